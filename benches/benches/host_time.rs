@@ -1,0 +1,33 @@
+//! The host's time for a small sort: the first call of the process, and then each later one.
+
+use std::time::{Duration, Instant};
+
+use criterion::{Criterion, criterion_group, criterion_main};
+use warpsort::{DeviceMergeSort, Gpu};
+
+/// Calls between waits. The driver blocks once its queue is full, and that would be the device's time.
+const BURST: u64 = 100;
+
+fn small_sort(criterion: &mut Criterion) {
+    let gpu = Gpu::new(0).unwrap();
+    let keys = gpu.upload(&(0..4096).map(|_| fastrand::u32(..)).collect::<Vec<_>>()).unwrap();
+    let mut sorted = gpu.zeros(keys.len()).unwrap();
+    let mut burst = |calls: u64| {
+        let start = Instant::now();
+        (0..calls).for_each(|_| DeviceMergeSort::new(&gpu).sort_keys_copy(&keys, &mut sorted).unwrap());
+        let elapsed = start.elapsed();
+        gpu.synchronize().unwrap();
+        elapsed
+    };
+    println!("first call: {:.1?}", burst(1));
+    criterion.bench_function("enqueue a sort of 4,096 keys", |bencher| {
+        bencher.iter_custom(|calls| (0..calls).step_by(BURST as usize).map(|done| burst(BURST.min(calls - done))).sum());
+    });
+}
+
+criterion_group! {
+    name = benches;
+    config = Criterion::default().warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(400));
+    targets = small_sort
+}
+criterion_main!(benches);

@@ -1,0 +1,32 @@
+// CUB's radix sort.
+#include <cub/device/device_radix_sort.cuh>
+
+#include "peers.cuh"
+
+template <class K>
+int keys(Job& j) {
+  return cub::DeviceRadixSort::SortKeys(j.scratch, j.scratch_bytes, (const K*)j.keys, (K*)j.keys_out, (int)j.len, 0,
+                                        8 * sizeof(K), j.stream);
+}
+
+template <class K>
+int pairs(Job& j) {
+  return cub::DeviceRadixSort::SortPairs(j.scratch, j.scratch_bytes, (const K*)j.keys, (K*)j.keys_out,
+                                         (const uint32_t*)j.values, (uint32_t*)j.values_out, (int)j.len, 0,
+                                         8 * sizeof(K), j.stream);
+}
+
+int keys_either_way(Job& j) {
+  if (!j.flipped) return keys<uint32_t>(j);
+  return cub::DeviceRadixSort::SortKeysDescending(j.scratch, j.scratch_bytes, (const uint32_t*)j.keys,
+                                                  (uint32_t*)j.keys_out, (int)j.len, 0, 32, j.stream);
+}
+
+PEER(DeviceRadixSort_u8, keys<uint8_t>)
+PEER(DeviceRadixSort_u16, keys<uint16_t>)
+PEER(DeviceRadixSort_u32, keys_either_way)
+PEER(DeviceRadixSort_u64, keys<uint64_t>)
+PEER(DeviceRadixSort_f32, keys<float>)
+PEER(DeviceRadixSort_u32_u32, pairs<uint32_t>)
+PEER(DeviceRadixSort_u64_u32, pairs<uint64_t>)
+PEER(DeviceRadixSort_f32_u32, pairs<float>)

@@ -1,0 +1,73 @@
+//! The list of cases. A name is `family/type/size/input`, and then any variant.
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub family: &'a str,
+    pub types: &'a str,
+    pub size: &'a str,
+    pub input: &'a str,
+    pub variant: &'a str,
+}
+
+impl<'a> Case<'a> {
+    pub fn parse(name: &'a str) -> Result<Self> {
+        let mut parts = name.split('/');
+        let mut next = || parts.next().with_context(|| format!("`{name}` is not family/type/size/input"));
+        Ok(Self { family: next()?, types: next()?, size: next()?, input: next()?, variant: next().unwrap_or("") })
+    }
+
+    /// The size, as `2^n` or in full.
+    pub fn len(&self) -> Result<usize> {
+        Ok(match self.size.strip_prefix("2^") {
+            Some(power) => 1 << power.parse::<u32>()?,
+            None => self.size.parse()?,
+        })
+    }
+}
+
+/// Every name that the pattern gives, with one choice from each `{a,b}`.
+fn expand(pattern: &str) -> Vec<String> {
+    let Some((head, (choices, tail))) = pattern.split_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?))) else {
+        return vec![pattern.into()];
+    };
+    choices.split(',').flat_map(|choice| expand(&format!("{head}{choice}{tail}"))).collect()
+}
+
+const PATTERNS: &[&str] = &[
+    "merge_sort/{u32,u32+u32,u64,u64+u32}/{2^12,2^16,2^20,2^24,2^28}/random",
+    "merge_sort/{u32,u64}/2^28/{and5,few,ascending}",
+    "merge_sort/{f32,f32+u32}/2^28/normal",
+    "merge_sort/record/2^26/random",
+    "merge_sort/u32/{2^14,2^18,2^22,2^26,200000001}/random",
+    "merge_sort/u32/2^28/random/{descending,in_place,custom}",
+    "merge/u32/2^28/random",
+    "segmented/{u32,u32+u32}/2^27/fixed_{8,32,100,128,512,2048,8192,65536,1048576,16777216}",
+    "segmented/{u32,u32+u32}/2^27/{uniform_16,uniform_256,uniform_4096,uniform_65536,pareto_0.5,pareto_1.0,pareto_1.5,lognormal}",
+    "segmented/u64/2^27/uniform_{16,4096,65536}",
+    "segmented/u32/2^27/uniform_{16,4096,65536}/{and5,few,normal,equal,gaps,custom}",
+    "segmented/u32/2^27/uniform_4096/in_place",
+    "segmented/u32/2^16/uniform_131",
+    "{find_sorted,find}/{i32,i64}/{2^16,2^20,2^24,2^28}/{1%,25%,50%}",
+    "{find_sorted,find}/{i8,i16}/{2^16,2^20,2^24,2^28}/{1%,25%,50%}",
+    "{find_sorted,find}/i32/2^28/25%/{upper,clustered,outside}",
+    "{find_sorted,find}/i32/{2^20/1600%,200000001/25%}",
+    "find_if/u32/2^28/absent",
+];
+
+/// The cases whose name starts with a filter, or all of them. A filter may have `{a,b}` choices, and one that matches
+/// nothing is taken as the name of a case.
+pub fn select(filters: &[String]) -> Vec<String> {
+    let all: Vec<_> = PATTERNS.iter().flat_map(|pattern| expand(pattern)).collect();
+    let matching = |filter: String| {
+        let found: Vec<_> = all.iter().filter(|name| name.starts_with(&filter)).cloned().collect();
+        if found.is_empty() || found.contains(&filter) { vec![filter] } else { found }
+    };
+    if filters.is_empty() { all } else { filters.iter().flat_map(|filter| expand(filter)).flat_map(matching).collect() }
+}
+
+/// Every tuning that the patterns give, such as `merge_threads={256,512},merge_levels={3,4}`.
+pub fn candidates(patterns: &[String]) -> Vec<String> {
+    patterns.iter().flat_map(|pattern| expand(pattern)).collect()
+}

@@ -1,0 +1,97 @@
+//! Times warpsort and its peers in one run. `cargo xtask bench` builds and starts this.
+
+mod cases;
+mod inputs;
+mod orders;
+mod peers;
+mod searches;
+mod sorts;
+mod timing;
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use cases::Case;
+use clap::Parser;
+use cust::stream::{Stream, StreamFlags};
+use timing::{Bench, Row};
+use warpsort::Gpu;
+
+/// Times warpsort and its peers in one run.
+#[derive(Parser)]
+struct Options {
+    /// Only cases that start with one of these. `{a,b}` gives choices. A whole name need not be in the list.
+    filters: Vec<String>,
+    /// Time these overrides of the tuning table too, such as `merge_threads={256,512},merge_levels={3,4}`.
+    #[arg(long)]
+    tune: Vec<String>,
+    /// Write the results to this CSV file. Its rows for other cases stay.
+    #[arg(long)]
+    out: Option<PathBuf>,
+    /// The seed of all inputs.
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Make one call each, for a profiler.
+    #[arg(long)]
+    once: bool,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let folder = std::env::current_exe()?.with_file_name("");
+    cust::init(cust::CudaFlags::empty())?;
+    let _context = cust::context::Context::new(cust::device::Device::get_device(0)?)?;
+    let stream = Arc::new(Stream::new(StreamFlags::DEFAULT, None)?);
+    let bench = Bench {
+        gpu: Gpu::from_stream(stream.clone())?,
+        stream,
+        peers: peers::Peers::open(&folder.join("libpeers.so"))?,
+        seed: options.seed,
+        tunings: [String::new()].into_iter().chain(cases::candidates(&options.tune)).collect(),
+        once: options.once,
+    };
+
+    let (names, mut rows, mut failures) = (cases::select(&options.filters), Vec::new(), 0);
+    bench.tunings.iter().enumerate().skip(1).for_each(|(index, tuning)| println!("tuning {index}: {tuning}"));
+    println!("{:7} {:48} {:>8} {:>8} {:>6}", "", "case", "ms", "peer ms", "ratio");
+    for (index, name) in names.iter().enumerate() {
+        print!("{:3}/{:<3} {name:48} ", index + 1, names.len());
+        match Case::parse(name).and_then(|case| run(&bench, &case)) {
+            Ok(Row { ms, peer, peer_ms, copy_ms }) => {
+                let tuned: String = ms.iter().enumerate().skip(1).map(|(index, ms)| format!("  {index}:{ms:.4}")).collect();
+                println!("{:8.4} {peer_ms:8.4} {:5.2}x{tuned}", ms[0], peer_ms / ms[0]);
+                rows.push(format!("{name},{:.4},{peer},{peer_ms:.4},{copy_ms:.4}", ms[0]));
+            }
+            Err(error) => {
+                println!("{error:#}");
+                failures += 1;
+            }
+        }
+    }
+
+    if let Some(path) = options.out {
+        let earlier = if path.exists() { std::fs::read_to_string(&path)? } else { String::new() };
+        let kept = earlier.lines().filter(|row| row.contains('/') && !row.starts_with('#') && !names.iter().any(|name| row.split(',').next() == Some(name)));
+        let driver = Command::new("nvidia-smi").args(["--query-gpu=driver_version", "--format=csv,noheader", "--id=0"]).output()?.stdout;
+        let mut text = format!("# card: {}\n# driver: {}\n", bench.gpu.name(), String::from_utf8_lossy(&driver).trim());
+        text += &std::fs::read_to_string(folder.join("versions.txt"))?;
+        text += "case,ms,peer,peer_ms,copy_ms\n";
+        kept.chain(rows.iter().map(String::as_str)).try_for_each(|row| writeln!(text, "{row}"))?;
+        std::fs::write(path, text)?;
+    }
+    ensure!(failures == 0, "{failures} cases gave no figure");
+    Ok(())
+}
+
+fn run(bench: &Bench, case: &Case) -> Result<Row> {
+    match case.family {
+        "merge_sort" | "segmented" => sorts::run(bench, case),
+        "merge" => sorts::merge(bench, case),
+        "find" | "find_sorted" => searches::run(bench, case),
+        "find_if" => searches::find_if(bench, case),
+        other => bail!("no family is named {other}"),
+    }
+}

@@ -1,0 +1,112 @@
+//! The cases of the sorts and of the merge.
+
+use anyhow::{Result, bail};
+use bytemuck::Pod;
+use warpsort::{Ascending, Buffer, Descending, DeviceMerge, DeviceMergeSort, DeviceSegmentedSort, Gpu, Order, Segments};
+
+use crate::cases::Case;
+use crate::inputs;
+use crate::orders::{ByGroupThenScore, Less, Record};
+use crate::peers::Job;
+use crate::timing::{Bench, Bytes, Rivals, Row};
+
+/// With more segments `DeviceSegmentedRadixSort` takes seconds, and never wins.
+const MOST_RADIX_SEGMENTS: usize = 300_000;
+
+/// The input and output of a sort. Without values, those arrays are empty.
+struct Data<K> {
+    keys: Buffer<K>,
+    values: Buffer<u32>,
+    keys_out: Buffer<K>,
+    values_out: Buffer<u32>,
+    in_place: bool,
+}
+
+/// Calls the form of the sort that the data asks for.
+macro_rules! sort {
+    ($sorter:expr, $data:ident $(, $segments:expr)?) => {
+        match ($data.in_place, $data.values.is_empty()) {
+            (false, true) => $sorter.sort_keys_copy(&$data.keys, &mut $data.keys_out $(, $segments)?),
+            (false, false) => $sorter.sort_pairs_copy(&$data.keys, &$data.values, &mut $data.keys_out, &mut $data.values_out $(, $segments)?),
+            (true, true) => $sorter.sort_keys(&mut $data.keys_out $(, $segments)?),
+            (true, false) => $sorter.sort_pairs(&mut $data.keys_out, &mut $data.values_out $(, $segments)?),
+        }
+    };
+}
+
+impl<K: Pod> Data<K> {
+    fn new(bench: &Bench, case: &Case, pattern: &str) -> Result<(Self, Rivals)> {
+        let len = case.len()?;
+        let values = if case.types.contains('+') { len } else { 0 };
+        let data = Self {
+            keys: bench.generate(len, pattern, 0)?,
+            values: bench.generate(values, "ascending", 1)?,
+            keys_out: bench.gpu.zeros(len)?,
+            values_out: bench.gpu.zeros(values)?,
+            in_place: case.variant == "in_place",
+        };
+        let inputs = [Bytes::from(&data.keys), Bytes::from(&data.values)];
+        let rivals = Rivals {
+            types: case.types.into(),
+            job: Job { keys: inputs[0].0, values: inputs[1].0, len, flipped: (case.variant == "descending").into(), ..Job::default() },
+            outputs: [(&data.keys_out).into(), (&data.values_out).into()],
+            restore: data.in_place.then_some(inputs),
+            moved_bytes: 2 * (inputs[0].1 + inputs[1].1),
+            ..Rivals::default()
+        };
+        Ok((data, rivals))
+    }
+}
+
+pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
+    match (case.types.split('+').next().unwrap_or_default(), case.variant) {
+        ("u32", "descending") => by_comparison::<u32>(bench, case, Descending),
+        ("u32", "custom") => by_comparison(bench, case, Less),
+        ("u32", _) => by_comparison::<u32>(bench, case, Ascending),
+        ("u64", _) => by_comparison::<u64>(bench, case, Ascending),
+        ("f32", _) => by_comparison::<f32>(bench, case, Ascending),
+        ("record", _) => by_comparison::<Record>(bench, &Case { input: "record", ..*case }, ByGroupThenScore),
+        (other, _) => bail!("no case has keys of type {other}"),
+    }
+}
+
+fn by_comparison<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy) -> Result<Row> {
+    if case.family == "segmented" {
+        return segmented(bench, case, order);
+    }
+    let (mut data, rivals) = Data::<K>::new(bench, case, case.input)?;
+    let mut call = |gpu: &Gpu, scratch: &mut _| sort!(DeviceMergeSort::new(gpu).by(order).scratch(scratch), data);
+    bench.compare(Rivals { peers: vec!["DeviceMergeSort"], ..rivals }, &mut call)
+}
+
+fn segmented<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy) -> Result<Row> {
+    let (mut data, mut rivals) = Data::<K>::new(bench, case, if inputs::is_pattern(case.variant) { case.variant } else { "random" })?;
+    let offsets = inputs::offsets(case.input, data.keys.len(), bench.seed)?;
+    // With gaps, each range leaves out its last item.
+    let ends: Vec<_> = offsets.windows(2).filter(|_| case.variant == "gaps").map(|range| range[0].max(range[1] - 1)).collect();
+    let (count, offsets, ends) = (offsets.len() - 1, bench.gpu.upload(&offsets)?, bench.gpu.upload(&ends)?);
+    let begins = offsets.slice(..count)?;
+    let (segments, peer_ends) = match ends.is_empty() {
+        true => (Segments::offsets(&offsets), offsets.slice(1..)?.address()),
+        false => (Segments::ranges(&begins, &ends), ends.address()),
+    };
+
+    rivals.job = Job { begins: offsets.address(), ends: peer_ends, count, ..rivals.job };
+    rivals.moved_bytes += 4 * (offsets.len() + ends.len());
+    rivals.peers.push("DeviceSegmentedSort");
+    rivals.peers.extend((count <= MOST_RADIX_SEGMENTS).then_some("DeviceSegmentedRadixSort"));
+    bench.compare(rivals, &mut |gpu, scratch| sort!(DeviceSegmentedSort::new(gpu).by(order).scratch(scratch), data, segments))
+}
+
+pub fn merge(bench: &Bench, case: &Case) -> Result<Row> {
+    let (mut data, mut rivals) = Data::<u32>::new(bench, case, case.input)?;
+    let (sorted, middle) = (bench.gpu.zeros::<u32>(data.keys.len())?, data.keys.len() / 2);
+    for half in [0..middle, middle..sorted.len()] {
+        let (keys, keys_out) = (data.keys.slice(half.clone())?.address(), sorted.slice(half.clone())?.address());
+        bench.run_peer("DeviceRadixSort_u32", Job { keys, keys_out, len: half.len(), ..Job::default() }, false)?;
+    }
+    let (first, second) = (sorted.slice(..middle)?, sorted.slice(middle..)?);
+    rivals.job = Job { keys: first.address(), len: first.len(), values: second.address(), count: second.len(), ..Job::default() };
+    rivals.peers.push("DeviceMerge");
+    bench.compare(rivals, &mut |gpu, scratch| DeviceMerge::new(gpu).scratch(scratch).merge_keys(&first, &second, &mut data.keys_out))
+}

@@ -1,0 +1,87 @@
+//! Checks rustc's PTX, and puts it in the form that the loader takes.
+//!
+//! That form is a preamble and then the entries, sorted by name. Each starts a line with `.visible .entry`, and makes
+//! a whole module together with the preamble, so the driver compiles only the kernels that run.
+
+use crate::error::{Error, Result};
+
+const ENTRY: &str = ".visible .entry ";
+const ANNOTATION: &str = "// warpsort ";
+
+pub fn finish(ptx: &str) -> Result<String> {
+    let (mut preamble, mut entries) = (String::new(), Vec::<String>::new());
+    // Inside a function's body: whether it is an entry.
+    let mut body = None;
+    for raw in ptx.lines() {
+        let line = raw.trim();
+        if line.starts_with(ENTRY) {
+            entries.push(String::new());
+            body = Some(true);
+        } else if line.contains(".func ") && !line.starts_with("//") {
+            body = Some(false);
+        }
+        let text = match (body, entries.last_mut()) {
+            (Some(true), Some(entry)) => Some(entry),
+            // Other functions are unused, or else the check below fails.
+            (Some(_), _) => None,
+            (None, _) => Some(&mut preamble),
+        };
+        // Only the brace that ends a definition, and the semicolon that ends a declaration, start in the first column.
+        if raw == "}" || (body == Some(false) && raw.trim_end().ends_with(';') && !raw.starts_with('\t')) {
+            body = None;
+        }
+        let code = code_of(line);
+        if let Some(text) = text.filter(|_| !code.is_empty()) {
+            *text += &without_function_number(&code);
+            text.push('\n');
+        }
+    }
+
+    if entries.is_empty() {
+        return Err(Error::NoKernels);
+    }
+    if let Some(callee) = entries.iter().find_map(|entry| callee(entry)) {
+        return Err(Error::NotInlined(format!("{:#}", rustc_demangle::demangle(callee))));
+    }
+    entries.sort();
+    Ok(entries.iter().fold(preamble, |module, entry| module + &with_register_cap(entry)))
+}
+
+/// The line without comments or padding.
+fn code_of(line: &str) -> String {
+    // ptxas takes a register that some path leaves undefined to be live from the start of the kernel, and spills others.
+    if let Some(register) = line.strip_prefix("// implicit-def: ") {
+        let kind = match register.trim_end_matches(|c: char| c.is_ascii_digit()) {
+            "%p" => "pred",
+            "%rs" => "b16",
+            "%rd" => "b64",
+            _ => "b32",
+        };
+        return format!("mov.{kind} {register}, 0;");
+    }
+    let code = if line.starts_with(ANNOTATION) { line } else { line.split("//").next().unwrap_or_default() };
+    code.trim_end().replace(" \t", " ")
+}
+
+/// Labels hold the function's position in the file, which depends on the path of the build.
+fn without_function_number(line: &str) -> String {
+    match line.split_once("$L__BB") {
+        Some((before, after)) => format!("{before}$L{}", after.trim_start_matches(|c: char| c.is_ascii_digit())),
+        None => line.into(),
+    }
+}
+
+/// The first function that `entry` calls.
+fn callee(entry: &str) -> Option<&str> {
+    let (_, call) = entry.split_once("\ncall")?;
+    let mut words = call.split(|c: char| c.is_whitespace() || ",;".contains(c));
+    words.find(|word| !word.is_empty() && !word.starts_with(['.', '(']))
+}
+
+/// Rust has no attribute for this, so the kernel asks in its annotation.
+fn with_register_cap(entry: &str) -> String {
+    match entry.split_once(" registers=").and_then(|(_, rest)| rest.lines().next()) {
+        Some(registers) => entry.replacen("\n{\n", &format!("\n.maxnreg {registers}\n{{\n"), 1),
+        None => entry.into(),
+    }
+}

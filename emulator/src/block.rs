@@ -1,0 +1,126 @@
+//! The state of one running block, and the scheduler of its threads.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+
+use crate::{Fault, FaultKind, Launch, Region};
+
+/// Unoptimised kernels keep many copies of a large key. Untouched pages cost nothing.
+const STACK_BYTES: usize = 4 << 20;
+
+/// What shared memory holds before anything writes it.
+const JUNK: u8 = 0xA5;
+
+thread_local! {
+    static RUNNING: Cell<*mut Block> = const { Cell::new(ptr::null_mut()) };
+    static IDLE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Why a thread gave way: it waits for others, or it faulted.
+type Pause = Option<FaultKind>;
+
+/// Threads that wait for each other, and the values that they bring.
+#[derive(Clone, Default)]
+pub(crate) struct Meeting {
+    pub waiting: Vec<u32>,
+    pub expected: u32,
+    pub brought: [u32; 32],
+    /// What the last complete meeting brought. All its threads read this before they can complete another.
+    pub result: [u32; 32],
+}
+
+pub(crate) struct Block {
+    pub index: u32,
+    pub blocks: u32,
+    pub threads: u32,
+    pub thread: u32,
+    pub regions: Vec<Region>,
+    pub shared: Vec<u8>,
+    pub written: Vec<bool>,
+    pub barriers: Vec<Meeting>,
+    pub warps: Vec<Meeting>,
+    pub ready: Vec<u32>,
+    yielders: Vec<*const Yielder<(), Pause>>,
+}
+
+/// Gives `access` the running block. It must not pause or call this again.
+#[inline]
+pub(crate) fn with<R>(access: impl FnOnce(&mut Block) -> R) -> R {
+    let block = RUNNING.get();
+    assert!(!block.is_null(), "device memory and intrinsics can only be used inside a kernel");
+    // SAFETY: `run` keeps the block alive while it is registered. One coroutine runs at a time, and none holds this
+    // reference across a switch.
+    access(unsafe { &mut *block })
+}
+
+/// Switches from the running thread to the scheduler.
+pub(crate) fn pause(why: Pause) {
+    let yielder = with(|block| block.yielders[block.thread as usize]);
+    // SAFETY: the running coroutine stored its yielder, which lives on its own stack, when it started.
+    unsafe { &*yielder }.suspend(why);
+}
+
+pub(crate) fn run(launch: &Launch, index: u32, rng: &mut fastrand::Rng, kernel: &dyn Fn()) -> Result<(), Fault> {
+    let mut block = Block {
+        index,
+        blocks: launch.blocks,
+        threads: launch.threads,
+        thread: 0,
+        regions: launch.regions.to_vec(),
+        shared: vec![JUNK; launch.shared_bytes as usize],
+        written: vec![false; launch.shared_bytes as usize],
+        barriers: vec![Meeting::default(); 16],
+        warps: vec![Meeting::default(); launch.threads as usize / 32],
+        ready: (0..launch.threads).collect(),
+        yielders: vec![ptr::null(); launch.threads as usize],
+    };
+    // SAFETY: only the lifetime changes, and every coroutine is finished or reset before this function returns.
+    let kernel: &'static dyn Fn() = unsafe { std::mem::transmute(kernel) };
+    let mut threads: Vec<_> = (0..launch.threads).map(|_| spawn(kernel)).collect();
+
+    RUNNING.set(&raw mut block);
+    let outcome = schedule(&mut threads, rng);
+    RUNNING.set(ptr::null_mut());
+
+    IDLE_STACKS.with_borrow_mut(|idle| {
+        for mut thread in threads {
+            // SAFETY: `Launch::run` requires that a paused kernel holds nothing with a destructor.
+            unsafe { thread.force_reset() };
+            idle.push(thread.into_stack());
+        }
+    });
+    outcome.map_err(|(thread, kind)| Fault { block: index, thread, kind })
+}
+
+fn spawn(kernel: &'static dyn Fn()) -> Coroutine<(), Pause, Pause> {
+    let stack = IDLE_STACKS.with_borrow_mut(Vec::pop);
+    let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a thread's stack"));
+    Coroutine::with_stack(stack, move |yielder, ()| {
+        with(|block| block.yielders[block.thread as usize] = yielder);
+        catch_unwind(AssertUnwindSafe(kernel)).err().map(|_| FaultKind::Panicked)
+    })
+}
+
+/// Resumes ready threads in random order until none is left.
+fn schedule(threads: &mut [Coroutine<(), Pause, Pause>], rng: &mut fastrand::Rng) -> Result<(), (u32, FaultKind)> {
+    let mut pick = |block: &mut Block| {
+        (!block.ready.is_empty()).then(|| {
+            block.thread = block.ready.swap_remove(rng.usize(..block.ready.len()));
+            block.thread
+        })
+    };
+    while let Some(thread) = with(&mut pick) {
+        let (CoroutineResult::Yield(fault) | CoroutineResult::Return(fault)) = threads[thread as usize].resume(());
+        if let Some(kind) = fault {
+            return Err((thread, kind));
+        }
+    }
+    match threads.iter().position(|thread| !thread.done()) {
+        Some(stuck) => Err((stuck as u32, FaultKind::MissedBarrier)),
+        None => Ok(()),
+    }
+}

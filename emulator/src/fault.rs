@@ -1,0 +1,37 @@
+//! What the emulator can catch a kernel doing.
+
+/// A kernel's first violation, and the thread that made it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("block {block}, thread {thread}: {kind}")]
+pub struct Fault {
+    /// The block's index in the grid.
+    pub block: u32,
+    /// The thread's index in the block.
+    pub thread: u32,
+    /// What it did.
+    pub kind: FaultKind,
+}
+
+/// The checks that the emulator makes.
+#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FaultKind {
+    #[error("{bytes} bytes at {address:#x} lie outside the call's buffers")]
+    GlobalOutOfBounds { address: u64, bytes: usize },
+    #[error("write to the read-only address {address:#x}")]
+    WriteToInput { address: u64 },
+    #[error("{bytes} bytes at offset {offset} lie outside the block's shared memory")]
+    SharedOutOfBounds { offset: u32, bytes: usize },
+    #[error("read of shared memory at offset {offset}, which nothing wrote")]
+    SharedUnwritten { offset: u32 },
+    #[error("address {address:#x} is not aligned to {align} bytes")]
+    Misaligned { address: u64, align: usize },
+    #[error("waits at a barrier or warp operation that some threads miss")]
+    MissedBarrier,
+    #[error("barrier {id} can't be used for {count} threads here")]
+    BadBarrier { id: u32, count: u32 },
+    #[error("can't launch {blocks} blocks of {threads} threads")]
+    BadShape { blocks: u32, threads: u32 },
+    #[error("the kernel panicked")]
+    Panicked,
+}

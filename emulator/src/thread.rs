@@ -1,0 +1,118 @@
+//! What a kernel's thread can ask of the emulator. Each function panics outside a launch.
+
+use crate::FaultKind;
+use crate::block::{self, Meeting};
+
+/// How memory is about to be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// A read.
+    Load,
+    /// A read of shared memory whose value the kernel may discard, so nothing need have written it.
+    Peek,
+    /// A write.
+    Store,
+}
+
+/// The thread's index in its block.
+pub fn thread_idx() -> u32 {
+    block::with(|block| block.thread)
+}
+
+/// The block's index in the grid.
+pub fn block_idx() -> u32 {
+    block::with(|block| block.index)
+}
+
+/// Threads in a block.
+pub fn block_dim() -> u32 {
+    block::with(|block| block.threads)
+}
+
+/// Blocks in the grid.
+pub fn grid_dim() -> u32 {
+    block::with(|block| block.blocks)
+}
+
+/// Waits until `count` threads have reached barrier `id`, and returns whether any of them brought `true`.
+pub fn barrier(id: u32, count: u32, vote: bool) -> bool {
+    or_fault(block::with(|block| {
+        let fits = count.is_multiple_of(32) && (32..=block.threads).contains(&count);
+        let meeting = block.barriers.get_mut(id as usize);
+        let meeting = meeting.filter(|meeting| fits && (meeting.waiting.is_empty() || meeting.expected == count));
+        let meeting = meeting.ok_or(FaultKind::BadBarrier { id, count })?;
+        meeting.brought[0] |= u32::from(vote);
+        arrive(meeting, count, block.thread, &mut block.ready);
+        Ok(())
+    }));
+    block::pause(None);
+    block::with(|block| block.barriers[id as usize].result[0] != 0)
+}
+
+/// Waits for the warp's 32 lanes, and returns the value that each brought.
+pub fn exchange(value: u32) -> [u32; 32] {
+    let warp = block::with(|block| {
+        let meeting = &mut block.warps[block.thread as usize / 32];
+        meeting.brought[block.thread as usize % 32] = value;
+        arrive(meeting, 32, block.thread, &mut block.ready);
+        block.thread as usize / 32
+    });
+    block::pause(None);
+    block::with(|block| block.warps[warp].result)
+}
+
+fn arrive(meeting: &mut Meeting, expected: u32, thread: u32, ready: &mut Vec<u32>) {
+    meeting.expected = expected;
+    meeting.waiting.push(thread);
+    if meeting.waiting.len() == expected as usize {
+        meeting.result = std::mem::take(&mut meeting.brought);
+        ready.append(&mut meeting.waiting);
+    }
+}
+
+/// Checks an access to shared memory, and returns a pointer for it that is good until the next call.
+pub fn shared(offset: u32, bytes: usize, align: usize, access: Access) -> *mut u8 {
+    or_fault(block::with(|block| {
+        let range = offset as usize..offset as usize + bytes;
+        let written = block.written.get_mut(range.clone()).ok_or(FaultKind::SharedOutOfBounds { offset, bytes })?;
+        aligned(offset.into(), align)?;
+        match access {
+            Access::Store => written.fill(true),
+            Access::Load if written.contains(&false) => return Err(FaultKind::SharedUnwritten { offset }),
+            Access::Load | Access::Peek => {}
+        }
+        Ok(block.shared[range].as_mut_ptr())
+    }))
+}
+
+/// Checks an access to global memory against the launch's regions, and returns a pointer for it.
+pub fn global(address: u64, bytes: usize, align: usize, access: Access) -> *mut u8 {
+    or_fault(block::with(|block| {
+        let region = block.regions.iter().find(|region| region.holds(address, bytes));
+        if !region.ok_or(FaultKind::GlobalOutOfBounds { address, bytes })?.writable && access == Access::Store {
+            return Err(FaultKind::WriteToInput { address });
+        }
+        aligned(address, align)
+    }));
+    address as *mut u8
+}
+
+/// Checks a read of memory that the launch doesn't list, such as a comparator's table, against all live allocations.
+pub fn unlisted(address: u64, bytes: usize) -> *const u8 {
+    or_fault(block::with(|_| match crate::is_allocated(address, bytes as u64) {
+        true => Ok(address as *const u8),
+        false => Err(FaultKind::GlobalOutOfBounds { address, bytes }),
+    }))
+}
+
+fn aligned(address: u64, align: usize) -> Result<(), FaultKind> {
+    if address & (align as u64 - 1) == 0 { Ok(()) } else { Err(FaultKind::Misaligned { address, align }) }
+}
+
+#[inline]
+fn or_fault<T>(checked: Result<T, FaultKind>) -> T {
+    checked.unwrap_or_else(|kind| {
+        block::pause(Some(kind));
+        unreachable!("a thread that faulted is never resumed")
+    })
+}

@@ -1,0 +1,112 @@
+//! Each check of the emulator, proved by a small kernel that has that fault.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use warpsort_emulator::thread::{self, Access, barrier, block_idx, exchange, thread_idx};
+use warpsort_emulator::{Allocation, Fault, FaultKind, Launch, Region};
+
+const THREADS: u32 = 64;
+
+fn launch(seed: u64, regions: &[Region], kernel: impl Fn()) -> Result<(), Fault> {
+    let launch = Launch { blocks: 4, threads: THREADS, shared_bytes: 4 * THREADS, seed, regions };
+    // SAFETY: the tests' regions lie in live allocations, and their kernels hold nothing with a destructor.
+    unsafe { launch.run(&kernel) }
+}
+
+fn fault_of(kernel: impl Fn()) -> FaultKind {
+    launch(0, &[], kernel).unwrap_err().kind
+}
+
+fn store(slot: u32, value: u32) {
+    // SAFETY: the emulator checked these four bytes.
+    unsafe { thread::shared(4 * slot, 4, 4, Access::Store).cast::<u32>().write_unaligned(value) }
+}
+
+fn load(slot: u32) -> u32 {
+    // SAFETY: the emulator checked these four bytes.
+    unsafe { thread::shared(4 * slot, 4, 4, Access::Load).cast::<u32>().read_unaligned() }
+}
+
+/// Passes each thread's index to its mirror image, and returns whether all arrived.
+fn mirrors(seed: u64, with_barrier: bool) -> bool {
+    let arrived = RefCell::new(true);
+    let kernel = || {
+        store(thread_idx(), u32::MAX);
+        barrier(0, THREADS, false);
+        store(thread_idx(), thread_idx());
+        if with_barrier {
+            barrier(0, THREADS, false);
+        }
+        let mirror = THREADS - 1 - thread_idx();
+        let seen = load(mirror);
+        *arrived.borrow_mut() &= seen == mirror;
+    };
+    launch(seed, &[], kernel).unwrap();
+    arrived.into_inner()
+}
+
+#[test]
+fn a_race_shows_and_a_barrier_cures_it() {
+    assert!((0..8).all(|seed| mirrors(seed, true) && !mirrors(seed, false)));
+}
+
+#[test]
+fn the_seed_permutes_blocks_and_threads() {
+    let trace = |seed| {
+        let order = RefCell::new(Vec::new());
+        launch(seed, &[], || order.borrow_mut().push((block_idx(), thread_idx()))).unwrap();
+        order.into_inner()
+    };
+    assert_eq!(trace(1), trace(1));
+    assert_eq!(trace(1).into_iter().collect::<HashSet<_>>().len(), 4 * THREADS as usize);
+    let (blocks, threads): (HashSet<_>, HashSet<_>) = (0..16).map(|seed| trace(seed)[0]).unzip();
+    assert!(blocks.len() > 1 && threads.len() > 1);
+}
+
+#[test]
+fn votes_and_exchanges_reach_every_thread() {
+    let kernel = || {
+        assert!(barrier(0, THREADS, thread_idx() == 5));
+        assert_eq!(barrier(1 + thread_idx() / 32, 32, thread_idx() == 40), thread_idx() >= 32);
+        assert_eq!(exchange(thread_idx()), std::array::from_fn(|lane| thread_idx() / 32 * 32 + lane as u32));
+    };
+    assert_eq!(launch(3, &[], kernel), Ok(()));
+}
+
+#[test]
+fn global_accesses_are_checked() {
+    let memory = Allocation::new(1024).unwrap();
+    let address = memory.address();
+    let access = |offset: u64, access| {
+        let regions = [Region { address, bytes: 16, writable: false }];
+        launch(0, &regions, || _ = thread::global(address + offset, 4, 4, access)).map_err(|fault| fault.kind)
+    };
+    assert_eq!(access(12, Access::Load), Ok(()));
+    assert_eq!(access(16, Access::Load), Err(FaultKind::GlobalOutOfBounds { address: address + 16, bytes: 4 }));
+    assert_eq!(access(2, Access::Load), Err(FaultKind::Misaligned { address: address + 2, align: 4 }));
+    assert_eq!(access(0, Access::Store), Err(FaultKind::WriteToInput { address }));
+    assert_eq!(launch(0, &[], || _ = thread::unlisted(address + 1020, 4)), Ok(()));
+    let stray = FaultKind::GlobalOutOfBounds { address: address + 1021, bytes: 4 };
+    assert_eq!(fault_of(|| _ = thread::unlisted(address + 1021, 4)), stray);
+}
+
+#[test]
+fn shared_accesses_are_checked() {
+    let past_the_end = FaultKind::SharedOutOfBounds { offset: 4 * THREADS, bytes: 4 };
+    assert_eq!(fault_of(|| store(thread_idx() + 1, 0)), past_the_end);
+    assert_eq!(fault_of(|| _ = load(3)), FaultKind::SharedUnwritten { offset: 12 });
+    assert_eq!(launch(0, &[], || _ = thread::shared(12, 4, 4, Access::Peek)), Ok(()));
+}
+
+#[test]
+fn barriers_that_some_threads_miss_are_flagged() {
+    assert_eq!(fault_of(|| _ = thread_idx() != 7 && barrier(0, THREADS, false)), FaultKind::MissedBarrier);
+    assert_eq!(fault_of(|| _ = (thread_idx() != 7).then(|| exchange(0))), FaultKind::MissedBarrier);
+    assert_eq!(fault_of(|| _ = barrier(1, 48, false)), FaultKind::BadBarrier { id: 1, count: 48 });
+}
+
+#[test]
+fn a_panic_is_a_fault() {
+    assert_eq!(fault_of(|| assert_ne!(thread_idx(), 9)), FaultKind::Panicked);
+}

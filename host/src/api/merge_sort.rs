@@ -1,0 +1,49 @@
+//! [`DeviceMergeSort`].
+
+use super::Operands;
+use super::call::{Caller, scratch_option};
+use super::forms::sort_forms;
+use crate::kernels::Binding;
+use crate::plan::{self, SortData};
+use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
+
+/// Stable sort of a whole array, in any [`Order`].
+///
+/// ```
+/// use warpsort::{Descending, DeviceMergeSort, Gpu};
+///
+/// let gpu = Gpu::open()?;
+/// let (mut keys, mut values) = (gpu.upload(&[1u32, 3, 1])?, gpu.upload(b"abc")?);
+/// DeviceMergeSort::new(&gpu).by(Descending).sort_pairs(&mut keys, &mut values)?;
+/// assert_eq!(gpu.download(&values)?, b"bac");
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+pub struct DeviceMergeSort<'a, O = Ascending> {
+    caller: Caller<'a>,
+    order: O,
+}
+
+impl<'a> DeviceMergeSort<'a> {
+    /// Sorts in ascending order, on the stream of `gpu`.
+    pub fn new(gpu: &'a Gpu) -> Self {
+        Self { caller: Caller::new(gpu), order: Ascending }
+    }
+}
+
+impl<'a, O> DeviceMergeSort<'a, O> {
+    /// Sorts in this order instead.
+    pub fn by<P>(self, order: P) -> DeviceMergeSort<'a, P> {
+        DeviceMergeSort { caller: self.caller, order }
+    }
+
+    scratch_option!('a);
+    sort_forms!([O: Order<K>]);
+
+    fn bind<K>(&self) -> Result<Binding> where O: Order<K> {
+        Ok(self.order.bind())
+    }
+
+    fn sort(&self, form: &str, operands: Operands, data: &SortData) -> Result<()> {
+        self.caller.run(["DeviceMergeSort", form], operands, &|plan| plan::merge_sort::sort(plan, data))
+    }
+}

@@ -1,0 +1,15 @@
+//! The `Device*` types. Each call checks its arguments, has a plan made, and enqueues it.
+
+mod call;
+mod find;
+mod forms;
+mod merge;
+mod merge_sort;
+mod operands;
+mod segmented;
+
+pub use find::DeviceFind;
+pub use merge::DeviceMerge;
+pub use merge_sort::DeviceMergeSort;
+pub(crate) use operands::Operands;
+pub use segmented::{DeviceSegmentedSort, Segments};

@@ -1,0 +1,108 @@
+//! [`DeviceSegmentedSort`] and [`Segments`].
+
+use warpsort_kernels::segmented::Bounds;
+
+use super::Operands;
+use super::call::{Caller, scratch_option};
+use super::forms::sort_forms;
+use crate::kernels::Binding;
+use crate::plan::{self, SortData};
+use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Order, Result};
+
+/// Where the segments of an array are. The offsets stay on the device, and are checked there.
+///
+/// ```
+/// # let gpu = warpsort::Gpu::open()?;
+/// // Items 0..2 and 2..5, in both ways.
+/// let offsets = gpu.upload(&[0u32, 2, 5])?;
+/// let chained = warpsort::Segments::offsets(&offsets);
+/// let (begins, ends) = (offsets.slice(..2)?, offsets.slice(1..)?);
+/// let separate = warpsort::Segments::ranges(&begins, &ends);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Segments<'a, I> {
+    begins: &'a dyn DeviceRead<I>,
+    /// `None` if each segment ends where the next begins.
+    ends: Option<&'a dyn DeviceRead<I>>,
+}
+
+impl<'a, I: Index> Segments<'a, I> {
+    /// Segment `i` is `offsets[i]..offsets[i + 1]`. Offsets must not fall or leave the array.
+    pub fn offsets(offsets: &'a impl DeviceRead<I>) -> Self {
+        Self { begins: offsets, ends: None }
+    }
+
+    /// Segment `i` is `begins[i]..ends[i]`, and is empty unless it ends after it begins. Ranges can come in any order and
+    /// leave gaps. If they overlap, the result is unspecified: [`DeviceSegmentedSort::check_segments`] finds out.
+    pub fn ranges(begins: &'a impl DeviceRead<I>, ends: &'a impl DeviceRead<I>) -> Self {
+        Self { begins, ends: Some(ends) }
+    }
+
+    fn bounds(self, operands: &mut Operands<'a>, len: u64) -> Result<Bounds> {
+        let offset_bytes = size_of::<I>() as u32;
+        let common = Bounds { len, offset_bytes, signed: I::SIGNED.into(), ..Bounds::default() };
+        let Some(ends) = self.ends else {
+            let offsets = operands.read("offsets", self.begins)?;
+            let ends = offsets.address.at(offset_bytes.into());
+            return Ok(Bounds { begins: offsets.address, ends, count: offsets.len.saturating_sub(1), chained: 1, ..common });
+        };
+        let begins = operands.read("begins", self.begins)?;
+        let ends = operands.read("ends", ends)?.with_len(begins.len)?;
+        Ok(Bounds { begins: begins.address, ends: ends.address, count: begins.len, ..common })
+    }
+}
+
+/// Stable sort of each segment of an array, in any [`Order`], for any mix of lengths.
+///
+/// Items outside every segment stay as they are in place, and are not written by the other forms. If offsets are bad,
+/// nothing is written, and the next [`Gpu::synchronize`] or [`Gpu::download`] names the first bad segment.
+///
+/// ```
+/// use warpsort::{DeviceSegmentedSort, Gpu, Segments};
+///
+/// let gpu = Gpu::open()?;
+/// let (mut keys, offsets) = (gpu.upload(&[9, 8, 7, 6, 5])?, gpu.upload(&[0u32, 2, 5])?);
+/// DeviceSegmentedSort::new(&gpu).sort_keys(&mut keys, Segments::offsets(&offsets))?;
+/// assert_eq!(gpu.download(&keys)?, [8, 9, 5, 6, 7]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+pub struct DeviceSegmentedSort<'a, O = Ascending> {
+    caller: Caller<'a>,
+    order: O,
+}
+
+impl<'a> DeviceSegmentedSort<'a> {
+    /// Sorts in ascending order, on the stream of `gpu`.
+    pub fn new(gpu: &'a Gpu) -> Self {
+        Self { caller: Caller::new(gpu), order: Ascending }
+    }
+}
+
+impl<'a, O> DeviceSegmentedSort<'a, O> {
+    /// Sorts in this order instead.
+    pub fn by<P>(self, order: P) -> DeviceSegmentedSort<'a, P> {
+        DeviceSegmentedSort { caller: self.caller, order }
+    }
+
+    scratch_option!('a);
+    sort_forms!([O: Order<K>] segments: Segments<'_, impl Index>);
+
+    /// Checks that the segments lie within `len` items and don't overlap. Like a sort, this only enqueues: the next
+    /// [`Gpu::synchronize`] returns [`BadOffsets`](crate::Error::BadOffsets) or
+    /// [`OverlappingSegments`](crate::Error::OverlappingSegments).
+    pub fn check_segments(&self, len: usize, segments: Segments<'_, impl Index>) -> Result<()> {
+        let mut operands = self.caller.operands();
+        let bounds = segments.bounds(&mut operands, len as u64)?;
+        self.caller.run(["DeviceSegmentedSort", "check_segments"], operands, &|plan| plan::segmented::check(plan, bounds))
+    }
+
+    fn bind<K>(&self) -> Result<Binding> where O: Order<K> {
+        Ok(self.order.bind())
+    }
+
+    fn sort<'b>(&self, form: &str, mut operands: Operands<'b>, data: &SortData, segments: Segments<'b, impl Index>) -> Result<()> {
+        let bounds = segments.bounds(&mut operands, data.len)?;
+        self.caller.run(["DeviceSegmentedSort", form], operands, &|plan| plan::segmented::sort(plan, data, bounds))
+    }
+}

@@ -1,0 +1,89 @@
+//! Loads each kernel on first use, as a module of its own, so that the driver compiles only what runs.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use cust::error::CudaError;
+use cust::module::Module;
+
+use super::sys::{self, Handle, call};
+use crate::kernels::{Code, KernelSet};
+use crate::plan::Launch;
+use crate::{Error, Result};
+
+const ENTRY: &str = ".visible .entry ";
+
+/// The set's address, the kernel's name, and whether it carries tags.
+type Id = (usize, &'static str, bool);
+
+/// A context's kernels. Use and drop this while the context is current.
+#[derive(Default)]
+pub struct Modules(Mutex<HashMap<Id, Arc<OnceLock<(Module, Handle)>>>>);
+
+impl Modules {
+    /// The kernel's function, allowed up to `shared_bytes` of shared memory.
+    pub fn function(&self, launch: &Launch, shared_bytes: u32) -> Result<Handle> {
+        let set = launch.order.set;
+        let id = (std::ptr::from_ref(set).addr(), launch.kernel, launch.tagged);
+        let loaded = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(id).or_default().clone();
+        if let Some((_, function)) = loaded.get() {
+            return Ok(*function);
+        }
+
+        // Compiling takes a while, so it happens outside the lock. If two threads race, one module is dropped.
+        let symbol = format!("{}__{}", set.name, launch.entry());
+        let module = Module::from_ptx(module_text(set, &symbol)?, &[]).map_err(|error| failed("cuModuleLoadDataEx", error))?;
+        let function = module.get_function(&symbol).map_err(|error| failed("cuModuleGetFunction", error))?.to_raw() as Handle;
+        // SAFETY: the function lives as long as its module.
+        unsafe { call!(cuFuncSetAttribute(function, sys::FUNCTION_DYNAMIC_SHARED, shared_bytes as i32)) }?;
+        Ok(loaded.get_or_init(|| (module, function)).1)
+    }
+}
+
+fn failed(call: &'static str, error: CudaError) -> Error {
+    Error::Driver { call, code: error as i32, message: error.to_string() }
+}
+
+/// The PTX of one kernel, if it was built for the types that the host has.
+fn module_text(set: &KernelSet, symbol: &str) -> Result<String> {
+    let extract = |ptx: &str| {
+        let mut parts = ptx.split(ENTRY);
+        let (preamble, entry) = (parts.next()?, parts.find(|entry| entry.split('(').next() == Some(symbol))?);
+        entry.contains(&format!("// warpsort signature={} ", set.signature)).then(|| format!("{preamble}{ENTRY}{entry}"))
+    };
+    let text = match set.code {
+        Code::Custom(ptx, _) => extract(ptx),
+        Code::BuiltIn(modules) => modules.iter().find_map(|compressed| {
+            let mut ptx = String::new();
+            flate2::read::GzDecoder::new(*compressed).read_to_string(&mut ptx).ok().and_then(|_| extract(&ptx))
+        }),
+    };
+    text.ok_or(Error::WrongPtx { name: set.name })
+}
+
+#[cfg(test)]
+mod tests {
+    use warpsort_kernels::entry::signature;
+
+    use super::*;
+
+    #[test]
+    fn ptx_for_other_types_is_refused() {
+        let built_for = signature::<u32, ()>("u32, Mine", Some("digest"));
+        let entry = |name| format!("{ENTRY}mine__{name}()\n// warpsort signature={built_for} registers=64\n");
+        let ptx = format!("preamble\n{}{}", entry("search_sorted"), entry("search")).leak();
+        let load = |signature| module_text(&KernelSet::custom("mine", signature, ptx, &[]), "mine__search");
+
+        assert_eq!(load(built_for), Ok(format!("preamble\n{}", entry("search"))));
+        for other in [
+            signature::<u32, ()>("i32, Mine", Some("digest")),
+            signature::<u64, ()>("u32, Mine", Some("digest")),
+            signature::<[u8; 4], ()>("u32, Mine", Some("digest")),
+            signature::<u32, u8>("u32, Mine", Some("digest")),
+            signature::<u32, ()>("u32, Mine", Some("edited")),
+        ] {
+            assert_eq!(load(other), Err(Error::WrongPtx { name: "mine" }));
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Everything that can go wrong.
+
+/// The result of a warpsort call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. A call with bad arguments fails before anything is written.
+///
+/// Fields named `argument`, `first` and `second` hold the names of the call's parameters.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its fields are")]
+pub enum Error {
+    /// An array is longer or shorter than the others require.
+    #[error("`{argument}` has {len} items, but this call needs {expected}")]
+    Length { argument: &'static str, len: usize, expected: usize },
+    /// An array that is written shares memory with another.
+    #[error("`{first}` and `{second}` overlap in memory")]
+    Aliased { first: &'static str, second: &'static str },
+    /// An array's address doesn't suit its type.
+    #[error("`{argument}` starts at {address:#x}, which is not a multiple of {align}")]
+    Misaligned { argument: &'static str, address: u64, align: usize },
+    /// An array belongs to another device or to the host, or is a placeholder.
+    #[error("`{argument}`, at {address:#x}, is not memory of {device}")]
+    ForeignMemory { argument: &'static str, address: u64, device: String },
+    /// A slice reaches past its array.
+    #[error("the range {start}..{end} doesn't lie within {len} items")]
+    Range { start: usize, end: usize, len: usize },
+    /// The caller's scratch is smaller than [`Gpu::scratch_bytes`](crate::Gpu::scratch_bytes).
+    #[error("the scratch has {len} bytes, but this call needs {needed}")]
+    ShortScratch { len: usize, needed: usize },
+    /// The index type can't hold every result.
+    #[error("this call can give the index {largest}, which doesn't fit `{index_type}`")]
+    IndexTooNarrow { index_type: &'static str, largest: u64 },
+    /// An array is larger than any device's memory.
+    #[error("`{argument}` has {len} items, which is more than any device can hold")]
+    TooLarge { argument: &'static str, len: usize },
+    /// An allocation failed.
+    #[error("the device is out of memory: can't allocate {bytes} bytes")]
+    OutOfMemory { bytes: usize },
+    /// From `synchronize`: a segmented call had offsets that fall or leave the array, and changed nothing.
+    #[error("segment {segment} has offsets that fall or lie outside the {len} keys; the data was left untouched")]
+    BadOffsets { segment: usize, len: usize },
+    /// From `synchronize`: `check_ranges` found an overlap.
+    #[error("segments {first} and {second} overlap")]
+    OverlappingSegments { first: usize, second: usize },
+    /// Device memory holds bits that are no value of the type, such as a `bool` of 2.
+    #[error("the device holds bits that are no valid `{item_type}`")]
+    InvalidBits { item_type: &'static str },
+    /// A comparator's PTX was built from other source than its host code.
+    #[error("the PTX of `{name}` was built for another type, layout or version of warpsort; rebuild it with `warpsort-build`")]
+    WrongPtx { name: &'static str },
+    /// There is no such GPU.
+    #[error("there is no CUDA device {ordinal}: the driver sees {count}")]
+    NoDevice { ordinal: usize, count: usize },
+    /// The driver or the card is too old, or they lack something.
+    #[error("warpsort needs {needed}, but found {found}")]
+    Unsupported { needed: &'static str, found: String },
+    /// A stream belongs to another context than the [`Gpu`](crate::Gpu).
+    #[error("the stream belongs to another context; open that with `Gpu::from_stream`")]
+    ForeignStream,
+    /// A driver call failed. `code` is its `CUresult`.
+    #[error("{call} failed with CUDA error {code}: {message}")]
+    Driver { call: &'static str, code: i32, message: String },
+    /// The emulator caught a kernel, or a comparator in it, doing something wrong.
+    #[error("the emulator stopped `{kernel}`: {message}")]
+    Emulator { kernel: String, message: String },
+}

@@ -1,0 +1,128 @@
+//! Sets of compiled kernels, and the choice of a built-in set for a key type. From here down nothing is generic.
+
+use std::mem::MaybeUninit;
+use std::rc::Rc;
+
+use bytemuck::Pod;
+use warpsort_kernels::builtin::{self, orders};
+use warpsort_kernels::entry::Entries;
+use warpsort_kernels::find::Equal;
+use warpsort_kernels::order::{self, FloatOrder, Number, Ordering};
+
+use crate::Key;
+
+/// The kernels of one order.
+#[cfg_attr(not(all(feature = "cuda", feature = "emulator")), allow(dead_code, reason = "each backend reads its part"))]
+pub struct KernelSet {
+    pub(crate) name: &'static str,
+    pub(crate) signature: u64,
+    pub(crate) code: Code,
+}
+
+#[cfg_attr(not(all(feature = "cuda", feature = "emulator")), allow(dead_code, reason = "each backend reads its part"))]
+pub(crate) enum Code {
+    /// Compressed PTX modules.
+    BuiltIn(&'static [&'static [u8]]),
+    /// A user's PTX, and the same kernels for the emulator.
+    Custom(&'static str, &'static [Entries]),
+}
+
+impl KernelSet {
+    /// The set for one line of `instantiate!`.
+    pub const fn custom(name: &'static str, signature: u64, ptx: &'static str, emulated: &'static [Entries]) -> Self {
+        Self { name, signature, code: Code::Custom(ptx, emulated) }
+    }
+}
+
+macro_rules! sets {
+    ($($name:ident [$($family:ident: $order:ty),*])*) => {$(
+        #[allow(non_upper_case_globals)]
+        pub(crate) static $name: KernelSet = KernelSet {
+            name: stringify!($name),
+            signature: builtin::signature(stringify!($name)),
+            code: Code::BuiltIn(&[$(
+                #[cfg(feature = "cuda")]
+                include_bytes!(concat!("../ptx/", stringify!($family), "_", stringify!($name), ".ptx.gz")),
+            )*]),
+        };
+    )*};
+}
+
+warpsort_kernels::builtin_sets!(sets);
+
+/// The bytes of a kernel parameter, aligned for any type that can be one.
+#[derive(Clone)]
+pub(crate) struct Parameter(Rc<[Line]>);
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Line(#[allow(dead_code, reason = "read through a pointer")] MaybeUninit<[u8; 64]>);
+
+impl Parameter {
+    pub fn new<T: Copy>(value: T) -> Self {
+        const { assert!(align_of::<T>() <= 64 && size_of::<T>() <= 2048, "warpsort: a comparator's state must fit 2,048 bytes, aligned to at most 64. Put the rest in a `Table`.") };
+        let mut lines: Rc<[Line]> = std::iter::repeat_n(Line(MaybeUninit::uninit()), size_of::<T>().div_ceil(64)).collect();
+        let room = Rc::get_mut(&mut lines).expect("a new `Rc` is unique");
+        // SAFETY: the lines are large and aligned enough.
+        unsafe { room.as_mut_ptr().cast::<T>().write(value) };
+        Self(lines)
+    }
+
+    pub fn as_ptr(&self) -> *const u8 {
+        self.0.as_ptr().cast()
+    }
+}
+
+/// An order, ready to launch: its kernels and its run-time state.
+#[derive(Clone)]
+pub struct Binding {
+    pub(crate) set: &'static KernelSet,
+    pub(crate) state: Parameter,
+    /// The size of a key in global memory.
+    pub(crate) stored_bytes: usize,
+    /// The size of a key on chip.
+    pub(crate) key_bytes: usize,
+}
+
+impl Binding {
+    /// # Safety
+    /// `set` was compiled for keys `K` and the state `C`.
+    pub unsafe fn custom<K: Pod, C: Copy>(set: &'static KernelSet, state: &C) -> Self {
+        Self { set, state: Parameter::new(*state), stored_bytes: size_of::<K>(), key_bytes: size_of::<K>() }
+    }
+
+    /// For kernels that take no order.
+    pub(crate) fn plain() -> Self {
+        Self { set: &any, state: Parameter::new(()), stored_bytes: 0, key_bytes: 0 }
+    }
+
+    /// The built-in order on `K`. With a key `to_find`, the state is that of the search for it instead.
+    pub(crate) fn built_in<K: Key>(ordering: Ordering, to_find: Option<K>) -> Self {
+        let key = to_find.as_ref().map(bytemuck::bytes_of);
+        match (size_of::<K>(), K::NUMBER, ordering.floats) {
+            (8, ..) if K::IS_COMPLEX => Self::of::<orders::complex32::merge>(&complex32, ordering, key),
+            (_, ..) if K::IS_COMPLEX => Self::of::<orders::complex64::merge>(&complex64, ordering, key),
+            (1, ..) => Self::of::<orders::bits8::merge>(&bits8, ordering, key),
+            (2, ..) => Self::of::<orders::bits16::merge>(&bits16, ordering, key),
+            (4, Number::Float(_), FloatOrder::Total) => Self::of::<orders::total32::merge>(&total32, ordering, key),
+            (_, Number::Float(_), FloatOrder::Total) => Self::of::<orders::total64::merge>(&total64, ordering, key),
+            (4, Number::Float(_), _) => Self::of::<orders::float32::merge>(&float32, ordering, key),
+            (_, Number::Float(_), _) => Self::of::<orders::float64::merge>(&float64, ordering, key),
+            (4, ..) => Self::of::<orders::int32::merge>(&int32, ordering, key),
+            (8, ..) => Self::of::<orders::int64::merge>(&int64, ordering, key),
+            _ => Self::of::<orders::int128::merge>(&int128, ordering, key),
+        }
+    }
+
+    fn of<O>(set: &'static KernelSet, ordering: Ordering, to_find: Option<&[u8]>) -> Self
+    where
+        O: order::KeyOrder<Stored: Pod> + From<Ordering>,
+    {
+        let order = O::from(ordering);
+        let state = match to_find {
+            Some(key) => Parameter::new(Equal { order, key: bytemuck::pod_read_unaligned(key) }),
+            None => Parameter::new(order),
+        };
+        Self { set, state, stored_bytes: size_of::<O::Stored>(), key_bytes: size_of::<O::Key>() }
+    }
+}

@@ -1,0 +1,74 @@
+//! The types that sort without a comparator, and the types of indices.
+
+use bytemuck::{NoUninit, Pod};
+use warpsort_kernels::order::Number;
+
+use crate::{Error, Result};
+
+pub(crate) mod sealed {
+    use super::Number;
+
+    pub trait Key {
+        const NUMBER: Number;
+        const IS_COMPLEX: bool = false;
+    }
+
+    pub trait Index {
+        const LARGEST: u64;
+        const SIGNED: bool;
+    }
+}
+
+/// A type with built-in kernels: every integer, `bool`, `f32` and `f64`; `f16` and `bf16` with the `half` feature;
+/// `Complex<f32>` and `Complex<f64>` with the `complex` feature.
+#[diagnostic::on_unimplemented(note = "sort other types with a `Comparator`, passed to `by`")]
+pub trait Key: sealed::Key + NoUninit {}
+
+macro_rules! keys {
+    ($number:expr, $complex:literal: $($key:ty),*) => {$(
+        impl sealed::Key for $key {
+            const NUMBER: Number = $number;
+            const IS_COMPLEX: bool = $complex;
+        }
+        impl Key for $key {}
+    )*};
+}
+
+const F32: Number = Number::Float(f32::INFINITY.to_bits() as u64);
+const F64: Number = Number::Float(f64::INFINITY.to_bits());
+
+keys!(Number::Unsigned, false: bool, u8, u16, u32, u64, u128, usize);
+keys!(Number::Signed, false: i8, i16, i32, i64, i128, isize);
+keys!(F32, false: f32);
+keys!(F64, false: f64);
+#[cfg(feature = "half")]
+keys!(Number::Float(half::f16::INFINITY.to_bits() as u64), false: half::f16);
+#[cfg(feature = "half")]
+keys!(Number::Float(half::bf16::INFINITY.to_bits() as u64), false: half::bf16);
+#[cfg(feature = "complex")]
+keys!(F32, true: num_complex::Complex<f32>);
+#[cfg(feature = "complex")]
+keys!(F64, true: num_complex::Complex<f64>);
+
+/// A type for indices and offsets: `u32`, `i32`, `u64`, `i64` or `usize`.
+pub trait Index: sealed::Index + Pod {}
+
+macro_rules! indices {
+    ($($index:ty),*) => {$(
+        impl sealed::Index for $index {
+            const LARGEST: u64 = <$index>::MAX as u64;
+            const SIGNED: bool = <$index>::MIN != 0;
+        }
+        impl Index for $index {}
+    )*};
+}
+
+indices!(u32, i32, u64, i64, usize);
+
+/// The size of `I`, if it can hold `largest`.
+pub(crate) fn index_bytes<I: Index>(largest: u64) -> Result<u32> {
+    match largest <= I::LARGEST {
+        true => Ok(size_of::<I>() as u32),
+        false => Err(Error::IndexTooNarrow { index_type: std::any::type_name::<I>(), largest }),
+    }
+}

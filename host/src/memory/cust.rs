@@ -1,0 +1,22 @@
+//! `cust` arrays. Their slices can be copied freely, so only the check at run time keeps them from overlapping.
+
+use cust::memory::{DeviceBuffer, DeviceCopy, DeviceSlice};
+
+use super::{DeviceRead, DeviceWrite, Loan, Sealed, Span};
+use crate::Gpu;
+
+macro_rules! arrays {
+    ($($array:ident),*) => {$(
+        impl<T: DeviceCopy> Sealed for $array<T> {}
+
+        impl<T: DeviceCopy> DeviceRead<T> for $array<T> {
+            fn lend(&self, _: &Gpu) -> Loan<'_> {
+                Span::foreign(self.as_device_ptr().as_raw(), self.len()).into()
+            }
+        }
+
+        impl<T: DeviceCopy> DeviceWrite<T> for $array<T> {}
+    )*};
+}
+
+arrays!(DeviceBuffer, DeviceSlice);

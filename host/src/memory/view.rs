@@ -1,0 +1,132 @@
+//! Borrowed arrays on a device.
+
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+
+use super::{DeviceRead, DeviceWrite, Home, Loan, Sealed, Span};
+use crate::{Error, Gpu, Result};
+
+/// A shared view of items on a device. It needs only the alignment of `T`.
+///
+/// ```
+/// # let gpu = warpsort::Gpu::open()?;
+/// let buffer = gpu.upload(&[1u8, 2, 3, 4])?;
+/// assert_eq!(gpu.download(&buffer.slice(1..3)?)?, [2, 3]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a, T>(pub(super) Span, pub(super) PhantomData<&'a [T]>);
+
+/// An exclusive view of items on a device. It needs only the alignment of `T`.
+///
+/// ```
+/// # let gpu = warpsort::Gpu::open()?;
+/// let mut buffer = gpu.upload(&[4u8, 3, 2, 1])?;
+/// warpsort::DeviceMergeSort::new(&gpu).sort_keys(&mut buffer.slice_mut(1..)?)?;
+/// assert_eq!(gpu.download(&buffer)?, [4, 1, 2, 3]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct ViewMut<'a, T>(pub(super) Span, pub(super) PhantomData<&'a mut [T]>);
+
+impl Span {
+    pub(super) fn slice<T>(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&start) => start.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&end) => end.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len,
+        };
+        if start > end || end > self.len {
+            return Err(Error::Range { start, end, len: self.len });
+        }
+        Ok(Self { address: self.address.wrapping_add(start.wrapping_mul(size_of::<T>()) as u64), len: end - start, ..self })
+    }
+}
+
+/// What buffers and both kinds of view have in common. The first field is the span.
+macro_rules! array_methods {
+    (mut $type:ty) => {
+        array_methods!($type);
+
+        impl<T> $type {
+            /// An exclusive view of some of the items.
+            pub fn slice_mut(&mut self, range: impl std::ops::RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
+                Ok(ViewMut(self.0.slice::<T>(range)?, PhantomData))
+            }
+
+            /// Exclusive views of the items before `middle`, and of the rest.
+            pub fn split_at_mut(&mut self, middle: usize) -> Result<(ViewMut<'_, T>, ViewMut<'_, T>)> {
+                Ok((ViewMut(self.0.slice::<T>(..middle)?, PhantomData), ViewMut(self.0.slice::<T>(middle..)?, PhantomData)))
+            }
+        }
+
+        impl<T> DeviceWrite<T> for $type {}
+    };
+    ($type:ty) => {
+        impl<T> $type {
+            /// The number of items.
+            pub fn len(&self) -> usize {
+                self.0.len
+            }
+
+            /// Whether there are no items.
+            pub fn is_empty(&self) -> bool {
+                self.0.len == 0
+            }
+
+            /// The device address of the first item, for your own kernels.
+            pub fn address(&self) -> u64 {
+                self.0.address
+            }
+
+            /// A view of some of the items.
+            pub fn slice(&self, range: impl std::ops::RangeBounds<usize>) -> Result<View<'_, T>> {
+                Ok(View(self.0.slice::<T>(range)?, PhantomData))
+            }
+        }
+
+        impl<T> Sealed for $type {}
+
+        impl<T> DeviceRead<T> for $type {
+            fn lend(&self, _: &Gpu) -> Loan<'_> {
+                self.0.into()
+            }
+        }
+    };
+}
+
+pub(super) use array_methods;
+
+array_methods!(View<'_, T>);
+array_methods!(mut ViewMut<'_, T>);
+
+impl<T> View<'_, T> {
+    /// A view of `len` items at a device address.
+    ///
+    /// # Safety
+    /// They stay allocated, and nothing writes them, until the calls that take this view have finished on the device.
+    pub unsafe fn from_raw(address: u64, len: usize) -> Self {
+        Self(Span::foreign(address, len), PhantomData)
+    }
+}
+
+impl<T> ViewMut<'_, T> {
+    /// An exclusive view of `len` items at a device address.
+    ///
+    /// # Safety
+    /// They stay allocated, and nothing else accesses them, until the calls that take this view have finished on the
+    /// device.
+    pub unsafe fn from_raw(address: u64, len: usize) -> Self {
+        Self(Span::foreign(address, len), PhantomData)
+    }
+
+    /// Stands for an array that isn't allocated yet, inside [`Gpu::scratch_bytes`]. Other calls refuse it.
+    pub fn placeholder(len: usize) -> Self {
+        Self(Span { address: align_of::<T>() as u64, len, home: Home::Nowhere }, PhantomData)
+    }
+}

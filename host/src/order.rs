@@ -1,0 +1,96 @@
+//! The orders that `by` takes.
+
+use warpsort_kernels::order::{FloatOrder, Ordering};
+
+use crate::Key;
+use crate::kernels::Binding;
+
+/// An order on keys of type `K`, with kernels to match: [`Ascending`], [`Descending`] or a [`KeyOrder`] for every
+/// [`Key`], and each [`Comparator`](crate::Comparator) that [`instantiate!`](crate::instantiate) names.
+///
+/// # Safety
+/// Don't implement this yourself.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no order on `{K}`",
+    note = "for your own types and orders, implement `Comparator`, name it in `warpsort::instantiate!`, and pass it to `by`"
+)]
+pub unsafe trait Order<K> {
+    #[doc(hidden)]
+    fn bind(&self) -> Binding;
+}
+
+/// A [`Predicate`](crate::Predicate) that [`instantiate!`](crate::instantiate) names, and so has kernels.
+///
+/// # Safety
+/// Don't implement this yourself.
+#[diagnostic::on_unimplemented(note = "implement `Predicate`, and name it in `warpsort::instantiate!`")]
+pub unsafe trait Test<K> {
+    #[doc(hidden)]
+    fn bind(&self) -> Binding;
+}
+
+/// Small keys first, and NaNs last. This is the default order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ascending;
+
+/// Large keys first, and NaNs last. Ties keep their order, so this is not the reverse of [`Ascending`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Descending;
+
+/// A direction together with a [`FloatOrder`], for when either is chosen at run time or isn't the default.
+///
+/// ```
+/// use warpsort::{Descending, FloatOrder, KeyOrder};
+///
+/// assert_eq!(Descending.with(FloatOrder::Total), KeyOrder::from(Descending).with(FloatOrder::Total));
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KeyOrder {
+    pub(crate) descending: bool,
+    floats: FloatOrder,
+}
+
+impl KeyOrder {
+    /// The same direction, with floats in this order.
+    #[must_use]
+    pub fn with(self, floats: FloatOrder) -> Self {
+        Self { floats, ..self }
+    }
+
+    pub(crate) fn of<K: Key>(self) -> Ordering {
+        Ordering { number: K::NUMBER, descending: self.descending, floats: self.floats }
+    }
+}
+
+// SAFETY: the built-in set is chosen by the key's size and kind.
+unsafe impl<K: Key> Order<K> for KeyOrder {
+    fn bind(&self) -> Binding {
+        Binding::built_in::<K>(self.of::<K>(), None)
+    }
+}
+
+macro_rules! directions {
+    ($($direction:ident = $descending:literal),*) => {$(
+        impl $direction {
+            /// This direction, with floats in the given order.
+            pub fn with(self, floats: FloatOrder) -> KeyOrder {
+                KeyOrder { descending: $descending, floats }
+            }
+        }
+
+        impl From<$direction> for KeyOrder {
+            fn from(direction: $direction) -> Self {
+                direction.with(FloatOrder::default())
+            }
+        }
+
+        // SAFETY: as for `KeyOrder`.
+        unsafe impl<K: Key> Order<K> for $direction {
+            fn bind(&self) -> Binding {
+                Order::<K>::bind(&KeyOrder::from(*self))
+            }
+        }
+    )*};
+}
+
+directions!(Ascending = false, Descending = true);

@@ -1,0 +1,86 @@
+//! Plans the searches. The method is chosen from the sizes alone.
+
+use warpsort_kernels::find::{BuildIndex, FindFirst, Index, Query, Search, SearchSorted, WriteFirst, registers};
+use warpsort_kernels::simt::{Address, Global};
+
+use super::{Grid, Plan};
+use crate::kernels::Binding;
+
+/// The fewest halvings that bring `len` down to at most `most`.
+fn halvings(len: u64, most: u64) -> u32 {
+    (0..u64::BITS).find(|shift| len >> shift <= most).unwrap_or(u64::BITS - 1)
+}
+
+/// Threads for a block of a search, within the register cap.
+fn threads(order: &Binding, wanted: u32) -> u32 {
+    wanted.min(65536 / registers(order.key_bytes).next_power_of_two())
+}
+
+/// Answers a query whose needles are in any order. An index, if allowed, is built where it pays.
+pub fn search(plan: &mut Plan, order: &Binding, query: Query, may_index: bool) {
+    search_every(plan, order, query, 1, may_index);
+}
+
+fn search_every(plan: &mut Plan, order: &Binding, query: Query, needle_stride: u32, may_index: bool) {
+    let (tuning, key_bytes, stored_bytes) = (plan.tuning, order.key_bytes as u64, order.stored_bytes as u64);
+    if query.count == 0 {
+        return;
+    }
+    // Few needles spread over the card in small blocks.
+    let spread = query.count.div_ceil(tuning.multiprocessors.into()).next_multiple_of(32).max(128);
+    let threads = threads(order, spread.min(tuning.search_threads.into()) as u32);
+    let resident = tuning.resident_blocks(threads, tuning.search_top_bytes, registers(order.key_bytes));
+    let blocks = query.count.div_ceil(threads.into()).min(resident.into());
+    // Each sample costs a block one load, and saves each of its needles a few.
+    let top_shift = halvings(query.len, (u64::from(tuning.search_top_bytes) / key_bytes).min(2 * query.count / blocks));
+
+    let node_log = (u64::from(tuning.index_node_bytes) / stored_bytes).max(2).ilog2();
+    let leaf_log = halvings(query.len, query.count / u64::from(tuning.needles_per_sample)).max(node_log);
+    let mut index = Index::default();
+    if may_index && query.len * stored_bytes >= tuning.index_from_bytes.into() && leaf_log + node_log <= top_shift {
+        index = Index { samples: Address::NULL, levels: (top_shift - leaf_log) / node_log + 1, leaf_log, node_log };
+        index.samples = plan.scratch((0..index.levels).map(|level| index.room(level, query.len) * stored_bytes).sum());
+        let build = BuildIndex { haystack: query.haystack, len: query.len, index };
+        plan.launch(order, false, build, plan.grid_over(query.len >> leaf_log));
+    }
+    let grid = Grid { blocks: blocks as u32, threads, shared_bytes: ((query.len >> top_shift) * key_bytes) as u32 };
+    plan.launch(order, false, Search { query, index, top_shift, needle_stride }, grid);
+}
+
+/// Answers a query whose needles are sorted.
+pub fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool) {
+    let (tuning, key_bytes, stored_bytes) = (plan.tuning, order.key_bytes as u64, order.stored_bytes as u64);
+    if query.count == 0 {
+        return;
+    }
+    let threads = threads(order, tuning.sorted_threads);
+    let most_keys = u64::from(tuning.bracket_bytes) / key_bytes;
+    let (run_len, capacity) = if query.len * stored_bytes / query.count > tuning.sparse_from_bytes.into() {
+        (threads.into(), most_keys.min((threads / tuning.sparse_needles_per_sample).into()))
+    } else {
+        // Brackets vary, so the average one fills three quarters of the room.
+        let fitting = (3 * most_keys * query.count / (4 * query.len.max(1))).min((threads * tuning.needles_per_thread).into());
+        let spread = query.count.div_ceil(tuning.multiprocessors.into()).next_multiple_of(32);
+        let run_len = fitting.min(spread).max(32);
+        (run_len - run_len % if run_len >= 2 * u64::from(threads) { 2 * u64::from(threads) } else { 8 }, most_keys)
+    };
+
+    let (blocks, run_len) = (query.count.div_ceil(run_len), run_len as u32);
+    let mut brackets = Global::NULL;
+    if may_use_scratch && blocks > (tuning.own_bracket_blocks * tuning.multiprocessors).into() {
+        brackets = plan.scratch(blocks);
+        search_every(plan, order, Query { count: blocks, positions: brackets.cast(), position_bytes: 8, ..query }, run_len, false);
+    }
+    let grid = Grid { blocks: blocks as u32, threads, shared_bytes: SearchSorted::BRACKET_BYTES + (capacity * key_bytes) as u32 };
+    plan.launch(order, false, SearchSorted { query, brackets, run_len, capacity: capacity as u32 }, grid);
+}
+
+/// Stores the index of the first of `len` items that `test` matches, or `len`.
+pub fn first(plan: &mut Plan, test: &Binding, items: Address, len: u64, position: Address, position_bytes: u32) {
+    let search = FindFirst { items, len, found: plan.filled(1, 0) };
+    let rounds = len.div_ceil((256 * FindFirst::batch(test.stored_bytes)).into());
+    // One wave, so that the blocks sweep the array from the front together.
+    let blocks = rounds.min(plan.tuning.resident_blocks(256, 0, 64).into()) as u32;
+    plan.launch(test, false, search, Grid { blocks, threads: 256, shared_bytes: 0 });
+    plan.launch(&Binding::plain(), false, WriteFirst { search, position, position_bytes }, plan.grid_over(1));
+}

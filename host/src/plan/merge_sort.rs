@@ -1,0 +1,138 @@
+//! Plans the merge sort of equal rows or of listed tiles, and the merge of two arrays.
+
+use warpsort_kernels::block::{Arrays, Route};
+use warpsort_kernels::merge_sort::{MergeTiles, Pass, SortTiles, SplitRuns, TileInfo, Tiles, tuning};
+use warpsort_kernels::simt::Global;
+use warpsort_kernels::thread::Shape;
+
+use super::{Grid, Plan, SortData, Tuning};
+
+/// The launch shape of a merge sort's stages.
+#[derive(Clone, Copy)]
+pub(super) struct Blocks {
+    shape: Shape,
+    item_bytes: u32,
+    threads: u32,
+    /// The most merge levels in a pass.
+    pub levels: u32,
+    /// The longest tile.
+    pub tile_len: u32,
+    /// Whether each block of a pass finds its own splits.
+    own_splits: bool,
+}
+
+impl Blocks {
+    /// Up to `threads` threads, each with up to `items` items.
+    fn new(tuning: &Tuning, data: &SortData, threads: u32, items: u32, levels: u32) -> Self {
+        let (item_bytes, shape) = (data.item_bytes(), tuning::shape(data.item_bytes() as usize));
+        let items = shape.round_up(items);
+        let warps = tuning.warps_that_fit(threads.min(shape.most_threads()), 32 * items * item_bytes, MergeTiles::TABLE_BYTES + item_bytes);
+        // A wide fan-in leaves threads idle, so small blocks get a narrower one.
+        let levels = levels.min((4 * warps).ilog2());
+        let tile_len = (32 * warps - MergeTiles::spare_threads(levels)) * items;
+        let tile_len = if tile_len >= 1024 { tile_len / 32 * 32 } else { tile_len };
+        Self { shape, item_bytes, threads: 32 * warps, levels, tile_len, own_splits: false }
+    }
+
+    /// For throughput: full tiles, and as few passes as can be.
+    pub fn large(tuning: &Tuning, data: &SortData) -> Self {
+        Self::new(tuning, data, tuning.merge_threads, u32::MAX, tuning.merge_levels)
+    }
+
+    /// For latency: two-way passes of one launch each, on tiles that are just long enough to fill the card once.
+    fn small(tuning: &Tuning, data: &SortData, row_len: u64) -> Self {
+        let even = data.len.div_ceil(tuning.multiprocessors.into()).next_power_of_two().max(tuning.small_tile_items.into());
+        let (threads, tile_len) = match row_len <= tuning.single_block_items.into() {
+            true => (1024, row_len),
+            false => (tuning.small_sort_threads, even.min(row_len)),
+        };
+        let mut blocks = Self::new(tuning, data, threads, tile_len.div_ceil(threads.into()) as u32, 1);
+        blocks.tile_len = blocks.tile_len.min(tile_len as u32);
+        let items = blocks.shape.round_up(blocks.tile_len.div_ceil(blocks.threads));
+        blocks.threads = blocks.threads.min(blocks.tile_len.div_ceil(items).next_multiple_of(32).max(64));
+        Self { own_splits: blocks.threads >= 64, ..blocks }
+    }
+
+    fn for_rows(tuning: &Tuning, data: &SortData, row_len: u64) -> Self {
+        match data.len * u64::from(data.item_bytes()) <= tuning.small_sort_bytes.into() {
+            true => Self::small(tuning, data, row_len),
+            false => Self::large(tuning, data),
+        }
+    }
+
+    /// The most passes that a segment of up to `len` items takes.
+    pub fn most_passes(&self, len: u64) -> u32 {
+        len.div_ceil(self.tile_len.into()).next_power_of_two().ilog2().div_ceil(self.levels)
+    }
+
+    fn grid(&self, plan: &Plan, tiles: &Tiles, fan_log: u32, table_bytes: u32) -> Grid {
+        let items = self.shape.round_up(self.tile_len.div_ceil(self.threads - MergeTiles::spare_threads(fan_log)));
+        let shared_bytes = table_bytes + (self.threads * items + 1) * self.item_bytes;
+        match tiles.table.is_null() {
+            true => Grid { blocks: tiles.most, threads: self.threads, shared_bytes },
+            false => plan.looping_grid(tiles.most.into(), self.threads, shared_bytes, self.shape.registers),
+        }
+    }
+
+    /// Sorts the tiles, and merges them in `passes` passes.
+    pub fn sort(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles, passes: u32) {
+        plan.launch(&data.order, data.tagged(), SortTiles { route, tiles }, self.grid(plan, &tiles, 1, 0));
+        let splits = self.splits(plan, &tiles, passes);
+        for stage in 1..=passes {
+            let levels = tiles.first.levels_after(stage) - tiles.first.levels_after(stage - 1);
+            let fan_log = if tiles.table.is_null() { levels } else { self.levels };
+            self.merge(plan, data, Pass { route, tiles, splits, fan_log, stage, second: Arrays::default(), first_len: 0 });
+        }
+    }
+
+    fn splits(&self, plan: &mut Plan, tiles: &Tiles, passes: u32) -> Global<u64> {
+        if self.own_splits || passes == 0 { Global::NULL } else { plan.scratch(u64::from(tiles.most) << self.levels) }
+    }
+
+    fn merge(&self, plan: &mut Plan, data: &SortData, pass: Pass) {
+        if !self.own_splits {
+            let blocks = (u64::from(pass.tiles.most) << pass.fan_log).div_ceil(128);
+            plan.launch(&data.order, false, SplitRuns(pass), plan.looping_grid(blocks, 128, 0, 64));
+        }
+        plan.launch(&data.order, data.tagged(), MergeTiles(pass), self.grid(plan, &pass.tiles, pass.fan_log, MergeTiles::TABLE_BYTES));
+    }
+
+    fn tiles_of_rows(&self, rows: u64, row_len: u64) -> Tiles {
+        let first = TileInfo::first(0, row_len, self.tile_len, self.levels);
+        Tiles { first, table: Global::NULL, listed: Global::NULL, most: (rows * u64::from(first.tiles)) as u32 }
+    }
+}
+
+/// Sorts the whole array.
+pub fn sort(plan: &mut Plan, data: &SortData) {
+    data.sort_with(plan, |plan, data| sort_rows(plan, data, data.len));
+}
+
+/// Sorts each row of `row_len` items, which is not zero.
+pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
+    let blocks = Blocks::for_rows(plan.tuning, data, row_len);
+    let tiles = blocks.tiles_of_rows(data.len / row_len, row_len);
+    let route = data.route(plan, tiles.first.passes.into());
+    blocks.sort(plan, data, route, tiles, tiles.first.passes.into());
+}
+
+/// Merges the first `first_len` items of the data's input with `second`, which holds the rest.
+pub fn merge(plan: &mut Plan, data: &SortData, first_len: u64, second: Arrays) {
+    if data.len == 0 {
+        return;
+    }
+    let blocks = match Blocks::for_rows(plan.tuning, data, data.len) {
+        small @ Blocks { own_splits: true, .. } => small,
+        _ => Blocks::new(plan.tuning, data, plan.tuning.merge_threads, u32::MAX, 1),
+    };
+    let mut tiles = blocks.tiles_of_rows(1, data.len);
+    tiles.first.passes = 1;
+
+    let mut payload = data.payload();
+    payload.unit = payload.unit.min(1 << (second.values.get() | 8).trailing_zeros());
+    let route = Route { odd: data.input, output: data.output, payload, ..Route::default() };
+    let back = |item_bytes: u64| (first_len * item_bytes).wrapping_neg();
+    let second = Arrays { keys: second.keys.at(back(data.order.stored_bytes as u64)), values: second.values.at(back(data.value_bytes)) };
+    let splits = blocks.splits(plan, &tiles, 1);
+    blocks.merge(plan, data, Pass { route, tiles, splits, fan_log: 1, stage: 1, second, first_len });
+}

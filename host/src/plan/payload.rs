@@ -1,0 +1,99 @@
+//! How values and indices get through a sort, and the scratch that takes.
+
+use warpsort_kernels::block::{Arrays, Payload, Route};
+use warpsort_kernels::gather::Gather;
+
+use super::Plan;
+use crate::kernels::Binding;
+
+/// The arrays of a sort. In place, the output is the input. An argsort has no input values, and may have no output keys.
+#[derive(Clone)]
+pub struct SortData {
+    pub order: Binding,
+    pub len: u64,
+    pub input: Arrays,
+    pub output: Arrays,
+    pub in_place: bool,
+    /// The size of a value, or zero.
+    pub value_bytes: u64,
+    /// The size of an index, or zero.
+    pub index_bytes: u32,
+    /// If indices count from the start of each row: the rows' length.
+    pub row_len: Option<u64>,
+}
+
+impl SortData {
+    /// Whether anything follows the keys.
+    pub fn tagged(&self) -> bool {
+        self.value_bytes > 0 || self.index_bytes > 0
+    }
+
+    /// The size of an item in shared memory.
+    pub fn item_bytes(&self) -> u32 {
+        self.order.key_bytes as u32 + if self.tagged() { 4 } else { 0 }
+    }
+
+    /// The widest access that suits the values.
+    pub(super) fn unit(&self) -> u32 {
+        1 << (self.value_bytes | self.input.values.get() | self.output.values.get() | 8).trailing_zeros()
+    }
+
+    pub(super) fn payload(&self) -> Payload {
+        if self.index_bytes == 0 {
+            return Payload { bytes: self.value_bytes as u32, unit: self.unit(), index_bytes: 0, relative: 0 };
+        }
+        let bytes = if self.row_len.unwrap_or(self.len) <= 1 << 32 { 4 } else { 8 };
+        Payload { bytes, unit: bytes, index_bytes: self.index_bytes, relative: self.row_len.is_some().into() }
+    }
+
+    /// The route for a sort in which segments take up to `passes` stages after the first.
+    pub(super) fn route(&self, plan: &mut Plan, passes: u32) -> Route {
+        let (payload, key_bytes) = (self.payload(), self.len * self.order.stored_bytes as u64);
+        let carried_bytes = self.len * u64::from(payload.bytes);
+        let mut route = Route { input: self.input, output: self.output, even: self.output, payload, ..Route::default() };
+        let gathers_in_place = self.in_place && self.value_bytes > 0 && !route.hop(0, 0).tag_is_value;
+
+        if passes > 0 {
+            route.odd.keys = plan.scratch(key_bytes);
+        }
+        if passes > 0 || gathers_in_place {
+            route.odd.values = plan.scratch(carried_bytes);
+        }
+        if passes > 1 && self.output.keys.is_null() {
+            route.even.keys = plan.scratch(key_bytes);
+        }
+        if passes > 1 && self.index_bytes > payload.bytes {
+            route.even.values = plan.scratch(carried_bytes);
+        }
+        if gathers_in_place {
+            route.values_copy = route.odd.values;
+            plan.copy(self.input.values, route.values_copy, carried_bytes);
+        }
+        route
+    }
+
+    /// Plans `sort` on this data. Wide values stay where they are meanwhile, and then move once, by index.
+    pub fn sort_with(&self, plan: &mut Plan, sort: impl FnOnce(&mut Plan, &Self)) {
+        if self.len == 0 {
+            return;
+        }
+        // The indices must fit the scratch limit beside a copy of the values, and one index must be left for "no item".
+        let room_for_indices = 40 <= 11 * self.order.stored_bytes as u64 + self.value_bytes;
+        if self.value_bytes <= 8 || !room_for_indices || self.len > u32::MAX.into() {
+            return sort(plan, self);
+        }
+
+        let indices = plan.filled::<u32>(self.len, 0xFF);
+        let (input, output) = (Arrays { keys: self.input.keys, ..Arrays::default() }, Arrays { values: indices.cast(), ..self.output });
+        plan.phase(|plan| sort(plan, &Self { input, output, value_bytes: 0, index_bytes: 4, ..self.clone() }));
+
+        let bytes = self.len * self.value_bytes;
+        let from = if self.in_place { plan.scratch(bytes) } else { self.input.values };
+        plan.copy(self.input.values, from, bytes);
+        let (unit, units) = (self.unit(), self.value_bytes as u32 / self.unit());
+        let values_per_block = 1024u32.div_ceil(units);
+        let grid = plan.looping_grid(self.len.div_ceil(values_per_block.into()), 256, 0, 32);
+        let gather = Gather { from, to: self.output.values, indices, len: self.len, unit, units, values_per_block };
+        plan.launch(&Binding::plain(), false, gather, grid);
+    }
+}

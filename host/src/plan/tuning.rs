@@ -1,0 +1,117 @@
+//! The tuning table: every choice of launch shape and every threshold, by the shared memory that a block can have.
+//! What must be known at compile time, items and registers for each thread, is in each kernel family's `tuning`.
+
+/// What planning needs to know about a card.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub multiprocessors: u32,
+    pub threads_per_multiprocessor: u32,
+    /// For one block, which is about what a multiprocessor has.
+    pub shared_bytes: u32,
+}
+
+macro_rules! table {
+    ($($(#[doc = $doc:literal])* $name:ident: $values:expr,)*) => {
+        /// One card's column of the table.
+        #[derive(Clone, Debug)]
+        pub struct Tuning {
+            pub multiprocessors: u32,
+            threads_per_multiprocessor: u32,
+            pub shared_bytes: u32,
+            $($(#[doc = $doc])* pub $name: u32,)*
+        }
+
+        impl Tuning {
+            pub fn new(limits: Limits) -> Self {
+                let Limits { multiprocessors, threads_per_multiprocessor, shared_bytes } = limits;
+                let column = usize::from(shared_bytes >= 99 << 10) + usize::from(shared_bytes >= 227 << 10);
+                Self { multiprocessors, threads_per_multiprocessor, shared_bytes, $($name: $values[column],)* }
+            }
+
+            /// Applies `name=value,..`. A lower `shared_bytes` also selects its column, so it goes first.
+            #[cfg(feature = "unstable-tuning")]
+            pub fn with(&self, overrides: &str) -> Self {
+                let mut tuning = self.clone();
+                for setting in overrides.split(',').filter(|setting| !setting.is_empty()) {
+                    let parsed = setting.split_once('=').and_then(|(name, value)| Some((name, value.parse::<u32>().ok()?)));
+                    let Self { multiprocessors, threads_per_multiprocessor, shared_bytes, .. } = tuning;
+                    match parsed {
+                        Some(("shared_bytes", cap)) => {
+                            tuning = Self::new(Limits { multiprocessors, threads_per_multiprocessor, shared_bytes: shared_bytes.min(cap) });
+                        }
+                        $(Some((stringify!($name), value)) => tuning.$name = value,)*
+                        _ => panic!("`{setting}` is not NAME=NUMBER with one of shared_bytes{}", concat!($(", ", stringify!($name)),*)),
+                    }
+                }
+                tuning
+            }
+        }
+    };
+}
+
+// The columns are for 64, 99 and 227 KiB. Only the last was measured on its own card.
+table! {
+    /// How many times a looping grid may fill the card. More waves even out the blocks' work, but cost more when there
+    /// is none.
+    waves: [4, 4, 4],
+
+    /// Threads in a block of the merge sort.
+    merge_threads: [256, 256, 256],
+    /// The most merge levels in one pass: its fan-in is two to this power.
+    merge_levels: [3, 4, 4],
+    /// Up to this many items, one block sorts everything.
+    single_block_items: [4096, 4096, 4096],
+    /// Up to this many bytes, the data stays in cache and latency rules: passes are two-way, and find their own splits.
+    small_sort_bytes: [2 << 20, 4 << 20, 16 << 20],
+    /// The shortest tile of such a sort.
+    small_tile_items: [2048, 2048, 2048],
+    /// Threads in a block of such a sort.
+    small_sort_threads: [256, 256, 512],
+
+    /// Threads in a block of the tiny and warp tiers.
+    warp_tier_threads: [128, 128, 128],
+    /// Threads in a block of the small-block tier.
+    small_tier_threads: [256, 256, 256],
+    /// Threads in a block of the large-block tier.
+    large_tier_threads: [512, 512, 512],
+    /// Which tiers run, from bit 0: tiny, warp, small block, large block, long. Only to time one alone.
+    tiers: [31, 31, 31],
+
+    /// Threads in a block that searches for unsorted needles.
+    search_threads: [512, 512, 512],
+    /// The most shared memory for such a block's sample of the haystack.
+    search_top_bytes: [16 << 10, 16 << 10, 16 << 10],
+    /// The smallest haystack that gets an index.
+    index_from_bytes: [2 << 20, 4 << 20, 16 << 20],
+    /// The size of a node of the index.
+    index_node_bytes: [64, 64, 64],
+    /// The index has at most one sample for this many needles.
+    needles_per_sample: [2, 2, 2],
+    /// Threads in a block that searches for sorted needles.
+    sorted_threads: [256, 256, 256],
+    /// Shared memory for such a block's bracket.
+    bracket_bytes: [15 << 10, 15 << 10, 24 << 10],
+    /// The most needles for each thread of such a block.
+    needles_per_thread: [8, 8, 8],
+    /// With more haystack than this for each sorted needle, reading all of it costs more than probing it.
+    sparse_from_bytes: [512, 512, 512],
+    /// Sparse needles share one sample of their bracket among this many.
+    sparse_needles_per_sample: [1, 1, 1],
+    /// Up to this many blocks for each multiprocessor find their own brackets, which saves a launch.
+    own_bracket_blocks: [8, 8, 8],
+}
+
+impl Tuning {
+    /// How many such blocks the card holds at once.
+    pub fn resident_blocks(&self, threads: u32, shared_bytes: u32, registers: u32) -> u32 {
+        // The driver keeps 1 KiB of shared memory for each block, and a multiprocessor has 64K registers.
+        let by_shared = (self.shared_bytes + 1024) / (shared_bytes + 1024);
+        let by_threads = self.threads_per_multiprocessor.min(65536 / registers) / threads;
+        by_shared.min(by_threads).clamp(1, 32) * self.multiprocessors
+    }
+
+    /// The most warps, up to `threads` threads, whose shared memory fits a block beside `fixed_bytes`.
+    pub fn warps_that_fit(&self, threads: u32, bytes_per_warp: u32, fixed_bytes: u32) -> u32 {
+        (threads / 32).min((self.shared_bytes - fixed_bytes) / bytes_per_warp)
+    }
+}

@@ -1,0 +1,39 @@
+//! Streams that the caller owns.
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::sync::Arc;
+
+/// A CUDA stream for [`Gpu::from_stream`](crate::Gpu::from_stream) and [`Gpu::with_stream`](crate::Gpu::with_stream).
+/// An `Arc` of a `cust` or `cudarc` stream converts into one.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub(crate) handle: usize,
+    /// The stream's context, if its owner knows it. A default stream has no context of its own.
+    pub(crate) context: Option<usize>,
+    pub(crate) owner: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Stream {
+    /// Wraps a `CUstream`. A default stream, null included, means that of the context which is current when the `Gpu`
+    /// is made.
+    ///
+    /// # Safety
+    /// The stream and its context outlive every `Gpu` and `Buffer` that is made with it.
+    pub unsafe fn from_raw(handle: *mut c_void) -> Self {
+        Self { handle: handle as usize, context: None, owner: None }
+    }
+}
+
+impl From<Arc<cust::stream::Stream>> for Stream {
+    fn from(stream: Arc<cust::stream::Stream>) -> Self {
+        Self { handle: stream.as_inner() as usize, context: None, owner: Some(stream) }
+    }
+}
+
+#[cfg(feature = "cudarc")]
+impl From<Arc<cudarc::driver::CudaStream>> for Stream {
+    fn from(stream: Arc<cudarc::driver::CudaStream>) -> Self {
+        Self { handle: stream.cu_stream() as usize, context: Some(stream.context().cu_ctx() as usize), owner: Some(stream) }
+    }
+}

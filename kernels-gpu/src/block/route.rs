@@ -1,0 +1,92 @@
+//! Which arrays each stage of a sort reads and writes, and how values follow their keys.
+
+use super::Place;
+use crate::simt::Address;
+
+/// Keys and their values. Either may be null.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Arrays {
+    /// The keys.
+    pub keys: Address,
+    /// The values or indices.
+    pub values: Address,
+}
+
+/// What follows each key. Kernels read this at run time, so one kernel serves every value type.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Payload {
+    /// The size of a value, or of an index between stages.
+    pub bytes: u32,
+    /// The widest access that suits all value arrays: 1, 2, 4 or 8.
+    pub unit: u32,
+    /// If not zero, the first stage makes indices, and the last stores them at this size.
+    pub index_bytes: u32,
+    /// If not zero, indices count from the start of their segment.
+    pub relative: u32,
+}
+
+/// The arrays of a sort. Stages alternate between two sets, so that the last one writes `output`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Route {
+    /// What the first stage reads.
+    pub input: Arrays,
+    /// What the last stage writes.
+    pub output: Arrays,
+    /// Written an odd number of stages before the last.
+    pub odd: Arrays,
+    /// Written an even number of stages before the last: `output`, wherever that can hold the data.
+    pub even: Arrays,
+    /// A copy of the input's values, for a first stage that would gather them in place. Otherwise null.
+    pub values_copy: Address,
+    /// What follows each key.
+    pub payload: Payload,
+}
+
+/// One stage's part of a [`Route`].
+#[derive(Clone, Copy)]
+pub struct Hop {
+    /// What it reads.
+    pub from: Arrays,
+    /// What it writes.
+    pub to: Arrays,
+    /// Whether a tag is the value itself. Otherwise it is the item's offset from some origin in the input.
+    pub tag_is_value: bool,
+    /// The size at which tags are stored as numbers, or zero if the values they point to are gathered.
+    pub number_bytes: u32,
+    /// What follows each key.
+    pub payload: Payload,
+}
+
+impl Route {
+    /// The hop of `stage`, for a segment whose stages are `0..=last`.
+    #[inline(always)]
+    pub fn hop(&self, stage: u32, last: u32) -> Hop {
+        let between = |stage: u32| if (last - stage) % 2 == 1 { self.odd } else { self.even };
+        let to = if stage == last { self.output } else { between(stage) };
+        let mut from = if stage == 0 { self.input } else { between(stage - 1) };
+        if stage == 0 && !self.values_copy.is_null() && from.values.get() == to.values.get() {
+            from.values = self.values_copy;
+        }
+
+        let payload = self.payload;
+        let makes_indices = payload.index_bytes != 0 && stage == 0;
+        let tag_is_value = !makes_indices && payload.bytes == 4 && payload.unit == 4;
+        let number_bytes = match (makes_indices | tag_is_value, stage == last) {
+            (false, _) => 0,
+            (true, true) => payload.bytes.max(payload.index_bytes),
+            (true, false) => payload.bytes,
+        };
+        Hop { from, to, tag_is_value, number_bytes, payload }
+    }
+}
+
+impl Hop {
+    /// The address of the value that `tag` points to, in a tile that was loaded from the places it is stored to.
+    #[inline(always)]
+    pub fn value_from(&self, place: Place, tag: u32) -> Address {
+        self.from.values.at((place.origin + u64::from(tag)) * u64::from(self.payload.bytes))
+    }
+}

@@ -1,0 +1,230 @@
+//! Loads and stores a tile. The caller says where each of a thread's steps goes.
+
+use super::Hop;
+use crate::order::KeyOrder;
+use crate::simt::warp::{WARP, lane_id};
+use crate::simt::{Address, Global, opaque};
+use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
+
+/// Gathered values in flight from each thread.
+const GATHER_BATCH: usize = 4;
+
+/// Ties one slot of a tile to one position in the arrays.
+#[derive(Clone, Copy)]
+pub struct Place {
+    /// The slot.
+    pub slot: u32,
+    /// Whether the slot holds an item.
+    pub valid: bool,
+    /// The position.
+    pub position: u64,
+    /// The position's offset from `origin`. If there is no item, the offset of some item nearby.
+    pub offset: u32,
+    /// The position that tags count from.
+    pub origin: u64,
+    /// Where the item's segment starts.
+    pub segment: u64,
+}
+
+/// Where one slot of a tile is loaded from. Spare slots repeat some item, so that a comparator never sees a key that
+/// is not in the input.
+pub struct Source<Stored> {
+    /// The key.
+    pub key: Global<Stored>,
+    /// The value, if that is the tag.
+    pub value: Global<u32>,
+    /// The tag otherwise.
+    pub tag: u32,
+}
+
+impl Place {
+    /// The item at this place in the input of `hop`.
+    #[inline(always)]
+    pub fn source<Stored: Copy>(self, hop: &Hop) -> Source<Stored> {
+        Source {
+            key: hop.from.keys.cast().at(self.origin).near(self.offset),
+            value: hop.from.values.cast().at(self.origin).near(self.offset),
+            tag: self.offset,
+        }
+    }
+}
+
+/// Consecutive items that fill a tile from its first slot. Each warp moves a block of them, 32 at a step.
+#[derive(Clone, Copy)]
+pub struct Span {
+    start: u64,
+    len: u32,
+    segment: u64,
+    first_slot: u32,
+}
+
+impl Span {
+    /// `len` items from `start`, at least one, moved by whole warps in which this thread has `rank`.
+    #[inline(always)]
+    pub fn new<S: Shaped>(segment: u64, start: u64, len: u32, rank: u32, steps: Count<S>) -> Self {
+        Self { start, len, segment, first_slot: opaque(rank / WARP * WARP * steps.get() + lane_id()) }
+    }
+
+    /// [`load_tile`] from these items.
+    ///
+    /// # Safety
+    /// As for that function.
+    #[inline(always)]
+    pub unsafe fn load<O: KeyOrder, T: Tag, S: Shaped>(self, order: &O, hop: &Hop, tile: Tile<O::Key, T>, count: Count<S>) {
+        // SAFETY: the caller's contract.
+        unsafe { load_tile(order, hop, tile, count, |step| self.place(step).source(hop), |step| self.slot(step)) }
+    }
+
+    /// [`store_tile`] to the places that the tile was loaded from.
+    ///
+    /// # Safety
+    /// As for that function.
+    #[inline(always)]
+    pub unsafe fn store<O: KeyOrder, T: Tag, S: Shaped>(self, order: &O, hop: &Hop, tile: Tile<O::Key, T>, count: Count<S>) {
+        // SAFETY: the caller's contract.
+        unsafe { store_tile(order, hop, tile, count, |step| self.place(step), |place, tag| hop.value_from(place, tag)) }
+    }
+
+    /// The thread's slot at `step`.
+    #[inline(always)]
+    pub fn slot(self, step: u32) -> u32 {
+        self.first_slot + step * WARP
+    }
+
+    /// The thread's place at `step`.
+    #[inline(always)]
+    pub fn place(self, step: u32) -> Place {
+        Place {
+            slot: self.slot(step),
+            valid: ((step * WARP) as i32) < self.len as i32 - self.first_slot as i32,
+            position: (self.start + u64::from(self.first_slot)) + u64::from(step * WARP),
+            offset: self.slot(step).min(self.len - 1),
+            origin: self.start,
+            segment: self.segment,
+        }
+    }
+}
+
+/// Copies `source(0), source(1), ..` to `slot(0), slot(1), ..`. All loads are issued before the first is used.
+///
+/// # Safety
+/// The sources are in bounds, and the thread owns the slots until the next barrier.
+#[inline(always)]
+pub unsafe fn load_tile<O: KeyOrder, T: Tag, S: Shaped>(
+    order: &O,
+    hop: &Hop,
+    tile: Tile<O::Key, T>,
+    count: Count<S>,
+    mut source: impl FnMut(u32) -> Source<O::Stored>,
+    slot: impl Fn(u32) -> u32,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        // Each branch has its own loop: a test of the mode in every step costs registers.
+        let mut loaded = Registers::zeroed();
+        if T::PRESENT && hop.tag_is_value {
+            loaded.fill(count, |step| {
+                let Source { key, value, .. } = source(step);
+                (key.load(), T::new(value.load()))
+            });
+        } else {
+            loaded.fill(count, |step| {
+                let Source { key, tag, .. } = source(step);
+                (key.load(), T::new(tag))
+            });
+        }
+        count.for_each(|step| {
+            let (key, tag) = loaded.get(step);
+            tile.at(slot(step)).put(Item { key: order.encode(key), tag });
+        });
+    }
+}
+
+/// Copies the tile to `place(0), place(1), ..` in the output. `value` finds the value that a tag points to.
+///
+/// # Safety
+/// Valid places are in bounds, a barrier follows the writing of their slots, and no other thread stores to them.
+/// The slots of invalid places are written too. `value` is in bounds for every tag that was loaded.
+#[inline(always)]
+pub unsafe fn store_tile<O: KeyOrder, T: Tag, S: Shaped>(
+    order: &O,
+    hop: &Hop,
+    tile: Tile<O::Key, T>,
+    count: Count<S>,
+    place: impl Fn(u32) -> Place,
+    value: impl Fn(Place, u32) -> Address,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        if T::PRESENT && (hop.to.keys.is_null() || !hop.tag_is_value || hop.number_bytes != 4) {
+            return store_any(order, hop, tile, count.get(), place, value);
+        }
+        count.for_each(|step| {
+            let Place { slot, valid, position, .. } = place(step);
+            let item = tile.at(slot).item();
+            let key = order.decode(item.key);
+            if valid {
+                hop.to.keys.cast().at(position).store(key);
+                if T::PRESENT {
+                    hop.to.values.cast().at(position).store(item.tag.word());
+                }
+            }
+        });
+    }
+}
+
+/// [`store_tile`] for every kind of payload, in rolled loops.
+#[inline(always)]
+unsafe fn store_any<O: KeyOrder, T: Tag>(
+    order: &O,
+    hop: &Hop,
+    tile: Tile<O::Key, T>,
+    steps: u32,
+    place: impl Fn(u32) -> Place,
+    value: impl Fn(Place, u32) -> Address,
+) {
+    // SAFETY: as for `store_tile`.
+    unsafe {
+        for place in (0..steps).map(&place).filter(|place| place.valid) {
+            let item = tile.at(place.slot).item();
+            if !hop.to.keys.is_null() {
+                hop.to.keys.cast().at(place.position).store(order.decode(item.key));
+            }
+            if hop.number_bytes != 0 {
+                let zero = if hop.payload.relative != 0 { place.segment } else { 0 };
+                let base = if hop.tag_is_value { 0 } else { place.origin - zero };
+                hop.to.values.store_number(place.position, hop.number_bytes, base + u64::from(item.tag.word()));
+            }
+        }
+        if hop.number_bytes == 0 {
+            gather_values(hop, steps, place, |place| value(place, tile.at(place.slot).item().tag.word()));
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn gather_values(hop: &Hop, steps: u32, place: impl Fn(u32) -> Place, value: impl Fn(Place) -> Address) {
+    let (bytes, unit) = (u64::from(hop.payload.bytes), hop.payload.unit);
+    let mut first = 0;
+    while first < steps {
+        let moves: [_; GATHER_BATCH] = core::array::from_fn(|index| {
+            let step = first + index as u32;
+            let place = (step < steps).then(|| place(step)).filter(|place| place.valid)?;
+            Some((value(place), hop.to.values.at(place.position * bytes)))
+        });
+        let mut offset = 0;
+        while offset < bytes {
+            // SAFETY: as for `store_tile`. The route never gathers within one array.
+            unsafe {
+                let words = moves.map(|pair| pair.map_or(0, |(from, _)| from.at(offset).load_unit(unit)));
+                for index in 0..GATHER_BATCH {
+                    if let Some((_, to)) = moves[index] {
+                        to.at(offset).store_unit(unit, words[index]);
+                    }
+                }
+            }
+            offset += u64::from(unit);
+        }
+        first += GATHER_BATCH as u32;
+    }
+}

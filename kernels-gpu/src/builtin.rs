@@ -1,0 +1,61 @@
+//! The kernels that ship with warpsort: which sets there are, and which modules each has.
+
+/// Calls `$then!` with every built-in set. A set's kernels share a key size; each module is one file of PTX.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! builtin_sets {
+    ($then:ident) => {
+        $crate::builtin_sets! { @ $then
+            bits8 $crate::order::Narrow<u8>; bits16 $crate::order::Narrow<u16>;
+            int32 $crate::order::Integer<u32>; int64 $crate::order::Integer<u64>; int128 $crate::order::Integer<u128>;
+            float32 $crate::order::Float<u32>; float64 $crate::order::Float<u64>;
+            total32 $crate::order::Total<u32>; total64 $crate::order::Total<u64>;
+            complex32 $crate::order::Complex<u32>; complex64 $crate::order::Complex<u64>;
+        }
+    };
+    (@ $then:ident $($name:ident $order:ty;)*) => {
+        $then! {
+            $($name [merge: $order, segmented: $order, find: $order, first: $crate::find::Equal<$order>])*
+            any [plain: ()]
+        }
+    };
+}
+
+/// The signature of the built-in set `name`.
+pub const fn signature(name: &str) -> u64 {
+    crate::entry::signature::<(), ()>(name, None)
+}
+
+macro_rules! modules {
+    ($($name:ident [$($family:ident: $order:ty),*])*) => {
+        /// The family and the set of each module.
+        pub const MODULES: &[(&str, &str)] = &[$($((stringify!($family), stringify!($name)),)*)*];
+
+        /// The orders that each set's modules are compiled for.
+        #[allow(missing_docs, non_camel_case_types)]
+        pub mod orders {
+            $(pub mod $name { $(pub type $family = $order;)* })*
+        }
+
+        /// Finds a built-in kernel for the emulator.
+        #[cfg(feature = "emulator")]
+        pub fn emulated(set: &str, entry: &str) -> Option<crate::entry::Entry> {
+            let families: &[crate::entry::Entries] = match set {
+                $(stringify!($name) => &[$(crate::kernel_family!($family ($name, $order, 0))),*],)*
+                _ => &[],
+            };
+            families.iter().find_map(|entries| entries(entry))
+        }
+    };
+}
+
+builtin_sets!(modules);
+
+/// The source of one built-in module.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! builtin_module {
+    ($family:ident, $name:ident) => {
+        $crate::kernel_family! { $family ($name, $crate::builtin::orders::$name::$family, $crate::builtin::signature(stringify!($name))) }
+    };
+}

@@ -1,0 +1,44 @@
+//! How a kernel tells the host about bad data, without the host waiting for it.
+
+use crate::simt::Global;
+
+/// A segment's offsets are bad. The details are the segment and the number of keys.
+pub const BAD_OFFSETS: u64 = 1;
+/// Two ranges overlap. The details are their indices.
+pub const OVERLAP: u64 = 2;
+
+/// The first report since the host last looked.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Report {
+    /// The [`FaultSlot::owner`] that made it. Any other value means that there is none.
+    pub owner: u64,
+    /// What happened.
+    pub kind: u64,
+    /// Numbers that depend on the kind.
+    pub details: [u64; 2],
+}
+
+/// Host memory that the device can write, one slot for each stream.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct FaultSlot {
+    /// The slot.
+    pub report: Global<Report>,
+    /// Tells this stream's reports from late ones of the slot's previous stream.
+    pub owner: u64,
+}
+
+impl FaultSlot {
+    /// # Safety
+    /// One thread of the grid calls this.
+    #[inline(always)]
+    pub(crate) unsafe fn report(self, kind: u64, first: u64, second: u64) {
+        // SAFETY: the slot outlives the stream's work, and the host reads it only once that work is done.
+        unsafe {
+            if self.report.load().owner != self.owner {
+                self.report.store(Report { owner: self.owner, kind, details: [first, second] });
+            }
+        }
+    }
+}

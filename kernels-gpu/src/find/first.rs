@@ -1,0 +1,141 @@
+//! The first item that matches. Blocks sweep the array from the front, and stop once a match lies behind them.
+
+use core::marker::PhantomData;
+
+use crate::entry::{Kernel, Run};
+use crate::order::{Custom, KeyOrder, Predicate};
+use crate::simt::thread::{self, block_dim, block_idx, grid_dim, thread_idx};
+use crate::simt::warp::{WARP, lane_id};
+use crate::simt::{Address, Global};
+use crate::thread::{Count, Registers, Shape, Shaped};
+
+/// A test of items.
+///
+/// # Safety
+/// `Item` has no padding and is valid for any bits.
+pub unsafe trait Matcher: Copy {
+    /// What is tested.
+    type Item: Copy;
+    /// Whether `item` is a match.
+    fn matches(&self, item: &Self::Item) -> bool;
+}
+
+// SAFETY: `instantiate!` on the host, the only way to launch these, requires `K: Pod`.
+unsafe impl<K: Copy, P: Predicate<K>> Matcher for Custom<K, P> {
+    type Item = K;
+
+    #[inline(always)]
+    fn matches(&self, item: &K) -> bool {
+        self.0.test(item)
+    }
+}
+
+/// Matches keys that tie with a given one.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Equal<O: KeyOrder> {
+    /// What decides ties.
+    pub order: O,
+    /// The key to find.
+    pub key: O::Stored,
+}
+
+// SAFETY: `KeyOrder` requires the same of its keys.
+unsafe impl<O: KeyOrder> Matcher for Equal<O> {
+    type Item = O::Stored;
+
+    #[inline(always)]
+    fn matches(&self, item: &O::Stored) -> bool {
+        let (a, b) = (self.order.encode(*item), self.order.encode(self.key));
+        !(self.order.is_less(&a, &b) | self.order.is_less(&b, &a))
+    }
+}
+
+/// Raises `found`, which starts as zero, to the complement of the first match's index.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FindFirst {
+    /// The items.
+    pub items: Address,
+    /// Their number.
+    pub len: u64,
+    /// The result so far.
+    pub found: Global<u64>,
+}
+
+impl FindFirst {
+    /// Items that a thread has in flight at once.
+    pub const fn batch(item_bytes: usize) -> u32 {
+        if item_bytes <= 16 { 2 * super::batch(item_bytes) } else { 1 }
+    }
+}
+
+struct Sweep<K>(PhantomData<K>);
+
+impl<K> Shaped for Sweep<K> {
+    const SHAPE: Shape = Shape::new(&[FindFirst::batch(size_of::<K>())], if size_of::<K>() <= 16 { 64 } else { 255 });
+}
+
+impl Kernel for FindFirst {
+    const NAME: &str = "find_first";
+}
+
+impl<M: Matcher> Run<M, ()> for FindFirst {
+    const REGISTERS: u32 = Sweep::<M::Item>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, matcher: &M) {
+        let batch = Count::<Sweep<M::Item>>::covering(1, 1);
+        let round = u64::from(block_dim() * batch.get());
+        let mut first = u64::from(block_idx()) * round + u64::from((thread_idx() - lane_id()) * batch.get() + lane_id());
+        // SAFETY: every read is below the length, and `found` is only accessed with atomics.
+        unsafe {
+            while first < self.len {
+                let (items, left) = (self.items.cast::<M::Item>().at(first), (self.len - first).min(round) as u32);
+                let loaded = Registers::from_fn(batch, |step| items.near((step * WARP).min(left - 1)).load());
+                let best = !self.found.atomic_load();
+                let mut hit = u32::MAX;
+                batch.for_each(|step| {
+                    if (step * WARP < left) & matcher.matches(&loaded.get(step)) {
+                        hit = hit.min(step * WARP);
+                    }
+                });
+                if hit != u32::MAX && first + u64::from(hit) < best {
+                    self.found.atomic_max(!(first + u64::from(hit)));
+                }
+                if hit != u32::MAX || best < first {
+                    return;
+                }
+                first += u64::from(grid_dim()) * round;
+            }
+        }
+    }
+}
+
+/// Stores what [`FindFirst`] found, or the length.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct WriteFirst {
+    /// The finished search.
+    pub search: FindFirst,
+    /// The answer.
+    pub position: Address,
+    /// Its size: 4 or 8.
+    pub position_bytes: u32,
+}
+
+impl Kernel for WriteFirst {
+    const NAME: &str = "write_first";
+}
+
+impl Run<(), ()> for WriteFirst {
+    const REGISTERS: u32 = 32;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        // SAFETY: one thread reads the finished search and writes the one answer.
+        thread::for_each_index(1, |_| unsafe {
+            self.position.store_number(0, self.position_bytes, self.search.len.min(!self.search.found.load()));
+        });
+    }
+}

@@ -1,0 +1,124 @@
+//! What the bound searches share: the question, and a sample of the haystack in shared memory.
+
+use super::Batch;
+use crate::order::KeyOrder;
+use crate::simt::thread::{block_dim, thread_idx};
+use crate::simt::{Address, Global, Shared};
+use crate::thread::{Count, Registers};
+
+/// For each needle, how many keys of the haystack come before it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Query {
+    /// The sorted keys.
+    pub haystack: Address,
+    /// Their number.
+    pub len: u64,
+    /// What to look for.
+    pub needles: Address,
+    /// The number of needles.
+    pub count: u64,
+    /// The answers.
+    pub positions: Address,
+    /// The size of an answer: 4 or 8.
+    pub position_bytes: u32,
+    /// Whether keys that tie with the needle count as before it.
+    pub upper: u32,
+}
+
+/// One needle, and the side of its ties that is wanted.
+#[derive(Clone, Copy)]
+pub(super) struct Needle<'a, O: KeyOrder> {
+    pub order: &'a O,
+    pub key: O::Key,
+    pub upper: bool,
+}
+
+impl Query {
+    /// # Safety
+    /// `index` lies inside the needles' array.
+    #[inline(always)]
+    pub(super) unsafe fn needle<'a, O: KeyOrder>(&self, order: &'a O, index: u64, upper: bool) -> Needle<'a, O> {
+        // SAFETY: the caller's contract.
+        Needle { order, key: order.encode(unsafe { self.needles.cast().at(index).load() }), upper }
+    }
+}
+
+impl<O: KeyOrder> Needle<'_, O> {
+    /// Whether `key` comes before the needle's bound.
+    #[inline(always)]
+    pub fn follows(&self, key: &O::Key) -> bool {
+        if self.upper { !self.order.is_less(&self.key, key) } else { self.order.is_less(key, &self.key) }
+    }
+
+    /// Refines a rank among every `2^steps`-th of `keys[..len]` to a rank among all of them, which is at most `len`.
+    ///
+    /// # Safety
+    /// `keys[..len]` is in bounds, and `rank << steps` is at most `len`.
+    #[inline(always)]
+    pub unsafe fn refine(&self, keys: Global<O::Stored>, len: u64, rank: u64, steps: u32) -> u64 {
+        let mut rank = rank << steps;
+        let mut step = (1u64 << steps) / 2;
+        while step > 0 {
+            // SAFETY: the index is below `len`.
+            if rank + step <= len && self.follows(&self.order.encode(unsafe { keys.at(rank + step - 1).load() })) {
+                rank += step;
+            }
+            step /= 2;
+        }
+        rank
+    }
+}
+
+/// The last key of each whole block of `2^shift` keys, in shared memory.
+#[derive(Clone, Copy)]
+pub(super) struct Sample<K> {
+    keys: Shared<K>,
+    len: u32,
+}
+
+impl<K: Copy> Sample<K> {
+    /// Loads `len` samples of `keys`. The block must pass a barrier before it searches them.
+    ///
+    /// # Safety
+    /// The whole block calls this. `keys[..len << shift]` and `shared[..len]` are in bounds.
+    #[inline(always)]
+    pub unsafe fn load<O: KeyOrder<Key = K>>(order: &O, keys: Global<O::Stored>, shift: u32, len: u32, shared: Shared<K>) -> Self {
+        let batch = Count::<Batch<K>>::covering(1, 1);
+        let mut first = thread_idx();
+        while first < len {
+            let slot = |step: u32| first + step * block_dim();
+            // SAFETY: every sample is below `len`, and has one writer.
+            unsafe {
+                let loaded = Registers::from_fn(batch, |step| keys.at((u64::from(len.min(slot(step) + 1)) << shift) - 1).load());
+                batch.for_each(|step| _ = (slot(step) < len).then(|| shared.at(slot(step)).store(order.encode(loaded.get(step)))));
+            }
+            first += batch.get() * block_dim();
+        }
+        Self { keys: shared, len }
+    }
+
+    /// How many samples come before each needle. All lanes take the same number of steps, and the searches overlap.
+    ///
+    /// # Safety
+    /// A barrier follows [`Self::load`].
+    #[inline(always)]
+    pub unsafe fn ranks<O: KeyOrder<Key = K>, const N: usize>(self, needles: &[Needle<O>; N]) -> [u32; N] {
+        if self.len == 0 {
+            return [0; N];
+        }
+        let (mut bases, mut len) = ([self.keys; N], self.len);
+        // SAFETY: `base[..len]` stays inside the sample.
+        unsafe {
+            while len > 1 {
+                // Odd steps keep the probes of a round from all falling on one bank.
+                let step = if len > 3 { (len / 2 - 1) | 1 } else { 1 };
+                for (base, needle) in bases.iter_mut().zip(needles) {
+                    *base = if needle.follows(&base.at(step).load()) { base.at(step) } else { *base };
+                }
+                len -= step;
+            }
+            core::array::from_fn(|index| bases[index].index_from(self.keys) + u32::from(needles[index].follows(&bases[index].load())))
+        }
+    }
+}

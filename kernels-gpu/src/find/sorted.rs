@@ -1,0 +1,106 @@
+//! Bounds of sorted needles. Each block takes a run of needles and the bracket of the haystack between that run's first
+//! needle and the next run's: its stretch of the merge path. A bracket that fits is searched in shared memory. A longer
+//! one is sampled, and each needle finishes in global memory, so sparse needles don't read the whole haystack.
+
+use super::query::Sample;
+use super::{Query, registers};
+use crate::entry::{Kernel, Run};
+use crate::group::warp_partition_point;
+use crate::order::KeyOrder;
+use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::warp::{lane_id, warp_id};
+use crate::simt::{Global, Shared};
+
+/// Answers a query whose needles are sorted. A block has at least two warps, and shared memory for
+/// [`Self::BRACKET_BYTES`] and `capacity` keys.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SearchSorted {
+    /// The question.
+    pub query: Query,
+    /// The answer for each block's first needle. Null if each block finds its own bracket.
+    pub brackets: Global<u64>,
+    /// Needles for each block.
+    pub run_len: u32,
+    /// The most keys of a bracket that a block loads: at least 1.
+    pub capacity: u32,
+}
+
+impl SearchSorted {
+    /// Shared memory for the two ends of the bracket.
+    pub const BRACKET_BYTES: u32 = 16;
+}
+
+impl Kernel for SearchSorted {
+    const NAME: &str = "search_sorted";
+}
+
+impl<O: KeyOrder> Run<O, ()> for SearchSorted {
+    const REGISTERS: u32 = registers(size_of::<O::Key>());
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        // SAFETY: the whole block branches alike.
+        unsafe { if self.query.upper != 0 { self.search(order, true) } else { self.search(order, false) } }
+    }
+}
+
+impl SearchSorted {
+    #[inline(always)]
+    unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
+        let query = &self.query;
+        let first = u64::from(block_idx()) * u64::from(self.run_len);
+        let count = (query.count - first).min(self.run_len.into()) as u32;
+        // SAFETY: the bracket lies inside the haystack even if nothing is sorted, and needles are clamped to the run.
+        // The barrier follows the loading of the sample.
+        unsafe {
+            // Two needles a thread are on their way while the bracket loads, and two more during each search.
+            let fetch = |index: u32| [index, index + block_dim()].map(|index| query.needle(order, first + u64::from(index.min(count - 1)), upper));
+            let mut index = thread_idx();
+            let mut next = fetch(index);
+
+            let (low, high) = self.bracket(order, first, upper);
+            let (keys, len) = (query.haystack.cast::<O::Stored>().at(low), high.saturating_sub(low));
+            let mut shift = 0;
+            while len >> shift > self.capacity.into() {
+                shift += 1;
+            }
+            let sample = Sample::load(order, keys, shift, (len >> shift) as u32, Shared::new(Self::BRACKET_BYTES));
+            sync_threads();
+
+            while index < count {
+                let needles = next;
+                next = fetch(index + 2 * block_dim());
+                for (needle, &rank) in needles.iter().zip(&sample.ranks(&needles)) {
+                    if index < count {
+                        let rank = if shift == 0 { rank.into() } else { needle.refine(keys, len, rank.into(), shift) };
+                        query.positions.store_number(first + u64::from(index), query.position_bytes, low + rank);
+                    }
+                    index += block_dim();
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn bracket<O: KeyOrder>(&self, order: &O, first: u64, upper: bool) -> (u64, u64) {
+        let (query, ends) = (&self.query, Shared::<u64>::new(0));
+        // SAFETY: there is a bracket for each block. A search takes a whole warp, and all threads reach the barrier.
+        unsafe {
+            if !self.brackets.is_null() {
+                let mine = self.brackets.at(block_idx().into());
+                return (mine.load(), if block_idx() + 1 < grid_dim() { mine.at(1).load() } else { query.len });
+            }
+            if warp_id() < 2 {
+                let index = (first + u64::from(warp_id() * (self.run_len - 1))).min(query.count - 1);
+                let (needle, keys) = (query.needle(order, index, upper), query.haystack.cast::<O::Stored>());
+                let end = warp_partition_point(0, query.len, |index| needle.follows(&order.encode(keys.at(index).load())));
+                if lane_id() == 0 {
+                    ends.at(warp_id()).store(end);
+                }
+            }
+            sync_threads();
+            (ends.load(), ends.at(1).load())
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The merge sort that every tier shares. Its width is a run-time value.
+
+use crate::order::KeyOrder;
+use crate::simt::opaque;
+use crate::simt::thread::{sync_named, sync_threads, thread_idx};
+use crate::simt::warp::{lane_id, sync_warp};
+use crate::thread::{Count, Registers, Runs, Shaped, Tag, Tile, merge_share, sort_registers};
+
+/// Consecutive threads that sort one run of items together.
+#[derive(Clone, Copy)]
+pub struct Group {
+    /// This thread's index among them.
+    pub rank: u32,
+    /// Their number.
+    pub width: u32,
+    barrier: Barrier,
+}
+
+#[derive(Clone, Copy)]
+enum Barrier {
+    /// The groups of a warp run in step, which is faster than letting them diverge under their own lane masks.
+    Warp,
+    Named(u32),
+    Block,
+}
+
+impl Group {
+    /// This thread's group of `width` lanes, a power of two up to 32. All groups of the warp have that width.
+    #[inline(always)]
+    pub fn of_lanes(width: u32) -> Self {
+        Self { rank: lane_id() & (width - 1), width, barrier: Barrier::Warp }
+    }
+
+    /// This thread's group of `1 << width_log` threads: whole warps, in a block of at most 15 such groups.
+    #[inline(always)]
+    pub fn of_warps(width_log: u32) -> Self {
+        let width = 1 << width_log;
+        Self { rank: thread_idx() & (width - 1), width, barrier: Barrier::Named(1 + (thread_idx() >> width_log)) }
+    }
+
+    /// The whole block.
+    #[inline(always)]
+    pub fn of_block() -> Self {
+        Self { rank: thread_idx(), width: crate::simt::thread::block_dim(), barrier: Barrier::Block }
+    }
+
+    /// Copies the tile's first item to the slot after the group's, which a merge may read.
+    ///
+    /// # Safety
+    /// The group's first thread has just written the first item, and the group owns that last slot.
+    #[inline(always)]
+    pub unsafe fn fill_last_slot<K: Copy, T: Tag, S: Shaped>(self, tile: Tile<K, T>, count: Count<S>) {
+        if self.rank == 0 {
+            // SAFETY: the caller's contract.
+            unsafe { tile.at(self.width * count.get()).store(tile.load()) }
+        }
+    }
+
+    /// Waits for the group, and orders its memory accesses.
+    ///
+    /// # Safety
+    /// Every thread of the group makes this call. For a group of lanes, every thread of the warp does.
+    #[inline(always)]
+    pub unsafe fn sync(self) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            match self.barrier {
+                Barrier::Warp => sync_warp(),
+                Barrier::Named(id) => sync_named(id, self.width),
+                Barrier::Block => sync_threads(),
+            }
+        }
+    }
+}
+
+/// Sorts `tile[..len]` stably, and ends with a barrier.
+///
+/// # Safety
+/// The whole group calls this, as for [`Group::sync`], after a barrier. The group owns `width * count` slots, which
+/// are at least `len`. They and the slot after them hold items of the input, and only threads that share the group's
+/// barrier write to that last slot.
+#[inline(always)]
+pub unsafe fn group_merge_sort<O: KeyOrder, T: Tag, S: Shaped>(
+    order: &O,
+    group: Group,
+    tile: Tile<O::Key, T>,
+    len: u32,
+    count: Count<S>,
+) {
+    let first = opaque(group.rank) * count.get();
+    let (mine, has_items) = (tile.at(first), first < len);
+    // SAFETY: a thread writes only its own `count` slots, and a barrier parts each write from the merges around it.
+    unsafe {
+        let mut items = Registers::from_fn(count, |index| mine.at(index).item());
+        if has_items {
+            sort_registers(order, &mut items, count, len - first);
+        }
+
+        // Runs of `threads` threads' items merge in pairs, until one is left.
+        let mut threads = 1;
+        loop {
+            if has_items {
+                count.for_each(|index| mine.at(index).put(items.get(index)));
+            }
+            group.sync();
+            if threads >= group.width {
+                return;
+            }
+            if has_items {
+                let (start, run) = ((group.rank & !(2 * threads - 1)) * count.get(), threads * count.get());
+                let a_len = run.min(len - start);
+                let b_len = run.min(len - start - a_len);
+                let runs = Runs { a: tile.at(start), a_len, b: tile.at(start + a_len), b_len };
+                merge_share(order, runs, first - start, count, &mut items);
+            }
+            group.sync();
+            threads *= 2;
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! The device code of `warpsort`. Use that crate: this one has no stable API.
+//!
+//! The same source compiles to PTX, and for the CPU, where the emulator runs it. Imports point down only: the kernel
+//! families, then `block`, `group`, `thread`, `order` and `simt`.
+
+#![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx))]
+#![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
+
+pub mod block;
+pub mod builtin;
+pub mod entry;
+pub mod fault;
+pub mod find;
+pub mod gather;
+pub mod group;
+pub mod merge_sort;
+pub mod order;
+pub mod segmented;
+pub mod simt;
+pub mod thread;
+
+// On the device this crate stands in for `warpsort`, so a user's source finds the same names in both builds.
+pub use order::{Comparator, Predicate, Table};

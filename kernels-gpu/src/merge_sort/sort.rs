@@ -1,0 +1,65 @@
+//! The first stage: each block sorts one tile.
+
+use super::Tiles;
+use super::tuning::MergeShape;
+use crate::block::{Route, Span};
+use crate::entry::{Kernel, Run};
+use crate::group::{Group, group_merge_sort};
+use crate::order::KeyOrder;
+use crate::simt::thread::{block_idx, grid_dim, sync_threads_or};
+use crate::thread::{Count, Shaped, Tag, Tile};
+
+/// Sorts each tile on its own. A block needs shared memory for its threads' items and one more.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SortTiles {
+    /// The arrays.
+    pub route: Route,
+    /// The tiles.
+    pub tiles: Tiles,
+}
+
+impl Kernel for SortTiles {
+    const NAME: &str = "sort_tiles";
+}
+
+impl<O: KeyOrder, T: Tag> Run<O, T> for SortTiles {
+    const REGISTERS: u32 = MergeShape::<O, T>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let (block, tile) = (Group::of_block(), Tile::<O::Key, T>::new(0));
+        // SAFETY: the whole block loops alike. A tile lies inside its segment, and only this block touches it, so the
+        // input may be the output. Barriers part the phases that write shared memory from those that read it.
+        unsafe {
+            let (mut index, end) = (block_idx(), self.tiles.count());
+            while index < end {
+                let info = self.tiles.get(index);
+                index += grid_dim();
+                let (hop, len) = (self.route.hop(0, info.passes.into()), info.items());
+                if len == 0 {
+                    continue;
+                }
+                let count = Count::<MergeShape<O, T>>::covering(len, block.width);
+                let span = || Span::new(info.segment, info.segment + info.offset(), len, block.rank, count);
+
+                span().load(order, &hop, tile, count);
+                block.fill_last_slot(tile, count);
+                block.sync();
+                let first = block.rank * count.get();
+                if sync_threads_or(descends(order, tile, first, len.min(first + count.get() + 1))) {
+                    group_merge_sort(order, block, tile, len, count);
+                }
+                span().store(order, &hop, tile, count);
+                block.sync();
+            }
+        }
+    }
+}
+
+/// Whether `tile[first..end]` is out of order. Unsorted input answers after a few items.
+#[inline(always)]
+unsafe fn descends<O: KeyOrder, T: Tag>(order: &O, tile: Tile<O::Key, T>, first: u32, end: u32) -> bool {
+    // SAFETY: the caller's barrier follows the writing of these slots.
+    (first + 1..end).any(|slot| unsafe { order.is_less(&tile.at(slot).load_head(), &tile.at(slot - 1).load_head()) })
+}

@@ -1,0 +1,151 @@
+//! Finds where each output tile starts in each of the runs that merge: selection in several sorted sequences.
+//!
+//! One lane follows each run. Items rank by key, then run, then position. At a stride, a run's samples are the last
+//! items of its whole blocks of that length, and the lanes together hold the smallest samples, up to some pivot.
+//! Halving the stride adds the new samples below the pivot. A few single steps then bring the total back to the
+//! wanted rank. At stride 1 the samples are the items, so the split is exact and every tile is full.
+
+use super::Pass;
+use super::tiles::Run;
+use crate::entry::{self, Kernel};
+use crate::order::KeyOrder;
+use crate::simt::warp::{self, lane_id};
+use crate::simt::{thread, zeroed};
+
+/// Fills [`Pass::splits`]. Each tile takes as many threads as it has entries there.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SplitRuns(pub Pass);
+
+impl Kernel for SplitRuns {
+    const NAME: &str = "split_runs";
+}
+
+impl<O: KeyOrder> entry::Run<O, ()> for SplitRuns {
+    const REGISTERS: u32 = if size_of::<O::Key>() <= 16 { 64 } else { 255 };
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let pass = &self.0;
+        let fan = 1 << pass.fan_log;
+        // SAFETY: whole warps loop alike, and lanes with no tile follow an empty run. Each writes only its own entry.
+        unsafe {
+            let (mut entry, end) = (thread::index(), u64::from(pass.tiles.count()) << pass.fan_log);
+            while entry - u64::from(lane_id()) < end {
+                let meeting = (entry < end).then(|| pass.meeting(&pass.tiles.get((entry >> pass.fan_log) as u32))).flatten();
+                let (run, rank, before) = match &meeting {
+                    Some(meeting) => {
+                        let run = meeting.run(lane_id() & (fan - 1));
+                        let before = run.start - meeting.start;
+                        (run, meeting.rank, before)
+                    }
+                    None => (Run { arrays: Default::default(), start: 0, len: 0 }, 0, 0),
+                };
+                let team = Team { order, run, fan };
+                let taken = if team.runs_are_in_order() { rank.saturating_sub(before).min(team.run.len) } else { team.select(rank) };
+                if meeting.is_some() {
+                    pass.splits.at(entry).store(taken);
+                }
+                entry += thread::count();
+            }
+        }
+    }
+}
+
+/// One lane's view of the `fan` lanes that split one tile. All 32 lanes of a warp call its methods together.
+struct Team<'a, O> {
+    order: &'a O,
+    run: Run,
+    fan: u32,
+}
+
+/// The lane number of a run that has no sample to offer.
+const NO_LANE: u32 = u32::MAX;
+
+impl<O: KeyOrder> Team<'_, O> {
+    /// Whether, for every team of the warp, each run ends no later than the next begins.
+    #[inline(always)]
+    unsafe fn runs_are_in_order(&self) -> bool {
+        let (run, previous) = (&self.run, lane_id().wrapping_sub(1));
+        // SAFETY: only runs with items are read, and all lanes take part.
+        unsafe {
+            let (first, last) = if run.len > 0 { (run.key(self.order, 0), run.key(self.order, run.len - 1)) } else { (zeroed(), zeroed()) };
+            let (previous_last, previous_has_items) = (warp::shuffle(last, previous), warp::shuffle(u32::from(run.len > 0), previous));
+            let has_neighbour = lane_id() & (self.fan - 1) > 0 && run.len > 0 && previous_has_items != 0;
+            !warp::any(has_neighbour && self.order.is_less(&first, &previous_last))
+        }
+    }
+
+    /// How many of this run's items are among the `rank` smallest of all runs. Whatever the order answers, the counts
+    /// stay inside their runs and add up to `rank`.
+    #[inline(always)]
+    unsafe fn select(&self, rank: u64) -> u64 {
+        let (order, run, lane) = (self.order, &self.run, lane_id());
+        // SAFETY: every read is guarded by the run's length, and all loops run on warp-wide conditions.
+        unsafe {
+            let members = (u32::MAX >> (32 - self.fan)) << (lane & !(self.fan - 1));
+            let votes = |vote| u64::from((warp::ballot(vote) & members).count_ones());
+            let runs = votes(run.len > 0);
+            let mut level = warp::reduce(u64::BITS - run.len.leading_zeros(), warp::WARP, u32::max);
+
+            // Samples held by this lane and by the team, and the pivot: its key, its lane, and whether it is held.
+            let (mut taken, mut total) = (0u64, 0u64);
+            let (mut pivot, mut pivot_lane, mut pivot_held) = (zeroed::<O::Key>(), NO_LANE, false);
+            while level > 0 {
+                level -= 1;
+                let samples = run.len >> level;
+                let sample = |index: u64| run.key(order, ((index + 1) << level) - 1);
+
+                // Refine: one new sample lies between this run's last held one and its next.
+                taken *= 2;
+                let below_pivot = pivot_lane != NO_LANE && taken < samples && {
+                    let key = sample(taken);
+                    match lane.cmp(&pivot_lane) {
+                        core::cmp::Ordering::Less => !order.is_less(&pivot, &key),
+                        core::cmp::Ordering::Equal => !pivot_held,
+                        core::cmp::Ordering::Greater => order.is_less(&key, &pivot),
+                    }
+                };
+                taken += u64::from(below_pivot);
+                total = 2 * total + votes(below_pivot);
+
+                // Adjust: on average, half a block of each run lies below the rank but in no held sample.
+                let mut wanted = rank.saturating_sub(runs * ((1 << level) - 1) / 2) >> level;
+                while warp::any(total != wanted) {
+                    let grow = total < wanted;
+                    let offers = total != wanted && if grow { taken < samples } else { taken > 0 };
+                    let key = if offers { sample(taken - u64::from(!grow)) } else { zeroed() };
+                    let (key, winner) = self.extreme(key, if offers { lane } else { NO_LANE }, grow);
+                    if winner == NO_LANE {
+                        wanted = total;
+                    } else {
+                        let step = if grow { 1 } else { u64::MAX };
+                        total = total.wrapping_add(step);
+                        taken = taken.wrapping_add(if winner == lane { step } else { 0 });
+                        (pivot, pivot_lane, pivot_held) = (key, winner, grow);
+                    }
+                }
+            }
+            taken
+        }
+    }
+
+    /// The team's least or greatest offer, and the lane that made it.
+    #[inline(always)]
+    unsafe fn extreme(&self, mut key: O::Key, mut owner: u32, least: bool) -> (O::Key, u32) {
+        // SAFETY: all lanes loop alike, and only offered keys are compared.
+        unsafe {
+            let mut distance = 1;
+            while distance < self.fan {
+                // Only the lower lane's result matters, and its rival comes from later runs, which lose ties.
+                let (rival, rival_owner) = (warp::shuffle(key, lane_id() ^ distance), warp::shuffle(owner, lane_id() ^ distance));
+                if rival_owner != NO_LANE && (owner == NO_LANE || self.order.is_less(&rival, &key) == least) {
+                    (key, owner) = (rival, rival_owner);
+                }
+                distance *= 2;
+            }
+            let leader = lane_id() & !(self.fan - 1);
+            (warp::shuffle(key, leader), warp::shuffle(owner, leader))
+        }
+    }
+}

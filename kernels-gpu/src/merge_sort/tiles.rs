@@ -1,0 +1,187 @@
+//! How segments are cut into tiles, and which runs meet in each pass. Pure arithmetic, shared with the host.
+
+use crate::block::{Arrays, Hop, Route};
+use crate::simt::Global;
+
+/// One tile of a segment, with the segment's schedule.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct TileInfo {
+    /// Where the segment starts.
+    pub segment: u64,
+    /// The segment's length. Zero marks a tile with nothing to do.
+    pub segment_len: u64,
+    /// The tile's index in the segment.
+    pub index: u32,
+    /// The segment's number of tiles.
+    pub tiles: u32,
+    /// The length of all but its last tile.
+    pub tile_len: u32,
+    /// The number of merge passes.
+    pub passes: u8,
+    /// Each pass multiplies the run length by two to this power...
+    pub levels: u8,
+    /// ...and this many of the first passes by two more.
+    pub longer_passes: u16,
+}
+
+impl TileInfo {
+    /// Cuts a segment that isn't empty into even tiles of at most `most_len` items, to be merged in the fewest passes
+    /// of at most `most_levels` levels.
+    #[inline(always)]
+    pub fn first(segment: u64, segment_len: u64, most_len: u32, most_levels: u32) -> Self {
+        let even_len = segment_len.div_ceil(segment_len.div_ceil(most_len.into())) as u32;
+        // Multiples of 32 keep a warp's accesses aligned.
+        let tile_len = even_len.next_multiple_of(32).min(most_len);
+        let tiles = segment_len.div_ceil(tile_len.into()) as u32;
+        let levels = u32::BITS - (tiles - 1).leading_zeros();
+        let passes = levels.div_ceil(most_levels.max(1));
+        let (levels, longer_passes) = ((levels / passes.max(1)) as u8, (levels % passes.max(1)) as u16);
+        Self { segment, segment_len, index: 0, tiles, tile_len, passes: passes as u8, levels, longer_passes }
+    }
+
+    /// Where the tile starts in its segment.
+    #[inline(always)]
+    pub fn offset(&self) -> u64 {
+        u64::from(self.index) * u64::from(self.tile_len)
+    }
+
+    /// The number of items in the tile.
+    #[inline(always)]
+    pub fn items(&self) -> u32 {
+        (self.segment_len - self.offset()).min(self.tile_len.into()) as u32
+    }
+
+    /// After `passes` passes, a run has two to this power tiles.
+    #[inline(always)]
+    pub fn levels_after(&self, passes: u32) -> u32 {
+        passes * u32::from(self.levels) + passes.min(self.longer_passes.into())
+    }
+}
+
+/// The tiles of a launch: those of equal rows, or a table that the device made.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Tiles {
+    /// The first tile of equal rows that start at zero. Unused with a table.
+    pub first: TileInfo,
+    /// The table, or null.
+    pub table: Global<TileInfo>,
+    /// The number of tiles that the device wanted to put in the table.
+    pub listed: Global<u64>,
+    /// The number of tiles, or the table's capacity.
+    pub most: u32,
+}
+
+impl Tiles {
+    /// # Safety
+    /// An earlier kernel wrote `listed`.
+    #[inline(always)]
+    pub(super) unsafe fn count(&self) -> u32 {
+        // SAFETY: the caller's contract.
+        if self.table.is_null() { self.most } else { unsafe { self.listed.load() }.min(self.most.into()) as u32 }
+    }
+
+    /// # Safety
+    /// `tile` is below [`Self::count`].
+    #[inline(always)]
+    pub(super) unsafe fn get(&self, tile: u32) -> TileInfo {
+        if self.table.is_null() {
+            let row = tile / self.first.tiles.max(1);
+            let segment = u64::from(row) * self.first.segment_len;
+            TileInfo { segment, index: tile - row * self.first.tiles, ..self.first }
+        } else {
+            // SAFETY: the planner wrote every entry below the count.
+            unsafe { self.table.at(tile.into()).load() }
+        }
+    }
+}
+
+/// What the two kernels of one merge pass share.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Pass {
+    /// The arrays.
+    pub route: Route,
+    /// The tiles of the output.
+    pub tiles: Tiles,
+    /// For each tile and run, how many of the run's items come before the tile. Null if each block finds its own,
+    /// which only two-way passes can.
+    pub splits: Global<u64>,
+    /// A tile has two to this power entries in `splits`: at least the fan-in.
+    pub fan_log: u32,
+    /// The pass's number, from 1.
+    pub stage: u32,
+    /// For a merge of two given arrays: the second one, moved back by `first_len` items. Otherwise null.
+    pub second: Arrays,
+    /// The length of the first of those arrays.
+    pub first_len: u64,
+}
+
+/// The runs that merge into the one that holds some tile.
+pub(super) struct Meeting {
+    pub hop: Hop,
+    /// Where the first run starts.
+    pub start: u64,
+    /// The length of all runs together.
+    pub len: u64,
+    /// The rank, in the merged run, of the tile's first item.
+    pub rank: u64,
+    run_len: u64,
+    last_run: u32,
+    second: Arrays,
+}
+
+/// A sorted run in the input of a pass.
+pub(super) struct Run {
+    pub arrays: Arrays,
+    pub start: u64,
+    pub len: u64,
+}
+
+impl Pass {
+    /// The runs that meet in `tile`, if its segment takes part in this pass.
+    #[inline(always)]
+    pub(super) fn meeting(&self, tile: &TileInfo) -> Option<Meeting> {
+        if self.stage > tile.passes.into() {
+            return None;
+        }
+        let hop = self.route.hop(self.stage, tile.passes.into());
+        if !self.second.keys.is_null() {
+            let (len, rank) = (tile.segment_len, tile.offset());
+            return Some(Meeting { hop, start: 0, len, rank, run_len: self.first_len, last_run: 1, second: self.second });
+        }
+        let (before, after) = (tile.levels_after(self.stage - 1), tile.levels_after(self.stage));
+        let offset = u64::from(tile.index >> after << after) * u64::from(tile.tile_len);
+        Some(Meeting {
+            hop,
+            start: tile.segment + offset,
+            len: (tile.segment_len - offset).min(u64::from(tile.tile_len) << after),
+            rank: tile.offset() - offset,
+            run_len: u64::from(tile.tile_len) << before,
+            last_run: (1 << (after - before)) - 1,
+            second: hop.from,
+        })
+    }
+}
+
+impl Meeting {
+    /// Run number `index`, which is empty past the last one.
+    #[inline(always)]
+    pub fn run(&self, index: u32) -> Run {
+        let offset_of = |index: u32| if index > self.last_run { self.len } else { self.len.min(u64::from(index) * self.run_len) };
+        let offset = offset_of(index);
+        let arrays = if index == 0 { self.hop.from } else { self.second };
+        Run { arrays, start: self.start + offset, len: offset_of(index + 1) - offset }
+    }
+}
+
+impl Run {
+    /// # Safety
+    /// `index` is below the run's length, and no thread is writing the run.
+    #[inline(always)]
+    pub unsafe fn key<O: crate::order::KeyOrder>(&self, order: &O, index: u64) -> O::Key {
+        // SAFETY: the caller's contract.
+        order.encode(unsafe { self.arrays.keys.cast().at(self.start).at(index).load() })
+    }
+}

@@ -1,0 +1,27 @@
+//! Items and registers for each thread of the merge sort. The host's tuning table picks threads and fan-in.
+
+use core::marker::PhantomData;
+
+use crate::order::KeyOrder;
+use crate::thread::{Shape, Shaped, Slot, Tag};
+
+/// Counts are odd, so that threads which each walk their own items hit different banks. The small ones give short
+/// inputs more threads and less latency.
+pub const fn shape(item_bytes: usize) -> Shape {
+    match item_bytes {
+        ..=4 => Shape::new(&[5, 9, 17, 23, 31], 64),
+        5..=8 => Shape::new(&[5, 9, 13, 17], 64),
+        9..=12 => Shape::new(&[5, 9, 13], 80),
+        13..=16 => Shape::new(&[5, 9], 80),
+        17..=32 => Shape::new(&[3, 7], 96),
+        33..=64 => Shape::new(&[3], 128),
+        _ => Shape::new(&[1], 255),
+    }
+}
+
+/// [`shape`] as a type.
+pub struct MergeShape<O, T>(PhantomData<(O, T)>);
+
+impl<O: KeyOrder, T: Tag> Shaped for MergeShape<O, T> {
+    const SHAPE: Shape = shape(size_of::<Slot<O::Key, T>>());
+}

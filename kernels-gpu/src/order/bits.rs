@@ -1,0 +1,66 @@
+//! Unsigned integers as containers of a key's bits.
+
+use core::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
+
+/// An unsigned integer of 8 to 128 bits.
+pub trait Bits:
+    Copy
+    + Ord
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
+    + Not<Output = Self>
+    + Shl<u32, Output = Self>
+    + Shr<u32, Output = Self>
+{
+    /// The width.
+    const BITS: u32;
+    /// No bit set.
+    const ZERO: Self;
+    /// Only the top bit set.
+    const SIGN: Self;
+
+    /// The low bits of `value`.
+    fn truncate(value: u128) -> Self;
+    /// The same number in the widest type.
+    fn widen(self) -> u128;
+    /// All bits equal to the top one.
+    fn spread_sign(self) -> Self;
+    /// Clear bits above the highest set one.
+    fn leading_zeros(self) -> u32;
+    /// The difference, modulo 2 to the width.
+    fn wrapping_sub(self, other: Self) -> Self;
+}
+
+macro_rules! bits {
+    ($($unsigned:ty, $signed:ty;)*) => {$(
+        impl Bits for $unsigned {
+            const BITS: u32 = Self::BITS;
+            const ZERO: Self = 0;
+            const SIGN: Self = 1 << (Self::BITS - 1);
+
+            #[inline(always)]
+            fn truncate(value: u128) -> Self {
+                value as Self
+            }
+            #[inline(always)]
+            fn widen(self) -> u128 {
+                self as u128
+            }
+            #[inline(always)]
+            fn spread_sign(self) -> Self {
+                (self as $signed >> (Self::BITS - 1)) as Self
+            }
+            #[inline(always)]
+            fn leading_zeros(self) -> u32 {
+                self.leading_zeros()
+            }
+            #[inline(always)]
+            fn wrapping_sub(self, other: Self) -> Self {
+                self.wrapping_sub(other)
+            }
+        }
+    )*};
+}
+
+bits! { u8, i8; u16, i16; u32, i32; u64, i64; u128, i128; }

@@ -1,0 +1,108 @@
+//! The built-in orders, and the unsigned code that ranks a key in each of them.
+
+use super::Bits;
+
+/// Where NaNs and signed zeros sort. Integer keys ignore this.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FloatOrder {
+    /// NaNs of either sign come last in both directions, and tie. So do `-0.0` and `0.0`. As in NumPy and Arrow.
+    #[default]
+    NanLast,
+    /// NaNs are greater than every number: last when ascending, first when descending. Zeros tie. As in PyTorch.
+    NanGreatest,
+    /// The order of [`f32::total_cmp`]: negative NaNs, numbers with `-0.0` before `0.0`, positive NaNs.
+    Total,
+}
+
+/// How a key's bits are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Number {
+    /// Plain binary.
+    Unsigned,
+    /// Two's complement.
+    Signed,
+    /// IEEE 754, with these bits for positive infinity.
+    Float(u64),
+}
+
+/// A built-in order on one kind of number.
+#[derive(Clone, Copy, Debug)]
+pub struct Ordering {
+    /// How the bits are read.
+    pub number: Number,
+    /// Whether large keys come first.
+    pub descending: bool,
+    /// Where NaNs and zeros go.
+    pub floats: FloatOrder,
+}
+
+impl Ordering {
+    /// Whether NaNs tie and come before all numbers.
+    pub fn nan_first(self) -> bool {
+        self.descending && self.floats == FloatOrder::NanGreatest
+    }
+
+    /// The bits to flip so that negated floats ascend.
+    pub(super) fn sign_flip<B: Bits>(self) -> B {
+        if self.descending { B::SIGN } else { B::ZERO }
+    }
+}
+
+/// Maps keys to unsigned codes that ascend in the order. Keys that tie get the same code.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Coding<B> {
+    /// Flipped in every key.
+    pub flip: B,
+    /// Flipped in keys whose top bit is set.
+    pub negative_flip: B,
+    /// Coded as zero bits are: `-0.0`, where zeros tie.
+    pub negative_zero: B,
+    /// Magnitudes above this get `nan_code`.
+    pub infinity: B,
+    /// The code of all NaNs, where they tie.
+    pub nan_code: B,
+}
+
+impl<B: Bits> Coding<B> {
+    /// The coding for `ordering`.
+    pub fn new(ordering: Ordering) -> Self {
+        let direction = if ordering.descending { !B::ZERO } else { B::ZERO };
+        let plain =
+            Self { flip: direction, negative_flip: B::ZERO, negative_zero: B::ZERO, infinity: !B::ZERO, nan_code: B::ZERO };
+        let signed = Self { flip: direction ^ B::SIGN, ..plain };
+        let total = Self { negative_flip: !B::SIGN, ..signed };
+        match ordering.number {
+            Number::Unsigned => plain,
+            Number::Signed => signed,
+            Number::Float(_) if ordering.floats == FloatOrder::Total => total,
+            Number::Float(infinity) => Self {
+                negative_zero: B::SIGN,
+                infinity: B::truncate(infinity.into()),
+                nan_code: if ordering.nan_first() { B::ZERO } else { !B::ZERO },
+                ..total
+            },
+        }
+    }
+
+    /// The key's code.
+    #[inline(always)]
+    pub fn code(&self, bits: B) -> B {
+        let number = if bits == self.negative_zero { B::ZERO } else { bits };
+        if bits & !B::SIGN > self.infinity { self.nan_code } else { self.lossless_code(number) }
+    }
+
+    /// A code that keeps zeros and NaNs apart.
+    #[inline(always)]
+    pub fn lossless_code(&self, bits: B) -> B {
+        bits ^ (bits.spread_sign() & self.negative_flip) ^ self.flip
+    }
+
+    /// The inverse of [`Self::lossless_code`].
+    #[inline(always)]
+    pub fn bits_of(&self, code: B) -> B {
+        let bits = code ^ self.flip;
+        bits ^ (bits.spread_sign() & self.negative_flip)
+    }
+}

@@ -1,0 +1,89 @@
+//! What users implement and carry into a kernel.
+
+use core::marker::PhantomData;
+
+use super::KeyOrder;
+use crate::simt::Global;
+
+/// The size of the largest key that a [`Comparator`] or [`Predicate`] may take.
+pub const MAX_KEY_BYTES: usize = 1024;
+
+/// Your own order on keys of type `K`. Name it in `instantiate!`, then pass it to `by`.
+///
+/// The value is copied into every kernel launch, so it can carry run-time state, [`Table`]s included.
+pub trait Comparator<K>: Copy {
+    /// Whether `a` sorts strictly before `b`. Both are always keys of the input.
+    ///
+    /// Unless this is a strict weak order the result is unspecified, but the call still ends and stays in bounds.
+    fn is_less(&self, a: &K, b: &K) -> bool;
+}
+
+/// Your own test of items of type `K`. Name it in `instantiate!`, then pass it to `find_if`.
+pub trait Predicate<K>: Copy {
+    /// Whether `item` is a match.
+    fn test(&self, item: &K) -> bool;
+}
+
+/// Device memory that a [`Comparator`] or [`Predicate`] reads. `Gpu::table` makes one.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Table<'a, T> {
+    start: Global<T>,
+    len: u64,
+    borrow: PhantomData<&'a [T]>,
+}
+
+impl<T: Copy> Table<'_, T> {
+    /// # Safety
+    /// The device holds `len` valid, aligned items at `address` for the lifetime of the result.
+    #[doc(hidden)]
+    pub unsafe fn from_raw(address: u64, len: usize) -> Self {
+        Self { start: Global::new(address), len: len as u64, borrow: PhantomData }
+    }
+
+    /// The number of items.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len as usize
+    }
+
+    /// Whether there are no items.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The item at `index`, or `None` past the end.
+    ///
+    /// # Panics
+    /// When host code calls it: only kernels can read device memory.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<T> {
+        // SAFETY: the index is in bounds, and the borrow keeps writers away.
+        (index < self.len()).then(|| unsafe { self.start.at(index as u64).load_unlisted() })
+    }
+}
+
+/// A user's comparator or predicate `C` on keys `K`, as kernels take it.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Custom<K, C>(pub C, PhantomData<K>);
+
+// SAFETY: `instantiate!` on the host, the only way to launch these, requires `K: Pod`.
+unsafe impl<K: Copy, C: Comparator<K>> KeyOrder for Custom<K, C> {
+    type Stored = K;
+    type Key = K;
+
+    #[inline(always)]
+    fn encode(&self, stored: K) -> K {
+        stored
+    }
+    #[inline(always)]
+    fn decode(&self, key: K) -> K {
+        key
+    }
+    #[inline(always)]
+    fn is_less(&self, a: &K, b: &K) -> bool {
+        self.0.is_less(a, b)
+    }
+}

@@ -1,0 +1,147 @@
+//! Orders on `f32`, `f64` and their complex numbers. A descending order negates keys on load and store.
+
+use super::{Bits, Coding, FloatOrder, KeyOrder, Number, Ordering};
+
+/// The bits of a float that the hardware can compare.
+pub trait FloatBits: Bits {
+    type Value: Copy + PartialOrd;
+    fn value(self) -> Self::Value;
+    fn is_nan(self) -> bool;
+}
+
+macro_rules! float_bits {
+    ($($bits:ty, $float:ty;)*) => {$(
+        impl FloatBits for $bits {
+            type Value = $float;
+            #[inline(always)]
+            fn value(self) -> $float {
+                <$float>::from_bits(self)
+            }
+            #[inline(always)]
+            fn is_nan(self) -> bool {
+                self.value().is_nan()
+            }
+        }
+    )*};
+}
+
+float_bits! { u32, f32; u64, f64; }
+
+/// The two float orders in which zeros tie and NaNs tie.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Float<B> {
+    flip: B,
+    nan_first: u32,
+}
+
+impl<B: FloatBits> From<Ordering> for Float<B> {
+    fn from(ordering: Ordering) -> Self {
+        Self { flip: ordering.sign_flip(), nan_first: ordering.nan_first().into() }
+    }
+}
+
+// SAFETY: `Bits` are plain integers.
+unsafe impl<B: FloatBits> KeyOrder for Float<B> {
+    type Stored = B;
+    type Key = B;
+
+    #[inline(always)]
+    fn encode(&self, stored: B) -> B {
+        stored ^ self.flip
+    }
+    #[inline(always)]
+    fn decode(&self, key: B) -> B {
+        key ^ self.flip
+    }
+    #[inline(always)]
+    #[allow(clippy::neg_cmp_op_on_partial_ord, reason = "true for a NaN on either side, in one instruction")]
+    fn is_less(&self, a: &B, b: &B) -> bool {
+        let must_be_a_number = if self.nan_first != 0 { b } else { a };
+        !(a.value() >= b.value()) & !must_be_a_number.is_nan()
+    }
+}
+
+/// The total order on floats.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Total<B>(Coding<B>);
+
+impl<B: Bits> From<Ordering> for Total<B> {
+    fn from(ordering: Ordering) -> Self {
+        Self(Coding::new(ordering))
+    }
+}
+
+// SAFETY: `Bits` are plain integers.
+unsafe impl<B: Bits> KeyOrder for Total<B> {
+    type Stored = B;
+    type Key = B;
+
+    #[inline(always)]
+    fn encode(&self, stored: B) -> B {
+        self.0.lossless_code(stored)
+    }
+    #[inline(always)]
+    fn decode(&self, key: B) -> B {
+        self.0.bits_of(key)
+    }
+    #[inline(always)]
+    fn is_less(&self, a: &B, b: &B) -> bool {
+        a < b
+    }
+}
+
+/// Complex numbers by real part, then imaginary part, in all three float orders.
+///
+/// Unless the order is total, those with a NaN form three groups after the rest: imaginary NaN, real NaN, both.
+/// Where NaNs come first, the four groups are reversed.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Complex<B> {
+    parts: Coding<B>,
+    flip: B,
+    group_flip: u32,
+    total: u32,
+}
+
+impl<B: FloatBits> From<Ordering> for Complex<B> {
+    fn from(ordering: Ordering) -> Self {
+        debug_assert!(matches!(ordering.number, Number::Float(_)));
+        Self {
+            parts: Coding::new(Ordering { descending: false, ..ordering }),
+            flip: ordering.sign_flip(),
+            group_flip: if ordering.nan_first() { 3 } else { 0 },
+            total: (ordering.floats == FloatOrder::Total).into(),
+        }
+    }
+}
+
+impl<B: FloatBits> Complex<B> {
+    #[inline(always)]
+    fn rank(&self, [re, im]: [B; 2]) -> (u32, B, B) {
+        let group = if self.total != 0 { 0 } else { 2 * u32::from(re.is_nan()) + u32::from(im.is_nan()) };
+        (group ^ self.group_flip, self.parts.code(re), self.parts.code(im))
+    }
+}
+
+// SAFETY: `Bits` are plain integers.
+unsafe impl<B: FloatBits> KeyOrder for Complex<B> {
+    type Stored = [B; 2];
+    type Key = [B; 2];
+
+    #[inline(always)]
+    fn encode(&self, [re, im]: [B; 2]) -> [B; 2] {
+        [re ^ self.flip, im ^ self.flip]
+    }
+    #[inline(always)]
+    fn decode(&self, key: [B; 2]) -> [B; 2] {
+        self.encode(key)
+    }
+    #[inline(always)]
+    fn is_less(&self, a: &[B; 2], b: &[B; 2]) -> bool {
+        let (a_re, b_re) = (a[0].value(), b[0].value());
+        let real_parts_decide = ((a_re < b_re) | (a_re > b_re)) & !(a[1].is_nan() | b[1].is_nan());
+        if real_parts_decide { a_re < b_re } else { self.rank(*a) < self.rank(*b) }
+    }
+}

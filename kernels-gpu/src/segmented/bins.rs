@@ -1,0 +1,128 @@
+//! The bins of the work plan, and how a tier reads them.
+
+use core::mem::offset_of;
+
+use super::{Bounds, Range};
+use crate::simt::Global;
+
+/// Bins for each doubling of the length. Segments that share a warp then need about as many items a thread.
+const BINS_PER_WIDTH: u32 = 4;
+
+/// The widest group has two to this power threads.
+const MOST_WIDTH_LOG: u32 = 10;
+
+/// The bins of listed segments come first, longest first.
+pub(super) const LISTED_BINS: u32 = BINS_PER_WIDTH * MOST_WIDTH_LOG;
+/// Segments that one thread sorts. They are counted but not listed.
+pub(super) const TINY: u32 = LISTED_BINS;
+/// Segments beyond a block.
+pub(super) const LONG: u32 = LISTED_BINS + 1;
+/// Segments with no items.
+pub(super) const EMPTY: u32 = LISTED_BINS + 2;
+pub(super) const BINS: u32 = LISTED_BINS + 3;
+
+/// The lengths at which the tiers meet.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Binning {
+    /// The longest segment that one thread sorts.
+    pub tiny_len: u32,
+    /// The most items for each thread of a group.
+    pub items: u32,
+    /// The longest segment that a group sorts.
+    pub group_len: u32,
+}
+
+impl Binning {
+    /// The narrowest group for a segment of `len` items has two to this power threads, and at least two.
+    #[inline(always)]
+    pub fn width_log(&self, len: u32) -> u32 {
+        u32::BITS - (len.div_ceil(self.items.max(1)).max(2) - 1).leading_zeros()
+    }
+
+    #[inline(always)]
+    pub(super) fn bin(&self, len: u64) -> u32 {
+        if len <= self.tiny_len.into() {
+            return if len == 0 { EMPTY } else { TINY };
+        }
+        if len > self.group_len.into() {
+            return LONG;
+        }
+        let width_log = self.width_log(len as u32);
+        // Counts are odd, so each two items a thread that the segment leaves unused make another bin.
+        let unused = ((self.items << width_log) - len as u32) >> width_log;
+        first_bin(width_log) + (unused / 2).min(BINS_PER_WIDTH - 1)
+    }
+}
+
+#[inline(always)]
+fn first_bin(width_log: u32) -> u32 {
+    (MOST_WIDTH_LOG - width_log) * BINS_PER_WIDTH
+}
+
+/// The plan's counters in scratch, which start as zeros. If the offsets are bad, all that tiers read stays zero.
+#[repr(C)]
+pub struct Header {
+    /// The complement of the first bad segment's index.
+    bad: u64,
+    /// Segments in each bin.
+    counts: [u64; BINS as usize],
+    /// Segments listed so far in each bin.
+    cursors: [u64; LISTED_BINS as usize],
+    /// Where each bin starts in the list, and where the last ends.
+    starts: [u64; LISTED_BINS as usize + 1],
+    /// Tiny segments.
+    tiny: u64,
+    /// Tiles, or other entries, that long segments take.
+    long: u64,
+}
+
+macro_rules! fields {
+    ($($field:ident)*) => {
+        impl Header {$(
+            #[doc = concat!("The address of `", stringify!($field), "`.")]
+            #[inline(always)]
+            pub fn $field(header: Global<Self>) -> Global<u64> {
+                header.cast::<u8>().at(offset_of!(Self, $field) as u64).cast()
+            }
+        )*}
+    };
+}
+
+fields!(bad counts cursors starts tiny long);
+
+/// The segments that a tier sorts: those that the plan listed, or all of some equal rows.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Worklist {
+    /// Where the segments are.
+    pub bounds: Bounds,
+    /// The plan's counters, or null for equal rows.
+    pub header: Global<Header>,
+    /// Segment indices, bin by bin.
+    pub list: Global<u64>,
+}
+
+impl Worklist {
+    /// The entries for groups of `1 << width_log` threads.
+    ///
+    /// # Safety
+    /// The plan is complete.
+    #[inline(always)]
+    pub(super) unsafe fn entries(&self, width_log: u32) -> (u64, u64) {
+        if self.header.is_null() {
+            return (0, self.bounds.count);
+        }
+        let start = Header::starts(self.header).at(first_bin(width_log).into());
+        // SAFETY: the table has an entry after the last bin.
+        unsafe { (start.load(), start.at(BINS_PER_WIDTH.into()).load()) }
+    }
+
+    /// # Safety
+    /// `entry` lies in a range from [`Self::entries`].
+    #[inline(always)]
+    pub(super) unsafe fn get(&self, entry: u64) -> Range {
+        // SAFETY: the plan wrote this entry, and checked its segment.
+        unsafe { self.bounds.get(if self.header.is_null() { entry } else { self.list.at(entry).load() }) }
+    }
+}

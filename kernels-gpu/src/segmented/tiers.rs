@@ -1,0 +1,158 @@
+//! The tiers around the group merge sort: groups within a warp, and groups of whole warps.
+
+use super::tuning::TierShape;
+use super::{Range, Worklist};
+use crate::block::{Place, Route, Span, load_tile, store_tile};
+use crate::entry::{Kernel, Run};
+use crate::group::{Group, group_merge_sort};
+use crate::order::KeyOrder;
+use crate::simt::{Shared, opaque};
+use crate::simt::thread::{self, block_dim, sync_threads, thread_idx};
+use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
+use crate::thread::{Count, Shaped, Tag, Tile};
+
+/// What a tier sorts.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Tier {
+    /// The arrays.
+    pub route: Route,
+    /// The segments.
+    pub work: Worklist,
+    /// The narrowest group has two to this power threads.
+    pub least_width_log: u32,
+    /// The widest group has two to this power threads.
+    pub most_width_log: u32,
+}
+
+/// Sorts segments with groups of 2 to 32 lanes. Each warp needs shared memory for [`Self::TABLE_BYTES`], its threads'
+/// items and one more.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct WarpTier(pub Tier);
+
+/// Sorts segments with groups of two or more warps. Each warp needs shared memory for its threads' items and one more.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct BlockTier(pub Tier);
+
+/// Ties the slots of one group within a warp to its segment.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Share {
+    start: u64,
+    len: u32,
+    first_slot: u32,
+}
+
+impl WarpTier {
+    /// Shared memory for the table of one warp's segments.
+    pub const TABLE_BYTES: u32 = WARP / 2 * size_of::<Share>() as u32;
+}
+
+impl Kernel for WarpTier {
+    const NAME: &str = "warp_tier";
+}
+
+impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
+    const REGISTERS: u32 = TierShape::<O, T>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let (Tier { route, work, .. }, lane) = (&self.0, lane_id());
+        let hop = route.hop(0, 0);
+        let shares = Shared::<Share>::new(warp_id() * Self::TABLE_BYTES);
+        let tile = Tile::<O::Key, T>::new(block_dim() / WARP * Self::TABLE_BYTES).at(warp_id() * slots_per_warp::<O, T>());
+        let warps = (thread::count() / u64::from(WARP)) as u32;
+        // SAFETY: a warp loops as one and has its own shared memory. The plan checked each segment, and gave it a group
+        // that is wide enough. Warp barriers part the phases.
+        unsafe {
+            // Tasks go round the warps across all widths, so that a small job spreads out.
+            let mut task = thread::index() / u64::from(WARP);
+            for width_log in (self.0.least_width_log..self.0.most_width_log + 1).rev() {
+                let (group, groups_log) = (Group::of_lanes(1 << width_log), WARP.ilog2() - width_log);
+                let (first, end) = work.entries(width_log);
+                let tasks = (end - first + (1 << groups_log) - 1) >> groups_log;
+                while task < tasks {
+                    let entry = first + (task << groups_log) + u64::from(lane >> width_log);
+                    let Range { start, len } = work.get(entry.min(end - 1));
+                    let len = if entry < end { len } else { 0 };
+                    let count = Count::<TierShape<O, T>>::covering(warp::reduce(len as u32, WARP, u32::max), group.width);
+                    let first_slot = (lane - group.rank) * count.get();
+                    if group.rank == 0 {
+                        shares.at(lane >> width_log).store(Share { start, len: len as u32, first_slot });
+                    }
+                    sync_warp();
+
+                    // The whole warp moves 32 consecutive slots at a step, whichever groups they belong to.
+                    // Multiplying by the reciprocal is exact for slots below 2^11.
+                    let reciprocal = (1u32 << 22).div_ceil((count.get() << width_log).max(1));
+                    let place = |lane: u32, step: u32| {
+                        let slot = step * WARP + lane;
+                        let Share { start, len, first_slot } = shares.at((slot * reciprocal) >> 22).load();
+                        let (valid, offset) = (slot - first_slot < len, (slot - first_slot).min(len.max(1) - 1));
+                        Place { slot, valid, position: start + u64::from(offset), offset, origin: start, segment: start }
+                    };
+                    let loader = opaque(lane);
+                    load_tile(order, &hop, tile, count, |step| place(loader, step).source(&hop), |step| step * WARP + loader);
+                    Group::of_lanes(WARP).fill_last_slot(tile, count);
+                    sync_warp();
+                    group_merge_sort(order, group, tile.at(first_slot), len as u32, count);
+                    let storer = opaque(lane);
+                    store_tile(order, &hop, tile, count, |step| place(storer, step), |place, tag| hop.value_from(place, tag));
+                    sync_warp();
+                    task += u64::from(warps);
+                }
+                task -= tasks;
+            }
+        }
+    }
+}
+
+impl Kernel for BlockTier {
+    const NAME: &str = "block_tier";
+}
+
+impl<O: KeyOrder, T: Tag> Run<O, T> for BlockTier {
+    const REGISTERS: u32 = TierShape::<O, T>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let Tier { route, work, .. } = &self.0;
+        let hop = route.hop(0, 0);
+        // SAFETY: a group loops as one, with its own barrier and shared memory, and the block meets before groups form
+        // anew. The plan checked each segment, and gave it a group that is wide enough.
+        unsafe {
+            let mut task = u64::from(thread::block_idx());
+            for width_log in (self.0.least_width_log..self.0.most_width_log + 1).rev() {
+                let (group, groups_log) = (Group::of_warps(width_log), block_dim().trailing_zeros() - width_log);
+                let tile = Tile::<O::Key, T>::new(0).at((thread_idx() - group.rank) / WARP * slots_per_warp::<O, T>());
+                let (first, end) = work.entries(width_log);
+                let tasks = (end - first + (1 << groups_log) - 1) >> groups_log;
+                while task < tasks {
+                    let entry = first + (task << groups_log) + u64::from(thread_idx() >> width_log);
+                    if entry < end {
+                        let Range { start, len } = work.get(entry);
+                        let count = Count::<TierShape<O, T>>::covering(len as u32, group.width);
+                        let span = || Span::new(start, start, len as u32, group.rank, count);
+
+                        span().load(order, &hop, tile, count);
+                        group.fill_last_slot(tile, count);
+                        group.sync();
+                        group_merge_sort(order, group, tile, len as u32, count);
+                        span().store(order, &hop, tile, count);
+                        group.sync();
+                    }
+                    task += u64::from(thread::grid_dim());
+                }
+                task -= tasks;
+                sync_threads();
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn slots_per_warp<O: KeyOrder, T: Tag>() -> u32 {
+    const { WARP * TierShape::<O, T>::SHAPE.most() + 1 }
+}

@@ -1,0 +1,170 @@
+//! The tier for segments so short that one thread sorts each in its registers. It needs no list: a warp takes 32
+//! consecutive segments, and skips those of other tiers.
+
+use super::tuning::TinyShape;
+use super::{Header, Range, Worklist};
+use crate::block::{Hop, Place, Route, load_tile, store_tile};
+use crate::entry::{Kernel, Run};
+use crate::order::KeyOrder;
+use crate::simt::{Shared, opaque};
+use crate::simt::thread::{self, block_dim};
+use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
+use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile, sort_registers};
+
+/// Sorts the tiny segments. Each warp needs shared memory for [`Self::MASK_BYTES`] and [`Self::slots`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TinyTier {
+    /// The arrays.
+    pub route: Route,
+    /// The segments.
+    pub work: Worklist,
+}
+
+impl TinyTier {
+    /// Shared memory for one bit a slot, which says whether a tiny segment owns it.
+    pub const MASK_BYTES: u32 = 4 * WARP;
+
+    /// Slots for one warp, when a segment has up to `most` items: with padding, and room to read past the last.
+    #[inline(always)]
+    pub const fn slots(most: u32) -> u32 {
+        (WARP + 2) * most
+    }
+}
+
+/// A spare slot after every 32 keeps lanes on different banks when all segments have the same even length.
+#[inline(always)]
+fn padded(slot: u32) -> u32 {
+    slot + slot / WARP
+}
+
+impl Kernel for TinyTier {
+    const NAME: &str = "tiny_tier";
+}
+
+impl<O: KeyOrder, T: Tag> Run<O, T> for TinyTier {
+    const REGISTERS: u32 = TinyShape::<O, T>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let (Worklist { bounds, header, .. }, most) = (&self.work, const { TinyShape::<O, T>::SHAPE.most() });
+        let warp = Warp::<O, T> {
+            order,
+            hop: self.route.hop(0, 0),
+            owned: Shared::new(warp_id() * Self::MASK_BYTES),
+            tile: Tile::new(block_dim() / WARP * Self::MASK_BYTES).at(warp_id() * Self::slots(most)),
+        };
+        // SAFETY: a warp loops as one. The plan counts no tiny segment unless all offsets are good.
+        unsafe {
+            if !header.is_null() && Header::tiny(*header).load() == 0 {
+                return;
+            }
+            let read = |segment| if segment < bounds.count { bounds.get(segment) } else { Range::default() };
+            let mut segment = thread::index();
+            let mut next = read(segment);
+            while segment - u64::from(lane_id()) < bounds.count {
+                // The next offsets load while these segments sort.
+                let Range { start, len } = next;
+                segment += thread::count();
+                next = read(segment);
+                let no_gaps = bounds.chained != 0 && !warp::any(len > most.into());
+                warp.sort(start, if len <= most.into() { len as u32 } else { 0 }, no_gaps);
+            }
+        }
+    }
+}
+
+struct Warp<'a, O: KeyOrder, T> {
+    order: &'a O,
+    hop: Hop,
+    owned: Shared<u32>,
+    tile: Tile<O::Key, T>,
+}
+
+impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
+    /// Sorts each lane's segment. Segments that lie close together move as one window, with coalesced accesses.
+    #[inline(always)]
+    unsafe fn sort(&self, start: u64, len: u32, no_gaps: bool) {
+        let (Self { order, hop, owned, tile }, lane) = (self, opaque(lane_id()));
+        let most = const { TinyShape::<O, T>::SHAPE.most() };
+        // SAFETY: all lanes branch alike. The window runs from one checked segment's start to another's end, and only
+        // the items of this warp's segments are stored. Warp barriers part the phases.
+        unsafe {
+            let busy = warp::ballot(len > 0);
+            if busy == 0 {
+                return;
+            }
+            let count = Count::<TinyShape<O, T>>::covering(warp::reduce(len, WARP, u32::max), 1);
+            let origin = warp::shuffle(start, busy.trailing_zeros());
+            let offset = start.wrapping_sub(origin).min((WARP * most).into()) as u32;
+            let window = warp::shuffle(offset + len, 31 - busy.leading_zeros());
+            let as_window = !warp::any(len > 0 && offset + len > window.min(WARP * most));
+
+            let steps = Count::<TinyShape<O, T>>::covering(window, WARP);
+            let in_window = |lane: u32, step: u32| Place {
+                slot: step * (WARP + 1) + lane,
+                valid: step * WARP + lane < window,
+                position: origin + u64::from(lane) + u64::from(step * WARP),
+                offset: (step * WARP + lane).min(window - 1),
+                origin,
+                segment: origin,
+            };
+            let start = if len > 0 { start } else { origin };
+            let on_its_own = |lane: u32, step: u32| Place {
+                slot: padded(lane * most + step),
+                valid: step < len,
+                position: start.wrapping_add(step.into()),
+                offset: step.min(len.max(1) - 1),
+                origin: start,
+                segment: start,
+            };
+
+            if as_window {
+                load_tile(*order, hop, *tile, steps, |step| in_window(lane, step).source(hop), |step| in_window(lane, step).slot);
+                owned.at(lane).store(if no_gaps { u32::MAX } else { 0 });
+            } else {
+                load_tile(*order, hop, *tile, count, |step| on_its_own(lane, step).source(hop), |step| on_its_own(lane, step).slot);
+            }
+            sync_warp();
+            if as_window && !no_gaps && len > 0 {
+                let bits = ((1u64 << len) - 1) << (offset % WARP);
+                owned.at(offset / WARP).atomic_or(bits as u32);
+                owned.at(offset / WARP + 1).atomic_or((bits >> WARP) as u32);
+            }
+            self.sort_in_tile(if as_window { offset } else { lane * most }, len, count);
+            let lane = opaque(lane);
+            let value = |place, tag| hop.value_from(place, tag);
+            if as_window {
+                let mine = |step: u32| {
+                    let place = in_window(lane, step);
+                    Place { valid: place.valid & (owned.at(step).load() >> lane & 1 == 1), ..place }
+                };
+                store_tile(*order, hop, *tile, steps, mine, value);
+            } else {
+                store_tile(*order, hop, *tile, count, |step| on_its_own(lane, step), value);
+            }
+            sync_warp();
+        }
+    }
+
+    /// Sorts the `len` items from slot `first` on, and ends with a warp barrier.
+    #[inline(always)]
+    unsafe fn sort_in_tile(&self, first: u32, len: u32, count: Count<TinyShape<O, T>>) {
+        let slot = |first: u32, index: u32| self.tile.at(padded(first + index));
+        let first = if len > 0 { first } else { 0 };
+        // SAFETY: the tile has room to read `count` slots, and a barrier parts all lanes' reads from their writes.
+        unsafe {
+            let mut items = Registers::from_fn(count, |index| {
+                let item = slot(first, index).peek_item();
+                if T::PRESENT && self.hop.payload.relative != 0 { Item { tag: T::new(index), ..item } } else { item }
+            });
+            sync_warp();
+            if len > 1 {
+                sort_registers(self.order, &mut items, count, len);
+            }
+            let (first, len) = (opaque(first), opaque(len));
+            count.for_each(|index| _ = (index < len).then(|| slot(first, index).put(items.get(index))));
+            sync_warp();
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The hardware as calls into the emulator, which checks the rules that `thread`, `warp` and `memory` state.
+//! One emulated thread runs at a time, so plain accesses are atomic.
+#![allow(clippy::missing_safety_doc, reason = "the modules that expose these state the rules")]
+
+use warpsort_emulator::thread::{self as emulator, Access};
+pub use warpsort_emulator::thread::{block_dim, block_idx, grid_dim, thread_idx};
+
+use super::access_width;
+
+pub unsafe fn sync_threads() {
+    emulator::barrier(0, block_dim(), false);
+}
+
+pub unsafe fn sync_threads_or(vote: bool) -> bool {
+    emulator::barrier(0, block_dim(), vote)
+}
+
+pub unsafe fn sync_named(id: u32, count: u32) {
+    emulator::barrier(id, count, false);
+}
+
+/// Waits for the whole warp, and orders its memory accesses.
+pub unsafe fn sync_warp() {
+    emulator::exchange(0);
+}
+
+pub unsafe fn shuffle(value: u32, from: u32) -> u32 {
+    emulator::exchange(value)[from as usize % 32]
+}
+
+/// The mask of the lanes whose `vote` is true.
+pub unsafe fn ballot(vote: bool) -> u32 {
+    lanes_with(vote.into(), 1)
+}
+
+/// The mask of the lanes that have the same `value` as this one.
+pub unsafe fn match_any(value: u32) -> u32 {
+    lanes_with(value, value)
+}
+
+fn lanes_with(mine: u32, wanted: u32) -> u32 {
+    emulator::exchange(mine).iter().rev().fold(0, |mask, &value| mask << 1 | u32::from(value == wanted))
+}
+
+/// Returns `value`, hidden from the optimiser. Otherwise it hoists every address that an unrolled loop derives from
+/// the value out of the enclosing loop, and they spill.
+pub fn opaque(value: u32) -> u32 {
+    value
+}
+
+pub fn multiply_add(a: u32, b: u32, c: u64) -> u64 {
+    c.wrapping_add(u64::from(a) * u64::from(b))
+}
+
+pub fn shared_base() -> u32 {
+    0
+}
+
+fn global<T>(address: u64, access: Access) -> *mut T {
+    emulator::global(address, size_of::<T>(), access_width::<T>(align_of::<T>()), access).cast()
+}
+
+fn shared<T, Slot>(address: u32, access: Access) -> *mut T {
+    emulator::shared(address, size_of::<T>(), access_width::<T>(size_of::<Slot>()), access).cast()
+}
+
+pub unsafe fn load_global<T: Copy>(address: u64) -> T {
+    // SAFETY: the emulator checked the range, and `T` is valid for any bits.
+    unsafe { global::<T>(address, Access::Load).read_unaligned() }
+}
+
+pub unsafe fn load_unlisted<T: Copy>(address: u64) -> T {
+    // SAFETY: as in `load_global`.
+    unsafe { emulator::unlisted(address, size_of::<T>()).cast::<T>().read_unaligned() }
+}
+
+pub unsafe fn store_global<T: Copy>(address: u64, value: T) {
+    // SAFETY: the emulator checked the range.
+    unsafe { global::<T>(address, Access::Store).write_unaligned(value) }
+}
+
+pub unsafe fn load_shared<T: Copy, Slot>(address: u32) -> T {
+    // SAFETY: as in `load_global`.
+    unsafe { shared::<T, Slot>(address, Access::Load).read_unaligned() }
+}
+
+pub unsafe fn peek_shared<T: Copy, Slot>(address: u32) -> T {
+    // SAFETY: as in `load_global`.
+    unsafe { shared::<T, Slot>(address, Access::Peek).read_unaligned() }
+}
+
+pub unsafe fn store_shared<T: Copy>(address: u32, value: T) {
+    // SAFETY: the emulator checked the range.
+    unsafe { shared::<T, T>(address, Access::Store).write_unaligned(value) }
+}
+
+pub unsafe fn load_relaxed(address: u64) -> u64 {
+    // SAFETY: the caller's contract.
+    unsafe { load_global(address) }
+}
+
+pub unsafe fn add_global(address: u64, value: u64) -> u64 {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let old: u64 = load_global(address);
+        store_global(address, old.wrapping_add(value));
+        old
+    }
+}
+
+pub unsafe fn max_global(address: u64, value: u64) {
+    // SAFETY: the caller's contract.
+    unsafe { store_global(address, value.max(load_global(address))) }
+}
+
+pub unsafe fn add_shared(address: u32, value: u32) -> u32 {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let old = load_shared::<u32, u32>(address);
+        store_shared(address, old.wrapping_add(value));
+        old
+    }
+}
+
+pub unsafe fn or_shared(address: u32, value: u32) {
+    // SAFETY: the caller's contract.
+    unsafe { store_shared(address, value | load_shared::<u32, u32>(address)) }
+}

@@ -1,0 +1,253 @@
+//! Typed addresses in global and shared memory. A Rust pointer would compile to slower generic accesses.
+//!
+//! # Safety
+//! For every access, the address is aligned and in bounds, `T` has no padding and is valid for any bits, and no other
+//! thread makes a conflicting access unless a barrier lies between the two or both are atomic.
+#![allow(clippy::missing_safety_doc, reason = "the module states the one rule")]
+
+use core::marker::PhantomData;
+
+use super::arch;
+
+/// A `T` of zero bits.
+#[inline(always)]
+pub const unsafe fn zeroed<T>() -> T {
+    // SAFETY: `T` is valid for any bits.
+    unsafe { core::mem::zeroed() }
+}
+
+/// An address in global memory.
+#[repr(transparent)]
+pub struct Global<T>(u64, PhantomData<T>);
+
+/// An address in global memory whose type the kernel's order decides.
+pub type Address = Global<u8>;
+
+impl<T> Clone for Global<T> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Global<T> {}
+
+impl<T> Default for Global<T> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self::NULL
+    }
+}
+
+impl<T> Global<T> {
+    /// Stands for an array that the call doesn't have.
+    pub const NULL: Self = Self::new(0);
+
+    /// Wraps a device address.
+    #[inline(always)]
+    pub const fn new(address: u64) -> Self {
+        Self(address, PhantomData)
+    }
+
+    /// The device address.
+    #[inline(always)]
+    pub const fn get(self) -> u64 {
+        self.0
+    }
+
+    /// Whether this is [`Self::NULL`].
+    #[inline(always)]
+    pub const fn is_null(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The same address, as another type.
+    #[inline(always)]
+    pub const fn cast<U>(self) -> Global<U> {
+        Global::new(self.0)
+    }
+
+    /// The address `index` items on, with wrapping arithmetic.
+    #[inline(always)]
+    pub const fn at(self, index: u64) -> Self {
+        Self::new(self.0.wrapping_add(index.wrapping_mul(size_of::<T>() as u64)))
+    }
+}
+
+impl<T: Copy> Global<T> {
+    /// [`Self::at`] in one instruction, which the optimiser can't mix up with the arithmetic that made `self`.
+    #[inline(always)]
+    pub fn near(self, index: u32) -> Self {
+        Self::new(arch::multiply_add(index, size_of::<T>() as u32, self.0))
+    }
+
+    /// Reads the item.
+    #[inline(always)]
+    pub unsafe fn load(self) -> T {
+        // SAFETY: the module's rule.
+        unsafe { arch::load_global(self.0) }
+    }
+
+    /// Reads an item that is no part of the call's own buffers.
+    #[inline(always)]
+    pub unsafe fn load_unlisted(self) -> T {
+        // SAFETY: the module's rule.
+        unsafe { arch::load_unlisted(self.0) }
+    }
+
+    /// Writes the item.
+    #[inline(always)]
+    pub unsafe fn store(self, value: T) {
+        // SAFETY: the module's rule.
+        unsafe { arch::store_global(self.0, value) }
+    }
+}
+
+impl Address {
+    /// Reads an unsigned integer of 1, 2, 4 or 8 `bytes`.
+    #[inline(always)]
+    pub unsafe fn load_unit(self, bytes: u32) -> u64 {
+        // SAFETY: the module's rule.
+        unsafe {
+            match bytes {
+                8 => self.cast::<u64>().load(),
+                4 => self.cast::<u32>().load().into(),
+                2 => self.cast::<u16>().load().into(),
+                _ => self.load().into(),
+            }
+        }
+    }
+
+    /// Writes the low 1, 2, 4 or 8 `bytes` of `value`.
+    #[inline(always)]
+    pub unsafe fn store_unit(self, bytes: u32, value: u64) {
+        // SAFETY: the module's rule.
+        unsafe {
+            match bytes {
+                8 => self.cast().store(value),
+                4 => self.cast().store(value as u32),
+                2 => self.cast().store(value as u16),
+                _ => self.store(value as u8),
+            }
+        }
+    }
+
+    /// Reads item `index` of an array of unsigned integers of 4 or 8 `bytes`.
+    #[inline(always)]
+    pub unsafe fn load_number(self, index: u64, bytes: u32) -> u64 {
+        // SAFETY: the module's rule.
+        unsafe { if bytes == 8 { self.cast().at(index).load() } else { self.cast::<u32>().at(index).load().into() } }
+    }
+
+    /// Writes item `index` of an array of integers of 4 or 8 `bytes`.
+    #[inline(always)]
+    pub unsafe fn store_number(self, index: u64, bytes: u32, value: u64) {
+        // SAFETY: the module's rule.
+        unsafe { if bytes == 8 { self.cast().at(index).store(value) } else { self.cast().at(index).store(value as u32) } }
+    }
+}
+
+impl Global<u64> {
+    /// Adds `value`, and returns what was there before.
+    #[inline(always)]
+    pub unsafe fn atomic_add(self, value: u64) -> u64 {
+        // SAFETY: the module's rule.
+        unsafe { arch::add_global(self.0, value) }
+    }
+
+    /// Raises the item to at least `value`.
+    #[inline(always)]
+    pub unsafe fn atomic_max(self, value: u64) {
+        // SAFETY: the module's rule.
+        unsafe { arch::max_global(self.0, value) }
+    }
+
+    /// Reads an item that other blocks may be changing with atomics.
+    #[inline(always)]
+    pub unsafe fn atomic_load(self) -> u64 {
+        // SAFETY: the module's rule.
+        unsafe { arch::load_relaxed(self.0) }
+    }
+}
+
+/// An address in the block's shared memory. Arrays start at multiples of 16 bytes.
+pub struct Shared<T>(u32, PhantomData<T>);
+
+impl<T> Clone for Shared<T> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Shared<T> {}
+
+impl<T: Copy> Shared<T> {
+    /// The address `offset` bytes into the block's shared memory.
+    #[inline(always)]
+    pub fn new(offset: u32) -> Self {
+        Self(arch::shared_base() + offset, PhantomData)
+    }
+
+    /// The address `index` items on, with wrapping arithmetic.
+    #[inline(always)]
+    pub fn at(self, index: u32) -> Self {
+        Self(self.0.wrapping_add(index.wrapping_mul(size_of::<T>() as u32)), PhantomData)
+    }
+
+    /// The number of items from `start` up to this address.
+    #[inline(always)]
+    pub fn index_from(self, start: Self) -> u32 {
+        (self.0 - start.0) / size_of::<T>() as u32
+    }
+
+    /// Whether this address lies below `other`.
+    #[inline(always)]
+    pub fn is_before(self, other: Self) -> bool {
+        self.0 < other.0
+    }
+
+    /// Reads the item.
+    #[inline(always)]
+    pub unsafe fn load(self) -> T {
+        // SAFETY: the module's rule.
+        unsafe { self.load_head() }
+    }
+
+    /// Reads only the `H` that the item starts with.
+    #[inline(always)]
+    pub unsafe fn load_head<H: Copy>(self) -> H {
+        // SAFETY: the module's rule.
+        unsafe { arch::load_shared::<H, T>(self.0) }
+    }
+
+    /// Reads an item that may never have been written, for a caller that then discards it.
+    #[inline(always)]
+    pub unsafe fn peek(self) -> T {
+        // SAFETY: the module's rule.
+        unsafe { arch::peek_shared::<T, T>(self.0) }
+    }
+
+    /// Writes the item.
+    #[inline(always)]
+    pub unsafe fn store(self, value: T) {
+        // SAFETY: the module's rule.
+        unsafe { arch::store_shared(self.0, value) }
+    }
+}
+
+impl Shared<u32> {
+    /// Adds `value`, and returns what was there before.
+    #[inline(always)]
+    pub unsafe fn atomic_add(self, value: u32) -> u32 {
+        // SAFETY: the module's rule.
+        unsafe { arch::add_shared(self.0, value) }
+    }
+
+    /// Sets the bits of `value`.
+    #[inline(always)]
+    pub unsafe fn atomic_or(self, value: u32) {
+        // SAFETY: the module's rule.
+        unsafe { arch::or_shared(self.0, value) }
+    }
+}

@@ -1,0 +1,202 @@
+//! The hardware as PTX. Callers uphold the rules that `thread`, `warp` and `memory` state.
+//!
+//! Barriers, shuffles and votes are LLVM intrinsics, because `asm!` is not marked convergent.
+#![allow(missing_docs, clippy::missing_safety_doc, reason = "`emulated` documents the same functions")]
+
+use core::arch::{asm, nvptx};
+use core::mem::MaybeUninit;
+
+use super::access_width;
+
+const ALL_LANES: u32 = u32::MAX;
+
+/// Values up to this size move in straight-line code. Larger ones loop, to keep the build short.
+const MOST_UNROLLED_BYTES: usize = 64;
+
+unsafe extern "C" {
+    #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.all"]
+    fn barrier_all(id: u32);
+    #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.count"]
+    fn barrier_count(id: u32, count: u32);
+    #[link_name = "llvm.nvvm.barrier.cta.red.or.aligned.all"]
+    fn barrier_or(id: u32, vote: bool) -> bool;
+    #[link_name = "llvm.nvvm.bar.warp.sync"]
+    fn barrier_warp(mask: u32);
+    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+    fn shuffle_index(mask: u32, value: u32, from: u32, clamp: u32) -> u32;
+    #[link_name = "llvm.nvvm.vote.ballot.sync"]
+    fn vote_ballot(mask: u32, vote: bool) -> u32;
+    #[link_name = "llvm.nvvm.match.any.sync.i32"]
+    fn match_any_word(mask: u32, value: u32) -> u32;
+}
+
+macro_rules! special_registers {
+    ($($name:ident = $register:ident;)*) => {$(
+        #[inline(always)]
+        pub fn $name() -> u32 {
+            // SAFETY: reading a special register has no precondition.
+            unsafe { nvptx::$register() as u32 }
+        }
+    )*};
+}
+
+special_registers! {
+    thread_idx = _thread_idx_x;
+    block_idx = _block_idx_x;
+    block_dim = _block_dim_x;
+    grid_dim = _grid_dim_x;
+}
+
+macro_rules! instructions {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+        #[inline(always)]
+        pub unsafe fn $name($($argument: $type),*) $(-> $result)? {
+            // SAFETY: the caller upholds the rule of the module that exposes this instruction.
+            unsafe { $body }
+        }
+    )*};
+}
+
+instructions! {
+    fn sync_threads() { barrier_all(0) }
+    fn sync_threads_or(vote: bool) -> bool { barrier_or(0, vote) }
+    fn sync_named(id: u32, count: u32) { barrier_count(id, count) }
+    fn sync_warp() { barrier_warp(ALL_LANES) }
+    fn shuffle(value: u32, from: u32) -> u32 { shuffle_index(ALL_LANES, value, from, 31) }
+    fn ballot(vote: bool) -> u32 { vote_ballot(ALL_LANES, vote) }
+    fn match_any(value: u32) -> u32 { match_any_word(ALL_LANES, value) }
+    fn add_global(address: u64, value: u64) -> u64 {
+        let old;
+        asm!("atom.global.add.u64 {}, [{}], {};", out(reg64) old, in(reg64) address, in(reg64) value);
+        old
+    }
+    fn max_global(address: u64, value: u64) {
+        asm!("red.global.max.u64 [{}], {};", in(reg64) address, in(reg64) value)
+    }
+    fn load_relaxed(address: u64) -> u64 {
+        let value;
+        asm!("ld.relaxed.gpu.global.u64 {}, [{}];", out(reg64) value, in(reg64) address);
+        value
+    }
+    fn add_shared(address: u32, value: u32) -> u32 {
+        let old;
+        asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) old, in(reg32) address, in(reg32) value);
+        old
+    }
+    fn or_shared(address: u32, value: u32) {
+        asm!("red.shared.or.b32 [{}], {};", in(reg32) address, in(reg32) value)
+    }
+}
+
+/// Leaves a comment in the entry, which the builder and the loader read.
+#[inline(always)]
+pub fn annotate<const SIGNATURE: u64, const REGISTERS: u32>() {
+    // SAFETY: a comment does nothing.
+    unsafe { asm!("// warpsort signature={} registers={}", const SIGNATURE, const REGISTERS, options(nomem)) }
+}
+
+#[inline(always)]
+pub fn opaque(mut value: u32) -> u32 {
+    // SAFETY: a move between registers.
+    unsafe { asm!("mov.u32 {0}, {0};", inout(reg32) value, options(nomem)) };
+    value
+}
+
+#[inline(always)]
+pub fn multiply_add(a: u32, b: u32, c: u64) -> u64 {
+    let sum;
+    // SAFETY: arithmetic on registers.
+    unsafe { asm!("mad.wide.u32 {}, {}, {}, {};", out(reg64) sum, in(reg32) a, in(reg32) b, in(reg64) c, options(pure, nomem)) };
+    sum
+}
+
+#[inline(always)]
+pub fn shared_base() -> u32 {
+    let base;
+    // SAFETY: this only takes the address of the array that the builder declares.
+    unsafe { asm!("mov.u32 {}, warpsort_shared;", out(reg32) base, options(pure, nomem)) };
+    base
+}
+
+/// Calls `access` with the offset of each `width`-byte piece of a `T`.
+#[inline(always)]
+fn for_each_piece<T>(width: usize, mut access: impl FnMut(usize)) {
+    let pieces = (size_of::<T>() / width) as u32;
+    let pieces = if const { size_of::<T>() > MOST_UNROLLED_BYTES } { opaque(pieces) } else { pieces };
+    for piece in 0..pieces {
+        access(piece as usize * width);
+    }
+}
+
+macro_rules! accesses {
+    ($load:ident<$($of:ident),*>, $store:ident, $space:literal, $address:ty, $class:ident, $loaded:expr, $stored:expr) => {
+        #[inline(always)]
+        pub unsafe fn $load<$($of: Copy),*>(address: $address) -> T {
+            let mut value = MaybeUninit::<T>::uninit();
+            let to = value.as_mut_ptr().cast::<u8>();
+            // SAFETY: the pieces tile the value, and the caller vouches for the address.
+            for_each_piece::<T>(const { $loaded }, |offset| unsafe {
+                let (from, to) = (address + offset as $address, to.add(offset));
+                macro_rules! load {
+                    ($type:literal, $register:ident, $word:ty, $piece:ty) => {{
+                        let word: $word;
+                        asm!(concat!("ld.", $space, $type, " {}, [{}];"), out($register) word, in($class) from);
+                        to.cast::<$piece>().write_unaligned(word as $piece)
+                    }};
+                }
+                match const { $loaded } {
+                    1 => load!(".u8", reg32, u32, u8),
+                    2 => load!(".u16", reg16, u16, u16),
+                    4 => load!(".b32", reg32, u32, u32),
+                    8 if const { align_of::<T>() >= 8 } => load!(".b64", reg64, u64, u64),
+                    8 => {
+                        let (low, high): (u32, u32);
+                        asm!(concat!("ld.", $space, ".v2.b32 {{{}, {}}}, [{}];"), out(reg32) low, out(reg32) high, in($class) from);
+                        to.cast::<u32>().write_unaligned(low);
+                        to.cast::<u32>().add(1).write_unaligned(high);
+                    }
+                    _ => {
+                        let (low, high): (u64, u64);
+                        asm!(concat!("ld.", $space, ".v2.b64 {{{}, {}}}, [{}];"), out(reg64) low, out(reg64) high,
+                            in($class) from);
+                        to.cast::<u64>().write_unaligned(low);
+                        to.cast::<u64>().add(1).write_unaligned(high);
+                    }
+                }
+            });
+            // SAFETY: every byte was just written.
+            unsafe { value.assume_init() }
+        }
+
+        #[inline(always)]
+        pub unsafe fn $store<T: Copy>(address: $address, value: T) {
+            // SAFETY: the pieces tile the value, and the caller vouches for the address.
+            for_each_piece::<T>(const { $stored }, |offset| unsafe {
+                let (from, to) = ((&raw const value).cast::<u8>().add(offset), address + offset as $address);
+                macro_rules! store {
+                    ($type:literal, $register:ident, $word:ty, $piece:ty) => {
+                        asm!(concat!("st.", $space, $type, " [{}], {};"), in($class) to,
+                            in($register) from.cast::<$piece>().read_unaligned() as $word)
+                    };
+                }
+                match const { $stored } {
+                    1 => store!(".u8", reg32, u32, u8),
+                    2 => store!(".u16", reg16, u16, u16),
+                    4 => store!(".b32", reg32, u32, u32),
+                    8 if const { align_of::<T>() >= 8 } => store!(".b64", reg64, u64, u64),
+                    8 => asm!(concat!("st.", $space, ".v2.b32 [{}], {{{}, {}}};"), in($class) to,
+                        in(reg32) from.cast::<u32>().read_unaligned(),
+                        in(reg32) from.cast::<u32>().add(1).read_unaligned()),
+                    _ => asm!(concat!("st.", $space, ".v2.b64 [{}], {{{}, {}}};"), in($class) to,
+                        in(reg64) from.cast::<u64>().read_unaligned(),
+                        in(reg64) from.cast::<u64>().add(1).read_unaligned()),
+                }
+            });
+        }
+    };
+}
+
+accesses!(load_global<T>, store_global, "global", u64, reg64, access_width::<T>(align_of::<T>()), access_width::<T>(align_of::<T>()));
+accesses!(load_shared<T, Slot>, store_shared, "shared", u32, reg32, access_width::<T>(size_of::<Slot>()), access_width::<T>(0));
+
+pub use {load_global as load_unlisted, load_shared as peek_shared};

@@ -1,0 +1,79 @@
+//! Operations across the lanes of a warp.
+//!
+//! # Safety
+//! All 32 lanes call each `unsafe` function here together.
+#![allow(clippy::missing_safety_doc, reason = "the module states the one rule")]
+
+use core::mem::MaybeUninit;
+
+use super::arch;
+pub use super::arch::{ballot, match_any, sync_warp};
+
+/// Lanes in a warp.
+pub const WARP: u32 = 32;
+
+/// The thread's index in its warp.
+#[inline(always)]
+pub fn lane_id() -> u32 {
+    arch::thread_idx() % WARP
+}
+
+/// The warp's index in its block.
+#[inline(always)]
+pub fn warp_id() -> u32 {
+    arch::thread_idx() / WARP
+}
+
+/// How many of the lanes in `mask` lie below this one.
+#[inline(always)]
+pub fn rank_in(mask: u32) -> u32 {
+    (mask & !(u32::MAX << lane_id())).count_ones()
+}
+
+/// Whether any lane's `vote` is true.
+#[inline(always)]
+pub unsafe fn any(vote: bool) -> bool {
+    // SAFETY: all lanes are here.
+    unsafe { ballot(vote) != 0 }
+}
+
+/// The `value` of lane `from % 32`. `T` has no padding.
+#[inline(always)]
+pub unsafe fn shuffle<T: Copy>(value: T, from: u32) -> T {
+    #[repr(C, align(4))]
+    struct Words<T>(T, [u8; 3]);
+
+    let mut words = MaybeUninit::new(Words(value, [0; 3]));
+    // SAFETY: the three spare bytes complete `T`'s last word, and all lanes loop alike.
+    unsafe {
+        for index in 0..size_of::<T>().div_ceil(4) {
+            let word = words.as_mut_ptr().cast::<u32>().add(index);
+            *word = arch::shuffle(*word, from);
+        }
+        words.assume_init().0
+    }
+}
+
+/// Combines the `value` of each aligned group of `width` lanes, a power of two, and gives the result to all of them.
+#[inline(always)]
+pub unsafe fn reduce<T: Copy>(mut value: T, width: u32, combine: impl Fn(T, T) -> T) -> T {
+    let mut distance = 1;
+    while distance < width {
+        // SAFETY: all lanes loop alike.
+        value = combine(value, unsafe { shuffle(value, lane_id() ^ distance) });
+        distance *= 2;
+    }
+    value
+}
+
+/// The sum of `value` over this lane and those below it.
+#[inline(always)]
+pub unsafe fn inclusive_sum(mut value: u32) -> u32 {
+    for level in 0..WARP.ilog2() {
+        let distance = 1 << level;
+        // SAFETY: all lanes loop alike.
+        let below = unsafe { shuffle(value, lane_id().wrapping_sub(distance)) };
+        value += if lane_id() >= distance { below } else { 0 };
+    }
+    value
+}

@@ -1,0 +1,152 @@
+//! Arrays that stay in registers, and the unrolled loops that index them.
+
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+
+/// How many items a thread of some kernel can hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// Bit `n` is set if a thread can work on `n` items. Each choice costs a branch in every unrolled loop.
+    counts: u32,
+    /// The cap on the thread's registers.
+    pub registers: u32,
+}
+
+impl Shape {
+    /// A thread works on any of `counts` items, at most 31.
+    pub const fn new(mut counts: &[u32], registers: u32) -> Self {
+        let mut mask = 0;
+        while let [count, rest @ ..] = counts {
+            assert!(*count >= 1 && *count <= 31);
+            mask |= 1 << *count;
+            counts = rest;
+        }
+        Self { counts: mask, registers }
+    }
+
+    /// The largest count.
+    #[inline(always)]
+    pub const fn most(self) -> u32 {
+        self.counts.ilog2()
+    }
+
+    /// The smallest count that is at least `wanted`, or the largest if there is none.
+    #[inline(always)]
+    pub const fn round_up(self, wanted: u32) -> u32 {
+        if wanted >= self.most() { self.most() } else { wanted + (self.counts >> wanted).trailing_zeros() }
+    }
+
+    /// The most threads that a block can have under the register cap.
+    pub const fn most_threads(self) -> u32 {
+        if self.registers <= 64 { 1024 } else { (65536 / self.registers.next_multiple_of(8)) / 128 * 128 }
+    }
+}
+
+/// Names a [`Shape`] as a type, so that loops unroll to it at compile time.
+pub trait Shaped {
+    /// The shape.
+    const SHAPE: Shape;
+}
+
+/// The number of items that each thread works on now: one of the counts of `S`.
+pub struct Count<S>(u32, PhantomData<S>);
+
+impl<S> Clone for Count<S> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S> Copy for Count<S> {}
+
+impl<S: Shaped> Count<S> {
+    /// The fewest items a thread with which `threads` threads cover `len` items.
+    #[inline(always)]
+    pub fn covering(len: u32, threads: u32) -> Self {
+        Self(S::SHAPE.round_up(len.div_ceil(threads)), PhantomData)
+    }
+
+    /// The number.
+    #[inline(always)]
+    pub fn get(self) -> u32 {
+        self.0
+    }
+
+    /// Calls `step` with `0, 1, ..` up to the number. On the device each call has a constant index.
+    #[inline(always)]
+    pub fn for_each(self, mut step: impl FnMut(u32)) {
+        #[cfg(not(target_arch = "nvptx64"))]
+        (0..self.0).for_each(&mut step);
+
+        #[cfg(target_arch = "nvptx64")]
+        {
+            macro_rules! steps {
+                ($($index:literal)*) => {$(
+                    if const { $index < S::SHAPE.most() } {
+                        if const { S::SHAPE.counts >> $index & 1 == 1 } && self.0 == $index {
+                            return;
+                        }
+                        step($index);
+                    }
+                )*};
+            }
+            steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30);
+        }
+    }
+}
+
+/// Room for the items of any shape: stable Rust can't size an array by a generic constant, and the optimiser drops
+/// what is unused.
+const ROOM: usize = crate::order::MAX_KEY_BYTES + 64;
+
+/// A thread's private array of `T`, as long as the shape `S` allows.
+#[repr(C)]
+pub struct Registers<T, S> {
+    align: [T; 0],
+    room: MaybeUninit<[u8; ROOM]>,
+    shape: PhantomData<S>,
+}
+
+impl<T: Copy, S: Shaped> Registers<T, S> {
+    /// An array of zero bits.
+    #[inline(always)]
+    pub fn zeroed() -> Self {
+        const { assert!(size_of::<T>() * S::SHAPE.most() as usize <= ROOM) };
+        let mut registers = Self { align: [], room: MaybeUninit::uninit(), shape: PhantomData };
+        // SAFETY: the places lie inside the room.
+        unsafe { registers.room.as_mut_ptr().cast::<T>().write_bytes(0, const { S::SHAPE.most() as usize }) };
+        registers
+    }
+
+    /// An array that starts with `item(0), item(1), ..`.
+    #[inline(always)]
+    pub fn from_fn(count: Count<S>, item: impl FnMut(u32) -> T) -> Self {
+        let mut registers = Self::zeroed();
+        registers.fill(count, item);
+        registers
+    }
+
+    /// Sets the first `count` places to `item(0), item(1), ..`.
+    #[inline(always)]
+    pub fn fill(&mut self, count: Count<S>, mut item: impl FnMut(u32) -> T) {
+        // SAFETY: indices stay below the count.
+        count.for_each(|index| unsafe { self.set(index, item(index)) });
+    }
+
+    /// # Safety
+    /// `index` is below the count that filled the array.
+    #[inline(always)]
+    pub unsafe fn get(&self, index: u32) -> T {
+        // SAFETY: the place is inside the room and was written.
+        unsafe { self.room.as_ptr().cast::<T>().add(index as usize).read() }
+    }
+
+    /// # Safety
+    /// `index` is below the shape's largest count.
+    #[inline(always)]
+    pub unsafe fn set(&mut self, index: u32, item: T) {
+        // SAFETY: the place is inside the room.
+        unsafe { self.room.as_mut_ptr().cast::<T>().add(index as usize).write(item) }
+    }
+}

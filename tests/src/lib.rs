@@ -1,0 +1,45 @@
+//! What the tests share: a rig for either device, inputs, independent references, and users' comparators.
+#![allow(missing_docs, reason = "test support")]
+
+#[cfg(feature = "cuda")]
+pub mod cuda;
+pub mod keys;
+pub mod orders;
+pub mod rig;
+pub mod searches;
+pub mod sorts;
+
+/// Makes two tests of each function: one on the emulator, and one on the GPU that is ignored unless asked for.
+/// With `@gpu`, only the second.
+#[macro_export]
+macro_rules! tests {
+    ($($(#[doc = $doc:literal])* $(@$only:ident)? fn $name:ident($rig:ident) $body:block)*) => {$(
+        $(#[doc = $doc])*
+        mod $name {
+            #[allow(unused_imports)]
+            use super::*;
+
+            fn run($rig: &mut $crate::rig::Rig) $body
+
+            $crate::on_emulator!($($only)?);
+
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn gpu() {
+                run(&mut $crate::rig::Rig::on_gpu(stringify!($name)));
+            }
+        }
+    )*};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! on_emulator {
+    (gpu) => {};
+    () => {
+        #[test]
+        fn emulator() {
+            run(&mut $crate::rig::Rig::on_emulator(module_path!()));
+        }
+    };
+}

@@ -1,0 +1,170 @@
+//! Runs calls on one device in each of the ways that a user can, with guard bytes around every array.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use bytemuck::{CheckedBitPattern, NoUninit};
+use warpsort::{Buffer, Gpu, Result, View, ViewMut};
+
+/// How a call gets its scratch and reaches the device.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Pool,
+    /// The caller's scratch: dirty, misaligned, and exactly as large as was asked for.
+    OwnScratch,
+    /// Captured in a graph, which is then launched. Needs [`Rig::for_graphs`].
+    Graph,
+}
+
+pub struct Rig {
+    pub gpu: Gpu,
+    pub rng: fastrand::Rng,
+    pub is_gpu: bool,
+    pub mode: Mode,
+    untuned: Gpu,
+}
+
+/// What an output holds before a call, and what lies around every array.
+pub const FILLER: u8 = 1;
+const GUARD_BYTES: usize = 256;
+
+/// An array at an odd number of items from an aligned address, between guard bytes.
+pub struct Guarded<T> {
+    bytes: Buffer<u8>,
+    start: usize,
+    len: usize,
+    item: std::marker::PhantomData<T>,
+}
+
+pub type Call<'a> = &'a mut dyn FnMut(&Gpu, Option<&mut ViewMut<u8>>) -> Result<()>;
+
+/// Gives a `Device*` value the scratch of a [`Call`], if there is any.
+#[macro_export]
+macro_rules! with_scratch {
+    ($caller:expr, $scratch:expr) => {
+        match $scratch {
+            Some(scratch) => $caller.scratch(scratch),
+            None => $caller,
+        }
+    };
+}
+
+fn seed(name: &str) -> u64 {
+    let base: u64 = std::env::var("WARPSORT_SEED").map_or(0, |seed| seed.parse().expect("WARPSORT_SEED is a number"));
+    println!("WARPSORT_SEED={base}");
+    let mut hasher = DefaultHasher::new();
+    (name, base).hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Rig {
+    pub fn on_emulator(name: &str) -> Self {
+        let seed = seed(name);
+        Self::new(Gpu::emulated_with_seed(seed), seed, false)
+    }
+
+    #[cfg(feature = "cuda")]
+    pub fn on_gpu(name: &str) -> Self {
+        static SHARED: std::sync::LazyLock<Gpu> = std::sync::LazyLock::new(|| Gpu::new(0).unwrap());
+        Self::new(SHARED.new_stream().unwrap(), seed(name), true)
+    }
+
+    #[cfg(not(feature = "cuda"))]
+    pub fn on_gpu(_: &str) -> Self {
+        panic!("the GPU tests need the `cuda` feature: run `cargo xtask test` where there is a GPU");
+    }
+
+    fn new(gpu: Gpu, seed: u64, is_gpu: bool) -> Self {
+        Self { untuned: gpu.clone(), gpu, rng: fastrand::Rng::with_seed(seed), is_gpu, mode: Mode::Pool }
+    }
+
+    /// A rig on another stream, with other random numbers.
+    pub fn fork(&mut self) -> Self {
+        Self::new(self.untuned.new_stream().unwrap(), self.rng.u64(..), self.is_gpu)
+    }
+
+    /// Moves to a context of its own, since other tests' waits for the whole device would break a capture.
+    pub fn for_graphs(&mut self) {
+        #[cfg(feature = "cuda")]
+        (*self = Self { mode: Mode::Graph, ..Self::new(crate::cuda::own_context(), self.rng.u64(..), true) });
+    }
+
+    /// Replaces any earlier overrides of the tuning table.
+    pub fn tune(&mut self, overrides: &str) {
+        self.gpu = self.untuned.tuned(overrides);
+    }
+
+    /// The first on the emulator, the second on a GPU.
+    pub fn scale<T>(&self, emulator: T, gpu: T) -> T {
+        if self.is_gpu { gpu } else { emulator }
+    }
+
+    pub fn run(&mut self, call: Call) {
+        self.try_run(call).unwrap();
+    }
+
+    pub fn try_run(&mut self, call: Call) -> Result<()> {
+        match self.mode {
+            Mode::Pool => call(&self.gpu, None)?,
+            Mode::OwnScratch => {
+                let junk = vec![self.rng.u8(..); self.gpu.scratch_bytes(|gpu| call(gpu, None))?];
+                let mut scratch = self.upload(&junk);
+                call(&self.gpu, Some(&mut scratch.view_mut()))?;
+                self.gpu.synchronize()?;
+                scratch.read(self);
+            }
+            #[cfg(feature = "cuda")]
+            Mode::Graph => crate::cuda::Graph::capture(&self.gpu, || call(&self.gpu, None))?.launch(&self.gpu),
+            #[cfg(not(feature = "cuda"))]
+            Mode::Graph => unreachable!("only a GPU has graphs"),
+        }
+        self.gpu.synchronize()
+    }
+
+    pub fn upload<T: NoUninit>(&mut self, items: &[T]) -> Guarded<T> {
+        let start = GUARD_BYTES + [0, 1, 3][self.rng.usize(..3)] * align_of::<T>();
+        // SAFETY: `NoUninit` items have no padding.
+        let content = unsafe { std::slice::from_raw_parts(items.as_ptr().cast::<u8>(), size_of_val(items)) };
+        let bytes = [&vec![FILLER; start], content, &[FILLER; GUARD_BYTES]].concat();
+        Guarded { bytes: self.gpu.upload(&bytes).unwrap(), start, len: items.len(), item: std::marker::PhantomData }
+    }
+
+    /// An array for output, full of [`FILLER`].
+    pub fn blank<T: NoUninit + CheckedBitPattern>(&mut self, len: usize) -> Guarded<T> {
+        self.upload(&vec![filler(); len])
+    }
+}
+
+pub fn filler<T: CheckedBitPattern>() -> T {
+    bytemuck::checked::pod_read_unaligned(&vec![FILLER; size_of::<T>()])
+}
+
+impl<T: CheckedBitPattern> Guarded<T> {
+    pub fn view(&self) -> View<'_, T> {
+        // SAFETY: the buffer holds the items, and the rig waits for every call.
+        unsafe { View::from_raw(self.bytes.address() + self.start as u64, self.len) }
+    }
+
+    pub fn view_mut(&mut self) -> ViewMut<'_, T> {
+        // SAFETY: as in `view`.
+        unsafe { ViewMut::from_raw(self.bytes.address() + self.start as u64, self.len) }
+    }
+
+    /// The items, after a check of the guards.
+    pub fn read(&self, rig: &Rig) -> Vec<T> {
+        let bytes = rig.gpu.download(&self.bytes).unwrap();
+        let (before, rest) = bytes.split_at(self.start);
+        let (content, after) = rest.split_at(self.len * size_of::<T>());
+        assert!(before.iter().chain(after).all(|&byte| byte == FILLER), "a call wrote outside its array");
+        (0..self.len).map(|index| bytemuck::checked::pod_read_unaligned(&content[index * size_of::<T>()..][..size_of::<T>()])).collect()
+    }
+}
+
+/// Compares whole arrays bit for bit, and names the first difference.
+#[track_caller]
+pub fn assert_same<T: NoUninit>(actual: &[T], expected: &[T], what: &dyn std::fmt::Display) {
+    assert_eq!(actual.len(), expected.len(), "{what}");
+    if let Some(index) = actual.iter().zip(expected).position(|(a, b)| bytemuck::bytes_of(a) != bytemuck::bytes_of(b)) {
+        let [actual, expected] = [&actual[index], &expected[index]].map(|item| &bytemuck::bytes_of(item)[..size_of::<T>().min(16)]);
+        panic!("{what}: item {index} has the bytes {actual:02x?}, expected {expected:02x?}");
+    }
+}

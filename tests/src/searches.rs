@@ -1,0 +1,49 @@
+//! Checks the searches against `partition_point` and `position`.
+
+use warpsort::{DeviceFind, Index, Order};
+
+use crate::keys::{Direction, Pattern, TestKey};
+use crate::rig::{Rig, assert_same};
+use crate::sorts::{Compare, Item};
+use crate::with_scratch;
+
+/// Sorts the haystack, and checks all four bound searches.
+pub fn bounds_by<K: Item, I: Index + TryFrom<usize>>(rig: &mut Rig, order: impl Order<K> + Copy, compare: Compare<K>, mut haystack: Vec<K>, mut needles: Vec<K>) {
+    haystack.sort_by(compare);
+    let on_device = rig.upload(&haystack);
+    for (sorted, upper) in [(false, false), (false, true), (true, false), (true, true)] {
+        if sorted {
+            needles.sort_by(compare);
+        }
+        let (sought, mut positions, no_scratch) = (rig.upload(&needles), rig.blank::<I>(needles.len()), rig.rng.u8(..4) == 0);
+        rig.run(&mut |gpu, scratch| {
+            let find = with_scratch!(DeviceFind::new(gpu).by(order), scratch);
+            let find = if no_scratch { find.without_scratch() } else { find };
+            let (haystack, needles, positions) = (&on_device.view(), &sought.view(), &mut positions.view_mut());
+            match (sorted, upper) {
+                (false, false) => find.lower_bound(haystack, needles, positions),
+                (false, true) => find.upper_bound(haystack, needles, positions),
+                (true, false) => find.lower_bound_sorted_values(haystack, needles, positions),
+                (true, true) => find.upper_bound_sorted_values(haystack, needles, positions),
+            }
+        });
+        let bound = |needle| haystack.partition_point(|key| if upper { compare(key, needle).is_le() } else { compare(key, needle).is_lt() });
+        let expected: Vec<_> = needles.iter().filter_map(|needle| I::try_from(bound(needle)).ok()).collect();
+        let what = format!("{} in {} {}, sorted {sorted}, upper {upper}", needles.len(), haystack.len(), std::any::type_name::<K>());
+        assert_same(&positions.read(rig), &expected, &what);
+    }
+}
+
+/// Half of the needles are keys of the haystack.
+pub fn bounds<K: TestKey>(rig: &mut Rig, direction: Direction, pattern: Pattern, len: usize, count: usize) {
+    let (haystack, mut needles) = (pattern.keys::<K>(&mut rig.rng, len), Pattern::Special.keys(&mut rig.rng, count));
+    needles.iter_mut().step_by(2).filter(|_| len > 0).for_each(|needle| *needle = haystack[rig.rng.usize(..len)]);
+    bounds_by::<K, u32>(rig, direction.order(), &|a, b| a.compare(b, direction), haystack, needles);
+}
+
+pub fn find<K: TestKey>(rig: &mut Rig, direction: Direction, items: &[K], value: K) {
+    let (on_device, mut position) = (rig.upload(items), rig.blank::<u64>(1));
+    rig.run(&mut |gpu, scratch| with_scratch!(DeviceFind::new(gpu).by(direction.order()), scratch).find(&on_device.view(), value, &mut position.view_mut()));
+    let expected = items.iter().position(|item| item.compare(&value, direction).is_eq()).unwrap_or(items.len());
+    assert_eq!(position.read(rig), [expected as u64], "{} items of {}", items.len(), std::any::type_name::<K>());
+}

@@ -1,0 +1,181 @@
+//! Checks any sort, in any form, against the standard library's stable sort.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use bytemuck::{CheckedBitPattern, NoUninit, Pod};
+use warpsort::{DeviceMerge, DeviceMergeSort, DeviceSegmentedSort, Index, Order, Segments};
+
+use crate::keys::{Direction, Pattern, TestKey};
+use crate::rig::{Rig, assert_same, filler};
+use crate::with_scratch;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Keys,
+    Pairs,
+    KeysCopy,
+    PairsCopy,
+    Argsort32,
+    Argsort64,
+}
+
+impl Form {
+    pub const ALL: [Self; 6] = [Self::Keys, Self::Pairs, Self::KeysCopy, Self::PairsCopy, Self::Argsort32, Self::Argsort64];
+
+    pub fn random(rng: &mut fastrand::Rng) -> Self {
+        rng.choice(Self::ALL).unwrap()
+    }
+}
+
+pub type Compare<'a, K> = &'a dyn Fn(&K, &K) -> Ordering;
+
+/// The keys of a sort, and which ranges of them it should sort by `compare`.
+pub struct Problem<'a, K> {
+    pub keys: &'a [K],
+    pub ranges: &'a [Range<usize>],
+    pub compare: Compare<'a, K>,
+    pub form: Form,
+}
+
+impl<K> Problem<'_, K> {
+    /// For each position, where its key comes from, if a range covers it.
+    pub fn sources(&self) -> Vec<Option<usize>> {
+        let mut sources = vec![None; self.keys.len()];
+        for range in self.ranges.iter().filter(|range| !range.is_empty()) {
+            let mut indices: Vec<_> = range.clone().collect();
+            indices.sort_by(|&a, &b| (self.compare)(&self.keys[a], &self.keys[b]));
+            sources[range.clone()].iter_mut().zip(indices).for_each(|(source, index)| *source = Some(index));
+        }
+        sources
+    }
+}
+
+pub fn random_values<V: Pod>(rig: &mut Rig, len: usize) -> Vec<V> {
+    let mut values = vec![V::zeroed(); len];
+    if size_of::<V>() > 0 {
+        rig.rng.fill(bytemuck::cast_slice_mut(&mut values));
+    }
+    values
+}
+
+/// Runs `$sorter`, a function of the `Gpu`, in the problem's form with values of type `$value`, and compares all of its
+/// output. Items outside the ranges must stay in place, and must not be written by the other forms.
+#[macro_export]
+macro_rules! check_forms {
+    ($rig:ident, $problem:ident, $value:ty, $sorter:expr $(, $segments:expr)?) => {{
+        use $crate::rig::{assert_same, filler};
+        use $crate::sorts::Form;
+        let (len, sources, values) = ($problem.keys.len(), $problem.sources(), $crate::sorts::random_values::<$value>($rig, $problem.keys.len()));
+        let what = format!("{:?} of {len} {} in {} ranges, {:?}", $problem.form, std::any::type_name_of_val($problem.keys), $problem.ranges.len(), $rig.mode);
+        let (mut keys, mut carried) = ($rig.upload($problem.keys), $rig.upload(&values));
+        macro_rules! run {
+            ($call:ident $arguments:tt) => {
+                $rig.run(&mut |gpu, scratch| $crate::call_with!($crate::with_scratch!($sorter(gpu), scratch), $call $arguments $(, $segments)?))
+            };
+        }
+        macro_rules! argsort {
+            ($index:ty) => {{
+                let mut indices = $rig.blank::<$index>(len);
+                run!(argsort(&keys.view(), &mut indices.view_mut()));
+                let expected: Vec<_> = sources.iter().map(|source| source.map_or(filler(), |index| index as $index)).collect();
+                assert_same(&indices.read($rig), &expected, &what);
+            }};
+        }
+        match $problem.form {
+            Form::Keys => run!(sort_keys(&mut keys.view_mut())),
+            Form::Pairs => run!(sort_pairs(&mut keys.view_mut(), &mut carried.view_mut())),
+            Form::KeysCopy | Form::PairsCopy => {
+                let (mut keys_out, mut values_out) = ($rig.blank(len), $rig.blank::<$value>(len));
+                if $problem.form == Form::KeysCopy {
+                    run!(sort_keys_copy(&keys.view(), &mut keys_out.view_mut()));
+                } else {
+                    run!(sort_pairs_copy(&keys.view(), &carried.view(), &mut keys_out.view_mut(), &mut values_out.view_mut()));
+                    assert_same(&values_out.read($rig), &$crate::sorts::copied(&values, &sources), &format!("values of {what}"));
+                }
+                assert_same(&keys_out.read($rig), &$crate::sorts::copied($problem.keys, &sources), &what);
+            }
+            Form::Argsort32 => argsort!(u32),
+            Form::Argsort64 => argsort!(i64),
+        }
+        let moved = |moves: bool| (0..len).map(|position| sources[position].filter(|_| moves).or(Some(position))).collect::<Vec<_>>();
+        let (keys_move, values_move) = (matches!($problem.form, Form::Keys | Form::Pairs), $problem.form == Form::Pairs);
+        assert_same(&keys.read($rig), &$crate::sorts::copied($problem.keys, &moved(keys_move)), &what);
+        assert_same(&carried.read($rig), &$crate::sorts::copied(&values, &moved(values_move)), &format!("values of {what}"));
+    }};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! call_with {
+    ($sorter:expr, $call:ident($($argument:expr),*) $(, $segments:expr)?) => {
+        $sorter.$call($($argument),* $(, $segments)?)
+    };
+}
+
+pub fn copied<T: CheckedBitPattern>(items: &[T], sources: &[Option<usize>]) -> Vec<T> {
+    let blank = filler();
+    sources.iter().map(|source| source.map_or(blank, |index| items[index])).collect()
+}
+
+pub trait Item: NoUninit + CheckedBitPattern {}
+
+impl<T: NoUninit + CheckedBitPattern> Item for T {}
+
+pub fn merge_sort_by<K: Item, V: Pod>(rig: &mut Rig, order: impl Order<K> + Copy, compare: Compare<K>, keys: &[K], form: Form) {
+    let whole = 0..keys.len();
+    let problem = Problem { keys, ranges: &[whole], compare, form };
+    check_forms!(rig, problem, V, |gpu| DeviceMergeSort::new(gpu).by(order));
+}
+
+pub fn merge_sort<K: TestKey>(rig: &mut Rig, direction: Direction, pattern: Pattern, len: usize, form: Form) {
+    let keys = pattern.keys(&mut rig.rng, len);
+    merge_sort_by::<K, u32>(rig, direction.order(), &|a, b| a.compare(b, direction), &keys, form);
+}
+
+/// Segments of these lengths, one after another from `start`.
+pub fn chained(start: usize, lengths: impl IntoIterator<Item = usize>) -> Vec<Range<usize>> {
+    lengths.into_iter().scan(start, |end, len| Some(std::mem::replace(end, *end + len)..*end)).collect()
+}
+
+/// Passes the ranges as one array of offsets if they are chained, and as begins and ends otherwise.
+pub fn segmented_by<K: Item, V: Pod, I: Index + TryFrom<usize>>(rig: &mut Rig, order: impl Order<K> + Copy, problem: &Problem<K>) {
+    let upload = |rig: &mut Rig, offsets: Vec<usize>| rig.upload(&offsets.into_iter().filter_map(|offset| I::try_from(offset).ok()).collect::<Vec<_>>());
+    let (begins, ends): (Vec<_>, Vec<_>) = problem.ranges.iter().map(|range| (range.start, range.end)).unzip();
+    let is_chained = begins.iter().skip(1).zip(&ends).all(|(begin, end)| begin == end) && begins.iter().zip(&ends).all(|(begin, end)| begin <= end);
+    let offsets = upload(rig, begins.iter().take(1).chain(&ends).copied().collect());
+    let (begins, ends) = (upload(rig, begins), upload(rig, ends));
+    let (offsets, begins, ends) = (offsets.view(), begins.view(), ends.view());
+    let segments = if is_chained { Segments::offsets(&offsets) } else { Segments::ranges(&begins, &ends) };
+    check_forms!(rig, problem, V, |gpu| DeviceSegmentedSort::new(gpu).by(order), segments);
+}
+
+pub fn segmented<K: TestKey>(rig: &mut Rig, direction: Direction, pattern: Pattern, ranges: &[Range<usize>], form: Form) {
+    let len = ranges.iter().map(|range| range.end).max().unwrap_or(0) + rig.rng.usize(..3);
+    let keys = pattern.keys::<K>(&mut rig.rng, len);
+    let problem = Problem { keys: &keys, ranges, compare: &|a, b| a.compare(b, direction), form };
+    segmented_by::<K, u32, u32>(rig, direction.order(), &problem);
+}
+
+/// Sorts the keys on each side of `middle`, and checks the merge of the two, with values and without.
+pub fn merge_by<K: Item, V: Pod>(rig: &mut Rig, order: impl Order<K> + Copy, compare: Compare<K>, mut keys: Vec<K>, middle: usize) {
+    keys[..middle].sort_by(compare);
+    keys[middle..].sort_by(compare);
+    let (whole, values) = (0..keys.len(), random_values::<V>(rig, keys.len()));
+    let sources = Problem { keys: &keys, ranges: &[whole], compare, form: Form::Pairs }.sources();
+    let what = format!("merge of {middle} and {} keys", keys.len() - middle);
+    let (keys1, keys2) = (rig.upload(&keys[..middle]), rig.upload(&keys[middle..]));
+    let (values1, values2) = (rig.upload(&values[..middle]), rig.upload(&values[middle..]));
+    for with_values in [false, true] {
+        let (mut keys_out, mut values_out) = (rig.blank(keys.len()), rig.blank(keys.len()));
+        rig.run(&mut |gpu, scratch| {
+            let merge = with_scratch!(DeviceMerge::new(gpu).by(order), scratch);
+            match with_values {
+                true => merge.merge_pairs(&keys1.view(), &values1.view(), &keys2.view(), &values2.view(), &mut keys_out.view_mut(), &mut values_out.view_mut()),
+                false => merge.merge_keys(&keys1.view(), &keys2.view(), &mut keys_out.view_mut()),
+            }
+        });
+        assert_same(&keys_out.read(rig), &copied(&keys, &sources), &what);
+        assert_same(&values_out.read(rig), &if with_values { copied(&values, &sources) } else { vec![filler(); keys.len()] }, &what);
+    }
+}

@@ -1,0 +1,53 @@
+//! `DeviceFind`.
+
+use warpsort_tests::orders::Above;
+
+use crate::prelude::*;
+
+fn every_order<K: TestKey>(rig: &mut Rig) {
+    for (index, direction) in Direction::all().enumerate() {
+        rig.tune(if index % 2 == 0 { MINIATURE } else { "" });
+        let (len, count) = (rig.rng.usize(rig.scale(1..20_000, 1..1_000_000)), rig.rng.usize(rig.scale(1..1500, 1..200_000)));
+        let pattern = if index < 4 { Pattern::Special } else { Pattern::random(&mut rig.rng) };
+        searches::bounds::<K>(rig, direction, pattern, len, count);
+
+        let (items, value) = (Pattern::Special.keys::<K>(&mut rig.rng, 100), K::special(&mut rig.rng));
+        searches::find(rig, direction, &items, value);
+    }
+}
+
+tests! {
+    fn every_key_type(rig) {
+        for_each_key!(every_order(rig));
+    }
+
+    fn every_density(rig) {
+        for tuning in ["", MINIATURE] {
+            rig.tune(tuning);
+            for len in around([1, 4, 256, 512, 4096, 65_536]) {
+                for count in [0, 1, 33, 130, 2100] {
+                    searches::bounds::<u32>(rig, Direction::default(), Pattern::Random, len, count);
+                }
+            }
+        }
+    }
+
+    fn needles_in_one_spot_or_outside(rig) {
+        let len = rig.scale(100_000, 10_000_000);
+        for (tuning, spot) in ["", MINIATURE].into_iter().flat_map(|tuning| [-50..0, 700..760, len - 20..len + 20].map(|spot| (tuning, spot))) {
+            rig.tune(tuning);
+            let needles = (0..len / 50).map(|index| if index % 500 == 0 { rig.rng.i64(0..len) } else { rig.rng.i64(spot.clone()) }).collect();
+            searches::bounds_by::<i64, u64>(rig, Ascending, &i64::cmp, (0..len).collect(), needles);
+        }
+    }
+
+    fn find_if_gives_the_first_match(rig) {
+        let len = rig.scale(70_000, 5_000_000);
+        for first in around([1, 32, 2048, len - 2]).into_iter().chain([len]) {
+            let items: Vec<_> = (0..len).map(|index| u64::from(index == first || (index > first && index % 3 == 0))).collect();
+            let (items, mut position) = (rig.upload(&items), rig.blank::<u32>(1));
+            rig.run(&mut |gpu, _| DeviceFind::new(gpu).find_if(&items.view(), Above(0), &mut position.view_mut()));
+            assert_eq!(position.read(rig), [first as u32]);
+        }
+    }
+}

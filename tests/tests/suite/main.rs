@@ -1,0 +1,38 @@
+//! One suite for the emulator and the GPU: type × pattern × length against independent references.
+
+mod cases;
+mod contracts;
+mod custom;
+mod find;
+#[cfg(feature = "cuda")]
+mod interop;
+mod large;
+mod merge_sort;
+mod properties;
+mod segmented;
+
+/// What every test module needs.
+mod prelude {
+    pub use warpsort::*;
+    pub use warpsort_tests::keys::{Direction, Pattern, TestKey};
+    pub use warpsort_tests::rig::{Mode, Rig, assert_same};
+    pub use warpsort_tests::sorts::{Form, Problem, chained};
+    pub use warpsort_tests::{for_each_key, searches, sorts, tests, with_scratch};
+
+    /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
+    pub const MINIATURE: &str = "small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
+        index_from_bytes=0,search_top_bytes=1024,index_node_bytes=16,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
+
+    /// Each length, and those just below and above it.
+    pub fn around(lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let mut all: Vec<_> = lengths.into_iter().flat_map(|len| [len - 1, len, len + 1]).collect();
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    /// The size of a key, with or without a tag, in shared memory.
+    pub fn item_bytes<K>(form: Form) -> usize {
+        size_of::<K>().max(4) + if matches!(form, Form::Keys | Form::KeysCopy) { 0 } else { 4 }
+    }
+}

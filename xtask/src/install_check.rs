@@ -1,0 +1,65 @@
+//! `cargo xtask install-check`: installs warpsort as a user would, and runs the README's snippet.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::{shell, toolkit};
+
+const CRATES: [&str; 4] = ["warpsort", "warpsort-build", "warpsort-emulator", "warpsort-kernels"];
+const MOST_PACKAGE_BYTES: u64 = 5_000_000;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Build with the default features instead, and put the two programs in this folder, to run on a GPU.
+    #[arg(long, value_name = "FOLDER")]
+    for_gpu: Option<PathBuf>,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let quickstart = fs::read_to_string(shell::path("host/examples/quickstart.rs"))?;
+    let snippet = quickstart.split_once("\n\n").map_or("", |(_, code)| code);
+    ensure!(fs::read_to_string(shell::path("README.md"))?.contains(snippet), "the README's snippet differs from host/examples/quickstart.rs");
+
+    let outside = tempfile::tempdir()?;
+    let features = if options.for_gpu.is_some() { "" } else { r#", default-features = false, features = ["emulator"]"# };
+    let from_git = format!("warpsort = {{ git = \"file://{}\"{features} }}", shell::path(".").canonicalize()?.display());
+    let from_package = format!("warpsort = {{ version = \"{}\"{features} }}\n{}", env!("CARGO_PKG_VERSION"), unpack(outside.path())?);
+
+    for (name, dependency) in [("from-git", from_git), ("from-package", from_package)] {
+        let folder = shell::fresh_folder(outside.path().join(name))?;
+        fs::create_dir(folder.join("src"))?;
+        fs::write(folder.join("src/main.rs"), &quickstart)?;
+        fs::write(folder.join("Cargo.toml"), format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n[dependencies]\n{dependency}\n"))?;
+
+        let mut cargo = if options.for_gpu.is_some() { toolkit::cargo("build")? } else { shell::cargo("build") };
+        // Built-in types must not need the source of `core`.
+        cargo.current_dir(&folder).env("WARPSORT_RUST_SRC", folder.join("absent")).env("CARGO_TARGET_DIR", outside.path().join("target"));
+        let program = shell::build(cargo.arg("--quiet"), name)?;
+        match &options.for_gpu {
+            Some(folder) => shell::run(Command::new("strip").arg("-o").arg(folder.join(name)).arg(program))?,
+            None => shell::run(&mut Command::new(program))?,
+        }
+        println!("{name}: ok");
+    }
+    Ok(())
+}
+
+/// Packages the crates and unpacks them in `folder`. Returns the manifest section that uses them in the registry's place.
+fn unpack(folder: &Path) -> Result<String> {
+    let mut cargo = shell::cargo("package --quiet --no-verify --allow-dirty --target-dir");
+    shell::run(cargo.arg(folder).args(CRATES.iter().flat_map(|name| ["--package", name])))?;
+    let mut patch = String::from("[patch.crates-io]\n");
+    for name in CRATES {
+        let stem = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
+        let archive = folder.join(format!("package/{stem}.crate"));
+        let bytes = fs::metadata(&archive)?.len();
+        println!("{stem}.crate has {bytes} bytes");
+        ensure!(bytes <= MOST_PACKAGE_BYTES, "that is over the limit of {MOST_PACKAGE_BYTES}");
+        shell::run(Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(folder))?;
+        patch += &format!("{name}.path = {:?}\n", folder.join(stem));
+    }
+    Ok(patch)
+}

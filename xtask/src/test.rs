@@ -1,0 +1,24 @@
+//! `cargo xtask test`.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::{shell, toolkit};
+
+/// Builds the suite with its GPU tests, which `--ignored` selects.
+pub fn gpu_suite() -> Result<PathBuf> {
+    shell::build(&mut toolkit::cargo("test --no-run --package warpsort-tests --test suite --features cuda")?, "suite")
+}
+
+pub fn run(filter: Option<String>) -> Result<()> {
+    shell::run(shell::cargo("test --workspace --no-default-features").args(&filter))?;
+    if toolkit::gpu_is_usable() {
+        shell::run(toolkit::cargo("test --package warpsort --features half,complex")?.args(&filter))?;
+        shell::run(Command::new(gpu_suite()?).arg("--ignored").args(&filter))?;
+    } else {
+        eprintln!("The GPU tests were not run.");
+    }
+    Ok(())
+}
