@@ -9,17 +9,17 @@
                         (uint32_t*)j.keys_out, Less<K>{}, j.stream)
 
 template <class K>
-int plain(Job& j) {
+static int plain(Job& j) {
   return j.flipped ? BOUND(UpperBound) : BOUND(LowerBound);
 }
 
 template <class K>
-int sorted(Job& j) {
+static int sorted(Job& j) {
   return j.flipped ? BOUND(UpperBoundSortedValues) : BOUND(LowerBoundSortedValues);
 }
 
 template <class K>
-int prepare(Job& j) {
+static int prepare(Job& j) {
   return cub::DeviceRadixSort::SortKeys(j.scratch, j.scratch_bytes, (const K*)j.keys, (K*)j.keys_out, (int)j.len, 0,
                                         8 * sizeof(K), j.stream);
 }
@@ -29,7 +29,7 @@ struct Above {
   __device__ bool operator()(uint32_t key) const { return key > limit; }
 };
 
-int find_if(Job& j) {
+static int find_if(Job& j) {
   return cub::DeviceFind::FindIf(j.scratch, j.scratch_bytes, (const uint32_t*)j.keys, (uint32_t*)j.keys_out,
                                  Above{(uint32_t)j.count}, (int)j.len, j.stream);
 }

@@ -11,21 +11,21 @@ struct ByGroupThenScore {
 };
 
 template <class K, class Order = Less<K>>
-int keys(Job& j) {
+static int keys(Job& j) {
   return cub::DeviceMergeSort::StableSortKeysCopy(j.scratch, j.scratch_bytes, (const K*)j.keys, (K*)j.keys_out,
                                                   (int)j.len, Order{}, j.stream);
 }
 
 // CUB has no stable copy form for pairs by name; SortPairsCopy runs the same stable algorithm.
 template <class K>
-int pairs(Job& j) {
+static int pairs(Job& j) {
   return cub::DeviceMergeSort::SortPairsCopy(j.scratch, j.scratch_bytes, (const K*)j.keys, (const uint32_t*)j.values,
                                              (K*)j.keys_out, (uint32_t*)j.values_out, (int)j.len, Less<K>{}, j.stream);
 }
 
-int keys_either_way(Job& j) { return j.flipped ? keys<uint32_t, Greater<uint32_t>>(j) : keys<uint32_t>(j); }
+static int keys_either_way(Job& j) { return j.flipped ? keys<uint32_t, Greater<uint32_t>>(j) : keys<uint32_t>(j); }
 
-int merge(Job& j) {
+static int merge(Job& j) {
   return cub::DeviceMerge::MergeKeys(j.scratch, j.scratch_bytes, (const uint32_t*)j.keys, (int)j.len,
                                      (const uint32_t*)j.values, (int)j.count, (uint32_t*)j.keys_out,
                                      Less<uint32_t>{}, j.stream);

@@ -4,19 +4,19 @@
 #include "peers.cuh"
 
 template <class K>
-int keys(Job& j) {
+static int keys(Job& j) {
   return cub::DeviceRadixSort::SortKeys(j.scratch, j.scratch_bytes, (const K*)j.keys, (K*)j.keys_out, (int)j.len, 0,
                                         8 * sizeof(K), j.stream);
 }
 
 template <class K>
-int pairs(Job& j) {
+static int pairs(Job& j) {
   return cub::DeviceRadixSort::SortPairs(j.scratch, j.scratch_bytes, (const K*)j.keys, (K*)j.keys_out,
                                          (const uint32_t*)j.values, (uint32_t*)j.values_out, (int)j.len, 0,
                                          8 * sizeof(K), j.stream);
 }
 
-int keys_either_way(Job& j) {
+static int keys_either_way(Job& j) {
   if (!j.flipped) return keys<uint32_t>(j);
   return cub::DeviceRadixSort::SortKeysDescending(j.scratch, j.scratch_bytes, (const uint32_t*)j.keys,
                                                   (uint32_t*)j.keys_out, (int)j.len, 0, 32, j.stream);

@@ -5,12 +5,12 @@
 #include "peers.cuh"
 
 template <class K>
-int keys(Job& j) {
+static int keys(Job& j) {
   return cub::DeviceSegmentedSort::StableSortKeys(j.scratch, j.scratch_bytes, (const K*)j.keys, (K*)j.keys_out, j.len,
                                                   j.count, j.begins, j.ends, j.stream);
 }
 
-int pairs(Job& j) {
+static int pairs(Job& j) {
   return cub::DeviceSegmentedSort::StableSortPairs(j.scratch, j.scratch_bytes, (const uint32_t*)j.keys,
                                                    (uint32_t*)j.keys_out, (const uint32_t*)j.values,
                                                    (uint32_t*)j.values_out, j.len, j.count, j.begins, j.ends,
@@ -18,12 +18,12 @@ int pairs(Job& j) {
 }
 
 template <class K>
-int radix_keys(Job& j) {
+static int radix_keys(Job& j) {
   return cub::DeviceSegmentedRadixSort::SortKeys(j.scratch, j.scratch_bytes, (const K*)j.keys, (K*)j.keys_out, j.len,
                                                  j.count, j.begins, j.ends, 0, 8 * sizeof(K), j.stream);
 }
 
-int radix_pairs(Job& j) {
+static int radix_pairs(Job& j) {
   return cub::DeviceSegmentedRadixSort::SortPairs(j.scratch, j.scratch_bytes, (const uint32_t*)j.keys,
                                                   (uint32_t*)j.keys_out, (const uint32_t*)j.values,
                                                   (uint32_t*)j.values_out, j.len, j.count, j.begins, j.ends, 0,

@@ -1,5 +1,7 @@
 //! The list of cases. A name is `family/type/size/input`, and then any variant.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 
 #[derive(Clone, Copy)]
@@ -27,12 +29,12 @@ impl<'a> Case<'a> {
     }
 }
 
-/// Every name that the pattern gives, with one choice from each `{a,b}`.
+/// Every name that the pattern gives, with one choice from each `{a,b}`. Choices may nest.
 fn expand(pattern: &str) -> Vec<String> {
-    let Some((head, (choices, tail))) = pattern.split_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?))) else {
-        return vec![pattern.into()];
-    };
-    choices.split(',').flat_map(|choice| expand(&format!("{head}{choice}{tail}"))).collect()
+    let innermost = pattern.split_once('}').and_then(|(rest, tail)| Some((rest.rsplit_once('{')?, tail)));
+    let Some(((head, choices), tail)) = innermost else { return vec![pattern.into()] };
+    let mut seen = HashSet::new();
+    choices.split(',').flat_map(|choice| expand(&format!("{head}{choice}{tail}"))).filter(|name| seen.insert(name.clone())).collect()
 }
 
 const PATTERNS: &[&str] = &[

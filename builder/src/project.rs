@@ -13,6 +13,9 @@ const FLAGS: &[&str] = &[
     // Loops of a constant length unroll, or their arrays would stay in local memory. The others stay rolled.
     "-Cllvm-args=-unroll-threshold=1500",
     "-Cllvm-args=-unroll-runtime=false",
+    // rustc doesn't mark functions convergent, so before inlining LLVM would copy one that holds a barrier into both
+    // arms of a branch, and the kernel would hang.
+    "-Cllvm-args=-force-attribute=convergent",
     // The comments mark undefined registers.
     "-Zverbose-asm",
 ];

@@ -8,8 +8,6 @@ use crate::block::{self, Meeting};
 pub enum Access {
     /// A read.
     Load,
-    /// A read of shared memory whose value the kernel may discard, so nothing need have written it.
-    Peek,
     /// A write.
     Store,
 }
@@ -79,7 +77,7 @@ pub fn shared(offset: u32, bytes: usize, align: usize, access: Access) -> *mut u
         match access {
             Access::Store => written.fill(true),
             Access::Load if written.contains(&false) => return Err(FaultKind::SharedUnwritten { offset }),
-            Access::Load | Access::Peek => {}
+            Access::Load => {}
         }
         Ok(block.shared[range].as_mut_ptr())
     }))

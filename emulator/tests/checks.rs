@@ -96,7 +96,6 @@ fn shared_accesses_are_checked() {
     let past_the_end = FaultKind::SharedOutOfBounds { offset: 4 * THREADS, bytes: 4 };
     assert_eq!(fault_of(|| store(thread_idx() + 1, 0)), past_the_end);
     assert_eq!(fault_of(|| _ = load(3)), FaultKind::SharedUnwritten { offset: 12 });
-    assert_eq!(launch(0, &[], || _ = thread::shared(12, 4, 4, Access::Peek)), Ok(()));
 }
 
 #[test]

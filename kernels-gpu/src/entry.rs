@@ -72,7 +72,7 @@ macro_rules! kernel_family {
     (merge $set:tt) => {
         $crate::entry_points! { $set
             "sort_tiles" merge_sort::SortTiles, (); "sort_tiles_pairs" merge_sort::SortTiles, u32;
-            "split_runs" merge_sort::SplitRuns, ();
+            "split_runs" merge_sort::SplitRuns, (); "rank_runs" merge_sort::RankRuns, ();
             "merge_tiles" merge_sort::MergeTiles, (); "merge_tiles_pairs" merge_sort::MergeTiles, u32;
         }
     };

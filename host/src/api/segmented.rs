@@ -41,7 +41,7 @@ impl<'a, I: Index> Segments<'a, I> {
 
     fn bounds(self, operands: &mut Operands<'a>, len: u64) -> Result<Bounds> {
         let offset_bytes = size_of::<I>() as u32;
-        let common = Bounds { len, offset_bytes, signed: I::SIGNED.into(), ..Bounds::default() };
+        let common = Bounds { len, limit: len.min(I::LARGEST), offset_bytes, signed: I::SIGNED.into(), ..Bounds::default() };
         let Some(ends) = self.ends else {
             let offsets = operands.read("offsets", self.begins)?;
             let ends = offsets.address.at(offset_bytes.into());

@@ -1,6 +1,6 @@
 //! Plans the searches. The method is chosen from the sizes alone.
 
-use warpsort_kernels::find::{BuildIndex, FindFirst, Index, Query, Search, SearchSorted, WriteFirst, registers};
+use warpsort_kernels::find::{BuildIndex, FindFirst, Index, Query, Search, SearchSorted, WriteFirst};
 use warpsort_kernels::simt::{Address, Global};
 
 use super::{Grid, Plan};
@@ -13,7 +13,7 @@ fn halvings(len: u64, most: u64) -> u32 {
 
 /// Threads for a block of a search, within the register cap.
 fn threads(order: &Binding, wanted: u32) -> u32 {
-    wanted.min(65536 / registers(order.key_bytes).next_power_of_two())
+    wanted.min(65536 / Search::registers(order.key_bytes).next_power_of_two())
 }
 
 /// Answers a query whose needles are in any order. An index, if allowed, is built where it pays.
@@ -29,16 +29,16 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needle_stride: u
     // Few needles spread over the card in small blocks.
     let spread = query.count.div_ceil(tuning.multiprocessors.into()).next_multiple_of(32).max(128);
     let threads = threads(order, spread.min(tuning.search_threads.into()) as u32);
-    let resident = tuning.resident_blocks(threads, tuning.search_top_bytes, registers(order.key_bytes));
+    let resident = tuning.resident_blocks(threads, tuning.search_top_bytes, Search::registers(order.key_bytes));
     let blocks = query.count.div_ceil(threads.into()).min(resident.into());
     // Each sample costs a block one load, and saves each of its needles a few.
     let top_shift = halvings(query.len, (u64::from(tuning.search_top_bytes) / key_bytes).min(2 * query.count / blocks));
 
-    let node_log = (u64::from(tuning.index_node_bytes) / stored_bytes).max(2).ilog2();
+    let node_log = Index::node_log(order.key_bytes);
     let leaf_log = halvings(query.len, query.count / u64::from(tuning.needles_per_sample)).max(node_log);
     let mut index = Index::default();
-    if may_index && query.len * stored_bytes >= tuning.index_from_bytes.into() && leaf_log + node_log <= top_shift {
-        index = Index { samples: Address::NULL, levels: (top_shift - leaf_log) / node_log + 1, leaf_log, node_log };
+    if may_index && query.len * stored_bytes >= tuning.index_from_bytes.into() && leaf_log + node_log / 2 < top_shift {
+        index = Index { samples: Address::NULL, levels: (top_shift - leaf_log).div_ceil(node_log), leaf_log, node_log };
         index.samples = plan.scratch((0..index.levels).map(|level| index.room(level, query.len) * stored_bytes).sum());
         let build = BuildIndex { haystack: query.haystack, len: query.len, index };
         plan.launch(order, false, build, plan.grid_over(query.len >> leaf_log));

@@ -1,7 +1,7 @@
 //! Plans the merge sort of equal rows or of listed tiles, and the merge of two arrays.
 
 use warpsort_kernels::block::{Arrays, Route};
-use warpsort_kernels::merge_sort::{MergeTiles, Pass, SortTiles, SplitRuns, TileInfo, Tiles, tuning};
+use warpsort_kernels::merge_sort::{MergeTiles, Pass, RankRuns, SortTiles, SplitRuns, TileInfo, Tiles, tuning};
 use warpsort_kernels::simt::Global;
 use warpsort_kernels::thread::Shape;
 
@@ -39,25 +39,25 @@ impl Blocks {
         Self::new(tuning, data, tuning.merge_threads, u32::MAX, tuning.merge_levels)
     }
 
-    /// For latency: two-way passes of one launch each, on tiles that are just long enough to fill the card once.
-    fn small(tuning: &Tuning, data: &SortData, row_len: u64) -> Self {
-        let even = data.len.div_ceil(tuning.multiprocessors.into()).next_power_of_two().max(tuning.small_tile_items.into());
-        let (threads, tile_len) = match row_len <= tuning.single_block_items.into() {
-            true => (1024, row_len),
-            false => (tuning.small_sort_threads, even.min(row_len)),
-        };
-        let mut blocks = Self::new(tuning, data, threads, tile_len.div_ceil(threads.into()) as u32, 1);
+    /// For latency: tiles of up to `tile_len` items, and two-way passes of one launch each.
+    fn small(tuning: &Tuning, data: &SortData, tile_len: u64) -> Self {
+        let crowded = data.len.div_ceil(tile_len) > tuning.multiprocessors.into();
+        let items = if crowded { u32::MAX } else { tile_len.div_ceil(tuning.small_sort_threads.into()) as u32 };
+        let mut blocks = Self::new(tuning, data, tuning.small_sort_threads, items, 1);
         blocks.tile_len = blocks.tile_len.min(tile_len as u32);
-        let items = blocks.shape.round_up(blocks.tile_len.div_ceil(blocks.threads));
+        let items = blocks.shape.round_up(items);
         blocks.threads = blocks.threads.min(blocks.tile_len.div_ceil(items).next_multiple_of(32).max(64));
         Self { own_splits: blocks.threads >= 64, ..blocks }
     }
 
     fn for_rows(tuning: &Tuning, data: &SortData, row_len: u64) -> Self {
-        match data.len * u64::from(data.item_bytes()) <= tuning.small_sort_bytes.into() {
-            true => Self::small(tuning, data, row_len),
-            false => Self::large(tuning, data),
+        if data.len * u64::from(data.item_bytes()) > tuning.small_sort_bytes.into() {
+            return Self::large(tuning, data);
         }
+        // Tiles are just long enough to fill the card once.
+        let even = data.len.div_ceil(tuning.multiprocessors.into()).next_power_of_two();
+        let longest = 1 << (tuning.small_tile_bytes / data.item_bytes().max(8)).ilog2();
+        Self::small(tuning, data, even.max(tuning.small_tile_items.into()).min(longest).min(row_len))
     }
 
     /// The most passes that a segment of up to `len` items takes.
@@ -110,10 +110,33 @@ pub fn sort(plan: &mut Plan, data: &SortData) {
 
 /// Sorts each row of `row_len` items, which is not zero.
 pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
+    if row_len == data.len && sort_by_rank(plan, data) {
+        return;
+    }
     let blocks = Blocks::for_rows(plan.tuning, data, row_len);
     let tiles = blocks.tiles_of_rows(data.len / row_len, row_len);
     let route = data.route(plan, tiles.first.passes.into());
     blocks.sort(plan, data, route, tiles, tiles.first.passes.into());
+}
+
+/// Sorts a short array in two launches, if it is neither too short nor too long for that.
+fn sort_by_rank(plan: &mut Plan, data: &SortData) -> bool {
+    let tuning = plan.tuning;
+    if data.len <= tuning.single_block_items.into() || data.len * u64::from(data.item_bytes()) > tuning.rank_sort_bytes.into() {
+        return false;
+    }
+    let blocks = Blocks::small(tuning, data, data.len.div_ceil(tuning.rank_sort_runs.into()).max(32));
+    let mut tiles = blocks.tiles_of_rows(1, data.len);
+    // Large keys can make tiles shorter than was asked for.
+    if tiles.most > tuning.rank_sort_runs {
+        return false;
+    }
+    tiles.first.passes = 1;
+    let (route, threads) = (data.route(plan, 1), 32 * tiles.most.div_ceil(RankRuns::RUNS_PER_WARP as u32));
+    blocks.sort(plan, data, route, tiles, 0);
+    let grid = Grid { blocks: data.len.div_ceil(32) as u32, threads, shared_bytes: 4 * threads };
+    plan.launch(&data.order, false, RankRuns { route, tile: tiles.first }, grid);
+    true
 }
 
 /// Merges the first `first_len` items of the data's input with `second`, which holds the rest.

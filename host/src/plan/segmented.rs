@@ -46,7 +46,7 @@ impl<'a> Tiers<'a> {
         let (shortest_listed, longest_listed) = (shortest.max(u64::from(binning.tiny_len) + 1), longest.min(binning.group_len.into()));
         let (registers, bytes_per_warp) = (tuning::tier_shape(item_bytes as usize).registers, (32 * binning.items + 1) * item_bytes);
         let [small_log, large_log] = self.block_logs;
-        for (bit, narrowest, widest) in [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 1, WARP_LOG)] {
+        for (bit, narrowest, widest) in [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 0, WARP_LOG)] {
             if shortest_listed > longest_listed || enabled >> bit & 1 == 0 {
                 continue;
             }

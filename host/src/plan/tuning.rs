@@ -60,12 +60,18 @@ table! {
     /// The most merge levels in one pass: its fan-in is two to this power.
     merge_levels: [3, 4, 4],
     /// Up to this many items, one block sorts everything.
-    single_block_items: [4096, 4096, 4096],
+    single_block_items: [2048, 2048, 2048],
+    /// Up to this many bytes, one launch sorts tiles and a second ranks every item in all of them.
+    rank_sort_bytes: [256 << 10, 512 << 10, 768 << 10],
+    /// The number of such tiles: at most 32.
+    rank_sort_runs: [16, 16, 16],
     /// Up to this many bytes, the data stays in cache and latency rules: passes are two-way, and find their own splits.
     small_sort_bytes: [2 << 20, 4 << 20, 16 << 20],
     /// The shortest tile of such a sort.
     small_tile_items: [2048, 2048, 2048],
-    /// Threads in a block of such a sort.
+    /// The size of its longest tile.
+    small_tile_bytes: [32 << 10, 32 << 10, 64 << 10],
+    /// Threads in a block of such a sort, while each multiprocessor has only one.
     small_sort_threads: [256, 256, 512],
 
     /// Threads in a block of the tiny and warp tiers.
@@ -82,11 +88,9 @@ table! {
     /// The most shared memory for such a block's sample of the haystack.
     search_top_bytes: [16 << 10, 16 << 10, 16 << 10],
     /// The smallest haystack that gets an index.
-    index_from_bytes: [2 << 20, 4 << 20, 16 << 20],
-    /// The size of a node of the index.
-    index_node_bytes: [64, 64, 64],
+    index_from_bytes: [2 << 20, 2 << 20, 2 << 20],
     /// The index has at most one sample for this many needles.
-    needles_per_sample: [2, 2, 2],
+    needles_per_sample: [1, 1, 1],
     /// Threads in a block that searches for sorted needles.
     sorted_threads: [256, 256, 256],
     /// Shared memory for such a block's bracket.
@@ -94,9 +98,9 @@ table! {
     /// The most needles for each thread of such a block.
     needles_per_thread: [8, 8, 8],
     /// With more haystack than this for each sorted needle, reading all of it costs more than probing it.
-    sparse_from_bytes: [512, 512, 512],
+    sparse_from_bytes: [256, 256, 256],
     /// Sparse needles share one sample of their bracket among this many.
-    sparse_needles_per_sample: [1, 1, 1],
+    sparse_needles_per_sample: [4, 4, 4],
     /// Up to this many blocks for each multiprocessor find their own brackets, which saves a launch.
     own_bracket_blocks: [8, 8, 8],
 }

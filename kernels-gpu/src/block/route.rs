@@ -84,6 +84,26 @@ impl Route {
 }
 
 impl Hop {
+    /// Moves one value or index, if there are any, in a stage after the first.
+    ///
+    /// # Safety
+    /// Both positions are in bounds.
+    #[inline(always)]
+    pub unsafe fn move_value(&self, from: u64, to: u64) {
+        let (bytes, unit) = (u64::from(self.payload.bytes), self.payload.unit);
+        // SAFETY: the caller's contract. Such a stage never writes the arrays that it reads.
+        unsafe {
+            if self.tag_is_value {
+                return self.to.values.store_number(to, self.number_bytes, self.from.values.load_number(from, 4));
+            }
+            let mut offset = 0;
+            while offset < bytes {
+                self.to.values.at(to * bytes + offset).store_unit(unit, self.from.values.at(from * bytes + offset).load_unit(unit));
+                offset += u64::from(unit);
+            }
+        }
+    }
+
     /// The address of the value that `tag` points to, in a tile that was loaded from the places it is stored to.
     #[inline(always)]
     pub fn value_from(&self, place: Place, tag: u32) -> Address {

@@ -70,7 +70,7 @@ impl Span {
     /// # Safety
     /// As for that function.
     #[inline(always)]
-    pub unsafe fn load<O: KeyOrder, T: Tag, S: Shaped>(self, order: &O, hop: &Hop, tile: Tile<O::Key, T>, count: Count<S>) {
+    pub unsafe fn load<O: KeyOrder, T: Tag, S: Shaped>(self, order: &O, hop: &Hop, tile: Tile<O::Key, T>, count: Count<S>) -> bool {
         // SAFETY: the caller's contract.
         unsafe { load_tile(order, hop, tile, count, |step| self.place(step).source(hop), |step| self.slot(step)) }
     }
@@ -106,6 +106,7 @@ impl Span {
 }
 
 /// Copies `source(0), source(1), ..` to `slot(0), slot(1), ..`. All loads are issued before the first is used.
+/// Returns whether any key is unusual.
 ///
 /// # Safety
 /// The sources are in bounds, and the thread owns the slots until the next barrier.
@@ -117,7 +118,7 @@ pub unsafe fn load_tile<O: KeyOrder, T: Tag, S: Shaped>(
     count: Count<S>,
     mut source: impl FnMut(u32) -> Source<O::Stored>,
     slot: impl Fn(u32) -> u32,
-) {
+) -> bool {
     // SAFETY: the caller's contract.
     unsafe {
         // Each branch has its own loop: a test of the mode in every step costs registers.
@@ -133,10 +134,13 @@ pub unsafe fn load_tile<O: KeyOrder, T: Tag, S: Shaped>(
                 (key.load(), T::new(tag))
             });
         }
+        let mut unusual = false;
         count.for_each(|step| {
-            let (key, tag) = loaded.get(step);
-            tile.at(slot(step)).put(Item { key: order.encode(key), tag });
+            let item = Item { key: order.encode(loaded.get(step).0), tag: loaded.get(step).1 };
+            unusual |= order.is_unusual(&item.key);
+            tile.at(slot(step)).put(item);
         });
+        unusual
     }
 }
 

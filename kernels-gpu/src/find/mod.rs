@@ -11,7 +11,7 @@ pub use sorted::SearchSorted;
 pub use unsorted::{BuildIndex, Index, Search};
 
 /// The register cap of a search kernel: small keys let a multiprocessor hold all the threads it can.
-pub const fn registers(key_bytes: usize) -> u32 {
+const fn registers(key_bytes: usize) -> u32 {
     match key_bytes {
         ..=4 => 32,
         5..=8 => 40,

@@ -51,15 +51,14 @@ impl<O: KeyOrder> Needle<'_, O> {
         if self.upper { !self.order.is_less(&self.key, key) } else { self.order.is_less(key, &self.key) }
     }
 
-    /// Refines a rank among every `2^steps`-th of `keys[..len]` to a rank among all of them, which is at most `len`.
+    /// Refines a rank in `keys[..len]` from a multiple of `2^from` to a multiple of `2^to`, which is at most `len`.
     ///
     /// # Safety
-    /// `keys[..len]` is in bounds, and `rank << steps` is at most `len`.
+    /// `keys[..len]` is in bounds, and `rank` is at most `len`.
     #[inline(always)]
-    pub unsafe fn refine(&self, keys: Global<O::Stored>, len: u64, rank: u64, steps: u32) -> u64 {
-        let mut rank = rank << steps;
-        let mut step = (1u64 << steps) / 2;
-        while step > 0 {
+    pub unsafe fn refine(&self, keys: Global<O::Stored>, len: u64, mut rank: u64, from: u32, to: u32) -> u64 {
+        let mut step = (1u64 << from) / 2;
+        while step >> to > 0 {
             // SAFETY: the index is below `len`.
             if rank + step <= len && self.follows(&self.order.encode(unsafe { keys.at(rank + step - 1).load() })) {
                 rank += step;
@@ -84,7 +83,7 @@ impl<K: Copy> Sample<K> {
     /// The whole block calls this. `keys[..len << shift]` and `shared[..len]` are in bounds.
     #[inline(always)]
     pub unsafe fn load<O: KeyOrder<Key = K>>(order: &O, keys: Global<O::Stored>, shift: u32, len: u32, shared: Shared<K>) -> Self {
-        let batch = Count::<Batch<K>>::covering(1, 1);
+        let batch = Count::<Batch<K>>::most();
         let mut first = thread_idx();
         while first < len {
             let slot = |step: u32| first + step * block_dim();

@@ -73,7 +73,7 @@ impl SearchSorted {
                 next = fetch(index + 2 * block_dim());
                 for (needle, &rank) in needles.iter().zip(&sample.ranks(&needles)) {
                     if index < count {
-                        let rank = if shift == 0 { rank.into() } else { needle.refine(keys, len, rank.into(), shift) };
+                        let rank = if shift == 0 { rank.into() } else { needle.refine(keys, len, u64::from(rank) << shift, shift, 0) };
                         query.positions.store_number(first + u64::from(index), query.position_bytes, low + rank);
                     }
                     index += block_dim();

@@ -1,12 +1,16 @@
 //! Bounds of needles in any order. The cost is cache misses, so the search descends a tree of samples whose top is in
 //! shared memory and whose nodes are single cache lines.
 
-use super::query::Sample;
+use core::marker::PhantomData;
+
+use super::query::{Needle, Sample};
 use super::{Query, registers};
 use crate::entry::{Kernel, Run};
 use crate::order::KeyOrder;
 use crate::simt::thread::{self, sync_threads};
-use crate::simt::{Address, Shared};
+use crate::simt::warp::{self, lane_id};
+use crate::simt::{Address, Global, Shared, opaque};
+use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// Levels of samples in scratch, coarsest first. A level holds the last key of each whole block of the haystack.
 #[derive(Clone, Copy, Default)]
@@ -23,6 +27,16 @@ pub struct Index {
 }
 
 impl Index {
+    /// A node has two to this power keys: the 64 bytes that memory delivers at once.
+    pub const fn node_log(key_bytes: usize) -> u32 {
+        match key_bytes {
+            ..=4 => 4,
+            5..=8 => 3,
+            9..=16 => 2,
+            _ => 1,
+        }
+    }
+
     /// The blocks of `level` have two to this power keys. Level 0 is the finest.
     #[inline(always)]
     pub fn shift(&self, level: u32) -> u32 {
@@ -92,7 +106,7 @@ impl Kernel for Search {
 }
 
 impl<O: KeyOrder> Run<O, ()> for Search {
-    const REGISTERS: u32 = registers(size_of::<O::Key>());
+    const REGISTERS: u32 = Self::registers(size_of::<O::Key>());
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
@@ -102,6 +116,11 @@ impl<O: KeyOrder> Run<O, ()> for Search {
 }
 
 impl Search {
+    /// The cap on a thread's registers.
+    pub const fn registers(key_bytes: usize) -> u32 {
+        if key_bytes <= 32 { 64 } else { 255 }
+    }
+
     #[inline(always)]
     unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
         let Self { query, index, top_shift, needle_stride } = self;
@@ -115,15 +134,55 @@ impl Search {
         unsafe {
             let top = Sample::load(order, coarsest, top_shift - coarsest_shift, (query.len >> top_shift) as u32, Shared::new(0));
             sync_threads();
-            thread::for_each_index(query.count, |answer| {
-                let needle = query.needle(order, answer * u64::from(*needle_stride), upper);
+            let mut answer = thread::index();
+            while answer - u64::from(lane_id()) < query.count {
+                let needle = query.needle(order, answer.min(query.count - 1) * u64::from(*needle_stride), upper);
                 let (mut rank, mut shift, mut samples) = (u64::from(top.ranks(&[needle])[0]), *top_shift, coarsest);
-                for level in (0..index.levels).rev() {
-                    rank = needle.refine(samples, query.len >> index.shift(level), rank, shift - index.shift(level));
-                    (shift, samples) = (index.shift(level), samples.at(index.room(level, query.len)));
+                // The last round is the haystack itself.
+                for level in (0..index.levels + 1).rev() {
+                    let (keys, finer) = if level > 0 { (samples, index.shift(level - 1)) } else { (haystack, 0) };
+                    rank = refine_together(needle, keys, query.len >> finer, rank, shift - finer);
+                    (shift, samples) = (finer, samples.at(index.room(level.max(1) - 1, query.len)));
                 }
-                query.positions.store_number(answer, query.position_bytes, needle.refine(haystack, query.len, rank, shift));
-            });
+                if answer < query.count {
+                    query.positions.store_number(answer, query.position_bytes, rank);
+                }
+                answer += thread::count();
+            }
         }
+    }
+}
+
+/// As many items as a node has keys, unless they are too large to pass between lanes.
+struct Node<K>(PhantomData<K>);
+
+impl<K> Shaped for Node<K> {
+    const SHAPE: Shape = Shape::new(&[if size_of::<K>() <= 32 { 1 << Index::node_log(size_of::<K>()) } else { 1 }], 0);
+}
+
+/// [`Needle::refine`], with the last node read by a team of lanes in one access. A load whose lanes all go to different
+/// lines costs as much as 32 loads, so that beats a lane's own binary search.
+///
+/// # Safety
+/// As for that function, and all lanes call this with the same `keys`, `len` and `steps`.
+#[inline(always)]
+unsafe fn refine_together<O: KeyOrder>(needle: Needle<O>, keys: Global<O::Stored>, len: u64, rank: u64, steps: u32) -> u64 {
+    let (team, last_steps) = (Count::<Node<O::Key>>::most(), const { Node::<O::Key>::SHAPE.most().ilog2() }.min(steps));
+    // SAFETY: the caller's contract. A window lies inside the keys, and so does the result.
+    unsafe {
+        if last_steps == 0 || len > u32::MAX.into() || len < team.get().into() {
+            return needle.refine(keys, len, rank << steps, steps, 0);
+        }
+        // Any window that covers the node will do.
+        let start = (needle.refine(keys, len, rank << steps, steps, last_steps) as u32).min(len as u32 - team.get());
+        let (member, leader) = (opaque(lane_id()) % team.get(), lane_id() / team.get() * team.get());
+        let loaded = Registers::from_fn(team, |owner| keys.near(member).near(warp::shuffle_within(start, team.get(), owner)).load());
+        let mut votes = 0;
+        team.for_each(|owner| {
+            let theirs = Needle { key: warp::shuffle_within(needle.key, team.get(), owner), ..needle };
+            let ballot = warp::ballot(theirs.follows(&needle.order.encode(loaded.get(owner))));
+            votes = if owner == member { ballot } else { votes };
+        });
+        (start + (votes >> leader & ((1 << team.get()) - 1)).count_ones()).into()
     }
 }

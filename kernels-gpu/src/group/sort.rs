@@ -1,10 +1,10 @@
 //! The merge sort that every tier shares. Its width is a run-time value.
 
-use crate::order::KeyOrder;
+use crate::order::{KeyOrder, Ordinary};
 use crate::simt::opaque;
-use crate::simt::thread::{sync_named, sync_threads, thread_idx};
-use crate::simt::warp::{lane_id, sync_warp};
-use crate::thread::{Count, Registers, Runs, Shaped, Tag, Tile, merge_share, sort_registers};
+use crate::simt::thread::{sync_named, sync_named_or, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::warp::{self, lane_id, sync_warp};
+use crate::thread::{Count, Registers, Runs, Shaped, Tag, Tile, merge_share, sort_share};
 
 /// Consecutive threads that sort one run of items together.
 #[derive(Clone, Copy)]
@@ -44,15 +44,26 @@ impl Group {
         Self { rank: thread_idx(), width: crate::simt::thread::block_dim(), barrier: Barrier::Block }
     }
 
-    /// Copies the tile's first item to the slot after the group's, which a merge may read.
+    /// Ends the loading of a tile with a barrier, and returns whether any thread loaded an `unusual` key. The slot after
+    /// the group's, which a merge may read, gets a copy of the first.
     ///
     /// # Safety
-    /// The group's first thread has just written the first item, and the group owns that last slot.
+    /// As for [`Self::sync`]. The group's first thread wrote the first slot, and the group owns that last one.
     #[inline(always)]
-    pub unsafe fn fill_last_slot<K: Copy, T: Tag, S: Shaped>(self, tile: Tile<K, T>, count: Count<S>) {
-        if self.rank == 0 {
-            // SAFETY: the caller's contract.
-            unsafe { tile.at(self.width * count.get()).store(tile.load()) }
+    pub unsafe fn finish_load<O: KeyOrder, T: Tag, S: Shaped>(self, _: &O, tile: Tile<O::Key, T>, count: Count<S>, unusual: bool) -> bool {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if self.rank == 0 {
+                tile.at(self.width * count.get()).store(tile.load());
+            }
+            match self.barrier {
+                Barrier::Named(id) if O::HAS_UNUSUAL_KEYS => sync_named_or(id, self.width, unusual),
+                Barrier::Block if O::HAS_UNUSUAL_KEYS => sync_threads_or(unusual),
+                _ => {
+                    self.sync();
+                    O::HAS_UNUSUAL_KEYS && warp::any(unusual)
+                }
+            }
         }
     }
 
@@ -73,7 +84,7 @@ impl Group {
     }
 }
 
-/// Sorts `tile[..len]` stably, and ends with a barrier.
+/// Sorts `tile[..len]` stably, and ends with a barrier. `unusual` is from [`Group::finish_load`].
 ///
 /// # Safety
 /// The whole group calls this, as for [`Group::sync`], after a barrier. The group owns `width * count` slots, which
@@ -86,32 +97,36 @@ pub unsafe fn group_merge_sort<O: KeyOrder, T: Tag, S: Shaped>(
     tile: Tile<O::Key, T>,
     len: u32,
     count: Count<S>,
+    unusual: bool,
 ) {
+    // SAFETY: the caller's contract.
+    unsafe { if O::HAS_UNUSUAL_KEYS && !unusual { sort(&Ordinary(order), group, tile, len, count) } else { sort(order, group, tile, len, count) } }
+}
+
+#[inline(always)]
+unsafe fn sort<O: KeyOrder, T: Tag, S: Shaped>(order: &O, group: Group, tile: Tile<O::Key, T>, len: u32, count: Count<S>) {
     let first = opaque(group.rank) * count.get();
     let (mine, has_items) = (tile.at(first), first < len);
     // SAFETY: a thread writes only its own `count` slots, and a barrier parts each write from the merges around it.
     unsafe {
-        let mut items = Registers::from_fn(count, |index| mine.at(index).item());
         if has_items {
-            sort_registers(order, &mut items, count, len - first);
+            sort_share(order, mine, count, count.get().min(len - first));
         }
+        group.sync();
 
         // Runs of `threads` threads' items merge in pairs, until one is left.
-        let mut threads = 1;
-        loop {
-            if has_items {
-                count.for_each(|index| mine.at(index).put(items.get(index)));
-            }
-            group.sync();
-            if threads >= group.width {
-                return;
-            }
+        let (mut threads, mut items) = (1, Registers::zeroed());
+        while threads < group.width {
             if has_items {
                 let (start, run) = ((group.rank & !(2 * threads - 1)) * count.get(), threads * count.get());
                 let a_len = run.min(len - start);
                 let b_len = run.min(len - start - a_len);
                 let runs = Runs { a: tile.at(start), a_len, b: tile.at(start + a_len), b_len };
                 merge_share(order, runs, first - start, count, &mut items);
+            }
+            group.sync();
+            if has_items {
+                count.for_each(|index| mine.at(index).put(items.get(index)));
             }
             group.sync();
             threads *= 2;

@@ -6,7 +6,7 @@ use super::tuning::MergeShape;
 use crate::block::{Source, Span, load_tile, store_tile};
 use crate::entry::{Kernel, Run};
 use crate::group::{Group, warp_partition_point};
-use crate::order::KeyOrder;
+use crate::order::{KeyOrder, Ordinary};
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Address, Global, Shared, opaque};
@@ -88,10 +88,12 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for MergeTiles {
                     }
                     sync_threads();
                     let input = span();
-                    load_tile(order, hop, tile, count, pieces.sources(input.slot(0), len), |step| input.slot(step));
-                    Group::of_block().fill_last_slot(tile, count);
-                    sync_threads();
-                    pieces.merge(order, tile, count);
+                    let unusual = load_tile(order, hop, tile, count, pieces.sources(input.slot(0), len), |step| input.slot(step));
+                    if Group::of_block().finish_load(order, tile, count, unusual) || !O::HAS_UNUSUAL_KEYS {
+                        pieces.merge(order, tile, count);
+                    } else {
+                        pieces.merge(&Ordinary(order), tile, count);
+                    }
                     let value = |_, tag: u32| {
                         let slot = u64::from(tag & ((1 << SLOT_BITS) - 1));
                         pieces.origins.at(tag >> SLOT_BITS).load().values.at(slot * u64::from(hop.payload.bytes))

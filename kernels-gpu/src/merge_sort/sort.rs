@@ -43,12 +43,10 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for SortTiles {
                 let count = Count::<MergeShape<O, T>>::covering(len, block.width);
                 let span = || Span::new(info.segment, info.segment + info.offset(), len, block.rank, count);
 
-                span().load(order, &hop, tile, count);
-                block.fill_last_slot(tile, count);
-                block.sync();
+                let unusual = block.finish_load(order, tile, count, span().load(order, &hop, tile, count));
                 let first = block.rank * count.get();
                 if sync_threads_or(descends(order, tile, first, len.min(first + count.get() + 1))) {
-                    group_merge_sort(order, block, tile, len, count);
+                    group_merge_sort(order, block, tile, len, count, unusual);
                 }
                 span().store(order, &hop, tile, count);
                 block.sync();

@@ -17,6 +17,8 @@ pub trait Bits:
     const BITS: u32;
     /// No bit set.
     const ZERO: Self;
+    /// Every bit set.
+    const MAX: Self;
     /// Only the top bit set.
     const SIGN: Self;
 
@@ -37,6 +39,7 @@ macro_rules! bits {
         impl Bits for $unsigned {
             const BITS: u32 = Self::BITS;
             const ZERO: Self = 0;
+            const MAX: Self = Self::MAX;
             const SIGN: Self = 1 << (Self::BITS - 1);
 
             #[inline(always)]

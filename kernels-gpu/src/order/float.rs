@@ -15,7 +15,9 @@ macro_rules! float_bits {
             type Value = $float;
             #[inline(always)]
             fn value(self) -> $float {
-                <$float>::from_bits(self)
+                // Unless the bits are pinned, the compiler carries each key twice, as an integer and as a float.
+                // SAFETY: an integer has no padding.
+                <$float>::from_bits(unsafe { crate::simt::pin(self) })
             }
             #[inline(always)]
             fn is_nan(self) -> bool {
@@ -46,6 +48,8 @@ unsafe impl<B: FloatBits> KeyOrder for Float<B> {
     type Stored = B;
     type Key = B;
 
+    const HAS_UNUSUAL_KEYS: bool = true;
+
     #[inline(always)]
     fn encode(&self, stored: B) -> B {
         stored ^ self.flip
@@ -59,6 +63,14 @@ unsafe impl<B: FloatBits> KeyOrder for Float<B> {
     fn is_less(&self, a: &B, b: &B) -> bool {
         let must_be_a_number = if self.nan_first != 0 { b } else { a };
         !(a.value() >= b.value()) & !must_be_a_number.is_nan()
+    }
+    #[inline(always)]
+    fn is_unusual(&self, key: &B) -> bool {
+        key.is_nan()
+    }
+    #[inline(always)]
+    fn is_less_if_ordinary(&self, a: &B, b: &B) -> bool {
+        a.value() < b.value()
     }
 }
 
@@ -77,6 +89,8 @@ impl<B: Bits> From<Ordering> for Total<B> {
 unsafe impl<B: Bits> KeyOrder for Total<B> {
     type Stored = B;
     type Key = B;
+
+    const GREATEST: Option<B> = Some(B::MAX);
 
     #[inline(always)]
     fn encode(&self, stored: B) -> B {
@@ -130,6 +144,8 @@ unsafe impl<B: FloatBits> KeyOrder for Complex<B> {
     type Stored = [B; 2];
     type Key = [B; 2];
 
+    const HAS_UNUSUAL_KEYS: bool = true;
+
     #[inline(always)]
     fn encode(&self, [re, im]: [B; 2]) -> [B; 2] {
         [re ^ self.flip, im ^ self.flip]
@@ -140,8 +156,15 @@ unsafe impl<B: FloatBits> KeyOrder for Complex<B> {
     }
     #[inline(always)]
     fn is_less(&self, a: &[B; 2], b: &[B; 2]) -> bool {
-        let (a_re, b_re) = (a[0].value(), b[0].value());
-        let real_parts_decide = ((a_re < b_re) | (a_re > b_re)) & !(a[1].is_nan() | b[1].is_nan());
-        if real_parts_decide { a_re < b_re } else { self.rank(*a) < self.rank(*b) }
+        let ((a_group, a_re, a_im), (b_group, b_re, b_im)) = (self.rank(*a), self.rank(*b));
+        (a_group < b_group) | (a_group == b_group) & ((a_re < b_re) | (a_re == b_re) & (a_im < b_im))
+    }
+    #[inline(always)]
+    fn is_unusual(&self, [re, im]: &[B; 2]) -> bool {
+        re.is_nan() | im.is_nan() | (self.total != 0) & ((*re == B::SIGN) | (*im == B::SIGN))
+    }
+    #[inline(always)]
+    fn is_less_if_ordinary(&self, [a_re, a_im]: &[B; 2], [b_re, b_im]: &[B; 2]) -> bool {
+        (a_re.value() < b_re.value()) | (a_re.value() == b_re.value()) & (a_im.value() < b_im.value())
     }
 }

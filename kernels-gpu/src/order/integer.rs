@@ -20,6 +20,8 @@ unsafe impl<B: Bits> KeyOrder for Integer<B> {
     type Stored = B;
     type Key = B;
 
+    const GREATEST: Option<B> = Some(B::MAX);
+
     #[inline(always)]
     fn encode(&self, stored: B) -> B {
         stored ^ self.flip

@@ -22,10 +22,49 @@ pub unsafe trait KeyOrder: Copy {
     /// A key in registers and shared memory.
     type Key: Copy;
 
+    /// If keys that tie are the same bits: a key that none sorts after.
+    const GREATEST: Option<Self::Key> = None;
+    /// Whether some keys, such as NaNs, make every comparison dearer. Tiles without any then use [`Ordinary`].
+    const HAS_UNUSUAL_KEYS: bool = false;
+
     /// Applied on load.
     fn encode(&self, stored: Self::Stored) -> Self::Key;
     /// Applied on store: the inverse of `encode`.
     fn decode(&self, key: Self::Key) -> Self::Stored;
     /// Whether `a` sorts strictly before `b`.
     fn is_less(&self, a: &Self::Key, b: &Self::Key) -> bool;
+
+    /// Whether `key` is one of the unusual ones.
+    #[inline(always)]
+    fn is_unusual(&self, _key: &Self::Key) -> bool {
+        false
+    }
+    /// `is_less`, when neither key is unusual.
+    #[inline(always)]
+    fn is_less_if_ordinary(&self, a: &Self::Key, b: &Self::Key) -> bool {
+        self.is_less(a, b)
+    }
+}
+
+/// An order, for keys none of which is unusual.
+#[derive(Clone, Copy)]
+pub struct Ordinary<'a, O>(pub &'a O);
+
+// SAFETY: the types are those of `O`.
+unsafe impl<O: KeyOrder> KeyOrder for Ordinary<'_, O> {
+    type Stored = O::Stored;
+    type Key = O::Key;
+
+    #[inline(always)]
+    fn encode(&self, stored: O::Stored) -> O::Key {
+        self.0.encode(stored)
+    }
+    #[inline(always)]
+    fn decode(&self, key: O::Key) -> O::Stored {
+        self.0.decode(key)
+    }
+    #[inline(always)]
+    fn is_less(&self, a: &O::Key, b: &O::Key) -> bool {
+        self.0.is_less_if_ordinary(a, b)
+    }
 }

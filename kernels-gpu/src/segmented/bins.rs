@@ -12,14 +12,12 @@ const BINS_PER_WIDTH: u32 = 4;
 const MOST_WIDTH_LOG: u32 = 10;
 
 /// The bins of listed segments come first, longest first.
-pub(super) const LISTED_BINS: u32 = BINS_PER_WIDTH * MOST_WIDTH_LOG;
-/// Segments that one thread sorts. They are counted but not listed.
-pub(super) const TINY: u32 = LISTED_BINS;
+pub(super) const LISTED_BINS: u32 = BINS_PER_WIDTH * (MOST_WIDTH_LOG + 1);
 /// Segments beyond a block.
-pub(super) const LONG: u32 = LISTED_BINS + 1;
-/// Segments with no items.
-pub(super) const EMPTY: u32 = LISTED_BINS + 2;
-pub(super) const BINS: u32 = LISTED_BINS + 3;
+pub(super) const LONG: u32 = LISTED_BINS;
+/// Segments that one thread sorts, and empty ones. They are neither counted nor listed.
+pub(super) const TINY: u32 = LISTED_BINS + 1;
+pub(super) const BINS: u32 = LISTED_BINS + 2;
 
 /// The lengths at which the tiers meet.
 #[derive(Clone, Copy, Default)]
@@ -34,24 +32,24 @@ pub struct Binning {
 }
 
 impl Binning {
-    /// The narrowest group for a segment of `len` items has two to this power threads, and at least two.
+    /// The narrowest group for a segment of `len` items has two to this power threads.
     #[inline(always)]
     pub fn width_log(&self, len: u32) -> u32 {
-        u32::BITS - (len.div_ceil(self.items.max(1)).max(2) - 1).leading_zeros()
+        u32::BITS - (len.div_ceil(self.items.max(1)).max(1) - 1).leading_zeros()
     }
 
     #[inline(always)]
     pub(super) fn bin(&self, len: u64) -> u32 {
         if len <= self.tiny_len.into() {
-            return if len == 0 { EMPTY } else { TINY };
+            return TINY;
         }
         if len > self.group_len.into() {
             return LONG;
         }
         let width_log = self.width_log(len as u32);
-        // Counts are odd, so each two items a thread that the segment leaves unused make another bin.
+        // A group is more than half full, and its bins share out the other half.
         let unused = ((self.items << width_log) - len as u32) >> width_log;
-        first_bin(width_log) + (unused / 2).min(BINS_PER_WIDTH - 1)
+        first_bin(width_log) + ((2 * BINS_PER_WIDTH * unused) >> (self.items | 1).ilog2()).min(BINS_PER_WIDTH - 1)
     }
 }
 
@@ -65,13 +63,13 @@ fn first_bin(width_log: u32) -> u32 {
 pub struct Header {
     /// The complement of the first bad segment's index.
     bad: u64,
-    /// Segments in each bin.
+    /// Segments in each bin. For tiny ones, only whether there are any.
     counts: [u64; BINS as usize],
     /// Segments listed so far in each bin.
     cursors: [u64; LISTED_BINS as usize],
     /// Where each bin starts in the list, and where the last ends.
     starts: [u64; LISTED_BINS as usize + 1],
-    /// Tiny segments.
+    /// Whether there are tiny segments.
     tiny: u64,
     /// Tiles, or other entries, that long segments take.
     long: u64,
@@ -116,6 +114,16 @@ impl Worklist {
         let start = Header::starts(self.header).at(first_bin(width_log).into());
         // SAFETY: the table has an entry after the last bin.
         unsafe { (start.load(), start.at(BINS_PER_WIDTH.into()).load()) }
+    }
+
+    /// Whether there are no entries for any of these widths.
+    ///
+    /// # Safety
+    /// The plan is complete.
+    #[inline(always)]
+    pub(super) unsafe fn is_empty(&self, least_width_log: u32, most_width_log: u32) -> bool {
+        // SAFETY: the caller's contract.
+        unsafe { self.entries(most_width_log).0 == self.entries(least_width_log).1 }
     }
 
     /// # Safety

@@ -14,6 +14,9 @@ pub struct Bounds {
     pub count: u64,
     /// The number of keys, or the length of each equal row.
     pub len: u64,
+    /// The largest good offset: the number of keys, unless the type ends first. So a negative offset, read as unsigned,
+    /// is too large.
+    pub limit: u64,
     /// The size of an offset: 4 or 8.
     pub offset_bytes: u32,
     /// Whether offsets are signed.
@@ -39,44 +42,49 @@ impl Bounds {
     #[inline(always)]
     pub unsafe fn checked(&self, segment: u64) -> Option<Range> {
         // SAFETY: the caller's contract.
-        let (begin, end) = unsafe { self.offsets(segment) };
-        let inside = 0 <= begin && begin <= end && end as u64 <= self.len;
-        (inside || (self.chained == 0 && self.falls(begin, end))).then(|| self.between(begin, end))
+        let [(begin, end)] = unsafe { self.offsets([segment]) };
+        (self.is_inside(begin, end) || self.is_backwards(begin, end)).then(|| self.between(begin, end))
     }
 
-    /// The segment's range.
+    /// The segment's range, which is empty if its offsets are bad.
     ///
     /// # Safety
-    /// `segment` is below the count. The range is in bounds only if [`Self::checked`] accepted it.
+    /// `segment` is below the count.
     #[inline(always)]
     pub unsafe fn get(&self, segment: u64) -> Range {
         if self.begins.is_null() {
             return Range { start: segment * self.len, len: self.len };
         }
         // SAFETY: the caller's contract.
-        let (begin, end) = unsafe { self.offsets(segment) };
+        let [(begin, end)] = unsafe { self.offsets([segment]) };
         self.between(begin, end)
     }
 
+    /// The offsets of several segments, read as unsigned.
+    ///
+    /// # Safety
+    /// The segments are below the count.
     #[inline(always)]
-    fn between(&self, begin: i64, end: i64) -> Range {
-        Range { start: begin as u64, len: if self.falls(begin, end) { 0 } else { end.wrapping_sub(begin) as u64 } }
-    }
-
-    #[inline(always)]
-    fn falls(&self, begin: i64, end: i64) -> bool {
-        if self.signed != 0 { end <= begin } else { end as u64 <= begin as u64 }
-    }
-
-    #[inline(always)]
-    unsafe fn offsets(&self, segment: u64) -> (i64, i64) {
+    pub(super) unsafe fn offsets<const N: usize>(&self, segments: [u64; N]) -> [(u64, u64); N] {
         // SAFETY: both arrays have an offset for each segment.
-        unsafe {
-            if self.offset_bytes == 8 {
-                return (self.begins.cast().at(segment).load(), self.ends.cast().at(segment).load());
-            }
-            let widen = |offset: u32| if self.signed != 0 { i64::from(offset as i32) } else { i64::from(offset) };
-            (widen(self.begins.cast().at(segment).load()), widen(self.ends.cast().at(segment).load()))
-        }
+        let read = |bytes| segments.map(|segment| unsafe { (self.begins.load_number(segment, bytes), self.ends.load_number(segment, bytes)) });
+        if self.offset_bytes == 8 { read(8) } else { read(4) }
+    }
+
+    #[inline(always)]
+    pub(super) fn between(&self, begin: u64, end: u64) -> Range {
+        Range { start: begin, len: if self.is_inside(begin, end) { end - begin } else { 0 } }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_inside(&self, begin: u64, end: u64) -> bool {
+        (begin <= end) & (end <= self.limit)
+    }
+
+    /// Whether this is a separate range that ends no later than it begins, and so is empty wherever it lies.
+    #[inline(always)]
+    pub(super) fn is_backwards(&self, begin: u64, end: u64) -> bool {
+        let sign = u64::from(self.signed) << (8 * self.offset_bytes - 1);
+        self.chained == 0 && end ^ sign <= begin ^ sign
     }
 }

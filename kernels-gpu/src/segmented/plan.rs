@@ -1,6 +1,6 @@
 //! Makes the work plan on the device: check and count the segments, then list them by bin.
 
-use super::bins::{BINS, EMPTY, LISTED_BINS, LONG, TINY};
+use super::bins::{BINS, LISTED_BINS, LONG, TINY};
 use super::{Binning, Header, Range, Worklist};
 use crate::entry::{Kernel, Run};
 use crate::fault::{self, FaultSlot};
@@ -10,7 +10,7 @@ use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Global, Shared};
 
 /// Segments that a thread reads at once.
-const BATCH: usize = 4;
+const BATCH: usize = 8;
 
 /// Checks every segment's offsets, and counts the segments in each bin. A block has at least 64 threads.
 #[derive(Clone, Copy)]
@@ -28,10 +28,30 @@ impl CountSegments {
     /// Segments for each thread in one round of either planning kernel.
     pub const BATCH: u32 = BATCH as u32;
 
-    /// The segments of this thread in the round that starts at `first`.
+    /// This thread's segments in the round that starts at `first`, and their offsets. Past the last, they are empty.
     #[inline(always)]
-    fn batch(first: u64) -> [u64; BATCH] {
-        core::array::from_fn(|index| first + u64::from(index as u32 * block_dim() + thread_idx()))
+    unsafe fn read(&self, first: u64) -> ([u64; BATCH], [(u64, u64); BATCH]) {
+        let bounds = &self.work.bounds;
+        let segments = core::array::from_fn(|index| first + u64::from(index as u32 * WARP));
+        // SAFETY: every segment that is read is below the count.
+        unsafe {
+            if segments[BATCH - 1] < bounds.count {
+                return (segments, bounds.offsets(segments));
+            }
+            (segments, segments.map(|segment| if segment < bounds.count { bounds.offsets([segment])[0] } else { (0, 0) }))
+        }
+    }
+
+    /// The thread's first segment in a round of its block.
+    #[inline(always)]
+    fn first_of_thread() -> u64 {
+        u64::from((thread_idx() - lane_id()) * Self::BATCH + lane_id())
+    }
+
+    /// Whether the offsets are good and make a segment that needs no list.
+    #[inline(always)]
+    fn is_tiny(&self, (begin, end): (u64, u64)) -> bool {
+        (end <= self.work.bounds.limit) & (end.wrapping_sub(begin) <= self.binning.tiny_len.into()) & (begin <= end)
     }
 }
 
@@ -52,19 +72,25 @@ impl Run<(), ()> for CountSegments {
             }
             sync_threads();
             let mut first = u64::from(block_idx()) * u64::from(block_dim() * Self::BATCH);
+            let mut has_tiny = false;
             while first < bounds.count {
-                let read = |segment| if segment < bounds.count { bounds.checked(segment) } else { Some(Range::default()) };
-                let segments = Self::batch(first);
-                for (segment, range) in segments.iter().zip(&segments.map(read)) {
-                    if range.is_none() {
-                        Header::bad(header).atomic_max(!segment);
+                let (segments, offsets) = self.read(first + Self::first_of_thread());
+                for index in 0..BATCH {
+                    let (begin, end) = offsets[index];
+                    has_tiny |= self.is_tiny((begin, end)) & (begin != end);
+                    if warp::any(!self.is_tiny((begin, end))) {
+                        if !bounds.is_inside(begin, end) && !bounds.is_backwards(begin, end) {
+                            Header::bad(header).atomic_max(!segments[index]);
+                        }
+                        count_in_bin(counts, self.binning.bin(bounds.between(begin, end).len));
                     }
-                    count_in_bin(counts, self.binning.bin(range.unwrap_or_default().len));
                 }
                 first += thread::count() * u64::from(Self::BATCH);
             }
-            sync_threads();
-            if thread_idx() < EMPTY && counts.at(thread_idx()).load() > 0 {
+            if thread::sync_threads_or(has_tiny) && thread_idx() == TINY {
+                Header::counts(header).at(TINY.into()).atomic_max(1);
+            }
+            if thread_idx() < TINY && counts.at(thread_idx()).load() > 0 {
                 Header::counts(header).at(thread_idx().into()).atomic_add(counts.at(thread_idx()).load().into());
             }
         }
@@ -133,9 +159,9 @@ impl Run<(), ()> for ListSegments {
             let start: u64 = (0..if bin <= LISTED_BINS { bin } else { 0 }).map(|before| bases.at(before).load()).sum();
             if block_idx() == 0 && bin <= LISTED_BINS {
                 Header::starts(*header).at(bin.into()).store(start);
-                if bin == TINY {
-                    Header::tiny(*header).store(count);
-                }
+            }
+            if block_idx() == 0 && bin == TINY {
+                Header::tiny(*header).store(count);
             }
 
             let round = u64::from(block_dim() * CountSegments::BATCH);
@@ -145,21 +171,31 @@ impl Run<(), ()> for ListSegments {
                     counts.at(bin).store(0);
                 }
                 sync_threads();
-                let segments = CountSegments::batch(first);
-                let ranges = segments.map(|segment| if segment < bounds.count { bounds.get(segment) } else { Range::default() });
-                let tickets = ranges.map(|range| (binning.bin(range.len), count_in_bin(counts, binning.bin(range.len))));
+                let (segments, offsets) = self.counted.read(first + CountSegments::first_of_thread());
+                let tickets = offsets.map(|(begin, end)| {
+                    if !warp::any(!self.counted.is_tiny((begin, end))) {
+                        return (TINY, 0);
+                    }
+                    let bin = binning.bin(bounds.between(begin, end).len);
+                    (bin, count_in_bin(counts, bin))
+                });
                 sync_threads();
                 if bin < LISTED_BINS && counts.at(bin).load() > 0 {
                     let before = Header::cursors(*header).at(bin.into()).atomic_add(counts.at(bin).load().into());
                     bases.at(bin).store(start + before);
                 }
                 sync_threads();
+                let mut long = 0u32;
                 for index in 0..BATCH {
                     let (bin, ticket) = tickets[index];
+                    long |= u32::from(bin == LONG) << index;
                     if bin < LISTED_BINS {
                         list.at(bases.at(bin).load() + u64::from(ticket)).store(segments[index]);
                     }
-                    self.list_tiles(ranges[index], bin == LONG);
+                }
+                while warp::any(long != 0) {
+                    self.list_tiles(if long == 0 { Range::default() } else { bounds.get(segments[0] + u64::from(long.trailing_zeros() * WARP)) });
+                    long &= long.wrapping_sub(1);
                 }
                 first += u64::from(grid_dim()) * round;
             }
@@ -168,14 +204,14 @@ impl Run<(), ()> for ListSegments {
 }
 
 impl ListSegments {
-    /// Lists the tiles of each lane's segment, if it is long. The warp writes them together.
+    /// Lists the tiles of each lane's range, unless it is empty. The warp writes them together.
     #[inline(always)]
-    unsafe fn list_tiles(&self, range: Range, is_long: bool) {
+    unsafe fn list_tiles(&self, range: Range) {
         // SAFETY: all lanes loop alike. The counter gives each segment its own entries, cut off at the capacity.
         unsafe {
-            let mut owners = warp::ballot(is_long);
+            let mut owners = warp::ballot(range.len > 0);
             let (mut mine, mut my_first) = (TileInfo::default(), 0);
-            if is_long {
+            if range.len > 0 {
                 mine = TileInfo::first(range.start, range.len, self.tile_len, self.levels);
                 my_first = Header::long(self.counted.work.header).atomic_add(mine.tiles.into());
             }

@@ -25,7 +25,7 @@ pub struct Tier {
     pub most_width_log: u32,
 }
 
-/// Sorts segments with groups of 2 to 32 lanes. Each warp needs shared memory for [`Self::TABLE_BYTES`], its threads'
+/// Sorts segments with groups of 1 to 32 lanes. Each warp needs shared memory for [`Self::TABLE_BYTES`], its threads'
 /// items and one more.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -47,7 +47,7 @@ struct Share {
 
 impl WarpTier {
     /// Shared memory for the table of one warp's segments.
-    pub const TABLE_BYTES: u32 = WARP / 2 * size_of::<Share>() as u32;
+    pub const TABLE_BYTES: u32 = WARP * size_of::<Share>() as u32;
 }
 
 impl Kernel for WarpTier {
@@ -67,6 +67,9 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
         // SAFETY: a warp loops as one and has its own shared memory. The plan checked each segment, and gave it a group
         // that is wide enough. Warp barriers part the phases.
         unsafe {
+            if work.is_empty(self.0.least_width_log, self.0.most_width_log) {
+                return;
+            }
             // Tasks go round the warps across all widths, so that a small job spreads out.
             let mut task = thread::index() / u64::from(WARP);
             for width_log in (self.0.least_width_log..self.0.most_width_log + 1).rev() {
@@ -94,10 +97,9 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
                         Place { slot, valid, position: start + u64::from(offset), offset, origin: start, segment: start }
                     };
                     let loader = opaque(lane);
-                    load_tile(order, &hop, tile, count, |step| place(loader, step).source(&hop), |step| step * WARP + loader);
-                    Group::of_lanes(WARP).fill_last_slot(tile, count);
-                    sync_warp();
-                    group_merge_sort(order, group, tile.at(first_slot), len as u32, count);
+                    let unusual = load_tile(order, &hop, tile, count, |step| place(loader, step).source(&hop), |step| step * WARP + loader);
+                    let unusual = Group::of_lanes(WARP).finish_load(order, tile, count, unusual);
+                    group_merge_sort(order, group, tile.at(first_slot), len as u32, count, unusual);
                     let storer = opaque(lane);
                     store_tile(order, &hop, tile, count, |step| place(storer, step), |place, tag| hop.value_from(place, tag));
                     sync_warp();
@@ -123,6 +125,9 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for BlockTier {
         // SAFETY: a group loops as one, with its own barrier and shared memory, and the block meets before groups form
         // anew. The plan checked each segment, and gave it a group that is wide enough.
         unsafe {
+            if work.is_empty(self.0.least_width_log, self.0.most_width_log) {
+                return;
+            }
             let mut task = u64::from(thread::block_idx());
             for width_log in (self.0.least_width_log..self.0.most_width_log + 1).rev() {
                 let (group, groups_log) = (Group::of_warps(width_log), block_dim().trailing_zeros() - width_log);
@@ -136,10 +141,8 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for BlockTier {
                         let count = Count::<TierShape<O, T>>::covering(len as u32, group.width);
                         let span = || Span::new(start, start, len as u32, group.rank, count);
 
-                        span().load(order, &hop, tile, count);
-                        group.fill_last_slot(tile, count);
-                        group.sync();
-                        group_merge_sort(order, group, tile, len as u32, count);
+                        let unusual = group.finish_load(order, tile, count, span().load(order, &hop, tile, count));
+                        group_merge_sort(order, group, tile, len as u32, count, unusual);
                         span().store(order, &hop, tile, count);
                         group.sync();
                     }

@@ -5,11 +5,11 @@ use super::tuning::TinyShape;
 use super::{Header, Range, Worklist};
 use crate::block::{Hop, Place, Route, load_tile, store_tile};
 use crate::entry::{Kernel, Run};
-use crate::order::KeyOrder;
+use crate::order::{KeyOrder, Ordinary};
 use crate::simt::{Shared, opaque};
 use crate::simt::thread::{self, block_dim};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
-use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile, sort_registers};
+use crate::thread::{Count, Item, Shaped, Tag, Tile, sort_by_counting};
 
 /// Sorts the tiny segments. Each warp needs shared memory for [`Self::MASK_BYTES`] and [`Self::slots`].
 #[derive(Clone, Copy)]
@@ -25,10 +25,10 @@ impl TinyTier {
     /// Shared memory for one bit a slot, which says whether a tiny segment owns it.
     pub const MASK_BYTES: u32 = 4 * WARP;
 
-    /// Slots for one warp, when a segment has up to `most` items: with padding, and room to read past the last.
+    /// Slots for one warp, when a segment has up to `most` items, with padding.
     #[inline(always)]
     pub const fn slots(most: u32) -> u32 {
-        (WARP + 2) * most
+        (WARP + 1) * most
     }
 }
 
@@ -94,7 +94,7 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
             if busy == 0 {
                 return;
             }
-            let count = Count::<TinyShape<O, T>>::covering(warp::reduce(len, WARP, u32::max), 1);
+            let count = Count::<TinyShape<O, T>>::covering(len, 1);
             let origin = warp::shuffle(start, busy.trailing_zeros());
             let offset = start.wrapping_sub(origin).min((WARP * most).into()) as u32;
             let window = warp::shuffle(offset + len, 31 - busy.leading_zeros());
@@ -109,21 +109,21 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
                 origin,
                 segment: origin,
             };
-            let start = if len > 0 { start } else { origin };
             let on_its_own = |lane: u32, step: u32| Place {
                 slot: padded(lane * most + step),
-                valid: step < len,
+                valid: true,
                 position: start.wrapping_add(step.into()),
-                offset: step.min(len.max(1) - 1),
+                offset: step,
                 origin: start,
                 segment: start,
             };
 
+            let mut unusual = false;
             if as_window {
-                load_tile(*order, hop, *tile, steps, |step| in_window(lane, step).source(hop), |step| in_window(lane, step).slot);
+                unusual = load_tile(*order, hop, *tile, steps, |step| in_window(lane, step).source(hop), |step| in_window(lane, step).slot);
                 owned.at(lane).store(if no_gaps { u32::MAX } else { 0 });
-            } else {
-                load_tile(*order, hop, *tile, count, |step| on_its_own(lane, step).source(hop), |step| on_its_own(lane, step).slot);
+            } else if len > 0 {
+                unusual = load_tile(*order, hop, *tile, count, |step| on_its_own(lane, step).source(hop), |step| on_its_own(lane, step).slot);
             }
             sync_warp();
             if as_window && !no_gaps && len > 0 {
@@ -131,7 +131,18 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
                 owned.at(offset / WARP).atomic_or(bits as u32);
                 owned.at(offset / WARP + 1).atomic_or((bits >> WARP) as u32);
             }
-            self.sort_in_tile(if as_window { offset } else { lane * most }, len, count);
+            let first = if as_window { offset } else { lane * most };
+            let slot = |index: u32| tile.at(padded(first + index));
+            if T::PRESENT && hop.payload.relative != 0 {
+                (0..len).for_each(|index| slot(index).put(Item { tag: T::new(index), ..slot(index).item() }));
+            }
+            match (O::HAS_UNUSUAL_KEYS && !warp::any(unusual), len) {
+                (_, 0 | 1) => {}
+                (true, _) => sort_by_counting(&Ordinary(*order), count, u32::MAX, slot),
+                (false, _) => sort_by_counting(*order, count, u32::MAX, slot),
+            }
+            sync_warp();
+
             let lane = opaque(lane);
             let value = |place, tag| hop.value_from(place, tag);
             if as_window {
@@ -140,30 +151,9 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
                     Place { valid: place.valid & (owned.at(step).load() >> lane & 1 == 1), ..place }
                 };
                 store_tile(*order, hop, *tile, steps, mine, value);
-            } else {
+            } else if len > 0 {
                 store_tile(*order, hop, *tile, count, |step| on_its_own(lane, step), value);
             }
-            sync_warp();
-        }
-    }
-
-    /// Sorts the `len` items from slot `first` on, and ends with a warp barrier.
-    #[inline(always)]
-    unsafe fn sort_in_tile(&self, first: u32, len: u32, count: Count<TinyShape<O, T>>) {
-        let slot = |first: u32, index: u32| self.tile.at(padded(first + index));
-        let first = if len > 0 { first } else { 0 };
-        // SAFETY: the tile has room to read `count` slots, and a barrier parts all lanes' reads from their writes.
-        unsafe {
-            let mut items = Registers::from_fn(count, |index| {
-                let item = slot(first, index).peek_item();
-                if T::PRESENT && self.hop.payload.relative != 0 { Item { tag: T::new(index), ..item } } else { item }
-            });
-            sync_warp();
-            if len > 1 {
-                sort_registers(self.order, &mut items, count, len);
-            }
-            let (first, len) = (opaque(first), opaque(len));
-            count.for_each(|index| _ = (index < len).then(|| slot(first, index).put(items.get(index))));
             sync_warp();
         }
     }

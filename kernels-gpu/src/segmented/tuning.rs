@@ -8,7 +8,7 @@ use crate::thread::{Shape, Shaped, Slot, Tag};
 /// The tiers around the group merge sort. Widths double, and these counts fill the lengths between.
 pub const fn tier_shape(item_bytes: usize) -> Shape {
     match item_bytes {
-        ..=4 => Shape::new(&[9, 11, 13, 15, 17], 48),
+        ..=4 => Shape::new(&[17, 21, 25, 29, 33], 64),
         5..=8 => Shape::new(&[9, 11, 13, 15, 17], 64),
         9..=16 => Shape::new(&[5, 7, 9], 64),
         17..=32 => Shape::new(&[3, 5], 80),
@@ -20,11 +20,11 @@ pub const fn tier_shape(item_bytes: usize) -> Shape {
 /// The tier in which one thread sorts a whole segment.
 pub const fn tiny_shape(item_bytes: usize) -> Shape {
     match item_bytes {
-        ..=4 => Shape::new(&[2, 4, 8, 12, 16], 48),
-        5..=8 => Shape::new(&[2, 4, 8, 12, 16], 64),
-        9..=16 => Shape::new(&[4, 8], 64),
-        17..=32 => Shape::new(&[4], 80),
-        33..=64 => Shape::new(&[2], 128),
+        ..=4 => Shape::up_to(16, 48),
+        5..=8 => Shape::up_to(16, 64),
+        9..=16 => Shape::up_to(8, 64),
+        17..=32 => Shape::up_to(4, 80),
+        33..=64 => Shape::up_to(2, 128),
         _ => Shape::new(&[1], 255),
     }
 }
@@ -34,6 +34,7 @@ pub struct TierShape<O, T>(PhantomData<(O, T)>);
 
 impl<O: KeyOrder, T: Tag> Shaped for TierShape<O, T> {
     const SHAPE: Shape = tier_shape(size_of::<Slot<O::Key, T>>());
+    const SPECIALISES: bool = true;
 }
 
 /// [`tiny_shape`] as a type.

@@ -19,13 +19,17 @@ pub unsafe fn sync_named(id: u32, count: u32) {
     emulator::barrier(id, count, false);
 }
 
+pub unsafe fn sync_named_or(id: u32, count: u32, vote: bool) -> bool {
+    emulator::barrier(id, count, vote)
+}
+
 /// Waits for the whole warp, and orders its memory accesses.
 pub unsafe fn sync_warp() {
     emulator::exchange(0);
 }
 
-pub unsafe fn shuffle(value: u32, from: u32) -> u32 {
-    emulator::exchange(value)[from as usize % 32]
+pub unsafe fn shuffle(value: u32, width: u32, from: u32) -> u32 {
+    emulator::exchange(value)[(thread_idx() % 32 / width * width + from % width) as usize]
 }
 
 /// The mask of the lanes whose `vote` is true.
@@ -82,11 +86,6 @@ pub unsafe fn store_global<T: Copy>(address: u64, value: T) {
 pub unsafe fn load_shared<T: Copy, Slot>(address: u32) -> T {
     // SAFETY: as in `load_global`.
     unsafe { shared::<T, Slot>(address, Access::Load).read_unaligned() }
-}
-
-pub unsafe fn peek_shared<T: Copy, Slot>(address: u32) -> T {
-    // SAFETY: as in `load_global`.
-    unsafe { shared::<T, Slot>(address, Access::Peek).read_unaligned() }
 }
 
 pub unsafe fn store_shared<T: Copy>(address: u32, value: T) {

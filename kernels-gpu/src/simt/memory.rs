@@ -221,13 +221,6 @@ impl<T: Copy> Shared<T> {
         unsafe { arch::load_shared::<H, T>(self.0) }
     }
 
-    /// Reads an item that may never have been written, for a caller that then discards it.
-    #[inline(always)]
-    pub unsafe fn peek(self) -> T {
-        // SAFETY: the module's rule.
-        unsafe { arch::peek_shared::<T, T>(self.0) }
-    }
-
     /// Writes the item.
     #[inline(always)]
     pub unsafe fn store(self, value: T) {

@@ -17,3 +17,30 @@ pub use memory::{Address, Global, Shared, zeroed};
 const fn access_width<T>(align: usize) -> usize {
     1 << (size_of::<T>() | align | 16).trailing_zeros()
 }
+
+/// Applies `change` to each 32-bit word of `value`, which has no padding and is valid for any bits.
+#[inline(always)]
+fn map_words<T: Copy>(value: T, change: impl Fn(u32) -> u32) -> T {
+    #[repr(C, align(4))]
+    struct Words<T>(T, [u8; 3]);
+
+    let mut words = core::mem::MaybeUninit::new(Words(value, [0; 3]));
+    // SAFETY: the three spare bytes complete `T`'s last word.
+    unsafe {
+        for index in 0..size_of::<T>().div_ceil(4) {
+            let word = words.as_mut_ptr().cast::<u32>().add(index);
+            *word = change(*word);
+        }
+        words.assume_init().0
+    }
+}
+
+/// Makes the compiler work out a small `value` here. Otherwise it keeps all the inputs of a choice in registers until
+/// the result is used.
+///
+/// # Safety
+/// `T` has no padding.
+#[inline(always)]
+pub unsafe fn pin<T: Copy>(value: T) -> T {
+    if const { cfg!(target_arch = "nvptx64") && size_of::<T>() <= 32 } { map_words(value, opaque) } else { value }
+}

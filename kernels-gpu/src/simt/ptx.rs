@@ -1,6 +1,7 @@
 //! The hardware as PTX. Callers uphold the rules that `thread`, `warp` and `memory` state.
 //!
-//! Barriers, shuffles and votes are LLVM intrinsics, because `asm!` is not marked convergent.
+//! Barriers, shuffles and votes are LLVM intrinsics, because `asm!` is not marked convergent. The builder marks the
+//! Rust functions around them.
 #![allow(missing_docs, clippy::missing_safety_doc, reason = "`emulated` documents the same functions")]
 
 use core::arch::{asm, nvptx};
@@ -20,6 +21,8 @@ unsafe extern "C" {
     fn barrier_count(id: u32, count: u32);
     #[link_name = "llvm.nvvm.barrier.cta.red.or.aligned.all"]
     fn barrier_or(id: u32, vote: bool) -> bool;
+    #[link_name = "llvm.nvvm.barrier.cta.red.or.aligned.count"]
+    fn barrier_count_or(id: u32, count: u32, vote: bool) -> bool;
     #[link_name = "llvm.nvvm.bar.warp.sync"]
     fn barrier_warp(mask: u32);
     #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
@@ -61,8 +64,9 @@ instructions! {
     fn sync_threads() { barrier_all(0) }
     fn sync_threads_or(vote: bool) -> bool { barrier_or(0, vote) }
     fn sync_named(id: u32, count: u32) { barrier_count(id, count) }
+    fn sync_named_or(id: u32, count: u32, vote: bool) -> bool { barrier_count_or(id, count, vote) }
     fn sync_warp() { barrier_warp(ALL_LANES) }
-    fn shuffle(value: u32, from: u32) -> u32 { shuffle_index(ALL_LANES, value, from, 31) }
+    fn shuffle(value: u32, width: u32, from: u32) -> u32 { shuffle_index(ALL_LANES, value, from, (32 - width) << 8 | 31) }
     fn ballot(vote: bool) -> u32 { vote_ballot(ALL_LANES, vote) }
     fn match_any(value: u32) -> u32 { match_any_word(ALL_LANES, value) }
     fn add_global(address: u64, value: u64) -> u64 {
@@ -199,4 +203,4 @@ macro_rules! accesses {
 accesses!(load_global<T>, store_global, "global", u64, reg64, access_width::<T>(align_of::<T>()), access_width::<T>(align_of::<T>()));
 accesses!(load_shared<T, Slot>, store_shared, "shared", u32, reg32, access_width::<T>(size_of::<Slot>()), access_width::<T>(0));
 
-pub use {load_global as load_unlisted, load_shared as peek_shared};
+pub use load_global as load_unlisted;

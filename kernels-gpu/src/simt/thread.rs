@@ -45,6 +45,16 @@ pub unsafe fn sync_named(id: u32, count: u32) {
     unsafe { arch::sync_named(id, count) }
 }
 
+/// [`sync_named`], which also returns whether any thread's `vote` was true.
+///
+/// # Safety
+/// As for that function.
+#[inline(always)]
+pub unsafe fn sync_named_or(id: u32, count: u32, vote: bool) -> bool {
+    // SAFETY: the caller's contract.
+    unsafe { arch::sync_named_or(id, count, vote) }
+}
+
 /// Shares the indices below `end` among the threads of the grid, and calls `visit` with this thread's.
 #[inline(always)]
 pub fn for_each_index(end: u64, mut visit: impl FnMut(u64)) {

@@ -4,8 +4,6 @@
 //! All 32 lanes call each `unsafe` function here together.
 #![allow(clippy::missing_safety_doc, reason = "the module states the one rule")]
 
-use core::mem::MaybeUninit;
-
 use super::arch;
 pub use super::arch::{ballot, match_any, sync_warp};
 
@@ -40,18 +38,15 @@ pub unsafe fn any(vote: bool) -> bool {
 /// The `value` of lane `from % 32`. `T` has no padding.
 #[inline(always)]
 pub unsafe fn shuffle<T: Copy>(value: T, from: u32) -> T {
-    #[repr(C, align(4))]
-    struct Words<T>(T, [u8; 3]);
+    // SAFETY: all lanes are here.
+    unsafe { shuffle_within(value, WARP, from) }
+}
 
-    let mut words = MaybeUninit::new(Words(value, [0; 3]));
-    // SAFETY: the three spare bytes complete `T`'s last word, and all lanes loop alike.
-    unsafe {
-        for index in 0..size_of::<T>().div_ceil(4) {
-            let word = words.as_mut_ptr().cast::<u32>().add(index);
-            *word = arch::shuffle(*word, from);
-        }
-        words.assume_init().0
-    }
+/// The `value` of member `from % width` of this lane's aligned group of `width` lanes, a power of two.
+#[inline(always)]
+pub unsafe fn shuffle_within<T: Copy>(value: T, width: u32, from: u32) -> T {
+    // SAFETY: all lanes loop alike.
+    super::map_words(value, |word| unsafe { arch::shuffle(word, width, from) })
 }
 
 /// Combines the `value` of each aligned group of `width` lanes, a power of two, and gives the result to all of them.

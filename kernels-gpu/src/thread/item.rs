@@ -61,14 +61,6 @@ impl<K: Copy, T: Copy> Tile<K, T> {
         Item { key, tag }
     }
 
-    /// [`Shared::peek`] as an item.
-    #[inline(always)]
-    pub unsafe fn peek_item(self) -> Item<K, T> {
-        // SAFETY: the caller's contract.
-        let Slot(key, tag) = unsafe { self.peek() };
-        Item { key, tag }
-    }
-
     /// [`Shared::store`] of an item.
     #[inline(always)]
     pub unsafe fn put(self, item: Item<K, T>) {

@@ -2,6 +2,7 @@
 
 use super::{Count, Item, Registers, Shaped, Tag, Tile, partition_point};
 use crate::order::KeyOrder;
+use crate::simt::pin;
 
 /// Two sorted runs in shared memory. Ties go to `a`.
 pub struct Runs<K, T> {
@@ -43,6 +44,7 @@ pub unsafe fn merge_share<O: KeyOrder, T: Tag, S: Shaped>(
         items.fill(count, |_| {
             let take_b = b.is_before(b_end) & (!a.is_before(a_end) | order.is_less(&b_head.key, &a_head.key));
             let taken = if take_b { b_head } else { a_head };
+            let taken = Item { key: pin(taken.key), tag: pin(taken.tag) };
             let next = if take_b { b } else { a }.at(1);
             let head = next.item();
             (a, a_head) = if take_b { (a, a_head) } else { (next, head) };

@@ -2,13 +2,16 @@
 
 mod item;
 mod merge;
+mod network;
+mod rank;
 mod registers;
 mod sort;
 
 pub use item::{Item, Slot, Tag, Tile};
 pub use merge::{Runs, merge_share};
+pub use rank::sort_by_counting;
 pub use registers::{Count, Registers, Shape, Shaped};
-pub use sort::sort_registers;
+pub use sort::sort_share;
 
 /// The first index in `low..high` for which `is_before` is false, or `high`. In range whatever `is_before` answers.
 #[inline(always)]

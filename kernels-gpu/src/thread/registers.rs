@@ -7,21 +7,26 @@ use core::mem::MaybeUninit;
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     /// Bit `n` is set if a thread can work on `n` items. Each choice costs a branch in every unrolled loop.
-    counts: u32,
+    counts: u64,
     /// The cap on the thread's registers.
     pub registers: u32,
 }
 
 impl Shape {
-    /// A thread works on any of `counts` items, at most 31.
+    /// A thread works on any of `counts` items, at most 33.
     pub const fn new(mut counts: &[u32], registers: u32) -> Self {
         let mut mask = 0;
         while let [count, rest @ ..] = counts {
-            assert!(*count >= 1 && *count <= 31);
+            assert!(*count >= 1 && *count <= 33);
             mask |= 1 << *count;
             counts = rest;
         }
         Self { counts: mask, registers }
+    }
+
+    /// A thread works on any number of items up to `most`.
+    pub const fn up_to(most: u32, registers: u32) -> Self {
+        Self { counts: (2 << most) - 2, registers }
     }
 
     /// The largest count.
@@ -33,7 +38,7 @@ impl Shape {
     /// The smallest count that is at least `wanted`, or the largest if there is none.
     #[inline(always)]
     pub const fn round_up(self, wanted: u32) -> u32 {
-        if wanted >= self.most() { self.most() } else { wanted + (self.counts >> wanted).trailing_zeros() }
+        if wanted >= self.most() { self.most() } else { wanted + ((self.counts >> wanted) as u32).trailing_zeros() }
     }
 
     /// The most threads that a block can have under the register cap.
@@ -46,6 +51,8 @@ impl Shape {
 pub trait Shaped {
     /// The shape.
     const SHAPE: Shape;
+    /// Whether built-in keys may take paths that a user's comparator can't.
+    const SPECIALISES: bool = false;
 }
 
 /// The number of items that each thread works on now: one of the counts of `S`.
@@ -65,6 +72,12 @@ impl<S: Shaped> Count<S> {
     #[inline(always)]
     pub fn covering(len: u32, threads: u32) -> Self {
         Self(S::SHAPE.round_up(len.div_ceil(threads)), PhantomData)
+    }
+
+    /// The largest count.
+    #[inline(always)]
+    pub fn most() -> Self {
+        Self(const { S::SHAPE.most() }, PhantomData)
     }
 
     /// The number.
@@ -91,7 +104,7 @@ impl<S: Shaped> Count<S> {
                     }
                 )*};
             }
-            steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30);
+            steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
         }
     }
 }
@@ -135,7 +148,7 @@ impl<T: Copy, S: Shaped> Registers<T, S> {
     }
 
     /// # Safety
-    /// `index` is below the count that filled the array.
+    /// `index` is below the shape's largest count.
     #[inline(always)]
     pub unsafe fn get(&self, index: u32) -> T {
         // SAFETY: the place is inside the room and was written.

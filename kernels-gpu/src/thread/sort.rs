@@ -1,19 +1,38 @@
-//! A stable sort of one thread's registers.
+//! Sorts one thread's share of a tile, by the cheapest method that its items allow.
 
-use super::{Count, Item, Registers, Shaped, Tag};
+use super::network::sort_by_network;
+use super::rank::{MOST_COUNTED, sort_by_counting};
+use super::{Count, Item, Registers, Shaped, Tag, Tile};
 use crate::order::KeyOrder;
 
-/// Sorts the first `len` of `count` items by odd-even transposition. Only neighbours swap, so ties keep their order.
+/// Sorts the first `len` of the `count` items at `share` stably.
 ///
 /// # Safety
-/// `count` filled `items`, and `len` is at least 1.
+/// The slots hold items of the input, and belong to this thread until the next barrier. `len` is in `1..=count`.
 #[inline(always)]
-pub unsafe fn sort_registers<O: KeyOrder, T: Tag, S: Shaped>(
-    order: &O,
-    items: &mut Registers<Item<O::Key, T>, S>,
-    count: Count<S>,
-    len: u32,
-) {
+pub unsafe fn sort_share<O: KeyOrder, T: Tag, S: Shaped>(order: &O, share: Tile<O::Key, T>, count: Count<S>, len: u32) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        if const { S::SHAPE.most() <= MOST_COUNTED && !may_be_unstable::<O, T, S>() } {
+            return sort_by_counting(order, count, len, |index| share.at(index));
+        }
+        let mut items = Registers::from_fn(count, |index| share.at(index).item());
+        if const { may_be_unstable::<O, T, S>() } {
+            sort_by_network(order, &mut items, len);
+        } else {
+            sort_by_transposition(order, &mut items, count, len);
+        }
+        count.for_each(|index| share.at(index).put(items.get(index)));
+    }
+}
+
+const fn may_be_unstable<O: KeyOrder, T: Tag, S: Shaped>() -> bool {
+    S::SPECIALISES && !T::PRESENT && O::GREATEST.is_some()
+}
+
+/// Odd-even transposition. Only neighbours swap, so ties keep their order.
+#[inline(always)]
+fn sort_by_transposition<O: KeyOrder, T: Tag, S: Shaped>(order: &O, items: &mut Registers<Item<O::Key, T>, S>, count: Count<S>, len: u32) {
     let is_less = |a: Item<O::Key, T>, b: Item<O::Key, T>| order.is_less(&a.key, &b.key);
     // SAFETY: every index is below `count`.
     unsafe {
@@ -29,15 +48,26 @@ pub unsafe fn sort_registers<O: KeyOrder, T: Tag, S: Shaped>(
             });
         }
 
-        let mut exchange = |right: u32| {
-            let (a, b) = (items.get(right - 1), items.get(right));
-            let swap = is_less(b, a);
-            items.set(right - 1, if swap { b } else { a });
-            items.set(right, if swap { a } else { b });
-        };
         for _ in 0..count.get().div_ceil(2) {
-            count.for_each(|index| _ = (index % 2 == 1).then(|| exchange(index)));
-            count.for_each(|index| _ = (index % 2 == 0 && index > 0).then(|| exchange(index)));
+            count.for_each(|index| _ = (index % 2 == 1).then(|| items.order_pair(order, index - 1, index)));
+            count.for_each(|index| _ = (index % 2 == 0 && index > 0).then(|| items.order_pair(order, index - 1, index)));
+        }
+    }
+}
+
+impl<K: Copy, T: Tag, S: Shaped> Registers<Item<K, T>, S> {
+    /// Swaps two items if the one at `high` sorts before the one at `low`.
+    ///
+    /// # Safety
+    /// Both indices are below the shape's largest count.
+    #[inline(always)]
+    pub(super) unsafe fn order_pair(&mut self, order: &impl KeyOrder<Key = K>, low: u32, high: u32) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let (a, b) = (self.get(low), self.get(high));
+            let swap = order.is_less(&b.key, &a.key);
+            self.set(low, if swap { b } else { a });
+            self.set(high, if swap { a } else { b });
         }
     }
 }

@@ -20,8 +20,8 @@ mod prelude {
     pub use warpsort_tests::{for_each_key, searches, sorts, tests, with_scratch};
 
     /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-    pub const MINIATURE: &str = "small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
-        index_from_bytes=0,search_top_bytes=1024,index_node_bytes=16,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
+    pub const MINIATURE: &str = "rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
+        index_from_bytes=0,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
 
     /// Each length, and those just below and above it.
     pub fn around(lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {

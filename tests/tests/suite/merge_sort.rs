@@ -25,10 +25,11 @@ fn every_boundary<K: TestKey>(rig: &mut Rig) {
             rig.tune(tuning);
             around(lengths).into_iter().for_each(|len| sorts::merge_sort::<K>(rig, Direction::default(), Pattern::Special, len, form));
         };
-        check(rig, "", vec![1, 5, 32, 320, 2048, 4096, 6144]);
+        check(rig, "", vec![1, 5, 32, 320, 2048, 4096, rig.scale(6144, 1 << 17)]);
+        check(rig, "rank_sort_bytes=0", vec![2048, 4096, 6144]);
         let (small, large) = (tile_len::<K>(form, 64, 3), tile_len::<K>(form, 256, 4));
         check(rig, MINIATURE, rig.scale(vec![small, 8 * small], vec![small, 2 * small, 8 * small, 64 * small]));
-        check(rig, "small_sort_bytes=0,merge_threads=256,merge_levels=4", rig.scale(vec![large], vec![large, 16 * large, 256 * large]));
+        check(rig, "rank_sort_bytes=0,small_sort_bytes=0,merge_threads=256,merge_levels=4", rig.scale(vec![large], vec![large, 16 * large, 256 * large]));
     }
 }
 
@@ -65,7 +66,7 @@ tests! {
 
     fn every_fan_in_and_form(rig) {
         for levels in 1..=5 {
-            rig.tune(&format!("small_sort_bytes=0,merge_threads={},merge_levels={levels}", (8 << levels).max(32)));
+            rig.tune(&format!("rank_sort_bytes=0,small_sort_bytes=0,merge_threads={},merge_levels={levels}", (8 << levels).max(32)));
             for form in Form::ALL {
                 let (len, pattern) = (rig.rng.usize(rig.scale(20_000..40_000, 20_000..2_000_000)), Pattern::random(&mut rig.rng));
                 sorts::merge_sort::<u64>(rig, Direction::default(), pattern, len, form);

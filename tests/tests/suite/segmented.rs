@@ -42,7 +42,7 @@ fn every_order<K: TestKey>(rig: &mut Rig) {
 
 fn every_width<K: TestKey>(rig: &mut Rig) {
     for form in [Form::Keys, Form::PairsCopy] {
-        for width in (1..=9).map(|log| 1 << log) {
+        for width in (0..=9).map(|log| 1 << log) {
             let lengths = boundaries::<K>(form, width).repeat(if width < 32 { 3 } else { 1 });
             sorts::segmented::<K>(rig, Direction::default(), Pattern::Special, &chained(0, lengths), form);
         }
@@ -116,7 +116,7 @@ tests! {
     fn long_segments_of_different_lengths(rig) {
         for form in Form::ALL {
             rig.tune(&format!("{MINIATURE},merge_levels={}", rig.scale(1, 2)));
-            let lengths = [2177, 3, 4500, 9000, 0, 2500, rig.scale(17_000, 3_000_000)];
+            let lengths = [4225, 3, 4500, 9000, 0, 2500, rig.scale(17_000, 3_000_000)];
             sorts::segmented::<u32>(rig, Direction::default(), Pattern::Small, &chained(1, lengths), form);
         }
     }

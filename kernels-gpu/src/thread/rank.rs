@@ -1,0 +1,41 @@
+//! A stable sort of a few items in shared memory, by counting. Each pair costs a comparison and an addition, and no
+//! item moves until the end.
+
+use super::{Count, Item, Registers, Shaped, Tag, Tile};
+use crate::order::KeyOrder;
+
+/// The most items that [`sort_by_counting`] takes. Its code grows with the square of this.
+pub const MOST_COUNTED: u32 = 18;
+
+/// Ranks are packed, so that one addition often serves both items of a pair.
+const RANK_BITS: u32 = 5;
+const RANKS_PER_WORD: u32 = 6;
+
+/// Sorts the first `len` of the `count` items in `slot(0), slot(1), ..`. Whatever the order answers, only those slots are
+/// written.
+///
+/// # Safety
+/// The slots hold items of the input, and belong to this thread until the next barrier. The shape has at most
+/// [`MOST_COUNTED`] items.
+#[inline(always)]
+pub unsafe fn sort_by_counting<O: KeyOrder, T: Tag, S: Shaped>(order: &O, count: Count<S>, len: u32, slot: impl Fn(u32) -> Tile<O::Key, T>) {
+    let field = |index: u32| ((index / RANKS_PER_WORD) as usize, RANK_BITS * (index % RANKS_PER_WORD));
+    // Each item's rank starts as its index.
+    let mut ranks = [0u32; (MOST_COUNTED / RANKS_PER_WORD) as usize];
+    (0..MOST_COUNTED).for_each(|index| ranks[field(index).0] += index << field(index).1);
+    let mut items = Registers::<Item<O::Key, T>, S>::zeroed();
+    // SAFETY: the caller's contract, and indices stay below the count.
+    unsafe {
+        count.for_each(|later| {
+            items.set(later, slot(later).item());
+            for earlier in 0..later {
+                if (later < len) & order.is_less(&items.get(later).key, &items.get(earlier).key) {
+                    let ((up, up_shift), (down, down_shift)) = (field(earlier), field(later));
+                    ranks[up] = ranks[up].wrapping_add(1 << up_shift);
+                    ranks[down] = ranks[down].wrapping_sub(1 << down_shift);
+                }
+            }
+        });
+        count.for_each(|index| slot(ranks[field(index).0] >> field(index).1 & ((1 << RANK_BITS) - 1)).put(items.get(index)));
+    }
+}
