@@ -88,7 +88,7 @@ fn main() -> Result<()> {
 
 fn run(bench: &Bench, case: &Case) -> Result<Row> {
     match case.family {
-        "merge_sort" | "segmented" => sorts::run(bench, case),
+        "merge_sort" | "radix_sort" | "segmented" => sorts::run(bench, case),
         "merge" => sorts::merge(bench, case),
         "find" | "find_sorted" => searches::run(bench, case),
         "find_if" => searches::find_if(bench, case),

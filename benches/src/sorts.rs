@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use bytemuck::Pod;
-use warpsort::{Ascending, Buffer, Descending, DeviceMerge, DeviceMergeSort, DeviceSegmentedSort, Gpu, Order, Segments};
+use warpsort::{Ascending, Buffer, Descending, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Gpu, Key, KeyOrder, Order, Segments};
 
 use crate::cases::Case;
 use crate::inputs;
@@ -60,6 +60,14 @@ impl<K: Pod> Data<K> {
 
 pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
     match (case.types.split('+').next().unwrap_or_default(), case.variant) {
+        (key, _) if case.family == "radix_sort" => match key {
+            "u8" => radix::<u8>(bench, case),
+            "u16" => radix::<u16>(bench, case),
+            "u32" => radix::<u32>(bench, case),
+            "u64" => radix::<u64>(bench, case),
+            "f32" => radix::<f32>(bench, case),
+            other => bail!("no case has keys of type {other}"),
+        },
         ("u32", "descending") => by_comparison::<u32>(bench, case, Descending),
         ("u32", "custom") => by_comparison(bench, case, Less),
         ("u32", _) => by_comparison::<u32>(bench, case, Ascending),
@@ -77,6 +85,13 @@ fn by_comparison<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy
     let (mut data, rivals) = Data::<K>::new(bench, case, case.input)?;
     let mut call = |gpu: &Gpu, scratch: &mut _| sort!(DeviceMergeSort::new(gpu).by(order).scratch(scratch), data);
     bench.compare(Rivals { peers: vec!["DeviceMergeSort"], ..rivals }, &mut call)
+}
+
+fn radix<K: Key + Pod>(bench: &Bench, case: &Case) -> Result<Row> {
+    let (mut data, rivals) = Data::<K>::new(bench, case, case.input)?;
+    let order: KeyOrder = if case.variant == "descending" { Descending.into() } else { Ascending.into() };
+    let mut call = |gpu: &Gpu, scratch: &mut _| sort!(DeviceRadixSort::new(gpu).by(order).scratch(scratch), data);
+    bench.compare(Rivals { peers: vec!["DeviceRadixSort"], ..rivals }, &mut call)
 }
 
 fn segmented<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy) -> Result<Row> {

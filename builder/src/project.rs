@@ -10,6 +10,7 @@ use crate::toolchain::{self, Toolchain};
 const FLAGS: &[&str] = &[
     // There is no link step, so everything must inline.
     "-Cllvm-args=-inline-threshold=1000000",
+    "-Cllvm-args=-inline-cold-callsite-threshold=1000000",
     // Loops of a constant length unroll, or their arrays would stay in local memory. The others stay rolled.
     "-Cllvm-args=-unroll-threshold=1500",
     "-Cllvm-args=-unroll-runtime=false",

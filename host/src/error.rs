@@ -31,6 +31,9 @@ pub enum Error {
     /// The index type can't hold every result.
     #[error("this call can give the index {largest}, which doesn't fit `{index_type}`")]
     IndexTooNarrow { index_type: &'static str, largest: u64 },
+    /// A radix sort's bits aren't a range within an integer key.
+    #[error("can't sort `{key_type}` by bits {start}..{end}: the range must lie within an integer key")]
+    BitRange { start: u32, end: u32, key_type: &'static str },
     /// An array is larger than any device's memory.
     #[error("`{argument}` has {len} items, which is more than any device can hold")]
     TooLarge { argument: &'static str, len: usize },

@@ -82,36 +82,41 @@ pub struct Binding {
     pub(crate) stored_bytes: usize,
     /// The size of a key on chip.
     pub(crate) key_bytes: usize,
+    /// If the set has the radix kernels: the width of a code.
+    pub(crate) code_bits: Option<u32>,
 }
 
 impl Binding {
     /// # Safety
     /// `set` was compiled for keys `K` and the state `C`.
     pub unsafe fn custom<K: Pod, C: Copy>(set: &'static KernelSet, state: &C) -> Self {
-        Self { set, state: Parameter::new(*state), stored_bytes: size_of::<K>(), key_bytes: size_of::<K>() }
+        Self { set, state: Parameter::new(*state), stored_bytes: size_of::<K>(), key_bytes: size_of::<K>(), code_bits: None }
     }
 
     /// For kernels that take no order.
     pub(crate) fn plain() -> Self {
-        Self { set: &any, state: Parameter::new(()), stored_bytes: 0, key_bytes: 0 }
+        Self { set: &any, state: Parameter::new(()), stored_bytes: 0, key_bytes: 0, code_bits: None }
     }
 
     /// The built-in order on `K`. With a key `to_find`, the state is that of the search for it instead.
     pub(crate) fn built_in<K: Key>(ordering: Ordering, to_find: Option<K>) -> Self {
         let key = to_find.as_ref().map(bytemuck::bytes_of);
-        match (size_of::<K>(), K::NUMBER, ordering.floats) {
+        let is_float = matches!(K::NUMBER, Number::Float(_));
+        let is_coded = if is_float { ordering.floats == FloatOrder::Total } else { ordering.bits != (0, 8 * size_of::<K>() as u32) };
+        let binding = match (size_of::<K>(), is_coded, is_float) {
             (8, ..) if K::IS_COMPLEX => Self::of::<orders::complex32::merge>(&complex32, ordering, key),
             (_, ..) if K::IS_COMPLEX => Self::of::<orders::complex64::merge>(&complex64, ordering, key),
             (1, ..) => Self::of::<orders::bits8::merge>(&bits8, ordering, key),
             (2, ..) => Self::of::<orders::bits16::merge>(&bits16, ordering, key),
-            (4, Number::Float(_), FloatOrder::Total) => Self::of::<orders::total32::merge>(&total32, ordering, key),
-            (_, Number::Float(_), FloatOrder::Total) => Self::of::<orders::total64::merge>(&total64, ordering, key),
-            (4, Number::Float(_), _) => Self::of::<orders::float32::merge>(&float32, ordering, key),
-            (_, Number::Float(_), _) => Self::of::<orders::float64::merge>(&float64, ordering, key),
+            (16, ..) => Self::of::<orders::coded128::merge>(&coded128, ordering, key),
+            (4, true, _) => Self::of::<orders::coded32::merge>(&coded32, ordering, key),
+            (_, true, _) => Self::of::<orders::coded64::merge>(&coded64, ordering, key),
+            (4, _, true) => Self::of::<orders::float32::merge>(&float32, ordering, key),
+            (_, _, true) => Self::of::<orders::float64::merge>(&float64, ordering, key),
             (4, ..) => Self::of::<orders::int32::merge>(&int32, ordering, key),
-            (8, ..) => Self::of::<orders::int64::merge>(&int64, ordering, key),
-            _ => Self::of::<orders::int128::merge>(&int128, ordering, key),
-        }
+            _ => Self::of::<orders::int64::merge>(&int64, ordering, key),
+        };
+        Self { code_bits: (!K::IS_COMPLEX).then_some(ordering.bits.1 - ordering.bits.0), ..binding }
     }
 
     fn of<O>(set: &'static KernelSet, ordering: Ordering, to_find: Option<&[u8]>) -> Self
@@ -123,6 +128,6 @@ impl Binding {
             Some(key) => Parameter::new(Equal { order, key: bytemuck::pod_read_unaligned(key) }),
             None => Parameter::new(order),
         };
-        Self { set, state, stored_bytes: size_of::<O::Stored>(), key_bytes: size_of::<O::Key>() }
+        Self { set, state, stored_bytes: size_of::<O::Stored>(), key_bytes: size_of::<O::Key>(), code_bits: None }
     }
 }

@@ -16,7 +16,7 @@ mod plan;
 #[cfg(feature = "cuda")]
 mod stream;
 
-pub use api::{DeviceFind, DeviceMerge, DeviceMergeSort, DeviceSegmentedSort, Segments};
+pub use api::{DeviceFind, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Segments, argsort, sort, sort_pairs};
 pub use error::{Error, Result};
 pub use gpu::Gpu;
 pub use key::{Index, Key};

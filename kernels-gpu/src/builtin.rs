@@ -6,16 +6,17 @@
 macro_rules! builtin_sets {
     ($then:ident) => {
         $crate::builtin_sets! { @ $then
-            bits8 $crate::order::Narrow<u8>; bits16 $crate::order::Narrow<u16>;
-            int32 $crate::order::Integer<u32>; int64 $crate::order::Integer<u64>; int128 $crate::order::Integer<u128>;
-            float32 $crate::order::Float<u32>; float64 $crate::order::Float<u64>;
-            total32 $crate::order::Total<u32>; total64 $crate::order::Total<u64>;
-            complex32 $crate::order::Complex<u32>; complex64 $crate::order::Complex<u64>;
+            bits8 $crate::order::Narrow<u8> [radix]; bits16 $crate::order::Narrow<u16> [radix];
+            int32 $crate::order::Integer<u32> [radix]; int64 $crate::order::Integer<u64> [radix];
+            float32 $crate::order::Float<u32> [radix]; float64 $crate::order::Float<u64> [radix];
+            coded32 $crate::order::Coded<u32> [radix]; coded64 $crate::order::Coded<u64> [radix];
+            coded128 $crate::order::Coded<u128> [radix];
+            complex32 $crate::order::Complex<u32> []; complex64 $crate::order::Complex<u64> [];
         }
     };
-    (@ $then:ident $($name:ident $order:ty;)*) => {
+    (@ $then:ident $($name:ident $order:ty [$($more:ident)*];)*) => {
         $then! {
-            $($name [merge: $order, segmented: $order, find: $order, first: $crate::find::Equal<$order>])*
+            $($name [merge: $order, segmented: $order, find: $order, first: $crate::find::Equal<$order> $(, $more: $order)*])*
             any [plain: ()]
         }
     };

@@ -88,6 +88,13 @@ macro_rules! kernel_family {
             "build_index" find::BuildIndex, (); "search" find::Search, (); "search_sorted" find::SearchSorted, ();
         }
     };
+    (radix $set:tt) => {
+        $crate::entry_points! { $set
+            "choose_digits" radix::ChooseDigits, (); "count_digits" radix::CountDigits, ();
+            "scatter" radix::Scatter, (); "scatter_pairs" radix::Scatter, u32;
+            "finish_buckets" radix::FinishBuckets, (); "finish_buckets_pairs" radix::FinishBuckets, u32;
+        }
+    };
     (first $set:tt) => {
         $crate::entry_points! { $set "find_first" find::FindFirst, (); }
     };
@@ -96,7 +103,7 @@ macro_rules! kernel_family {
             "count_segments" segmented::CountSegments, (); "list_segments" segmented::ListSegments, ();
             "list_ranges" segmented::ListRanges, (); "find_overlap" segmented::FindOverlap, ();
             "report_overlap" segmented::ReportOverlap, ();
-            "gather" gather::Gather, (); "write_first" find::WriteFirst, ();
+            "sum_counts" radix::SumCounts, (); "gather" gather::Gather, (); "write_first" find::WriteFirst, ();
         }
     };
 }

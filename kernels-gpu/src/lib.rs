@@ -6,6 +6,7 @@
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx))]
 #![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
+#![allow(clippy::needless_range_loop, reason = "an array stays in registers only if a counted loop indexes it")]
 
 pub mod block;
 pub mod builtin;
@@ -16,6 +17,7 @@ pub mod gather;
 pub mod group;
 pub mod merge_sort;
 pub mod order;
+pub mod radix;
 pub mod segmented;
 pub mod simt;
 pub mod thread;

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use bytemuck::{CheckedBitPattern, NoUninit, Pod};
-use warpsort::{DeviceMerge, DeviceMergeSort, DeviceSegmentedSort, Index, Order, Segments};
+use warpsort::{DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Index, Order, Segments};
 
 use crate::keys::{Direction, Pattern, TestKey};
 use crate::rig::{Rig, assert_same, filler};
@@ -131,6 +131,12 @@ pub fn merge_sort_by<K: Item, V: Pod>(rig: &mut Rig, order: impl Order<K> + Copy
 pub fn merge_sort<K: TestKey>(rig: &mut Rig, direction: Direction, pattern: Pattern, len: usize, form: Form) {
     let keys = pattern.keys(&mut rig.rng, len);
     merge_sort_by::<K, u32>(rig, direction.order(), &|a, b| a.compare(b, direction), &keys, form);
+}
+
+pub fn radix_sort<K: TestKey, V: Pod>(rig: &mut Rig, direction: Direction, keys: &[K], form: Form) {
+    let whole = 0..keys.len();
+    let problem = Problem { keys, ranges: &[whole], compare: &|a, b| a.compare(b, direction), form };
+    check_forms!(rig, problem, V, |gpu| DeviceRadixSort::new(gpu).by(direction.order()));
 }
 
 /// Segments of these lengths, one after another from `start`.

@@ -1,7 +1,7 @@
 //! Plans the merge sort of equal rows or of listed tiles, and the merge of two arrays.
 
 use warpsort_kernels::block::{Arrays, Route};
-use warpsort_kernels::merge_sort::{MergeTiles, Pass, RankRuns, SortTiles, SplitRuns, TileInfo, Tiles, tuning};
+use warpsort_kernels::merge_sort::{MergeTiles, Pass, RankRuns, SortTiles, SplitRuns, TileInfo, TileList, Tiles, tuning};
 use warpsort_kernels::simt::Global;
 use warpsort_kernels::thread::Shape;
 
@@ -14,9 +14,9 @@ pub(super) struct Blocks {
     item_bytes: u32,
     threads: u32,
     /// The most merge levels in a pass.
-    pub levels: u32,
+    levels: u32,
     /// The longest tile.
-    pub tile_len: u32,
+    tile_len: u32,
     /// Whether each block of a pass finds its own splits.
     own_splits: bool,
 }
@@ -63,6 +63,12 @@ impl Blocks {
     /// The most passes that a segment of up to `len` items takes.
     pub fn most_passes(&self, len: u64) -> u32 {
         len.div_ceil(self.tile_len.into()).next_power_of_two().ilog2().div_ceil(self.levels)
+    }
+
+    /// Room for the tiles of up to `ranges` ranges with `len` items in all.
+    pub fn tile_list(&self, plan: &mut Plan, len: u64, ranges: u64, listed: Global<u64>) -> TileList {
+        let capacity = if ranges == 0 { 0 } else { ranges + len / u64::from(self.tile_len) };
+        TileList { table: plan.scratch(capacity), listed, capacity: capacity as u32, tile_len: self.tile_len, levels: self.levels }
     }
 
     fn grid(&self, plan: &Plan, tiles: &Tiles, fan_log: u32, table_bytes: u32) -> Grid {

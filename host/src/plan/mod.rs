@@ -3,6 +3,7 @@
 pub mod find;
 pub mod merge_sort;
 mod payload;
+pub mod radix;
 pub mod segmented;
 mod tuning;
 

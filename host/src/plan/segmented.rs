@@ -1,7 +1,6 @@
 //! Plans the segmented sort. The host never learns the lengths, so it launches every tier that the sizes allow.
 
 use warpsort_kernels::block::{Arrays, Route};
-use warpsort_kernels::merge_sort::{TileInfo, Tiles};
 use warpsort_kernels::segmented::{
     Binning, BlockTier, Bounds, CountSegments, FindOverlap, Header, ListRanges, ListSegments, ReportOverlap, Tier, TinyTier,
     WarpTier, Worklist, tuning,
@@ -94,11 +93,10 @@ fn sort_segments(plan: &mut Plan, data: &SortData, bounds: Bounds) {
     let most_listed = if bounds.chained != 0 { bounds.count.min(data.len / (u64::from(tiny_len) + 1)) } else { bounds.count };
     let work = Worklist { bounds, header: plan.filled(1, 0), list: plan.scratch(most_listed) };
     let most_long = bounds.count.min(data.len / (u64::from(group_len) + 1));
-    let most_tiles = if most_long == 0 { 0 } else { (most_long + data.len / u64::from(blocks.tile_len)) as u32 };
-    let tiles = Tiles { first: TileInfo::default(), table: plan.scratch(most_tiles.into()), listed: Header::long(work.header), most: most_tiles };
+    let tiles = blocks.tile_list(plan, data.len, most_long, Header::long(work.header));
 
     let counted = CountSegments { work, binning: tiers.binning };
-    let list = ListSegments { counted, fault: plan.fault, tiles: tiles.table, most_tiles, tile_len: blocks.tile_len, levels: blocks.levels };
+    let list = ListSegments { counted, fault: plan.fault, tiles };
     let rounds = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
     let grid = Grid { blocks: rounds.min(plan.tuning.resident_blocks(256, 0, 64).into()) as u32, threads: 256, shared_bytes: CountSegments::SHARED_BYTES };
     plan.launch(&Binding::plain(), false, counted, grid);
@@ -107,7 +105,7 @@ fn sort_segments(plan: &mut Plan, data: &SortData, bounds: Bounds) {
     let passes = if most_long == 0 { 0 } else { blocks.most_passes(data.len) };
     let route = data.route(plan, passes);
     if most_long > 0 && plan.tuning.tiers >> 4 & 1 == 1 {
-        blocks.sort(plan, data, route, tiles, passes);
+        blocks.sort(plan, data, route, tiles.tiles(), passes);
     }
     tiers.launch(plan, route, work, 1, data.len);
 }

@@ -83,6 +83,17 @@ table! {
     /// Which tiers run, from bit 0: tiny, warp, small block, large block, long. Only to time one alone.
     tiers: [31, 31, 31],
 
+    /// Below this many bytes, the radix sort leaves the work to the merge sort.
+    radix_from_bytes: [2 << 20, 2 << 20, 2 << 20],
+    /// Threads in a block of its scatter: a multiple of 256.
+    scatter_threads: [256, 256, 512],
+    /// How many times the scatter's chunks fill the card.
+    scatter_waves: [8, 8, 8],
+    /// Threads in a block of its finish: at most 736.
+    finish_threads: [256, 256, 512],
+    /// How full the finish's buckets are meant to be.
+    bucket_percent: [73, 73, 73],
+
     /// Threads in a block that searches for unsorted needles.
     search_threads: [512, 512, 512],
     /// The most shared memory for such a block's sample of the haystack.

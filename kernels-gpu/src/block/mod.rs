@@ -1,7 +1,9 @@
-//! Moves items between global memory and a tile in shared memory.
+//! What a block does together: move a tile between global and shared memory, and scan.
 
 mod route;
+mod scan;
 mod transfer;
 
-pub use route::{Arrays, Hop, Payload, Route};
-pub use transfer::{Place, Source, Span, load_tile, store_tile};
+pub use route::{Arrays, Hop, Payload, Range, Route};
+pub use scan::{block_range, exclusive_sum};
+pub use transfer::{Place, Source, Span, load_items, load_tile, store_tile};

@@ -3,6 +3,15 @@
 use super::Place;
 use crate::simt::Address;
 
+/// Consecutive positions.
+#[derive(Clone, Copy, Default)]
+pub struct Range {
+    /// The first.
+    pub start: u64,
+    /// Their number.
+    pub len: u64,
+}
+
 /// Keys and their values. Either may be null.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -21,7 +30,7 @@ pub struct Payload {
     pub bytes: u32,
     /// The widest access that suits all value arrays: 1, 2, 4 or 8.
     pub unit: u32,
-    /// If not zero, the first stage makes indices, and the last stores them at this size.
+    /// If not zero, the last stage stores indices at this size. The first makes them, unless the input has some.
     pub index_bytes: u32,
     /// If not zero, indices count from the start of their segment.
     pub relative: u32,
@@ -72,7 +81,7 @@ impl Route {
         }
 
         let payload = self.payload;
-        let makes_indices = payload.index_bytes != 0 && stage == 0;
+        let makes_indices = payload.index_bytes != 0 && stage == 0 && self.input.values.is_null();
         let tag_is_value = !makes_indices && payload.bytes == 4 && payload.unit == 4;
         let number_bytes = match (makes_indices | tag_is_value, stage == last) {
             (false, _) => 0,

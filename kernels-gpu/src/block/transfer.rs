@@ -105,8 +105,32 @@ impl Span {
     }
 }
 
-/// Copies `source(0), source(1), ..` to `slot(0), slot(1), ..`. All loads are issued before the first is used.
-/// Returns whether any key is unusual.
+/// Reads `source(0), source(1), ..` as they are stored. All loads are issued before the first is used.
+///
+/// # Safety
+/// The sources are in bounds.
+#[inline(always)]
+pub unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(hop: &Hop, count: Count<S>, mut source: impl FnMut(u32) -> Source<O::Stored>) -> Registers<Item<O::Stored, T>, S> {
+    // Each branch has its own loop: a test of the mode in every step costs registers.
+    let mut loaded = Registers::zeroed();
+    // SAFETY: the caller's contract.
+    unsafe {
+        if T::PRESENT && hop.tag_is_value {
+            loaded.fill(count, |step| {
+                let Source { key, value, .. } = source(step);
+                Item { key: key.load(), tag: T::new(value.load()) }
+            });
+        } else {
+            loaded.fill(count, |step| {
+                let Source { key, tag, .. } = source(step);
+                Item { key: key.load(), tag: T::new(tag) }
+            });
+        }
+    }
+    loaded
+}
+
+/// Copies `source(0), source(1), ..` to `slot(0), slot(1), ..`. Returns whether any key is unusual.
 ///
 /// # Safety
 /// The sources are in bounds, and the thread owns the slots until the next barrier.
@@ -116,27 +140,15 @@ pub unsafe fn load_tile<O: KeyOrder, T: Tag, S: Shaped>(
     hop: &Hop,
     tile: Tile<O::Key, T>,
     count: Count<S>,
-    mut source: impl FnMut(u32) -> Source<O::Stored>,
+    source: impl FnMut(u32) -> Source<O::Stored>,
     slot: impl Fn(u32) -> u32,
 ) -> bool {
     // SAFETY: the caller's contract.
     unsafe {
-        // Each branch has its own loop: a test of the mode in every step costs registers.
-        let mut loaded = Registers::zeroed();
-        if T::PRESENT && hop.tag_is_value {
-            loaded.fill(count, |step| {
-                let Source { key, value, .. } = source(step);
-                (key.load(), T::new(value.load()))
-            });
-        } else {
-            loaded.fill(count, |step| {
-                let Source { key, tag, .. } = source(step);
-                (key.load(), T::new(tag))
-            });
-        }
+        let loaded = load_items::<O, T, S>(hop, count, source);
         let mut unusual = false;
         count.for_each(|step| {
-            let item = Item { key: order.encode(loaded.get(step).0), tag: loaded.get(step).1 };
+            let item = Item { key: order.encode(loaded.get(step).key), tag: loaded.get(step).tag };
             unusual |= order.is_unusual(&item.key);
             tile.at(slot(step)).put(item);
         });

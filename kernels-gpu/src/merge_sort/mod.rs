@@ -1,5 +1,6 @@
 //! Merge sort of one or many long segments: sort tiles on chip, then merge up to 32 runs in each pass over memory.
 
+mod list;
 mod merge;
 mod rank;
 mod sort;
@@ -7,6 +8,7 @@ mod split;
 mod tiles;
 pub mod tuning;
 
+pub use list::TileList;
 pub use merge::MergeTiles;
 pub use rank::RankRuns;
 pub use sort::SortTiles;

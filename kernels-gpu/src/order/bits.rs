@@ -32,6 +32,17 @@ pub trait Bits:
     fn leading_zeros(self) -> u32;
     /// The difference, modulo 2 to the width.
     fn wrapping_sub(self, other: Self) -> Self;
+
+    /// One more, modulo 2 to the width.
+    #[inline(always)]
+    fn next(self) -> Self {
+        self.wrapping_sub(Self::MAX)
+    }
+    /// One less, modulo 2 to the width.
+    #[inline(always)]
+    fn previous(self) -> Self {
+        self.wrapping_sub(Self::truncate(1))
+    }
 }
 
 macro_rules! bits {

@@ -35,6 +35,8 @@ pub struct Ordering {
     pub descending: bool,
     /// Where NaNs and zeros go.
     pub floats: FloatOrder,
+    /// The first bit that counts, and the one after the last.
+    pub bits: (u32, u32),
 }
 
 impl Ordering {
@@ -63,14 +65,19 @@ pub struct Coding<B> {
     pub infinity: B,
     /// The code of all NaNs, where they tie.
     pub nan_code: B,
+    /// The bits of a code that count.
+    pub mask: B,
+    /// The lowest of them.
+    pub shift: u32,
 }
 
 impl<B: Bits> Coding<B> {
     /// The coding for `ordering`.
     pub fn new(ordering: Ordering) -> Self {
         let direction = if ordering.descending { !B::ZERO } else { B::ZERO };
-        let plain =
-            Self { flip: direction, negative_flip: B::ZERO, negative_zero: B::ZERO, infinity: !B::ZERO, nan_code: B::ZERO };
+        let below = |bit: u32| if bit >= B::BITS { B::MAX } else { !(B::MAX << bit) };
+        let (mask, shift) = (below(ordering.bits.1) & !below(ordering.bits.0), ordering.bits.0.min(B::BITS - 1));
+        let plain = Self { flip: direction, negative_flip: B::ZERO, negative_zero: B::ZERO, infinity: B::MAX, nan_code: B::ZERO, mask, shift };
         let signed = Self { flip: direction ^ B::SIGN, ..plain };
         let total = Self { negative_flip: !B::SIGN, ..signed };
         match ordering.number {
@@ -86,11 +93,23 @@ impl<B: Bits> Coding<B> {
         }
     }
 
-    /// The key's code.
+    /// The key's code, with all its bits.
     #[inline(always)]
     pub fn code(&self, bits: B) -> B {
         let number = if bits == self.negative_zero { B::ZERO } else { bits };
         if bits & !B::SIGN > self.infinity { self.nan_code } else { self.lossless_code(number) }
+    }
+
+    /// The bits of `code` that count, as a number.
+    #[inline(always)]
+    pub fn counted(&self, code: B) -> B {
+        (code & self.mask) >> self.shift
+    }
+
+    /// Whether only equal bits tie.
+    #[inline(always)]
+    pub fn is_lossless(&self) -> bool {
+        self.mask == B::MAX && self.infinity == B::MAX
     }
 
     /// A code that keeps zeros and NaNs apart.

@@ -1,6 +1,6 @@
 //! Orders on `f32`, `f64` and their complex numbers. A descending order negates keys on load and store.
 
-use super::{Bits, Coding, FloatOrder, KeyOrder, Number, Ordering};
+use super::{Bits, Coding, FloatOrder, KeyOrder, Number, Ordering, RadixOrder};
 
 /// The bits of a float that the hardware can compare.
 pub trait FloatBits: Bits {
@@ -74,35 +74,19 @@ unsafe impl<B: FloatBits> KeyOrder for Float<B> {
     }
 }
 
-/// The total order on floats.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Total<B>(Coding<B>);
-
-impl<B: Bits> From<Ordering> for Total<B> {
-    fn from(ordering: Ordering) -> Self {
-        Self(Coding::new(ordering))
-    }
-}
-
-// SAFETY: `Bits` are plain integers.
-unsafe impl<B: Bits> KeyOrder for Total<B> {
-    type Stored = B;
-    type Key = B;
-
-    const GREATEST: Option<B> = Some(B::MAX);
+impl<B: FloatBits> RadixOrder for Float<B> {
+    type Code = B;
 
     #[inline(always)]
-    fn encode(&self, stored: B) -> B {
-        self.0.lossless_code(stored)
+    fn code(&self, key: &B) -> B {
+        // Both zeros get the code in the middle.
+        let magnitude = *key & !B::SIGN;
+        let number = if *key == magnitude { *key | B::SIGN } else { B::SIGN.wrapping_sub(magnitude) };
+        if key.is_nan() { if self.nan_first != 0 { B::ZERO } else { B::MAX } } else { number }
     }
     #[inline(always)]
-    fn decode(&self, key: B) -> B {
-        self.0.bits_of(key)
-    }
-    #[inline(always)]
-    fn is_less(&self, a: &B, b: &B) -> bool {
-        a < b
+    fn key_of(&self, _: B) -> Option<B> {
+        None
     }
 }
 

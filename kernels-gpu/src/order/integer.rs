@@ -1,12 +1,17 @@
 //! Orders that compare unsigned integers.
 
-use super::{Bits, Coding, KeyOrder, Ordering};
+use super::{Bits, Coding, KeyOrder, Ordering, RadixOrder};
 
 /// Integers of 32 bits and more, of either sign and in either direction.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Integer<B> {
     flip: B,
+}
+
+impl<B: Bits> Integer<B> {
+    /// Unsigned, with small numbers first.
+    pub const ASCENDING: Self = Self { flip: B::ZERO };
 }
 
 impl<B: Bits> From<Ordering> for Integer<B> {
@@ -36,6 +41,66 @@ unsafe impl<B: Bits> KeyOrder for Integer<B> {
     }
 }
 
+impl<B: Bits> RadixOrder for Integer<B> {
+    type Code = B;
+
+    #[inline(always)]
+    fn code(&self, key: &B) -> B {
+        *key
+    }
+    #[inline(always)]
+    fn key_of(&self, code: B) -> Option<B> {
+        Some(code)
+    }
+}
+
+/// The total order on floats, and orders on some of an integer's bits.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Coded<B>(Coding<B>);
+
+impl<B: Bits> From<Ordering> for Coded<B> {
+    fn from(ordering: Ordering) -> Self {
+        Self(Coding::new(ordering))
+    }
+}
+
+// SAFETY: `Bits` are plain integers.
+unsafe impl<B: Bits> KeyOrder for Coded<B> {
+    type Stored = B;
+    type Key = B;
+
+    #[inline(always)]
+    fn encode(&self, stored: B) -> B {
+        self.0.lossless_code(stored)
+    }
+    #[inline(always)]
+    fn decode(&self, key: B) -> B {
+        self.0.bits_of(key)
+    }
+    #[inline(always)]
+    fn is_less(&self, a: &B, b: &B) -> bool {
+        *a & self.0.mask < *b & self.0.mask
+    }
+}
+
+impl<B: Bits> RadixOrder for Coded<B> {
+    type Code = B;
+
+    #[inline(always)]
+    fn code(&self, key: &B) -> B {
+        self.0.counted(*key)
+    }
+    #[inline(always)]
+    fn greatest_code(&self) -> B {
+        self.0.counted(B::MAX)
+    }
+    #[inline(always)]
+    fn key_of(&self, code: B) -> Option<B> {
+        self.0.is_lossless().then_some(code)
+    }
+}
+
 /// Every key of 8 or 16 bits, in every order. A register holds the code above the original bits.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -54,7 +119,7 @@ unsafe impl<B: Bits> KeyOrder for Narrow<B> {
 
     #[inline(always)]
     fn encode(&self, stored: B) -> u32 {
-        (self.0.code(stored).widen() as u32) << 16 | stored.widen() as u32
+        (self.0.counted(self.0.code(stored)).widen() as u32) << 16 | stored.widen() as u32
     }
     #[inline(always)]
     fn decode(&self, key: u32) -> B {
@@ -63,5 +128,22 @@ unsafe impl<B: Bits> KeyOrder for Narrow<B> {
     #[inline(always)]
     fn is_less(&self, a: &u32, b: &u32) -> bool {
         a | 0xFFFF < *b
+    }
+}
+
+impl<B: Bits> RadixOrder for Narrow<B> {
+    type Code = u32;
+
+    #[inline(always)]
+    fn code(&self, key: &u32) -> u32 {
+        key >> 16
+    }
+    #[inline(always)]
+    fn greatest_code(&self) -> u32 {
+        self.0.counted(B::MAX).widen() as u32
+    }
+    #[inline(always)]
+    fn key_of(&self, code: u32) -> Option<u32> {
+        self.0.is_lossless().then(|| self.encode(self.0.bits_of(B::truncate(code.into()))))
     }
 }

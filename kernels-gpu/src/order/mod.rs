@@ -9,8 +9,8 @@ mod integer;
 pub use bits::Bits;
 pub use coding::{Coding, FloatOrder, Number, Ordering};
 pub use custom::{Comparator, Custom, MAX_KEY_BYTES, Predicate, Table};
-pub use float::{Complex, Float, Total};
-pub use integer::{Integer, Narrow};
+pub use float::{Complex, Float};
+pub use integer::{Coded, Integer, Narrow};
 
 /// An order on the keys in memory, with a lossless change of form that makes comparing cheap.
 ///
@@ -44,6 +44,22 @@ pub unsafe trait KeyOrder: Copy {
     fn is_less_if_ordinary(&self, a: &Self::Key, b: &Self::Key) -> bool {
         self.is_less(a, b)
     }
+}
+
+/// An order in which each key has an unsigned code. Codes rise with the keys, and are equal for ties.
+pub trait RadixOrder: KeyOrder {
+    /// At least 32 bits, and as large as a key on chip.
+    type Code: Bits;
+
+    /// The key's code.
+    fn code(&self, key: &Self::Key) -> Self::Code;
+    /// No code is greater.
+    #[inline(always)]
+    fn greatest_code(&self) -> Self::Code {
+        Self::Code::MAX
+    }
+    /// The key that has this code, if every code has only one.
+    fn key_of(&self, code: Self::Code) -> Option<Self::Key>;
 }
 
 /// An order, for keys none of which is unusual.

@@ -2,7 +2,8 @@
 
 use core::mem::offset_of;
 
-use super::{Bounds, Range};
+use super::{Bounds};
+use crate::block::Range;
 use crate::simt::Global;
 
 /// Bins for each doubling of the length. Segments that share a warp then need about as many items a thread.

@@ -1,5 +1,6 @@
 //! Reads a segment's range from the caller's offsets.
 
+use crate::block::Range;
 use crate::simt::Address;
 
 /// Where the segments are: offsets of any type, or equal rows.
@@ -23,15 +24,6 @@ pub struct Bounds {
     pub signed: u32,
     /// Whether each segment ends where the next begins. Then offsets must not fall.
     pub chained: u32,
-}
-
-/// Consecutive positions.
-#[derive(Clone, Copy, Default)]
-pub struct Range {
-    /// The first.
-    pub start: u64,
-    /// Their number.
-    pub len: u64,
 }
 
 impl Bounds {

@@ -10,7 +10,7 @@ mod tiny;
 pub mod tuning;
 
 pub use bins::{Binning, Header, Worklist};
-pub use bounds::{Bounds, Range};
+pub use bounds::Bounds;
 pub use overlap::{FindOverlap, ListRanges, ReportOverlap};
 pub use plan::{CountSegments, ListSegments};
 pub use tiers::{BlockTier, Tier, WarpTier};

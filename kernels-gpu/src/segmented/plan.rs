@@ -1,13 +1,14 @@
 //! Makes the work plan on the device: check and count the segments, then list them by bin.
 
 use super::bins::{BINS, LISTED_BINS, LONG, TINY};
-use super::{Binning, Header, Range, Worklist};
+use super::{Binning, Header, Worklist};
+use crate::block::Range;
 use crate::entry::{Kernel, Run};
 use crate::fault::{self, FaultSlot};
-use crate::merge_sort::TileInfo;
+use crate::merge_sort::TileList;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
-use crate::simt::{Global, Shared};
+use crate::simt::Shared;
 
 /// Segments that a thread reads at once.
 const BATCH: usize = 8;
@@ -101,12 +102,7 @@ impl Run<(), ()> for CountSegments {
 #[inline(always)]
 unsafe fn count_in_bin(counts: Shared<u32>, bin: u32) -> u32 {
     // SAFETY: the caller brings all lanes, and bins that are in bounds.
-    unsafe {
-        let peers = warp::match_any(bin);
-        let rank = warp::rank_in(peers);
-        let base = if rank == 0 { counts.at(bin).atomic_add(peers.count_ones()) } else { 0 };
-        warp::shuffle(base, peers.trailing_zeros()) + rank
-    }
+    unsafe { warp::take_tickets(counts.at(bin), warp::match_any(bin)) }
 }
 
 /// Reports bad offsets, or else lists the segments by bin and the tiles of the long ones.
@@ -117,14 +113,8 @@ pub struct ListSegments {
     pub counted: CountSegments,
     /// Where to report.
     pub fault: FaultSlot,
-    /// The table of tiles.
-    pub tiles: Global<TileInfo>,
-    /// Its capacity, which only overlapping segments can exceed.
-    pub most_tiles: u32,
-    /// The longest tile.
-    pub tile_len: u32,
-    /// The most merge levels in a pass.
-    pub levels: u32,
+    /// Where long segments go.
+    pub tiles: TileList,
 }
 
 impl Kernel for ListSegments {
@@ -194,36 +184,10 @@ impl Run<(), ()> for ListSegments {
                     }
                 }
                 while warp::any(long != 0) {
-                    self.list_tiles(if long == 0 { Range::default() } else { bounds.get(segments[0] + u64::from(long.trailing_zeros() * WARP)) });
+                    self.tiles.append(if long == 0 { Range::default() } else { bounds.get(segments[0] + u64::from(long.trailing_zeros() * WARP)) }, false);
                     long &= long.wrapping_sub(1);
                 }
                 first += u64::from(grid_dim()) * round;
-            }
-        }
-    }
-}
-
-impl ListSegments {
-    /// Lists the tiles of each lane's range, unless it is empty. The warp writes them together.
-    #[inline(always)]
-    unsafe fn list_tiles(&self, range: Range) {
-        // SAFETY: all lanes loop alike. The counter gives each segment its own entries, cut off at the capacity.
-        unsafe {
-            let mut owners = warp::ballot(range.len > 0);
-            let (mut mine, mut my_first) = (TileInfo::default(), 0);
-            if range.len > 0 {
-                mine = TileInfo::first(range.start, range.len, self.tile_len, self.levels);
-                my_first = Header::long(self.counted.work.header).atomic_add(mine.tiles.into());
-            }
-            while owners != 0 {
-                let (info, first) = (warp::shuffle(mine, owners.trailing_zeros()), warp::shuffle(my_first, owners.trailing_zeros()));
-                let fits = first + u64::from(info.tiles) <= self.most_tiles.into();
-                let mut index = lane_id();
-                while index < info.tiles && first + u64::from(index) < self.most_tiles.into() {
-                    self.tiles.at(first + u64::from(index)).store(if fits { TileInfo { index, ..info } } else { TileInfo::default() });
-                    index += WARP;
-                }
-                owners &= owners - 1;
             }
         }
     }

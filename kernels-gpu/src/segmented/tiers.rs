@@ -1,8 +1,8 @@
 //! The tiers around the group merge sort: groups within a warp, and groups of whole warps.
 
 use super::tuning::TierShape;
-use super::{Range, Worklist};
-use crate::block::{Place, Route, Span, load_tile, store_tile};
+use super::{Worklist};
+use crate::block::{Range, Place, Route, Span, load_tile, store_tile};
 use crate::entry::{Kernel, Run};
 use crate::group::{Group, group_merge_sort};
 use crate::order::KeyOrder;

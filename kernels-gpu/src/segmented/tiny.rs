@@ -2,8 +2,8 @@
 //! consecutive segments, and skips those of other tiers.
 
 use super::tuning::TinyShape;
-use super::{Header, Range, Worklist};
-use crate::block::{Hop, Place, Route, load_tile, store_tile};
+use super::{Header, Worklist};
+use crate::block::{Range, Hop, Place, Route, load_tile, store_tile};
 use crate::entry::{Kernel, Run};
 use crate::order::{KeyOrder, Ordinary};
 use crate::simt::{Shared, opaque};

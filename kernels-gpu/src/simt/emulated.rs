@@ -121,6 +121,11 @@ pub unsafe fn add_shared(address: u32, value: u32) -> u32 {
     }
 }
 
+pub unsafe fn increment_shared(address: u32) {
+    // SAFETY: the caller's contract.
+    unsafe { add_shared(address, 1) };
+}
+
 pub unsafe fn or_shared(address: u32, value: u32) {
     // SAFETY: the caller's contract.
     unsafe { store_shared(address, value | load_shared::<u32, u32>(address)) }

@@ -237,6 +237,13 @@ impl Shared<u32> {
         unsafe { arch::add_shared(self.0, value) }
     }
 
+    /// Adds one. Unlike other atomics, this is fast when many lanes share the address.
+    #[inline(always)]
+    pub unsafe fn increment(self) {
+        // SAFETY: the module's rule.
+        unsafe { arch::increment_shared(self.0) }
+    }
+
     /// Sets the bits of `value`.
     #[inline(always)]
     pub unsafe fn atomic_or(self, value: u32) {

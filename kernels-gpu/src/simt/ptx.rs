@@ -12,7 +12,7 @@ use super::access_width;
 const ALL_LANES: u32 = u32::MAX;
 
 /// Values up to this size move in straight-line code. Larger ones loop, to keep the build short.
-const MOST_UNROLLED_BYTES: usize = 64;
+const MOST_UNROLLED_BYTES: usize = 128;
 
 unsafe extern "C" {
     #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.all"]
@@ -86,6 +86,9 @@ instructions! {
         let old;
         asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) old, in(reg32) address, in(reg32) value);
         old
+    }
+    fn increment_shared(address: u32) {
+        asm!("red.shared.add.u32 [{}], 1;", in(reg32) address)
     }
     fn or_shared(address: u32, value: u32) {
         asm!("red.shared.or.b32 [{}], {};", in(reg32) address, in(reg32) value)

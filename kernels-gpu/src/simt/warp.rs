@@ -63,12 +63,24 @@ pub unsafe fn reduce<T: Copy>(mut value: T, width: u32, combine: impl Fn(T, T) -
 
 /// The sum of `value` over this lane and those below it.
 #[inline(always)]
-pub unsafe fn inclusive_sum(mut value: u32) -> u32 {
+pub unsafe fn inclusive_sum<T: Copy + core::ops::Add<Output = T>>(mut value: T) -> T {
     for level in 0..WARP.ilog2() {
         let distance = 1 << level;
         // SAFETY: all lanes loop alike.
         let below = unsafe { shuffle(value, lane_id().wrapping_sub(distance)) };
-        value += if lane_id() >= distance { below } else { 0 };
+        value = if lane_id() >= distance { value + below } else { value };
     }
     value
+}
+
+/// Adds one to `counter` for each of the `peers`, the lanes that share it, and returns this lane's ticket. Tickets rise
+/// with the lane.
+#[inline(always)]
+pub unsafe fn take_tickets(counter: super::Shared<u32>, peers: u32) -> u32 {
+    // SAFETY: all lanes are here, and the caller vouches for the address.
+    unsafe {
+        let (rank, last) = (rank_in(peers), 31 - peers.leading_zeros());
+        let first_ticket = if lane_id() == last { counter.atomic_add(rank + 1) } else { 0 };
+        shuffle(first_ticket, last) + rank
+    }
 }

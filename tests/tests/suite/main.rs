@@ -9,6 +9,7 @@ mod interop;
 mod large;
 mod merge_sort;
 mod properties;
+mod radix_sort;
 mod segmented;
 
 /// What every test module needs.
@@ -20,7 +21,8 @@ mod prelude {
     pub use warpsort_tests::{for_each_key, searches, sorts, tests, with_scratch};
 
     /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-    pub const MINIATURE: &str = "rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
+    pub const MINIATURE: &str = "radix_from_bytes=0,scatter_threads=256,scatter_waves=1,finish_threads=32,\
+        rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
         index_from_bytes=0,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
 
     /// Each length, and those just below and above it.

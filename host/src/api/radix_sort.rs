@@ -1,0 +1,93 @@
+//! [`DeviceRadixSort`], and the functions for those who just want it sorted.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use warpsort_kernels::order::Number;
+
+use super::Operands;
+use super::call::{Caller, scratch_option};
+use super::forms::sort_forms;
+use crate::kernels::Binding;
+use crate::plan::{self, SortData};
+use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Result};
+
+/// Stable sort of a whole array of built-in keys. Its output equals [`DeviceMergeSort`](crate::DeviceMergeSort)'s bit for bit, and on large
+/// arrays it is faster. It hands short arrays and complex keys to the merge sort.
+///
+/// ```
+/// use warpsort::{DeviceRadixSort, Gpu};
+///
+/// let gpu = Gpu::open()?;
+/// let mut keys = gpu.upload(&[0x21u8, 0x12, 0x31])?;
+/// DeviceRadixSort::new(&gpu).bits(0..4).sort_keys(&mut keys)?;
+/// assert_eq!(gpu.download(&keys)?, [0x21, 0x31, 0x12]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+pub struct DeviceRadixSort<'a> {
+    caller: Caller<'a>,
+    order: KeyOrder,
+    bits: Option<Range<u32>>,
+}
+
+impl<'a> DeviceRadixSort<'a> {
+    /// Sorts in ascending order, on the stream of `gpu`.
+    pub fn new(gpu: &'a Gpu) -> Self {
+        Self { caller: Caller::new(gpu), order: KeyOrder::default(), bits: None }
+    }
+
+    /// Sorts in this built-in order instead.
+    #[must_use]
+    pub fn by(self, order: impl Into<KeyOrder>) -> Self {
+        Self { order: order.into(), ..self }
+    }
+
+    /// Compares only these bits of integer keys, where bit 0 is the lowest. A signed key's top bit still counts as its
+    /// sign. With an empty range all keys tie. A range that runs backwards or past the key, or any range on floats, makes
+    /// the sort fail.
+    #[must_use]
+    pub fn bits(self, bits: Range<u32>) -> Self {
+        Self { bits: Some(bits), ..self }
+    }
+
+    scratch_option!('a);
+    sort_forms!([K: Key]);
+
+    fn bind<K: Key>(&self) -> Result<Binding> {
+        let mut ordering = self.order.of::<K>();
+        if let Some(Range { start, end }) = self.bits {
+            if start > end || end > ordering.bits.1 || matches!(ordering.number, Number::Float(_)) {
+                return Err(Error::BitRange { start, end, key_type: std::any::type_name::<K>() });
+            }
+            ordering.bits = (start, end);
+        }
+        Ok(Binding::built_in::<K>(ordering, None))
+    }
+
+    fn sort(&self, form: &str, operands: Operands, data: &SortData) -> Result<()> {
+        self.caller.run(["DeviceRadixSort", form], operands, &|plan| plan::radix::sort(plan, data))
+    }
+}
+
+/// Sorts `keys` in place, ascending, with the fastest algorithm for their type and number.
+///
+/// ```
+/// let gpu = warpsort::Gpu::open()?;
+/// let mut keys = gpu.upload(&[2.5, -1.0, 0.0])?;
+/// warpsort::sort(&gpu, &mut keys)?;
+/// assert_eq!(gpu.download(&keys)?, [-1.0, 0.0, 2.5]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+pub fn sort<K: Key>(gpu: &Gpu, keys: &mut impl DeviceWrite<K>) -> Result<()> {
+    DeviceRadixSort::new(gpu).sort_keys(keys)
+}
+
+/// [`sort`], which also moves each of `values` with its key. Ties keep their order.
+pub fn sort_pairs<K: Key, V: Pod>(gpu: &Gpu, keys: &mut impl DeviceWrite<K>, values: &mut impl DeviceWrite<V>) -> Result<()> {
+    DeviceRadixSort::new(gpu).sort_pairs(keys, values)
+}
+
+/// Writes, for each position, the index of the key that [`sort`] would put there. Ties keep their order.
+pub fn argsort<K: Key, I: Index>(gpu: &Gpu, keys: &impl DeviceRead<K>, indices: &mut impl DeviceWrite<I>) -> Result<()> {
+    DeviceRadixSort::new(gpu).argsort(keys, indices)
+}

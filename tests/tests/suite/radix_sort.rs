@@ -1,0 +1,120 @@
+//! `DeviceRadixSort`, and the functions that choose an algorithm.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use warpsort_kernels::radix::tuning::finish_shape;
+use warpsort_tests::check_forms;
+
+use crate::prelude::*;
+
+fn check<K: TestKey>(rig: &mut Rig, pattern: Pattern, len: usize, form: Form) {
+    let (keys, direction) = (pattern.keys::<K>(&mut rig.rng, len), Direction::random(&mut rig.rng));
+    sorts::radix_sort::<K, u32>(rig, direction, &keys, form);
+}
+
+fn every_pattern<K: TestKey>(rig: &mut Rig) {
+    for (index, pattern) in Pattern::ALL.into_iter().chain([Pattern::Special; 2]).enumerate() {
+        rig.tune(rig.scale(MINIATURE, if index % 2 == 0 { MINIATURE } else { "radix_from_bytes=0" }));
+        let (len, form) = (rig.rng.usize(rig.scale(1000..5000, 1000..400_000)), Form::random(&mut rig.rng));
+        check::<K>(rig, pattern, len, form);
+    }
+}
+
+fn values_of<V: Pod>(rig: &mut Rig) {
+    for (len, pattern) in [(300, Pattern::Small), (5000, Pattern::Dominant), (5000, Pattern::LowEntropy), (80_000, Pattern::Random)] {
+        let keys = pattern.keys::<u32>(&mut rig.rng, len);
+        [Form::Pairs, Form::PairsCopy].into_iter().for_each(|form| sorts::radix_sort::<u32, V>(rig, Direction::default(), &keys, form));
+    }
+}
+
+fn bit_ranges<K: TestKey>(rig: &mut Rig, signed: bool, widen: fn(&K) -> u128) {
+    let width = 8 * size_of::<K>() as u32;
+    for Range { start, end } in [0..0, width..width, 0..1, 3..width - 1, 2..width, width - 1..width, 0..width] {
+        let field = |key: &K| (start..end).rev().map(|bit| (widen(key) >> bit & 1 == 1) != (signed && bit == width - 1)).collect::<Vec<_>>();
+        let (keys, descending, form) = (Pattern::Random.keys::<K>(&mut rig.rng, 1500), rig.rng.bool(), Form::random(&mut rig.rng));
+        let (compare, whole) = (|a: &K, b: &K| if descending { field(b).cmp(&field(a)) } else { field(a).cmp(&field(b)) }, 0..keys.len());
+        let (problem, order) = (Problem { keys: &keys, ranges: &[whole], compare: &compare, form }, Direction { descending, ..Direction::default() }.order());
+        check_forms!(rig, problem, u32, |gpu| DeviceRadixSort::new(gpu).by(order).bits(start..end));
+    }
+}
+
+tests! {
+    fn every_key_type(rig) {
+        for_each_key!(every_pattern(rig));
+    }
+
+    fn capacity_and_tile_boundaries(rig) {
+        rig.tune(MINIATURE);
+        for form in [Form::KeysCopy, Form::Pairs] {
+            let capacity = 32 * finish_shape(item_bytes::<u32>(form)).most() as usize;
+            around([1, 160, capacity, 3072, 4096, 8192]).into_iter().for_each(|len| check::<u32>(rig, Pattern::Random, len, form));
+        }
+    }
+
+    fn two_rounds(rig) {
+        rig.tune(rig.scale(MINIATURE, ""));
+        let len = rig.scale(85_000, 3_000_000);
+        for (pattern, form) in Pattern::ALL.into_iter().zip(Form::ALL.into_iter().cycle()) {
+            check::<u64>(rig, pattern, len, form);
+        }
+        check::<u16>(rig, Pattern::Random, len, Form::Keys);
+        check::<f32>(rig, Pattern::Special, len, Form::KeysCopy);
+    }
+
+    @gpu fn three_rounds(rig) {
+        rig.tune(MINIATURE);
+        check::<u32>(rig, Pattern::Random, 21_000_000, Form::Pairs);
+    }
+
+    /// Two digits a round leave every bucket too long for the finish, as a sample that misleads would.
+    fn long_buckets_are_merged(rig) {
+        rig.tune(&format!("{MINIATURE},bucket_percent=3000"));
+        Form::ALL.into_iter().for_each(|form| check::<i64>(rig, Pattern::Special, 30_000, form));
+    }
+
+    /// Their marks in the finish agree, though the keys differ.
+    fn near_keys_among_far_ones(rig) {
+        rig.tune(MINIATURE);
+        let centres = Pattern::Random.keys::<u64>(&mut rig.rng, 1500);
+        let keys: Vec<_> = (0..4000).map(|_| centres[rig.rng.usize(..1500)] ^ rig.rng.u64(..4)).collect();
+        sorts::radix_sort::<u64, u32>(rig, Direction::default(), &keys, Form::Pairs);
+    }
+
+    fn values_of_any_size(rig) {
+        rig.tune(MINIATURE);
+        values_of::<u8>(rig);
+        values_of::<u64>(rig);
+        values_of::<[u32; 3]>(rig);
+    }
+
+    fn only_some_bits(rig) {
+        for tuning in ["", MINIATURE] {
+            rig.tune(tuning);
+            bit_ranges::<u8>(rig, false, |key| *key as u128);
+            bit_ranges::<i16>(rig, true, |key| *key as u128);
+            bit_ranges::<i32>(rig, true, |key| *key as u128);
+            bit_ranges::<u64>(rig, false, |key| *key as u128);
+            bit_ranges::<u128>(rig, false, |key| *key);
+        }
+    }
+
+    fn bad_bit_ranges_are_refused(rig) {
+        let (mut integers, mut floats) = (rig.gpu.upload(&[2u16, 1]).unwrap(), rig.gpu.upload(&[2f32, 1.0]).unwrap());
+        let sorter = |start, end| DeviceRadixSort::new(&rig.gpu).bits(start..end);
+        assert_eq!(sorter(0, 17).sort_keys(&mut integers), Err(Error::BitRange { start: 0, end: 17, key_type: "u16" }));
+        assert_eq!(sorter(5, 4).sort_keys(&mut integers), Err(Error::BitRange { start: 5, end: 4, key_type: "u16" }));
+        assert_eq!(sorter(0, 32).sort_keys(&mut floats), Err(Error::BitRange { start: 0, end: 32, key_type: "f32" }));
+        assert_eq!(rig.gpu.download(&integers).unwrap(), [2, 1]);
+    }
+
+    fn the_front_door(rig) {
+        let gpu = &rig.gpu;
+        let (mut keys, mut values, mut indices) = (gpu.upload(&[2i8, -1, 2, 0]).unwrap(), gpu.upload(b"dcba").unwrap(), gpu.zeros::<u32>(4).unwrap());
+        argsort(gpu, &keys, &mut indices).unwrap();
+        sort_pairs(gpu, &mut keys, &mut values).unwrap();
+        assert_eq!((gpu.download(&indices).unwrap(), gpu.download(&values).unwrap()), (vec![1, 3, 0, 2], b"cadb".to_vec()));
+        sort(gpu, &mut values).unwrap();
+        assert_eq!(gpu.download(&values).unwrap(), b"abcd");
+    }
+}
