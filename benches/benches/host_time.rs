@@ -21,7 +21,8 @@ fn small_sort(criterion: &mut Criterion) {
     };
     println!("first call: {:.1?}", burst(1));
     criterion.bench_function("enqueue a sort of 4,096 keys", |bencher| {
-        bencher.iter_custom(|calls| (0..calls).step_by(BURST as usize).map(|done| burst(BURST.min(calls - done))).sum());
+        bencher
+            .iter_custom(|calls| (0..calls).step_by(BURST as usize).map(|done| burst(BURST.min(calls - done))).sum());
     });
 }
 

@@ -1,8 +1,9 @@
 //! The list of cases. A name is `family/type/size/input`, and then any variant.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
+use warpsort_kernels::segmented::tuning::{tier_shape, tiny_shape};
 
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
@@ -34,7 +35,11 @@ fn expand(pattern: &str) -> Vec<String> {
     let innermost = pattern.split_once('}').and_then(|(rest, tail)| Some((rest.rsplit_once('{')?, tail)));
     let Some(((head, choices), tail)) = innermost else { return vec![pattern.into()] };
     let mut seen = HashSet::new();
-    choices.split(',').flat_map(|choice| expand(&format!("{head}{choice}{tail}"))).filter(|name| seen.insert(name.clone())).collect()
+    choices
+        .split(',')
+        .flat_map(|choice| expand(&format!("{head}{choice}{tail}")))
+        .filter(|name| seen.insert(name.clone()))
+        .collect()
 }
 
 const PATTERNS: &[&str] = &[
@@ -65,11 +70,25 @@ const PATTERNS: &[&str] = &[
     "find_if/u32/2^28/absent",
 ];
 
+/// Segments of one length, from 1 to 2^27: each power of two, and the lengths around every boundary between groups.
+fn lengths() -> Vec<String> {
+    let of = |(types, item_bytes)| {
+        let (tiny, items) = (tiny_shape(item_bytes).most(), tier_shape(item_bytes).most());
+        let boundaries = (0..10).map(|log| items << log).chain([tiny]).flat_map(|len| [len - 1, len, len + 1]);
+        let all: BTreeSet<u32> = (0..=27).map(|log| 1 << log).chain(boundaries).chain([3, 12]).collect();
+        all.into_iter().map(move |len| format!("segmented/{types}/2^27/fixed_{len}"))
+    };
+    [("u32", 4), ("u32+u32", 8)].into_iter().flat_map(of).collect()
+}
+
 /// The cases whose name starts with a filter, or all of them. A filter may have `{a,b}` choices, and one that matches
-/// nothing is taken as the name of a case.
+/// nothing is taken as the name of a case. The filter `lengths` gives the sweep of segment lengths.
 pub fn select(filters: &[String]) -> Vec<String> {
     let all: Vec<_> = PATTERNS.iter().flat_map(|pattern| expand(pattern)).collect();
     let matching = |filter: String| {
+        if filter == "lengths" {
+            return lengths();
+        }
         let found: Vec<_> = all.iter().filter(|name| name.starts_with(&filter)).cloned().collect();
         if found.is_empty() || found.contains(&filter) { vec![filter] } else { found }
     };

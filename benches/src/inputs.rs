@@ -10,8 +10,19 @@ use crate::timing::Bench;
 
 /// `Pattern` in `inputs.cu`, in its order.
 const PATTERNS: [&str; 13] = [
-    "random", "and5", "few", "ascending", "reversed", "equal", "small", "timestamps", "dominant", "normal", "record",
-    "clustered", "half_range",
+    "random",
+    "and5",
+    "few",
+    "ascending",
+    "reversed",
+    "equal",
+    "small",
+    "timestamps",
+    "dominant",
+    "normal",
+    "record",
+    "clustered",
+    "half_range",
 ];
 
 pub fn is_pattern(name: &str) -> bool {
@@ -22,7 +33,10 @@ impl Bench {
     /// `len` items of the named pattern. `stream` tells apart the arrays of one case.
     pub fn generate<T: Pod>(&self, len: usize, pattern: &str, stream: u64) -> Result<Buffer<T>> {
         let buffer = self.gpu.zeros(len)?;
-        let index = PATTERNS.iter().position(|name| *name == pattern).with_context(|| format!("no input is named {pattern}"))?;
+        let index = PATTERNS
+            .iter()
+            .position(|name| *name == pattern)
+            .with_context(|| format!("no input is named {pattern}"))?;
         self.peers.fill(buffer.address(), len, size_of::<T>(), index as i32, self.seed.wrapping_add(100 * stream))?;
         Ok(buffer)
     }

@@ -24,6 +24,7 @@ use warpsort::Gpu;
 #[derive(Parser)]
 struct Options {
     /// Only cases that start with one of these. `{a,b}` gives choices. A whole name need not be in the list.
+    /// `lengths` is a sweep of segment lengths.
     filters: Vec<String>,
     /// Time these overrides of the tuning table too, such as `merge_threads={256,512},merge_levels={3,4}`.
     #[arg(long)]
@@ -61,7 +62,8 @@ fn main() -> Result<()> {
         print!("{:3}/{:<3} {name:48} ", index + 1, names.len());
         match Case::parse(name).and_then(|case| run(&bench, &case)) {
             Ok(Row { ms, peer, peer_ms, copy_ms }) => {
-                let tuned: String = ms.iter().enumerate().skip(1).map(|(index, ms)| format!("  {index}:{ms:.4}")).collect();
+                let tuned: String =
+                    ms.iter().enumerate().skip(1).map(|(index, ms)| format!("  {index}:{ms:.4}")).collect();
                 println!("{:8.4} {peer_ms:8.4} {:5.2}x{tuned}", ms[0], peer_ms / ms[0]);
                 rows.push(format!("{name},{:.4},{peer},{peer_ms:.4},{copy_ms:.4}", ms[0]));
             }
@@ -74,8 +76,13 @@ fn main() -> Result<()> {
 
     if let Some(path) = options.out {
         let earlier = if path.exists() { std::fs::read_to_string(&path)? } else { String::new() };
-        let kept = earlier.lines().filter(|row| row.contains('/') && !row.starts_with('#') && !names.iter().any(|name| row.split(',').next() == Some(name)));
-        let driver = Command::new("nvidia-smi").args(["--query-gpu=driver_version", "--format=csv,noheader", "--id=0"]).output()?.stdout;
+        let kept = earlier.lines().filter(|row| {
+            row.contains('/') && !row.starts_with('#') && !names.iter().any(|name| row.split(',').next() == Some(name))
+        });
+        let driver = Command::new("nvidia-smi")
+            .args(["--query-gpu=driver_version", "--format=csv,noheader", "--id=0"])
+            .output()?
+            .stdout;
         let mut text = format!("# card: {}\n# driver: {}\n", bench.gpu.name(), String::from_utf8_lossy(&driver).trim());
         text += &std::fs::read_to_string(folder.join("versions.txt"))?;
         text += "case,ms,peer,peer_ms,copy_ms\n";

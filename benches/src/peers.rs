@@ -42,14 +42,18 @@ impl Peers {
     pub fn fill(&self, address: u64, len: usize, item_bytes: usize, pattern: i32, seed: u64) -> Result<()> {
         type Fill = unsafe extern "C" fn(u64, usize, i32, i32, u64) -> i32;
         // SAFETY: the function has this type, and the caller passes a live array.
-        check("fill_input", unsafe { self.0.get::<Fill>("fill_input")?(address, len, item_bytes as i32, pattern, seed) })
+        check("fill_input", unsafe {
+            self.0.get::<Fill>("fill_input")?(address, len, item_bytes as i32, pattern, seed)
+        })
     }
 
     pub fn differing_bytes(&self, a: u64, b: u64, bytes: usize) -> Result<u64> {
         type Compare = unsafe extern "C" fn(u64, u64, usize, *mut u64) -> i32;
         let mut count = 0;
         // SAFETY: the function has this type, and the caller passes live arrays.
-        check("count_differing_bytes", unsafe { self.0.get::<Compare>("count_differing_bytes")?(a, b, bytes, &mut count) })?;
+        check("count_differing_bytes", unsafe {
+            self.0.get::<Compare>("count_differing_bytes")?(a, b, bytes, &mut count)
+        })?;
         Ok(count)
     }
 }

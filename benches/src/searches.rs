@@ -36,7 +36,14 @@ fn bounds<K: Key + Pod>(bench: &Bench, case: &Case) -> Result<Row> {
     let rivals = Rivals {
         peers: if needles_sorted { vec!["LowerBound", "LowerBoundSortedValues"] } else { vec!["LowerBound"] },
         types: case.types.into(),
-        job: Job { keys: haystack.address(), values: needles.address(), len, count, flipped: upper.into(), ..Job::default() },
+        job: Job {
+            keys: haystack.address(),
+            values: needles.address(),
+            len,
+            count,
+            flipped: upper.into(),
+            ..Job::default()
+        },
         outputs: [(&positions).into(), Bytes::default()],
         restore: None,
         moved_bytes: (len + count) * size_of::<K>() + 4 * count,
@@ -63,5 +70,7 @@ pub fn find_if(bench: &Bench, case: &Case) -> Result<Row> {
         restore: None,
         moved_bytes: 4 * items.len(),
     };
-    bench.compare(rivals, &mut |gpu, scratch| DeviceFind::new(gpu).scratch(scratch).find_if(&items, Above(limit), &mut position))
+    bench.compare(rivals, &mut |gpu, scratch| {
+        DeviceFind::new(gpu).scratch(scratch).find_if(&items, Above(limit), &mut position)
+    })
 }

@@ -2,7 +2,10 @@
 
 use anyhow::{Result, bail};
 use bytemuck::Pod;
-use warpsort::{Ascending, Buffer, Descending, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Gpu, Key, KeyOrder, Order, Segments};
+use warpsort::{
+    Ascending, Buffer, Descending, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Gpu, Key,
+    KeyOrder, Order, Segments,
+};
 
 use crate::cases::Case;
 use crate::inputs;
@@ -48,7 +51,13 @@ impl<K: Pod> Data<K> {
         let inputs = [Bytes::from(&data.keys), Bytes::from(&data.values)];
         let rivals = Rivals {
             types: case.types.into(),
-            job: Job { keys: inputs[0].0, values: inputs[1].0, len, flipped: (case.variant == "descending").into(), ..Job::default() },
+            job: Job {
+                keys: inputs[0].0,
+                values: inputs[1].0,
+                len,
+                flipped: (case.variant == "descending").into(),
+                ..Job::default()
+            },
             outputs: [(&data.keys_out).into(), (&data.values_out).into()],
             restore: data.in_place.then_some(inputs),
             moved_bytes: 2 * (inputs[0].1 + inputs[1].1),
@@ -95,10 +104,12 @@ fn radix<K: Key + Pod>(bench: &Bench, case: &Case) -> Result<Row> {
 }
 
 fn segmented<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy) -> Result<Row> {
-    let (mut data, mut rivals) = Data::<K>::new(bench, case, if inputs::is_pattern(case.variant) { case.variant } else { "random" })?;
+    let (mut data, mut rivals) =
+        Data::<K>::new(bench, case, if inputs::is_pattern(case.variant) { case.variant } else { "random" })?;
     let offsets = inputs::offsets(case.input, data.keys.len(), bench.seed)?;
     // With gaps, each range leaves out its last item.
-    let ends: Vec<_> = offsets.windows(2).filter(|_| case.variant == "gaps").map(|range| range[0].max(range[1] - 1)).collect();
+    let ends: Vec<_> =
+        offsets.windows(2).filter(|_| case.variant == "gaps").map(|range| range[0].max(range[1] - 1)).collect();
     let (count, offsets, ends) = (offsets.len() - 1, bench.gpu.upload(&offsets)?, bench.gpu.upload(&ends)?);
     let begins = offsets.slice(..count)?;
     let (segments, peer_ends) = match ends.is_empty() {
@@ -110,7 +121,9 @@ fn segmented<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy) ->
     rivals.moved_bytes += 4 * (offsets.len() + ends.len());
     rivals.peers.push("DeviceSegmentedSort");
     rivals.peers.extend((count <= MOST_RADIX_SEGMENTS).then_some("DeviceSegmentedRadixSort"));
-    bench.compare(rivals, &mut |gpu, scratch| sort!(DeviceSegmentedSort::new(gpu).by(order).scratch(scratch), data, segments))
+    bench.compare(rivals, &mut |gpu, scratch| {
+        sort!(DeviceSegmentedSort::new(gpu).by(order).scratch(scratch), data, segments)
+    })
 }
 
 pub fn merge(bench: &Bench, case: &Case) -> Result<Row> {
@@ -121,7 +134,15 @@ pub fn merge(bench: &Bench, case: &Case) -> Result<Row> {
         bench.run_peer("DeviceRadixSort_u32", Job { keys, keys_out, len: half.len(), ..Job::default() }, false)?;
     }
     let (first, second) = (sorted.slice(..middle)?, sorted.slice(middle..)?);
-    rivals.job = Job { keys: first.address(), len: first.len(), values: second.address(), count: second.len(), ..Job::default() };
+    rivals.job = Job {
+        keys: first.address(),
+        len: first.len(),
+        values: second.address(),
+        count: second.len(),
+        ..Job::default()
+    };
     rivals.peers.push("DeviceMerge");
-    bench.compare(rivals, &mut |gpu, scratch| DeviceMerge::new(gpu).scratch(scratch).merge_keys(&first, &second, &mut data.keys_out))
+    bench.compare(rivals, &mut |gpu, scratch| {
+        DeviceMerge::new(gpu).scratch(scratch).merge_keys(&first, &second, &mut data.keys_out)
+    })
 }

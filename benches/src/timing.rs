@@ -66,7 +66,12 @@ pub type Call<'a> = &'a mut dyn FnMut(&Gpu, &mut Buffer<u8>) -> warpsort::Result
 
 impl Bench {
     /// The median time of `call` between two events, after a warm-up. `prepare` is not timed.
-    fn time(&self, is_peer: bool, prepare: &dyn Fn() -> Result<()>, call: &mut dyn FnMut() -> Result<()>) -> Result<f32> {
+    fn time(
+        &self,
+        is_peer: bool,
+        prepare: &dyn Fn() -> Result<()>,
+        call: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<f32> {
         let (start, stop) = (Event::new(EventFlags::DEFAULT)?, Event::new(EventFlags::DEFAULT)?);
         let mut sample = || -> Result<f32> {
             prepare()?;
@@ -107,7 +112,11 @@ impl Bench {
         let scratch = self.gpu.zeros::<u8>(job.scratch_bytes)?;
         job.scratch = scratch.address();
         let mut call = || self.peers.run(symbol, &mut job, self.gpu.raw_stream());
-        if timed { self.time(true, &|| Ok(()), &mut call) } else { call().and(self.gpu.synchronize().map(|()| 0.0).map_err(Into::into)) }
+        if timed {
+            self.time(true, &|| Ok(()), &mut call)
+        } else {
+            call().and(self.gpu.synchronize().map(|()| 0.0).map_err(Into::into))
+        }
     }
 
     pub fn compare(&self, rivals: Rivals, call: Call) -> Result<Row> {
@@ -122,8 +131,15 @@ impl Bench {
     }
 
     /// Times our call, given the peer's name, time and output.
-    pub fn against(&self, (peer, peer_ms): (&'static str, f32), expected: [Bytes; 2], rivals: &Rivals, call: Call) -> Result<Row> {
-        let copy_to_outputs = |from: [Bytes; 2]| from.iter().zip(rivals.outputs).try_for_each(|(from, to)| self.copy(from.0, to));
+    pub fn against(
+        &self,
+        (peer, peer_ms): (&'static str, f32),
+        expected: [Bytes; 2],
+        rivals: &Rivals,
+        call: Call,
+    ) -> Result<Row> {
+        let copy_to_outputs =
+            |from: [Bytes; 2]| from.iter().zip(rivals.outputs).try_for_each(|(from, to)| self.copy(from.0, to));
         let blank = self.gpu.zeros::<u8>(rivals.moved_bytes + 512)?;
         let mut ms = Vec::new();
         for tuning in &self.tunings {
@@ -131,7 +147,9 @@ impl Bench {
             copy_to_outputs([(&blank).into(); 2])?;
             let mut scratch = gpu.zeros(0)?;
             scratch = gpu.zeros(gpu.scratch_bytes(|gpu| call(gpu, &mut scratch))?)?;
-            ms.push(self.time(false, &|| rivals.restore.map_or(Ok(()), copy_to_outputs), &mut || Ok(call(&gpu, &mut scratch)?))?);
+            ms.push(self.time(false, &|| rivals.restore.map_or(Ok(()), copy_to_outputs), &mut || {
+                Ok(call(&gpu, &mut scratch)?)
+            })?);
             // With some tiers switched off, the output is not meant to be complete.
             for (ours, theirs) in rivals.outputs.iter().zip(expected).filter(|_| !tuning.contains("tiers=")) {
                 let differing = self.peers.differing_bytes(ours.0, theirs.0, ours.1)?;

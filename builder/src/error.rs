@@ -10,7 +10,9 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 #[non_exhaustive]
 pub enum Error {
     /// Cargo did not set this variable.
-    #[error("{0} is not set. Call `Builder::build` from the build script of a crate that has `warpsort` in its [dependencies].")]
+    #[error(
+        "{0} is not set. Call `Builder::build` from the build script of a crate that has `warpsort` in its [dependencies]."
+    )]
     NotInBuildScript(&'static str),
     /// The source of `core` is not in this folder.
     #[error(

@@ -80,7 +80,8 @@ impl Builder {
             // OUT_DIR is `<profile>/build/<package>/out`.
             let cache = out.ancestors().nth(3).unwrap_or(&out).join("warpsort");
             let compiler = Compiler::new(&cache, &kernels)?;
-            let project = Project::write(&out.join("device"), &compiler.kernels, &project::module(&source), &self.dependencies)?;
+            let project =
+                Project::write(&out.join("device"), &compiler.kernels, &project::module(&source), &self.dependencies)?;
             (text, inputs) = project.compile(&compiler.toolchain, &digest)?;
         }
 

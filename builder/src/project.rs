@@ -49,7 +49,9 @@ impl Project {
         let kernels = package("warpsort", &kernels.join("lib.rs")) + "[features]\nemulator = []\n";
 
         fs::create_dir_all(folder.join("warpsort")).in_file(folder)?;
-        for (name, text) in [("Cargo.toml", root), ("warpsort/Cargo.toml", kernels), ("lib.rs", CRATE_HEAD.to_owned() + items)] {
+        for (name, text) in
+            [("Cargo.toml", root), ("warpsort/Cargo.toml", kernels), ("lib.rs", CRATE_HEAD.to_owned() + items)]
+        {
             fs::write(folder.join(name), text).in_file(folder.join(name))?;
         }
         Ok(Self { folder: std::path::absolute(folder).in_file(folder)? })
@@ -65,7 +67,8 @@ impl Project {
         let read = |path: PathBuf| fs::read_to_string(&path).in_file(path);
         let ptx = ptx::finish(&read(self.folder.join("device.ptx"))?)?;
         // Cargo's list has the form `output: input input ..`, with spaces in names escaped.
-        let listed = read(self.folder.join("target").join(toolchain::TARGET).join("release/libdevice.d"))?.replace("\\ ", "\0");
+        let listed =
+            read(self.folder.join("target").join(toolchain::TARGET).join("release/libdevice.d"))?.replace("\\ ", "\0");
         let inputs = listed.split_whitespace().skip(1).map(|input| PathBuf::from(input.replace('\0', " ")));
         Ok((ptx, inputs.filter(|input| !input.starts_with(&self.folder)).collect()))
     }

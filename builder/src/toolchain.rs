@@ -50,7 +50,8 @@ impl Toolchain {
     /// `cargo <subcommand>` for the GPU, free of the settings of any build that this one runs inside.
     pub fn cargo(&self, subcommand: &str) -> Command {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-        let inherited = ["RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS", "CARGO_TARGET_DIR", "CARGO_BUILD_", "CARGO_PROFILE_"];
+        let inherited =
+            ["RUSTC_WORKSPACE_WRAPPER", "CLIPPY_ARGS", "CARGO_TARGET_DIR", "CARGO_BUILD_", "CARGO_PROFILE_"];
         for (name, _) in env::vars_os() {
             if inherited.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 cargo.env_remove(name);
@@ -72,7 +73,9 @@ fn rustc() -> Command {
 fn build_sysroot(sysroot: &Path) -> Result<()> {
     let library = match env::var_os(RUST_SRC) {
         Some(library) => PathBuf::from(library),
-        None => Path::new(run(rustc().arg("--print=sysroot"), Error::Core)?.trim()).join("lib/rustlib/src/rust/library"),
+        None => {
+            Path::new(run(rustc().arg("--print=sysroot"), Error::Core)?.trim()).join("lib/rustlib/src/rust/library")
+        }
     };
     let core = library.join("core/src/lib.rs");
     if !core.exists() {
@@ -84,7 +87,15 @@ fn build_sysroot(sysroot: &Path) -> Result<()> {
     fs::create_dir_all(&libraries).and_then(|()| fs::write(&builtins, COMPILER_BUILTINS)).in_file(sysroot)?;
     for (name, source) in [("core", core), ("compiler_builtins", builtins)] {
         let mut rustc = rustc();
-        rustc.args(["--crate-name", name, "--crate-type=rlib", "--edition=2024", "--target", TARGET, "--cap-lints=allow"]);
+        rustc.args([
+            "--crate-name",
+            name,
+            "--crate-type=rlib",
+            "--edition=2024",
+            "--target",
+            TARGET,
+            "--cap-lints=allow",
+        ]);
         rustc.args(["-Copt-level=3", "-Zforce-unstable-if-unmarked"]).args(FLAGS).arg(source);
         run(rustc.arg("--sysroot").arg(sysroot).arg("--out-dir").arg(&libraries), Error::Core)?;
     }

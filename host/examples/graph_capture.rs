@@ -11,7 +11,8 @@ fn main() -> anyhow::Result<()> {
     let stream = CudaContext::new(0)?.new_stream()?;
     let gpu = Gpu::from_stream(stream.clone())?;
     let (mut keys, mut offsets) = (gpu.zeros::<u32>(LEN as usize)?, gpu.zeros::<u32>(3)?);
-    let bytes = gpu.scratch_bytes(|gpu| DeviceSegmentedSort::new(gpu).sort_keys(&mut keys, Segments::offsets(&offsets)))?;
+    let bytes =
+        gpu.scratch_bytes(|gpu| DeviceSegmentedSort::new(gpu).sort_keys(&mut keys, Segments::offsets(&offsets)))?;
     let mut scratch = gpu.zeros::<u8>(bytes)?;
 
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;

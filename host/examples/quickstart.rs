@@ -1,15 +1,15 @@
 //! The README's snippet. It runs on the GPU, or on the emulator if warpsort is built without `cuda`.
 
-use warpsort::{Descending, DeviceMergeSort, Gpu};
+use warpsort::{Descending, DeviceRadixSort, Gpu};
 
 fn main() -> warpsort::Result<()> {
     let gpu = Gpu::open()?;
     let mut keys = gpu.upload(&[3u32, 1, 2])?;
-    DeviceMergeSort::new(&gpu).sort_keys(&mut keys)?;
+    warpsort::sort(&gpu, &mut keys)?;
     assert_eq!(gpu.download(&keys)?, [1, 2, 3]);
 
     let mut scores = gpu.upload(&[0.5, f32::NAN, 2.0])?;
-    DeviceMergeSort::new(&gpu).by(Descending).sort_pairs(&mut scores, &mut keys)?;
+    DeviceRadixSort::new(&gpu).by(Descending).sort_pairs(&mut scores, &mut keys)?;
     assert_eq!(gpu.download(&keys)?, [3, 1, 2]);
     println!("sorted on {}", gpu.name());
     Ok(())

@@ -50,7 +50,9 @@ pub enum Error {
     #[error("the device holds bits that are no valid `{item_type}`")]
     InvalidBits { item_type: &'static str },
     /// A comparator's PTX was built from other source than its host code.
-    #[error("the PTX of `{name}` was built for another type, layout or version of warpsort; rebuild it with `warpsort-build`")]
+    #[error(
+        "the PTX of `{name}` was built for another type, layout or version of warpsort; rebuild it with `warpsort-build`"
+    )]
     WrongPtx { name: &'static str },
     /// There is no such GPU.
     #[error("there is no CUDA device {ordinal}: the driver sees {count}")]

@@ -60,8 +60,14 @@ struct Line(#[allow(dead_code, reason = "read through a pointer")] MaybeUninit<[
 
 impl Parameter {
     pub fn new<T: Copy>(value: T) -> Self {
-        const { assert!(align_of::<T>() <= 64 && size_of::<T>() <= 2048, "warpsort: a comparator's state must fit 2,048 bytes, aligned to at most 64. Put the rest in a `Table`.") };
-        let mut lines: Rc<[Line]> = std::iter::repeat_n(Line(MaybeUninit::uninit()), size_of::<T>().div_ceil(64)).collect();
+        const {
+            assert!(
+                align_of::<T>() <= 64 && size_of::<T>() <= 2048,
+                "warpsort: a comparator's state must fit 2,048 bytes, aligned to at most 64. Put the rest in a `Table`."
+            )
+        };
+        let mut lines: Rc<[Line]> =
+            std::iter::repeat_n(Line(MaybeUninit::uninit()), size_of::<T>().div_ceil(64)).collect();
         let room = Rc::get_mut(&mut lines).expect("a new `Rc` is unique");
         // SAFETY: the lines are large and aligned enough.
         unsafe { room.as_mut_ptr().cast::<T>().write(value) };
@@ -90,7 +96,13 @@ impl Binding {
     /// # Safety
     /// `set` was compiled for keys `K` and the state `C`.
     pub unsafe fn custom<K: Pod, C: Copy>(set: &'static KernelSet, state: &C) -> Self {
-        Self { set, state: Parameter::new(*state), stored_bytes: size_of::<K>(), key_bytes: size_of::<K>(), code_bits: None }
+        Self {
+            set,
+            state: Parameter::new(*state),
+            stored_bytes: size_of::<K>(),
+            key_bytes: size_of::<K>(),
+            code_bits: None,
+        }
     }
 
     /// For kernels that take no order.
@@ -102,7 +114,11 @@ impl Binding {
     pub(crate) fn built_in<K: Key>(ordering: Ordering, to_find: Option<K>) -> Self {
         let key = to_find.as_ref().map(bytemuck::bytes_of);
         let is_float = matches!(K::NUMBER, Number::Float(_));
-        let is_coded = if is_float { ordering.floats == FloatOrder::Total } else { ordering.bits != (0, 8 * size_of::<K>() as u32) };
+        let is_coded = if is_float {
+            ordering.floats == FloatOrder::Total
+        } else {
+            ordering.bits != (0, 8 * size_of::<K>() as u32)
+        };
         let binding = match (size_of::<K>(), is_coded, is_float) {
             (8, ..) if K::IS_COMPLEX => Self::of::<orders::complex32::merge>(&complex32, ordering, key),
             (_, ..) if K::IS_COMPLEX => Self::of::<orders::complex64::merge>(&complex64, ordering, key),

@@ -16,7 +16,9 @@ mod plan;
 #[cfg(feature = "cuda")]
 mod stream;
 
-pub use api::{DeviceFind, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Segments, argsort, sort, sort_pairs};
+pub use api::{
+    DeviceFind, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Segments, argsort, sort, sort_pairs,
+};
 pub use error::{Error, Result};
 pub use gpu::Gpu;
 pub use key::{Index, Key};

@@ -58,7 +58,12 @@ impl KeyOrder {
     }
 
     pub(crate) fn of<K: Key>(self) -> Ordering {
-        Ordering { number: K::NUMBER, descending: self.descending, floats: self.floats, bits: (0, 8 * size_of::<K>() as u32) }
+        Ordering {
+            number: K::NUMBER,
+            descending: self.descending,
+            floats: self.floats,
+            bits: (0, 8 * size_of::<K>() as u32),
+        }
     }
 }
 

@@ -11,6 +11,8 @@ pub struct Stream {
     pub(crate) handle: usize,
     /// The stream's context, if its owner knows it. A default stream has no context of its own.
     pub(crate) context: Option<usize>,
+    /// Keeps the stream alive.
+    #[cfg_attr(not(feature = "cudarc"), expect(dead_code))]
     pub(crate) owner: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -34,6 +36,10 @@ impl From<Arc<cust::stream::Stream>> for Stream {
 #[cfg(feature = "cudarc")]
 impl From<Arc<cudarc::driver::CudaStream>> for Stream {
     fn from(stream: Arc<cudarc::driver::CudaStream>) -> Self {
-        Self { handle: stream.cu_stream() as usize, context: Some(stream.context().cu_ctx() as usize), owner: Some(stream) }
+        Self {
+            handle: stream.cu_stream() as usize,
+            context: Some(stream.context().cu_ctx() as usize),
+            owner: Some(stream),
+        }
     }
 }

@@ -59,7 +59,11 @@ macro_rules! custom_signature {
     ($key:ty, $state:ty) => {{
         assert!(
             size_of::<$key>() >= 1 && size_of::<$key>() <= $crate::order::MAX_KEY_BYTES,
-            concat!("warpsort: `", stringify!($key), "` must be 1 to 1024 bytes. Sort indices to larger items, with a comparator that reads a `Table`.")
+            concat!(
+                "warpsort: `",
+                stringify!($key),
+                "` must be 1 to 1024 bytes. Sort indices to larger items, with a comparator that reads a `Table`."
+            )
         );
         $crate::entry::signature::<$key, $state>(stringify!($key, $state), option_env!("WARPSORT_SOURCE_DIGEST"))
     }};

@@ -45,7 +45,9 @@ impl Run<(), ()> for Gather {
                 unsafe {
                     let index = u64::from(self.indices.at(position).load());
                     if index < self.len {
-                        self.to.at(offset(position)).store_unit(self.unit, self.from.at(offset(index)).load_unit(self.unit));
+                        self.to
+                            .at(offset(position))
+                            .store_unit(self.unit, self.from.at(offset(index)).load_unit(self.unit));
                     }
                 }
                 step += block_dim();

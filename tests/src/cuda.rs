@@ -38,11 +38,6 @@ pub fn own_context() -> Gpu {
     }
 }
 
-/// The device's free memory, as the current context sees it.
-pub fn free_bytes() -> usize {
-    cust::memory::mem_get_info().unwrap().0
-}
-
 pub struct Graph(sys::CUgraphExec);
 
 impl Graph {

@@ -155,7 +155,9 @@ impl<T: CheckedBitPattern> Guarded<T> {
         let (before, rest) = bytes.split_at(self.start);
         let (content, after) = rest.split_at(self.len * size_of::<T>());
         assert!(before.iter().chain(after).all(|&byte| byte == FILLER), "a call wrote outside its array");
-        (0..self.len).map(|index| bytemuck::checked::pod_read_unaligned(&content[index * size_of::<T>()..][..size_of::<T>()])).collect()
+        (0..self.len)
+            .map(|index| bytemuck::checked::pod_read_unaligned(&content[index * size_of::<T>()..][..size_of::<T>()]))
+            .collect()
     }
 }
 
@@ -164,7 +166,8 @@ impl<T: CheckedBitPattern> Guarded<T> {
 pub fn assert_same<T: NoUninit>(actual: &[T], expected: &[T], what: &dyn std::fmt::Display) {
     assert_eq!(actual.len(), expected.len(), "{what}");
     if let Some(index) = actual.iter().zip(expected).position(|(a, b)| bytemuck::bytes_of(a) != bytemuck::bytes_of(b)) {
-        let [actual, expected] = [&actual[index], &expected[index]].map(|item| &bytemuck::bytes_of(item)[..size_of::<T>().min(16)]);
+        let [actual, expected] =
+            [&actual[index], &expected[index]].map(|item| &bytemuck::bytes_of(item)[..size_of::<T>().min(16)]);
         panic!("{what}: item {index} has the bytes {actual:02x?}, expected {expected:02x?}");
     }
 }

@@ -8,14 +8,21 @@ use crate::sorts::{Compare, Item};
 use crate::with_scratch;
 
 /// Sorts the haystack, and checks all four bound searches.
-pub fn bounds_by<K: Item, I: Index + TryFrom<usize>>(rig: &mut Rig, order: impl Order<K> + Copy, compare: Compare<K>, mut haystack: Vec<K>, mut needles: Vec<K>) {
+pub fn bounds_by<K: Item, I: Index + TryFrom<usize>>(
+    rig: &mut Rig,
+    order: impl Order<K> + Copy,
+    compare: Compare<K>,
+    mut haystack: Vec<K>,
+    mut needles: Vec<K>,
+) {
     haystack.sort_by(compare);
     let on_device = rig.upload(&haystack);
     for (sorted, upper) in [(false, false), (false, true), (true, false), (true, true)] {
         if sorted {
             needles.sort_by(compare);
         }
-        let (sought, mut positions, no_scratch) = (rig.upload(&needles), rig.blank::<I>(needles.len()), rig.rng.u8(..4) == 0);
+        let (sought, mut positions, no_scratch) =
+            (rig.upload(&needles), rig.blank::<I>(needles.len()), rig.rng.u8(..4) == 0);
         rig.run(&mut |gpu, scratch| {
             let find = with_scratch!(DeviceFind::new(gpu).by(order), scratch);
             let find = if no_scratch { find.without_scratch() } else { find };
@@ -27,9 +34,17 @@ pub fn bounds_by<K: Item, I: Index + TryFrom<usize>>(rig: &mut Rig, order: impl 
                 (true, true) => find.upper_bound_sorted_values(haystack, needles, positions),
             }
         });
-        let bound = |needle| haystack.partition_point(|key| if upper { compare(key, needle).is_le() } else { compare(key, needle).is_lt() });
+        let bound = |needle| {
+            haystack
+                .partition_point(|key| if upper { compare(key, needle).is_le() } else { compare(key, needle).is_lt() })
+        };
         let expected: Vec<_> = needles.iter().filter_map(|needle| I::try_from(bound(needle)).ok()).collect();
-        let what = format!("{} in {} {}, sorted {sorted}, upper {upper}", needles.len(), haystack.len(), std::any::type_name::<K>());
+        let what = format!(
+            "{} in {} {}, sorted {sorted}, upper {upper}",
+            needles.len(),
+            haystack.len(),
+            std::any::type_name::<K>()
+        );
         assert_same(&positions.read(rig), &expected, &what);
     }
 }
@@ -43,7 +58,13 @@ pub fn bounds<K: TestKey>(rig: &mut Rig, direction: Direction, pattern: Pattern,
 
 pub fn find<K: TestKey>(rig: &mut Rig, direction: Direction, items: &[K], value: K) {
     let (on_device, mut position) = (rig.upload(items), rig.blank::<u64>(1));
-    rig.run(&mut |gpu, scratch| with_scratch!(DeviceFind::new(gpu).by(direction.order()), scratch).find(&on_device.view(), value, &mut position.view_mut()));
+    rig.run(&mut |gpu, scratch| {
+        with_scratch!(DeviceFind::new(gpu).by(direction.order()), scratch).find(
+            &on_device.view(),
+            value,
+            &mut position.view_mut(),
+        )
+    });
     let expected = items.iter().position(|item| item.compare(&value, direction).is_eq()).unwrap_or(items.len());
     assert_eq!(position.read(rig), [expected as u64], "{} items of {}", items.len(), std::any::type_name::<K>());
 }

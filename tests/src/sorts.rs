@@ -21,7 +21,8 @@ pub enum Form {
 }
 
 impl Form {
-    pub const ALL: [Self; 6] = [Self::Keys, Self::Pairs, Self::KeysCopy, Self::PairsCopy, Self::Argsort32, Self::Argsort64];
+    pub const ALL: [Self; 6] =
+        [Self::Keys, Self::Pairs, Self::KeysCopy, Self::PairsCopy, Self::Argsort32, Self::Argsort64];
 
     pub fn random(rng: &mut fastrand::Rng) -> Self {
         rng.choice(Self::ALL).unwrap()
@@ -122,7 +123,13 @@ pub trait Item: NoUninit + CheckedBitPattern {}
 
 impl<T: NoUninit + CheckedBitPattern> Item for T {}
 
-pub fn merge_sort_by<K: Item, V: Pod>(rig: &mut Rig, order: impl Order<K> + Copy, compare: Compare<K>, keys: &[K], form: Form) {
+pub fn merge_sort_by<K: Item, V: Pod>(
+    rig: &mut Rig,
+    order: impl Order<K> + Copy,
+    compare: Compare<K>,
+    keys: &[K],
+    form: Form,
+) {
     let whole = 0..keys.len();
     let problem = Problem { keys, ranges: &[whole], compare, form };
     check_forms!(rig, problem, V, |gpu| DeviceMergeSort::new(gpu).by(order));
@@ -145,10 +152,17 @@ pub fn chained(start: usize, lengths: impl IntoIterator<Item = usize>) -> Vec<Ra
 }
 
 /// Passes the ranges as one array of offsets if they are chained, and as begins and ends otherwise.
-pub fn segmented_by<K: Item, V: Pod, I: Index + TryFrom<usize>>(rig: &mut Rig, order: impl Order<K> + Copy, problem: &Problem<K>) {
-    let upload = |rig: &mut Rig, offsets: Vec<usize>| rig.upload(&offsets.into_iter().filter_map(|offset| I::try_from(offset).ok()).collect::<Vec<_>>());
+pub fn segmented_by<K: Item, V: Pod, I: Index + TryFrom<usize>>(
+    rig: &mut Rig,
+    order: impl Order<K> + Copy,
+    problem: &Problem<K>,
+) {
+    let upload = |rig: &mut Rig, offsets: Vec<usize>| {
+        rig.upload(&offsets.into_iter().filter_map(|offset| I::try_from(offset).ok()).collect::<Vec<_>>())
+    };
     let (begins, ends): (Vec<_>, Vec<_>) = problem.ranges.iter().map(|range| (range.start, range.end)).unzip();
-    let is_chained = begins.iter().skip(1).zip(&ends).all(|(begin, end)| begin == end) && begins.iter().zip(&ends).all(|(begin, end)| begin <= end);
+    let is_chained = begins.iter().skip(1).zip(&ends).all(|(begin, end)| begin == end)
+        && begins.iter().zip(&ends).all(|(begin, end)| begin <= end);
     let offsets = upload(rig, begins.iter().take(1).chain(&ends).copied().collect());
     let (begins, ends) = (upload(rig, begins), upload(rig, ends));
     let (offsets, begins, ends) = (offsets.view(), begins.view(), ends.view());
@@ -156,7 +170,13 @@ pub fn segmented_by<K: Item, V: Pod, I: Index + TryFrom<usize>>(rig: &mut Rig, o
     check_forms!(rig, problem, V, |gpu| DeviceSegmentedSort::new(gpu).by(order), segments);
 }
 
-pub fn segmented<K: TestKey>(rig: &mut Rig, direction: Direction, pattern: Pattern, ranges: &[Range<usize>], form: Form) {
+pub fn segmented<K: TestKey>(
+    rig: &mut Rig,
+    direction: Direction,
+    pattern: Pattern,
+    ranges: &[Range<usize>],
+    form: Form,
+) {
     let len = ranges.iter().map(|range| range.end).max().unwrap_or(0) + rig.rng.usize(..3);
     let keys = pattern.keys::<K>(&mut rig.rng, len);
     let problem = Problem { keys: &keys, ranges, compare: &|a, b| a.compare(b, direction), form };
@@ -164,7 +184,13 @@ pub fn segmented<K: TestKey>(rig: &mut Rig, direction: Direction, pattern: Patte
 }
 
 /// Sorts the keys on each side of `middle`, and checks the merge of the two, with values and without.
-pub fn merge_by<K: Item, V: Pod>(rig: &mut Rig, order: impl Order<K> + Copy, compare: Compare<K>, mut keys: Vec<K>, middle: usize) {
+pub fn merge_by<K: Item, V: Pod>(
+    rig: &mut Rig,
+    order: impl Order<K> + Copy,
+    compare: Compare<K>,
+    mut keys: Vec<K>,
+    middle: usize,
+) {
     keys[..middle].sort_by(compare);
     keys[middle..].sort_by(compare);
     let (whole, values) = (0..keys.len(), random_values::<V>(rig, keys.len()));
@@ -177,11 +203,22 @@ pub fn merge_by<K: Item, V: Pod>(rig: &mut Rig, order: impl Order<K> + Copy, com
         rig.run(&mut |gpu, scratch| {
             let merge = with_scratch!(DeviceMerge::new(gpu).by(order), scratch);
             match with_values {
-                true => merge.merge_pairs(&keys1.view(), &values1.view(), &keys2.view(), &values2.view(), &mut keys_out.view_mut(), &mut values_out.view_mut()),
+                true => merge.merge_pairs(
+                    &keys1.view(),
+                    &values1.view(),
+                    &keys2.view(),
+                    &values2.view(),
+                    &mut keys_out.view_mut(),
+                    &mut values_out.view_mut(),
+                ),
                 false => merge.merge_keys(&keys1.view(), &keys2.view(), &mut keys_out.view_mut()),
             }
         });
         assert_same(&keys_out.read(rig), &copied(&keys, &sources), &what);
-        assert_same(&values_out.read(rig), &if with_values { copied(&values, &sources) } else { vec![filler(); keys.len()] }, &what);
+        assert_same(
+            &values_out.read(rig),
+            &if with_values { copied(&values, &sources) } else { vec![filler(); keys.len()] },
+            &what,
+        );
     }
 }

@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
-use crate::{shell, toolkit};
+use crate::{report, shell, toolkit};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -21,25 +21,38 @@ pub fn run(options: &Options) -> Result<()> {
     assemble(&folder)?;
     let mut bench = Command::new(folder.join("bench"));
     if !options.arguments.iter().any(|argument| argument.starts_with('-')) {
-        bench.arg("--out").arg(shell::path("benches/results/h100.csv"));
+        bench.arg("--out").arg(shell::path(if options.arguments == ["lengths"] {
+            report::LENGTHS
+        } else {
+            report::RESULTS
+        }));
     }
     shell::run(bench.args(&options.arguments))
 }
 
 /// Puts the harness in `folder`, beside all that it loads.
 pub fn assemble(folder: &Path) -> Result<()> {
-    let cccl = env::var_os("WARPSORT_CCCL").context("set WARPSORT_CCCL to the folder that has CUB's `cub/`; `.ci/install` fetches it")?;
+    let cccl = env::var_os("WARPSORT_CCCL")
+        .context("set WARPSORT_CCCL to the folder that has CUB's `cub/`; `.ci/install` fetches it")?;
     fs::copy(peers(Path::new(&cccl))?, folder.join("libpeers.so"))?;
-    fs::copy(shell::build(&mut toolkit::cargo("build --release --package warpsort-benches --features cuda")?, "bench")?, folder.join("bench"))?;
+    fs::copy(
+        shell::build(&mut toolkit::cargo("build --release --package warpsort-benches --features cuda")?, "bench")?,
+        folder.join("bench"),
+    )?;
 
     let header = fs::read_to_string(Path::new(&cccl).join("cub/version.cuh"))?;
-    let version = header.lines().find_map(|line| line.strip_prefix("#define CUB_VERSION ")?.split(' ').next()?.parse::<u32>().ok());
+    let version = header
+        .lines()
+        .find_map(|line| line.strip_prefix("#define CUB_VERSION ")?.split(' ').next()?.parse::<u32>().ok());
     let version = version.context("cub/version.cuh has no CUB_VERSION")?;
     let nvcc = shell::output(toolkit::tool("nvcc")?.arg("--version"))?;
     let nvcc = nvcc.split_whitespace().find(|word| word.starts_with('V')).unwrap_or("?");
     let commit = shell::output(Command::new("git").current_dir(folder).args(["describe", "--always", "--dirty"]))?;
     let (major, minor, patch) = (version / 100_000, version / 100 % 1000, version % 100);
-    Ok(fs::write(folder.join("versions.txt"), format!("# CUB: {major}.{minor}.{patch}, built with nvcc {nvcc}\n# commit: {commit}"))?)
+    Ok(fs::write(
+        folder.join("versions.txt"),
+        format!("# CUB: {major}.{minor}.{patch}, built with nvcc {nvcc}\n# commit: {commit}"),
+    )?)
 }
 
 /// Builds the library of peers, compiling only the sources that changed.
@@ -60,7 +73,8 @@ fn peers(cccl: &Path) -> Result<PathBuf> {
         }
         Ok(object)
     };
-    let objects = ["segmented", "find", "radix", "merge", "inputs"].into_par_iter().map(compile).collect::<Result<Vec<_>>>()?;
+    let objects =
+        ["segmented", "find", "radix", "merge", "inputs"].into_par_iter().map(compile).collect::<Result<Vec<_>>>()?;
     let library = built.join("libpeers.so");
     shell::run(nvcc()?.args(["-shared", "-Xlinker=-s", "-o"]).arg(&library).args(objects))?;
     Ok(library)

@@ -41,5 +41,8 @@ fn programs(folder: &Path) -> Result<()> {
         let mut cargo = toolkit::cargo("build --release --package warpsort --features cudarc,half,nvtx --example")?;
         add(example, shell::build(cargo.arg(example), example)?)?;
     }
-    add("host_time", shell::build(&mut toolkit::cargo("bench --no-run --package warpsort-benches --features cuda")?, "host_time")?)
+    add(
+        "host_time",
+        shell::build(&mut toolkit::cargo("bench --no-run --package warpsort-benches --features cuda")?, "host_time")?,
+    )
 }

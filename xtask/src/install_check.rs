@@ -21,22 +21,34 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let quickstart = fs::read_to_string(shell::path("host/examples/quickstart.rs"))?;
     let snippet = quickstart.split_once("\n\n").map_or("", |(_, code)| code);
-    ensure!(fs::read_to_string(shell::path("README.md"))?.contains(snippet), "the README's snippet differs from host/examples/quickstart.rs");
+    ensure!(
+        fs::read_to_string(shell::path("README.md"))?.contains(snippet),
+        "the README's snippet differs from host/examples/quickstart.rs"
+    );
 
     let outside = tempfile::tempdir()?;
-    let features = if options.for_gpu.is_some() { "" } else { r#", default-features = false, features = ["emulator"]"# };
-    let from_git = format!("warpsort = {{ git = \"file://{}\"{features} }}", shell::path(".").canonicalize()?.display());
-    let from_package = format!("warpsort = {{ version = \"{}\"{features} }}\n{}", env!("CARGO_PKG_VERSION"), unpack(outside.path())?);
+    let features =
+        if options.for_gpu.is_some() { "" } else { r#", default-features = false, features = ["emulator"]"# };
+    let from_git =
+        format!("warpsort = {{ git = \"file://{}\"{features} }}", shell::path(".").canonicalize()?.display());
+    let from_package =
+        format!("warpsort = {{ version = \"{}\"{features} }}\n{}", env!("CARGO_PKG_VERSION"), unpack(outside.path())?);
 
     for (name, dependency) in [("from-git", from_git), ("from-package", from_package)] {
         let folder = shell::fresh_folder(outside.path().join(name))?;
         fs::create_dir(folder.join("src"))?;
         fs::write(folder.join("src/main.rs"), &quickstart)?;
-        fs::write(folder.join("Cargo.toml"), format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n[dependencies]\n{dependency}\n"))?;
+        fs::write(
+            folder.join("Cargo.toml"),
+            format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n[dependencies]\n{dependency}\n"),
+        )?;
 
         let mut cargo = if options.for_gpu.is_some() { toolkit::cargo("build")? } else { shell::cargo("build") };
         // Built-in types must not need the source of `core`.
-        cargo.current_dir(&folder).env("WARPSORT_RUST_SRC", folder.join("absent")).env("CARGO_TARGET_DIR", outside.path().join("target"));
+        cargo
+            .current_dir(&folder)
+            .env("WARPSORT_RUST_SRC", folder.join("absent"))
+            .env("CARGO_TARGET_DIR", outside.path().join("target"));
         let program = shell::build(cargo.arg("--quiet"), name)?;
         match &options.for_gpu {
             Some(folder) => shell::run(Command::new("strip").arg("-o").arg(folder.join(name)).arg(program))?,

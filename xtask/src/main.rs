@@ -2,9 +2,11 @@
 
 mod bench;
 mod bundle;
+mod charts;
 mod demo;
 mod install_check;
 mod ptx;
+mod report;
 mod sanitize;
 mod shell;
 mod test;
@@ -32,6 +34,8 @@ enum Task {
     Ptx(ptx::Options),
     /// Times warpsort and its peers, and writes the results file.
     Bench(bench::Options),
+    /// Writes the manual's tables and charts from the results files.
+    Report,
     /// Makes `target/bundle`, which runs the demo, the GPU tests and the benchmark on a host without Rust.
     Bundle(bundle::Options),
     /// Runs the four tools of compute-sanitizer over every kernel family and tier.
@@ -48,6 +52,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test { filter } => test::run(filter),
         Task::Ptx(options) => ptx::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Report => report::run(),
         Task::Bundle(options) => bundle::run(&options),
         Task::Sanitize => sanitize::run(),
         Task::InstallCheck(options) => install_check::run(&options),

@@ -43,7 +43,8 @@ pub fn run(options: &Options) -> Result<()> {
     }
     let compiler = compiler()?;
     let wanted = |name: &str| options.only.is_empty() || options.only.iter().any(|part| name.contains(part));
-    let assemble = options.check || toolkit::root().inspect_err(|error| eprintln!("No resource table: {error}.")).is_ok();
+    let assemble =
+        options.check || toolkit::root().inspect_err(|error| eprintln!("No resource table: {error}.")).is_ok();
     println!("{:<36} {:>9} {:>13} {:>11}", "kernel, on sm_90", "registers", "static shared", "spill bytes");
     MODULES.par_iter().with_max_len(1).try_for_each(|(family, set)| {
         let name = format!("{family}_{set}");
@@ -103,7 +104,8 @@ fn ptxas(name: &str, ptx: &str, architecture: &str) -> Result<(PathBuf, String)>
     let source = shell::path(&format!("target/ptx/{name}.ptx"));
     let cubin = source.with_extension("cubin");
     fs::write(&source, ptx)?;
-    let output = toolkit::tool("ptxas")?.args(["-v", "-arch", architecture]).arg(source).arg("-o").arg(&cubin).output()?;
+    let output =
+        toolkit::tool("ptxas")?.args(["-v", "-arch", architecture]).arg(source).arg("-o").arg(&cubin).output()?;
     let report = String::from_utf8_lossy(&output.stderr).into_owned();
     ensure!(output.status.success(), "ptxas rejects {name} for {architecture}:\n{report}");
     Ok((cubin, report))
@@ -112,9 +114,15 @@ fn ptxas(name: &str, ptx: &str, architecture: &str) -> Result<(PathBuf, String)>
 /// A line for each kernel in ptxas's report.
 fn resources(report: &str) -> String {
     let line = |kernel: &str| {
-        let before = |label| kernel.split_once(label).and_then(|(text, _)| text.split_whitespace().last()).unwrap_or("0");
+        let before =
+            |label| kernel.split_once(label).and_then(|(text, _)| text.split_whitespace().last()).unwrap_or("0");
         let name = kernel.split('\'').next().unwrap_or_default();
-        format!("{name:<36} {:>9} {:>13} {:>11}\n", before(" registers"), before(" bytes smem"), before(" bytes spill stores"))
+        format!(
+            "{name:<36} {:>9} {:>13} {:>11}\n",
+            before(" registers"),
+            before(" bytes smem"),
+            before(" bytes spill stores")
+        )
     };
     report.split("Compiling entry function '").skip(1).map(line).collect()
 }

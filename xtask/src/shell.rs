@@ -24,7 +24,10 @@ pub fn run(command: &mut Command) -> Result<()> {
 
 /// Runs the command with its diagnostics shown, and returns what it printed.
 pub fn output(command: &mut Command) -> Result<String> {
-    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("can't start {:?}", command.get_program()))?;
+    let output = command
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(|| format!("can't start {:?}", command.get_program()))?;
     let arguments: Vec<_> = command.get_args().map(|argument| argument.to_string_lossy()).collect();
     ensure!(output.status.success(), "`{} {}` failed", command.get_program().display(), arguments.join(" "));
     Ok(String::from_utf8_lossy(&output.stdout).into())
@@ -34,7 +37,9 @@ pub fn output(command: &mut Command) -> Result<String> {
 pub fn build(cargo: &mut Command, target: &str) -> Result<PathBuf> {
     let messages = output(cargo.arg("--message-format=json-render-diagnostics"))?;
     let messages = messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-    let mut programs = messages.filter(|message| message["target"]["name"] == target).filter_map(|message| Some(message["executable"].as_str()?.into()));
+    let mut programs = messages
+        .filter(|message| message["target"]["name"] == target)
+        .filter_map(|message| Some(message["executable"].as_str()?.into()));
     programs.next_back().with_context(|| format!("Cargo built no program named {target}"))
 }
 

@@ -8,8 +8,14 @@ use anyhow::{Context, Result};
 
 /// The toolkit's folder: `CUDA_PATH`, or one of the usual places.
 pub fn root() -> Result<PathBuf> {
-    let roots = env::var_os("CUDA_PATH").map(PathBuf::from).into_iter().chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
-    roots.into_iter().find(|root| root.join("bin").is_dir()).context("this needs a CUDA toolkit. Set CUDA_PATH to its folder; `.ci/install` can fetch one")
+    let roots = env::var_os("CUDA_PATH")
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
+    roots
+        .into_iter()
+        .find(|root| root.join("bin").is_dir())
+        .context("this needs a CUDA toolkit. Set CUDA_PATH to its folder; `.ci/install` can fetch one")
 }
 
 /// One of the toolkit's programs.

@@ -19,7 +19,10 @@ pub fn parse(text: &str) -> Result<Vec<[u64; 2]>> {
         match fields[..] {
             [a, b, ..] if let (Ok(a), Ok(b)) = (a.parse(), b.parse()) => edges.push([a, b]),
             _ if may_be_header && fields.iter().all(is_a_name) && fields.concat().contains(char::is_alphabetic) => {}
-            _ => bail!("line {number} is `{}`, but an edge is two whole numbers from 0 up, such as `12 345`", line.trim()),
+            _ => bail!(
+                "line {number} is `{}`, but an edge is two whole numbers from 0 up, such as `12 345`",
+                line.trim()
+            ),
         }
         may_be_header = false;
     }

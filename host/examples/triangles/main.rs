@@ -49,7 +49,8 @@ fn adjacency_lists(gpu: &Gpu, edges: &[[u64; 2]]) -> Result<Vec<Vec<u32>>> {
     let numbers: HashMap<u64, u32> = gpu.download(&names)?.into_iter().zip(0..).collect();
 
     // Group the edges by their lower end, find where each group starts, and sort within the groups.
-    let (lower, higher): (Vec<_>, Vec<_>) = links().map(|[a, b]| (numbers[a].min(numbers[b]), numbers[a].max(numbers[b]))).unzip();
+    let (lower, higher): (Vec<_>, Vec<_>) =
+        links().map(|[a, b]| (numbers[a].min(numbers[b]), numbers[a].max(numbers[b]))).unzip();
     let (mut lower, mut higher) = (gpu.upload(&lower)?, gpu.upload(&higher)?);
     DeviceMergeSort::new(gpu).sort_pairs(&mut lower, &mut higher)?;
     let nodes = gpu.upload(&(0..=u32::try_from(numbers.len())?).collect::<Vec<_>>())?;
@@ -66,7 +67,9 @@ fn adjacency_lists(gpu: &Gpu, edges: &[[u64; 2]]) -> Result<Vec<Vec<u32>>> {
 fn count_triangles(gpu: &Gpu, lists: &[Vec<u32>]) -> Result<usize> {
     let key = |a: u32, b: u32| u64::from(a) << 32 | u64::from(b);
     let edges: Vec<_> = lists.iter().zip(0..).flat_map(|(list, a)| list.iter().map(move |&b| key(a, b))).collect();
-    let mut pairs = lists.iter().flat_map(|list| (0..list.len()).flat_map(move |i| list[i + 1..].iter().map(move |&b| key(list[i], b))));
+    let mut pairs = lists
+        .iter()
+        .flat_map(|list| (0..list.len()).flat_map(move |i| list[i + 1..].iter().map(move |&b| key(list[i], b))));
 
     let (haystack, mut triangles) = (gpu.upload(&edges)?, 0);
     loop {
@@ -76,7 +79,12 @@ fn count_triangles(gpu: &Gpu, lists: &[Vec<u32>]) -> Result<usize> {
         }
         let mut positions = gpu.zeros::<usize>(batch.len())?;
         DeviceFind::new(gpu).lower_bound(&haystack, &gpu.upload(&batch)?, &mut positions)?;
-        triangles += gpu.download(&positions)?.iter().zip(&batch).filter(|&(&position, pair)| edges.get(position) == Some(pair)).count();
+        triangles += gpu
+            .download(&positions)?
+            .iter()
+            .zip(&batch)
+            .filter(|&(&position, pair)| edges.get(position) == Some(pair))
+            .count();
     }
 }
 

@@ -54,7 +54,9 @@ impl<'a> Caller<'a> {
         };
         match given {
             _ if needed == 0 => enqueue(sized),
-            Some(scratch) if scratch.len < needed as u64 => Err(Error::ShortScratch { len: scratch.len as usize, needed }),
+            Some(scratch) if scratch.len < needed as u64 => {
+                Err(Error::ShortScratch { len: scratch.len as usize, needed })
+            }
             Some(scratch) => enqueue(plan_at(scratch.address.get().next_multiple_of(SCRATCH_ALIGN))),
             None => {
                 let scratch = device.take_scratch(gpu.stream(), sized.scratch_bytes() as usize)?;

@@ -79,13 +79,23 @@ impl<'a, O> DeviceFind<'a, O> {
 
     /// Writes the index of the first item that meets `predicate`, or the length if none does, to the one item of
     /// `position`. It stops soon after the first match.
-    pub fn find_if<K, I: Index>(&self, items: &impl DeviceRead<K>, predicate: impl Test<K>, position: &mut impl DeviceWrite<I>) -> Result<()> {
+    pub fn find_if<K, I: Index>(
+        &self,
+        items: &impl DeviceRead<K>,
+        predicate: impl Test<K>,
+        position: &mut impl DeviceWrite<I>,
+    ) -> Result<()> {
         self.first("find_if", &predicate.bind(), items, position)
     }
 
     /// [`find_if`](Self::find_if) for the first item that ties with `value` in the order. So by default any NaN finds
     /// any other, and `0.0` finds `-0.0`. The items need not be sorted.
-    pub fn find<K: Key, I: Index>(&self, items: &impl DeviceRead<K>, value: K, position: &mut impl DeviceWrite<I>) -> Result<()>
+    pub fn find<K: Key, I: Index>(
+        &self,
+        items: &impl DeviceRead<K>,
+        value: K,
+        position: &mut impl DeviceWrite<I>,
+    ) -> Result<()>
     where
         O: Copy + Into<KeyOrder>,
     {
@@ -119,10 +129,18 @@ impl<'a, O> DeviceFind<'a, O> {
         self.caller.run(["DeviceFind", name], operands, &|plan| search(plan, &order, query, self.may_use_scratch))
     }
 
-    fn first<K, I: Index>(&self, name: &str, test: &Binding, items: &impl DeviceRead<K>, position: &mut impl DeviceWrite<I>) -> Result<()> {
+    fn first<K, I: Index>(
+        &self,
+        name: &str,
+        test: &Binding,
+        items: &impl DeviceRead<K>,
+        position: &mut impl DeviceWrite<I>,
+    ) -> Result<()> {
         let mut operands = self.caller.operands();
         let (items, position) = (operands.read("items", items)?, operands.write("position", position)?.with_len(1)?);
         let bytes = index_bytes::<I>(items.len)?;
-        self.caller.run(["DeviceFind", name], operands, &|plan| plan::find::first(plan, test, items.address, items.len, position.address, bytes))
+        self.caller.run(["DeviceFind", name], operands, &|plan| {
+            plan::find::first(plan, test, items.address, items.len, position.address, bytes)
+        })
     }
 }

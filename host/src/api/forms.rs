@@ -16,7 +16,12 @@ impl<'a> Operands<'a> {
         self.write(name, array).map(|array| (array, array))
     }
 
-    pub(super) fn copied<T>(&mut self, names: [&'static str; 2], from: &'a impl DeviceRead<T>, to: &'a mut impl DeviceWrite<T>) -> Result<Passage> {
+    pub(super) fn copied<T>(
+        &mut self,
+        names: [&'static str; 2],
+        from: &'a impl DeviceRead<T>,
+        to: &'a mut impl DeviceWrite<T>,
+    ) -> Result<Passage> {
         let from = self.read(names[0], from)?;
         Ok((from, self.write(names[1], to)?.with_len(from.len)?))
     }

@@ -39,7 +39,12 @@ impl<'a, O> DeviceMerge<'a, O> {
     scratch_option!('a);
 
     /// Merges `keys1` and `keys2` into `keys_out`, which is as long as both together.
-    pub fn merge_keys<K>(&self, keys1: &impl DeviceRead<K>, keys2: &impl DeviceRead<K>, keys_out: &mut impl DeviceWrite<K>) -> Result<()>
+    pub fn merge_keys<K>(
+        &self,
+        keys1: &impl DeviceRead<K>,
+        keys2: &impl DeviceRead<K>,
+        keys_out: &mut impl DeviceWrite<K>,
+    ) -> Result<()>
     where
         O: Order<K>,
     {
@@ -48,7 +53,9 @@ impl<'a, O> DeviceMerge<'a, O> {
         let keys_out = operands.write("keys_out", keys_out)?.with_len(keys1.len + keys2.len)?;
         let data = SortData { len: keys_out.len, ..SortData::keys(self.order.bind(), (keys1, keys_out), false) };
         let second = Arrays { keys: keys2.address, ..Arrays::default() };
-        self.caller.run(["DeviceMerge", "merge_keys"], operands, &|plan| plan::merge_sort::merge(plan, &data, keys1.len, second))
+        self.caller.run(["DeviceMerge", "merge_keys"], operands, &|plan| {
+            plan::merge_sort::merge(plan, &data, keys1.len, second)
+        })
     }
 
     /// [`merge_keys`](Self::merge_keys), which also moves each value with its key.
@@ -66,11 +73,16 @@ impl<'a, O> DeviceMerge<'a, O> {
     {
         let mut operands = self.caller.operands();
         let (keys1, keys2) = (operands.read("keys1", keys1)?, operands.read("keys2", keys2)?);
-        let (values1, values2) = (operands.read("values1", values1)?, operands.read("values2", values2)?.with_len(keys2.len)?);
+        let (values1, values2) =
+            (operands.read("values1", values1)?, operands.read("values2", values2)?.with_len(keys2.len)?);
         let keys_out = operands.write("keys_out", keys_out)?.with_len(keys1.len + keys2.len)?;
         let values_out = operands.write("values_out", values_out)?.with_len(keys_out.len)?;
-        let data = SortData::keys(self.order.bind(), (keys1, keys_out), false).with_values::<V>((values1, values_out))?;
-        let (data, second) = (SortData { len: keys_out.len, ..data }, Arrays { keys: keys2.address, values: values2.address });
-        self.caller.run(["DeviceMerge", "merge_pairs"], operands, &|plan| plan::merge_sort::merge(plan, &data, keys1.len, second))
+        let data =
+            SortData::keys(self.order.bind(), (keys1, keys_out), false).with_values::<V>((values1, values_out))?;
+        let (data, second) =
+            (SortData { len: keys_out.len, ..data }, Arrays { keys: keys2.address, values: values2.address });
+        self.caller.run(["DeviceMerge", "merge_pairs"], operands, &|plan| {
+            plan::merge_sort::merge(plan, &data, keys1.len, second)
+        })
     }
 }

@@ -39,7 +39,10 @@ impl<'a, O> DeviceMergeSort<'a, O> {
     scratch_option!('a);
     sort_forms!([O: Order<K>]);
 
-    fn bind<K>(&self) -> Result<Binding> where O: Order<K> {
+    fn bind<K>(&self) -> Result<Binding>
+    where
+        O: Order<K>,
+    {
         Ok(self.order.bind())
     }
 

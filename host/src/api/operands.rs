@@ -61,7 +61,14 @@ impl<'a> Operands<'a> {
         self.add(name, span, size_of::<T>(), align_of::<T>(), writable)
     }
 
-    pub(super) fn add(&mut self, name: &'static str, span: Span, size: usize, align: usize, writable: bool) -> Result<Array> {
+    pub(super) fn add(
+        &mut self,
+        name: &'static str,
+        span: Span,
+        size: usize,
+        align: usize,
+        writable: bool,
+    ) -> Result<Array> {
         let Span { address, len, home } = span;
         let bytes = (len as u64).saturating_mul(size as u64);
         if bytes.max(len as u64) > MOST_BYTES || address.checked_add(bytes).is_none() {
@@ -90,7 +97,11 @@ impl<'a> Operands<'a> {
             Home::Nowhere => false,
         };
         match self.arrays.iter().find(|array| !is_here(array)) {
-            Some(array) => Err(Error::ForeignMemory { argument: array.name, address: array.address.get(), device: device.name().into() }),
+            Some(array) => Err(Error::ForeignMemory {
+                argument: array.name,
+                address: array.address.get(),
+                device: device.name().into(),
+            }),
             None => Ok(()),
         }
     }

@@ -83,11 +83,19 @@ pub fn sort<K: Key>(gpu: &Gpu, keys: &mut impl DeviceWrite<K>) -> Result<()> {
 }
 
 /// [`sort`], which also moves each of `values` with its key. Ties keep their order.
-pub fn sort_pairs<K: Key, V: Pod>(gpu: &Gpu, keys: &mut impl DeviceWrite<K>, values: &mut impl DeviceWrite<V>) -> Result<()> {
+pub fn sort_pairs<K: Key, V: Pod>(
+    gpu: &Gpu,
+    keys: &mut impl DeviceWrite<K>,
+    values: &mut impl DeviceWrite<V>,
+) -> Result<()> {
     DeviceRadixSort::new(gpu).sort_pairs(keys, values)
 }
 
 /// Writes, for each position, the index of the key that [`sort`] would put there. Ties keep their order.
-pub fn argsort<K: Key, I: Index>(gpu: &Gpu, keys: &impl DeviceRead<K>, indices: &mut impl DeviceWrite<I>) -> Result<()> {
+pub fn argsort<K: Key, I: Index>(
+    gpu: &Gpu,
+    keys: &impl DeviceRead<K>,
+    indices: &mut impl DeviceWrite<I>,
+) -> Result<()> {
     DeviceRadixSort::new(gpu).argsort(keys, indices)
 }

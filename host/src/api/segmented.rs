@@ -41,11 +41,18 @@ impl<'a, I: Index> Segments<'a, I> {
 
     fn bounds(self, operands: &mut Operands<'a>, len: u64) -> Result<Bounds> {
         let offset_bytes = size_of::<I>() as u32;
-        let common = Bounds { len, limit: len.min(I::LARGEST), offset_bytes, signed: I::SIGNED.into(), ..Bounds::default() };
+        let common =
+            Bounds { len, limit: len.min(I::LARGEST), offset_bytes, signed: I::SIGNED.into(), ..Bounds::default() };
         let Some(ends) = self.ends else {
             let offsets = operands.read("offsets", self.begins)?;
             let ends = offsets.address.at(offset_bytes.into());
-            return Ok(Bounds { begins: offsets.address, ends, count: offsets.len.saturating_sub(1), chained: 1, ..common });
+            return Ok(Bounds {
+                begins: offsets.address,
+                ends,
+                count: offsets.len.saturating_sub(1),
+                chained: 1,
+                ..common
+            });
         };
         let begins = operands.read("begins", self.begins)?;
         let ends = operands.read("ends", ends)?.with_len(begins.len)?;
@@ -94,14 +101,24 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
     pub fn check_segments(&self, len: usize, segments: Segments<'_, impl Index>) -> Result<()> {
         let mut operands = self.caller.operands();
         let bounds = segments.bounds(&mut operands, len as u64)?;
-        self.caller.run(["DeviceSegmentedSort", "check_segments"], operands, &|plan| plan::segmented::check(plan, bounds))
+        self.caller
+            .run(["DeviceSegmentedSort", "check_segments"], operands, &|plan| plan::segmented::check(plan, bounds))
     }
 
-    fn bind<K>(&self) -> Result<Binding> where O: Order<K> {
+    fn bind<K>(&self) -> Result<Binding>
+    where
+        O: Order<K>,
+    {
         Ok(self.order.bind())
     }
 
-    fn sort<'b>(&self, form: &str, mut operands: Operands<'b>, data: &SortData, segments: Segments<'b, impl Index>) -> Result<()> {
+    fn sort<'b>(
+        &self,
+        form: &str,
+        mut operands: Operands<'b>,
+        data: &SortData,
+        segments: Segments<'b, impl Index>,
+    ) -> Result<()> {
         let bounds = segments.bounds(&mut operands, data.len)?;
         self.caller.run(["DeviceSegmentedSort", form], operands, &|plan| plan::segmented::sort(plan, data, bounds))
     }

@@ -37,7 +37,8 @@ impl Context {
     }
 
     pub fn of(stream: &Stream) -> Result<Self> {
-        let mut context = Self { handle: Self::handle_of(stream)?, device: 0, retained: false, _stream: Some(stream.clone()) };
+        let mut context =
+            Self { handle: Self::handle_of(stream)?, device: 0, retained: false, _stream: Some(stream.clone()) };
         let _current = context.enter()?;
         // SAFETY: these calls only write their results.
         unsafe {
@@ -54,7 +55,9 @@ impl Context {
     pub fn handle_of(stream: &Stream) -> Result<Handle> {
         let mut handle = 0;
         // SAFETY: a `Stream` is live.
-        stream.context.map_or_else(|| unsafe { call!(cuStreamGetCtx(stream.handle, &raw mut handle)) }.map(|()| handle), Ok)
+        stream
+            .context
+            .map_or_else(|| unsafe { call!(cuStreamGetCtx(stream.handle, &raw mut handle)) }.map(|()| handle), Ok)
     }
 
     pub fn enter(&self) -> Result<Current> {
@@ -74,13 +77,17 @@ impl Context {
         let attribute = |attribute| unsafe { call!(cuDeviceGetAttribute(out, attribute, self.device)) };
         let mut name = [0; 256];
         // SAFETY: the calls only write their results, and the name's last byte stays zero.
-        let version = unsafe { call!(cuDeviceGetName(name.as_mut_ptr(), 255, self.device)).and(call!(cuDriverGetVersion(out))) }?;
+        let version =
+            unsafe { call!(cuDeviceGetName(name.as_mut_ptr(), 255, self.device)).and(call!(cuDriverGetVersion(out))) }?;
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
 
         let capability: (i32, i32) = (attribute(sys::CAPABILITY_MAJOR)?, attribute(sys::CAPABILITY_MINOR)?);
         check_support(&name, version, capability)?;
         if attribute(sys::HAS_MEMORY_POOLS)? == 0 {
-            return Err(Error::Unsupported { needed: "stream-ordered memory pools", found: format!("{name} without them") });
+            return Err(Error::Unsupported {
+                needed: "stream-ordered memory pools",
+                found: format!("{name} without them"),
+            });
         }
         let limits = Limits {
             multiprocessors: attribute(sys::MULTIPROCESSORS)? as u32,
@@ -128,8 +135,14 @@ mod tests {
     #[test]
     fn old_drivers_and_cards_are_named() {
         let message = |driver, capability| check_support("Tesla V100", driver, capability).unwrap_err().to_string();
-        assert_eq!(message(11010, (9, 0)), "warpsort needs a driver for CUDA 11.2 or later, but found one for CUDA 11.1");
-        assert_eq!(message(13000, (7, 0)), "warpsort needs compute capability 7.5 (Turing) or later, but found Tesla V100, with 7.0");
+        assert_eq!(
+            message(11010, (9, 0)),
+            "warpsort needs a driver for CUDA 11.2 or later, but found one for CUDA 11.1"
+        );
+        assert_eq!(
+            message(13000, (7, 0)),
+            "warpsort needs compute capability 7.5 (Turing) or later, but found Tesla V100, with 7.0"
+        );
         assert_eq!(check_support("Tesla T4", 11020, (7, 5)), Ok(()));
     }
 }

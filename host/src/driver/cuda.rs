@@ -37,7 +37,15 @@ impl Cuda {
             call!(cuMemPoolSetAttribute(pool, sys::POOL_RELEASE_THRESHOLD, &u64::MAX))?;
             pool
         };
-        Ok(Self { name, limits, pool, modules: Modules::default(), mapped: Mutex::default(), fault_slots: FaultSlots::default(), context })
+        Ok(Self {
+            name,
+            limits,
+            pool,
+            modules: Modules::default(),
+            mapped: Mutex::default(),
+            fault_slots: FaultSlots::default(),
+            context,
+        })
     }
 
     /// Runs `calls` with the context current.
@@ -53,7 +61,13 @@ impl Cuda {
 }
 
 fn naming_the_size(bytes: usize) -> impl Fn(Error) -> Error {
-    move |error| if matches!(error, Error::Driver { code: sys::OUT_OF_MEMORY, .. }) { Error::OutOfMemory { bytes } } else { error }
+    move |error| {
+        if matches!(error, Error::Driver { code: sys::OUT_OF_MEMORY, .. }) {
+            Error::OutOfMemory { bytes }
+        } else {
+            error
+        }
+    }
 }
 
 impl Device for Cuda {
@@ -72,7 +86,10 @@ impl Device for Cuda {
     fn holds(&self, address: u64, bytes: u64) -> bool {
         // SAFETY: the call only writes its result, for any address.
         let ask = |attribute, address| self.with(|| unsafe { call!(cuPointerGetAttribute(out, attribute, address)) });
-        let is_ours = |address| ask(sys::POINTER_DEVICE, address) == Ok(self.context.device) || ask(sys::POINTER_IS_MANAGED, address) == Ok(1);
+        let is_ours = |address| {
+            ask(sys::POINTER_DEVICE, address) == Ok(self.context.device)
+                || ask(sys::POINTER_IS_MANAGED, address) == Ok(1)
+        };
         is_ours(address) && is_ours(address + bytes - 1)
     }
 
@@ -101,7 +118,8 @@ impl Device for Cuda {
 
     fn take_scratch(&self, stream: Handle, bytes: usize) -> Result<u64> {
         // SAFETY: the pool and the stream are live.
-        self.with(|| unsafe { call!(cuMemAllocFromPoolAsync(out, bytes, self.pool, stream)) }).map_err(naming_the_size(bytes))
+        self.with(|| unsafe { call!(cuMemAllocFromPoolAsync(out, bytes, self.pool, stream)) })
+            .map_err(naming_the_size(bytes))
     }
 
     fn return_scratch(&self, stream: Handle, address: u64) -> Result<()> {
@@ -140,7 +158,9 @@ impl Device for Cuda {
 
     unsafe fn upload(&self, stream: Handle, from: &[u8], to: u64) -> Result<()> {
         // SAFETY: the trait's contract, and the slice outlives the wait.
-        self.transfer(stream, from.len(), || unsafe { call!(cuMemcpyHtoDAsync_v2(to, from.as_ptr(), from.len(), stream)) })
+        self.transfer(stream, from.len(), || unsafe {
+            call!(cuMemcpyHtoDAsync_v2(to, from.as_ptr(), from.len(), stream))
+        })
     }
 
     unsafe fn download(&self, stream: Handle, from: u64, to: *mut u8, bytes: usize) -> Result<()> {
@@ -160,7 +180,19 @@ impl Device for Cuda {
             match *step {
                 Step::Launch(ref launch) => {
                     let (grid, parameters) = (launch.grid, [launch.arguments.as_ptr(), launch.order.state.as_ptr()]);
-                    call!(cuLaunchKernel(function, grid.blocks, 1, 1, grid.threads, 1, 1, grid.shared_bytes, stream, parameters.as_ptr(), std::ptr::null()))
+                    call!(cuLaunchKernel(
+                        function,
+                        grid.blocks,
+                        1,
+                        1,
+                        grid.threads,
+                        1,
+                        1,
+                        grid.shared_bytes,
+                        stream,
+                        parameters.as_ptr(),
+                        std::ptr::null()
+                    ))
                 }
                 Step::Fill { to, bytes, byte } => call!(cuMemsetD8Async(to, byte, bytes as usize, stream)),
                 Step::Copy { from, to, bytes } => call!(cuMemcpyDtoDAsync_v2(to, from, bytes as usize, stream)),

@@ -41,9 +41,16 @@ impl Emulator {
         };
         let entry = entry.ok_or_else(|| failed("there is no such kernel".into()))?;
         let seed = self.seed.fetch_add(1, Ordering::Relaxed);
-        let run = warpsort_emulator::Launch { blocks: grid.blocks, threads: grid.threads, shared_bytes: grid.shared_bytes, seed, regions };
+        let run = warpsort_emulator::Launch {
+            blocks: grid.blocks,
+            threads: grid.threads,
+            shared_bytes: grid.shared_bytes,
+            seed,
+            regions,
+        };
         // SAFETY: the regions are the call's arrays, and the parameters have the types that the entry was made for.
-        unsafe { run.run(&|| entry(launch.arguments.as_ptr(), launch.order.state.as_ptr())) }.map_err(|fault| failed(fault.to_string()))
+        unsafe { run.run(&|| entry(launch.arguments.as_ptr(), launch.order.state.as_ptr())) }
+            .map_err(|fault| failed(fault.to_string()))
     }
 }
 
@@ -131,7 +138,8 @@ impl Device for Emulator {
     }
 
     unsafe fn run(&self, _: usize, plan: &Plan) -> Result<()> {
-        let regions: Vec<_> = plan.regions().iter().map(|&(address, bytes, writable)| Region { address, bytes, writable }).collect();
+        let regions: Vec<_> =
+            plan.regions().iter().map(|&(address, bytes, writable)| Region { address, bytes, writable }).collect();
         for step in plan.steps() {
             // SAFETY: as in `zero`.
             unsafe {

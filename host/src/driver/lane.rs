@@ -75,7 +75,11 @@ impl Lane {
             return None;
         }
         let [kind, first, second] = [kind, first, second].map(|word| word.load(Ordering::Relaxed));
-        (owner.swap(0, Ordering::AcqRel) != 0).then_some(Report { owner: self.fault.owner, kind, details: [first, second] })
+        (owner.swap(0, Ordering::AcqRel) != 0).then_some(Report {
+            owner: self.fault.owner,
+            kind,
+            details: [first, second],
+        })
     }
 }
 

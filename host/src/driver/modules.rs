@@ -33,8 +33,10 @@ impl Modules {
 
         // Compiling takes a while, so it happens outside the lock. If two threads race, one module is dropped.
         let symbol = format!("{}__{}", set.name, launch.entry());
-        let module = Module::from_ptx(module_text(set, &symbol)?, &[]).map_err(|error| failed("cuModuleLoadDataEx", error))?;
-        let function = module.get_function(&symbol).map_err(|error| failed("cuModuleGetFunction", error))?.to_raw() as Handle;
+        let module =
+            Module::from_ptx(module_text(set, &symbol)?, &[]).map_err(|error| failed("cuModuleLoadDataEx", error))?;
+        let function =
+            module.get_function(&symbol).map_err(|error| failed("cuModuleGetFunction", error))?.to_raw() as Handle;
         // SAFETY: the function lives as long as its module.
         unsafe { call!(cuFuncSetAttribute(function, sys::FUNCTION_DYNAMIC_SHARED, shared_bytes as i32)) }?;
         Ok(loaded.get_or_init(|| (module, function)).1)
@@ -50,7 +52,9 @@ fn module_text(set: &KernelSet, symbol: &str) -> Result<String> {
     let extract = |ptx: &str| {
         let mut parts = ptx.split(ENTRY);
         let (preamble, entry) = (parts.next()?, parts.find(|entry| entry.split('(').next() == Some(symbol))?);
-        entry.contains(&format!("// warpsort signature={} ", set.signature)).then(|| format!("{preamble}{ENTRY}{entry}"))
+        entry
+            .contains(&format!("// warpsort signature={} ", set.signature))
+            .then(|| format!("{preamble}{ENTRY}{entry}"))
     };
     let text = match set.code {
         Code::Custom(ptx, _) => extract(ptx),

@@ -75,7 +75,9 @@ impl Gpu {
         self.synchronize()?;
         let mut bits = bytemuck::zeroed_vec::<T::Bits>(array.len as usize);
         // SAFETY: the array is this device's and as long as `bits`, which are valid whatever is copied into them.
-        unsafe { self.device().download(self.stream(), array.address.get(), bits.as_mut_ptr().cast(), size_of_val(&*bits)) }?;
+        unsafe {
+            self.device().download(self.stream(), array.address.get(), bits.as_mut_ptr().cast(), size_of_val(&*bits))
+        }?;
         if !bits.iter().all(T::is_valid_bit_pattern) {
             return Err(Error::InvalidBits { item_type: std::any::type_name::<T>() });
         }

@@ -44,7 +44,11 @@ impl Span {
         if start > end || end > self.len {
             return Err(Error::Range { start, end, len: self.len });
         }
-        Ok(Self { address: self.address.wrapping_add(start.wrapping_mul(size_of::<T>()) as u64), len: end - start, ..self })
+        Ok(Self {
+            address: self.address.wrapping_add(start.wrapping_mul(size_of::<T>()) as u64),
+            len: end - start,
+            ..self
+        })
     }
 }
 
@@ -61,7 +65,10 @@ macro_rules! array_methods {
 
             /// Exclusive views of the items before `middle`, and of the rest.
             pub fn split_at_mut(&mut self, middle: usize) -> Result<(ViewMut<'_, T>, ViewMut<'_, T>)> {
-                Ok((ViewMut(self.0.slice::<T>(..middle)?, PhantomData), ViewMut(self.0.slice::<T>(middle..)?, PhantomData)))
+                Ok((
+                    ViewMut(self.0.slice::<T>(..middle)?, PhantomData),
+                    ViewMut(self.0.slice::<T>(middle..)?, PhantomData),
+                ))
             }
         }
 

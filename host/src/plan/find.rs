@@ -59,7 +59,8 @@ pub fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scr
         (threads.into(), most_keys.min((threads / tuning.sparse_needles_per_sample).into()))
     } else {
         // Brackets vary, so the average one fills three quarters of the room.
-        let fitting = (3 * most_keys * query.count / (4 * query.len.max(1))).min((threads * tuning.needles_per_thread).into());
+        let fitting =
+            (3 * most_keys * query.count / (4 * query.len.max(1))).min((threads * tuning.needles_per_thread).into());
         let spread = query.count.div_ceil(tuning.multiprocessors.into()).next_multiple_of(32);
         let run_len = fitting.min(spread).max(32);
         (run_len - run_len % if run_len >= 2 * u64::from(threads) { 2 * u64::from(threads) } else { 8 }, most_keys)
@@ -69,9 +70,19 @@ pub fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scr
     let mut brackets = Global::NULL;
     if may_use_scratch && blocks > (tuning.own_bracket_blocks * tuning.multiprocessors).into() {
         brackets = plan.scratch(blocks);
-        search_every(plan, order, Query { count: blocks, positions: brackets.cast(), position_bytes: 8, ..query }, run_len, false);
+        search_every(
+            plan,
+            order,
+            Query { count: blocks, positions: brackets.cast(), position_bytes: 8, ..query },
+            run_len,
+            false,
+        );
     }
-    let grid = Grid { blocks: blocks as u32, threads, shared_bytes: SearchSorted::BRACKET_BYTES + (capacity * key_bytes) as u32 };
+    let grid = Grid {
+        blocks: blocks as u32,
+        threads,
+        shared_bytes: SearchSorted::BRACKET_BYTES + (capacity * key_bytes) as u32,
+    };
     plan.launch(order, false, SearchSorted { query, brackets, run_len, capacity: capacity as u32 }, grid);
 }
 

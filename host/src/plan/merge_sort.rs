@@ -1,7 +1,9 @@
 //! Plans the merge sort of equal rows or of listed tiles, and the merge of two arrays.
 
 use warpsort_kernels::block::{Arrays, Route};
-use warpsort_kernels::merge_sort::{MergeTiles, Pass, RankRuns, SortTiles, SplitRuns, TileInfo, TileList, Tiles, tuning};
+use warpsort_kernels::merge_sort::{
+    MergeTiles, Pass, RankRuns, SortTiles, SplitRuns, TileInfo, TileList, Tiles, tuning,
+};
 use warpsort_kernels::simt::Global;
 use warpsort_kernels::thread::Shape;
 
@@ -26,7 +28,11 @@ impl Blocks {
     fn new(tuning: &Tuning, data: &SortData, threads: u32, items: u32, levels: u32) -> Self {
         let (item_bytes, shape) = (data.item_bytes(), tuning::shape(data.item_bytes() as usize));
         let items = shape.round_up(items);
-        let warps = tuning.warps_that_fit(threads.min(shape.most_threads()), 32 * items * item_bytes, MergeTiles::TABLE_BYTES + item_bytes);
+        let warps = tuning.warps_that_fit(
+            threads.min(shape.most_threads()),
+            32 * items * item_bytes,
+            MergeTiles::TABLE_BYTES + item_bytes,
+        );
         // A wide fan-in leaves threads idle, so small blocks get a narrower one.
         let levels = levels.min((4 * warps).ilog2());
         let tile_len = (32 * warps - MergeTiles::spare_threads(levels)) * items;
@@ -68,7 +74,13 @@ impl Blocks {
     /// Room for the tiles of up to `ranges` ranges with `len` items in all.
     pub fn tile_list(&self, plan: &mut Plan, len: u64, ranges: u64, listed: Global<u64>) -> TileList {
         let capacity = if ranges == 0 { 0 } else { ranges + len / u64::from(self.tile_len) };
-        TileList { table: plan.scratch(capacity), listed, capacity: capacity as u32, tile_len: self.tile_len, levels: self.levels }
+        TileList {
+            table: plan.scratch(capacity),
+            listed,
+            capacity: capacity as u32,
+            tile_len: self.tile_len,
+            levels: self.levels,
+        }
     }
 
     fn grid(&self, plan: &Plan, tiles: &Tiles, fan_log: u32, table_bytes: u32) -> Grid {
@@ -87,7 +99,11 @@ impl Blocks {
         for stage in 1..=passes {
             let levels = tiles.first.levels_after(stage) - tiles.first.levels_after(stage - 1);
             let fan_log = if tiles.table.is_null() { levels } else { self.levels };
-            self.merge(plan, data, Pass { route, tiles, splits, fan_log, stage, second: Arrays::default(), first_len: 0 });
+            self.merge(
+                plan,
+                data,
+                Pass { route, tiles, splits, fan_log, stage, second: Arrays::default(), first_len: 0 },
+            );
         }
     }
 
@@ -100,7 +116,12 @@ impl Blocks {
             let blocks = (u64::from(pass.tiles.most) << pass.fan_log).div_ceil(128);
             plan.launch(&data.order, false, SplitRuns(pass), plan.looping_grid(blocks, 128, 0, 64));
         }
-        plan.launch(&data.order, data.tagged(), MergeTiles(pass), self.grid(plan, &pass.tiles, pass.fan_log, MergeTiles::TABLE_BYTES));
+        plan.launch(
+            &data.order,
+            data.tagged(),
+            MergeTiles(pass),
+            self.grid(plan, &pass.tiles, pass.fan_log, MergeTiles::TABLE_BYTES),
+        );
     }
 
     fn tiles_of_rows(&self, rows: u64, row_len: u64) -> Tiles {
@@ -128,7 +149,9 @@ pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
 /// Sorts a short array in two launches, if it is neither too short nor too long for that.
 fn sort_by_rank(plan: &mut Plan, data: &SortData) -> bool {
     let tuning = plan.tuning;
-    if data.len <= tuning.single_block_items.into() || data.len * u64::from(data.item_bytes()) > tuning.rank_sort_bytes.into() {
+    if data.len <= tuning.single_block_items.into()
+        || data.len * u64::from(data.item_bytes()) > tuning.rank_sort_bytes.into()
+    {
         return false;
     }
     let blocks = Blocks::small(tuning, data, data.len.div_ceil(tuning.rank_sort_runs.into()).max(32));
@@ -161,7 +184,10 @@ pub fn merge(plan: &mut Plan, data: &SortData, first_len: u64, second: Arrays) {
     payload.unit = payload.unit.min(1 << (second.values.get() | 8).trailing_zeros());
     let route = Route { odd: data.input, output: data.output, payload, ..Route::default() };
     let back = |item_bytes: u64| (first_len * item_bytes).wrapping_neg();
-    let second = Arrays { keys: second.keys.at(back(data.order.stored_bytes as u64)), values: second.values.at(back(data.value_bytes)) };
+    let second = Arrays {
+        keys: second.keys.at(back(data.order.stored_bytes as u64)),
+        values: second.values.at(back(data.value_bytes)),
+    };
     let splits = blocks.splits(plan, &tiles, 1);
     blocks.merge(plan, data, Pass { route, tiles, splits, fan_log: 1, stage: 1, second, first_len });
 }

@@ -118,7 +118,13 @@ impl<'a> Plan<'a> {
     fn launch<K: Kernel>(&mut self, order: &Binding, tagged: bool, kernel: K, grid: Grid) {
         debug_assert!(grid.shared_bytes <= self.tuning.shared_bytes, "{} asks for {grid:?}", K::NAME);
         if grid.blocks > 0 {
-            self.steps.push(Step::Launch(Launch { order: order.clone(), kernel: K::NAME, tagged, arguments: Parameter::new(kernel), grid }));
+            self.steps.push(Step::Launch(Launch {
+                order: order.clone(),
+                kernel: K::NAME,
+                tagged,
+                arguments: Parameter::new(kernel),
+                grid,
+            }));
         }
     }
 

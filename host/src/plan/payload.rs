@@ -50,7 +50,8 @@ impl SortData {
     pub(super) fn route(&self, plan: &mut Plan, passes: u32) -> Route {
         let (payload, key_bytes) = (self.payload(), self.len * self.order.stored_bytes as u64);
         let carried_bytes = self.len * u64::from(payload.bytes);
-        let mut route = Route { input: self.input, output: self.output, even: self.output, payload, ..Route::default() };
+        let mut route =
+            Route { input: self.input, output: self.output, even: self.output, payload, ..Route::default() };
         let gathers_in_place = self.in_place && self.value_bytes > 0 && !route.hop(0, 0).tag_is_value;
 
         if passes > 0 {
@@ -84,7 +85,8 @@ impl SortData {
         }
 
         let indices = plan.filled::<u32>(self.len, 0xFF);
-        let (input, output) = (Arrays { keys: self.input.keys, ..Arrays::default() }, Arrays { values: indices.cast(), ..self.output });
+        let (input, output) =
+            (Arrays { keys: self.input.keys, ..Arrays::default() }, Arrays { values: indices.cast(), ..self.output });
         plan.phase(|plan| sort(plan, &Self { input, output, value_bytes: 0, index_bytes: 4, ..self.clone() }));
 
         let bytes = self.len * self.value_bytes;

@@ -1,7 +1,9 @@
 //! Plans the radix sort of equal rows. The number of rounds follows from the length alone.
 
 use warpsort_kernels::block::{Arrays, Payload, Route};
-use warpsort_kernels::radix::{Bucket, Buckets, ChooseDigits, CountDigits, FAN, FinishBuckets, Round, Scatter, SumCounts, tuning};
+use warpsort_kernels::radix::{
+    Bucket, Buckets, ChooseDigits, CountDigits, FAN, FinishBuckets, Round, Scatter, SumCounts, tuning,
+};
 use warpsort_kernels::simt::Global;
 
 use super::merge_sort::{self, Blocks};
@@ -32,16 +34,21 @@ fn finish_grid(plan: &Plan, data: &SortData, wanted: u64) -> (Grid, u32) {
 pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
     // A small sort waits for launches, and the merge sort has fewer.
     let is_large = data.len * u64::from(data.item_bytes()) >= plan.tuning.radix_from_bytes.into();
-    let Some(code_bits) = data.order.code_bits.filter(|_| is_large) else { return merge_sort::sort_rows(plan, data, row_len) };
+    let Some(code_bits) = data.order.code_bits.filter(|_| is_large) else {
+        return merge_sort::sort_rows(plan, data, row_len);
+    };
     let (grid, capacity) = finish_grid(plan, data, row_len);
     // Buckets vary, so they aim lower than the capacity. One more round is worth it only well above that.
     let bucket_len = u64::from(capacity) * u64::from(plan.tuning.bucket_percent) / 100;
-    let fits_after = |rounds: u32| row_len >> (8 * rounds) <= if rounds == 0 { capacity.into() } else { (bucket_len + u64::from(capacity)) / 2 };
+    let fits_after = |rounds: u32| {
+        row_len >> (8 * rounds) <= if rounds == 0 { capacity.into() } else { (bucket_len + u64::from(capacity)) / 2 }
+    };
     let rounds = (0..).find(|&rounds| fits_after(rounds) || 8 * rounds >= code_bits.max(1)).unwrap_or(0);
 
     let (blocks, rows) = (Blocks::large(plan.tuning, data), data.len / row_len);
     let most_long = if rounds == 0 { 0 } else { data.len / (u64::from(capacity) + 1) };
-    let (mut route, mut buckets, mut count) = (data.route(plan, 2 * rounds), Buckets { table: Global::NULL, row_len }, rows);
+    let (mut route, mut buckets, mut count) =
+        (data.route(plan, 2 * rounds), Buckets { table: Global::NULL, row_len }, rows);
     let counters = if rounds == 0 { Global::NULL } else { plan.filled::<u64>(u64::from(rounds) + 1, 0) };
     if rounds > 0 {
         // The last round writes the even arrays, so with an odd number of rounds the first does too.
@@ -50,13 +57,18 @@ pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
         if data.in_place && rounds % 2 == 1 {
             plan.copy(route.input.keys, route.odd.keys, data.len * data.order.stored_bytes as u64);
             plan.copy(route.input.values, route.odd.values, data.len * data.value_bytes);
-            scatters.input = Arrays { values: if data.value_bytes > 0 { route.odd.values } else { Global::NULL }, ..route.odd };
+            scatters.input =
+                Arrays { values: if data.value_bytes > 0 { route.odd.values } else { Global::NULL }, ..route.odd };
         }
         let mut len = row_len;
         for stage in 0..rounds {
             // Codes that the rounds can use up get full digits. Otherwise the rounds share the work evenly.
             let even_fan = (len as f64 / bucket_len as f64).powf(1.0 / f64::from(rounds - stage)).ceil() as u64;
-            let fan = if 8 * rounds >= code_bits && row_len >> code_bits > 16 { FAN.into() } else { even_fan.clamp(1, FAN.into()) };
+            let fan = if 8 * rounds >= code_bits && row_len >> code_bits > 16 {
+                FAN.into()
+            } else {
+                even_fan.clamp(1, FAN.into())
+            };
             let stride = if stage == 0 { fan } else { (2 * fan).min(FAN.into()) };
             len = len.div_ceil(fan);
             let children = plan.scratch(count * stride);
@@ -65,7 +77,12 @@ pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
             (buckets.table, count) = (children, count * stride);
         }
 
-        route = Route { input: route.even, values_copy: Global::NULL, payload: Payload { relative: 0, ..route.payload }, ..route };
+        route = Route {
+            input: route.even,
+            values_copy: Global::NULL,
+            payload: Payload { relative: 0, ..route.payload },
+            ..route
+        };
         if data.tagged() && !route.hop(0, 0).tag_is_value && route.input.values.get() == route.output.values.get() {
             route.values_copy = route.odd.values;
             plan.copy(route.input.values, route.values_copy, data.len * u64::from(route.payload.bytes));
@@ -73,7 +90,8 @@ pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
     }
 
     let tiles = blocks.tile_list(plan, data.len, most_long.min(count), counters.at(rounds.into()));
-    let in_place = route.input.values.get() == route.output.values.get() && (route.output.keys.is_null() || route.input.keys.get() == route.output.keys.get());
+    let in_place = route.input.values.get() == route.output.values.get()
+        && (route.output.keys.is_null() || route.input.keys.get() == route.output.keys.get());
     let finish = FinishBuckets { route, buckets, tiles, capacity, in_place: in_place.into() };
     plan.launch(&data.order, data.tagged(), finish, Grid { blocks: count as u32, ..grid });
     if most_long > 0 {
@@ -91,8 +109,17 @@ struct RoundShape {
 }
 
 impl RoundShape {
-    fn plan(&self, plan: &mut Plan, data: &SortData, route: Route, buckets: Buckets, children: Global<Bucket>, chunks: Global<u64>) {
-        let (tuning, shape, key_bytes) = (plan.tuning, tuning::scatter_shape(data.item_bytes() as usize), data.order.key_bytes as u32);
+    fn plan(
+        &self,
+        plan: &mut Plan,
+        data: &SortData,
+        route: Route,
+        buckets: Buckets,
+        children: Global<Bucket>,
+        chunks: Global<u64>,
+    ) {
+        let (tuning, shape, key_bytes) =
+            (plan.tuning, tuning::scatter_shape(data.item_bytes() as usize), data.order.key_bytes as u32);
         let threads = tuning.scatter_threads;
         let tile_len = threads * shape.most();
         let shared_bytes = Scatter::table_bytes(threads, key_bytes) + tile_len * data.item_bytes();
@@ -115,12 +142,25 @@ impl RoundShape {
             owners: plan.scratch(most_chunks),
             counts: plan.scratch(most_chunks * u64::from(self.stride)),
         };
-        let sampling = Grid { blocks: self.count as u32, threads: ChooseDigits::THREADS, shared_bytes: ChooseDigits::SHARED_BYTES };
+        let sampling = Grid {
+            blocks: self.count as u32,
+            threads: ChooseDigits::THREADS,
+            shared_bytes: ChooseDigits::SHARED_BYTES,
+        };
         plan.launch(&data.order, false, ChooseDigits(round), sampling);
         let per_chunk = Grid { blocks: most_chunks as u32, threads, shared_bytes };
-        plan.launch(&data.order, false, CountDigits(round), Grid { shared_bytes: CountDigits::SHARED_BYTES, ..per_chunk });
+        plan.launch(
+            &data.order,
+            false,
+            CountDigits(round),
+            Grid { shared_bytes: CountDigits::SHARED_BYTES, ..per_chunk },
+        );
         let lanes_log = (most_chunks / self.count).div_ceil(4).next_power_of_two().ilog2().min(5);
-        let summing = Grid { blocks: ((self.count * u64::from(self.stride)) << lanes_log).div_ceil(128) as u32, threads: 128, shared_bytes: 0 };
+        let summing = Grid {
+            blocks: ((self.count * u64::from(self.stride)) << lanes_log).div_ceil(128) as u32,
+            threads: 128,
+            shared_bytes: 0,
+        };
         plan.launch(&Binding::plain(), false, SumCounts { round, buckets: self.count as u32, lanes_log }, summing);
         plan.launch(&data.order, data.tagged(), Scatter(round), per_chunk);
     }

@@ -2,8 +2,8 @@
 
 use warpsort_kernels::block::{Arrays, Route};
 use warpsort_kernels::segmented::{
-    Binning, BlockTier, Bounds, CountSegments, FindOverlap, Header, ListRanges, ListSegments, ReportOverlap, Tier, TinyTier,
-    WarpTier, Worklist, tuning,
+    Binning, BlockTier, Bounds, CountSegments, FindOverlap, Header, ListRanges, ListSegments, ReportOverlap, Tier,
+    TinyTier, WarpTier, Worklist, tuning,
 };
 
 use super::merge_sort::{self, Blocks};
@@ -27,10 +27,17 @@ impl<'a> Tiers<'a> {
         let (tuning, item_bytes) = (plan.tuning, data.item_bytes());
         let shape = tuning::tier_shape(item_bytes as usize);
         let block_logs = [tuning.small_tier_threads, tuning.large_tier_threads].map(|threads| {
-            WARP_LOG + tuning.warps_that_fit(threads.min(shape.most_threads()), (32 * shape.most() + 1) * item_bytes, 0).ilog2()
+            WARP_LOG
+                + tuning
+                    .warps_that_fit(threads.min(shape.most_threads()), (32 * shape.most() + 1) * item_bytes, 0)
+                    .ilog2()
         });
         let tiny_len = tuning::tiny_shape(item_bytes as usize).most();
-        Self { data, binning: Binning { tiny_len, items: shape.most(), group_len: shape.most() << block_logs[1] }, block_logs }
+        Self {
+            data,
+            binning: Binning { tiny_len, items: shape.most(), group_len: shape.most() << block_logs[1] },
+            block_logs,
+        }
     }
 
     /// Launches the tiers that take segments of `shortest..=longest` items, of which there are at most `count`.
@@ -42,10 +49,13 @@ impl<'a> Tiers<'a> {
             plan.looping_grid(warps.div_ceil(block.into()), 32 * block, block * bytes_per_warp, registers)
         };
 
-        let (shortest_listed, longest_listed) = (shortest.max(u64::from(binning.tiny_len) + 1), longest.min(binning.group_len.into()));
-        let (registers, bytes_per_warp) = (tuning::tier_shape(item_bytes as usize).registers, (32 * binning.items + 1) * item_bytes);
+        let (shortest_listed, longest_listed) =
+            (shortest.max(u64::from(binning.tiny_len) + 1), longest.min(binning.group_len.into()));
+        let (registers, bytes_per_warp) =
+            (tuning::tier_shape(item_bytes as usize).registers, (32 * binning.items + 1) * item_bytes);
         let [small_log, large_log] = self.block_logs;
-        for (bit, narrowest, widest) in [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 0, WARP_LOG)] {
+        for (bit, narrowest, widest) in [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 0, WARP_LOG)]
+        {
             if shortest_listed > longest_listed || enabled >> bit & 1 == 0 {
                 continue;
             }
@@ -69,7 +79,8 @@ impl<'a> Tiers<'a> {
 
         if shortest <= binning.tiny_len.into() && enabled & 1 == 1 {
             let bytes_per_warp = TinyTier::MASK_BYTES + TinyTier::slots(binning.tiny_len) * item_bytes;
-            let grid = warp_grid(plan, count.div_ceil(32), bytes_per_warp, tuning::tiny_shape(item_bytes as usize).registers);
+            let grid =
+                warp_grid(plan, count.div_ceil(32), bytes_per_warp, tuning::tiny_shape(item_bytes as usize).registers);
             plan.launch(&data.order, data.tagged(), TinyTier { route, work }, grid);
         }
     }
@@ -90,7 +101,8 @@ fn sort_segments(plan: &mut Plan, data: &SortData, bounds: Bounds) {
     let Binning { tiny_len, group_len, .. } = tiers.binning;
 
     // Separate ranges may overlap, so any number of them may need the list.
-    let most_listed = if bounds.chained != 0 { bounds.count.min(data.len / (u64::from(tiny_len) + 1)) } else { bounds.count };
+    let most_listed =
+        if bounds.chained != 0 { bounds.count.min(data.len / (u64::from(tiny_len) + 1)) } else { bounds.count };
     let work = Worklist { bounds, header: plan.filled(1, 0), list: plan.scratch(most_listed) };
     let most_long = bounds.count.min(data.len / (u64::from(group_len) + 1));
     let tiles = blocks.tile_list(plan, data.len, most_long, Header::long(work.header));
@@ -98,7 +110,11 @@ fn sort_segments(plan: &mut Plan, data: &SortData, bounds: Bounds) {
     let counted = CountSegments { work, binning: tiers.binning };
     let list = ListSegments { counted, fault: plan.fault, tiles };
     let rounds = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
-    let grid = Grid { blocks: rounds.min(plan.tuning.resident_blocks(256, 0, 64).into()) as u32, threads: 256, shared_bytes: CountSegments::SHARED_BYTES };
+    let grid = Grid {
+        blocks: rounds.min(plan.tuning.resident_blocks(256, 0, 64).into()) as u32,
+        threads: 256,
+        shared_bytes: CountSegments::SHARED_BYTES,
+    };
     plan.launch(&Binding::plain(), false, counted, grid);
     plan.launch(&Binding::plain(), false, list, grid);
 
@@ -127,12 +143,16 @@ pub fn check(plan: &mut Plan, bounds: Bounds) {
         return;
     }
     let (len, plain) = (bounds.count, Binding::plain());
-    let ranges = ListRanges { bounds, starts: plan.scratch(len), by_start: plan.scratch(len), findings: plan.filled(2, 0) };
+    let ranges =
+        ListRanges { bounds, starts: plan.scratch(len), by_start: plan.scratch(len), findings: plan.filled(2, 0) };
     plan.launch(&plain, false, ranges, plan.grid_over(len));
     let input = Arrays { keys: ranges.starts.cast(), ..Arrays::default() };
     let output = Arrays { values: ranges.by_start.cast(), ..Arrays::default() };
     let order = Order::<u64>::bind(&Ascending);
-    merge_sort::sort(plan, &SortData { order, len, input, output, in_place: false, value_bytes: 0, index_bytes: 8, row_len: None });
+    merge_sort::sort(
+        plan,
+        &SortData { order, len, input, output, in_place: false, value_bytes: 0, index_bytes: 8, row_len: None },
+    );
     plan.launch(&plain, false, FindOverlap(ranges), plan.grid_over(len - 1));
     plan.launch(&plain, false, ReportOverlap(ranges, plan.fault), plan.grid_over(1));
 }

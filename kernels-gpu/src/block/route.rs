@@ -107,7 +107,10 @@ impl Hop {
             }
             let mut offset = 0;
             while offset < bytes {
-                self.to.values.at(to * bytes + offset).store_unit(unit, self.from.values.at(from * bytes + offset).load_unit(unit));
+                self.to
+                    .values
+                    .at(to * bytes + offset)
+                    .store_unit(unit, self.from.values.at(from * bytes + offset).load_unit(unit));
                 offset += u64::from(unit);
             }
         }

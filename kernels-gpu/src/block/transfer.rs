@@ -70,7 +70,13 @@ impl Span {
     /// # Safety
     /// As for that function.
     #[inline(always)]
-    pub unsafe fn load<O: KeyOrder, T: Tag, S: Shaped>(self, order: &O, hop: &Hop, tile: Tile<O::Key, T>, count: Count<S>) -> bool {
+    pub unsafe fn load<O: KeyOrder, T: Tag, S: Shaped>(
+        self,
+        order: &O,
+        hop: &Hop,
+        tile: Tile<O::Key, T>,
+        count: Count<S>,
+    ) -> bool {
         // SAFETY: the caller's contract.
         unsafe { load_tile(order, hop, tile, count, |step| self.place(step).source(hop), |step| self.slot(step)) }
     }
@@ -80,7 +86,13 @@ impl Span {
     /// # Safety
     /// As for that function.
     #[inline(always)]
-    pub unsafe fn store<O: KeyOrder, T: Tag, S: Shaped>(self, order: &O, hop: &Hop, tile: Tile<O::Key, T>, count: Count<S>) {
+    pub unsafe fn store<O: KeyOrder, T: Tag, S: Shaped>(
+        self,
+        order: &O,
+        hop: &Hop,
+        tile: Tile<O::Key, T>,
+        count: Count<S>,
+    ) {
         // SAFETY: the caller's contract.
         unsafe { store_tile(order, hop, tile, count, |step| self.place(step), |place, tag| hop.value_from(place, tag)) }
     }
@@ -110,7 +122,11 @@ impl Span {
 /// # Safety
 /// The sources are in bounds.
 #[inline(always)]
-pub unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(hop: &Hop, count: Count<S>, mut source: impl FnMut(u32) -> Source<O::Stored>) -> Registers<Item<O::Stored, T>, S> {
+pub unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(
+    hop: &Hop,
+    count: Count<S>,
+    mut source: impl FnMut(u32) -> Source<O::Stored>,
+) -> Registers<Item<O::Stored, T>, S> {
     // Each branch has its own loop: a test of the mode in every step costs registers.
     let mut loaded = Registers::zeroed();
     // SAFETY: the caller's contract.

@@ -87,7 +87,8 @@ impl<M: Matcher> Run<M, ()> for FindFirst {
     unsafe fn run(&self, matcher: &M) {
         let batch = Count::<Sweep<M::Item>>::most();
         let round = u64::from(block_dim() * batch.get());
-        let mut first = u64::from(block_idx()) * round + u64::from((thread_idx() - lane_id()) * batch.get() + lane_id());
+        let mut first =
+            u64::from(block_idx()) * round + u64::from((thread_idx() - lane_id()) * batch.get() + lane_id());
         // SAFETY: every read is below the length, and `found` is only accessed with atomics.
         unsafe {
             while first < self.len {

@@ -82,15 +82,24 @@ impl<K: Copy> Sample<K> {
     /// # Safety
     /// The whole block calls this. `keys[..len << shift]` and `shared[..len]` are in bounds.
     #[inline(always)]
-    pub unsafe fn load<O: KeyOrder<Key = K>>(order: &O, keys: Global<O::Stored>, shift: u32, len: u32, shared: Shared<K>) -> Self {
+    pub unsafe fn load<O: KeyOrder<Key = K>>(
+        order: &O,
+        keys: Global<O::Stored>,
+        shift: u32,
+        len: u32,
+        shared: Shared<K>,
+    ) -> Self {
         let batch = Count::<Batch<K>>::most();
         let mut first = thread_idx();
         while first < len {
             let slot = |step: u32| first + step * block_dim();
             // SAFETY: every sample is below `len`, and has one writer.
             unsafe {
-                let loaded = Registers::from_fn(batch, |step| keys.at((u64::from(len.min(slot(step) + 1)) << shift) - 1).load());
-                batch.for_each(|step| _ = (slot(step) < len).then(|| shared.at(slot(step)).store(order.encode(loaded.get(step)))));
+                let loaded =
+                    Registers::from_fn(batch, |step| keys.at((u64::from(len.min(slot(step) + 1)) << shift) - 1).load());
+                batch.for_each(|step| {
+                    _ = (slot(step) < len).then(|| shared.at(slot(step)).store(order.encode(loaded.get(step))))
+                });
             }
             first += batch.get() * block_dim();
         }
@@ -117,7 +126,9 @@ impl<K: Copy> Sample<K> {
                 }
                 len -= step;
             }
-            core::array::from_fn(|index| bases[index].index_from(self.keys) + u32::from(needles[index].follows(&bases[index].load())))
+            core::array::from_fn(|index| {
+                bases[index].index_from(self.keys) + u32::from(needles[index].follows(&bases[index].load()))
+            })
         }
     }
 }

@@ -55,7 +55,10 @@ impl SearchSorted {
         // The barrier follows the loading of the sample.
         unsafe {
             // Two needles a thread are on their way while the bracket loads, and two more during each search.
-            let fetch = |index: u32| [index, index + block_dim()].map(|index| query.needle(order, first + u64::from(index.min(count - 1)), upper));
+            let fetch = |index: u32| {
+                [index, index + block_dim()]
+                    .map(|index| query.needle(order, first + u64::from(index.min(count - 1)), upper))
+            };
             let mut index = thread_idx();
             let mut next = fetch(index);
 
@@ -73,7 +76,11 @@ impl SearchSorted {
                 next = fetch(index + 2 * block_dim());
                 for (needle, &rank) in needles.iter().zip(&sample.ranks(&needles)) {
                     if index < count {
-                        let rank = if shift == 0 { rank.into() } else { needle.refine(keys, len, u64::from(rank) << shift, shift, 0) };
+                        let rank = if shift == 0 {
+                            rank.into()
+                        } else {
+                            needle.refine(keys, len, u64::from(rank) << shift, shift, 0)
+                        };
                         query.positions.store_number(first + u64::from(index), query.position_bytes, low + rank);
                     }
                     index += block_dim();
@@ -94,7 +101,8 @@ impl SearchSorted {
             if warp_id() < 2 {
                 let index = (first + u64::from(warp_id() * (self.run_len - 1))).min(query.count - 1);
                 let (needle, keys) = (query.needle(order, index, upper), query.haystack.cast::<O::Stored>());
-                let end = warp_partition_point(0, query.len, |index| needle.follows(&order.encode(keys.at(index).load())));
+                let end =
+                    warp_partition_point(0, query.len, |index| needle.follows(&order.encode(keys.at(index).load())));
                 if lane_id() == 0 {
                     ends.at(warp_id()).store(end);
                 }

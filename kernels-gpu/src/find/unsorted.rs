@@ -132,7 +132,13 @@ impl Search {
         // SAFETY: a level with blocks of `2^shift` keys has `len >> shift` samples, and a rank never passes its level's
         // length, whatever the order answers. The barrier follows the loading of the top sample.
         unsafe {
-            let top = Sample::load(order, coarsest, top_shift - coarsest_shift, (query.len >> top_shift) as u32, Shared::new(0));
+            let top = Sample::load(
+                order,
+                coarsest,
+                top_shift - coarsest_shift,
+                (query.len >> top_shift) as u32,
+                Shared::new(0),
+            );
             sync_threads();
             let mut answer = thread::index();
             while answer - u64::from(lane_id()) < query.count {
@@ -166,7 +172,13 @@ impl<K> Shaped for Node<K> {
 /// # Safety
 /// As for that function, and all lanes call this with the same `keys`, `len` and `steps`.
 #[inline(always)]
-unsafe fn refine_together<O: KeyOrder>(needle: Needle<O>, keys: Global<O::Stored>, len: u64, rank: u64, steps: u32) -> u64 {
+unsafe fn refine_together<O: KeyOrder>(
+    needle: Needle<O>,
+    keys: Global<O::Stored>,
+    len: u64,
+    rank: u64,
+    steps: u32,
+) -> u64 {
     let (team, last_steps) = (Count::<Node<O::Key>>::most(), const { Node::<O::Key>::SHAPE.most().ilog2() }.min(steps));
     // SAFETY: the caller's contract. A window lies inside the keys, and so does the result.
     unsafe {
@@ -176,7 +188,9 @@ unsafe fn refine_together<O: KeyOrder>(needle: Needle<O>, keys: Global<O::Stored
         // Any window that covers the node will do.
         let start = (needle.refine(keys, len, rank << steps, steps, last_steps) as u32).min(len as u32 - team.get());
         let (member, leader) = (opaque(lane_id()) % team.get(), lane_id() / team.get() * team.get());
-        let loaded = Registers::from_fn(team, |owner| keys.near(member).near(warp::shuffle_within(start, team.get(), owner)).load());
+        let loaded = Registers::from_fn(team, |owner| {
+            keys.near(member).near(warp::shuffle_within(start, team.get(), owner)).load()
+        });
         let mut votes = 0;
         team.for_each(|owner| {
             let theirs = Needle { key: warp::shuffle_within(needle.key, team.get(), owner), ..needle };

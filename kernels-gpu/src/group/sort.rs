@@ -50,7 +50,13 @@ impl Group {
     /// # Safety
     /// As for [`Self::sync`]. The group's first thread wrote the first slot, and the group owns that last one.
     #[inline(always)]
-    pub unsafe fn finish_load<O: KeyOrder, T: Tag, S: Shaped>(self, _: &O, tile: Tile<O::Key, T>, count: Count<S>, unusual: bool) -> bool {
+    pub unsafe fn finish_load<O: KeyOrder, T: Tag, S: Shaped>(
+        self,
+        _: &O,
+        tile: Tile<O::Key, T>,
+        count: Count<S>,
+        unusual: bool,
+    ) -> bool {
         // SAFETY: the caller's contract.
         unsafe {
             if self.rank == 0 {
@@ -100,11 +106,23 @@ pub unsafe fn group_merge_sort<O: KeyOrder, T: Tag, S: Shaped>(
     unusual: bool,
 ) {
     // SAFETY: the caller's contract.
-    unsafe { if O::HAS_UNUSUAL_KEYS && !unusual { sort(&Ordinary(order), group, tile, len, count) } else { sort(order, group, tile, len, count) } }
+    unsafe {
+        if O::HAS_UNUSUAL_KEYS && !unusual {
+            sort(&Ordinary(order), group, tile, len, count)
+        } else {
+            sort(order, group, tile, len, count)
+        }
+    }
 }
 
 #[inline(always)]
-unsafe fn sort<O: KeyOrder, T: Tag, S: Shaped>(order: &O, group: Group, tile: Tile<O::Key, T>, len: u32, count: Count<S>) {
+unsafe fn sort<O: KeyOrder, T: Tag, S: Shaped>(
+    order: &O,
+    group: Group,
+    tile: Tile<O::Key, T>,
+    len: u32,
+    count: Count<S>,
+) {
     let first = opaque(group.rank) * count.get();
     let (mine, has_items) = (tile.at(first), first < len);
     // SAFETY: a thread writes only its own `count` slots, and a barrier parts each write from the merges around it.

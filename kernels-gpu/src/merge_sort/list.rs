@@ -43,11 +43,16 @@ impl TileList {
                 my_first = self.listed.atomic_add(mine.tiles.into());
             }
             while owners != 0 {
-                let (info, first) = (warp::shuffle(mine, owners.trailing_zeros()), warp::shuffle(my_first, owners.trailing_zeros()));
+                let (info, first) =
+                    (warp::shuffle(mine, owners.trailing_zeros()), warp::shuffle(my_first, owners.trailing_zeros()));
                 let fits = first + u64::from(info.tiles) <= self.capacity.into();
                 let mut index = lane_id();
                 while index < info.tiles && first + u64::from(index) < self.capacity.into() {
-                    self.table.at(first + u64::from(index)).store(if fits { TileInfo { index, ..info } } else { TileInfo::default() });
+                    self.table.at(first + u64::from(index)).store(if fits {
+                        TileInfo { index, ..info }
+                    } else {
+                        TileInfo::default()
+                    });
                     index += WARP;
                 }
                 owners &= owners - 1;

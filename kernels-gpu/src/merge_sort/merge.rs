@@ -69,7 +69,12 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for MergeTiles {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let pass = &self.0;
-        let pieces = Pieces { origins: Shared::new(0), extents: Shared::new(512), count: Shared::new(776), end_split: Shared::new(784) };
+        let pieces = Pieces {
+            origins: Shared::new(0),
+            extents: Shared::new(512),
+            count: Shared::new(776),
+            end_split: Shared::new(784),
+        };
         let tile = Tile::<O::Key, T>::new(Self::TABLE_BYTES);
         // SAFETY: the whole block loops alike. Pieces lie inside their runs and fill the tile exactly, whatever the
         // order answers. A pass never writes the arrays that it reads. Barriers part the phases.
@@ -79,7 +84,8 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for MergeTiles {
                 let info = pass.tiles.get(index);
                 if let Some(meeting) = pass.meeting(&info) {
                     let (hop, len) = (&meeting.hop, info.items());
-                    let count = Count::<MergeShape<O, T>>::covering(len, block_dim() - Self::spare_threads(pass.fan_log));
+                    let count =
+                        Count::<MergeShape<O, T>>::covering(len, block_dim() - Self::spare_threads(pass.fan_log));
                     let span = || Span::new(info.segment, info.segment + info.offset(), len, thread_idx(), count);
 
                     let (low, high) = self.splits(order, &meeting, index, len, pieces);
@@ -88,7 +94,8 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for MergeTiles {
                     }
                     sync_threads();
                     let input = span();
-                    let unusual = load_tile(order, hop, tile, count, pieces.sources(input.slot(0), len), |step| input.slot(step));
+                    let unusual =
+                        load_tile(order, hop, tile, count, pieces.sources(input.slot(0), len), |step| input.slot(step));
                     if Group::of_block().finish_load(order, tile, count, unusual) || !O::HAS_UNUSUAL_KEYS {
                         pieces.merge(order, tile, count);
                     } else {
@@ -111,7 +118,14 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for MergeTiles {
 impl MergeTiles {
     /// In lane `i` of the first warp, the range of run `i` that belongs to the tile.
     #[inline(always)]
-    unsafe fn splits<O: KeyOrder>(&self, order: &O, meeting: &Meeting, tile: u32, len: u32, pieces: Pieces) -> (u64, u64) {
+    unsafe fn splits<O: KeyOrder>(
+        &self,
+        order: &O,
+        meeting: &Meeting,
+        tile: u32,
+        len: u32,
+        pieces: Pieces,
+    ) -> (u64, u64) {
         let (pass, lane) = (&self.0, lane_id());
         let (rank, end_rank) = (meeting.rank, meeting.rank + u64::from(len));
         // SAFETY: `SplitRuns` wrote the entries of every tile of the meeting. A search stays inside both runs, and
@@ -123,7 +137,10 @@ impl MergeTiles {
                 }
                 let entry = pass.splits.at((u64::from(tile) << pass.fan_log) + u64::from(lane));
                 let is_last = end_rank == meeting.len;
-                return (entry.load(), if is_last { meeting.run(lane).len } else { entry.at(1 << pass.fan_log).load() });
+                return (
+                    entry.load(),
+                    if is_last { meeting.run(lane).len } else { entry.at(1 << pass.fan_log).load() },
+                );
             }
 
             let mut from_a = 0;
@@ -196,10 +213,18 @@ impl Pieces {
                 };
                 let back = slot.wrapping_sub(offset);
                 let wide = i64::from(back as i32) as u64;
-                base = Source { key: origin.keys.cast().at(wide), value: origin.values.cast().at(wide), tag: (piece << SLOT_BITS).wrapping_add(back) };
+                base = Source {
+                    key: origin.keys.cast().at(wide),
+                    value: origin.values.cast().at(wide),
+                    tag: (piece << SLOT_BITS).wrapping_add(back),
+                };
                 end_offset = end as i32 - first_slot as i32;
             }
-            Source { key: base.key.at(offset.into()), value: base.value.at(offset.into()), tag: base.tag.wrapping_add(offset) }
+            Source {
+                key: base.key.at(offset.into()),
+                value: base.value.at(offset.into()),
+                tag: base.tag.wrapping_add(offset),
+            }
         }
     }
 

@@ -1,8 +1,8 @@
 //! Merges a few short runs in one launch: every item searches the other runs for its rank. That is more work than
 //! merging, but a small sort waits for launches, not for work.
 
-use super::tiles::Run;
 use super::TileInfo;
+use super::tiles::Run;
 use crate::block::Route;
 use crate::entry::{self, Kernel};
 use crate::order::KeyOrder;
@@ -43,7 +43,8 @@ impl<O: KeyOrder> entry::Run<O, ()> for RankRuns {
         unsafe {
             let key = keys.key(order, index.into());
             let own_start = index - index % run_len;
-            let starts: [u32; Self::RUNS_PER_WARP] = core::array::from_fn(|run| (warp_id() * Self::RUNS_PER_WARP as u32 + run as u32) * run_len);
+            let starts: [u32; Self::RUNS_PER_WARP] =
+                core::array::from_fn(|run| (warp_id() * Self::RUNS_PER_WARP as u32 + run as u32) * run_len);
             let (mut ends, mut step) = (starts, 1 << run_len.ilog2());
             while step > 0 {
                 let others = ends.map(|end| keys.key(order, (end + step - 1).min(len - 1).into()));
@@ -55,12 +56,14 @@ impl<O: KeyOrder> entry::Run<O, ()> for RankRuns {
                 });
                 step /= 2;
             }
-            let before = (0..Self::RUNS_PER_WARP).map(|run| if starts[run] == own_start { index } else { ends[run] } - starts[run]);
+            let before = (0..Self::RUNS_PER_WARP)
+                .map(|run| if starts[run] == own_start { index } else { ends[run] } - starts[run]);
             partial_ranks.at(thread_idx()).store(before.sum());
             sync_threads();
 
             if warp_id() == 0 && block_idx() * WARP + lane_id() < len {
-                let rank: u32 = (0..block_dim() / WARP).map(|warp| partial_ranks.at(warp * WARP + lane_id()).load()).sum();
+                let rank: u32 =
+                    (0..block_dim() / WARP).map(|warp| partial_ranks.at(warp * WARP + lane_id()).load()).sum();
                 if !hop.to.keys.is_null() {
                     hop.to.keys.cast().at(rank.into()).store(order.decode(key));
                 }

@@ -32,7 +32,8 @@ impl<O: KeyOrder> entry::Run<O, ()> for SplitRuns {
         unsafe {
             let (mut entry, end) = (thread::index(), u64::from(pass.tiles.count()) << pass.fan_log);
             while entry - u64::from(lane_id()) < end {
-                let meeting = (entry < end).then(|| pass.meeting(&pass.tiles.get((entry >> pass.fan_log) as u32))).flatten();
+                let meeting =
+                    (entry < end).then(|| pass.meeting(&pass.tiles.get((entry >> pass.fan_log) as u32))).flatten();
                 let (run, rank, before) = match &meeting {
                     Some(meeting) => {
                         let run = meeting.run(lane_id() & (fan - 1));
@@ -42,7 +43,11 @@ impl<O: KeyOrder> entry::Run<O, ()> for SplitRuns {
                     None => (Run { arrays: Default::default(), start: 0, len: 0 }, 0, 0),
                 };
                 let team = Team { order, run, fan };
-                let taken = if team.runs_are_in_order() { rank.saturating_sub(before).min(team.run.len) } else { team.select(rank) };
+                let taken = if team.runs_are_in_order() {
+                    rank.saturating_sub(before).min(team.run.len)
+                } else {
+                    team.select(rank)
+                };
                 if meeting.is_some() {
                     pass.splits.at(entry).store(taken);
                 }
@@ -69,8 +74,13 @@ impl<O: KeyOrder> Team<'_, O> {
         let (run, previous) = (&self.run, lane_id().wrapping_sub(1));
         // SAFETY: only runs with items are read, and all lanes take part.
         unsafe {
-            let (first, last) = if run.len > 0 { (run.key(self.order, 0), run.key(self.order, run.len - 1)) } else { (zeroed(), zeroed()) };
-            let (previous_last, previous_has_items) = (warp::shuffle(last, previous), warp::shuffle(u32::from(run.len > 0), previous));
+            let (first, last) = if run.len > 0 {
+                (run.key(self.order, 0), run.key(self.order, run.len - 1))
+            } else {
+                (zeroed(), zeroed())
+            };
+            let (previous_last, previous_has_items) =
+                (warp::shuffle(last, previous), warp::shuffle(u32::from(run.len > 0), previous));
             let has_neighbour = lane_id() & (self.fan - 1) > 0 && run.len > 0 && previous_has_items != 0;
             !warp::any(has_neighbour && self.order.is_less(&first, &previous_last))
         }
@@ -138,7 +148,8 @@ impl<O: KeyOrder> Team<'_, O> {
             let mut distance = 1;
             while distance < self.fan {
                 // Only the lower lane's result matters, and its rival comes from later runs, which lose ties.
-                let (rival, rival_owner) = (warp::shuffle(key, lane_id() ^ distance), warp::shuffle(owner, lane_id() ^ distance));
+                let (rival, rival_owner) =
+                    (warp::shuffle(key, lane_id() ^ distance), warp::shuffle(owner, lane_id() ^ distance));
                 if rival_owner != NO_LANE && (owner == NO_LANE || self.order.is_less(&rival, &key) == least) {
                     (key, owner) = (rival, rival_owner);
                 }

@@ -149,7 +149,15 @@ impl Pass {
         let hop = self.route.hop(self.stage, tile.passes.into());
         if !self.second.keys.is_null() {
             let (len, rank) = (tile.segment_len, tile.offset());
-            return Some(Meeting { hop, start: 0, len, rank, run_len: self.first_len, last_run: 1, second: self.second });
+            return Some(Meeting {
+                hop,
+                start: 0,
+                len,
+                rank,
+                run_len: self.first_len,
+                last_run: 1,
+                second: self.second,
+            });
         }
         let (before, after) = (tile.levels_after(self.stage - 1), tile.levels_after(self.stage));
         let offset = u64::from(tile.index >> after << after) * u64::from(tile.tile_len);
@@ -169,7 +177,8 @@ impl Meeting {
     /// Run number `index`, which is empty past the last one.
     #[inline(always)]
     pub fn run(&self, index: u32) -> Run {
-        let offset_of = |index: u32| if index > self.last_run { self.len } else { self.len.min(u64::from(index) * self.run_len) };
+        let offset_of =
+            |index: u32| if index > self.last_run { self.len } else { self.len.min(u64::from(index) * self.run_len) };
         let offset = offset_of(index);
         let arrays = if index == 0 { self.hop.from } else { self.second };
         Run { arrays, start: self.start + offset, len: offset_of(index + 1) - offset }

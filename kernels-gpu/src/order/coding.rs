@@ -77,7 +77,15 @@ impl<B: Bits> Coding<B> {
         let direction = if ordering.descending { !B::ZERO } else { B::ZERO };
         let below = |bit: u32| if bit >= B::BITS { B::MAX } else { !(B::MAX << bit) };
         let (mask, shift) = (below(ordering.bits.1) & !below(ordering.bits.0), ordering.bits.0.min(B::BITS - 1));
-        let plain = Self { flip: direction, negative_flip: B::ZERO, negative_zero: B::ZERO, infinity: B::MAX, nan_code: B::ZERO, mask, shift };
+        let plain = Self {
+            flip: direction,
+            negative_flip: B::ZERO,
+            negative_zero: B::ZERO,
+            infinity: B::MAX,
+            nan_code: B::ZERO,
+            mask,
+            shift,
+        };
         let signed = Self { flip: direction ^ B::SIGN, ..plain };
         let total = Self { negative_flip: !B::SIGN, ..signed };
         match ordering.number {

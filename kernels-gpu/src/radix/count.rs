@@ -114,10 +114,13 @@ impl Run<(), ()> for SumCounts {
         // SAFETY: lanes with no row have no counts, and a warp loops as one. Each count has one reader and writer.
         unsafe {
             let split = round.splits.near(bucket.min(self.buckets - 1)).load();
-            let (counts, len) = (round.row(&split, digit), if bucket < self.buckets && digit < split.fan { split.chunks } else { 0 });
+            let (counts, len) =
+                (round.row(&split, digit), if bucket < self.buckets && digit < split.fan { split.chunks } else { 0 });
             let (mut first, mut carried) = (member * BATCH as u32, 0);
             while warp::any(first < len) {
-                let mine: [u64; BATCH] = core::array::from_fn(|index| if first + (index as u32) < len { counts.near(first).at(index as u64).load() } else { 0 });
+                let mine: [u64; BATCH] = core::array::from_fn(|index| {
+                    if first + (index as u32) < len { counts.near(first).at(index as u64).load() } else { 0 }
+                });
                 let total: u64 = (0..BATCH).map(|index| mine[index]).sum();
                 let mut inclusive = total;
                 for level in 0..self.lanes_log {

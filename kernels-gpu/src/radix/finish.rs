@@ -82,12 +82,16 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
             }
             if bucket.len > self.capacity.into() {
                 if warp_id() == 0 {
-                    self.tiles.append(Range { start: bucket.start, len: if lane_id() == 0 { bucket.len } else { 0 } }, all_tie);
+                    self.tiles.append(
+                        Range { start: bucket.start, len: if lane_id() == 0 { bucket.len } else { 0 } },
+                        all_tie,
+                    );
                 }
                 return;
             }
 
-            let (len, count) = (bucket.len as u32, Count::<FinishShape<O, T>>::covering(bucket.len as u32, block.width));
+            let (len, count) =
+                (bucket.len as u32, Count::<FinishShape<O, T>>::covering(bucket.len as u32, block.width));
             let span = || Span::new(bucket.start, bucket.start, len, block.rank, count);
             let sorter = Sorter::<O, T> {
                 order,
@@ -107,7 +111,14 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
                     };
                     return store_tile(order, &hop, sorter.tile, count, place, |place, tag| hop.value_from(place, tag));
                 }
-                Marks::Crowded => group_merge_sort(order, block, sorter.tile, len, count, block.finish_load(order, sorter.tile, count, unusual)),
+                Marks::Crowded => group_merge_sort(
+                    order,
+                    block,
+                    sorter.tile,
+                    len,
+                    count,
+                    block.finish_load(order, sorter.tile, count, unusual),
+                ),
                 Marks::AllTie => {}
             }
             span().store(order, &hop, sorter.tile, count);
@@ -117,7 +128,9 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
 
 enum Marks {
     /// The marks lie bin by bin. If `exact`, those that agree in all but the slot belong to ties.
-    Binned { exact: bool },
+    Binned {
+        exact: bool,
+    },
     Crowded,
     AllTie,
 }
@@ -136,7 +149,8 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
     #[inline(always)]
     unsafe fn mark(&self, span: Span, count: Count<FinishShape<O, T>>) -> Marks {
         let words = FinishBuckets::counter_words(count.get());
-        let (mine, counter) = (self.counters.at(thread_idx() * words), |mark: u32| self.counters.at(mark >> (BIN_SHIFT + 1)));
+        let (mine, counter) =
+            (self.counters.at(thread_idx() * words), |mark: u32| self.counters.at(mark >> (BIN_SHIFT + 1)));
         let half = |mark: u32| 16 * (mark >> BIN_SHIFT & 1);
         // SAFETY: bins are below twice the number of words, and no count passes 16 bits. Barriers part the phases.
         unsafe {
@@ -152,8 +166,12 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
             // Bin 0 stays empty, so that no mark is like a sentinel.
             let places = (2 * words * block_dim() - 1) << FINE_BITS;
             let scale = Scale::new(low, high, places);
-            let marks = Registers::from_fn(count, |step| (scale.of_inner(codes.get(step)) << SLOT_BITS) + (1 << BIN_SHIFT) + span.slot(step));
-            count.for_each(|step| _ = span.place(step).valid.then(|| counter(marks.get(step)).atomic_add(1 << half(marks.get(step)))));
+            let marks = Registers::from_fn(count, |step| {
+                (scale.of_inner(codes.get(step)) << SLOT_BITS) + (1 << BIN_SHIFT) + span.slot(step)
+            });
+            count.for_each(|step| {
+                _ = span.place(step).valid.then(|| counter(marks.get(step)).atomic_add(1 << half(marks.get(step))))
+            });
             sync_threads();
 
             let (mut total, mut fullest) = (0, 0);

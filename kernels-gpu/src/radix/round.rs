@@ -48,7 +48,12 @@ impl Buckets {
     #[inline(always)]
     pub(super) unsafe fn get(&self, order: &impl RadixOrder, index: u32) -> Bucket {
         match self.table.is_null() {
-            true => Bucket { start: u64::from(index) * self.row_len, len: self.row_len, low: 0, high: order.greatest_code().widen() },
+            true => Bucket {
+                start: u64::from(index) * self.row_len,
+                len: self.row_len,
+                low: 0,
+                high: order.greatest_code().widen(),
+            },
             // SAFETY: the caller's contract.
             false => unsafe { self.table.at(index.into()).load() },
         }
@@ -138,7 +143,13 @@ impl Round {
             let split = self.splits.at(owner.into()).load();
             let index = block_idx() - split.first_chunk;
             let offset = u64::from(index) * self.chunk_len;
-            Some(Chunk { owner, split, index, start: split.bucket.start + offset, len: self.chunk_len.min(split.bucket.len - offset) })
+            Some(Chunk {
+                owner,
+                split,
+                index,
+                start: split.bucket.start + offset,
+                len: self.chunk_len.min(split.bucket.len - offset),
+            })
         }
     }
 

@@ -35,8 +35,7 @@ impl ChooseDigits {
     const TILE_OFFSET: u32 = 2048 + 16;
 
     /// Shared memory for a block. Wide codes are sampled by their top 64 bits that vary.
-    pub const SHARED_BYTES: u32 = 
-        Self::TILE_OFFSET + (FAN * OVERSAMPLING + 1) * 8;
+    pub const SHARED_BYTES: u32 = Self::TILE_OFFSET + (FAN * OVERSAMPLING + 1) * 8;
 }
 
 impl Kernel for ChooseDigits {
@@ -95,14 +94,16 @@ impl ChooseDigits {
     unsafe fn sample<O: RadixOrder>(&self, order: &O, split: &mut Split) -> Option<[O::Code; 2]> {
         let (round, Split { bucket, fan, .. }, count) = (&self.0, *split, Count::<Share>::most());
         let (known_low, known_high) = (O::Code::truncate(bucket.low), O::Code::truncate(bucket.high));
-        let (keys, samples) = (round.route.hop(round.stage, round.last_stage).from.keys.cast().at(bucket.start), fan * OVERSAMPLING);
+        let (keys, samples) =
+            (round.route.hop(round.stage, round.last_stage).from.keys.cast().at(bucket.start), fan * OVERSAMPLING);
         let (tally, first) = (Shared::<u32>::new(1024), thread_idx() * count.get());
         // SAFETY: samples lie inside the bucket. The whole block branches alike, and barriers part the phases.
         unsafe {
             // One sample from each stretch, at a scrambled place, so that periodic input doesn't fool it.
             let codes = Registers::from_fn(count, |index| {
                 let sample = (first + index).min(samples - 1);
-                let place = u64::from(sample) << 8 | u64::from((sample.wrapping_mul(0x9E37_79B9) >> 15).wrapping_mul(0x85EB_CA6B) >> 24);
+                let place = u64::from(sample) << 8
+                    | u64::from((sample.wrapping_mul(0x9E37_79B9) >> 15).wrapping_mul(0x85EB_CA6B) >> 24);
                 order.code(&order.encode(keys.at(place * bucket.len / (u64::from(samples) << 8)).load()))
             });
             let (mut low, mut high) = (codes.get(0), codes.get(0));
@@ -117,7 +118,10 @@ impl ChooseDigits {
             let fills_known = high.wrapping_sub(low) >= known.wrapping_sub(known >> 4);
             let (from, to) = if fills_known { (known_low, known_high) } else { (low, high) };
             let (scale, mut is_uneven) = (Scale::new(from, to, fan), false);
-            count.for_each(|index| is_uneven |= first + index < samples && tally.at(scale.of(codes.get(index))).atomic_add(1) >= MOST_IN_A_DIGIT);
+            count.for_each(|index| {
+                is_uneven |=
+                    first + index < samples && tally.at(scale.of(codes.get(index))).atomic_add(1) >= MOST_IN_A_DIGIT
+            });
             split.range = [from.widen(), to.widen()];
             if !sync_threads_or(is_uneven) {
                 return None;
@@ -125,20 +129,31 @@ impl ChooseDigits {
 
             // Splitters: sort the sample, as offsets of at most 64 bits.
             let dropped = (O::Code::BITS - high.wrapping_sub(low).leading_zeros()).saturating_sub(64);
-            let (tile, block, ascending) = (Tile::<u64, ()>::new(Self::TILE_OFFSET), Group::of_block(), Integer::ASCENDING);
-            count.for_each(|index| tile.at(first + index).put(Item { key: (codes.get(index).wrapping_sub(low) >> dropped).widen() as u64, tag: () }));
+            let (tile, block, ascending) =
+                (Tile::<u64, ()>::new(Self::TILE_OFFSET), Group::of_block(), Integer::ASCENDING);
+            count.for_each(|index| {
+                tile.at(first + index)
+                    .put(Item { key: (codes.get(index).wrapping_sub(low) >> dropped).widen() as u64, tag: () })
+            });
             block.finish_load(&ascending, tile, count, false);
             group_merge_sort(&ascending, block, tile, samples, count, false);
 
             // Digit `d` ends at a sample. Where two end at the same code, the first ends just before it instead, so
             // that a frequent code has a digit to itself and is then sorted for good.
             let sampled = |digit: u32| match digit + 1 < fan {
-                true => O::Code::truncate(low.widen() + (u128::from(tile.at((digit + 1) * OVERSAMPLING - 1).item().key) << dropped)),
+                true => O::Code::truncate(
+                    low.widen() + (u128::from(tile.at((digit + 1) * OVERSAMPLING - 1).item().key) << dropped),
+                ),
                 false => known_high,
             };
             let last = |digit: u32| {
-                let starts_a_repeat = sampled(digit) == sampled(digit + 1) && (digit == 0 || sampled(digit - 1) < sampled(digit));
-                if starts_a_repeat && digit + 1 < fan && sampled(digit) > known_low { sampled(digit).previous() } else { sampled(digit) }
+                let starts_a_repeat =
+                    sampled(digit) == sampled(digit + 1) && (digit == 0 || sampled(digit - 1) < sampled(digit));
+                if starts_a_repeat && digit + 1 < fan && sampled(digit) > known_low {
+                    sampled(digit).previous()
+                } else {
+                    sampled(digit)
+                }
             };
             split.by_splitters = 1;
             Some([if thread_idx() == 0 { known_low } else { last(thread_idx() - 1).next() }, last(thread_idx())])

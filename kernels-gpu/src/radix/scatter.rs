@@ -49,10 +49,13 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
             let (split, hop) = (&chunk.split, round.route.hop(round.stage, round.last_stage));
 
             // Thread `d` finds where digit `d` starts in the bucket, and where this chunk's part of it does.
-            let sum_before = |chunk: u32| if digit < split.fan && chunk > 0 { round.row(split, digit).near(chunk - 1).load() } else { 0 };
+            let sum_before = |chunk: u32| {
+                if digit < split.fan && chunk > 0 { round.row(split, digit).near(chunk - 1).load() } else { 0 }
+            };
             let (len, before) = (sum_before(split.chunks), sum_before(chunk.index));
             let start = split.bucket.start + exclusive_sum(len, Shared::new(0));
-            let child = round.children.at(u64::from(chunk.owner) * u64::from(round.stride)).near(digit.min(round.stride - 1));
+            let child =
+                round.children.at(u64::from(chunk.owner) * u64::from(round.stride)).near(digit.min(round.stride - 1));
             let (low, high) = Bucket::codes(child);
             if chunk.index == 0 && digit < split.fan {
                 child.cast().store([start, len]);
@@ -91,7 +94,8 @@ unsafe fn fill<O: RadixOrder>(order: &O, hop: &Hop, chunk: &Chunk, end: u64, cod
         }
         sync_threads();
         let keys = hop.to.keys.cast::<O::Stored>().at(chunk.start);
-        let (mut digit, mut offset) = (crate::thread::partition_point(0, FAN, |digit| ends.at(digit).load() <= chunk.start), thread_idx());
+        let (mut digit, mut offset) =
+            (crate::thread::partition_point(0, FAN, |digit| ends.at(digit).load() <= chunk.start), thread_idx());
         while offset < chunk.len as u32 {
             let end = (ends.at(digit).load() - chunk.start).min(chunk.len) as u32;
             let key = order.decode(order.key_of(codes.at(digit).load()).unwrap_unchecked());
@@ -121,32 +125,45 @@ struct Mover<'a, O: RadixOrder, T> {
 impl<O: RadixOrder, T: Tag> DigitWork<O::Code> for Mover<'_, O, T> {
     #[inline(always)]
     unsafe fn run(mut self, digit_of: impl Fn(O::Code) -> u32 + Copy) {
-        let (order, hop, chunk, tile, count) = (self.order, self.hop, self.chunk, self.tile, Count::<ScatterShape<O, T>>::most());
+        let (order, hop, chunk, tile, count) =
+            (self.order, self.hop, self.chunk, self.tile, Count::<ScatterShape<O, T>>::most());
         let my_counters = self.counters.at(warp_id() * FAN);
         let (mut done, tile_len) = (0, block_dim() * count.get());
         // SAFETY: the whole block loops alike. Ranks give each item its own slot, and barriers part the phases.
         unsafe {
             while done < chunk.len as u32 {
                 let len = tile_len.min(chunk.len as u32 - done);
-                let span = || Span::new(chunk.split.bucket.start, chunk.start + u64::from(done), len, thread_idx(), count);
+                let span =
+                    || Span::new(chunk.split.bucket.start, chunk.start + u64::from(done), len, thread_idx(), count);
 
                 // Rank each item among those of its warp and digit. Spare slots repeat the last item, and rank after it.
                 let input = span();
                 let loaded = load_items::<O, T, _>(hop, count, |step| input.place(step).source(hop));
                 (0..FAN / WARP).for_each(|step| my_counters.at(step * WARP + lane_id()).store(0));
                 warp::sync_warp();
-                let digit_at = |step: u32| if input.place(step).valid { digit_of(order.code(&order.encode(loaded.get(step).key))) } else { FAN - 1 };
+                let digit_at = |step: u32| {
+                    if input.place(step).valid {
+                        digit_of(order.code(&order.encode(loaded.get(step).key)))
+                    } else {
+                        FAN - 1
+                    }
+                };
                 let first = digit_at(0);
                 let is_crowded = warp::ballot(first == warp::shuffle(first, 0)).count_ones() >= CROWDED_LANES;
                 let ranks = match self.may_reorder_ties && len == tile_len && !is_crowded {
-                    true => Registers::from_fn(count, |step| with_rank(digit_at(step), |digit| my_counters.at(digit).atomic_add(1))),
-                    false => Registers::from_fn(count, |step| with_rank(digit_at(step), |digit| stable_rank(my_counters, digit))),
+                    true => Registers::from_fn(count, |step| {
+                        with_rank(digit_at(step), |digit| my_counters.at(digit).atomic_add(1))
+                    }),
+                    false => Registers::from_fn(count, |step| {
+                        with_rank(digit_at(step), |digit| stable_rank(my_counters, digit))
+                    }),
                 };
                 sync_threads();
                 self.place_digits();
                 count.for_each(|step| {
                     let (Item { key, tag }, ranked) = (loaded.get(step), ranks.get(step));
-                    tile.at(my_counters.at(ranked % FAN).load() + ranked / FAN).put(Item { key: order.encode(key), tag });
+                    tile.at(my_counters.at(ranked % FAN).load() + ranked / FAN)
+                        .put(Item { key: order.encode(key), tag });
                 });
                 sync_threads();
 
@@ -172,7 +189,8 @@ impl<O: RadixOrder, T: Tag> Mover<'_, O, T> {
         // SAFETY: the whole block is here, after a barrier, and each digit has one thread.
         unsafe {
             // Blocks have a multiple of eight warps, and eight loads at once hide each other's latency.
-            let eight = |first: u32| -> [u32; 8] { core::array::from_fn(|warp| counter(8 * first + warp as u32).load()) };
+            let eight =
+                |first: u32| -> [u32; 8] { core::array::from_fn(|warp| counter(8 * first + warp as u32).load()) };
             let total: u32 = (0..warps / 8).map(eight).map(|counts| (0..8).map(|warp| counts[warp]).sum::<u32>()).sum();
             let mut slot = exclusive_sum(total, Shared::new(0));
             if digit < FAN {

@@ -2,7 +2,7 @@
 
 use core::mem::offset_of;
 
-use super::{Bounds};
+use super::Bounds;
 use crate::block::Range;
 use crate::simt::Global;
 

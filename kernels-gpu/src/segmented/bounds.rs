@@ -59,7 +59,11 @@ impl Bounds {
     #[inline(always)]
     pub(super) unsafe fn offsets<const N: usize>(&self, segments: [u64; N]) -> [(u64, u64); N] {
         // SAFETY: both arrays have an offset for each segment.
-        let read = |bytes| segments.map(|segment| unsafe { (self.begins.load_number(segment, bytes), self.ends.load_number(segment, bytes)) });
+        let read = |bytes| {
+            segments.map(|segment| unsafe {
+                (self.begins.load_number(segment, bytes), self.ends.load_number(segment, bytes))
+            })
+        };
         if self.offset_bytes == 8 { read(8) } else { read(4) }
     }
 

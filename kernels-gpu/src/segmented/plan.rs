@@ -6,9 +6,9 @@ use crate::block::Range;
 use crate::entry::{Kernel, Run};
 use crate::fault::{self, FaultSlot};
 use crate::merge_sort::TileList;
+use crate::simt::Shared;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
-use crate::simt::Shared;
 
 /// Segments that a thread reads at once.
 const BATCH: usize = 8;
@@ -39,7 +39,10 @@ impl CountSegments {
             if segments[BATCH - 1] < bounds.count {
                 return (segments, bounds.offsets(segments));
             }
-            (segments, segments.map(|segment| if segment < bounds.count { bounds.offsets([segment])[0] } else { (0, 0) }))
+            (
+                segments,
+                segments.map(|segment| if segment < bounds.count { bounds.offsets([segment])[0] } else { (0, 0) }),
+            )
         }
     }
 
@@ -184,7 +187,14 @@ impl Run<(), ()> for ListSegments {
                     }
                 }
                 while warp::any(long != 0) {
-                    self.tiles.append(if long == 0 { Range::default() } else { bounds.get(segments[0] + u64::from(long.trailing_zeros() * WARP)) }, false);
+                    self.tiles.append(
+                        if long == 0 {
+                            Range::default()
+                        } else {
+                            bounds.get(segments[0] + u64::from(long.trailing_zeros() * WARP))
+                        },
+                        false,
+                    );
                     long &= long.wrapping_sub(1);
                 }
                 first += u64::from(grid_dim()) * round;

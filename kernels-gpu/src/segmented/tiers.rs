@@ -1,14 +1,14 @@
 //! The tiers around the group merge sort: groups within a warp, and groups of whole warps.
 
+use super::Worklist;
 use super::tuning::TierShape;
-use super::{Worklist};
-use crate::block::{Range, Place, Route, Span, load_tile, store_tile};
+use crate::block::{Place, Range, Route, Span, load_tile, store_tile};
 use crate::entry::{Kernel, Run};
 use crate::group::{Group, group_merge_sort};
 use crate::order::KeyOrder;
-use crate::simt::{Shared, opaque};
 use crate::simt::thread::{self, block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
+use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Shaped, Tag, Tile};
 
 /// What a tier sorts.
@@ -62,7 +62,8 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
         let (Tier { route, work, .. }, lane) = (&self.0, lane_id());
         let hop = route.hop(0, 0);
         let shares = Shared::<Share>::new(warp_id() * Self::TABLE_BYTES);
-        let tile = Tile::<O::Key, T>::new(block_dim() / WARP * Self::TABLE_BYTES).at(warp_id() * slots_per_warp::<O, T>());
+        let tile =
+            Tile::<O::Key, T>::new(block_dim() / WARP * Self::TABLE_BYTES).at(warp_id() * slots_per_warp::<O, T>());
         let warps = (thread::count() / u64::from(WARP)) as u32;
         // SAFETY: a warp loops as one and has its own shared memory. The plan checked each segment, and gave it a group
         // that is wide enough. Warp barriers part the phases.
@@ -80,7 +81,8 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
                     let entry = first + (task << groups_log) + u64::from(lane >> width_log);
                     let Range { start, len } = work.get(entry.min(end - 1));
                     let len = if entry < end { len } else { 0 };
-                    let count = Count::<TierShape<O, T>>::covering(warp::reduce(len as u32, WARP, u32::max), group.width);
+                    let count =
+                        Count::<TierShape<O, T>>::covering(warp::reduce(len as u32, WARP, u32::max), group.width);
                     let first_slot = (lane - group.rank) * count.get();
                     if group.rank == 0 {
                         shares.at(lane >> width_log).store(Share { start, len: len as u32, first_slot });
@@ -94,14 +96,35 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
                         let slot = step * WARP + lane;
                         let Share { start, len, first_slot } = shares.at((slot * reciprocal) >> 22).load();
                         let (valid, offset) = (slot - first_slot < len, (slot - first_slot).min(len.max(1) - 1));
-                        Place { slot, valid, position: start + u64::from(offset), offset, origin: start, segment: start }
+                        Place {
+                            slot,
+                            valid,
+                            position: start + u64::from(offset),
+                            offset,
+                            origin: start,
+                            segment: start,
+                        }
                     };
                     let loader = opaque(lane);
-                    let unusual = load_tile(order, &hop, tile, count, |step| place(loader, step).source(&hop), |step| step * WARP + loader);
+                    let unusual = load_tile(
+                        order,
+                        &hop,
+                        tile,
+                        count,
+                        |step| place(loader, step).source(&hop),
+                        |step| step * WARP + loader,
+                    );
                     let unusual = Group::of_lanes(WARP).finish_load(order, tile, count, unusual);
                     group_merge_sort(order, group, tile.at(first_slot), len as u32, count, unusual);
                     let storer = opaque(lane);
-                    store_tile(order, &hop, tile, count, |step| place(storer, step), |place, tag| hop.value_from(place, tag));
+                    store_tile(
+                        order,
+                        &hop,
+                        tile,
+                        count,
+                        |step| place(storer, step),
+                        |place, tag| hop.value_from(place, tag),
+                    );
                     sync_warp();
                     task += u64::from(warps);
                 }

@@ -3,12 +3,12 @@
 
 use super::tuning::TinyShape;
 use super::{Header, Worklist};
-use crate::block::{Range, Hop, Place, Route, load_tile, store_tile};
+use crate::block::{Hop, Place, Range, Route, load_tile, store_tile};
 use crate::entry::{Kernel, Run};
 use crate::order::{KeyOrder, Ordinary};
-use crate::simt::{Shared, opaque};
 use crate::simt::thread::{self, block_dim};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
+use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Item, Shaped, Tag, Tile, sort_by_counting};
 
 /// Sorts the tiny segments. Each warp needs shared memory for [`Self::MASK_BYTES`] and [`Self::slots`].
@@ -120,10 +120,24 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
 
             let mut unusual = false;
             if as_window {
-                unusual = load_tile(*order, hop, *tile, steps, |step| in_window(lane, step).source(hop), |step| in_window(lane, step).slot);
+                unusual = load_tile(
+                    *order,
+                    hop,
+                    *tile,
+                    steps,
+                    |step| in_window(lane, step).source(hop),
+                    |step| in_window(lane, step).slot,
+                );
                 owned.at(lane).store(if no_gaps { u32::MAX } else { 0 });
             } else if len > 0 {
-                unusual = load_tile(*order, hop, *tile, count, |step| on_its_own(lane, step).source(hop), |step| on_its_own(lane, step).slot);
+                unusual = load_tile(
+                    *order,
+                    hop,
+                    *tile,
+                    count,
+                    |step| on_its_own(lane, step).source(hop),
+                    |step| on_its_own(lane, step).slot,
+                );
             }
             sync_warp();
             if as_window && !no_gaps && len > 0 {

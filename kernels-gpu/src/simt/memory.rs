@@ -143,7 +143,9 @@ impl Address {
     #[inline(always)]
     pub unsafe fn store_number(self, index: u64, bytes: u32, value: u64) {
         // SAFETY: the module's rule.
-        unsafe { if bytes == 8 { self.cast().at(index).store(value) } else { self.cast().at(index).store(value as u32) } }
+        unsafe {
+            if bytes == 8 { self.cast().at(index).store(value) } else { self.cast().at(index).store(value as u32) }
+        }
     }
 }
 

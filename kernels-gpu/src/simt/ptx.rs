@@ -113,7 +113,9 @@ pub fn opaque(mut value: u32) -> u32 {
 pub fn multiply_add(a: u32, b: u32, c: u64) -> u64 {
     let sum;
     // SAFETY: arithmetic on registers.
-    unsafe { asm!("mad.wide.u32 {}, {}, {}, {};", out(reg64) sum, in(reg32) a, in(reg32) b, in(reg64) c, options(pure, nomem)) };
+    unsafe {
+        asm!("mad.wide.u32 {}, {}, {}, {};", out(reg64) sum, in(reg32) a, in(reg32) b, in(reg64) c, options(pure, nomem))
+    };
     sum
 }
 
@@ -203,7 +205,15 @@ macro_rules! accesses {
     };
 }
 
-accesses!(load_global<T>, store_global, "global", u64, reg64, access_width::<T>(align_of::<T>()), access_width::<T>(align_of::<T>()));
+accesses!(
+    load_global<T>,
+    store_global,
+    "global",
+    u64,
+    reg64,
+    access_width::<T>(align_of::<T>()),
+    access_width::<T>(align_of::<T>())
+);
 accesses!(load_shared<T, Slot>, store_shared, "shared", u32, reg32, access_width::<T>(size_of::<Slot>()), access_width::<T>(0));
 
 pub use load_global as load_unlisted;

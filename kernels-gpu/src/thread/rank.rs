@@ -18,7 +18,12 @@ const RANKS_PER_WORD: u32 = 6;
 /// The slots hold items of the input, and belong to this thread until the next barrier. The shape has at most
 /// [`MOST_COUNTED`] items.
 #[inline(always)]
-pub unsafe fn sort_by_counting<O: KeyOrder, T: Tag, S: Shaped>(order: &O, count: Count<S>, len: u32, slot: impl Fn(u32) -> Tile<O::Key, T>) {
+pub unsafe fn sort_by_counting<O: KeyOrder, T: Tag, S: Shaped>(
+    order: &O,
+    count: Count<S>,
+    len: u32,
+    slot: impl Fn(u32) -> Tile<O::Key, T>,
+) {
     let field = |index: u32| ((index / RANKS_PER_WORD) as usize, RANK_BITS * (index % RANKS_PER_WORD));
     // Each item's rank starts as its index.
     let mut ranks = [0u32; (MOST_COUNTED / RANKS_PER_WORD) as usize];
@@ -36,6 +41,8 @@ pub unsafe fn sort_by_counting<O: KeyOrder, T: Tag, S: Shaped>(order: &O, count:
                 }
             }
         });
-        count.for_each(|index| slot(ranks[field(index).0] >> field(index).1 & ((1 << RANK_BITS) - 1)).put(items.get(index)));
+        count.for_each(|index| {
+            slot(ranks[field(index).0] >> field(index).1 & ((1 << RANK_BITS) - 1)).put(items.get(index))
+        });
     }
 }

@@ -32,7 +32,12 @@ const fn may_be_unstable<O: KeyOrder, T: Tag, S: Shaped>() -> bool {
 
 /// Odd-even transposition. Only neighbours swap, so ties keep their order.
 #[inline(always)]
-fn sort_by_transposition<O: KeyOrder, T: Tag, S: Shaped>(order: &O, items: &mut Registers<Item<O::Key, T>, S>, count: Count<S>, len: u32) {
+fn sort_by_transposition<O: KeyOrder, T: Tag, S: Shaped>(
+    order: &O,
+    items: &mut Registers<Item<O::Key, T>, S>,
+    count: Count<S>,
+    len: u32,
+) {
     let is_less = |a: Item<O::Key, T>, b: Item<O::Key, T>| order.is_less(&a.key, &b.key);
     // SAFETY: every index is below `count`.
     unsafe {
@@ -50,7 +55,8 @@ fn sort_by_transposition<O: KeyOrder, T: Tag, S: Shaped>(order: &O, items: &mut 
 
         for _ in 0..count.get().div_ceil(2) {
             count.for_each(|index| _ = (index % 2 == 1).then(|| items.order_pair(order, index - 1, index)));
-            count.for_each(|index| _ = (index % 2 == 0 && index > 0).then(|| items.order_pair(order, index - 1, index)));
+            count
+                .for_each(|index| _ = (index % 2 == 0 && index > 0).then(|| items.order_pair(order, index - 1, index)));
         }
     }
 }

@@ -1,1 +1,259 @@
-//! x
+//! Inputs that broke other GPU sorts. Each runs through every call that it applies to.
+
+use num_complex::Complex;
+use warpsort_tests::orders::Broken;
+
+use crate::custom;
+use crate::prelude::*;
+
+const NAN: f32 = f32::NAN;
+
+/// Checks that every sort gives these indices, and the keys that go with them, on its short and its long paths.
+fn assert_indices<K: TestKey>(
+    rig: &mut Rig,
+    keys: &[K],
+    direction: Direction,
+    indices: impl IntoIterator<Item = usize>,
+) {
+    let (whole, compare) = (0..keys.len(), |a: &K, b: &K| a.compare(b, direction));
+    let (indices, ranges) = (indices.into_iter().map(Some).collect::<Vec<_>>(), [whole]);
+    for (tuning, form) in ["", MINIATURE]
+        .into_iter()
+        .flat_map(|tuning| [Form::Keys, Form::Pairs, Form::Argsort64].map(|form| (tuning, form)))
+    {
+        rig.tune(tuning);
+        let problem = Problem { keys, ranges: &ranges, compare: &compare, form };
+        assert_eq!(problem.sources(), indices, "the reference disagrees");
+        sorts::merge_sort_by::<K, u32>(rig, direction.order(), &compare, keys, form);
+        sorts::radix_sort::<K, u32>(rig, direction, keys, form);
+        sorts::segmented_by::<K, u32, u32>(rig, direction.order(), &problem);
+    }
+}
+
+fn descending(floats: FloatOrder) -> Direction {
+    Direction { descending: true, floats }
+}
+
+fn at_odd_offsets<K: TestKey>(rig: &mut Rig) {
+    for (start, len) in [(1, 40), (3, 3000)] {
+        let mut expected = Pattern::Random.keys::<K>(&mut rig.rng, len);
+        let (gpu, offsets) = (&rig.gpu, rig.gpu.upload(&[0, len - start - 1]).unwrap());
+        let mut buffers = [(); 3].map(|()| gpu.upload(&expected).unwrap());
+        let [mut a, mut b, mut c] = buffers.each_mut().map(|buffer| buffer.slice_mut(start..len - 1).unwrap());
+        DeviceMergeSort::new(gpu).sort_keys(&mut a).unwrap();
+        DeviceRadixSort::new(&gpu.tuned(MINIATURE)).sort_keys(&mut b).unwrap();
+        DeviceSegmentedSort::new(gpu).sort_keys(&mut c, Segments::offsets(&offsets)).unwrap();
+        expected[start..len - 1].sort_by(|a, b| a.compare(b, Direction::default()));
+        buffers.iter().for_each(|buffer| assert_same(&gpu.download(buffer).unwrap(), &expected, &"a view"));
+    }
+}
+
+tests! {
+    fn index_type_too_narrow(rig) {
+        let len = (1 << 32) + 1;
+        let (keys, mut indices) = (ViewMut::<u8>::placeholder(len), ViewMut::<u32>::placeholder(len));
+        let too_narrow = |largest| Err(Error::IndexTooNarrow { index_type: "u32", largest });
+        assert_eq!(DeviceMergeSort::new(&rig.gpu).argsort(&keys, &mut indices), too_narrow(1 << 32));
+        assert_eq!(DeviceRadixSort::new(&rig.gpu).argsort(&keys, &mut indices), too_narrow(1 << 32));
+        assert_eq!(DeviceSegmentedSort::new(&rig.gpu).argsort(&keys, &mut indices, Segments::offsets(&ViewMut::<u64>::placeholder(2))), too_narrow(1 << 32));
+        assert_eq!(DeviceFind::new(&rig.gpu).lower_bound(&keys, &keys, &mut indices), too_narrow(len as u64));
+        assert_eq!(DeviceFind::new(&rig.gpu).find(&keys, 0, &mut indices.slice_mut(..1).unwrap()), too_narrow(len as u64));
+    }
+
+    fn more_rows_than_grid_y(rig) {
+        let (keys, ranges) = ([2, 0, 1].repeat(65_536), chained(0, vec![3; 65_536]));
+        let problem = Problem { keys: &keys, ranges: &ranges, compare: &u32::cmp, form: Form::Argsort32 };
+        assert!(problem.sources().iter().enumerate().all(|(index, source)| *source == Some(index / 3 * 3 + [1, 2, 0][index % 3])));
+        sorts::segmented_by::<u32, u32, u32>(rig, Ascending, &problem);
+    }
+
+    fn row_wider_than_shared_memory(rig) {
+        for len in [1025, 8193, 128_256] {
+            assert_indices(rig, &(0..len).rev().map(|key| key as f32).collect::<Vec<_>>(), Direction::default(), (0..len).rev());
+        }
+    }
+
+    fn wide_values_and_keys(rig) {
+        for (len, form) in [(8, Form::Pairs), (5000, Form::Pairs), (5000, Form::PairsCopy)] {
+            let (keys, whole) = (vec![7u32; len], 0..len);
+            sorts::merge_sort_by::<u32, [f32; 96]>(rig, Ascending, &u32::cmp, &keys, form);
+            sorts::radix_sort::<u32, [f32; 96]>(rig, Direction::default(), &keys, form);
+            sorts::segmented_by::<u32, [f32; 96], u32>(rig, Ascending, &Problem { keys: &keys, ranges: &[whole], compare: &u32::cmp, form });
+        }
+        custom::pages(rig, 100);
+    }
+
+    fn items_outside_segments_stay(rig) {
+        let (keys, ranges) = ([9, 8, 7, 6, 5, 4, 3, 2, 1, 0], [3..3, 3..7, 7..7]);
+        for form in Form::ALL {
+            sorts::segmented_by::<u32, u32, u32>(rig, Ascending, &Problem { keys: &keys, ranges: &ranges, compare: &u32::cmp, form });
+        }
+        let (mut keys, offsets) = (rig.gpu.upload(&keys).unwrap(), rig.gpu.upload(&[3, 3, 7, 7]).unwrap());
+        DeviceSegmentedSort::new(&rig.gpu).sort_keys(&mut keys, Segments::offsets(&offsets)).unwrap();
+        assert_eq!(rig.gpu.download(&keys).unwrap(), [9, 8, 7, 3, 4, 5, 6, 2, 1, 0]);
+    }
+
+    fn offsets_past_the_end(rig) {
+        let (gpu, wide_values) = (&rig.gpu, [[1u64; 4], [2; 4], [3; 4], [4; 4]]);
+        for (offsets, segment) in [(&[0, 5][..], 0), (&[3, 1], 0), (&[-1, 2], 0), (&[0, 2, 4, 3, 9], 2), (&[i32::MIN, i32::MAX], 0)] {
+            let (mut keys, mut values) = (gpu.upload(&[4, 3, 2, 1]).unwrap(), gpu.upload(&wide_values).unwrap());
+            let wide_offsets = gpu.upload(&offsets.iter().map(|&offset| i64::from(offset)).collect::<Vec<_>>()).unwrap();
+            DeviceSegmentedSort::new(gpu).sort_keys(&mut keys, Segments::offsets(&gpu.upload(offsets).unwrap())).unwrap();
+            assert_eq!(gpu.synchronize(), Err(Error::BadOffsets { segment, len: 4 }));
+            DeviceSegmentedSort::new(gpu).sort_pairs(&mut keys, &mut values, Segments::offsets(&wide_offsets)).unwrap();
+            assert_eq!(gpu.download(&keys), Err(Error::BadOffsets { segment, len: 4 }));
+            assert_eq!((gpu.download(&keys).unwrap(), gpu.download(&values).unwrap()), (vec![4, 3, 2, 1], wide_values.to_vec()));
+        }
+    }
+
+    fn overlapping_segments_stay_in_bounds(rig) {
+        rig.mode = Mode::OwnScratch;
+        for (tuning, len, count) in [("", 10_000, rig.scale(30, 1000)), (MINIATURE, 10_000, 1000), ("", 100, 1000), ("", 10, 1000)] {
+            rig.tune(tuning);
+            let items = Pattern::Random.keys::<u32>(&mut rig.rng, len);
+            let (mut keys, mut values, begins, ends) = (rig.upload(&items), rig.upload(&items), rig.upload(&vec![0; count]), rig.upload(&vec![len; count]));
+            rig.run(&mut |gpu, scratch| {
+                with_scratch!(DeviceSegmentedSort::new(gpu), scratch).sort_pairs(&mut keys.view_mut(), &mut values.view_mut(), Segments::ranges(&begins.view(), &ends.view()))
+            });
+            // Reading checks the guards.
+            assert_eq!(keys.read(rig).len(), values.read(rig).len());
+        }
+    }
+
+    /// Our own views can't alias, so this takes raw ones.
+    fn aliased_buffers_are_refused(rig) {
+        let (gpu, buffer) = (&rig.gpu, rig.gpu.upload(&[3u32, 2, 1, 0]).unwrap());
+        // SAFETY: every call that gets these views is refused.
+        let view = |start: u64| unsafe { ViewMut::<u32>::from_raw(buffer.address() + 4 * start, 2) };
+        let aliased = |first, second| Err(Error::Aliased { first, second });
+        assert_eq!(DeviceMergeSort::new(gpu).sort_keys_copy(&view(0), &mut view(0)), aliased("keys", "keys_out"));
+        assert_eq!(DeviceRadixSort::new(gpu).sort_pairs(&mut view(0), &mut view(1)), aliased("keys", "values"));
+        assert_eq!(DeviceSegmentedSort::new(gpu).sort_keys(&mut view(0), Segments::offsets(&view(1))), aliased("keys", "offsets"));
+        assert_eq!(DeviceFind::new(gpu).lower_bound(&view(0), &view(2), &mut view(1)), aliased("haystack", "positions"));
+        assert_eq!(DeviceMerge::new(gpu).merge_keys(&view(0), &view(2), &mut view(2)), aliased("keys2", "keys_out"));
+        // SAFETY: as above.
+        let mut scratch = unsafe { ViewMut::from_raw(buffer.address(), 1) };
+        assert_eq!(DeviceMergeSort::new(gpu).scratch(&mut scratch).sort_keys(&mut view(0)), aliased("keys", "scratch"));
+        assert_eq!(gpu.download(&buffer).unwrap(), [3, 2, 1, 0]);
+    }
+
+    fn negative_nan_sorts_last(rig) {
+        let keys: Vec<_> = (0..=128).map(|key| if key < 6 { f32::from_bits(0xFFC0_0000) } else { key as f32 }).collect();
+        assert_indices(rig, &keys, Direction::default(), (6..=128).chain(0..=5));
+    }
+
+    fn signed_zeros_tie(rig) {
+        assert_indices(rig, &[0.0f32, -0.0, 0.0], Direction::default(), [0, 1, 2]);
+    }
+
+    fn float_orders(rig) {
+        let keys = [NAN, 0.0, -NAN, -0.0, 1.0, f32::NEG_INFINITY, f32::INFINITY, 1.0];
+        assert_indices(rig, &keys, Direction::default(), [5, 1, 3, 4, 7, 6, 0, 2]);
+        assert_indices(rig, &keys, descending(FloatOrder::NanLast), [6, 4, 7, 1, 3, 5, 0, 2]);
+        assert_indices(rig, &keys, descending(FloatOrder::NanGreatest), [0, 2, 6, 4, 7, 1, 3, 5]);
+        assert_indices(rig, &keys, Direction { descending: false, floats: FloatOrder::Total }, [2, 5, 3, 1, 4, 7, 6, 0]);
+    }
+
+    fn descending_is_stable(rig) {
+        assert_indices(rig, &[0u32, 1, 0], descending(FloatOrder::NanLast), [1, 0, 2]);
+    }
+
+    fn complex_nan_groups(rig) {
+        let keys = [(NAN, NAN), (NAN, 1.0), (2.0, NAN), (1.0, NAN), (3.0, 0.0), (NAN, 0.0), (3.0, -1.0)];
+        assert_indices(rig, &keys.map(|(re, im)| Complex::new(re, im)), Direction::default(), [6, 4, 3, 2, 5, 1, 0]);
+    }
+
+    fn search_among_nans(rig) {
+        let (gpu, find) = (&rig.gpu, DeviceFind::new(&rig.gpu));
+        let (haystack, needles) = (gpu.upload(&[0.0, 1.0, 2.0, 3.0, NAN, NAN]).unwrap(), gpu.upload(&[0.0, NAN]).unwrap());
+        let mut positions = [(); 4].map(|()| gpu.zeros::<u32>(2).unwrap());
+        find.lower_bound(&haystack, &needles, &mut positions[0]).unwrap();
+        find.lower_bound_sorted_values(&haystack, &needles, &mut positions[1]).unwrap();
+        find.upper_bound(&haystack, &needles, &mut positions[2]).unwrap();
+        find.upper_bound_sorted_values(&haystack, &needles, &mut positions[3]).unwrap();
+        assert_eq!(positions.map(|positions| gpu.download(&positions).unwrap()), [[0, 4], [0, 4], [1, 6], [1, 6]]);
+    }
+
+    fn empty_bit_range(rig) {
+        let keys = Pattern::Random.keys::<u32>(&mut rig.rng, 1_000_000);
+        let (input, mut output) = (rig.upload(&keys), rig.blank(keys.len()));
+        rig.run(&mut |gpu, _| DeviceRadixSort::new(gpu).bits(0..0).sort_keys_copy(&input.view(), &mut output.view_mut()));
+        assert_same(&output.read(rig), &keys, &"no bits");
+    }
+
+    fn equal_keys_keep_their_order(rig) {
+        let len = rig.scale(20_000, 1_000_000);
+        (0..rig.scale(1, 3)).for_each(|_| assert_indices(rig, &vec![5u32; len], Direction::default(), 0..len));
+    }
+
+    fn comparator_sees_only_input(rig) {
+        for (tuning, len) in ["", MINIATURE].into_iter().flat_map(|tuning| [1, 33, 4097].map(|len| (tuning, len))) {
+            rig.tune(tuning);
+            custom::by_rank(rig, len);
+        }
+    }
+
+    fn broken_comparator_is_contained(rig) {
+        rig.mode = Mode::OwnScratch;
+        let len = rig.scale(18_000, 300_000);
+        for (tuning, order) in ["", MINIATURE].into_iter().flat_map(|tuning| [Broken::LessOrEqual, Broken::AlwaysTrue, Broken::Random, Broken::RawFloat].map(|order| (tuning, order))) {
+            rig.tune(tuning);
+            let items: Vec<_> = Pattern::Special.keys::<f32>(&mut rig.rng, len).into_iter().map(f32::to_bits).collect();
+            let (input, mut keys, mut values, mut wide) = (rig.upload(&items), rig.upload(&items), rig.blank::<u64>(len), rig.blank::<[u64; 3]>(len));
+            let (offsets, mut positions) = (rig.upload(&[0, 9, 40, 700, 3000, len]), rig.blank::<u32>(len));
+            rig.run(&mut |gpu, scratch| with_scratch!(DeviceMergeSort::new(gpu).by(order), scratch).sort_pairs(&mut keys.view_mut(), &mut values.view_mut()));
+            rig.run(&mut |gpu, scratch| with_scratch!(DeviceMergeSort::new(gpu).by(order), scratch).sort_pairs(&mut keys.view_mut(), &mut wide.view_mut()));
+            rig.run(&mut |gpu, scratch| {
+                with_scratch!(DeviceSegmentedSort::new(gpu).by(order), scratch).sort_pairs(&mut keys.view_mut(), &mut values.view_mut(), Segments::offsets(&offsets.view()))
+            });
+            rig.run(&mut |gpu, scratch| with_scratch!(DeviceMerge::new(gpu).by(order), scratch).merge_keys(&input.view().slice(..777)?, &input.view().slice(777..)?, &mut keys.view_mut()));
+            for sorted in [false, true] {
+                rig.run(&mut |gpu, scratch| {
+                    let (find, haystack, positions) = (with_scratch!(DeviceFind::new(gpu).by(order), scratch), &input.view(), &mut positions.view_mut());
+                    if sorted { find.upper_bound_sorted_values(haystack, haystack, positions) } else { find.lower_bound(haystack, haystack, positions) }
+                });
+                assert!(positions.read(rig).iter().all(|&position| position as usize <= len));
+            }
+            // Reading checks the guards.
+            assert_eq!([keys.read(rig).len(), values.read(rig).len(), wide.read(rig).len()], [len; 3]);
+        }
+    }
+
+    fn views_at_odd_offsets(rig) {
+        at_odd_offsets::<u8>(rig);
+        at_odd_offsets::<half::f16>(rig);
+        at_odd_offsets::<u32>(rig);
+    }
+
+    fn short_scratch_is_an_error(rig) {
+        rig.tune(MINIATURE);
+        let items = Pattern::Random.keys::<u32>(&mut rig.rng, 20_000);
+        let (gpu, mut keys, mut other) = (&rig.gpu, rig.gpu.upload(&items).unwrap(), rig.gpu.zeros::<u32>(20_000).unwrap());
+        let offsets = gpu.upload(&[0, 20_000]).unwrap();
+        for call in 0..5 {
+            let mut run = |gpu: &Gpu, scratch: &mut Buffer<u8>| match call {
+                0 => DeviceMergeSort::new(gpu).scratch(scratch).sort_keys(&mut keys),
+                1 => DeviceRadixSort::new(gpu).scratch(scratch).sort_keys(&mut keys),
+                2 => DeviceSegmentedSort::new(gpu).scratch(scratch).sort_keys(&mut keys, Segments::offsets(&offsets)),
+                3 => DeviceMerge::new(gpu).scratch(scratch).merge_keys(&other.slice(..5)?, &other.slice(5..)?, &mut keys),
+                _ => DeviceFind::new(gpu).scratch(scratch).lower_bound(&keys, &keys, &mut other),
+            };
+            let needed = gpu.scratch_bytes(|sizing| run(sizing, &mut gpu.zeros(0)?)).unwrap();
+            assert_eq!(run(gpu, &mut gpu.zeros(needed - 1).unwrap()), Err(Error::ShortScratch { len: needed - 1, needed }));
+        }
+        assert_eq!(gpu.zeros::<u8>(1 << 50).unwrap_err(), Error::OutOfMemory { bytes: 1 << 50 });
+        assert_eq!((gpu.download(&keys).unwrap(), gpu.download(&other).unwrap()), (items, vec![0; 20_000]));
+    }
+
+    fn nothing_to_do(rig) {
+        for form in Form::ALL {
+            assert_indices::<u32>(rig, &[], Direction::default(), []);
+            for lengths in [&[][..], &[0], &[0, 0, 0]] {
+                sorts::segmented::<u32>(rig, Direction::default(), Pattern::Random, &chained(0, lengths.to_vec()), form);
+            }
+        }
+        searches::bounds::<u32>(rig, Direction::default(), Pattern::Random, 0, 5);
+        searches::bounds::<u32>(rig, Direction::default(), Pattern::Random, 5, 0);
+        searches::find::<u32>(rig, Direction::default(), &[], 1);
+    }
+}

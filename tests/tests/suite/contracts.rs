@@ -1,1 +1,147 @@
-//! x
+//! The promises that hold for every call: scratch, graphs, small cards, and errors for bad arguments.
+
+use std::ops::Range;
+
+use crate::prelude::*;
+
+/// Makes every public call, in every form, at sizes that reach every kernel.
+fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
+    let direction = Direction::default();
+    rig.tune(tuning);
+    for &form in forms {
+        sorts::merge_sort::<u32>(rig, direction, Pattern::Random, len, form);
+        let ranges = chained(1, [3, 0, 16, 40, 300, 2, 1100, 2200, 4000, len]);
+        sorts::segmented::<f32>(rig, direction, Pattern::Special, &ranges, form);
+        for pattern in [Pattern::Random, Pattern::Few] {
+            let keys = pattern.keys::<u64>(&mut rig.rng, len);
+            sorts::radix_sort::<u64, u32>(rig, direction, &keys, form);
+        }
+    }
+    let keys = Pattern::Small.keys::<u32>(&mut rig.rng, len);
+    sorts::merge_sort_by::<u32, [u32; 4]>(rig, Ascending, &u32::cmp, &keys, Form::Pairs);
+    sorts::radix_sort::<u32, u64>(rig, direction, &keys, Form::Pairs);
+    searches::find(rig, direction, &keys, 7);
+    sorts::merge_by::<u32, u16>(rig, Ascending, &u32::cmp, keys, len / 2);
+    searches::bounds::<u32>(rig, direction, Pattern::Random, len, len / 4);
+    assert_eq!(crate::segmented::check_segments(rig, 9, &[4..9, 0..4]), Ok(()));
+}
+
+/// Checks the scratch of sorts of `len` keys `K` with values `V` against the limit.
+fn assert_scratch_limits<K: Key, V: bytemuck::Pod>(gpu: &Gpu, len: usize) {
+    let (mut keys, mut values, mut indices) =
+        (ViewMut::<K>::placeholder(len), ViewMut::<V>::placeholder(len), ViewMut::<u64>::placeholder(len));
+    let (segments, what) = (len / 3, format!("{len} of {}", std::any::type_name::<(K, V)>()));
+    let offsets = ViewMut::<u64>::placeholder(segments);
+    let limit = |item_bytes: usize| len * item_bytes * 11 / 10 + (4 << 20);
+    let whole = gpu.scratch_bytes(|gpu| {
+        DeviceMergeSort::new(gpu).sort_pairs(&mut keys, &mut values).and(sort_pairs(gpu, &mut keys, &mut values))
+    });
+    assert!(whole.clone().unwrap() <= limit(size_of::<K>() + size_of::<V>()), "{what}: {whole:?}");
+    let segmented = gpu.scratch_bytes(|gpu| {
+        DeviceSegmentedSort::new(gpu).sort_pairs(&mut keys, &mut values, Segments::ranges(&offsets, &offsets))
+    });
+    assert!(
+        segmented.clone().unwrap() <= limit(size_of::<K>() + size_of::<V>()) + 8 * segments,
+        "{what}: {segmented:?}"
+    );
+    let indexed = gpu.scratch_bytes(|gpu| {
+        DeviceMergeSort::new(gpu).argsort(&keys, &mut indices).and(argsort(gpu, &keys, &mut indices))
+    });
+    assert!(indexed.clone().unwrap() <= limit(2 * size_of::<K>() + 8), "{what}: {indexed:?}");
+}
+
+tests! {
+    /// The sanitizers run this.
+    fn every_kernel(rig) {
+        every_call(rig, MINIATURE, &[Form::Keys, Form::PairsCopy], 9000);
+        every_call(rig, "radix_from_bytes=0", &[Form::KeysCopy, Form::Argsort64], 9000);
+        every_call(rig, "rank_sort_bytes=0", &[], 5000);
+    }
+
+    fn with_dirty_scratch_and_guards(rig) {
+        rig.mode = Mode::OwnScratch;
+        every_call(rig, MINIATURE, &Form::ALL, rig.scale(9000, 200_000));
+    }
+
+    @gpu fn captured_in_a_graph(rig) {
+        rig.for_graphs();
+        every_call(rig, "", &Form::ALL, 30_000);
+        every_call(rig, MINIATURE, &Form::ALL, 100_000);
+    }
+
+    fn on_cards_with_less_shared_memory(rig) {
+        for shared_kib in [64, 99] {
+            let tuning = format!("shared_bytes={}{}", shared_kib << 10, rig.scale(",radix_from_bytes=0,rank_sort_bytes=0,small_sort_bytes=0", ""));
+            every_call(rig, &tuning, &[Form::KeysCopy, Form::Pairs], rig.scale(20_000, 1_500_000));
+            let (keys, ranges) = (Pattern::Random.keys::<u128>(&mut rig.rng, 8000), chained(0, [9, 200, 2000, 20_000]));
+            rig.tune(&format!("{tuning},radix_from_bytes=0"));
+            sorts::radix_sort::<u128, u32>(rig, Direction::default(), &keys, Form::Pairs);
+            sorts::segmented::<u128>(rig, Direction::default(), Pattern::Random, &ranges, Form::Pairs);
+        }
+    }
+
+    fn scratch_stays_within_its_limit(rig) {
+        for (shared_kib, len) in [64, 99, 227].into_iter().flat_map(|kib| [1, 100_000, 3_000_000, 1 << 28, 400_000_000, 10 << 28, 5 << 30].map(|len| (kib, len))) {
+            let gpu = rig.gpu.tuned(&format!("shared_bytes={}", shared_kib << 10));
+            assert_scratch_limits::<u8, ()>(&gpu, len);
+            assert_scratch_limits::<u16, ()>(&gpu, len);
+            assert_scratch_limits::<u8, [u8; 12]>(&gpu, len);
+            assert_scratch_limits::<u32, ()>(&gpu, len);
+            assert_scratch_limits::<f32, u32>(&gpu, len);
+            assert_scratch_limits::<u32, [u32; 3]>(&gpu, len);
+            assert_scratch_limits::<u128, u8>(&gpu, len);
+
+            for count in [len / 1000, len / 100, len / 2, 3 * len] {
+                let (haystack, needles, mut positions) = (ViewMut::<u8>::placeholder(len), ViewMut::placeholder(count), ViewMut::<u64>::placeholder(count));
+                let mut needed = |sorted: bool, find: &dyn Fn(DeviceFind) -> DeviceFind| {
+                    gpu.scratch_bytes(|gpu| match sorted {
+                        true => find(DeviceFind::new(gpu)).lower_bound_sorted_values(&haystack, &needles, &mut positions),
+                        false => find(DeviceFind::new(gpu)).lower_bound(&haystack, &needles, &mut positions),
+                    })
+                    .unwrap()
+                };
+                assert!(needed(true, &|find| find) <= (len + count) / 100, "{count} sorted needles in {len}");
+                assert!(needed(false, &|find| find) <= 4 * 9 * count + len / 50, "{count} needles in {len}");
+                assert_eq!([true, false].map(|sorted| needed(sorted, &|find| find.without_scratch())), [0, 0]);
+            }
+        }
+    }
+
+    fn bad_arguments_are_named(rig) {
+        let gpu = &rig.gpu;
+        let (mut three, mut four) = (gpu.upload(&[3u32, 2, 1]).unwrap(), gpu.zeros::<u32>(4).unwrap());
+        let length = |argument, len, expected| Err(Error::Length { argument, len, expected });
+        assert_eq!(sort_pairs(gpu, &mut three, &mut four), length("values", 4, 3));
+        assert_eq!(argsort(gpu, &three, &mut four), length("indices", 4, 3));
+        assert_eq!(DeviceMergeSort::new(gpu).sort_keys_copy(&three, &mut four), length("keys_out", 4, 3));
+        assert_eq!(DeviceMerge::new(gpu).merge_keys(&three, &three, &mut four), length("keys_out", 4, 6));
+        assert_eq!(DeviceFind::new(gpu).upper_bound(&three, &three, &mut four), length("positions", 4, 3));
+        assert_eq!(DeviceFind::new(gpu).find(&three, 1, &mut four), length("position", 4, 1));
+        assert_eq!(DeviceSegmentedSort::new(gpu).check_segments(9, Segments::ranges(&three, &four)), length("ends", 4, 3));
+        assert_eq!(gpu.write(&[1], &mut four), length("array", 4, 1));
+        assert_eq!(three.slice(2..5).unwrap_err(), Error::Range { start: 2, end: 5, len: 3 });
+        assert_eq!(three.slice(Range { start: 2, end: 1 }).unwrap_err(), Error::Range { start: 2, end: 1, len: 3 });
+        assert_eq!(gpu.download(&gpu.upload(&[0u8; 0]).unwrap()), Ok(vec![]));
+
+        let (address, on_host) = (three.address(), [1u32, 0]);
+        // SAFETY: every call that gets these views is refused, or only reads bytes that are there.
+        unsafe {
+            assert_eq!(sort(gpu, &mut ViewMut::<u32>::from_raw(address + 1, 2)), Err(Error::Misaligned { argument: "keys", address: address + 1, align: 4 }));
+            assert_eq!(sort(gpu, &mut ViewMut::<u32>::from_raw(address, usize::MAX)), Err(Error::TooLarge { argument: "keys", len: usize::MAX }));
+            assert_eq!(gpu.download(&View::<bool>::from_raw(address, 1)), Err(Error::InvalidBits { item_type: "bool" }));
+            let foreign = sort(gpu, &mut ViewMut::<u32>::from_raw(on_host.as_ptr() as u64, 2));
+            assert_eq!(foreign, Err(Error::ForeignMemory { argument: "keys", address: on_host.as_ptr() as u64, device: gpu.name().into() }));
+        }
+        assert!(matches!(sort(gpu, &mut ViewMut::<u32>::placeholder(2)), Err(Error::ForeignMemory { .. })));
+        assert_eq!((gpu.download(&three).unwrap(), gpu.download(&four).unwrap()), (vec![3, 2, 1], vec![0; 4]));
+    }
+
+    fn each_stream_gets_its_own_first_error(rig) {
+        let (gpu, other) = (&rig.gpu, rig.gpu.new_stream().unwrap());
+        let mut keys = gpu.upload(&[1u32]).unwrap();
+        for offsets in [[0, 1, 2], [5, 1, 1]] {
+            DeviceSegmentedSort::new(gpu).sort_keys(&mut keys, Segments::offsets(&gpu.upload(&offsets).unwrap())).unwrap();
+        }
+        assert_eq!([other.synchronize(), gpu.synchronize(), gpu.synchronize()], [Ok(()), Err(Error::BadOffsets { segment: 1, len: 1 }), Ok(())]);
+    }
+}

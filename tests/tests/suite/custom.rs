@@ -7,7 +7,9 @@ use crate::prelude::*;
 
 /// Checks the sorts, the merge and the searches on these keys.
 pub fn every_call<K: Item>(rig: &mut Rig, order: impl Order<K> + Copy, compare: Compare<K>, keys: &[K]) {
-    let lengths = [0, 1, 2, 3, 16, 17, 40, 600, 1100].into_iter().scan(keys.len(), |left, len| left.checked_sub(len).map(|rest| std::mem::replace(left, rest) - rest));
+    let lengths = [0, 1, 2, 3, 16, 17, 40, 600, 1100]
+        .into_iter()
+        .scan(keys.len(), |left, len| left.checked_sub(len).map(|rest| std::mem::replace(left, rest) - rest));
     let mut ranges = chained(0, lengths);
     ranges.push(ranges.last().map_or(0, |range| range.end)..keys.len());
     for form in [Form::Keys, Form::PairsCopy, Form::Argsort32] {

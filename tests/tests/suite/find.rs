@@ -7,7 +7,8 @@ use crate::prelude::*;
 fn every_order<K: TestKey>(rig: &mut Rig) {
     for (index, direction) in Direction::all().enumerate() {
         rig.tune(if index % 2 == 0 { MINIATURE } else { "" });
-        let (len, count) = (rig.rng.usize(rig.scale(1..20_000, 1..1_000_000)), rig.rng.usize(rig.scale(1..1500, 1..200_000)));
+        let (len, count) =
+            (rig.rng.usize(rig.scale(1..20_000, 1..1_000_000)), rig.rng.usize(rig.scale(1..1500, 1..200_000)));
         let pattern = if index < 4 { Pattern::Special } else { Pattern::random(&mut rig.rng) };
         searches::bounds::<K>(rig, direction, pattern, len, count);
 

@@ -23,13 +23,19 @@ fn every_boundary<K: TestKey>(rig: &mut Rig) {
     for form in [Form::KeysCopy, Form::Pairs] {
         let check = |rig: &mut Rig, tuning: &str, lengths: Vec<usize>| {
             rig.tune(tuning);
-            around(lengths).into_iter().for_each(|len| sorts::merge_sort::<K>(rig, Direction::default(), Pattern::Special, len, form));
+            around(lengths)
+                .into_iter()
+                .for_each(|len| sorts::merge_sort::<K>(rig, Direction::default(), Pattern::Special, len, form));
         };
         check(rig, "", vec![1, 5, 32, 320, 2048, 4096, rig.scale(6144, 1 << 17)]);
         check(rig, "rank_sort_bytes=0", vec![2048, 4096, 6144]);
         let (small, large) = (tile_len::<K>(form, 64, 3), tile_len::<K>(form, 256, 4));
         check(rig, MINIATURE, rig.scale(vec![small, 8 * small], vec![small, 2 * small, 8 * small, 64 * small]));
-        check(rig, "rank_sort_bytes=0,small_sort_bytes=0,merge_threads=256,merge_levels=4", rig.scale(vec![large], vec![large, 16 * large, 256 * large]));
+        check(
+            rig,
+            "rank_sort_bytes=0,small_sort_bytes=0,merge_threads=256,merge_levels=4",
+            rig.scale(vec![large], vec![large, 16 * large, 256 * large]),
+        );
     }
 }
 

@@ -1,1 +1,48 @@
-//! x
+//! Seeded random cases over type, order, length, pattern, offsets and alignment, from several threads at once.
+//! `WARPSORT_CASES` sets their number, and `WARPSORT_SEED` picks others.
+
+use crate::prelude::*;
+
+const THREADS: usize = 8;
+
+fn one_case<K: TestKey>(rig: &mut Rig) {
+    let rng = &mut rig.rng;
+    let (direction, pattern, form, call) =
+        (Direction::random(rng), Pattern::random(rng), Form::random(rng), rng.u8(..5));
+    let mut length = |most_log: u32| {
+        let log = rng.u32(..=most_log);
+        rng.usize(..=1 << log)
+    };
+    let (len, count, start) = (length(14), length(12), length(2));
+    let lengths: Vec<_> = (0..length(5)).map(|_| length(12)).collect();
+    let (tuning, mode) =
+        (if rng.bool() { MINIATURE } else { "" }, if rng.bool() { Mode::Pool } else { Mode::OwnScratch });
+    rig.tune(tuning);
+    rig.mode = mode;
+    let keys = pattern.keys::<K>(&mut rig.rng, len);
+    match call {
+        0 => sorts::merge_sort_by::<K, u32>(rig, direction.order(), &|a, b| a.compare(b, direction), &keys, form),
+        1 => sorts::radix_sort::<K, u32>(rig, direction, &keys, form),
+        2 => sorts::segmented::<K>(rig, direction, pattern, &chained(start, lengths), form),
+        3 => sorts::merge_by::<K, u32>(rig, direction.order(), &|a, b| a.compare(b, direction), keys, count.min(len)),
+        _ => searches::bounds::<K>(rig, direction, pattern, len, count),
+    }
+}
+
+fn add_type<K: TestKey>(cases: &mut Vec<fn(&mut Rig)>) {
+    cases.push(one_case::<K>);
+}
+
+tests! {
+    fn random_cases_from_many_threads(rig) {
+        let count = std::env::var("WARPSORT_CASES").map_or(rig.scale(400, 2000), |count| count.parse().unwrap());
+        let mut cases = Vec::new();
+        for_each_key!(add_type(&mut cases));
+        std::thread::scope(|scope| {
+            for mut rig in (0..THREADS).map(|_| rig.fork()) {
+                let cases = &cases;
+                scope.spawn(move || (0..count / THREADS).for_each(|_| cases[rig.rng.usize(..cases.len())](&mut rig)));
+            }
+        });
+    }
+}

@@ -22,19 +22,33 @@ fn every_pattern<K: TestKey>(rig: &mut Rig) {
 }
 
 fn values_of<V: Pod>(rig: &mut Rig) {
-    for (len, pattern) in [(300, Pattern::Small), (5000, Pattern::Dominant), (5000, Pattern::LowEntropy), (80_000, Pattern::Random)] {
+    for (len, pattern) in
+        [(300, Pattern::Small), (5000, Pattern::Dominant), (5000, Pattern::LowEntropy), (80_000, Pattern::Random)]
+    {
         let keys = pattern.keys::<u32>(&mut rig.rng, len);
-        [Form::Pairs, Form::PairsCopy].into_iter().for_each(|form| sorts::radix_sort::<u32, V>(rig, Direction::default(), &keys, form));
+        [Form::Pairs, Form::PairsCopy]
+            .into_iter()
+            .for_each(|form| sorts::radix_sort::<u32, V>(rig, Direction::default(), &keys, form));
     }
 }
 
 fn bit_ranges<K: TestKey>(rig: &mut Rig, signed: bool, widen: fn(&K) -> u128) {
     let width = 8 * size_of::<K>() as u32;
     for Range { start, end } in [0..0, width..width, 0..1, 3..width - 1, 2..width, width - 1..width, 0..width] {
-        let field = |key: &K| (start..end).rev().map(|bit| (widen(key) >> bit & 1 == 1) != (signed && bit == width - 1)).collect::<Vec<_>>();
-        let (keys, descending, form) = (Pattern::Random.keys::<K>(&mut rig.rng, 1500), rig.rng.bool(), Form::random(&mut rig.rng));
-        let (compare, whole) = (|a: &K, b: &K| if descending { field(b).cmp(&field(a)) } else { field(a).cmp(&field(b)) }, 0..keys.len());
-        let (problem, order) = (Problem { keys: &keys, ranges: &[whole], compare: &compare, form }, Direction { descending, ..Direction::default() }.order());
+        let field = |key: &K| {
+            (start..end)
+                .rev()
+                .map(|bit| (widen(key) >> bit & 1 == 1) != (signed && bit == width - 1))
+                .collect::<Vec<_>>()
+        };
+        let (keys, descending, form) =
+            (Pattern::Random.keys::<K>(&mut rig.rng, 1500), rig.rng.bool(), Form::random(&mut rig.rng));
+        let (compare, whole) =
+            (|a: &K, b: &K| if descending { field(b).cmp(&field(a)) } else { field(a).cmp(&field(b)) }, 0..keys.len());
+        let (problem, order) = (
+            Problem { keys: &keys, ranges: &[whole], compare: &compare, form },
+            Direction { descending, ..Direction::default() }.order(),
+        );
         check_forms!(rig, problem, u32, |gpu| DeviceRadixSort::new(gpu).by(order).bits(start..end));
     }
 }

@@ -35,7 +35,10 @@ fn scattered(rig: &mut Rig, lengths: Vec<usize>, shuffled: bool) -> Vec<Range<us
 fn every_order<K: TestKey>(rig: &mut Rig) {
     rig.tune(MINIATURE);
     for (direction, form) in Direction::all().zip(Form::ALL) {
-        let (ranges, pattern) = (chained(0, mixed_lengths(rig)), if rig.rng.bool() { Pattern::Special } else { Pattern::random(&mut rig.rng) });
+        let (ranges, pattern) = (
+            chained(0, mixed_lengths(rig)),
+            if rig.rng.bool() { Pattern::Special } else { Pattern::random(&mut rig.rng) },
+        );
         sorts::segmented::<K>(rig, direction, pattern, &ranges, form);
     }
 }
@@ -55,7 +58,11 @@ fn values_of<V: Pod>(rig: &mut Rig) {
         let lengths = mixed_lengths(rig);
         let ranges = scattered(rig, [lengths, vec![9500]].concat(), false);
         let keys = Pattern::Small.keys(&mut rig.rng, ranges.iter().map(|range| range.end).max().unwrap());
-        sorts::segmented_by::<u32, V, u32>(rig, Ascending, &Problem { keys: &keys, ranges: &ranges, compare: &u32::cmp, form });
+        sorts::segmented_by::<u32, V, u32>(
+            rig,
+            Ascending,
+            &Problem { keys: &keys, ranges: &ranges, compare: &u32::cmp, form },
+        );
     }
 }
 
@@ -63,14 +70,21 @@ fn offsets_of<I: Index + TryFrom<usize>>(rig: &mut Rig) {
     let lengths = mixed_lengths(rig);
     for ranges in [chained(2, lengths.clone()), scattered(rig, lengths, true)] {
         let keys = Pattern::Random.keys(&mut rig.rng, ranges.iter().map(|range| range.end).max().unwrap());
-        sorts::segmented_by::<u32, u32, I>(rig, Ascending, &Problem { keys: &keys, ranges: &ranges, compare: &u32::cmp, form: Form::Keys });
+        sorts::segmented_by::<u32, u32, I>(
+            rig,
+            Ascending,
+            &Problem { keys: &keys, ranges: &ranges, compare: &u32::cmp, form: Form::Keys },
+        );
     }
 }
 
-fn check_segments(rig: &mut Rig, len: usize, ranges: &[Range<i64>]) -> Result<()> {
+pub fn check_segments(rig: &mut Rig, len: usize, ranges: &[Range<i64>]) -> Result<()> {
     let (begins, ends): (Vec<_>, Vec<_>) = ranges.iter().map(|range| (range.start, range.end)).unzip();
     let (begins, ends) = (rig.upload(&begins), rig.upload(&ends));
-    rig.try_run(&mut |gpu, scratch| with_scratch!(DeviceSegmentedSort::new(gpu), scratch).check_segments(len, Segments::ranges(&begins.view(), &ends.view())))
+    rig.try_run(&mut |gpu, scratch| {
+        with_scratch!(DeviceSegmentedSort::new(gpu), scratch)
+            .check_segments(len, Segments::ranges(&begins.view(), &ends.view()))
+    })
 }
 
 tests! {

@@ -1,0 +1,3 @@
+fn main() {
+    warpsort_build::Builder::new("src/orders.rs").build().unwrap();
+}

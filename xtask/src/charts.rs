@@ -1,0 +1,91 @@
+//! Draws the manual's charts.
+
+use std::path::Path;
+
+use anyhow::Result;
+use plotters::prelude::*;
+
+use crate::report::{Row, find};
+
+const OURS: RGBColor = RGBColor(0x1F, 0x6F, 0xB2);
+const THEIRS: RGBColor = RGBColor(0xC8, 0x5A, 0x17);
+const FONT: (&str, u32) = ("sans-serif", 16);
+
+const HEADLINES: [(&str, &str); 10] = [
+    ("merge_sort/u32/2^28/random", "merge sort, 2^28 u32"),
+    ("merge_sort/u64/2^28/random", "merge sort, 2^28 u64"),
+    ("merge_sort/record/2^26/random", "merge sort, 2^26 records"),
+    ("radix_sort/u32/2^28/random", "radix sort, 2^28 u32"),
+    ("radix_sort/u64/2^28/random", "radix sort, 2^28 u64"),
+    ("radix_sort/u32+u32/2^28/random", "radix sort, 2^28 u32 pairs"),
+    ("segmented/u32/2^27/uniform_16", "segments of up to 16"),
+    ("segmented/u32/2^27/uniform_4096", "segments of up to 4,096"),
+    ("find/i32/2^28/25%", "search, unsorted needles"),
+    ("find_sorted/i32/2^28/25%", "search, sorted needles"),
+];
+
+/// A bar for each headline case.
+pub fn speedups(rows: &[Row], path: &Path) -> Result<()> {
+    let bars = HEADLINES
+        .iter()
+        .rev()
+        .map(|(case, label)| Ok((*label, find(rows, case)?.speedup())))
+        .collect::<Result<Vec<_>>>()?;
+    let longest = bars.iter().map(|bar| bar.1).fold(1.0, f64::max);
+    let page = SVGBackend::new(path, (760, 400)).into_drawing_area();
+    page.fill(&WHITE)?;
+    let mut frame = ChartBuilder::on(&page);
+    frame.margin(12).x_label_area_size(44).y_label_area_size(200);
+    let mut chart = frame.build_cartesian_2d(0.0..longest + 0.5, -0.5..bars.len() as f64 - 0.5)?;
+    let label = |y: &f64| bars[y.round() as usize].0.into();
+    chart
+        .configure_mesh()
+        .disable_mesh()
+        .y_labels(bars.len())
+        .y_label_formatter(&label)
+        .x_desc("Speed-up over CUB on an H100")
+        .label_style(FONT)
+        .draw()?;
+    for (&(_, speedup), y) in bars.iter().zip((0..).map(f64::from)) {
+        chart.draw_series([Rectangle::new([(0.0, y - 0.35), (speedup, y + 0.35)], OURS.filled())])?;
+        chart.draw_series([Text::new(format!("{speedup:.2}×"), (speedup + 0.04, y + 0.2), FONT)])?;
+    }
+    chart.draw_series(LineSeries::new([(1.0, -0.5), (1.0, bars.len() as f64 - 0.5)], THEIRS.stroke_width(2)))?;
+    Ok(page.present()?)
+}
+
+/// The time of the segmented sort by segment length, beside CUB's.
+pub fn lengths(rows: &[Row], path: &Path) -> Result<()> {
+    let page = SVGBackend::new(path, (760, 420)).into_drawing_area();
+    page.fill(&WHITE)?;
+    let mut frame = ChartBuilder::on(&page);
+    frame.margin(16).x_label_area_size(44).y_label_area_size(64);
+    let mut chart = frame.build_cartesian_2d(0.0..27.0, (0.3..1500.0).log_scale())?;
+    let (x_label, y_label) = (|log: &f64| format!("2^{log}"), |ms: &f64| ms.to_string());
+    let mut mesh = chart.configure_mesh();
+    mesh.max_light_lines(0).x_label_formatter(&x_label).y_label_formatter(&y_label);
+    mesh.x_desc("Segment length").y_desc("ms for 2^27 u32 keys").label_style(FONT).draw()?;
+    for (name, colour, time) in
+        [("CUB", THEIRS, (|row| row.peer_ms) as fn(&Row) -> f64), ("warpsort", OURS, |row| row.ms)]
+    {
+        for (types, form, style) in
+            [("u32", "keys", colour.stroke_width(2)), ("u32+u32", "pairs", colour.mix(0.45).stroke_width(2))]
+        {
+            let prefix = format!("segmented/{types}/2^27/fixed_");
+            let points = rows
+                .iter()
+                .filter_map(|row| Some((row.case.strip_prefix(&prefix)?.parse::<f64>().ok()?.log2(), time(row))));
+            let series = chart.draw_series(LineSeries::new(points, style))?;
+            series
+                .label(format!("{name}, {form}"))
+                .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
+        }
+    }
+    chart
+        .configure_series_labels()
+        .position(SeriesLabelPosition::UpperLeft)
+        .background_style(WHITE)
+        .label_font(FONT)
+        .draw()?;
+    Ok(page.present()?)
+}

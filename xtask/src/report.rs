@@ -1,0 +1,98 @@
+//! `cargo xtask report`: writes `docs/results.md` and the charts from the results files.
+
+use std::fmt::Write;
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use crate::{charts, shell};
+
+pub const RESULTS: &str = "benches/results/h100.csv";
+pub const LENGTHS: &str = "benches/results/h100-lengths.csv";
+
+#[derive(serde::Deserialize)]
+pub struct Row {
+    pub case: String,
+    pub ms: f64,
+    pub peer: String,
+    pub peer_ms: f64,
+    pub copy_ms: f64,
+}
+
+impl Row {
+    pub fn speedup(&self) -> f64 {
+        self.peer_ms / self.ms
+    }
+
+    fn family(&self) -> &str {
+        self.case.split('/').next().unwrap_or_default()
+    }
+}
+
+fn read(path: &str) -> Result<Vec<Row>> {
+    let reader = csv::ReaderBuilder::new().comment(Some(b'#')).from_path(shell::path(path));
+    reader.and_then(|mut reader| reader.deserialize().collect()).with_context(|| format!("can't read {path}"))
+}
+
+pub fn find<'a>(rows: &'a [Row], case: &str) -> Result<&'a Row> {
+    rows.iter().find(|row| row.case == case).with_context(|| format!("the results lack {case}"))
+}
+
+pub fn run() -> Result<()> {
+    let mut rows = read(RESULTS)?;
+    charts::speedups(&rows, &shell::path("docs/speedups.svg"))?;
+    charts::lengths(&read(LENGTHS)?, &shell::path("docs/lengths.svg"))?;
+
+    let mut page = format!(
+        "# Results\n\n`cargo xtask report` writes this page from `{RESULTS}`. [Performance](performance.md) explains the cases and the method. Losses are bold.\n\n"
+    );
+    for line in fs::read_to_string(shell::path(RESULTS))?.lines().filter_map(|line| line.strip_prefix("# ")) {
+        writeln!(page, "- {line}")?;
+    }
+    page += &sorted_needles(&rows)?;
+    rows.sort_by(|a, b| a.family().cmp(b.family()));
+    for family in rows.chunk_by(|a, b| a.family() == b.family()) {
+        writeln!(
+            page,
+            "\n## `{}`\n\n| Case | ms | Peer | Peer ms | Speed-up | Copy ms |\n| --- | --: | --- | --: | --: | --: |",
+            family[0].family()
+        )?;
+        for row in family {
+            let case = &row.case[row.family().len() + 1..];
+            writeln!(
+                page,
+                "| `{case}` | {:.4} | `{}` | {:.4} | {} | {:.4} |",
+                row.ms,
+                row.peer,
+                row.peer_ms,
+                ratio(row.speedup()),
+                row.copy_ms
+            )?;
+        }
+    }
+    Ok(fs::write(shell::path("docs/results.md"), page)?)
+}
+
+fn ratio(ratio: f64) -> String {
+    if ratio < 0.995 { format!("**{ratio:.2}×**") } else { format!("{ratio:.2}×") }
+}
+
+/// The sorted search against our plain one and against CUB, by size and share of needles.
+fn sorted_needles(rows: &[Row]) -> Result<String> {
+    let mut table = String::from(
+        "\n## Sorted needles\n\nEach cell is the speed-up of `lower_bound_sorted_values` over our `lower_bound` on the same needles unsorted, \
+         and then over the faster of CUB's two searches.\n\n| Keys | 1% needles | 25% | 50% |\n| --- | --: | --: | --: |\n",
+    );
+    for (key, size) in ["i8", "i16", "i32", "i64"].into_iter().flat_map(|key| [16, 20, 24, 28].map(|size| (key, size)))
+    {
+        write!(table, "| 2^{size} `{key}` |")?;
+        for share in [1, 25, 50] {
+            let [sorted, plain] =
+                ["find_sorted", "find"].map(|family| find(rows, &format!("{family}/{key}/2^{size}/{share}%")));
+            let sorted = sorted?;
+            write!(table, " {}, {} |", ratio(plain?.ms / sorted.ms), ratio(sorted.speedup()))?;
+        }
+        table.push('\n');
+    }
+    Ok(table)
+}
