@@ -121,7 +121,7 @@ impl Binding {
         };
         let binding = match (size_of::<K>(), is_coded, is_float) {
             (8, ..) if K::IS_COMPLEX => Self::of::<orders::complex32::merge>(&complex32, ordering, key),
-            (_, ..) if K::IS_COMPLEX => Self::of::<orders::complex64::merge>(&complex64, ordering, key),
+            _ if K::IS_COMPLEX => Self::of::<orders::complex64::merge>(&complex64, ordering, key),
             (1, ..) => Self::of::<orders::bits8::merge>(&bits8, ordering, key),
             (2, ..) => Self::of::<orders::bits16::merge>(&bits16, ordering, key),
             (16, ..) => Self::of::<orders::coded128::merge>(&coded128, ordering, key),

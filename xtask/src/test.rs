@@ -9,7 +9,10 @@ use crate::{shell, toolkit};
 
 /// Builds the suite with its GPU tests, which `--ignored` selects.
 pub fn gpu_suite() -> Result<PathBuf> {
-    shell::build(&mut toolkit::cargo("test --no-run --package warpsort-tests --test suite --features cuda")?, "suite")
+    // The references sort millions of keys, so the suite itself is optimised.
+    let profile = "--config profile.dev.package.warpsort-tests.opt-level=1";
+    let build = format!("test --no-run --package warpsort-tests --test suite --features cuda {profile}");
+    shell::build(&mut toolkit::cargo(&build)?, "suite")
 }
 
 pub fn run(filter: Option<String>) -> Result<()> {

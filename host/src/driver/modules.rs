@@ -17,9 +17,12 @@ const ENTRY: &str = ".visible .entry ";
 /// The set's address, the kernel's name, and whether it carries tags.
 type Id = (usize, &'static str, bool);
 
+/// A kernel's module and function, once it is loaded.
+type Loaded = Arc<OnceLock<(Module, Handle)>>;
+
 /// A context's kernels. Use and drop this while the context is current.
 #[derive(Default)]
-pub struct Modules(Mutex<HashMap<Id, Arc<OnceLock<(Module, Handle)>>>>);
+pub struct Modules(Mutex<HashMap<Id, Loaded>>);
 
 impl Modules {
     /// The kernel's function, allowed up to `shared_bytes` of shared memory.

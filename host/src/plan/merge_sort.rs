@@ -1,4 +1,4 @@
-//! Plans the merge sort of equal rows or of listed tiles, and the merge of two arrays.
+//! Plans the merge sort of a whole array or of listed tiles, and the merge of two arrays.
 
 use warpsort_kernels::block::{Arrays, Route};
 use warpsort_kernels::merge_sort::{
@@ -56,14 +56,14 @@ impl Blocks {
         Self { own_splits: blocks.threads >= 64, ..blocks }
     }
 
-    fn for_rows(tuning: &Tuning, data: &SortData, row_len: u64) -> Self {
+    fn for_array(tuning: &Tuning, data: &SortData) -> Self {
         if data.len * u64::from(data.item_bytes()) > tuning.small_sort_bytes.into() {
             return Self::large(tuning, data);
         }
         // Tiles are just long enough to fill the card once.
         let even = data.len.div_ceil(tuning.multiprocessors.into()).next_power_of_two();
         let longest = 1 << (tuning.small_tile_bytes / data.item_bytes().max(8)).ilog2();
-        Self::small(tuning, data, even.max(tuning.small_tile_items.into()).min(longest).min(row_len))
+        Self::small(tuning, data, even.max(tuning.small_tile_items.into()).min(longest).min(data.len))
     }
 
     /// The most passes that a segment of up to `len` items takes.
@@ -124,24 +124,24 @@ impl Blocks {
         );
     }
 
-    fn tiles_of_rows(&self, rows: u64, row_len: u64) -> Tiles {
-        let first = TileInfo::first(0, row_len, self.tile_len, self.levels);
-        Tiles { first, table: Global::NULL, listed: Global::NULL, most: (rows * u64::from(first.tiles)) as u32 }
+    fn tiles_of(&self, len: u64) -> Tiles {
+        let first = TileInfo::first(0, len, self.tile_len, self.levels);
+        Tiles { first, table: Global::NULL, listed: Global::NULL, most: first.tiles }
     }
 }
 
 /// Sorts the whole array.
 pub fn sort(plan: &mut Plan, data: &SortData) {
-    data.sort_with(plan, |plan, data| sort_rows(plan, data, data.len));
+    data.sort_with(plan, sort_array);
 }
 
-/// Sorts each row of `row_len` items, which is not zero.
-pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
-    if row_len == data.len && sort_by_rank(plan, data) {
+/// Sorts an array that isn't empty, moving its values in every pass.
+pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
+    if sort_by_rank(plan, data) {
         return;
     }
-    let blocks = Blocks::for_rows(plan.tuning, data, row_len);
-    let tiles = blocks.tiles_of_rows(data.len / row_len, row_len);
+    let blocks = Blocks::for_array(plan.tuning, data);
+    let tiles = blocks.tiles_of(data.len);
     let route = data.route(plan, tiles.first.passes.into());
     blocks.sort(plan, data, route, tiles, tiles.first.passes.into());
 }
@@ -155,7 +155,7 @@ fn sort_by_rank(plan: &mut Plan, data: &SortData) -> bool {
         return false;
     }
     let blocks = Blocks::small(tuning, data, data.len.div_ceil(tuning.rank_sort_runs.into()).max(32));
-    let mut tiles = blocks.tiles_of_rows(1, data.len);
+    let mut tiles = blocks.tiles_of(data.len);
     // Large keys can make tiles shorter than was asked for.
     if tiles.most > tuning.rank_sort_runs {
         return false;
@@ -173,11 +173,11 @@ pub fn merge(plan: &mut Plan, data: &SortData, first_len: u64, second: Arrays) {
     if data.len == 0 {
         return;
     }
-    let blocks = match Blocks::for_rows(plan.tuning, data, data.len) {
+    let blocks = match Blocks::for_array(plan.tuning, data) {
         small @ Blocks { own_splits: true, .. } => small,
         _ => Blocks::new(plan.tuning, data, plan.tuning.merge_threads, u32::MAX, 1),
     };
-    let mut tiles = blocks.tiles_of_rows(1, data.len);
+    let mut tiles = blocks.tiles_of(data.len);
     tiles.first.passes = 1;
 
     let mut payload = data.payload();

@@ -18,8 +18,6 @@ pub struct SortData {
     pub value_bytes: u64,
     /// The size of an index, or zero.
     pub index_bytes: u32,
-    /// If indices count from the start of each row: the rows' length.
-    pub row_len: Option<u64>,
 }
 
 impl SortData {
@@ -40,10 +38,10 @@ impl SortData {
 
     pub(super) fn payload(&self) -> Payload {
         if self.index_bytes == 0 {
-            return Payload { bytes: self.value_bytes as u32, unit: self.unit(), index_bytes: 0, relative: 0 };
+            return Payload { bytes: self.value_bytes as u32, unit: self.unit(), index_bytes: 0 };
         }
-        let bytes = if self.row_len.unwrap_or(self.len) <= 1 << 32 { 4 } else { 8 };
-        Payload { bytes, unit: bytes, index_bytes: self.index_bytes, relative: self.row_len.is_some().into() }
+        let bytes = if self.len <= 1 << 32 { 4 } else { 8 };
+        Payload { bytes, unit: bytes, index_bytes: self.index_bytes }
     }
 
     /// The route for a sort in which segments take up to `passes` stages after the first.

@@ -40,8 +40,8 @@ impl<'a> Tiers<'a> {
         }
     }
 
-    /// Launches the tiers that take segments of `shortest..=longest` items, of which there are at most `count`.
-    fn launch(&self, plan: &mut Plan, route: Route, work: Worklist, shortest: u64, longest: u64) {
+    /// Launches the tiers that segments of this array may need.
+    fn launch(&self, plan: &mut Plan, route: Route, work: Worklist) {
         let (data, binning, count) = (self.data, self.binning, work.bounds.count);
         let (item_bytes, enabled) = (data.item_bytes(), plan.tuning.tiers);
         let warp_grid = |plan: &Plan, warps: u64, bytes_per_warp: u32, registers: u32| {
@@ -50,7 +50,7 @@ impl<'a> Tiers<'a> {
         };
 
         let (shortest_listed, longest_listed) =
-            (shortest.max(u64::from(binning.tiny_len) + 1), longest.min(binning.group_len.into()));
+            (u64::from(binning.tiny_len) + 1, data.len.min(binning.group_len.into()));
         let (registers, bytes_per_warp) =
             (tuning::tier_shape(item_bytes as usize).registers, (32 * binning.items + 1) * item_bytes);
         let [small_log, large_log] = self.block_logs;
@@ -77,7 +77,7 @@ impl<'a> Tiers<'a> {
             }
         }
 
-        if shortest <= binning.tiny_len.into() && enabled & 1 == 1 {
+        if data.len > 0 && enabled & 1 == 1 {
             let bytes_per_warp = TinyTier::MASK_BYTES + TinyTier::slots(binning.tiny_len) * item_bytes;
             let grid =
                 warp_grid(plan, count.div_ceil(32), bytes_per_warp, tuning::tiny_shape(item_bytes as usize).registers);
@@ -123,18 +123,7 @@ fn sort_segments(plan: &mut Plan, data: &SortData, bounds: Bounds) {
     if most_long > 0 && plan.tuning.tiers >> 4 & 1 == 1 {
         blocks.sort(plan, data, route, tiles.tiles(), passes);
     }
-    tiers.launch(plan, route, work, 1, data.len);
-}
-
-/// Sorts each row of `row_len` items, which is not zero. Equal lengths need no binning.
-pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
-    let tiers = Tiers::new(plan, data);
-    if row_len > tiers.binning.group_len.into() {
-        return merge_sort::sort_rows(plan, data, row_len);
-    }
-    let bounds = Bounds { count: data.len / row_len, len: row_len, chained: 1, ..Bounds::default() };
-    let route = data.route(plan, 0);
-    tiers.launch(plan, route, Worklist { bounds, ..Worklist::default() }, row_len, row_len);
+    tiers.launch(plan, route, work);
 }
 
 /// Reports the first bad range, or else two that overlap.
@@ -149,10 +138,7 @@ pub fn check(plan: &mut Plan, bounds: Bounds) {
     let input = Arrays { keys: ranges.starts.cast(), ..Arrays::default() };
     let output = Arrays { values: ranges.by_start.cast(), ..Arrays::default() };
     let order = Order::<u64>::bind(&Ascending);
-    merge_sort::sort(
-        plan,
-        &SortData { order, len, input, output, in_place: false, value_bytes: 0, index_bytes: 8, row_len: None },
-    );
+    merge_sort::sort(plan, &SortData { order, len, input, output, in_place: false, value_bytes: 0, index_bytes: 8 });
     plan.launch(&plain, false, FindOverlap(ranges), plan.grid_over(len - 1));
     plan.launch(&plain, false, ReportOverlap(ranges, plan.fault), plan.grid_over(1));
 }

@@ -39,6 +39,7 @@ macro_rules! table {
                         Some(("shared_bytes", cap)) => {
                             tuning = Self::new(Limits { multiprocessors, threads_per_multiprocessor, shared_bytes: shared_bytes.min(cap) });
                         }
+                        Some(("multiprocessors", count)) => tuning.multiprocessors = count,
                         $(Some((stringify!($name), value)) => tuning.$name = value,)*
                         _ => panic!("`{setting}` is not NAME=NUMBER with one of shared_bytes{}", concat!($(", ", stringify!($name)),*)),
                     }
@@ -87,12 +88,12 @@ table! {
     radix_from_bytes: [2 << 20, 2 << 20, 2 << 20],
     /// Threads in a block of its scatter: a multiple of 256.
     scatter_threads: [256, 256, 512],
-    /// How many times the scatter's chunks fill the card.
-    scatter_waves: [8, 8, 8],
-    /// Threads in a block of its finish: at most 736.
-    finish_threads: [256, 256, 512],
+    /// The most sections for such a block.
+    sections_per_block: [4, 4, 4],
+    /// The longest bucket that its finish takes: below 8,192.
+    finish_items: [3072, 4608, 5632],
     /// How full the finish's buckets are meant to be.
-    bucket_percent: [73, 73, 73],
+    bucket_percent: [76, 76, 76],
 
     /// Threads in a block that searches for unsorted needles.
     search_threads: [512, 512, 512],

@@ -32,8 +32,6 @@ pub struct Payload {
     pub unit: u32,
     /// If not zero, the last stage stores indices at this size. The first makes them, unless the input has some.
     pub index_bytes: u32,
-    /// If not zero, indices count from the start of their segment.
-    pub relative: u32,
 }
 
 /// The arrays of a sort. Stages alternate between two sets, so that the last one writes `output`.

@@ -22,8 +22,6 @@ pub struct Place {
     pub offset: u32,
     /// The position that tags count from.
     pub origin: u64,
-    /// Where the item's segment starts.
-    pub segment: u64,
 }
 
 /// Where one slot of a tile is loaded from. Spare slots repeat some item, so that a comparator never sees a key that
@@ -54,15 +52,14 @@ impl Place {
 pub struct Span {
     start: u64,
     len: u32,
-    segment: u64,
     first_slot: u32,
 }
 
 impl Span {
     /// `len` items from `start`, at least one, moved by whole warps in which this thread has `rank`.
     #[inline(always)]
-    pub fn new<S: Shaped>(segment: u64, start: u64, len: u32, rank: u32, steps: Count<S>) -> Self {
-        Self { start, len, segment, first_slot: opaque(rank / WARP * WARP * steps.get() + lane_id()) }
+    pub fn new<S: Shaped>(start: u64, len: u32, rank: u32, steps: Count<S>) -> Self {
+        Self { start, len, first_slot: opaque(rank / WARP * WARP * steps.get() + lane_id()) }
     }
 
     /// [`load_tile`] from these items.
@@ -78,7 +75,7 @@ impl Span {
         count: Count<S>,
     ) -> bool {
         // SAFETY: the caller's contract.
-        unsafe { load_tile(order, hop, tile, count, |step| self.place(step).source(hop), |step| self.slot(step)) }
+        unsafe { load_tile(order, hop, tile, count, |step| self.source(hop, step), |step| self.slot(step)) }
     }
 
     /// [`store_tile`] to the places that the tile was loaded from.
@@ -97,6 +94,21 @@ impl Span {
         unsafe { store_tile(order, hop, tile, count, |step| self.place(step), |place, tag| hop.value_from(place, tag)) }
     }
 
+    /// What the thread loads at `step`. Its addresses count from its own first slot: from a base that the whole warp
+    /// shares, each would take four instructions instead of one.
+    #[inline(always)]
+    pub fn source<Stored: Copy>(self, hop: &Hop, step: u32) -> Source<Stored> {
+        let (first, offset) = (
+            self.start + u64::from(self.first_slot),
+            ((step * WARP) as i32).min(self.len as i32 - 1 - self.first_slot as i32),
+        );
+        Source {
+            key: hop.from.keys.cast().at(first).around(offset),
+            value: hop.from.values.cast().at(first).around(offset),
+            tag: self.first_slot.wrapping_add_signed(offset),
+        }
+    }
+
     /// The thread's slot at `step`.
     #[inline(always)]
     pub fn slot(self, step: u32) -> u32 {
@@ -112,7 +124,6 @@ impl Span {
             position: (self.start + u64::from(self.first_slot)) + u64::from(step * WARP),
             offset: self.slot(step).min(self.len - 1),
             origin: self.start,
-            segment: self.segment,
         }
     }
 }
@@ -223,8 +234,7 @@ unsafe fn store_any<O: KeyOrder, T: Tag>(
                 hop.to.keys.cast().at(place.position).store(order.decode(item.key));
             }
             if hop.number_bytes != 0 {
-                let zero = if hop.payload.relative != 0 { place.segment } else { 0 };
-                let base = if hop.tag_is_value { 0 } else { place.origin - zero };
+                let base = if hop.tag_is_value { 0 } else { place.origin };
                 hop.to.values.store_number(place.position, hop.number_bytes, base + u64::from(item.tag.word()));
             }
         }

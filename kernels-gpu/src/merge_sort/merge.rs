@@ -86,7 +86,7 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for MergeTiles {
                     let (hop, len) = (&meeting.hop, info.items());
                     let count =
                         Count::<MergeShape<O, T>>::covering(len, block_dim() - Self::spare_threads(pass.fan_log));
-                    let span = || Span::new(info.segment, info.segment + info.offset(), len, thread_idx(), count);
+                    let span = || Span::new(info.segment + info.offset(), len, thread_idx(), count);
 
                     let (low, high) = self.splits(order, &meeting, index, len, pieces);
                     if warp_id() == 0 {

@@ -41,7 +41,7 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for SortTiles {
                     continue;
                 }
                 let count = Count::<MergeShape<O, T>>::covering(len, block.width);
-                let span = || Span::new(info.segment, info.segment + info.offset(), len, block.rank, count);
+                let span = || Span::new(info.segment + info.offset(), len, block.rank, count);
 
                 let unusual = block.finish_load(order, tile, count, span().load(order, &hop, tile, count));
                 let first = block.rank * count.get();

@@ -59,11 +59,11 @@ impl TileInfo {
     }
 }
 
-/// The tiles of a launch: those of equal rows, or a table that the device made.
+/// The tiles of a launch: those of a whole array, or a table that the device made.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Tiles {
-    /// The first tile of equal rows that start at zero. Unused with a table.
+    /// The array's first tile. Unused with a table.
     pub first: TileInfo,
     /// The table, or null.
     pub table: Global<TileInfo>,
@@ -87,9 +87,7 @@ impl Tiles {
     #[inline(always)]
     pub(super) unsafe fn get(&self, tile: u32) -> TileInfo {
         if self.table.is_null() {
-            let row = tile / self.first.tiles.max(1);
-            let segment = u64::from(row) * self.first.segment_len;
-            TileInfo { segment, index: tile - row * self.first.tiles, ..self.first }
+            TileInfo { index: tile, ..self.first }
         } else {
             // SAFETY: the planner wrote every entry below the count.
             unsafe { self.table.at(tile.into()).load() }

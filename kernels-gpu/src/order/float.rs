@@ -88,6 +88,11 @@ impl<B: FloatBits> RadixOrder for Float<B> {
     fn key_of(&self, _: B) -> Option<B> {
         None
     }
+    #[inline(always)]
+    fn may_tie_with_other_bits(&self, key: &B) -> bool {
+        // Zeros and NaNs are neither below nor above zero.
+        !((key.value() < B::ZERO.value()) | (key.value() > B::ZERO.value()))
+    }
 }
 
 /// Complex numbers by real part, then imaginary part, in all three float orders.

@@ -60,6 +60,11 @@ pub trait RadixOrder: KeyOrder {
     }
     /// The key that has this code, if every code has only one.
     fn key_of(&self, code: Self::Code) -> Option<Self::Key>;
+    /// Whether a key with other bits may have the same code. If not, the order among its ties doesn't show.
+    #[inline(always)]
+    fn may_tie_with_other_bits(&self, key: &Self::Key) -> bool {
+        self.key_of(self.code(key)).is_none()
+    }
 }
 
 /// An order, for keys none of which is unusual.

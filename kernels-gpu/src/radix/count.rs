@@ -1,9 +1,10 @@
-//! Counts each chunk's digits, and sums the counts over each bucket's chunks.
+//! Counts each section's digits, and sums the counts over each bucket's sections.
 
 use core::marker::PhantomData;
 
-use super::round::{Chunk, DigitWork};
+use super::round::{DigitWork, Share};
 use super::{FAN, Round};
+use crate::block::exclusive_sum;
 use crate::entry::{Kernel, Run};
 use crate::order::RadixOrder;
 use crate::simt::thread::{self, block_dim, sync_threads, thread_idx};
@@ -11,7 +12,7 @@ use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
-/// Fills [`Round::counts`]. Each chunk has a block with [`Self::SHARED_BYTES`].
+/// Fills [`Round::counts`]. A block has [`Self::SHARED_BYTES`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct CountDigits(pub Round);
@@ -37,20 +38,14 @@ impl<O: RadixOrder> Run<O, ()> for CountDigits {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let (round, counts, digit) = (&self.0, Shared::<u32>::new(0), thread_idx());
-        // SAFETY: the whole block branches alike. Barriers part the zeroing, the counting and the reading.
+        let (round, counts) = (&self.0, Shared::<u32>::new(0));
+        // SAFETY: the whole block branches alike, and a barrier follows the zeroing.
         unsafe {
-            let Some(chunk) = round.chunk() else { return };
-            if digit < FAN {
-                counts.at(digit).store(if chunk.split.fan == 1 { chunk.len as u32 } else { 0 });
+            let Some(share) = round.share() else { return };
+            if thread_idx() < FAN {
+                counts.at(thread_idx()).store(0);
             }
-            if chunk.split.fan > 1 {
-                round.with_digits(&chunk, Shared::new(4 * FAN), Tally { round, order, chunk: &chunk, counts });
-            }
-            sync_threads();
-            if digit < chunk.split.fan {
-                round.row(&chunk.split, digit).near(chunk.index).store(counts.at(digit).load().into());
-            }
+            round.with_digits(&share, Shared::new(4 * FAN), Tally { round, order, share: &share, counts });
         }
     }
 }
@@ -58,30 +53,39 @@ impl<O: RadixOrder> Run<O, ()> for CountDigits {
 struct Tally<'a, O> {
     round: &'a Round,
     order: &'a O,
-    chunk: &'a Chunk,
+    share: &'a Share,
     counts: Shared<u32>,
 }
 
 impl<O: RadixOrder> DigitWork<O::Code> for Tally<'_, O> {
     #[inline(always)]
-    unsafe fn run(self, digit: impl Fn(O::Code) -> u32 + Copy) {
-        let (Self { round, order, chunk, counts }, batch) = (self, Count::<Batch<O::Key>>::most());
-        let keys = round.route.hop(round.stage, round.last_stage).from.keys.cast::<O::Stored>().at(chunk.start);
-        // SAFETY: every read is inside the chunk, and digits are below `FAN`.
-        unsafe {
-            let count = |key| counts.at(digit(order.code(&order.encode(key)))).increment();
-            let (mut first, len) = ((thread_idx() - lane_id()) * batch.get() + lane_id(), chunk.len as u32);
+    unsafe fn run(self, digit_of: impl Fn(O::Code) -> u32 + Copy) {
+        let (Self { round, order, share, counts }, batch) = (self, Count::<Batch<O::Key>>::most());
+        let (keys, fan) =
+            (round.route.hop(round.stage, round.last_stage).from.keys.cast::<O::Stored>(), share.split.fan);
+        // SAFETY: every read is inside the section, and digits are below `FAN`. Barriers part the counting from the
+        // reading and zeroing of the counters.
+        share.for_each_section(round, |section, start, len| unsafe {
+            let count = |key| counts.at(digit_of(order.code(&order.encode(key)))).increment();
+            let mut first = if fan == 1 { len } else { (thread_idx() - lane_id()) * batch.get() + lane_id() };
             while first + (batch.get() - 1) * WARP < len {
-                let from = keys.near(opaque(first));
+                let from = keys.at(start).near(opaque(first));
                 let loaded = Registers::from_fn(batch, |step| from.at((step * WARP).into()).load());
                 batch.for_each(|step| count(loaded.get(step)));
                 first += block_dim() * batch.get();
             }
             while first < len {
-                count(keys.near(first).load());
+                count(keys.at(start).near(first).load());
                 first += WARP;
             }
-        }
+            sync_threads();
+            if thread_idx() < fan {
+                let count = if fan == 1 { len } else { counts.at(thread_idx()).load() };
+                round.row(&share.split, thread_idx()).store_number(section.into(), round.count_bytes, count.into());
+                counts.at(thread_idx()).store(0);
+            }
+            sync_threads();
+        });
     }
 }
 
@@ -93,8 +97,15 @@ pub struct SumCounts {
     pub round: Round,
     /// The number of its buckets.
     pub buckets: u32,
-    /// Two to this power lanes share a row.
-    pub lanes_log: u32,
+    /// Two to this power threads share a row: part of a warp, or a whole block with [`Self::SHARED_BYTES`].
+    pub width_log: u32,
+}
+
+impl SumCounts {
+    /// Counts that a thread has in flight.
+    pub const BATCH: usize = 8;
+    /// A sum for each warp, and the total.
+    pub const SHARED_BYTES: u32 = 8 * (WARP + 1);
 }
 
 impl Kernel for SumCounts {
@@ -106,37 +117,52 @@ impl Run<(), ()> for SumCounts {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        /// Counts that a lane has in flight.
-        const BATCH: usize = 8;
-        let (round, width) = (&self.round, 1 << self.lanes_log);
-        let (row, member) = ((thread::index() >> self.lanes_log) as u32, lane_id() & (width - 1));
+        let (round, width) = (&self.round, 1 << self.width_log);
+        let (row, member) = ((thread::index() >> self.width_log) as u32, thread_idx() & (width - 1));
         let (bucket, digit) = (row / round.stride.max(1), row % round.stride.max(1));
-        // SAFETY: lanes with no row have no counts, and a warp loops as one. Each count has one reader and writer.
+        // SAFETY: threads with no row have no counts, and those that meet loop alike. Each count has one owner.
         unsafe {
             let split = round.splits.near(bucket.min(self.buckets - 1)).load();
             let (counts, len) =
-                (round.row(&split, digit), if bucket < self.buckets && digit < split.fan { split.chunks } else { 0 });
-            let (mut first, mut carried) = (member * BATCH as u32, 0);
-            while warp::any(first < len) {
-                let mine: [u64; BATCH] = core::array::from_fn(|index| {
-                    if first + (index as u32) < len { counts.near(first).at(index as u64).load() } else { 0 }
+                (round.row(&split, digit), if bucket < self.buckets && digit < split.fan { split.sections } else { 0 });
+            let (mut done, mut carried) = (0, 0);
+            while warp::any(done < len) {
+                let entry = |index: usize| {
+                    Some(done + member * Self::BATCH as u32 + index as u32).filter(|&entry| entry < len).map(u64::from)
+                };
+                let mine: [u64; Self::BATCH] = core::array::from_fn(|index| {
+                    entry(index).map_or(0, |entry| counts.load_number(entry, round.count_bytes))
                 });
-                let total: u64 = (0..BATCH).map(|index| mine[index]).sum();
-                let mut inclusive = total;
-                for level in 0..self.lanes_log {
-                    let below = warp::shuffle(inclusive, lane_id().wrapping_sub(1 << level));
-                    inclusive += if member >> level > 0 { below } else { 0 };
-                }
-                let mut sum = carried + inclusive - total;
-                for index in 0..BATCH {
+                let (before, total) = self.scan((0..Self::BATCH).map(|index| mine[index]).sum(), member);
+                let mut sum = carried + before;
+                for index in 0..Self::BATCH {
                     sum += mine[index];
-                    if first + (index as u32) < len {
-                        counts.near(first).at(index as u64).store(sum);
-                    }
+                    entry(index).inspect(|&entry| counts.store_number(entry, round.count_bytes, sum));
                 }
-                carried += warp::shuffle(inclusive, lane_id() | (width - 1));
-                first += width * BATCH as u32;
+                (done, carried) = (done + width * Self::BATCH as u32, carried + total);
             }
+        }
+    }
+}
+
+impl SumCounts {
+    /// The sum of `value` over the row's threads below this one, and over all of them.
+    #[inline(always)]
+    unsafe fn scan(&self, value: u64, member: u32) -> (u64, u64) {
+        let (width, total) = (1 << self.width_log, Shared::<u64>::new(8 * WARP));
+        // SAFETY: the caller brings the whole warp, or the whole block if that shares a row. The two barriers take turns.
+        unsafe {
+            if width <= WARP {
+                let inclusive = warp::inclusive_sum(value);
+                let before = inclusive - value - warp::shuffle_within(inclusive - value, width, 0);
+                return (before, warp::shuffle_within(before + value, width, width - 1));
+            }
+            let before = exclusive_sum(value, Shared::new(0));
+            if member == width - 1 {
+                total.store(before + value);
+            }
+            sync_threads();
+            (before, total.load())
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::FAN;
 use crate::order::Bits;
-use crate::simt::Shared;
+use crate::simt::{Shared, multiply_high};
 
 /// Spreads a range of codes evenly over the numbers below some bound.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ impl<B: Bits> Scale<B> {
     /// The number of a code that lies in the range.
     #[inline(always)]
     pub fn of_inner(&self, code: B) -> u32 {
-        ((u64::from(self.fraction(code)) * u64::from(self.factor)) >> 32) as u32
+        multiply_high(self.fraction(code), self.factor)
     }
 
     /// The number of any code. Those outside the range go with its ends.

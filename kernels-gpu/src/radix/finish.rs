@@ -92,7 +92,7 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
 
             let (len, count) =
                 (bucket.len as u32, Count::<FinishShape<O, T>>::covering(bucket.len as u32, block.width));
-            let span = || Span::new(bucket.start, bucket.start, len, block.rank, count);
+            let span = || Span::new(bucket.start, len, block.rank, count);
             let sorter = Sorter::<O, T> {
                 order,
                 len,
@@ -102,11 +102,11 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
             };
             let unusual = span().load(order, &hop, sorter.tile, count);
             match sorter.mark(span(), count) {
-                Marks::Binned { exact } => {
+                Marks::Binned(binning) => {
                     let output = span();
                     let place = |step: u32| {
                         let place = output.place(step);
-                        let (slot, rank) = sorter.settle(place.offset, exact);
+                        let (slot, rank) = sorter.settle(place.offset, binning);
                         Place { slot, position: bucket.start + u64::from(rank), ..place }
                     };
                     return store_tile(order, &hop, sorter.tile, count, place, |place, tag| hop.value_from(place, tag));
@@ -127,12 +127,21 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
 }
 
 enum Marks {
-    /// The marks lie bin by bin. If `exact`, those that agree in all but the slot belong to ties.
-    Binned {
-        exact: bool,
-    },
+    /// The marks lie bin by bin.
+    Binned(Binning),
     Crowded,
     AllTie,
+}
+
+/// How much is left to do within a bin.
+#[derive(Clone, Copy, PartialEq)]
+enum Binning {
+    /// Nothing: its items are the same bits.
+    Identical,
+    /// Comparing marks.
+    Exact,
+    /// That, and comparing keys where marks agree in all but the slot.
+    Rough,
 }
 
 struct Sorter<'a, O: RadixOrder, T> {
@@ -185,7 +194,14 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
                 mine.at(word).store(start | (start + (pair & 0xFFFF)) << 16);
                 start += (pair & 0xFFFF) + (pair >> 16);
             }
-            if sync_threads_or(fullest > MOST_IN_A_BIN) {
+            let binning = match high.wrapping_sub(low).widen() {
+                range if range < (places >> FINE_BITS).into() && !T::PRESENT && self.order.key_of(low).is_some() => {
+                    Binning::Identical
+                }
+                range if range < places.into() => Binning::Exact,
+                _ => Binning::Rough,
+            };
+            if sync_threads_or(fullest > MOST_IN_A_BIN && binning != Binning::Identical) {
                 return Marks::Crowded;
             }
 
@@ -200,19 +216,22 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
                 self.marks.at(self.len + thread_idx()).store(u32::MAX);
             }
             sync_threads();
-            Marks::Binned { exact: high.wrapping_sub(low).widen() < places.into() }
+            Marks::Binned(binning)
         }
     }
 
     /// The slot and the final rank of the item whose mark lies at `index`.
     #[inline(always)]
-    unsafe fn settle(&self, index: u32, exact: bool) -> (u32, u32) {
+    unsafe fn settle(&self, index: u32, binning: Binning) -> (u32, u32) {
         let here = self.marks.at(opaque(index));
         let slot_of = |mark: u32| mark & ((1 << SLOT_BITS) - 1);
         // SAFETY: no bin is wider than the sentinels, and a barrier follows the writing of marks and items.
         unsafe {
             // Marks of other bins are already on the right side, so only the end of the search needs the bin.
             let (mark, mut rank, mut nearest, mut distance) = (here.load(), index, u32::MAX, 0u32);
+            if binning == Binning::Identical {
+                return (slot_of(mark), rank);
+            }
             loop {
                 let mut outermost = 0;
                 for _ in 0..2 {
@@ -227,7 +246,7 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
                 }
             }
 
-            if nearest >> SLOT_BITS == 0 && !exact {
+            if nearest >> SLOT_BITS == 0 && binning == Binning::Rough {
                 let code = |mark: u32| self.order.code(&self.tile.at(slot_of(mark)).load_head());
                 let (mine, mut offset) = (code(mark), 1u32.wrapping_sub(distance));
                 while offset != distance {

@@ -32,14 +32,14 @@ impl Bucket {
     }
 }
 
-/// The buckets of a round: those that the last round made, or equal rows.
+/// The buckets of a round: those that the last round made, or the whole array.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Buckets {
-    /// The table, or null for rows.
+    /// The table, or null for the whole array.
     pub table: Global<Bucket>,
-    /// The length of a row.
-    pub row_len: u64,
+    /// The length of the array.
+    pub len: u64,
 }
 
 impl Buckets {
@@ -48,12 +48,7 @@ impl Buckets {
     #[inline(always)]
     pub(super) unsafe fn get(&self, order: &impl RadixOrder, index: u32) -> Bucket {
         match self.table.is_null() {
-            true => Bucket {
-                start: u64::from(index) * self.row_len,
-                len: self.row_len,
-                low: 0,
-                high: order.greatest_code().widen(),
-            },
+            true => Bucket { start: 0, len: self.len, low: 0, high: order.greatest_code().widen() },
             // SAFETY: the caller's contract.
             false => unsafe { self.table.at(index.into()).load() },
         }
@@ -72,10 +67,14 @@ pub struct Split {
     pub by_splitters: u32,
     /// The number of digits. With one, the bucket is only copied.
     pub fan: u32,
-    /// The bucket's chunks, each a block's work, start at this one.
-    pub first_chunk: u32,
+    /// The bucket's sections start at this one of the round's.
+    pub first_section: u32,
     /// Their number.
-    pub chunks: u32,
+    pub sections: u32,
+    /// The blocks that share them start at this one.
+    pub first_block: u32,
+    /// Their number.
+    pub blocks: u32,
 }
 
 /// One round: it turns each bucket into up to `stride` smaller ones.
@@ -96,60 +95,74 @@ pub struct Round {
     pub stride: u32,
     /// A bucket gets a digit for every so many items, up to the stride.
     pub child_len: u64,
-    /// The length of all but a bucket's last chunk.
-    pub chunk_len: u64,
+    /// Digits are counted for each section of this many items.
+    pub section_len: u32,
+    /// The most sections that a block takes.
+    pub sections_per_block: u32,
+    /// The size of an entry of `counts`: 4 or 8.
+    pub count_bytes: u32,
     /// For each bucket.
     pub splits: Global<Split>,
     /// [`FAN`] codes for each bucket.
     pub splitters: Address,
-    /// The number of chunks, which starts as zero.
-    pub chunks: Global<u64>,
-    /// The bucket of each chunk.
+    /// The number of sections in the high word and of blocks in the low one. It starts as zero.
+    pub totals: Global<u64>,
+    /// The bucket of each block.
     pub owners: Global<u32>,
-    /// For each bucket, `stride` rows with an entry for each of its chunks: first the digit's items in that chunk, and
-    /// later in all chunks up to it.
-    pub counts: Global<u64>,
+    /// For each bucket, `stride` rows with an entry for each of its sections: first the digit's items in that section,
+    /// and later in all sections up to it.
+    pub counts: Address,
 }
 
-/// The work of one block.
-pub(super) struct Chunk {
+/// The work of one block. A bucket's blocks take its sections in turn, so that those which run together write next to
+/// each other. With a long stretch for each block, memory would see only short, scattered writes.
+pub(super) struct Share {
     pub owner: u32,
     pub split: Split,
-    /// Its index among the bucket's chunks.
-    pub index: u32,
-    pub start: u64,
-    pub len: u64,
+    /// The first of the block's sections.
+    pub first: u32,
+}
+
+impl Share {
+    /// Calls `visit` with the index, start and length of each of the block's sections.
+    #[inline(always)]
+    pub fn for_each_section(&self, round: &Round, mut visit: impl FnMut(u32, u64, u32)) {
+        let mut section = self.first;
+        while section < self.split.sections {
+            let offset = u64::from(section) * u64::from(round.section_len);
+            visit(
+                section,
+                self.split.bucket.start + offset,
+                (self.split.bucket.len - offset).min(round.section_len.into()) as u32,
+            );
+            section += self.split.blocks;
+        }
+    }
 }
 
 impl Round {
-    /// The counts of one digit of a bucket.
+    /// Where the counts of one digit of a bucket start.
     #[inline(always)]
-    pub(super) fn row(&self, split: &Split, digit: u32) -> Global<u64> {
-        self.counts.at(u64::from(split.first_chunk) * u64::from(self.stride) + u64::from(digit * split.chunks))
+    pub(super) fn row(&self, split: &Split, digit: u32) -> Address {
+        let entry =
+            u64::from(split.first_section) * u64::from(self.stride) + u64::from(digit) * u64::from(split.sections);
+        self.counts.at(entry * u64::from(self.count_bytes))
     }
 
-    /// This block's chunk, if there are so many.
+    /// This block's share, if there is one left for it.
     ///
     /// # Safety
     /// The digits are chosen.
     #[inline(always)]
-    pub(super) unsafe fn chunk(&self) -> Option<Chunk> {
-        // SAFETY: every chunk below the count has an owner.
+    pub(super) unsafe fn share(&self) -> Option<Share> {
+        // SAFETY: every block below the total has an owner.
         unsafe {
-            if u64::from(block_idx()) >= self.chunks.load() {
+            if block_idx() >= self.totals.load() as u32 {
                 return None;
             }
             let owner = self.owners.at(block_idx().into()).load();
             let split = self.splits.at(owner.into()).load();
-            let index = block_idx() - split.first_chunk;
-            let offset = u64::from(index) * self.chunk_len;
-            Some(Chunk {
-                owner,
-                split,
-                index,
-                start: split.bucket.start + offset,
-                len: self.chunk_len.min(split.bucket.len - offset),
-            })
+            Some(Share { owner, split, first: block_idx() - split.first_block })
         }
     }
 
@@ -158,12 +171,12 @@ impl Round {
     /// # Safety
     /// The whole block calls this. `room` has [`FAN`] slots.
     #[inline(always)]
-    pub(super) unsafe fn with_digits<B: Bits>(&self, chunk: &Chunk, room: Shared<B>, work: impl DigitWork<B>) {
-        let Split { range: [low, high], by_splitters, fan, .. } = chunk.split;
+    pub(super) unsafe fn with_digits<B: Bits>(&self, share: &Share, room: Shared<B>, work: impl DigitWork<B>) {
+        let Split { range: [low, high], by_splitters, fan, .. } = share.split;
         // SAFETY: the caller's contract. A bucket that goes by splitters has all of them written.
         unsafe {
             if by_splitters != 0 && thread_idx() < FAN {
-                let splitters = self.splitters.cast::<B>().at(u64::from(chunk.owner) * u64::from(FAN));
+                let splitters = self.splitters.cast::<B>().at(u64::from(share.owner) * u64::from(FAN));
                 room.at(Splitters::<B>::slot(thread_idx())).store(splitters.near(thread_idx()).load());
             }
             sync_threads();

@@ -1,4 +1,4 @@
-//! Chooses each bucket's digit from a sample, and cuts the bucket into chunks.
+//! Chooses each bucket's digit from a sample, and shares the bucket among blocks.
 
 use super::digit::{Scale, least_code};
 use super::{Bucket, FAN, Round, Split};
@@ -70,18 +70,20 @@ impl<O: RadixOrder> Run<O, ()> for ChooseDigits {
                 round.splitters.cast::<O::Code>().at(owner * u64::from(FAN) + u64::from(digit)).store(last);
             }
 
-            let first_chunk = Shared::<u32>::new(2048);
-            split.chunks = bucket.len.div_ceil(round.chunk_len) as u32;
+            let first_block = Shared::<u32>::new(2048);
+            split.sections = bucket.len.div_ceil(round.section_len.into()) as u32;
+            split.blocks = split.sections.div_ceil(round.sections_per_block);
             if digit == 0 {
-                split.first_chunk = round.chunks.atomic_add(split.chunks.into()) as u32;
+                let before = round.totals.atomic_add(u64::from(split.sections) << 32 | u64::from(split.blocks));
+                (split.first_section, split.first_block) = ((before >> 32) as u32, before as u32);
                 round.splits.at(owner).store(split);
-                first_chunk.store(split.first_chunk);
+                first_block.store(split.first_block);
             }
             sync_threads();
-            let mut chunk = digit;
-            while chunk < split.chunks {
-                round.owners.near(first_chunk.load() + chunk).store(block_idx());
-                chunk += block_dim();
+            let mut block = digit;
+            while block < split.blocks {
+                round.owners.near(first_block.load() + block).store(block_idx());
+                block += block_dim();
             }
         }
     }

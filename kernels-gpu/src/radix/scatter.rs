@@ -1,21 +1,21 @@
-//! Moves each chunk's items to their digits' buckets, a tile at a time. Tiles are ordered by digit on chip first, so
+//! Moves each section's items to their digits' buckets, a tile at a time. Tiles are ordered by digit on chip first, so
 //! that the stores come in runs.
 
-use super::round::{Chunk, DigitWork};
+use super::round::{DigitWork, Share};
 use super::tuning::ScatterShape;
-use super::{Bucket, FAN, Round};
+use super::{Bucket, FAN, Round, Split};
 use crate::block::{Hop, Place, Span, exclusive_sum, load_items, store_tile};
 use crate::entry::{Kernel, Run};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
-use crate::simt::{Shared, opaque};
-use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
+use crate::simt::{Shared, opaque, pin};
+use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile, partition_point};
 
 /// If this many lanes share a digit, their atomics would queue for longer than voting takes.
 const CROWDED_LANES: u32 = 8;
 
-/// Writes the round's output and the children's positions. Each chunk has a block with [`Self::table_bytes`] of shared
+/// Writes the round's output and the children's positions. A block has [`Self::table_bytes`] of shared
 /// memory, and more for its threads' items.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -45,46 +45,43 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
         // SAFETY: the whole block branches alike. The counts were taken with the same digits, so every item has its own
         // position inside the bucket.
         unsafe {
-            let Some(chunk) = round.chunk() else { return };
-            let (split, hop) = (&chunk.split, round.route.hop(round.stage, round.last_stage));
+            let Some(share) = round.share() else { return };
+            let (split, hop) = (&share.split, round.route.hop(round.stage, round.last_stage));
 
-            // Thread `d` finds where digit `d` starts in the bucket, and where this chunk's part of it does.
-            let sum_before = |chunk: u32| {
-                if digit < split.fan && chunk > 0 { round.row(split, digit).near(chunk - 1).load() } else { 0 }
-            };
-            let (len, before) = (sum_before(split.chunks), sum_before(chunk.index));
+            // Thread `d` finds where digit `d` starts.
+            let len = round.sum_before(split, split.sections);
             let start = split.bucket.start + exclusive_sum(len, Shared::new(0));
             let child =
-                round.children.at(u64::from(chunk.owner) * u64::from(round.stride)).near(digit.min(round.stride - 1));
+                round.children.at(u64::from(share.owner) * u64::from(round.stride)).near(digit.min(round.stride - 1));
             let (low, high) = Bucket::codes(child);
-            if chunk.index == 0 && digit < split.fan {
+            if share.first == 0 && digit < split.fan {
                 child.cast().store([start, len]);
             }
 
-            let may_reorder_ties = !T::PRESENT && order.key_of(O::Code::ZERO).is_some();
-            if !sync_threads_or(!may_reorder_ties || (len > 0 && low != high)) {
-                return fill(order, &hop, &chunk, start + len, O::Code::truncate(low));
+            let codes_give_keys = !T::PRESENT && order.key_of(O::Code::ZERO).is_some();
+            if !sync_threads_or(!codes_give_keys || (len > 0 && low != high)) {
+                return fill(order, round, &hop, &share, start + len, O::Code::truncate(low));
             }
             let tables = Self::table_bytes(block_dim(), size_of::<O::Key>() as u32);
             let mover = Mover::<O, T> {
                 order,
                 hop: &hop,
-                chunk: &chunk,
-                may_reorder_ties,
-                cursor: start + before,
+                round,
+                share: &share,
+                start,
                 counters: Shared::new(Self::table_bytes(0, size_of::<O::Key>() as u32)),
                 bases: Shared::new(Self::BASES),
                 tile: Tile::new(tables),
             };
-            round.with_digits(&chunk, Shared::new(Self::SPLITTERS), mover);
+            round.with_digits(&share, Shared::new(Self::SPLITTERS), mover);
         }
     }
 }
 
-/// Writes the chunk's part of the output from the counts alone, where each digit stands for one key. Thread `d` brings
+/// Writes the block's sections of the output from the counts alone, where each digit stands for one key. Thread `d` brings
 /// the end of digit `d` and its code.
 #[inline(always)]
-unsafe fn fill<O: RadixOrder>(order: &O, hop: &Hop, chunk: &Chunk, end: u64, code: O::Code) {
+unsafe fn fill<O: RadixOrder>(order: &O, round: &Round, hop: &Hop, share: &Share, end: u64, code: O::Code) {
     let (ends, codes) = (Shared::<u64>::new(Scatter::BASES), Shared::<O::Code>::new(Scatter::SPLITTERS));
     // SAFETY: the last digit ends with the bucket, and the barrier follows the writing of the tables.
     unsafe {
@@ -93,28 +90,42 @@ unsafe fn fill<O: RadixOrder>(order: &O, hop: &Hop, chunk: &Chunk, end: u64, cod
             codes.at(thread_idx()).store(code);
         }
         sync_threads();
-        let keys = hop.to.keys.cast::<O::Stored>().at(chunk.start);
-        let (mut digit, mut offset) =
-            (crate::thread::partition_point(0, FAN, |digit| ends.at(digit).load() <= chunk.start), thread_idx());
-        while offset < chunk.len as u32 {
-            let end = (ends.at(digit).load() - chunk.start).min(chunk.len) as u32;
-            let key = order.decode(order.key_of(codes.at(digit).load()).unwrap_unchecked());
-            while offset < end {
-                keys.near(offset).store(key);
-                offset += block_dim();
+        share.for_each_section(round, |_, start, len| {
+            let keys = hop.to.keys.cast::<O::Stored>().at(start);
+            let (mut digit, mut offset) =
+                (partition_point(0, FAN, |digit| ends.at(digit).load() <= start), thread_idx());
+            while offset < len {
+                let end = (ends.at(digit).load() - start).min(len.into()) as u32;
+                let key = order.decode(order.key_of(codes.at(digit).load()).unwrap_unchecked());
+                while offset < end {
+                    keys.near(offset).store(key);
+                    offset += block_dim();
+                }
+                digit += 1;
             }
-            digit += 1;
+        });
+    }
+}
+
+impl Round {
+    /// In thread `d`: the items of digit `d` in the bucket's first `sections` sections.
+    #[inline(always)]
+    unsafe fn sum_before(&self, split: &Split, sections: u32) -> u64 {
+        if thread_idx() >= split.fan || sections == 0 {
+            return 0;
         }
+        // SAFETY: the caller's sections are the bucket's, and the counts are summed.
+        unsafe { self.row(split, thread_idx()).load_number((sections - 1).into(), self.count_bytes) }
     }
 }
 
 struct Mover<'a, O: RadixOrder, T> {
     order: &'a O,
     hop: &'a Hop,
-    chunk: &'a Chunk,
-    may_reorder_ties: bool,
-    /// In thread `d`: where the next item of digit `d` goes.
-    cursor: u64,
+    round: &'a Round,
+    share: &'a Share,
+    /// In thread `d`: where digit `d` starts.
+    start: u64,
     /// For each warp and digit: first the count, then the first slot.
     counters: Shared<u32>,
     /// For each digit: the position that slot 0 would go to.
@@ -124,66 +135,74 @@ struct Mover<'a, O: RadixOrder, T> {
 
 impl<O: RadixOrder, T: Tag> DigitWork<O::Code> for Mover<'_, O, T> {
     #[inline(always)]
-    unsafe fn run(mut self, digit_of: impl Fn(O::Code) -> u32 + Copy) {
-        let (order, hop, chunk, tile, count) =
-            (self.order, self.hop, self.chunk, self.tile, Count::<ScatterShape<O, T>>::most());
-        let my_counters = self.counters.at(warp_id() * FAN);
-        let (mut done, tile_len) = (0, block_dim() * count.get());
-        // SAFETY: the whole block loops alike. Ranks give each item its own slot, and barriers part the phases.
-        unsafe {
-            while done < chunk.len as u32 {
-                let len = tile_len.min(chunk.len as u32 - done);
-                let span =
-                    || Span::new(chunk.split.bucket.start, chunk.start + u64::from(done), len, thread_idx(), count);
-
-                // Rank each item among those of its warp and digit. Spare slots repeat the last item, and rank after it.
-                let input = span();
-                let loaded = load_items::<O, T, _>(hop, count, |step| input.place(step).source(hop));
-                (0..FAN / WARP).for_each(|step| my_counters.at(step * WARP + lane_id()).store(0));
-                warp::sync_warp();
-                let digit_at = |step: u32| {
-                    if input.place(step).valid {
-                        digit_of(order.code(&order.encode(loaded.get(step).key)))
-                    } else {
-                        FAN - 1
-                    }
-                };
-                let first = digit_at(0);
-                let is_crowded = warp::ballot(first == warp::shuffle(first, 0)).count_ones() >= CROWDED_LANES;
-                let ranks = match self.may_reorder_ties && len == tile_len && !is_crowded {
-                    true => Registers::from_fn(count, |step| {
-                        with_rank(digit_at(step), |digit| my_counters.at(digit).atomic_add(1))
-                    }),
-                    false => Registers::from_fn(count, |step| {
-                        with_rank(digit_at(step), |digit| stable_rank(my_counters, digit))
-                    }),
-                };
-                sync_threads();
-                self.place_digits();
-                count.for_each(|step| {
-                    let (Item { key, tag }, ranked) = (loaded.get(step), ranks.get(step));
-                    tile.at(my_counters.at(ranked % FAN).load() + ranked / FAN)
-                        .put(Item { key: order.encode(key), tag });
-                });
-                sync_threads();
-
-                let output = span();
-                let place = |step: u32| {
-                    let place = output.place(step);
-                    let base = self.bases.at(digit_of(order.code(&tile.at(place.slot).load_head()))).load();
-                    Place { position: base.wrapping_add(place.slot.into()), ..place }
-                };
-                store_tile(order, hop, tile, count, place, |place, tag| hop.value_from(place, tag));
-                done += len;
+    unsafe fn run(self, digit_of: impl Fn(O::Code) -> u32 + Copy) {
+        let tile_len = block_dim() * Count::<ScatterShape<O, T>>::most().get();
+        // SAFETY: the whole block loops alike.
+        self.share.for_each_section(self.round, |section, start, len| unsafe {
+            let (mut done, mut cursor) = (0, self.round.sum_before(&self.share.split, section));
+            while done < len {
+                self.move_tile(start + u64::from(done), tile_len.min(len - done), &mut cursor, digit_of);
+                done += tile_len;
             }
-        }
+        });
     }
 }
 
 impl<O: RadixOrder, T: Tag> Mover<'_, O, T> {
+    /// Moves `len` items from `start`. In thread `d`, `cursor` counts the bucket's earlier items of digit `d`.
+    #[inline(always)]
+    unsafe fn move_tile(&self, start: u64, len: u32, cursor: &mut u64, digit_of: impl Fn(O::Code) -> u32) {
+        let (order, hop, tile, count) = (self.order, self.hop, self.tile, Count::<ScatterShape<O, T>>::most());
+        let my_counters = self.counters.at(warp_id() * FAN);
+        let span = || Span::new(start, len, thread_idx(), count);
+        // SAFETY: the whole block is here. Ranks give each item its own slot, and barriers part the phases.
+        unsafe {
+            // Rank each item among those of its warp and digit. Spare slots repeat the last item, and rank after it.
+            let input = span();
+            let loaded = load_items::<O, T, _>(hop, count, |step| input.source(hop, step));
+            (0..FAN / WARP).for_each(|step| my_counters.at(step * WARP + lane_id()).store(0));
+            warp::sync_warp();
+            let mut items = Registers::<_, ScatterShape<O, T>>::zeroed();
+            let mut needs_order = T::PRESENT || len < block_dim() * count.get();
+            let mut ranks = Registers::from_fn(count, |step| {
+                let key = pin(order.encode(loaded.get(step).key));
+                items.set(step, Item { key, tag: loaded.get(step).tag });
+                needs_order |= order.may_tie_with_other_bits(&key);
+                let digit = digit_of(order.code(&key));
+                opaque(if input.place(step).valid { digit } else { FAN - 1 })
+            });
+            let is_crowded = warp::ballot(ranks.get(0) == warp::shuffle(ranks.get(0), 0)).count_ones() >= CROWDED_LANES;
+            // A digit and its rank share a register.
+            if T::PRESENT || warp::any(needs_order) || is_crowded {
+                count.for_each(|step| {
+                    ranks.set(step, opaque(ranks.get(step) + FAN * stable_rank(my_counters, ranks.get(step))))
+                });
+            } else {
+                count.for_each(|step| {
+                    ranks.set(step, opaque(ranks.get(step) + FAN * my_counters.at(ranks.get(step)).atomic_add(1)))
+                });
+            }
+            sync_threads();
+            self.place_digits(cursor);
+            count.for_each(|step| {
+                let ranked = ranks.get(step);
+                tile.at(my_counters.at(ranked % FAN).load() + ranked / FAN).put(items.get(step));
+            });
+            sync_threads();
+
+            let output = span();
+            let place = |step: u32| {
+                let place = output.place(step);
+                let base = self.bases.at(digit_of(order.code(&tile.at(place.slot).load_head()))).load();
+                Place { position: base.wrapping_add(place.slot.into()), ..place }
+            };
+            store_tile(order, hop, tile, count, place, |place, tag| hop.value_from(place, tag));
+        }
+    }
+
     /// Turns the warps' counts into slots, and sets the bases. Ends with a barrier.
     #[inline(always)]
-    unsafe fn place_digits(&mut self) {
+    unsafe fn place_digits(&self, cursor: &mut u64) {
         let (digit, warps) = (opaque(thread_idx()), if thread_idx() < FAN { block_dim() / WARP } else { 0 });
         let counter = |warp: u32| self.counters.at(warp * FAN + digit);
         // SAFETY: the whole block is here, after a barrier, and each digit has one thread.
@@ -194,8 +213,8 @@ impl<O: RadixOrder, T: Tag> Mover<'_, O, T> {
             let total: u32 = (0..warps / 8).map(eight).map(|counts| (0..8).map(|warp| counts[warp]).sum::<u32>()).sum();
             let mut slot = exclusive_sum(total, Shared::new(0));
             if digit < FAN {
-                self.bases.at(digit).store(self.cursor.wrapping_sub(slot.into()));
-                self.cursor += u64::from(total);
+                self.bases.at(digit).store((self.start + *cursor).wrapping_sub(slot.into()));
+                *cursor += u64::from(total);
             }
             for first in 0..warps / 8 {
                 let counts = eight(first);
@@ -207,12 +226,6 @@ impl<O: RadixOrder, T: Tag> Mover<'_, O, T> {
             sync_threads();
         }
     }
-}
-
-/// A digit and its rank in one register.
-#[inline(always)]
-fn with_rank(digit: u32, rank: impl Fn(u32) -> u32) -> u32 {
-    rank(digit) * FAN + digit
 }
 
 /// Counts each lane's digit, and returns its rank, which rises with the lane.

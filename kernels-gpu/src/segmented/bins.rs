@@ -90,13 +90,13 @@ macro_rules! fields {
 
 fields!(bad counts cursors starts tiny long);
 
-/// The segments that a tier sorts: those that the plan listed, or all of some equal rows.
+/// The segments, and the plan that lists them.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Worklist {
     /// Where the segments are.
     pub bounds: Bounds,
-    /// The plan's counters, or null for equal rows.
+    /// The plan's counters.
     pub header: Global<Header>,
     /// Segment indices, bin by bin.
     pub list: Global<u64>,
@@ -109,9 +109,6 @@ impl Worklist {
     /// The plan is complete.
     #[inline(always)]
     pub(super) unsafe fn entries(&self, width_log: u32) -> (u64, u64) {
-        if self.header.is_null() {
-            return (0, self.bounds.count);
-        }
         let start = Header::starts(self.header).at(first_bin(width_log).into());
         // SAFETY: the table has an entry after the last bin.
         unsafe { (start.load(), start.at(BINS_PER_WIDTH.into()).load()) }
@@ -132,6 +129,6 @@ impl Worklist {
     #[inline(always)]
     pub(super) unsafe fn get(&self, entry: u64) -> Range {
         // SAFETY: the plan wrote this entry, and checked its segment.
-        unsafe { self.bounds.get(if self.header.is_null() { entry } else { self.list.at(entry).load() }) }
+        unsafe { self.bounds.get(self.list.at(entry).load()) }
     }
 }

@@ -3,17 +3,17 @@
 use crate::block::Range;
 use crate::simt::Address;
 
-/// Where the segments are: offsets of any type, or equal rows.
+/// Where the segments are: offsets of any type.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Bounds {
-    /// Each segment's first position, or null for equal rows.
+    /// Each segment's first position.
     pub begins: Address,
     /// The position after each segment.
     pub ends: Address,
     /// The number of segments.
     pub count: u64,
-    /// The number of keys, or the length of each equal row.
+    /// The number of keys.
     pub len: u64,
     /// The largest good offset: the number of keys, unless the type ends first. So a negative offset, read as unsigned,
     /// is too large.
@@ -44,9 +44,6 @@ impl Bounds {
     /// `segment` is below the count.
     #[inline(always)]
     pub unsafe fn get(&self, segment: u64) -> Range {
-        if self.begins.is_null() {
-            return Range { start: segment * self.len, len: self.len };
-        }
         // SAFETY: the caller's contract.
         let [(begin, end)] = unsafe { self.offsets([segment]) };
         self.between(begin, end)
@@ -58,8 +55,8 @@ impl Bounds {
     /// The segments are below the count.
     #[inline(always)]
     pub(super) unsafe fn offsets<const N: usize>(&self, segments: [u64; N]) -> [(u64, u64); N] {
-        // SAFETY: both arrays have an offset for each segment.
         let read = |bytes| {
+            // SAFETY: both arrays have an offset for each segment.
             segments.map(|segment| unsafe {
                 (self.begins.load_number(segment, bytes), self.ends.load_number(segment, bytes))
             })

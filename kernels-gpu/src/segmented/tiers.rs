@@ -96,14 +96,7 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
                         let slot = step * WARP + lane;
                         let Share { start, len, first_slot } = shares.at((slot * reciprocal) >> 22).load();
                         let (valid, offset) = (slot - first_slot < len, (slot - first_slot).min(len.max(1) - 1));
-                        Place {
-                            slot,
-                            valid,
-                            position: start + u64::from(offset),
-                            offset,
-                            origin: start,
-                            segment: start,
-                        }
+                        Place { slot, valid, position: start + u64::from(offset), offset, origin: start }
                     };
                     let loader = opaque(lane);
                     let unusual = load_tile(
@@ -162,7 +155,7 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for BlockTier {
                     if entry < end {
                         let Range { start, len } = work.get(entry);
                         let count = Count::<TierShape<O, T>>::covering(len as u32, group.width);
-                        let span = || Span::new(start, start, len as u32, group.rank, count);
+                        let span = || Span::new(start, len as u32, group.rank, count);
 
                         let unusual = group.finish_load(order, tile, count, span().load(order, &hop, tile, count));
                         group_merge_sort(order, group, tile, len as u32, count, unusual);

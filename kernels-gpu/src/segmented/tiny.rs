@@ -3,13 +3,13 @@
 
 use super::tuning::TinyShape;
 use super::{Header, Worklist};
-use crate::block::{Hop, Place, Range, Route, load_tile, store_tile};
+use crate::block::{Hop, Place, Range, Route, Span, load_tile, store_tile};
 use crate::entry::{Kernel, Run};
 use crate::order::{KeyOrder, Ordinary};
 use crate::simt::thread::{self, block_dim};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Shared, opaque};
-use crate::thread::{Count, Item, Shaped, Tag, Tile, sort_by_counting};
+use crate::thread::{Count, Shaped, Tag, Tile, sort_by_counting};
 
 /// Sorts the tiny segments. Each warp needs shared memory for [`Self::MASK_BYTES`] and [`Self::slots`].
 #[derive(Clone, Copy)]
@@ -56,7 +56,7 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for TinyTier {
         };
         // SAFETY: a warp loops as one. The plan counts no tiny segment unless all offsets are good.
         unsafe {
-            if !header.is_null() && Header::tiny(*header).load() == 0 {
+            if Header::tiny(*header).load() == 0 {
                 return;
             }
             let read = |segment| if segment < bounds.count { bounds.get(segment) } else { Range::default() };
@@ -107,7 +107,6 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
                 position: origin + u64::from(lane) + u64::from(step * WARP),
                 offset: (step * WARP + lane).min(window - 1),
                 origin,
-                segment: origin,
             };
             let on_its_own = |lane: u32, step: u32| Place {
                 slot: padded(lane * most + step),
@@ -115,17 +114,16 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
                 position: start.wrapping_add(step.into()),
                 offset: step,
                 origin: start,
-                segment: start,
             };
 
-            let mut unusual = false;
+            let (whole, mut unusual) = (Span::new(origin, window, lane, steps), false);
             if as_window {
                 unusual = load_tile(
                     *order,
                     hop,
                     *tile,
                     steps,
-                    |step| in_window(lane, step).source(hop),
+                    |step| whole.source(hop, step),
                     |step| in_window(lane, step).slot,
                 );
                 owned.at(lane).store(if no_gaps { u32::MAX } else { 0 });
@@ -147,9 +145,6 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
             }
             let first = if as_window { offset } else { lane * most };
             let slot = |index: u32| tile.at(padded(first + index));
-            if T::PRESENT && hop.payload.relative != 0 {
-                (0..len).for_each(|index| slot(index).put(Item { tag: T::new(index), ..slot(index).item() }));
-            }
             match (O::HAS_UNUSUAL_KEYS && !warp::any(unusual), len) {
                 (_, 0 | 1) => {}
                 (true, _) => sort_by_counting(&Ordinary(*order), count, u32::MAX, slot),

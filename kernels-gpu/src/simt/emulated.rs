@@ -56,6 +56,15 @@ pub fn multiply_add(a: u32, b: u32, c: u64) -> u64 {
     c.wrapping_add(u64::from(a) * u64::from(b))
 }
 
+pub fn multiply_add_signed(a: i32, b: i32, c: u64) -> u64 {
+    c.wrapping_add_signed(i64::from(a) * i64::from(b))
+}
+
+/// The high word of the product.
+pub fn multiply_high(a: u32, b: u32) -> u32 {
+    (multiply_add(a, b, 0) >> 32) as u32
+}
+
 pub fn shared_base() -> u32 {
     0
 }

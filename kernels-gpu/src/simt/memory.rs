@@ -81,6 +81,12 @@ impl<T: Copy> Global<T> {
         Self::new(arch::multiply_add(index, size_of::<T>() as u32, self.0))
     }
 
+    /// [`Self::near`], in either direction.
+    #[inline(always)]
+    pub fn around(self, offset: i32) -> Self {
+        Self::new(arch::multiply_add_signed(offset, size_of::<T>() as i32, self.0))
+    }
+
     /// Reads the item.
     #[inline(always)]
     pub unsafe fn load(self) -> T {

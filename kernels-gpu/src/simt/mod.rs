@@ -10,7 +10,7 @@ pub mod warp;
 
 #[cfg(target_arch = "nvptx64")]
 pub use arch::annotate;
-pub use arch::opaque;
+pub use arch::{multiply_high, opaque};
 pub use memory::{Address, Global, Shared, zeroed};
 
 /// The widest access, in bytes, that suits a `T` at addresses that are multiples of `align`.
@@ -43,4 +43,22 @@ fn map_words<T: Copy>(value: T, change: impl Fn(u32) -> u32) -> T {
 #[inline(always)]
 pub unsafe fn pin<T: Copy>(value: T) -> T {
     if const { cfg!(target_arch = "nvptx64") && size_of::<T>() <= 32 } { map_words(value, opaque) } else { value }
+}
+
+/// A `T` of zero bits that the compiler can't see through, if it is small. Unlike [`pin`], this allows padding.
+///
+/// # Safety
+/// `T` is valid as zero bits.
+#[inline(always)]
+pub unsafe fn pinned_zeros<T: Copy>() -> T {
+    // SAFETY: the caller's contract, and every word is written before it is read.
+    unsafe {
+        let mut value = core::mem::MaybeUninit::<T>::zeroed();
+        if const { cfg!(target_arch = "nvptx64") && size_of::<T>() <= 32 } {
+            for index in 0..size_of::<T>() / 4 {
+                value.as_mut_ptr().cast::<u32>().add(index).write_unaligned(opaque(0));
+            }
+        }
+        value.assume_init()
+    }
 }

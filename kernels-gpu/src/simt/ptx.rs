@@ -120,6 +120,24 @@ pub fn multiply_add(a: u32, b: u32, c: u64) -> u64 {
 }
 
 #[inline(always)]
+pub fn multiply_add_signed(a: i32, b: i32, c: u64) -> u64 {
+    let sum;
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        asm!("mad.wide.s32 {}, {}, {}, {};", out(reg64) sum, in(reg32) a, in(reg32) b, in(reg64) c, options(pure, nomem))
+    };
+    sum
+}
+
+#[inline(always)]
+pub fn multiply_high(a: u32, b: u32) -> u32 {
+    let high;
+    // SAFETY: arithmetic on registers.
+    unsafe { asm!("mul.hi.u32 {}, {}, {};", out(reg32) high, in(reg32) a, in(reg32) b, options(pure, nomem)) };
+    high
+}
+
+#[inline(always)]
 pub fn shared_base() -> u32 {
     let base;
     // SAFETY: this only takes the address of the array that the builder declares.

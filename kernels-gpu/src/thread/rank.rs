@@ -3,6 +3,7 @@
 
 use super::{Count, Item, Registers, Shaped, Tag, Tile};
 use crate::order::KeyOrder;
+use crate::simt::opaque;
 
 /// The most items that [`sort_by_counting`] takes. Its code grows with the square of this.
 pub const MOST_COUNTED: u32 = 18;
@@ -33,13 +34,18 @@ pub unsafe fn sort_by_counting<O: KeyOrder, T: Tag, S: Shaped>(
     unsafe {
         count.for_each(|later| {
             items.set(later, slot(later).item());
+            // The branch also keeps ptxas from starting all rows at once, which would spill.
+            if later >= len {
+                return;
+            }
             for earlier in 0..later {
-                if (later < len) & order.is_less(&items.get(later).key, &items.get(earlier).key) {
+                if order.is_less(&items.get(later).key, &items.get(earlier).key) {
                     let ((up, up_shift), (down, down_shift)) = (field(earlier), field(later));
                     ranks[up] = ranks[up].wrapping_add(1 << up_shift);
                     ranks[down] = ranks[down].wrapping_sub(1 << down_shift);
                 }
             }
+            ranks = ranks.map(opaque);
         });
         count.for_each(|index| {
             slot(ranks[field(index).0] >> field(index).1 & ((1 << RANK_BITS) - 1)).put(items.get(index))

@@ -3,6 +3,8 @@
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
+use crate::simt::pinned_zeros;
+
 /// How many items a thread of some kernel can hold.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
@@ -127,8 +129,9 @@ impl<T: Copy, S: Shaped> Registers<T, S> {
     pub fn zeroed() -> Self {
         const { assert!(size_of::<T>() * S::SHAPE.most() as usize <= ROOM) };
         let mut registers = Self { align: [], room: MaybeUninit::uninit(), shape: PhantomData };
-        // SAFETY: the places lie inside the room.
-        unsafe { registers.room.as_mut_ptr().cast::<T>().write_bytes(0, const { S::SHAPE.most() as usize }) };
+        // Plain constants would be set again before each early exit from an unrolled loop.
+        // SAFETY: the places lie inside the room, and items are valid as zero bits.
+        Count::<S>::most().for_each(|index| unsafe { registers.set(index, pinned_zeros()) });
         registers
     }
 

@@ -82,7 +82,7 @@ tests! {
 
     fn scratch_stays_within_its_limit(rig) {
         for (shared_kib, len) in [64, 99, 227].into_iter().flat_map(|kib| [1, 100_000, 3_000_000, 1 << 28, 400_000_000, 10 << 28, 5 << 30].map(|len| (kib, len))) {
-            let gpu = rig.gpu.tuned(&format!("shared_bytes={}", shared_kib << 10));
+            let gpu = rig.gpu.tuned(&format!("shared_bytes={},multiprocessors=132", shared_kib << 10));
             assert_scratch_limits::<u8, ()>(&gpu, len);
             assert_scratch_limits::<u16, ()>(&gpu, len);
             assert_scratch_limits::<u8, [u8; 12]>(&gpu, len);

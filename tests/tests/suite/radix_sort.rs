@@ -23,7 +23,7 @@ fn every_pattern<K: TestKey>(rig: &mut Rig) {
 
 fn values_of<V: Pod>(rig: &mut Rig) {
     for (len, pattern) in
-        [(300, Pattern::Small), (5000, Pattern::Dominant), (5000, Pattern::LowEntropy), (80_000, Pattern::Random)]
+        [(300, Pattern::Small), (5000, Pattern::Dominant), (5000, Pattern::LowEntropy), (160_000, Pattern::Random)]
     {
         let keys = pattern.keys::<u32>(&mut rig.rng, len);
         [Form::Pairs, Form::PairsCopy]
@@ -68,8 +68,8 @@ tests! {
 
     fn two_rounds(rig) {
         rig.tune(rig.scale(MINIATURE, ""));
-        let len = rig.scale(85_000, 3_000_000);
-        for (pattern, form) in Pattern::ALL.into_iter().zip(Form::ALL.into_iter().cycle()) {
+        let len = rig.scale(160_000, 3_000_000);
+        for (pattern, form) in Pattern::ALL.into_iter().zip(Form::ALL.into_iter().cycle()).take(rig.scale(6, 10)) {
             check::<u64>(rig, pattern, len, form);
         }
         check::<u16>(rig, Pattern::Random, len, Form::Keys);
@@ -78,7 +78,7 @@ tests! {
 
     @gpu fn three_rounds(rig) {
         rig.tune(MINIATURE);
-        check::<u32>(rig, Pattern::Random, 21_000_000, Form::Pairs);
+        check::<u32>(rig, Pattern::Random, 40_000_000, Form::Pairs);
     }
 
     /// Two digits a round leave every bucket too long for the finish, as a sample that misleads would.
