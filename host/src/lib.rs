@@ -1,4 +1,31 @@
 //! Sorting and searching on NVIDIA GPUs, with every kernel written in Rust.
+//!
+//! ```
+//! let gpu = warpsort::Gpu::open()?;
+//! let mut keys = gpu.upload(&[3u32, 1, 2])?;
+//! warpsort::sort(&gpu, &mut keys)?;
+//! assert_eq!(gpu.download(&keys)?, [1, 2, 3]);
+//! # Ok::<(), warpsort::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Sort built-in keys | [`sort`], [`sort_pairs`], [`argsort`], or [`DeviceRadixSort`] for options |
+//! | Sort with any [`Comparator`] | [`DeviceMergeSort`], after [`instantiate!`] |
+//! | Sort many segments | [`DeviceSegmentedSort`] |
+//! | Merge two sorted arrays | [`DeviceMerge`] |
+//! | Search | [`DeviceFind`] |
+//!
+//! Every sort is stable and keeps the bits of every key. A call only enqueues work on the stream of its [`Gpu`], so a
+//! CUDA graph can capture it.
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `cuda` (default) | NVIDIA GPUs, and `cust` buffers and streams |
+//! | `emulator` | The same kernels on the CPU, for tests |
+//! | `cudarc` | `cudarc` slices, views and streams |
+//! | `half`, `complex` | `f16` and `bf16` keys; `Complex` keys |
+//! | `nvtx` | An NVTX range around each call |
 
 #[cfg(not(any(feature = "cuda", feature = "emulator")))]
 compile_error!("warpsort needs its `cuda` feature, its `emulator` feature, or both");

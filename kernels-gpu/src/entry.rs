@@ -107,7 +107,8 @@ macro_rules! kernel_family {
             "count_segments" segmented::CountSegments, (); "list_segments" segmented::ListSegments, ();
             "list_ranges" segmented::ListRanges, (); "find_overlap" segmented::FindOverlap, ();
             "report_overlap" segmented::ReportOverlap, ();
-            "sum_counts" radix::SumCounts, (); "gather" gather::Gather, (); "write_first" find::WriteFirst, ();
+            "sum_counts" radix::SumCounts, (); "gather" gather::Gather, ();
+            "write_first" find::WriteFirst, (); "list_needles" find::ListNeedles, (); "look_up" find::LookUp, ();
         }
     };
 }

@@ -1,6 +1,7 @@
 //! Runs calls on one device in each of the ways that a user can, with guard bytes around every array.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex};
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 use warpsort::{Buffer, Gpu, Result, View, ViewMut};
@@ -21,7 +22,11 @@ pub struct Rig {
     pub is_gpu: bool,
     pub mode: Mode,
     untuned: Gpu,
+    idle: Idle,
 }
+
+/// Buffers to use again. Freeing one waits for the whole device, and so for every other test.
+type Idle = Arc<Mutex<Vec<Buffer<u8>>>>;
 
 /// What an output holds before a call, and what lies around every array.
 pub const FILLER: u8 = 1;
@@ -29,7 +34,8 @@ const GUARD_BYTES: usize = 256;
 
 /// An array at an odd number of items from an aligned address, between guard bytes.
 pub struct Guarded<T> {
-    bytes: Buffer<u8>,
+    bytes: Option<Buffer<u8>>,
+    idle: Idle,
     start: usize,
     len: usize,
     item: std::marker::PhantomData<T>,
@@ -74,7 +80,14 @@ impl Rig {
     }
 
     fn new(gpu: Gpu, seed: u64, is_gpu: bool) -> Self {
-        Self { untuned: gpu.clone(), gpu, rng: fastrand::Rng::with_seed(seed), is_gpu, mode: Mode::Pool }
+        Self {
+            untuned: gpu.clone(),
+            gpu,
+            rng: fastrand::Rng::with_seed(seed),
+            is_gpu,
+            mode: Mode::Pool,
+            idle: Idle::default(),
+        }
     }
 
     /// A rig on another stream, with other random numbers.
@@ -125,7 +138,21 @@ impl Rig {
         // SAFETY: `NoUninit` items have no padding.
         let content = unsafe { std::slice::from_raw_parts(items.as_ptr().cast::<u8>(), size_of_val(items)) };
         let bytes = [&vec![FILLER; start], content, &[FILLER; GUARD_BYTES]].concat();
-        Guarded { bytes: self.gpu.upload(&bytes).unwrap(), start, len: items.len(), item: std::marker::PhantomData }
+        let mut idle = self.idle.lock().unwrap();
+        let fitting =
+            (0..idle.len()).filter(|&index| idle[index].len() >= bytes.len()).min_by_key(|&index| idle[index].len());
+        let mut buffer = match fitting {
+            Some(index) => idle.swap_remove(index),
+            None => self.gpu.zeros(bytes.len().next_power_of_two().max(1 << 16)).unwrap(),
+        };
+        self.gpu.write(&bytes, &mut buffer.slice_mut(..bytes.len()).unwrap()).unwrap();
+        Guarded {
+            bytes: Some(buffer),
+            idle: self.idle.clone(),
+            start,
+            len: items.len(),
+            item: std::marker::PhantomData,
+        }
     }
 
     /// An array for output, full of [`FILLER`].
@@ -138,20 +165,30 @@ pub fn filler<T: CheckedBitPattern>() -> T {
     bytemuck::checked::pod_read_unaligned(&vec![FILLER; size_of::<T>()])
 }
 
+impl<T> Drop for Guarded<T> {
+    fn drop(&mut self) {
+        self.idle.lock().unwrap().extend(self.bytes.take());
+    }
+}
+
 impl<T: CheckedBitPattern> Guarded<T> {
+    fn with_guards(&self) -> View<'_, u8> {
+        self.bytes.as_ref().unwrap().slice(..self.start + self.len * size_of::<T>() + GUARD_BYTES).unwrap()
+    }
+
     pub fn view(&self) -> View<'_, T> {
         // SAFETY: the buffer holds the items, and the rig waits for every call.
-        unsafe { View::from_raw(self.bytes.address() + self.start as u64, self.len) }
+        unsafe { View::from_raw(self.with_guards().address() + self.start as u64, self.len) }
     }
 
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         // SAFETY: as in `view`.
-        unsafe { ViewMut::from_raw(self.bytes.address() + self.start as u64, self.len) }
+        unsafe { ViewMut::from_raw(self.with_guards().address() + self.start as u64, self.len) }
     }
 
     /// The items, after a check of the guards.
     pub fn read(&self, rig: &Rig) -> Vec<T> {
-        let bytes = rig.gpu.download(&self.bytes).unwrap();
+        let bytes = rig.gpu.download(&self.with_guards()).unwrap();
         let (before, rest) = bytes.split_at(self.start);
         let (content, after) = rest.split_at(self.len * size_of::<T>());
         assert!(before.iter().chain(after).all(|&byte| byte == FILLER), "a call wrote outside its array");

@@ -47,9 +47,13 @@ impl Blocks {
 
     /// For latency: tiles of up to `tile_len` items, and two-way passes of one launch each.
     fn small(tuning: &Tuning, data: &SortData, tile_len: u64) -> Self {
-        let crowded = data.len.div_ceil(tile_len) > tuning.multiprocessors.into();
-        let items = if crowded { u32::MAX } else { tile_len.div_ceil(tuning.small_sort_threads.into()) as u32 };
-        let mut blocks = Self::new(tuning, data, tuning.small_sort_threads, items, 1);
+        // Once tiles must share multiprocessors, small full blocks pack best.
+        let (threads, items) = match data.len.div_ceil(tile_len).div_ceil(tuning.multiprocessors.into()) {
+            1 => (tuning.small_sort_threads, tile_len.div_ceil(tuning.small_sort_threads.into()) as u32),
+            2 => (tuning.small_sort_threads, u32::MAX),
+            _ => (tuning.merge_threads, u32::MAX),
+        };
+        let mut blocks = Self::new(tuning, data, threads, items, 1);
         blocks.tile_len = blocks.tile_len.min(tile_len as u32);
         let items = blocks.shape.round_up(items);
         blocks.threads = blocks.threads.min(blocks.tile_len.div_ceil(items).next_multiple_of(32).max(64));
@@ -88,7 +92,11 @@ impl Blocks {
         let shared_bytes = table_bytes + (self.threads * items + 1) * self.item_bytes;
         match tiles.table.is_null() {
             true => Grid { blocks: tiles.most, threads: self.threads, shared_bytes },
-            false => plan.looping_grid(tiles.most.into(), self.threads, shared_bytes, self.shape.registers),
+            false => {
+                let most = plan.tuning.resident_blocks(self.threads, shared_bytes, self.shape.registers)
+                    * plan.tuning.tile_waves;
+                Grid { blocks: tiles.most.min(most), threads: self.threads, shared_bytes }
+            }
         }
     }
 

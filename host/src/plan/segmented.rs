@@ -69,7 +69,12 @@ impl<'a> Tiers<'a> {
             let threads = (count << most_width_log).min(2 * data.len / u64::from(binning.items) + 2 * count);
             let tasks = (threads >> widest) + u64::from(1 + most_width_log - least_width_log);
             if widest == WARP_LOG {
-                let grid = warp_grid(plan, tasks, WarpTier::TABLE_BYTES + bytes_per_warp, registers);
+                let grid = warp_grid(
+                    plan,
+                    tasks,
+                    WarpTier::TABLE_BYTES + bytes_per_warp,
+                    tuning::warp_tier_registers(item_bytes as usize),
+                );
                 plan.launch(&data.order, data.tagged(), WarpTier(tier), grid);
             } else {
                 let grid = plan.looping_grid(tasks, 1 << widest, bytes_per_warp << (widest - WARP_LOG), registers);

@@ -55,6 +55,8 @@ table! {
     /// How many times a looping grid may fill the card. More waves even out the blocks' work, but cost more when there
     /// is none.
     waves: [4, 4, 4],
+    /// The same for the tiles of long segments, whose blocks have less even work.
+    tile_waves: [8, 8, 8],
 
     /// Threads in a block of the merge sort.
     merge_threads: [256, 256, 256],
@@ -89,7 +91,7 @@ table! {
     /// Threads in a block of its scatter: a multiple of 256.
     scatter_threads: [256, 256, 512],
     /// The most sections for such a block.
-    sections_per_block: [4, 4, 4],
+    sections_per_block: [1, 1, 1],
     /// The longest bucket that its finish takes: below 8,192.
     finish_items: [3072, 4608, 5632],
     /// How full the finish's buckets are meant to be.
@@ -103,10 +105,14 @@ table! {
     index_from_bytes: [2 << 20, 2 << 20, 2 << 20],
     /// The index has at most one sample for this many needles.
     needles_per_sample: [1, 1, 1],
+    /// From this many needles, a few are searched first, to see whether an index would pay.
+    probe_from_needles: [1 << 23, 1 << 23, 1 << 23],
+    /// From this many needles of 8 or 16 bits, their answers are looked up in a table.
+    lookup_from_needles: [100_000, 100_000, 100_000],
     /// Threads in a block that searches for sorted needles.
     sorted_threads: [256, 256, 256],
     /// Shared memory for such a block's bracket.
-    bracket_bytes: [15 << 10, 15 << 10, 24 << 10],
+    bracket_bytes: [15 << 10, 24 << 10, 44 << 10],
     /// The most needles for each thread of such a block.
     needles_per_thread: [8, 8, 8],
     /// With more haystack than this for each sorted needle, reading all of it costs more than probing it.

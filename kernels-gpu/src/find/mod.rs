@@ -1,11 +1,13 @@
 //! Searches: bounds of needles in a sorted haystack, and the first item that matches.
 
 mod first;
+mod lookup;
 mod query;
 mod sorted;
 mod unsorted;
 
 pub use first::{Equal, FindFirst, Matcher, WriteFirst};
+pub use lookup::{ListNeedles, LookUp};
 pub use query::Query;
 pub use sorted::SearchSorted;
 pub use unsorted::{BuildIndex, Index, Search};

@@ -8,7 +8,7 @@ use super::{Query, registers};
 use crate::entry::{Kernel, Run};
 use crate::order::KeyOrder;
 use crate::simt::thread::{self, sync_threads};
-use crate::simt::warp::{self, lane_id};
+use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Address, Global, Shared, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
@@ -24,9 +24,28 @@ pub struct Index {
     pub leaf_log: u32,
     /// ...and each coarser level's are two to this power times as long.
     pub node_log: u32,
+    /// The answers for [`Self::PROBES`] of the needles, or null.
+    pub probes: Global<u64>,
 }
 
 impl Index {
+    /// Needles that are searched beforehand, to see whether all fall in one spot.
+    pub const PROBES: u32 = WARP;
+    /// So many keys stay in the first-level cache, or near it.
+    const SPOT_LEN: u64 = 1 << 17;
+
+    /// The index, or one with no levels if the probes fell in one spot: then building it would cost more than it saves.
+    ///
+    /// # Safety
+    /// All lanes call this, after the kernel that wrote the probes.
+    #[inline(always)]
+    unsafe fn unless_needless(&self) -> Self {
+        // SAFETY: the caller's contract.
+        let is_needed = self.probes.is_null()
+            || unsafe { warp::any(self.probes.near(lane_id()).load().abs_diff(self.probes.load()) > Self::SPOT_LEN) };
+        Self { levels: if is_needed { self.levels } else { 0 }, ..*self }
+    }
+
     /// A node has two to this power keys: the 64 bytes that memory delivers at once.
     pub const fn node_log(key_bytes: usize) -> u32 {
         match key_bytes {
@@ -50,7 +69,7 @@ impl Index {
     }
 }
 
-/// Fills an [`Index`] of at least one level, reading each sample once.
+/// Fills an [`Index`], reading each sample once.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct BuildIndex {
@@ -71,7 +90,11 @@ impl<O: KeyOrder> Run<O, ()> for BuildIndex {
 
     #[inline(always)]
     unsafe fn run(&self, _: &O) {
-        let index = &self.index;
+        // SAFETY: all lanes are here.
+        let index = unsafe { self.index.unless_needless() };
+        if index.levels == 0 {
+            return;
+        }
         // SAFETY: each sample ends a whole block of the haystack, and has one writer in each level that holds it.
         thread::for_each_index(self.len >> index.leaf_log, |sample| unsafe {
             let end = (sample + 1) << index.leaf_log;
@@ -124,6 +147,8 @@ impl Search {
     #[inline(always)]
     unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
         let Self { query, index, top_shift, needle_stride } = self;
+        // SAFETY: all lanes are here.
+        let index = unsafe { index.unless_needless() };
         let haystack = query.haystack.cast::<O::Stored>();
         let (coarsest, coarsest_shift) = match index.levels {
             0 => (haystack, 0),
@@ -187,6 +212,19 @@ unsafe fn refine_together<O: KeyOrder>(
         }
         // Any window that covers the node will do.
         let start = (needle.refine(keys, len, rank << steps, steps, last_steps) as u32).min(len as u32 - team.get());
+        // Where the lanes are close together they share lines anyway, and a binary search takes fewer instructions.
+        if !warp::any(start.abs_diff(warp::shuffle(start, 0)) > 16 * team.get()) {
+            let mut passed = 0;
+            for step in (0..team.get().ilog2()).rev().map(|log| 1 << log) {
+                passed += if needle.follows(&needle.order.encode(keys.near(start + passed + step - 1).load())) {
+                    step
+                } else {
+                    0
+                };
+            }
+            let last = needle.order.encode(keys.near(start + passed).load());
+            return (start + passed + u32::from(needle.follows(&last))).into();
+        }
         let (member, leader) = (opaque(lane_id()) % team.get(), lane_id() / team.get() * team.get());
         let loaded = Registers::from_fn(team, |owner| {
             keys.near(member).near(warp::shuffle_within(start, team.get(), owner)).load()

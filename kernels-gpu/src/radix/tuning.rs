@@ -18,8 +18,8 @@ pub const fn scatter_shape(item_bytes: usize) -> Shape {
 /// The finish keeps its state in shared memory. Registers matter only where it falls back to merging.
 pub const fn finish_shape(item_bytes: usize) -> Shape {
     match item_bytes {
-        ..=8 => Shape::new(&[9, 17, 21], 80),
-        9..=12 => Shape::new(&[5, 9, 11], 64),
+        ..=4 => Shape::new(&[9, 17, 21], 80),
+        5..=12 => Shape::new(&[5, 9, 11], 64),
         _ => Shape::new(&[3, 7], 64),
     }
 }

@@ -1,7 +1,7 @@
 //! The tiers around the group merge sort: groups within a warp, and groups of whole warps.
 
 use super::Worklist;
-use super::tuning::TierShape;
+use super::tuning::{TierShape, warp_tier_registers};
 use crate::block::{Place, Range, Route, Span, load_tile, store_tile};
 use crate::entry::{Kernel, Run};
 use crate::group::{Group, group_merge_sort};
@@ -9,7 +9,7 @@ use crate::order::KeyOrder;
 use crate::simt::thread::{self, block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Shared, opaque};
-use crate::thread::{Count, Shaped, Tag, Tile};
+use crate::thread::{Count, Shaped, Slot, Tag, Tile};
 
 /// What a tier sorts.
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ impl Kernel for WarpTier {
 }
 
 impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
-    const REGISTERS: u32 = TierShape::<O, T>::SHAPE.registers;
+    const REGISTERS: u32 = warp_tier_registers(size_of::<Slot<O::Key, T>>());
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {

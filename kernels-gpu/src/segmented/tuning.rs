@@ -17,11 +17,16 @@ pub const fn tier_shape(item_bytes: usize) -> Shape {
     }
 }
 
+/// The warp tier also keeps track of several segments, and its small blocks pack well with more registers.
+pub const fn warp_tier_registers(item_bytes: usize) -> u32 {
+    if matches!(item_bytes, 5..=16) { 80 } else { tier_shape(item_bytes).registers }
+}
+
 /// The tier in which one thread sorts a whole segment.
 pub const fn tiny_shape(item_bytes: usize) -> Shape {
     match item_bytes {
         ..=4 => Shape::up_to(16, 48),
-        5..=8 => Shape::up_to(16, 64),
+        5..=8 => Shape::up_to(16, 72),
         9..=16 => Shape::up_to(8, 64),
         17..=32 => Shape::up_to(4, 80),
         33..=64 => Shape::up_to(2, 128),

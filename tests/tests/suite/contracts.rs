@@ -22,7 +22,10 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
     sorts::radix_sort::<u32, u64>(rig, direction, &keys, Form::Pairs);
     searches::find(rig, direction, &keys, 7);
     sorts::merge_by::<u32, u16>(rig, Ascending, &u32::cmp, keys, len / 2);
-    searches::bounds::<u32>(rig, direction, Pattern::Random, len, len / 4);
+    [len / 8, len / 4]
+        .into_iter()
+        .for_each(|count| searches::bounds::<u32>(rig, direction, Pattern::Random, len, count));
+    searches::bounds::<u8>(rig, direction, Pattern::Random, 700, 700);
     assert_eq!(crate::segmented::check_segments(rig, 9, &[4..9, 0..4]), Ok(()));
 }
 

@@ -33,13 +33,26 @@ tests! {
         }
     }
 
+    fn more_needles_than_a_narrow_key_has_values(rig) {
+        rig.tune(MINIATURE);
+        searches::bounds::<i8>(rig, Direction::default(), Pattern::Random, 3000, 513);
+        let direction = Direction::random(&mut rig.rng);
+        searches::bounds::<half::bf16>(rig, direction, Pattern::Special, 100, 131_073);
+    }
+
     fn needles_in_one_spot_or_outside(rig) {
-        let len = rig.scale(100_000, 10_000_000);
+        let len = rig.scale(400_000, 4_000_000);
         for (tuning, spot) in ["", MINIATURE].into_iter().flat_map(|tuning| [-50..0, 700..760, len - 20..len + 20].map(|spot| (tuning, spot))) {
             rig.tune(tuning);
             let needles = (0..len / 50).map(|index| if index % 500 == 0 { rig.rng.i64(0..len) } else { rig.rng.i64(spot.clone()) }).collect();
             searches::bounds_by::<i64, u64>(rig, Ascending, &i64::cmp, (0..len).collect(), needles);
         }
+    }
+
+    /// They are too far apart for the probes to call the index off.
+    fn needles_all_over_a_long_haystack(rig) {
+        rig.tune(MINIATURE);
+        searches::bounds::<i32>(rig, Direction::default(), Pattern::Random, 400_000, 3000);
     }
 
     fn find_if_gives_the_first_match(rig) {

@@ -23,7 +23,8 @@ mod prelude {
     /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
     pub const MINIATURE: &str = "radix_from_bytes=0,scatter_threads=256,finish_items=0,\
         rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
-        index_from_bytes=0,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
+        index_from_bytes=0,lookup_from_needles=0,\
+        probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
 
     /// Each length, and those just below and above it.
     pub fn around(lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {
