@@ -58,10 +58,7 @@ impl<'a> Caller<'a> {
                 Err(Error::ShortScratch { len: scratch.len as usize, needed })
             }
             Some(scratch) => enqueue(plan_at(scratch.address.get().next_multiple_of(SCRATCH_ALIGN))),
-            None => {
-                let scratch = device.take_scratch(gpu.stream(), sized.scratch_bytes() as usize)?;
-                enqueue(plan_at(scratch)).and(device.return_scratch(gpu.stream(), scratch))
-            }
+            None => gpu.lane.with_scratch(sized.scratch_bytes() as usize, |scratch| enqueue(plan_at(scratch))),
         }
     }
 }

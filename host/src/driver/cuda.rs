@@ -146,6 +146,15 @@ impl Device for Cuda {
         self.with(|| Ok(Context::handle_of(stream)? == self.context.handle))
     }
 
+    fn runs_in_order(&self, stream: Handle) -> Result<bool> {
+        // SAFETY: the stream is live.
+        let capture_status: i32 = self.with(|| unsafe {
+            let mut status = 0;
+            call!(cuStreamIsCapturing(stream, &raw mut status)).map(|()| status)
+        })?;
+        Ok(capture_status == 0 && stream != sys::STREAM_PER_THREAD)
+    }
+
     fn synchronize(&self, stream: Handle) -> Result<()> {
         // SAFETY: the stream is live.
         self.with(|| unsafe { call!(cuStreamSynchronize(stream)) })

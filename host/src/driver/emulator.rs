@@ -115,6 +115,11 @@ impl Device for Emulator {
         Ok(false)
     }
 
+    /// Kept scratch would make threads take turns, and would hide reads of what an earlier call left.
+    fn runs_in_order(&self, _: usize) -> Result<bool> {
+        Ok(false)
+    }
+
     fn synchronize(&self, _: usize) -> Result<()> {
         Ok(())
     }

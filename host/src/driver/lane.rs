@@ -1,4 +1,4 @@
-//! A stream, together with the slot in which its kernels report bad data.
+//! A stream, together with its small scratch and the slot in which its kernels report bad data.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,6 +11,9 @@ use crate::Result;
 
 const SLOTS_PER_PAGE: usize = 128;
 
+/// A stream keeps this much scratch, since for a small call the pool takes longer than the launches.
+const KEPT_BYTES: usize = 1 << 20;
+
 /// A device's slots that no stream has.
 #[derive(Default)]
 pub struct FaultSlots(Mutex<Vec<u64>>);
@@ -19,6 +22,8 @@ pub struct Lane {
     pub device: Arc<dyn Device>,
     pub handle: usize,
     pub fault: FaultSlot,
+    /// The kept scratch, once a call has needed it.
+    kept: Mutex<Option<u64>>,
     /// Whether the stream is ours to destroy.
     created: bool,
     #[cfg(feature = "cuda")]
@@ -61,10 +66,23 @@ impl Lane {
             device,
             handle: 0,
             fault: FaultSlot { report, owner: NEXT_OWNER.fetch_add(1, Ordering::Relaxed) },
+            kept: Mutex::default(),
             created: false,
             #[cfg(feature = "cuda")]
             adopted: None,
         })
+    }
+
+    /// Gives `enqueue` the address of scratch that its work on the stream has to itself.
+    pub fn with_scratch(&self, bytes: usize, enqueue: impl FnOnce(u64) -> Result<()>) -> Result<()> {
+        if bytes > KEPT_BYTES || !self.device.runs_in_order(self.handle)? {
+            let scratch = self.device.take_scratch(self.handle, bytes)?;
+            return enqueue(scratch).and(self.device.return_scratch(self.handle, scratch));
+        }
+        // The lock keeps other threads' launches from coming between this call's.
+        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let scratch = kept.map_or_else(|| self.device.take_scratch(self.handle, KEPT_BYTES), Ok)?;
+        enqueue(*kept.insert(scratch))
     }
 
     /// The report of work that has finished, if there is one.
@@ -85,6 +103,11 @@ impl Lane {
 
 impl Drop for Lane {
     fn drop(&mut self) {
+        if let Some(scratch) = *self.kept.get_mut().unwrap_or_else(PoisonError::into_inner)
+            && self.device.runs_in_order(self.handle) == Ok(true)
+        {
+            _ = self.device.return_scratch(self.handle, scratch);
+        }
         if self.created {
             self.device.destroy_stream(self.handle);
         }

@@ -49,6 +49,8 @@ pub trait Device: Send + Sync {
     /// Whether the caller's stream can run this device's kernels.
     #[cfg(feature = "cuda")]
     fn accepts(&self, stream: &crate::Stream) -> Result<bool>;
+    /// Whether work on `stream` will run in the order of enqueuing, and only there: not so in a graph capture.
+    fn runs_in_order(&self, stream: usize) -> Result<bool>;
     fn synchronize(&self, stream: usize) -> Result<()>;
 
     // These three wait for the stream.

@@ -25,6 +25,8 @@ pub const POINTER_DEVICE: i32 = 9;
 pub const POOL_RELEASE_THRESHOLD: i32 = 4;
 pub const FUNCTION_DYNAMIC_SHARED: i32 = 8;
 
+/// The handle that means another stream in each thread.
+pub const STREAM_PER_THREAD: Handle = 2;
 pub const HOST_PORTABLE_AND_MAPPED: u32 = 3;
 
 /// `CUmemPoolProps`.
@@ -56,6 +58,7 @@ unsafe extern "C" {
     pub fn cuStreamCreate(stream: *mut Handle, flags: u32) -> i32;
     pub fn cuStreamDestroy_v2(stream: Handle) -> i32;
     pub fn cuStreamGetCtx(stream: Handle, context: *mut Handle) -> i32;
+    pub fn cuStreamIsCapturing(stream: Handle, status: *mut i32) -> i32;
     pub fn cuStreamSynchronize(stream: Handle) -> i32;
     pub fn cuPointerGetAttribute(value: *mut i32, attribute: i32, address: u64) -> i32;
     pub fn cuMemAlloc_v2(address: *mut u64, bytes: usize) -> i32;

@@ -5,6 +5,7 @@ use core::marker::PhantomData;
 
 use super::query::{Needle, Sample};
 use super::{Query, registers};
+use crate::block::Range;
 use crate::entry::{Kernel, Run};
 use crate::order::KeyOrder;
 use crate::simt::thread::{self, sync_threads};
@@ -31,19 +32,25 @@ pub struct Index {
 impl Index {
     /// Needles that are searched beforehand, to see whether all fall in one spot.
     pub const PROBES: u32 = WARP;
-    /// So many keys stay in the first-level cache, or near it.
+    /// A sample of so many keys leaves only a few steps.
     const SPOT_LEN: u64 = 1 << 17;
 
-    /// The index, or one with no levels if the probes fell in one spot: then building it would cost more than it saves.
+    /// If the probes fell in one spot of a haystack of `len` keys: that spot, with a margin. No index is built then.
     ///
     /// # Safety
     /// All lanes call this, after the kernel that wrote the probes.
     #[inline(always)]
-    unsafe fn unless_needless(&self) -> Self {
+    unsafe fn spot(&self, len: u64) -> Option<Range> {
+        if self.probes.is_null() {
+            return None;
+        }
         // SAFETY: the caller's contract.
-        let is_needed = self.probes.is_null()
-            || unsafe { warp::any(self.probes.near(lane_id()).load().abs_diff(self.probes.load()) > Self::SPOT_LEN) };
-        Self { levels: if is_needed { self.levels } else { 0 }, ..*self }
+        let (low, high) = unsafe {
+            let probe = self.probes.near(lane_id()).load();
+            (warp::reduce(probe, WARP, u64::min), warp::reduce(probe, WARP, u64::max))
+        };
+        let (start, end) = (low.saturating_sub((high - low) / 4 + 64), len.min(high + (high - low) / 4 + 64));
+        (high - low <= Self::SPOT_LEN).then_some(Range { start, len: end - start })
     }
 
     /// A node has two to this power keys: the 64 bytes that memory delivers at once.
@@ -90,9 +97,9 @@ impl<O: KeyOrder> Run<O, ()> for BuildIndex {
 
     #[inline(always)]
     unsafe fn run(&self, _: &O) {
+        let index = &self.index;
         // SAFETY: all lanes are here.
-        let index = unsafe { self.index.unless_needless() };
-        if index.levels == 0 {
+        if unsafe { index.spot(self.len) }.is_some() {
             return;
         }
         // SAFETY: each sample ends a whole block of the haystack, and has one writer in each level that holds it.
@@ -148,7 +155,10 @@ impl Search {
     unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
         let Self { query, index, top_shift, needle_stride } = self;
         // SAFETY: all lanes are here.
-        let index = unsafe { index.unless_needless() };
+        if let Some(spot) = unsafe { index.spot(query.len) } {
+            // SAFETY: the whole block is here.
+            return unsafe { self.search_spot(order, upper, spot) };
+        }
         let haystack = query.haystack.cast::<O::Stored>();
         let (coarsest, coarsest_shift) = match index.levels {
             0 => (haystack, 0),
@@ -180,6 +190,32 @@ impl Search {
                 }
                 answer += thread::count();
             }
+        }
+    }
+}
+
+impl Search {
+    /// Spends the sample on the spot where the needles are expected. One that lies elsewhere searches everything.
+    #[inline(always)]
+    unsafe fn search_spot<O: KeyOrder>(&self, order: &O, upper: bool, spot: Range) {
+        let (query, haystack) = (&self.query, self.query.haystack.cast::<O::Stored>());
+        let (keys, shift) = (haystack.at(spot.start), Sample::<O::Key>::shift(spot.len, query.len >> self.top_shift));
+        let samples = (spot.len >> shift) as u32;
+        // SAFETY: the spot lies inside the haystack, and its sample is no larger than the top one. The barrier follows
+        // its loading.
+        unsafe {
+            let sample = Sample::load(order, keys, shift, samples, Shared::new(0));
+            sync_threads();
+            thread::for_each_index(query.count, |answer| {
+                let needle = query.needle(order, answer, upper);
+                let [rank] = sample.ranks(&[needle]);
+                let position =
+                    match (rank > 0 || spot.start == 0) && (rank < samples || spot.start + spot.len == query.len) {
+                        true => spot.start + needle.refine(keys, spot.len, u64::from(rank) << shift, shift, 0),
+                        false => needle.refine(haystack, query.len, 0, u64::BITS - query.len.leading_zeros(), 0),
+                    };
+                query.positions.store_number(answer, query.position_bytes, position);
+            });
         }
     }
 }

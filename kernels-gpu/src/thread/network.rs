@@ -28,20 +28,27 @@ const PARTNERS: [[u8; INPUTS]; ROUNDS] = {
     partners
 };
 
-/// Sorts the first `len` items. The other places get the order's greatest key.
+/// Sorts the first `len` items with a network of `inputs` inputs, a constant. Its other inputs get the order's greatest key.
 #[inline(always)]
-pub fn sort_by_network<O: KeyOrder, T: Tag, S: Shaped>(order: &O, items: &mut Registers<Item<O::Key, T>, S>, len: u32) {
+pub fn sort_by_network<O: KeyOrder, T: Tag, S: Shaped>(
+    order: &O,
+    items: &mut Registers<Item<O::Key, T>, S>,
+    len: u32,
+    inputs: u32,
+) {
     let Some(greatest) = O::GREATEST else { unreachable!("the order has no greatest key") };
     let all = Count::<S>::most();
     // SAFETY: every index is below the shape's largest count.
     unsafe {
-        all.for_each(|index| _ = (index >= len).then(|| items.set(index, Item { key: greatest, tag: T::new(0) })));
+        all.for_each(|index| {
+            _ = (len..inputs).contains(&index).then(|| items.set(index, Item { key: greatest, tag: T::new(0) }))
+        });
         // Leaving out the comparisons with higher inputs is the same as padding those too.
         macro_rules! rounds {
             ($($round:literal)*) => {$(
                 all.for_each(|low| {
                     let high = u32::from(const { &PARTNERS[$round] }[low as usize]);
-                    if high > 0 && high < all.get() {
+                    if high > 0 && high < inputs {
                         items.order_pair(order, low, high);
                     }
                 });

@@ -18,7 +18,11 @@ pub unsafe fn sort_share<O: KeyOrder, T: Tag, S: Shaped>(order: &O, share: Tile<
         }
         let mut items = Registers::from_fn(count, |index| share.at(index).item());
         if const { may_be_unstable::<O, T, S>() } {
-            sort_by_network(order, &mut items, len);
+            // Just past each doubling of the width, threads have the fewest items, and a shorter network will do.
+            match const { (S::SHAPE.round_up(0), S::SHAPE.most()) } {
+                (fewest, _) if count.get() == fewest => sort_by_network(order, &mut items, len, fewest),
+                (_, most) => sort_by_network(order, &mut items, len, most),
+            }
         } else {
             sort_by_transposition(order, &mut items, count, len);
         }

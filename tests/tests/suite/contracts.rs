@@ -139,6 +139,16 @@ tests! {
         assert_eq!((gpu.download(&three).unwrap(), gpu.download(&four).unwrap()), (vec![3, 2, 1], vec![0; 4]));
     }
 
+    fn threads_can_share_one_stream(rig) {
+        let gpu = rig.gpu.clone();
+        std::thread::scope(|scope| {
+            for mut rig in (0..4).map(|_| rig.fork()) {
+                rig.gpu = gpu.clone();
+                scope.spawn(move || (0..rig.scale(2, 50)).for_each(|_| sorts::merge_sort::<u32>(&mut rig, Direction::default(), Pattern::Random, 5000, Form::Pairs)));
+            }
+        });
+    }
+
     fn each_stream_gets_its_own_first_error(rig) {
         let (gpu, other) = (&rig.gpu, rig.gpu.new_stream().unwrap());
         let mut keys = gpu.upload(&[1u32]).unwrap();

@@ -44,7 +44,7 @@ tests! {
         let len = rig.scale(400_000, 4_000_000);
         for (tuning, spot) in ["", MINIATURE].into_iter().flat_map(|tuning| [-50..0, 700..760, len - 20..len + 20].map(|spot| (tuning, spot))) {
             rig.tune(tuning);
-            let needles = (0..len / 50).map(|index| if index % 500 == 0 { rig.rng.i64(0..len) } else { rig.rng.i64(spot.clone()) }).collect();
+            let needles = (0..len / 50).map(|index| if index % 500 == 7 { rig.rng.i64(0..len) } else { rig.rng.i64(spot.clone()) }).collect();
             searches::bounds_by::<i64, u64>(rig, Ascending, &i64::cmp, (0..len).collect(), needles);
         }
     }

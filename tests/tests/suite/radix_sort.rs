@@ -78,7 +78,14 @@ tests! {
 
     @gpu fn three_rounds(rig) {
         rig.tune(MINIATURE);
-        check::<u32>(rig, Pattern::Random, 40_000_000, Form::Pairs);
+        // Sorting pairs of numbers is a much faster reference than sorting indices.
+        let keys = Pattern::Random.keys::<u32>(&mut rig.rng, 40_000_000);
+        let mut expected: Vec<_> = keys.iter().zip(0..).map(|(&key, index)| u64::from(key) << 32 | index).collect();
+        let (mut keys, mut values) = (rig.gpu.upload(&keys).unwrap(), rig.gpu.upload(&(0..keys.len() as u32).collect::<Vec<_>>()).unwrap());
+        sort_pairs(&rig.gpu, &mut keys, &mut values).unwrap();
+        expected.sort_unstable();
+        let actual = rig.gpu.download(&keys).unwrap().into_iter().zip(rig.gpu.download(&values).unwrap());
+        assert!(actual.map(|(key, value)| u64::from(key) << 32 | u64::from(value)).eq(expected));
     }
 
     /// Two digits a round leave every bucket too long for the finish, as a sample that misleads would.
