@@ -1,12 +1,16 @@
 //! Reads an edge list: two node numbers on each line, and then any other columns.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+
+/// What a spreadsheet leaves in a cell that it couldn't work out. These look like comments, but an edge was lost.
+const BROKEN_CELLS: [&str; 7] = ["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"];
 
 /// Columns are parted by commas, semicolons, tabs or spaces. `#` and `%` start comments. The first line may be a header.
 pub fn parse(text: &str) -> Result<Vec<[u64; 2]>> {
     let (mut edges, mut may_be_header) = (Vec::new(), true);
     for (line, number) in text.trim_start_matches('\u{FEFF}').lines().flat_map(|line| line.split('\r')).zip(1..) {
-        let content = line.split(['#', '%']).next().unwrap_or_default();
+        let is_broken = BROKEN_CELLS.iter().any(|cell| line.trim_start().starts_with(cell));
+        let content = if is_broken { line } else { line.split(['#', '%']).next().unwrap_or_default() };
         let fields: Vec<_> = match content.trim().chars().find(|c| ";,\t".contains(*c)) {
             Some(separator @ (';' | ',')) => content.split(separator).collect(),
             _ => content.split_whitespace().collect(),
@@ -26,6 +30,7 @@ pub fn parse(text: &str) -> Result<Vec<[u64; 2]>> {
         }
         may_be_header = false;
     }
+    ensure!(!edges.is_empty(), "there are no edges in it");
     Ok(edges)
 }
 
@@ -53,6 +58,8 @@ mod tests {
             ("a b\r\nc d\r\n", "line 2 is `c d`"),
             ("-1 2\n", "line 1 is `-1 2`"),
             ("1,234 5,678\n", "line 1 is `1,234 5,678`"),
+            ("0,1\n#N/A,2\n", "line 2 is `#N/A,2`"),
+            ("source,target\n", "there are no edges"),
             ("1,,2\n", "line 1 is `1,,2`"),
         ] {
             let message = parse(text).unwrap_err().to_string();

@@ -5,6 +5,7 @@
 mod edge_list;
 
 use std::collections::HashMap;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use warpsort::{DeviceFind, DeviceMergeSort, DeviceSegmentedSort, Gpu, Segments};
@@ -12,7 +13,11 @@ use warpsort::{DeviceFind, DeviceMergeSort, DeviceSegmentedSort, Gpu, Segments};
 /// Pairs of neighbours to look up in one call.
 const BATCH: usize = 1 << 24;
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    run().inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run() -> Result<()> {
     let edges = match std::env::args_os().nth(1) {
         Some(path) => {
             let text = std::fs::read_to_string(&path).map_err(anyhow::Error::from);
