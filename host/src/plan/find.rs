@@ -134,7 +134,6 @@ pub fn first(plan: &mut Plan, test: &Binding, items: Address, len: u64, position
     let search = FindFirst { items, len, found: plan.filled(1, 0) };
     let rounds = len.div_ceil((256 * FindFirst::batch(test.stored_bytes)).into());
     // One wave, so that the blocks sweep the array from the front together.
-    let blocks = rounds.min(plan.tuning.resident_blocks(256, 0, 64).into()) as u32;
-    plan.launch(test, false, search, Grid { blocks, threads: 256, shared_bytes: 0 });
+    plan.launch(test, false, search, plan.grid_in_waves(1, rounds, 256, 0, 64));
     plan.launch(&Binding::plain(), false, WriteFirst { search, position, position_bytes }, plan.grid_over(1));
 }

@@ -92,11 +92,13 @@ impl Blocks {
         let shared_bytes = table_bytes + (self.threads * items + 1) * self.item_bytes;
         match tiles.table.is_null() {
             true => Grid { blocks: tiles.most, threads: self.threads, shared_bytes },
-            false => {
-                let most = plan.tuning.resident_blocks(self.threads, shared_bytes, self.shape.registers)
-                    * plan.tuning.tile_waves;
-                Grid { blocks: tiles.most.min(most), threads: self.threads, shared_bytes }
-            }
+            false => plan.grid_in_waves(
+                plan.tuning.tile_waves,
+                tiles.most.into(),
+                self.threads,
+                shared_bytes,
+                self.shape.registers,
+            ),
         }
     }
 

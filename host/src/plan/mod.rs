@@ -128,10 +128,15 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// A grid for a kernel that loops over `tasks`, a block's worth each: no larger than a few waves of the card.
-    fn looping_grid(&self, tasks: u64, threads: u32, shared_bytes: u32, registers: u32) -> Grid {
-        let most = self.tuning.resident_blocks(threads, shared_bytes, registers) * self.tuning.waves;
+    /// A grid for a kernel that loops over `tasks`, a block's worth each: no larger than `waves` times what the card holds.
+    fn grid_in_waves(&self, waves: u32, tasks: u64, threads: u32, shared_bytes: u32, registers: u32) -> Grid {
+        let most = self.tuning.resident_blocks(threads, shared_bytes, registers) * waves;
         Grid { blocks: tasks.min(most.into()) as u32, threads, shared_bytes }
+    }
+
+    /// [`Self::grid_in_waves`], with the usual number of waves.
+    fn looping_grid(&self, tasks: u64, threads: u32, shared_bytes: u32, registers: u32) -> Grid {
+        self.grid_in_waves(self.tuning.waves, tasks, threads, shared_bytes, registers)
     }
 
     /// A grid for a small kernel that loops over `len` indices, one a thread.

@@ -7,7 +7,7 @@ use warpsort_kernels::segmented::{
 };
 
 use super::merge_sort::{self, Blocks};
-use super::{Grid, Plan, SortData};
+use super::{Plan, SortData};
 use crate::kernels::Binding;
 use crate::{Ascending, Order};
 
@@ -115,11 +115,7 @@ fn sort_segments(plan: &mut Plan, data: &SortData, bounds: Bounds) {
     let counted = CountSegments { work, binning: tiers.binning };
     let list = ListSegments { counted, fault: plan.fault, tiles };
     let rounds = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
-    let grid = Grid {
-        blocks: rounds.min(plan.tuning.resident_blocks(256, 0, 64).into()) as u32,
-        threads: 256,
-        shared_bytes: CountSegments::SHARED_BYTES,
-    };
+    let grid = plan.grid_in_waves(1, rounds, 256, CountSegments::SHARED_BYTES, 64);
     plan.launch(&Binding::plain(), false, counted, grid);
     plan.launch(&Binding::plain(), false, list, grid);
 
