@@ -90,6 +90,8 @@ pub struct Binding {
     pub(crate) key_bytes: usize,
     /// If the set has the radix kernels: the width of a code.
     pub(crate) code_bits: Option<u32>,
+    /// Whether the set has the tally kernels, and only equal bits tie.
+    pub(crate) can_tally: bool,
 }
 
 impl Binding {
@@ -102,12 +104,13 @@ impl Binding {
             stored_bytes: size_of::<K>(),
             key_bytes: size_of::<K>(),
             code_bits: None,
+            can_tally: false,
         }
     }
 
     /// For kernels that take no order.
     pub(crate) fn plain() -> Self {
-        Self { set: &any, state: Parameter::new(()), stored_bytes: 0, key_bytes: 0, code_bits: None }
+        Self { set: &any, state: Parameter::new(()), stored_bytes: 0, key_bytes: 0, code_bits: None, can_tally: false }
     }
 
     /// The built-in order on `K`. With a key `to_find`, the state is that of the search for it instead.
@@ -132,7 +135,8 @@ impl Binding {
             (4, ..) => Self::of::<orders::int32::merge>(&int32, ordering, key),
             _ => Self::of::<orders::int64::merge>(&int64, ordering, key),
         };
-        Self { code_bits: (!K::IS_COMPLEX).then_some(ordering.bits.1 - ordering.bits.0), ..binding }
+        let can_tally = size_of::<K>() <= 2 && is_coded == is_float;
+        Self { can_tally, code_bits: (!K::IS_COMPLEX).then_some(ordering.bits.1 - ordering.bits.0), ..binding }
     }
 
     fn of<O>(set: &'static KernelSet, ordering: Ordering, to_find: Option<&[u8]>) -> Self
@@ -144,6 +148,13 @@ impl Binding {
             Some(key) => Parameter::new(Equal { order, key: bytemuck::pod_read_unaligned(key) }),
             None => Parameter::new(order),
         };
-        Self { set, state, stored_bytes: size_of::<O::Stored>(), key_bytes: size_of::<O::Key>(), code_bits: None }
+        Self {
+            set,
+            state,
+            stored_bytes: size_of::<O::Stored>(),
+            key_bytes: size_of::<O::Key>(),
+            code_bits: None,
+            can_tally: false,
+        }
     }
 }

@@ -6,7 +6,7 @@
 macro_rules! builtin_sets {
     ($then:ident) => {
         $crate::builtin_sets! { @ $then
-            bits8 $crate::order::Narrow<u8> [radix]; bits16 $crate::order::Narrow<u16> [radix];
+            bits8 $crate::order::Narrow<u8> [radix tally]; bits16 $crate::order::Narrow<u16> [radix tally];
             int32 $crate::order::Integer<u32> [radix]; int64 $crate::order::Integer<u64> [radix];
             float32 $crate::order::Float<u32> [radix]; float64 $crate::order::Float<u64> [radix];
             coded32 $crate::order::Coded<u32> [radix]; coded64 $crate::order::Coded<u64> [radix];

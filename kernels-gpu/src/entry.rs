@@ -99,6 +99,9 @@ macro_rules! kernel_family {
             "finish_buckets" radix::FinishBuckets, (); "finish_buckets_pairs" radix::FinishBuckets, u32;
         }
     };
+    (tally $set:tt) => {
+        $crate::entry_points! { $set "tally_keys" radix::TallyKeys, (); "repeat_keys" radix::RepeatKeys, (); }
+    };
     (first $set:tt) => {
         $crate::entry_points! { $set "find_first" find::FindFirst, (); }
     };

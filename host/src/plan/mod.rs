@@ -139,6 +139,11 @@ impl<'a> Plan<'a> {
         self.grid_in_waves(self.tuning.waves, tasks, threads, shared_bytes, registers)
     }
 
+    /// How far on the block is that starts about when this one is half done.
+    fn blocks_ahead(&self, grid: Grid, registers: u32) -> u32 {
+        self.tuning.resident_blocks(grid.threads, grid.shared_bytes, registers) * self.tuning.prefetch_percent / 100
+    }
+
     /// A grid for a small kernel that loops over `len` indices, one a thread.
     fn grid_over(&self, len: u64) -> Grid {
         self.looping_grid(len.div_ceil(256), 256, 0, 32)

@@ -44,19 +44,14 @@ impl SortData {
         Payload { bytes, unit: bytes, index_bytes: self.index_bytes }
     }
 
-    /// The route for a sort in which segments take up to `passes` stages after the first.
-    pub(super) fn route(&self, plan: &mut Plan, passes: u32) -> Route {
+    /// The arrays for a sort in which segments take up to `passes` stages after the first.
+    pub(super) fn scratch_route(&self, plan: &mut Plan, passes: u32) -> Route {
         let (payload, key_bytes) = (self.payload(), self.len * self.order.stored_bytes as u64);
         let carried_bytes = self.len * u64::from(payload.bytes);
         let mut route =
             Route { input: self.input, output: self.output, even: self.output, payload, ..Route::default() };
-        let gathers_in_place = self.in_place && self.value_bytes > 0 && !route.hop(0, 0).tag_is_value;
-
         if passes > 0 {
-            route.odd.keys = plan.scratch(key_bytes);
-        }
-        if passes > 0 || gathers_in_place {
-            route.odd.values = plan.scratch(carried_bytes);
+            route.odd = Arrays { keys: plan.scratch(key_bytes), values: plan.scratch(carried_bytes) };
         }
         if passes > 1 && self.output.keys.is_null() {
             route.even.keys = plan.scratch(key_bytes);
@@ -64,9 +59,15 @@ impl SortData {
         if passes > 1 && self.index_bytes > payload.bytes {
             route.even.values = plan.scratch(carried_bytes);
         }
-        if gathers_in_place {
-            route.values_copy = route.odd.values;
-            plan.copy(self.input.values, route.values_copy, carried_bytes);
+        route
+    }
+
+    /// [`Self::scratch_route`], with a copy of any values that the first stage would gather in place.
+    pub(super) fn route(&self, plan: &mut Plan, passes: u32) -> Route {
+        let (mut route, bytes) = (self.scratch_route(plan, passes), self.len * self.value_bytes);
+        if self.in_place && bytes > 0 && !route.hop(0, 0).tag_is_value {
+            route.values_copy = if passes > 0 { route.odd.values } else { plan.scratch(bytes) };
+            plan.copy(self.input.values, route.values_copy, bytes);
         }
         route
     }

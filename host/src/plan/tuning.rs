@@ -90,12 +90,20 @@ table! {
     radix_from_bytes: [2 << 20, 2 << 20, 2 << 20],
     /// Threads in a block of its scatter: a multiple of 256.
     scatter_threads: [256, 256, 512],
-    /// The most sections for such a block.
-    sections_per_block: [1, 1, 1],
-    /// The longest bucket that its finish takes: below 8,192.
-    finish_items: [3072, 4608, 5632],
+    /// A round has at least this many stretches, if it has as many sections.
+    stretches: [256, 256, 1024],
+    /// Threads in a block of its finish: at most 512.
+    finish_threads: [256, 384, 448],
     /// How full the finish's buckets are meant to be.
-    bucket_percent: [76, 76, 76],
+    bucket_percent: [78, 78, 78],
+    /// Threads in a block that counts narrow keys.
+    tally_threads: [1024, 1024, 1024],
+    /// The fewest buckets that a partition makes of a long row, to sort only one.
+    partition_fan: [32, 32, 32],
+    /// How far ahead blocks prefetch, as a share of the blocks that the card holds.
+    prefetch_percent: [50, 50, 50],
+    /// Experiment.
+    prefetch_step: [64, 64, 64],
 
     /// Threads in a block that searches for unsorted needles.
     search_threads: [512, 512, 512],

@@ -2,6 +2,7 @@
 
 use super::Hop;
 use crate::order::KeyOrder;
+use crate::simt::thread::{block_dim, thread_idx};
 use crate::simt::warp::{WARP, lane_id};
 use crate::simt::{Address, Global, opaque};
 use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
@@ -94,6 +95,42 @@ impl Span {
         unsafe { store_tile(order, hop, tile, count, |step| self.place(step), |place, tag| hop.value_from(place, tag)) }
     }
 
+    /// Whether all of the warp's slots hold items.
+    #[inline(always)]
+    pub fn fills_warp<S: Shaped>(self, count: Count<S>) -> bool {
+        self.first_slot - lane_id() + WARP * count.get() <= self.len
+    }
+
+    /// [`load_items`] from these items, with `first_tag` added to any offsets. A full warp has a path of its own, whose
+    /// addresses are all a constant apart.
+    ///
+    /// # Safety
+    /// As for that function.
+    #[inline(always)]
+    pub unsafe fn items<O: KeyOrder, T: Tag, S: Shaped>(
+        self,
+        hop: &Hop,
+        count: Count<S>,
+        first_tag: u32,
+    ) -> Registers<Item<O::Stored, T>, S> {
+        let first = self.start + u64::from(self.first_slot);
+        let (keys, values) = (hop.from.keys.cast().at(first), hop.from.values.cast().at(first));
+        // SAFETY: the caller's contract.
+        unsafe {
+            if self.fills_warp(count) {
+                return load_items::<O, T, S>(hop, count, |step| Source {
+                    key: keys.at((step * WARP).into()),
+                    value: values.at((step * WARP).into()),
+                    tag: first_tag + self.slot(step),
+                });
+            }
+            load_items::<O, T, S>(hop, count, |step| {
+                let source = self.source(hop, step);
+                Source { tag: first_tag + source.tag, ..source }
+            })
+        }
+    }
+
     /// What the thread loads at `step`. Its addresses count from its own first slot: from a base that the whole warp
     /// shares, each would take four instructions instead of one.
     #[inline(always)]
@@ -125,6 +162,27 @@ impl Span {
             offset: self.slot(step).min(self.len - 1),
             origin: self.start,
         }
+    }
+}
+
+/// Starts to bring `len` items from `start` into the cache, for a block that runs later. Memory then works while blocks
+/// compute.
+///
+/// # Safety
+/// The items are in the input of `hop`.
+#[inline(always)]
+pub unsafe fn prefetch<O: KeyOrder, T: Tag>(hop: &Hop, start: u64, len: u32, step: u32) {
+    let fetch = |array: Address, item_bytes: u32| {
+        let (first, mut offset) = (array.at(start * u64::from(item_bytes)), thread_idx() * step);
+        while offset < len * item_bytes {
+            // SAFETY: the caller's contract.
+            unsafe { first.near(offset).prefetch() };
+            offset += block_dim() * step;
+        }
+    };
+    fetch(hop.from.keys, size_of::<O::Stored>() as u32);
+    if T::PRESENT && hop.tag_is_value {
+        fetch(hop.from.values, 4);
     }
 }
 
@@ -216,9 +274,42 @@ pub unsafe fn store_tile<O: KeyOrder, T: Tag, S: Shaped>(
     }
 }
 
-/// [`store_tile`] for every kind of payload, in rolled loops.
+/// Writes each of `items` at its `offset` from `start`, with no branch between them.
+///
+/// # Safety
+/// The positions are in bounds, and no other thread stores to them. Any tags are values or whole indices.
 #[inline(always)]
-unsafe fn store_any<O: KeyOrder, T: Tag>(
+pub unsafe fn store_items<O: KeyOrder, T: Tag, S: Shaped>(
+    order: &O,
+    hop: &Hop,
+    count: Count<S>,
+    items: &Registers<Item<O::Key, T>, S>,
+    start: u64,
+    offset: impl Fn(u32) -> u32,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        if !T::PRESENT || !hop.to.keys.is_null() {
+            count.for_each(|step| {
+                hop.to.keys.cast().at(start).near(offset(step)).store(order.decode(items.get(step).key))
+            });
+        }
+        if T::PRESENT && hop.number_bytes == 4 {
+            count.for_each(|step| hop.to.values.cast().at(start).near(offset(step)).store(items.get(step).tag.word()));
+        } else if T::PRESENT {
+            count.for_each(|step| {
+                hop.to.values.cast().at(start).near(offset(step)).store(u64::from(items.get(step).tag.word()))
+            });
+        }
+    }
+}
+
+/// [`store_tile`] for every kind of payload, in rolled loops.
+///
+/// # Safety
+/// As for that function.
+#[inline(always)]
+pub unsafe fn store_any<O: KeyOrder, T: Tag>(
     order: &O,
     hop: &Hop,
     tile: Tile<O::Key, T>,
@@ -233,12 +324,12 @@ unsafe fn store_any<O: KeyOrder, T: Tag>(
             if !hop.to.keys.is_null() {
                 hop.to.keys.cast().at(place.position).store(order.decode(item.key));
             }
-            if hop.number_bytes != 0 {
+            if T::PRESENT && hop.number_bytes != 0 {
                 let base = if hop.tag_is_value { 0 } else { place.origin };
                 hop.to.values.store_number(place.position, hop.number_bytes, base + u64::from(item.tag.word()));
             }
         }
-        if hop.number_bytes == 0 {
+        if T::PRESENT && hop.number_bytes == 0 {
             gather_values(hop, steps, place, |place| value(place, tile.at(place.slot).item().tag.word()));
         }
     }

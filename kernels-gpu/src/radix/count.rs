@@ -1,25 +1,28 @@
-//! Counts each section's digits, and sums the counts over each bucket's sections.
+//! Counts each section's digits, and sums the counts over all stretches.
 
 use core::marker::PhantomData;
 
-use super::round::{DigitWork, Share};
+use super::digit::Digits;
 use super::{FAN, Round};
 use crate::block::exclusive_sum;
 use crate::entry::{Kernel, Run};
 use crate::order::RadixOrder;
-use crate::simt::thread::{self, block_dim, sync_threads, thread_idx};
-use crate::simt::warp::{self, WARP, lane_id};
-use crate::simt::{Shared, opaque};
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
+use crate::simt::warp::{WARP, lane_id};
+use crate::simt::{Global, Shared, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
-/// Fills [`Round::counts`]. A block has [`Self::SHARED_BYTES`].
+/// Fills [`Round::counts`] and [`Round::earlier`]. Each stretch has a block of [`FAN`] threads with
+/// [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct CountDigits(pub Round);
 
 impl CountDigits {
-    /// The counters, and the widest splitters.
-    pub const SHARED_BYTES: u32 = FAN * (4 + 16);
+    /// The digits' table, and counters for each section.
+    pub const fn shared_bytes(sections_log: u32) -> u32 {
+        Digits::<u32>::TABLE_BYTES + ((4 * FAN) << sections_log)
+    }
 }
 
 /// Keys that a thread has in flight.
@@ -38,67 +41,57 @@ impl<O: RadixOrder> Run<O, ()> for CountDigits {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let (round, counts) = (&self.0, Shared::<u32>::new(0));
-        // SAFETY: the whole block branches alike, and a barrier follows the zeroing.
+        let (round, batch) = (&self.0, Count::<Batch<O::Key>>::most());
+        let counters = |section: u32| Shared::<u32>::new(Digits::<u32>::TABLE_BYTES).at(section * FAN);
+        // SAFETY: the whole block branches alike. Every read is inside the stretch, and digits are below `FAN`. Barriers
+        // part the counting from the zeroing and reading of the counters.
         unsafe {
-            let Some(share) = round.share() else { return };
-            if thread_idx() < FAN {
-                counts.at(thread_idx()).store(0);
+            let Some(stretch) = round.stretch(block_idx()) else { return };
+            let (keys, sections) =
+                (round.hop().from.keys.cast::<O::Stored>().at(stretch.start), stretch.len.div_ceil(round.section_len));
+            (0..sections).for_each(|section| counters(section).at(thread_idx()).store(0));
+            let digits = round.digits::<O::Code>(stretch.owner, 0);
+            sync_threads();
+
+            // Warps take batches in turn. A section is a whole number of them.
+            let code = |key| order.code(&order.encode(key));
+            let batched = stretch.len - stretch.len % (WARP * batch.get());
+            let mut first = (thread_idx() - lane_id()) * batch.get() + lane_id();
+            while first < batched {
+                let (from, counters) = (keys.near(opaque(first)), counters(first / round.section_len));
+                let loaded = Registers::from_fn(batch, |step| from.at((step * WARP).into()).load());
+                digits.for_each(batch, |step| code(loaded.get(step)), |_, digit| counters.at(digit).increment());
+                first += block_dim() * batch.get();
             }
-            round.with_digits(&share, Shared::new(4 * FAN), Tally { round, order, share: &share, counts });
+            let mut index = batched + thread_idx();
+            while index < stretch.len {
+                counters(sections - 1).at(digits.of(code(keys.near(index).load()))).increment();
+                index += block_dim();
+            }
+            sync_threads();
+
+            if thread_idx() < round.stride {
+                let mut total = counters(0).at(thread_idx()).load();
+                for section in 1..sections {
+                    round.earlier_than(block_idx(), section).store(total as u16);
+                    total += counters(section).at(thread_idx()).load();
+                }
+                round.count_of(block_idx()).store(total.into());
+            }
         }
     }
 }
 
-struct Tally<'a, O> {
-    round: &'a Round,
-    order: &'a O,
-    share: &'a Share,
-    counts: Shared<u32>,
-}
-
-impl<O: RadixOrder> DigitWork<O::Code> for Tally<'_, O> {
-    #[inline(always)]
-    unsafe fn run(self, digit_of: impl Fn(O::Code) -> u32 + Copy) {
-        let (Self { round, order, share, counts }, batch) = (self, Count::<Batch<O::Key>>::most());
-        let (keys, fan) =
-            (round.route.hop(round.stage, round.last_stage).from.keys.cast::<O::Stored>(), share.split.fan);
-        // SAFETY: every read is inside the section, and digits are below `FAN`. Barriers part the counting from the
-        // reading and zeroing of the counters.
-        share.for_each_section(round, |section, start, len| unsafe {
-            let count = |key| counts.at(digit_of(order.code(&order.encode(key)))).increment();
-            let mut first = if fan == 1 { len } else { (thread_idx() - lane_id()) * batch.get() + lane_id() };
-            while first + (batch.get() - 1) * WARP < len {
-                let from = keys.at(start).near(opaque(first));
-                let loaded = Registers::from_fn(batch, |step| from.at((step * WARP).into()).load());
-                batch.for_each(|step| count(loaded.get(step)));
-                first += block_dim() * batch.get();
-            }
-            while first < len {
-                count(keys.at(start).near(first).load());
-                first += WARP;
-            }
-            sync_threads();
-            if thread_idx() < fan {
-                let count = if fan == 1 { len } else { counts.at(thread_idx()).load() };
-                round.row(&share.split, thread_idx()).store_number(section.into(), round.count_bytes, count.into());
-                counts.at(thread_idx()).store(0);
-            }
-            sync_threads();
-        });
-    }
-}
-
-/// Turns each row of [`Round::counts`] into running sums.
+/// Turns each column of a table into running sums. Each column has a block with [`Self::SHARED_BYTES`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SumCounts {
-    /// The round.
-    pub round: Round,
-    /// The number of its buckets.
-    pub buckets: u32,
-    /// Two to this power threads share a row: part of a warp, or a whole block with [`Self::SHARED_BYTES`].
-    pub width_log: u32,
+    /// The table, row by row.
+    pub counts: Global<u64>,
+    /// The number of its rows, or null.
+    pub listed: Global<u64>,
+    /// That number otherwise.
+    pub rows: u32,
 }
 
 impl SumCounts {
@@ -113,56 +106,35 @@ impl Kernel for SumCounts {
 }
 
 impl Run<(), ()> for SumCounts {
-    const REGISTERS: u32 = 48;
+    const REGISTERS: u32 = 64;
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let (round, width) = (&self.round, 1 << self.width_log);
-        let (row, member) = ((thread::index() >> self.width_log) as u32, thread_idx() & (width - 1));
-        let (bucket, digit) = (row / round.stride.max(1), row % round.stride.max(1));
-        // SAFETY: threads with no row have no counts, and those that meet loop alike. Each count has one owner.
+        let (columns, total) = (crate::simt::thread::grid_dim(), Shared::<u64>::new(8 * WARP));
+        let entry = |row: u32| self.counts.at(u64::from(row) * u64::from(columns)).near(block_idx());
+        // SAFETY: the whole block loops alike, each count has one owner, and the two barriers take turns.
         unsafe {
-            let split = round.splits.near(bucket.min(self.buckets - 1)).load();
-            let (counts, len) =
-                (round.row(&split, digit), if bucket < self.buckets && digit < split.fan { split.sections } else { 0 });
+            let rows = if self.listed.is_null() { self.rows } else { self.listed.load() as u32 };
             let (mut done, mut carried) = (0, 0);
-            while warp::any(done < len) {
-                let entry = |index: usize| {
-                    Some(done + member * Self::BATCH as u32 + index as u32).filter(|&entry| entry < len).map(u64::from)
-                };
+            while done < rows {
+                let first = done + thread_idx() * Self::BATCH as u32;
                 let mine: [u64; Self::BATCH] = core::array::from_fn(|index| {
-                    entry(index).map_or(0, |entry| counts.load_number(entry, round.count_bytes))
+                    if first + (index as u32) < rows { entry(first + index as u32).load() } else { 0 }
                 });
-                let (before, total) = self.scan((0..Self::BATCH).map(|index| mine[index]).sum(), member);
-                let mut sum = carried + before;
+                let mut sum =
+                    carried + exclusive_sum((0..Self::BATCH).map(|index| mine[index]).sum::<u64>(), Shared::new(0));
                 for index in 0..Self::BATCH {
                     sum += mine[index];
-                    entry(index).inspect(|&entry| counts.store_number(entry, round.count_bytes, sum));
+                    if first + (index as u32) < rows {
+                        entry(first + index as u32).store(sum);
+                    }
                 }
-                (done, carried) = (done + width * Self::BATCH as u32, carried + total);
+                if thread_idx() == block_dim() - 1 {
+                    total.store(sum);
+                }
+                sync_threads();
+                (done, carried) = (done + block_dim() * Self::BATCH as u32, total.load());
             }
-        }
-    }
-}
-
-impl SumCounts {
-    /// The sum of `value` over the row's threads below this one, and over all of them.
-    #[inline(always)]
-    unsafe fn scan(&self, value: u64, member: u32) -> (u64, u64) {
-        let (width, total) = (1 << self.width_log, Shared::<u64>::new(8 * WARP));
-        // SAFETY: the caller brings the whole warp, or the whole block if that shares a row. The two barriers take turns.
-        unsafe {
-            if width <= WARP {
-                let inclusive = warp::inclusive_sum(value);
-                let before = inclusive - value - warp::shuffle_within(inclusive - value, width, 0);
-                return (before, warp::shuffle_within(before + value, width, width - 1));
-            }
-            let before = exclusive_sum(value, Shared::new(0));
-            if member == width - 1 {
-                total.store(before + value);
-            }
-            sync_threads();
-            (before, total.load())
         }
     }
 }

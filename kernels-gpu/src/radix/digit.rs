@@ -3,6 +3,7 @@
 use super::FAN;
 use crate::order::Bits;
 use crate::simt::{Shared, multiply_high};
+use crate::thread::{Count, Shaped};
 
 /// Spreads a range of codes evenly over the numbers below some bound.
 #[derive(Clone, Copy)]
@@ -14,14 +15,13 @@ pub struct Scale<B> {
 }
 
 impl<B: Bits> Scale<B> {
-    /// `low` is at most `high`, and `bound` is in `1..2^31`. If the range has no more codes than that, each gets its own
-    /// number.
+    /// `low` is at most `high`, and `bound` is in `1..2^31`.
     #[inline(always)]
     pub fn new(low: B, high: B, bound: u32) -> Self {
-        let shift = high.wrapping_sub(low).leading_zeros().min(B::BITS - 1);
-        let scale = Self { low, high, shift, factor: 0 };
-        let step = 1u64 << (shift + 32).saturating_sub(B::BITS).min(31);
-        Self { factor: ((u64::from(bound) << 32) / (u64::from(scale.fraction(high)) + step)) as u32, ..scale }
+        /// Just below 2^32, by more than the rounding of three operations.
+        const ONE: f32 = ((1u64 << 32) - (1 << 12)) as f32;
+        let scale = Self { low, high, shift: high.wrapping_sub(low).leading_zeros().min(B::BITS - 1), factor: 0 };
+        Self { factor: (bound as f32 * ONE / scale.fraction(high).max(1 << 31) as f32) as u32, ..scale }
     }
 
     /// The top 32 bits of the code's distance from the low end.
@@ -41,39 +41,138 @@ impl<B: Bits> Scale<B> {
     pub fn of(&self, code: B) -> u32 {
         self.of_inner(code.max(self.low).min(self.high))
     }
+
+    /// Whether the numbers of different codes still differ without their lowest `bits` bits.
+    #[inline(always)]
+    pub fn keeps_apart(&self, bits: u32) -> bool {
+        self.shift + 32 >= B::BITS && (u64::from(self.factor) << (self.shift + 32 - B::BITS)) >> (32 + bits) != 0
+    }
 }
 
-/// Up to 255 rising codes in shared memory. A code's digit is the number of them that lie below it.
+/// Bits of a scale's number below those that name a digit or a cell.
+const FRACTION_BITS: u32 = 16;
+
+/// The kinds of digit, cheapest first.
+pub mod kind {
+    /// Digits share a range of codes evenly.
+    pub const EVEN: u32 = 0;
+    /// Cells share it evenly, and a table of `u16` says what part of the items lies below each. Digits share the items.
+    pub const CURVE: u32 = 1;
+    /// A code's digit is the number of splitters below it. The table holds them as a search tree, level by level.
+    pub const SPLITTERS: u32 = 2;
+}
+
+/// How one bucket is split: a [`Scale`], without its padding, and what its numbers mean.
 #[derive(Clone, Copy)]
-pub struct Splitters<B>(pub Shared<B>);
+#[repr(C)]
+pub struct Split<B> {
+    low: B,
+    high: B,
+    shift: u32,
+    factor: u32,
+    /// One of [`kind`].
+    pub kind: u32,
+    /// The number of digits.
+    pub fan: u32,
+}
 
-impl<B: Bits> Splitters<B> {
-    /// The slot of the splitter with this rank, from 0. The search tree lies level by level, so that its upper levels
-    /// have no bank conflicts. The last rank, which is no splitter, gets the spare slot 0.
+impl<B: Bits> Split<B> {
+    /// Cuts `low..=high` into `parts` digits or cells.
     #[inline(always)]
-    pub fn slot(rank: u32) -> u32 {
-        ((FAN + rank + 1) >> ((rank + 1).trailing_zeros() + 1)) * u32::from(rank < FAN - 1)
+    pub fn new(kind: u32, fan: u32, (low, high): (B, B), parts: u32) -> Self {
+        let Scale { shift, factor, .. } = Scale::new(low, high, parts << FRACTION_BITS);
+        Self { low, high, shift, factor, kind, fan }
     }
 
-    /// # Safety
-    /// A barrier follows the writing of all slots.
+    /// The digit is byte number `byte` of the code's distance from `low`.
     #[inline(always)]
-    pub unsafe fn of(self, code: B) -> u32 {
-        let mut node = 1;
-        for _ in 0..FAN.ilog2() {
-            // SAFETY: the node is below `FAN`.
-            node = 2 * node + u32::from(unsafe { self.0.at(node).load() } < code);
-        }
-        node - FAN
+    pub fn by_byte(low: B, byte: u32, fan: u32) -> Self {
+        Self { low, high: B::MAX, shift: B::BITS - 8 * (byte + 1), factor: FAN << FRACTION_BITS, kind: kind::EVEN, fan }
+    }
+
+    #[inline(always)]
+    fn number(&self, code: B) -> u32 {
+        Scale { low: self.low, high: self.high, shift: self.shift, factor: self.factor }.of(code)
+    }
+
+    /// The code's digit, if they are even, or its cell on the curve.
+    #[inline(always)]
+    pub fn part(&self, code: B) -> u32 {
+        self.number(code) >> FRACTION_BITS
     }
 }
 
-/// The least code in `low..=high` that passes `test`, which `high` does and which stays true from there on.
+/// The slot of the splitter with this rank, from 0. The last rank, which is no splitter, gets the spare slot 0.
 #[inline(always)]
-pub fn least_code<B: Bits>(mut low: B, mut high: B, test: impl Fn(B) -> bool) -> B {
-    while low < high {
-        let middle = high.wrapping_sub(high.wrapping_sub(low) >> 1).previous();
-        (low, high) = if test(middle) { (low, middle) } else { (middle.next(), high) };
+pub fn splitter_slot(rank: u32) -> u32 {
+    ((FAN + rank + 1) >> ((rank + 1).trailing_zeros() + 1)) * u32::from(rank < FAN - 1)
+}
+
+/// A split, with its table in shared memory.
+///
+/// # Safety
+/// For every method, a barrier follows the writing of the table.
+#[derive(Clone, Copy)]
+pub struct Digits<B> {
+    pub split: Split<B>,
+    /// The table's offset.
+    pub table: u32,
+}
+
+impl<B: Bits> Digits<B> {
+    /// Shared memory for the largest table.
+    pub const TABLE_BYTES: u32 = 4096;
+
+    /// The part of the items that the curve puts below `code`, out of 2^32.
+    #[inline(always)]
+    pub unsafe fn along_curve(&self, code: B) -> u32 {
+        let number = self.split.number(code);
+        let cell = Shared::<u16>::new(self.table).at(number >> FRACTION_BITS);
+        // SAFETY: the table has an entry after the last cell.
+        let (from, to) = unsafe { (u32::from(cell.load()), u32::from(cell.at(1).load())) };
+        (from << FRACTION_BITS) + (to - from) * (number % (1 << FRACTION_BITS))
     }
-    low
+
+    #[inline(always)]
+    unsafe fn of_kind(&self, kind: u32, code: B) -> u32 {
+        // SAFETY: the type's rule, and nodes stay below `FAN`.
+        unsafe {
+            match kind {
+                kind::EVEN => self.split.part(code),
+                kind::CURVE => multiply_high(self.along_curve(code), self.split.fan),
+                _ => {
+                    let mut node = 1;
+                    for _ in 0..FAN.ilog2() {
+                        node = 2 * node + u32::from(Shared::<B>::new(self.table).at(node).load() < code);
+                    }
+                    node - FAN
+                }
+            }
+        }
+    }
+
+    /// The digit of one code.
+    #[inline(always)]
+    pub unsafe fn of(&self, code: B) -> u32 {
+        // SAFETY: the type's rule.
+        unsafe { self.of_kind(self.split.kind, code) }
+    }
+
+    /// Calls `visit` with each step and the digit of its code. Each kind has a loop of its own, so that steps overlap.
+    #[inline(always)]
+    pub unsafe fn for_each<S: Shaped>(
+        &self,
+        count: Count<S>,
+        code: impl Fn(u32) -> B,
+        mut visit: impl FnMut(u32, u32),
+    ) {
+        // SAFETY: the type's rule.
+        unsafe {
+            match self.split.kind {
+                kind::EVEN => count.for_each(|step| visit(step, self.of_kind(kind::EVEN, code(step)))),
+                kind::CURVE => count.for_each(|step| visit(step, self.of_kind(kind::CURVE, code(step)))),
+                _ => count.for_each(|step| visit(step, self.of_kind(kind::SPLITTERS, code(step)))),
+            }
+        }
+    }
 }

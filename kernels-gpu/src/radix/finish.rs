@@ -1,28 +1,39 @@
-//! Sorts a bucket that fits a block: count into about one bin an item, then rank each item among its few neighbours.
+//! Sorts a bucket that fits a block: count its items into about one bin each, then swap neighbours until the fullest bin
+//! is in order. Items stay where they were loaded, and only their marks move.
 
-use super::Buckets;
 use super::digit::Scale;
 use super::tuning::FinishShape;
-use crate::block::{Place, Range, Route, Span, block_range, exclusive_sum, store_tile};
+use super::{Bucket, Buckets};
+use crate::block::{Hop, Place, Range, Route, Span, exclusive_sum, prefetch, store_any, store_items};
 use crate::entry::{Kernel, Run};
-use crate::group::{Group, group_merge_sort};
 use crate::merge_sort::TileList;
 use crate::order::{Bits, RadixOrder};
-use crate::simt::thread::{block_dim, block_idx, sync_threads, sync_threads_or, thread_idx};
-use crate::simt::warp::{lane_id, warp_id};
+use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Shared, opaque};
-use crate::thread::{Count, Registers, Shaped, Tag, Tile};
+use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
 
-// An item's mark is one word: its bin, then the next few bits of its place in the range, then its slot. So marks compare
-// as their items do, stably, except where they agree in all but the slot.
+// A mark is one word: the item's bin, then the next few bits of its place in the range, then its slot. So marks compare as
+// their items do, stably, except where they agree in all but the slot.
 const SLOT_BITS: u32 = 13;
-const FINE_BITS: u32 = 5;
-const BIN_SHIFT: u32 = SLOT_BITS + FINE_BITS;
+const FINE_BITS: u32 = 6;
+const SLOT_MASK: u32 = (1 << SLOT_BITS) - 1;
+/// Follows every mark, and agrees with none.
+const NO_MARK: u32 = u32::MAX;
 
-/// With more items than this in a bin, merging is faster.
-const MOST_IN_A_BIN: u32 = 16;
+/// Items, and bins, for each thread.
+const ITEMS: usize = super::tuning::finish_shape(0).most() as usize;
+/// With this many items in a bin, merging is faster.
+const CROWDED: u32 = 31;
 
-/// Sorts each bucket that fits, and lists the tiles of the others. Each has a block with [`Self::shared_bytes`].
+// Offsets in shared memory, after the room for a sum.
+/// Bit `n` is set if some thread's fullest bin has `n` items.
+const FULLEST: u32 = 128;
+/// The bins' counters, and later the marks, with a spare word on each side.
+const WORDS: u32 = FULLEST + 16;
+
+/// Sorts each bucket that fits, and lists the tiles of the others. Each has a block with [`Self::shared_bytes`], whose
+/// threads have fewer than 8,192 items together.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FinishBuckets {
@@ -30,36 +41,42 @@ pub struct FinishBuckets {
     pub route: Route,
     /// The buckets.
     pub buckets: Buckets,
-    /// Where longer buckets go.
+    /// Where long and crowded buckets go.
     pub tiles: TileList,
-    /// The longest bucket that fits: a count of the shape for each thread, and below 8,192.
-    pub capacity: u32,
     /// Whether the input is the output, so that a bucket of ties needs no work.
     pub in_place: u32,
+    /// A block prefetches for the one this far on.
+    pub ahead: u32,
+    /// Experiment.
+    pub step: u32,
 }
 
 impl FinishBuckets {
-    const COUNTERS: u32 = 1024;
-
-    /// Words of counters for each thread, each with two bins. The number is odd, for the banks' sake.
+    /// Shared memory for a block.
     #[inline(always)]
-    const fn counter_words(items: u32) -> u32 {
-        items.div_ceil(2) | 1
+    pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
+        WORDS + 16 + threads * ITEMS as u32 * (4 + item_bytes)
+    }
+
+    /// Whether the bucket's items pass through a block of this kernel.
+    #[inline(always)]
+    fn takes(&self, bucket: &Bucket) -> bool {
+        self.needs_work(bucket) && bucket.len <= (block_dim() * ITEMS as u32).into()
     }
 
     #[inline(always)]
-    const fn marks_offset(threads: u32, items: u32) -> u32 {
-        Self::COUNTERS + 4 * threads * Self::counter_words(items)
+    fn needs_work(&self, bucket: &Bucket) -> bool {
+        bucket.len > 0 && (bucket.low != bucket.high || self.in_place == 0)
     }
 
+    /// Leaves the bucket to the merge sort.
     #[inline(always)]
-    const fn tile_offset(threads: u32, items: u32) -> u32 {
-        Self::marks_offset(threads, items) + 4 * (threads * items + 2 * MOST_IN_A_BIN)
-    }
-
-    /// Shared memory for a block whose threads have up to `items` items each.
-    pub const fn shared_bytes(threads: u32, items: u32, item_bytes: u32) -> u32 {
-        Self::tile_offset(threads, items) + (threads * items + 1) * item_bytes
+    unsafe fn hand_over(&self, bucket: &Bucket) {
+        if warp_id() == 0 {
+            let range = Range { start: bucket.start, len: if lane_id() == 0 { bucket.len } else { 0 } };
+            // SAFETY: all lanes are here.
+            unsafe { self.tiles.append(range, bucket.low == bucket.high) };
+        }
     }
 }
 
@@ -72,192 +89,262 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let (block, hop) = (Group::of_block(), self.route.hop(0, 0));
+        let hop = self.route.hop(0, 0);
         // SAFETY: the whole block branches alike, and only it touches the bucket. Barriers part the phases.
         unsafe {
             let bucket = self.buckets.get(order, block_idx());
-            let all_tie = bucket.low == bucket.high;
-            if bucket.len == 0 || (all_tie && self.in_place != 0) {
-                return;
+            let later = self.buckets.get(order, (block_idx() + self.ahead).min(grid_dim() - 1));
+            if self.ahead > 0 && self.takes(&later) {
+                prefetch::<O, T>(&hop, later.start, later.len as u32, self.step);
             }
-            if bucket.len > self.capacity.into() {
-                if warp_id() == 0 {
-                    self.tiles.append(
-                        Range { start: bucket.start, len: if lane_id() == 0 { bucket.len } else { 0 } },
-                        all_tie,
-                    );
-                }
-                return;
+            if !self.takes(&bucket) {
+                return if self.needs_work(&bucket) {
+                    self.hand_over(&bucket)
+                };
             }
-
-            let (len, count) =
-                (bucket.len as u32, Count::<FinishShape<O, T>>::covering(bucket.len as u32, block.width));
-            let span = || Span::new(bucket.start, len, block.rank, count);
+            let (low, high) = (O::Code::truncate(bucket.low), O::Code::truncate(bucket.high));
             let sorter = Sorter::<O, T> {
                 order,
-                len,
-                counters: Shared::new(Self::COUNTERS),
-                marks: Shared::<u32>::new(Self::marks_offset(block.width, count.get())).at(MOST_IN_A_BIN),
-                tile: Tile::new(Self::tile_offset(block.width, count.get())),
+                hop: &hop,
+                start: bucket.start,
+                len: bucket.len as u32,
+                scale: Scale::new(low, high, (bucket.len as u32) << FINE_BITS),
+                tile: Tile::new(Self::shared_bytes(block_dim(), 0)),
             };
-            let unusual = span().load(order, &hop, sorter.tile, count);
-            match sorter.mark(span(), count) {
-                Marks::Binned(binning) => {
-                    let output = span();
-                    let place = |step: u32| {
-                        let place = output.place(step);
-                        let (slot, rank) = sorter.settle(place.offset, binning);
-                        Place { slot, position: bucket.start + u64::from(rank), ..place }
-                    };
-                    return store_tile(order, &hop, sorter.tile, count, place, |place, tag| hop.value_from(place, tag));
-                }
-                Marks::Crowded => group_merge_sort(
-                    order,
-                    block,
-                    sorter.tile,
-                    len,
-                    count,
-                    block.finish_load(order, sorter.tile, count, unusual),
-                ),
-                Marks::AllTie => {}
+
+            let marks = sorter.load_and_count(low == high);
+            let fullest = sorter.sum_bins();
+            // Where a bin's items are the same bits, their order doesn't show.
+            let is_settled = !T::PRESENT && order.key_of(low).is_some() && sorter.scale.keeps_apart(FINE_BITS);
+            if fullest >= CROWDED && !is_settled {
+                return self.hand_over(&bucket);
             }
-            span().store(order, &hop, sorter.tile, count);
+            sorter.bin_marks(marks);
+            if fullest > 1 && !is_settled {
+                sorter.sort_marks(fullest);
+                if !sorter.scale.keeps_apart(0) {
+                    sorter.sort_lookalikes();
+                }
+            }
+            sorter.store();
         }
     }
 }
 
-enum Marks {
-    /// The marks lie bin by bin.
-    Binned(Binning),
-    Crowded,
-    AllTie,
-}
-
-/// How much is left to do within a bin.
-#[derive(Clone, Copy, PartialEq)]
-enum Binning {
-    /// Nothing: its items are the same bits.
-    Identical,
-    /// Comparing marks.
-    Exact,
-    /// That, and comparing keys where marks agree in all but the slot.
-    Rough,
-}
-
+/// The whole block calls each method, in order, and all but the last end with a barrier.
 struct Sorter<'a, O: RadixOrder, T> {
     order: &'a O,
+    hop: &'a Hop,
+    start: u64,
     len: u32,
-    counters: Shared<u32>,
-    /// Has [`MOST_IN_A_BIN`] sentinels on each side.
-    marks: Shared<u32>,
+    scale: Scale<O::Code>,
     tile: Tile<O::Key, T>,
 }
 
+#[inline(always)]
+fn word(index: u32) -> Shared<u32> {
+    Shared::new(WORDS).at(index)
+}
+
+/// The thread's own consecutive words.
+#[inline(always)]
+fn my_words() -> Shared<[u32; ITEMS]> {
+    Shared::new(WORDS).at(opaque(thread_idx()))
+}
+
 impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
-    /// Makes the marks of the items that this thread just loaded. Ends with a barrier.
     #[inline(always)]
-    unsafe fn mark(&self, span: Span, count: Count<FinishShape<O, T>>) -> Marks {
-        let words = FinishBuckets::counter_words(count.get());
-        let (mine, counter) =
-            (self.counters.at(thread_idx() * words), |mark: u32| self.counters.at(mark >> (BIN_SHIFT + 1)));
-        let half = |mark: u32| 16 * (mark >> BIN_SHIFT & 1);
-        // SAFETY: bins are below twice the number of words, and no count passes 16 bits. Barriers part the phases.
+    fn span(&self) -> Span {
+        Span::new(self.start, self.len, thread_idx(), Count::<FinishShape<O, T>>::most())
+    }
+
+    #[inline(always)]
+    fn warp_has_items(&self) -> bool {
+        warp_id() * WARP * (ITEMS as u32) < self.len
+    }
+
+    /// Fills the tile. Returns marks that hold, in place of a slot, the item's ticket in its bin. Each spare slot, and each
+    /// slot if `all_tie`, gets the bin of its own number.
+    #[inline(always)]
+    unsafe fn load_and_count(&self, all_tie: bool) -> Registers<u32, FinishShape<O, T>> {
+        let (count, span, mut marks) = (Count::most(), self.span(), Registers::zeroed());
+        // SAFETY: the type's rule. Codes lie in the scale's range, so each bin belongs to a warp with items.
         unsafe {
-            let codes = Registers::from_fn(count, |step| self.order.code(&self.tile.at(span.slot(step)).load_head()));
-            let (mut low, mut high) = (codes.get(0), codes.get(0));
-            count.for_each(|step| (low, high) = (low.min(codes.get(step)), high.max(codes.get(step))));
-            (0..words).for_each(|word| mine.at(word).store(0));
-            let (low, high) = block_range(low, high, Shared::new(0));
-            if low == high {
-                return Marks::AllTie;
+            if self.warp_has_items() {
+                my_words().store([0; ITEMS]);
             }
-
-            // Bin 0 stays empty, so that no mark is like a sentinel.
-            let places = (2 * words * block_dim() - 1) << FINE_BITS;
-            let scale = Scale::new(low, high, places);
-            let marks = Registers::from_fn(count, |step| {
-                (scale.of_inner(codes.get(step)) << SLOT_BITS) + (1 << BIN_SHIFT) + span.slot(step)
-            });
-            count.for_each(|step| {
-                _ = span.place(step).valid.then(|| counter(marks.get(step)).atomic_add(1 << half(marks.get(step))))
-            });
+            if thread_idx() == 0 {
+                Shared::new(FULLEST).store([0, 0, 0, NO_MARK]);
+                word(self.len.next_multiple_of(WARP * ITEMS as u32)).store(NO_MARK);
+            }
             sync_threads();
-
-            let (mut total, mut fullest) = (0, 0);
-            for word in 0..words {
-                let pair = mine.at(word).load();
-                (total, fullest) = (total + (pair & 0xFFFF) + (pair >> 16), fullest.max(pair & 0xFFFF).max(pair >> 16));
-            }
-            let mut start = exclusive_sum(total, Shared::new(512));
-            for word in 0..words {
-                let pair = mine.at(word).load();
-                mine.at(word).store(start | (start + (pair & 0xFFFF)) << 16);
-                start += (pair & 0xFFFF) + (pair >> 16);
-            }
-            let binning = match high.wrapping_sub(low).widen() {
-                range if range < (places >> FINE_BITS).into() && !T::PRESENT && self.order.key_of(low).is_some() => {
-                    Binning::Identical
+            if self.warp_has_items() {
+                let loaded = span.items::<O, T, _>(self.hop, count, 0);
+                marks.fill(count, |step| {
+                    let item = Item { key: self.order.encode(loaded.get(step).key), tag: loaded.get(step).tag };
+                    self.tile.at(span.slot(step)).put(item);
+                    self.scale.of_inner(self.order.code(&item.key))
+                });
+                if all_tie || !span.fills_warp(count) {
+                    let binned = if all_tie { 0 } else { opaque(self.len) };
+                    count.for_each(|step| {
+                        _ = (span.slot(step) >= binned).then(|| marks.set(step, span.slot(step) << FINE_BITS))
+                    });
                 }
-                range if range < places.into() => Binning::Exact,
-                _ => Binning::Rough,
-            };
-            if sync_threads_or(fullest > MOST_IN_A_BIN && binning != Binning::Identical) {
-                return Marks::Crowded;
+                count.for_each(|step| {
+                    let place = marks.get(step);
+                    marks.set(step, (place << SLOT_BITS) + word(place >> FINE_BITS).atomic_add(1))
+                });
             }
+            sync_threads();
+        }
+        marks
+    }
 
-            count.for_each(|step| {
-                if span.place(step).valid {
+    /// Turns the bins' counts into their starts, and returns the largest count, up to [`CROWDED`].
+    #[inline(always)]
+    unsafe fn sum_bins(&self) -> u32 {
+        // SAFETY: the type's rule. Each thread changes only its own counters.
+        unsafe {
+            let (mut counts, mut total, mut fullest) = ([0; ITEMS], 0, 0);
+            if self.warp_has_items() {
+                counts = my_words().load();
+                for bin in 0..ITEMS {
+                    (counts[bin], total, fullest) = (total, total + counts[bin], fullest.max(counts[bin]));
+                }
+                Shared::new(FULLEST).atomic_or(1 << fullest.min(CROWDED));
+            }
+            let start = exclusive_sum(total, Shared::new(0));
+            if self.warp_has_items() {
+                my_words().store(core::array::from_fn(|bin| start + counts[bin]));
+            }
+            sync_threads();
+            (Shared::<u32>::new(FULLEST).load() | 1).ilog2()
+        }
+    }
+
+    /// Replaces the counters with the marks, bin by bin.
+    #[inline(always)]
+    unsafe fn bin_marks(&self, mut marks: Registers<u32, FinishShape<O, T>>) {
+        let (count, span) = (Count::<FinishShape<O, T>>::most(), self.span());
+        // SAFETY: the type's rule. A bin's start and a ticket give each item its own word.
+        unsafe {
+            if self.warp_has_items() {
+                count.for_each(|step| {
                     let mark = marks.get(step);
-                    self.marks.at(counter(mark).atomic_add(1 << half(mark)) >> half(mark) & 0xFFFF).store(mark);
-                }
-            });
-            if thread_idx() < MOST_IN_A_BIN {
-                self.marks.at(!thread_idx()).store(0);
-                self.marks.at(self.len + thread_idx()).store(u32::MAX);
+                    marks.set(step, opaque(mark + word(mark >> (SLOT_BITS + FINE_BITS)).load()))
+                });
             }
             sync_threads();
-            Marks::Binned(binning)
+            if self.warp_has_items() {
+                count.for_each(|step| {
+                    word(marks.get(step) & SLOT_MASK).store(marks.get(step) & !SLOT_MASK | span.slot(step))
+                });
+            }
+            sync_threads();
         }
     }
 
-    /// The slot and the final rank of the item whose mark lies at `index`.
+    /// Each warp sorts its own marks, and then the bin that it may share with the warp before.
     #[inline(always)]
-    unsafe fn settle(&self, index: u32, binning: Binning) -> (u32, u32) {
-        let here = self.marks.at(opaque(index));
-        let slot_of = |mark: u32| mark & ((1 << SLOT_BITS) - 1);
-        // SAFETY: no bin is wider than the sentinels, and a barrier follows the writing of marks and items.
+    unsafe fn sort_marks(&self, fullest: u32) {
+        // SAFETY: the type's rule. Warps branch as one, and a bin reaches less than 32 words past a warp's first.
         unsafe {
-            // Marks of other bins are already on the right side, so only the end of the search needs the bin.
-            let (mark, mut rank, mut nearest, mut distance) = (here.load(), index, u32::MAX, 0u32);
-            if binning == Binning::Identical {
-                return (slot_of(mark), rank);
+            if self.warp_has_items() {
+                my_words().store(swap_neighbours(my_words().load(), fullest));
             }
-            loop {
-                let mut outermost = 0;
-                for _ in 0..2 {
-                    distance += 1;
-                    let (before, after) = (here.at(distance.wrapping_neg()).load(), here.at(distance).load());
-                    rank = rank + u32::from(after < mark) - u32::from(before > mark);
-                    outermost = (before ^ mark).min(after ^ mark);
-                    nearest = nearest.min(outermost);
-                }
-                if outermost >> BIN_SHIFT != 0 {
-                    break;
-                }
+            sync_threads();
+            if self.warp_has_items() && warp_id() > 0 {
+                let pair =
+                    Shared::<[u32; 2]>::new(WORDS).at(warp_id() * (WARP * ITEMS as u32 / 2) - WARP / 2 + lane_id());
+                pair.store(swap_neighbours(pair.load(), fullest));
             }
-
-            if nearest >> SLOT_BITS == 0 && binning == Binning::Rough {
-                let code = |mark: u32| self.order.code(&self.tile.at(slot_of(mark)).load_head());
-                let (mine, mut offset) = (code(mark), 1u32.wrapping_sub(distance));
-                while offset != distance {
-                    let other = here.at(offset).load();
-                    if (other ^ mark) >> SLOT_BITS == 0 && code(other) != mine {
-                        rank = rank + u32::from(code(other) < mine) - u32::from(other < mark);
-                    }
-                    offset = offset.wrapping_add(1);
-                }
-            }
-            (slot_of(mark), rank)
+            sync_threads();
         }
     }
+
+    /// Sorts each run of marks that agree in all but the slot, by their keys. The thread with a run's first mark does that.
+    #[inline(always)]
+    unsafe fn sort_lookalikes(&self) {
+        const LENGTH_BITS: u32 = CROWDED.ilog2() + 1;
+        let first = word(opaque(thread_idx()) * ITEMS as u32);
+        let agree = |a: u32, b: u32| a ^ b <= SLOT_MASK;
+        // SAFETY: the type's rule. A run ends at a spare word at the latest, and is measured before any changes.
+        unsafe {
+            let (mut starts, mut lengths) = (0u32, 0);
+            if self.warp_has_items() {
+                let (marks, before, after) =
+                    (my_words().load(), first.at(u32::MAX).load(), first.at(ITEMS as u32).load());
+                for index in 0..ITEMS {
+                    starts |= u32::from(agree(marks[index], if index + 1 < ITEMS { marks[index + 1] } else { after }))
+                        << index;
+                }
+                starts &= !(starts << 1 | u32::from(agree(before, marks[0])));
+            }
+            let mut unmeasured = starts;
+            while unmeasured != 0 {
+                let (run, mut len) = (first.at(unmeasured.ilog2()), 2);
+                while agree(run.load(), run.at(len).load()) {
+                    len += 1;
+                }
+                (unmeasured, lengths) = (unmeasured ^ 1 << unmeasured.ilog2(), lengths << LENGTH_BITS | len);
+            }
+            if !sync_threads_or(starts != 0) {
+                return;
+            }
+
+            let code = |mark: u32| self.order.code(&self.tile.at(mark & SLOT_MASK).load_head());
+            while starts != 0 {
+                let run = first.at(starts.trailing_zeros());
+                for inserted in 1..lengths % (1 << LENGTH_BITS) {
+                    let (mark, mut hole) = (run.at(inserted).load(), inserted);
+                    while hole > 0 && code(mark) < code(run.at(hole - 1).load()) {
+                        run.at(hole).store(run.at(hole - 1).load());
+                        hole -= 1;
+                    }
+                    run.at(hole).store(mark);
+                }
+                (starts, lengths) = (starts & (starts - 1), lengths >> LENGTH_BITS);
+            }
+            sync_threads();
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store(&self) {
+        let (span, count, hop) = (self.span(), Count::<FinishShape<O, T>>::most(), self.hop);
+        // SAFETY: the type's rule. Every slot of a warp with items has a mark.
+        unsafe {
+            let slot = |step: u32| word(span.slot(step)).load() & SLOT_MASK;
+            if span.fills_warp(count) && (!T::PRESENT || hop.tag_is_value) {
+                let items = Registers::from_fn(count, |step| self.tile.at(slot(step)).item());
+                store_items(self.order, hop, count, &items, self.start, |step| span.slot(step));
+            } else if self.warp_has_items() {
+                let place = |step: u32| Place { slot: slot(step), ..span.place(step) };
+                store_any(self.order, hop, self.tile, count.get(), place, |place, tag| hop.value_from(place, tag));
+            }
+        }
+    }
+}
+
+/// Odd-even transposition over the words of a whole warp, `N` in each lane. It sorts every run of up to `rounds` words
+/// that is in order with all words outside it.
+#[inline(always)]
+unsafe fn swap_neighbours<const N: usize>(mut words: [u32; N], rounds: u32) -> [u32; N] {
+    let order_pairs = |words: &mut [u32; N], first: usize| {
+        for pair in 0..(N - first) / 2 {
+            let (a, b) = (words[first + 2 * pair], words[first + 2 * pair + 1]);
+            (words[first + 2 * pair], words[first + 2 * pair + 1]) = (a.min(b), a.max(b));
+        }
+    };
+    for _ in 0..rounds.div_ceil(2) {
+        order_pairs(&mut words, 0);
+        // SAFETY: all lanes loop alike.
+        let (below, above) =
+            unsafe { (warp::shuffle(words[N - 1], lane_id().wrapping_sub(1)), warp::shuffle(words[0], lane_id() + 1)) };
+        order_pairs(&mut words, 1);
+        words[0] = if lane_id() > 0 { words[0].max(below) } else { words[0] };
+        words[N - 1] = if lane_id() < WARP - 1 { words[N - 1].min(above) } else { words[N - 1] };
+    }
+    words
 }

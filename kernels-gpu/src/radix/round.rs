@@ -1,9 +1,9 @@
 //! What the kernels of one round share.
 
-use super::digit::{Scale, Splitters};
-use crate::block::Route;
+use super::digit::{Digits, Split, kind};
+use crate::block::{Hop, Route};
 use crate::order::{Bits, RadixOrder};
-use crate::simt::thread::{block_idx, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::{Address, Global, Shared};
 
 /// The most digits. Every kernel of a round has at least this many threads in a block, one to look after each digit.
@@ -23,23 +23,14 @@ pub struct Bucket {
     pub high: u128,
 }
 
-impl Bucket {
-    /// Reads only `low` and `high`, while another block may be writing the other fields.
-    #[inline(always)]
-    pub(super) unsafe fn codes(bucket: Global<Self>) -> (u128, u128) {
-        // SAFETY: the caller's address is that of a bucket.
-        unsafe { (bucket.cast().at(1).load(), bucket.cast().at(2).load()) }
-    }
-}
-
-/// The buckets of a round: those that the last round made, or the whole array.
+/// The buckets of a round: those that the last round made, or the rows.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Buckets {
-    /// The table, or null for the whole array.
+    /// The table, or null for the rows.
     pub table: Global<Bucket>,
-    /// The length of the array.
-    pub len: u64,
+    /// The length of a row.
+    pub row_len: u64,
 }
 
 impl Buckets {
@@ -47,34 +38,40 @@ impl Buckets {
     /// There is a bucket with this index.
     #[inline(always)]
     pub(super) unsafe fn get(&self, order: &impl RadixOrder, index: u32) -> Bucket {
+        let (start, len) = (u64::from(index) * self.row_len, self.row_len);
         match self.table.is_null() {
-            true => Bucket { start: 0, len: self.len, low: 0, high: order.greatest_code().widen() },
+            true => Bucket { start, len, low: 0, high: order.greatest_code().widen() },
             // SAFETY: the caller's contract.
             false => unsafe { self.table.at(index.into()).load() },
         }
     }
 }
 
-/// How one bucket is split.
-#[derive(Clone, Copy, Default)]
+/// The positions in each row that must get their sorted items. Buckets that lie outside them are not sorted further.
+#[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Split {
-    /// The bucket.
-    pub bucket: Bucket,
-    /// The range of codes that the digits share evenly...
-    pub range: [u128; 2],
-    /// ...unless this is set, and splitters decide.
-    pub by_splitters: u32,
-    /// The number of digits. With one, the bucket is only copied.
-    pub fan: u32,
-    /// The bucket's sections start at this one of the round's.
-    pub first_section: u32,
-    /// Their number.
-    pub sections: u32,
-    /// The blocks that share them start at this one.
-    pub first_block: u32,
-    /// Their number.
-    pub blocks: u32,
+pub struct Wanted {
+    /// The first position.
+    pub from: u64,
+    /// The one after the last.
+    pub to: u64,
+    /// Whether other buckets must still reach the output, as if their keys tied.
+    pub keeps_rest: u32,
+}
+
+/// Consecutive sections of one bucket, which one block counts. A section is a tile of the scatter.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct Stretch {
+    pub(super) start: u64,
+    pub(super) bucket_start: u64,
+    pub(super) len: u32,
+    /// The bucket's index.
+    pub(super) owner: u32,
+    /// The bucket's first stretch.
+    pub(super) first: u32,
+    /// The one after its last.
+    pub(super) end: u32,
 }
 
 /// One round: it turns each bucket into up to `stride` smaller ones.
@@ -89,110 +86,97 @@ pub struct Round {
     pub last_stage: u32,
     /// What it splits.
     pub buckets: Buckets,
-    /// What it makes: `stride` entries for each bucket, some of them empty.
+    /// What it makes: `stride` entries for each bucket, some of them empty. If null, the digit is byte number `stage`
+    /// of the code, and the round keeps the order of items with the same digit.
     pub children: Global<Bucket>,
-    /// At most [`FAN`].
-    pub stride: u32,
+    /// Which children matter.
+    pub wanted: Wanted,
     /// A bucket gets a digit for every so many items, up to the stride.
     pub child_len: u64,
-    /// Digits are counted for each section of this many items.
+    /// At most [`FAN`].
+    pub stride: u32,
+    /// The length of a section.
     pub section_len: u32,
-    /// The most sections that a block takes.
-    pub sections_per_block: u32,
-    /// The size of an entry of `counts`: 4 or 8.
-    pub count_bytes: u32,
-    /// For each bucket.
-    pub splits: Global<Split>,
-    /// [`FAN`] codes for each bucket.
-    pub splitters: Address,
-    /// The number of sections in the high word and of blocks in the low one. It starts as zero.
-    pub totals: Global<u64>,
-    /// The bucket of each block.
-    pub owners: Global<u32>,
-    /// For each bucket, `stride` rows with an entry for each of its sections: first the digit's items in that section,
-    /// and later in all sections up to it.
-    pub counts: Address,
-}
-
-/// The work of one block. A bucket's blocks take its sections in turn, so that those which run together write next to
-/// each other. With a long stretch for each block, memory would see only short, scattered writes.
-pub(super) struct Share {
-    pub owner: u32,
-    pub split: Split,
-    /// The first of the block's sections.
-    pub first: u32,
-}
-
-impl Share {
-    /// Calls `visit` with the index, start and length of each of the block's sections.
-    #[inline(always)]
-    pub fn for_each_section(&self, round: &Round, mut visit: impl FnMut(u32, u64, u32)) {
-        let mut section = self.first;
-        while section < self.split.sections {
-            let offset = u64::from(section) * u64::from(round.section_len);
-            visit(
-                section,
-                self.split.bucket.start + offset,
-                (self.split.bucket.len - offset).min(round.section_len.into()) as u32,
-            );
-            section += self.split.blocks;
-        }
-    }
+    /// A stretch has two to this power sections. All but its last have fewer than 2^16 items together.
+    pub sections_log: u32,
+    /// The size of a curve: [`super::ChooseDigits::curve_bytes`].
+    pub curve_bytes: u32,
+    /// Room for each bucket's split: [`Self::SPLIT_BYTES`].
+    pub splits: Address,
+    /// Room for each bucket's curve or splitters: [`Self::table_bytes`].
+    pub tables: Address,
+    /// The stretches. Those of one bucket are consecutive.
+    pub stretches: Global<Stretch>,
+    /// Their number, which starts as zero.
+    pub listed: Global<u64>,
+    /// `stride` entries for each stretch: first each digit's items in it, and later in all stretches up to it.
+    pub counts: Global<u64>,
+    /// `stride` entries for each section but the first of a stretch: each digit's items earlier in the stretch.
+    pub earlier: Global<u16>,
 }
 
 impl Round {
-    /// Where the counts of one digit of a bucket start.
+    /// The size of the widest split.
+    pub const SPLIT_BYTES: u64 = size_of::<Split<u128>>() as u64;
+
+    /// The size of a bucket's table.
     #[inline(always)]
-    pub(super) fn row(&self, split: &Split, digit: u32) -> Address {
-        let entry =
-            u64::from(split.first_section) * u64::from(self.stride) + u64::from(digit) * u64::from(split.sections);
-        self.counts.at(entry * u64::from(self.count_bytes))
+    pub fn table_bytes(curve_bytes: u32, code_bytes: u32) -> u32 {
+        curve_bytes.max(FAN * code_bytes)
     }
 
-    /// This block's share, if there is one left for it.
-    ///
+    #[inline(always)]
+    pub(super) fn hop(&self) -> Hop {
+        self.route.hop(self.stage, self.last_stage)
+    }
+
     /// # Safety
     /// The digits are chosen.
     #[inline(always)]
-    pub(super) unsafe fn share(&self) -> Option<Share> {
-        // SAFETY: every block below the total has an owner.
-        unsafe {
-            if block_idx() >= self.totals.load() as u32 {
-                return None;
-            }
-            let owner = self.owners.at(block_idx().into()).load();
-            let split = self.splits.at(owner.into()).load();
-            Some(Share { owner, split, first: block_idx() - split.first_block })
+    pub(super) unsafe fn stretch(&self, index: u32) -> Option<Stretch> {
+        // SAFETY: every stretch below the total is written.
+        unsafe { (index < self.listed.load() as u32).then(|| self.stretches.near(index).load()) }
+    }
+
+    /// This thread's digit in [`Self::counts`].
+    #[inline(always)]
+    pub(super) fn count_of(&self, stretch: u32) -> Global<u64> {
+        self.counts.at(u64::from(stretch) * u64::from(self.stride)).near(thread_idx())
+    }
+
+    /// This thread's digit in [`Self::earlier`].
+    #[inline(always)]
+    pub(super) fn earlier_than(&self, stretch: u32, section: u32) -> Global<u16> {
+        let row = (stretch << self.sections_log) - stretch + section - 1;
+        self.earlier.at(u64::from(row) * u64::from(self.stride)).near(thread_idx())
+    }
+
+    /// Calls `copy` with this thread's share of the pieces of a bucket's table, in global and in shared memory.
+    #[inline(always)]
+    pub(super) fn for_each_piece<B>(&self, owner: u32, digits: &Digits<B>, copy: impl Fn(Global<u128>, Shared<u128>)) {
+        let code_bytes = size_of::<B>() as u32;
+        let table = self.tables.at(u64::from(owner) * u64::from(Self::table_bytes(self.curve_bytes, code_bytes)));
+        let bytes = if digits.split.kind == kind::CURVE { self.curve_bytes } else { FAN * code_bytes };
+        const { assert!(Digits::<u32>::TABLE_BYTES <= 16 * FAN) };
+        if digits.split.kind != kind::EVEN && thread_idx() < (bytes / 16).min(block_dim()) {
+            copy(table.cast().near(thread_idx()), Shared::new(digits.table).at(thread_idx()));
         }
     }
 
-    /// Runs `work` with the bucket's digit function, after a barrier.
+    /// The bucket's digits, with their table at the offset `table`.
     ///
     /// # Safety
-    /// The whole block calls this. `room` has [`FAN`] slots.
+    /// The whole block calls this, after the digits are chosen. It holds a barrier, unless they are even.
     #[inline(always)]
-    pub(super) unsafe fn with_digits<B: Bits>(&self, share: &Share, room: Shared<B>, work: impl DigitWork<B>) {
-        let Split { range: [low, high], by_splitters, fan, .. } = share.split;
-        // SAFETY: the caller's contract. A bucket that goes by splitters has all of them written.
+    pub(super) unsafe fn digits<B: Bits>(&self, owner: u32, table: u32) -> Digits<B> {
+        // SAFETY: the caller's contract.
         unsafe {
-            if by_splitters != 0 && thread_idx() < FAN {
-                let splitters = self.splitters.cast::<B>().at(u64::from(share.owner) * u64::from(FAN));
-                room.at(Splitters::<B>::slot(thread_idx())).store(splitters.near(thread_idx()).load());
+            let digits = Digits { split: self.splits.cast::<Split<B>>().near(owner).load(), table };
+            if digits.split.kind != kind::EVEN {
+                self.for_each_piece(owner, &digits, |global, shared| shared.store(global.load()));
+                sync_threads();
             }
-            sync_threads();
-            if by_splitters != 0 {
-                work.run(|code| Splitters(room).of(code));
-            } else {
-                let scale = Scale::new(B::truncate(low), B::truncate(high), fan);
-                work.run(|code| scale.of(code));
-            }
+            digits
         }
     }
-}
-
-/// Work that is compiled once for each kind of digit.
-pub(super) trait DigitWork<B> {
-    /// # Safety
-    /// The whole block calls this.
-    unsafe fn run(self, digit: impl Fn(B) -> u32 + Copy);
 }

@@ -1,21 +1,15 @@
-//! Chooses each bucket's digit from a sample, and shares the bucket among blocks.
+//! Fits a digit to a sample of a bucket: the cheapest kind that spreads the sample evenly.
 
-use super::digit::{Scale, least_code};
-use super::{Bucket, FAN, Round, Split};
-use crate::block::block_range;
-use crate::entry::{Kernel, Run};
+use super::digit::{Digits, Split, kind, splitter_slot};
+use super::{Bucket, FAN};
+use crate::block::{block_range, exclusive_sum};
 use crate::group::{Group, group_merge_sort};
 use crate::order::{Bits, Integer, RadixOrder};
-use crate::simt::Shared;
-use crate::simt::thread::{block_dim, block_idx, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::{Global, Shared, multiply_high, warp};
 use crate::thread::{Count, Item, Registers, Shape, Shaped, Tile};
 
-/// Samples for each digit.
-const OVERSAMPLING: u32 = 18;
-/// With more samples than this in one digit, five deviations above the mean, the codes are not evenly spread.
-const MOST_IN_A_DIGIT: u32 = 40;
-
-/// Each thread's share of the sample.
+/// Each thread's share of a sample.
 struct Share;
 
 impl Shaped for Share {
@@ -23,151 +17,170 @@ impl Shaped for Share {
     const SPECIALISES: bool = true;
 }
 
-/// Fills [`Round::splits`], the splitters, the owners, and the children's ranges of codes. Each bucket has a block of
-/// [`Self::THREADS`] threads with [`Self::SHARED_BYTES`].
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct ChooseDigits(pub Round);
+type Sample<B> = Registers<B, Share>;
 
-impl ChooseDigits {
-    /// Threads in a block.
-    pub const THREADS: u32 = FAN * OVERSAMPLING / Share::SHAPE.most();
-    const TILE_OFFSET: u32 = 2048 + 16;
+/// Evenness is tested on a slice for every two threads, so with 18 samples in each. This many is five deviations more.
+const MOST_IN_A_SLICE: u32 = 40;
+/// A gentle slope shows only in the sum of neighbouring slices.
+const SLICES_IN_A_BAND: u32 = 16;
+/// A quarter above the mean, which is four deviations.
+const MOST_IN_A_BAND: u32 = 360;
 
-    /// Shared memory for a block. Wide codes are sampled by their top 64 bits that vary.
-    pub const SHARED_BYTES: u32 = Self::TILE_OFFSET + (FAN * OVERSAMPLING + 1) * 8;
+/// Entries of the curve that each thread makes.
+pub const CELLS_PER_THREAD: u32 = 4;
+/// A curve's sample for each digit. Their lengths then deviate by a twelfth.
+const CURVE_SAMPLES_PER_DIGIT: u32 = 144;
+
+// Offsets in shared memory. The counts of the cells and the sorted sample take turns in the last part.
+const SLICES: u32 = 1024;
+pub const TABLE: u32 = SLICES + 4 * FAN;
+const REST: u32 = TABLE + Digits::<u32>::TABLE_BYTES;
+
+/// Shared memory for a block of `threads` threads.
+#[inline(always)]
+pub const fn shared_bytes(threads: u32) -> u32 {
+    REST + 8 * (threads * Share::SHAPE.most() + 2)
 }
 
-impl Kernel for ChooseDigits {
-    const NAME: &str = "choose_digits";
+/// The whole block calls each method, and the methods part their phases with barriers.
+pub struct Sampler<'a, O: RadixOrder> {
+    pub order: &'a O,
+    /// The bucket's first key.
+    pub keys: Global<O::Stored>,
+    pub bucket: Bucket,
+    pub fan: u32,
 }
 
-impl<O: RadixOrder> Run<O, ()> for ChooseDigits {
-    const REGISTERS: u32 = if size_of::<O::Code>() <= 8 { 64 } else { 128 };
-
+impl<O: RadixOrder> Sampler<'_, O> {
+    /// Ends with a barrier after any table.
     #[inline(always)]
-    unsafe fn run(&self, order: &O) {
-        let (round, digit, owner) = (&self.0, thread_idx(), u64::from(block_idx()));
-        // SAFETY: the whole block branches alike, and writes only its own bucket's entries.
+    pub unsafe fn digits(&self) -> Digits<O::Code> {
+        let (count, slices) = (Count::<Share>::most(), block_dim() / 2);
+        let known = (O::Code::truncate(self.bucket.low), O::Code::truncate(self.bucket.high));
+        // SAFETY: the type's rule.
         unsafe {
-            let bucket = round.buckets.get(order, block_idx());
-            let (low, high) = (O::Code::truncate(bucket.low), O::Code::truncate(bucket.high));
-            // If each code can have a digit of its own, that sorts the bucket for good.
-            let is_narrow = high.wrapping_sub(low).widen() < round.stride.into();
-            let fan = match is_narrow {
-                true => high.wrapping_sub(low).widen() as u32 + 1,
-                false => bucket.len.div_ceil(round.child_len).clamp(1, round.stride.into()) as u32,
-            };
-            let mut split = Split { bucket, range: [bucket.low, bucket.high], fan, ..Split::default() };
-            let splitters = if fan > 1 && !is_narrow { self.sample(order, &mut split) } else { None };
-
-            if digit < round.stride {
-                let [first, last] = splitters.unwrap_or_else(|| even_share::<O::Code>(&split, digit));
-                let child = Bucket { start: 0, len: 0, low: first.widen(), high: last.widen() };
-                round.children.at(owner * u64::from(round.stride) + u64::from(digit)).store(child);
-            }
-            if let Some([_, last]) = splitters.filter(|_| digit < FAN) {
-                round.splitters.cast::<O::Code>().at(owner * u64::from(FAN) + u64::from(digit)).store(last);
-            }
-
-            let first_block = Shared::<u32>::new(2048);
-            split.sections = bucket.len.div_ceil(round.section_len.into()) as u32;
-            split.blocks = split.sections.div_ceil(round.sections_per_block);
-            if digit == 0 {
-                let before = round.totals.atomic_add(u64::from(split.sections) << 32 | u64::from(split.blocks));
-                (split.first_section, split.first_block) = ((before >> 32) as u32, before as u32);
-                round.splits.at(owner).store(split);
-                first_block.store(split.first_block);
-            }
-            sync_threads();
-            let mut block = digit;
-            while block < split.blocks {
-                round.owners.near(first_block.load() + block).store(block_idx());
-                block += block_dim();
-            }
-        }
-    }
-}
-
-impl ChooseDigits {
-    /// Narrows the split's range to the sample's. If that would leave digits uneven, it switches to splitters, and
-    /// returns the codes of this thread's digit.
-    #[inline(always)]
-    unsafe fn sample<O: RadixOrder>(&self, order: &O, split: &mut Split) -> Option<[O::Code; 2]> {
-        let (round, Split { bucket, fan, .. }, count) = (&self.0, *split, Count::<Share>::most());
-        let (known_low, known_high) = (O::Code::truncate(bucket.low), O::Code::truncate(bucket.high));
-        let (keys, samples) =
-            (round.route.hop(round.stage, round.last_stage).from.keys.cast().at(bucket.start), fan * OVERSAMPLING);
-        let (tally, first) = (Shared::<u32>::new(1024), thread_idx() * count.get());
-        // SAFETY: samples lie inside the bucket. The whole block branches alike, and barriers part the phases.
-        unsafe {
-            // One sample from each stretch, at a scrambled place, so that periodic input doesn't fool it.
-            let codes = Registers::from_fn(count, |index| {
-                let sample = (first + index).min(samples - 1);
-                let place = u64::from(sample) << 8
-                    | u64::from((sample.wrapping_mul(0x9E37_79B9) >> 15).wrapping_mul(0x85EB_CA6B) >> 24);
-                order.code(&order.encode(keys.at(place * bucket.len / (u64::from(samples) << 8)).load()))
-            });
-            let (mut low, mut high) = (codes.get(0), codes.get(0));
-            count.for_each(|index| (low, high) = (low.min(codes.get(index)), high.max(codes.get(index))));
-            if thread_idx() < FAN {
-                tally.at(thread_idx()).store(0);
-            }
-            let (low, high) = block_range(low, high, Shared::new(0));
+            let sample = self.draw(0);
+            let (mut low, mut high) = (sample.get(0), sample.get(0));
+            count.for_each(|index| (low, high) = (low.min(sample.get(index)), high.max(sample.get(index))));
+            let sampled = block_range(low, high, Shared::new(0));
 
             // The known range has no outliers, so it is better if it is about as tight.
-            let known = known_high.wrapping_sub(known_low);
-            let fills_known = high.wrapping_sub(low) >= known.wrapping_sub(known >> 4);
-            let (from, to) = if fills_known { (known_low, known_high) } else { (low, high) };
-            let (scale, mut is_uneven) = (Scale::new(from, to, fan), false);
-            count.for_each(|index| {
-                is_uneven |=
-                    first + index < samples && tally.at(scale.of(codes.get(index))).atomic_add(1) >= MOST_IN_A_DIGIT
-            });
-            split.range = [from.widen(), to.widen()];
-            if !sync_threads_or(is_uneven) {
-                return None;
+            let width = |(low, high): (O::Code, O::Code)| high.wrapping_sub(low);
+            let range = if width(sampled) >= width(known).wrapping_sub(width(known) >> 4) { known } else { sampled };
+            let sliced = Split::new(kind::EVEN, slices, range, slices);
+            if is_even(|index| sliced.part(sample.get(index))) {
+                return Digits { split: Split::new(kind::EVEN, self.fan, range, self.fan), table: TABLE };
             }
+            let curve = self.curve(range, &sample);
+            if is_even(|index| multiply_high(curve.along_curve(sample.get(index)), slices)) {
+                return curve;
+            }
+            self.splitters(known, sampled, &sample)
+        }
+    }
 
-            // Splitters: sort the sample, as offsets of at most 64 bits.
-            let dropped = (O::Code::BITS - high.wrapping_sub(low).leading_zeros()).saturating_sub(64);
-            let (tile, block, ascending) =
-                (Tile::<u64, ()>::new(Self::TILE_OFFSET), Group::of_block(), Integer::ASCENDING);
+    /// One code from each of many equal parts of the bucket, at a scrambled place, so that periodic input doesn't fool it.
+    #[inline(always)]
+    unsafe fn draw(&self, batch: u32) -> Sample<O::Code> {
+        let count = Count::<Share>::most();
+        let step = self.bucket.len as f64 / f64::from((block_dim() * count.get()) << 16);
+        Registers::from_fn(count, |index| {
+            let part = index * block_dim() + thread_idx();
+            let scrambled = ((part + (batch << 16)).wrapping_mul(0x9E37_79B9) >> 15).wrapping_mul(0x85EB_CA6B) >> 16;
+            let place = (f64::from(part << 16 | scrambled) * step) as u64;
+            // SAFETY: the place is inside the bucket.
+            self.order.code(&self.order.encode(unsafe { self.keys.at(place.min(self.bucket.len - 1)).load() }))
+        })
+    }
+
+    /// Counts a larger sample into cells, and sums them.
+    #[inline(always)]
+    unsafe fn curve(&self, range: (O::Code, O::Code), first: &Sample<O::Code>) -> Digits<O::Code> {
+        let (count, cells) = (Count::<Share>::most(), Shared::<u32>::new(REST));
+        let split = Split::new(kind::CURVE, self.fan, range, CELLS_PER_THREAD * block_dim() - 1);
+        let mine = Shared::<[u32; CELLS_PER_THREAD as usize]>::new(REST).at(thread_idx());
+        let batch_len = block_dim() * count.get();
+        // SAFETY: the type's rule. The split has fewer cells than the threads have counters.
+        unsafe {
+            mine.store([0; _]);
+            sync_threads();
+            let add =
+                |sample: &Sample<O::Code>| count.for_each(|index| cells.at(split.part(sample.get(index))).increment());
+            add(first);
+            let mut batches = 1;
+            while batches * batch_len < self.fan * CURVE_SAMPLES_PER_DIGIT {
+                add(&self.draw(batches));
+                batches += 1;
+            }
+            sync_threads();
+
+            let (counts, unit) = (mine.load(), f32::from(u16::MAX) / (batches * batch_len) as f32);
+            let mut below = exclusive_sum(counts[0] + counts[1] + counts[2] + counts[3], Shared::new(0));
+            for cell in 0..CELLS_PER_THREAD {
+                Shared::new(TABLE).at(CELLS_PER_THREAD * thread_idx() + cell).store((below as f32 * unit) as u16);
+                below += counts[cell as usize];
+            }
+            sync_threads();
+        }
+        Digits { split, table: TABLE }
+    }
+
+    /// Sorts the sample, as offsets of at most 64 bits, and ends each digit at one of its codes.
+    #[inline(always)]
+    unsafe fn splitters(
+        &self,
+        known: (O::Code, O::Code),
+        (low, high): (O::Code, O::Code),
+        sample: &Sample<O::Code>,
+    ) -> Digits<O::Code> {
+        let (count, fan, digit) = (Count::<Share>::most(), self.fan, thread_idx());
+        let (tile, block, ascending) = (Tile::<u64, ()>::new(REST), Group::of_block(), Integer::ASCENDING);
+        let dropped = (O::Code::BITS - high.wrapping_sub(low).leading_zeros()).saturating_sub(64);
+        let samples = block_dim() * count.get();
+        // SAFETY: the type's rule. Every slot of the tile gets a sample.
+        unsafe {
             count.for_each(|index| {
-                tile.at(first + index)
-                    .put(Item { key: (codes.get(index).wrapping_sub(low) >> dropped).widen() as u64, tag: () })
+                let key = (sample.get(index).wrapping_sub(low) >> dropped).widen() as u64;
+                tile.at(thread_idx() * count.get() + index).put(Item { key, tag: () })
             });
             block.finish_load(&ascending, tile, count, false);
             group_merge_sort(&ascending, block, tile, samples, count, false);
 
-            // Digit `d` ends at a sample. Where two end at the same code, the first ends just before it instead, so
-            // that a frequent code has a digit to itself and is then sorted for good.
-            let sampled = |digit: u32| match digit + 1 < fan {
+            let end = |digit: u32| match digit + 1 < fan {
                 true => O::Code::truncate(
-                    low.widen() + (u128::from(tile.at((digit + 1) * OVERSAMPLING - 1).item().key) << dropped),
+                    low.widen() + (u128::from(tile.at((digit + 1) * samples / fan - 1).item().key) << dropped),
                 ),
-                false => known_high,
+                false => known.1,
             };
-            let last = |digit: u32| {
+            if digit < FAN {
+                // Where two digits end at the same code, the first ends just before it instead, so that a frequent
+                // code has a digit to itself and is then sorted for good.
+                let code = end(digit);
                 let starts_a_repeat =
-                    sampled(digit) == sampled(digit + 1) && (digit == 0 || sampled(digit - 1) < sampled(digit));
-                if starts_a_repeat && digit + 1 < fan && sampled(digit) > known_low {
-                    sampled(digit).previous()
-                } else {
-                    sampled(digit)
-                }
-            };
-            split.by_splitters = 1;
-            Some([if thread_idx() == 0 { known_low } else { last(thread_idx() - 1).next() }, last(thread_idx())])
+                    digit + 1 < fan && code == end(digit + 1) && (digit == 0 || end(digit - 1) < code);
+                let splitter = if starts_a_repeat && code > known.0 { code.previous() } else { code };
+                Shared::new(TABLE).at(splitter_slot(digit)).store(splitter);
+            }
+            sync_threads();
         }
+        Digits { split: Split::new(kind::SPLITTERS, fan, known, 1), table: TABLE }
     }
 }
 
-/// The lowest and highest code that get `digit` when the split's range is shared evenly. Junk if none does.
+/// Whether no slice, and no band of slices, gets too many of the samples. Ends with a barrier.
 #[inline(always)]
-fn even_share<B: Bits>(split: &Split, digit: u32) -> [B; 2] {
-    let (low, high) = (B::truncate(split.bucket.low), B::truncate(split.bucket.high));
-    let scale = Scale::new(B::truncate(split.range[0]), B::truncate(split.range[1]), split.fan);
-    let first_of = |digit: u32| least_code(low, high, |code| scale.of(code) >= digit);
-    [first_of(digit), if scale.of(high) <= digit { high } else { first_of(digit + 1).previous() }]
+unsafe fn is_even(slice_of: impl Fn(u32) -> u32) -> bool {
+    let (slices, has_slice) = (Shared::<u32>::new(SLICES), thread_idx() < block_dim() / 2);
+    // SAFETY: the whole block is here, the caller's slices are below half of its threads, and barriers part the phases.
+    unsafe {
+        if has_slice {
+            slices.at(thread_idx()).store(0);
+        }
+        sync_threads();
+        Count::<Share>::most().for_each(|index| slices.at(slice_of(index)).increment());
+        sync_threads();
+        let in_slice = if has_slice { slices.at(thread_idx()).load() } else { 0 };
+        let in_band = warp::reduce(in_slice, SLICES_IN_A_BAND, |a, b| a + b);
+        !sync_threads_or(in_slice > MOST_IN_A_SLICE || in_band > MOST_IN_A_BAND)
+    }
 }

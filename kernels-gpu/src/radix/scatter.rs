@@ -1,34 +1,70 @@
-//! Moves each section's items to their digits' buckets, a tile at a time. Tiles are ordered by digit on chip first, so
-//! that the stores come in runs.
+//! Moves each section's items to their digits' buckets. They are ordered by digit on chip first, so that the stores come
+//! in runs. Blocks take the sections in order, so those that run together write next to each other.
 
-use super::round::{DigitWork, Share};
+use super::digit::Digits;
 use super::tuning::ScatterShape;
-use super::{Bucket, FAN, Round, Split};
-use crate::block::{Hop, Place, Span, exclusive_sum, load_items, store_tile};
+use super::{FAN, Round, Stretch};
+use crate::block::{Hop, Place, Span, exclusive_sum, prefetch, store_any, store_items};
 use crate::entry::{Kernel, Run};
-use crate::order::{Bits, RadixOrder};
-use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
+use crate::order::RadixOrder;
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Shared, opaque, pin};
-use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile, partition_point};
+use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
 
 /// If this many lanes share a digit, their atomics would queue for longer than voting takes.
 const CROWDED_LANES: u32 = 8;
 
-/// Writes the round's output and the children's positions. A block has [`Self::table_bytes`] of shared
-/// memory, and more for its threads' items.
+// Offsets in shared memory, after the room for a sum.
+/// For each digit: its items in earlier sections of the bucket, and later the offset in the bucket that slot 0 would go to.
+const BASES: u32 = 256;
+/// For each digit: its items in the whole bucket.
+const TOTALS: u32 = BASES + 8 * FAN;
+const TABLE: u32 = TOTALS + 8 * FAN;
+/// For each warp and digit: first the count, then the first slot.
+const COUNTERS: u32 = TABLE + Digits::<u32>::TABLE_BYTES;
+
+/// Writes the round's output and the children's positions. Each section of each stretch has a block, with
+/// [`Self::table_bytes`] of shared memory and more for its threads' items.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Scatter(pub Round);
+pub struct Scatter {
+    /// The round.
+    pub round: Round,
+    /// A block prefetches for the one this far on.
+    pub ahead: u32,
+    /// Experiment.
+    pub step: u32,
+}
+
+/// One block's items.
+#[derive(Clone, Copy)]
+struct Section {
+    stretch: Stretch,
+    start: u64,
+    len: u32,
+}
 
 impl Scatter {
-    const BASES: u32 = 256;
-    const SPLITTERS: u32 = Self::BASES + 8 * FAN;
-
     /// Shared memory for a block's tables.
     #[inline(always)]
-    pub const fn table_bytes(threads: u32, key_bytes: u32) -> u32 {
-        Self::SPLITTERS + FAN * (key_bytes + 4 * threads / WARP)
+    pub const fn table_bytes(threads: u32) -> u32 {
+        COUNTERS + 4 * FAN * (threads / WARP)
+    }
+
+    /// The block's stretch, and its section there.
+    #[inline(always)]
+    fn locate(&self, block: u32) -> (u32, u32) {
+        (block >> self.round.sections_log, block & ((1 << self.round.sections_log) - 1))
+    }
+
+    #[inline(always)]
+    unsafe fn section(&self, block: u32) -> Option<Section> {
+        let (stretch, section) = self.locate(block);
+        // SAFETY: the digits are chosen.
+        let (stretch, offset) = (unsafe { self.round.stretch(stretch) }?, section * self.round.section_len);
+        let len = stretch.len.saturating_sub(offset).min(self.round.section_len);
+        (len > 0).then_some(Section { stretch, start: stretch.start + u64::from(offset), len })
     }
 }
 
@@ -41,180 +77,132 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let (round, digit) = (&self.0, thread_idx());
+        let (round, hop, count) = (&self.round, self.round.hop(), Count::<ScatterShape<O, T>>::most());
+        let tile = Tile::<O::Key, T>::new(Self::table_bytes(block_dim()));
+        let my_counters = Shared::<u32>::new(COUNTERS).at(warp_id() * FAN);
         // SAFETY: the whole block branches alike. The counts were taken with the same digits, so every item has its own
-        // position inside the bucket.
+        // slot, and its own position inside the bucket. Barriers part the phases.
         unsafe {
-            let Some(share) = round.share() else { return };
-            let (split, hop) = (&share.split, round.route.hop(round.stage, round.last_stage));
+            let Some(Section { stretch, start, len }) = self.section(block_idx()) else { return };
+            let span = || Span::new(start, len, thread_idx(), count);
 
-            // Thread `d` finds where digit `d` starts.
-            let len = round.sum_before(split, split.sections);
-            let start = split.bucket.start + exclusive_sum(len, Shared::new(0));
-            let child =
-                round.children.at(u64::from(share.owner) * u64::from(round.stride)).near(digit.min(round.stride - 1));
-            let (low, high) = Bucket::codes(child);
-            if share.first == 0 && digit < split.fan {
-                child.cast().store([start, len]);
-            }
-
-            let codes_give_keys = !T::PRESENT && order.key_of(O::Code::ZERO).is_some();
-            if !sync_threads_or(!codes_give_keys || (len > 0 && low != high)) {
-                return fill(order, round, &hop, &share, start + len, O::Code::truncate(low));
-            }
-            let tables = Self::table_bytes(block_dim(), size_of::<O::Key>() as u32);
-            let mover = Mover::<O, T> {
-                order,
-                hop: &hop,
-                round,
-                share: &share,
-                start,
-                counters: Shared::new(Self::table_bytes(0, size_of::<O::Key>() as u32)),
-                bases: Shared::new(Self::BASES),
-                tile: Tile::new(tables),
-            };
-            round.with_digits(&share, Shared::new(Self::SPLITTERS), mover);
-        }
-    }
-}
-
-/// Writes the block's sections of the output from the counts alone, where each digit stands for one key. Thread `d` brings
-/// the end of digit `d` and its code.
-#[inline(always)]
-unsafe fn fill<O: RadixOrder>(order: &O, round: &Round, hop: &Hop, share: &Share, end: u64, code: O::Code) {
-    let (ends, codes) = (Shared::<u64>::new(Scatter::BASES), Shared::<O::Code>::new(Scatter::SPLITTERS));
-    // SAFETY: the last digit ends with the bucket, and the barrier follows the writing of the tables.
-    unsafe {
-        if thread_idx() < FAN {
-            ends.at(thread_idx()).store(end);
-            codes.at(thread_idx()).store(code);
-        }
-        sync_threads();
-        share.for_each_section(round, |_, start, len| {
-            let keys = hop.to.keys.cast::<O::Stored>().at(start);
-            let (mut digit, mut offset) =
-                (partition_point(0, FAN, |digit| ends.at(digit).load() <= start), thread_idx());
-            while offset < len {
-                let end = (ends.at(digit).load() - start).min(len.into()) as u32;
-                let key = order.decode(order.key_of(codes.at(digit).load()).unwrap_unchecked());
-                while offset < end {
-                    keys.near(offset).store(key);
-                    offset += block_dim();
-                }
-                digit += 1;
-            }
-        });
-    }
-}
-
-impl Round {
-    /// In thread `d`: the items of digit `d` in the bucket's first `sections` sections.
-    #[inline(always)]
-    unsafe fn sum_before(&self, split: &Split, sections: u32) -> u64 {
-        if thread_idx() >= split.fan || sections == 0 {
-            return 0;
-        }
-        // SAFETY: the caller's sections are the bucket's, and the counts are summed.
-        unsafe { self.row(split, thread_idx()).load_number((sections - 1).into(), self.count_bytes) }
-    }
-}
-
-struct Mover<'a, O: RadixOrder, T> {
-    order: &'a O,
-    hop: &'a Hop,
-    round: &'a Round,
-    share: &'a Share,
-    /// In thread `d`: where digit `d` starts.
-    start: u64,
-    /// For each warp and digit: first the count, then the first slot.
-    counters: Shared<u32>,
-    /// For each digit: the position that slot 0 would go to.
-    bases: Shared<u64>,
-    tile: Tile<O::Key, T>,
-}
-
-impl<O: RadixOrder, T: Tag> DigitWork<O::Code> for Mover<'_, O, T> {
-    #[inline(always)]
-    unsafe fn run(self, digit_of: impl Fn(O::Code) -> u32 + Copy) {
-        let tile_len = block_dim() * Count::<ScatterShape<O, T>>::most().get();
-        // SAFETY: the whole block loops alike.
-        self.share.for_each_section(self.round, |section, start, len| unsafe {
-            let (mut done, mut cursor) = (0, self.round.sum_before(&self.share.split, section));
-            while done < len {
-                self.move_tile(start + u64::from(done), tile_len.min(len - done), &mut cursor, digit_of);
-                done += tile_len;
-            }
-        });
-    }
-}
-
-impl<O: RadixOrder, T: Tag> Mover<'_, O, T> {
-    /// Moves `len` items from `start`. In thread `d`, `cursor` counts the bucket's earlier items of digit `d`.
-    #[inline(always)]
-    unsafe fn move_tile(&self, start: u64, len: u32, cursor: &mut u64, digit_of: impl Fn(O::Code) -> u32) {
-        let (order, hop, tile, count) = (self.order, self.hop, self.tile, Count::<ScatterShape<O, T>>::most());
-        let my_counters = self.counters.at(warp_id() * FAN);
-        let span = || Span::new(start, len, thread_idx(), count);
-        // SAFETY: the whole block is here. Ranks give each item its own slot, and barriers part the phases.
-        unsafe {
-            // Rank each item among those of its warp and digit. Spare slots repeat the last item, and rank after it.
+            // New indices count from the start of the row. Those that fit a tag are made whole here.
+            let (makes_indices, in_row) = (!hop.tag_is_value && hop.number_bytes != 0, start - stretch.bucket_start);
+            let tag_is_index = makes_indices && hop.payload.bytes == 4;
             let input = span();
-            let loaded = load_items::<O, T, _>(hop, count, |step| input.source(hop, step));
-            (0..FAN / WARP).for_each(|step| my_counters.at(step * WARP + lane_id()).store(0));
-            warp::sync_warp();
-            let mut items = Registers::<_, ScatterShape<O, T>>::zeroed();
-            let mut needs_order = T::PRESENT || len < block_dim() * count.get();
-            let mut ranks = Registers::from_fn(count, |step| {
-                let key = pin(order.encode(loaded.get(step).key));
-                items.set(step, Item { key, tag: loaded.get(step).tag });
-                needs_order |= order.may_tie_with_other_bits(&key);
-                let digit = digit_of(order.code(&key));
-                opaque(if input.place(step).valid { digit } else { FAN - 1 })
-            });
-            let is_crowded = warp::ballot(ranks.get(0) == warp::shuffle(ranks.get(0), 0)).count_ones() >= CROWDED_LANES;
-            // A digit and its rank share a register.
-            if T::PRESENT || warp::any(needs_order) || is_crowded {
-                count.for_each(|step| {
-                    ranks.set(step, opaque(ranks.get(step) + FAN * stable_rank(my_counters, ranks.get(step))))
-                });
-            } else {
-                count.for_each(|step| {
-                    ranks.set(step, opaque(ranks.get(step) + FAN * my_counters.at(ranks.get(step)).atomic_add(1)))
-                });
+            let loaded = input.items::<O, T, _>(&hop, count, if tag_is_index { in_row as u32 } else { 0 });
+            if let Some(later) = self.section(block_idx() + self.ahead).filter(|_| self.ahead > 0) {
+                prefetch::<O, T>(&hop, later.start, later.len, self.step);
             }
+            self.read_counts(&stretch);
+            for piece in 0..FAN / WARP / 4 {
+                Shared::new(COUNTERS).at((warp_id() * FAN / 4) + piece * WARP + lane_id()).store([0u32; 4]);
+            }
+            let digits = round.digits::<O::Code>(stretch.owner, TABLE);
+            warp::sync_warp();
+
+            // Rank each item among those of its warp and digit. Spare slots repeat the last item, and rank after it.
+            let is_partial = !input.fills_warp(count);
+            let mut needs_order = T::PRESENT || is_partial || (round.children.is_null() && round.stage > 0);
+            let items = Registers::from_fn(count, |step| {
+                let key = pin(order.encode(loaded.get(step).key));
+                needs_order |= order.may_tie_with_other_bits(&key);
+                Item { key, tag: loaded.get(step).tag }
+            });
+            let mut ranks = Registers::<u32, _>::zeroed();
+            digits.for_each(
+                count,
+                |step| order.code(&items.get(step).key),
+                |step, digit| ranks.set(step, opaque(digit)),
+            );
+            if is_partial {
+                count.for_each(|step| _ = (!input.place(step).valid).then(|| ranks.set(step, FAN - 1)));
+            }
+            rank(my_counters, &mut ranks, count, T::PRESENT || warp::any(needs_order));
             sync_threads();
-            self.place_digits(cursor);
+
+            self.place_digits(&stretch, in_row == 0);
             count.for_each(|step| {
                 let ranked = ranks.get(step);
                 tile.at(my_counters.at(ranked % FAN).load() + ranked / FAN).put(items.get(step));
             });
             sync_threads();
 
-            let output = span();
+            let (output, hop) = (span(), Hop { tag_is_value: hop.tag_is_value | tag_is_index, ..hop });
+            let base = |digit: u32| Shared::<u64>::new(BASES).at(digit);
+            let is_short =
+                u64::from(stretch.end - stretch.first) * u64::from(round.section_len << round.sections_log) < 1 << 32;
+            if output.fills_warp(count) && is_short && (!T::PRESENT || hop.tag_is_value) {
+                let (items, mut offsets) = (Registers::from_fn(count, |step| tile.at(output.slot(step)).item()), ranks);
+                digits.for_each(
+                    count,
+                    |step| order.code(&items.get(step).key),
+                    |step, digit| {
+                        offsets.set(step, opaque(base(digit).load_head::<u32>().wrapping_add(output.slot(step))))
+                    },
+                );
+                return store_items(order, &hop, count, &items, stretch.bucket_start, |step| offsets.get(step));
+            }
             let place = |step: u32| {
                 let place = output.place(step);
-                let base = self.bases.at(digit_of(order.code(&tile.at(place.slot).load_head()))).load();
-                Place { position: base.wrapping_add(place.slot.into()), ..place }
+                let digit = digits.of(order.code(&tile.at(place.slot).load_head()));
+                Place {
+                    position: stretch.bucket_start + base(digit).load().wrapping_add(place.slot.into()),
+                    origin: if makes_indices { in_row } else { start },
+                    ..place
+                }
             };
-            store_tile(order, hop, tile, count, place, |place, tag| hop.value_from(place, tag));
+            store_any(order, &hop, tile, count.get(), place, |place, tag| hop.value_from(place, tag));
+        }
+    }
+}
+
+impl Scatter {
+    /// Thread `d` sets the base and the total of digit `d`.
+    #[inline(always)]
+    unsafe fn read_counts(&self, stretch: &Stretch) {
+        let (round, (index, section)) = (&self.round, self.locate(block_idx()));
+        let (mut earlier, mut total) = (0, 0);
+        // SAFETY: the counts are summed over all stretches, and only this thread uses the digit's entries.
+        unsafe {
+            if thread_idx() < round.stride {
+                let before = |stretch: u32| {
+                    let sum = round.count_of(stretch.max(1) - 1).load();
+                    if stretch == 0 { 0 } else { sum }
+                };
+                let (first, mine, end) = (before(stretch.first), before(index), before(stretch.end));
+                let within = if section == 0 { 0 } else { round.earlier_than(index, section).load() };
+                (earlier, total) = (mine - first + u64::from(within), end - first);
+            }
+            if thread_idx() < FAN {
+                Shared::<u64>::new(BASES).at(thread_idx()).store(earlier);
+                Shared::<u64>::new(TOTALS).at(thread_idx()).store(total);
+            }
         }
     }
 
-    /// Turns the warps' counts into slots, and sets the bases. Ends with a barrier.
+    /// Turns the warps' counts into slots, and completes the bases. The block that `leads` its bucket also places the
+    /// children. Ends with a barrier.
     #[inline(always)]
-    unsafe fn place_digits(&self, cursor: &mut u64) {
+    unsafe fn place_digits(&self, stretch: &Stretch, leads: bool) {
         let (digit, warps) = (opaque(thread_idx()), if thread_idx() < FAN { block_dim() / WARP } else { 0 });
-        let counter = |warp: u32| self.counters.at(warp * FAN + digit);
+        let counter = |warp: u32| Shared::<u32>::new(COUNTERS).at(warp * FAN + digit);
         // SAFETY: the whole block is here, after a barrier, and each digit has one thread.
         unsafe {
             // Blocks have a multiple of eight warps, and eight loads at once hide each other's latency.
             let eight =
                 |first: u32| -> [u32; 8] { core::array::from_fn(|warp| counter(8 * first + warp as u32).load()) };
-            let total: u32 = (0..warps / 8).map(eight).map(|counts| (0..8).map(|warp| counts[warp]).sum::<u32>()).sum();
-            let mut slot = exclusive_sum(total, Shared::new(0));
+            let here: u32 = (0..warps / 8).map(eight).map(|counts| (0..8).map(|warp| counts[warp]).sum::<u32>()).sum();
+            let total = if digit < FAN { Shared::<u64>::new(TOTALS).at(digit).load() } else { 0 };
+            // One sum serves the bucket and the section, which has fewer than 2^16 slots.
+            let before = exclusive_sum(total << 16 | u64::from(here), Shared::new(0));
+            let (offset, mut slot) = (before >> 16, u32::from(before as u16));
             if digit < FAN {
-                self.bases.at(digit).store((self.start + *cursor).wrapping_sub(slot.into()));
-                *cursor += u64::from(total);
+                let base = Shared::<u64>::new(BASES).at(digit);
+                base.store((base.load() + offset).wrapping_sub(slot.into()));
+            }
+            if leads && total > 0 && !self.round.children.is_null() {
+                self.place_child(stretch.owner, stretch.bucket_start + offset, total);
             }
             for first in 0..warps / 8 {
                 let counts = eight(first);
@@ -226,20 +214,41 @@ impl<O: RadixOrder, T: Tag> Mover<'_, O, T> {
             sync_threads();
         }
     }
+
+    /// Completes the child of this thread's digit, which stays empty if nothing needs it.
+    #[inline(always)]
+    unsafe fn place_child(&self, owner: u32, start: u64, len: u64) {
+        let (round, wanted) = (&self.round, self.round.wanted);
+        let child = round.children.at(u64::from(owner) * u64::from(round.stride)).near(thread_idx());
+        let in_row = start % round.buckets.row_len.max(1);
+        let is_wanted = in_row < wanted.to && in_row + len > wanted.from;
+        // SAFETY: the digit has items, so it is below the stride. No other block touches the child.
+        unsafe {
+            if is_wanted || wanted.keeps_rest != 0 {
+                child.cast().store([start, len]);
+            }
+            if !is_wanted {
+                child.cast::<u128>().at(2).store(child.cast().at(1).load());
+            }
+        }
+    }
 }
 
-/// Counts each lane's digit, and returns its rank, which rises with the lane.
+/// Counts each of the thread's digits, and adds `FAN` times its rank to it. If `in_order`, ranks rise with the slot.
 #[inline(always)]
-unsafe fn stable_rank(counters: Shared<u32>, digit: u32) -> u32 {
+unsafe fn rank<S: Shaped>(counters: Shared<u32>, digits: &mut Registers<u32, S>, count: Count<S>, in_order: bool) {
     // SAFETY: all lanes are here, and the counters are the warp's own.
     unsafe {
-        // One vote a bit beats `match`, whose time grows with the number of distinct values.
-        let mut peers = u32::MAX;
-        for bit in 0..FAN.ilog2() {
-            let is_set = digit >> bit & 1 == 1;
-            let votes = warp::ballot(is_set);
-            peers &= if is_set { votes } else { !votes };
+        if in_order || warp::ballot(digits.get(0) == warp::shuffle(digits.get(0), 0)).count_ones() >= CROWDED_LANES {
+            count.for_each(|step| {
+                let digit = digits.get(step);
+                digits.set(step, opaque(digit + FAN * warp::take_tickets(counters.at(digit), warp::match_byte(digit))))
+            });
+        } else {
+            count.for_each(|step| {
+                let digit = digits.get(step);
+                digits.set(step, opaque(digit + FAN * counters.at(digit).atomic_add(1)))
+            });
         }
-        warp::take_tickets(counters.at(digit), peers)
     }
 }

@@ -15,12 +15,14 @@ pub const fn scatter_shape(item_bytes: usize) -> Shape {
     }
 }
 
-/// The finish keeps its state in shared memory. Registers matter only where it falls back to merging.
+/// A thread of the finish holds a word for each item. Four times an odd count lets it move them 16 bytes at a time with
+/// no bank conflicts.
 pub const fn finish_shape(item_bytes: usize) -> Shape {
     match item_bytes {
-        ..=4 => Shape::new(&[9, 17, 21], 80),
-        5..=12 => Shape::new(&[5, 9, 11], 64),
-        _ => Shape::new(&[3, 7], 64),
+        ..=4 => Shape::new(&[12], 40),
+        5..=8 => Shape::new(&[12], 48),
+        9..=12 => Shape::new(&[12], 64),
+        _ => Shape::new(&[12], 96),
     }
 }
 
@@ -36,5 +38,4 @@ pub struct FinishShape<O, T>(PhantomData<(O, T)>);
 
 impl<O: KeyOrder, T: Tag> Shaped for FinishShape<O, T> {
     const SHAPE: Shape = finish_shape(size_of::<Slot<O::Key, T>>());
-    const SPECIALISES: bool = true;
 }

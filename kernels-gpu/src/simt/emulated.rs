@@ -42,6 +42,11 @@ pub unsafe fn match_any(value: u32) -> u32 {
     lanes_with(value, value)
 }
 
+/// [`match_any`] on a `value` below 256. It takes a vote for each bit, while that grows slower with each distinct value.
+pub unsafe fn match_byte(value: u32) -> u32 {
+    lanes_with(value & 0xFF, value & 0xFF)
+}
+
 fn lanes_with(mine: u32, wanted: u32) -> u32 {
     emulator::exchange(mine).iter().rev().fold(0, |mask, &value| mask << 1 | u32::from(value == wanted))
 }
@@ -139,3 +144,5 @@ pub unsafe fn or_shared(address: u32, value: u32) {
     // SAFETY: the caller's contract.
     unsafe { store_shared(address, value | load_shared::<u32, u32>(address)) }
 }
+
+pub unsafe fn prefetch(_: u64) {}

@@ -110,6 +110,13 @@ impl<T: Copy> Global<T> {
 }
 
 impl Address {
+    /// Starts to bring the sector at this address into the cache.
+    #[inline(always)]
+    pub unsafe fn prefetch(self) {
+        // SAFETY: the module's rule.
+        unsafe { arch::prefetch(self.0) }
+    }
+
     /// Reads an unsigned integer of 1, 2, 4 or 8 `bytes`.
     #[inline(always)]
     pub unsafe fn load_unit(self, bytes: u32) -> u64 {

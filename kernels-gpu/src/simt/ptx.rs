@@ -69,6 +69,23 @@ instructions! {
     fn shuffle(value: u32, width: u32, from: u32) -> u32 { shuffle_index(ALL_LANES, value, from, (32 - width) << 8 | 31) }
     fn ballot(vote: bool) -> u32 { vote_ballot(ALL_LANES, vote) }
     fn match_any(value: u32) -> u32 { match_any_word(ALL_LANES, value) }
+    // From Rust, each bit takes six instructions. A copy of a vote in another branch still meets the first.
+    fn match_byte(value: u32) -> u32 {
+        macro_rules! vote {
+            ($to:literal $bit:literal) => {
+                concat!("and.b32 ", $to, ", {1}, ", $bit, "; setp.ne.u32 set, ", $to, ", 0; vote.sync.ballot.b32 ", $to,
+                    ", set, -1; @!set not.b32 ", $to, ", ", $to, ";\n")
+            };
+        }
+        let peers;
+        asm!(concat!("{{ .reg .pred set; .reg .b32 a, b;\n",
+            vote!("{0}" 1), vote!("a" 2), "and.b32 {0}, {0}, a;\n",
+            vote!("a" 4), vote!("b" 8), "lop3.b32 {0}, {0}, a, b, 0x80;\n",
+            vote!("a" 16), vote!("b" 32), "lop3.b32 {0}, {0}, a, b, 0x80;\n",
+            vote!("a" 64), vote!("b" 128), "lop3.b32 {0}, {0}, a, b, 0x80; }}"),
+            out(reg32) peers, in(reg32) value, options(nomem));
+        peers
+    }
     fn add_global(address: u64, value: u64) -> u64 {
         let old;
         asm!("atom.global.add.u64 {}, [{}], {};", out(reg64) old, in(reg64) address, in(reg64) value);
@@ -81,6 +98,9 @@ instructions! {
         let value;
         asm!("ld.relaxed.gpu.global.u64 {}, [{}];", out(reg64) value, in(reg64) address);
         value
+    }
+    fn prefetch(address: u64) {
+        asm!("prefetch.global.L2 [{}];", in(reg64) address)
     }
     fn add_shared(address: u32, value: u32) -> u32 {
         let old;

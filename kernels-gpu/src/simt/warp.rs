@@ -5,7 +5,7 @@
 #![allow(clippy::missing_safety_doc, reason = "the module states the one rule")]
 
 use super::arch;
-pub use super::arch::{ballot, match_any, sync_warp};
+pub use super::arch::{ballot, match_any, match_byte, sync_warp};
 
 /// Lanes in a warp.
 pub const WARP: u32 = 32;

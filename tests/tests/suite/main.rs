@@ -21,7 +21,7 @@ mod prelude {
     pub use warpsort_tests::{for_each_key, searches, sorts, tests, with_scratch};
 
     /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-    pub const MINIATURE: &str = "radix_from_bytes=0,scatter_threads=256,finish_items=0,\
+    pub const MINIATURE: &str = "radix_from_bytes=0,scatter_threads=256,finish_threads=64,stretches=2,tally_threads=64,\
         rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
         index_from_bytes=0,lookup_from_needles=0,\
         probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";

@@ -23,7 +23,7 @@ fn every_pattern<K: TestKey>(rig: &mut Rig) {
 
 fn values_of<V: Pod>(rig: &mut Rig) {
     for (len, pattern) in
-        [(300, Pattern::Small), (5000, Pattern::Dominant), (5000, Pattern::LowEntropy), (160_000, Pattern::Random)]
+        [(300, Pattern::Small), (5000, Pattern::Dominant), (5000, Pattern::LowEntropy), (200_000, Pattern::Random)]
     {
         let keys = pattern.keys::<u32>(&mut rig.rng, len);
         [Form::Pairs, Form::PairsCopy]
@@ -61,14 +61,14 @@ tests! {
     fn capacity_and_tile_boundaries(rig) {
         rig.tune(MINIATURE);
         for form in [Form::KeysCopy, Form::Pairs] {
-            let capacity = 32 * finish_shape(item_bytes::<u32>(form)).most() as usize;
+            let capacity = 64 * finish_shape(item_bytes::<u32>(form)).most() as usize;
             around([1, 160, capacity, 3072, 4096, 8192]).into_iter().for_each(|len| check::<u32>(rig, Pattern::Random, len, form));
         }
     }
 
     fn two_rounds(rig) {
         rig.tune(rig.scale(MINIATURE, ""));
-        let len = rig.scale(160_000, 3_000_000);
+        let len = rig.scale(200_000, 3_000_000);
         for (pattern, form) in Pattern::ALL.into_iter().zip(Form::ALL.into_iter().cycle()).take(rig.scale(6, 10)) {
             check::<u64>(rig, pattern, len, form);
         }

@@ -1,0 +1,116 @@
+//! The first kernel of a round: it chooses each bucket's digit, and cuts the bucket into stretches.
+
+use super::digit::{Digits, Split};
+use super::sample::{self, Sampler};
+use super::{Bucket, Round, Stretch};
+use crate::entry::{Kernel, Run};
+use crate::order::{Bits, RadixOrder};
+use crate::simt::Shared;
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
+
+/// Fills the round's splits, tables and stretches, and the children's ranges of codes. Each bucket has a block of 256 or
+/// 512 threads with [`Self::shared_bytes`]. More threads take a larger sample.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ChooseDigits(pub Round);
+
+impl ChooseDigits {
+    /// Shared memory for a block.
+    pub const fn shared_bytes(threads: u32) -> u32 {
+        16 + sample::shared_bytes(threads)
+    }
+
+    /// The size of the curves that a block makes.
+    pub const fn curve_bytes(threads: u32) -> u32 {
+        2 * sample::CELLS_PER_THREAD * threads
+    }
+}
+
+impl Kernel for ChooseDigits {
+    const NAME: &str = "choose_digits";
+}
+
+impl<O: RadixOrder> Run<O, ()> for ChooseDigits {
+    const REGISTERS: u32 = if size_of::<O::Code>() <= 8 { 64 } else { 128 };
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let (round, owner, digit) = (&self.0, block_idx(), thread_idx());
+        // SAFETY: the whole block branches alike, and writes only its own bucket's entries.
+        unsafe {
+            let bucket = round.buckets.get(order, owner);
+            let (low, high) = (O::Code::truncate(bucket.low), O::Code::truncate(bucket.high));
+            self.list_stretches(&bucket);
+
+            let fan = bucket.len.div_ceil(round.child_len).clamp(1, round.stride.into()) as u32;
+            let plain = |split| Digits { split, table: sample::TABLE };
+            let digits = match high.wrapping_sub(low).widen() {
+                _ if round.children.is_null() => plain(Split::by_byte(low, round.stage, round.stride)),
+                // If each code can have a digit of its own, that sorts the bucket for good.
+                range if range < round.stride.into() => plain(Split::by_byte(low, 0, range as u32 + 1)),
+                _ if fan == 1 => plain(Split::new(super::digit::kind::EVEN, 1, (low, high), 1)),
+                _ => Sampler { order, keys: round.hop().from.keys.cast().at(bucket.start), bucket, fan }.digits(),
+            };
+            if digit == 0 {
+                round.splits.cast().near(owner).store(digits.split);
+            }
+            round.for_each_piece(owner, &digits, |global, shared| global.store(shared.load()));
+
+            if digit < round.stride && !round.children.is_null() {
+                let [first, last] = if bucket.len == 0 { [low; 2] } else { codes_of(&digits, digit, low, high) };
+                let child = Bucket { start: 0, len: 0, low: first.widen(), high: last.widen() };
+                round.children.at(u64::from(owner) * u64::from(round.stride)).near(digit).store(child);
+            }
+        }
+    }
+}
+
+impl ChooseDigits {
+    /// It holds one barrier.
+    #[inline(always)]
+    unsafe fn list_stretches(&self, bucket: &Bucket) {
+        let (round, first) = (&self.0, Shared::<u32>::new(sample::shared_bytes(block_dim())));
+        let stretch_len = u64::from(round.section_len << round.sections_log);
+        let count = bucket.len.div_ceil(stretch_len) as u32;
+        // SAFETY: the whole block is here, and the counter gives the bucket its own entries.
+        unsafe {
+            if thread_idx() == 0 {
+                first.store(round.listed.atomic_add(count.into()) as u32);
+            }
+            sync_threads();
+            let (first, mut index) = (first.load(), thread_idx());
+            while index < count {
+                let offset = u64::from(index) * stretch_len;
+                round.stretches.near(first + index).store(Stretch {
+                    start: bucket.start + offset,
+                    bucket_start: bucket.start,
+                    len: (bucket.len - offset).min(stretch_len) as u32,
+                    owner: block_idx(),
+                    first,
+                    end: first + count,
+                });
+                index += block_dim();
+            }
+        }
+    }
+}
+
+/// The lowest and the highest code in `low..=high` that get `digit`. Junk if none does.
+#[inline(always)]
+unsafe fn codes_of<B: Bits>(digits: &Digits<B>, digit: u32, low: B, high: B) -> [B; 2] {
+    // Each search sets the bits of a distance from one end, from the top, while it stays on its side of the digit.
+    let (range, mut from_low, mut from_high) = (high.wrapping_sub(low), B::ZERO, B::ZERO);
+    let mut bit = B::SIGN >> range.leading_zeros().min(B::BITS - 1);
+    // SAFETY: the caller's table is complete.
+    unsafe {
+        while bit != B::ZERO {
+            let (up, down) = (from_low | bit, from_high | bit);
+            let last = high.wrapping_sub(range.wrapping_sub(up.min(range)));
+            from_low = if (up <= range) & (digits.of(last) <= digit) { up } else { from_low };
+            let first = high.wrapping_sub(down.min(range));
+            from_high = if (down <= range) & (digits.of(first) >= digit) { down } else { from_high };
+            bit = bit >> 1;
+        }
+    }
+    [high.wrapping_sub(from_high), high.wrapping_sub(range.wrapping_sub(from_low))]
+}
