@@ -50,12 +50,27 @@ __global__ void fill(void* out, uint64_t len, int bytes, int pattern, uint64_t s
   }
 }
 
-__device__ unsigned long long differing;
+__device__ unsigned long long total;
 
 __global__ void compare(const uint8_t* a, const uint8_t* b, uint64_t bytes) {
   unsigned long long mine = 0;
   for (uint64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < bytes; i += gridDim.x * blockDim.x) mine += a[i] != b[i];
-  if (mine) atomicAdd(&differing, mine);
+  if (mine) atomicAdd(&total, mine);
+}
+
+// A sum of every byte, mixed with its position.
+__global__ void mix(const uint8_t* data, uint64_t bytes) {
+  unsigned long long mine = 0;
+  for (uint64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < bytes; i += gridDim.x * blockDim.x) mine += draw(data[i], i);
+  atomicAdd(&total, mine);
+}
+
+template <typename Launch>
+int total_of(unsigned long long* result, Launch launch) {
+  *result = 0;
+  if (int code = cudaMemcpyToSymbol(total, result, sizeof *result)) return code;
+  launch();
+  return cudaMemcpyFromSymbol(result, total, sizeof *result);
 }
 
 extern "C" int fill_input(void* out, uint64_t len, int bytes, int pattern, uint64_t seed) {
@@ -64,8 +79,10 @@ extern "C" int fill_input(void* out, uint64_t len, int bytes, int pattern, uint6
 }
 
 extern "C" int count_differing_bytes(const void* a, const void* b, uint64_t bytes, unsigned long long* count) {
-  *count = 0;
-  if (int code = cudaMemcpyToSymbol(differing, count, sizeof *count)) return code;
-  compare<<<4096, 256>>>((const uint8_t*)a, (const uint8_t*)b, bytes);
-  return cudaMemcpyFromSymbol(count, differing, sizeof *count);
+  return total_of(count, [=] { compare<<<4096, 256>>>((const uint8_t*)a, (const uint8_t*)b, bytes); });
+}
+
+// For a peer in another process.
+extern "C" int digest(const void* data, uint64_t bytes, unsigned long long* result) {
+  return total_of(result, [=] { mix<<<4096, 256>>>((const uint8_t*)data, bytes); });
 }

@@ -69,6 +69,11 @@ const PATTERNS: &[&str] = &[
     "{find_sorted,find}/i32/2^28/25%/{upper,clustered,outside}",
     "{find_sorted,find}/i32/{2^20/1600%,200000001/25%}",
     "find_if/u32/2^28/absent",
+    "{axis_sort,top_k}/{f32,bf16}/{2097152x32,65536x1024,16384x4096,2048x32768,64x151936,1x151936,4x16777216}/axis1",
+    "{axis_sort,top_k}/{f32,bf16}/4096x16384/axis0",
+    "{axis_sort,top_k}/f32/{100000x300,3000x10000,500x50257,8x20000}/axis1",
+    "axis_sort/c64/{524288x32,16384x1024,512x32768,1x16777216}/axis1",
+    "partition/{f32,bf16}/{2048x32768,1x32768,1024x65536,64x151936,1x151936,4x16777216}/axis1",
 ];
 
 /// Segments of one length, from 1 to 2^27: each power of two, and the lengths around every boundary between groups.

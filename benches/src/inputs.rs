@@ -29,15 +29,25 @@ pub fn is_pattern(name: &str) -> bool {
     PATTERNS.contains(&name)
 }
 
+pub fn pattern_index(name: &str) -> Result<i32> {
+    (0..)
+        .zip(PATTERNS)
+        .find(|(_, pattern)| *pattern == name)
+        .map(|(index, _)| index)
+        .with_context(|| format!("no input is named {name}"))
+}
+
 impl Bench {
     /// `len` items of the named pattern. `stream` tells apart the arrays of one case.
     pub fn generate<T: Pod>(&self, len: usize, pattern: &str, stream: u64) -> Result<Buffer<T>> {
         let buffer = self.gpu.zeros(len)?;
-        let index = PATTERNS
-            .iter()
-            .position(|name| *name == pattern)
-            .with_context(|| format!("no input is named {pattern}"))?;
-        self.peers.fill(buffer.address(), len, size_of::<T>(), index as i32, self.seed.wrapping_add(100 * stream))?;
+        self.peers.fill(
+            buffer.address(),
+            len,
+            size_of::<T>(),
+            pattern_index(pattern)?,
+            self.seed.wrapping_add(100 * stream),
+        )?;
         Ok(buffer)
     }
 }

@@ -4,8 +4,10 @@ mod cases;
 mod inputs;
 mod orders;
 mod peers;
+mod pytorch;
 mod searches;
 mod sorts;
+mod tensors;
 mod timing;
 
 use std::fmt::Write;
@@ -50,6 +52,7 @@ fn main() -> Result<()> {
         gpu: Gpu::from_stream(stream.clone())?,
         stream,
         peers: peers::Peers::open(&folder.join("libpeers.so"))?,
+        pytorch: pytorch::PyTorch::in_folder(&folder).into(),
         seed: options.seed,
         tunings: [String::new()].into_iter().chain(cases::candidates(&options.tune)).collect(),
         once: options.once,
@@ -85,6 +88,10 @@ fn main() -> Result<()> {
             .stdout;
         let mut text = format!("# card: {}\n# driver: {}\n", bench.gpu.name(), String::from_utf8_lossy(&driver).trim());
         text += &std::fs::read_to_string(folder.join("versions.txt"))?;
+        let earlier_version = earlier.lines().find_map(|line| line.strip_prefix("# PyTorch: "));
+        if let Some(version) = bench.pytorch.borrow().version.as_deref().or(earlier_version) {
+            writeln!(text, "# PyTorch: {version}")?;
+        }
         text += "case,ms,peer,peer_ms,copy_ms\n";
         kept.chain(rows.iter().map(String::as_str)).try_for_each(|row| writeln!(text, "{row}"))?;
         std::fs::write(path, text)?;
@@ -99,6 +106,7 @@ fn run(bench: &Bench, case: &Case) -> Result<Row> {
         "merge" => sorts::merge(bench, case),
         "find" | "find_sorted" => searches::run(bench, case),
         "find_if" => searches::find_if(bench, case),
+        "axis_sort" | "top_k" | "partition" => tensors::run(bench, case),
         other => bail!("no family is named {other}"),
     }
 }

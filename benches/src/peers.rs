@@ -47,6 +47,14 @@ impl Peers {
         })
     }
 
+    pub fn digest(&self, address: u64, bytes: usize) -> Result<u64> {
+        type Digest = unsafe extern "C" fn(u64, usize, *mut u64) -> i32;
+        let mut digest = 0;
+        // SAFETY: the function has this type, and the caller passes a live array.
+        check("digest", unsafe { self.0.get::<Digest>("digest")?(address, bytes, &mut digest) })?;
+        Ok(digest)
+    }
+
     pub fn differing_bytes(&self, a: u64, b: u64, bytes: usize) -> Result<u64> {
         type Compare = unsafe extern "C" fn(u64, u64, usize, *mut u64) -> i32;
         let mut count = 0;

@@ -1,17 +1,20 @@
 //! Times one case: our call under each tuning, the peers, and a plain copy. Our output must equal the peer's.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use cust::event::{Event, EventFlags};
 use cust::stream::Stream;
 use warpsort::{Buffer, Gpu};
 
 use crate::peers::{Job, Peers};
+use crate::pytorch::PyTorch;
 
 const CALLS: usize = 11;
 /// Calls this short vary more, and more of them cost nothing.
 const SHORT_MS: f32 = 0.2;
+const SHORT_ITEMS: usize = 1 << 24;
 const SHORT_CALLS: usize = 101;
 /// A peer that takes this long is timed once.
 const SLOW_PEER_MS: f32 = 30.0;
@@ -20,6 +23,7 @@ pub struct Bench {
     pub gpu: Gpu,
     pub stream: Arc<Stream>,
     pub peers: Peers,
+    pub pytorch: RefCell<PyTorch>,
     pub seed: u64,
     /// Overrides of the tuning table. Each gets a time.
     pub tunings: Vec<String>,
@@ -127,38 +131,67 @@ impl Bench {
             let ms = self.run_peer(&format!("{peer}_{}", rivals.types.replace('+', "_")), job, true)?;
             best = if ms < best.1 { (peer, ms) } else { best };
         }
-        self.against(best, expected.each_ref().map(Bytes::from), &rivals, call)
+        let check = || {
+            rivals
+                .outputs
+                .into_iter()
+                .zip(&expected)
+                .try_for_each(|(ours, theirs)| self.expect_same(ours, theirs.into()))
+        };
+        let ms = self.time_ours(rivals.outputs, rivals.restore, call, &check)?;
+        Ok(Row { ms, peer: best.0, peer_ms: best.1, copy_ms: self.copy_ms(rivals.moved_bytes)? })
     }
 
-    /// Times our call, given the peer's name, time and output.
-    pub fn against(
+    pub fn expect_same(&self, ours: Bytes, expected: Bytes) -> Result<()> {
+        let differing = self.peers.differing_bytes(ours.0, expected.0, ours.1)?;
+        ensure!(differing == 0, "{differing} bytes differ from the peer's");
+        Ok(())
+    }
+
+    /// Times our call under each tuning, and has `check` judge its `outputs`. For a call in place, `restore` is what they
+    /// hold before it.
+    pub fn time_ours(
         &self,
-        (peer, peer_ms): (&'static str, f32),
-        expected: [Bytes; 2],
-        rivals: &Rivals,
+        outputs: [Bytes; 2],
+        restore: Option<[Bytes; 2]>,
         call: Call,
-    ) -> Result<Row> {
+        check: &dyn Fn() -> Result<()>,
+    ) -> Result<Vec<f32>> {
         let copy_to_outputs =
-            |from: [Bytes; 2]| from.iter().zip(rivals.outputs).try_for_each(|(from, to)| self.copy(from.0, to));
-        let blank = self.gpu.zeros::<u8>(rivals.moved_bytes + 512)?;
+            |from: [Bytes; 2]| from.iter().zip(outputs).try_for_each(|(from, to)| self.copy(from.0, to));
+        let blank = self.gpu.zeros::<u8>(outputs[0].1.max(outputs[1].1))?;
         let mut ms = Vec::new();
         for tuning in &self.tunings {
             let gpu = self.gpu.tuned(tuning);
             copy_to_outputs([(&blank).into(); 2])?;
             let mut scratch = gpu.zeros(0)?;
             scratch = gpu.zeros(gpu.scratch_bytes(|gpu| call(gpu, &mut scratch))?)?;
-            ms.push(self.time(false, &|| rivals.restore.map_or(Ok(()), copy_to_outputs), &mut || {
-                Ok(call(&gpu, &mut scratch)?)
-            })?);
+            ms.push(
+                self.time(false, &|| restore.map_or(Ok(()), copy_to_outputs), &mut || Ok(call(&gpu, &mut scratch)?))?,
+            );
             // With some tiers switched off, the output is not meant to be complete.
-            for (ours, theirs) in rivals.outputs.iter().zip(expected).filter(|_| !tuning.contains("tiers=")) {
-                let differing = self.peers.differing_bytes(ours.0, theirs.0, ours.1)?;
-                ensure!(differing == 0, "WRONG RESULT with tuning `{tuning}`: {differing} bytes differ from {peer}'s");
+            if !tuning.contains("tiers=") {
+                check().with_context(|| format!("WRONG RESULT with tuning `{tuning}`"))?;
             }
         }
-        let half = rivals.moved_bytes / 2;
-        let second_half = Bytes(blank.address() + half.next_multiple_of(256) as u64, half);
-        let copy_ms = self.time(false, &|| Ok(()), &mut || self.copy(blank.address(), second_half))?;
-        Ok(Row { ms, peer, peer_ms, copy_ms })
+        Ok(ms)
+    }
+
+    /// The time of a copy that reads and writes this many bytes in all.
+    pub fn copy_ms(&self, moved_bytes: usize) -> Result<f32> {
+        let (room, half) = (self.gpu.zeros::<u8>(moved_bytes + 512)?, moved_bytes / 2);
+        let second_half = Bytes(room.address() + half.next_multiple_of(256) as u64, half);
+        self.time(false, &|| Ok(()), &mut || self.copy(room.address(), second_half))
+    }
+
+    /// How many calls a peer in another process should time on this many items.
+    pub fn peer_calls(&self, items: usize) -> usize {
+        if self.once {
+            1
+        } else if items < SHORT_ITEMS {
+            SHORT_CALLS
+        } else {
+            CALLS
+        }
     }
 }

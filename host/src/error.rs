@@ -34,6 +34,21 @@ pub enum Error {
     /// A radix sort's bits aren't a range within an integer key.
     #[error("can't sort `{key_type}` by bits {start}..{end}: the range must lie within an integer key")]
     BitRange { start: u32, end: u32, key_type: &'static str },
+    /// A tensor has no such axis.
+    #[error("there is no axis {axis} in a shape with {dimensions} dimensions")]
+    Axis { axis: isize, dimensions: usize },
+    /// A tensor has more items than any device could hold.
+    #[error("the shape {shape:?} has more items than any device can hold")]
+    ShapeTooLarge { shape: Vec<usize> },
+    /// Some item of a strided tensor lies outside its array.
+    #[error("the shape, strides and offset reach from item {lowest} to item {highest}, but `keys` has {len} items")]
+    Strides { lowest: i128, highest: i128, len: usize },
+    /// A partition's position lies outside the axis.
+    #[error("can't partition at {kth} along an axis of length {len}")]
+    Kth { kth: isize, len: usize },
+    /// The axis has fewer than `k` items.
+    #[error("can't take the top {k} along an axis of length {len}")]
+    TopK { k: usize, len: usize },
     /// An array is larger than any device's memory.
     #[error("`{argument}` has {len} items, which is more than any device can hold")]
     TooLarge { argument: &'static str, len: usize },

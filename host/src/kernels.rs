@@ -42,7 +42,7 @@ macro_rules! sets {
             signature: builtin::signature(stringify!($name)),
             code: Code::BuiltIn(&[$(
                 #[cfg(feature = "cuda")]
-                include_bytes!(concat!("../ptx/", stringify!($family), "_", stringify!($name), ".ptx.gz")),
+                include_bytes!(concat!("../ptx/", stringify!($family), "_", stringify!($name), ".ptx.br")),
             )*]),
         };
     )*};
@@ -88,8 +88,8 @@ pub struct Binding {
     pub(crate) stored_bytes: usize,
     /// The size of a key on chip.
     pub(crate) key_bytes: usize,
-    /// If the set has the radix kernels: the width of a code.
-    pub(crate) code_bits: Option<u32>,
+    /// For a built-in order: the width of a code.
+    pub(crate) code_bits: u32,
     /// Whether the set has the tally kernels, and only equal bits tie.
     pub(crate) can_tally: bool,
 }
@@ -103,14 +103,14 @@ impl Binding {
             state: Parameter::new(*state),
             stored_bytes: size_of::<K>(),
             key_bytes: size_of::<K>(),
-            code_bits: None,
+            code_bits: 0,
             can_tally: false,
         }
     }
 
     /// For kernels that take no order.
     pub(crate) fn plain() -> Self {
-        Self { set: &any, state: Parameter::new(()), stored_bytes: 0, key_bytes: 0, code_bits: None, can_tally: false }
+        Self { set: &any, state: Parameter::new(()), stored_bytes: 0, key_bytes: 0, code_bits: 0, can_tally: false }
     }
 
     /// The built-in order on `K`. With a key `to_find`, the state is that of the search for it instead.
@@ -136,7 +136,7 @@ impl Binding {
             _ => Self::of::<orders::int64::merge>(&int64, ordering, key),
         };
         let can_tally = size_of::<K>() <= 2 && is_coded == is_float;
-        Self { can_tally, code_bits: (!K::IS_COMPLEX).then_some(ordering.bits.1 - ordering.bits.0), ..binding }
+        Self { can_tally, code_bits: ordering.bits.1 - ordering.bits.0, ..binding }
     }
 
     fn of<O>(set: &'static KernelSet, ordering: Ordering, to_find: Option<&[u8]>) -> Self
@@ -153,7 +153,7 @@ impl Binding {
             state,
             stored_bytes: size_of::<O::Stored>(),
             key_bytes: size_of::<O::Key>(),
-            code_bits: None,
+            code_bits: 0,
             can_tally: false,
         }
     }

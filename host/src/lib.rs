@@ -13,6 +13,7 @@
 //! | Sort built-in keys | [`sort`], [`sort_pairs`], [`argsort`], or [`DeviceRadixSort`] for options |
 //! | Sort with any [`Comparator`] | [`DeviceMergeSort`], after [`instantiate!`] |
 //! | Sort many segments | [`DeviceSegmentedSort`] |
+//! | Sort, partition or take the top k along an axis | [`DeviceAxisSort`] |
 //! | Merge two sorted arrays | [`DeviceMerge`] |
 //! | Search | [`DeviceFind`] |
 //!
@@ -44,7 +45,8 @@ mod plan;
 mod stream;
 
 pub use api::{
-    DeviceFind, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Segments, argsort, sort, sort_pairs,
+    DeviceAxisSort, DeviceFind, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Segments, Top,
+    argsort, sort, sort_pairs,
 };
 pub use error::{Error, Result};
 pub use gpu::Gpu;

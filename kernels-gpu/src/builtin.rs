@@ -6,17 +6,17 @@
 macro_rules! builtin_sets {
     ($then:ident) => {
         $crate::builtin_sets! { @ $then
-            bits8 $crate::order::Narrow<u8> [radix tally]; bits16 $crate::order::Narrow<u16> [radix tally];
-            int32 $crate::order::Integer<u32> [radix]; int64 $crate::order::Integer<u64> [radix];
-            float32 $crate::order::Float<u32> [radix]; float64 $crate::order::Float<u64> [radix];
-            coded32 $crate::order::Coded<u32> [radix]; coded64 $crate::order::Coded<u64> [radix];
-            coded128 $crate::order::Coded<u128> [radix];
-            complex32 $crate::order::Complex<u32> []; complex64 $crate::order::Complex<u64> [];
+            bits8 $crate::order::Narrow<u8>, narrow; bits16 $crate::order::Narrow<u16>, narrow;
+            int32 $crate::order::Integer<u32>, wide; int64 $crate::order::Integer<u64>, wide;
+            float32 $crate::order::Float<u32>, wide; float64 $crate::order::Float<u64>, wide;
+            coded32 $crate::order::Coded<u32>, wide; coded64 $crate::order::Coded<u64>, wide;
+            coded128 $crate::order::Coded<u128>, wide;
+            complex32 $crate::order::Complex<u32>, wide; complex64 $crate::order::Complex<u64>, wide;
         }
     };
-    (@ $then:ident $($name:ident $order:ty [$($more:ident)*];)*) => {
+    (@ $then:ident $($name:ident $order:ty, $width:ident;)*) => {
         $then! {
-            $($name [merge: $order, segmented: $order, find: $order, first: $crate::find::Equal<$order> $(, $more: $order)*])*
+            $($name [merge: $order, segmented: $order, find: $order, first: $crate::find::Equal<$order>, radix: $order, $width: $order])*
             any [plain: ()]
         }
     };

@@ -99,8 +99,16 @@ macro_rules! kernel_family {
             "finish_buckets" radix::FinishBuckets, (); "finish_buckets_pairs" radix::FinishBuckets, u32;
         }
     };
-    (tally $set:tt) => {
-        $crate::entry_points! { $set "tally_keys" radix::TallyKeys, (); "repeat_keys" radix::RepeatKeys, (); }
+    (narrow $set:tt) => {
+        $crate::entry_points! { $set
+            "tally_keys" radix::TallyKeys, (); "repeat_keys" radix::RepeatKeys, ();
+            "sort_narrow_rows" axis::SortNarrowRows, (); "select" axis::Select, ();
+        }
+    };
+    (wide $set:tt) => {
+        $crate::entry_points! { $set
+            "sort_rows" axis::SortRows, (); "sort_rows_pairs" axis::SortRows, u32; "select" axis::Select, ();
+        }
     };
     (first $set:tt) => {
         $crate::entry_points! { $set "find_first" find::FindFirst, (); }
@@ -110,7 +118,7 @@ macro_rules! kernel_family {
             "count_segments" segmented::CountSegments, (); "list_segments" segmented::ListSegments, ();
             "list_ranges" segmented::ListRanges, (); "find_overlap" segmented::FindOverlap, ();
             "report_overlap" segmented::ReportOverlap, ();
-            "sum_counts" radix::SumCounts, (); "gather" gather::Gather, ();
+            "sum_counts" radix::SumCounts, (); "gather" gather::Gather, (); "move_rows" axis::MoveRows, ();
             "write_first" find::WriteFirst, (); "list_needles" find::ListNeedles, (); "look_up" find::LookUp, ();
         }
     };

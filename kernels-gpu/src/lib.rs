@@ -8,6 +8,7 @@
 #![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
 #![allow(clippy::needless_range_loop, reason = "an array stays in registers only if a counted loop indexes it")]
 
+pub mod axis;
 pub mod block;
 pub mod builtin;
 pub mod entry;

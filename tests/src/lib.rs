@@ -1,6 +1,7 @@
 //! What the tests share: a rig for either device, inputs, independent references, and users' comparators.
 #![allow(missing_docs, reason = "test support")]
 
+pub mod axis;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 pub mod keys;

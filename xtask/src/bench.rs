@@ -35,6 +35,7 @@ pub fn assemble(folder: &Path) -> Result<()> {
     let cccl = env::var_os("WARPSORT_CCCL")
         .context("set WARPSORT_CCCL to the folder that has CUB's `cub/`; `.ci/install` fetches it")?;
     fs::copy(peers(Path::new(&cccl))?, folder.join("libpeers.so"))?;
+    fs::copy(shell::path("benches/peers/pytorch.py"), folder.join("pytorch.py"))?;
     fs::copy(
         shell::build(&mut toolkit::cargo("build --release --package warpsort-benches --features cuda")?, "bench")?,
         folder.join("bench"),

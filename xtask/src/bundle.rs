@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::{bench, shell, test, toolkit};
+use crate::{bench, numpy, shell, test, toolkit};
 
 const MOST_BYTES: u64 = 50_000_000;
 
@@ -36,8 +36,9 @@ pub fn run(options: &Options) -> Result<()> {
 
 fn programs(folder: &Path) -> Result<()> {
     let add = |name: &str, program| shell::run(Command::new("strip").arg("-o").arg(folder.join(name)).arg(program));
+    numpy::cases(folder)?;
     add("suite", test::gpu_suite()?)?;
-    for example in ["triangles", "quickstart", "cudarc_interop", "graph_capture"] {
+    for example in ["triangles", "quickstart", "cudarc_interop", "graph_capture", "top_k_sampling"] {
         let mut cargo = toolkit::cargo("build --release --package warpsort --features cudarc,half,nvtx --example")?;
         add(example, shell::build(cargo.arg(example), example)?)?;
     }

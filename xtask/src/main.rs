@@ -5,6 +5,7 @@ mod bundle;
 mod charts;
 mod demo;
 mod install_check;
+mod numpy;
 mod ptx;
 mod report;
 mod sanitize;
@@ -30,6 +31,8 @@ enum Task {
         /// Only tests whose name contains this.
         filter: Option<String>,
     },
+    /// Compares the axis sort with NumPy's answers, on the emulator. It needs `python3` with NumPy.
+    Numpy,
     /// Regenerates the PTX and lists each kernel's resources, or prints one kernel.
     Ptx(ptx::Options),
     /// Times warpsort and its peers, and writes the results file.
@@ -50,6 +53,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo { file } => demo::run(file),
         Task::Test { filter } => test::run(filter),
+        Task::Numpy => numpy::run(),
         Task::Ptx(options) => ptx::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Report => report::run(),

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use brotli::enc::BrotliEncoderParams;
 use rayon::prelude::*;
 use warpsort_build::Compiler;
 use warpsort_kernels::builtin::MODULES;
@@ -54,10 +54,9 @@ pub fn run(options: &Options) -> Result<()> {
         let folder = shell::path(&format!("target/ptx/worker{}", rayon::current_thread_index().unwrap_or(0)));
         let ptx = compiler.compile(&folder, &format!("warpsort::builtin_module!({family}, {set});"))?;
         if shipped(&name).ok().as_ref() != Some(&ptx) {
-            ensure!(!options.check, "host/ptx/{name}.ptx.gz is stale. Run `cargo xtask ptx`.");
-            let mut file = GzEncoder::new(File::create(shipped_path(&name))?, Compression::best());
-            file.write_all(ptx.as_bytes())?;
-            file.finish()?;
+            ensure!(!options.check, "host/ptx/{name}.ptx.br is stale. Run `cargo xtask ptx`.");
+            let parameters = BrotliEncoderParams { quality: 11, ..Default::default() };
+            brotli::BrotliCompress(&mut ptx.as_bytes(), &mut File::create(shipped_path(&name))?, &parameters)?;
         }
         if let Some(entry) = ptx.split(ENTRY).find(|entry| entry.contains(".local")) {
             bail!("{} keeps an array in local memory. Index it only with constants.", entry_name(entry));
@@ -73,12 +72,12 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn shipped_path(module: &str) -> PathBuf {
-    shell::path(&format!("host/ptx/{module}.ptx.gz"))
+    shell::path(&format!("host/ptx/{module}.ptx.br"))
 }
 
 fn shipped(module: &str) -> Result<String> {
     let mut ptx = String::new();
-    GzDecoder::new(File::open(shipped_path(module))?).read_to_string(&mut ptx)?;
+    brotli::Decompressor::new(File::open(shipped_path(module))?, 1 << 16).read_to_string(&mut ptx)?;
     Ok(ptx)
 }
 

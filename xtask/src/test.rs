@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::{shell, toolkit};
+use crate::{numpy, shell, toolkit};
 
 /// Builds the suite with its GPU tests, which `--ignored` selects.
 pub fn gpu_suite() -> Result<PathBuf> {
@@ -19,7 +19,8 @@ pub fn run(filter: Option<String>) -> Result<()> {
     shell::run(shell::cargo("test --workspace --no-default-features").args(&filter))?;
     if toolkit::gpu_is_usable() {
         shell::run(toolkit::cargo("test --package warpsort --features half,complex")?.args(&filter))?;
-        shell::run(Command::new(gpu_suite()?).arg("--ignored").args(&filter))?;
+        let cases = numpy::cases(&shell::path("target"))?;
+        shell::run(Command::new(gpu_suite()?).env(numpy::VARIABLE, cases).arg("--ignored").args(&filter))?;
     } else {
         eprintln!("The GPU tests were not run.");
     }

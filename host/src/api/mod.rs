@@ -1,5 +1,6 @@
 //! The `Device*` types. Each call checks its arguments, has a plan made, and enqueues it.
 
+mod axis;
 mod call;
 mod find;
 mod forms;
@@ -9,6 +10,7 @@ mod operands;
 mod radix_sort;
 mod segmented;
 
+pub use axis::{DeviceAxisSort, Top};
 pub use find::DeviceFind;
 pub use merge::DeviceMerge;
 pub use merge_sort::DeviceMergeSort;

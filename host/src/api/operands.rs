@@ -7,7 +7,7 @@ use crate::plan::Plan;
 use crate::{DeviceRead, DeviceWrite, Error, Gpu, Result};
 
 /// No array is larger, which keeps all arithmetic on sizes far from overflow.
-const MOST_BYTES: u64 = 1 << 44;
+pub const MOST_BYTES: u64 = 1 << 44;
 
 /// One checked argument.
 #[derive(Clone, Copy)]

@@ -13,7 +13,7 @@ use crate::plan::{self, SortData};
 use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Result};
 
 /// Stable sort of a whole array of built-in keys. Its output equals [`DeviceMergeSort`](crate::DeviceMergeSort)'s bit for bit, and on large
-/// arrays it is faster. It hands short arrays and complex keys to the merge sort.
+/// arrays it is faster. It hands short arrays to the merge sort.
 ///
 /// ```
 /// use warpsort::{DeviceRadixSort, Gpu};

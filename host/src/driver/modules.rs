@@ -63,7 +63,10 @@ fn module_text(set: &KernelSet, symbol: &str) -> Result<String> {
         Code::Custom(ptx, _) => extract(ptx),
         Code::BuiltIn(modules) => modules.iter().find_map(|compressed| {
             let mut ptx = String::new();
-            flate2::read::GzDecoder::new(*compressed).read_to_string(&mut ptx).ok().and_then(|_| extract(&ptx))
+            brotli_decompressor::Decompressor::new(*compressed, 1 << 16)
+                .read_to_string(&mut ptx)
+                .ok()
+                .and_then(|_| extract(&ptx))
         }),
     };
     text.ok_or(Error::WrongPtx { name: set.name })

@@ -22,11 +22,7 @@ fn threads(order: &Binding, wanted: u32) -> u32 {
 pub fn search(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool) {
     // Only a built-in order may see keys that are not in the input.
     let needle_bytes = order.stored_bytes as u32;
-    if !may_use_scratch
-        || order.code_bits.is_none()
-        || needle_bytes > 2
-        || query.count < lookup_from(plan, needle_bytes)
-    {
+    if !may_use_scratch || order.code_bits == 0 || needle_bytes > 2 || query.count < lookup_from(plan, needle_bytes) {
         return search_every(plan, order, query, 1, may_use_scratch);
     }
     let (count, plain) = (1 << (8 * needle_bytes), Binding::plain());

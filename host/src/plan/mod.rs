@@ -1,13 +1,19 @@
 //! Turns a call into a list of launches. Planning is pure: it touches no device, and it sees no types.
 
+mod axis;
 pub mod find;
 pub mod merge_sort;
 mod payload;
 pub mod radix;
+mod rows;
 pub mod segmented;
+mod tensor;
 mod tuning;
 
+pub use axis::AxisJob;
 pub use payload::SortData;
+pub use rows::Task;
+pub use tensor::Layout;
 pub use tuning::{Limits, Tuning};
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::fault::{FaultSlot, Report};
@@ -107,6 +113,13 @@ impl<'a> Plan<'a> {
         let in_use = self.scratch_in_use;
         steps(self);
         self.scratch_in_use = in_use;
+    }
+
+    /// The scratch that these steps would take.
+    fn scratch_for(&self, steps: impl FnOnce(&mut Self)) -> u64 {
+        let mut trial = Self::new(self.tuning, self.fault, self.scratch);
+        steps(&mut trial);
+        trial.scratch_bytes
     }
 
     fn copy(&mut self, from: Address, to: Address, bytes: u64) {

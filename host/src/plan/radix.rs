@@ -8,7 +8,7 @@ use warpsort_kernels::radix::{
 use warpsort_kernels::simt::Global;
 
 use super::merge_sort::{self, Blocks};
-use super::{Grid, Plan, SortData};
+use super::{Grid, Plan, SortData, Tuning};
 use crate::kernels::Binding;
 
 /// Codes up to this wide take a round for each byte, and no finish.
@@ -16,17 +16,21 @@ const MOST_BYTEWISE_BITS: u32 = 16;
 
 /// Sorts the whole array.
 pub fn sort(plan: &mut Plan, data: &SortData) {
-    if data.order.code_bits == Some(0) && data.index_bytes == 0 {
+    if data.order.code_bits == 0 && data.index_bytes == 0 {
         plan.copy(data.input.keys, data.output.keys, data.len * data.order.stored_bytes as u64);
         return plan.copy(data.input.values, data.output.values, data.len * data.value_bytes);
     }
     data.sort_with(plan, sort_array);
 }
 
+/// Whether a single array is worth rounds. A small sort waits for launches, and the merge sort has fewer.
+pub(super) fn is_large(tuning: &Tuning, data: &SortData) -> bool {
+    data.len * u64::from(data.item_bytes()) >= tuning.radix_from_bytes.into()
+}
+
 /// Sorts an array that isn't empty, moving its values in every pass.
 pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
-    // A small sort waits for launches, and the merge sort has fewer.
-    if data.order.code_bits.is_none() || data.len * u64::from(data.item_bytes()) < plan.tuning.radix_from_bytes.into() {
+    if !is_large(plan.tuning, data) {
         merge_sort::sort_array(plan, data)
     } else if data.order.can_tally && !data.tagged() {
         sort_by_tally(plan, data)
@@ -39,7 +43,7 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
 pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64, wanted: Wanted) {
     let rows = Rows { data, row_len, wanted };
     match data.order.code_bits {
-        Some(bits @ ..=MOST_BYTEWISE_BITS) if wanted.keeps_rest == 0 || bits <= 8 => {
+        bits @ ..=MOST_BYTEWISE_BITS if wanted.keeps_rest == 0 || bits <= 8 => {
             rows.sort_by_bytes(plan, bits.div_ceil(8).max(1))
         }
         _ => rows.sort_from_the_top(plan),

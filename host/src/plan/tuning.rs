@@ -105,6 +105,15 @@ table! {
     /// Experiment.
     prefetch_step: [64, 64, 64],
 
+    /// The fewest threads in a block that sorts rows.
+    least_row_threads: [128, 128, 128],
+    /// The most threads in a block that sorts or selects in a row.
+    most_row_threads: [1024, 1024, 1024],
+    /// Threads in a block that selects in a piece of a row, unless it keeps so many items that it needs more.
+    select_threads: [256, 256, 256],
+    /// Rows up to this long are sorted instead.
+    select_from: [256, 256, 256],
+
     /// Threads in a block that searches for unsorted needles.
     search_threads: [512, 512, 512],
     /// The most shared memory for such a block's sample of the haystack.

@@ -6,4 +6,4 @@ mod transfer;
 
 pub use route::{Arrays, Hop, Payload, Range, Route};
 pub use scan::{block_range, exclusive_sum};
-pub use transfer::{Place, Source, Span, load_items, load_tile, prefetch, store_any, store_items, store_tile};
+pub use transfer::{Place, Source, Span, load_tile, prefetch, store_any, store_items, store_tile};

@@ -76,7 +76,9 @@ impl Span {
         count: Count<S>,
     ) -> bool {
         // SAFETY: the caller's contract.
-        unsafe { load_tile(order, hop, tile, count, |step| self.source(hop, step), |step| self.slot(step)) }
+        unsafe {
+            load_tile(order, hop.tag_is_value, tile, count, |step| self.source(hop, step), |step| self.slot(step))
+        }
     }
 
     /// [`store_tile`] to the places that the tile was loaded from.
@@ -118,13 +120,13 @@ impl Span {
         // SAFETY: the caller's contract.
         unsafe {
             if self.fills_warp(count) {
-                return load_items::<O, T, S>(hop, count, |step| Source {
+                return load_items::<O, T, S>(hop.tag_is_value, count, |step| Source {
                     key: keys.at((step * WARP).into()),
                     value: values.at((step * WARP).into()),
                     tag: first_tag + self.slot(step),
                 });
             }
-            load_items::<O, T, S>(hop, count, |step| {
+            load_items::<O, T, S>(hop.tag_is_value, count, |step| {
                 let source = self.source(hop, step);
                 Source { tag: first_tag + source.tag, ..source }
             })
@@ -191,8 +193,8 @@ pub unsafe fn prefetch<O: KeyOrder, T: Tag>(hop: &Hop, start: u64, len: u32, ste
 /// # Safety
 /// The sources are in bounds.
 #[inline(always)]
-pub unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(
-    hop: &Hop,
+unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(
+    tag_is_value: bool,
     count: Count<S>,
     mut source: impl FnMut(u32) -> Source<O::Stored>,
 ) -> Registers<Item<O::Stored, T>, S> {
@@ -200,7 +202,7 @@ pub unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(
     let mut loaded = Registers::zeroed();
     // SAFETY: the caller's contract.
     unsafe {
-        if T::PRESENT && hop.tag_is_value {
+        if T::PRESENT && tag_is_value {
             loaded.fill(count, |step| {
                 let Source { key, value, .. } = source(step);
                 Item { key: key.load(), tag: T::new(value.load()) }
@@ -222,7 +224,7 @@ pub unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(
 #[inline(always)]
 pub unsafe fn load_tile<O: KeyOrder, T: Tag, S: Shaped>(
     order: &O,
-    hop: &Hop,
+    tag_is_value: bool,
     tile: Tile<O::Key, T>,
     count: Count<S>,
     source: impl FnMut(u32) -> Source<O::Stored>,
@@ -230,7 +232,7 @@ pub unsafe fn load_tile<O: KeyOrder, T: Tag, S: Shaped>(
 ) -> bool {
     // SAFETY: the caller's contract.
     unsafe {
-        let loaded = load_items::<O, T, S>(hop, count, source);
+        let loaded = load_items::<O, T, S>(tag_is_value, count, source);
         let mut unusual = false;
         count.for_each(|step| {
             let item = Item { key: order.encode(loaded.get(step).key), tag: loaded.get(step).tag };

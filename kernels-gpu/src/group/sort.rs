@@ -38,6 +38,13 @@ impl Group {
         Self { rank: thread_idx() & (width - 1), width, barrier: Barrier::Named(1 + (thread_idx() >> width_log)) }
     }
 
+    /// This thread's group of `1 << width_log` threads, in a block whose groups all run in step.
+    #[inline(always)]
+    pub fn within_block(width_log: u32) -> Self {
+        let width = 1 << width_log;
+        Self { rank: thread_idx() & (width - 1), width, barrier: Barrier::Block }
+    }
+
     /// The whole block.
     #[inline(always)]
     pub fn of_block() -> Self {

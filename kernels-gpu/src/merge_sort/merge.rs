@@ -95,7 +95,9 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for MergeTiles {
                     sync_threads();
                     let input = span();
                     let unusual =
-                        load_tile(order, hop, tile, count, pieces.sources(input.slot(0), len), |step| input.slot(step));
+                        load_tile(order, hop.tag_is_value, tile, count, pieces.sources(input.slot(0), len), |step| {
+                            input.slot(step)
+                        });
                     if Group::of_block().finish_load(order, tile, count, unusual) || !O::HAS_UNUSUAL_KEYS {
                         pieces.merge(order, tile, count);
                     } else {

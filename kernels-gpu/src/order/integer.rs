@@ -49,8 +49,8 @@ impl<B: Bits> RadixOrder for Integer<B> {
         *key
     }
     #[inline(always)]
-    fn key_of(&self, code: B) -> Option<B> {
-        Some(code)
+    fn is_lossless(&self) -> bool {
+        true
     }
 }
 
@@ -96,8 +96,8 @@ impl<B: Bits> RadixOrder for Coded<B> {
         self.0.counted(B::MAX)
     }
     #[inline(always)]
-    fn key_of(&self, code: B) -> Option<B> {
-        self.0.is_lossless().then_some(code)
+    fn is_lossless(&self) -> bool {
+        self.0.is_lossless()
     }
 }
 
@@ -143,7 +143,20 @@ impl<B: Bits> RadixOrder for Narrow<B> {
         self.0.counted(B::MAX).widen() as u32
     }
     #[inline(always)]
-    fn key_of(&self, code: u32) -> Option<u32> {
-        self.0.is_lossless().then(|| self.encode(self.0.bits_of(B::truncate(code.into()))))
+    fn is_lossless(&self) -> bool {
+        self.0.is_lossless()
+    }
+    #[inline(always)]
+    fn may_tie_with_other_bits(&self, key: &u32) -> bool {
+        let magnitude = self.decode(*key) & !B::SIGN;
+        !self.is_lossless() & ((self.0.mask != B::MAX) | (magnitude == B::ZERO) | (magnitude > self.0.infinity))
+    }
+}
+
+impl<B: Bits> Narrow<B> {
+    /// A key with this code, where all bits count.
+    #[inline(always)]
+    pub fn key_of(&self, code: u32) -> u32 {
+        code << 16 | self.0.bits_of(B::truncate(code.into())).widen() as u32
     }
 }

@@ -2,14 +2,16 @@
 
 mod bits;
 mod coding;
+mod complex;
 mod custom;
 mod float;
 mod integer;
 
 pub use bits::Bits;
 pub use coding::{Coding, FloatOrder, Number, Ordering};
+pub use complex::Complex;
 pub use custom::{Comparator, Custom, MAX_KEY_BYTES, Predicate, Table};
-pub use float::{Complex, Float};
+pub use float::Float;
 pub use integer::{Coded, Integer, Narrow};
 
 /// An order on the keys in memory, with a lossless change of form that makes comparing cheap.
@@ -58,12 +60,12 @@ pub trait RadixOrder: KeyOrder {
     fn greatest_code(&self) -> Self::Code {
         Self::Code::MAX
     }
-    /// The key that has this code, if every code has only one.
-    fn key_of(&self, code: Self::Code) -> Option<Self::Key>;
+    /// Whether only equal bits tie.
+    fn is_lossless(&self) -> bool;
     /// Whether a key with other bits may have the same code. If not, the order among its ties doesn't show.
     #[inline(always)]
-    fn may_tie_with_other_bits(&self, key: &Self::Key) -> bool {
-        self.key_of(self.code(key)).is_none()
+    fn may_tie_with_other_bits(&self, _key: &Self::Key) -> bool {
+        !self.is_lossless()
     }
 }
 

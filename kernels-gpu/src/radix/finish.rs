@@ -115,7 +115,7 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
             let marks = sorter.load_and_count(low == high);
             let fullest = sorter.sum_bins();
             // Where a bin's items are the same bits, their order doesn't show.
-            let is_settled = !T::PRESENT && order.key_of(low).is_some() && sorter.scale.keeps_apart(FINE_BITS);
+            let is_settled = !T::PRESENT && order.is_lossless() && sorter.scale.keeps_apart(FINE_BITS);
             if fullest >= CROWDED && !is_settled {
                 return self.hand_over(&bucket);
             }

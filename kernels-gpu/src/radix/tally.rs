@@ -144,7 +144,7 @@ impl<B: Bits> Run<Narrow<B>, ()> for RepeatKeys {
             let end_of = |code: u32| tally.counts.near(code).load();
             let code_at =
                 |low: u32, high: u32, position: u64| partition_point(low, high, |code| end_of(code) <= position);
-            let key_of = |code: u32| order.decode(order.key_of(code).unwrap_unchecked());
+            let key_of = |code: u32| order.decode(order.key_of(code));
             if let Some(position) = tally.loose_key::<B>().filter(|_| block_idx() == 0) {
                 keys.at(position).store(key_of(code_at(0, last_code, position)));
             }

@@ -101,7 +101,7 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
                     let loader = opaque(lane);
                     let unusual = load_tile(
                         order,
-                        &hop,
+                        hop.tag_is_value,
                         tile,
                         count,
                         |step| place(loader, step).source(&hop),

@@ -120,7 +120,7 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
             if as_window {
                 unusual = load_tile(
                     *order,
-                    hop,
+                    hop.tag_is_value,
                     *tile,
                     steps,
                     |step| whole.source(hop, step),
@@ -130,7 +130,7 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
             } else if len > 0 {
                 unusual = load_tile(
                     *order,
-                    hop,
+                    hop.tag_is_value,
                     *tile,
                     count,
                     |step| on_its_own(lane, step).source(hop),

@@ -259,6 +259,13 @@ impl Shared<u32> {
         unsafe { arch::increment_shared(self.0) }
     }
 
+    /// [`Self::increment`] if `wanted`, with no branch. Otherwise the address doesn't matter.
+    #[inline(always)]
+    pub unsafe fn increment_if(self, wanted: bool) {
+        // SAFETY: the module's rule.
+        unsafe { _ = wanted.then(|| arch::increment_shared(self.0)) }
+    }
+
     /// Sets the bits of `value`.
     #[inline(always)]
     pub unsafe fn atomic_or(self, value: u32) {

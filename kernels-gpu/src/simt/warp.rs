@@ -84,3 +84,15 @@ pub unsafe fn take_tickets(counter: super::Shared<u32>, peers: u32) -> u32 {
         shuffle(first_ticket, last) + rank
     }
 }
+
+/// Swaps the roles of lane and bit: bit `m` of lane `n`'s result is bit `n` of lane `m`'s `bits`.
+#[inline(always)]
+pub unsafe fn transpose_bits(mut bits: u32) -> u32 {
+    for level in 0..WARP.ilog2() {
+        let (distance, low) = (1 << level, u32::MAX / ((1 << (1 << level)) + 1));
+        let (kept, turn) = if lane_id() & distance == 0 { (low, distance) } else { (!low, WARP - distance) };
+        // SAFETY: all lanes loop alike.
+        bits = bits & kept | unsafe { shuffle(bits, lane_id() ^ distance) }.rotate_left(turn) & !kept;
+    }
+    bits
+}

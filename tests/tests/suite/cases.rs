@@ -28,6 +28,16 @@ fn assert_indices<K: TestKey>(
         sorts::radix_sort::<K, u32>(rig, direction, keys, form);
         sorts::segmented_by::<K, u32, u32>(rig, direction.order(), &problem);
     }
+
+    let (rows, order) =
+        (Tensor::new(keys.repeat(2), &[2, keys.len()], 1), indices.into_iter().flatten().collect::<Vec<_>>());
+    let (orders, middle) = (vec![order; 2], keys.len() / 2);
+    for tuning in ["", MINIATURE] {
+        rig.tune(tuning);
+        for operation in [Operation::Both, Operation::Argpartition(middle), Operation::TopK(middle.min(50))] {
+            rows.check_against(rig, direction, operation, &orders);
+        }
+    }
 }
 
 fn descending(floats: FloatOrder) -> Direction {
@@ -38,11 +48,13 @@ fn at_odd_offsets<K: TestKey>(rig: &mut Rig) {
     for (start, len) in [(1, 40), (3, 3000)] {
         let mut expected = Pattern::Random.keys::<K>(&mut rig.rng, len);
         let (gpu, offsets) = (&rig.gpu, rig.gpu.upload(&[0, len - start - 1]).unwrap());
-        let mut buffers = [(); 3].map(|()| gpu.upload(&expected).unwrap());
-        let [mut a, mut b, mut c] = buffers.each_mut().map(|buffer| buffer.slice_mut(start..len - 1).unwrap());
+        let mut buffers = [(); 4].map(|()| gpu.upload(&expected).unwrap());
+        let [mut a, mut b, mut c, mut d] = buffers.each_mut().map(|buffer| buffer.slice_mut(start..len - 1).unwrap());
         DeviceMergeSort::new(gpu).sort_keys(&mut a).unwrap();
         DeviceRadixSort::new(&gpu.tuned(MINIATURE)).sort_keys(&mut b).unwrap();
         DeviceSegmentedSort::new(gpu).sort_keys(&mut c, Segments::offsets(&offsets)).unwrap();
+        let input = gpu.upload(&expected).unwrap();
+        DeviceAxisSort::new(gpu, &[d.len()], 0).unwrap().sort(&input.slice(start..len - 1).unwrap(), &mut d).unwrap();
         expected[start..len - 1].sort_by(|a, b| a.compare(b, Direction::default()));
         buffers.iter().for_each(|buffer| assert_same(&gpu.download(buffer).unwrap(), &expected, &"a view"));
     }
@@ -56,6 +68,7 @@ tests! {
         assert_eq!(DeviceMergeSort::new(&rig.gpu).argsort(&keys, &mut indices), too_narrow(1 << 32));
         assert_eq!(DeviceRadixSort::new(&rig.gpu).argsort(&keys, &mut indices), too_narrow(1 << 32));
         assert_eq!(DeviceSegmentedSort::new(&rig.gpu).argsort(&keys, &mut indices, Segments::offsets(&ViewMut::<u64>::placeholder(2))), too_narrow(1 << 32));
+        assert_eq!(DeviceAxisSort::new(&rig.gpu, &[len], 0).unwrap().argsort(&keys, &mut indices), too_narrow(1 << 32));
         assert_eq!(DeviceFind::new(&rig.gpu).lower_bound(&keys, &keys, &mut indices), too_narrow(len as u64));
         assert_eq!(DeviceFind::new(&rig.gpu).find(&keys, 0, &mut indices.slice_mut(..1).unwrap()), too_narrow(len as u64));
     }
@@ -65,6 +78,7 @@ tests! {
         let problem = Problem { keys: &keys, ranges: &ranges, compare: &u32::cmp, form: Form::Argsort32 };
         assert!(problem.sources().iter().enumerate().all(|(index, source)| *source == Some(index / 3 * 3 + [1, 2, 0][index % 3])));
         sorts::segmented_by::<u32, u32, u32>(rig, Ascending, &problem);
+        Tensor::new(keys, &[65_536, 3], 1).check_against(rig, Direction::default(), Operation::Argsort, &vec![vec![1, 2, 0]; 65_536]);
     }
 
     fn row_wider_than_shared_memory(rig) {
@@ -131,6 +145,7 @@ tests! {
         assert_eq!(DeviceSegmentedSort::new(gpu).sort_keys(&mut view(0), Segments::offsets(&view(1))), aliased("keys", "offsets"));
         assert_eq!(DeviceFind::new(gpu).lower_bound(&view(0), &view(2), &mut view(1)), aliased("haystack", "positions"));
         assert_eq!(DeviceMerge::new(gpu).merge_keys(&view(0), &view(2), &mut view(2)), aliased("keys2", "keys_out"));
+        assert_eq!(DeviceAxisSort::new(gpu, &[2], 0).unwrap().sort(&view(0), &mut view(1)), aliased("keys", "keys_out"));
         // SAFETY: as above.
         let mut scratch = unsafe { ViewMut::from_raw(buffer.address(), 1) };
         assert_eq!(DeviceMergeSort::new(gpu).scratch(&mut scratch).sort_keys(&mut view(0)), aliased("keys", "scratch"));
@@ -230,12 +245,13 @@ tests! {
         let items = Pattern::Random.keys::<u32>(&mut rig.rng, 20_000);
         let (gpu, mut keys, mut other) = (&rig.gpu, rig.gpu.upload(&items).unwrap(), rig.gpu.zeros::<u32>(20_000).unwrap());
         let offsets = gpu.upload(&[0, 20_000]).unwrap();
-        for call in 0..5 {
+        for call in 0..6 {
             let mut run = |gpu: &Gpu, scratch: &mut Buffer<u8>| match call {
                 0 => DeviceMergeSort::new(gpu).scratch(scratch).sort_keys(&mut keys),
                 1 => DeviceRadixSort::new(gpu).scratch(scratch).sort_keys(&mut keys),
                 2 => DeviceSegmentedSort::new(gpu).scratch(scratch).sort_keys(&mut keys, Segments::offsets(&offsets)),
                 3 => DeviceMerge::new(gpu).scratch(scratch).merge_keys(&other.slice(..5)?, &other.slice(5..)?, &mut keys),
+                4 => DeviceAxisSort::new(gpu, &[100, 200], 0)?.scratch(scratch).sort(&keys, &mut other),
                 _ => DeviceFind::new(gpu).scratch(scratch).lower_bound(&keys, &keys, &mut other),
             };
             let needed = gpu.scratch_bytes(|sizing| run(sizing, &mut gpu.zeros(0)?)).unwrap();
@@ -245,7 +261,25 @@ tests! {
         assert_eq!((gpu.download(&keys).unwrap(), gpu.download(&other).unwrap()), (items, vec![0; 20_000]));
     }
 
+    fn partition_with_ties(rig) {
+        for (tuning, repeats) in [("", 1), ("", 200), (MINIATURE, 1000)] {
+            rig.tune(tuning);
+            let (tensor, len) = (Tensor::new([2u32, 1, 1, 1, 0].repeat(repeats), &[5 * repeats], 0), 5 * repeats);
+            for operation in [len / 2, len - 1].into_iter().flat_map(|rank| [Operation::Partition(rank), Operation::Argpartition(rank)]) {
+                tensor.check(rig, Direction::default(), operation);
+            }
+        }
+        let (gpu, sorter) = (&rig.gpu, DeviceAxisSort::new(&rig.gpu, &[5], 0).unwrap());
+        let (keys, mut out) = (gpu.upload(&[2, 1, 1, 1, 0]).unwrap(), gpu.zeros(5).unwrap());
+        assert_eq!(sorter.partition(&keys, 5, &mut out), Err(Error::Kth { kth: 5, len: 5 }));
+        sorter.partition(&keys, -1, &mut out).unwrap();
+        assert_eq!(gpu.download(&out).unwrap()[4], 2);
+    }
+
     fn nothing_to_do(rig) {
+        for (shape, axis) in [([3, 0], 1), ([3, 0], 0), ([0, 0], 0)] {
+            axis::every_operation::<u32>(rig, Pattern::Random, &shape, axis);
+        }
         for form in Form::ALL {
             assert_indices::<u32>(rig, &[], Direction::default(), []);
             for lengths in [&[][..], &[0], &[0, 0, 0]] {

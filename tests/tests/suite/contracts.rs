@@ -20,6 +20,13 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
     let keys = Pattern::Small.keys::<u32>(&mut rig.rng, len);
     sorts::merge_sort_by::<u32, [u32; 4]>(rig, Ascending, &u32::cmp, &keys, Form::Pairs);
     sorts::radix_sort::<u32, u64>(rig, direction, &keys, Form::Pairs);
+    let narrow = Pattern::Random.keys::<i16>(&mut rig.rng, len);
+    [Form::Keys, Form::Argsort32]
+        .into_iter()
+        .for_each(|form| sorts::radix_sort::<i16, u32>(rig, direction, &narrow, form));
+    axis::every_operation::<f32>(rig, Pattern::Special, &[len / 2, 2], 0);
+    axis::every_operation::<f32>(rig, Pattern::Special, &[5, 500], 1);
+    Tensor::new(narrow, &[len / 1000, 1000], 1).check(rig, direction, Operation::TopK(20));
     searches::find(rig, direction, &keys, 7);
     sorts::merge_by::<u32, u16>(rig, Ascending, &u32::cmp, keys, len / 2);
     [len / 8, len / 4]
@@ -51,6 +58,28 @@ fn assert_scratch_limits<K: Key, V: bytemuck::Pod>(gpu: &Gpu, len: usize) {
         DeviceMergeSort::new(gpu).argsort(&keys, &mut indices).and(argsort(gpu, &keys, &mut indices))
     });
     assert!(indexed.clone().unwrap() <= limit(2 * size_of::<K>() + 8), "{what}: {indexed:?}");
+
+    let (keys, mut keys_out) = (ViewMut::<K>::placeholder(len), keys);
+    for (rows, axis) in [1, 2, 4, 2500, 4096, len / 32].into_iter().flat_map(|rows| [(rows, 0), (rows, 1)]) {
+        if rows == 0 || !len.is_multiple_of(rows) {
+            continue;
+        }
+        let needed = |call: &mut dyn FnMut(DeviceAxisSort) -> Result<()>| {
+            gpu.scratch_bytes(|gpu| call(DeviceAxisSort::new(gpu, &[rows, len / rows], axis)?)).unwrap()
+        };
+        let what = format!("{what} in {rows} rows, along {axis}");
+        assert!(
+            needed(&mut |sorter| sorter.sort(&keys, &mut keys_out).and(sorter.partition(&keys, 0, &mut keys_out)))
+                <= limit(size_of::<K>()),
+            "{what}"
+        );
+        assert!(
+            needed(&mut |sorter| sorter.sort_with_indices(&keys, &mut keys_out, &mut indices))
+                <= limit(size_of::<K>() + 8),
+            "{what}"
+        );
+        assert!(needed(&mut |sorter| sorter.argsort(&keys, &mut indices)) <= limit(2 * size_of::<K>() + 8), "{what}");
+    }
 }
 
 tests! {
@@ -79,6 +108,7 @@ tests! {
             let (keys, ranges) = (Pattern::Random.keys::<u128>(&mut rig.rng, 8000), chained(0, [9, 200, 2000, 20_000]));
             rig.tune(&format!("{tuning},radix_from_bytes=0"));
             sorts::radix_sort::<u128, u32>(rig, Direction::default(), &keys, Form::Pairs);
+            axis::every_operation::<u128>(rig, Pattern::Random, &[2, 7000], 1);
             sorts::segmented::<u128>(rig, Direction::default(), Pattern::Random, &ranges, Form::Pairs);
         }
     }

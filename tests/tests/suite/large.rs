@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use bytemuck::Pod;
+
 use crate::prelude::*;
 
 const FOUR_G: usize = 1 << 32;
@@ -13,14 +15,40 @@ fn take_turn() -> MutexGuard<'static, ()> {
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// `len` items that repeat `piece`.
+fn repeated<T: Pod>(gpu: &Gpu, piece: &[T], len: usize) -> Buffer<T> {
+    let mut items = gpu.zeros(len).unwrap();
+    for start in (0..len).step_by(piece.len()) {
+        let end = len.min(start + piece.len());
+        gpu.write(&piece[..end - start], &mut items.slice_mut(start..end).unwrap()).unwrap();
+    }
+    items
+}
+
 /// Key `i` is `255 - i % 256`.
 fn sawtooth(gpu: &Gpu, len: usize) -> Buffer<u8> {
-    let (mut keys, piece) = (gpu.zeros(len).unwrap(), (0..PIECE).map(|index| !(index as u8)).collect::<Vec<_>>());
-    for start in (0..len).step_by(PIECE) {
-        let end = len.min(start + PIECE);
-        gpu.write(&piece[..end - start], &mut keys.slice_mut(start..end).unwrap()).unwrap();
-    }
-    keys
+    repeated(gpu, &(0..PIECE).map(|index| !(index as u8)).collect::<Vec<_>>(), len)
+}
+
+/// Checks every item against `expected` of its position.
+fn assert_items<T: Pod + PartialEq + Sync>(gpu: &Gpu, items: &Buffer<T>, expected: impl Fn(usize) -> T + Sync) {
+    const THREADS: usize = 16;
+    let check = |start: usize| {
+        let piece = gpu.download(&items.slice(start..items.len().min(start + PIECE)).unwrap()).unwrap();
+        assert_eq!(
+            piece
+                .iter()
+                .zip(start..)
+                .find(|&(item, position)| *item != expected(position))
+                .map(|(_, position)| position),
+            None
+        );
+    };
+    std::thread::scope(|scope| {
+        for first in 0..THREADS {
+            scope.spawn(move || (first * PIECE..items.len()).step_by(THREADS * PIECE).for_each(check));
+        }
+    });
 }
 
 /// Checks that `keys` is each byte in turn, `repeats` times.
@@ -56,6 +84,45 @@ tests! {
         let mut merged = gpu.zeros::<u8>(len).unwrap();
         DeviceMerge::new(gpu).merge_keys(&sorted.slice(FOUR_G..).unwrap(), &sorted.slice(..FOUR_G).unwrap(), &mut merged).unwrap();
         assert_staircase(gpu, merged.slice(..).unwrap(), (1 << 24) + 1);
+        gpu.release_scratch().unwrap();
+    }
+
+    @gpu fn axis_longer_than_i32(rig) {
+        let (_turn, gpu, len) = (take_turn(), &rig.gpu, (1 << 31) + 1);
+        let (mut keys, mut indices) = (gpu.zeros::<u8>(len).unwrap(), gpu.zeros::<u32>(len).unwrap());
+        gpu.write(&[1], &mut keys.slice_mut(..1).unwrap()).unwrap();
+        let sorter = DeviceAxisSort::new(gpu, &[len], 0).unwrap();
+        sorter.argsort(&keys, &mut indices).unwrap();
+        assert_items(gpu, &indices, |position| ((position + 1) % len) as u32);
+
+        let (mut best, mut indices) = (gpu.zeros(3).unwrap(), gpu.zeros::<i64>(3).unwrap());
+        sorter.strides(&[-1], len - 1).top_k(&keys, 3, Top::Largest, &mut best, &mut indices).unwrap();
+        assert_eq!((gpu.download(&best).unwrap(), gpu.download(&indices).unwrap()), (vec![1, 0, 0], vec![1 << 31, 0, 1]));
+        gpu.release_scratch().unwrap();
+    }
+
+    @gpu fn tensors_past_u32_items(rig) {
+        let (_turn, gpu, len) = (take_turn(), &rig.gpu, FOUR_G + 256);
+        let (keys, mut sorted) = (sawtooth(gpu, len), gpu.zeros::<u8>(len).unwrap());
+        DeviceAxisSort::new(gpu, &[len / 256, 256], 1).unwrap().sort(&keys, &mut sorted).unwrap();
+        assert_items(gpu, &sorted, |position| position as u8);
+
+        let (mut best, mut indices) = (gpu.zeros(2).unwrap(), gpu.zeros::<u64>(2).unwrap());
+        let mut zeros = gpu.zeros::<u8>(len).unwrap();
+        gpu.write(&[7, 9], &mut zeros.slice_mut(len - 2..).unwrap()).unwrap();
+        DeviceAxisSort::new(gpu, &[2, len / 2], 1).unwrap().top_k(&zeros, 1, Top::Largest, &mut best, &mut indices).unwrap();
+        assert_eq!((gpu.download(&best).unwrap(), gpu.download(&indices).unwrap()), (vec![0, 9], vec![0, len as u64 / 2 - 1]));
+        gpu.release_scratch().unwrap();
+    }
+
+    /// Wide keys take the rounds, which narrow ones skip.
+    @gpu fn radix_rounds_past_u32_items(rig) {
+        let (_turn, gpu, repeats) = (take_turn(), &rig.gpu, FOUR_G / PIECE + 1);
+        let mut piece: Vec<_> = (0..PIECE as u32).map(|key| 255 * key).collect();
+        rig.rng.shuffle(&mut piece);
+        let mut keys = repeated(gpu, &piece, repeats * PIECE);
+        sort(gpu, &mut keys).unwrap();
+        assert_items(gpu, &keys, |position| 255 * (position / repeats) as u32);
         gpu.release_scratch().unwrap();
     }
 

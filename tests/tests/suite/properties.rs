@@ -8,7 +8,7 @@ const THREADS: usize = 8;
 fn one_case<K: TestKey>(rig: &mut Rig) {
     let rng = &mut rig.rng;
     let (direction, pattern, form, call) =
-        (Direction::random(rng), Pattern::random(rng), Form::random(rng), rng.u8(..5));
+        (Direction::random(rng), Pattern::random(rng), Form::random(rng), rng.u8(..7));
     let mut length = |most_log: u32| {
         let log = rng.u32(..=most_log);
         rng.usize(..=1 << log)
@@ -25,7 +25,15 @@ fn one_case<K: TestKey>(rig: &mut Rig) {
         1 => sorts::radix_sort::<K, u32>(rig, direction, &keys, form),
         2 => sorts::segmented::<K>(rig, direction, pattern, &chained(start, lengths), form),
         3 => sorts::merge_by::<K, u32>(rig, direction.order(), &|a, b| a.compare(b, direction), keys, count.min(len)),
-        _ => searches::bounds::<K>(rig, direction, pattern, len, count),
+        4 => searches::bounds::<K>(rig, direction, pattern, len, count),
+        _ => {
+            let mut shape = [len, start, (count * 4 / len.max(1)).min(40) + 1];
+            rig.rng.shuffle(&mut shape);
+            let (axis, tensor) = (rig.rng.usize(..3), if call == 5 { Tensor::<K>::dense } else { Tensor::strided });
+            let (tensor, operation) =
+                (tensor(&mut rig.rng, pattern, &shape, axis), Operation::random(&mut rig.rng, shape[axis]));
+            tensor.check(rig, direction, operation)
+        }
     }
 }
 

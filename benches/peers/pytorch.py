@@ -1,0 +1,57 @@
+"""Times PyTorch for the benchmark. It reads one case a line, and answers with its time and its outputs' digests."""
+
+import ctypes
+import json
+import statistics
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+PEERS = ctypes.CDLL(str(Path(__file__).with_name("libpeers.so")))
+TYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
+
+
+def check(code: int) -> None:
+    if code != 0:
+        raise RuntimeError(f"CUDA runtime error {code}")
+
+
+def digest(tensor: torch.Tensor) -> int:
+    packed, result = tensor.contiguous(), ctypes.c_uint64()
+    torch.cuda.synchronize()
+    check(PEERS.digest(ctypes.c_uint64(packed.data_ptr()), ctypes.c_uint64(packed.nbytes), ctypes.byref(result)))
+    return result.value
+
+
+def median_ms(call: Callable[[], object], calls: int) -> float:
+    start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    times = []
+    for _ in range(calls + 1):
+        torch.cuda.synchronize()
+        start.record()
+        call()
+        stop.record()
+        stop.synchronize()
+        times.append(start.elapsed_time(stop))
+    return float(statistics.median(times[1:]))
+
+
+def answer(key_type: str, shape: list[int], axis: int, k: int | None, pattern: int, seed: int, calls: int) -> str:
+    keys = torch.empty(shape, dtype=TYPES[key_type], device="cuda")
+    address, items = ctypes.c_uint64(keys.data_ptr()), ctypes.c_uint64(keys.numel())
+    check(PEERS.fill_input(address, items, keys.element_size(), pattern, ctypes.c_uint64(seed)))
+    if k is None:
+        ms = median_ms(lambda: torch.sort(keys, dim=axis, stable=True), calls)
+    else:
+        ms = median_ms(lambda: torch.topk(keys, k, dim=axis), calls)
+    # `topk` breaks ties as it likes, so the right answer comes from the stable sort.
+    outputs = torch.sort(keys, dim=axis, stable=True, descending=k is not None)
+    digests = [digest(output.narrow(axis, 0, k or shape[axis])) for output in outputs]
+    return json.dumps({"ms": ms, "digests": digests, "version": torch.__version__})
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(answer(**json.loads(line)), flush=True)

@@ -1,0 +1,50 @@
+//! PyTorch as a peer, in a process of its own that runs `benches/peers/pytorch.py`.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use anyhow::{Context, Result};
+
+/// What PyTorch made of one case.
+#[derive(serde::Deserialize)]
+pub struct Answer {
+    pub ms: f32,
+    /// Of the right keys and indices.
+    pub digests: [u64; 2],
+    version: String,
+}
+
+/// It starts with the first case that needs it.
+pub struct PyTorch {
+    script: PathBuf,
+    process: Option<(Child, BufReader<ChildStdout>)>,
+    pub version: Option<String>,
+}
+
+impl PyTorch {
+    pub fn in_folder(folder: &Path) -> Self {
+        Self { script: folder.join("pytorch.py"), process: None, version: None }
+    }
+
+    pub fn ask(&mut self, case: &serde_json::Value) -> Result<Answer> {
+        let (child, answers) = match &mut self.process {
+            Some(process) => process,
+            unstarted => {
+                let mut python = Command::new("python3");
+                let mut child = python
+                    .arg(&self.script)
+                    .stdin(Stdio::piped())
+                    .stdout(Stdio::piped())
+                    .spawn()
+                    .context("can't start python3")?;
+                let answers = BufReader::new(child.stdout.take().context("no pipe")?);
+                unstarted.insert((child, answers))
+            }
+        };
+        writeln!(child.stdin.as_mut().context("no pipe")?, "{case}")?;
+        let answer: Answer = serde_json::from_str(&answers.lines().next().context("PyTorch gave no answer")??)?;
+        self.version = Some(answer.version.clone());
+        Ok(answer)
+    }
+}

@@ -1,0 +1,159 @@
+//! Copies rows between a tensor with any strides and a packed array. A tile passes through shared memory, so that each
+//! side is accessed in its own best direction.
+
+use crate::entry::{Kernel, Run};
+use crate::order::Bits;
+use crate::simt::thread::{block_idx, sync_threads, thread_idx};
+use crate::simt::{Address, Shared};
+
+/// Items for each thread.
+const ITEMS: usize = 16;
+
+/// One of the dimensions that number the rows.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Dimension {
+    /// Its length.
+    pub len: u64,
+    /// The bytes from one index to the next, modulo 2^64.
+    pub stride: u64,
+}
+
+/// The source or the destination.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Side {
+    /// The first item of row 0.
+    pub start: Address,
+    /// The bytes from one item of a row to the next, modulo 2^64.
+    pub stride: u64,
+    /// The first row that moves.
+    pub first_row: u64,
+    /// The size of an item: 1, 2, 4 or 8. Only indices change size, from 4 to 8.
+    pub item_bytes: u32,
+    /// Whether neighbouring rows lie closer together than neighbouring items.
+    pub is_across: u32,
+    /// The fastest first. The last takes whatever the others leave of a row's number, and its length is zero.
+    pub dimensions: [Dimension; Side::MOST_DIMENSIONS],
+}
+
+impl Side {
+    /// No tensor that fits a device has more that are longer than 1.
+    pub const MOST_DIMENSIONS: usize = 44;
+
+    #[inline(always)]
+    fn row(&self, index: u64) -> Address {
+        let (mut rest, mut address) = (self.first_row + index, self.start);
+        macro_rules! through {
+            ($($dimension:literal)*) => {$(
+                let Dimension { len, stride } = self.dimensions[$dimension];
+                if len == 0 {
+                    return address.at(rest.wrapping_mul(stride));
+                }
+                (address, rest) = (address.at((rest % len).wrapping_mul(stride)), rest / len);
+            )*};
+        }
+        through!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42);
+        address.at(rest.wrapping_mul(self.dimensions[43].stride))
+    }
+}
+
+/// Copies the first items of some rows. Each tile has a block of [`Self::THREADS`] threads with [`Self::shared_bytes`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct MoveRows {
+    /// What it reads.
+    pub from: Side,
+    /// What it writes.
+    pub to: Side,
+    /// The number of rows.
+    pub rows: u64,
+    /// The number of items from each.
+    pub len: u64,
+    /// A tile has two to this power rows, at most one for each thread. Its columns make up [`Self::TILE_LOG`].
+    pub rows_log: u32,
+    /// Tiles that share the same rows.
+    pub tiles_along: u32,
+}
+
+impl MoveRows {
+    /// Threads in a block.
+    pub const THREADS: u32 = 256;
+    /// A tile has two to this power items.
+    pub const TILE_LOG: u32 = (Self::THREADS * ITEMS as u32).ilog2();
+    /// After the addresses of the tile's rows, on both sides.
+    const TILE: u32 = 16 * Self::THREADS;
+
+    /// Shared memory for a block. Each row has a spare slot, for the banks' sake.
+    pub const fn shared_bytes(item_bytes: u32) -> u32 {
+        Self::TILE + ((1 << Self::TILE_LOG) + Self::THREADS) * if item_bytes > 4 { 8 } else { 4 }
+    }
+
+    /// Moves the tile, through slots of type `Word`.
+    #[inline(always)]
+    unsafe fn move_tile<From: Bits, Word: Bits, To: Bits>(&self, rows: u32, first_column: u64) {
+        let (columns_log, tile) = (Self::TILE_LOG - self.rows_log, Shared::<Word>::new(Self::TILE));
+        let columns = (self.len - first_column).min(1 << columns_log) as u32;
+        // The thread's slot and address at `step`, and whether there is an item. If not, the address is that of another.
+        let place = |side: &Side, table: u32, step: usize| {
+            let index = step as u32 * Self::THREADS + thread_idx();
+            let fast_log = if side.is_across != 0 { self.rows_log } else { columns_log };
+            let (slow, fast) = (index >> fast_log, index & ((1 << fast_log) - 1));
+            let (row, column) = if side.is_across != 0 { (fast, slow) } else { (slow, fast) };
+            // SAFETY: a barrier follows the writing of the rows' addresses.
+            let start = unsafe { Shared::<Address>::new(table).at(row).load() };
+            let address = start.at(u64::from(column.min(columns - 1)).wrapping_mul(side.stride));
+            (tile.at((row << columns_log) + row + column), address, row < rows && column < columns)
+        };
+        // SAFETY: the whole block is here, every address is that of an item of the tile, and each slot has one writer.
+        unsafe {
+            let loaded: [From; ITEMS] = core::array::from_fn(|step| place(&self.from, 0, step).1.cast().load());
+            for step in 0..ITEMS {
+                place(&self.from, 0, step).0.store(Word::truncate(loaded[step].widen()));
+            }
+            sync_threads();
+            for step in 0..ITEMS {
+                let (slot, address, valid) = place(&self.to, Self::TILE / 2, step);
+                let item = To::truncate(slot.load().widen());
+                if valid {
+                    address.cast().store(item);
+                }
+            }
+        }
+    }
+}
+
+impl Kernel for MoveRows {
+    const NAME: &str = "move_rows";
+}
+
+impl Run<(), ()> for MoveRows {
+    const REGISTERS: u32 = 64;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        let along = self.tiles_along.max(1);
+        let first_row = u64::from(block_idx() / along) << self.rows_log;
+        let first_column = u64::from(block_idx() % along) << (Self::TILE_LOG - self.rows_log);
+        let rows = (self.rows - first_row).min(1 << self.rows_log) as u32;
+        // SAFETY: the whole block branches alike. Spare rows repeat the last, and the barrier follows the tables.
+        unsafe {
+            if thread_idx() >> self.rows_log == 0 {
+                let address = |side: &Side| {
+                    side.row(first_row + u64::from(thread_idx().min(rows - 1)))
+                        .at(first_column.wrapping_mul(side.stride))
+                };
+                Shared::new(0).at(thread_idx()).store(address(&self.from));
+                Shared::new(Self::TILE / 2).at(thread_idx()).store(address(&self.to));
+            }
+            sync_threads();
+            match (self.from.item_bytes, self.to.item_bytes) {
+                (1, _) => self.move_tile::<u8, u32, u8>(rows, first_column),
+                (2, _) => self.move_tile::<u16, u32, u16>(rows, first_column),
+                (4, 4) => self.move_tile::<u32, u32, u32>(rows, first_column),
+                (4, _) => self.move_tile::<u32, u32, u64>(rows, first_column),
+                _ => self.move_tile::<u64, u64, u64>(rows, first_column),
+            }
+        }
+    }
+}

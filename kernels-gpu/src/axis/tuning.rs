@@ -1,0 +1,39 @@
+//! Items and registers for each thread that sorts or selects in rows.
+
+use core::marker::PhantomData;
+
+use crate::thread::{Shape, Shaped};
+
+/// Widths double, and the larger counts fill the lengths between. The smaller ones are for rows that one thread sorts.
+pub const fn row_shape(item_bytes: usize) -> Shape {
+    match item_bytes {
+        ..=4 => Shape::new(&[5, 9, 17, 21, 25, 29, 33], 64),
+        5..=8 => Shape::new(&[3, 5, 9, 11, 13, 15, 17], 64),
+        9..=16 => Shape::new(&[3, 5, 7, 9], 64),
+        _ => Shape::new(&[3, 5], 64),
+    }
+}
+
+/// A thread that selects holds only codes, and a bit for each in a word.
+pub const fn select_shape(code_bytes: usize) -> Shape {
+    match code_bytes {
+        ..=4 => Shape::new(&[8, 16, 24, 32], 64),
+        5..=8 => Shape::new(&[8, 12, 16], 64),
+        _ => Shape::new(&[4, 8], 64),
+    }
+}
+
+/// [`row_shape`] as a type.
+pub struct RowShape<Item>(PhantomData<Item>);
+
+impl<Item> Shaped for RowShape<Item> {
+    const SHAPE: Shape = row_shape(size_of::<Item>());
+    const SPECIALISES: bool = true;
+}
+
+/// [`select_shape`] as a type.
+pub struct SelectShape<Code>(PhantomData<Code>);
+
+impl<Code> Shaped for SelectShape<Code> {
+    const SHAPE: Shape = select_shape(size_of::<Code>());
+}
