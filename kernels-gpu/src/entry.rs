@@ -102,12 +102,18 @@ macro_rules! kernel_family {
     (narrow $set:tt) => {
         $crate::entry_points! { $set
             "tally_keys" radix::TallyKeys, (); "repeat_keys" radix::RepeatKeys, ();
-            "sort_narrow_rows" axis::SortNarrowRows, (); "select" axis::Select, ();
+            "sort_narrow_rows" axis::SortNarrowRows, ();
         }
     };
     (wide $set:tt) => {
         $crate::entry_points! { $set
-            "sort_rows" axis::SortRows, (); "sort_rows_pairs" axis::SortRows, u32; "select" axis::Select, ();
+            "sort_rows" axis::SortRows, (); "sort_rows_pairs" axis::SortRows, u32;
+        }
+    };
+    (select $set:tt) => {
+        $crate::entry_points! { $set
+            "select" axis::Select, (); "choose_pivots" axis::ChoosePivots, (); "count_classes" axis::CountClasses, ();
+            "place_classes" axis::PlaceClasses, (); "settle_rows" axis::SettleRows, ();
         }
     };
     (first $set:tt) => {

@@ -3,6 +3,7 @@
 mod axis;
 pub mod find;
 pub mod merge_sort;
+mod partition;
 mod payload;
 pub mod radix;
 mod rows;
@@ -150,11 +151,6 @@ impl<'a> Plan<'a> {
     /// [`Self::grid_in_waves`], with the usual number of waves.
     fn looping_grid(&self, tasks: u64, threads: u32, shared_bytes: u32, registers: u32) -> Grid {
         self.grid_in_waves(self.tuning.waves, tasks, threads, shared_bytes, registers)
-    }
-
-    /// How far on the block is that starts about when this one is half done.
-    fn blocks_ahead(&self, grid: Grid, registers: u32) -> u32 {
-        self.tuning.resident_blocks(grid.threads, grid.shared_bytes, registers) * self.tuning.prefetch_percent / 100
     }
 
     /// A grid for a small kernel that loops over `len` indices, one a thread.

@@ -3,7 +3,7 @@
 use warpsort_kernels::block::{Arrays, Route};
 use warpsort_kernels::radix::{
     Bucket, Buckets, ChooseDigits, CountDigits, FAN, FinishBuckets, RepeatKeys, Round, Scatter, SumCounts, Tally,
-    TallyKeys, Wanted, tuning,
+    TallyKeys, tuning,
 };
 use warpsort_kernels::simt::Global;
 
@@ -26,26 +26,28 @@ pub fn sort(plan: &mut Plan, data: &SortData) {
 /// Whether a single array is worth rounds. A small sort waits for launches, and the merge sort has fewer.
 pub(super) fn is_large(tuning: &Tuning, data: &SortData) -> bool {
     data.len * u64::from(data.item_bytes()) >= tuning.radix_from_bytes.into()
+        || (data.order.code_bits <= MOST_BYTEWISE_BITS && data.len >= tuning.bytewise_from_items.into())
 }
 
 /// Sorts an array that isn't empty, moving its values in every pass.
 pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     if !is_large(plan.tuning, data) {
         merge_sort::sort_array(plan, data)
-    } else if data.order.can_tally && !data.tagged() {
+    } else if data.order.can_tally
+        && !data.tagged()
+        && data.len >> data.order.code_bits >= plan.tuning.keys_per_tally.into()
+    {
         sort_by_tally(plan, data)
     } else {
-        sort_rows(plan, data, data.len, Wanted { from: 0, to: data.len, keeps_rest: 0 })
+        sort_rows(plan, data, data.len, data.len)
     }
 }
 
-/// Sorts the `wanted` part of each row. New indices count from the start of their row.
-pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64, wanted: Wanted) {
-    let rows = Rows { data, row_len, wanted };
+/// Sorts each row, or at least as far as its first `keep` items. New indices count from the start of their row.
+pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64, keep: u64) {
+    let rows = Rows { data, row_len, keep };
     match data.order.code_bits {
-        bits @ ..=MOST_BYTEWISE_BITS if wanted.keeps_rest == 0 || bits <= 8 => {
-            rows.sort_by_bytes(plan, bits.div_ceil(8).max(1))
-        }
+        bits @ ..=MOST_BYTEWISE_BITS => rows.sort_by_bytes(plan, bits.div_ceil(8).max(1)),
         _ => rows.sort_from_the_top(plan),
     }
 }
@@ -92,7 +94,7 @@ fn sum_counts(plan: &mut Plan, sums: SumCounts, columns: u32) {
 struct Rows<'a> {
     data: &'a SortData,
     row_len: u64,
-    wanted: Wanted,
+    keep: u64,
 }
 
 /// What differs between the rounds of one sort.
@@ -132,8 +134,7 @@ impl Rows<'_> {
         let capacity = u64::from(grid.threads * tuning::finish_shape(data.item_bytes() as usize).most());
         // Buckets vary, so they aim lower than the capacity. One more round is worth it only well above that.
         let bucket_len = capacity * u64::from(plan.tuning.bucket_percent) / 100;
-        let is_enough =
-            |rounds: &u32| self.wanted.keeps_rest != 0 || self.row_len >> (8 * rounds) <= (bucket_len + capacity) / 2;
+        let is_enough = |rounds: &u32| self.row_len >> (8 * rounds) <= (bucket_len + capacity) / 2;
         let rounds = (1..).find(is_enough).unwrap_or(1);
 
         // The rounds end in the even arrays, unless the first would then write what it reads.
@@ -147,7 +148,7 @@ impl Rows<'_> {
         let (mut stage, mut len) = (self.first_stage(), self.row_len);
         while stage.index < rounds {
             let even_fan = (len as f64 / bucket_len as f64).powf(1.0 / f64::from(rounds - stage.index)).ceil() as u32;
-            let fan = even_fan.max(if self.wanted.keeps_rest != 0 { plan.tuning.partition_fan } else { 1 }).min(FAN);
+            let fan = even_fan.clamp(1, FAN);
             len = len.div_ceil(fan.into());
             // Later buckets differ in length, so some need more digits.
             let stride = if stage.index == 0 { fan } else { (2 * fan).min(FAN) };
@@ -178,18 +179,27 @@ impl Rows<'_> {
         let tiles = blocks.tile_list(plan, data.len, stage.buckets, listed);
         let in_place = route.input.values.get() == route.output.values.get()
             && (route.output.keys.is_null() || route.input.keys.get() == route.output.keys.get());
-        let registers = tuning::finish_shape(data.item_bytes() as usize).registers;
-        let (buckets, ahead) =
-            (Buckets { table: stage.table, row_len: self.row_len }, plan.blocks_ahead(grid, registers));
-        let finish =
-            FinishBuckets { route, buckets, tiles, in_place: in_place.into(), ahead, step: plan.tuning.prefetch_step };
+        let buckets = Buckets { table: stage.table, row_len: self.row_len };
+        let finish = FinishBuckets { route, buckets, tiles, in_place: in_place.into() };
         plan.launch(&data.order, data.tagged(), finish, Grid { blocks: stage.buckets as u32, ..grid });
         blocks.sort(plan, data, route, tiles.tiles(), blocks.most_passes(self.row_len));
     }
 
+    fn scatter_threads(&self, tuning: &Tuning, stage: &Stage, items: u32) -> u32 {
+        let sections_each = self.data.len / u64::from(tuning.scatter_threads * items * tuning.multiprocessors);
+        let has_many_digits =
+            !stage.children.is_null() && stage.child_len * u64::from(FAN / 2) < self.data.len / stage.buckets;
+        match sections_each {
+            0 => FAN,
+            16.. if self.data.item_bytes() > 4 && has_many_digits => tuning.wide_scatter_threads,
+            _ => tuning.scatter_threads,
+        }
+    }
+
     fn round(&self, plan: &mut Plan, route: Route, rounds: u32, stage: &Stage, counters: Global<u64>) {
         let (data, tuning) = (self.data, plan.tuning);
-        let (shape, threads) = (tuning::scatter_shape(data.item_bytes() as usize), tuning.scatter_threads);
+        let shape = tuning::scatter_shape(data.item_bytes() as usize);
+        let threads = self.scatter_threads(tuning, stage, shape.most());
         let section_len = threads * shape.most();
         // Long stretches need fewer counts, and short ones spread a small sort over the card.
         let sections = (data.len / u64::from(section_len * tuning.stretches))
@@ -211,7 +221,7 @@ impl Rows<'_> {
             last_stage: rounds - 1,
             buckets: Buckets { table: stage.table, row_len: self.row_len },
             children: stage.children,
-            wanted: self.wanted,
+            keep: self.keep,
             child_len: stage.child_len,
             stride: stage.stride,
             section_len,
@@ -245,7 +255,8 @@ impl Rows<'_> {
         );
         let grid =
             grid(stretches << sections_log, threads, Scatter::table_bytes(threads) + section_len * data.item_bytes());
-        let scatter = Scatter { round, ahead: plan.blocks_ahead(grid, shape.registers), step: tuning.prefetch_step };
+        let scatter =
+            Scatter { round, ahead: tuning.resident_blocks(threads, grid.shared_bytes, shape.registers).div_ceil(2) };
         plan.launch(&data.order, data.tagged(), scatter, grid);
     }
 }

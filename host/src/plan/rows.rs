@@ -2,9 +2,8 @@
 
 use warpsort_kernels::axis::{Rows, Select, SortNarrowRows, SortRows, tuning};
 use warpsort_kernels::block::Arrays;
-use warpsort_kernels::radix::Wanted;
 
-use super::{Grid, Plan, SortData, Tuning, radix};
+use super::{Grid, Plan, SortData, Tuning, partition, radix};
 
 /// Selection is worth its own launch on rows at least this many times as long as what it keeps.
 const LEAST_SHRINKING: u64 = 4;
@@ -47,7 +46,7 @@ impl Method {
         let piece_len = u64::from(tuning.most_row_threads * tuning::select_shape(data.order.key_bytes).most());
         let selects = match task {
             Task::Sort => false,
-            Task::Partition(_) => len <= piece_len && Select::shared_bytes(len as u32) <= tuning.shared_bytes,
+            Task::Partition(_) => len <= partition::LONGEST_ROW,
             Task::Least(k) => LEAST_SHRINKING * k <= (len - 1).min(piece_len).min(for_groups) && len <= 1 << 32,
         };
         // A single row would leave all but one multiprocessor idle.
@@ -66,28 +65,11 @@ impl Method {
             (Self::Groups, Task::Least(k)) => sort_by_groups(plan, data, data.input, rows, len, k),
             (Self::Groups, _) => sort_by_groups(plan, data, data.input, rows, len, len),
             (Self::Selection, Task::Least(k)) => select_least(plan, data, len, k),
-            (Self::Selection, Task::Partition(rank)) => {
-                let (from, to, index_bytes, whole) = (data.input, data.output, data.index_bytes, len as u32);
-                let select = Select {
-                    from,
-                    to,
-                    len,
-                    len_out: len,
-                    index_bytes,
-                    pieces: 1,
-                    piece_len: whole,
-                    rank: rank as u32,
-                    keep: whole,
-                };
-                launch_select(plan, data, select, rows);
-            }
-            (_, Task::Partition(rank)) if rows > 1 || radix::is_large(plan.tuning, data) => {
-                radix::sort_rows(plan, data, len, Wanted { from: rank, to: rank + 1, keeps_rest: 1 })
-            }
+            (Self::Selection, Task::Partition(rank)) => partition::plan(plan, data, len as u32, rank as u32),
             (_, Task::Least(k)) if rows > 1 || radix::is_large(plan.tuning, data) => {
-                radix::sort_rows(plan, data, len, Wanted { from: 0, to: k, keeps_rest: 0 })
+                radix::sort_rows(plan, data, len, k)
             }
-            _ if rows > 1 => radix::sort_rows(plan, data, len, Wanted { from: 0, to: len, keeps_rest: 0 }),
+            _ if rows > 1 => radix::sort_rows(plan, data, len, len),
             _ => radix::sort_array(plan, data),
         }
     }
@@ -137,7 +119,7 @@ fn select_least(plan: &mut Plan, data: &SortData, mut len: u64, k: u64) {
     sort_by_groups(plan, data, from, rows, len, k);
 }
 
-fn launch_select(plan: &mut Plan, data: &SortData, select: Select, rows: u64) {
+pub(super) fn launch_select(plan: &mut Plan, data: &SortData, select: Select, rows: u64) {
     let threads = select.piece_len.div_ceil(tuning::select_shape(data.order.key_bytes).most()).next_multiple_of(32);
     let grid = Grid { blocks: rows as u32 * select.pieces, threads, shared_bytes: Select::shared_bytes(select.keep) };
     plan.launch(&data.order, false, select, grid);

@@ -88,22 +88,22 @@ table! {
 
     /// Below this many bytes, the radix sort leaves the work to the merge sort.
     radix_from_bytes: [2 << 20, 2 << 20, 2 << 20],
+    /// But codes of up to 16 bits take it from this many items.
+    bytewise_from_items: [100_000, 100_000, 100_000],
     /// Threads in a block of its scatter: a multiple of 256.
     scatter_threads: [256, 256, 512],
+    /// The same where items above 4 bytes go to many digits, whose runs would otherwise be too short to fill sectors.
+    wide_scatter_threads: [256, 256, 1024],
     /// A round has at least this many stretches, if it has as many sections.
     stretches: [256, 256, 1024],
     /// Threads in a block of its finish: at most 512.
     finish_threads: [256, 384, 448],
     /// How full the finish's buckets are meant to be.
     bucket_percent: [78, 78, 78],
+    /// Narrow keys are only counted if there are this many for each code.
+    keys_per_tally: [32, 32, 32],
     /// Threads in a block that counts narrow keys.
     tally_threads: [1024, 1024, 1024],
-    /// The fewest buckets that a partition makes of a long row, to sort only one.
-    partition_fan: [32, 32, 32],
-    /// How far ahead blocks prefetch, as a share of the blocks that the card holds.
-    prefetch_percent: [50, 50, 50],
-    /// Experiment.
-    prefetch_step: [64, 64, 64],
 
     /// The fewest threads in a block that sorts rows.
     least_row_threads: [128, 128, 128],
@@ -113,6 +113,11 @@ table! {
     select_threads: [256, 256, 256],
     /// Rows up to this long are sorted instead.
     select_from: [256, 256, 256],
+    /// The most threads that sample a row for a partition.
+    pivot_threads: [512, 512, 512],
+    /// How far a partition's pivots lie from the wanted rank, in tenths of a deviation. At 50, fewer than one row in a
+    /// million starts again.
+    pivot_tenths: [50, 50, 50],
 
     /// Threads in a block that searches for unsorted needles.
     search_threads: [512, 512, 512],

@@ -1,10 +1,14 @@
-//! Sorting and selection in rows of one length, which need no binning. Rows beyond a block go to the radix sort.
+//! Sorting and selection in rows of one length, which need no binning. Long rows are sorted by the radix sort.
 
 mod moves;
+mod partition;
+mod piece;
+mod pivot;
 mod rows;
 mod select;
 pub mod tuning;
 
 pub use moves::{Dimension, MoveRows, Side};
+pub use partition::{ChoosePivots, CountClasses, Level, Open, PlaceClasses, SettleRows};
 pub use rows::{Rows, SortNarrowRows, SortRows};
 pub use select::Select;

@@ -1,4 +1,4 @@
-//! Sums and ranges over a block.
+//! Sums and other reductions over a block.
 
 use core::ops::{Add, Sub};
 
@@ -24,21 +24,37 @@ pub unsafe fn exclusive_sum<T: Copy + Default + Add<Output = T> + Sub<Output = T
     }
 }
 
-/// The least `low` and the greatest `high` of all threads. It holds one barrier.
+/// [`exclusive_sum`], and the sum over all threads.
+///
+/// # Safety
+/// As for that function.
+#[inline(always)]
+pub unsafe fn sums(value: u64, room: Shared<u64>) -> (u64, u64) {
+    // SAFETY: the caller's contract. The first call leaves each warp's sum in its slot.
+    unsafe { (exclusive_sum(value, room), combine_warps(0, room, u64::add)) }
+}
+
+/// Combines the `value` of all threads. `neutral` changes nothing that it is combined with. It holds one barrier.
 ///
 /// # Safety
 /// As for [`exclusive_sum`].
 #[inline(always)]
-pub unsafe fn block_range<T: Copy + Ord>(low: T, high: T, room: Shared<[T; 2]>) -> (T, T) {
-    let widest = |a: [T; 2], b: [T; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+pub unsafe fn block_reduce<T: Copy>(value: T, neutral: T, room: Shared<T>, combine: impl Fn(T, T) -> T) -> T {
     // SAFETY: the caller's contract.
     unsafe {
-        let of_warp = warp::reduce([low, high], WARP, widest);
+        let of_warp = warp::reduce(value, WARP, &combine);
         if lane_id() == 0 {
             room.at(warp_id()).store(of_warp);
         }
         sync_threads();
-        let [low, high] = warp::reduce(room.at(lane_id().min(block_dim() / WARP - 1)).load(), WARP, widest);
-        (low, high)
+        combine_warps(neutral, room, combine)
+    }
+}
+
+#[inline(always)]
+unsafe fn combine_warps<T: Copy>(neutral: T, room: Shared<T>, combine: impl Fn(T, T) -> T) -> T {
+    // SAFETY: all lanes are here, and a barrier follows the writing of each warp's slot.
+    unsafe {
+        warp::reduce(if lane_id() < block_dim() / WARP { room.at(lane_id()).load() } else { neutral }, WARP, combine)
     }
 }

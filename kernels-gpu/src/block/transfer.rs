@@ -173,13 +173,15 @@ impl Span {
 /// # Safety
 /// The items are in the input of `hop`.
 #[inline(always)]
-pub unsafe fn prefetch<O: KeyOrder, T: Tag>(hop: &Hop, start: u64, len: u32, step: u32) {
+pub unsafe fn prefetch<O: KeyOrder, T: Tag>(hop: &Hop, start: u64, len: u32) {
+    /// The size of a line of the cache.
+    const LINE: u32 = 128;
     let fetch = |array: Address, item_bytes: u32| {
-        let (first, mut offset) = (array.at(start * u64::from(item_bytes)), thread_idx() * step);
+        let (first, mut offset) = (array.at(start * u64::from(item_bytes)), thread_idx() * LINE);
         while offset < len * item_bytes {
             // SAFETY: the caller's contract.
             unsafe { first.near(offset).prefetch() };
-            offset += block_dim() * step;
+            offset += block_dim() * LINE;
         }
     };
     fetch(hop.from.keys, size_of::<O::Stored>() as u32);

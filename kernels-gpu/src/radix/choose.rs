@@ -1,6 +1,6 @@
 //! The first kernel of a round: it chooses each bucket's digit, and cuts the bucket into stretches.
 
-use super::digit::{Digits, Split};
+use super::digit::{Digits, Split, kind};
 use super::sample::{self, Sampler};
 use super::{Bucket, Round, Stretch};
 use crate::entry::{Kernel, Run};
@@ -48,7 +48,7 @@ impl<O: RadixOrder> Run<O, ()> for ChooseDigits {
                 _ if round.children.is_null() => plain(Split::by_byte(low, round.stage, round.stride)),
                 // If each code can have a digit of its own, that sorts the bucket for good.
                 range if range < round.stride.into() => plain(Split::by_byte(low, 0, range as u32 + 1)),
-                _ if fan == 1 => plain(Split::new(super::digit::kind::EVEN, 1, (low, high), 1)),
+                _ if fan == 1 => plain(Split::new(kind::EVEN, 1, (low, high), 1)),
                 _ => Sampler { order, keys: round.hop().from.keys.cast().at(bucket.start), bucket, fan }.digits(),
             };
             if digit == 0 {

@@ -7,7 +7,7 @@ use super::{FAN, Round};
 use crate::block::exclusive_sum;
 use crate::entry::{Kernel, Run};
 use crate::order::RadixOrder;
-use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id};
 use crate::simt::{Global, Shared, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
@@ -60,7 +60,8 @@ impl<O: RadixOrder> Run<O, ()> for CountDigits {
             while first < batched {
                 let (from, counters) = (keys.near(opaque(first)), counters(first / round.section_len));
                 let loaded = Registers::from_fn(batch, |step| from.at((step * WARP).into()).load());
-                digits.for_each(batch, |step| code(loaded.get(step)), |_, digit| counters.at(digit).increment());
+                let found = digits.of_each(batch, |step| code(loaded.get(step)));
+                batch.for_each(|step| counters.at(found.get(step)).increment());
                 first += block_dim() * batch.get();
             }
             let mut index = batched + thread_idx();
@@ -110,7 +111,7 @@ impl Run<(), ()> for SumCounts {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let (columns, total) = (crate::simt::thread::grid_dim(), Shared::<u64>::new(8 * WARP));
+        let (columns, total) = (grid_dim(), Shared::<u64>::new(8 * WARP));
         let entry = |row: u32| self.counts.at(u64::from(row) * u64::from(columns)).near(block_idx());
         // SAFETY: the whole block loops alike, each count has one owner, and the two barriers take turns.
         unsafe {

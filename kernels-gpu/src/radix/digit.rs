@@ -3,7 +3,7 @@
 use super::FAN;
 use crate::order::Bits;
 use crate::simt::{Shared, multiply_high};
-use crate::thread::{Count, Shaped};
+use crate::thread::{Count, Registers, Shaped};
 
 /// Spreads a range of codes evenly over the numbers below some bound.
 #[derive(Clone, Copy)]
@@ -100,12 +100,18 @@ impl<B: Bits> Split<B> {
     pub fn part(&self, code: B) -> u32 {
         self.number(code) >> FRACTION_BITS
     }
-}
 
-/// The slot of the splitter with this rank, from 0. The last rank, which is no splitter, gets the spare slot 0.
-#[inline(always)]
-pub fn splitter_slot(rank: u32) -> u32 {
-    ((FAN + rank + 1) >> ((rank + 1).trailing_zeros() + 1)) * u32::from(rank < FAN - 1)
+    /// The depth of the splitters' tree.
+    #[inline(always)]
+    fn levels(&self) -> u32 {
+        u32::BITS - (self.fan - 1).leading_zeros()
+    }
+
+    /// The slot of the splitter with this rank, from 0. Spare slots hold the greatest code.
+    #[inline(always)]
+    pub fn splitter_slot(&self, rank: u32) -> u32 {
+        ((1 << self.levels()) + rank + 1) >> ((rank + 1).trailing_zeros() + 1)
+    }
 }
 
 /// A split, with its table in shared memory.
@@ -134,44 +140,47 @@ impl<B: Bits> Digits<B> {
     }
 
     #[inline(always)]
-    unsafe fn of_kind(&self, kind: u32, code: B) -> u32 {
-        // SAFETY: the type's rule, and nodes stay below `FAN`.
-        unsafe {
-            match kind {
-                kind::EVEN => self.split.part(code),
-                kind::CURVE => multiply_high(self.along_curve(code), self.split.fan),
-                _ => {
-                    let mut node = 1;
-                    for _ in 0..FAN.ilog2() {
-                        node = 2 * node + u32::from(Shared::<B>::new(self.table).at(node).load() < code);
-                    }
-                    node - FAN
-                }
-            }
-        }
+    unsafe fn on_curve(&self, code: B) -> u32 {
+        // SAFETY: the type's rule.
+        multiply_high(unsafe { self.along_curve(code) }, self.split.fan)
+    }
+
+    /// One step down the splitters' tree, whose root is node 1.
+    #[inline(always)]
+    unsafe fn below(&self, node: u32, code: B) -> u32 {
+        // SAFETY: the type's rule, and the tree has fewer than `FAN` nodes.
+        2 * node + u32::from(unsafe { Shared::<B>::new(self.table).at(node).load() } < code)
     }
 
     /// The digit of one code.
     #[inline(always)]
     pub unsafe fn of(&self, code: B) -> u32 {
-        // SAFETY: the type's rule.
-        unsafe { self.of_kind(self.split.kind, code) }
-    }
-
-    /// Calls `visit` with each step and the digit of its code. Each kind has a loop of its own, so that steps overlap.
-    #[inline(always)]
-    pub unsafe fn for_each<S: Shaped>(
-        &self,
-        count: Count<S>,
-        code: impl Fn(u32) -> B,
-        mut visit: impl FnMut(u32, u32),
-    ) {
+        let levels = self.split.levels();
         // SAFETY: the type's rule.
         unsafe {
             match self.split.kind {
-                kind::EVEN => count.for_each(|step| visit(step, self.of_kind(kind::EVEN, code(step)))),
-                kind::CURVE => count.for_each(|step| visit(step, self.of_kind(kind::CURVE, code(step)))),
-                _ => count.for_each(|step| visit(step, self.of_kind(kind::SPLITTERS, code(step)))),
+                kind::EVEN => self.split.part(code),
+                kind::CURVE => self.on_curve(code),
+                _ => (0..levels).fold(1, |node, _| self.below(node, code)) - (1 << levels),
+            }
+        }
+    }
+
+    /// The digit of each step's code. Each kind has a loop of its own, so that steps overlap.
+    #[inline(always)]
+    pub unsafe fn of_each<S: Shaped>(&self, count: Count<S>, code: impl Fn(u32) -> B) -> Registers<u32, S> {
+        // SAFETY: the type's rule.
+        unsafe {
+            match self.split.kind {
+                kind::EVEN => Registers::from_fn(count, |step| self.split.part(code(step))),
+                kind::CURVE => Registers::from_fn(count, |step| self.on_curve(code(step))),
+                _ => {
+                    let (mut nodes, levels) = (Registers::from_fn(count, |_| 1), self.split.levels());
+                    for _ in 0..levels {
+                        count.for_each(|step| nodes.set(step, self.below(nodes.get(step), code(step))));
+                    }
+                    Registers::from_fn(count, |step| nodes.get(step) - (1 << levels))
+                }
             }
         }
     }

@@ -4,11 +4,11 @@
 use super::digit::Scale;
 use super::tuning::FinishShape;
 use super::{Bucket, Buckets};
-use crate::block::{Hop, Place, Range, Route, Span, exclusive_sum, prefetch, store_any, store_items};
+use crate::block::{Hop, Place, Range, Route, Span, exclusive_sum, store_any, store_items};
 use crate::entry::{Kernel, Run};
 use crate::merge_sort::TileList;
 use crate::order::{Bits, RadixOrder};
-use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
@@ -18,6 +18,8 @@ use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
 const SLOT_BITS: u32 = 13;
 const FINE_BITS: u32 = 6;
 const SLOT_MASK: u32 = (1 << SLOT_BITS) - 1;
+/// The bits of the scale's numbers below the bin. Only a bin that is spread out needs them all.
+const SPREAD_BITS: u32 = 16;
 /// Follows every mark, and agrees with none.
 const NO_MARK: u32 = u32::MAX;
 
@@ -45,10 +47,6 @@ pub struct FinishBuckets {
     pub tiles: TileList,
     /// Whether the input is the output, so that a bucket of ties needs no work.
     pub in_place: u32,
-    /// A block prefetches for the one this far on.
-    pub ahead: u32,
-    /// Experiment.
-    pub step: u32,
 }
 
 impl FinishBuckets {
@@ -56,17 +54,6 @@ impl FinishBuckets {
     #[inline(always)]
     pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
         WORDS + 16 + threads * ITEMS as u32 * (4 + item_bytes)
-    }
-
-    /// Whether the bucket's items pass through a block of this kernel.
-    #[inline(always)]
-    fn takes(&self, bucket: &Bucket) -> bool {
-        self.needs_work(bucket) && bucket.len <= (block_dim() * ITEMS as u32).into()
-    }
-
-    #[inline(always)]
-    fn needs_work(&self, bucket: &Bucket) -> bool {
-        bucket.len > 0 && (bucket.low != bucket.high || self.in_place == 0)
     }
 
     /// Leaves the bucket to the merge sort.
@@ -93,14 +80,11 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
         // SAFETY: the whole block branches alike, and only it touches the bucket. Barriers part the phases.
         unsafe {
             let bucket = self.buckets.get(order, block_idx());
-            let later = self.buckets.get(order, (block_idx() + self.ahead).min(grid_dim() - 1));
-            if self.ahead > 0 && self.takes(&later) {
-                prefetch::<O, T>(&hop, later.start, later.len as u32, self.step);
+            if bucket.len == 0 || (bucket.low == bucket.high && self.in_place != 0) {
+                return;
             }
-            if !self.takes(&bucket) {
-                return if self.needs_work(&bucket) {
-                    self.hand_over(&bucket)
-                };
+            if bucket.len > (block_dim() * ITEMS as u32).into() {
+                return self.hand_over(&bucket);
             }
             let (low, high) = (O::Code::truncate(bucket.low), O::Code::truncate(bucket.high));
             let sorter = Sorter::<O, T> {
@@ -108,21 +92,27 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
                 hop: &hop,
                 start: bucket.start,
                 len: bucket.len as u32,
-                scale: Scale::new(low, high, (bucket.len as u32) << FINE_BITS),
+                scale: Scale::new(low, high, (bucket.len as u32) << SPREAD_BITS),
                 tile: Tile::new(Self::shared_bytes(block_dim(), 0)),
             };
 
-            let marks = sorter.load_and_count(low == high);
-            let fullest = sorter.sum_bins();
+            let mut marks = sorter.load(low == high);
+            let mut fullest = sorter.count(&mut marks);
             // Where a bin's items are the same bits, their order doesn't show.
-            let is_settled = !T::PRESENT && order.is_lossless() && sorter.scale.keeps_apart(FINE_BITS);
+            let has_one_code_a_bin = sorter.scale.keeps_apart(SPREAD_BITS);
+            let is_settled = has_one_code_a_bin && !T::PRESENT && order.is_lossless();
+            let is_skewed = fullest >= CROWDED && !has_one_code_a_bin;
+            if is_skewed {
+                marks = sorter.spread();
+                fullest = sorter.count(&mut marks);
+            }
             if fullest >= CROWDED && !is_settled {
                 return self.hand_over(&bucket);
             }
             sorter.bin_marks(marks);
             if fullest > 1 && !is_settled {
                 sorter.sort_marks(fullest);
-                if !sorter.scale.keeps_apart(0) {
+                if is_skewed || !sorter.scale.keeps_apart(SPREAD_BITS - FINE_BITS) {
                     sorter.sort_lookalikes();
                 }
             }
@@ -131,7 +121,7 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
     }
 }
 
-/// The whole block calls each method, in order, and all but the last end with a barrier.
+/// The whole block calls each method, and the methods part their phases with barriers.
 struct Sorter<'a, O: RadixOrder, T> {
     order: &'a O,
     hop: &'a Hop,
@@ -140,6 +130,9 @@ struct Sorter<'a, O: RadixOrder, T> {
     scale: Scale<O::Code>,
     tile: Tile<O::Key, T>,
 }
+
+/// A word for each of a thread's items.
+type Words<O, T> = Registers<u32, FinishShape<O, T>>;
 
 #[inline(always)]
 fn word(index: u32) -> Shared<u32> {
@@ -163,12 +156,32 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
         warp_id() * WARP * (ITEMS as u32) < self.len
     }
 
-    /// Fills the tile. Returns marks that hold, in place of a slot, the item's ticket in its bin. Each spare slot, and each
-    /// slot if `all_tie`, gets the bin of its own number.
+    /// Fills the tile, and returns each item's place. The counters are then zero.
     #[inline(always)]
-    unsafe fn load_and_count(&self, all_tie: bool) -> Registers<u32, FinishShape<O, T>> {
-        let (count, span, mut marks) = (Count::most(), self.span(), Registers::zeroed());
-        // SAFETY: the type's rule. Codes lie in the scale's range, so each bin belongs to a warp with items.
+    unsafe fn load(&self, all_tie: bool) -> Words<O, T> {
+        let (count, span, mut places) = (Count::most(), self.span(), Registers::zeroed());
+        // SAFETY: the type's rule.
+        unsafe {
+            self.clear();
+            if self.warp_has_items() {
+                let loaded = span.items::<O, T, _>(self.hop, count, 0);
+                places.fill(count, |step| {
+                    let item = Item { key: self.order.encode(loaded.get(step).key), tag: loaded.get(step).tag };
+                    self.tile.at(span.slot(step)).put(item);
+                    self.scale.of_inner(self.order.code(&item.key)) >> (SPREAD_BITS - FINE_BITS)
+                });
+                if all_tie || !span.fills_warp(count) {
+                    self.keep_in_place(&mut places, if all_tie { 0 } else { opaque(self.len) });
+                }
+            }
+        }
+        places
+    }
+
+    /// Zeroes the counters, and sets the spare words.
+    #[inline(always)]
+    unsafe fn clear(&self) {
+        // SAFETY: the type's rule.
         unsafe {
             if self.warp_has_items() {
                 my_words().store([0; ITEMS]);
@@ -178,27 +191,55 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
                 word(self.len.next_multiple_of(WARP * ITEMS as u32)).store(NO_MARK);
             }
             sync_threads();
+        }
+    }
+
+    /// Gives each slot from `first` on the bin of its own number.
+    #[inline(always)]
+    fn keep_in_place(&self, places: &mut Words<O, T>, first: u32) {
+        let span = self.span();
+        // SAFETY: steps stay below the count.
+        Count::<FinishShape<O, T>>::most().for_each(|step| unsafe {
+            _ = (span.slot(step) >= first).then(|| places.set(step, span.slot(step) << FINE_BITS))
+        });
+    }
+
+    /// New places for skewed keys, such as floats near zero: each bin is stretched over as many bins as it has items.
+    /// The counters are then zero.
+    #[inline(always)]
+    unsafe fn spread(&self) -> Words<O, T> {
+        let (span, mut places) = (self.span(), Registers::zeroed());
+        // SAFETY: the type's rule. The counters hold the bins' starts, so the new places rise with the codes.
+        unsafe {
             if self.warp_has_items() {
-                let loaded = span.items::<O, T, _>(self.hop, count, 0);
-                marks.fill(count, |step| {
-                    let item = Item { key: self.order.encode(loaded.get(step).key), tag: loaded.get(step).tag };
-                    self.tile.at(span.slot(step)).put(item);
-                    self.scale.of_inner(self.order.code(&item.key))
+                places.fill(Count::most(), |step| {
+                    let number = self.scale.of_inner(self.order.code(&self.tile.at(span.slot(step)).load_head()));
+                    let bin = word(number >> SPREAD_BITS);
+                    let (start, end) = (bin.load(), bin.at(1).load().min(self.len));
+                    (start << FINE_BITS) + ((number % (1 << SPREAD_BITS) * (end - start)) >> (SPREAD_BITS - FINE_BITS))
                 });
-                if all_tie || !span.fills_warp(count) {
-                    let binned = if all_tie { 0 } else { opaque(self.len) };
-                    count.for_each(|step| {
-                        _ = (span.slot(step) >= binned).then(|| marks.set(step, span.slot(step) << FINE_BITS))
-                    });
-                }
-                count.for_each(|step| {
-                    let place = marks.get(step);
-                    marks.set(step, (place << SLOT_BITS) + word(place >> FINE_BITS).atomic_add(1))
+                self.keep_in_place(&mut places, self.len);
+            }
+            sync_threads();
+            self.clear();
+        }
+        places
+    }
+
+    /// Turns places into marks that hold, in place of a slot, the item's ticket in its bin. Then sums the bins.
+    #[inline(always)]
+    unsafe fn count(&self, places: &mut Words<O, T>) -> u32 {
+        // SAFETY: the type's rule. Each bin belongs to a warp with items.
+        unsafe {
+            if self.warp_has_items() {
+                Count::<FinishShape<O, T>>::most().for_each(|step| {
+                    let place = places.get(step);
+                    places.set(step, (place << SLOT_BITS) + word(place >> FINE_BITS).atomic_add(1))
                 });
             }
             sync_threads();
+            self.sum_bins()
         }
-        marks
     }
 
     /// Turns the bins' counts into their starts, and returns the largest count, up to [`CROWDED`].
@@ -225,7 +266,7 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
 
     /// Replaces the counters with the marks, bin by bin.
     #[inline(always)]
-    unsafe fn bin_marks(&self, mut marks: Registers<u32, FinishShape<O, T>>) {
+    unsafe fn bin_marks(&self, mut marks: Words<O, T>) {
         let (count, span) = (Count::<FinishShape<O, T>>::most(), self.span());
         // SAFETY: the type's rule. A bin's start and a ticket give each item its own word.
         unsafe {

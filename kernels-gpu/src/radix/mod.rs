@@ -20,6 +20,6 @@ pub mod tuning;
 pub use choose::ChooseDigits;
 pub use count::{CountDigits, SumCounts};
 pub use finish::FinishBuckets;
-pub use round::{Bucket, Buckets, FAN, Round, Stretch, Wanted};
+pub use round::{Bucket, Buckets, FAN, Round, Stretch};
 pub use scatter::Scatter;
 pub use tally::{RepeatKeys, Tally, TallyKeys};

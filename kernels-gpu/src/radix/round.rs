@@ -47,18 +47,6 @@ impl Buckets {
     }
 }
 
-/// The positions in each row that must get their sorted items. Buckets that lie outside them are not sorted further.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Wanted {
-    /// The first position.
-    pub from: u64,
-    /// The one after the last.
-    pub to: u64,
-    /// Whether other buckets must still reach the output, as if their keys tied.
-    pub keeps_rest: u32,
-}
-
 /// Consecutive sections of one bucket, which one block counts. A section is a tile of the scatter.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
@@ -89,8 +77,8 @@ pub struct Round {
     /// What it makes: `stride` entries for each bucket, some of them empty. If null, the digit is byte number `stage`
     /// of the code, and the round keeps the order of items with the same digit.
     pub children: Global<Bucket>,
-    /// Which children matter.
-    pub wanted: Wanted,
+    /// Children that start this far into their row, or further, are dropped.
+    pub keep: u64,
     /// A bucket gets a digit for every so many items, up to the stride.
     pub child_len: u64,
     /// At most [`FAN`].

@@ -1,8 +1,8 @@
 //! Fits a digit to a sample of a bucket: the cheapest kind that spreads the sample evenly.
 
-use super::digit::{Digits, Split, kind, splitter_slot};
+use super::digit::{Digits, Split, kind};
 use super::{Bucket, FAN};
-use crate::block::{block_range, exclusive_sum};
+use crate::block::{block_reduce, exclusive_sum, sample_place, sums};
 use crate::group::{Group, group_merge_sort};
 use crate::order::{Bits, Integer, RadixOrder};
 use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
@@ -62,7 +62,8 @@ impl<O: RadixOrder> Sampler<'_, O> {
             let sample = self.draw(0);
             let (mut low, mut high) = (sample.get(0), sample.get(0));
             count.for_each(|index| (low, high) = (low.min(sample.get(index)), high.max(sample.get(index))));
-            let sampled = block_range(low, high, Shared::new(0));
+            let widest = |a: [O::Code; 2], b: [O::Code; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+            let sampled = block_reduce([low, high], [low, high], Shared::new(0), widest).into();
 
             // The known range has no outliers, so it is better if it is about as tight.
             let width = |(low, high): (O::Code, O::Code)| high.wrapping_sub(low);
@@ -79,17 +80,14 @@ impl<O: RadixOrder> Sampler<'_, O> {
         }
     }
 
-    /// One code from each of many equal parts of the bucket, at a scrambled place, so that periodic input doesn't fool it.
     #[inline(always)]
     unsafe fn draw(&self, batch: u32) -> Sample<O::Code> {
         let count = Count::<Share>::most();
-        let step = self.bucket.len as f64 / f64::from((block_dim() * count.get()) << 16);
         Registers::from_fn(count, |index| {
-            let part = index * block_dim() + thread_idx();
-            let scrambled = ((part + (batch << 16)).wrapping_mul(0x9E37_79B9) >> 15).wrapping_mul(0x85EB_CA6B) >> 16;
-            let place = (f64::from(part << 16 | scrambled) * step) as u64;
+            let place =
+                sample_place(self.bucket.len, block_dim() * count.get(), index * block_dim() + thread_idx(), batch);
             // SAFETY: the place is inside the bucket.
-            self.order.code(&self.order.encode(unsafe { self.keys.at(place.min(self.bucket.len - 1)).load() }))
+            self.order.code(&self.order.encode(unsafe { self.keys.at(place).load() }))
         })
     }
 
@@ -152,18 +150,26 @@ impl<O: RadixOrder> Sampler<'_, O> {
                 ),
                 false => known.1,
             };
-            if digit < FAN {
-                // Where two digits end at the same code, the first ends just before it instead, so that a frequent
-                // code has a digit to itself and is then sorted for good.
+            // Where two digits end at the same code, the first ends just before it instead, so that a frequent code has
+            // a digit to itself and is then sorted for good.
+            let splitter = |digit: u32| {
                 let code = end(digit);
-                let starts_a_repeat =
-                    digit + 1 < fan && code == end(digit + 1) && (digit == 0 || end(digit - 1) < code);
-                let splitter = if starts_a_repeat && code > known.0 { code.previous() } else { code };
-                Shared::new(TABLE).at(splitter_slot(digit)).store(splitter);
+                let starts_a_repeat = code == end(digit + 1) && (digit == 0 || end(digit - 1) < code);
+                if starts_a_repeat && code > known.0 { code.previous() } else { code }
+            };
+            // Dropping the digits that no code can have makes the search shorter.
+            let is_kept = digit + 1 < fan && (digit == 0 || splitter(digit - 1) < splitter(digit));
+            if digit < FAN {
+                Shared::new(TABLE).at(digit).store(known.1);
+            }
+            let (rank, kept) = sums(is_kept.into(), Shared::new(0));
+            let split = Split::new(kind::SPLITTERS, kept as u32 + 1, known, 1);
+            if is_kept {
+                Shared::new(TABLE).at(split.splitter_slot(rank as u32)).store(splitter(digit));
             }
             sync_threads();
+            Digits { split, table: TABLE }
         }
-        Digits { split: Split::new(kind::SPLITTERS, fan, known, 1), table: TABLE }
     }
 }
 

@@ -33,8 +33,6 @@ pub struct Scatter {
     pub round: Round,
     /// A block prefetches for the one this far on.
     pub ahead: u32,
-    /// Experiment.
-    pub step: u32,
 }
 
 /// One block's items.
@@ -91,8 +89,8 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
             let tag_is_index = makes_indices && hop.payload.bytes == 4;
             let input = span();
             let loaded = input.items::<O, T, _>(&hop, count, if tag_is_index { in_row as u32 } else { 0 });
-            if let Some(later) = self.section(block_idx() + self.ahead).filter(|_| self.ahead > 0) {
-                prefetch::<O, T>(&hop, later.start, later.len, self.step);
+            if let Some(later) = self.section(block_idx() + self.ahead) {
+                prefetch::<O, T>(&hop, later.start, later.len);
             }
             self.read_counts(&stretch);
             for piece in 0..FAN / WARP / 4 {
@@ -109,12 +107,7 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
                 needs_order |= order.may_tie_with_other_bits(&key);
                 Item { key, tag: loaded.get(step).tag }
             });
-            let mut ranks = Registers::<u32, _>::zeroed();
-            digits.for_each(
-                count,
-                |step| order.code(&items.get(step).key),
-                |step, digit| ranks.set(step, opaque(digit)),
-            );
+            let mut ranks = digits.of_each(count, |step| order.code(&items.get(step).key));
             if is_partial {
                 count.for_each(|step| _ = (!input.place(step).valid).then(|| ranks.set(step, FAN - 1)));
             }
@@ -133,14 +126,11 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
             let is_short =
                 u64::from(stretch.end - stretch.first) * u64::from(round.section_len << round.sections_log) < 1 << 32;
             if output.fills_warp(count) && is_short && (!T::PRESENT || hop.tag_is_value) {
-                let (items, mut offsets) = (Registers::from_fn(count, |step| tile.at(output.slot(step)).item()), ranks);
-                digits.for_each(
-                    count,
-                    |step| order.code(&items.get(step).key),
-                    |step, digit| {
-                        offsets.set(step, opaque(base(digit).load_head::<u32>().wrapping_add(output.slot(step))))
-                    },
-                );
+                let items = Registers::from_fn(count, |step| tile.at(output.slot(step)).item());
+                let found = digits.of_each(count, |step| order.code(&items.get(step).key));
+                let offsets = Registers::from_fn(count, |step| {
+                    opaque(base(found.get(step)).load_head::<u32>().wrapping_add(output.slot(step)))
+                });
                 return store_items(order, &hop, count, &items, stretch.bucket_start, |step| offsets.get(step));
             }
             let place = |step: u32| {
@@ -218,18 +208,10 @@ impl Scatter {
     /// Completes the child of this thread's digit, which stays empty if nothing needs it.
     #[inline(always)]
     unsafe fn place_child(&self, owner: u32, start: u64, len: u64) {
-        let (round, wanted) = (&self.round, self.round.wanted);
-        let child = round.children.at(u64::from(owner) * u64::from(round.stride)).near(thread_idx());
-        let in_row = start % round.buckets.row_len.max(1);
-        let is_wanted = in_row < wanted.to && in_row + len > wanted.from;
-        // SAFETY: the digit has items, so it is below the stride. No other block touches the child.
-        unsafe {
-            if is_wanted || wanted.keeps_rest != 0 {
-                child.cast().store([start, len]);
-            }
-            if !is_wanted {
-                child.cast::<u128>().at(2).store(child.cast().at(1).load());
-            }
+        let child = self.round.children.at(u64::from(owner) * u64::from(self.round.stride)).near(thread_idx());
+        if start % self.round.buckets.row_len.max(1) < self.round.keep {
+            // SAFETY: the digit has items, so it is below the stride. No other block touches the child.
+            unsafe { child.cast().store([start, len]) };
         }
     }
 }

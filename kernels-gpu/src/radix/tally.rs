@@ -4,7 +4,7 @@ use crate::entry::{Kernel, Run};
 use crate::group::warp_partition_point;
 use crate::order::{Bits, KeyOrder, Narrow, RadixOrder};
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
-use crate::simt::{Address, Global, Shared};
+use crate::simt::{Address, Global, Shared, opaque};
 use crate::thread::partition_point;
 
 /// Sixteen bytes of keys.
@@ -163,7 +163,7 @@ impl<B: Bits> Run<Narrow<B>, ()> for RepeatKeys {
                 }
                 let mut bits = key_of(code).widen() * (u128::MAX / B::MAX.widen());
                 if end_of(code) < position + per_vector::<B>() {
-                    for offset in 0..crate::simt::opaque(per_vector::<B>() as u32) {
+                    for offset in 0..opaque(per_vector::<B>() as u32) {
                         bits = bits >> B::BITS
                             | key_of(code_at(code, high, position + u64::from(offset))).widen() << (128 - B::BITS);
                     }

@@ -110,7 +110,7 @@ impl<T: Copy> Global<T> {
 }
 
 impl Address {
-    /// Starts to bring the sector at this address into the cache.
+    /// Starts to bring the memory at this address into the cache.
     #[inline(always)]
     pub unsafe fn prefetch(self) {
         // SAFETY: the module's rule.
@@ -257,13 +257,6 @@ impl Shared<u32> {
     pub unsafe fn increment(self) {
         // SAFETY: the module's rule.
         unsafe { arch::increment_shared(self.0) }
-    }
-
-    /// [`Self::increment`] if `wanted`, with no branch. Otherwise the address doesn't matter.
-    #[inline(always)]
-    pub unsafe fn increment_if(self, wanted: bool) {
-        // SAFETY: the module's rule.
-        unsafe { _ = wanted.then(|| arch::increment_shared(self.0)) }
     }
 
     /// Sets the bits of `value`.

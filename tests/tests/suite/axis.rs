@@ -77,6 +77,22 @@ tests! {
         }
     }
 
+    /// With no margin, the sample misleads and each row starts again.
+    fn partitions_of_long_rows(rig) {
+        for (pattern, margin) in Pattern::ALL.into_iter().zip([50, 0, 50].into_iter().cycle()) {
+            rig.tune(&format!("{},pivot_tenths={margin}", if rig.is_gpu && margin > 0 { "" } else { MINIATURE }));
+            let (len, direction) = (rig.rng.usize(20_000..rig.scale(21_000, 700_000)), Direction::random(&mut rig.rng));
+            let tensor = Tensor::<f32>::dense(&mut rig.rng, pattern, &[2, len], 1);
+            let orders = tensor.orders(direction);
+            for operation in [Operation::Partition(0), Operation::Argpartition(rig.rng.usize(..len)), Operation::Partition(len - 1)] {
+                tensor.check_against(rig, direction, operation, &orders);
+            }
+        }
+        // The rank lies where two frequent keys meet.
+        let halves = Tensor::<bool>::dense(&mut rig.rng, Pattern::Random, &[3, 40_000], 1);
+        halves.check(rig, Direction::default(), Operation::Argpartition(20_000));
+    }
+
     fn long_rows_take_two_rounds(rig) {
         rig.tune(rig.scale(MINIATURE, ""));
         let shape = [2, rig.scale(180_000, 1_500_000)];

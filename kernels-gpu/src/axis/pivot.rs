@@ -1,0 +1,90 @@
+//! Radix selection by one block: finds the code of some rank, a digit at a time.
+
+use crate::order::Bits;
+use crate::simt::Shared;
+use crate::simt::thread::sync_threads;
+use crate::simt::warp::{self, WARP, lane_id, warp_id};
+use crate::thread::{Count, Registers, Shaped};
+
+const DIGIT_BITS: u32 = 8;
+const DIGITS: u32 = 1 << DIGIT_BITS;
+const DIGITS_PER_LANE: usize = (DIGITS / WARP) as usize;
+
+/// Three sets of counters take turns: while one counts, the last is still read and the next is zeroed. They start the
+/// block's shared memory.
+pub const COUNTER_BYTES: u32 = 3 * 4 * DIGITS;
+
+/// A range of codes that holds the wanted one.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Pivot<B> {
+    pub low: B,
+    pub high: B,
+}
+
+/// Counts the next digit of those codes that agree with the digits found so far.
+pub struct Counter<B> {
+    counters: Shared<u32>,
+    found: B,
+    shift: u32,
+}
+
+impl<B: Bits> Counter<B> {
+    #[inline(always)]
+    pub fn add<S: Shaped>(&self, codes: &Registers<B, S>, count: Count<S>) {
+        // SAFETY: steps stay below the count, and a barrier follows the zeroing of the counters.
+        count.for_each(|step| unsafe {
+            let digit = (codes.get(step) ^ self.found) >> self.shift;
+            if digit < B::truncate(DIGITS.into()) {
+                self.counters.at(digit.widen() as u32).increment();
+            }
+        });
+    }
+}
+
+/// Narrows the range until it has one code or one item. If `may_end_there`, it is enough that the item of this `rank` is
+/// the range's greatest. `count_all` adds this thread's codes, none above `greatest`, once for each digit.
+///
+/// # Safety
+/// The whole block calls this, with more codes than `rank`. A barrier follows any earlier use of the counters.
+#[inline(always)]
+pub unsafe fn find_pivot<B: Bits>(
+    greatest: B,
+    rank: u32,
+    may_end_there: bool,
+    count_all: impl Fn(&Counter<B>),
+) -> Pivot<B> {
+    let counters = |set: u32| set % 3 * 4 * DIGITS;
+    let lane_counters = |set: u32| Shared::<[u32; DIGITS_PER_LANE]>::new(counters(set)).at(lane_id());
+    let (mut low, mut below, mut shift, mut set) = (B::ZERO, 0, B::BITS - greatest.leading_zeros(), 0);
+    // SAFETY: the caller's contract. Every warp finds the same digit, so all loop alike.
+    unsafe {
+        let zero = |set: u32| _ = (warp_id() == 0).then(|| lane_counters(set).store([0; _]));
+        zero(0);
+        sync_threads();
+        loop {
+            shift -= DIGIT_BITS;
+            count_all(&Counter { counters: Shared::new(counters(set)), found: low, shift });
+            zero(set + 1);
+            sync_threads();
+
+            // Each lane looks among its own digits, and the first whose digits reach past the rank tells the others.
+            let counts = lane_counters(set).load();
+            let total: u32 = (0..DIGITS_PER_LANE).map(|index| counts[index]).sum();
+            let end = below + warp::inclusive_sum(total);
+            let (mut found, mut before) = ([0; 3], end);
+            for index in (0..DIGITS_PER_LANE).rev() {
+                let reaches_past = before > rank;
+                before -= counts[index];
+                found = if reaches_past { [index as u32, before, counts[index]] } else { found };
+            }
+            let lane = warp::ballot(end > rank).trailing_zeros();
+            let [index, before, within] = warp::shuffle(found, lane);
+            (low, below) = (low | B::truncate((lane * DIGITS_PER_LANE as u32 + index).into()) << shift, before);
+            if shift == 0 || within == 1 || (may_end_there && below + within == rank + 1) {
+                return Pivot { low, high: low | !(B::MAX << shift) };
+            }
+            set += 1;
+        }
+    }
+}
