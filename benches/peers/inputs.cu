@@ -1,4 +1,4 @@
-// Makes the benchmark's inputs and compares outputs, on the device, with no code under test.
+// Makes the benchmark's inputs on the device, with no code under test.
 #include <cuda_bf16.h>
 
 #include "peers.cuh"
@@ -6,14 +6,6 @@
 // In the order of `Pattern` in `benches/src/inputs.rs`.
 enum Pattern { RANDOM, AND5, FEW, ASCENDING, DESCENDING, EQUAL, SMALL, TIMESTAMPS, DOMINANT, NORMAL, RECORD, CLUSTER,
                HALF_RANGE };
-
-// SplitMix64's output function, as a counter-based generator.
-__device__ uint64_t draw(uint64_t seed, uint64_t i) {
-  uint64_t z = (i + 1) * 0x9E3779B97F4A7C15ull + seed * 0xD1B54A32D192ED03ull;
-  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ull;
-  z = (z ^ (z >> 27)) * 0x94D049BB133111EBull;
-  return z ^ (z >> 31);
-}
 
 __device__ uint64_t bits_of(int pattern, int bytes, uint64_t seed, uint64_t i, uint64_t len) {
   uint64_t r = draw(seed, i);
@@ -50,39 +42,7 @@ __global__ void fill(void* out, uint64_t len, int bytes, int pattern, uint64_t s
   }
 }
 
-__device__ unsigned long long total;
-
-__global__ void compare(const uint8_t* a, const uint8_t* b, uint64_t bytes) {
-  unsigned long long mine = 0;
-  for (uint64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < bytes; i += gridDim.x * blockDim.x) mine += a[i] != b[i];
-  if (mine) atomicAdd(&total, mine);
-}
-
-// A sum of every byte, mixed with its position.
-__global__ void mix(const uint8_t* data, uint64_t bytes) {
-  unsigned long long mine = 0;
-  for (uint64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < bytes; i += gridDim.x * blockDim.x) mine += draw(data[i], i);
-  atomicAdd(&total, mine);
-}
-
-template <typename Launch>
-int total_of(unsigned long long* result, Launch launch) {
-  *result = 0;
-  if (int code = cudaMemcpyToSymbol(total, result, sizeof *result)) return code;
-  launch();
-  return cudaMemcpyFromSymbol(result, total, sizeof *result);
-}
-
 extern "C" int fill_input(void* out, uint64_t len, int bytes, int pattern, uint64_t seed) {
   fill<<<4096, 256>>>(out, len, bytes, pattern, seed);
   return cudaDeviceSynchronize();
-}
-
-extern "C" int count_differing_bytes(const void* a, const void* b, uint64_t bytes, unsigned long long* count) {
-  return total_of(count, [=] { compare<<<4096, 256>>>((const uint8_t*)a, (const uint8_t*)b, bytes); });
-}
-
-// For a peer in another process.
-extern "C" int digest(const void* data, uint64_t bytes, unsigned long long* result) {
-  return total_of(result, [=] { mix<<<4096, 256>>>((const uint8_t*)data, bytes); });
 }

@@ -38,3 +38,11 @@ struct Greater {
 
 #define PEER(name, ...) \
   extern "C" int name(Job* job) { return __VA_ARGS__(*job); }
+
+// SplitMix64's output function, as a counter-based generator.
+__device__ inline uint64_t draw(uint64_t seed, uint64_t i) {
+  uint64_t z = (i + 1) * 0x9E3779B97F4A7C15ull + seed * 0xD1B54A32D192ED03ull;
+  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ull;
+  z = (z ^ (z >> 27)) * 0x94D049BB133111EBull;
+  return z ^ (z >> 31);
+}

@@ -21,7 +21,8 @@ def check(code: int) -> None:
 def digest(tensor: torch.Tensor) -> int:
     packed, result = tensor.contiguous(), ctypes.c_uint64()
     torch.cuda.synchronize()
-    check(PEERS.digest(ctypes.c_uint64(packed.data_ptr()), ctypes.c_uint64(packed.nbytes), ctypes.byref(result)))
+    address = ctypes.c_uint64(packed.data_ptr())
+    check(PEERS.digest(ctypes.byref(address), ctypes.c_uint64(packed.nbytes), ctypes.byref(result)))
     return result.value
 
 

@@ -54,10 +54,12 @@ const PATTERNS: &[&str] = &[
     "radix_sort/{u32,u32+u32,u64,u64+u32}/{2^12,2^16,2^20,2^24,2^28}/random",
     "radix_sort/{u32,u64}/2^28/{and5,few,ascending,reversed,small,timestamps,dominant}",
     "radix_sort/{f32,f32+u32}/2^28/normal",
-    "radix_sort/{u8,u16}/2^28/random",
+    "radix_sort/{u8,u16,u8+u32,u16+u32}/{2^16,2^20,2^24,2^28}/random",
+    "radix_sort/{f32,f32+u32}/{2^20,2^24}/normal",
     "radix_sort/u32+u32/2^28/{and5,few,ascending,dominant}",
     "radix_sort/u32/{2^18,2^22,2^26,200000001}/random",
     "radix_sort/u32/2^28/random/{descending,in_place}",
+    "radix_sort/{u32,u32+u32}/{2^20,2^24}/{and5,few,ascending,dominant}",
     "segmented/{u32,u32+u32}/2^27/fixed_{8,32,100,128,512,2048,8192,65536,1048576,16777216}",
     "segmented/{u32,u32+u32}/2^27/{uniform_16,uniform_256,uniform_4096,uniform_65536,pareto_0.5,pareto_1.0,pareto_1.5,lognormal}",
     "segmented/u64/2^27/uniform_{16,4096,65536}",
@@ -74,6 +76,7 @@ const PATTERNS: &[&str] = &[
     "{axis_sort,top_k}/f32/{100000x300,3000x10000,500x50257,8x20000}/axis1",
     "axis_sort/c64/{524288x32,16384x1024,512x32768,1x16777216}/axis1",
     "partition/{f32,bf16}/{2048x32768,1x32768,1024x65536,64x151936,1x151936,4x16777216}/axis1",
+    "growth/u32/2684354560/{merge_sort,radix_sort,segmented,axis_sort,find,find_sorted}",
 ];
 
 /// Segments of one length, from 1 to 2^27: each power of two, and the lengths around every boundary between groups.

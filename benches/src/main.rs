@@ -1,6 +1,7 @@
 //! Times warpsort and its peers in one run. `cargo xtask bench` builds and starts this.
 
 mod cases;
+mod growth;
 mod inputs;
 mod orders;
 mod peers;
@@ -107,6 +108,7 @@ fn run(bench: &Bench, case: &Case) -> Result<Row> {
         "find" | "find_sorted" => searches::run(bench, case),
         "find_if" => searches::find_if(bench, case),
         "axis_sort" | "top_k" | "partition" => tensors::run(bench, case),
+        "growth" => growth::run(bench, case),
         other => bail!("no family is named {other}"),
     }
 }

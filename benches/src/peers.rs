@@ -47,22 +47,20 @@ impl Peers {
         })
     }
 
-    pub fn digest(&self, address: u64, bytes: usize) -> Result<u64> {
-        type Digest = unsafe extern "C" fn(u64, usize, *mut u64) -> i32;
-        let mut digest = 0;
-        // SAFETY: the function has this type, and the caller passes a live array.
-        check("digest", unsafe { self.0.get::<Digest>("digest")?(address, bytes, &mut digest) })?;
-        Ok(digest)
+    /// Runs a check of `checks.cu` over `len` items. `fields` are those of its struct: live arrays, and any length.
+    pub fn sum(&self, symbol: &str, fields: &[u64], len: usize) -> Result<u64> {
+        type Sum = unsafe extern "C" fn(*const u64, usize, *mut u64) -> i32;
+        let mut sum = 0;
+        // SAFETY: every check has this type, and reads only its own fields.
+        check(symbol, unsafe { self.0.get::<Sum>(symbol)?(fields.as_ptr(), len, &mut sum) })?;
+        Ok(sum)
     }
 
-    pub fn differing_bytes(&self, a: u64, b: u64, bytes: usize) -> Result<u64> {
-        type Compare = unsafe extern "C" fn(u64, u64, usize, *mut u64) -> i32;
-        let mut count = 0;
-        // SAFETY: the function has this type, and the caller passes live arrays.
-        check("count_differing_bytes", unsafe {
-            self.0.get::<Compare>("count_differing_bytes")?(a, b, bytes, &mut count)
-        })?;
-        Ok(count)
+    /// The same, for a check whose sum is zero if all is well.
+    pub fn expect_no(&self, symbol: &str, fields: &[u64], len: usize) -> Result<()> {
+        let sum = self.sum(symbol, fields, len)?;
+        ensure!(sum == 0, "the check for {symbol} gave {sum}");
+        Ok(())
     }
 }
 

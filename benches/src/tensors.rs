@@ -66,7 +66,7 @@ fn against_pytorch<T: Key + Pod>(bench: &Bench, case: &Case, tensor: &Tensor) ->
         },
         &|| {
             for (Bytes(address, bytes), expected) in outputs.into_iter().zip(answer.digests) {
-                ensure!(bench.peers.digest(address, bytes)? == expected, "the output differs from PyTorch's");
+                ensure!(bench.peers.sum("digest", &[address], bytes)? == expected, "the output differs from PyTorch's");
             }
             Ok(())
         },

@@ -143,9 +143,7 @@ impl Bench {
     }
 
     pub fn expect_same(&self, ours: Bytes, expected: Bytes) -> Result<()> {
-        let differing = self.peers.differing_bytes(ours.0, expected.0, ours.1)?;
-        ensure!(differing == 0, "{differing} bytes differ from the peer's");
-        Ok(())
+        self.peers.expect_no("differing_bytes", &[ours.0, expected.0], ours.1)
     }
 
     /// Times our call under each tuning, and has `check` judge its `outputs`. For a call in place, `restore` is what they

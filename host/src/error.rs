@@ -6,6 +6,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call failed. A call with bad arguments fails before anything is written.
 ///
 /// Fields named `argument`, `first` and `second` hold the names of the call's parameters.
+///
+/// ```
+/// # let gpu = warpsort::Gpu::open()?;
+/// let error = warpsort::sort_pairs(&gpu, &mut gpu.upload(&[2, 1])?, &mut gpu.upload(&[7u8])?).unwrap_err();
+/// assert_eq!(error.to_string(), "`values` has 1 items, but this call needs 2");
+/// # Ok::<(), warpsort::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its fields are")]

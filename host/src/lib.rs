@@ -55,7 +55,29 @@ pub use memory::{Buffer, DeviceRead, DeviceWrite, View, ViewMut};
 pub use order::{Ascending, Descending, KeyOrder, Order, Test};
 #[cfg(feature = "cuda")]
 pub use stream::Stream;
-pub use warpsort_kernels::order::{Comparator, FloatOrder, MAX_KEY_BYTES, Predicate, Table};
+/// Where NaNs and signed zeros sort.
+///
+/// ```
+/// use warpsort::{Descending, DeviceRadixSort, FloatOrder, Gpu};
+///
+/// let gpu = Gpu::open()?;
+/// let (keys, mut indices) = (gpu.upload(&[1.0, f32::NAN, 2.0])?, gpu.zeros::<u32>(3)?);
+/// DeviceRadixSort::new(&gpu).by(Descending.with(FloatOrder::NanGreatest)).argsort(&keys, &mut indices)?;
+/// assert_eq!(gpu.download(&indices)?, [1, 2, 0]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+pub use warpsort_kernels::order::FloatOrder;
+/// Device memory for a comparator's state.
+///
+/// ```
+/// # let gpu = warpsort::Gpu::open()?;
+/// let ranks = gpu.upload(&[2u32, 0, 1])?;
+/// let table: warpsort::Table<u32> = gpu.table(&ranks)?;
+/// assert_eq!(table.len(), 3);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+pub use warpsort_kernels::order::Table;
+pub use warpsort_kernels::order::{Comparator, MAX_KEY_BYTES, Predicate};
 
 /// What `instantiate!` expands to. Not part of the API.
 #[doc(hidden)]

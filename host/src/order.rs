@@ -30,10 +30,26 @@ pub unsafe trait Test<K> {
 }
 
 /// Small keys first, and NaNs last. This is the default order.
+///
+/// ```
+/// # let gpu = warpsort::Gpu::open()?;
+/// let mut keys = gpu.upload(&[2, -1, 0])?;
+/// warpsort::DeviceRadixSort::new(&gpu).by(warpsort::Ascending).sort_keys(&mut keys)?;
+/// assert_eq!(gpu.download(&keys)?, [-1, 0, 2]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ascending;
 
 /// Large keys first, and NaNs last. Ties keep their order, so this is not the reverse of [`Ascending`].
+///
+/// ```
+/// # let gpu = warpsort::Gpu::open()?;
+/// let mut indices = gpu.zeros::<u32>(3)?;
+/// warpsort::DeviceRadixSort::new(&gpu).by(warpsort::Descending).argsort(&gpu.upload(&[0, 1, 0])?, &mut indices)?;
+/// assert_eq!(gpu.download(&indices)?, [1, 0, 2]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Descending;
 

@@ -6,6 +6,14 @@ use std::sync::Arc;
 
 /// A CUDA stream for [`Gpu::from_stream`](crate::Gpu::from_stream) and [`Gpu::with_stream`](crate::Gpu::with_stream).
 /// An `Arc` of a `cust` or `cudarc` stream converts into one.
+///
+/// ```
+/// let gpu = warpsort::Gpu::new(0)?;
+/// // SAFETY: `gpu` keeps its stream, and outlives `borrowed`.
+/// let borrowed = gpu.with_stream(unsafe { warpsort::Stream::from_raw(gpu.raw_stream()) })?;
+/// assert_eq!(borrowed.raw_stream(), gpu.raw_stream());
+/// # Ok::<(), warpsort::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Stream {
     pub(crate) handle: usize,

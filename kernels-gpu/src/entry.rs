@@ -96,7 +96,6 @@ macro_rules! kernel_family {
         $crate::entry_points! { $set
             "choose_digits" radix::ChooseDigits, (); "count_digits" radix::CountDigits, ();
             "scatter" radix::Scatter, (); "scatter_pairs" radix::Scatter, u32;
-            "finish_buckets" radix::FinishBuckets, (); "finish_buckets_pairs" radix::FinishBuckets, u32;
         }
     };
     (narrow $set:tt) => {
@@ -107,6 +106,7 @@ macro_rules! kernel_family {
     };
     (wide $set:tt) => {
         $crate::entry_points! { $set
+            "finish_buckets" radix::FinishBuckets, (); "finish_buckets_pairs" radix::FinishBuckets, u32;
             "sort_rows" axis::SortRows, (); "sort_rows_pairs" axis::SortRows, u32;
         }
     };

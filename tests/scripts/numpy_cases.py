@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SEED = 1
-TYPES = "bool u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8 c8 c16".split()
+TYPES = ["bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
 # Each type gets these, on random axes.
 SHAPES = [(1,), (33,), (7, 40), (3, 1, 5, 4), (2, 0, 3)]
 # And these on their long axis, which takes selection and more than one block.

@@ -71,3 +71,16 @@ impl Drop for Graph {
         unsafe { sys::cuGraphExecDestroy(self.0) };
     }
 }
+
+/// The free memory of the whole card.
+pub fn free_bytes(gpu: &Gpu) -> usize {
+    let (mut context, mut free) = (null_mut(), 0);
+    // SAFETY: the stream is live, and the calls only write their results.
+    unsafe {
+        check(sys::cuStreamGetCtx(gpu.raw_stream().cast(), &mut context));
+        check(sys::cuCtxPushCurrent_v2(context));
+        check(sys::cuMemGetInfo_v2(&mut free, &mut 0));
+        check(sys::cuCtxPopCurrent_v2(&mut context));
+    }
+    free
+}

@@ -11,7 +11,7 @@ pub mod searches;
 pub mod sorts;
 
 /// Makes two tests of each function: one on the emulator, and one on the GPU that is ignored unless asked for.
-/// With `@gpu`, only the second.
+/// With `@gpu`, only the second. With `@alone`, it also has the GPU to itself.
 #[macro_export]
 macro_rules! tests {
     ($($(#[doc = $doc:literal])* $(@$only:ident)? fn $name:ident($rig:ident) $body:block)*) => {$(
@@ -27,6 +27,7 @@ macro_rules! tests {
             #[test]
             #[ignore = "needs a GPU"]
             fn gpu() {
+                let _turn = $crate::rig::take_turn(stringify!($($only)?) == "alone");
                 run(&mut $crate::rig::Rig::on_gpu(stringify!($name)));
             }
         }
@@ -36,7 +37,7 @@ macro_rules! tests {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! on_emulator {
-    (gpu) => {};
+    ($only:ident) => {};
     () => {
         #[test]
         fn emulator() {

@@ -1,7 +1,7 @@
 //! Runs calls on one device in each of the ways that a user can, with guard bytes around every array.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, RwLock};
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 use warpsort::{Buffer, Gpu, Result, View, ViewMut};
@@ -52,6 +52,12 @@ macro_rules! with_scratch {
             None => $caller,
         }
     };
+}
+
+/// Waits until no other test has the GPU to itself, or if `alone`, until none uses it.
+pub fn take_turn(alone: bool) -> impl Sized {
+    static TURNS: RwLock<()> = RwLock::new(());
+    if alone { (None, Some(TURNS.write())) } else { (Some(TURNS.read()), None) }
 }
 
 fn seed(name: &str) -> u64 {

@@ -74,8 +74,10 @@ fn peers(cccl: &Path) -> Result<PathBuf> {
         }
         Ok(object)
     };
-    let objects =
-        ["segmented", "find", "radix", "merge", "inputs"].into_par_iter().map(compile).collect::<Result<Vec<_>>>()?;
+    let objects = ["segmented", "find", "radix", "merge", "inputs", "checks"]
+        .into_par_iter()
+        .map(compile)
+        .collect::<Result<Vec<_>>>()?;
     let library = built.join("libpeers.so");
     shell::run(nvcc()?.args(["-shared", "-Xlinker=-s", "-o"]).arg(&library).args(objects))?;
     Ok(library)

@@ -10,6 +10,14 @@ use crate::plan::{AxisJob, Layout, SortData, Task};
 use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Order, Result};
 
 /// Which end of each row [`DeviceAxisSort::top_k`] takes.
+///
+/// ```
+/// # let gpu = warpsort::Gpu::open()?;
+/// let (distances, mut nearest, mut indices) = (gpu.upload(&[0.7, 0.1, 0.4])?, gpu.zeros(2)?, gpu.zeros::<u32>(2)?);
+/// warpsort::DeviceAxisSort::new(&gpu, &[3], 0)?.top_k(&distances, 2, warpsort::Top::Smallest, &mut nearest, &mut indices)?;
+/// assert_eq!(gpu.download(&indices)?, [1, 2]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Top {

@@ -1,17 +1,12 @@
 //! Plans the searches. The method is chosen from the sizes alone.
 
 use warpsort_kernels::find::{
-    BuildIndex, FindFirst, Index, ListNeedles, LookUp, Query, Search, SearchSorted, WriteFirst,
+    BuildIndex, FindFirst, Index, ListNeedles, LookUp, Query, Search, SearchSorted, WriteFirst, halvings,
 };
 use warpsort_kernels::simt::{Address, Global};
 
 use super::{Grid, Plan};
 use crate::kernels::Binding;
-
-/// The fewest halvings that bring `len` down to at most `most`.
-fn halvings(len: u64, most: u64) -> u32 {
-    (0..u64::BITS).find(|shift| len >> shift <= most).unwrap_or(u64::BITS - 1)
-}
 
 /// Threads for a block of a search, within the register cap.
 fn threads(order: &Binding, wanted: u32) -> u32 {
@@ -82,7 +77,18 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needle_stride: u
         plan.launch(order, false, build, plan.grid_over(query.len >> leaf_log));
     }
     let grid = Grid { blocks: blocks as u32, threads, shared_bytes: ((query.len >> top_shift) * key_bytes) as u32 };
-    plan.launch(order, false, Search { query, index, top_shift, needle_stride }, grid);
+    plan.launch(
+        order,
+        false,
+        Search {
+            query,
+            index,
+            top_shift,
+            needle_stride,
+            cached_len: (u64::from(tuning.cached_mib) << 20) / stored_bytes,
+        },
+        grid,
+    );
 }
 
 /// Answers a query whose needles are sorted.

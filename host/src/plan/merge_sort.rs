@@ -21,6 +21,8 @@ pub(super) struct Blocks {
     tile_len: u32,
     /// Whether each block of a pass finds its own splits.
     own_splits: bool,
+    /// How many times a grid over listed tiles may fill the card.
+    waves: u32,
 }
 
 impl Blocks {
@@ -37,12 +39,17 @@ impl Blocks {
         let levels = levels.min((4 * warps).ilog2());
         let tile_len = (32 * warps - MergeTiles::spare_threads(levels)) * items;
         let tile_len = if tile_len >= 1024 { tile_len / 32 * 32 } else { tile_len };
-        Self { shape, item_bytes, threads: 32 * warps, levels, tile_len, own_splits: false }
+        Self { shape, item_bytes, threads: 32 * warps, levels, tile_len, own_splits: false, waves: tuning.tile_waves }
     }
 
     /// For throughput: full tiles, and as few passes as can be.
     pub fn large(tuning: &Tuning, data: &SortData) -> Self {
         Self::new(tuning, data, tuning.merge_threads, u32::MAX, tuning.merge_levels)
+    }
+
+    /// The same, for listed tiles of which there are mostly none: small grids find that out sooner.
+    pub fn rarely_needed(self) -> Self {
+        Self { waves: 1, ..self }
     }
 
     /// For latency: tiles of up to `tile_len` items, and two-way passes of one launch each.
@@ -92,13 +99,9 @@ impl Blocks {
         let shared_bytes = table_bytes + (self.threads * items + 1) * self.item_bytes;
         match tiles.table.is_null() {
             true => Grid { blocks: tiles.most, threads: self.threads, shared_bytes },
-            false => plan.grid_in_waves(
-                plan.tuning.tile_waves,
-                tiles.most.into(),
-                self.threads,
-                shared_bytes,
-                self.shape.registers,
-            ),
+            false => {
+                plan.grid_in_waves(self.waves, tiles.most.into(), self.threads, shared_bytes, self.shape.registers)
+            }
         }
     }
 
@@ -124,7 +127,12 @@ impl Blocks {
     fn merge(&self, plan: &mut Plan, data: &SortData, pass: Pass) {
         if !self.own_splits {
             let blocks = (u64::from(pass.tiles.most) << pass.fan_log).div_ceil(128);
-            plan.launch(&data.order, false, SplitRuns(pass), plan.looping_grid(blocks, 128, 0, 64));
+            plan.launch(
+                &data.order,
+                false,
+                SplitRuns(pass),
+                plan.grid_in_waves(self.waves.min(plan.tuning.waves), blocks, 128, 0, 64),
+            );
         }
         plan.launch(
             &data.order,

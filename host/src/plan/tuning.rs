@@ -88,20 +88,24 @@ table! {
 
     /// Below this many bytes, the radix sort leaves the work to the merge sort.
     radix_from_bytes: [2 << 20, 2 << 20, 2 << 20],
-    /// But codes of up to 16 bits take it from this many items.
-    bytewise_from_items: [100_000, 100_000, 100_000],
-    /// Threads in a block of its scatter: a multiple of 256.
+    /// But it takes codes of 8 bits from this many items, and those of 16 bits from four times as many.
+    bytewise_from_items: [25_000, 25_000, 25_000],
+    /// Threads in a block of its scatter: 256, 512 or 1,024.
     scatter_threads: [256, 256, 512],
     /// The same where items above 4 bytes go to many digits, whose runs would otherwise be too short to fill sectors.
     wide_scatter_threads: [256, 256, 1024],
     /// A round has at least this many stretches, if it has as many sections.
-    stretches: [256, 256, 1024],
+    stretches: [256, 256, 256],
     /// Threads in a block of its finish: at most 512.
-    finish_threads: [256, 384, 448],
-    /// How full the finish's buckets are meant to be.
-    bucket_percent: [78, 78, 78],
-    /// Narrow keys are only counted if there are this many for each code.
-    keys_per_tally: [32, 32, 32],
+    finish_threads: [256, 384, 512],
+    /// The same for items of 8 bytes, whose blocks would otherwise leave too little cache for their loads...
+    lean_finish_threads: [256, 384, 416],
+    /// ...from this many items.
+    lean_finish_from: [1 << 23, 1 << 23, 1 << 23],
+    /// The finish's buckets are meant to be this long...
+    bucket_items: [4200, 4200, 4200],
+    /// ...or this full, if that is less.
+    bucket_percent: [84, 84, 84],
     /// Threads in a block that counts narrow keys.
     tally_threads: [1024, 1024, 1024],
 
@@ -125,6 +129,8 @@ table! {
     search_top_bytes: [16 << 10, 16 << 10, 16 << 10],
     /// The smallest haystack that gets an index.
     index_from_bytes: [2 << 20, 2 << 20, 2 << 20],
+    /// The cache drops a level of the index first if it is larger than this many MiB, about twice the cache.
+    cached_mib: [12, 12, 100],
     /// The index has at most one sample for this many needles.
     needles_per_sample: [1, 1, 1],
     /// From this many needles, a few are searched first, to see whether an index would pay.

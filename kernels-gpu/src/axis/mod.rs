@@ -1,5 +1,6 @@
 //! Sorting and selection in rows of one length, which need no binning. Long rows are sorted by the radix sort.
 
+mod classes;
 mod moves;
 mod partition;
 mod piece;

@@ -5,6 +5,7 @@
 //! When they are few enough, one block settles them exactly. If a sample misleads, that block starts the whole row again,
 //! which is slow but right.
 
+use super::classes::{CLASSES, Ends, Stretch, add, part_of};
 use super::piece::{self, Outlet, Piece};
 use super::pivot::{Pivot, find_pivot};
 use super::tuning::SelectShape;
@@ -14,12 +15,6 @@ use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::{Address, Global, Shared, opaque, pin};
 use crate::thread::{Count, Registers, Shaped};
-
-/// Codes below the lower pivot, at it, between the two, at the higher one, and above.
-const CLASSES: usize = 5;
-
-/// For each class but the last: the items in it and in earlier ones.
-pub type Ends = [u32; CLASSES - 1];
 
 /// The part of a row's output that is still open. It holds the wanted rank, unless it is empty.
 #[derive(Clone, Copy)]
@@ -94,15 +89,6 @@ pub struct PlaceClasses(pub Level);
 #[repr(C)]
 pub struct SettleRows(pub Level);
 
-/// Consecutive open items of one row, which a block takes a piece at a time. The whole block calls each method.
-struct Stretch<'a, O> {
-    order: &'a O,
-    open: Open,
-    row: u32,
-    offset: u32,
-    len: u32,
-}
-
 impl Level {
     /// Shared memory for a block whose threads hold this many items together.
     pub const fn shared_bytes(piece_len: u32) -> u32 {
@@ -116,14 +102,14 @@ impl Level {
         if windows.is_null() { Window { start: 0, len: room } } else { unsafe { windows.near(row).load() } }
     }
 
-    /// This block's stretch, which may be empty, and its row's window.
+    /// This block's stretch, which may be empty, its row, and the row's window.
     #[inline(always)]
-    unsafe fn stretch<'a, O>(&self, order: &'a O) -> (Stretch<'a, O>, Window) {
+    unsafe fn stretch<'a, O>(&self, order: &'a O) -> (Stretch<'a, O>, u32, Window) {
         let (row, index) = (block_idx() / self.stretches.max(1), block_idx() % self.stretches.max(1));
         // SAFETY: the row exists.
         let (window, offset) = (unsafe { self.window(row) }, index * self.stretch_len);
         let len = if window.is_open() { window.len.saturating_sub(offset).min(self.stretch_len) } else { 0 };
-        (Stretch { order, open: self.open, row, offset, len }, window)
+        (Stretch { order, arrays: self.open.arrays, row_start: self.open.start_of(row), offset, len }, row, window)
     }
 
     /// The output from `position` in the row.
@@ -148,84 +134,6 @@ impl Open {
     #[inline(always)]
     fn start_of(&self, row: u32) -> u64 {
         u64::from(row) * u64::from(self.room)
-    }
-}
-
-/// Whether the code lies in this class or an earlier one. If the pivots are equal, the second class has all their items.
-#[inline(always)]
-fn is_within<B: Bits>(Pivot { low, high }: Pivot<B>, code: B, class: usize) -> bool {
-    match class {
-        0 => code < low,
-        1 => code <= low,
-        2 => code <= if high > low { high.previous() } else { low },
-        _ => code <= high,
-    }
-}
-
-/// The items of `class`, among `len` in all: how many come before them, and their number.
-#[inline(always)]
-fn part_of(ends: &Ends, len: u32, class: usize) -> (u32, u32) {
-    // Shifting keeps the array in registers, which indexing would not.
-    let packed = (0..CLASSES - 1).fold(0, |packed, index| packed | u128::from(ends[index]) << (32 * index));
-    let end_before = |class: usize| match class {
-        0 => 0,
-        CLASSES => len,
-        _ => (packed >> (32 * (class - 1))) as u32,
-    };
-    (end_before(class), end_before(class + 1) - end_before(class))
-}
-
-#[inline(always)]
-fn add(a: Ends, b: Ends) -> Ends {
-    core::array::from_fn(|class| a[class] + b[class])
-}
-
-impl<O: RadixOrder> Stretch<'_, O> {
-    #[inline(always)]
-    fn for_each_piece(&self, mut visit: impl FnMut(&Piece<O>)) {
-        let (most, mut done) = (block_dim() * SelectShape::<O::Code>::SHAPE.most(), 0);
-        while done < self.len {
-            let (offset, len) = (self.offset + done, most.min(self.len - done));
-            let (start, count) = (self.open.start_of(self.row) + u64::from(offset), Count::covering(len, block_dim()));
-            visit(&Piece { order: self.order, arrays: self.open.arrays, start, first_index: offset, len, count });
-            done += len;
-        }
-    }
-
-    /// It holds a barrier.
-    #[inline(always)]
-    unsafe fn count(&self, pivot: Pivot<O::Code>) -> Ends {
-        let mut ends = [0; CLASSES - 1];
-        // SAFETY: the type's rule. Spare places come last, so the length cuts them off.
-        unsafe {
-            self.for_each_piece(|piece| {
-                let codes = piece.codes();
-                piece.count.for_each(|step| {
-                    (0..CLASSES - 1)
-                        .for_each(|class| ends[class] += u32::from(is_within(pivot, codes.get(step), class)))
-                });
-            });
-            block_reduce(ends, [0; _], Shared::new(piece::ROOM), add).map(|end| end.min(self.len))
-        }
-    }
-
-    /// Copies each class to its `outlet`. `before` and `earlier` count the items before the stretch.
-    #[inline(always)]
-    unsafe fn place(&self, pivot: Pivot<O::Code>, mut before: Ends, outlet: impl Fn(usize, u32) -> Outlet) {
-        let mut earlier = self.offset;
-        // SAFETY: the type's rule. The barrier keeps each listing from the last use of shared memory.
-        self.for_each_piece(|piece| unsafe {
-            let codes = piece.codes();
-            sync_threads();
-            let ends = piece.list(&codes, |code, class| is_within(pivot, code, class), piece.len);
-            for class in 0..opaque(CLASSES as u32) as usize {
-                let (first, len) = part_of(&ends, piece.len, class);
-                if len > 0 {
-                    piece.copy(first, len, outlet(class, part_of(&before, earlier, class).1));
-                }
-            }
-            (before, earlier) = (add(before, ends), earlier + piece.len);
-        });
     }
 }
 
@@ -291,9 +199,8 @@ impl Level {
     unsafe fn count_classes<O: RadixOrder>(&self, order: &O) {
         // SAFETY: an open row has pivots, and each stretch has its own counts.
         unsafe {
-            let (stretch, _) = self.stretch(order);
-            let ends =
-                if stretch.len == 0 { [0; _] } else { stretch.count(self.pivots.cast().near(stretch.row).load()) };
+            let (stretch, row, _) = self.stretch(order);
+            let ends = if stretch.len == 0 { [0; _] } else { stretch.count(self.pivots.cast().near(row).load()) };
             if thread_idx() == 0 {
                 self.counts.near(block_idx()).store(ends);
             }
@@ -305,8 +212,7 @@ impl Level {
         // SAFETY: the counts were taken with the same pivots, so every item has its own position in the window, or in the
         // next level's room.
         unsafe {
-            let (stretch, window) = self.stretch(order);
-            let row = stretch.row;
+            let (stretch, row, window) = self.stretch(order);
             let leave = |window: Window| {
                 _ = (stretch.offset == 0 && thread_idx() == 0).then(|| self.next.windows.near(row).store(window))
             };
@@ -360,7 +266,13 @@ impl Level {
                 let piece = Piece { order, arrays: self.open.arrays, start, first_index: 0, len: window.len, count };
                 piece.partition(self.rank - window.start, window.len, self.outlet(row, window.start));
             } else if window.len == Window::MISSED {
-                let whole = Stretch { order, open: self.input, row, offset: 0, len: self.input.room };
+                let whole = Stretch {
+                    order,
+                    arrays: self.input.arrays,
+                    row_start: self.input.start_of(row),
+                    offset: 0,
+                    len: self.input.room,
+                };
                 let pivot = find_pivot(order.greatest_code(), self.rank, false, |counter| {
                     whole.for_each_piece(|piece| counter.add(&piece.codes(), piece.count))
                 });

@@ -6,7 +6,7 @@ use crate::block::{Arrays, Span, sums};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
-use crate::simt::{Global, Shared};
+use crate::simt::{Global, Shared, pin};
 use crate::thread::{Count, Registers};
 
 // Offsets in shared memory.
@@ -20,7 +20,8 @@ const BATCH: usize = 4;
 
 /// Shared memory for a block that lists up to `listed` items of a piece.
 pub const fn shared_bytes(listed: u32) -> u32 {
-    LIST + 2 * listed
+    // A thread that lists any of its 32 items lists them all.
+    LIST + 2 * (listed + WARP)
 }
 
 /// Where items go.
@@ -100,13 +101,17 @@ impl<O: RadixOrder> Piece<'_, O> {
                 packed |= u64::from(masks[class].count_ones()) << (16 * class);
             }
             let (before, ends) = sums(packed, Shared::new(ROOM));
+            let (before, ends) = (pin(before), pin(ends));
             let field = |packed: u64, class: usize| u32::from((packed >> (16 * class)) as u16);
 
             let first = (warp_id() * self.count.get() + lane_id()) * WARP;
-            let list = |mut items: u32, mut entry: u32| {
-                while items != 0 && entry < keep {
-                    Shared::new(LIST).at(entry).store((first + items.trailing_zeros()) as u16);
-                    (items, entry) = (items & (items - 1), entry + 1);
+            let list = |items: u32, entry: u32| {
+                let (mut items, mut end) =
+                    (if entry < keep { items } else { 0 }, Shared::new(LIST).at(entry + items.count_ones()));
+                while items != 0 {
+                    end = end.at(u32::MAX);
+                    end.store((first + items.ilog2()) as u16);
+                    items ^= 1 << items.ilog2();
                 }
             };
             // The items of earlier classes in this lane, and how many of theirs lie in it or after it.

@@ -38,3 +38,13 @@ struct Batch<K>(core::marker::PhantomData<K>);
 impl<K> crate::thread::Shaped for Batch<K> {
     const SHAPE: crate::thread::Shape = crate::thread::Shape::new(&[batch(size_of::<K>())], registers(size_of::<K>()));
 }
+
+/// The fewest halvings that bring `len` down to at most `most`.
+#[inline(always)]
+pub fn halvings(len: u64, most: u64) -> u32 {
+    let mut shift = 0;
+    while len >> shift > most {
+        shift += 1;
+    }
+    shift
+}

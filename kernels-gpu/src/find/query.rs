@@ -77,16 +77,6 @@ pub(super) struct Sample<K> {
 }
 
 impl<K: Copy> Sample<K> {
-    /// The smallest shift that leaves at most `capacity` samples of `len` keys.
-    #[inline(always)]
-    pub fn shift(len: u64, capacity: u64) -> u32 {
-        let mut shift = 0;
-        while len >> shift > capacity {
-            shift += 1;
-        }
-        shift
-    }
-
     /// Loads `len` samples of `keys`. The block must pass a barrier before it searches them.
     ///
     /// # Safety

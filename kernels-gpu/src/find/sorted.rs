@@ -64,7 +64,7 @@ impl SearchSorted {
 
             let (low, high) = self.bracket(order, first, upper);
             let (keys, len) = (query.haystack.cast::<O::Stored>().at(low), high.saturating_sub(low));
-            let shift = Sample::<O::Key>::shift(len, self.capacity.into());
+            let shift = super::halvings(len, self.capacity.into());
             let sample = Sample::load(order, keys, shift, (len >> shift) as u32, Shared::new(Self::BRACKET_BYTES));
             sync_threads();
 

@@ -129,6 +129,8 @@ pub struct Search {
     pub top_shift: u32,
     /// Needle `i` of the query is item `i * needle_stride` of its array.
     pub needle_stride: u32,
+    /// A level with more keys than this can't stay in the cache, and so shouldn't push others out.
+    pub cached_len: u64,
 }
 
 impl Kernel for Search {
@@ -153,7 +155,7 @@ impl Search {
 
     #[inline(always)]
     unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
-        let Self { query, index, top_shift, needle_stride } = self;
+        let Self { query, index, top_shift, needle_stride, .. } = self;
         // SAFETY: all lanes are here.
         if let Some(spot) = unsafe { index.spot(query.len) } {
             // SAFETY: the whole block is here.
@@ -182,7 +184,7 @@ impl Search {
                 // The last round is the haystack itself.
                 for level in (0..index.levels + 1).rev() {
                     let (keys, finer) = if level > 0 { (samples, index.shift(level - 1)) } else { (haystack, 0) };
-                    rank = refine_together(needle, keys, query.len >> finer, rank, shift - finer);
+                    rank = refine_together(needle, keys, query.len >> finer, rank, shift - finer, self.cached_len);
                     (shift, samples) = (finer, samples.at(index.room(level.max(1) - 1, query.len)));
                 }
                 if answer < query.count {
@@ -199,7 +201,7 @@ impl Search {
     #[inline(always)]
     unsafe fn search_spot<O: KeyOrder>(&self, order: &O, upper: bool, spot: Range) {
         let (query, haystack) = (&self.query, self.query.haystack.cast::<O::Stored>());
-        let (keys, shift) = (haystack.at(spot.start), Sample::<O::Key>::shift(spot.len, query.len >> self.top_shift));
+        let (keys, shift) = (haystack.at(spot.start), super::halvings(spot.len, query.len >> self.top_shift));
         let samples = (spot.len >> shift) as u32;
         // SAFETY: the spot lies inside the haystack, and its sample is no larger than the top one. The barrier follows
         // its loading.
@@ -239,6 +241,7 @@ unsafe fn refine_together<O: KeyOrder>(
     len: u64,
     rank: u64,
     steps: u32,
+    cached_len: u64,
 ) -> u64 {
     let (team, last_steps) = (Count::<Node<O::Key>>::most(), const { Node::<O::Key>::SHAPE.most().ilog2() }.min(steps));
     // SAFETY: the caller's contract. A window lies inside the keys, and so does the result.
@@ -248,23 +251,12 @@ unsafe fn refine_together<O: KeyOrder>(
         }
         // Any window that covers the node will do.
         let start = (needle.refine(keys, len, rank << steps, steps, last_steps) as u32).min(len as u32 - team.get());
-        // Where the lanes are close together they share lines anyway, and a binary search takes fewer instructions.
-        if !warp::any(start.abs_diff(warp::shuffle(start, 0)) > 16 * team.get()) {
-            let mut passed = 0;
-            for step in (0..team.get().ilog2()).rev().map(|log| 1 << log) {
-                passed += if needle.follows(&needle.order.encode(keys.near(start + passed + step - 1).load())) {
-                    step
-                } else {
-                    0
-                };
-            }
-            let last = needle.order.encode(keys.near(start + passed).load());
-            return (start + passed + u32::from(needle.follows(&last))).into();
-        }
         let (member, leader) = (opaque(lane_id()) % team.get(), lane_id() / team.get() * team.get());
-        let loaded = Registers::from_fn(team, |owner| {
-            keys.near(member).near(warp::shuffle_within(start, team.get(), owner)).load()
-        });
+        let node = |owner: u32| keys.near(member).near(warp::shuffle_within(start, team.get(), owner));
+        let loaded = match len > cached_len {
+            true => Registers::from_fn(team, |owner| node(owner).load_once()),
+            false => Registers::from_fn(team, |owner| node(owner).load()),
+        };
         let mut votes = 0;
         team.for_each(|owner| {
             let theirs = Needle { key: warp::shuffle_within(needle.key, team.get(), owner), ..needle };

@@ -2,7 +2,7 @@
 
 use super::Bits;
 
-/// Where NaNs and signed zeros sort. Integer keys ignore this.
+/// Integer keys ignore this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FloatOrder {

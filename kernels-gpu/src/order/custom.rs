@@ -24,7 +24,7 @@ pub trait Predicate<K>: Copy {
     fn test(&self, item: &K) -> bool;
 }
 
-/// Device memory that a [`Comparator`] or [`Predicate`] reads. `Gpu::table` makes one.
+/// A [`Comparator`] or [`Predicate`] reads it with [`get`](Self::get). `Gpu::table` makes one.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Table<'a, T> {

@@ -98,6 +98,11 @@ impl ChooseDigits {
 /// The lowest and the highest code in `low..=high` that get `digit`. Junk if none does.
 #[inline(always)]
 unsafe fn codes_of<B: Bits>(digits: &Digits<B>, digit: u32, low: B, high: B) -> [B; 2] {
+    if digits.split.kind == kind::SPLITTERS {
+        // SAFETY: the caller's table is complete, and has a splitter after each digit but the last.
+        let end = |digit: u32| if digit + 1 < digits.split.fan { unsafe { digits.splitter(digit) } } else { high };
+        return [if digit == 0 { low } else { end(digit - 1).next() }, end(digit)];
+    }
     // Each search sets the bits of a distance from one end, from the top, while it stays on its side of the digit.
     let (range, mut from_low, mut from_high) = (high.wrapping_sub(low), B::ZERO, B::ZERO);
     let mut bit = B::SIGN >> range.leading_zeros().min(B::BITS - 1);

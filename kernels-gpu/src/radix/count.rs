@@ -7,7 +7,7 @@ use super::{FAN, Round};
 use crate::block::exclusive_sum;
 use crate::entry::{Kernel, Run};
 use crate::order::RadixOrder;
-use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id};
 use crate::simt::{Global, Shared, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
@@ -87,8 +87,10 @@ impl<O: RadixOrder> Run<O, ()> for CountDigits {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SumCounts {
-    /// The table, row by row.
+    /// The table.
     pub counts: Global<u64>,
+    /// The entries from one row to the next, and from one column to the next.
+    pub steps: [u32; 2],
     /// The number of its rows, or null.
     pub listed: Global<u64>,
     /// That number otherwise.
@@ -111,8 +113,8 @@ impl Run<(), ()> for SumCounts {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let (columns, total) = (grid_dim(), Shared::<u64>::new(8 * WARP));
-        let entry = |row: u32| self.counts.at(u64::from(row) * u64::from(columns)).near(block_idx());
+        let (total, [row_step, column_step]) = (Shared::<u64>::new(8 * WARP), self.steps);
+        let entry = |row: u32| self.counts.at(u64::from(row) * u64::from(row_step)).near(block_idx() * column_step);
         // SAFETY: the whole block loops alike, each count has one owner, and the two barriers take turns.
         unsafe {
             let rows = if self.listed.is_null() { self.rows } else { self.listed.load() as u32 };

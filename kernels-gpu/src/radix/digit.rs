@@ -145,6 +145,13 @@ impl<B: Bits> Digits<B> {
         multiply_high(unsafe { self.along_curve(code) }, self.split.fan)
     }
 
+    /// The splitter with this rank, from 0.
+    #[inline(always)]
+    pub unsafe fn splitter(&self, rank: u32) -> B {
+        // SAFETY: the type's rule, and the caller's splitter exists.
+        unsafe { Shared::<B>::new(self.table).at(self.split.splitter_slot(rank)).load() }
+    }
+
     /// One step down the splitters' tree, whose root is node 1.
     #[inline(always)]
     unsafe fn below(&self, node: u32, code: B) -> u32 {

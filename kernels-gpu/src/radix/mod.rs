@@ -11,6 +11,7 @@ mod choose;
 mod count;
 mod digit;
 mod finish;
+mod marks;
 mod round;
 mod sample;
 mod scatter;

@@ -3,7 +3,7 @@
 use super::digit::{Digits, Split, kind};
 use crate::block::{Hop, Route};
 use crate::order::{Bits, RadixOrder};
-use crate::simt::thread::{block_dim, sync_threads, thread_idx};
+use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::{Address, Global, Shared};
 
 /// The most digits. Every kernel of a round has at least this many threads in a block, one to look after each digit.
@@ -146,7 +146,7 @@ impl Round {
         let table = self.tables.at(u64::from(owner) * u64::from(Self::table_bytes(self.curve_bytes, code_bytes)));
         let bytes = if digits.split.kind == kind::CURVE { self.curve_bytes } else { FAN * code_bytes };
         const { assert!(Digits::<u32>::TABLE_BYTES <= 16 * FAN) };
-        if digits.split.kind != kind::EVEN && thread_idx() < (bytes / 16).min(block_dim()) {
+        if digits.split.kind != kind::EVEN && thread_idx() < bytes / 16 {
             copy(table.cast().near(thread_idx()), Shared::new(digits.table).at(thread_idx()));
         }
     }

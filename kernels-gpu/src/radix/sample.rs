@@ -5,7 +5,7 @@ use super::{Bucket, FAN};
 use crate::block::{block_reduce, exclusive_sum, sample_place, sums};
 use crate::group::{Group, group_merge_sort};
 use crate::order::{Bits, Integer, RadixOrder};
-use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::thread::{block_dim, grid_dim, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::{Global, Shared, multiply_high, warp};
 use crate::thread::{Count, Item, Registers, Shape, Shaped, Tile};
 
@@ -26,10 +26,15 @@ const SLICES_IN_A_BAND: u32 = 16;
 /// A quarter above the mean, which is four deviations.
 const MOST_IN_A_BAND: u32 = 360;
 
+/// A run in a sample has two to this power keys.
+const RUN_LOG: u32 = 3;
+/// The samples of this many buckets keep memory busy.
+const MANY_BUCKETS: u32 = 1024;
+
 /// Entries of the curve that each thread makes.
 pub const CELLS_PER_THREAD: u32 = 4;
-/// A curve's sample for each digit. Their lengths then deviate by a twelfth.
-const CURVE_SAMPLES_PER_DIGIT: u32 = 144;
+/// A curve's sample for each digit. Their lengths then deviate by a sixteenth.
+const CURVE_SAMPLES_PER_DIGIT: u32 = 256;
 
 // Offsets in shared memory. The counts of the cells and the sorted sample take turns in the last part.
 const SLICES: u32 = 1024;
@@ -72,28 +77,32 @@ impl<O: RadixOrder> Sampler<'_, O> {
             if is_even(|index| sliced.part(sample.get(index))) {
                 return Digits { split: Split::new(kind::EVEN, self.fan, range, self.fan), table: TABLE };
             }
-            let curve = self.curve(range, &sample);
+            let curve = self.curve(range, &sample, 1);
             if is_even(|index| multiply_high(curve.along_curve(sample.get(index)), slices)) {
-                return curve;
+                let batches = (self.fan * CURVE_SAMPLES_PER_DIGIT).div_ceil(block_dim() * count.get());
+                return if batches > 1 { self.curve(range, &sample, batches) } else { curve };
             }
             self.splitters(known, sampled, &sample)
         }
     }
 
+    /// Scattered keys are slow to read, so later batches take runs of neighbours. Among many buckets, so does the first.
     #[inline(always)]
     unsafe fn draw(&self, batch: u32) -> Sample<O::Code> {
         let count = Count::<Share>::most();
+        let run_log = if batch > 0 { RUN_LOG } else { u32::from(grid_dim() >= MANY_BUCKETS) * (RUN_LOG - 1) };
+        let (runs, in_run) = ((block_dim() * count.get()) >> run_log, u64::from(thread_idx() % (1 << run_log)));
         Registers::from_fn(count, |index| {
-            let place =
-                sample_place(self.bucket.len, block_dim() * count.get(), index * block_dim() + thread_idx(), batch);
+            let run = sample_place(self.bucket.len, runs, (index * block_dim() + thread_idx()) >> run_log, batch);
+            let place = (run >> run_log << run_log | in_run).min(self.bucket.len - 1);
             // SAFETY: the place is inside the bucket.
             self.order.code(&self.order.encode(unsafe { self.keys.at(place).load() }))
         })
     }
 
-    /// Counts a larger sample into cells, and sums them.
+    /// Counts the `first` sample, and more up to this many `batches`, into cells, and sums them.
     #[inline(always)]
-    unsafe fn curve(&self, range: (O::Code, O::Code), first: &Sample<O::Code>) -> Digits<O::Code> {
+    unsafe fn curve(&self, range: (O::Code, O::Code), first: &Sample<O::Code>, batches: u32) -> Digits<O::Code> {
         let (count, cells) = (Count::<Share>::most(), Shared::<u32>::new(REST));
         let split = Split::new(kind::CURVE, self.fan, range, CELLS_PER_THREAD * block_dim() - 1);
         let mine = Shared::<[u32; CELLS_PER_THREAD as usize]>::new(REST).at(thread_idx());
@@ -105,11 +114,7 @@ impl<O: RadixOrder> Sampler<'_, O> {
             let add =
                 |sample: &Sample<O::Code>| count.for_each(|index| cells.at(split.part(sample.get(index))).increment());
             add(first);
-            let mut batches = 1;
-            while batches * batch_len < self.fan * CURVE_SAMPLES_PER_DIGIT {
-                add(&self.draw(batches));
-                batches += 1;
-            }
+            (1..batches).for_each(|batch| add(&self.draw(batch)));
             sync_threads();
 
             let (counts, unit) = (mine.load(), f32::from(u16::MAX) / (batches * batch_len) as f32);

@@ -24,7 +24,13 @@ const TABLE: u32 = TOTALS + 8 * FAN;
 /// For each warp and digit: first the count, then the first slot.
 const COUNTERS: u32 = TABLE + Digits::<u32>::TABLE_BYTES;
 
-/// Writes the round's output and the children's positions. Each section of each stretch has a block, with
+/// A warp's counters. Each eight warps start on other banks, since the threads that sum them sit side by side.
+#[inline(always)]
+fn counters_of(warp: u32) -> Shared<u32> {
+    Shared::new(COUNTERS).at(warp * FAN + ((warp / 8 * WARP * FAN) >> block_dim().trailing_zeros()))
+}
+
+/// Writes the round's output and the children's positions. Each section of each stretch has a block of 256, 512 or 1,024 threads, with
 /// [`Self::table_bytes`] of shared memory and more for its threads' items.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -47,7 +53,7 @@ impl Scatter {
     /// Shared memory for a block's tables.
     #[inline(always)]
     pub const fn table_bytes(threads: u32) -> u32 {
-        COUNTERS + 4 * FAN * (threads / WARP)
+        COUNTERS + 4 * (FAN * (threads / WARP) + WARP)
     }
 
     /// The block's stretch, and its section there.
@@ -77,7 +83,7 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
     unsafe fn run(&self, order: &O) {
         let (round, hop, count) = (&self.round, self.round.hop(), Count::<ScatterShape<O, T>>::most());
         let tile = Tile::<O::Key, T>::new(Self::table_bytes(block_dim()));
-        let my_counters = Shared::<u32>::new(COUNTERS).at(warp_id() * FAN);
+        let my_counters = counters_of(warp_id());
         // SAFETY: the whole block branches alike. The counts were taken with the same digits, so every item has its own
         // slot, and its own position inside the bucket. Barriers part the phases.
         unsafe {
@@ -94,7 +100,7 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
             }
             self.read_counts(&stretch);
             for piece in 0..FAN / WARP / 4 {
-                Shared::new(COUNTERS).at((warp_id() * FAN / 4) + piece * WARP + lane_id()).store([0u32; 4]);
+                my_counters.cast().at(piece * WARP + lane_id()).store([0u32; 4]);
             }
             let digits = round.digits::<O::Code>(stretch.owner, TABLE);
             warp::sync_warp();
@@ -175,40 +181,37 @@ impl Scatter {
     /// children. Ends with a barrier.
     #[inline(always)]
     unsafe fn place_digits(&self, stretch: &Stretch, leads: bool) {
-        let (digit, warps) = (opaque(thread_idx()), if thread_idx() < FAN { block_dim() / WARP } else { 0 });
-        let counter = |warp: u32| Shared::<u32>::new(COUNTERS).at(warp * FAN + digit);
-        // SAFETY: the whole block is here, after a barrier, and each digit has one thread.
+        // Each thread takes one digit in eight warps, in the order of the slots.
+        let parts_log = (block_dim() / FAN).trailing_zeros();
+        let (digit, part) = (opaque(thread_idx()) >> parts_log, thread_idx() & ((1 << parts_log) - 1));
+        let counter = |warp: u32| counters_of(8 * part).at(warp * FAN + digit);
+        // SAFETY: the whole block is here, after a barrier, and each counter and base has one thread.
         unsafe {
-            // Blocks have a multiple of eight warps, and eight loads at once hide each other's latency.
-            let eight =
-                |first: u32| -> [u32; 8] { core::array::from_fn(|warp| counter(8 * first + warp as u32).load()) };
-            let here: u32 = (0..warps / 8).map(eight).map(|counts| (0..8).map(|warp| counts[warp]).sum::<u32>()).sum();
-            let total = if digit < FAN { Shared::<u64>::new(TOTALS).at(digit).load() } else { 0 };
+            let here: u32 = (0..8).map(|warp| counter(warp).load()).sum();
+            let total = if part == 0 { Shared::<u64>::new(TOTALS).at(digit).load() } else { 0 };
             // One sum serves the bucket and the section, which has fewer than 2^16 slots.
             let before = exclusive_sum(total << 16 | u64::from(here), Shared::new(0));
             let (offset, mut slot) = (before >> 16, u32::from(before as u16));
-            if digit < FAN {
+            if part == 0 {
                 let base = Shared::<u64>::new(BASES).at(digit);
                 base.store((base.load() + offset).wrapping_sub(slot.into()));
             }
             if leads && total > 0 && !self.round.children.is_null() {
-                self.place_child(stretch.owner, stretch.bucket_start + offset, total);
+                self.place_child(stretch.owner, digit, stretch.bucket_start + offset, total);
             }
-            for first in 0..warps / 8 {
-                let counts = eight(first);
-                for warp in 0..8 {
-                    counter(8 * first + warp as u32).store(slot);
-                    slot += counts[warp];
-                }
+            let counts: [u32; 8] = core::array::from_fn(|warp| counter(warp as u32).load());
+            for warp in 0..8 {
+                counter(warp as u32).store(slot);
+                slot += counts[warp];
             }
             sync_threads();
         }
     }
 
-    /// Completes the child of this thread's digit, which stays empty if nothing needs it.
+    /// Completes the child of a digit, which stays empty if nothing needs it.
     #[inline(always)]
-    unsafe fn place_child(&self, owner: u32, start: u64, len: u64) {
-        let child = self.round.children.at(u64::from(owner) * u64::from(self.round.stride)).near(thread_idx());
+    unsafe fn place_child(&self, owner: u32, digit: u32, start: u64, len: u64) {
+        let child = self.round.children.at(u64::from(owner) * u64::from(self.round.stride)).near(digit);
         if start % self.round.buckets.row_len.max(1) < self.round.keep {
             // SAFETY: the digit has items, so it is below the stride. No other block touches the child.
             unsafe { child.cast().store([start, len]) };

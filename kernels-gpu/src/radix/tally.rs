@@ -1,9 +1,11 @@
 //! Sorts keys of 8 or 16 bits by counting, where ties are the same bits and nothing follows the keys.
 
+use crate::block::exclusive_sum;
 use crate::entry::{Kernel, Run};
 use crate::group::warp_partition_point;
 use crate::order::{Bits, KeyOrder, Narrow, RadixOrder};
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::warp::WARP;
 use crate::simt::{Address, Global, Shared, opaque};
 use crate::thread::partition_point;
 
@@ -23,7 +25,7 @@ pub struct Tally {
     pub keys: Address,
     /// Their number.
     pub len: u64,
-    /// For each code: first zero, then its number of keys, and then that of all codes up to it.
+    /// For each code: first zero, then its number of keys, and then that of all codes up to it that share its top byte.
     pub counts: Global<u64>,
 }
 
@@ -116,15 +118,21 @@ impl<B: Bits> Run<Narrow<B>, ()> for TallyKeys {
     }
 }
 
-/// Writes each key as often as it was counted. A block takes [`Self::VECTORS_PER_THREAD`] vectors of 16 bytes for each
-/// thread.
+/// Writes each key as often as it was counted. A block has [`Self::THREADS`] threads and [`Self::SHARED_BYTES`].
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct RepeatKeys(pub Tally);
+pub struct RepeatKeys {
+    /// The output and the counts.
+    pub tally: Tally,
+    /// The vectors of 16 bytes that a block writes.
+    pub block_len: u32,
+}
 
 impl RepeatKeys {
-    /// Enough to outweigh the search for the block's codes.
-    pub const VECTORS_PER_THREAD: u32 = 16;
+    /// One for each top byte.
+    pub const THREADS: u32 = 256;
+    /// The keys below each top byte, and room for their sum.
+    pub const SHARED_BYTES: u32 = 8 * (Self::THREADS + WARP);
 }
 
 impl Kernel for RepeatKeys {
@@ -132,16 +140,20 @@ impl Kernel for RepeatKeys {
 }
 
 impl<B: Bits> Run<Narrow<B>, ()> for RepeatKeys {
-    const REGISTERS: u32 = 32;
+    const REGISTERS: u32 = 40;
 
     #[inline(always)]
     unsafe fn run(&self, order: &Narrow<B>) {
-        let (tally, (head, vectors)) = (&self.0, self.0.vectors::<B>());
-        let (keys, last_code) = (tally.keys.cast::<B>(), order.greatest_code());
-        // SAFETY: the counts are summed, so the last code ends with the array. Each key has one writer, and the warps
-        // search as one.
+        let (tally, (head, vectors), low_bits) = (&self.tally, self.tally.vectors::<B>(), B::BITS - 8);
+        let (keys, last_code, below) = (tally.keys.cast::<B>(), order.greatest_code(), Shared::<u64>::new(0));
+        // SAFETY: the counts are summed, so the last code ends with the array. The barrier follows the writing of `below`.
+        // Each key has one writer, and the warps search as one.
         unsafe {
-            let end_of = |code: u32| tally.counts.near(code).load();
+            let with_top_byte = tally.counts.near(((thread_idx() + 1) << low_bits) - 1).load();
+            below.at(thread_idx()).store(exclusive_sum(with_top_byte, below.at(Self::THREADS)));
+            sync_threads();
+
+            let end_of = |code: u32| below.at(code >> low_bits).load() + tally.counts.near(code).load();
             let code_at =
                 |low: u32, high: u32, position: u64| partition_point(low, high, |code| end_of(code) <= position);
             let key_of = |code: u32| order.decode(order.key_of(code));
@@ -149,23 +161,28 @@ impl<B: Bits> Run<Narrow<B>, ()> for RepeatKeys {
                 keys.at(position).store(key_of(code_at(0, last_code, position)));
             }
 
-            let block_len = u64::from(block_dim() * Self::VECTORS_PER_THREAD);
-            let (first, position_of) = (u64::from(block_idx()) * block_len, |vector| head + vector * per_vector::<B>());
-            let end = vectors.min(first + block_len);
+            let (first, position_of) =
+                (u64::from(block_idx()) * u64::from(self.block_len), |vector| head + vector * per_vector::<B>());
+            let end = vectors.min(first + u64::from(self.block_len));
             let bound = |vector| {
                 warp_partition_point(0, last_code.into(), |code| end_of(code as u32) <= position_of(vector)) as u32
             };
             let (mut code, high, mut vector) = (bound(first), bound(end), first + u64::from(thread_idx()));
+            // Moves on to the code at `position`. It is mostly this one or the next.
+            let mut advance = |position: u64| {
+                if end_of(code) <= position {
+                    code = if end_of(code + 1) > position { code + 1 } else { code_at(code + 2, high, position) };
+                }
+                code
+            };
             while vector < end {
                 let position = position_of(vector);
-                if end_of(code) <= position {
-                    code = code_at(code + 1, high, position);
-                }
+                let code = advance(position);
                 let mut bits = key_of(code).widen() * (u128::MAX / B::MAX.widen());
                 if end_of(code) < position + per_vector::<B>() {
                     for offset in 0..opaque(per_vector::<B>() as u32) {
-                        bits = bits >> B::BITS
-                            | key_of(code_at(code, high, position + u64::from(offset))).widen() << (128 - B::BITS);
+                        bits =
+                            bits >> B::BITS | key_of(advance(position + u64::from(offset))).widen() << (128 - B::BITS);
                     }
                 }
                 keys.at(position).cast().store(bits);

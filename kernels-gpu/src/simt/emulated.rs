@@ -146,3 +146,5 @@ pub unsafe fn or_shared(address: u32, value: u32) {
 }
 
 pub unsafe fn prefetch(_: u64) {}
+
+pub use load_global as load_streaming;

@@ -94,6 +94,13 @@ impl<T: Copy> Global<T> {
         unsafe { arch::load_global(self.0) }
     }
 
+    /// Reads the item, and lets the cache drop it first.
+    #[inline(always)]
+    pub unsafe fn load_once(self) -> T {
+        // SAFETY: the module's rule.
+        unsafe { arch::load_streaming(self.0) }
+    }
+
     /// Reads an item that is no part of the call's own buffers.
     #[inline(always)]
     pub unsafe fn load_unlisted(self) -> T {
@@ -208,6 +215,12 @@ impl<T: Copy> Shared<T> {
     #[inline(always)]
     pub fn at(self, index: u32) -> Self {
         Self(self.0.wrapping_add(index.wrapping_mul(size_of::<T>() as u32)), PhantomData)
+    }
+
+    /// The same address, as another type.
+    #[inline(always)]
+    pub fn cast<U>(self) -> Shared<U> {
+        Shared(self.0, PhantomData)
     }
 
     /// The number of items from `start` up to this address.

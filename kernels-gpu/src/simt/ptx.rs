@@ -175,8 +175,8 @@ fn for_each_piece<T>(width: usize, mut access: impl FnMut(usize)) {
     }
 }
 
-macro_rules! accesses {
-    ($load:ident<$($of:ident),*>, $store:ident, $space:literal, $address:ty, $class:ident, $loaded:expr, $stored:expr) => {
+macro_rules! loads {
+    ($load:ident<$($of:ident),*>, $space:literal, $address:ty, $class:ident, $loaded:expr) => {
         #[inline(always)]
         pub unsafe fn $load<$($of: Copy),*>(address: $address) -> T {
             let mut value = MaybeUninit::<T>::uninit();
@@ -214,7 +214,11 @@ macro_rules! accesses {
             // SAFETY: every byte was just written.
             unsafe { value.assume_init() }
         }
+    };
+}
 
+macro_rules! stores {
+    ($store:ident, $space:literal, $address:ty, $class:ident, $stored:expr) => {
         #[inline(always)]
         pub unsafe fn $store<T: Copy>(address: $address, value: T) {
             // SAFETY: the pieces tile the value, and the caller vouches for the address.
@@ -243,15 +247,10 @@ macro_rules! accesses {
     };
 }
 
-accesses!(
-    load_global<T>,
-    store_global,
-    "global",
-    u64,
-    reg64,
-    access_width::<T>(align_of::<T>()),
-    access_width::<T>(align_of::<T>())
-);
-accesses!(load_shared<T, Slot>, store_shared, "shared", u32, reg32, access_width::<T>(size_of::<Slot>()), access_width::<T>(0));
+loads!(load_global<T>, "global", u64, reg64, access_width::<T>(align_of::<T>()));
+loads!(load_streaming<T>, "global.cs", u64, reg64, access_width::<T>(align_of::<T>()));
+loads!(load_shared<T, Slot>, "shared", u32, reg32, access_width::<T>(size_of::<Slot>()));
+stores!(store_global, "global", u64, reg64, access_width::<T>(align_of::<T>()));
+stores!(store_shared, "shared", u32, reg32, access_width::<T>(0));
 
 pub use load_global as load_unlisted;

@@ -257,6 +257,8 @@ tests! {
             let needed = gpu.scratch_bytes(|sizing| run(sizing, &mut gpu.zeros(0)?)).unwrap();
             assert_eq!(run(gpu, &mut gpu.zeros(needed - 1).unwrap()), Err(Error::ShortScratch { len: needed - 1, needed }));
         }
+        let (endless, mut index) = (DeviceAxisSort::new(gpu, &[1 << 43], 0).unwrap().strides(&[0], 0), gpu.zeros::<u64>(1).unwrap());
+        assert!(matches!(endless.top_k(&keys, 1, Top::Largest, &mut other.slice_mut(..1).unwrap(), &mut index), Err(Error::OutOfMemory { .. })));
         assert_eq!(gpu.zeros::<u8>(1 << 50).unwrap_err(), Error::OutOfMemory { bytes: 1 << 50 });
         assert_eq!((gpu.download(&keys).unwrap(), gpu.download(&other).unwrap()), (items, vec![0; 20_000]));
     }

@@ -1,6 +1,4 @@
-//! Arrays of about 2^32 items. These need a GPU with 48 GB, and take turns.
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+//! Arrays of about 2^32 items. These need a GPU with 48 GB.
 
 use bytemuck::Pod;
 
@@ -9,11 +7,6 @@ use crate::prelude::*;
 const FOUR_G: usize = 1 << 32;
 /// Arrays go to and from the device in pieces of this many items.
 const PIECE: usize = 1 << 24;
-
-fn take_turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// `len` items that repeat `piece`.
 fn repeated<T: Pod>(gpu: &Gpu, piece: &[T], len: usize) -> Buffer<T> {
@@ -66,8 +59,8 @@ fn assert_staircase(gpu: &Gpu, keys: View<u8>, repeats: usize) {
 }
 
 tests! {
-    @gpu fn more_than_u32_items(rig) {
-        let (_turn, gpu, len) = (take_turn(), &rig.gpu, FOUR_G + 256);
+    @alone fn more_than_u32_items(rig) {
+        let (gpu, len) = (&rig.gpu, FOUR_G + 256);
         let (keys, mut sorted) = (sawtooth(gpu, len), gpu.zeros::<u8>(len).unwrap());
         DeviceRadixSort::new(gpu).sort_keys_copy(&keys.slice(..FOUR_G).unwrap(), &mut sorted.slice_mut(..FOUR_G).unwrap()).unwrap();
         assert_staircase(gpu, sorted.slice(..FOUR_G).unwrap(), 1 << 24);
@@ -87,8 +80,8 @@ tests! {
         gpu.release_scratch().unwrap();
     }
 
-    @gpu fn axis_longer_than_i32(rig) {
-        let (_turn, gpu, len) = (take_turn(), &rig.gpu, (1 << 31) + 1);
+    @alone fn axis_longer_than_i32(rig) {
+        let (gpu, len) = (&rig.gpu, (1 << 31) + 1);
         let (mut keys, mut indices) = (gpu.zeros::<u8>(len).unwrap(), gpu.zeros::<u32>(len).unwrap());
         gpu.write(&[1], &mut keys.slice_mut(..1).unwrap()).unwrap();
         let sorter = DeviceAxisSort::new(gpu, &[len], 0).unwrap();
@@ -101,8 +94,8 @@ tests! {
         gpu.release_scratch().unwrap();
     }
 
-    @gpu fn tensors_past_u32_items(rig) {
-        let (_turn, gpu, len) = (take_turn(), &rig.gpu, FOUR_G + 256);
+    @alone fn tensors_past_u32_items(rig) {
+        let (gpu, len) = (&rig.gpu, FOUR_G + 256);
         let (keys, mut sorted) = (sawtooth(gpu, len), gpu.zeros::<u8>(len).unwrap());
         DeviceAxisSort::new(gpu, &[len / 256, 256], 1).unwrap().sort(&keys, &mut sorted).unwrap();
         assert_items(gpu, &sorted, |position| position as u8);
@@ -116,8 +109,8 @@ tests! {
     }
 
     /// Wide keys take the rounds, which narrow ones skip.
-    @gpu fn radix_rounds_past_u32_items(rig) {
-        let (_turn, gpu, repeats) = (take_turn(), &rig.gpu, FOUR_G / PIECE + 1);
+    @alone fn radix_rounds_past_u32_items(rig) {
+        let (gpu, repeats) = (&rig.gpu, FOUR_G / PIECE + 1);
         let mut piece: Vec<_> = (0..PIECE as u32).map(|key| 255 * key).collect();
         rig.rng.shuffle(&mut piece);
         let mut keys = repeated(gpu, &piece, repeats * PIECE);
@@ -126,8 +119,8 @@ tests! {
         gpu.release_scratch().unwrap();
     }
 
-    @gpu fn segments_past_u32_items(rig) {
-        let (_turn, gpu, long) = (take_turn(), &rig.gpu, FOUR_G + 256);
+    @alone fn segments_past_u32_items(rig) {
+        let (gpu, long) = (&rig.gpu, FOUR_G + 256);
         let offsets = [0, long, long + 5, long + 300, long + 3000, long + 50_000];
         let mut keys = sawtooth(gpu, offsets[5]);
         let mut tail = gpu.download(&keys.slice(long..).unwrap()).unwrap();
@@ -138,8 +131,8 @@ tests! {
         gpu.release_scratch().unwrap();
     }
 
-    @gpu fn search_near_index_limits(rig) {
-        let (_turn, gpu, find) = (take_turn(), &rig.gpu, DeviceFind::new(&rig.gpu));
+    @alone fn search_near_index_limits(rig) {
+        let (gpu, find) = (&rig.gpu, DeviceFind::new(&rig.gpu));
         let (mut zeros, one) = (gpu.zeros::<u8>(FOUR_G + 9).unwrap(), gpu.upload(&[1u8]).unwrap());
         gpu.write(&[1], &mut zeros.slice_mut(FOUR_G + 8..).unwrap()).unwrap();
         for len in [(1 << 31) - 1, FOUR_G - 1] {

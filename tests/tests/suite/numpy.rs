@@ -83,5 +83,6 @@ fn emulator() {
 #[test]
 #[ignore = "needs NumPy and a GPU"]
 fn gpu() {
+    let _turn = warpsort_tests::rig::take_turn(false);
     run(&mut Rig::on_gpu(module_path!()));
 }

@@ -41,16 +41,35 @@ fn add_type<K: TestKey>(cases: &mut Vec<fn(&mut Rig)>) {
     cases.push(one_case::<K>);
 }
 
+fn random_cases(rig: &mut Rig) {
+    let count = std::env::var("WARPSORT_CASES").map_or(rig.scale(400, 2000), |count| count.parse().unwrap());
+    let mut cases = Vec::new();
+    for_each_key!(add_type(&mut cases));
+    std::thread::scope(|scope| {
+        for mut rig in (0..THREADS).map(|_| rig.fork()) {
+            let cases = &cases;
+            scope.spawn(move || (0..count / THREADS).for_each(|_| cases[rig.rng.usize(..cases.len())](&mut rig)));
+        }
+    });
+}
+
 tests! {
     fn random_cases_from_many_threads(rig) {
-        let count = std::env::var("WARPSORT_CASES").map_or(rig.scale(400, 2000), |count| count.parse().unwrap());
-        let mut cases = Vec::new();
-        for_each_key!(add_type(&mut cases));
-        std::thread::scope(|scope| {
-            for mut rig in (0..THREADS).map(|_| rig.fork()) {
-                let cases = &cases;
-                scope.spawn(move || (0..count / THREADS).for_each(|_| cases[rig.rng.usize(..cases.len())](&mut rig)));
-            }
+        random_cases(rig);
+    }
+}
+
+#[cfg(feature = "cuda")]
+tests! {
+    /// Loading kernels takes memory for good, so the same cases run twice.
+    @alone fn random_cases_leak_nothing(rig) {
+        let seed = rig.rng.u64(..);
+        let [before, after] = [(); 2].map(|()| {
+            rig.rng.seed(seed);
+            random_cases(rig);
+            rig.gpu.release_scratch().unwrap();
+            warpsort_tests::cuda::free_bytes(&rig.gpu)
         });
+        assert!(after >= before, "{} bytes were lost", before - after);
     }
 }

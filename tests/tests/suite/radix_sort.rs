@@ -90,7 +90,7 @@ tests! {
 
     /// Two digits a round leave every bucket too long for the finish, as a sample that misleads would.
     fn long_buckets_are_merged(rig) {
-        rig.tune(&format!("{MINIATURE},bucket_percent=3000"));
+        rig.tune(&format!("{MINIATURE},bucket_percent=3000,bucket_items=30000"));
         Form::ALL.into_iter().for_each(|form| check::<i64>(rig, Pattern::Special, 30_000, form));
     }
 

@@ -1,0 +1,71 @@
+//! How time grows with length: each call on `u32` keys, against ten times the same call on a tenth as many.
+
+use anyhow::{Result, bail};
+use warpsort::{DeviceAxisSort, DeviceFind, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Segments};
+
+use crate::cases::Case;
+use crate::timing::{Bench, Bytes, Row};
+
+/// The length of a segment, and of a row along an axis.
+const ROW_LEN: usize = 1 << 16;
+
+pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
+    let (len, time) = (case.len()?, if case.input.starts_with("find") { search } else { sort });
+    let (peer_ms, ms) = (10.0 * time(bench, case.input, len / 10)?[0], time(bench, case.input, len)?);
+    Ok(Row { ms, peer: "ten tenths", peer_ms, copy_ms: bench.copy_ms(8 * len)? })
+}
+
+fn sort(bench: &Bench, call: &str, len: usize) -> Result<Vec<f32>> {
+    let (keys, mut sorted) = (bench.generate::<u32>(len, "random", 0)?, bench.gpu.zeros::<u32>(len)?);
+    let (offsets, output) = (bench.gpu.upload(&(0..=len).step_by(ROW_LEN).collect::<Vec<_>>())?, Bytes::from(&sorted));
+    let row_len = match call {
+        "merge_sort" | "radix_sort" => len,
+        "segmented" | "axis_sort" => ROW_LEN,
+        other => bail!("no call is named {other}"),
+    };
+    let check = || bench.peers.expect_no("unsorted_keys", &[keys.address(), output.0, row_len as u64], len);
+    bench.time_ours(
+        [output, Bytes::default()],
+        None,
+        &mut |gpu, scratch| match call {
+            "merge_sort" => DeviceMergeSort::new(gpu).scratch(scratch).sort_keys_copy(&keys, &mut sorted),
+            "radix_sort" => DeviceRadixSort::new(gpu).scratch(scratch).sort_keys_copy(&keys, &mut sorted),
+            "segmented" => DeviceSegmentedSort::new(gpu).scratch(scratch).sort_keys_copy(
+                &keys,
+                &mut sorted,
+                Segments::offsets(&offsets),
+            ),
+            _ => DeviceAxisSort::new(gpu, &[len / ROW_LEN, ROW_LEN], 1)?.scratch(scratch).sort(&keys, &mut sorted),
+        },
+        &check,
+    )
+}
+
+/// There is a needle for every four keys.
+fn search(bench: &Bench, call: &str, len: usize) -> Result<Vec<f32>> {
+    let (mut haystack, mut needles) =
+        (bench.generate::<u32>(len, "random", 0)?, bench.generate::<u32>(len / 4, "random", 1)?);
+    warpsort::sort(&bench.gpu, &mut haystack)?;
+    if call == "find_sorted" {
+        warpsort::sort(&bench.gpu, &mut needles)?;
+    }
+    bench.gpu.release_scratch()?;
+    let mut bounds = bench.gpu.zeros::<u32>(needles.len())?;
+    let output = Bytes::from(&bounds);
+    let check = || {
+        bench.peers.expect_no(
+            "misplaced_bounds",
+            &[haystack.address(), needles.address(), output.0, len as u64],
+            needles.len(),
+        )
+    };
+    bench.time_ours(
+        [output, Bytes::default()],
+        None,
+        &mut |gpu, scratch| match DeviceFind::new(gpu).scratch(scratch) {
+            find if call == "find_sorted" => find.lower_bound_sorted_values(&haystack, &needles, &mut bounds),
+            find => find.lower_bound(&haystack, &needles, &mut bounds),
+        },
+        &check,
+    )
+}

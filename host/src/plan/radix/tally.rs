@@ -1,0 +1,40 @@
+//! Plans the sort of narrow keys by counting.
+
+use warpsort_kernels::radix::{RepeatKeys, SumCounts, Tally, TallyKeys};
+use warpsort_kernels::simt::Global;
+
+use super::round::sum_counts;
+use crate::plan::{Grid, Plan, SortData};
+
+pub fn sort(plan: &mut Plan, data: &SortData) {
+    let (bits, threads) = (8 * data.order.stored_bytes as u32, plan.tuning.tally_threads);
+    let vectors = (data.len * data.order.stored_bytes as u64).div_ceil(16);
+    let tally = Tally { keys: data.input.keys, len: data.len, counts: plan.filled(1 << bits, 0) };
+
+    let slice_log = bits.min((plan.tuning.shared_bytes / 4).ilog2());
+    // A block counts about as many keys as it has counters to add up afterwards, or more, but fewer than a counter holds.
+    let grid = plan.grid_in_waves(
+        1,
+        (vectors / u64::from(threads)).min(data.len >> (slice_log - 1)),
+        threads,
+        4 << slice_log,
+        64,
+    );
+    let parts = (grid.blocks >> (bits - slice_log)).max(1 + (data.len >> 31) as u32);
+    plan.launch(
+        &data.order,
+        false,
+        TallyKeys { tally, slice_log },
+        Grid { blocks: parts << (bits - slice_log), ..grid },
+    );
+
+    if bits > 8 {
+        sum_counts(plan, SumCounts { counts: tally.counts, steps: [1, 256], listed: Global::NULL, rows: 256 }, 256);
+    }
+    // Long blocks outweigh the search for their codes, and short ones spread a small sort over the card.
+    let threads = RepeatKeys::THREADS;
+    let block_len = threads * (vectors / u64::from(4 * threads * plan.tuning.multiprocessors)).clamp(1, 16) as u32;
+    let grid =
+        Grid { blocks: vectors.div_ceil(block_len.into()) as u32, threads, shared_bytes: RepeatKeys::SHARED_BYTES };
+    plan.launch(&data.order, false, RepeatKeys { tally: Tally { keys: data.output.keys, ..tally }, block_len }, grid);
+}
