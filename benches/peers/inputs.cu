@@ -24,7 +24,9 @@ __device__ uint64_t bits_of(int pattern, int bytes, uint64_t seed, uint64_t i, u
     case CLUSTER: return (draw(seed + 1, 0) & ~0ull << (8 * bytes - 12)) | r >> (76 - 8 * bytes);
     case HALF_RANGE: return r >> (65 - 8 * bytes);
     case NORMAL: {
-      float z = (float)normcdfinv(((r >> 11) + 0.5) * 0x1p-53);
+      double wide = normcdfinv(((r >> 11) + 0.5) * 0x1p-53);
+      float z = (float)wide;
+      if (bytes == 8) return __double_as_longlong(wide);
       return bytes == 2 ? __bfloat16_as_ushort(__float2bfloat16(z)) : __float_as_uint(z);
     }
     default: return r;

@@ -75,6 +75,7 @@ pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
             "u32" => radix::<u32>(bench, case),
             "u64" => radix::<u64>(bench, case),
             "f32" => radix::<f32>(bench, case),
+            "f64" => radix::<f64>(bench, case),
             other => bail!("no case has keys of type {other}"),
         },
         ("u32", "descending") => by_comparison::<u32>(bench, case, Descending),

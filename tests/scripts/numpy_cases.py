@@ -13,7 +13,7 @@ TYPES = ["bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8
 # Each type gets these, on random axes.
 SHAPES = [(1,), (33,), (7, 40), (3, 1, 5, 4), (2, 0, 3)]
 # And these on their long axis, which takes selection and more than one block.
-LONG_SHAPES = [(3, 600), (4500, 2)]
+LONG_SHAPES = [(3, 600), (2600, 2)]
 
 
 def floats(rng: np.random.Generator, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
@@ -74,7 +74,7 @@ def main() -> None:
     for dtype in map(np.dtype, TYPES):
         cases += [case(rng, dtype, shape, int(rng.integers(len(shape)))) for shape in SHAPES]
         cases += [case(rng, dtype, shape, int(np.argmax(shape))) for shape in LONG_SHAPES]
-    parser.parse_args().out.write_text(json.dumps(cases))
+    parser.parse_args().out.write_text(json.dumps(cases, separators=(",", ":")))
 
 
 if __name__ == "__main__":

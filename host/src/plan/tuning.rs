@@ -96,14 +96,16 @@ table! {
     wide_scatter_threads: [256, 256, 1024],
     /// A round has at least this many stretches, if it has as many sections.
     stretches: [256, 256, 256],
-    /// Threads in a block of its finish: at most 512.
+    /// Threads in a block of its finish.
     finish_threads: [256, 384, 512],
+    /// The most, where that saves a second round.
+    most_finish_threads: [1024, 1024, 1024],
     /// The same for items of 8 bytes, whose blocks would otherwise leave too little cache for their loads...
     lean_finish_threads: [256, 384, 416],
     /// ...from this many items.
     lean_finish_from: [1 << 23, 1 << 23, 1 << 23],
     /// The finish's buckets are meant to be this long...
-    bucket_items: [4200, 4200, 4200],
+    bucket_items: [4400, 4400, 4400],
     /// ...or this full, if that is less.
     bucket_percent: [84, 84, 84],
     /// Threads in a block that counts narrow keys.

@@ -48,7 +48,7 @@ impl<O: RadixOrder> Run<O, ()> for ChooseDigits {
                 _ if round.children.is_null() => plain(Split::by_byte(low, round.stage, round.stride)),
                 // If each code can have a digit of its own, that sorts the bucket for good.
                 range if range < round.stride.into() => plain(Split::by_byte(low, 0, range as u32 + 1)),
-                _ if fan == 1 => plain(Split::new(kind::EVEN, 1, (low, high), 1)),
+                _ if fan == 1 => plain(Split::new(kind::EVEN, 1, (low, high))),
                 _ => Sampler { order, keys: round.hop().from.keys.cast().at(bucket.start), bucket, fan }.digits(),
             };
             if digit == 0 {

@@ -9,7 +9,6 @@ use crate::thread::{Count, Registers, Shaped};
 #[derive(Clone, Copy)]
 pub struct Scale<B> {
     low: B,
-    high: B,
     shift: u32,
     factor: u32,
 }
@@ -20,7 +19,7 @@ impl<B: Bits> Scale<B> {
     pub fn new(low: B, high: B, bound: u32) -> Self {
         /// Just below 2^32, by more than the rounding of three operations.
         const ONE: f32 = ((1u64 << 32) - (1 << 12)) as f32;
-        let scale = Self { low, high, shift: high.wrapping_sub(low).leading_zeros().min(B::BITS - 1), factor: 0 };
+        let scale = Self { low, shift: high.wrapping_sub(low).leading_zeros().min(B::BITS - 1), factor: 0 };
         Self { factor: (bound as f32 * ONE / scale.fraction(high).max(1 << 31) as f32) as u32, ..scale }
     }
 
@@ -32,14 +31,8 @@ impl<B: Bits> Scale<B> {
 
     /// The number of a code that lies in the range.
     #[inline(always)]
-    pub fn of_inner(&self, code: B) -> u32 {
-        multiply_high(self.fraction(code), self.factor)
-    }
-
-    /// The number of any code. Those outside the range go with its ends.
-    #[inline(always)]
     pub fn of(&self, code: B) -> u32 {
-        self.of_inner(code.max(self.low).min(self.high))
+        multiply_high(self.fraction(code), self.factor)
     }
 
     /// Whether the numbers of different codes still differ without their lowest `bits` bits.
@@ -62,7 +55,7 @@ pub mod kind {
     pub const SPLITTERS: u32 = 2;
 }
 
-/// How one bucket is split: a [`Scale`], without its padding, and what its numbers mean.
+/// How one bucket is split: a range, the fields of its [`Scale`], and what the numbers mean. It has no padding.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Split<B> {
@@ -74,31 +67,68 @@ pub struct Split<B> {
     pub kind: u32,
     /// The number of digits.
     pub fan: u32,
+    cells: Cells,
+}
+
+/// Turns a scale's fractions into a curve's cells, none of which is spent on one gap.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Cells {
+    gap_start: u32,
+    gap_len: u32,
+    /// The scale of what is left.
+    shift: u32,
+    factor: u32,
 }
 
 impl<B: Bits> Split<B> {
-    /// Cuts `low..=high` into `parts` digits or cells.
+    /// Shares `low..=high` evenly among `fan` digits, unless the kind says otherwise.
     #[inline(always)]
-    pub fn new(kind: u32, fan: u32, (low, high): (B, B), parts: u32) -> Self {
-        let Scale { shift, factor, .. } = Scale::new(low, high, parts << FRACTION_BITS);
-        Self { low, high, shift, factor, kind, fan }
+    pub fn new(kind: u32, fan: u32, (low, high): (B, B)) -> Self {
+        let Scale { shift, factor, .. } = Scale::new(low, high, fan << FRACTION_BITS);
+        Self { low, high, shift, factor, kind, fan, cells: Cells::default() }
+    }
+
+    /// A curve with this many `cells` on the `range`, outside a `gap` in it.
+    #[inline(always)]
+    pub fn curve(fan: u32, range: (B, B), gap: (B, B), cells: u32) -> Self {
+        let split = Self::new(kind::CURVE, fan, range);
+        let [gap_start, gap_end, end] = [gap.0, gap.1, range.1].map(|code| split.scale().fraction(code));
+        let gap_len = gap_end - gap_start;
+        let Scale { shift, factor, .. } = Scale::new(0, end - gap_len, cells << FRACTION_BITS);
+        Self { cells: Cells { gap_start, gap_len, shift, factor }, ..split }
     }
 
     /// The digit is byte number `byte` of the code's distance from `low`.
     #[inline(always)]
     pub fn by_byte(low: B, byte: u32, fan: u32) -> Self {
-        Self { low, high: B::MAX, shift: B::BITS - 8 * (byte + 1), factor: FAN << FRACTION_BITS, kind: kind::EVEN, fan }
+        let (shift, factor) = (B::BITS - 8 * (byte + 1), FAN << FRACTION_BITS);
+        Self { low, high: B::MAX, shift, factor, kind: kind::EVEN, fan, cells: Cells::default() }
     }
 
     #[inline(always)]
-    fn number(&self, code: B) -> u32 {
-        Scale { low: self.low, high: self.high, shift: self.shift, factor: self.factor }.of(code)
+    fn scale(&self) -> Scale<B> {
+        Scale { low: self.low, shift: self.shift, factor: self.factor }
     }
 
-    /// The code's digit, if they are even, or its cell on the curve.
+    /// Codes outside the range go with its ends.
+    #[inline(always)]
+    fn fraction(&self, code: B) -> u32 {
+        self.scale().fraction(code.max(self.low).min(self.high))
+    }
+
+    /// The code's digit, if they are even.
     #[inline(always)]
     pub fn part(&self, code: B) -> u32 {
-        self.number(code) >> FRACTION_BITS
+        multiply_high(self.fraction(code), self.factor) >> FRACTION_BITS
+    }
+
+    /// The code's cell on the curve, and its place in that.
+    #[inline(always)]
+    pub fn cell(&self, code: B) -> (u32, u32) {
+        let (fraction, Cells { gap_start, gap_len, shift, factor }) = (self.fraction(code), self.cells);
+        let number = multiply_high((fraction - fraction.saturating_sub(gap_start).min(gap_len)) << shift, factor);
+        (number >> FRACTION_BITS, number % (1 << FRACTION_BITS))
     }
 
     /// The depth of the splitters' tree.
@@ -132,11 +162,11 @@ impl<B: Bits> Digits<B> {
     /// The part of the items that the curve puts below `code`, out of 2^32.
     #[inline(always)]
     pub unsafe fn along_curve(&self, code: B) -> u32 {
-        let number = self.split.number(code);
-        let cell = Shared::<u16>::new(self.table).at(number >> FRACTION_BITS);
+        let (cell, place) = self.split.cell(code);
+        let cell = Shared::<u16>::new(self.table).at(cell);
         // SAFETY: the table has an entry after the last cell.
         let (from, to) = unsafe { (u32::from(cell.load()), u32::from(cell.at(1).load())) };
-        (from << FRACTION_BITS) + (to - from) * (number % (1 << FRACTION_BITS))
+        (from << FRACTION_BITS) + (to - from) * place
     }
 
     #[inline(always)]

@@ -10,8 +10,7 @@ use crate::simt::thread::{block_dim, block_idx};
 use crate::simt::warp::{lane_id, warp_id};
 use crate::thread::{Shaped, Tag};
 
-/// Sorts each bucket that fits, and lists the tiles of the others. Each has a block with [`Self::shared_bytes`], whose
-/// threads have fewer than 8,192 items together.
+/// Sorts each bucket that fits, and lists the tiles of the others. Each has a block with [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FinishBuckets {

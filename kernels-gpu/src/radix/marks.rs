@@ -13,9 +13,23 @@ use crate::thread::{Count, Item, Registers, Tag, Tile};
 
 // A mark is one word: the item's bin, then the next few bits of its place in the range, then its slot. So marks compare as
 // their items do, stably, except where they agree in all but the slot.
-const SLOT_BITS: u32 = 13;
-const FINE_BITS: u32 = 6;
-const SLOT_MASK: u32 = (1 << SLOT_BITS) - 1;
+// The bin and the slot have the same width, which is the least that the block allows.
+
+#[inline(always)]
+fn slot_bits() -> u32 {
+    if block_dim() * (ITEMS as u32) < 1 << 13 { 13 } else { 14 }
+}
+
+#[inline(always)]
+fn fine_bits() -> u32 {
+    u32::BITS - 2 * slot_bits()
+}
+
+#[inline(always)]
+fn slot_mask() -> u32 {
+    (1 << slot_bits()) - 1
+}
+
 /// The bits of the scale's numbers below the bin. Only a bin that is spread out needs them all.
 const SPREAD_BITS: u32 = 16;
 /// Follows every mark, and agrees with none.
@@ -72,7 +86,7 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(order: &O, hop: &Hop, bucket: &Bucket)
         sorter.bin_marks(marks);
         if fullest > 1 && !is_settled {
             sorter.sort_marks(fullest);
-            if is_skewed || !sorter.scale.keeps_apart(SPREAD_BITS - FINE_BITS) {
+            if is_skewed || !sorter.scale.keeps_apart(SPREAD_BITS - fine_bits()) {
                 sorter.sort_lookalikes();
             }
         }
@@ -128,7 +142,7 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
                 places.fill(count, |step| {
                     let item = Item { key: self.order.encode(loaded.get(step).key), tag: loaded.get(step).tag };
                     self.tile.at(span.slot(step)).put(item);
-                    self.scale.of_inner(self.order.code(&item.key)) >> (SPREAD_BITS - FINE_BITS)
+                    self.scale.of(self.order.code(&item.key)) >> (SPREAD_BITS - fine_bits())
                 });
                 if all_tie || !span.fills_warp(count) {
                     self.keep_in_place(&mut places, if all_tie { 0 } else { opaque(self.len) });
@@ -160,7 +174,7 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
         let span = self.span();
         // SAFETY: steps stay below the count.
         Count::<FinishShape<O, T>>::most().for_each(|step| unsafe {
-            _ = (span.slot(step) >= first).then(|| places.set(step, span.slot(step) << FINE_BITS))
+            _ = (span.slot(step) >= first).then(|| places.set(step, span.slot(step) << fine_bits()))
         });
     }
 
@@ -173,10 +187,11 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
         unsafe {
             if self.warp_has_items() {
                 places.fill(Count::most(), |step| {
-                    let number = self.scale.of_inner(self.order.code(&self.tile.at(span.slot(step)).load_head()));
+                    let number = self.scale.of(self.order.code(&self.tile.at(span.slot(step)).load_head()));
                     let bin = word(number >> SPREAD_BITS);
                     let (start, end) = (bin.load(), bin.at(1).load().min(self.len));
-                    (start << FINE_BITS) + ((number % (1 << SPREAD_BITS) * (end - start)) >> (SPREAD_BITS - FINE_BITS))
+                    (start << fine_bits())
+                        + ((number % (1 << SPREAD_BITS) * (end - start)) >> (SPREAD_BITS - fine_bits()))
                 });
                 self.keep_in_place(&mut places, self.len);
             }
@@ -194,7 +209,7 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
             if self.warp_has_items() {
                 Count::<FinishShape<O, T>>::most().for_each(|step| {
                     let place = places.get(step);
-                    places.set(step, (place << SLOT_BITS) + word(place >> FINE_BITS).atomic_add(1))
+                    places.set(step, (place << slot_bits()) + word(place >> fine_bits()).atomic_add(1))
                 });
             }
             sync_threads();
@@ -233,13 +248,13 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
             if self.warp_has_items() {
                 count.for_each(|step| {
                     let mark = marks.get(step);
-                    marks.set(step, opaque(mark + word(mark >> (SLOT_BITS + FINE_BITS)).load()))
+                    marks.set(step, opaque(mark + word(mark >> (slot_bits() + fine_bits())).load()))
                 });
             }
             sync_threads();
             if self.warp_has_items() {
                 count.for_each(|step| {
-                    word(marks.get(step) & SLOT_MASK).store(marks.get(step) & !SLOT_MASK | span.slot(step))
+                    word(marks.get(step) & slot_mask()).store(marks.get(step) & !slot_mask() | span.slot(step))
                 });
             }
             sync_threads();
@@ -269,7 +284,7 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
     unsafe fn sort_lookalikes(&self) {
         const LENGTH_BITS: u32 = CROWDED.ilog2() + 1;
         let first = word(opaque(thread_idx()) * ITEMS as u32);
-        let agree = |a: u32, b: u32| a ^ b <= SLOT_MASK;
+        let agree = |a: u32, b: u32| a ^ b <= slot_mask();
         // SAFETY: the type's rule. A run ends at a spare word at the latest, and is measured before any changes.
         unsafe {
             let (mut starts, mut lengths) = (0u32, 0);
@@ -294,7 +309,7 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
                 return;
             }
 
-            let code = |mark: u32| self.order.code(&self.tile.at(mark & SLOT_MASK).load_head());
+            let code = |mark: u32| self.order.code(&self.tile.at(mark & slot_mask()).load_head());
             while starts != 0 {
                 let run = first.at(starts.trailing_zeros());
                 for inserted in 1..lengths % (1 << LENGTH_BITS) {
@@ -316,7 +331,7 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
         let (span, count, hop) = (self.span(), Count::<FinishShape<O, T>>::most(), self.hop);
         // SAFETY: the type's rule. Every slot of a warp with items has a mark.
         unsafe {
-            let slot = |step: u32| word(span.slot(step)).load() & SLOT_MASK;
+            let slot = |step: u32| word(span.slot(step)).load() & slot_mask();
             if span.fills_warp(count) && (!T::PRESENT || hop.tag_is_value) {
                 let items = Registers::from_fn(count, |step| self.tile.at(slot(step)).item());
                 store_items(self.order, hop, count, &items, self.start, |step| span.slot(step));

@@ -19,12 +19,9 @@ impl Shaped for Share {
 
 type Sample<B> = Registers<B, Share>;
 
-/// Evenness is tested on a slice for every two threads, so with 18 samples in each. This many is five deviations more.
-const MOST_IN_A_SLICE: u32 = 40;
-/// A gentle slope shows only in the sum of neighbouring slices.
-const SLICES_IN_A_BAND: u32 = 16;
-/// A quarter above the mean, which is four deviations.
-const MOST_IN_A_BAND: u32 = 360;
+/// Evenness is tested on a slice for every two threads, so with 18 samples in each. A milder excess shows only in the sum
+/// of neighbours. These are the numbers of slices, and the most samples in them: four or five deviations above the mean.
+const BANDS: [(u32, u32); 3] = [(1, 40), (4, 105), (16, 360)];
 
 /// A run in a sample has two to this power keys.
 const RUN_LOG: u32 = 3;
@@ -33,8 +30,12 @@ const MANY_BUCKETS: u32 = 1024;
 
 /// Entries of the curve that each thread makes.
 pub const CELLS_PER_THREAD: u32 = 4;
-/// A curve's sample for each digit. Their lengths then deviate by a sixteenth.
-const CURVE_SAMPLES_PER_DIGIT: u32 = 256;
+/// A curve's sample for each digit has a code for this many of the bucket's items, since a long bucket has more to lose...
+const ITEMS_PER_CURVE_SAMPLE: u64 = 1 << 16;
+/// ...but at least this many, with which the digits' lengths deviate by a tenth...
+const FEWEST_PER_DIGIT: u64 = 100;
+/// ...and at most this many, for a twentieth.
+const MOST_PER_DIGIT: u64 = 400;
 
 // Offsets in shared memory. The counts of the cells and the sorted sample take turns in the last part.
 const SLICES: u32 = 1024;
@@ -60,27 +61,33 @@ impl<O: RadixOrder> Sampler<'_, O> {
     /// Ends with a barrier after any table.
     #[inline(always)]
     pub unsafe fn digits(&self) -> Digits<O::Code> {
-        let (count, slices) = (Count::<Share>::most(), block_dim() / 2);
+        let slices = block_dim() / 2;
         let known = (O::Code::truncate(self.bucket.low), O::Code::truncate(self.bucket.high));
         // SAFETY: the type's rule.
         unsafe {
             let sample = self.draw(0);
-            let (mut low, mut high) = (sample.get(0), sample.get(0));
-            count.for_each(|index| (low, high) = (low.min(sample.get(index)), high.max(sample.get(index))));
-            let widest = |a: [O::Code; 2], b: [O::Code; 2]| [a[0].min(b[0]), a[1].max(b[1])];
-            let sampled = block_reduce([low, high], [low, high], Shared::new(0), widest).into();
+            let sampled = extremes(&sample, |code| code, |code| code);
 
             // The known range has no outliers, so it is better if it is about as tight.
             let width = |(low, high): (O::Code, O::Code)| high.wrapping_sub(low);
             let range = if width(sampled) >= width(known).wrapping_sub(width(known) >> 4) { known } else { sampled };
-            let sliced = Split::new(kind::EVEN, slices, range, slices);
+            let sliced = Split::new(kind::EVEN, slices, range);
             if is_even(|index| sliced.part(sample.get(index))) {
-                return Digits { split: Split::new(kind::EVEN, self.fan, range, self.fan), table: TABLE };
+                return Digits { split: Split::new(kind::EVEN, self.fan, range), table: TABLE };
             }
-            let curve = self.curve(range, &sample, 1);
+            // Floats of both signs leave most codes unused: those of tiny numbers, in the middle.
+            let middle = sampled.1.wrapping_sub(width(sampled) >> 1);
+            let (above, below) = extremes(
+                &sample,
+                |code| if code >= middle { code } else { sampled.1 },
+                |code| if code < middle { code } else { sampled.0 },
+            );
+            let split = Split::curve(self.fan, range, (below, above), CELLS_PER_THREAD * block_dim() - 1);
+            let curve = self.curve(split, &sample, 1);
             if is_even(|index| multiply_high(curve.along_curve(sample.get(index)), slices)) {
-                let batches = (self.fan * CURVE_SAMPLES_PER_DIGIT).div_ceil(block_dim() * count.get());
-                return if batches > 1 { self.curve(range, &sample, batches) } else { curve };
+                let wanted = (self.bucket.len / ITEMS_PER_CURVE_SAMPLE).clamp(FEWEST_PER_DIGIT, MOST_PER_DIGIT) as u32;
+                let batches = (self.fan * wanted).div_ceil(block_dim() * Share::SHAPE.most());
+                return if batches > 1 { self.curve(split, &sample, batches) } else { curve };
             }
             self.splitters(known, sampled, &sample)
         }
@@ -102,17 +109,17 @@ impl<O: RadixOrder> Sampler<'_, O> {
 
     /// Counts the `first` sample, and more up to this many `batches`, into cells, and sums them.
     #[inline(always)]
-    unsafe fn curve(&self, range: (O::Code, O::Code), first: &Sample<O::Code>, batches: u32) -> Digits<O::Code> {
+    unsafe fn curve(&self, split: Split<O::Code>, first: &Sample<O::Code>, batches: u32) -> Digits<O::Code> {
         let (count, cells) = (Count::<Share>::most(), Shared::<u32>::new(REST));
-        let split = Split::new(kind::CURVE, self.fan, range, CELLS_PER_THREAD * block_dim() - 1);
         let mine = Shared::<[u32; CELLS_PER_THREAD as usize]>::new(REST).at(thread_idx());
         let batch_len = block_dim() * count.get();
         // SAFETY: the type's rule. The split has fewer cells than the threads have counters.
         unsafe {
             mine.store([0; _]);
             sync_threads();
-            let add =
-                |sample: &Sample<O::Code>| count.for_each(|index| cells.at(split.part(sample.get(index))).increment());
+            let add = |sample: &Sample<O::Code>| {
+                count.for_each(|index| cells.at(split.cell(sample.get(index)).0).increment())
+            };
             add(first);
             (1..batches).for_each(|batch| add(&self.draw(batch)));
             sync_threads();
@@ -168,7 +175,7 @@ impl<O: RadixOrder> Sampler<'_, O> {
                 Shared::new(TABLE).at(digit).store(known.1);
             }
             let (rank, kept) = sums(is_kept.into(), Shared::new(0));
-            let split = Split::new(kind::SPLITTERS, kept as u32 + 1, known, 1);
+            let split = Split::new(kind::SPLITTERS, kept as u32 + 1, known);
             if is_kept {
                 Shared::new(TABLE).at(split.splitter_slot(rank as u32)).store(splitter(digit));
             }
@@ -178,7 +185,20 @@ impl<O: RadixOrder> Sampler<'_, O> {
     }
 }
 
-/// Whether no slice, and no band of slices, gets too many of the samples. Ends with a barrier.
+/// The least of all codes as `for_least` changes them, and the greatest as `for_greatest` does. It holds a barrier.
+#[inline(always)]
+unsafe fn extremes<B: Bits>(sample: &Sample<B>, for_least: impl Fn(B) -> B, for_greatest: impl Fn(B) -> B) -> (B, B) {
+    let (widest, none) = (|a: [B; 2], b: [B; 2]| [a[0].min(b[0]), a[1].max(b[1])], [B::MAX, B::ZERO]);
+    let mut mine = none;
+    // SAFETY: the whole block is here, and a barrier follows any earlier use of the room.
+    unsafe {
+        Count::<Share>::most()
+            .for_each(|index| mine = widest(mine, [for_least(sample.get(index)), for_greatest(sample.get(index))]));
+        block_reduce(mine, none, Shared::new(0), widest).into()
+    }
+}
+
+/// Whether no band of slices gets too many of the samples. Ends with a barrier.
 #[inline(always)]
 unsafe fn is_even(slice_of: impl Fn(u32) -> u32) -> bool {
     let (slices, has_slice) = (Shared::<u32>::new(SLICES), thread_idx() < block_dim() / 2);
@@ -191,7 +211,7 @@ unsafe fn is_even(slice_of: impl Fn(u32) -> u32) -> bool {
         Count::<Share>::most().for_each(|index| slices.at(slice_of(index)).increment());
         sync_threads();
         let in_slice = if has_slice { slices.at(thread_idx()).load() } else { 0 };
-        let in_band = warp::reduce(in_slice, SLICES_IN_A_BAND, |a, b| a + b);
-        !sync_threads_or(in_slice > MOST_IN_A_SLICE || in_band > MOST_IN_A_BAND)
+        let is_crowded = BANDS.map(|(slices, most)| warp::reduce(in_slice, slices, |a, b| a + b) > most);
+        !sync_threads_or(is_crowded[0] | is_crowded[1] | is_crowded[2])
     }
 }

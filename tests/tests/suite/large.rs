@@ -108,6 +108,14 @@ tests! {
         gpu.release_scratch().unwrap();
     }
 
+    @alone fn indices_past_u32_items(rig) {
+        let (gpu, repeats) = (&rig.gpu, FOUR_G / 256 + 1);
+        let mut indices = gpu.zeros::<usize>(256 * repeats).unwrap();
+        argsort(gpu, &sawtooth(gpu, 256 * repeats), &mut indices).unwrap();
+        assert_items(gpu, &indices, |position| position % repeats * 256 + 255 - position / repeats);
+        gpu.release_scratch().unwrap();
+    }
+
     /// Wide keys take the rounds, which narrow ones skip.
     @alone fn radix_rounds_past_u32_items(rig) {
         let (gpu, repeats) = (&rig.gpu, FOUR_G / PIECE + 1);

@@ -24,7 +24,7 @@ mod prelude {
     pub use warpsort_tests::{axis, for_each_key, searches, sorts, tests, with_scratch};
 
     /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-    pub const MINIATURE: &str = "radix_from_bytes=0,scatter_threads=256,finish_threads=64,stretches=2,tally_threads=64,\
+    pub const MINIATURE: &str = "radix_from_bytes=0,scatter_threads=256,finish_threads=64,most_finish_threads=64,stretches=2,tally_threads=64,\
         rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
         least_row_threads=32,most_row_threads=64,select_threads=32,select_from=16,pivot_threads=32,index_from_bytes=0,lookup_from_needles=0,\
         probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";

@@ -66,6 +66,14 @@ tests! {
         }
     }
 
+    /// Its marks have wider slots.
+    fn the_largest_finish(rig) {
+        rig.tune(rig.scale("radix_from_bytes=0,finish_threads=1024,bucket_items=9000", ""));
+        let len = rig.scale(27_000, 2_200_000);
+        check::<u32>(rig, Pattern::Random, len, Form::Pairs);
+        check::<f64>(rig, Pattern::Random, len, Form::KeysCopy);
+    }
+
     fn two_rounds(rig) {
         rig.tune(rig.scale(MINIATURE, ""));
         let len = rig.scale(200_000, 3_000_000);

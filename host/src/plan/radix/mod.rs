@@ -78,11 +78,12 @@ impl Rows<'_> {
     }
 
     fn sort_from_the_top(&self, plan: &mut Plan) {
-        let (data, grid) = (self.data, self.finish_grid(plan));
+        let (data, grid) = (self.data, self.finish_grid(plan.tuning));
         let capacity = u64::from(grid.threads * tuning::finish_shape(data.item_bytes() as usize).most());
         // Buckets vary, so they aim lower than the capacity. One more round is worth it only well above that.
         let bucket_len = (capacity * u64::from(plan.tuning.bucket_percent) / 100).min(plan.tuning.bucket_items.into());
-        let is_enough = |rounds: &u32| self.row_len >> (8 * rounds) <= (bucket_len + capacity) / 2;
+        let is_enough =
+            |rounds: &u32| self.row_len >> (8 * rounds) <= ((bucket_len + capacity) / 2).max(capacity * 5 / 7);
         let rounds = (1..).find(is_enough).unwrap_or(1);
 
         // The rounds end in the even arrays, unless the first would then write what it reads.
@@ -115,11 +116,21 @@ impl Rows<'_> {
         self.finish(plan, route, &stage, grid, counters.at(rounds.into()));
     }
 
-    fn finish_grid(&self, plan: &Plan) -> Grid {
-        let bytes = |threads| FinishBuckets::shared_bytes(threads, self.data.item_bytes());
-        let is_lean = self.data.item_bytes() == 8 && self.data.len >= plan.tuning.lean_finish_from.into();
-        let wanted = if is_lean { plan.tuning.lean_finish_threads } else { plan.tuning.finish_threads };
-        let threads = 32 * plan.tuning.warps_that_fit(wanted, bytes(32) - bytes(0), bytes(0));
+    fn finish_grid(&self, tuning: &Tuning) -> Grid {
+        let (item_bytes, shape) = (self.data.item_bytes(), tuning::finish_shape(self.data.item_bytes() as usize));
+        let bytes = |threads| FinishBuckets::shared_bytes(threads, item_bytes);
+        let fitting = |threads: u32| {
+            32 * tuning.warps_that_fit(threads.min(shape.most_threads()), bytes(32) - bytes(0), bytes(0))
+        };
+        let is_lean = item_bytes == 8 && self.data.len >= tuning.lean_finish_from.into();
+        let usual = fitting(if is_lean { tuning.lean_finish_threads } else { tuning.finish_threads });
+        // A larger block is better than a second round. It has two fifths more room than the average bucket needs.
+        let for_one_round = (self.row_len * 7 / u64::from(5 * FAN * shape.most())).next_multiple_of(32);
+        let threads = if for_one_round <= fitting(tuning.most_finish_threads).into() {
+            usual.max(for_one_round as u32)
+        } else {
+            usual
+        };
         Grid { blocks: 0, threads, shared_bytes: bytes(threads) }
     }
 
