@@ -146,8 +146,8 @@ impl Bench {
         self.peers.expect_no("differing_bytes", &[ours.0, expected.0], ours.1)
     }
 
-    /// Times our call under each tuning, and has `check` judge its `outputs`. For a call in place, `restore` is what they
-    /// hold before it.
+    /// Times our call under each tuning, and has `check` judge its `outputs`. For a call in place, `restore` is what
+    /// they hold before it.
     pub fn time_ours(
         &self,
         outputs: [Bytes; 2],

@@ -49,7 +49,8 @@ pub fn finish(ptx: &str) -> Result<String> {
 
 /// The line without comments or padding.
 fn code_of(line: &str) -> String {
-    // ptxas takes a register that some path leaves undefined to be live from the start of the kernel, and spills others.
+    // ptxas takes a register that some path leaves undefined to be live from the start of the kernel, and spills
+    // others.
     if let Some(register) = line.strip_prefix("// implicit-def: ") {
         let kind = match register.trim_end_matches(|c: char| c.is_ascii_digit()) {
             "%p" => "pred",

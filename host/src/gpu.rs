@@ -45,7 +45,8 @@ impl Gpu {
         return Ok(Self::emulated());
     }
 
-    /// Opens the primary context of a CUDA device, with a new stream. That stream and the default one wait for each other.
+    /// Opens the primary context of a CUDA device, with a new stream. That stream and the default one wait for each
+    /// other.
     #[cfg(feature = "cuda")]
     pub fn new(ordinal: usize) -> Result<Self> {
         Ok(Self::on(Lane::create(Arc::new(driver::Cuda::primary(ordinal)?))?))

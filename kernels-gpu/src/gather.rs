@@ -4,7 +4,8 @@ use crate::entry::{Kernel, Run};
 use crate::simt::thread::{self, block_dim, block_idx, thread_idx};
 use crate::simt::{Address, Global};
 
-/// Copies `from[indices[i]]` to `to[i]`, for every index that is in range. Neighbouring threads move neighbouring units.
+/// Copies `from[indices[i]]` to `to[i]`, for every index that is in range. Neighbouring threads move neighbouring
+/// units.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Gather {

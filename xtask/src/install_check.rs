@@ -59,7 +59,8 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Packages the crates and unpacks them in `folder`. Returns the manifest section that uses them in the registry's place.
+/// Packages the crates and unpacks them in `folder`. Returns the manifest section that uses them in the registry's
+/// place.
 fn unpack(folder: &Path) -> Result<String> {
     let mut cargo = shell::cargo("package --quiet --no-verify --allow-dirty --target-dir");
     shell::run(cargo.arg(folder).args(CRATES.iter().flat_map(|name| ["--package", name])))?;

@@ -5,7 +5,8 @@ use anyhow::{Result, bail, ensure};
 /// What a spreadsheet leaves in a cell that it couldn't work out. These look like comments, but an edge was lost.
 const BROKEN_CELLS: [&str; 7] = ["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"];
 
-/// Columns are parted by commas, semicolons, tabs or spaces. `#` and `%` start comments. The first line may be a header.
+/// Columns are parted by commas, semicolons, tabs or spaces. `#` and `%` start comments. The first line may be a
+/// header.
 pub fn parse(text: &str) -> Result<Vec<[u64; 2]>> {
     let (mut edges, mut may_be_header) = (Vec::new(), true);
     for (line, number) in text.trim_start_matches('\u{FEFF}').lines().flat_map(|line| line.split('\r')).zip(1..) {

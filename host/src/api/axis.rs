@@ -123,8 +123,8 @@ impl<'a> DeviceAxisSort<'a> {
         self.with_both("sort_with_indices", (Task::Sort, self.order), keys, keys_out, indices)
     }
 
-    /// Writes each row so that position `kth` has the key that sorts there, none before it sorts after it, and none after
-    /// it sorts before it. A negative `kth` counts from the end.
+    /// Writes each row so that position `kth` has the key that sorts there, none before it sorts after it, and none
+    /// after it sorts before it. A negative `kth` counts from the end.
     ///
     /// The order on either side is unspecified. It is the same each time the same call runs on the same card.
     pub fn partition<K: Key>(

@@ -22,7 +22,8 @@ impl<'a> Caller<'a> {
         Operands::new(self.gpu)
     }
 
-    /// Plans the call once to size its scratch and, if it needs any, again with the scratch's address. Then enqueues it.
+    /// Plans the call once to size its scratch and, if it needs any, again with the scratch's address. Then enqueues
+    /// it.
     pub fn run(&self, name: [&str; 2], mut operands: Operands, steps: &dyn Fn(&mut Plan)) -> Result<()> {
         #[cfg(feature = "nvtx")]
         let _range = nvtx::range!("warpsort::{}", name.join("::"));
@@ -48,8 +49,8 @@ impl<'a> Caller<'a> {
         operands.check_homes()?;
         let enqueue = |mut plan: Plan| {
             operands.admit_to(&mut plan);
-            // SAFETY: the arrays are this device's, are borrowed, and overlap only where all are read. The plan was made
-            // for their lengths, and its scratch is this call's.
+            // SAFETY: the arrays are this device's, are borrowed, and overlap only where all are read. The plan was
+            // made for their lengths, and its scratch is this call's.
             unsafe { device.run(gpu.stream(), &plan) }
         };
         match given {

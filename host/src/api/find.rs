@@ -71,9 +71,11 @@ impl<'a, O> DeviceFind<'a, O> {
         lower_bound = search, false;
         /// For each needle, the number of keys in `haystack` that don't sort after it.
         upper_bound = search, true;
-        /// [`lower_bound`](Self::lower_bound) for needles that are sorted too. On keys of 32 bits and more it is much faster.
+        /// [`lower_bound`](Self::lower_bound) for needles that are sorted too. On keys of 32 bits and more it is much
+        /// faster.
         lower_bound_sorted_values = search_sorted, false;
-        /// [`upper_bound`](Self::upper_bound) for needles that are sorted too. On keys of 32 bits and more it is much faster.
+        /// [`upper_bound`](Self::upper_bound) for needles that are sorted too. On keys of 32 bits and more it is much
+        /// faster.
         upper_bound_sorted_values = search_sorted, true;
     }
 

@@ -12,8 +12,8 @@ use crate::kernels::Binding;
 use crate::plan::{self, SortData};
 use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Result};
 
-/// Stable sort of a whole array of built-in keys. Its output equals [`DeviceMergeSort`](crate::DeviceMergeSort)'s bit for bit, and on large
-/// arrays it is faster. It hands short arrays to the merge sort.
+/// Stable sort of a whole array of built-in keys. Its output equals [`DeviceMergeSort`](crate::DeviceMergeSort)'s bit
+/// for bit, and on large arrays it is faster. It hands short arrays to the merge sort.
 ///
 /// ```
 /// use warpsort::{DeviceRadixSort, Gpu};
@@ -43,8 +43,8 @@ impl<'a> DeviceRadixSort<'a> {
     }
 
     /// Compares only these bits of integer keys, where bit 0 is the lowest. A signed key's top bit still counts as its
-    /// sign. With an empty range all keys tie. A range that runs backwards or past the key, or any range on floats, makes
-    /// the sort fail.
+    /// sign. With an empty range all keys tie. A range that runs backwards or past the key, or any range on floats,
+    /// makes the sort fail.
     #[must_use]
     pub fn bits(self, bits: Range<u32>) -> Self {
         Self { bits: Some(bits), ..self }

@@ -33,8 +33,8 @@ impl<'a, I: Index> Segments<'a, I> {
         Self { begins: offsets, ends: None }
     }
 
-    /// Segment `i` is `begins[i]..ends[i]`, and is empty unless it ends after it begins. Ranges can come in any order and
-    /// leave gaps. If they overlap, the result is unspecified: [`DeviceSegmentedSort::check_segments`] finds out.
+    /// Segment `i` is `begins[i]..ends[i]`, and is empty unless it ends after it begins. Ranges can come in any order
+    /// and leave gaps. If they overlap, the result is unspecified: [`DeviceSegmentedSort::check_segments`] finds out.
     pub fn ranges(begins: &'a impl DeviceRead<I>, ends: &'a impl DeviceRead<I>) -> Self {
         Self { begins, ends: Some(ends) }
     }

@@ -142,7 +142,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// A grid for a kernel that loops over `tasks`, a block's worth each: no larger than `waves` times what the card holds.
+    /// A grid for a kernel that loops over `tasks`, a block's worth each: no larger than `waves` times what the card
+    /// holds.
     fn grid_in_waves(&self, waves: u32, tasks: u64, threads: u32, shared_bytes: u32, registers: u32) -> Grid {
         let most = self.tuning.resident_blocks(threads, shared_bytes, registers) * waves;
         Grid { blocks: tasks.min(most.into()) as u32, threads, shared_bytes }

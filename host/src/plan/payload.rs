@@ -6,7 +6,8 @@ use warpsort_kernels::gather::Gather;
 use super::Plan;
 use crate::kernels::Binding;
 
-/// The arrays of a sort. In place, the output is the input. An argsort has no input values, and may have no output keys.
+/// The arrays of a sort. In place, the output is the input. An argsort has no input values, and may have no output
+/// keys.
 #[derive(Clone)]
 pub struct SortData {
     pub order: Binding,

@@ -11,7 +11,8 @@ use crate::kernels::Binding;
 pub struct Layout {
     /// From one item of a row to the next.
     stride: i64,
-    /// The length and the stride of each dimension that numbers the rows, fastest first. None could merge with the next.
+    /// The length and the stride of each dimension that numbers the rows, fastest first. None could merge with the
+    /// next.
     dimensions: Vec<(u64, i64)>,
 }
 

@@ -22,7 +22,8 @@ impl Shaped for Classes {
 /// For each class but the last: the items in it and in earlier ones.
 pub type Ends = [u32; CLASSES - 1];
 
-/// Whether the code lies in this class or an earlier one. If the pivots are equal, the second class has all their items.
+/// Whether the code lies in this class or an earlier one. If the pivots are equal, the second class has all their
+/// items.
 #[inline(always)]
 fn is_within<B: Bits>(Pivot { low, high }: Pivot<B>, code: B, class: usize) -> bool {
     match class {
@@ -92,7 +93,8 @@ impl<O: RadixOrder> Stretch<'_, O> {
         }
     }
 
-    /// Copies each class to its `outlet`. `before` counts the items before the stretch, and the outlet gets the class's items before a piece.
+    /// Copies each class to its `outlet`. `before` counts the items before the stretch, and the outlet gets the class's
+    /// items before a piece.
     #[inline(always)]
     pub unsafe fn place(&self, pivot: Pivot<O::Code>, mut before: Ends, outlet: impl Fn(usize, u32) -> Outlet) {
         let mut earlier = self.offset;

@@ -94,7 +94,8 @@ impl MoveRows {
     unsafe fn move_tile<From: Bits, Word: Bits, To: Bits>(&self, rows: u32, first_column: u64) {
         let (columns_log, tile) = (Self::TILE_LOG - self.rows_log, Shared::<Word>::new(Self::TILE));
         let columns = (self.len - first_column).min(1 << columns_log) as u32;
-        // The thread's slot and address at `step`, and whether there is an item. If not, the address is that of another.
+        // The thread's slot and address at `step`, and whether there is an item. If not, the address is that of
+        // another.
         let place = |side: &Side, table: u32, step: usize| {
             let index = step as u32 * Self::THREADS + thread_idx();
             let fast_log = if side.is_across != 0 { self.rows_log } else { columns_log };

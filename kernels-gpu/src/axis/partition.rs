@@ -2,8 +2,8 @@
 //!
 //! A sample gives two codes that almost surely lie on either side of the wanted rank. One pass counts the items below,
 //! at, between and above them, and a second puts them in place, except that the few between go on to the next level.
-//! When they are few enough, one block settles them exactly. If a sample misleads, that block starts the whole row again,
-//! which is slow but right.
+//! When they are few enough, one block settles them exactly. If a sample misleads, that block starts the whole row
+//! again, which is slow but right.
 
 use super::classes::{CLASSES, Ends, Stretch, add, part_of};
 use super::piece::{self, Outlet, Piece};
@@ -84,7 +84,8 @@ pub struct CountClasses(pub Level);
 #[repr(C)]
 pub struct PlaceClasses(pub Level);
 
-/// Ends the partition. Each row has a block, whose threads can hold its room. It doesn't use the fields after [`Level::open`].
+/// Ends the partition. Each row has a block, whose threads can hold its room. It doesn't use the fields after
+/// [`Level::open`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SettleRows(pub Level);
@@ -209,8 +210,8 @@ impl Level {
 
     #[inline(always)]
     unsafe fn place_classes<O: RadixOrder>(&self, order: &O) {
-        // SAFETY: the counts were taken with the same pivots, so every item has its own position in the window, or in the
-        // next level's room.
+        // SAFETY: the counts were taken with the same pivots, so every item has its own position in the window, or in
+        // the next level's room.
         unsafe {
             let (stretch, row, window) = self.stretch(order);
             let leave = |window: Window| {

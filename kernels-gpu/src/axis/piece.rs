@@ -80,8 +80,8 @@ impl<O: RadixOrder> Piece<'_, O> {
     /// that `is_within` finds it within, or else to one more. Returns where the first `N` end, and ends with a barrier.
     ///
     /// # Safety
-    /// The whole block calls this, and a barrier follows any earlier listing. `N` is at most 4, and a code that is within
-    /// one class is within all later ones.
+    /// The whole block calls this, and a barrier follows any earlier listing. `N` is at most 4, and a code that is
+    /// within one class is within all later ones.
     #[inline(always)]
     pub unsafe fn list<const N: usize>(
         &self,
@@ -174,7 +174,8 @@ impl<O: RadixOrder> Piece<'_, O> {
     }
 
     /// Partitions the piece around its item of this `rank`: lesser items, ties, then greater items, each in their old
-    /// order. Only the first `keep` are written. If they end with that rank, they are just the least ones, ties in order.
+    /// order. Only the first `keep` are written. If they end with that rank, they are just the least ones, ties in
+    /// order.
     ///
     /// # Safety
     /// The whole block calls this, first of all that use shared memory. The outlet is as for [`Self::copy`].

@@ -42,8 +42,8 @@ impl<B: Bits> Counter<B> {
     }
 }
 
-/// Narrows the range until it has one code or one item. If `may_end_there`, it is enough that the item of this `rank` is
-/// the range's greatest. `count_all` adds this thread's codes, none above `greatest`, once for each digit.
+/// Narrows the range until it has one code or one item. If `may_end_there`, it is enough that the item of this `rank`
+/// is the range's greatest. `count_all` adds this thread's codes, none above `greatest`, once for each digit.
 ///
 /// # Safety
 /// The whole block calls this, with more codes than `rank`. A barrier follows any earlier use of the counters.

@@ -51,8 +51,8 @@ impl Group {
         Self { rank: thread_idx(), width: crate::simt::thread::block_dim(), barrier: Barrier::Block }
     }
 
-    /// Ends the loading of a tile with a barrier, and returns whether any thread loaded an `unusual` key. The slot after
-    /// the group's, which a merge may read, gets a copy of the first.
+    /// Ends the loading of a tile with a barrier, and returns whether any thread loaded an `unusual` key. The slot
+    /// after the group's, which a merge may read, gets a copy of the first.
     ///
     /// # Safety
     /// As for [`Self::sync`]. The group's first thread wrote the first slot, and the group owns that last one.

@@ -16,8 +16,8 @@ impl PartBits for u64 {
     type Pair = u128;
 }
 
-/// Complex numbers by real part, then imaginary part, in all three float orders. On chip a key is one integer that holds
-/// the lossless codes of both parts, and so is its own code unless a part is NaN or `-0.0`.
+/// Complex numbers by real part, then imaginary part, in all three float orders. On chip a key is one integer that
+/// holds the lossless codes of both parts, and so is its own code unless a part is NaN or `-0.0`.
 ///
 /// Unless the order is total, those with a NaN form three groups after the rest: imaginary NaN, real NaN, both.
 /// Where NaNs come first, the four groups are reversed.

@@ -8,8 +8,8 @@ use crate::order::{Bits, RadixOrder};
 use crate::simt::Shared;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 
-/// Fills the round's splits, tables and stretches, and the children's ranges of codes. Each bucket has a block of 256 or
-/// 512 threads with [`Self::shared_bytes`]. More threads take a larger sample.
+/// Fills the round's splits, tables and stretches, and the children's ranges of codes. Each bucket has a block of 256
+/// or 512 threads with [`Self::shared_bytes`]. More threads take a larger sample.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ChooseDigits(pub Round);

@@ -43,8 +43,8 @@ impl<O: RadixOrder> Run<O, ()> for CountDigits {
     unsafe fn run(&self, order: &O) {
         let (round, batch) = (&self.0, Count::<Batch<O::Key>>::most());
         let counters = |section: u32| Shared::<u32>::new(Digits::<u32>::TABLE_BYTES).at(section * FAN);
-        // SAFETY: the whole block branches alike. Every read is inside the stretch, and digits are below `FAN`. Barriers
-        // part the counting from the zeroing and reading of the counters.
+        // SAFETY: the whole block branches alike. Every read is inside the stretch, and digits are below `FAN`.
+        // Barriers part the counting from the zeroing and reading of the counters.
         unsafe {
             let Some(stretch) = round.stretch(block_idx()) else { return };
             let (keys, sections) =

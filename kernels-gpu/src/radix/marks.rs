@@ -1,5 +1,5 @@
-//! Sorts a bucket that fits a block: count its items into about one bin each, then swap neighbours until the fullest bin
-//! is in order. Items stay where they were loaded, and only their marks move.
+//! Sorts a bucket that fits a block: count its items into about one bin each, then swap neighbours until the fullest
+//! bin is in order. Items stay where they were loaded, and only their marks move.
 
 use super::Bucket;
 use super::digit::Scale;
@@ -11,10 +11,10 @@ use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Item, Registers, Tag, Tile};
 
-// A mark is one word: the item's bin, then the next few bits of its place in the range, then its slot. So marks compare as
-// their items do, stably, except where they agree in all but the slot.
-// The bin and the slot have the same width, which is the least that the block allows.
+// A mark is one word: the item's bin, then the next few bits of its place in the range, then its slot. So marks compare
+// as their items do, stably, except where they agree in all but the slot.
 
+/// The width of the slot, and of the bin: the least that the block allows.
 #[inline(always)]
 fn slot_bits() -> u32 {
     if block_dim() * (ITEMS as u32) < 1 << 13 { 13 } else { 14 }
@@ -279,7 +279,8 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
         }
     }
 
-    /// Sorts each run of marks that agree in all but the slot, by their keys. The thread with a run's first mark does that.
+    /// Sorts each run of marks that agree in all but the slot, by their keys. The thread with a run's first mark does
+    /// that.
     #[inline(always)]
     unsafe fn sort_lookalikes(&self) {
         const LENGTH_BITS: u32 = CROWDED.ilog2() + 1;

@@ -19,8 +19,9 @@ impl Shaped for Share {
 
 type Sample<B> = Registers<B, Share>;
 
-/// Evenness is tested on a slice for every two threads, so with 18 samples in each. A milder excess shows only in the sum
-/// of neighbours. These are the numbers of slices, and the most samples in them: four or five deviations above the mean.
+/// Evenness is tested on a slice for every two threads, so with 18 samples in each. A milder excess shows only in the
+/// sum of neighbours. These are the numbers of slices, and the most samples in them: four or five deviations above the
+/// mean.
 const BANDS: [(u32, u32); 3] = [(1, 40), (4, 105), (16, 360)];
 
 /// A run in a sample has two to this power keys.
@@ -30,7 +31,8 @@ const MANY_BUCKETS: u32 = 1024;
 
 /// Entries of the curve that each thread makes.
 pub const CELLS_PER_THREAD: u32 = 4;
-/// A curve's sample for each digit has a code for this many of the bucket's items, since a long bucket has more to lose...
+/// A curve's sample for each digit has a code for this many of the bucket's items, since a long bucket has more to
+/// lose...
 const ITEMS_PER_CURVE_SAMPLE: u64 = 1 << 16;
 /// ...but at least this many, with which the digits' lengths deviate by a tenth...
 const FEWEST_PER_DIGIT: u64 = 100;
@@ -93,7 +95,8 @@ impl<O: RadixOrder> Sampler<'_, O> {
         }
     }
 
-    /// Scattered keys are slow to read, so later batches take runs of neighbours. Among many buckets, so does the first.
+    /// Scattered keys are slow to read, so later batches take runs of neighbours. Among many buckets, so does the
+    /// first.
     #[inline(always)]
     unsafe fn draw(&self, batch: u32) -> Sample<O::Code> {
         let count = Count::<Share>::most();

@@ -1,5 +1,5 @@
-//! Moves each section's items to their digits' buckets. They are ordered by digit on chip first, so that the stores come
-//! in runs. Blocks take the sections in order, so those that run together write next to each other.
+//! Moves each section's items to their digits' buckets. They are ordered by digit on chip first, so that the stores
+//! come in runs. Blocks take the sections in order, so those that run together write next to each other.
 
 use super::digit::Digits;
 use super::tuning::ScatterShape;
@@ -16,7 +16,8 @@ use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
 const CROWDED_LANES: u32 = 8;
 
 // Offsets in shared memory, after the room for a sum.
-/// For each digit: its items in earlier sections of the bucket, and later the offset in the bucket that slot 0 would go to.
+/// For each digit: its items in earlier sections of the bucket, and later the offset in the bucket that slot 0 would go
+/// to.
 const BASES: u32 = 256;
 /// For each digit: its items in the whole bucket.
 const TOTALS: u32 = BASES + 8 * FAN;
@@ -30,8 +31,8 @@ fn counters_of(warp: u32) -> Shared<u32> {
     Shared::new(COUNTERS).at(warp * FAN + ((warp / 8 * WARP * FAN) >> block_dim().trailing_zeros()))
 }
 
-/// Writes the round's output and the children's positions. Each section of each stretch has a block of 256, 512 or 1,024 threads, with
-/// [`Self::table_bytes`] of shared memory and more for its threads' items.
+/// Writes the round's output and the children's positions. Each section of each stretch has a block of 256, 512 or
+/// 1,024 threads, with [`Self::table_bytes`] of shared memory and more for its threads' items.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Scatter {

@@ -76,8 +76,8 @@ impl<B: Bits> Run<Narrow<B>, ()> for TallyKeys {
         let first_value = (block_idx() - (part << slices_log)) << self.slice_log;
         let for_each_counter =
             |visit: &dyn Fn(u32)| (thread_idx()..slice_len).step_by(block_dim().max(1) as usize).for_each(visit);
-        // SAFETY: every read is inside the array, and every counter inside the slice. Barriers part the counting from the
-        // zeroing and reading of the counters.
+        // SAFETY: every read is inside the array, and every counter inside the slice. Barriers part the counting from
+        // the zeroing and reading of the counters.
         unsafe {
             let count = |value: u32| {
                 if B::BITS == 8 || value ^ first_value < slice_len {
@@ -146,8 +146,8 @@ impl<B: Bits> Run<Narrow<B>, ()> for RepeatKeys {
     unsafe fn run(&self, order: &Narrow<B>) {
         let (tally, (head, vectors), low_bits) = (&self.tally, self.tally.vectors::<B>(), B::BITS - 8);
         let (keys, last_code, below) = (tally.keys.cast::<B>(), order.greatest_code(), Shared::<u64>::new(0));
-        // SAFETY: the counts are summed, so the last code ends with the array. The barrier follows the writing of `below`.
-        // Each key has one writer, and the warps search as one.
+        // SAFETY: the counts are summed, so the last code ends with the array. The barrier follows the writing of
+        // `below`. Each key has one writer, and the warps search as one.
         unsafe {
             let with_top_byte = tally.counts.near(((thread_idx() + 1) << low_bits) - 1).load();
             below.at(thread_idx()).store(exclusive_sum(with_top_byte, below.at(Self::THREADS)));

@@ -42,7 +42,8 @@ pub unsafe fn match_any(value: u32) -> u32 {
     lanes_with(value, value)
 }
 
-/// [`match_any`] on a `value` below 256. It takes a vote for each bit, while that grows slower with each distinct value.
+/// [`match_any`] on a `value` below 256. It takes a vote for each bit, while that grows slower with each distinct
+/// value.
 pub unsafe fn match_byte(value: u32) -> u32 {
     lanes_with(value & 0xFF, value & 0xFF)
 }

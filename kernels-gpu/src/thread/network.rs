@@ -28,7 +28,8 @@ const PARTNERS: [[u8; INPUTS]; ROUNDS] = {
     partners
 };
 
-/// Sorts the first `len` items with a network of `inputs` inputs, a constant. Its other inputs get the order's greatest key.
+/// Sorts the first `len` items with a network of `inputs` inputs, a constant. Its other inputs get the order's greatest
+/// key.
 #[inline(always)]
 pub fn sort_by_network<O: KeyOrder, T: Tag, S: Shaped>(
     order: &O,

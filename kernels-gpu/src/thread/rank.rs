@@ -12,8 +12,8 @@ pub const MOST_COUNTED: u32 = 18;
 const RANK_BITS: u32 = 5;
 const RANKS_PER_WORD: u32 = 6;
 
-/// Sorts the first `len` of the `count` items in `slot(0), slot(1), ..`. Whatever the order answers, only those slots are
-/// written.
+/// Sorts the first `len` of the `count` items in `slot(0), slot(1), ..`. Whatever the order answers, only those slots
+/// are written.
 ///
 /// # Safety
 /// The slots hold items of the input, and belong to this thread until the next barrier. The shape has at most

@@ -1,4 +1,5 @@
-//! Compares with NumPy's own answers. `cargo xtask numpy` has them made, and names their file in `WARPSORT_NUMPY_CASES`.
+//! Compares with NumPy's own answers. `cargo xtask numpy` has them made, and names their file in
+//! `WARPSORT_NUMPY_CASES`.
 
 use num_complex::Complex;
 

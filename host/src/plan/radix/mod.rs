@@ -32,10 +32,10 @@ pub(super) fn is_large(tuning: &Tuning, data: &SortData) -> bool {
 
 /// Sorts an array that isn't empty, moving its values in every pass.
 pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
-    if data.order.can_tally && !data.tagged() && is_large(plan.tuning, data) {
-        tally::sort(plan, data)
-    } else if !is_large(plan.tuning, data) {
+    if !is_large(plan.tuning, data) {
         merge_sort::sort_array(plan, data)
+    } else if data.order.can_tally && !data.tagged() {
+        tally::sort(plan, data)
     } else {
         sort_rows(plan, data, data.len, data.len)
     }

@@ -12,7 +12,8 @@ pub fn sort(plan: &mut Plan, data: &SortData) {
     let tally = Tally { keys: data.input.keys, len: data.len, counts: plan.filled(1 << bits, 0) };
 
     let slice_log = bits.min((plan.tuning.shared_bytes / 4).ilog2());
-    // A block counts about as many keys as it has counters to add up afterwards, or more, but fewer than a counter holds.
+    // A block counts about as many keys as it has counters to add up afterwards, or more, but fewer than a counter
+    // holds.
     let grid = plan.grid_in_waves(
         1,
         (vectors / u64::from(threads)).min(data.len >> (slice_log - 1)),
