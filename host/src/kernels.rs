@@ -21,8 +21,8 @@ pub struct KernelSet {
 
 #[cfg_attr(not(all(feature = "cuda", feature = "emulator")), allow(dead_code, reason = "each backend reads its part"))]
 pub(crate) enum Code {
-    /// Compressed PTX modules.
-    BuiltIn(&'static [&'static [u8]]),
+    /// The entries of each module, and its compressed PTX.
+    BuiltIn(&'static [(&'static [&'static str], &'static [u8])]),
     /// A user's PTX, and the same kernels for the emulator.
     Custom(&'static str, &'static [Entries]),
 }
@@ -42,7 +42,10 @@ macro_rules! sets {
             signature: builtin::signature(stringify!($name)),
             code: Code::BuiltIn(&[$(
                 #[cfg(feature = "cuda")]
-                include_bytes!(concat!("../ptx/", stringify!($family), "_", stringify!($name), ".ptx.br")),
+                (
+                    warpsort_kernels::kernel_family!($family names),
+                    include_bytes!(concat!("../ptx/", stringify!($family), "_", stringify!($name), ".ptx.br")),
+                ),
             )*]),
         };
     )*};

@@ -130,11 +130,14 @@ macro_rules! kernel_family {
     };
 }
 
-/// On the host, an expression of type [`Entries`].
+/// On the host, an expression of type [`Entries`]. With `names` for the set, a slice of the entries' names instead.
 #[cfg(not(target_arch = "nvptx64"))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! entry_points {
+    (names $($entry:literal $family:ident::$kernel:ident, $tag:ty;)*) => {
+        &[$($entry),*]
+    };
     (($name:ident, $order:ty, $signature:expr) $($entry:literal $family:ident::$kernel:ident, $tag:ty;)*) => {
         (|entry| match entry {
             $($entry => Some($crate::entry::erased::<$crate::$family::$kernel, $order, $tag>),)*

@@ -135,6 +135,11 @@ macro_rules! for_each_key {
     };
 }
 
+/// Numbers that crowd around zero, as normal ones do.
+pub fn bell_shaped(rng: &mut Rng, len: usize) -> Vec<f64> {
+    (0..len).map(|_| (0..4).map(|_| rng.f64() - 0.5).sum()).collect()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pattern {
     Random,

@@ -20,6 +20,8 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
     let keys = Pattern::Small.keys::<u32>(&mut rig.rng, len);
     sorts::merge_sort_by::<u32, [u32; 4]>(rig, Ascending, &u32::cmp, &keys, Form::Pairs);
     sorts::radix_sort::<u32, u64>(rig, direction, &keys, Form::Pairs);
+    let floats = bell_shaped(&mut rig.rng, len);
+    sorts::radix_sort::<f64, u32>(rig, direction, &floats, Form::Pairs);
     let narrow = Pattern::Random.keys::<i16>(&mut rig.rng, len);
     [Form::Keys, Form::Argsort32]
         .into_iter()

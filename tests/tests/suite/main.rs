@@ -18,7 +18,7 @@ mod segmented;
 mod prelude {
     pub use warpsort::*;
     pub use warpsort_tests::axis::{Operation, Tensor};
-    pub use warpsort_tests::keys::{Direction, Pattern, TestKey};
+    pub use warpsort_tests::keys::{Direction, Pattern, TestKey, bell_shaped};
     pub use warpsort_tests::rig::{Mode, Rig, assert_same};
     pub use warpsort_tests::sorts::{Form, Problem, chained};
     pub use warpsort_tests::{axis, for_each_key, searches, sorts, tests, with_scratch};

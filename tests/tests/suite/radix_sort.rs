@@ -114,7 +114,8 @@ tests! {
     fn bell_shaped_floats(rig) {
         rig.tune(rig.scale(MINIATURE, "radix_from_bytes=0"));
         for form in Form::ALL {
-            let keys: Vec<f64> = (0..rig.scale(6000, 60_000)).map(|_| (0..4).map(|_| rig.rng.f64() - 0.5).sum()).collect();
+            let len = rig.scale(6000, 60_000);
+            let keys = bell_shaped(&mut rig.rng, len);
             let direction = Direction::random(&mut rig.rng);
             sorts::radix_sort::<f64, u32>(rig, direction, &keys, form);
             sorts::radix_sort::<f32, u32>(rig, direction, &keys.iter().map(|&key| key as f32).collect::<Vec<_>>(), form);
