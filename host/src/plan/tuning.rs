@@ -95,7 +95,7 @@ table! {
     /// The same where items above 4 bytes go to many digits, whose runs would otherwise be too short to fill sectors.
     wide_scatter_threads: [256, 256, 1024],
     /// A round has at least this many stretches, if it has as many sections.
-    stretches: [256, 256, 256],
+    stretches: [256, 256, 512],
     /// Threads in a block of its finish.
     finish_threads: [256, 384, 512],
     /// The most, where that saves a second round.
