@@ -81,6 +81,20 @@ fn assert_scratch_limits<K: Key, V: bytemuck::Pod>(gpu: &Gpu, len: usize) {
             "{what}"
         );
         assert!(needed(&mut |sorter| sorter.argsort(&keys, &mut indices)) <= limit(2 * size_of::<K>() + 8), "{what}");
+        let (axis_len, row_len) = ([rows, len / rows][axis as usize], len / rows);
+        let backwards =
+            needed(&mut |sorter| sorter.strides(&[row_len as isize, -1], row_len - 1).argsort(&keys, &mut indices));
+        assert!(backwards <= limit(2 * size_of::<K>() + 8), "{what}");
+        for k in [50, 2000, axis_len / 2].into_iter().filter(|&k| k <= axis_len) {
+            let kept = len / axis_len * k;
+            let (mut best, mut indices) = (ViewMut::<K>::placeholder(kept), ViewMut::<u64>::placeholder(kept));
+            let allowed =
+                limit(size_of::<K>() + 8) * if axis_len == len && (k >= 1000 || len > 1 << 32) { 2 } else { 1 };
+            assert!(
+                needed(&mut |sorter| sorter.top_k(&keys, k, Top::Largest, &mut best, &mut indices)) <= allowed,
+                "top {k} of {what}"
+            );
+        }
     }
 }
 
