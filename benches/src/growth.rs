@@ -11,7 +11,7 @@ const ROW_LEN: usize = 1 << 16;
 
 pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
     let (len, time) = (case.len()?, if case.input.starts_with("find") { search } else { sort });
-    // A busy card slows down for a while, which must not flatter the long call. So the better of two tenths counts.
+    // A slow tenth would flatter the long call, so the better of two counts.
     let tenth = || time(bench, case.input, len / 10).map(|ms| ms[0]);
     let (before, ms, after) = (tenth()?, time(bench, case.input, len)?, tenth()?);
     let peer_ms = 10.0 * before.min(after);

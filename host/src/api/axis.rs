@@ -233,9 +233,7 @@ impl<'a> DeviceAxisSort<'a> {
         indices: Option<Indices>,
     ) -> Result<()> {
         let mut shape_out = self.shape.clone();
-        if let Task::Least(k) = task {
-            shape_out[self.axis] = k as usize;
-        }
+        shape_out[self.axis] = task.kept(self.len() as u64) as usize;
         let (items, items_out) = (items_in(&self.shape), items_in(&shape_out));
         let offset = self.first_item(keys, items)?;
         let address = |array: Option<Array>| {

@@ -48,7 +48,7 @@ impl AxisJob {
         };
         let mut data = SortData { len: rows * len, ..whole.clone() };
         let method = Method::choose(plan.tuning, &data, len, self.task);
-        let kept = if let Task::Least(k) = self.task { k } else { len };
+        let kept = self.task.kept(len);
         let written = if method == Method::Long { len } else { kept };
 
         let is_direct = written == kept && self.output.is_packed(kept);

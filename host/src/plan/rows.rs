@@ -18,6 +18,13 @@ pub enum Task {
     Least(u64),
 }
 
+impl Task {
+    /// How many items the output has of a row of `len`.
+    pub fn kept(self, len: u64) -> u64 {
+        if let Self::Least(k) = self { k } else { len }
+    }
+}
+
 /// How rows of some length do a task.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Method {
@@ -60,16 +67,14 @@ impl Method {
 
     /// Plans the task on rows of `len` items. Only [`Self::Long`] may have its input as its output.
     pub fn plan(self, plan: &mut Plan, data: &SortData, len: u64, task: Task) {
-        let rows = data.len / len;
+        let (rows, kept) = (data.len / len, task.kept(len));
         match (self, task) {
-            (Self::Groups, Task::Least(k)) => sort_by_groups(plan, data, data.input, rows, len, k),
-            (Self::Groups, _) => sort_by_groups(plan, data, data.input, rows, len, len),
+            (Self::Groups, _) => sort_by_groups(plan, data, data.input, rows, len, kept),
             (Self::Selection, Task::Least(k)) => select_least(plan, data, len, k),
             (Self::Selection, Task::Partition(rank)) => partition::plan(plan, data, len as u32, rank as u32),
-            (_, Task::Least(k)) if rows > 1 || radix::is_large(plan.tuning, data) => {
-                radix::sort_rows(plan, data, len, k)
+            _ if rows > 1 || (matches!(task, Task::Least(_)) && radix::is_large(plan.tuning, data)) => {
+                radix::sort_rows(plan, data, len, kept)
             }
-            _ if rows > 1 => radix::sort_rows(plan, data, len, len),
             _ => radix::sort_array(plan, data),
         }
     }
