@@ -5,7 +5,29 @@
 
 // In the order of `Pattern` in `benches/src/inputs.rs`.
 enum Pattern { RANDOM, AND5, FEW, ASCENDING, DESCENDING, EQUAL, SMALL, TIMESTAMPS, DOMINANT, NORMAL, RECORD, CLUSTER,
-               HALF_RANGE };
+               HALF_RANGE, POSITIVE, UNIT, RELU, ZIPF_IDS, TOKENS, EXPERTS, TILE_IDS, SPLATS, CELLS, EDGES, REPEATS,
+               LOGNORMAL, CLUSTERS, MAGNITUDES, SAWTOOTH, OUTLIERS };
+
+__device__ double unit(uint64_t r) { return (r >> 11) * 0x1p-53; }
+__device__ double normal(uint64_t r) { return normcdfinv(((r >> 11) + 0.5) * 0x1p-53); }
+__device__ uint64_t zipf(double most, uint64_t r) { return (uint64_t)pow(most, unit(r)) - 1; }
+__device__ uint64_t tile_id(uint64_t r) { return 8160 * fmin(fmax(0.5 + 0.22 * normal(r), 0.0), 0.9999); }
+
+__device__ uint64_t float_bits(double value, int bytes) {
+  if (bytes == 8) return __double_as_longlong(value);
+  return bytes == 2 ? __bfloat16_as_ushort(__float2bfloat16((float)value)) : __float_as_uint((float)value);
+}
+
+// An edge of an R-MAT graph on 2^22 nodes: each level picks one quadrant of the adjacency matrix.
+__device__ uint64_t edge(uint64_t r) {
+  uint64_t source = 0, target = 0;
+  for (int level = 0; level < 22; level++) {
+    double u = unit(draw(r, level));
+    source = source << 1 | (u >= 0.76);
+    target = target << 1 | ((u >= 0.57 && u < 0.76) || u >= 0.95);
+  }
+  return source << 32 | target;
+}
 
 __device__ uint64_t bits_of(int pattern, int bytes, uint64_t seed, uint64_t i, uint64_t len) {
   uint64_t r = draw(seed, i);
@@ -23,12 +45,26 @@ __device__ uint64_t bits_of(int pattern, int bytes, uint64_t seed, uint64_t i, u
     case DOMINANT: return draw(seed + 1, i) % 10 ? draw(seed + 2, 0) : r;
     case CLUSTER: return (draw(seed + 1, 0) & ~0ull << (8 * bytes - 12)) | r >> (76 - 8 * bytes);
     case HALF_RANGE: return r >> (65 - 8 * bytes);
-    case NORMAL: {
-      double wide = normcdfinv(((r >> 11) + 0.5) * 0x1p-53);
-      float z = (float)wide;
-      if (bytes == 8) return __double_as_longlong(wide);
-      return bytes == 2 ? __bfloat16_as_ushort(__float2bfloat16(z)) : __float_as_uint(z);
-    }
+    case NORMAL: return float_bits(normal(r), bytes);
+    case POSITIVE: return r >> 33;
+    case UNIT: return float_bits(unit(r), bytes);
+    case RELU: return float_bits(fmax(normal(r), 0.0), bytes);
+    case ZIPF_IDS: return zipf(1e7, r) * 2654435761ull % 10000000;
+    case TOKENS: return zipf(151936, r);
+    case EXPERTS: return r % 256;
+    case TILE_IDS: return tile_id(r);
+    case SPLATS: return tile_id(r) << 32 | float_bits(exp(1 + 0.7 * normal(draw(seed + 1, i))), 4);
+    case CELLS: return min((i << 21) / len + r % 3 * 128, (uint64_t)(1 << 21) - 1);
+    case EDGES: return edge(r);
+    case REPEATS: return draw(seed + 1, r % max(len / 40, (uint64_t)1)) >> 1;
+    case LOGNORMAL: return float_bits(exp(3 * normal(r)), bytes);
+    // A thousand tight groups, far apart.
+    case CLUSTERS: return draw(seed + 1, r % 1000) + (r >> 48);
+    // Every number of leading zeros is as likely.
+    case MAGNITUDES: return r >> (64 - 8 * bytes + draw(seed + 1, i) % (8 * bytes));
+    case SAWTOOTH: return draw(seed, i % 4093);
+    // Small keys, and a few of full width that a sample would miss.
+    case OUTLIERS: return draw(seed + 1, i) % 1000000 ? r % 60000 : r;
     default: return r;
   }
 }

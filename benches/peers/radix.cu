@@ -6,20 +6,20 @@
 template <class K>
 static int keys(Job& j) {
   return cub::DeviceRadixSort::SortKeys(j.scratch, j.scratch_bytes, (const K*)j.keys, (K*)j.keys_out, (int)j.len, 0,
-                                        8 * sizeof(K), j.stream);
+                                        (int)j.count, j.stream);
 }
 
 template <class K>
 static int pairs(Job& j) {
   return cub::DeviceRadixSort::SortPairs(j.scratch, j.scratch_bytes, (const K*)j.keys, (K*)j.keys_out,
                                          (const uint32_t*)j.values, (uint32_t*)j.values_out, (int)j.len, 0,
-                                         8 * sizeof(K), j.stream);
+                                         (int)j.count, j.stream);
 }
 
 static int keys_either_way(Job& j) {
   if (!j.flipped) return keys<uint32_t>(j);
   return cub::DeviceRadixSort::SortKeysDescending(j.scratch, j.scratch_bytes, (const uint32_t*)j.keys,
-                                                  (uint32_t*)j.keys_out, (int)j.len, 0, 32, j.stream);
+                                                  (uint32_t*)j.keys_out, (int)j.len, 0, (int)j.count, j.stream);
 }
 
 PEER(DeviceRadixSort_u8, keys<uint8_t>)
@@ -33,3 +33,7 @@ PEER(DeviceRadixSort_u16_u32, pairs<uint16_t>)
 PEER(DeviceRadixSort_u32_u32, pairs<uint32_t>)
 PEER(DeviceRadixSort_u64_u32, pairs<uint64_t>)
 PEER(DeviceRadixSort_f32_u32, pairs<float>)
+PEER(DeviceRadixSort_i32, keys<int32_t>)
+PEER(DeviceRadixSort_i64, keys<int64_t>)
+PEER(DeviceRadixSort_i32_u32, pairs<int32_t>)
+PEER(DeviceRadixSort_i64_u32, pairs<int64_t>)

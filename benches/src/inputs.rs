@@ -9,7 +9,7 @@ use warpsort::Buffer;
 use crate::timing::Bench;
 
 /// `Pattern` in `inputs.cu`, in its order.
-const PATTERNS: [&str; 13] = [
+const PATTERNS: [&str; 29] = [
     "random",
     "and5",
     "few",
@@ -23,6 +23,22 @@ const PATTERNS: [&str; 13] = [
     "record",
     "clustered",
     "half_range",
+    "positive",
+    "unit",
+    "relu",
+    "zipf_ids",
+    "tokens",
+    "experts",
+    "tile_ids",
+    "splats",
+    "cells",
+    "edges",
+    "repeats",
+    "lognormal",
+    "clusters",
+    "magnitudes",
+    "sawtooth",
+    "outliers",
 ];
 
 pub fn is_pattern(name: &str) -> bool {

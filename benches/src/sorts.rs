@@ -74,6 +74,8 @@ pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
             "u16" => radix::<u16>(bench, case),
             "u32" => radix::<u32>(bench, case),
             "u64" => radix::<u64>(bench, case),
+            "i32" => radix::<i32>(bench, case),
+            "i64" => radix::<i64>(bench, case),
             "f32" => radix::<f32>(bench, case),
             "f64" => radix::<f64>(bench, case),
             other => bail!("no case has keys of type {other}"),
@@ -98,9 +100,17 @@ fn by_comparison<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy
 }
 
 fn radix<K: Key + Pod>(bench: &Bench, case: &Case) -> Result<Row> {
-    let (mut data, rivals) = Data::<K>::new(bench, case, case.input)?;
+    let (mut data, mut rivals) = Data::<K>::new(bench, case, case.input)?;
     let order: KeyOrder = if case.variant == "descending" { Descending.into() } else { Ascending.into() };
-    let mut call = |gpu: &Gpu, scratch: &mut _| sort!(DeviceRadixSort::new(gpu).by(order).scratch(scratch), data);
+    let bits: Option<u32> = case.variant.strip_prefix("bits_").map(str::parse).transpose()?;
+    rivals.job.count = bits.map_or(8 * size_of::<K>(), |bits| bits as usize);
+    let mut call = |gpu: &Gpu, scratch: &mut _| {
+        let mut sorter = DeviceRadixSort::new(gpu).by(order).scratch(scratch);
+        if let Some(bits) = bits {
+            sorter = sorter.bits(0..bits);
+        }
+        sort!(sorter, data)
+    };
     bench.compare(Rivals { peers: vec!["DeviceRadixSort"], ..rivals }, &mut call)
 }
 
@@ -132,7 +142,7 @@ pub fn merge(bench: &Bench, case: &Case) -> Result<Row> {
     let (sorted, middle) = (bench.gpu.zeros::<u32>(data.keys.len())?, data.keys.len() / 2);
     for half in [0..middle, middle..sorted.len()] {
         let (keys, keys_out) = (data.keys.slice(half.clone())?.address(), sorted.slice(half.clone())?.address());
-        bench.run_peer("DeviceRadixSort_u32", Job { keys, keys_out, len: half.len(), ..Job::default() }, false)?;
+        bench.run_peer("DeviceRadixSort_u32", Job { keys, keys_out, len: half.len(), count: 32, ..Job::default() }, false)?;
     }
     let (first, second) = (sorted.slice(..middle)?, sorted.slice(middle..)?);
     rivals.job = Job {
