@@ -1,9 +1,9 @@
-//! The host's time for a small sort: the first call of the process, and then each later one.
+//! The host's time for a small sort: the first call of the process, each later one, and the first of each new `Gpu`.
 
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use warpsort::{DeviceMergeSort, Gpu};
+use warpsort::{DeviceMergeSort, Gpu, Stream};
 
 /// Calls between waits. The driver blocks once its queue is full, and that would be the device's time.
 const BURST: u64 = 100;
@@ -24,6 +24,17 @@ fn small_sort(criterion: &mut Criterion) {
         bencher
             .iter_custom(|calls| (0..calls).step_by(BURST as usize).map(|done| burst(BURST.min(calls - done))).sum());
     });
+
+    // SAFETY: `gpu` keeps the stream, and outlives the others.
+    let stream = unsafe { Stream::from_raw(gpu.raw_stream()) };
+    for len in [4096, 1 << 22] {
+        let mut keys = gpu.upload(&(0..len).map(|_| fastrand::u32(..)).collect::<Vec<_>>()).unwrap();
+        let mut sort_on = |gpu: &Gpu| warpsort::sort(gpu, &mut keys).and(gpu.synchronize()).unwrap();
+        criterion.bench_function(&format!("sort {len} keys on a kept Gpu"), |bencher| bencher.iter(|| sort_on(&gpu)));
+        criterion.bench_function(&format!("sort {len} keys on a new Gpu"), |bencher| {
+            bencher.iter(|| sort_on(&Gpu::from_stream(stream.clone()).unwrap()))
+        });
+    }
 }
 
 criterion_group! {

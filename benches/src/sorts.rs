@@ -142,7 +142,11 @@ pub fn merge(bench: &Bench, case: &Case) -> Result<Row> {
     let (sorted, middle) = (bench.gpu.zeros::<u32>(data.keys.len())?, data.keys.len() / 2);
     for half in [0..middle, middle..sorted.len()] {
         let (keys, keys_out) = (data.keys.slice(half.clone())?.address(), sorted.slice(half.clone())?.address());
-        bench.run_peer("DeviceRadixSort_u32", Job { keys, keys_out, len: half.len(), count: 32, ..Job::default() }, false)?;
+        bench.run_peer(
+            "DeviceRadixSort_u32",
+            Job { keys, keys_out, len: half.len(), count: 32, ..Job::default() },
+            false,
+        )?;
     }
     let (first, second) = (sorted.slice(..middle)?, sorted.slice(middle..)?);
     rivals.job = Job {

@@ -36,6 +36,12 @@ pub enum Error {
          loop, and mark functions of other crates `#[inline]`."
     )]
     NotInlined(String),
+    /// This line of `instantiate!` names a type that holds a reference, and its kernels read through one.
+    #[error(
+        "`{0}` reads through a reference in its state. That points to host memory, which a GPU can't reach. Upload the \
+         data, and hold a `warpsort::Table` from `Gpu::table` instead."
+    )]
+    HostReference(String),
     /// The source has no kernels.
     #[error("the file has no kernels. Name your comparators there with `warpsort::instantiate!`.")]
     NoKernels,

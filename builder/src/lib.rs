@@ -10,7 +10,7 @@
 //! ```
 //!
 //! The file is compiled a second time, as a `no_std` crate for rustc's `nvptx64-nvidia-cuda` target. That needs the
-//! `rust-src` component, but neither nvcc nor a nightly compiler. If `warpsort` is built without its `cuda` feature,
+//! `rust-src` component, but neither nvcc nor a nightly compiler. If `warpsort` is built with only its `emulator` feature,
 //! nothing is compiled.
 //!
 //! | Variable | Meaning |

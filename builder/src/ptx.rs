@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 
 const ENTRY: &str = ".visible .entry ";
 const ANNOTATION: &str = "// warpsort ";
+const REFERENCES: &str = "// warpsort references";
 
 pub fn finish(ptx: &str) -> Result<String> {
     let (mut preamble, mut entries) = (String::new(), Vec::<String>::new());
@@ -43,6 +44,9 @@ pub fn finish(ptx: &str) -> Result<String> {
     if let Some(callee) = entries.iter().find_map(|entry| callee(entry)) {
         return Err(Error::NotInlined(format!("{:#}", rustc_demangle::demangle(callee))));
     }
+    if let Some(set) = ptx.split(ENTRY).find_map(set_that_reads_the_host) {
+        return Err(Error::HostReference(set.into()));
+    }
     entries.sort();
     Ok(entries.iter().fold(preamble, |module, entry| module + &with_register_cap(entry)))
 }
@@ -77,6 +81,18 @@ fn callee(entry: &str) -> Option<&str> {
     let (_, call) = entry.split_once("\ncall")?;
     let mut words = call.split(|c: char| c.is_whitespace() || ",;".contains(c));
     words.find(|word| !word.is_empty() && !word.starts_with(['.', '(']))
+}
+
+/// The set of a raw `entry` whose state holds a reference, if it also loads through a Rust pointer. All of warpsort's own
+/// loads are inline assembly, so a reference that is only carried along does no harm.
+fn set_that_reads_the_host(entry: &str) -> Option<&str> {
+    let mut compiled = entry.split("// begin inline asm").map(|part| part.rsplit("// end inline asm").next());
+    let is_through_pointer = |line: &str| {
+        let space = line.trim().strip_prefix("ld.");
+        space.is_some_and(|space| !["param", "local", "const"].iter().any(|own| space.starts_with(own)))
+    };
+    let reads = entry.contains(REFERENCES) && compiled.any(|code| code.unwrap_or("").lines().any(is_through_pointer));
+    Some(entry.split('(').next()?.rsplit_once("__")?.0).filter(|_| reads)
 }
 
 /// Rust has no attribute for this, so the kernel asks in its annotation.

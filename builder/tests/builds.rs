@@ -62,3 +62,32 @@ fn a_key_over_the_limit_is_refused() {
     assert!(compile("[u8; 1024]", "item[1023] == 1").is_ok());
     assert_says(compile("[u8; 1025]", "item[0] == 1"), &["`[u8; 1025]` must be 1 to 1024 bytes"]);
 }
+
+#[test]
+#[ignore = "needs rust-src"]
+fn host_pointer_in_comparator() {
+    let with_state = |state: &str, body: &str| {
+        let source = format!(
+            "#[derive(Clone, Copy)] pub struct Mine<'a>({state}, core::marker::PhantomData<&'a u8>);
+             static FIXED: [u16; 256] = {{ let mut all = [1; 256]; all[7] = 9; all }};
+             impl warpsort::Predicate<u32> for Mine<'_> {{ fn test(&self, item: &u32) -> bool {{ {body} }} }}
+             warpsort::instantiate! {{ mine: Predicate<u32> for Mine<'_> }}"
+        );
+        compiler().compile(tempfile::tempdir().unwrap().path(), &source)
+    };
+    for (state, body) in [
+        ("&'a [u16]", "self.0[*item as usize] > 5"),
+        ("&'a u32", "*self.0 > *item"),
+        ("[Option<&'static str>; 2]", "self.0[1].is_some_and(|text| text.as_bytes()[0] == *item as u8)"),
+    ] {
+        assert_says(with_state(state, body), &["`mine` reads through a reference", "`warpsort::Table`"]);
+    }
+    // None of these reads host memory.
+    for (state, body) in [
+        ("warpsort::Table<'a, u16>", "self.0.get(*item as usize) == Some(FIXED[*item as usize % 256])"),
+        ("&'static str", "*item as usize > self.0.len()"),
+        ("*const u16", "unsafe { *self.0.add(*item as usize) > 5 }"),
+    ] {
+        with_state(state, body).unwrap();
+    }
+}

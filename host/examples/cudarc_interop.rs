@@ -8,7 +8,7 @@ fn main() -> anyhow::Result<()> {
     let (default_stream, stream) = (context.default_stream(), context.new_stream()?);
     let gpu = Gpu::from_stream(stream.clone())?;
 
-    // `cudarc` tracks each slice's last use, so work on the two streams stays in order.
+    // A call joins the stream of each slice, so work on the two streams stays in order.
     let mut expected: Vec<f32> = (0..1_000_000).map(|_| fastrand::f32()).collect();
     let mut keys = default_stream.clone_htod(&expected)?;
     DeviceMergeSort::new(&gpu).sort_keys(&mut keys.slice_mut(1..))?;

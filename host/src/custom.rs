@@ -19,20 +19,21 @@ macro_rules! instantiate {
         $crate::instantiate! { @$kind $name, $key, $state }
     )*};
     (@Comparator $name:ident, $key:ty, $state:ty) => {
-        $crate::instantiate! { @impl Order [merge segmented find] $name, $key, $state }
+        $crate::instantiate! { @impl Order Comparator $name, $key, $state }
     };
     (@Predicate $name:ident, $key:ty, $state:ty) => {
-        $crate::instantiate! { @impl Test [first] $name, $key, $state }
+        $crate::instantiate! { @impl Test Predicate $name, $key, $state }
     };
-    (@impl $trait:ident $families:tt $name:ident, $key:ty, $state:ty) => {
+    (@impl $trait:ident $kind:ident $name:ident, $key:ty, $state:ty) => {
         // SAFETY: the emulator's kernels are made here for these types, and PTX must carry their signature.
         unsafe impl $crate::$trait<$key> for $state {
             fn bind(&self) -> $crate::__private::Binding {
                 static SET: $crate::__private::KernelSet = $crate::__private::KernelSet::custom(
                     stringify!($name),
                     $crate::__private::custom_signature!($key, $state),
+                    $crate::__private::kernel_families!($kind (table $crate::__private::Custom<$key, $state>)),
                     include_str!(env!("WARPSORT_PTX", "call `warpsort_build::Builder::new(\"<this file>\").build()` in build.rs")),
-                    $crate::__emulated!($families($name, $crate::__private::Custom<$key, $state>, 0)),
+                    $crate::__emulated!($kind $crate::__private::Custom<$key, $state>),
                 );
                 // SAFETY: as above.
                 unsafe { $crate::__private::Binding::custom::<$key, Self>(&SET, self) }
@@ -45,8 +46,8 @@ macro_rules! instantiate {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __emulated {
-    ([$($family:ident)*] $set:tt) => {
-        &[$($crate::__private::kernel_family!($family $set)),*]
+    ($kind:ident $order:ty) => {
+        $crate::__private::kernel_families!($kind (emulated $order))
     };
 }
 
@@ -54,7 +55,7 @@ macro_rules! __emulated {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __emulated {
-    ($families:tt $set:tt) => {
-        &[]
+    ($kind:ident $order:ty) => {
+        |_| None
     };
 }

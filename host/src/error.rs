@@ -26,7 +26,7 @@ pub enum Error {
     /// An array's address doesn't suit its type.
     #[error("`{argument}` starts at {address:#x}, which is not a multiple of {align}")]
     Misaligned { argument: &'static str, address: u64, align: usize },
-    /// An array belongs to another device or to the host, or is a placeholder.
+    /// An array belongs to another device or context, or to the host, or is a placeholder.
     #[error("`{argument}`, at {address:#x}, is not memory of {device}")]
     ForeignMemory { argument: &'static str, address: u64, device: String },
     /// A slice reaches past its array.
@@ -65,7 +65,7 @@ pub enum Error {
     /// From `synchronize`: a segmented call had offsets that fall or leave the array, and changed nothing.
     #[error("segment {segment} has offsets that fall or lie outside the {len} keys; the data was left untouched")]
     BadOffsets { segment: usize, len: usize },
-    /// From `synchronize`: `check_ranges` found an overlap.
+    /// From `synchronize`: `check_segments` found an overlap.
     #[error("segments {first} and {second} overlap")]
     OverlappingSegments { first: usize, second: usize },
     /// Device memory holds bits that are no value of the type, such as a `bool` of 2.
@@ -76,15 +76,24 @@ pub enum Error {
         "the PTX of `{name}` was built for another type, layout or version of warpsort; rebuild it with `warpsort-build`"
     )]
     WrongPtx { name: &'static str },
+    /// The driver's library is missing, or isn't NVIDIA's.
+    #[error("can't load NVIDIA's driver, `{library}`. Is it installed? ({cause})")]
+    NoDriver { library: String, cause: String },
     /// There is no such GPU.
     #[error("there is no CUDA device {ordinal}: the driver sees {count}")]
     NoDevice { ordinal: usize, count: usize },
     /// The driver or the card is too old, or they lack something.
     #[error("warpsort needs {needed}, but found {found}")]
     Unsupported { needed: &'static str, found: String },
-    /// A stream belongs to another context than the [`Gpu`](crate::Gpu).
+    /// A stream, or that of a `cudarc` array, belongs to another context than the [`Gpu`](crate::Gpu).
     #[error("the stream belongs to another context; open that with `Gpu::from_stream`")]
     ForeignStream,
+    /// The call would have to wait for a stream that you are capturing. The capture is unharmed.
+    #[error("can't wait for {stream} while a graph is being captured on it")]
+    Capturing { stream: &'static str },
+    /// A call in a [`Graph`](crate::Graph) uses memory that the graph doesn't hold, or holds only for reading.
+    #[error("the graph uses `{argument}`, which is not among its arrays, or is written but not borrowed with `&mut`")]
+    NotBorrowed { argument: &'static str },
     /// A driver call failed. `code` is its `CUresult`.
     #[error("{call} failed with CUDA error {code}: {message}")]
     Driver { call: &'static str, code: i32, message: String },

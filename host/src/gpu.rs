@@ -2,18 +2,22 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use warpsort_kernels::fault;
 
-use crate::driver::{self, Device, Lane};
+#[cfg(feature = "driver")]
+use crate::driver::cuda::{Cuda, Driver};
+use crate::driver::{Device, Queue};
+use crate::dry_run::{DryRun, Purpose};
 use crate::plan::Tuning;
+use crate::stream::Stream;
 use crate::{Error, Result};
 
 /// A device, and the stream on it that calls are enqueued on.
 ///
 /// Clones share the stream, and any thread can use one. [`new_stream`](Self::new_stream) gives a handle on another
-/// stream that shares the loaded kernels and the scratch pool. No call changes the thread's current CUDA context.
+/// stream. Calls that share an array run in the order that they were made, whatever their streams. No call changes the
+/// thread's current CUDA context.
 ///
 /// ```
 /// use warpsort::{DeviceMergeSort, Gpu};
@@ -30,45 +34,45 @@ use crate::{Error, Result};
 /// ```
 #[derive(Clone)]
 pub struct Gpu {
-    pub(crate) lane: Arc<Lane>,
+    pub(crate) queue: Arc<dyn Queue>,
+    pub(crate) device: Arc<dyn Device>,
     pub(crate) tuning: Arc<Tuning>,
-    /// Inside `scratch_bytes`: the most that any call has needed so far.
-    pub(crate) sizing: Option<Arc<AtomicUsize>>,
+    pub(crate) dry_run: Option<Arc<DryRun>>,
 }
 
 impl Gpu {
-    /// Opens CUDA device 0, or the emulator if warpsort was built without its `cuda` feature.
+    /// Opens CUDA device 0, or the emulator if that is all that warpsort was built with.
     pub fn open() -> Result<Self> {
-        #[cfg(feature = "cuda")]
+        #[cfg(feature = "driver")]
         return Self::new(0);
-        #[cfg(not(feature = "cuda"))]
+        #[cfg(not(feature = "driver"))]
         return Ok(Self::emulated());
     }
 
     /// Opens the primary context of a CUDA device, with a new stream. That stream and the default one wait for each
     /// other.
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "driver")]
     pub fn new(ordinal: usize) -> Result<Self> {
-        Ok(Self::on(Lane::create(Arc::new(driver::Cuda::primary(ordinal)?))?))
+        Self::on(Arc::new(Cuda::primary(Driver::system()?, ordinal)?), None)
     }
 
-    /// Works on your stream, in its context. Kernels load anew for each `Gpu` that this opens, so keep it, and use
-    /// [`with_stream`](Self::with_stream) for further streams.
-    #[cfg(feature = "cuda")]
-    pub fn from_stream(stream: impl Into<crate::Stream>) -> Result<Self> {
+    /// Works on your stream, in its context. Every `Gpu` of a context shares its kernels and its scratch pool, so this
+    /// is cheap after the first time.
+    #[cfg(feature = "driver")]
+    pub fn from_stream(stream: impl Into<Stream>) -> Result<Self> {
         let stream = stream.into();
-        Ok(Self::on(Lane::adopt(Arc::new(driver::Cuda::of(&stream)?), stream)?))
+        Self::on(Arc::new(Cuda::of(Driver::system()?, &stream)?), Some(stream))
     }
 
     /// The same device, on your stream of the same context.
-    #[cfg(feature = "cuda")]
-    pub fn with_stream(&self, stream: impl Into<crate::Stream>) -> Result<Self> {
-        Ok(Self { lane: Arc::new(Lane::adopt(self.device().clone(), stream.into())?), ..self.clone() })
+    #[cfg(feature = "driver")]
+    pub fn with_stream(&self, stream: impl Into<Stream>) -> Result<Self> {
+        Ok(Self { queue: self.device.clone().queue(Some(stream.into()))?, ..self.clone() })
     }
 
     /// The same device, on a new stream.
     pub fn new_stream(&self) -> Result<Self> {
-        Ok(Self { lane: Arc::new(Lane::create(self.device().clone())?), ..self.clone() })
+        Ok(Self { queue: self.device.clone().queue(None)?, ..self.clone() })
     }
 
     /// Runs the same plans and kernels on the CPU, with every access checked. It is for tests: about a million keys a
@@ -81,27 +85,28 @@ impl Gpu {
     /// [`emulated`](Self::emulated), with another order of threads and blocks.
     #[cfg(feature = "emulator")]
     pub fn emulated_with_seed(seed: u64) -> Self {
-        Self::on(Lane::create(Arc::new(driver::Emulator::new(seed))).expect("the host has memory for a stream"))
+        Self::on(Arc::new(crate::driver::Emulator::new(seed)), None).expect("the host has memory for a stream")
     }
 
-    fn on(lane: Lane) -> Self {
-        Self { tuning: Arc::new(Tuning::new(lane.device.limits())), lane: Arc::new(lane), sizing: None }
+    pub(crate) fn on(device: Arc<dyn Device>, stream: Option<Stream>) -> Result<Self> {
+        let tuning = Arc::new(Tuning::new(device.limits()));
+        Ok(Self { queue: device.clone().queue(stream)?, device, tuning, dry_run: None })
     }
 
     /// The card's name, or "the emulator".
     pub fn name(&self) -> &str {
-        self.device().name()
+        self.device.name()
     }
 
     /// The `CUstream` that calls are enqueued on. Null on the emulator.
     pub fn raw_stream(&self) -> *mut std::ffi::c_void {
-        self.stream() as _
+        self.queue.handle() as _
     }
 
     /// Waits for the stream. If a call on it met bad data since the last wait, returns the first such error.
     pub fn synchronize(&self) -> Result<()> {
-        self.device().synchronize(self.stream())?;
-        let Some(report) = self.lane.take_report() else { return Ok(()) };
+        self.queue.synchronize()?;
+        let Some(report) = self.queue.take_report() else { return Ok(()) };
         let [first, second] = report.details.map(|detail| detail as usize);
         Err(match report.kind {
             fault::OVERLAP => Error::OverlappingSegments { first, second },
@@ -122,16 +127,38 @@ impl Gpu {
     /// # Ok::<(), warpsort::Error>(())
     /// ```
     pub fn scratch_bytes(&self, calls: impl FnOnce(&Gpu) -> Result<()>) -> Result<usize> {
-        let most = Arc::new(AtomicUsize::new(0));
-        calls(&Self { sizing: Some(most.clone()), ..self.clone() })?;
-        Ok(most.load(Ordering::Relaxed))
+        match self.run_dry(Purpose::Size(0), calls)? {
+            Some(Purpose::Size(most)) => Ok(most),
+            _ => unreachable!("a dry run keeps its purpose"),
+        }
+    }
+
+    /// Has the driver compile and load every kernel that `calls` would need, so that the real calls don't wait for it.
+    /// As in [`scratch_bytes`](Self::scratch_bytes), they run nothing, and take placeholders.
+    ///
+    /// Kernels depend on a call's types, options and sizes, but not on its data. So make one call for each power of two
+    /// among the sizes that you expect.
+    ///
+    /// ```
+    /// use warpsort::{Gpu, ViewMut};
+    ///
+    /// let gpu = Gpu::open()?;
+    /// gpu.load_kernels(|gpu| (10..=24).try_for_each(|log| warpsort::sort(gpu, &mut ViewMut::<f32>::placeholder(1 << log))))?;
+    /// # Ok::<(), warpsort::Error>(())
+    /// ```
+    pub fn load_kernels(&self, calls: impl FnOnce(&Gpu) -> Result<()>) -> Result<()> {
+        self.run_dry(Purpose::Load, calls).map(drop)
+    }
+
+    pub(crate) fn run_dry(&self, purpose: Purpose, calls: impl FnOnce(&Gpu) -> Result<()>) -> Result<Option<Purpose>> {
+        DryRun::run(purpose, |dry_run| calls(&Self { dry_run: Some(dry_run), ..self.clone() }))
     }
 
     /// Waits for the stream, and gives the pool's idle scratch back to the device. The pool otherwise keeps it for the
-    /// next call, until the last handle and buffer of this device are dropped.
+    /// next call, and keeps 64 MiB of it even when the last handle and buffer of the context are dropped.
     pub fn release_scratch(&self) -> Result<()> {
-        self.device().synchronize(self.stream())?;
-        self.device().trim_pool()
+        self.queue.synchronize()?;
+        self.device.trim_pool()
     }
 
     /// This handle with overrides such as `shared_bytes=65536,merge_levels=3`.
@@ -142,19 +169,6 @@ impl Gpu {
     #[doc(hidden)]
     pub fn tuned(&self, overrides: &str) -> Self {
         Self { tuning: Arc::new(self.tuning.with(overrides)), ..self.clone() }
-    }
-
-    pub(crate) fn device(&self) -> &Arc<dyn Device> {
-        &self.lane.device
-    }
-
-    pub(crate) fn stream(&self) -> usize {
-        self.lane.handle
-    }
-
-    #[cfg(feature = "cudarc")]
-    pub(crate) fn cudarc_stream(&self) -> Option<&cudarc::driver::CudaStream> {
-        self.lane.adopted.as_ref()?.owner.as_ref()?.downcast_ref()
     }
 }
 

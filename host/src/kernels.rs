@@ -1,36 +1,65 @@
 //! Sets of compiled kernels, and the choice of a built-in set for a key type. From here down nothing is generic.
 
 use std::mem::MaybeUninit;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use warpsort_kernels::builtin::{self, orders};
-use warpsort_kernels::entry::Entries;
+use warpsort_kernels::entry::{Entries, EntryPoint};
 use warpsort_kernels::find::Equal;
 use warpsort_kernels::order::{self, FloatOrder, Number, Ordering};
 
-use crate::Key;
+use crate::key::KeyType;
 
 /// The kernels of one order.
-#[cfg_attr(not(all(feature = "cuda", feature = "emulator")), allow(dead_code, reason = "each backend reads its part"))]
+#[cfg_attr(not(feature = "driver"), allow(dead_code, reason = "each backend reads its part"))]
 pub struct KernelSet {
     pub(crate) name: &'static str,
     pub(crate) signature: u64,
     pub(crate) code: Code,
 }
 
-#[cfg_attr(not(all(feature = "cuda", feature = "emulator")), allow(dead_code, reason = "each backend reads its part"))]
+#[cfg_attr(not(all(feature = "driver", feature = "emulator")), allow(dead_code, reason = "as above"))]
 pub(crate) enum Code {
     /// The entries of each module, and its compressed PTX.
-    BuiltIn(&'static [(&'static [&'static str], &'static [u8])]),
-    /// A user's PTX, and the same kernels for the emulator.
-    Custom(&'static str, &'static [Entries]),
+    BuiltIn(&'static [(&'static [EntryPoint], &'static [u8])]),
+    /// A user's kernels, as PTX and for the emulator.
+    Custom { entries: &'static [EntryPoint], ptx: &'static str, emulated: Entries },
 }
 
 impl KernelSet {
     /// The set for one line of `instantiate!`.
-    pub const fn custom(name: &'static str, signature: u64, ptx: &'static str, emulated: &'static [Entries]) -> Self {
-        Self { name, signature, code: Code::Custom(ptx, emulated) }
+    pub const fn custom(
+        name: &'static str,
+        signature: u64,
+        entries: &'static [EntryPoint],
+        ptx: &'static str,
+        emulated: Entries,
+    ) -> Self {
+        Self { name, signature, code: Code::Custom { entries, ptx, emulated } }
+    }
+
+    /// The name of an entry in PTX.
+    pub(crate) fn symbol(&self, entry: &str) -> String {
+        format!("{}__{entry}", self.name)
+    }
+
+    /// The cap on the registers of a thread in this entry, which the set has.
+    pub(crate) fn registers(&self, entry: &str) -> u32 {
+        let find = |entries: &[EntryPoint]| Some(entries.iter().find(|listed| listed.name == entry)?.registers);
+        let registers = match self.code {
+            Code::BuiltIn(modules) => modules.iter().find_map(|(entries, _)| find(entries)),
+            Code::Custom { entries, .. } => find(entries),
+        };
+        registers.expect("planners use only the kernels of the set")
+    }
+
+    #[cfg(feature = "emulator")]
+    pub(crate) fn emulated(&self, entry: &str) -> Option<warpsort_kernels::entry::Entry> {
+        match self.code {
+            Code::BuiltIn(_) => builtin::emulated(self.name, entry),
+            Code::Custom { emulated, .. } => emulated(entry),
+        }
     }
 }
 
@@ -40,13 +69,15 @@ macro_rules! sets {
         pub(crate) static $name: KernelSet = KernelSet {
             name: stringify!($name),
             signature: builtin::signature(stringify!($name)),
-            code: Code::BuiltIn(&[$(
-                #[cfg(feature = "cuda")]
-                (
-                    warpsort_kernels::kernel_family!($family names),
-                    include_bytes!(concat!("../ptx/", stringify!($family), "_", stringify!($name), ".ptx.br")),
-                ),
-            )*]),
+            code: Code::BuiltIn(&[$((
+                warpsort_kernels::kernel_families!([$family] (table $order)),
+                cfg_select! {
+                    feature = "driver" => {
+                        include_bytes!(concat!("../ptx/", stringify!($family), "_", stringify!($name), ".ptx.br"))
+                    }
+                    _ => &[],
+                },
+            ),)*]),
         };
     )*};
 }
@@ -55,7 +86,10 @@ warpsort_kernels::builtin_sets!(sets);
 
 /// The bytes of a kernel parameter, aligned for any type that can be one.
 #[derive(Clone)]
-pub(crate) struct Parameter(Rc<[Line]>);
+pub(crate) struct Parameter {
+    lines: Arc<[Line]>,
+    bytes: usize,
+}
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -69,16 +103,26 @@ impl Parameter {
                 "warpsort: a comparator's state must fit 2,048 bytes, aligned to at most 64. Put the rest in a `Table`."
             )
         };
-        let mut lines: Rc<[Line]> =
+        let mut lines: Arc<[Line]> =
             std::iter::repeat_n(Line(MaybeUninit::uninit()), size_of::<T>().div_ceil(64)).collect();
-        let room = Rc::get_mut(&mut lines).expect("a new `Rc` is unique");
-        // SAFETY: the lines are large and aligned enough.
-        unsafe { room.as_mut_ptr().cast::<T>().write(value) };
-        Self(lines)
+        let room = Arc::get_mut(&mut lines).expect("a new `Arc` is unique").as_mut_ptr();
+        // SAFETY: the lines are large and aligned enough. The empty assembly could have written any byte of them, so
+        // afterwards the value's padding counts as initialised too.
+        unsafe {
+            room.cast::<T>().write(value);
+            std::arch::asm!("/* {} */", in(reg) room, options(nostack, preserves_flags));
+        }
+        Self { lines, bytes: size_of::<T>() }
     }
 
     pub fn as_ptr(&self) -> *const u8 {
-        self.0.as_ptr().cast()
+        self.lines.as_ptr().cast()
+    }
+
+    /// The value's bytes. Those of its padding are arbitrary.
+    pub fn as_bytes(&self) -> &[u8] {
+        // SAFETY: `new` initialised this many bytes.
+        unsafe { std::slice::from_raw_parts(self.as_ptr(), self.bytes) }
     }
 }
 
@@ -116,18 +160,22 @@ impl Binding {
         Self { set: &any, state: Parameter::new(()), stored_bytes: 0, key_bytes: 0, code_bits: 0, can_tally: false }
     }
 
-    /// The built-in order on `K`. With a key `to_find`, the state is that of the search for it instead.
-    pub(crate) fn built_in<K: Key>(ordering: Ordering, to_find: Option<K>) -> Self {
-        let key = to_find.as_ref().map(bytemuck::bytes_of);
-        let is_float = matches!(K::NUMBER, Number::Float(_));
+    /// Whether the order is a user's, whose state may hold tables.
+    pub(crate) fn is_custom(&self) -> bool {
+        matches!(self.set.code, Code::Custom { .. })
+    }
+
+    /// A built-in order. With the bytes of a `key` to find, the state is that of the search for it instead.
+    pub(crate) fn built_in(key_type: KeyType, ordering: Ordering, key: Option<&[u8]>) -> Self {
+        let is_float = matches!(key_type.number, Number::Float(_));
         let is_coded = if is_float {
             ordering.floats == FloatOrder::Total
         } else {
-            ordering.bits != (0, 8 * size_of::<K>() as u32)
+            ordering.bits != (0, 8 * key_type.bytes as u32)
         };
-        let binding = match (size_of::<K>(), is_coded, is_float) {
-            (8, ..) if K::IS_COMPLEX => Self::of::<orders::complex32::merge>(&complex32, ordering, key),
-            _ if K::IS_COMPLEX => Self::of::<orders::complex64::merge>(&complex64, ordering, key),
+        let binding = match (key_type.bytes, is_coded, is_float) {
+            (8, ..) if key_type.is_complex => Self::of::<orders::complex32::merge>(&complex32, ordering, key),
+            _ if key_type.is_complex => Self::of::<orders::complex64::merge>(&complex64, ordering, key),
             (1, ..) => Self::of::<orders::bits8::merge>(&bits8, ordering, key),
             (2, ..) => Self::of::<orders::bits16::merge>(&bits16, ordering, key),
             (16, ..) => Self::of::<orders::coded128::merge>(&coded128, ordering, key),
@@ -138,7 +186,7 @@ impl Binding {
             (4, ..) => Self::of::<orders::int32::merge>(&int32, ordering, key),
             _ => Self::of::<orders::int64::merge>(&int64, ordering, key),
         };
-        let can_tally = size_of::<K>() <= 2 && is_coded == is_float;
+        let can_tally = key_type.bytes <= 2 && is_coded == is_float;
         Self { can_tally, code_bits: ordering.bits.1 - ordering.bits.0, ..binding }
     }
 

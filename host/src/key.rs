@@ -1,7 +1,7 @@
 //! The types that sort without a comparator, and the types of indices.
 
 use bytemuck::{NoUninit, Pod};
-use warpsort_kernels::order::Number;
+use warpsort_kernels::order::{FloatOrder, Number, Ordering};
 
 use crate::{Error, Result};
 
@@ -49,6 +49,25 @@ keys!(Number::Float(half::bf16::INFINITY.to_bits() as u64), false: half::bf16);
 keys!(F32, true: num_complex::Complex<f32>);
 #[cfg(feature = "complex")]
 keys!(F64, true: num_complex::Complex<f64>);
+
+/// A built-in key type, as a value. Nothing below the typed API knows more of a key than this.
+#[derive(Clone, Copy)]
+pub(crate) struct KeyType {
+    pub bytes: usize,
+    pub number: Number,
+    pub is_complex: bool,
+}
+
+impl KeyType {
+    pub const fn of<K: Key>() -> Self {
+        Self { bytes: size_of::<K>(), number: K::NUMBER, is_complex: K::IS_COMPLEX }
+    }
+
+    /// The order on all bits of such keys.
+    pub fn ordering(self, descending: bool, floats: FloatOrder) -> Ordering {
+        Ordering { number: self.number, descending, floats, bits: (0, 8 * self.bytes as u32) }
+    }
+}
 
 /// A type for indices and offsets: `u32`, `i32`, `u64`, `i64` or `usize`.
 pub trait Index: sealed::Index + Pod {}

@@ -18,42 +18,47 @@
 //! | Search | [`DeviceFind`] |
 //!
 //! Every sort is stable and keeps the bits of every key. A call only enqueues work on the stream of its [`Gpu`], so a
-//! CUDA graph can capture it.
+//! CUDA graph can capture it: see [`Gpu::capture`]. Calls that share an array run in order, whatever their streams.
 //!
 //! | Feature | Adds |
 //! | --- | --- |
-//! | `cuda` (default) | NVIDIA GPUs, and `cust` buffers and streams |
+//! | `driver` | NVIDIA GPUs, with no toolkit: the driver is loaded when a [`Gpu`] is opened |
+//! | `cuda` (default) | The same, and `cust` buffers and streams. `cust` needs a toolkit. |
 //! | `emulator` | The same kernels on the CPU, for tests |
 //! | `cudarc` | `cudarc` slices, views and streams |
 //! | `half`, `complex` | `f16` and `bf16` keys; `Complex` keys |
 //! | `nvtx` | An NVTX range around each call |
 
-#[cfg(not(any(feature = "cuda", feature = "emulator")))]
-compile_error!("warpsort needs its `cuda` feature, its `emulator` feature, or both");
+#[cfg(not(any(feature = "driver", feature = "emulator")))]
+compile_error!("warpsort needs at least one of its `driver`, `cuda` and `emulator` features");
 
 mod api;
 mod custom;
 mod driver;
+mod dry_run;
 mod error;
 mod gpu;
+mod job;
 mod kernels;
 mod key;
 mod memory;
+mod operands;
 mod order;
 mod plan;
-#[cfg(feature = "cuda")]
 mod stream;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use api::{
-    DeviceAxisSort, DeviceFind, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Segments, Top,
-    argsort, sort, sort_pairs,
+    DeviceAxisSort, DeviceFind, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Graph, GraphArrays,
+    Segments, Top, argsort, sort, sort_pairs,
 };
 pub use error::{Error, Result};
 pub use gpu::Gpu;
 pub use key::{Index, Key};
 pub use memory::{Buffer, DeviceRead, DeviceWrite, View, ViewMut};
 pub use order::{Ascending, Descending, KeyOrder, Order, Test};
-#[cfg(feature = "cuda")]
+#[cfg(feature = "driver")]
 pub use stream::Stream;
 /// Where NaNs and signed zeros sort.
 ///
@@ -79,11 +84,16 @@ pub use warpsort_kernels::order::FloatOrder;
 pub use warpsort_kernels::order::Table;
 pub use warpsort_kernels::order::{Comparator, MAX_KEY_BYTES, Predicate};
 
+/// Locks a mutex whose data stays valid if a thread panics, as all of ours does.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// What `instantiate!` expands to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use warpsort_kernels::order::Custom;
-    pub use warpsort_kernels::{custom_signature, entry::Entries, kernel_family};
+    pub use warpsort_kernels::{custom_signature, kernel_families};
 
     pub use crate::kernels::{Binding, KernelSet};
 }

@@ -4,6 +4,7 @@ use warpsort_kernels::order::{FloatOrder, Ordering};
 
 use crate::Key;
 use crate::kernels::Binding;
+use crate::key::KeyType;
 
 /// An order on keys of type `K`, with kernels to match: [`Ascending`], [`Descending`] or a [`KeyOrder`] for every
 /// [`Key`], and each [`Comparator`](crate::Comparator) that [`instantiate!`](crate::instantiate) names.
@@ -74,19 +75,14 @@ impl KeyOrder {
     }
 
     pub(crate) fn of<K: Key>(self) -> Ordering {
-        Ordering {
-            number: K::NUMBER,
-            descending: self.descending,
-            floats: self.floats,
-            bits: (0, 8 * size_of::<K>() as u32),
-        }
+        KeyType::of::<K>().ordering(self.descending, self.floats)
     }
 }
 
 // SAFETY: the built-in set is chosen by the key's size and kind.
 unsafe impl<K: Key> Order<K> for KeyOrder {
     fn bind(&self) -> Binding {
-        Binding::built_in::<K>(self.of::<K>(), None)
+        Binding::built_in(KeyType::of::<K>(), self.of::<K>(), None)
     }
 }
 

@@ -1,5 +1,8 @@
 //! The kernels that ship with warpsort: which sets there are, and which modules each has.
 
+#[cfg(feature = "emulator")]
+use crate::kernel_families;
+
 /// Calls `$then!` with every built-in set. A set's kernels share a key size; each module is one file of PTX.
 #[doc(hidden)]
 #[macro_export]
@@ -42,7 +45,7 @@ macro_rules! modules {
         #[cfg(feature = "emulator")]
         pub fn emulated(set: &str, entry: &str) -> Option<crate::entry::Entry> {
             let families: &[crate::entry::Entries] = match set {
-                $(stringify!($name) => &[$(crate::kernel_family!($family ($name, $order, 0))),*],)*
+                $(stringify!($name) => &[$(kernel_families!([$family] (emulated $order))),*],)*
                 _ => &[],
             };
             families.iter().find_map(|entries| entries(entry))
@@ -57,6 +60,8 @@ builtin_sets!(modules);
 #[macro_export]
 macro_rules! builtin_module {
     ($family:ident, $name:ident) => {
-        $crate::kernel_family! { $family ($name, $crate::builtin::orders::$name::$family, $crate::builtin::signature(stringify!($name))) }
+        $crate::kernel_families! {
+            [$family] (ptx $name, $crate::builtin::orders::$name::$family, $crate::builtin::signature(stringify!($name)))
+        }
     };
 }

@@ -1,6 +1,6 @@
 //! Moves wide values once, after their keys were sorted with indices.
 
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::simt::thread::{self, block_dim, block_idx, thread_idx};
 use crate::simt::{Address, Global};
 
@@ -23,10 +23,6 @@ pub struct Gather {
     pub units: u32,
     /// Values that a block moves in one round.
     pub values_per_block: u32,
-}
-
-impl Kernel for Gather {
-    const NAME: &str = "gather";
 }
 
 impl Run<(), ()> for Gather {

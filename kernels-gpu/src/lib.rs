@@ -5,6 +5,7 @@
 
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx))]
+#![cfg_attr(target_arch = "nvptx64", feature(auto_traits, negative_impls))]
 #![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
 #![allow(clippy::needless_range_loop, reason = "an array stays in registers only if a counted loop indexes it")]
 
@@ -12,6 +13,7 @@ pub mod axis;
 pub mod block;
 pub mod builtin;
 pub mod entry;
+mod families;
 pub mod fault;
 pub mod find;
 pub mod gather;
@@ -19,6 +21,8 @@ pub mod group;
 pub mod merge_sort;
 pub mod order;
 pub mod radix;
+#[cfg(target_arch = "nvptx64")]
+pub mod references;
 pub mod segmented;
 pub mod simt;
 pub mod thread;

@@ -1,86 +1,120 @@
-//! Contexts and graphs, which `cust` offers only as raw calls.
+//! The driver calls that a user makes beside warpsort: contexts, streams, captures and other kinds of memory.
 
-use std::ptr::null_mut;
+use std::sync::LazyLock;
 
-use cust::sys::{self, CUresult};
+use libloading::Library;
 use warpsort::{Gpu, Result, Stream};
 
-#[track_caller]
-fn check(code: CUresult) {
-    assert_eq!(code, CUresult::CUDA_SUCCESS);
+pub static DRIVER: LazyLock<Library> = LazyLock::new(|| {
+    // SAFETY: this is NVIDIA's driver.
+    unsafe { Library::new(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" }) }.unwrap()
+});
+
+/// Makes a driver call, which must succeed. Each argument goes in a word.
+#[macro_export]
+macro_rules! driver {
+    (@word $argument:expr) => { usize };
+    ($name:ident($($argument:expr),*)) => {{
+        type Function = unsafe extern "system" fn($($crate::driver!(@word $argument)),*) -> i32;
+        let code = $crate::cuda::DRIVER.get::<Function>(stringify!($name)).unwrap()($($argument as usize),*);
+        assert_eq!(code, 0, stringify!($name));
+    }};
 }
+
+/// The ways to capture, which differ in what other threads may do meanwhile.
+pub const GLOBAL: usize = 0;
+pub const THREAD_LOCAL: usize = 1;
+pub const RELAXED: usize = 2;
 
 /// Creates a context that is not the primary one, and leaves it current.
-pub fn push_new_context() -> sys::CUcontext {
-    let mut context = null_mut();
-    cust::init(cust::CudaFlags::empty()).unwrap();
-    // SAFETY: the call only writes its result.
-    check(unsafe { sys::cuCtxCreate_v2(&mut context, 0, 0) });
+pub fn push_new_context() -> usize {
+    let mut context = 0;
+    // SAFETY: the calls only write their results.
+    unsafe {
+        driver!(cuInit(0));
+        driver!(cuCtxCreate_v2(&raw mut context, 0, 0));
+    }
     context
 }
 
-pub fn current_context() -> sys::CUcontext {
-    let mut context = null_mut();
+pub fn current_context() -> usize {
+    let mut context = 0;
     // SAFETY: the call only writes its result.
-    check(unsafe { sys::cuCtxGetCurrent(&mut context) });
+    unsafe { driver!(cuCtxGetCurrent(&raw mut context)) };
     context
+}
+
+/// A new stream of the current context, which is never destroyed.
+pub fn new_stream() -> Stream {
+    let mut stream = std::ptr::null_mut();
+    // SAFETY: the call only writes its result, and the callers keep the context.
+    unsafe {
+        driver!(cuStreamCreate(&raw mut stream, 1));
+        Stream::from_raw(stream)
+    }
 }
 
 /// A `Gpu` on a raw stream of a new context. Both live until the process ends.
 pub fn own_context() -> Gpu {
-    let mut stream = null_mut();
     push_new_context();
-    // SAFETY: the context is current, and neither it nor the stream is ever destroyed.
+    let stream = new_stream();
+    // SAFETY: this pops the new context.
+    unsafe { driver!(cuCtxPopCurrent_v2(&mut 0usize as *mut usize)) };
+    Gpu::from_stream(stream).unwrap()
+}
+
+/// Runs `calls` with the context of `gpu` current.
+pub fn in_context<T>(gpu: &Gpu, calls: impl FnOnce() -> T) -> T {
+    let mut context = 0usize;
+    // SAFETY: the stream is live, and what is pushed is popped.
     unsafe {
-        check(sys::cuStreamCreate(&mut stream, 1));
-        check(sys::cuCtxPopCurrent_v2(&mut null_mut()));
-        Gpu::from_stream(Stream::from_raw(stream.cast())).unwrap()
+        driver!(cuStreamGetCtx(gpu.raw_stream(), &raw mut context));
+        driver!(cuCtxPushCurrent_v2(context));
+        let result = calls();
+        driver!(cuCtxPopCurrent_v2(&raw mut context));
+        result
     }
 }
 
-pub struct Graph(sys::CUgraphExec);
+/// A graph of the user's own making.
+pub struct Graph(usize);
 
 impl Graph {
     /// Records `calls` without running them. In this mode, any call that waits or allocates unsafely fails.
     pub fn capture(gpu: &Gpu, calls: impl FnOnce() -> Result<()>) -> Result<Self> {
-        let (stream, mut graph, mut runnable) = (gpu.raw_stream().cast(), null_mut(), null_mut());
-        // SAFETY: the stream is live, and its context is current until the end of the block.
-        unsafe {
-            let mut context = null_mut();
-            check(sys::cuStreamGetCtx(stream, &mut context));
-            check(sys::cuCtxPushCurrent_v2(context));
-            check(sys::cuStreamBeginCapture_v2(stream, sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+        Self::capture_in_mode(gpu, THREAD_LOCAL, calls)
+    }
+
+    pub fn capture_in_mode(gpu: &Gpu, mode: usize, calls: impl FnOnce() -> Result<()>) -> Result<Self> {
+        let (mut graph, mut runnable) = (0usize, 0);
+        // SAFETY: the stream is live, and its context is current.
+        in_context(gpu, || unsafe {
+            driver!(cuStreamBeginCapture_v2(gpu.raw_stream(), mode));
             let recorded = calls();
-            check(sys::cuStreamEndCapture(stream, &mut graph));
-            check(sys::cuGraphInstantiate_v2(&mut runnable, graph, null_mut(), null_mut(), 0));
-            check(sys::cuGraphDestroy(graph));
-            check(sys::cuCtxPopCurrent_v2(&mut context));
+            driver!(cuStreamEndCapture(gpu.raw_stream(), &raw mut graph));
+            driver!(cuGraphInstantiate_v2(&raw mut runnable, graph, 0, 0, 0));
+            driver!(cuGraphDestroy(graph));
             recorded.map(|()| Self(runnable))
-        }
+        })
     }
 
     pub fn launch(&self, gpu: &Gpu) {
         // SAFETY: the graph and the stream are live, and the tests keep the arrays until they have waited.
-        check(unsafe { sys::cuGraphLaunch(self.0, gpu.raw_stream().cast()) });
+        unsafe { driver!(cuGraphLaunch(self.0, gpu.raw_stream())) };
     }
 }
 
 impl Drop for Graph {
     fn drop(&mut self) {
         // SAFETY: the driver lets a launched graph finish.
-        unsafe { sys::cuGraphExecDestroy(self.0) };
+        unsafe { driver!(cuGraphExecDestroy(self.0)) };
     }
 }
 
 /// The free memory of the whole card.
 pub fn free_bytes(gpu: &Gpu) -> usize {
-    let (mut context, mut free) = (null_mut(), 0);
-    // SAFETY: the stream is live, and the calls only write their results.
-    unsafe {
-        check(sys::cuStreamGetCtx(gpu.raw_stream().cast(), &mut context));
-        check(sys::cuCtxPushCurrent_v2(context));
-        check(sys::cuMemGetInfo_v2(&mut free, &mut 0));
-        check(sys::cuCtxPopCurrent_v2(&mut context));
-    }
+    let (mut free, mut total) = (0, 0usize);
+    // SAFETY: the call only writes its results.
+    in_context(gpu, || unsafe { driver!(cuMemGetInfo_v2(&raw mut free, &raw mut total)) });
     free
 }

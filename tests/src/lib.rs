@@ -2,7 +2,7 @@
 #![allow(missing_docs, reason = "test support")]
 
 pub mod axis;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "driver")]
 pub mod cuda;
 pub mod keys;
 pub mod orders;

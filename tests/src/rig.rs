@@ -74,15 +74,15 @@ impl Rig {
         Self::new(Gpu::emulated_with_seed(seed), seed, false)
     }
 
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "driver")]
     pub fn on_gpu(name: &str) -> Self {
         static SHARED: std::sync::LazyLock<Gpu> = std::sync::LazyLock::new(|| Gpu::new(0).unwrap());
         Self::new(SHARED.new_stream().unwrap(), seed(name), true)
     }
 
-    #[cfg(not(feature = "cuda"))]
+    #[cfg(not(feature = "driver"))]
     pub fn on_gpu(_: &str) -> Self {
-        panic!("the GPU tests need the `cuda` feature: run `cargo xtask test` where there is a GPU");
+        panic!("the GPU tests need the `driver` feature: run `cargo xtask test` where there is a GPU");
     }
 
     fn new(gpu: Gpu, seed: u64, is_gpu: bool) -> Self {
@@ -101,9 +101,9 @@ impl Rig {
         Self::new(self.untuned.new_stream().unwrap(), self.rng.u64(..), self.is_gpu)
     }
 
-    /// Moves to a context of its own, since other tests' waits for the whole device would break a capture.
+    /// Moves to a context of its own, since `cudarc`'s waits for the whole device in other tests would break a capture.
     pub fn for_graphs(&mut self) {
-        #[cfg(feature = "cuda")]
+        #[cfg(feature = "driver")]
         (*self = Self { mode: Mode::Graph, ..Self::new(crate::cuda::own_context(), self.rng.u64(..), true) });
     }
 
@@ -131,9 +131,9 @@ impl Rig {
                 self.gpu.synchronize()?;
                 scratch.read(self);
             }
-            #[cfg(feature = "cuda")]
+            #[cfg(feature = "driver")]
             Mode::Graph => crate::cuda::Graph::capture(&self.gpu, || call(&self.gpu, None))?.launch(&self.gpu),
-            #[cfg(not(feature = "cuda"))]
+            #[cfg(not(feature = "driver"))]
             Mode::Graph => unreachable!("only a GPU has graphs"),
         }
         self.gpu.synchronize()

@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
-use crate::{report, shell, toolkit};
+use crate::{results, shell, toolkit};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -22,9 +22,9 @@ pub fn run(options: &Options) -> Result<()> {
     let mut bench = Command::new(folder.join("bench"));
     if !options.arguments.iter().any(|argument| argument.starts_with('-')) {
         bench.arg("--out").arg(shell::path(if options.arguments == ["lengths"] {
-            report::LENGTHS
+            results::LENGTHS
         } else {
-            report::RESULTS
+            results::RESULTS
         }));
     }
     shell::run(bench.args(&options.arguments))

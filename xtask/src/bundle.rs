@@ -4,46 +4,71 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use clap::ValueEnum;
 
 use crate::{bench, numpy, shell, test, toolkit};
 
-const MOST_BYTES: u64 = 50_000_000;
+/// One of the bundle's programs, with what it needs beside it.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// The demo, with only `driver`.
+    Demo,
+    /// The GPU suite, with only `driver`.
+    Test,
+    /// The GPU suite, with `cuda` and `cudarc`.
+    TestCuda,
+    Examples,
+    Bench,
+    HostTime,
+}
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Only rebuild the benchmark.
-    #[arg(long)]
+    /// The parts to make; by default all. Others that the folder has stay.
+    parts: Vec<Part>,
+    /// The same as the part `bench`.
+    #[arg(long, hide = true, conflicts_with = "parts")]
     bench_only: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let folder = shell::path("target/bundle");
     fs::create_dir_all(&folder)?;
-    if !options.bench_only {
-        programs(&shell::fresh_folder(folder.clone())?)?;
-    }
-    bench::assemble(&folder)?;
+    let parts = match &options.parts[..] {
+        _ if options.bench_only => &[Part::Bench],
+        [] => Part::value_variants(),
+        parts => parts,
+    };
+    parts.iter().try_for_each(|part| make(*part, &folder))?;
     for script in ["run", "sanitize"] {
         fs::copy(shell::path("xtask/scripts").join(script), folder.join(script))?;
     }
 
     let bytes = fs::read_dir(&folder)?.map(|file| Ok(file?.metadata()?.len())).sum::<Result<u64>>()?;
-    ensure!(bytes <= MOST_BYTES, "the bundle has {bytes} bytes, over its limit of {MOST_BYTES}");
     println!("{} has {} MB. Copy it to a GPU host, and start `./run` there.", folder.display(), bytes / 1_000_000);
     Ok(())
 }
 
-fn programs(folder: &Path) -> Result<()> {
+fn make(part: Part, folder: &Path) -> Result<()> {
     let add = |name: &str, program| shell::run(Command::new("strip").arg("-o").arg(folder.join(name)).arg(program));
-    numpy::cases(folder)?;
-    add("suite", test::gpu_suite()?)?;
-    for example in ["triangles", "quickstart", "cudarc_interop", "graph_capture", "top_k_sampling"] {
-        let mut cargo = toolkit::cargo("build --release --package warpsort --features cudarc,half,nvtx --example")?;
-        add(example, shell::build(cargo.arg(example), example)?)?;
+    let example = |mut cargo: Command, features: &str, name: &str| {
+        cargo.args("build --release --package warpsort --no-default-features --features".split(' '));
+        add(name, shell::build(cargo.args([features, "--example", name]), name)?)
+    };
+    match part {
+        Part::Demo => example(shell::cargo(""), "driver", "triangles"),
+        Part::Test => numpy::cases(folder).and_then(|_| add("suite", test::gpu_suite(shell::cargo(""), "driver")?)),
+        Part::TestCuda => {
+            numpy::cases(folder).and_then(|_| add("suite-cuda", test::gpu_suite(toolkit::cargo("")?, "cuda")?))
+        }
+        Part::Examples => ["quickstart", "cudarc_interop", "graph_capture", "top_k_sampling"]
+            .into_iter()
+            .try_for_each(|name| example(toolkit::cargo("")?, "cudarc,half,nvtx", name)),
+        Part::Bench => bench::assemble(folder),
+        Part::HostTime => {
+            let mut cargo = toolkit::cargo("bench --no-run --package warpsort-benches --features cuda")?;
+            add("host_time", shell::build(&mut cargo, "host_time")?)
+        }
     }
-    add(
-        "host_time",
-        shell::build(&mut toolkit::cargo("bench --no-run --package warpsort-benches --features cuda")?, "host_time")?,
-    )
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use plotters::prelude::*;
 
-use crate::report::{Row, find};
+use crate::results::{Row, find};
 
 const OURS: RGBColor = RGBColor(0x1F, 0x6F, 0xB2);
 const THEIRS: RGBColor = RGBColor(0xC8, 0x5A, 0x17);

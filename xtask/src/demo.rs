@@ -8,11 +8,9 @@ use anyhow::Result;
 use crate::{shell, toolkit};
 
 pub fn run(file: Option<PathBuf>) -> Result<()> {
-    let build = "build --package warpsort --example triangles";
-    let mut cargo = match toolkit::gpu_is_usable() {
-        true => toolkit::cargo(build)?,
-        false => shell::cargo(&format!("{build} --no-default-features --features emulator")),
-    };
+    let feature = if toolkit::has_gpu() { "driver" } else { "emulator" };
+    let mut cargo = shell::cargo("build --package warpsort --example triangles --no-default-features --features");
+    cargo.arg(feature);
     let status = Command::new(shell::build(&mut cargo, "triangles")?).args(file).status()?;
     // The demo has already said what went wrong.
     std::process::exit(status.code().unwrap_or(1))

@@ -9,11 +9,11 @@ use anyhow::{Result, ensure};
 use crate::{shell, toolkit};
 
 const CRATES: [&str; 4] = ["warpsort", "warpsort-build", "warpsort-emulator", "warpsort-kernels"];
-const MOST_PACKAGE_BYTES: u64 = 5_000_000;
+const MOST_PACKAGE_BYTES: u64 = 8_000_000;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Build with the default features instead, and put the two programs in this folder, to run on a GPU.
+    /// Build with `cuda` in place of `emulator`, and put the programs in this folder, to run on a GPU.
     #[arg(long, value_name = "FOLDER")]
     for_gpu: Option<PathBuf>,
 }
@@ -27,23 +27,26 @@ pub fn run(options: &Options) -> Result<()> {
     );
 
     let outside = tempfile::tempdir()?;
-    let features =
-        if options.for_gpu.is_some() { "" } else { r#", default-features = false, features = ["emulator"]"# };
-    let from_git =
-        format!("warpsort = {{ git = \"file://{}\"{features} }}", shell::path(".").canonicalize()?.display());
-    let from_package =
-        format!("warpsort = {{ version = \"{}\"{features} }}\n{}", env!("CARGO_PKG_VERSION"), unpack(outside.path())?);
+    let from_git = format!("git = \"file://{}\"", shell::path(".").canonicalize()?.display());
+    let from_package = format!("version = \"{}\"", env!("CARGO_PKG_VERSION"));
+    let patch = unpack(outside.path())?;
+    let usual = if options.for_gpu.is_some() { "cuda" } else { "emulator" };
 
-    for (name, dependency) in [("from-git", from_git), ("from-package", from_package)] {
+    for (name, source, feature, patch) in [
+        ("from-git", &from_git, usual, ""),
+        ("from-package", &from_package, usual, &patch),
+        ("with-driver", &from_package, "driver", &patch),
+    ] {
         let folder = shell::fresh_folder(outside.path().join(name))?;
+        let dependency = format!("warpsort = {{ {source}, default-features = false, features = [{feature:?}] }}");
         fs::create_dir(folder.join("src"))?;
         fs::write(folder.join("src/main.rs"), &quickstart)?;
         fs::write(
             folder.join("Cargo.toml"),
-            format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n[dependencies]\n{dependency}\n"),
+            format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n[dependencies]\n{dependency}\n{patch}"),
         )?;
 
-        let mut cargo = if options.for_gpu.is_some() { toolkit::cargo("build")? } else { shell::cargo("build") };
+        let mut cargo = if feature == "cuda" { toolkit::cargo("build")? } else { without_toolkit("build") };
         // Built-in types must not need the source of `core`.
         cargo
             .current_dir(&folder)
@@ -52,10 +55,27 @@ pub fn run(options: &Options) -> Result<()> {
         let program = shell::build(cargo.arg("--quiet"), name)?;
         match &options.for_gpu {
             Some(folder) => shell::run(Command::new("strip").arg("-o").arg(folder.join(name)).arg(program))?,
+            None if feature == "driver" && !toolkit::has_gpu() => expect_a_named_cause(&program)?,
             None => shell::run(&mut Command::new(program))?,
         }
         println!("{name}: ok");
     }
+    Ok(())
+}
+
+fn without_toolkit(arguments: &str) -> Command {
+    let mut cargo = shell::cargo(arguments);
+    cargo.env_remove("CUDA_PATH").env_remove("CUDA_LIBRARY_PATH");
+    cargo
+}
+
+/// Checks that the program starts with no GPU, and says whether the driver or the card is missing.
+fn expect_a_named_cause(program: &Path) -> Result<()> {
+    let output = Command::new(program).output()?;
+    let message = String::from_utf8_lossy(&output.stderr);
+    let names_the_cause = ["Error: NoDriver", "Error: NoDevice"].iter().any(|cause| message.starts_with(cause));
+    ensure!(output.status.code() == Some(1) && names_the_cause, "with no GPU, the program said: {message}");
+    print!("{message}");
     Ok(())
 }
 

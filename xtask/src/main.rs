@@ -8,6 +8,7 @@ mod install_check;
 mod numpy;
 mod ptx;
 mod report;
+mod results;
 mod sanitize;
 mod shell;
 mod test;

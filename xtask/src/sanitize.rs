@@ -8,5 +8,7 @@ use crate::{shell, test, toolkit};
 
 pub fn run() -> Result<()> {
     let mut script = Command::new(shell::path("xtask/scripts/sanitize"));
-    shell::run(script.arg(test::gpu_suite()?).arg(toolkit::tool("compute-sanitizer")?.get_program()))
+    shell::run(
+        script.arg(test::gpu_suite(shell::cargo(""), "driver")?).arg(toolkit::tool("compute-sanitizer")?.get_program()),
+    )
 }

@@ -30,13 +30,12 @@ pub fn cargo(arguments: &str) -> Result<Command> {
     Ok(cargo)
 }
 
-/// Whether programs can be built for a GPU and run here. If not, says why.
-pub fn gpu_is_usable() -> bool {
-    let listed = Command::new("nvidia-smi").arg("-L").output().is_ok_and(|output| output.stdout.starts_with(b"GPU "));
-    match (listed, root()) {
-        (false, _) => eprintln!("No GPU found."),
-        (true, Err(error)) => eprintln!("Not using the GPU: {error}."),
-        (true, Ok(_)) => return true,
+/// Whether the driver lists a GPU. If not, says so.
+pub fn has_gpu() -> bool {
+    let is_listed =
+        Command::new("nvidia-smi").arg("-L").output().is_ok_and(|output| output.stdout.starts_with(b"GPU "));
+    if !is_listed {
+        eprintln!("No GPU found.");
     }
-    false
+    is_listed
 }

@@ -2,10 +2,9 @@
 
 use warpsort_kernels::block::Arrays;
 
-use super::Operands;
 use super::call::{Caller, scratch_option};
-use super::operands::{Array, MOST_BYTES};
 use crate::key::index_bytes;
+use crate::operands::{Array, MOST_BYTES, Operands};
 use crate::plan::{AxisJob, Layout, SortData, Task};
 use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Order, Result};
 
@@ -192,7 +191,7 @@ impl<'a> DeviceAxisSort<'a> {
         keys: &impl DeviceRead<K>,
         keys_out: &mut impl DeviceWrite<K>,
     ) -> Result<()> {
-        let mut operands = self.caller.operands();
+        let mut operands = Operands::default();
         let (keys, keys_out) = (operands.read("keys", keys)?, operands.write("keys_out", keys_out)?);
         self.run::<K>(form, (task, self.order), operands, keys, Some(keys_out), None)
     }
@@ -204,7 +203,7 @@ impl<'a> DeviceAxisSort<'a> {
         keys: &impl DeviceRead<K>,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        let mut operands = self.caller.operands();
+        let mut operands = Operands::default();
         let (keys, indices) = (operands.read("keys", keys)?, self.indices(&mut operands, indices)?);
         self.run::<K>(form, (task, self.order), operands, keys, None, Some(indices))
     }
@@ -217,7 +216,7 @@ impl<'a> DeviceAxisSort<'a> {
         keys_out: &mut impl DeviceWrite<K>,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        let mut operands = self.caller.operands();
+        let mut operands = Operands::default();
         let (keys, keys_out) = (operands.read("keys", keys)?, operands.write("keys_out", keys_out)?);
         let indices = self.indices(&mut operands, indices)?;
         self.run::<K>(form, work, operands, keys, Some(keys_out), Some(indices))

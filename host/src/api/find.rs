@@ -4,7 +4,8 @@ use warpsort_kernels::find::Query;
 
 use super::call::{Caller, scratch_option};
 use crate::kernels::Binding;
-use crate::key::index_bytes;
+use crate::key::{KeyType, index_bytes};
+use crate::operands::Operands;
 use crate::plan::{self, Plan};
 use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Order, Result, Test};
 
@@ -101,7 +102,8 @@ impl<'a, O> DeviceFind<'a, O> {
     where
         O: Copy + Into<KeyOrder>,
     {
-        self.first("find", &Binding::built_in(self.order.into().of::<K>(), Some(value)), items, position)
+        let test = Binding::built_in(KeyType::of::<K>(), self.order.into().of::<K>(), Some(bytemuck::bytes_of(&value)));
+        self.first("find", &test, items, position)
     }
 
     fn bound<K, I: Index>(
@@ -116,7 +118,7 @@ impl<'a, O> DeviceFind<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = self.caller.operands();
+        let mut operands = Operands::default();
         let (haystack, needles) = (operands.read("haystack", haystack)?, operands.read("needles", needles)?);
         let query = Query {
             haystack: haystack.address,
@@ -138,7 +140,7 @@ impl<'a, O> DeviceFind<'a, O> {
         items: &impl DeviceRead<K>,
         position: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        let mut operands = self.caller.operands();
+        let mut operands = Operands::default();
         let (items, position) = (operands.read("items", items)?, operands.write("position", position)?.with_len(1)?);
         let bytes = index_bytes::<I>(items.len)?;
         self.caller.run(["DeviceFind", name], operands, &|plan| {

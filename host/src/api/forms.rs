@@ -2,9 +2,8 @@
 
 use warpsort_kernels::block::Arrays;
 
-use super::Operands;
-use super::operands::Array;
 use crate::kernels::Binding;
+use crate::operands::{Array, Operands};
 use crate::plan::SortData;
 use crate::{DeviceRead, DeviceWrite, Result};
 
@@ -51,7 +50,7 @@ macro_rules! sort_forms {
     ([$($bounds:tt)*] $($extra:ident: $type:ty)?) => {
         /// Sorts `keys` in place.
         pub fn sort_keys<K>(&self, keys: &mut impl DeviceWrite<K> $(, $extra: $type)?) -> Result<()> where $($bounds)* {
-            let mut operands = self.caller.operands();
+            let mut operands = Operands::default();
             let data = SortData::keys(self.bind::<K>()?, operands.in_place("keys", keys)?, true);
             self.sort("sort_keys", operands, &data $(, $extra)?)
         }
@@ -63,7 +62,7 @@ macro_rules! sort_forms {
             values: &mut impl DeviceWrite<V>,
             $($extra: $type,)?
         ) -> Result<()> where $($bounds)* {
-            let mut operands = self.caller.operands();
+            let mut operands = Operands::default();
             let data = SortData::keys(self.bind::<K>()?, operands.in_place("keys", keys)?, true);
             let data = data.with_values::<V>(operands.in_place("values", values)?)?;
             self.sort("sort_pairs", operands, &data $(, $extra)?)
@@ -76,7 +75,7 @@ macro_rules! sort_forms {
             keys_out: &mut impl DeviceWrite<K>,
             $($extra: $type,)?
         ) -> Result<()> where $($bounds)* {
-            let mut operands = self.caller.operands();
+            let mut operands = Operands::default();
             let data = SortData::keys(self.bind::<K>()?, operands.copied(["keys", "keys_out"], keys, keys_out)?, false);
             self.sort("sort_keys_copy", operands, &data $(, $extra)?)
         }
@@ -90,7 +89,7 @@ macro_rules! sort_forms {
             values_out: &mut impl DeviceWrite<V>,
             $($extra: $type,)?
         ) -> Result<()> where $($bounds)* {
-            let mut operands = self.caller.operands();
+            let mut operands = Operands::default();
             let data = SortData::keys(self.bind::<K>()?, operands.copied(["keys", "keys_out"], keys, keys_out)?, false);
             let data = data.with_values::<V>(operands.copied(["values", "values_out"], values, values_out)?)?;
             self.sort("sort_pairs_copy", operands, &data $(, $extra)?)
@@ -103,7 +102,7 @@ macro_rules! sort_forms {
             indices: &mut impl DeviceWrite<I>,
             $($extra: $type,)?
         ) -> Result<()> where $($bounds)* {
-            let mut operands = self.caller.operands();
+            let mut operands = Operands::default();
             let (keys, indices) = (operands.read("keys", keys)?, operands.write("indices", indices)?);
             let index_bytes = $crate::key::index_bytes::<I>(keys.len.saturating_sub(1))?;
             self.sort("argsort", operands, &SortData::argsort(self.bind::<K>()?, keys, indices, index_bytes)? $(, $extra)?)

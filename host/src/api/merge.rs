@@ -4,6 +4,7 @@ use bytemuck::Pod;
 use warpsort_kernels::block::Arrays;
 
 use super::call::{Caller, scratch_option};
+use crate::operands::Operands;
 use crate::plan::{self, SortData};
 use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
 
@@ -48,7 +49,7 @@ impl<'a, O> DeviceMerge<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = self.caller.operands();
+        let mut operands = Operands::default();
         let (keys1, keys2) = (operands.read("keys1", keys1)?, operands.read("keys2", keys2)?);
         let keys_out = operands.write("keys_out", keys_out)?.with_len(keys1.len + keys2.len)?;
         let data = SortData { len: keys_out.len, ..SortData::keys(self.order.bind(), (keys1, keys_out), false) };
@@ -71,7 +72,7 @@ impl<'a, O> DeviceMerge<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = self.caller.operands();
+        let mut operands = Operands::default();
         let (keys1, keys2) = (operands.read("keys1", keys1)?, operands.read("keys2", keys2)?);
         let (values1, values2) =
             (operands.read("values1", values1)?, operands.read("values2", values2)?.with_len(keys2.len)?);

@@ -1,9 +1,9 @@
 //! [`DeviceMergeSort`].
 
-use super::Operands;
 use super::call::{Caller, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
+use crate::operands::Operands;
 use crate::plan::{self, SortData};
 use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
 

@@ -1,19 +1,20 @@
-//! The `Device*` types. Each call checks its arguments, has a plan made, and enqueues it.
+//! The typed API. Each call names its arrays, says how it is planned, and becomes a job.
 
 mod axis;
 mod call;
 mod find;
 mod forms;
+mod graph;
+mod memory;
 mod merge;
 mod merge_sort;
-mod operands;
 mod radix_sort;
 mod segmented;
 
 pub use axis::{DeviceAxisSort, Top};
 pub use find::DeviceFind;
+pub use graph::{Graph, GraphArrays};
 pub use merge::DeviceMerge;
 pub use merge_sort::DeviceMergeSort;
-pub(crate) use operands::Operands;
 pub use radix_sort::{DeviceRadixSort, argsort, sort, sort_pairs};
 pub use segmented::{DeviceSegmentedSort, Segments};

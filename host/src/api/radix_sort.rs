@@ -5,10 +5,11 @@ use std::ops::Range;
 use bytemuck::Pod;
 use warpsort_kernels::order::Number;
 
-use super::Operands;
 use super::call::{Caller, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
+use crate::key::KeyType;
+use crate::operands::Operands;
 use crate::plan::{self, SortData};
 use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Result};
 
@@ -61,7 +62,7 @@ impl<'a> DeviceRadixSort<'a> {
             }
             ordering.bits = (start, end);
         }
-        Ok(Binding::built_in::<K>(ordering, None))
+        Ok(Binding::built_in(KeyType::of::<K>(), ordering, None))
     }
 
     fn sort(&self, form: &str, operands: Operands, data: &SortData) -> Result<()> {

@@ -2,10 +2,10 @@
 
 use warpsort_kernels::segmented::Bounds;
 
-use super::Operands;
 use super::call::{Caller, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
+use crate::operands::Operands;
 use crate::plan::{self, SortData};
 use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Order, Result};
 
@@ -99,7 +99,7 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
     /// [`Gpu::synchronize`] returns [`BadOffsets`](crate::Error::BadOffsets) or
     /// [`OverlappingSegments`](crate::Error::OverlappingSegments).
     pub fn check_segments(&self, len: usize, segments: Segments<'_, impl Index>) -> Result<()> {
-        let mut operands = self.caller.operands();
+        let mut operands = Operands::default();
         let bounds = segments.bounds(&mut operands, len as u64)?;
         self.caller
             .run(["DeviceSegmentedSort", "check_segments"], operands, &|plan| plan::segmented::check(plan, bounds))

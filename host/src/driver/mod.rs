@@ -1,63 +1,106 @@
-//! Runs plans: on a GPU through the CUDA driver, or on the emulator.
+//! Runs programs: on a GPU through the CUDA driver, or on the emulator.
 
-#[cfg(feature = "cuda")]
-mod context;
-#[cfg(feature = "cuda")]
-mod cuda;
+#[cfg(feature = "driver")]
+pub mod cuda;
 #[cfg(feature = "emulator")]
 mod emulator;
-mod lane;
-#[cfg(feature = "cuda")]
-mod modules;
-#[cfg(feature = "cuda")]
-mod sys;
 
-#[cfg(feature = "cuda")]
-pub use cuda::Cuda;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 #[cfg(feature = "emulator")]
 pub use emulator::Emulator;
-pub use lane::{FaultSlots, Lane};
+use warpsort_kernels::fault::{FaultSlot, Report};
+use warpsort_kernels::simt::Global;
 
 use crate::Result;
-use crate::plan::{Limits, Plan};
+use crate::plan::{Limits, Program, Region};
+use crate::stream::Stream;
 
-/// What the library needs from a device. Streams are raw handles.
-///
-/// # Safety
-/// In the `unsafe` methods, device ranges are live memory of this device, which nothing else accesses in conflict.
+/// A device's memory and kernels.
 pub trait Device: Send + Sync {
     /// Equal for handles that share memory.
     fn id(&self) -> u64;
     fn name(&self) -> &str;
     fn limits(&self) -> Limits;
     /// Whether kernels can use these bytes, as far as can be told.
-    fn holds(&self, address: u64, bytes: u64) -> bool;
+    fn holds(&self, address: u64, bytes: u64) -> Result<bool>;
 
     fn allocate(&self, bytes: usize) -> Result<u64>;
+    /// Waits for all work on the device, and frees memory from [`Self::allocate`].
     fn free(&self, address: u64);
-    /// Zeroed memory at the same address for host and device, which lives as long as this.
-    fn allocate_mapped(&self, bytes: usize) -> Result<u64>;
-    fn fault_slots(&self) -> &FaultSlots;
-
-    /// Memory for work on `stream` until [`Self::return_scratch`].
-    fn take_scratch(&self, stream: usize, bytes: usize) -> Result<u64>;
-    fn return_scratch(&self, stream: usize, address: u64) -> Result<()>;
+    /// Gives idle scratch back to the device.
     fn trim_pool(&self) -> Result<()>;
+    /// Loads the program's kernels, unless they are loaded.
+    fn load(&self, program: &Program) -> Result<()>;
 
-    fn create_stream(&self) -> Result<usize>;
-    fn destroy_stream(&self, stream: usize);
-    /// Whether the caller's stream can run this device's kernels.
-    #[cfg(feature = "cuda")]
-    fn accepts(&self, stream: &crate::Stream) -> Result<bool>;
-    /// Whether work on `stream` will run in the order of enqueuing, and only there: not so in a graph capture.
-    fn runs_in_order(&self, stream: usize) -> Result<bool>;
-    fn synchronize(&self, stream: usize) -> Result<()>;
+    /// A queue on the caller's stream, or on a new one.
+    fn queue(self: Arc<Self>, stream: Option<Stream>) -> Result<Arc<dyn Queue>>;
+}
 
-    // These three wait for the stream.
-    unsafe fn zero(&self, stream: usize, address: u64, bytes: usize) -> Result<()>;
-    unsafe fn upload(&self, stream: usize, from: &[u8], to: u64) -> Result<()>;
-    unsafe fn download(&self, stream: usize, from: u64, to: *mut u8, bytes: usize) -> Result<()>;
+/// A stream. Its work starts after any earlier work, on any queue, that uses the same memory in conflict.
+///
+/// # Safety
+/// In the `unsafe` methods, the footprint is live memory of this device, and has all of the caller's memory that the
+/// work touches.
+pub trait Queue: Send + Sync {
+    /// The `CUstream`, or zero.
+    fn handle(&self) -> usize;
+    /// Where this queue's kernels report bad data.
+    fn fault(&self) -> FaultSlot;
+    fn synchronize(&self) -> Result<()>;
 
-    /// Enqueues the plan, or nothing if one of its kernels can't be loaded.
-    unsafe fn run(&self, stream: usize, plan: &Plan) -> Result<()>;
+    /// Enqueues what `program` makes of the address of `scratch_bytes` of scratch. If a kernel can't be loaded, it
+    /// enqueues nothing.
+    unsafe fn run(&self, footprint: &Footprint, scratch_bytes: usize, program: MakeProgram) -> Result<()>;
+    /// Does the transfer, and waits for it.
+    unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()>;
+    /// Makes one graph of the programs, which runs on this queue.
+    fn compile(self: Arc<Self>, programs: Vec<Program>) -> Result<Box<dyn Replay>>;
+}
+
+/// Plans a call for the address of its scratch.
+pub type MakeProgram<'a> = &'a mut dyn FnMut(u64) -> Program;
+
+/// Programs that can be enqueued again and again.
+pub trait Replay: Send + Sync {
+    /// # Safety
+    /// As for [`Queue::run`], and the programs' own scratch is live.
+    unsafe fn replay(&self, footprint: &Footprint) -> Result<()>;
+}
+
+/// What a piece of work touches, and so what it must be ordered with.
+#[derive(Default)]
+pub struct Footprint {
+    pub regions: Vec<Region>,
+    /// Streams on which other crates use and free some of that memory.
+    pub streams: Vec<Stream>,
+}
+
+/// A copy between the host and the device, or a fill. The addresses are on the device.
+pub enum Transfer<'a> {
+    Zero { to: u64, bytes: usize },
+    Upload { from: &'a [u8], to: u64 },
+    Download { from: u64, to: &'a mut [u8] },
+}
+
+/// A slot at `address` for a new queue. Whatever an earlier queue left there isn't taken for this one's report.
+fn claim_slot(address: u64) -> FaultSlot {
+    static NEXT_OWNER: AtomicU64 = AtomicU64::new(1);
+    FaultSlot { report: Global::new(address), owner: NEXT_OWNER.fetch_add(1, Ordering::Relaxed) }
+}
+
+impl dyn Queue {
+    /// The report of work that has finished, if there is one.
+    pub fn take_report(&self) -> Option<Report> {
+        let slot = self.fault();
+        // SAFETY: the slot is four aligned words of host memory that outlive the queue.
+        let [owner, kind, first, second] = unsafe { &*(slot.report.get() as *const [AtomicU64; 4]) };
+        if owner.load(Ordering::Acquire) != slot.owner {
+            return None;
+        }
+        let [kind, first, second] = [kind, first, second].map(|word| word.load(Ordering::Relaxed));
+        let is_first_taker = owner.swap(0, Ordering::AcqRel) != 0;
+        is_first_taker.then_some(Report { owner: slot.owner, kind, details: [first, second] })
+    }
 }

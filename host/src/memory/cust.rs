@@ -3,18 +3,20 @@
 use cust::memory::{DeviceBuffer, DeviceCopy, DeviceSlice};
 
 use super::{DeviceRead, DeviceWrite, Loan, Sealed, Span};
-use crate::Gpu;
 
 macro_rules! arrays {
     ($($array:ident),*) => {$(
-        impl<T: DeviceCopy> Sealed for $array<T> {}
+        impl<T: DeviceCopy> Sealed for $array<T> {
+            fn lend(&self) -> Loan<'_> {
+                Loan::of::<T>(Span::foreign(self.as_device_ptr().as_raw(), self.len()))
+            }
 
-        impl<T: DeviceCopy> DeviceRead<T> for $array<T> {
-            fn lend(&self, _: &Gpu) -> Loan<'_> {
-                Span::foreign(self.as_device_ptr().as_raw(), self.len()).into()
+            fn lend_mut(&mut self) -> Loan<'_> {
+                self.lend().writable()
             }
         }
 
+        impl<T: DeviceCopy> DeviceRead<T> for $array<T> {}
         impl<T: DeviceCopy> DeviceWrite<T> for $array<T> {}
     )*};
 }

@@ -5,33 +5,43 @@ mod buffer;
 mod cudarc;
 #[cfg(feature = "cuda")]
 mod cust;
+mod tables;
 mod view;
 
+use std::alloc::Layout;
+
 pub use buffer::Buffer;
+pub(crate) use tables::{lend_as_table, tables_in};
 pub use view::{View, ViewMut};
 
-use crate::Gpu;
+use crate::stream::Stream;
 
 /// An array of `T` on a device that a call can read: a [`Buffer`], a [`View`] or [`ViewMut`], a `cust` buffer or slice,
 /// or a `cudarc` slice or view. Nothing is copied.
-pub trait DeviceRead<T>: Sealed {
-    #[doc(hidden)]
-    fn lend<'a>(&'a self, gpu: &'a Gpu) -> Loan<'a>;
-}
+pub trait DeviceRead<T>: Sealed {}
 
 /// An array of `T` on a device that a call can also write.
-pub trait DeviceWrite<T>: DeviceRead<T> {
+pub trait DeviceWrite<T>: DeviceRead<T> {}
+
+/// Any array.
+pub trait Sealed {
     #[doc(hidden)]
-    fn lend_mut<'a>(&'a mut self, gpu: &'a Gpu) -> Loan<'a> {
-        self.lend(gpu)
+    fn lend(&self) -> Loan<'_>;
+
+    /// A writable loan, if the type allows one.
+    #[doc(hidden)]
+    fn lend_mut(&mut self) -> Loan<'_> {
+        self.lend()
     }
 }
-
-pub trait Sealed {}
 
 /// An array for the length of a call.
 pub struct Loan<'a> {
     pub(crate) span: Span,
+    pub(crate) item: Layout,
+    pub(crate) writable: bool,
+    /// Where another crate orders its own uses of the array, and frees it.
+    pub(crate) streams: Vec<Stream>,
     /// Dropped once the call is enqueued, so that the owner can note its use.
     _guard: Option<Box<dyn Guard + 'a>>,
 }
@@ -40,9 +50,14 @@ trait Guard {}
 
 impl<T> Guard for T {}
 
-impl From<Span> for Loan<'_> {
-    fn from(span: Span) -> Self {
-        Self { span, _guard: None }
+impl Loan<'_> {
+    /// A loan for reading.
+    fn of<T>(span: Span) -> Self {
+        Self { span, item: Layout::new::<T>(), writable: false, streams: Vec::new(), _guard: None }
+    }
+
+    fn writable(self) -> Self {
+        Self { writable: true, ..self }
     }
 }
 

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
 use super::{DeviceRead, DeviceWrite, Home, Loan, Sealed, Span};
-use crate::{Error, Gpu, Result};
+use crate::{Error, Result};
 
 /// A shared view of items on a device. It needs only the alignment of `T`.
 ///
@@ -55,7 +55,11 @@ impl Span {
 /// What buffers and both kinds of view have in common. The first field is the span.
 macro_rules! array_methods {
     (mut $type:ty) => {
-        array_methods!($type);
+        array_methods!($type, {
+            fn lend_mut(&mut self) -> Loan<'_> {
+                self.lend().writable()
+            }
+        });
 
         impl<T> $type {
             /// An exclusive view of some of the items.
@@ -74,7 +78,7 @@ macro_rules! array_methods {
 
         impl<T> DeviceWrite<T> for $type {}
     };
-    ($type:ty) => {
+    ($type:ty $(, { $lend_mut:item })?) => {
         impl<T> $type {
             /// The number of items.
             pub fn len(&self) -> usize {
@@ -97,13 +101,15 @@ macro_rules! array_methods {
             }
         }
 
-        impl<T> Sealed for $type {}
-
-        impl<T> DeviceRead<T> for $type {
-            fn lend(&self, _: &Gpu) -> Loan<'_> {
-                self.0.into()
+        impl<T> Sealed for $type {
+            fn lend(&self) -> Loan<'_> {
+                Loan::of::<T>(self.0)
             }
+
+            $($lend_mut)?
         }
+
+        impl<T> DeviceRead<T> for $type {}
     };
 }
 
@@ -132,7 +138,8 @@ impl<T> ViewMut<'_, T> {
         Self(Span::foreign(address, len), PhantomData)
     }
 
-    /// Stands for an array that isn't allocated yet, inside [`Gpu::scratch_bytes`]. Other calls refuse it.
+    /// Stands for an array that isn't allocated yet, inside [`Gpu::scratch_bytes`](crate::Gpu::scratch_bytes) and
+    /// [`Gpu::load_kernels`](crate::Gpu::load_kernels). Other calls refuse it.
     pub fn placeholder(len: usize) -> Self {
         Self(Span { address: align_of::<T>() as u64, len, home: Home::Nowhere }, PhantomData)
     }

@@ -1,5 +1,6 @@
 //! Plans the searches. The method is chosen from the sizes alone.
 
+use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::find::{
     BuildIndex, FindFirst, Index, ListNeedles, LookUp, Query, Search, SearchSorted, WriteFirst, halvings,
 };
@@ -9,8 +10,8 @@ use super::{Grid, Plan};
 use crate::kernels::Binding;
 
 /// Threads for a block of a search, within the register cap.
-fn threads(order: &Binding, wanted: u32) -> u32 {
-    wanted.min(65536 / Search::registers(order.key_bytes).next_power_of_two())
+fn threads<K: Kernel>(order: &Binding, wanted: u32) -> u32 {
+    wanted.min(65536 / order.set.registers(K::NAMES[0]).next_power_of_two())
 }
 
 /// Answers a query whose needles are in any order. Scratch, if allowed, holds an index or a table where that pays.
@@ -23,14 +24,9 @@ pub fn search(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: b
     let (count, plain) = (1 << (8 * needle_bytes), Binding::plain());
     let (needles, table) =
         (plan.scratch(count * u64::from(needle_bytes)), plan.scratch(count * u64::from(query.position_bytes)));
-    plan.launch(&plain, false, ListNeedles { needles, needle_bytes }, plan.grid_over(count));
+    plan.launch_over(&plain, ListNeedles { needles, needle_bytes }, count);
     search_every(plan, order, Query { needles, count, positions: table, ..query }, 1, false);
-    plan.launch(
-        &plain,
-        false,
-        LookUp { query, table, needle_bytes },
-        plan.grid_over(query.count.div_ceil(LookUp::BATCH as u64)),
-    );
+    plan.launch_over(&plain, LookUp { query, table, needle_bytes }, query.count.div_ceil(LookUp::BATCH as u64));
 }
 
 /// The fewest needles for which answering every possible one pays.
@@ -45,8 +41,8 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needle_stride: u
     }
     // Few needles spread over the card in small blocks.
     let spread = query.count.div_ceil(tuning.multiprocessors.into()).next_multiple_of(32).max(128);
-    let threads = threads(order, spread.min(tuning.search_threads.into()) as u32);
-    let resident = tuning.resident_blocks(threads, tuning.search_top_bytes, Search::registers(order.key_bytes));
+    let threads = threads::<Search>(order, spread.min(tuning.search_threads.into()) as u32);
+    let resident = plan.resident::<Search>(order, false, Grid::new(0, threads, tuning.search_top_bytes));
     let blocks = query.count.div_ceil(threads.into()).min(resident.into());
     // Each sample costs a block one load, and saves each of its needles a few.
     let top_shift = halvings(query.len, (u64::from(tuning.search_top_bytes) / key_bytes).min(2 * query.count / blocks));
@@ -74,7 +70,7 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needle_stride: u
             search_every(plan, order, probes, (query.count / probes.count).min(u32::MAX.into()) as u32, false);
         }
         let build = BuildIndex { haystack: query.haystack, len: query.len, index };
-        plan.launch(order, false, build, plan.grid_over(query.len >> leaf_log));
+        plan.launch_over(order, build, query.len >> leaf_log);
     }
     let grid = Grid { blocks: blocks as u32, threads, shared_bytes: ((query.len >> top_shift) * key_bytes) as u32 };
     plan.launch(
@@ -85,7 +81,7 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needle_stride: u
             index,
             top_shift,
             needle_stride,
-            cached_len: (u64::from(tuning.cached_mib) << 20) / stored_bytes,
+            cached_len: u64::from(tuning.cache_bytes) * u64::from(tuning.cached_percent) / 100 / stored_bytes,
         },
         grid,
     );
@@ -97,7 +93,7 @@ pub fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scr
     if query.count == 0 {
         return;
     }
-    let threads = threads(order, tuning.sorted_threads);
+    let threads = threads::<SearchSorted>(order, tuning.sorted_threads);
     let most_keys = u64::from(tuning.bracket_bytes) / key_bytes;
     let (run_len, capacity) = if query.len * key_bytes / query.count > tuning.sparse_from_bytes.into() {
         (threads.into(), most_keys.min((threads / tuning.sparse_needles_per_sample).into()))
@@ -136,6 +132,6 @@ pub fn first(plan: &mut Plan, test: &Binding, items: Address, len: u64, position
     let search = FindFirst { items, len, found: plan.filled(1, 0) };
     let rounds = len.div_ceil((256 * FindFirst::batch(test.stored_bytes)).into());
     // One wave, so that the blocks sweep the array from the front together.
-    plan.launch(test, false, search, plan.grid_in_waves(1, rounds, 256, 0, 64));
-    plan.launch(&Binding::plain(), false, WriteFirst { search, position, position_bytes }, plan.grid_over(1));
+    plan.launch_in_waves(1, test, false, search, Grid::new(rounds, 256, 0));
+    plan.launch_over(&Binding::plain(), WriteFirst { search, position, position_bytes }, 1);
 }

@@ -1,6 +1,8 @@
 //! Plans the merge sort of a whole array or of listed tiles, and the merge of two arrays.
 
 use warpsort_kernels::block::{Arrays, Route};
+use warpsort_kernels::entry::Kernel;
+use warpsort_kernels::group::tile_bytes;
 use warpsort_kernels::merge_sort::{
     MergeTiles, Pass, RankRuns, SortTiles, SplitRuns, TileInfo, TileList, Tiles, tuning,
 };
@@ -30,11 +32,8 @@ impl Blocks {
     fn new(tuning: &Tuning, data: &SortData, threads: u32, items: u32, levels: u32) -> Self {
         let (item_bytes, shape) = (data.item_bytes(), tuning::shape(data.item_bytes() as usize));
         let items = shape.round_up(items);
-        let warps = tuning.warps_that_fit(
-            threads.min(shape.most_threads()),
-            32 * items * item_bytes,
-            MergeTiles::TABLE_BYTES + item_bytes,
-        );
+        let bytes = |threads| MergeTiles::shared_bytes(threads, items, item_bytes);
+        let warps = tuning.threads_that_fit(threads.min(shape.most_threads()), bytes) / 32;
         // A wide fan-in leaves threads idle, so small blocks get a narrower one.
         let levels = levels.min((4 * warps).ilog2());
         let tile_len = (32 * warps - MergeTiles::spare_threads(levels)) * items;
@@ -94,20 +93,24 @@ impl Blocks {
         }
     }
 
-    fn grid(&self, plan: &Plan, tiles: &Tiles, fan_log: u32, table_bytes: u32) -> Grid {
-        let items = self.shape.round_up(self.tile_len.div_ceil(self.threads - MergeTiles::spare_threads(fan_log)));
-        let shared_bytes = table_bytes + (self.threads * items + 1) * self.item_bytes;
+    /// Launches a block for each tile. Listed tiles may be far fewer than their table holds, so that grid loops.
+    fn launch(&self, plan: &mut Plan, data: &SortData, kernel: impl Kernel, tiles: &Tiles, shared_bytes: u32) {
+        let grid = Grid { blocks: tiles.most, threads: self.threads, shared_bytes };
         match tiles.table.is_null() {
-            true => Grid { blocks: tiles.most, threads: self.threads, shared_bytes },
-            false => {
-                plan.grid_in_waves(self.waves, tiles.most.into(), self.threads, shared_bytes, self.shape.registers)
-            }
+            true => plan.launch(&data.order, data.tagged(), kernel, grid),
+            false => plan.launch_in_waves(self.waves, &data.order, data.tagged(), kernel, grid),
         }
+    }
+
+    /// The most items for each thread, where runs merge two to the power `fan_log` at a time.
+    fn items(&self, fan_log: u32) -> u32 {
+        self.shape.round_up(self.tile_len.div_ceil(self.threads - MergeTiles::spare_threads(fan_log)))
     }
 
     /// Sorts the tiles, and merges them in `passes` passes.
     pub fn sort(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles, passes: u32) {
-        plan.launch(&data.order, data.tagged(), SortTiles { route, tiles }, self.grid(plan, &tiles, 1, 0));
+        let shared_bytes = tile_bytes(self.threads, self.items(1), self.item_bytes);
+        self.launch(plan, data, SortTiles { route, tiles }, &tiles, shared_bytes);
         let splits = self.splits(plan, &tiles, passes);
         for stage in 1..=passes {
             let levels = tiles.first.levels_after(stage) - tiles.first.levels_after(stage - 1);
@@ -127,19 +130,11 @@ impl Blocks {
     fn merge(&self, plan: &mut Plan, data: &SortData, pass: Pass) {
         if !self.own_splits {
             let blocks = (u64::from(pass.tiles.most) << pass.fan_log).div_ceil(128);
-            plan.launch(
-                &data.order,
-                false,
-                SplitRuns(pass),
-                plan.grid_in_waves(self.waves.min(plan.tuning.waves), blocks, 128, 0, 64),
-            );
+            let waves = self.waves.min(plan.tuning.waves);
+            plan.launch_in_waves(waves, &data.order, false, SplitRuns(pass), Grid::new(blocks, 128, 0));
         }
-        plan.launch(
-            &data.order,
-            data.tagged(),
-            MergeTiles(pass),
-            self.grid(plan, &pass.tiles, pass.fan_log, MergeTiles::TABLE_BYTES),
-        );
+        let shared_bytes = MergeTiles::shared_bytes(self.threads, self.items(pass.fan_log), self.item_bytes);
+        self.launch(plan, data, MergeTiles(pass), &pass.tiles, shared_bytes);
     }
 
     fn tiles_of(&self, len: u64) -> Tiles {

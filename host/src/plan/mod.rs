@@ -5,14 +5,17 @@ pub mod find;
 pub mod merge_sort;
 mod partition;
 mod payload;
+mod program;
 pub mod radix;
 mod rows;
 pub mod segmented;
+mod select;
 mod tensor;
 mod tuning;
 
 pub use axis::AxisJob;
 pub use payload::SortData;
+pub use program::{Grid, Launch, Program, Region, Step};
 pub use rows::Task;
 pub use tensor::Layout;
 pub use tuning::{Limits, Tuning};
@@ -25,43 +28,14 @@ use crate::kernels::{Binding, Parameter};
 /// Every piece of scratch starts at a multiple of this.
 pub const SCRATCH_ALIGN: u64 = 256;
 
-/// The shape of a launch.
-#[derive(Clone, Copy, Debug)]
-pub struct Grid {
-    pub blocks: u32,
-    pub threads: u32,
-    pub shared_bytes: u32,
-}
+/// Threads in a block of a small kernel that gives each thread one index at a time.
+const SMALL_THREADS: u32 = 256;
 
-pub struct Launch {
-    pub order: Binding,
-    pub kernel: &'static str,
-    /// Whether to run the kernel's form that carries tags.
-    pub tagged: bool,
-    pub arguments: Parameter,
-    pub grid: Grid,
-}
-
-impl Launch {
-    /// The entry's name within its set.
-    pub fn entry(&self) -> String {
-        format!("{}{}", self.kernel, if self.tagged { "_pairs" } else { "" })
-    }
-}
-
-pub enum Step {
-    Launch(Launch),
-    Fill { to: u64, bytes: u64, byte: u8 },
-    Copy { from: u64, to: u64, bytes: u64 },
-}
-
-/// The steps of one call, in stream order, and the memory that they use.
+/// A program in the making, and its scratch.
 pub struct Plan<'a> {
     pub tuning: &'a Tuning,
     pub fault: FaultSlot,
-    steps: Vec<Step>,
-    /// The address, size and writability of each array, for the emulator's checks.
-    regions: Vec<(u64, u64, bool)>,
+    program: Program,
     scratch: u64,
     scratch_in_use: u64,
     scratch_bytes: u64,
@@ -70,17 +44,13 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// An empty plan whose scratch starts at `scratch`. Its steps must not depend on that address in any other way.
     pub fn new(tuning: &'a Tuning, fault: FaultSlot, scratch: u64) -> Self {
-        let regions = vec![(fault.report.get(), size_of::<Report>() as u64, true)];
-        Self { tuning, fault, steps: Vec::new(), regions, scratch, scratch_in_use: 0, scratch_bytes: 0 }
+        let slot = Region { address: fault.report.get(), bytes: size_of::<Report>() as u64, writable: true };
+        let program = Program { steps: Vec::new(), regions: vec![slot] };
+        Self { tuning, fault, program, scratch, scratch_in_use: 0, scratch_bytes: 0 }
     }
 
-    pub fn steps(&self) -> &[Step] {
-        &self.steps
-    }
-
-    #[cfg(feature = "emulator")]
-    pub fn regions(&self) -> &[(u64, u64, bool)] {
-        &self.regions
+    pub fn into_program(self) -> Program {
+        self.program
     }
 
     /// The most scratch in use at any step.
@@ -88,15 +58,10 @@ impl<'a> Plan<'a> {
         self.scratch_bytes
     }
 
-    /// Lets kernels access one of the caller's arrays.
-    pub fn admit(&mut self, address: u64, bytes: u64, writable: bool) {
-        self.regions.push((address, bytes, writable));
-    }
-
     /// Scratch for `len` items, with any contents.
     fn scratch<T>(&mut self, len: u64) -> Global<T> {
         let (address, bytes) = (self.scratch + self.scratch_in_use, len * size_of::<T>() as u64);
-        self.admit(address, bytes, true);
+        self.program.regions.push(Region { address, bytes, writable: true });
         self.scratch_in_use += bytes.next_multiple_of(SCRATCH_ALIGN);
         self.scratch_bytes = self.scratch_bytes.max(self.scratch_in_use);
         Global::new(address)
@@ -105,7 +70,7 @@ impl<'a> Plan<'a> {
     /// Scratch for `len` items, each byte of which is `byte`.
     fn filled<T>(&mut self, len: u64, byte: u8) -> Global<T> {
         let array = self.scratch::<T>(len);
-        self.steps.push(Step::Fill { to: array.get(), bytes: len * size_of::<T>() as u64, byte });
+        self.program.steps.push(Step::Fill { to: array.get(), bytes: len * size_of::<T>() as u64, byte });
         array
     }
 
@@ -125,37 +90,38 @@ impl<'a> Plan<'a> {
 
     fn copy(&mut self, from: Address, to: Address, bytes: u64) {
         if bytes > 0 && from.get() != to.get() {
-            self.steps.push(Step::Copy { from: from.get(), to: to.get(), bytes });
+            self.program.steps.push(Step::Copy { from: from.get(), to: to.get(), bytes });
         }
     }
 
     fn launch<K: Kernel>(&mut self, order: &Binding, tagged: bool, kernel: K, grid: Grid) {
-        debug_assert!(grid.shared_bytes <= self.tuning.shared_bytes, "{} asks for {grid:?}", K::NAME);
+        let entry = K::NAMES[usize::from(tagged)];
+        debug_assert!(grid.shared_bytes <= self.tuning.shared_bytes, "{entry} asks for {grid:?}");
         if grid.blocks > 0 {
-            self.steps.push(Step::Launch(Launch {
-                order: order.clone(),
-                kernel: K::NAME,
-                tagged,
-                arguments: Parameter::new(kernel),
-                grid,
-            }));
+            let launch = Launch { order: order.clone(), entry, arguments: Parameter::new(kernel), grid };
+            self.program.steps.push(Step::Launch(launch));
         }
     }
 
-    /// A grid for a kernel that loops over `tasks`, a block's worth each: no larger than `waves` times what the card
-    /// holds.
-    fn grid_in_waves(&self, waves: u32, tasks: u64, threads: u32, shared_bytes: u32, registers: u32) -> Grid {
-        let most = self.tuning.resident_blocks(threads, shared_bytes, registers) * waves;
-        Grid { blocks: tasks.min(most.into()) as u32, threads, shared_bytes }
+    /// How many blocks of this shape the card holds at once.
+    fn resident<K: Kernel>(&self, order: &Binding, tagged: bool, grid: Grid) -> u32 {
+        let registers = order.set.registers(K::NAMES[usize::from(tagged)]);
+        self.tuning.resident_blocks(grid.threads, grid.shared_bytes, registers)
     }
 
-    /// [`Self::grid_in_waves`], with the usual number of waves.
-    fn looping_grid(&self, tasks: u64, threads: u32, shared_bytes: u32, registers: u32) -> Grid {
-        self.grid_in_waves(self.tuning.waves, tasks, threads, shared_bytes, registers)
+    /// Launches a kernel that loops over the grid's blocks, with no more than `waves` times what the card holds.
+    fn launch_in_waves<K: Kernel>(&mut self, waves: u32, order: &Binding, tagged: bool, kernel: K, grid: Grid) {
+        let blocks = grid.blocks.min(waves * self.resident::<K>(order, tagged, grid));
+        self.launch(order, tagged, kernel, Grid { blocks, ..grid });
     }
 
-    /// A grid for a small kernel that loops over `len` indices, one a thread.
-    fn grid_over(&self, len: u64) -> Grid {
-        self.looping_grid(len.div_ceil(256), 256, 0, 32)
+    /// [`Self::launch_in_waves`], with the usual number of waves.
+    fn launch_looping<K: Kernel>(&mut self, order: &Binding, tagged: bool, kernel: K, grid: Grid) {
+        self.launch_in_waves(self.tuning.waves, order, tagged, kernel, grid);
+    }
+
+    /// Launches a small kernel that loops over `len` indices, one a thread.
+    fn launch_over<K: Kernel>(&mut self, order: &Binding, kernel: K, len: u64) {
+        self.launch_looping(order, false, kernel, Grid::new(len.div_ceil(SMALL_THREADS.into()), SMALL_THREADS, 0));
     }
 }

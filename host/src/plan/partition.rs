@@ -4,7 +4,7 @@ use warpsort_kernels::axis::{ChoosePivots, CountClasses, Level, Open, PlaceClass
 use warpsort_kernels::block::Arrays;
 use warpsort_kernels::simt::Global;
 
-use super::rows::launch_select;
+use super::select::launch_select;
 use super::{Grid, Plan, SortData};
 
 /// Positions in a row fit a word, with room for spare slots.
@@ -21,7 +21,7 @@ const MOST_STRETCHES: u32 = 512;
 pub fn plan(plan: &mut Plan, data: &SortData, len: u32, rank: u32) {
     let (rows, items) = (data.len / u64::from(len), tuning::select_shape(data.order.key_bytes).most());
     let most_threads =
-        32 * plan.tuning.warps_that_fit(plan.tuning.most_row_threads, 2 * 32 * items, Select::shared_bytes(0));
+        plan.tuning.threads_that_fit(plan.tuning.most_row_threads, |threads| Select::shared_bytes(threads * items));
     if len <= most_threads * items {
         let (from, to, index_bytes, whole) = (data.input, data.output, data.index_bytes, len.into());
         let select =

@@ -3,7 +3,7 @@
 use warpsort_kernels::block::{Arrays, Payload, Route};
 use warpsort_kernels::gather::Gather;
 
-use super::Plan;
+use super::{Grid, Plan};
 use crate::kernels::Binding;
 
 /// The arrays of a sort. In place, the output is the input. An argsort has no input values, and may have no output
@@ -94,8 +94,8 @@ impl SortData {
         plan.copy(self.input.values, from, bytes);
         let (unit, units) = (self.unit(), self.value_bytes as u32 / self.unit());
         let values_per_block = 1024u32.div_ceil(units);
-        let grid = plan.looping_grid(self.len.div_ceil(values_per_block.into()), 256, 0, 32);
+        let grid = Grid::new(self.len.div_ceil(values_per_block.into()), 256, 0);
         let gather = Gather { from, to: self.output.values, indices, len: self.len, unit, units, values_per_block };
-        plan.launch(&Binding::plain(), false, gather, grid);
+        plan.launch_looping(&Binding::plain(), false, gather, grid);
     }
 }

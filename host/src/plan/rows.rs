@@ -2,7 +2,9 @@
 
 use warpsort_kernels::axis::{Rows, Select, SortNarrowRows, SortRows, tuning};
 use warpsort_kernels::block::Arrays;
+use warpsort_kernels::group::tile_bytes;
 
+use super::select::launch_select;
 use super::{Grid, Plan, SortData, Tuning, partition, radix};
 
 /// Selection is worth its own launch on rows at least this many times as long as what it keeps.
@@ -44,7 +46,8 @@ fn item_bytes(data: &SortData) -> u32 {
 /// The longest row that a group sorts.
 fn longest_for_groups(tuning: &Tuning, data: &SortData) -> u64 {
     let (items, item_bytes) = (tuning::row_shape(item_bytes(data) as usize).most(), item_bytes(data));
-    u64::from(32 * items) << tuning.warps_that_fit(tuning.most_row_threads, 32 * items * item_bytes, item_bytes).ilog2()
+    let threads = tuning.threads_that_fit(tuning.most_row_threads, |threads| tile_bytes(threads, items, item_bytes));
+    u64::from(items) << threads.ilog2()
 }
 
 impl Method {
@@ -89,7 +92,7 @@ fn sort_by_groups(plan: &mut Plan, data: &SortData, from: Arrays, count: u64, le
     let grid = Grid {
         blocks: count.div_ceil((threads / width).into()) as u32,
         threads,
-        shared_bytes: (threads * items + 1) * item_bytes,
+        shared_bytes: tile_bytes(threads, items, item_bytes),
     };
     let rows =
         Rows { from, to: data.output, index_bytes: data.index_bytes, len, keep, width_log: width.ilog2(), count };
@@ -122,10 +125,4 @@ fn select_least(plan: &mut Plan, data: &SortData, mut len: u64, k: u64) {
         (from, len) = (to, len_out);
     }
     sort_by_groups(plan, data, from, rows, len, k);
-}
-
-pub(super) fn launch_select(plan: &mut Plan, data: &SortData, select: Select, rows: u64) {
-    let threads = select.piece_len.div_ceil(tuning::select_shape(data.order.key_bytes).most()).next_multiple_of(32);
-    let grid = Grid { blocks: rows as u32 * select.pieces, threads, shared_bytes: Select::shared_bytes(select.keep) };
-    plan.launch(&data.order, false, select, grid);
 }

@@ -5,11 +5,12 @@ use warpsort_kernels::segmented::{
     Binning, BlockTier, Bounds, CountSegments, FindOverlap, Header, ListRanges, ListSegments, ReportOverlap, Tier,
     TinyTier, WarpTier, Worklist, tuning,
 };
+use warpsort_kernels::simt::thread::NAMED_BARRIERS;
 
 use super::merge_sort::{self, Blocks};
-use super::{Plan, SortData};
+use super::{Grid, Plan, SortData};
 use crate::kernels::Binding;
-use crate::{Ascending, Order};
+use crate::key::KeyType;
 
 /// The widest group that fits a warp has two to this power threads.
 const WARP_LOG: u32 = 5;
@@ -27,10 +28,8 @@ impl<'a> Tiers<'a> {
         let (tuning, item_bytes) = (plan.tuning, data.item_bytes());
         let shape = tuning::tier_shape(item_bytes as usize);
         let block_logs = [tuning.small_tier_threads, tuning.large_tier_threads].map(|threads| {
-            WARP_LOG
-                + tuning
-                    .warps_that_fit(threads.min(shape.most_threads()), (32 * shape.most() + 1) * item_bytes, 0)
-                    .ilog2()
+            let bytes = |threads| BlockTier::shared_bytes(threads, item_bytes);
+            tuning.threads_that_fit(threads.min(shape.most_threads()), bytes).ilog2()
         });
         let tiny_len = tuning::tiny_shape(item_bytes as usize).most();
         Self {
@@ -44,15 +43,14 @@ impl<'a> Tiers<'a> {
     fn launch(&self, plan: &mut Plan, route: Route, work: Worklist) {
         let (data, binning, count) = (self.data, self.binning, work.bounds.count);
         let (item_bytes, enabled) = (data.item_bytes(), plan.tuning.tiers);
-        let warp_grid = |plan: &Plan, warps: u64, bytes_per_warp: u32, registers: u32| {
-            let block = plan.tuning.warps_that_fit(plan.tuning.warp_tier_threads, bytes_per_warp, 0);
-            plan.looping_grid(warps.div_ceil(block.into()), 32 * block, block * bytes_per_warp, registers)
+        let warp_grid = |plan: &Plan, warps: u64, bytes: fn(u32, u32) -> u32| {
+            let threads =
+                plan.tuning.threads_that_fit(plan.tuning.warp_tier_threads, |threads| bytes(threads, item_bytes));
+            Grid::new(warps.div_ceil((threads / 32).into()), threads, bytes(threads, item_bytes))
         };
 
         let (shortest_listed, longest_listed) =
             (u64::from(binning.tiny_len) + 1, data.len.min(binning.group_len.into()));
-        let (registers, bytes_per_warp) =
-            (tuning::tier_shape(item_bytes as usize).registers, (32 * binning.items + 1) * item_bytes);
         let [small_log, large_log] = self.block_logs;
         for (bit, narrowest, widest) in [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 0, WARP_LOG)]
         {
@@ -69,24 +67,18 @@ impl<'a> Tiers<'a> {
             let threads = (count << most_width_log).min(2 * data.len / u64::from(binning.items) + 2 * count);
             let tasks = (threads >> widest) + u64::from(1 + most_width_log - least_width_log);
             if widest == WARP_LOG {
-                let grid = warp_grid(
-                    plan,
-                    tasks,
-                    WarpTier::TABLE_BYTES + bytes_per_warp,
-                    tuning::warp_tier_registers(item_bytes as usize),
-                );
-                plan.launch(&data.order, data.tagged(), WarpTier(tier), grid);
+                let grid = warp_grid(plan, tasks, WarpTier::shared_bytes);
+                plan.launch_looping(&data.order, data.tagged(), WarpTier(tier), grid);
             } else {
-                let grid = plan.looping_grid(tasks, 1 << widest, bytes_per_warp << (widest - WARP_LOG), registers);
-                plan.launch(&data.order, data.tagged(), BlockTier(tier), grid);
+                debug_assert!(1 << (widest - least_width_log) <= NAMED_BARRIERS, "each group needs a barrier");
+                let grid = Grid::new(tasks, 1 << widest, BlockTier::shared_bytes(1 << widest, item_bytes));
+                plan.launch_looping(&data.order, data.tagged(), BlockTier(tier), grid);
             }
         }
 
         if data.len > 0 && enabled & 1 == 1 {
-            let bytes_per_warp = TinyTier::MASK_BYTES + TinyTier::slots(binning.tiny_len) * item_bytes;
-            let grid =
-                warp_grid(plan, count.div_ceil(32), bytes_per_warp, tuning::tiny_shape(item_bytes as usize).registers);
-            plan.launch(&data.order, data.tagged(), TinyTier { route, work }, grid);
+            let grid = warp_grid(plan, count.div_ceil(32), TinyTier::shared_bytes);
+            plan.launch_looping(&data.order, data.tagged(), TinyTier { route, work }, grid);
         }
     }
 }
@@ -115,9 +107,9 @@ fn sort_segments(plan: &mut Plan, data: &SortData, bounds: Bounds) {
     let counted = CountSegments { work, binning: tiers.binning };
     let list = ListSegments { counted, fault: plan.fault, tiles };
     let rounds = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
-    let grid = plan.grid_in_waves(1, rounds, 256, CountSegments::SHARED_BYTES, 64);
-    plan.launch(&Binding::plain(), false, counted, grid);
-    plan.launch(&Binding::plain(), false, list, grid);
+    let grid = Grid::new(rounds, 256, CountSegments::SHARED_BYTES);
+    plan.launch_in_waves(1, &Binding::plain(), false, counted, grid);
+    plan.launch_in_waves(1, &Binding::plain(), false, list, grid);
 
     let passes = if most_long == 0 { 0 } else { blocks.most_passes(data.len) };
     let route = data.route(plan, passes);
@@ -135,11 +127,12 @@ pub fn check(plan: &mut Plan, bounds: Bounds) {
     let (len, plain) = (bounds.count, Binding::plain());
     let ranges =
         ListRanges { bounds, starts: plan.scratch(len), by_start: plan.scratch(len), findings: plan.filled(2, 0) };
-    plan.launch(&plain, false, ranges, plan.grid_over(len));
+    plan.launch_over(&plain, ranges, len);
     let input = Arrays { keys: ranges.starts.cast(), ..Arrays::default() };
     let output = Arrays { values: ranges.by_start.cast(), ..Arrays::default() };
-    let order = Order::<u64>::bind(&Ascending);
+    let key_type = KeyType::of::<u64>();
+    let order = Binding::built_in(key_type, key_type.ordering(false, Default::default()), None);
     merge_sort::sort(plan, &SortData { order, len, input, output, in_place: false, value_bytes: 0, index_bytes: 8 });
-    plan.launch(&plain, false, FindOverlap(ranges), plan.grid_over(len - 1));
-    plan.launch(&plain, false, ReportOverlap(ranges, plan.fault), plan.grid_over(1));
+    plan.launch_over(&plain, FindOverlap(ranges), len - 1);
+    plan.launch_over(&plain, ReportOverlap(ranges, plan.fault), 1);
 }

@@ -8,6 +8,8 @@ pub struct Limits {
     pub threads_per_multiprocessor: u32,
     /// For one block, which is about what a multiprocessor has.
     pub shared_bytes: u32,
+    /// The size of the L2 cache.
+    pub cache_bytes: u32,
 }
 
 macro_rules! table {
@@ -18,14 +20,15 @@ macro_rules! table {
             pub multiprocessors: u32,
             threads_per_multiprocessor: u32,
             pub shared_bytes: u32,
+            pub cache_bytes: u32,
             $($(#[doc = $doc])* pub $name: u32,)*
         }
 
         impl Tuning {
             pub fn new(limits: Limits) -> Self {
-                let Limits { multiprocessors, threads_per_multiprocessor, shared_bytes } = limits;
+                let Limits { multiprocessors, threads_per_multiprocessor, shared_bytes, cache_bytes } = limits;
                 let column = usize::from(shared_bytes >= 99 << 10) + usize::from(shared_bytes >= 227 << 10);
-                Self { multiprocessors, threads_per_multiprocessor, shared_bytes, $($name: $values[column],)* }
+                Self { multiprocessors, threads_per_multiprocessor, shared_bytes, cache_bytes, $($name: $values[column],)* }
             }
 
             /// Applies `name=value,..`. A lower `shared_bytes` also selects its column, so it goes first.
@@ -34,10 +37,11 @@ macro_rules! table {
                 let mut tuning = self.clone();
                 for setting in overrides.split(',').filter(|setting| !setting.is_empty()) {
                     let parsed = setting.split_once('=').and_then(|(name, value)| Some((name, value.parse::<u32>().ok()?)));
-                    let Self { multiprocessors, threads_per_multiprocessor, shared_bytes, .. } = tuning;
+                    let Self { multiprocessors, threads_per_multiprocessor, shared_bytes, cache_bytes, .. } = tuning;
                     match parsed {
                         Some(("shared_bytes", cap)) => {
-                            tuning = Self::new(Limits { multiprocessors, threads_per_multiprocessor, shared_bytes: shared_bytes.min(cap) });
+                            let shared_bytes = shared_bytes.min(cap);
+                            tuning = Self::new(Limits { multiprocessors, threads_per_multiprocessor, shared_bytes, cache_bytes });
                         }
                         Some(("multiprocessors", count)) => tuning.multiprocessors = count,
                         $(Some((stringify!($name), value)) => tuning.$name = value,)*
@@ -131,8 +135,8 @@ table! {
     search_top_bytes: [16 << 10, 16 << 10, 16 << 10],
     /// The smallest haystack that gets an index.
     index_from_bytes: [2 << 20, 2 << 20, 2 << 20],
-    /// The cache drops a level of the index first if it is larger than this many MiB, about twice the cache.
-    cached_mib: [12, 12, 100],
+    /// The cache drops a level of the index first if it is larger than this percentage of the cache.
+    cached_percent: [200, 200, 200],
     /// The index has at most one sample for this many needles.
     needles_per_sample: [1, 1, 1],
     /// From this many needles, a few are searched first, to see whether an index would pay.
@@ -162,8 +166,11 @@ impl Tuning {
         by_shared.min(by_threads).clamp(1, 32) * self.multiprocessors
     }
 
-    /// The most warps, up to `threads` threads, whose shared memory fits a block beside `fixed_bytes`.
-    pub fn warps_that_fit(&self, threads: u32, bytes_per_warp: u32, fixed_bytes: u32) -> u32 {
-        (threads / 32).min((self.shared_bytes - fixed_bytes) / bytes_per_warp)
+    /// The most threads, in whole warps and up to `most`, for which a block has the shared memory that `bytes` asks for.
+    /// Each warp must add the same amount.
+    pub fn threads_that_fit(&self, most: u32, bytes: impl Fn(u32) -> u32) -> u32 {
+        let per_warp = bytes(64) - bytes(32);
+        let fixed = bytes(32) - per_warp;
+        32 * (most / 32).min((self.shared_bytes - fixed) / per_warp)
     }
 }

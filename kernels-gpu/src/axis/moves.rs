@@ -1,7 +1,7 @@
 //! Copies rows between a tensor with any strides and a packed array. A tile passes through shared memory, so that each
 //! side is accessed in its own best direction.
 
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::order::Bits;
 use crate::simt::thread::{block_idx, sync_threads, thread_idx};
 use crate::simt::{Address, Shared};
@@ -122,10 +122,6 @@ impl MoveRows {
             }
         }
     }
-}
-
-impl Kernel for MoveRows {
-    const NAME: &str = "move_rows";
 }
 
 impl Run<(), ()> for MoveRows {

@@ -10,7 +10,7 @@ use super::piece::{self, Outlet, Piece};
 use super::pivot::{Pivot, find_pivot};
 use super::tuning::SelectShape;
 use crate::block::{Arrays, block_reduce, sample_place};
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::{Address, Global, Shared, opaque, pin};
@@ -139,11 +139,7 @@ impl Open {
 }
 
 macro_rules! kernels {
-    ($($kernel:ident = $name:literal, $step:ident;)*) => {$(
-        impl Kernel for $kernel {
-            const NAME: &str = $name;
-        }
-
+    ($($kernel:ident = $step:ident;)*) => {$(
         impl<O: RadixOrder> Run<O, ()> for $kernel {
             const REGISTERS: u32 = SelectShape::<O::Code>::SHAPE.registers;
 
@@ -157,10 +153,10 @@ macro_rules! kernels {
 }
 
 kernels! {
-    ChoosePivots = "choose_pivots", choose_pivots;
-    CountClasses = "count_classes", count_classes;
-    PlaceClasses = "place_classes", place_classes;
-    SettleRows = "settle_rows", settle_rows;
+    ChoosePivots = choose_pivots;
+    CountClasses = count_classes;
+    PlaceClasses = place_classes;
+    SettleRows = settle_rows;
 }
 
 /// The whole block branches alike in each of these.

@@ -2,7 +2,7 @@
 
 use super::tuning::RowShape;
 use crate::block::{Arrays, Source, load_tile};
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::group::{Group, group_merge_sort};
 use crate::order::{Bits, Integer, KeyOrder, Narrow, RadixOrder};
 use crate::simt::thread::{block_dim, block_idx, thread_idx};
@@ -143,10 +143,6 @@ impl<'a, S: Shaped> Share<'a, S> {
     }
 }
 
-impl Kernel for SortRows {
-    const NAME: &str = "sort_rows";
-}
-
 impl<O: KeyOrder, T: Tag> Run<O, T> for SortRows {
     const REGISTERS: u32 = RowShape::<Slot<O::Key, T>>::SHAPE.registers;
 
@@ -165,10 +161,6 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for SortRows {
             });
         }
     }
-}
-
-impl Kernel for SortNarrowRows {
-    const NAME: &str = "sort_narrow_rows";
 }
 
 impl<B: Bits> Run<Narrow<B>, ()> for SortNarrowRows {

@@ -3,7 +3,7 @@
 use super::piece::{self, Outlet, Piece};
 use super::tuning::SelectShape;
 use crate::block::Arrays;
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::order::RadixOrder;
 use crate::simt::thread::{block_dim, block_idx};
 use crate::thread::{Count, Shaped};
@@ -38,10 +38,6 @@ impl Select {
     pub const fn shared_bytes(keep: u32) -> u32 {
         piece::shared_bytes(keep)
     }
-}
-
-impl Kernel for Select {
-    const NAME: &str = "select";
 }
 
 impl<O: RadixOrder> Run<O, ()> for Select {

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::order::{Custom, KeyOrder, Predicate};
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, thread_idx};
 use crate::simt::warp::{WARP, lane_id};
@@ -76,10 +76,6 @@ impl<K> Shaped for Sweep<K> {
     const SHAPE: Shape = Shape::new(&[FindFirst::batch(size_of::<K>())], if size_of::<K>() <= 16 { 64 } else { 255 });
 }
 
-impl Kernel for FindFirst {
-    const NAME: &str = "find_first";
-}
-
 impl<M: Matcher> Run<M, ()> for FindFirst {
     const REGISTERS: u32 = Sweep::<M::Item>::SHAPE.registers;
 
@@ -123,10 +119,6 @@ pub struct WriteFirst {
     pub position: Address,
     /// Its size: 4 or 8.
     pub position_bytes: u32,
-}
-
-impl Kernel for WriteFirst {
-    const NAME: &str = "write_first";
 }
 
 impl Run<(), ()> for WriteFirst {

@@ -1,7 +1,7 @@
 //! Bounds of many needles of 8 or 16 bits: search once for every possible needle, and then look the answers up.
 
 use super::Query;
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::simt::{Address, thread};
 
 /// Writes every value of 1 or 2 bytes, in the order of its bits.
@@ -12,10 +12,6 @@ pub struct ListNeedles {
     pub needles: Address,
     /// Their size.
     pub needle_bytes: u32,
-}
-
-impl Kernel for ListNeedles {
-    const NAME: &str = "list_needles";
 }
 
 impl Run<(), ()> for ListNeedles {
@@ -45,10 +41,6 @@ pub struct LookUp {
 impl LookUp {
     /// Needles that a thread has in flight.
     pub const BATCH: usize = 4;
-}
-
-impl Kernel for LookUp {
-    const NAME: &str = "look_up";
 }
 
 impl Run<(), ()> for LookUp {

@@ -4,7 +4,7 @@
 
 use super::query::Sample;
 use super::{Query, registers};
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::group::warp_partition_point;
 use crate::order::KeyOrder;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
@@ -29,10 +29,6 @@ pub struct SearchSorted {
 impl SearchSorted {
     /// Shared memory for the two ends of the bracket.
     pub const BRACKET_BYTES: u32 = 16;
-}
-
-impl Kernel for SearchSorted {
-    const NAME: &str = "search_sorted";
 }
 
 impl<O: KeyOrder> Run<O, ()> for SearchSorted {

@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 use super::query::{Needle, Sample};
 use super::{Query, registers};
 use crate::block::Range;
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::order::KeyOrder;
 use crate::simt::thread::{self, sync_threads};
 use crate::simt::warp::{self, WARP, lane_id};
@@ -88,10 +88,6 @@ pub struct BuildIndex {
     pub index: Index,
 }
 
-impl Kernel for BuildIndex {
-    const NAME: &str = "build_index";
-}
-
 impl<O: KeyOrder> Run<O, ()> for BuildIndex {
     const REGISTERS: u32 = registers(size_of::<O::Key>());
 
@@ -133,12 +129,8 @@ pub struct Search {
     pub cached_len: u64,
 }
 
-impl Kernel for Search {
-    const NAME: &str = "search";
-}
-
 impl<O: KeyOrder> Run<O, ()> for Search {
-    const REGISTERS: u32 = Self::registers(size_of::<O::Key>());
+    const REGISTERS: u32 = if size_of::<O::Key>() <= 32 { 64 } else { 255 };
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
@@ -148,11 +140,6 @@ impl<O: KeyOrder> Run<O, ()> for Search {
 }
 
 impl Search {
-    /// The cap on a thread's registers.
-    pub const fn registers(key_bytes: usize) -> u32 {
-        if key_bytes <= 32 { 64 } else { 255 }
-    }
-
     #[inline(always)]
     unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
         let Self { query, index, top_shift, needle_stride, .. } = self;

@@ -4,4 +4,4 @@ mod search;
 mod sort;
 
 pub use search::warp_partition_point;
-pub use sort::{Group, group_merge_sort};
+pub use sort::{Group, group_merge_sort, tile_bytes};

@@ -31,7 +31,7 @@ impl Group {
         Self { rank: lane_id() & (width - 1), width, barrier: Barrier::Warp }
     }
 
-    /// This thread's group of `1 << width_log` threads: whole warps, in a block of at most 15 such groups.
+    /// This thread's group of `1 << width_log` threads: whole warps, in a block with a named barrier for each group.
     #[inline(always)]
     pub fn of_warps(width_log: u32) -> Self {
         let width = 1 << width_log;
@@ -95,6 +95,12 @@ impl Group {
             }
         }
     }
+}
+
+/// Shared memory for a tile in which each of `threads` threads has `items` slots. A merge may read one slot more.
+#[inline(always)]
+pub const fn tile_bytes(threads: u32, items: u32, item_bytes: u32) -> u32 {
+    (threads * items + 1) * item_bytes
 }
 
 /// Sorts `tile[..len]` stably, and ends with a barrier. `unusual` is from [`Group::finish_load`].

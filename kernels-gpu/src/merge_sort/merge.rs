@@ -4,16 +4,15 @@ use super::Pass;
 use super::tiles::Meeting;
 use super::tuning::MergeShape;
 use crate::block::{Source, Span, load_tile, store_tile};
-use crate::entry::{Kernel, Run};
-use crate::group::{Group, warp_partition_point};
+use crate::entry::Run;
+use crate::group::{Group, tile_bytes, warp_partition_point};
 use crate::order::{KeyOrder, Ordinary};
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Address, Global, Shared, opaque};
 use crate::thread::{Count, Registers, Runs, Shaped, Tag, Tile, merge_share};
 
-/// Writes each tile of a pass. A block has at least two warps, and shared memory for [`Self::TABLE_BYTES`], its
-/// threads' items and one more.
+/// Writes each tile of a pass. A block has at least two warps, and [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct MergeTiles(pub Pass);
@@ -50,17 +49,18 @@ const SLOT_BITS: u32 = 24;
 
 impl MergeTiles {
     /// Shared memory for the table of pieces.
-    pub const TABLE_BYTES: u32 = 800;
+    const TABLE_BYTES: u32 = 800;
+
+    /// Shared memory for a block whose threads have up to `items` items each.
+    pub const fn shared_bytes(threads: u32, items: u32, item_bytes: u32) -> u32 {
+        Self::TABLE_BYTES + tile_bytes(threads, items, item_bytes)
+    }
 
     /// Threads that a tile's length must leave free: each pair of pieces but the last can end inside a thread.
     #[inline(always)]
     pub const fn spare_threads(fan_log: u32) -> u32 {
         (1 << fan_log) / 2 - 1
     }
-}
-
-impl Kernel for MergeTiles {
-    const NAME: &str = "merge_tiles";
 }
 
 impl<O: KeyOrder, T: Tag> Run<O, T> for MergeTiles {

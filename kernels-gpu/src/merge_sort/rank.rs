@@ -4,7 +4,7 @@
 use super::TileInfo;
 use super::tiles::Run;
 use crate::block::Route;
-use crate::entry::{self, Kernel};
+use crate::entry;
 use crate::order::KeyOrder;
 use crate::simt::Shared;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
@@ -24,10 +24,6 @@ pub struct RankRuns {
 impl RankRuns {
     /// A thread's searches overlap, to hide the latency of each.
     pub const RUNS_PER_WARP: usize = 4;
-}
-
-impl Kernel for RankRuns {
-    const NAME: &str = "rank_runs";
 }
 
 impl<O: KeyOrder> entry::Run<O, ()> for RankRuns {

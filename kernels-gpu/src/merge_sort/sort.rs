@@ -3,13 +3,13 @@
 use super::Tiles;
 use super::tuning::MergeShape;
 use crate::block::{Route, Span};
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::group::{Group, group_merge_sort};
 use crate::order::KeyOrder;
 use crate::simt::thread::{block_idx, grid_dim, sync_threads_or};
 use crate::thread::{Count, Shaped, Tag, Tile};
 
-/// Sorts each tile on its own. A block needs shared memory for its threads' items and one more.
+/// Sorts each tile on its own. A block has [`tile_bytes`](crate::group::tile_bytes) of shared memory.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SortTiles {
@@ -17,10 +17,6 @@ pub struct SortTiles {
     pub route: Route,
     /// The tiles.
     pub tiles: Tiles,
-}
-
-impl Kernel for SortTiles {
-    const NAME: &str = "sort_tiles";
 }
 
 impl<O: KeyOrder, T: Tag> Run<O, T> for SortTiles {

@@ -7,7 +7,7 @@
 
 use super::Pass;
 use super::tiles::Run;
-use crate::entry::{self, Kernel};
+use crate::entry;
 use crate::order::KeyOrder;
 use crate::simt::warp::{self, lane_id};
 use crate::simt::{thread, zeroed};
@@ -16,10 +16,6 @@ use crate::simt::{thread, zeroed};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SplitRuns(pub Pass);
-
-impl Kernel for SplitRuns {
-    const NAME: &str = "split_runs";
-}
 
 impl<O: KeyOrder> entry::Run<O, ()> for SplitRuns {
     const REGISTERS: u32 = if size_of::<O::Key>() <= 16 { 64 } else { 255 };

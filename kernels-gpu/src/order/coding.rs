@@ -6,7 +6,7 @@ use super::Bits;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FloatOrder {
-    /// NaNs of either sign come last in both directions, and tie. So do `-0.0` and `0.0`. As in NumPy and Arrow.
+    /// NaNs of either sign come last in both directions, and tie. So do `-0.0` and `0.0`. As in NumPy.
     #[default]
     NanLast,
     /// NaNs are greater than every number: last when ascending, first when descending. Zeros tie. As in PyTorch.

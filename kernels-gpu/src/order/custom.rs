@@ -10,7 +10,8 @@ pub const MAX_KEY_BYTES: usize = 1024;
 
 /// Your own order on keys of type `K`. Name it in `instantiate!`, then pass it to `by`.
 ///
-/// The value is copied into every kernel launch, so it can carry run-time state, [`Table`]s included.
+/// The value is copied into every kernel launch, so it can carry run-time state, [`Table`]s included. It can't
+/// read through a reference, since that points to host memory.
 pub trait Comparator<K>: Copy {
     /// Whether `a` sorts strictly before `b`. Both are always keys of the input.
     ///
@@ -25,32 +26,37 @@ pub trait Predicate<K>: Copy {
 }
 
 /// A [`Comparator`] or [`Predicate`] reads it with [`get`](Self::get). `Gpu::table` makes one.
+// The host finds tables in a comparator's state by these two words.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Table<'a, T> {
     start: Global<T>,
-    len: u64,
+    /// The size in bytes, or the number of items if they have no size.
+    extent: u64,
     borrow: PhantomData<&'a [T]>,
 }
 
 impl<T: Copy> Table<'_, T> {
+    /// What an item adds to the extent.
+    const STRIDE: u64 = if size_of::<T>() == 0 { 1 } else { size_of::<T>() as u64 };
+
     /// # Safety
     /// The device holds `len` valid, aligned items at `address` for the lifetime of the result.
     #[doc(hidden)]
     pub unsafe fn from_raw(address: u64, len: usize) -> Self {
-        Self { start: Global::new(address), len: len as u64, borrow: PhantomData }
+        Self { start: Global::new(address), extent: len as u64 * Self::STRIDE, borrow: PhantomData }
     }
 
     /// The number of items.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.len as usize
+        (self.extent / Self::STRIDE) as usize
     }
 
     /// Whether there are no items.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.extent == 0
     }
 
     /// The item at `index`, or `None` past the end.

@@ -1,4 +1,4 @@
-//! Key encodings and comparators. Every comparison in every kernel goes through [`KeyOrder::is_less`].
+//! Key encodings and comparators. Kernels compare keys with [`KeyOrder::is_less`], or by the codes of a [`RadixOrder`].
 
 mod bits;
 mod coding;

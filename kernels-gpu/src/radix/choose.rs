@@ -3,7 +3,7 @@
 use super::digit::{Digits, Split, kind};
 use super::sample::{self, Sampler};
 use super::{Bucket, Round, Stretch};
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::Shared;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
@@ -24,10 +24,6 @@ impl ChooseDigits {
     pub const fn curve_bytes(threads: u32) -> u32 {
         2 * sample::CELLS_PER_THREAD * threads
     }
-}
-
-impl Kernel for ChooseDigits {
-    const NAME: &str = "choose_digits";
 }
 
 impl<O: RadixOrder> Run<O, ()> for ChooseDigits {

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use super::digit::Digits;
 use super::{FAN, Round};
 use crate::block::exclusive_sum;
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::order::RadixOrder;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id};
@@ -30,10 +30,6 @@ struct Batch<K>(PhantomData<K>);
 
 impl<K> Shaped for Batch<K> {
     const SHAPE: Shape = Shape::new(&[64 / size_of::<K>() as u32], 48);
-}
-
-impl Kernel for CountDigits {
-    const NAME: &str = "count_digits";
 }
 
 impl<O: RadixOrder> Run<O, ()> for CountDigits {
@@ -102,10 +98,6 @@ impl SumCounts {
     pub const BATCH: usize = 8;
     /// A sum for each warp, and the total.
     pub const SHARED_BYTES: u32 = 8 * (WARP + 1);
-}
-
-impl Kernel for SumCounts {
-    const NAME: &str = "sum_counts";
 }
 
 impl Run<(), ()> for SumCounts {

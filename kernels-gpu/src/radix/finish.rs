@@ -3,7 +3,7 @@
 use super::tuning::FinishShape;
 use super::{Bucket, Buckets, marks};
 use crate::block::{Range, Route};
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::merge_sort::TileList;
 use crate::order::RadixOrder;
 use crate::simt::thread::{block_dim, block_idx};
@@ -40,10 +40,6 @@ impl FinishBuckets {
             unsafe { self.tiles.append(range, bucket.low == bucket.high) };
         }
     }
-}
-
-impl Kernel for FinishBuckets {
-    const NAME: &str = "finish_buckets";
 }
 
 impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {

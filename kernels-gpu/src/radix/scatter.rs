@@ -5,7 +5,7 @@ use super::digit::Digits;
 use super::tuning::ScatterShape;
 use super::{FAN, Round, Stretch};
 use crate::block::{Hop, Place, Span, exclusive_sum, prefetch, store_any, store_items};
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::order::RadixOrder;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
@@ -71,10 +71,6 @@ impl Scatter {
         let len = stretch.len.saturating_sub(offset).min(self.round.section_len);
         (len > 0).then_some(Section { stretch, start: stretch.start + u64::from(offset), len })
     }
-}
-
-impl Kernel for Scatter {
-    const NAME: &str = "scatter";
 }
 
 impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {

@@ -1,7 +1,7 @@
 //! Sorts keys of 8 or 16 bits by counting, where ties are the same bits and nothing follows the keys.
 
 use crate::block::exclusive_sum;
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::group::warp_partition_point;
 use crate::order::{Bits, KeyOrder, Narrow, RadixOrder};
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
@@ -59,10 +59,6 @@ pub struct TallyKeys {
     pub tally: Tally,
     /// A slice has two to this power values.
     pub slice_log: u32,
-}
-
-impl Kernel for TallyKeys {
-    const NAME: &str = "tally_keys";
 }
 
 impl<B: Bits> Run<Narrow<B>, ()> for TallyKeys {
@@ -133,10 +129,6 @@ impl RepeatKeys {
     pub const THREADS: u32 = 256;
     /// The keys below each top byte, and room for their sum.
     pub const SHARED_BYTES: u32 = 8 * (Self::THREADS + WARP);
-}
-
-impl Kernel for RepeatKeys {
-    const NAME: &str = "repeat_keys";
 }
 
 impl<B: Bits> Run<Narrow<B>, ()> for RepeatKeys {

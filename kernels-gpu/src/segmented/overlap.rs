@@ -1,7 +1,7 @@
 //! Checks ranges for overlap: once they are sorted by start, some overlap only if two neighbours do.
 
 use super::Bounds;
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::fault::{self, FaultSlot};
 use crate::simt::{Global, thread};
 
@@ -33,10 +33,6 @@ pub struct FindOverlap(pub ListRanges);
 #[repr(C)]
 pub struct ReportOverlap(pub ListRanges, pub FaultSlot);
 
-impl Kernel for ListRanges {
-    const NAME: &str = "list_ranges";
-}
-
 impl Run<(), ()> for ListRanges {
     const REGISTERS: u32 = 32;
 
@@ -53,10 +49,6 @@ impl Run<(), ()> for ListRanges {
     }
 }
 
-impl Kernel for FindOverlap {
-    const NAME: &str = "find_overlap";
-}
-
 impl Run<(), ()> for FindOverlap {
     const REGISTERS: u32 = 32;
 
@@ -71,10 +63,6 @@ impl Run<(), ()> for FindOverlap {
             }
         });
     }
-}
-
-impl Kernel for ReportOverlap {
-    const NAME: &str = "report_overlap";
 }
 
 impl Run<(), ()> for ReportOverlap {

@@ -3,7 +3,7 @@
 use super::bins::{BINS, LISTED_BINS, LONG, TINY};
 use super::{Binning, Header, Worklist};
 use crate::block::Range;
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::fault::{self, FaultSlot};
 use crate::merge_sort::TileList;
 use crate::simt::Shared;
@@ -57,10 +57,6 @@ impl CountSegments {
     fn is_tiny(&self, (begin, end): (u64, u64)) -> bool {
         (end <= self.work.bounds.limit) & (end.wrapping_sub(begin) <= self.binning.tiny_len.into()) & (begin <= end)
     }
-}
-
-impl Kernel for CountSegments {
-    const NAME: &str = "count_segments";
 }
 
 impl Run<(), ()> for CountSegments {
@@ -118,10 +114,6 @@ pub struct ListSegments {
     pub fault: FaultSlot,
     /// Where long segments go.
     pub tiles: TileList,
-}
-
-impl Kernel for ListSegments {
-    const NAME: &str = "list_segments";
 }
 
 impl Run<(), ()> for ListSegments {

@@ -1,10 +1,10 @@
 //! The tiers around the group merge sort: groups within a warp, and groups of whole warps.
 
 use super::Worklist;
-use super::tuning::{TierShape, warp_tier_registers};
+use super::tuning::{TierShape, tier_shape, warp_tier_registers};
 use crate::block::{Place, Range, Route, Span, load_tile, store_tile};
-use crate::entry::{Kernel, Run};
-use crate::group::{Group, group_merge_sort};
+use crate::entry::Run;
+use crate::group::{Group, group_merge_sort, tile_bytes};
 use crate::order::KeyOrder;
 use crate::simt::thread::{self, block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
@@ -25,13 +25,12 @@ pub struct Tier {
     pub most_width_log: u32,
 }
 
-/// Sorts segments with groups of 1 to 32 lanes. Each warp needs shared memory for [`Self::TABLE_BYTES`], its threads'
-/// items and one more.
+/// Sorts segments with groups of 1 to 32 lanes. A block has [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct WarpTier(pub Tier);
 
-/// Sorts segments with groups of two or more warps. Each warp needs shared memory for its threads' items and one more.
+/// Sorts segments with groups of two or more warps. A block has [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct BlockTier(pub Tier);
@@ -47,11 +46,19 @@ struct Share {
 
 impl WarpTier {
     /// Shared memory for the table of one warp's segments.
-    pub const TABLE_BYTES: u32 = WARP * size_of::<Share>() as u32;
+    const TABLE_BYTES: u32 = WARP * size_of::<Share>() as u32;
+
+    /// Shared memory for a block: a table and a tile for each warp.
+    pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
+        threads / WARP * Self::TABLE_BYTES + BlockTier::shared_bytes(threads, item_bytes)
+    }
 }
 
-impl Kernel for WarpTier {
-    const NAME: &str = "warp_tier";
+impl BlockTier {
+    /// Shared memory for a block. Any warp can be the last of its group, so each has the slot that follows a tile.
+    pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
+        threads / WARP * tile_bytes(WARP, tier_shape(item_bytes as usize).most(), item_bytes)
+    }
 }
 
 impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
@@ -125,10 +132,6 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
             }
         }
     }
-}
-
-impl Kernel for BlockTier {
-    const NAME: &str = "block_tier";
 }
 
 impl<O: KeyOrder, T: Tag> Run<O, T> for BlockTier {

@@ -1,17 +1,17 @@
 //! The tier for segments so short that one thread sorts each in its registers. It needs no list: a warp takes 32
 //! consecutive segments, and skips those of other tiers.
 
-use super::tuning::TinyShape;
+use super::tuning::{TinyShape, tiny_shape};
 use super::{Header, Worklist};
 use crate::block::{Hop, Place, Range, Route, Span, load_tile, store_tile};
-use crate::entry::{Kernel, Run};
+use crate::entry::Run;
 use crate::order::{KeyOrder, Ordinary};
 use crate::simt::thread::{self, block_dim};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Shaped, Tag, Tile, sort_by_counting};
 
-/// Sorts the tiny segments. Each warp needs shared memory for [`Self::MASK_BYTES`] and [`Self::slots`].
+/// Sorts the tiny segments. A block has [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct TinyTier {
@@ -23,12 +23,17 @@ pub struct TinyTier {
 
 impl TinyTier {
     /// Shared memory for one bit a slot, which says whether a tiny segment owns it.
-    pub const MASK_BYTES: u32 = 4 * WARP;
+    const MASK_BYTES: u32 = 4 * WARP;
 
     /// Slots for one warp, when a segment has up to `most` items, with padding.
     #[inline(always)]
-    pub const fn slots(most: u32) -> u32 {
+    const fn slots(most: u32) -> u32 {
         (WARP + 1) * most
+    }
+
+    /// Shared memory for a block: a mask and slots for each warp.
+    pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
+        threads / WARP * (Self::MASK_BYTES + Self::slots(tiny_shape(item_bytes as usize).most()) * item_bytes)
     }
 }
 
@@ -36,10 +41,6 @@ impl TinyTier {
 #[inline(always)]
 fn padded(slot: u32) -> u32 {
     slot + slot / WARP
-}
-
-impl Kernel for TinyTier {
-    const NAME: &str = "tiny_tier";
 }
 
 impl<O: KeyOrder, T: Tag> Run<O, T> for TinyTier {

@@ -2,10 +2,15 @@
 //! One emulated thread runs at a time, so plain accesses are atomic.
 #![allow(clippy::missing_safety_doc, reason = "the modules that expose these state the rules")]
 
-use warpsort_emulator::thread::{self as emulator, Access};
-pub use warpsort_emulator::thread::{block_dim, block_idx, grid_dim, thread_idx};
+use emulator::Access;
+pub use emulator::{block_dim, block_idx, grid_dim, thread_idx};
+#[cfg(feature = "emulator")]
+use warpsort_emulator::thread as emulator;
 
+#[cfg(not(feature = "emulator"))]
+use super::absent as emulator;
 use super::access_width;
+use super::thread::NAMED_BARRIERS;
 
 pub unsafe fn sync_threads() {
     emulator::barrier(0, block_dim(), false);
@@ -16,10 +21,12 @@ pub unsafe fn sync_threads_or(vote: bool) -> bool {
 }
 
 pub unsafe fn sync_named(id: u32, count: u32) {
-    emulator::barrier(id, count, false);
+    // SAFETY: the caller's contract.
+    unsafe { sync_named_or(id, count, false) };
 }
 
 pub unsafe fn sync_named_or(id: u32, count: u32, vote: bool) -> bool {
+    assert!((1..=NAMED_BARRIERS).contains(&id));
     emulator::barrier(id, count, vote)
 }
 

@@ -1,6 +1,8 @@
 //! The hardware, under CUDA's names. All intrinsics and `asm!` are in `ptx`; `emulated` has the same functions for
 //! the CPU.
 
+#[cfg(not(any(target_arch = "nvptx64", feature = "emulator")))]
+mod absent;
 #[cfg_attr(target_arch = "nvptx64", path = "ptx.rs")]
 #[cfg_attr(not(target_arch = "nvptx64"), path = "emulated.rs")]
 mod arch;

@@ -1,6 +1,6 @@
 //! The hardware as PTX. Callers uphold the rules that `thread`, `warp` and `memory` state.
 //!
-//! Barriers, shuffles and votes are LLVM intrinsics, because `asm!` is not marked convergent. The builder marks the
+//! Whole-block barriers, shuffles and votes are LLVM intrinsics, because `asm!` is not marked convergent. The builder marks the
 //! Rust functions around them.
 #![allow(missing_docs, clippy::missing_safety_doc, reason = "`emulated` documents the same functions")]
 
@@ -17,12 +17,8 @@ const MOST_UNROLLED_BYTES: usize = 128;
 unsafe extern "C" {
     #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.all"]
     fn barrier_all(id: u32);
-    #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.count"]
-    fn barrier_count(id: u32, count: u32);
     #[link_name = "llvm.nvvm.barrier.cta.red.or.aligned.all"]
     fn barrier_or(id: u32, vote: bool) -> bool;
-    #[link_name = "llvm.nvvm.barrier.cta.red.or.aligned.count"]
-    fn barrier_count_or(id: u32, count: u32, vote: bool) -> bool;
     #[link_name = "llvm.nvvm.bar.warp.sync"]
     fn barrier_warp(mask: u32);
     #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
@@ -60,11 +56,36 @@ macro_rules! instructions {
     )*};
 }
 
+/// One instruction, on the named barrier whose id is the first operand. Each id is a constant under a predicate, since
+/// an id in a register makes a block reserve all 16 barriers. The instructions are not `.aligned`, because the groups of
+/// a block branch differently, and so need not be marked convergent.
+macro_rules! on_named_barrier {
+    ($before:literal, $after:literal) => {
+        on_named_barrier!($before, $after, 1 2 3 4)
+    };
+    ($before:literal, $after:literal, $($id:literal)*) => {
+        concat!(
+            "{{ .reg .pred mine;",
+            $("\nsetp.eq.u32 mine, {0}, ", $id, "; @mine ", $before, $id, $after, ";",)*
+            " }}"
+        )
+    };
+}
+
 instructions! {
     fn sync_threads() { barrier_all(0) }
     fn sync_threads_or(vote: bool) -> bool { barrier_or(0, vote) }
-    fn sync_named(id: u32, count: u32) { barrier_count(id, count) }
-    fn sync_named_or(id: u32, count: u32, vote: bool) -> bool { barrier_count_or(id, count, vote) }
+    fn sync_named(id: u32, count: u32) {
+        asm!(on_named_barrier!("barrier.sync ", ", {1}"), in(reg32) id, in(reg32) count)
+    }
+    fn sync_named_or(id: u32, count: u32, vote: bool) -> bool {
+        let mut any = u32::from(vote);
+        asm!("{{ .reg .pred any; setp.ne.u32 any, {2}, 0;",
+            on_named_barrier!("barrier.red.or.pred any, ", ", {1}, any"),
+            "selp.u32 {2}, 1, 0, any; }}",
+            in(reg32) id, in(reg32) count, inout(reg32) any);
+        any != 0
+    }
     fn sync_warp() { barrier_warp(ALL_LANES) }
     fn shuffle(value: u32, width: u32, from: u32) -> u32 { shuffle_index(ALL_LANES, value, from, (32 - width) << 8 | 31) }
     fn ballot(vote: bool) -> u32 { vote_ballot(ALL_LANES, vote) }
@@ -115,11 +136,16 @@ instructions! {
     }
 }
 
-/// Leaves a comment in the entry, which the builder and the loader read.
+/// Leaves comments in the entry, which the builder and the loader read.
 #[inline(always)]
-pub fn annotate<const SIGNATURE: u64, const REGISTERS: u32>() {
+pub fn annotate<const SIGNATURE: u64, const REGISTERS: u32>(has_references: bool) {
     // SAFETY: a comment does nothing.
-    unsafe { asm!("// warpsort signature={} registers={}", const SIGNATURE, const REGISTERS, options(nomem)) }
+    unsafe {
+        asm!("// warpsort signature={} registers={}", const SIGNATURE, const REGISTERS, options(nomem));
+        if has_references {
+            asm!("// warpsort references", options(nomem));
+        }
+    }
 }
 
 #[inline(always)]

@@ -3,6 +3,9 @@
 use super::arch;
 pub use super::arch::{block_dim, block_idx, grid_dim, thread_idx};
 
+/// How many named barriers a block can use.
+pub const NAMED_BARRIERS: u32 = 4;
+
 /// The thread's index in the grid.
 #[inline(always)]
 pub fn index() -> u64 {
@@ -38,7 +41,7 @@ pub unsafe fn sync_threads_or(vote: bool) -> bool {
 /// Waits for `count` threads at the named barrier `id`.
 ///
 /// # Safety
-/// `id` is in `1..16`, and whole warps with `count` threads in all make this call.
+/// `id` is in `1..=NAMED_BARRIERS`, and whole warps with `count` threads in all make this call.
 #[inline(always)]
 pub unsafe fn sync_named(id: u32, count: u32) {
     // SAFETY: the caller's contract.

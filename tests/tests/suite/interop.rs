@@ -1,40 +1,34 @@
-//! Other crates' memory, streams and contexts. All of this needs a GPU.
+//! The user's own contexts, memory and captures. All of this needs a GPU.
 
-use std::sync::Arc;
-
-use cust::memory::{CopyDestination, DeviceBuffer};
-use cust::stream::StreamFlags;
 use warpsort_tests::cuda::{self, Graph};
+use warpsort_tests::driver;
 
 use crate::prelude::*;
 
+/// Random keys, and the same with each half sorted.
+fn halves(rig: &mut Rig, len: usize) -> (Vec<u32>, Vec<u32>) {
+    let keys = Pattern::Random.keys::<u32>(&mut rig.rng, len);
+    let mut sorted = keys.clone();
+    sorted.chunks_mut(len / 2).for_each(<[u32]>::sort);
+    (keys, sorted)
+}
+
+/// Sorts `len` keys at an address that the driver gave, on the host or on the device.
+unsafe fn assert_sorts_at(rig: &mut Rig, address: u64, len: usize) {
+    let mut keys = Pattern::Random.keys::<u32>(&mut rig.rng, len);
+    // SAFETY: the caller's memory is this large, and outlives the download.
+    let mut view = unsafe { ViewMut::from_raw(address, len) };
+    rig.gpu.write(&keys, &mut view).and(sort(&rig.gpu, &mut view)).unwrap();
+    keys.sort();
+    assert_same(&rig.gpu.download(&view).unwrap(), &keys, &address);
+}
+
 tests! {
-    @gpu fn cust_buffers_slices_and_streams(rig) {
-        let _context = cust::context::Context::new(cust::device::Device::get_device(0).unwrap()).unwrap();
-        let stream = Arc::new(cust::stream::Stream::new(StreamFlags::DEFAULT, None).unwrap());
-        let mut expected = Pattern::Random.keys::<i64>(&mut rig.rng, 50_000);
-        for gpu in [Gpu::from_stream(stream.clone()).unwrap(), rig.gpu.with_stream(stream.clone()).unwrap()] {
-            let (keys, mut copy) = (DeviceBuffer::from_slice(&expected).unwrap(), DeviceBuffer::from_slice(&expected).unwrap());
-            DeviceMergeSort::new(&gpu).sort_keys(&mut keys.index(1..40_000)).unwrap();
-            DeviceMergeSort::new(&gpu).by(Descending).sort_keys_copy(&keys, &mut copy).unwrap();
-            assert_eq!(sort_pairs(&gpu, &mut keys.index(0..9), &mut keys.index(8..17)), Err(Error::Aliased { first: "keys", second: "values" }));
-            stream.synchronize().unwrap();
-
-            let mut actual = vec![0; expected.len()];
-            keys.copy_to(&mut actual).unwrap();
-            expected[1..40_000].sort();
-            assert_eq!(actual, expected);
-            copy.copy_to(&mut actual).unwrap();
-            expected.sort_by(|a, b| b.cmp(a));
-            assert_eq!(actual, expected);
-        }
-    }
-
     @gpu fn another_current_context(rig) {
         for with_context in [false, true] {
             let mut rig = rig.fork();
             let worker = move || {
-                let before = if with_context { cuda::push_new_context() } else { std::ptr::null_mut() };
+                let before = if with_context { cuda::push_new_context() } else { 0 };
                 sorts::merge_sort::<u32>(&mut rig, Direction::default(), Pattern::Random, 100_000, Form::Pairs);
                 drop(rig);
                 assert_eq!(cuda::current_context(), before);
@@ -49,6 +43,7 @@ tests! {
         assert_eq!(rig.gpu.with_stream(unsafe { Stream::from_raw(other.raw_stream()) }).unwrap_err(), Error::ForeignStream);
         assert!(matches!(sort(&rig.gpu, &mut emulator.upload(&[2, 1]).unwrap()), Err(Error::ForeignMemory { argument: "keys", .. })));
         assert!(matches!(sort(&emulator, &mut rig.gpu.upload(&[2, 1]).unwrap()), Err(Error::ForeignMemory { argument: "keys", .. })));
+        assert!(matches!(sort(&rig.gpu, &mut other.upload(&[2, 1]).unwrap()), Err(Error::ForeignMemory { argument: "keys", .. })));
         assert!(matches!(Gpu::new(999), Err(Error::NoDevice { ordinal: 999, count: 1.. })));
     }
 
@@ -68,5 +63,111 @@ tests! {
         gpu.write(&[len + 1; 502], &mut offsets).unwrap();
         graph.launch(&gpu);
         assert_eq!(gpu.synchronize(), Err(Error::BadOffsets { segment: 0, len }));
+    }
+
+    @gpu fn graph_outlives_its_gpu(rig) {
+        cuda::push_new_context();
+        let (stream, (keys, expected)) = (cuda::new_stream(), halves(rig, 100_000));
+        let (mut on_device, mut offsets) = (0u64, 0u64);
+        // SAFETY: the allocations are this large, and are never freed.
+        let (mut on_device, mut offsets) = unsafe {
+            driver!(cuMemAlloc_v2(&raw mut on_device, 4 * keys.len()));
+            driver!(cuMemAlloc_v2(&raw mut offsets, 12));
+            (ViewMut::<u32>::from_raw(on_device, keys.len()), ViewMut::<u32>::from_raw(offsets, 3))
+        };
+        let first = Gpu::from_stream(stream.clone()).unwrap();
+        first.write(&keys, &mut on_device).and(first.write(&[0, 50_000, 100_000], &mut offsets)).unwrap();
+        let graph = Graph::capture(&first, || DeviceSegmentedSort::new(&first).sort_keys(&mut on_device, Segments::offsets(&offsets))).unwrap();
+        drop(first);
+
+        let second = Gpu::from_stream(stream).unwrap();
+        sort(&second, &mut second.upload(&[2.0, 1.0]).unwrap()).unwrap();
+        graph.launch(&second);
+        assert_same(&second.download(&on_device).unwrap(), &expected, &"the replay");
+    }
+
+    @alone fn drop_during_foreign_capture(rig) {
+        rig.for_graphs();
+        let gpu = rig.gpu.clone();
+        for mode in [cuda::GLOBAL, cuda::THREAD_LOCAL, cuda::RELAXED] {
+            let (keys, expected) = halves(rig, 2_000_000);
+            let mut captured = gpu.upload(&keys[..1_000_000]).unwrap();
+            let other = Gpu::from_stream(cuda::in_context(&gpu, cuda::new_stream)).unwrap();
+            let meanwhile = || {
+                let mut sorted = other.upload(&keys[1_000_000..]).unwrap();
+                DeviceMergeSort::new(&other.new_stream().unwrap()).sort_keys(&mut sorted).unwrap();
+                assert_same(&other.download(&sorted).unwrap(), &expected[1_000_000..], &"beside the capture");
+                other.release_scratch().unwrap();
+                drop((other, sorted));
+            };
+            let graph = Graph::capture_in_mode(&gpu, mode, || {
+                std::thread::scope(|scope| scope.spawn(meanwhile).join().unwrap());
+                assert!(matches!(gpu.synchronize(), Err(Error::Capturing { .. })));
+                sort(&gpu, &mut captured)
+            });
+            graph.unwrap().launch(&gpu);
+            assert_same(&gpu.download(&captured).unwrap(), &expected[..1_000_000], &mode);
+        }
+    }
+
+    @gpu fn stale_graph_keeps_errors_apart(rig) {
+        rig.for_graphs();
+        let gpu = rig.gpu.clone();
+        let (mut keys, mut other_keys, offsets) = (gpu.zeros::<u32>(4).unwrap(), gpu.zeros::<u32>(5).unwrap(), gpu.upload(&[0u32, 9]).unwrap());
+        let bad_sort = |gpu: &Gpu, keys: &mut Buffer<u32>| DeviceSegmentedSort::new(gpu).sort_keys(keys, Segments::offsets(&offsets));
+        let dropped = gpu.new_stream().unwrap();
+        let graph = Graph::capture(&dropped, || bad_sort(&dropped, &mut keys)).unwrap();
+        drop(dropped);
+
+        let new = gpu.new_stream().unwrap();
+        bad_sort(&new, &mut other_keys).unwrap();
+        graph.launch(&new);
+        assert_eq!([new.synchronize(), new.synchronize()], [Err(Error::BadOffsets { segment: 0, len: 5 }), Ok(())]);
+    }
+
+    @gpu fn a_destroyed_context_leaves_nothing_behind(rig) {
+        for _ in 0..3 {
+            let context = cuda::push_new_context();
+            let gpu = Gpu::from_stream(cuda::new_stream()).unwrap();
+            let (keys, expected) = halves(rig, 1_000_000);
+            let mut sorted = gpu.upload(&keys[..500_000]).unwrap();
+            sort(&gpu, &mut sorted).unwrap();
+            assert_same(&gpu.download(&sorted).unwrap(), &expected[..500_000], &context);
+            drop((gpu, sorted));
+            // SAFETY: nothing of the context is left.
+            unsafe { driver!(cuCtxDestroy_v2(context)) };
+        }
+    }
+
+    @gpu fn every_kind_of_memory(rig) {
+        const BYTES: usize = 2 << 20;
+        rig.for_graphs();
+        let gpu = rig.gpu.clone();
+        // SAFETY: each allocation has this size, and is never freed, except in the graph after its last use.
+        cuda::in_context(&gpu, || unsafe {
+            let (mut pinned, mut managed, mut pooled, mut mapped, mut backing) = (0u64, 0u64, 0u64, 0u64, 0u64);
+            driver!(cuMemHostAlloc(&raw mut pinned, BYTES, 0));
+            driver!(cuMemAllocManaged(&raw mut managed, BYTES, 1));
+            driver!(cuMemAllocAsync(&raw mut pooled, BYTES, gpu.raw_stream()));
+            // A `CUmemAllocationProp` and a `CUmemAccessDesc`, for reading and writing on device 0.
+            let (properties, access) = ([1u32, 0, 1, 0, 0, 0, 0, 0], [1u32, 0, 3]);
+            driver!(cuMemAddressReserve(&raw mut mapped, BYTES, 0, 0, 0));
+            driver!(cuMemCreate(&raw mut backing, BYTES, properties.as_ptr(), 0));
+            driver!(cuMemMap(mapped, BYTES, 0, backing, 0));
+            driver!(cuMemSetAccess(mapped, BYTES, access.as_ptr(), 1));
+            [pinned, managed, pooled, mapped].into_iter().for_each(|address| assert_sorts_at(rig, address, BYTES / 4));
+
+            let (keys, mut twice_sorted) = (gpu.upload(&[3u32, 1, 2]).unwrap(), gpu.zeros::<u32>(3).unwrap());
+            let graph = Graph::capture(&gpu, || {
+                driver!(cuMemAllocAsync(&raw mut pooled, 12, gpu.raw_stream()));
+                let mut between = ViewMut::<u32>::from_raw(pooled, 3);
+                let sorted = DeviceMergeSort::new(&gpu).sort_keys_copy(&keys, &mut between);
+                let sorted = sorted.and(DeviceMergeSort::new(&gpu).by(Descending).sort_keys_copy(&between, &mut twice_sorted));
+                driver!(cuMemFreeAsync(pooled, gpu.raw_stream()));
+                sorted
+            });
+            graph.unwrap().launch(&gpu);
+            assert_eq!(gpu.download(&twice_sorted).unwrap(), [3, 2, 1]);
+        });
     }
 }

@@ -5,14 +5,18 @@ mod cases;
 mod contracts;
 mod custom;
 mod find;
-#[cfg(feature = "cuda")]
+mod graphs;
+#[cfg(feature = "driver")]
 mod interop;
 mod large;
 mod merge_sort;
 mod numpy;
+#[cfg(feature = "cuda")]
+mod other_crates;
 mod properties;
 mod radix_sort;
 mod segmented;
+mod streams;
 
 /// What every test module needs.
 mod prelude {

@@ -59,7 +59,7 @@ tests! {
     }
 }
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "driver")]
 tests! {
     /// Loading kernels takes memory for good, so the same cases run twice.
     @alone fn random_cases_leak_nothing(rig) {

@@ -119,9 +119,7 @@ impl Rows<'_> {
     fn finish_grid(&self, tuning: &Tuning) -> Grid {
         let (item_bytes, shape) = (self.data.item_bytes(), tuning::finish_shape(self.data.item_bytes() as usize));
         let bytes = |threads| FinishBuckets::shared_bytes(threads, item_bytes);
-        let fitting = |threads: u32| {
-            32 * tuning.warps_that_fit(threads.min(shape.most_threads()), bytes(32) - bytes(0), bytes(0))
-        };
+        let fitting = |threads: u32| tuning.threads_that_fit(threads.min(shape.most_threads()), bytes);
         let is_lean = item_bytes == 8 && self.data.len >= tuning.lean_finish_from.into();
         let usual = fitting(if is_lean { tuning.lean_finish_threads } else { tuning.finish_threads });
         // A larger block is better than a second round. It has two fifths more room than the average bucket needs.

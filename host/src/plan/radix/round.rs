@@ -93,8 +93,7 @@ impl Rows<'_> {
         );
         let grid =
             grid(stretches << sections_log, threads, Scatter::table_bytes(threads) + section_len * data.item_bytes());
-        let scatter =
-            Scatter { round, ahead: tuning.resident_blocks(threads, grid.shared_bytes, shape.registers).div_ceil(2) };
+        let scatter = Scatter { round, ahead: plan.resident::<Scatter>(&data.order, data.tagged(), grid).div_ceil(2) };
         plan.launch(&data.order, data.tagged(), scatter, grid);
     }
 }

@@ -14,14 +14,9 @@ pub fn sort(plan: &mut Plan, data: &SortData) {
     let slice_log = bits.min((plan.tuning.shared_bytes / 4).ilog2());
     // A block counts about as many keys as it has counters to add up afterwards, or more, but fewer than a counter
     // holds.
-    let grid = plan.grid_in_waves(
-        1,
-        (vectors / u64::from(threads)).min(data.len >> (slice_log - 1)),
-        threads,
-        4 << slice_log,
-        64,
-    );
-    let parts = (grid.blocks >> (bits - slice_log)).max(1 + (data.len >> 31) as u32);
+    let grid = Grid::new((vectors / u64::from(threads)).min(data.len >> (slice_log - 1)), threads, 4 << slice_log);
+    let blocks = grid.blocks.min(plan.resident::<TallyKeys>(&data.order, false, grid));
+    let parts = (blocks >> (bits - slice_log)).max(1 + (data.len >> 31) as u32);
     plan.launch(
         &data.order,
         false,

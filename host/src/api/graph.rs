@@ -1,0 +1,159 @@
+//! [`Graph`].
+
+use std::fmt;
+
+use crate::driver::{Footprint, Replay};
+use crate::dry_run::{Purpose, Recording};
+use crate::memory::{Loan, Sealed};
+use crate::operands::Operands;
+use crate::plan::Region;
+use crate::{Buffer, Error, Gpu, Result};
+
+/// Calls that were captured once by [`Gpu::capture`], and replay as one CUDA graph. It holds their arrays, `A`.
+pub struct Graph<A> {
+    replay: Box<dyn Replay>,
+    _scratch: Vec<Buffer<u8>>,
+    /// The memory that the calls use, by the name of the argument.
+    used: Vec<(&'static str, Region)>,
+    gpu: Gpu,
+    arrays: A,
+}
+
+/// The arrays that a [`Graph`] holds: `&array` if it only reads that, `&mut array`, a [`Buffer`] by value, or a tuple
+/// of up to eight of these, which may nest.
+pub trait GraphArrays: sealed::Lend {}
+
+impl<A: sealed::Lend> GraphArrays for A {}
+
+mod sealed {
+    pub trait Lend {
+        fn lend_all<'a>(&'a mut self, loans: &mut Vec<super::Loan<'a>>);
+    }
+}
+
+impl<A: Sealed> sealed::Lend for &A {
+    fn lend_all<'a>(&'a mut self, loans: &mut Vec<Loan<'a>>) {
+        loans.push(self.lend());
+    }
+}
+
+impl<A: Sealed> sealed::Lend for &mut A {
+    fn lend_all<'a>(&'a mut self, loans: &mut Vec<Loan<'a>>) {
+        loans.push(self.lend_mut());
+    }
+}
+
+impl<T> sealed::Lend for Buffer<T> {
+    fn lend_all<'a>(&'a mut self, loans: &mut Vec<Loan<'a>>) {
+        loans.push(self.lend_mut());
+    }
+}
+
+macro_rules! tuples {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        #[allow(non_snake_case)]
+        impl<$first: sealed::Lend, $($rest: sealed::Lend),*> sealed::Lend for ($first, $($rest),*) {
+            fn lend_all<'a>(&'a mut self, loans: &mut Vec<Loan<'a>>) {
+                let ($first, $($rest),*) = self;
+                $first.lend_all(loans);
+                $($rest.lend_all(loans);)*
+            }
+        }
+        tuples!($($rest)*);
+    };
+}
+
+tuples!(A B C D E F G H);
+
+impl Gpu {
+    /// Captures the sorts and searches that `calls` makes on the `Gpu` it is given. They don't run until
+    /// [`Graph::replay`], which enqueues them all for the cost of one launch.
+    ///
+    /// The graph holds `arrays`, which must include every array, table and scratch of the calls. Calls without scratch
+    /// of their own get some that the graph keeps. Copies to and from the host are not captured: they happen at once.
+    ///
+    /// ```
+    /// let gpu = warpsort::Gpu::open()?;
+    /// let mut keys = gpu.zeros::<u32>(3)?;
+    /// let mut graph = gpu.capture(&mut keys, |gpu, keys| warpsort::sort(gpu, *keys))?;
+    /// for frame in [[3, 1, 2], [9, 8, 7]] {
+    ///     gpu.write(&frame, *graph.arrays_mut())?;
+    ///     graph.replay()?;
+    /// }
+    /// assert_eq!(gpu.download(&keys)?, [7, 8, 9]);
+    /// # Ok::<(), warpsort::Error>(())
+    /// ```
+    ///
+    /// An array can't be dropped before a replay:
+    ///
+    /// ```compile_fail,E0505
+    /// # let gpu = warpsort::Gpu::open()?;
+    /// let mut keys = gpu.zeros::<u32>(3)?;
+    /// let mut graph = gpu.capture(&mut keys, |gpu, keys| warpsort::sort(gpu, *keys))?;
+    /// drop(keys);
+    /// graph.replay()?;
+    /// # Ok::<(), warpsort::Error>(())
+    /// ```
+    pub fn capture<A: GraphArrays>(
+        &self,
+        mut arrays: A,
+        calls: impl FnOnce(&Gpu, &mut A) -> Result<()>,
+    ) -> Result<Graph<A>> {
+        let purpose = Purpose::Record(Recording::new(self.device.clone(), self.queue.fault()));
+        let Some(Purpose::Record(recording)) = self.run_dry(purpose, |gpu| calls(gpu, &mut arrays))? else {
+            unreachable!("a dry run keeps its purpose")
+        };
+        borrow(self, &mut arrays, &recording.used)?;
+        Ok(Graph {
+            replay: self.queue.clone().compile(recording.programs)?,
+            _scratch: recording.scratch,
+            used: recording.used,
+            gpu: self.clone(),
+            arrays,
+        })
+    }
+}
+
+impl<A: GraphArrays> Graph<A> {
+    /// Enqueues the calls, on whatever the arrays hold by then, on the stream of the `Gpu` that captured them. That
+    /// `Gpu` also gets their reports of bad data. It fails if an array has been replaced by another.
+    pub fn replay(&mut self) -> Result<()> {
+        let (footprint, _loans) = borrow(&self.gpu, &mut self.arrays, &self.used)?;
+        // SAFETY: the loans cover all that the calls use, and the graph owns the rest of their scratch.
+        unsafe { self.replay.replay(&footprint) }
+    }
+
+    /// The arrays, to read between replays.
+    pub fn arrays(&self) -> &A {
+        &self.arrays
+    }
+
+    /// The arrays, to write between replays.
+    pub fn arrays_mut(&mut self) -> &mut A {
+        &mut self.arrays
+    }
+}
+
+impl<A> fmt::Debug for Graph<A> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Graph").field("gpu", &self.gpu).finish_non_exhaustive()
+    }
+}
+
+/// Borrows the arrays, if they cover all memory that is `used`.
+fn borrow<'a>(
+    gpu: &Gpu,
+    arrays: &'a mut impl GraphArrays,
+    used: &[(&'static str, Region)],
+) -> Result<(Footprint, Operands<'a>)> {
+    let mut loans = Vec::new();
+    arrays.lend_all(&mut loans);
+    let mut operands = Operands::default();
+    loans.into_iter().try_for_each(|loan| operands.hold("arrays", loan).map(drop))?;
+    let held = operands.footprint(&*gpu.device)?;
+    match used.iter().find(|(_, region)| !held.regions.iter().any(|array| array.covers(*region))) {
+        Some((argument, _)) => Err(Error::NotBorrowed { argument }),
+        None => Ok((Footprint { regions: used.iter().map(|&(_, region)| region).collect(), ..held }, operands)),
+    }
+}

@@ -1,0 +1,82 @@
+//! New buffers, copies between the host and the device, and tables.
+
+use bytemuck::{CheckedBitPattern, NoUninit, Pod, Zeroable};
+
+use crate::driver::Transfer;
+use crate::operands::Operands;
+use crate::{Buffer, DeviceRead, DeviceWrite, Error, Gpu, Result, Table, memory};
+
+/// Memory. Unlike sorts and searches, these calls wait for the stream, so a graph can't capture them.
+impl Gpu {
+    /// A new buffer of `len` zeroed items.
+    pub fn zeros<T: Zeroable + NoUninit>(&self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::allocate(self.device.clone(), len)?;
+        let mut operands = Operands::default();
+        let region = operands.write("array", &mut buffer)?.region;
+        // SAFETY: the transfer is to the operand.
+        unsafe { self.transfer(operands, Transfer::Zero { to: region.address, bytes: region.bytes as usize }) }?;
+        Ok(buffer)
+    }
+
+    /// A new buffer that holds a copy of `items`.
+    pub fn upload<T: NoUninit>(&self, items: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::allocate(self.device.clone(), items.len())?;
+        self.write(items, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// Copies `items` into `array`, which has the same length.
+    pub fn write<T: NoUninit>(&self, items: &[T], array: &mut impl DeviceWrite<T>) -> Result<()> {
+        let mut operands = Operands::default();
+        let to = operands.write("array", array)?.with_len(items.len() as u64)?.address.get();
+        // SAFETY: the transfer is to the operand, which is as long as `items`.
+        unsafe { self.transfer(operands, Transfer::Upload { from: bytemuck::cast_slice(items), to }) }
+    }
+
+    /// Copies `array` to the host, after a [`synchronize`](Self::synchronize) whose error it returns.
+    pub fn download<T: CheckedBitPattern>(&self, array: &impl DeviceRead<T>) -> Result<Vec<T>> {
+        let mut operands = Operands::default();
+        let array = operands.read("array", array)?;
+        let footprint = operands.footprint(&*self.device)?;
+        self.synchronize()?;
+        let mut bits = bytemuck::zeroed_vec::<T::Bits>(array.len as usize);
+        if array.region.bytes > 0 {
+            // SAFETY: the transfer is from the operand, which is as long as `bits`. Those are valid whatever is copied
+            // into them.
+            unsafe {
+                let to = std::slice::from_raw_parts_mut(bits.as_mut_ptr().cast(), size_of_val(&*bits));
+                self.queue.transfer(&footprint, Transfer::Download { from: array.address.get(), to })?;
+            }
+        }
+        if !bits.iter().all(T::is_valid_bit_pattern) {
+            return Err(Error::InvalidBits { item_type: std::any::type_name::<T>() });
+        }
+        // SAFETY: `T` has the layout of its `Bits`, and each was just checked.
+        Ok(bits.into_iter().map(|bits| unsafe { std::mem::transmute_copy(&bits) }).collect())
+    }
+
+    /// Lends `array` to a [`Comparator`](crate::Comparator) or [`Predicate`](crate::Predicate). This doesn't wait. A call
+    /// whose comparator holds the table counts it among the arrays that it reads.
+    pub fn table<'a, T: Pod>(&self, array: &'a impl DeviceRead<T>) -> Result<Table<'a, T>> {
+        let loan = array.lend();
+        let mut operands = Operands::default();
+        let array = operands.add("array", &loan)?;
+        operands.footprint(&*self.device)?;
+        if array.region.bytes > 0 {
+            memory::lend_as_table(&loan, array.region, self.device.id());
+        }
+        // SAFETY: the array is this device's, aligned, and borrowed for `'a`.
+        Ok(unsafe { Table::from_raw(array.address.get(), array.len as usize) })
+    }
+
+    /// # Safety
+    /// The transfer touches only the operand.
+    unsafe fn transfer(&self, mut operand: Operands, transfer: Transfer) -> Result<()> {
+        let footprint = operand.footprint(&*self.device)?;
+        if footprint.regions.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the caller's contract, and the operand is borrowed and on this device.
+        unsafe { self.queue.transfer(&footprint, transfer) }
+    }
+}

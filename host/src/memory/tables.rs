@@ -1,0 +1,88 @@
+//! Finds the [`Table`](crate::Table)s in a comparator's state, so that a call treats them as it does its other arrays.
+//!
+//! The state is any `Copy` type, and can't be asked for its fields. But a table is two words, an address and a size,
+//! and it lies within memory that was once passed to `Gpu::table`. So we list that memory, and look for such words.
+
+use std::alloc::Layout;
+use std::sync::{Arc, Mutex, Weak};
+
+use super::{Home, Loan, Span};
+use crate::lock;
+use crate::plan::Region;
+use crate::stream::Stream;
+
+/// Oldest first. A table has no destructor, so an entry goes only when its buffer or its stream does.
+static LENT: Mutex<Vec<Lent>> = Mutex::new(Vec::new());
+
+/// Memory that tables were made of.
+struct Lent {
+    region: Region,
+    device: u64,
+    /// Whether the memory is a `Buffer`, which no other device can reach.
+    is_buffer: bool,
+    /// The stream that another crate frees it on, without the owner, and then the owner. The array keeps that alive.
+    stream: Option<(Stream, Weak<dyn std::any::Any + Send + Sync>)>,
+}
+
+impl Lent {
+    fn stream_id(&self) -> Option<(usize, Option<usize>)> {
+        self.stream.as_ref().map(|(stream, _)| (stream.handle, stream.context))
+    }
+
+    fn is_gone(&self) -> bool {
+        self.stream.as_ref().is_some_and(|(_, owner)| owner.strong_count() == 0)
+    }
+}
+
+/// Notes that `region`, which the loan is for, is now a table on this device.
+pub fn lend_as_table(loan: &Loan, region: Region, device: u64) {
+    let weakly = |stream: &Stream| Some((Stream { owner: None, ..*stream }, Arc::downgrade(stream.owner.as_ref()?)));
+    let mut new = Lent {
+        region,
+        device,
+        is_buffer: loan.span.home != Home::Unknown,
+        stream: loan.streams.first().and_then(weakly),
+    };
+    let mut lent = lock(&LENT);
+    // Tables of one array share an entry, so that the list doesn't grow with every new slice of it.
+    lent.retain(|old| {
+        let is_alike = (old.device, old.is_buffer) == (new.device, new.is_buffer)
+            && match (&old.stream, &new.stream) {
+                (Some((_, old)), Some((_, new))) => old.ptr_eq(new),
+                _ => old.stream_id() == new.stream_id(),
+            };
+        let merges = is_alike && old.region.overlaps(region);
+        if merges {
+            new.region = new.region.hull(old.region);
+        }
+        !merges && !old.is_gone()
+    });
+    lent.push(new);
+}
+
+/// Notes that a buffer has been freed.
+pub fn forget_tables_in(buffer: Region) {
+    lock(&LENT).retain(|lent| !buffer.covers(lent.region));
+}
+
+/// A loan for each table in the bytes of a comparator's `state`, for a call on this device.
+pub fn tables_in(state: &[u8], device: u64) -> Vec<Loan<'static>> {
+    let lent = lock(&LENT);
+    // A packed struct can hold a table at any offset.
+    let loan_at = |window: &[u8]| {
+        let [address, bytes]: [u64; 2] = bytemuck::pod_read_unaligned(window);
+        address.checked_add(bytes).filter(|_| bytes > 0)?;
+        let table = Region { address, bytes, writable: false };
+        let sources = lent.iter().filter(|lent| lent.region.covers(table) && !lent.is_gone());
+        let latest = sources.clone().next_back()?;
+        let home =
+            if latest.is_buffer || latest.device == device { Home::Device(latest.device) } else { Home::Unknown };
+        let streams = sources.filter(|lent| lent.device == latest.device).filter_map(|lent| {
+            let (stream, owner) = lent.stream.as_ref()?;
+            Some(Stream { owner: Some(owner.upgrade()?), ..*stream })
+        });
+        let span = Span { address, len: bytes as usize, home };
+        Some(Loan { span, item: Layout::new::<u8>(), writable: false, streams: streams.collect(), _guard: None })
+    };
+    state.windows(size_of::<[u64; 2]>()).filter_map(loan_at).collect()
+}

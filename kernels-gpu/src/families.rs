@@ -1,0 +1,129 @@
+//! The list of all kernels, and the entry points that are stamped out from it: PTX entries on the device, and on the
+//! host a table for the planners and functions for the emulator.
+
+/// Passes the kernels of some families to `entry_points!`, which does `$what` with them.
+///
+/// A line has the kernel's name and type. With `+ u32` it has a second entry, which carries tags.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! kernel_families {
+    (Comparator $what:tt) => { $crate::kernel_families! { [merge segmented find] $what } };
+    (Predicate $what:tt) => { $crate::kernel_families! { [first] $what } };
+    ([] $what:tt $($kernels:tt)*) => { $crate::entry_points! { $what $($kernels)* } };
+
+    ([merge $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "sort_tiles" merge_sort::SortTiles + u32;
+        "split_runs" merge_sort::SplitRuns;
+        "rank_runs" merge_sort::RankRuns;
+        "merge_tiles" merge_sort::MergeTiles + u32;
+    } };
+    ([segmented $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "tiny_tier" segmented::TinyTier + u32;
+        "warp_tier" segmented::WarpTier + u32;
+        "block_tier" segmented::BlockTier + u32;
+    } };
+    ([find $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "build_index" find::BuildIndex;
+        "search" find::Search;
+        "search_sorted" find::SearchSorted;
+    } };
+    ([first $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "find_first" find::FindFirst;
+    } };
+    ([radix $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "choose_digits" radix::ChooseDigits;
+        "count_digits" radix::CountDigits;
+        "scatter" radix::Scatter + u32;
+    } };
+    ([narrow $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "tally_keys" radix::TallyKeys;
+        "repeat_keys" radix::RepeatKeys;
+        "sort_narrow_rows" axis::SortNarrowRows;
+    } };
+    ([wide $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "finish_buckets" radix::FinishBuckets + u32;
+        "sort_rows" axis::SortRows + u32;
+    } };
+    ([select $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "select" axis::Select;
+        "choose_pivots" axis::ChoosePivots;
+        "count_classes" axis::CountClasses;
+        "place_classes" axis::PlaceClasses;
+        "settle_rows" axis::SettleRows;
+    } };
+    ([plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "count_segments" segmented::CountSegments;
+        "list_segments" segmented::ListSegments;
+        "list_ranges" segmented::ListRanges;
+        "find_overlap" segmented::FindOverlap;
+        "report_overlap" segmented::ReportOverlap;
+        "sum_counts" radix::SumCounts;
+        "gather" gather::Gather;
+        "move_rows" axis::MoveRows;
+        "write_first" find::WriteFirst;
+        "list_needles" find::ListNeedles;
+        "look_up" find::LookUp;
+    } };
+}
+
+/// Makes one of these from a list of kernels:
+///
+/// | First argument | Result |
+/// | --- | --- |
+/// | `(names)` | an `impl Kernel` for each |
+/// | `(table Order)` | a slice of `EntryPoint` |
+/// | `(emulated Order)` | an expression of type `Entries` |
+/// | `(ptx set, Order, signature)` | the entries themselves, on the device |
+#[doc(hidden)]
+#[macro_export]
+macro_rules! entry_points {
+    ((names) $($name:literal $family:ident::$kernel:ident $(+ $tag:ty)?;)*) => {$(
+        impl $crate::entry::Kernel for $crate::$family::$kernel {
+            const NAMES: [&str; 2] = [$name, concat!($name, "_pairs")];
+        }
+    )*};
+    ($what:tt $($name:literal $family:ident::$kernel:ident $(+ $tag:ty)?;)*) => {
+        $crate::entry_points! { @ $what $(
+            $name, $crate::$family::$kernel, ();
+            $(concat!($name, "_pairs"), $crate::$family::$kernel, $tag;)?
+        )* }
+    };
+
+    (@ (table $order:ty) $($name:expr, $kernel:ty, $tag:ty;)*) => {
+        &[$($crate::entry::EntryPoint {
+            name: $name,
+            registers: <$kernel as $crate::entry::Run<$order, $tag>>::REGISTERS,
+        }),*]
+    };
+    (@ (emulated $order:ty) $($name:expr, $kernel:ty, $tag:ty;)*) => {
+        (|name| match name {
+            $($name => Some($crate::entry::erased::<$kernel, $order, $tag>),)*
+            _ => None,
+        }) as $crate::entry::Entries
+    };
+    (@ (ptx $set:ident, $order:ty, $signature:expr) $($name:expr, $kernel:ty, $tag:ty;)*) => {$(
+        const _: () = {
+            #[unsafe(export_name = concat!(stringify!($set), "__", $name))]
+            unsafe extern "ptx-kernel" fn entry(kernel: $kernel, order: $order) {
+                use $crate::references::{MayHaveReferences, Probe};
+                const REGISTERS: u32 = <$kernel as $crate::entry::Run<$order, $tag>>::REGISTERS;
+                $crate::simt::annotate::<{ $signature }, REGISTERS>(Probe::<$order>::HAS_REFERENCES);
+                // SAFETY: the host's plan meets the kernel's contract.
+                unsafe { <$kernel as $crate::entry::Run<$order, $tag>>::run(&kernel, &order) }
+            }
+        };
+    )*};
+}
+
+kernel_families! { [merge segmented find first radix narrow wide select plain] (names) }
+
+/// The device's side of `warpsort::instantiate!`.
+#[cfg(target_arch = "nvptx64")]
+#[macro_export]
+macro_rules! instantiate {
+    ($($name:ident: $kind:ident<$key:ty> for $state:ty),* $(,)?) => {$(
+        $crate::kernel_families! {
+            $kind (ptx $name, $crate::order::Custom<$key, $state>, $crate::custom_signature!($key, $state))
+        }
+    )*};
+}

@@ -1,0 +1,28 @@
+//! Stands in for the emulator in a build without it. The host still compiles the kernels, for their types and
+//! constants, but never runs them.
+
+pub enum Access {
+    Load,
+    Store,
+}
+
+macro_rules! absent {
+    ($($name:ident($($type:ty),*) -> $result:ty;)*) => {$(
+        /// Only a kernel can call this.
+        pub fn $name($(_: $type),*) -> $result {
+            panic!("device memory and intrinsics can only be used inside a kernel")
+        }
+    )*};
+}
+
+absent! {
+    thread_idx() -> u32;
+    block_idx() -> u32;
+    block_dim() -> u32;
+    grid_dim() -> u32;
+    barrier(u32, u32, bool) -> bool;
+    exchange(u32) -> [u32; 32];
+    shared(u32, usize, usize, Access) -> *mut u8;
+    global(u64, usize, usize, Access) -> *mut u8;
+    unlisted(u64, usize) -> *const u8;
+}
