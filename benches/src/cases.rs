@@ -65,6 +65,8 @@ const PATTERNS: &[&str] = &[
     "radix_sort/i32+u32/{300000,1000000,3000000,30000000,300000000}/{tile_ids/bits_13,experts/bits_8,cells/bits_21}",
     "radix_sort/i64+u32/{300000,1000000,3000000,30000000,300000000}/{splats/bits_45,tokens/bits_18,tokens,repeats}",
     "radix_sort/i64/{300000,1000000,3000000,30000000,300000000}/edges",
+    "radix_sort/{u32,u64+u32}/{2000000,50000000}/{random,clusters,magnitudes,sawtooth,outliers,repeats}",
+    "{merge_sort,radix_sort}/{u32,u64+u32}/{20000,100000,1000000,20000000}/{random,random/half_full}",
     "segmented/{u32,u32+u32}/2^27/fixed_{8,32,100,128,512,2048,8192,65536,1048576,16777216}",
     "segmented/{u32,u32+u32}/2^27/{uniform_16,uniform_256,uniform_4096,uniform_65536,pareto_0.5,pareto_1.0,pareto_1.5,lognormal}",
     "segmented/u64/2^27/uniform_{16,4096,65536}",

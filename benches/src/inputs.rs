@@ -56,7 +56,12 @@ pub fn pattern_index(name: &str) -> Result<i32> {
 impl Bench {
     /// `len` items of the named pattern. `stream` tells apart the arrays of one case.
     pub fn generate<T: Pod>(&self, len: usize, pattern: &str, stream: u64) -> Result<Buffer<T>> {
-        let buffer = self.gpu.zeros(len)?;
+        self.generate_in(len, len, pattern, stream)
+    }
+
+    /// The same, followed by zeros up to this `capacity`.
+    pub fn generate_in<T: Pod>(&self, capacity: usize, len: usize, pattern: &str, stream: u64) -> Result<Buffer<T>> {
+        let buffer = self.gpu.zeros(capacity)?;
         self.peers.fill(
             buffer.address(),
             len,

@@ -23,6 +23,8 @@ struct Data<K> {
     keys_out: Buffer<K>,
     values_out: Buffer<u32>,
     in_place: bool,
+    /// The number of items, if it is left on the device. The arrays are then twice as long.
+    count: Option<Buffer<u64>>,
 }
 
 /// Calls the form of the sort that the data asks for.
@@ -41,14 +43,18 @@ impl<K: Pod> Data<K> {
     fn new(bench: &Bench, case: &Case, pattern: &str) -> Result<(Self, Rivals)> {
         let len = case.len()?;
         let values = if case.types.contains('+') { len } else { 0 };
+        let is_counted = case.variant == "half_full";
+        let room = 1 + usize::from(is_counted);
         let data = Self {
-            keys: bench.generate(len, pattern, 0)?,
-            values: bench.generate(values, "ascending", 1)?,
-            keys_out: bench.gpu.zeros(len)?,
-            values_out: bench.gpu.zeros(values)?,
+            keys: bench.generate_in(room * len, len, pattern, 0)?,
+            values: bench.generate_in(room * values, values, "ascending", 1)?,
+            keys_out: bench.gpu.zeros(room * len)?,
+            values_out: bench.gpu.zeros(room * values)?,
             in_place: case.variant == "in_place",
+            count: is_counted.then(|| bench.gpu.upload(&[len as u64])).transpose()?,
         };
-        let inputs = [Bytes::from(&data.keys), Bytes::from(&data.values)];
+        let filled = |Bytes(address, bytes)| Bytes(address, bytes / room);
+        let inputs = [Bytes::from(&data.keys), Bytes::from(&data.values)].map(filled);
         let rivals = Rivals {
             types: case.types.into(),
             job: Job {
@@ -58,7 +64,7 @@ impl<K: Pod> Data<K> {
                 flipped: (case.variant == "descending").into(),
                 ..Job::default()
             },
-            outputs: [(&data.keys_out).into(), (&data.values_out).into()],
+            outputs: [Bytes::from(&data.keys_out), Bytes::from(&data.values_out)].map(filled),
             restore: data.in_place.then_some(inputs),
             moved_bytes: 2 * (inputs[0].1 + inputs[1].1),
             ..Rivals::default()
@@ -95,7 +101,13 @@ fn by_comparison<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy
         return segmented(bench, case, order);
     }
     let (mut data, rivals) = Data::<K>::new(bench, case, case.input)?;
-    let mut call = |gpu: &Gpu, scratch: &mut _| sort!(DeviceMergeSort::new(gpu).by(order).scratch(scratch), data);
+    let mut call = |gpu: &Gpu, scratch: &mut _| {
+        let mut sorter = DeviceMergeSort::new(gpu).by(order).scratch(scratch);
+        if let Some(count) = &data.count {
+            sorter = sorter.count(count);
+        }
+        sort!(sorter, data)
+    };
     bench.compare(Rivals { peers: vec!["DeviceMergeSort"], ..rivals }, &mut call)
 }
 
@@ -108,6 +120,9 @@ fn radix<K: Key + Pod>(bench: &Bench, case: &Case) -> Result<Row> {
         let mut sorter = DeviceRadixSort::new(gpu).by(order).scratch(scratch);
         if let Some(bits) = bits {
             sorter = sorter.bits(0..bits);
+        }
+        if let Some(count) = &data.count {
+            sorter = sorter.count(count);
         }
         sort!(sorter, data)
     };

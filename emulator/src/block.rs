@@ -1,6 +1,7 @@
 //! The state of one running block, and the scheduler of its threads.
 
 use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
@@ -27,7 +28,6 @@ type Pause = Option<FaultKind>;
 #[derive(Clone, Default)]
 pub(crate) struct Meeting {
     pub waiting: Vec<u32>,
-    pub expected: u32,
     pub brought: [u32; 32],
     /// What the last complete meeting brought. All its threads read this before they can complete another.
     pub result: [u32; 32],
@@ -41,9 +41,15 @@ pub(crate) struct Block {
     pub regions: Vec<Region>,
     pub shared: Vec<u8>,
     pub written: Vec<bool>,
-    pub barriers: Vec<Meeting>,
+    /// The address of the grid's barrier word, or zero.
+    pub barrier_word: u64,
+    /// Bytes stored in global memory since the scheduler last asked.
+    pub stored: u64,
+    pub barrier: Meeting,
     pub warps: Vec<Meeting>,
     pub ready: Vec<u32>,
+    /// Threads that go on once other blocks have had a turn.
+    pub giving_way: Vec<u32>,
     yielders: Vec<*const Yielder<(), Pause>>,
 }
 
@@ -52,7 +58,7 @@ pub(crate) struct Block {
 pub(crate) fn with<R>(access: impl FnOnce(&mut Block) -> R) -> R {
     let block = RUNNING.get();
     assert!(!block.is_null(), "device memory and intrinsics can only be used inside a kernel");
-    // SAFETY: `run` keeps the block alive while it is registered. One coroutine runs at a time, and none holds this
+    // SAFETY: `Running::resume` keeps the block alive while it is registered. One coroutine runs at a time, and none holds this
     // reference across a switch.
     access(unsafe { &mut *block })
 }
@@ -64,36 +70,81 @@ pub(crate) fn pause(why: Pause) {
     unsafe { &*yielder }.suspend(why);
 }
 
-pub(crate) fn run(launch: &Launch, index: u32, rng: &mut fastrand::Rng, kernel: &dyn Fn()) -> Result<(), Fault> {
-    let mut block = Block {
-        index,
-        blocks: launch.blocks,
-        threads: launch.threads,
-        thread: 0,
-        regions: launch.regions.to_vec(),
-        shared: vec![JUNK; launch.shared_bytes as usize],
-        written: vec![false; launch.shared_bytes as usize],
-        barriers: vec![Meeting::default(); 16],
-        warps: vec![Meeting::default(); launch.threads as usize / 32],
-        ready: (0..launch.threads).collect(),
-        yielders: vec![ptr::null(); launch.threads as usize],
-    };
-    // SAFETY: only the lifetime changes, and every coroutine is finished or reset before this function returns.
-    let kernel: &'static dyn Fn() = unsafe { std::mem::transmute(kernel) };
-    let mut threads: Vec<_> = (0..launch.threads).map(|_| spawn(kernel)).collect();
+/// A block that has started.
+pub(crate) struct Running<'a> {
+    block: Block,
+    threads: Vec<Coroutine<(), Pause, Pause>>,
+    kernel: PhantomData<&'a dyn Fn()>,
+}
 
-    RUNNING.set(&raw mut block);
-    let outcome = schedule(&mut threads, rng);
-    RUNNING.set(ptr::null_mut());
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Outcome {
+    Finished,
+    GaveWay,
+}
 
-    IDLE_STACKS.with_borrow_mut(|idle| {
-        for mut thread in threads {
-            // SAFETY: `Launch::run` requires that a paused kernel holds nothing with a destructor.
-            unsafe { thread.force_reset() };
-            idle.push(thread.into_stack());
+impl<'a> Running<'a> {
+    pub fn new(launch: &Launch, index: u32, barrier_word: Option<Region>, kernel: &'a dyn Fn()) -> Self {
+        let block = Block {
+            index,
+            blocks: launch.blocks,
+            threads: launch.threads,
+            thread: 0,
+            regions: launch.regions.iter().copied().chain(barrier_word).collect(),
+            shared: vec![JUNK; launch.shared_bytes as usize],
+            written: vec![false; launch.shared_bytes as usize],
+            barrier_word: barrier_word.map_or(0, |word| word.address),
+            stored: 0,
+            barrier: Meeting::default(),
+            warps: vec![Meeting::default(); launch.threads as usize / 32],
+            ready: (0..launch.threads).collect(),
+            giving_way: Vec::new(),
+            yielders: vec![ptr::null(); launch.threads as usize],
+        };
+        // SAFETY: only the lifetime changes, and every coroutine is finished or reset when this value is dropped.
+        let kernel: &'static dyn Fn() = unsafe { std::mem::transmute(kernel) };
+        Self { block, threads: (0..launch.threads).map(|_| spawn(kernel)).collect(), kernel: PhantomData }
+    }
+
+    /// Resumes ready threads in random order until none is left.
+    pub fn resume(&mut self, rng: &mut fastrand::Rng) -> Result<Outcome, Fault> {
+        self.block.ready.append(&mut self.block.giving_way);
+        RUNNING.set(&raw mut self.block);
+        let fault = schedule(&mut self.threads, rng);
+        RUNNING.set(ptr::null_mut());
+
+        if let Some(kind) = fault {
+            return Err(self.fault(kind));
         }
-    });
-    outcome.map_err(|(thread, kind)| Fault { block: index, thread, kind })
+        if !self.block.giving_way.is_empty() {
+            return Ok(Outcome::GaveWay);
+        }
+        match self.threads.iter().position(|thread| !thread.done()) {
+            Some(stuck) => Err(Fault { thread: stuck as u32, ..self.fault(FaultKind::MissedBarrier) }),
+            None => Ok(Outcome::Finished),
+        }
+    }
+
+    pub fn take_stored(&mut self) -> u64 {
+        std::mem::take(&mut self.block.stored)
+    }
+
+    /// A fault of the thread that ran last.
+    pub fn fault(&self, kind: FaultKind) -> Fault {
+        Fault { block: self.block.index, thread: self.block.thread, kind }
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        IDLE_STACKS.with_borrow_mut(|idle| {
+            for mut thread in self.threads.drain(..) {
+                // SAFETY: `Launch::run` requires that a paused kernel holds nothing with a destructor.
+                unsafe { thread.force_reset() };
+                idle.push(thread.into_stack());
+            }
+        });
+    }
 }
 
 fn spawn(kernel: &'static dyn Fn()) -> Coroutine<(), Pause, Pause> {
@@ -105,8 +156,8 @@ fn spawn(kernel: &'static dyn Fn()) -> Coroutine<(), Pause, Pause> {
     })
 }
 
-/// Resumes ready threads in random order until none is left.
-fn schedule(threads: &mut [Coroutine<(), Pause, Pause>], rng: &mut fastrand::Rng) -> Result<(), (u32, FaultKind)> {
+/// Returns the first fault.
+fn schedule(threads: &mut [Coroutine<(), Pause, Pause>], rng: &mut fastrand::Rng) -> Option<FaultKind> {
     let mut pick = |block: &mut Block| {
         (!block.ready.is_empty()).then(|| {
             block.thread = block.ready.swap_remove(rng.usize(..block.ready.len()));
@@ -115,12 +166,9 @@ fn schedule(threads: &mut [Coroutine<(), Pause, Pause>], rng: &mut fastrand::Rng
     };
     while let Some(thread) = with(&mut pick) {
         let (CoroutineResult::Yield(fault) | CoroutineResult::Return(fault)) = threads[thread as usize].resume(());
-        if let Some(kind) = fault {
-            return Err((thread, kind));
+        if fault.is_some() {
+            return fault;
         }
     }
-    match threads.iter().position(|thread| !thread.done()) {
-        Some(stuck) => Err((stuck as u32, FaultKind::MissedBarrier)),
-        None => Ok(()),
-    }
+    None
 }

@@ -28,8 +28,8 @@ pub enum FaultKind {
     Misaligned { address: u64, align: usize },
     #[error("waits at a barrier or warp operation that some threads miss")]
     MissedBarrier,
-    #[error("barrier {id} can't be used for {count} threads here")]
-    BadBarrier { id: u32, count: u32 },
+    #[error("waits for a block that can never answer")]
+    Hang,
     #[error("can't launch {blocks} blocks of {threads} threads")]
     BadShape { blocks: u32, threads: u32 },
     #[error("the kernel panicked")]

@@ -1,11 +1,13 @@
 //! Runs GPU kernels on the CPU. This crate is an implementation detail of `warpsort`, with no stable API.
 //!
-//! The threads of a block are coroutines that yield at barriers and warp operations. Blocks run one after another.
+//! The threads of a block are coroutines that yield at barriers and warp operations. Blocks run one after another,
+//! unless one waits for another or publishes a word: then several take turns.
 //! A seed picks the order of both, so code that lacks a barrier gives wrong results here too. Every access is checked,
 //! and the first [`Fault`] ends the launch.
 
 mod block;
 mod fault;
+mod grid;
 mod memory;
 pub mod thread;
 
@@ -21,6 +23,10 @@ pub struct Launch<'a> {
     pub threads: u32,
     /// Shared memory for each block.
     pub shared_bytes: u32,
+    /// The most blocks that can be under way at once.
+    pub resident_blocks: u32,
+    /// Whether all blocks must be under way at once, and have a word for a barrier.
+    pub is_cooperative: bool,
     /// Picks the order of blocks and threads.
     pub seed: u64,
     /// All the global memory that the kernel may access.
@@ -28,19 +34,17 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// Runs `kernel` once for each thread of the grid.
+    /// Runs `kernel` once for each thread of the grid, and returns the number of bytes that it stored in global memory.
     ///
     /// # Safety
     /// Each region is live memory that nothing else accesses in a conflicting way during the call. `kernel` holds
     /// nothing with a destructor across a call into [`thread`], since a fault abandons its stack.
-    pub unsafe fn run(&self, kernel: &dyn Fn()) -> Result<(), Fault> {
-        if self.blocks == 0 || !(1..=1024).contains(&self.threads) || !self.threads.is_multiple_of(32) {
+    pub unsafe fn run(&self, kernel: &dyn Fn()) -> Result<u64, Fault> {
+        let fits = !self.is_cooperative || self.blocks <= self.resident_blocks;
+        if self.blocks == 0 || !fits || !(1..=1024).contains(&self.threads) || !self.threads.is_multiple_of(32) {
             let kind = FaultKind::BadShape { blocks: self.blocks, threads: self.threads };
             return Err(Fault { block: 0, thread: 0, kind });
         }
-        let mut rng = fastrand::Rng::with_seed(self.seed);
-        let mut order: Vec<u32> = (0..self.blocks).collect();
-        rng.shuffle(&mut order);
-        order.into_iter().try_for_each(|index| block::run(self, index, &mut rng, kernel))
+        grid::run(self, kernel)
     }
 }

@@ -32,19 +32,25 @@ pub fn grid_dim() -> u32 {
     block::with(|block| block.blocks)
 }
 
-/// Waits until `count` threads have reached barrier `id`, and returns whether any of them brought `true`.
-pub fn barrier(id: u32, count: u32, vote: bool) -> bool {
-    or_fault(block::with(|block| {
-        let fits = count.is_multiple_of(32) && (32..=block.threads).contains(&count);
-        let meeting = block.barriers.get_mut(id as usize);
-        let meeting = meeting.filter(|meeting| fits && (meeting.waiting.is_empty() || meeting.expected == count));
-        let meeting = meeting.ok_or(FaultKind::BadBarrier { id, count })?;
-        meeting.brought[0] |= u32::from(vote);
-        arrive(meeting, count, block.thread, &mut block.ready);
-        Ok(())
-    }));
+/// The address of the word for a cooperative launch's barrier. Any other launch faults if it uses that.
+pub fn grid_barrier_word() -> u64 {
+    block::with(|block| block.barrier_word)
+}
+
+/// Pauses until other blocks have had a turn.
+pub fn let_others_run() {
+    block::with(|block| block.giving_way.push(block.thread));
     block::pause(None);
-    block::with(|block| block.barriers[id as usize].result[0] != 0)
+}
+
+/// Waits for the whole block, and returns whether any thread brought `true`.
+pub fn barrier(vote: bool) -> bool {
+    block::with(|block| {
+        block.barrier.brought[0] |= u32::from(vote);
+        arrive(&mut block.barrier, block.threads, block.thread, &mut block.ready);
+    });
+    block::pause(None);
+    block::with(|block| block.barrier.result[0] != 0)
 }
 
 /// Waits for the warp's 32 lanes, and returns the value that each brought.
@@ -60,7 +66,6 @@ pub fn exchange(value: u32) -> [u32; 32] {
 }
 
 fn arrive(meeting: &mut Meeting, expected: u32, thread: u32, ready: &mut Vec<u32>) {
-    meeting.expected = expected;
     meeting.waiting.push(thread);
     if meeting.waiting.len() == expected as usize {
         meeting.result = std::mem::take(&mut meeting.brought);
@@ -89,6 +94,9 @@ pub fn global(address: u64, bytes: usize, align: usize, access: Access) -> *mut 
         let region = block.regions.iter().find(|region| region.holds(address, bytes));
         if !region.ok_or(FaultKind::GlobalOutOfBounds { address, bytes })?.writable && access == Access::Store {
             return Err(FaultKind::WriteToInput { address });
+        }
+        if access == Access::Store {
+            block.stored += bytes as u64;
         }
         aligned(address, align)
     }));

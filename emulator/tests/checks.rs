@@ -8,10 +8,23 @@ use warpsort_emulator::{Allocation, Fault, FaultKind, Launch, Region};
 
 const THREADS: u32 = 64;
 
-fn launch(seed: u64, regions: &[Region], kernel: impl Fn()) -> Result<(), Fault> {
-    let launch = Launch { blocks: 4, threads: THREADS, shared_bytes: 4 * THREADS, seed, regions };
+const SHAPE: Launch = Launch {
+    blocks: 4,
+    threads: THREADS,
+    shared_bytes: 4 * THREADS,
+    resident_blocks: 4,
+    is_cooperative: false,
+    seed: 0,
+    regions: &[],
+};
+
+fn run(launch: Launch, kernel: impl Fn()) -> Result<u64, Fault> {
     // SAFETY: the tests' regions lie in live allocations, and their kernels hold nothing with a destructor.
     unsafe { launch.run(&kernel) }
+}
+
+fn launch(seed: u64, regions: &[Region], kernel: impl Fn()) -> Result<(), Fault> {
+    run(Launch { seed, regions, ..SHAPE }, kernel).map(drop)
 }
 
 fn fault_of(kernel: impl Fn()) -> FaultKind {
@@ -33,10 +46,10 @@ fn mirrors(seed: u64, with_barrier: bool) -> bool {
     let arrived = RefCell::new(true);
     let kernel = || {
         store(thread_idx(), u32::MAX);
-        barrier(0, THREADS, false);
+        barrier(false);
         store(thread_idx(), thread_idx());
         if with_barrier {
-            barrier(0, THREADS, false);
+            barrier(false);
         }
         let mirror = THREADS - 1 - thread_idx();
         let seen = load(mirror);
@@ -67,8 +80,7 @@ fn the_seed_permutes_blocks_and_threads() {
 #[test]
 fn votes_and_exchanges_reach_every_thread() {
     let kernel = || {
-        assert!(barrier(0, THREADS, thread_idx() == 5));
-        assert_eq!(barrier(1 + thread_idx() / 32, 32, thread_idx() == 40), thread_idx() >= 32);
+        assert!(barrier(thread_idx() == 5));
         assert_eq!(exchange(thread_idx()), std::array::from_fn(|lane| thread_idx() / 32 * 32 + lane as u32));
     };
     assert_eq!(launch(3, &[], kernel), Ok(()));
@@ -100,12 +112,37 @@ fn shared_accesses_are_checked() {
 
 #[test]
 fn barriers_that_some_threads_miss_are_flagged() {
-    assert_eq!(fault_of(|| _ = thread_idx() != 7 && barrier(0, THREADS, false)), FaultKind::MissedBarrier);
+    assert_eq!(fault_of(|| _ = thread_idx() != 7 && barrier(false)), FaultKind::MissedBarrier);
     assert_eq!(fault_of(|| _ = (thread_idx() != 7).then(|| exchange(0))), FaultKind::MissedBarrier);
-    assert_eq!(fault_of(|| _ = barrier(1, 48, false)), FaultKind::BadBarrier { id: 1, count: 48 });
 }
 
 #[test]
 fn a_panic_is_a_fault() {
     assert_eq!(fault_of(|| assert_ne!(thread_idx(), 9)), FaultKind::Panicked);
+}
+
+#[test]
+fn blocks_that_wait_for_each_other_need_room_and_a_cooperative_launch() {
+    let meet = || {
+        if thread_idx() == 0 {
+            let word = |access| thread::global(thread::grid_barrier_word(), 4, 4, access).cast::<u32>();
+            // SAFETY: the emulator checked these four bytes.
+            unsafe {
+                *word(Access::Store) += 1;
+                while *word(Access::Load) % (1 << 31) < 4 {
+                    thread::let_others_run();
+                }
+            }
+        }
+        barrier(false);
+    };
+    let cooperative = Launch { is_cooperative: true, ..SHAPE };
+    let kind_of = |launch| run(launch, meet).unwrap_err().kind;
+    assert_eq!(run(cooperative, meet), Ok(16));
+    assert_eq!(kind_of(Launch { blocks: 3, ..cooperative }), FaultKind::Hang);
+    assert_eq!(
+        kind_of(Launch { resident_blocks: 3, ..cooperative }),
+        FaultKind::BadShape { blocks: 4, threads: THREADS }
+    );
+    assert_eq!(kind_of(SHAPE), FaultKind::GlobalOutOfBounds { address: 0, bytes: 4 });
 }

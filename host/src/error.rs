@@ -65,6 +65,9 @@ pub enum Error {
     /// From `synchronize`: a segmented call had offsets that fall or leave the array, and changed nothing.
     #[error("segment {segment} has offsets that fall or lie outside the {len} keys; the data was left untouched")]
     BadOffsets { segment: usize, len: usize },
+    /// From `synchronize`: a call's count on the device was out of range, and it changed nothing.
+    #[error("the count is {count}, but the arrays have room for 0 to {capacity} items; the data was left untouched")]
+    BadCount { count: i64, capacity: usize },
     /// From `synchronize`: `check_segments` found an overlap.
     #[error("segments {first} and {second} overlap")]
     OverlappingSegments { first: usize, second: usize },

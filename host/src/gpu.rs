@@ -110,6 +110,7 @@ impl Gpu {
         let [first, second] = report.details.map(|detail| detail as usize);
         Err(match report.kind {
             fault::OVERLAP => Error::OverlappingSegments { first, second },
+            fault::BAD_COUNT => Error::BadCount { count: report.details[0] as i64, capacity: second },
             _ => Error::BadOffsets { segment: first, len: second },
         })
     }
@@ -169,6 +170,13 @@ impl Gpu {
     #[doc(hidden)]
     pub fn tuned(&self, overrides: &str) -> Self {
         Self { tuning: Arc::new(self.tuning.with(overrides)), ..self.clone() }
+    }
+
+    /// On the emulator, how many bytes each kernel has stored since the last call of this. That shows which did the work.
+    #[cfg(feature = "unstable-tuning")]
+    #[doc(hidden)]
+    pub fn take_bytes_stored(&self) -> std::collections::HashMap<&'static str, u64> {
+        self.device.take_bytes_stored()
     }
 }
 

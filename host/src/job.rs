@@ -9,58 +9,62 @@ use crate::operands::{Array, Operands};
 use crate::plan::{Plan, Program, SCRATCH_ALIGN, Step, Tuning};
 use crate::{Error, Gpu, Result};
 
-/// No array is at this address, so planning can't mistake scratch for one.
+/// Stands for scratch whose address isn't known yet. No array is there, so planning can't mistake the two.
 const NOWHERE: u64 = 1 << 62;
 
 pub struct Job<'a, 'b> {
     pub operands: Operands<'b>,
     /// The caller's scratch.
     pub scratch: Option<&'a Loan<'a>>,
-    /// Plans the call. It runs once to size the scratch and, if there is any, again with the scratch's address.
+    /// Plans the call. It runs once to size the scratch, and again unless that is where it was expected.
     pub steps: &'a dyn Fn(&mut Plan),
 }
 
 impl Job<'_, '_> {
     /// Enqueues the call, or does what a dry run on `gpu` wants of it.
     pub fn run(mut self, gpu: &Gpu) -> Result<()> {
-        let trial = self.plan(&gpu.tuning, gpu.queue.fault(), NOWHERE);
-        let scratch_bytes = trial.scratch_bytes() as usize;
-        let mut trial = trial.into_program();
-        self.hold_tables(gpu, &trial)?;
-
         let mut dry_run = gpu.dry_run.as_ref().map(|dry_run| dry_run.purpose());
         let recording = match dry_run.as_mut().and_then(|purpose| purpose.as_mut()) {
             Some(Purpose::Size(most)) => {
+                let scratch_bytes = self.plan(&gpu.tuning, gpu.queue.fault(), NOWHERE).scratch_bytes();
                 *most = with_room_to_align(scratch_bytes).max(*most);
                 return Ok(());
             }
-            Some(Purpose::Load) => return gpu.device.load(&trial),
+            Some(Purpose::Load) => {
+                return gpu.device.load(&self.plan(&gpu.tuning, gpu.queue.fault(), NOWHERE).into_program());
+            }
             Some(Purpose::Record(recording)) => Some(recording),
             None => None,
         };
 
         let given = self.scratch.map(|loan| self.operands.add("scratch", loan)).transpose()?;
-        let footprint = self.operands.footprint(&*gpu.device)?;
-        let given = given.map(|scratch| aligned(scratch, scratch_bytes)).transpose()?;
-        let program_at = |fault, scratch| {
-            let mut program = self.plan(&gpu.tuning, fault, scratch).into_program();
+        let fault = recording.as_ref().map_or(gpu.queue.fault(), |recording| recording.fault());
+        let expected = given.map(start_of).or(gpu.queue.kept_scratch()).unwrap_or(NOWHERE);
+        let trial = self.plan(&gpu.tuning, fault, expected);
+        let scratch_bytes = trial.scratch_bytes();
+        let trial = trial.into_program();
+        self.hold_tables(gpu, &trial)?;
+        let footprint = self.operands.footprint(gpu)?;
+        given.map_or(Ok(()), |given| check_room(given, scratch_bytes))?;
+
+        // From here on, scratch that the caller gave needs nothing more.
+        let scratch_bytes = if given.is_some() { 0 } else { scratch_bytes };
+        let mut trial = Some(trial);
+        let mut program_at = |scratch: u64| {
+            let fitting = trial.take().filter(|_| scratch_bytes == 0 || scratch == expected);
+            let mut program = fitting.unwrap_or_else(|| self.plan(&gpu.tuning, fault, scratch).into_program());
             program.regions.extend(&footprint.regions);
             program
         };
         if let Some(recording) = recording {
-            let scratch = given.map_or_else(|| recording.scratch(scratch_bytes), Ok)?;
-            recording.push(program_at(recording.fault(), scratch), self.operands.arrays());
+            let program = program_at(recording.scratch(scratch_bytes)?);
+            recording.push(program, self.operands.arrays());
             return Ok(());
         }
         drop(dry_run);
-
-        trial.regions.extend(&footprint.regions);
-        let mut without_scratch = Some(trial).filter(|_| scratch_bytes == 0);
-        let mut program =
-            |pooled| without_scratch.take().unwrap_or_else(|| program_at(gpu.queue.fault(), given.unwrap_or(pooled)));
         // SAFETY: the arrays are this device's, are borrowed, and overlap only where all are read. The program was made
         // for their lengths, and its scratch is this call's.
-        unsafe { gpu.queue.run(&footprint, if given.is_some() { 0 } else { scratch_bytes }, &mut program) }
+        unsafe { gpu.queue.run(&footprint, scratch_bytes, &mut program_at) }
     }
 
     fn plan<'t>(&self, tuning: &'t Tuning, fault: FaultSlot, scratch: u64) -> Plan<'t> {
@@ -83,11 +87,13 @@ fn with_room_to_align(scratch_bytes: usize) -> usize {
     if scratch_bytes == 0 { 0 } else { scratch_bytes + SCRATCH_ALIGN as usize - 1 }
 }
 
-/// Where a call's scratch starts in the caller's, if that is large enough.
-fn aligned(given: Array, scratch_bytes: usize) -> Result<u64> {
+/// Where a call's scratch starts in the caller's.
+fn start_of(given: Array) -> u64 {
+    given.address.get().checked_next_multiple_of(SCRATCH_ALIGN).filter(|&start| start < NOWHERE).unwrap_or(NOWHERE)
+}
+
+fn check_room(given: Array, scratch_bytes: usize) -> Result<()> {
+    let len = given.len as usize;
     let needed = with_room_to_align(scratch_bytes);
-    match given.len as usize {
-        len if len < needed => Err(Error::ShortScratch { len, needed }),
-        _ => Ok(given.address.get().next_multiple_of(SCRATCH_ALIGN)),
-    }
+    if len < needed { Err(Error::ShortScratch { len, needed }) } else { Ok(()) }
 }

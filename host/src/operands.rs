@@ -2,11 +2,11 @@
 
 use warpsort_kernels::simt::Address;
 
-use crate::driver::{Device, Footprint};
+use crate::driver::Footprint;
 use crate::memory::{Home, Loan, Span};
 use crate::plan::Region;
 use crate::stream::Stream;
-use crate::{DeviceRead, DeviceWrite, Error, Result};
+use crate::{DeviceRead, DeviceWrite, Error, Gpu, Result};
 
 /// No array is larger, which keeps all arithmetic on sizes far from overflow.
 pub const MOST_BYTES: u64 = 1 << 44;
@@ -88,15 +88,15 @@ impl<'a> Operands<'a> {
     }
 
     /// Checks that the device can reach every array, and returns what a call on them touches.
-    pub fn footprint(&mut self, device: &dyn Device) -> Result<Footprint> {
+    pub fn footprint(&mut self, gpu: &Gpu) -> Result<Footprint> {
         for &Array { name, region, home, .. } in self.arrays() {
             let is_here = match home {
-                Home::Device(id) => id == device.id(),
-                Home::Unknown => device.holds(region.address, region.bytes)?,
+                Home::Device(id) => id == gpu.device.id(),
+                Home::Unknown => gpu.queue.holds(region.address, region.bytes)?,
                 Home::Nowhere => false,
             };
             if !is_here {
-                let device = device.name().into();
+                let device = gpu.name().into();
                 return Err(Error::ForeignMemory { argument: name, address: region.address, device });
             }
         }

@@ -19,7 +19,7 @@ macro_rules! builtin_sets {
     };
     (@ $then:ident $($name:ident $order:ty, $width:ident;)*) => {
         $then! {
-            $($name [merge: $order, segmented: $order, find: $order, first: $crate::find::Equal<$order>, radix: $order, select: $order, $width: $order])*
+            $($name [merge: $order, segmented: $order, find: $order, first: $crate::find::Equal<$order>, radix: $order, passes: $order, select: $order, $width: $order])*
             any [plain: ()]
         }
     };

@@ -35,6 +35,11 @@ macro_rules! kernel_families {
         "count_digits" radix::CountDigits;
         "scatter" radix::Scatter + u32;
     } };
+    ([passes $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "sort_resident" radix::SortResident + u32;
+        "survey" radix::Survey;
+        "sweep" radix::Sweep + u32;
+    } };
     ([narrow $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "tally_keys" radix::TallyKeys;
         "repeat_keys" radix::RepeatKeys;
@@ -42,6 +47,7 @@ macro_rules! kernel_families {
     } };
     ([wide $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "finish_buckets" radix::FinishBuckets + u32;
+        "finish_long_buckets" radix::FinishLongBuckets + u32;
         "sort_rows" axis::SortRows + u32;
     } };
     ([select $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
@@ -115,7 +121,7 @@ macro_rules! entry_points {
     )*};
 }
 
-kernel_families! { [merge segmented find first radix narrow wide select plain] (names) }
+kernel_families! { [merge segmented find first radix passes narrow wide select plain] (names) }
 
 /// The device's side of `warpsort::instantiate!`.
 #[cfg(target_arch = "nvptx64")]

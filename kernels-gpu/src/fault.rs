@@ -6,6 +6,8 @@ use crate::simt::Global;
 pub const BAD_OFFSETS: u64 = 1;
 /// Two ranges overlap. The details are their indices.
 pub const OVERLAP: u64 = 2;
+/// A count is out of range. The details are the count and the capacity.
+pub const BAD_COUNT: u64 = 3;
 
 /// The first report since the host last looked.
 #[derive(Clone, Copy, Default)]

@@ -63,6 +63,24 @@ pub fn own_context() -> Gpu {
     Gpu::from_stream(stream).unwrap()
 }
 
+/// A `Gpu` on a green context, which has about this many of the card's `multiprocessors` and lives until the process ends.
+pub fn part_of_the_card(multiprocessors: usize) -> Gpu {
+    // Each is a `CUdevResource`.
+    let [mut whole, mut part] = [[0u64; 18]; 2];
+    let [mut description, mut context] = [0usize; 2];
+    let mut parts = 1u32;
+    let mut stream = std::ptr::null_mut();
+    // SAFETY: the calls only write their results, and nothing destroys those.
+    unsafe {
+        driver!(cuDeviceGetDevResource(0, &raw mut whole, 1));
+        driver!(cuDevSmResourceSplitByCount(&raw mut part, &raw mut parts, &raw const whole, 0, 0, multiprocessors));
+        driver!(cuDevResourceGenerateDesc(&raw mut description, &raw const part, 1));
+        driver!(cuGreenCtxCreate(&raw mut context, description, 0, 1));
+        driver!(cuGreenCtxStreamCreate(&raw mut stream, context, 1, 0));
+        Gpu::from_stream(Stream::from_raw(stream)).unwrap()
+    }
+}
+
 /// Runs `calls` with the context of `gpu` current.
 pub fn in_context<T>(gpu: &Gpu, calls: impl FnOnce() -> T) -> T {
     let mut context = 0usize;

@@ -62,7 +62,7 @@ fn make(part: Part, folder: &Path) -> Result<()> {
         Part::TestCuda => {
             numpy::cases(folder).and_then(|_| add("suite-cuda", test::gpu_suite(toolkit::cargo("")?, "cuda")?))
         }
-        Part::Examples => ["quickstart", "cudarc_interop", "graph_capture", "top_k_sampling"]
+        Part::Examples => ["quickstart", "cudarc_interop", "graph_capture", "splats", "top_k_sampling"]
             .into_iter()
             .try_for_each(|name| example(toolkit::cargo("")?, "cudarc,half,nvtx", name)),
         Part::Bench => bench::assemble(folder),

@@ -241,6 +241,7 @@ impl<'a> DeviceAxisSort<'a> {
         let data = SortData {
             order: Order::<K>::bind(&order),
             len: items,
+            count: None,
             input: Arrays { keys: keys.address.cast::<K>().at(offset).cast(), ..Arrays::default() },
             output: Arrays { keys: address(keys_out)?, values: address(indices.map(|(array, _)| array))? },
             in_place: false,

@@ -1,10 +1,12 @@
 //! What every `Device*` type does with a call once its arguments are checked.
 
+use warpsort_kernels::block::Length;
+
 use crate::job::Job;
 use crate::memory::Loan;
 use crate::operands::Operands;
-use crate::plan::Plan;
-use crate::{Gpu, Result};
+use crate::plan::{Plan, SortData};
+use crate::{DeviceRead, Gpu, Index, Result};
 
 /// The options that all `Device*` types have.
 pub struct Caller<'a> {
@@ -41,4 +43,41 @@ macro_rules! scratch_option {
     };
 }
 
+/// A count on the device.
+pub struct Count<'a> {
+    loan: Loan<'a>,
+    is_signed: bool,
+}
+
+impl<'a> Count<'a> {
+    pub fn new<I: Index>(count: &'a impl DeviceRead<I>) -> Self {
+        Self { loan: count.lend(), is_signed: I::SIGNED }
+    }
+
+    /// Makes the count, if there is one, an operand, and gives it to the data.
+    pub fn apply(count: Option<&Self>, operands: &mut Operands, data: &SortData) -> Result<SortData> {
+        let Some(Self { loan, is_signed }) = count else { return Ok(data.clone()) };
+        let count = operands.add("count", loan)?.with_len(1)?.address;
+        let count_bytes = loan.item.size() as u32;
+        let length = Length { count, count_bytes, is_signed: (*is_signed).into(), ..Length::default() };
+        Ok(SortData { count: Some(length), ..data.clone() })
+    }
+}
+
+/// The `count` method of a type with a `count` field.
+macro_rules! count_option {
+    ($lifetime:lifetime) => {
+        /// Sorts only the first items: as many as the one item of `count` says when the call runs on the device. The
+        /// arrays' length is their capacity. Later items stay as they are in place, and are not written otherwise.
+        ///
+        /// If the count is negative or above the capacity, nothing is written, and the next
+        /// [`Gpu::synchronize`](crate::Gpu::synchronize) returns [`BadCount`](crate::Error::BadCount).
+        #[must_use]
+        pub fn count<I: $crate::Index>(self, count: &$lifetime impl $crate::DeviceRead<I>) -> Self {
+            Self { count: Some(Count::new(count)), ..self }
+        }
+    };
+}
+
+pub(super) use count_option;
 pub(super) use scratch_option;

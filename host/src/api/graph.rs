@@ -151,7 +151,7 @@ fn borrow<'a>(
     arrays.lend_all(&mut loans);
     let mut operands = Operands::default();
     loans.into_iter().try_for_each(|loan| operands.hold("arrays", loan).map(drop))?;
-    let held = operands.footprint(&*gpu.device)?;
+    let held = operands.footprint(gpu)?;
     match used.iter().find(|(_, region)| !held.regions.iter().any(|array| array.covers(*region))) {
         Some((argument, _)) => Err(Error::NotBorrowed { argument }),
         None => Ok((Footprint { regions: used.iter().map(|&(_, region)| region).collect(), ..held }, operands)),

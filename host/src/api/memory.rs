@@ -37,7 +37,7 @@ impl Gpu {
     pub fn download<T: CheckedBitPattern>(&self, array: &impl DeviceRead<T>) -> Result<Vec<T>> {
         let mut operands = Operands::default();
         let array = operands.read("array", array)?;
-        let footprint = operands.footprint(&*self.device)?;
+        let footprint = operands.footprint(self)?;
         self.synchronize()?;
         let mut bits = bytemuck::zeroed_vec::<T::Bits>(array.len as usize);
         if array.region.bytes > 0 {
@@ -61,7 +61,7 @@ impl Gpu {
         let loan = array.lend();
         let mut operands = Operands::default();
         let array = operands.add("array", &loan)?;
-        operands.footprint(&*self.device)?;
+        operands.footprint(self)?;
         if array.region.bytes > 0 {
             memory::lend_as_table(&loan, array.region, self.device.id());
         }
@@ -72,7 +72,7 @@ impl Gpu {
     /// # Safety
     /// The transfer touches only the operand.
     unsafe fn transfer(&self, mut operand: Operands, transfer: Transfer) -> Result<()> {
-        let footprint = operand.footprint(&*self.device)?;
+        let footprint = operand.footprint(self)?;
         if footprint.regions.is_empty() {
             return Ok(());
         }

@@ -1,6 +1,6 @@
 //! [`DeviceMergeSort`].
 
-use super::call::{Caller, scratch_option};
+use super::call::{Caller, Count, count_option, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
 use crate::operands::Operands;
@@ -20,22 +20,24 @@ use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
 /// ```
 pub struct DeviceMergeSort<'a, O = Ascending> {
     caller: Caller<'a>,
+    count: Option<Count<'a>>,
     order: O,
 }
 
 impl<'a> DeviceMergeSort<'a> {
     /// Sorts in ascending order, on the stream of `gpu`.
     pub fn new(gpu: &'a Gpu) -> Self {
-        Self { caller: Caller::new(gpu), order: Ascending }
+        Self { caller: Caller::new(gpu), count: None, order: Ascending }
     }
 }
 
 impl<'a, O> DeviceMergeSort<'a, O> {
     /// Sorts in this order instead.
     pub fn by<P>(self, order: P) -> DeviceMergeSort<'a, P> {
-        DeviceMergeSort { caller: self.caller, order }
+        DeviceMergeSort { caller: self.caller, count: self.count, order }
     }
 
+    count_option!('a);
     scratch_option!('a);
     sort_forms!([O: Order<K>]);
 
@@ -46,7 +48,8 @@ impl<'a, O> DeviceMergeSort<'a, O> {
         Ok(self.order.bind())
     }
 
-    fn sort(&self, form: &str, operands: Operands, data: &SortData) -> Result<()> {
+    fn sort(&self, form: &str, mut operands: Operands, data: &SortData) -> Result<()> {
+        let data = &Count::apply(self.count.as_ref(), &mut operands, data)?;
         self.caller.run(["DeviceMergeSort", form], operands, &|plan| plan::merge_sort::sort(plan, data))
     }
 }

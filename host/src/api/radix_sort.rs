@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use warpsort_kernels::order::Number;
 
-use super::call::{Caller, scratch_option};
+use super::call::{Caller, Count, count_option, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
 use crate::key::KeyType;
@@ -14,7 +14,8 @@ use crate::plan::{self, SortData};
 use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Result};
 
 /// Stable sort of a whole array of built-in keys. Its output equals [`DeviceMergeSort`](crate::DeviceMergeSort)'s bit
-/// for bit, and on large arrays it is faster. It hands short arrays to the merge sort.
+/// for bit, and it is faster. It hands short arrays to the merge sort. It finds and skips the bytes in which no keys
+/// differ, so small numbers in a wide type need no [`bits`](Self::bits).
 ///
 /// ```
 /// use warpsort::{DeviceRadixSort, Gpu};
@@ -27,6 +28,7 @@ use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Result};
 /// ```
 pub struct DeviceRadixSort<'a> {
     caller: Caller<'a>,
+    count: Option<Count<'a>>,
     order: KeyOrder,
     bits: Option<Range<u32>>,
 }
@@ -34,7 +36,7 @@ pub struct DeviceRadixSort<'a> {
 impl<'a> DeviceRadixSort<'a> {
     /// Sorts in ascending order, on the stream of `gpu`.
     pub fn new(gpu: &'a Gpu) -> Self {
-        Self { caller: Caller::new(gpu), order: KeyOrder::default(), bits: None }
+        Self { caller: Caller::new(gpu), count: None, order: KeyOrder::default(), bits: None }
     }
 
     /// Sorts in this built-in order instead.
@@ -51,6 +53,7 @@ impl<'a> DeviceRadixSort<'a> {
         Self { bits: Some(bits), ..self }
     }
 
+    count_option!('a);
     scratch_option!('a);
     sort_forms!([K: Key]);
 
@@ -65,7 +68,8 @@ impl<'a> DeviceRadixSort<'a> {
         Ok(Binding::built_in(KeyType::of::<K>(), ordering, None))
     }
 
-    fn sort(&self, form: &str, operands: Operands, data: &SortData) -> Result<()> {
+    fn sort(&self, form: &str, mut operands: Operands, data: &SortData) -> Result<()> {
+        let data = &Count::apply(self.count.as_ref(), &mut operands, data)?;
         self.caller.run(["DeviceRadixSort", form], operands, &|plan| plan::radix::sort(plan, data))
     }
 }

@@ -13,8 +13,16 @@ use crate::stream::Stream;
 use crate::{Error, Result, lock};
 
 /// An H100's blocks on a small card, so that persistent grids loop even on small inputs.
-const LIMITS: Limits =
-    Limits { multiprocessors: 2, threads_per_multiprocessor: 2048, shared_bytes: 227 << 10, cache_bytes: 50 << 20 };
+const LIMITS: Limits = Limits {
+    multiprocessors: 2,
+    threads_per_multiprocessor: 2048,
+    shared_bytes: 227 << 10,
+    cache_bytes: 50 << 20,
+    is_cooperative: true,
+};
+
+/// The most blocks that take turns. Tests may plan for this many multiprocessors.
+const RESIDENT_BLOCKS: u32 = 18;
 
 /// What pooled scratch holds at first.
 const JUNK: u8 = 0xC3;
@@ -22,6 +30,7 @@ const JUNK: u8 = 0xC3;
 pub struct Emulator {
     seed: AtomicU64,
     memory: Mutex<HashMap<u64, Allocation>>,
+    stored: Mutex<HashMap<&'static str, u64>>,
 }
 
 struct EmulatedQueue {
@@ -41,7 +50,7 @@ fn allocate(bytes: usize) -> Result<Allocation> {
 
 impl Emulator {
     pub fn new(seed: u64) -> Self {
-        Self { seed: AtomicU64::new(seed << 32), memory: Mutex::default() }
+        Self { seed: AtomicU64::new(seed << 32), memory: Mutex::default(), stored: Mutex::default() }
     }
 
     /// # Safety
@@ -71,12 +80,15 @@ impl Emulator {
             blocks: launch.grid.blocks,
             threads: launch.grid.threads,
             shared_bytes: launch.grid.shared_bytes,
+            resident_blocks: RESIDENT_BLOCKS,
+            is_cooperative: launch.is_cooperative,
             seed: self.seed.fetch_add(1, Ordering::Relaxed),
             regions,
         };
         // SAFETY: the regions are the call's arrays, and the parameters have the types that the entry was made for.
-        unsafe { run.run(&|| entry(launch.arguments.as_ptr(), launch.order.state.as_ptr())) }
-            .map_err(|fault| failed(fault.to_string()))
+        let stored = unsafe { run.run(&|| entry(launch.arguments.as_ptr(), launch.order.state.as_ptr())) };
+        *lock(&self.stored).entry(launch.entry).or_default() += stored.map_err(|fault| failed(fault.to_string()))?;
+        Ok(())
     }
 }
 
@@ -91,10 +103,6 @@ impl Device for Emulator {
 
     fn limits(&self) -> Limits {
         LIMITS
-    }
-
-    fn holds(&self, address: u64, bytes: u64) -> Result<bool> {
-        Ok(warpsort_emulator::is_allocated(address, bytes))
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
@@ -116,6 +124,11 @@ impl Device for Emulator {
         Ok(())
     }
 
+    #[cfg(feature = "unstable-tuning")]
+    fn take_bytes_stored(&self) -> HashMap<&'static str, u64> {
+        std::mem::take(&mut lock(&self.stored))
+    }
+
     fn queue(self: Arc<Self>, stream: Option<Stream>) -> Result<Arc<dyn Queue>> {
         if stream.is_some() {
             return Err(Error::ForeignStream);
@@ -132,6 +145,14 @@ impl Queue for EmulatedQueue {
 
     fn fault(&self) -> FaultSlot {
         self.fault
+    }
+
+    fn holds(&self, address: u64, bytes: u64) -> Result<bool> {
+        Ok(warpsort_emulator::is_allocated(address, bytes))
+    }
+
+    fn kept_scratch(&self) -> Option<u64> {
+        None
     }
 
     fn synchronize(&self) -> Result<()> {

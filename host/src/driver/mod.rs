@@ -23,8 +23,6 @@ pub trait Device: Send + Sync {
     fn id(&self) -> u64;
     fn name(&self) -> &str;
     fn limits(&self) -> Limits;
-    /// Whether kernels can use these bytes, as far as can be told.
-    fn holds(&self, address: u64, bytes: u64) -> Result<bool>;
 
     fn allocate(&self, bytes: usize) -> Result<u64>;
     /// Waits for all work on the device, and frees memory from [`Self::allocate`].
@@ -33,6 +31,11 @@ pub trait Device: Send + Sync {
     fn trim_pool(&self) -> Result<()>;
     /// Loads the program's kernels, unless they are loaded.
     fn load(&self, program: &Program) -> Result<()>;
+    /// How many bytes each entry has stored since the last such question, if the device counts them.
+    #[cfg(feature = "unstable-tuning")]
+    fn take_bytes_stored(&self) -> std::collections::HashMap<&'static str, u64> {
+        Default::default()
+    }
 
     /// A queue on the caller's stream, or on a new one.
     fn queue(self: Arc<Self>, stream: Option<Stream>) -> Result<Arc<dyn Queue>>;
@@ -48,6 +51,10 @@ pub trait Queue: Send + Sync {
     fn handle(&self) -> usize;
     /// Where this queue's kernels report bad data.
     fn fault(&self) -> FaultSlot;
+    /// Whether kernels can use these bytes, as far as can be told.
+    fn holds(&self, address: u64, bytes: u64) -> Result<bool>;
+    /// Where the next small call's scratch is likely to be.
+    fn kept_scratch(&self) -> Option<u64>;
     fn synchronize(&self) -> Result<()>;
 
     /// Enqueues what `program` makes of the address of `scratch_bytes` of scratch. If a kernel can't be loaded, it
@@ -74,6 +81,7 @@ pub trait Replay: Send + Sync {
 pub struct Footprint {
     pub regions: Vec<Region>,
     /// Streams on which other crates use and free some of that memory.
+    #[cfg_attr(not(feature = "driver"), allow(dead_code, reason = "the emulator has no streams"))]
     pub streams: Vec<Stream>,
 }
 

@@ -1,6 +1,6 @@
 //! Plans the merge sort of a whole array or of listed tiles, and the merge of two arrays.
 
-use warpsort_kernels::block::{Arrays, Route};
+use warpsort_kernels::block::{Arrays, Length, Route};
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::group::tile_bytes;
 use warpsort_kernels::merge_sort::{
@@ -21,8 +21,8 @@ pub(super) struct Blocks {
     levels: u32,
     /// The longest tile.
     tile_len: u32,
-    /// Whether each block of a pass finds its own splits.
-    own_splits: bool,
+    /// Whether latency rules.
+    is_small: bool,
     /// How many times a grid over listed tiles may fill the card.
     waves: u32,
 }
@@ -38,7 +38,7 @@ impl Blocks {
         let levels = levels.min((4 * warps).ilog2());
         let tile_len = (32 * warps - MergeTiles::spare_threads(levels)) * items;
         let tile_len = if tile_len >= 1024 { tile_len / 32 * 32 } else { tile_len };
-        Self { shape, item_bytes, threads: 32 * warps, levels, tile_len, own_splits: false, waves: tuning.tile_waves }
+        Self { shape, item_bytes, threads: 32 * warps, levels, tile_len, is_small: false, waves: tuning.tile_waves }
     }
 
     /// For throughput: full tiles, and as few passes as can be.
@@ -63,7 +63,12 @@ impl Blocks {
         blocks.tile_len = blocks.tile_len.min(tile_len as u32);
         let items = blocks.shape.round_up(items);
         blocks.threads = blocks.threads.min(blocks.tile_len.div_ceil(items).next_multiple_of(32).max(64));
-        Self { own_splits: blocks.threads >= 64, ..blocks }
+        Self { is_small: true, ..blocks }
+    }
+
+    /// Whether each block of a pass finds its own splits, which takes two warps.
+    fn own_splits(&self) -> bool {
+        self.is_small && self.threads >= 64
     }
 
     fn for_array(tuning: &Tuning, data: &SortData) -> Self {
@@ -124,11 +129,11 @@ impl Blocks {
     }
 
     fn splits(&self, plan: &mut Plan, tiles: &Tiles, passes: u32) -> Global<u64> {
-        if self.own_splits || passes == 0 { Global::NULL } else { plan.scratch(u64::from(tiles.most) << self.levels) }
+        if self.own_splits() || passes == 0 { Global::NULL } else { plan.scratch(u64::from(tiles.most) << self.levels) }
     }
 
     fn merge(&self, plan: &mut Plan, data: &SortData, pass: Pass) {
-        if !self.own_splits {
+        if !self.own_splits() {
             let blocks = (u64::from(pass.tiles.most) << pass.fan_log).div_ceil(128);
             let waves = self.waves.min(plan.tuning.waves);
             plan.launch_in_waves(waves, &data.order, false, SplitRuns(pass), Grid::new(blocks, 128, 0));
@@ -137,9 +142,10 @@ impl Blocks {
         self.launch(plan, data, MergeTiles(pass), &pass.tiles, shared_bytes);
     }
 
-    fn tiles_of(&self, len: u64) -> Tiles {
-        let first = TileInfo::first(0, len, self.tile_len, self.levels);
-        Tiles { first, table: Global::NULL, listed: Global::NULL, most: first.tiles }
+    fn tiles_of(&self, len: Length) -> Tiles {
+        let first = TileInfo::first(0, len.most, self.tile_len, self.levels);
+        let shrinks = self.is_small && !len.count.is_null();
+        Tiles { first, len, most: first.tiles, shrinks: shrinks.into(), ..Tiles::default() }
     }
 }
 
@@ -154,7 +160,7 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
         return;
     }
     let blocks = Blocks::for_array(plan.tuning, data);
-    let tiles = blocks.tiles_of(data.len);
+    let tiles = blocks.tiles_of(plan.length(data));
     let route = data.route(plan, tiles.first.passes.into());
     blocks.sort(plan, data, route, tiles, tiles.first.passes.into());
 }
@@ -168,7 +174,7 @@ fn sort_by_rank(plan: &mut Plan, data: &SortData) -> bool {
         return false;
     }
     let blocks = Blocks::small(tuning, data, data.len.div_ceil(tuning.rank_sort_runs.into()).max(32));
-    let mut tiles = blocks.tiles_of(data.len);
+    let mut tiles = blocks.tiles_of(plan.length(data));
     // Large keys can make tiles shorter than was asked for.
     if tiles.most > tuning.rank_sort_runs {
         return false;
@@ -177,7 +183,7 @@ fn sort_by_rank(plan: &mut Plan, data: &SortData) -> bool {
     let (route, threads) = (data.route(plan, 1), 32 * tiles.most.div_ceil(RankRuns::RUNS_PER_WARP as u32));
     blocks.sort(plan, data, route, tiles, 0);
     let grid = Grid { blocks: data.len.div_ceil(32) as u32, threads, shared_bytes: 4 * threads };
-    plan.launch(&data.order, false, RankRuns { route, tile: tiles.first }, grid);
+    plan.launch(&data.order, false, RankRuns { route, tiles }, grid);
     true
 }
 
@@ -187,10 +193,10 @@ pub fn merge(plan: &mut Plan, data: &SortData, first_len: u64, second: Arrays) {
         return;
     }
     let blocks = match Blocks::for_array(plan.tuning, data) {
-        small @ Blocks { own_splits: true, .. } => small,
+        small if small.own_splits() => small,
         _ => Blocks::new(plan.tuning, data, plan.tuning.merge_threads, u32::MAX, 1),
     };
-    let mut tiles = blocks.tiles_of(data.len);
+    let mut tiles = blocks.tiles_of(plan.length(data));
     tiles.first.passes = 1;
 
     let mut payload = data.payload();

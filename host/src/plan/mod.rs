@@ -19,6 +19,7 @@ pub use program::{Grid, Launch, Program, Region, Step};
 pub use rows::Task;
 pub use tensor::Layout;
 pub use tuning::{Limits, Tuning};
+use warpsort_kernels::block::Length;
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::fault::{FaultSlot, Report};
 use warpsort_kernels::simt::{Address, Global};
@@ -42,7 +43,7 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// An empty plan whose scratch starts at `scratch`. Its steps must not depend on that address in any other way.
+    /// An empty plan whose scratch starts at `scratch`. The size of its scratch must not depend on that address.
     pub fn new(tuning: &'a Tuning, fault: FaultSlot, scratch: u64) -> Self {
         let slot = Region { address: fault.report.get(), bytes: size_of::<Report>() as u64, writable: true };
         let program = Program { steps: Vec::new(), regions: vec![slot] };
@@ -54,8 +55,8 @@ impl<'a> Plan<'a> {
     }
 
     /// The most scratch in use at any step.
-    pub fn scratch_bytes(&self) -> u64 {
-        self.scratch_bytes
+    pub fn scratch_bytes(&self) -> usize {
+        self.scratch_bytes as usize
     }
 
     /// Scratch for `len` items, with any contents.
@@ -98,8 +99,26 @@ impl<'a> Plan<'a> {
         let entry = K::NAMES[usize::from(tagged)];
         debug_assert!(grid.shared_bytes <= self.tuning.shared_bytes, "{entry} asks for {grid:?}");
         if grid.blocks > 0 {
-            let launch = Launch { order: order.clone(), entry, arguments: Parameter::new(kernel), grid };
+            let launch =
+                Launch { order: order.clone(), entry, arguments: Parameter::new(kernel), grid, is_cooperative: false };
             self.program.steps.push(Step::Launch(launch));
+        }
+    }
+
+    /// Launches a kernel whose blocks wait for each other. The card holds them all, and they are at least one.
+    fn launch_cooperative<K: Kernel>(&mut self, order: &Binding, tagged: bool, kernel: K, grid: Grid) {
+        debug_assert!(self.tuning.cooperative != 0 && grid.blocks <= self.resident::<K>(order, tagged, grid));
+        self.launch(order, tagged, kernel, grid);
+        if let Some(Step::Launch(launch)) = self.program.steps.last_mut() {
+            launch.is_cooperative = true;
+        }
+    }
+
+    /// The length that the data's kernels take.
+    fn length(&self, data: &SortData) -> Length {
+        match data.count {
+            Some(count) => Length { most: data.len, fault: self.fault, ..count },
+            None => Length::known(data.len),
         }
     }
 

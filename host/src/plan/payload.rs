@@ -1,7 +1,8 @@
 //! How values and indices get through a sort, and the scratch that takes.
 
-use warpsort_kernels::block::{Arrays, Payload, Route};
+use warpsort_kernels::block::{Arrays, Length, Payload, Route};
 use warpsort_kernels::gather::Gather;
+use warpsort_kernels::merge_sort::{RankRuns, Tiles};
 
 use super::{Grid, Plan};
 use crate::kernels::Binding;
@@ -11,7 +12,10 @@ use crate::kernels::Binding;
 #[derive(Clone)]
 pub struct SortData {
     pub order: Binding,
+    /// The length, or with a count, the capacity.
     pub len: u64,
+    /// A count on the device: its address and its type.
+    pub count: Option<Length>,
     pub input: Arrays,
     pub output: Arrays,
     pub in_place: bool,
@@ -73,10 +77,19 @@ impl SortData {
         route
     }
 
+    /// For arrays with no room, which get no other launch: reports any count but zero.
+    fn check_count(&self, plan: &mut Plan) {
+        if self.count.is_some() {
+            let ranks =
+                RankRuns { route: Route::default(), tiles: Tiles { len: plan.length(self), ..Tiles::default() } };
+            plan.launch(&self.order, false, ranks, Grid::new(1, 32, 0));
+        }
+    }
+
     /// Plans `sort` on this data. Wide values stay where they are meanwhile, and then move once, by index.
     pub fn sort_with(&self, plan: &mut Plan, sort: impl FnOnce(&mut Plan, &Self)) {
         if self.len == 0 {
-            return;
+            return self.check_count(plan);
         }
         // The indices must fit the scratch limit beside a copy of the values, and one index must be left for "no item".
         let room_for_indices = 40 <= 11 * self.order.stored_bytes as u64 + self.value_bytes;

@@ -27,6 +27,8 @@ pub struct Launch {
     pub entry: &'static str,
     pub arguments: Parameter,
     pub grid: Grid,
+    /// Whether all blocks must run at once.
+    pub is_cooperative: bool,
 }
 
 /// The shape of a launch.

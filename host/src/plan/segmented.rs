@@ -5,7 +5,6 @@ use warpsort_kernels::segmented::{
     Binning, BlockTier, Bounds, CountSegments, FindOverlap, Header, ListRanges, ListSegments, ReportOverlap, Tier,
     TinyTier, WarpTier, Worklist, tuning,
 };
-use warpsort_kernels::simt::thread::NAMED_BARRIERS;
 
 use super::merge_sort::{self, Blocks};
 use super::{Grid, Plan, SortData};
@@ -70,7 +69,6 @@ impl<'a> Tiers<'a> {
                 let grid = warp_grid(plan, tasks, WarpTier::shared_bytes);
                 plan.launch_looping(&data.order, data.tagged(), WarpTier(tier), grid);
             } else {
-                debug_assert!(1 << (widest - least_width_log) <= NAMED_BARRIERS, "each group needs a barrier");
                 let grid = Grid::new(tasks, 1 << widest, BlockTier::shared_bytes(1 << widest, item_bytes));
                 plan.launch_looping(&data.order, data.tagged(), BlockTier(tier), grid);
             }
@@ -132,7 +130,10 @@ pub fn check(plan: &mut Plan, bounds: Bounds) {
     let output = Arrays { values: ranges.by_start.cast(), ..Arrays::default() };
     let key_type = KeyType::of::<u64>();
     let order = Binding::built_in(key_type, key_type.ordering(false, Default::default()), None);
-    merge_sort::sort(plan, &SortData { order, len, input, output, in_place: false, value_bytes: 0, index_bytes: 8 });
+    merge_sort::sort(
+        plan,
+        &SortData { order, len, count: None, input, output, in_place: false, value_bytes: 0, index_bytes: 8 },
+    );
     plan.launch_over(&plain, FindOverlap(ranges), len - 1);
     plan.launch_over(&plain, ReportOverlap(ranges, plan.fault), 1);
 }

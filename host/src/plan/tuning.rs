@@ -10,6 +10,8 @@ pub struct Limits {
     pub shared_bytes: u32,
     /// The size of the L2 cache.
     pub cache_bytes: u32,
+    /// Whether it can promise to run all blocks of a launch at once.
+    pub is_cooperative: bool,
 }
 
 macro_rules! table {
@@ -17,18 +19,21 @@ macro_rules! table {
         /// One card's column of the table.
         #[derive(Clone, Debug)]
         pub struct Tuning {
+            limits: Limits,
             pub multiprocessors: u32,
-            threads_per_multiprocessor: u32,
             pub shared_bytes: u32,
             pub cache_bytes: u32,
+            /// 1 if launches can be cooperative, and otherwise 0.
+            pub cooperative: u32,
             $($(#[doc = $doc])* pub $name: u32,)*
         }
 
         impl Tuning {
             pub fn new(limits: Limits) -> Self {
-                let Limits { multiprocessors, threads_per_multiprocessor, shared_bytes, cache_bytes } = limits;
+                let Limits { multiprocessors, shared_bytes, cache_bytes, .. } = limits;
+                let cooperative = limits.is_cooperative.into();
                 let column = usize::from(shared_bytes >= 99 << 10) + usize::from(shared_bytes >= 227 << 10);
-                Self { multiprocessors, threads_per_multiprocessor, shared_bytes, cache_bytes, $($name: $values[column],)* }
+                Self { limits, multiprocessors, shared_bytes, cache_bytes, cooperative, $($name: $values[column],)* }
             }
 
             /// Applies `name=value,..`. A lower `shared_bytes` also selects its column, so it goes first.
@@ -37,13 +42,12 @@ macro_rules! table {
                 let mut tuning = self.clone();
                 for setting in overrides.split(',').filter(|setting| !setting.is_empty()) {
                     let parsed = setting.split_once('=').and_then(|(name, value)| Some((name, value.parse::<u32>().ok()?)));
-                    let Self { multiprocessors, threads_per_multiprocessor, shared_bytes, cache_bytes, .. } = tuning;
                     match parsed {
                         Some(("shared_bytes", cap)) => {
-                            let shared_bytes = shared_bytes.min(cap);
-                            tuning = Self::new(Limits { multiprocessors, threads_per_multiprocessor, shared_bytes, cache_bytes });
+                            tuning = Self::new(Limits { shared_bytes: tuning.shared_bytes.min(cap), ..tuning.limits });
                         }
                         Some(("multiprocessors", count)) => tuning.multiprocessors = count,
+                        Some(("cooperative", allowed)) => tuning.cooperative &= allowed,
                         $(Some((stringify!($name), value)) => tuning.$name = value,)*
                         _ => panic!("`{setting}` is not NAME=NUMBER with one of shared_bytes{}", concat!($(", ", stringify!($name)),*)),
                     }
@@ -92,9 +96,36 @@ table! {
 
     /// Below this many bytes, the radix sort leaves the work to the merge sort.
     radix_from_bytes: [2 << 20, 2 << 20, 2 << 20],
-    /// But it takes codes of 8 bits from this many items, and those of 16 bits from four times as many.
-    bytewise_from_items: [25_000, 25_000, 25_000],
-    /// Threads in a block of its scatter: 256, 512 or 1,024.
+    /// Keys of 8 bits without values are counted from this many, and those of 16 bits from twice as many.
+    tally_from_items: [500_000, 500_000, 500_000],
+    /// Above this many items, times the square of the code's bytes up to four, an array that fits on chip sorts in one
+    /// launch.
+    resident_from_items: [4500, 4500, 4500],
+    /// Threads in a block of that launch...
+    resident_threads: [256, 512, 512],
+    /// ...while they have up to this many items each...
+    resident_items: [16, 16, 16],
+    /// ...and beyond that.
+    most_resident_threads: [512, 512, 1024],
+    /// The rounds are faster than more of its passes than this...
+    most_resident_passes: [6, 6, 6],
+    /// ...from this many items.
+    leave_from_items: [350_000, 350_000, 350_000],
+    /// Threads in a block of the survey.
+    survey_threads: [256, 256, 256],
+    /// Threads in a block of the sweeps: 256, 512 or 1,024.
+    sweep_threads: [256, 256, 512],
+    /// The same for items above 4 bytes, whose runs would otherwise be too short to fill sectors.
+    wide_sweep_threads: [256, 256, 1024],
+    /// How many tiles ahead they prefetch.
+    sweep_ahead: [32, 32, 32],
+    /// An array in which up to this many bytes vary is sorted by sweeps.
+    most_sweeps: [3, 3, 3],
+    /// Below this many items, one more byte may vary.
+    one_more_sweep_below: [1 << 23, 1 << 23, 1 << 23],
+    /// In keys that pack several fields, this many may.
+    most_packed_sweeps: [6, 6, 6],
+    /// Threads in a block of a round's scatter: 256, 512 or 1,024.
     scatter_threads: [256, 256, 512],
     /// The same where items above 4 bytes go to many digits, whose runs would otherwise be too short to fill sectors.
     wide_scatter_threads: [256, 256, 1024],
@@ -102,7 +133,7 @@ table! {
     stretches: [256, 256, 512],
     /// Threads in a block of its finish.
     finish_threads: [256, 384, 512],
-    /// The most, where that saves a second round.
+    /// The most, where that saves a second round or a bucket came out too long.
     most_finish_threads: [1024, 1024, 1024],
     /// The same for items of 8 bytes, whose blocks would otherwise leave too little cache for their loads...
     lean_finish_threads: [256, 384, 416],
@@ -162,7 +193,7 @@ impl Tuning {
     pub fn resident_blocks(&self, threads: u32, shared_bytes: u32, registers: u32) -> u32 {
         // The driver keeps 1 KiB of shared memory for each block, and a multiprocessor has 64K registers.
         let by_shared = (self.shared_bytes + 1024) / (shared_bytes + 1024);
-        let by_threads = self.threads_per_multiprocessor.min(65536 / registers) / threads;
+        let by_threads = self.limits.threads_per_multiprocessor.min(65536 / registers) / threads;
         by_shared.min(by_threads).clamp(1, 32) * self.multiprocessors
     }
 

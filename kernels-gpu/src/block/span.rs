@@ -1,11 +1,10 @@
 //! The usual way through a tile: consecutive items, 32 to a warp at each step.
 
-use super::transfer::load_items;
 use super::{Hop, Place, Source, load_tile, store_tile};
 use crate::order::KeyOrder;
-use crate::simt::opaque;
 use crate::simt::warp::{WARP, lane_id};
-use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
+use crate::simt::{Global, opaque, zeroed};
+use crate::thread::{Count, Registers, Shaped, Tag, Tile};
 
 /// Consecutive items that fill a tile from its first slot. Each warp moves a block of them, 32 at a step.
 #[derive(Clone, Copy)]
@@ -62,33 +61,45 @@ impl Span {
         self.first_slot - lane_id() + WARP * count.get() <= self.len
     }
 
-    /// [`load_items`] from these items, with `first_tag` added to any offsets. A full warp has a path of its own, whose
-    /// addresses are all a constant apart.
+    /// Starts to load the thread's keys, as they are stored. Spare slots get zero bits, so this is not for comparators.
     ///
     /// # Safety
-    /// As for that function.
+    /// The items are in the input of `hop`, and zero bits are a valid key.
     #[inline(always)]
-    pub unsafe fn items<O: KeyOrder, T: Tag, S: Shaped>(
+    pub unsafe fn keys<Stored: Copy, S: Shaped>(self, hop: &Hop, count: Count<S>) -> Registers<Stored, S> {
+        // SAFETY: the caller's contract.
+        unsafe { self.read(hop.from.keys.cast(), count, |key| key) }
+    }
+
+    /// Starts to load the thread's tags. Unless they are values, they are the slots, counted from `first_tag`.
+    ///
+    /// # Safety
+    /// The items are in the input of `hop`.
+    #[inline(always)]
+    pub unsafe fn tags<T: Tag, S: Shaped>(self, hop: &Hop, count: Count<S>, first_tag: u32) -> Registers<T, S> {
+        if T::PRESENT && hop.tag_is_value {
+            // SAFETY: the caller's contract.
+            return unsafe { self.read(hop.from.values.cast(), count, T::new) };
+        }
+        Registers::from_fn(count, |step| T::new(first_tag.wrapping_add(self.slot(step))))
+    }
+
+    /// A full warp has a path of its own, with no test between its loads.
+    #[inline(always)]
+    unsafe fn read<Stored: Copy, T: Copy, S: Shaped>(
         self,
-        hop: &Hop,
+        array: Global<Stored>,
         count: Count<S>,
-        first_tag: u32,
-    ) -> Registers<Item<O::Stored, T>, S> {
-        let first = self.start + u64::from(self.first_slot);
-        let (keys, values) = (hop.from.keys.cast().at(first), hop.from.values.cast().at(first));
+        convert: impl Fn(Stored) -> T,
+    ) -> Registers<T, S> {
+        let first = array.at(self.start + u64::from(self.first_slot));
         // SAFETY: the caller's contract.
         unsafe {
+            let load = |step: u32| convert(first.at((step * WARP).into()).load());
             if self.fills_warp(count) {
-                return load_items::<O, T, S>(hop.tag_is_value, count, |step| Source {
-                    key: keys.at((step * WARP).into()),
-                    value: values.at((step * WARP).into()),
-                    tag: first_tag + self.slot(step),
-                });
+                return Registers::from_fn(count, load);
             }
-            load_items::<O, T, S>(hop.tag_is_value, count, |step| {
-                let source = self.source(hop, step);
-                Source { tag: first_tag + source.tag, ..source }
-            })
+            Registers::from_fn(count, |step| if self.place(step).valid { load(step) } else { zeroed() })
         }
     }
 
@@ -96,10 +107,8 @@ impl Span {
     /// shares, each would take four instructions instead of one.
     #[inline(always)]
     pub fn source<Stored: Copy>(self, hop: &Hop, step: u32) -> Source<Stored> {
-        let (first, offset) = (
-            self.start + u64::from(self.first_slot),
-            ((step * WARP) as i32).min(self.len as i32 - 1 - self.first_slot as i32),
-        );
+        let first = self.start + u64::from(self.first_slot);
+        let offset = ((step * WARP) as i32).min(self.len as i32 - 1 - self.first_slot as i32);
         Source {
             key: hop.from.keys.cast().at(first).around(offset),
             value: hop.from.values.cast().at(first).around(offset),

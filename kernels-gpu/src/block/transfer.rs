@@ -75,7 +75,7 @@ pub unsafe fn prefetch<O: KeyOrder, T: Tag>(hop: &Hop, start: u64, len: u32) {
 /// # Safety
 /// The sources are in bounds.
 #[inline(always)]
-pub(super) unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(
+unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(
     tag_is_value: bool,
     count: Count<S>,
     mut source: impl FnMut(u32) -> Source<O::Stored>,

@@ -2,7 +2,7 @@
 
 use crate::order::{KeyOrder, Ordinary};
 use crate::simt::opaque;
-use crate::simt::thread::{sync_named, sync_named_or, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::thread::{sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{self, lane_id, sync_warp};
 use crate::thread::{Count, Registers, Runs, Shaped, Tag, Tile, merge_share, sort_share};
 
@@ -20,7 +20,7 @@ pub struct Group {
 enum Barrier {
     /// The groups of a warp run in step, which is faster than letting them diverge under their own lane masks.
     Warp,
-    Named(u32),
+    /// So do those of a block. Named barriers would free them, but some cards have too few for two such blocks.
     Block,
 }
 
@@ -29,13 +29,6 @@ impl Group {
     #[inline(always)]
     pub fn of_lanes(width: u32) -> Self {
         Self { rank: lane_id() & (width - 1), width, barrier: Barrier::Warp }
-    }
-
-    /// This thread's group of `1 << width_log` threads: whole warps, in a block with a named barrier for each group.
-    #[inline(always)]
-    pub fn of_warps(width_log: u32) -> Self {
-        let width = 1 << width_log;
-        Self { rank: thread_idx() & (width - 1), width, barrier: Barrier::Named(1 + (thread_idx() >> width_log)) }
     }
 
     /// This thread's group of `1 << width_log` threads, in a block whose groups all run in step.
@@ -70,7 +63,6 @@ impl Group {
                 tile.at(self.width * count.get()).store(tile.load());
             }
             match self.barrier {
-                Barrier::Named(id) if O::HAS_UNUSUAL_KEYS => sync_named_or(id, self.width, unusual),
                 Barrier::Block if O::HAS_UNUSUAL_KEYS => sync_threads_or(unusual),
                 _ => {
                     self.sync();
@@ -83,14 +75,13 @@ impl Group {
     /// Waits for the group, and orders its memory accesses.
     ///
     /// # Safety
-    /// Every thread of the group makes this call. For a group of lanes, every thread of the warp does.
+    /// Every thread of the block makes this call. For a group of lanes, every thread of the warp does.
     #[inline(always)]
     pub unsafe fn sync(self) {
         // SAFETY: the caller's contract.
         unsafe {
             match self.barrier {
                 Barrier::Warp => sync_warp(),
-                Barrier::Named(id) => sync_named(id, self.width),
                 Barrier::Block => sync_threads(),
             }
         }
@@ -106,9 +97,9 @@ pub const fn tile_bytes(threads: u32, items: u32, item_bytes: u32) -> u32 {
 /// Sorts `tile[..len]` stably, and ends with a barrier. `unusual` is from [`Group::finish_load`].
 ///
 /// # Safety
-/// The whole group calls this, as for [`Group::sync`], after a barrier. The group owns `width * count` slots, which
-/// are at least `len`. They and the slot after them hold items of the input, and only threads that share the group's
-/// barrier write to that last slot.
+/// The whole group calls this, as for [`Group::sync`], after a barrier. `width * count` is at least `len`. The group
+/// owns that many slots, or `len + count` if that is less. They and the slot after them hold items of the input, and only
+/// threads that share the group's barrier write to that last slot.
 #[inline(always)]
 pub unsafe fn group_merge_sort<O: KeyOrder, T: Tag, S: Shaped>(
     order: &O,

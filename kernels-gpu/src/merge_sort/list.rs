@@ -24,7 +24,7 @@ pub struct TileList {
 impl TileList {
     /// The finished table.
     pub fn tiles(&self) -> Tiles {
-        Tiles { first: TileInfo::default(), table: self.table, listed: self.listed, most: self.capacity }
+        Tiles { table: self.table, listed: self.listed, most: self.capacity, ..Tiles::default() }
     }
 
     /// Lists the tiles of each lane's range, unless it is empty. One that `is_sorted` needs no merging.

@@ -1,8 +1,7 @@
 //! Merges a few short runs in one launch: every item searches the other runs for its rank. That is more work than
 //! merging, but a small sort waits for launches, not for work.
 
-use super::TileInfo;
-use super::tiles::Run;
+use super::tiles::{Run, Tiles};
 use crate::block::Route;
 use crate::entry;
 use crate::order::KeyOrder;
@@ -17,8 +16,8 @@ use crate::simt::warp::{WARP, lane_id, warp_id};
 pub struct RankRuns {
     /// The arrays.
     pub route: Route,
-    /// The first tile. The array has fewer than 2^31 items.
-    pub tile: TileInfo,
+    /// The tiles of the array, which has fewer than 2^31 items.
+    pub tiles: Tiles,
 }
 
 impl RankRuns {
@@ -31,7 +30,13 @@ impl<O: KeyOrder> entry::Run<O, ()> for RankRuns {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let (hop, len, run_len) = (self.route.hop(1, 1), self.tile.segment_len as u32, self.tile.tile_len.max(1));
+        // SAFETY: no kernel of a sort writes the count.
+        let len = unsafe { self.tiles.len.get_or_report() } as u32;
+        if block_idx() * WARP >= len {
+            return;
+        }
+        let hop = self.route.hop(1, 1);
+        let run_len = self.tiles.tile_len(len.into());
         let (keys, partial_ranks) = (Run { arrays: hop.from, start: 0, len: len.into() }, Shared::<u32>::new(0));
         let index = (block_idx() * WARP + lane_id()).min(len - 1);
         // SAFETY: reads are clamped to the array. Whatever the order answers, a rank counts only other items, so it is

@@ -1,6 +1,6 @@
 //! How segments are cut into tiles, and which runs meet in each pass. Pure arithmetic, shared with the host.
 
-use crate::block::{Arrays, Hop, Route};
+use crate::block::{Arrays, Hop, Length, Route};
 use crate::simt::Global;
 
 /// One tile of a segment, with the segment's schedule.
@@ -60,26 +60,46 @@ impl TileInfo {
 }
 
 /// The tiles of a launch: those of a whole array, or a table that the device made.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Tiles {
     /// The array's first tile. Unused with a table.
     pub first: TileInfo,
+    /// The length of that array. With a count, the passes are those of its capacity, and it needs fewer or shorter tiles.
+    pub len: Length,
     /// The table, or null.
     pub table: Global<TileInfo>,
     /// The number of tiles that the device wanted to put in the table.
     pub listed: Global<u64>,
     /// The number of tiles, or the table's capacity.
     pub most: u32,
+    /// Whether a count makes the tiles shorter, so that a small sort still spreads over the card.
+    pub shrinks: u32,
 }
 
 impl Tiles {
+    /// The length of the tiles of an array that has `len` items.
+    #[inline(always)]
+    pub(super) fn tile_len(&self, len: u64) -> u32 {
+        let even_len = || (len as u32).div_ceil(self.most.max(1)).next_multiple_of(32);
+        if self.shrinks != 0 { even_len().min(self.first.tile_len) } else { self.first.tile_len }.max(1)
+    }
+
     /// # Safety
     /// An earlier kernel wrote `listed`.
     #[inline(always)]
     pub(super) unsafe fn count(&self) -> u32 {
-        // SAFETY: the caller's contract.
-        if self.table.is_null() { self.most } else { unsafe { self.listed.load() }.min(self.most.into()) as u32 }
+        // SAFETY: the caller's contract, and no kernel of a sort writes the count.
+        unsafe {
+            match (self.table.is_null(), self.len.count.is_null()) {
+                (true, true) => self.most,
+                (true, false) => {
+                    let len = self.len.get_or_report();
+                    len.div_ceil(self.tile_len(len).into()) as u32
+                }
+                (false, _) => self.listed.load().min(self.most.into()) as u32,
+            }
+        }
     }
 
     /// # Safety
@@ -87,7 +107,9 @@ impl Tiles {
     #[inline(always)]
     pub(super) unsafe fn get(&self, tile: u32) -> TileInfo {
         if self.table.is_null() {
-            TileInfo { index: tile, ..self.first }
+            // SAFETY: no kernel of a sort writes the count.
+            let segment_len = unsafe { self.len.get() };
+            TileInfo { index: tile, segment_len, tile_len: self.tile_len(segment_len), ..self.first }
         } else {
             // SAFETY: the planner wrote every entry below the count.
             unsafe { self.table.at(tile.into()).load() }

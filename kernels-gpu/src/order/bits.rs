@@ -30,6 +30,8 @@ pub trait Bits:
     fn spread_sign(self) -> Self;
     /// Clear bits above the highest set one.
     fn leading_zeros(self) -> u32;
+    /// Clear bits below the lowest set one.
+    fn trailing_zeros(self) -> u32;
     /// The difference, modulo 2 to the width.
     fn wrapping_sub(self, other: Self) -> Self;
 
@@ -68,6 +70,10 @@ macro_rules! bits {
             #[inline(always)]
             fn leading_zeros(self) -> u32 {
                 self.leading_zeros()
+            }
+            #[inline(always)]
+            fn trailing_zeros(self) -> u32 {
+                self.trailing_zeros()
             }
             #[inline(always)]
             fn wrapping_sub(self, other: Self) -> Self {

@@ -1,6 +1,6 @@
 //! The first kernel of a round: it chooses each bucket's digit, and cuts the bucket into stretches.
 
-use super::digit::{Digits, Split, kind};
+use super::digit::{DigitMap, Digits, Split, kind};
 use super::sample::{self, Sampler};
 use super::{Bucket, Round, Stretch};
 use crate::entry::Run;

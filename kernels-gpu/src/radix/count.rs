@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::digit::Digits;
+use super::digit::{DigitMap, Digits};
 use super::{FAN, Round};
 use crate::block::exclusive_sum;
 use crate::entry::Run;

@@ -5,6 +5,17 @@ use crate::order::Bits;
 use crate::simt::{Shared, multiply_high};
 use crate::thread::{Count, Registers, Shaped};
 
+/// Gives each code a digit below [`FAN`].
+///
+/// # Safety
+/// For both methods, a barrier follows the writing of any table that the map has.
+pub trait DigitMap<B> {
+    /// The digit of one code.
+    unsafe fn of(&self, code: B) -> u32;
+    /// The digit of each step's code.
+    unsafe fn of_each<S: Shaped>(&self, count: Count<S>, code: impl Fn(u32) -> B) -> Registers<u32, S>;
+}
+
 /// Spreads a range of codes evenly over the numbers below some bound.
 #[derive(Clone, Copy)]
 pub struct Scale<B> {
@@ -188,10 +199,11 @@ impl<B: Bits> Digits<B> {
         // SAFETY: the type's rule, and the tree has fewer than `FAN` nodes.
         2 * node + u32::from(unsafe { Shared::<B>::new(self.table).at(node).load() } < code)
     }
+}
 
-    /// The digit of one code.
+impl<B: Bits> DigitMap<B> for Digits<B> {
     #[inline(always)]
-    pub unsafe fn of(&self, code: B) -> u32 {
+    unsafe fn of(&self, code: B) -> u32 {
         let levels = self.split.levels();
         // SAFETY: the type's rule.
         unsafe {
@@ -203,9 +215,9 @@ impl<B: Bits> Digits<B> {
         }
     }
 
-    /// The digit of each step's code. Each kind has a loop of its own, so that steps overlap.
+    /// Each kind has a loop of its own, so that steps overlap.
     #[inline(always)]
-    pub unsafe fn of_each<S: Shaped>(&self, count: Count<S>, code: impl Fn(u32) -> B) -> Registers<u32, S> {
+    unsafe fn of_each<S: Shaped>(&self, count: Count<S>, code: impl Fn(u32) -> B) -> Registers<u32, S> {
         // SAFETY: the type's rule.
         unsafe {
             match self.split.kind {

@@ -1,7 +1,7 @@
 //! What the kernels of one round share.
 
 use super::digit::{Digits, Split, kind};
-use crate::block::{Hop, Route};
+use crate::block::{Hop, Length, Route};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::{Address, Global, Shared};
@@ -31,6 +31,8 @@ pub struct Buckets {
     pub table: Global<Bucket>,
     /// The length of a row.
     pub row_len: u64,
+    /// How much of each row is sorted.
+    pub len: Length,
 }
 
 impl Buckets {
@@ -38,11 +40,13 @@ impl Buckets {
     /// There is a bucket with this index.
     #[inline(always)]
     pub(super) unsafe fn get(&self, order: &impl RadixOrder, index: u32) -> Bucket {
-        let (start, len) = (u64::from(index) * self.row_len, self.row_len);
-        match self.table.is_null() {
-            true => Bucket { start, len, low: 0, high: order.greatest_code().widen() },
-            // SAFETY: the caller's contract.
-            false => unsafe { self.table.at(index.into()).load() },
+        let start = u64::from(index) * self.row_len;
+        // SAFETY: the caller's contract, and no kernel of a round writes the count.
+        unsafe {
+            match self.table.is_null() {
+                true => Bucket { start, len: self.len.get_or_report(), low: 0, high: order.greatest_code().widen() },
+                false => self.table.at(index.into()).load(),
+            }
         }
     }
 }

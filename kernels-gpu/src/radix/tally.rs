@@ -1,6 +1,6 @@
 //! Sorts keys of 8 or 16 bits by counting, where ties are the same bits and nothing follows the keys.
 
-use crate::block::exclusive_sum;
+use crate::block::{Length, exclusive_sum};
 use crate::entry::Run;
 use crate::group::warp_partition_point;
 use crate::order::{Bits, KeyOrder, Narrow, RadixOrder};
@@ -24,24 +24,34 @@ pub struct Tally {
     /// The keys to count, or where to write them.
     pub keys: Address,
     /// Their number.
-    pub len: u64,
+    pub len: Length,
     /// For each code: first zero, then its number of keys, and then that of all codes up to it that share its top byte.
     pub counts: Global<u64>,
 }
 
-impl Tally {
-    /// The keys before the first aligned vector, and the number of whole vectors.
+/// How an array divides into aligned vectors, and loose keys before and after them.
+#[derive(Clone, Copy)]
+struct Vectors {
+    len: u64,
+    /// The keys before the first vector.
+    head: u64,
+    /// The number of whole vectors.
+    count: u64,
+}
+
+impl Vectors {
     #[inline(always)]
-    fn vectors<B>(&self) -> (u64, u64) {
-        let head = (self.keys.get().wrapping_neg() % 16 / size_of::<B>() as u64).min(self.len);
-        (head, (self.len - head) / per_vector::<B>())
+    fn of<B>(keys: Address, len: u64) -> Self {
+        let head = (keys.get().wrapping_neg() % 16 / size_of::<B>() as u64).min(len);
+        Self { len, head, count: (len - head) / per_vector::<B>() }
     }
 
     /// This thread's key among those outside every vector, if it is one of a block's first 32.
     #[inline(always)]
-    fn loose_key<B>(&self) -> Option<u64> {
-        let ((head, vectors), index) = (self.vectors::<B>(), u64::from(thread_idx()));
-        Some(if index < head { index } else { index + vectors * per_vector::<B>() }).filter(|&index| index < self.len)
+    fn loose_key<B>(self) -> Option<u64> {
+        let index = u64::from(thread_idx());
+        Some(if index < self.head { index } else { index + self.count * per_vector::<B>() })
+            .filter(|&index| index < self.len)
     }
 }
 
@@ -83,10 +93,11 @@ impl<B: Bits> Run<Narrow<B>, ()> for TallyKeys {
             for_each_counter(&|index| counters.at(index).store(0));
             sync_threads();
 
-            if let Some(index) = tally.loose_key::<B>().filter(|_| part == 0) {
+            let layout = Vectors::of::<B>(tally.keys, tally.len.get_or_report());
+            let Vectors { head, count: vectors, .. } = layout;
+            if let Some(index) = layout.loose_key::<B>().filter(|_| part == 0) {
                 count(tally.keys.cast::<B>().at(index).load().widen() as u32);
             }
-            let (head, vectors) = tally.vectors::<B>();
             let (keys, step) = (tally.keys.cast::<B>().at(head).cast::<Vector>(), u64::from(block_dim()));
             let mut first = u64::from(part) * step * BATCH as u64 + u64::from(thread_idx());
             while first < vectors {
@@ -136,7 +147,14 @@ impl<B: Bits> Run<Narrow<B>, ()> for RepeatKeys {
 
     #[inline(always)]
     unsafe fn run(&self, order: &Narrow<B>) {
-        let (tally, (head, vectors), low_bits) = (&self.tally, self.tally.vectors::<B>(), B::BITS - 8);
+        let tally = &self.tally;
+        let low_bits = B::BITS - 8;
+        // SAFETY: no kernel of a sort writes the count.
+        let layout = Vectors::of::<B>(tally.keys, unsafe { tally.len.get() });
+        let Vectors { head, count: vectors, .. } = layout;
+        if block_idx() > 0 && u64::from(block_idx()) * u64::from(self.block_len) >= vectors {
+            return;
+        }
         let (keys, last_code, below) = (tally.keys.cast::<B>(), order.greatest_code(), Shared::<u64>::new(0));
         // SAFETY: the counts are summed, so the last code ends with the array. The barrier follows the writing of
         // `below`. Each key has one writer, and the warps search as one.
@@ -149,7 +167,7 @@ impl<B: Bits> Run<Narrow<B>, ()> for RepeatKeys {
             let code_at =
                 |low: u32, high: u32, position: u64| partition_point(low, high, |code| end_of(code) <= position);
             let key_of = |code: u32| order.decode(order.key_of(code));
-            if let Some(position) = tally.loose_key::<B>().filter(|_| block_idx() == 0) {
+            if let Some(position) = layout.loose_key::<B>().filter(|_| block_idx() == 0) {
                 keys.at(position).store(key_of(code_at(0, last_code, position)));
             }
 

@@ -5,12 +5,23 @@ use core::marker::PhantomData;
 use crate::order::KeyOrder;
 use crate::thread::{Shape, Shaped, Slot, Tag};
 
-/// A thread of the scatter holds each item and its rank.
+/// A thread of the scatter holds each item and its digit.
 pub const fn scatter_shape(item_bytes: usize) -> Shape {
     match item_bytes {
         ..=4 => Shape::new(&[16], 64),
         5..=8 => Shape::new(&[12], 64),
-        9..=12 => Shape::new(&[9], 64),
+        9..=12 => Shape::new(&[10], 64),
+        _ => Shape::new(&[6], 64),
+    }
+}
+
+/// So does a thread of a sweep. Longer tiles write longer runs, and look back less often.
+pub const fn sweep_shape(item_bytes: usize) -> Shape {
+    match item_bytes {
+        ..=4 => Shape::new(&[24], 64),
+        5..=8 => Shape::new(&[16], 64),
+        9..=12 => Shape::new(&[12], 64),
+        13..=16 => Shape::new(&[8], 64),
         _ => Shape::new(&[6], 64),
     }
 }
@@ -31,6 +42,13 @@ pub struct ScatterShape<O, T>(PhantomData<(O, T)>);
 
 impl<O: KeyOrder, T: Tag> Shaped for ScatterShape<O, T> {
     const SHAPE: Shape = scatter_shape(size_of::<Slot<O::Key, T>>());
+}
+
+/// [`sweep_shape`] as a type.
+pub struct SweepShape<O, T>(PhantomData<(O, T)>);
+
+impl<O: KeyOrder, T: Tag> Shaped for SweepShape<O, T> {
+    const SHAPE: Shape = sweep_shape(size_of::<Slot<O::Key, T>>());
 }
 
 /// [`finish_shape`] as a type.

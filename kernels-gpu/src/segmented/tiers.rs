@@ -6,7 +6,7 @@ use crate::block::{Place, Range, Route, Span, load_tile, store_tile};
 use crate::entry::Run;
 use crate::group::{Group, group_merge_sort, tile_bytes};
 use crate::order::KeyOrder;
-use crate::simt::thread::{self, block_dim, sync_threads, thread_idx};
+use crate::simt::thread::{self, block_dim, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Shaped, Slot, Tag, Tile};
@@ -141,34 +141,34 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for BlockTier {
     unsafe fn run(&self, order: &O) {
         let Tier { route, work, .. } = &self.0;
         let hop = route.hop(0, 0);
-        // SAFETY: a group loops as one, with its own barrier and shared memory, and the block meets before groups form
-        // anew. The plan checked each segment, and gave it a group that is wide enough.
+        // SAFETY: the whole block loops alike, and each group has its own shared memory. Barriers part the phases. The
+        // plan checked each segment, and gave it a group that is wide enough.
         unsafe {
             if work.is_empty(self.0.least_width_log, self.0.most_width_log) {
                 return;
             }
             let mut task = u64::from(thread::block_idx());
             for width_log in (self.0.least_width_log..self.0.most_width_log + 1).rev() {
-                let (group, groups_log) = (Group::of_warps(width_log), block_dim().trailing_zeros() - width_log);
+                let (group, groups_log) = (Group::within_block(width_log), block_dim().trailing_zeros() - width_log);
                 let tile = Tile::<O::Key, T>::new(0).at((thread_idx() - group.rank) / WARP * slots_per_warp::<O, T>());
                 let (first, end) = work.entries(width_log);
                 let tasks = (end - first + (1 << groups_log) - 1) >> groups_log;
                 while task < tasks {
                     let entry = first + (task << groups_log) + u64::from(thread_idx() >> width_log);
-                    if entry < end {
-                        let Range { start, len } = work.get(entry);
-                        let count = Count::<TierShape<O, T>>::covering(len as u32, group.width);
-                        let span = || Span::new(start, len as u32, group.rank, count);
+                    // A group with no segment of its own repeats the last one, to keep in step, but stores nothing.
+                    let Range { start, len } = work.get(entry.min(end - 1));
+                    let count = Count::<TierShape<O, T>>::covering(len as u32, group.width);
+                    let span = || Span::new(start, len as u32, group.rank, count);
 
-                        let unusual = group.finish_load(order, tile, count, span().load(order, &hop, tile, count));
-                        group_merge_sort(order, group, tile, len as u32, count, unusual);
+                    let unusual = group.finish_load(order, tile, count, span().load(order, &hop, tile, count));
+                    group_merge_sort(order, group, tile, len as u32, count, unusual);
+                    if entry < end {
                         span().store(order, &hop, tile, count);
-                        group.sync();
                     }
+                    group.sync();
                     task += u64::from(thread::grid_dim());
                 }
                 task -= tasks;
-                sync_threads();
             }
         }
     }

@@ -20,7 +20,9 @@ absent! {
     block_idx() -> u32;
     block_dim() -> u32;
     grid_dim() -> u32;
-    barrier(u32, u32, bool) -> bool;
+    grid_barrier_word() -> u64;
+    let_others_run() -> ();
+    barrier(bool) -> bool;
     exchange(u32) -> [u32; 32];
     shared(u32, usize, usize, Access) -> *mut u8;
     global(u64, usize, usize, Access) -> *mut u8;

@@ -3,31 +3,20 @@
 #![allow(clippy::missing_safety_doc, reason = "the modules that expose these state the rules")]
 
 use emulator::Access;
-pub use emulator::{block_dim, block_idx, grid_dim, thread_idx};
+pub use emulator::{block_dim, block_idx, grid_barrier_word, grid_dim, let_others_run, thread_idx};
 #[cfg(feature = "emulator")]
 use warpsort_emulator::thread as emulator;
 
 #[cfg(not(feature = "emulator"))]
 use super::absent as emulator;
 use super::access_width;
-use super::thread::NAMED_BARRIERS;
 
 pub unsafe fn sync_threads() {
-    emulator::barrier(0, block_dim(), false);
+    emulator::barrier(false);
 }
 
 pub unsafe fn sync_threads_or(vote: bool) -> bool {
-    emulator::barrier(0, block_dim(), vote)
-}
-
-pub unsafe fn sync_named(id: u32, count: u32) {
-    // SAFETY: the caller's contract.
-    unsafe { sync_named_or(id, count, false) };
-}
-
-pub unsafe fn sync_named_or(id: u32, count: u32, vote: bool) -> bool {
-    assert!((1..=NAMED_BARRIERS).contains(&id));
-    emulator::barrier(id, count, vote)
+    emulator::barrier(vote)
 }
 
 /// Waits for the whole warp, and orders its memory accesses.
@@ -71,6 +60,11 @@ pub fn multiply_add(a: u32, b: u32, c: u64) -> u64 {
 
 pub fn multiply_add_signed(a: i32, b: i32, c: u64) -> u64 {
     c.wrapping_add_signed(i64::from(a) * i64::from(b))
+}
+
+/// Byte number `index` of a word, in one instruction that the optimiser can't merge with an earlier one.
+pub fn byte_of(word: u32, index: u32) -> u32 {
+    word >> (8 * index) & 0xFF
 }
 
 /// The high word of the product.
@@ -129,6 +123,32 @@ pub unsafe fn add_global(address: u64, value: u64) -> u64 {
     }
 }
 
+pub unsafe fn add_global_word(address: u64, value: u32) -> u32 {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let old: u32 = load_global(address);
+        store_global(address, old.wrapping_add(value));
+        old
+    }
+}
+
+pub unsafe fn add_without_result(address: u64, value: u32) {
+    // SAFETY: the caller's contract.
+    unsafe { add_global_word(address, value) };
+}
+
+/// Another block may be waiting for this word, so it gets a chance to see each value.
+pub unsafe fn store_relaxed_word(address: u64, value: u32) {
+    // SAFETY: the caller's contract.
+    unsafe { store_global(address, value) };
+    let_others_run();
+}
+
+pub unsafe fn or_global(address: u64, value: u64) {
+    // SAFETY: the caller's contract.
+    unsafe { store_global(address, value | load_global::<u64>(address)) }
+}
+
 pub unsafe fn max_global(address: u64, value: u64) {
     // SAFETY: the caller's contract.
     unsafe { store_global(address, value.max(load_global(address))) }
@@ -155,4 +175,7 @@ pub unsafe fn or_shared(address: u32, value: u32) {
 
 pub unsafe fn prefetch(_: u64) {}
 
+pub use add_without_result as add_and_release;
 pub use load_global as load_streaming;
+pub use load_global as load_and_acquire;
+pub use load_global as load_relaxed_word;

@@ -184,12 +184,74 @@ impl Global<u64> {
         unsafe { arch::max_global(self.0, value) }
     }
 
+    /// Sets the bits of `value`.
+    #[inline(always)]
+    pub unsafe fn atomic_or(self, value: u64) {
+        // SAFETY: the module's rule.
+        unsafe { arch::or_global(self.0, value) }
+    }
+
     /// Reads an item that other blocks may be changing with atomics.
     #[inline(always)]
     pub unsafe fn atomic_load(self) -> u64 {
         // SAFETY: the module's rule.
         unsafe { arch::load_relaxed(self.0) }
     }
+}
+
+impl Global<u32> {
+    /// Adds `value`, and returns what was there before.
+    #[inline(always)]
+    pub unsafe fn atomic_add(self, value: u32) -> u32 {
+        // SAFETY: the module's rule.
+        unsafe { arch::add_global_word(self.0, value) }
+    }
+
+    /// Adds `value` atomically, and doesn't wait for that.
+    #[inline(always)]
+    pub unsafe fn add(self, value: u32) {
+        // SAFETY: the module's rule.
+        unsafe { arch::add_without_result(self.0, value) }
+    }
+
+    /// Reads an item that other blocks may be changing with atomics.
+    #[inline(always)]
+    pub unsafe fn atomic_load(self) -> u32 {
+        // SAFETY: the module's rule.
+        unsafe { arch::load_relaxed_word(self.0) }
+    }
+
+    /// Writes an item that other blocks may be reading with [`Self::atomic_load`].
+    #[inline(always)]
+    pub unsafe fn atomic_store(self, value: u32) {
+        // SAFETY: the module's rule.
+        unsafe { arch::store_relaxed_word(self.0, value) }
+    }
+
+    /// [`Self::add`], after the accesses that the block made before its last barrier.
+    #[inline(always)]
+    pub unsafe fn add_and_release(self, value: u32) {
+        // SAFETY: the module's rule.
+        unsafe { arch::add_and_release(self.0, value) }
+    }
+
+    /// Waits until the item `is_ready`. After its next barrier, the block can read what was released with that.
+    #[inline(always)]
+    pub unsafe fn acquire_when(self, is_ready: impl Fn(u32) -> bool) {
+        // SAFETY: the module's rule.
+        while !is_ready(unsafe { arch::load_and_acquire(self.0) }) {
+            arch::let_others_run();
+        }
+    }
+}
+
+/// The first item of an array in a kernel's shared memory, which starts with the `#[repr(C)]` struct `$tables`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! shared_field {
+    ($tables:ty, $field:ident) => {
+        $crate::simt::Shared::of_field(core::mem::offset_of!($tables, $field), |tables: &$tables| &tables.$field)
+    };
 }
 
 /// An address in the block's shared memory. Arrays start at multiples of 16 bytes.
@@ -209,6 +271,12 @@ impl<T: Copy> Shared<T> {
     #[inline(always)]
     pub fn new(offset: u32) -> Self {
         Self(arch::shared_base() + offset, PhantomData)
+    }
+
+    /// For [`shared_field`], whose closure only gives the type.
+    #[inline(always)]
+    pub fn of_field<Tables, const N: usize>(offset: usize, _: fn(&Tables) -> &[T; N]) -> Self {
+        Self::new(offset as u32)
     }
 
     /// The address `index` items on, with wrapping arithmetic.

@@ -6,13 +6,14 @@ mod absent;
 #[cfg_attr(target_arch = "nvptx64", path = "ptx.rs")]
 #[cfg_attr(not(target_arch = "nvptx64"), path = "emulated.rs")]
 mod arch;
+pub mod grid;
 mod memory;
 pub mod thread;
 pub mod warp;
 
 #[cfg(target_arch = "nvptx64")]
 pub use arch::annotate;
-pub use arch::{multiply_high, opaque};
+pub use arch::{byte_of, multiply_high, opaque};
 pub use memory::{Address, Global, Shared, zeroed};
 
 /// The widest access, in bytes, that suits a `T` at addresses that are multiples of `align`.

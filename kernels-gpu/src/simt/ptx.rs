@@ -1,6 +1,6 @@
 //! The hardware as PTX. Callers uphold the rules that `thread`, `warp` and `memory` state.
 //!
-//! Whole-block barriers, shuffles and votes are LLVM intrinsics, because `asm!` is not marked convergent. The builder marks the
+//! Barriers, shuffles and votes are LLVM intrinsics, because `asm!` is not marked convergent. The builder marks the
 //! Rust functions around them.
 #![allow(missing_docs, clippy::missing_safety_doc, reason = "`emulated` documents the same functions")]
 
@@ -56,46 +56,20 @@ macro_rules! instructions {
     )*};
 }
 
-/// One instruction, on the named barrier whose id is the first operand. Each id is a constant under a predicate, since
-/// an id in a register makes a block reserve all 16 barriers. The instructions are not `.aligned`, because the groups of
-/// a block branch differently, and so need not be marked convergent.
-macro_rules! on_named_barrier {
-    ($before:literal, $after:literal) => {
-        on_named_barrier!($before, $after, 1 2 3 4)
-    };
-    ($before:literal, $after:literal, $($id:literal)*) => {
-        concat!(
-            "{{ .reg .pred mine;",
-            $("\nsetp.eq.u32 mine, {0}, ", $id, "; @mine ", $before, $id, $after, ";",)*
-            " }}"
-        )
-    };
-}
-
 instructions! {
     fn sync_threads() { barrier_all(0) }
     fn sync_threads_or(vote: bool) -> bool { barrier_or(0, vote) }
-    fn sync_named(id: u32, count: u32) {
-        asm!(on_named_barrier!("barrier.sync ", ", {1}"), in(reg32) id, in(reg32) count)
-    }
-    fn sync_named_or(id: u32, count: u32, vote: bool) -> bool {
-        let mut any = u32::from(vote);
-        asm!("{{ .reg .pred any; setp.ne.u32 any, {2}, 0;",
-            on_named_barrier!("barrier.red.or.pred any, ", ", {1}, any"),
-            "selp.u32 {2}, 1, 0, any; }}",
-            in(reg32) id, in(reg32) count, inout(reg32) any);
-        any != 0
-    }
     fn sync_warp() { barrier_warp(ALL_LANES) }
     fn shuffle(value: u32, width: u32, from: u32) -> u32 { shuffle_index(ALL_LANES, value, from, (32 - width) << 8 | 31) }
     fn ballot(vote: bool) -> u32 { vote_ballot(ALL_LANES, vote) }
     fn match_any(value: u32) -> u32 { match_any_word(ALL_LANES, value) }
-    // From Rust, each bit takes six instructions. A copy of a vote in another branch still meets the first.
+    // From Rust, each bit takes six instructions. A copy of a vote in another branch still meets the first. The
+    // complement is a multiplication by -1, because that unit is idle while votes and logic share the other.
     fn match_byte(value: u32) -> u32 {
         macro_rules! vote {
             ($to:literal $bit:literal) => {
                 concat!("and.b32 ", $to, ", {1}, ", $bit, "; setp.ne.u32 set, ", $to, ", 0; vote.sync.ballot.b32 ", $to,
-                    ", set, -1; @!set not.b32 ", $to, ", ", $to, ";\n")
+                    ", set, -1; @!set mad.lo.u32 ", $to, ", ", $to, ", {2}, {2};\n")
             };
         }
         let peers;
@@ -104,8 +78,35 @@ instructions! {
             vote!("a" 4), vote!("b" 8), "lop3.b32 {0}, {0}, a, b, 0x80;\n",
             vote!("a" 16), vote!("b" 32), "lop3.b32 {0}, {0}, a, b, 0x80;\n",
             vote!("a" 64), vote!("b" 128), "lop3.b32 {0}, {0}, a, b, 0x80; }}"),
-            out(reg32) peers, in(reg32) value, options(nomem));
+            out(reg32) peers, in(reg32) value, in(reg32) hidden_minus_one(), options(nomem));
         peers
+    }
+    fn add_global_word(address: u64, value: u32) -> u32 {
+        let old;
+        asm!("atom.global.add.u32 {}, [{}], {};", out(reg32) old, in(reg64) address, in(reg32) value);
+        old
+    }
+    fn add_without_result(address: u64, value: u32) {
+        asm!("red.global.add.u32 [{}], {};", in(reg64) address, in(reg32) value)
+    }
+    fn add_and_release(address: u64, value: u32) {
+        asm!("red.release.gpu.global.add.u32 [{}], {};", in(reg64) address, in(reg32) value)
+    }
+    fn load_and_acquire(address: u64) -> u32 {
+        let value;
+        asm!("ld.acquire.gpu.global.u32 {}, [{}];", out(reg32) value, in(reg64) address);
+        value
+    }
+    fn load_relaxed_word(address: u64) -> u32 {
+        let value;
+        asm!("ld.relaxed.gpu.global.u32 {}, [{}];", out(reg32) value, in(reg64) address);
+        value
+    }
+    fn store_relaxed_word(address: u64, value: u32) {
+        asm!("st.relaxed.gpu.global.u32 [{}], {};", in(reg64) address, in(reg32) value)
+    }
+    fn or_global(address: u64, value: u64) {
+        asm!("red.global.or.b64 [{}], {};", in(reg64) address, in(reg64) value)
     }
     fn add_global(address: u64, value: u64) -> u64 {
         let old;
@@ -148,6 +149,30 @@ pub fn annotate<const SIGNATURE: u64, const REGISTERS: u32>(has_references: bool
     }
 }
 
+/// Blocks have one dimension, but the assembler can't know that. So it keeps the multiplications by this.
+#[inline(always)]
+fn hidden_minus_one() -> u32 {
+    let minus_one;
+    // SAFETY: this reads a special register.
+    unsafe { asm!("mov.u32 {0}, %ntid.y; neg.s32 {0}, {0};", out(reg32) minus_one, options(pure, nomem)) };
+    minus_one
+}
+
+#[inline(always)]
+pub fn let_others_run() {}
+
+/// The driver passes the address of a cooperative launch's workspace in two environment registers. Its second word is
+/// for the barrier.
+#[inline(always)]
+pub fn grid_barrier_word() -> u64 {
+    let (high, low): (u32, u32);
+    // SAFETY: this reads special registers.
+    unsafe {
+        asm!("mov.u32 {}, %envreg1; mov.u32 {}, %envreg2;", out(reg32) high, out(reg32) low, options(pure, nomem))
+    };
+    (u64::from(high) << 32 | u64::from(low)) + 4
+}
+
 #[inline(always)]
 pub fn opaque(mut value: u32) -> u32 {
     // SAFETY: a move between registers.
@@ -181,6 +206,16 @@ pub fn multiply_high(a: u32, b: u32) -> u32 {
     // SAFETY: arithmetic on registers.
     unsafe { asm!("mul.hi.u32 {}, {}, {};", out(reg32) high, in(reg32) a, in(reg32) b, options(pure, nomem)) };
     high
+}
+
+#[inline(always)]
+pub fn byte_of(word: u32, index: u32) -> u32 {
+    let byte;
+    // SAFETY: arithmetic on registers. The selector takes that byte, and three of zero.
+    unsafe {
+        asm!("prmt.b32 {}, {}, 0, {};", out(reg32) byte, in(reg32) word, in(reg32) 0x4440 | index, options(nomem))
+    };
+    byte
 }
 
 #[inline(always)]

@@ -3,9 +3,6 @@
 use super::arch;
 pub use super::arch::{block_dim, block_idx, grid_dim, thread_idx};
 
-/// How many named barriers a block can use.
-pub const NAMED_BARRIERS: u32 = 4;
-
 /// The thread's index in the grid.
 #[inline(always)]
 pub fn index() -> u64 {
@@ -38,24 +35,10 @@ pub unsafe fn sync_threads_or(vote: bool) -> bool {
     unsafe { arch::sync_threads_or(vote) }
 }
 
-/// Waits for `count` threads at the named barrier `id`.
-///
-/// # Safety
-/// `id` is in `1..=NAMED_BARRIERS`, and whole warps with `count` threads in all make this call.
+/// Call this in a loop that waits for another block. The emulator then runs that one.
 #[inline(always)]
-pub unsafe fn sync_named(id: u32, count: u32) {
-    // SAFETY: the caller's contract.
-    unsafe { arch::sync_named(id, count) }
-}
-
-/// [`sync_named`], which also returns whether any thread's `vote` was true.
-///
-/// # Safety
-/// As for that function.
-#[inline(always)]
-pub unsafe fn sync_named_or(id: u32, count: u32, vote: bool) -> bool {
-    // SAFETY: the caller's contract.
-    unsafe { arch::sync_named_or(id, count, vote) }
+pub fn let_others_run() {
+    arch::let_others_run();
 }
 
 /// Shares the indices below `end` among the threads of the grid, and calls `visit` with this thread's.

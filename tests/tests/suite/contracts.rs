@@ -12,7 +12,7 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
         sorts::merge_sort::<u32>(rig, direction, Pattern::Random, len, form);
         let ranges = chained(1, [3, 0, 16, 40, 300, 2, 1100, 2200, 4000, len]);
         sorts::segmented::<f32>(rig, direction, Pattern::Special, &ranges, form);
-        for pattern in [Pattern::Random, Pattern::Few] {
+        for pattern in [Pattern::Random, Pattern::Few, Pattern::Small] {
             let keys = pattern.keys::<u64>(&mut rig.rng, len);
             sorts::radix_sort::<u64, u32>(rig, direction, &keys, form);
         }
@@ -102,27 +102,31 @@ tests! {
     /// The sanitizers run this.
     fn every_kernel(rig) {
         every_call(rig, MINIATURE, &[Form::Keys, Form::PairsCopy], 9000);
-        every_call(rig, "radix_from_bytes=0", &[Form::KeysCopy, Form::Argsort64], 9000);
+        every_call(rig, ROUNDS, &[Form::KeysCopy, Form::Argsort64], 9000);
+        every_call(rig, RESIDENT, &[Form::Keys, Form::Pairs], 3000);
         every_call(rig, "rank_sort_bytes=0", &[], 5000);
+        crate::radix_sort::crowded_bins(rig, &[Form::Keys, Form::Keys, Form::Pairs, Form::Pairs]);
     }
 
     fn with_dirty_scratch_and_guards(rig) {
         rig.mode = Mode::OwnScratch;
         every_call(rig, MINIATURE, &Form::ALL, rig.scale(9000, 200_000));
+        every_call(rig, rig.scale(RESIDENT, ""), &[Form::Pairs, Form::Argsort64], rig.scale(3000, 300_000));
     }
 
     @gpu fn captured_in_a_graph(rig) {
         rig.for_graphs();
         every_call(rig, "", &Form::ALL, 30_000);
+        every_call(rig, "", &[Form::Pairs], 300_000);
         every_call(rig, MINIATURE, &Form::ALL, 100_000);
     }
 
     fn on_cards_with_less_shared_memory(rig) {
         for shared_kib in [64, 99] {
-            let tuning = format!("shared_bytes={}{}", shared_kib << 10, rig.scale(",radix_from_bytes=0,rank_sort_bytes=0,small_sort_bytes=0", ""));
+            let tuning = format!("shared_bytes={}{}", shared_kib << 10, rig.scale(",cooperative=0,radix_from_bytes=0,rank_sort_bytes=0,small_sort_bytes=0", ""));
             every_call(rig, &tuning, &[Form::KeysCopy, Form::Pairs], rig.scale(20_000, 1_500_000));
             let (keys, ranges) = (Pattern::Random.keys::<u128>(&mut rig.rng, 8000), chained(0, [9, 200, 2000, 20_000]));
-            rig.tune(&format!("{tuning},radix_from_bytes=0"));
+            rig.tune(&format!("{tuning},{ROUNDS}"));
             sorts::radix_sort::<u128, u32>(rig, Direction::default(), &keys, Form::Pairs);
             axis::every_operation::<u128>(rig, Pattern::Random, &[2, 7000], 1);
             sorts::segmented::<u128>(rig, Direction::default(), Pattern::Random, &ranges, Form::Pairs);
@@ -130,7 +134,7 @@ tests! {
     }
 
     fn scratch_stays_within_its_limit(rig) {
-        for (shared_kib, len) in [64, 99, 227].into_iter().flat_map(|kib| [1, 100_000, 3_000_000, 1 << 28, 400_000_000, 10 << 28, 5 << 30].map(|len| (kib, len))) {
+        for (shared_kib, len) in [64, 99, 227].into_iter().flat_map(|kib| [1, 100_000, 1_000_000, 3_000_000, 6_000_000, 1 << 28, 400_000_000, 10 << 28, 5 << 30].map(|len| (kib, len))) {
             let gpu = rig.gpu.tuned(&format!("shared_bytes={},multiprocessors=132", shared_kib << 10));
             assert_scratch_limits::<u8, ()>(&gpu, len);
             assert_scratch_limits::<u16, ()>(&gpu, len);

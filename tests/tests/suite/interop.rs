@@ -47,6 +47,17 @@ tests! {
         assert!(matches!(Gpu::new(999), Err(Error::NoDevice { ordinal: 999, count: 1.. })));
     }
 
+    @gpu fn a_context_with_part_of_the_card(rig) {
+        let gpu = cuda::part_of_the_card(16);
+        for len in [100_000, 600_000, 3_000_000] {
+            let mut expected = Pattern::Random.keys::<u32>(&mut rig.rng, len);
+            let mut keys = gpu.upload(&expected).unwrap();
+            sort(&gpu, &mut keys).unwrap();
+            expected.sort();
+            assert_same(&gpu.download(&keys).unwrap(), &expected, &len);
+        }
+    }
+
     @gpu fn graph_replay_on_new_data(rig) {
         rig.for_graphs();
         let (gpu, len) = (rig.gpu.clone(), 501 * 128);

@@ -3,6 +3,7 @@
 mod axis;
 mod cases;
 mod contracts;
+mod counts;
 mod custom;
 mod find;
 mod graphs;
@@ -14,6 +15,7 @@ mod numpy;
 #[cfg(feature = "cuda")]
 mod other_crates;
 mod properties;
+mod radix_paths;
 mod radix_sort;
 mod segmented;
 mod streams;
@@ -28,10 +30,24 @@ mod prelude {
     pub use warpsort_tests::{axis, for_each_key, searches, sorts, tests, with_scratch};
 
     /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-    pub const MINIATURE: &str = "radix_from_bytes=0,scatter_threads=256,finish_threads=64,most_finish_threads=64,stretches=2,tally_threads=64,\
+    pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,sweep_threads=256,wide_sweep_threads=256,most_packed_sweeps=0,one_more_sweep_below=0,\
+        radix_from_bytes=0,scatter_threads=256,finish_threads=64,most_finish_threads=96,stretches=2,tally_threads=64,\
         rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
         least_row_threads=32,most_row_threads=64,select_threads=32,select_from=16,pivot_threads=32,index_from_bytes=0,lookup_from_needles=0,\
         probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
+
+    /// Gives arrays of any length the radix sort in one launch, with several blocks.
+    pub const RESIDENT: &str = "resident_from_items=0,resident_threads=256,multiprocessors=3";
+
+    /// The same launch, which leaves keys with more than two bytes that vary to the rounds.
+    pub const LEAVING: &str =
+        "resident_from_items=0,resident_threads=256,multiprocessors=3,leave_from_items=0,most_resident_passes=2";
+
+    /// Gives them the sweeps, however many bits vary.
+    pub const SWEEPS: &str = "cooperative=0,radix_from_bytes=0,sweep_threads=256,wide_sweep_threads=256,most_sweeps=16";
+
+    /// Gives them the rounds, if more than three bytes vary.
+    pub const ROUNDS: &str = "cooperative=0,radix_from_bytes=0,most_packed_sweeps=0,one_more_sweep_below=0";
 
     /// Each length, and those just below and above it.
     pub fn around(lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {

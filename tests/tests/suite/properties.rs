@@ -15,8 +15,10 @@ fn one_case<K: TestKey>(rig: &mut Rig) {
     };
     let (len, count, start) = (length(14), length(12), length(2));
     let lengths: Vec<_> = (0..length(5)).map(|_| length(12)).collect();
-    let (tuning, mode) =
-        (if rng.bool() { MINIATURE } else { "" }, if rng.bool() { Mode::Pool } else { Mode::OwnScratch });
+    let (tuning, mode) = (
+        rng.choice([MINIATURE, MINIATURE, RESIDENT, LEAVING, SWEEPS, "", ""]).unwrap(),
+        if rng.bool() { Mode::Pool } else { Mode::OwnScratch },
+    );
     rig.tune(tuning);
     rig.mode = mode;
     let keys = pattern.keys::<K>(&mut rig.rng, len);

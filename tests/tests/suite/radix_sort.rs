@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use warpsort_kernels::radix::tuning::finish_shape;
+use warpsort_kernels::radix::tuning::{finish_shape, sweep_shape};
 use warpsort_tests::check_forms;
 
 use crate::prelude::*;
@@ -15,20 +15,46 @@ fn check<K: TestKey>(rig: &mut Rig, pattern: Pattern, len: usize, form: Form) {
 
 fn every_pattern<K: TestKey>(rig: &mut Rig) {
     for (index, pattern) in Pattern::ALL.into_iter().chain([Pattern::Special; 2]).enumerate() {
-        rig.tune(rig.scale(MINIATURE, if index % 2 == 0 { MINIATURE } else { "radix_from_bytes=0" }));
-        let (len, form) = (rig.rng.usize(rig.scale(1000..5000, 1000..400_000)), Form::random(&mut rig.rng));
-        check::<K>(rig, pattern, len, form);
+        let others = rig.scale([RESIDENT, SWEEPS, RESIDENT], ["", SWEEPS, ROUNDS]);
+        for tuning in [MINIATURE, others[index % 3]] {
+            rig.tune(tuning);
+            let (len, form) = (rig.rng.usize(rig.scale(1000..5000, 1000..300_000)), Form::random(&mut rig.rng));
+            check::<K>(rig, pattern, len, form);
+        }
     }
 }
 
 fn values_of<V: Pod>(rig: &mut Rig) {
-    for (len, pattern) in
-        [(300, Pattern::Small), (5000, Pattern::Dominant), (5000, Pattern::LowEntropy), (200_000, Pattern::Random)]
-    {
+    for (tuning, len, pattern) in [
+        (MINIATURE, 300, Pattern::Small),
+        (MINIATURE, 5000, Pattern::Dominant),
+        (MINIATURE, 5000, Pattern::LowEntropy),
+        (MINIATURE, 200_000, Pattern::Random),
+        (SWEEPS, 13_000, Pattern::Random),
+        (RESIDENT, 5000, Pattern::Random),
+        (LEAVING, 5000, Pattern::Random),
+        (RESIDENT, 700, Pattern::Equal),
+    ] {
+        rig.tune(tuning);
         let keys = pattern.keys::<u32>(&mut rig.rng, len);
         [Form::Pairs, Form::PairsCopy]
             .into_iter()
             .for_each(|form| sorts::radix_sort::<u32, V>(rig, Direction::default(), &keys, form));
+    }
+}
+
+/// Copies of a few keys, and tight clusters around them, in buckets for each of the finish's two kernels.
+pub fn crowded_bins(rig: &mut Rig, forms: &[Form]) {
+    for (&form, bucket_percent) in forms.iter().zip([84, 130].into_iter().cycle()) {
+        rig.tune(&format!("{MINIATURE},most_finish_threads=128,bucket_percent={bucket_percent}"));
+        for spread in [1, 2, 1000] {
+            let centres = Pattern::Random.keys::<u64>(&mut rig.rng, 40);
+            let keys: Vec<_> = (0..3000).map(|_| centres[rig.rng.usize(..40)] ^ rig.rng.u64(..spread)).collect();
+            let floats: Vec<_> = keys.iter().map(|&key| f64::from_bits(key)).collect();
+            let direction = Direction::random(&mut rig.rng);
+            sorts::radix_sort::<u64, u32>(rig, direction, &keys, form);
+            sorts::radix_sort::<f64, u16>(rig, direction, &floats, form);
+        }
     }
 }
 
@@ -66,16 +92,54 @@ tests! {
         }
     }
 
+    fn tile_boundaries_of_the_sweeps(rig) {
+        rig.tune(SWEEPS);
+        for form in [Form::Keys, Form::PairsCopy] {
+            let tile = 256 * sweep_shape(item_bytes::<u32>(form)).most() as usize;
+            around([2, tile, 2 * tile]).into_iter().for_each(|len| check::<u32>(rig, Pattern::Small, len, form));
+        }
+    }
+
+    /// More tiles than a look-back reads at once, and enough sweeps for the statuses' kinds to go round.
+    fn many_tiles_in_many_sweeps(rig) {
+        rig.tune(&format!("{SWEEPS},multiprocessors={}", rig.scale(4, 132)));
+        check::<u64>(rig, Pattern::Random, rig.scale(70_000, 3_000_000), Form::Pairs);
+    }
+
+    /// The last has more blocks than one group.
+    fn shapes_of_one_launch(rig) {
+        for (tuning, lengths) in [
+            (RESIDENT, around([2, 256, 768, 8 * 768])),
+            ("resident_from_items=0,resident_threads=512", around([9 * 1024])),
+            ("resident_from_items=0,resident_threads=256,multiprocessors=18", vec![4500]),
+        ] {
+            rig.tune(tuning);
+            for len in lengths {
+                let form = Form::random(&mut rig.rng);
+                check::<i32>(rig, Pattern::Special, len, form);
+            }
+        }
+    }
+
+    /// Around the longest arrays that fit on chip, and past them.
+    @gpu fn mid_sized_arrays(rig) {
+        for len in [1_000_003, 2_100_000, 2_300_000, 3_200_000, 3_400_000, 6_700_000] {
+            let form = Form::random(&mut rig.rng);
+            check::<f32>(rig, Pattern::Special, len, form);
+            check::<i64>(rig, if len % 200_000 == 0 { Pattern::Small } else { Pattern::LowEntropy }, len / 2, Form::Pairs);
+        }
+    }
+
     /// Its marks have wider slots.
     fn the_largest_finish(rig) {
-        rig.tune(rig.scale("radix_from_bytes=0,finish_threads=1024,bucket_items=9000", ""));
+        rig.tune(&format!("{ROUNDS}{}", rig.scale(",finish_threads=1024,bucket_items=9000", "")));
         let len = rig.scale(27_000, 2_200_000);
         check::<u32>(rig, Pattern::Random, len, Form::Pairs);
         check::<f64>(rig, Pattern::Random, len, Form::KeysCopy);
     }
 
     fn two_rounds(rig) {
-        rig.tune(rig.scale(MINIATURE, ""));
+        rig.tune(rig.scale(MINIATURE, ROUNDS));
         let len = rig.scale(200_000, 3_000_000);
         for (pattern, form) in Pattern::ALL.into_iter().zip(Form::ALL.into_iter().cycle()).take(rig.scale(6, 10)) {
             check::<u64>(rig, pattern, len, form);
@@ -110,9 +174,13 @@ tests! {
         sorts::radix_sort::<u64, u32>(rig, Direction::default(), &keys, Form::Pairs);
     }
 
+    fn crowded_bins_in_small_and_large_blocks(rig) {
+        crowded_bins(rig, &Form::ALL);
+    }
+
     /// Their codes crowd towards the ends of the buckets around zero and in the tails.
     fn bell_shaped_floats(rig) {
-        rig.tune(rig.scale(MINIATURE, "radix_from_bytes=0"));
+        rig.tune(rig.scale(MINIATURE, ROUNDS));
         for form in Form::ALL {
             let len = rig.scale(6000, 60_000);
             let keys = bell_shaped(&mut rig.rng, len);
@@ -123,14 +191,13 @@ tests! {
     }
 
     fn values_of_any_size(rig) {
-        rig.tune(MINIATURE);
         values_of::<u8>(rig);
         values_of::<u64>(rig);
         values_of::<[u32; 3]>(rig);
     }
 
     fn only_some_bits(rig) {
-        for tuning in ["", MINIATURE] {
+        for tuning in ["", MINIATURE, RESIDENT] {
             rig.tune(tuning);
             bit_ranges::<u8>(rig, false, |key| *key as u128);
             bit_ranges::<i16>(rig, true, |key| *key as u128);

@@ -22,6 +22,8 @@ pub struct Context {
     pub device: i32,
     pub name: String,
     pub limits: Limits,
+    /// Whether a kernel can be set up while the last one ends.
+    pub starts_kernels_early: bool,
     pub modules: Modules,
     pub pool: Pool,
     pub timelines: Timelines,
@@ -55,13 +57,17 @@ impl Context {
         // SAFETY: the call only writes the name, whose last byte stays zero.
         unsafe { call!(driver, cuDeviceGetName(name.as_mut_ptr(), 255, device)) }?;
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-        check_capability(&name, (attribute(table::CAPABILITY_MAJOR)?, attribute(table::CAPABILITY_MINOR)?))?;
+        let major = attribute(table::CAPABILITY_MAJOR)?;
+        check_capability(&name, (major, attribute(table::CAPABILITY_MINOR)?))?;
 
+        // SAFETY: the context is current.
+        let share = unsafe { driver.multiprocessors_of(handle) };
         let limits = Limits {
-            multiprocessors: attribute(table::MULTIPROCESSORS)? as u32,
+            multiprocessors: share.unwrap_or(attribute(table::MULTIPROCESSORS)? as u32),
             threads_per_multiprocessor: attribute(table::THREADS_PER_MULTIPROCESSOR)? as u32,
             shared_bytes: attribute(table::SHARED_PER_BLOCK_OPT_IN)? as u32,
             cache_bytes: attribute(table::CACHE_BYTES)? as u32,
+            is_cooperative: attribute(table::HAS_COOPERATIVE_LAUNCH)? != 0,
         };
         let pool = Pool::new(driver, device, attribute(table::HAS_MEMORY_POOLS)? != 0)?;
         let slots = page_of_slots(driver)?;
@@ -77,6 +83,7 @@ impl Context {
             device,
             name,
             limits,
+            starts_kernels_early: major >= 9,
             modules: Modules::default(),
             pool,
             timelines: Timelines::default(),

@@ -100,16 +100,6 @@ impl Device for Cuda {
         self.context.limits
     }
 
-    fn holds(&self, address: u64, bytes: u64) -> Result<bool> {
-        let context = &self.context;
-        let _entered = context.enter()?;
-        let is_ours = |address| -> Result<bool> {
-            Ok(context.pointer_attribute(table::POINTER_DEVICE, address)? == Some(context.device as u64)
-                || context.pointer_attribute(table::POINTER_IS_MANAGED, address)? == Some(1))
-        };
-        Ok(is_ours(address)? && is_ours(address + bytes - 1)?)
-    }
-
     fn allocate(&self, bytes: usize) -> Result<u64> {
         let _entered = self.context.enter()?;
         self.context.pool.allocate(bytes)

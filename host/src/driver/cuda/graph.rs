@@ -25,7 +25,7 @@ impl CudaGraph {
             let stream = call!(driver, cuStreamCreate(out, table::STREAM_NON_BLOCKING))?;
             let mut graph = 0;
             let captured = call!(driver, cuStreamBeginCapture_v2(stream, table::CAPTURE_RELAXED)).and_then(|()| {
-                let enqueued = programs.iter().try_for_each(|program| queue.enqueue(stream, program));
+                let enqueued = programs.iter().try_for_each(|program| context.enqueue(stream, program, true));
                 enqueued.and(call!(driver, cuStreamEndCapture(stream, &raw mut graph)))
             });
             let runnable = captured.and_then(|()| call!(driver, cuGraphInstantiate_v2(out, graph, 0, 0, 0)));
@@ -41,7 +41,7 @@ impl CudaGraph {
 
 impl Replay for CudaGraph {
     unsafe fn replay(&self, footprint: &Footprint) -> Result<()> {
-        self.queue.in_order(footprint, |_, is_captured| {
+        self.queue.in_order(footprint, |is_captured| {
             if is_captured {
                 return Err(Error::Capturing { stream: "the stream of this graph" });
             }

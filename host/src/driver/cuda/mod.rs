@@ -11,6 +11,7 @@
 mod context;
 mod device;
 mod graph;
+mod launch;
 mod modules;
 mod pool;
 mod queue;

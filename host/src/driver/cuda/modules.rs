@@ -7,6 +7,7 @@ use std::io::Read;
 use std::sync::{Arc, Mutex};
 
 use super::context::Context;
+use super::launch;
 use super::table::{self, Driver, Handle, call};
 use crate::kernels::{Code, KernelSet};
 use crate::plan::{Launch, Program, Step};
@@ -42,7 +43,9 @@ impl Context {
         let driver = self.driver;
         let as_c = |text: String| CString::new(text).map_err(|_| Error::WrongPtx { name: set.name });
         let symbol = as_c(set.symbol(entry))?;
-        let module = compile(driver, &as_c(module_text(set, entry)?)?)?;
+        let text = module_text(set, entry)?;
+        let text = if self.starts_kernels_early { launch::with_wait(&text) } else { text };
+        let module = compile(driver, &as_c(text)?)?;
         // SAFETY: the module is live until it is unloaded here, when nothing has used it.
         unsafe {
             let shared_bytes = self.limits.shared_bytes as i32;

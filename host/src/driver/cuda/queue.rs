@@ -1,7 +1,7 @@
 //! A stream as a queue. All work passes through [`CudaQueue::in_order`], which places it among the work of other
 //! streams.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 
 use warpsort_kernels::fault::FaultSlot;
@@ -12,7 +12,7 @@ use super::graph::CudaGraph;
 use super::table::{self, Handle, call};
 use super::timeline::Timeline;
 use crate::driver::{Footprint, MakeProgram, Queue, Replay, Transfer, claim_slot};
-use crate::plan::{Program, Step};
+use crate::plan::Program;
 use crate::stream::Stream;
 use crate::{Error, Result, lock};
 
@@ -26,6 +26,8 @@ pub struct CudaQueue {
     handle: Handle,
     timeline: Arc<Timeline>,
     fault: FaultSlot,
+    /// The kept scratch, once a call has needed it.
+    kept: OnceLock<u64>,
     /// Held while a call is enqueued, so that other threads' launches don't come between its own.
     turn: Mutex<Turn>,
     /// The caller's stream. If there is none, the stream is ours to destroy.
@@ -34,9 +36,7 @@ pub struct CudaQueue {
 }
 
 #[derive(Default)]
-pub(super) struct Turn {
-    /// The kept scratch, once a call has needed it.
-    kept: Option<u64>,
+struct Turn {
     /// Joins other crates' streams to this one, once a call has needed that.
     join_event: Option<Handle>,
     /// For each timeline of the context, the last of its calls that this stream waits for.
@@ -66,7 +66,15 @@ impl CudaQueue {
             _ = unsafe { call!(driver, cuStreamDestroy_v2(handle)) };
         }
         let (timeline, slot) = opened?;
-        Ok(Self { handle, timeline, fault: claim_slot(slot), turn: Mutex::default(), adopted, device })
+        Ok(Self {
+            handle,
+            timeline,
+            fault: claim_slot(slot),
+            kept: OnceLock::new(),
+            turn: Mutex::default(),
+            adopted,
+            device,
+        })
     }
 
     pub(super) fn context(&self) -> &Context {
@@ -76,16 +84,12 @@ impl CudaQueue {
     /// Calls `enqueue`, whose work then runs after all earlier work that conflicts with the footprint, and before all
     /// later such work. `enqueue` is told whether the caller is capturing the stream. Then nothing runs now, and the
     /// order of the graph's replays is up to the caller.
-    pub(super) fn in_order(
-        &self,
-        footprint: &Footprint,
-        enqueue: impl FnOnce(&mut Turn, bool) -> Result<()>,
-    ) -> Result<()> {
+    pub(super) fn in_order(&self, footprint: &Footprint, enqueue: impl FnOnce(bool) -> Result<()>) -> Result<()> {
         let _entered = self.context().enter()?;
         let turn = &mut *lock(&self.turn);
         if self.is_capturing()? {
             turn.was_captured = true;
-            return enqueue(turn, true);
+            return enqueue(true);
         }
 
         self.catch_up(turn)?;
@@ -94,7 +98,7 @@ impl CudaQueue {
         foreign.iter().try_for_each(|&stream| self.wait_for_stream(turn, stream))?;
 
         // Even if this fails, some of the work may be on the stream.
-        let enqueued = enqueue(turn, false);
+        let enqueued = enqueue(false);
         self.timeline.note(&footprint.regions);
         // Other threads can't reach this thread's own stream to record the event when they need it.
         let needs_event = !foreign.is_empty() || self.handle == table::STREAM_PER_THREAD;
@@ -187,33 +191,6 @@ impl CudaQueue {
         Ok(())
     }
 
-    /// Enqueues the program on `stream`, or nothing if one of its kernels can't be loaded.
-    ///
-    /// # Safety
-    /// The context is current, the stream is live, and so is the program's memory when the work runs.
-    pub(super) unsafe fn enqueue(&self, stream: Handle, program: &Program) -> Result<()> {
-        let driver = self.context().driver;
-        let mut functions = self.context().functions_of(program)?.into_iter();
-        // SAFETY: the caller's contract, and the signature of each kernel's PTX covers its parameters.
-        program.steps.iter().try_for_each(|step| unsafe {
-            match *step {
-                Step::Launch(ref launch) => {
-                    let function = functions.next().unwrap_or_default();
-                    let grid = launch.grid;
-                    let parameters = [launch.arguments.as_ptr(), launch.order.state.as_ptr()];
-                    #[rustfmt::skip]
-                    let launched = call!(driver, cuLaunchKernel(
-                        function, grid.blocks, 1, 1, grid.threads, 1, 1,
-                        grid.shared_bytes, stream, parameters.as_ptr(), std::ptr::null()
-                    ));
-                    launched
-                }
-                Step::Fill { to, bytes, byte } => call!(driver, cuMemsetD8Async(to, byte, bytes as usize, stream)),
-                Step::Copy { from, to, bytes } => call!(driver, cuMemcpyDtoDAsync_v2(to, from, bytes as usize, stream)),
-            }
-        })
-    }
-
     /// Frees the kept scratch after the work on the stream, and records the event for those who come later.
     fn finish(&self, turn: &mut Turn) -> Result<()> {
         if self.is_capturing() == Ok(true) {
@@ -221,7 +198,8 @@ impl CudaQueue {
         }
         self.catch_up(turn)?;
         // SAFETY: only work that is on the stream uses the scratch.
-        let freed = turn.kept.map_or(Ok(()), |kept| unsafe { self.context().pool.give_back(self.handle, kept) });
+        let freed =
+            self.kept_scratch().map_or(Ok(()), |kept| unsafe { self.context().pool.give_back(self.handle, kept) });
         freed.and(if self.timeline.is_busy() { self.hand_over(&[]) } else { Ok(()) })
     }
 }
@@ -233,6 +211,22 @@ impl Queue for CudaQueue {
 
     fn fault(&self) -> FaultSlot {
         self.fault
+    }
+
+    fn holds(&self, address: u64, bytes: u64) -> Result<bool> {
+        let context = self.context();
+        let _entered = context.enter()?;
+        let is_ours = |address| match context.pointer_attribute(table::POINTER_DEVICE, address)? {
+            Some(device) if device == context.device as u64 => Ok(true),
+            Some(_) => Ok(context.pointer_attribute(table::POINTER_IS_MANAGED, address)? == Some(1)),
+            // Memory that a graph allocates is unknown to the driver until the graph runs.
+            None => self.is_capturing(),
+        };
+        Ok(is_ours(address)? && is_ours(address + bytes - 1)?)
+    }
+
+    fn kept_scratch(&self) -> Option<u64> {
+        self.kept.get().copied()
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -250,20 +244,22 @@ impl Queue for CudaQueue {
     unsafe fn run(&self, footprint: &Footprint, scratch_bytes: usize, program: MakeProgram) -> Result<()> {
         let pool = &self.context().pool;
         // SAFETY: the trait's contract covers the arrays. The stream's order keeps the scratch to this call's work.
-        self.in_order(footprint, |turn, is_captured| unsafe {
+        self.in_order(footprint, |is_captured| unsafe {
             if scratch_bytes == 0 {
-                return self.enqueue(self.handle, &program(0));
+                return self.context().enqueue(self.handle, &program(0), is_captured);
             }
             if scratch_bytes <= KEPT_BYTES && !is_captured {
-                let kept = turn.kept.map_or_else(|| pool.take(self.handle, KEPT_BYTES), Ok)?;
-                return self.enqueue(self.handle, &program(*turn.kept.insert(kept)));
+                let kept = self.kept_scratch().map_or_else(|| pool.take(self.handle, KEPT_BYTES), Ok)?;
+                return self.context().enqueue(self.handle, &program(*self.kept.get_or_init(|| kept)), false);
             }
             if is_captured && !pool.is_stream_ordered() {
                 let needed = "memory pools, or your own scratch, to capture this call";
                 return Err(Error::Unsupported { needed, found: format!("{} without pools", self.context().name) });
             }
             let scratch = pool.take(self.handle, scratch_bytes)?;
-            self.enqueue(self.handle, &program(scratch)).and(pool.give_back(self.handle, scratch))
+            self.context()
+                .enqueue(self.handle, &program(scratch), is_captured)
+                .and(pool.give_back(self.handle, scratch))
         })
     }
 
@@ -271,7 +267,7 @@ impl Queue for CudaQueue {
         let driver = self.context().driver;
         let stream = self.handle;
         // SAFETY: the trait's contract, and the host's slices outlive the wait.
-        let enqueued = self.in_order(footprint, |_, is_captured| unsafe {
+        let enqueued = self.in_order(footprint, |is_captured| unsafe {
             match transfer {
                 _ if is_captured => Err(CAPTURING),
                 Transfer::Zero { to, bytes } => call!(driver, cuMemsetD8Async(to, 0, bytes, stream)),

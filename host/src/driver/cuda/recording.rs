@@ -143,8 +143,9 @@ impl Card {
         self.finished.contains(&work)
     }
 
-    pub fn count(&self, name: &str) -> usize {
-        self.calls.iter().filter(|call| **call == name).count()
+    /// The number of calls whose name starts so.
+    pub fn count(&self, start: &str) -> usize {
+        self.calls.iter().filter(|call| call.starts_with(start)).count()
     }
 
     pub fn create(&mut self, resource: Resource) -> u64 {
@@ -239,6 +240,15 @@ impl Card {
         }
     }
 
+    unsafe fn launch(&mut self, function: u64, stream: u64, parameters: u64) {
+        self.require(self.live.contains_key(&function), "a kernel is launched after its module's end");
+        // SAFETY: the caller has the address of the launch's parameters, the first of which has this size.
+        let words = unsafe {
+            std::slice::from_raw_parts(*(parameters as *const *const u64), self.parameter_bytes[&function] / 8)
+        };
+        self.enqueue(stream, words);
+    }
+
     unsafe fn answer(&mut self, name: &str, arguments: &[u64]) -> i32 {
         // SAFETY: each arm reads and writes through the pointers that its function takes.
         unsafe {
@@ -254,6 +264,7 @@ impl Card {
                 }
                 ("cuDevicePrimaryCtxRelease_v2", _) => self.release_primary(),
                 ("cuCtxGetCurrent", &[out]) => return put(out, CONTEXTS.with_borrow(|all| *all.last().unwrap_or(&0))),
+                ("cuCtxGetDevResource", &[_, out, _]) => (*(out as *mut table::Share)).multiprocessors = 132,
                 ("cuCtxPushCurrent_v2", &[context]) => CONTEXTS.with_borrow_mut(|all| all.push(context)),
                 ("cuCtxPopCurrent_v2", _) => _ = CONTEXTS.with_borrow_mut(Vec::pop),
                 ("cuThreadExchangeStreamCaptureMode", &[mode]) => {
@@ -334,10 +345,12 @@ impl Card {
                     return put(out, module);
                 }
                 ("cuModuleGetFunction", &[out, module, _]) => return put(out, module),
-                ("cuLaunchKernel", &[function, _, _, _, _, _, _, _, stream, parameters, ..]) => {
-                    self.require(self.live.contains_key(&function), "a kernel is launched after its module's end");
-                    let words = *(parameters as *const *const u64);
-                    self.enqueue(stream, std::slice::from_raw_parts(words, self.parameter_bytes[&function] / 8));
+                (
+                    "cuLaunchKernel" | "cuLaunchCooperativeKernel",
+                    &[function, _, _, _, _, _, _, _, stream, parameters, ..],
+                ) => self.launch(function, stream, parameters),
+                ("cuLaunchKernelEx", &[configuration, function, parameters, _]) => {
+                    self.launch(function, (*(configuration as *const table::Configuration)).stream as u64, parameters)
                 }
 
                 (_, &[handle]) if ["Destroy", "Unload", "FreeHost"].iter().any(|end| name.contains(end)) => {

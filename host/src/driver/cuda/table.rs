@@ -1,7 +1,7 @@
 //! The driver's functions, as a table that is filled at run time. So a program builds without a toolkit and starts
 //! without a driver, and tests can put a driver of their own in its place.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use libloading::Library;
@@ -14,7 +14,7 @@ pub type Handle = usize;
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
-/// CUDA 11.2, which has every function in the table.
+/// CUDA 11.2, which has every function that the table needs.
 const OLDEST_VERSION: i32 = 11020;
 
 // Results.
@@ -29,6 +29,7 @@ pub const CACHE_BYTES: i32 = 38;
 pub const THREADS_PER_MULTIPROCESSOR: i32 = 39;
 pub const CAPABILITY_MAJOR: i32 = 75;
 pub const CAPABILITY_MINOR: i32 = 76;
+pub const HAS_COOPERATIVE_LAUNCH: i32 = 95;
 pub const SHARED_PER_BLOCK_OPT_IN: i32 = 97;
 pub const HAS_MEMORY_POOLS: i32 = 115;
 
@@ -65,12 +66,45 @@ impl PoolProperties {
     }
 }
 
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct Configuration {
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub shared_bytes: u32,
+    pub stream: Handle,
+    pub attribute: &'static LaunchAttribute,
+    pub attributes: u32,
+}
+
+/// `CUlaunchAttribute`.
+#[repr(C)]
+pub struct LaunchAttribute([u64; 9]);
+
+impl LaunchAttribute {
+    /// The kernel may start before the last one on its stream has ended.
+    pub const STARTS_EARLY: Self = Self([6, 1, 0, 0, 0, 0, 0, 0, 0]);
+}
+
+/// `CUdevResource`: a context's part of its card.
+#[derive(Default)]
+#[repr(C)]
+pub struct Share {
+    header: [u64; 12],
+    pub multiprocessors: u32,
+    rest: [u32; 11],
+}
+
 macro_rules! functions {
-    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+    (
+        needed { $($name:ident($($argument:ident: $type:ty),*);)* }
+        optional { $($newer:ident($($newer_argument:ident: $newer_type:ty),*);)* }
+    ) => {
         /// Each returns a `CUresult` as an integer, since newer drivers add codes.
         #[allow(non_snake_case)]
         pub struct Functions {
             $(pub $name: unsafe extern "system" fn($($type),*) -> i32,)*
+            $(pub $newer: Option<unsafe extern "system" fn($($newer_type),*) -> i32>,)*
         }
 
         impl Functions {
@@ -78,82 +112,103 @@ macro_rules! functions {
             /// The library is the CUDA driver, and is never unloaded.
             unsafe fn of(library: &Library) -> Result<Self, libloading::Error> {
                 // SAFETY: the caller's contract, and the types are those of the driver's header.
-                unsafe { Ok(Self { $($name: *library.get(stringify!($name))?,)* }) }
+                unsafe {
+                    Ok(Self {
+                        $($name: *library.get(stringify!($name))?,)*
+                        $($newer: library.get(stringify!($newer)).ok().map(|function| *function),)*
+                    })
+                }
             }
 
             /// Functions that pass their names and arguments on to the recording driver.
             #[cfg(test)]
             #[allow(non_snake_case)]
             pub fn recording() -> Self {
-                $(unsafe extern "system" fn $name($($argument: $type),*) -> i32 {
-                    // SAFETY: the arguments are as the driver's function takes them.
-                    unsafe { super::recording::answer(stringify!($name), &[$($argument as u64),*]) }
-                })*
-                Self { $($name,)* }
+                $(functions!(@recorded $name($($argument: $type),*));)*
+                $(functions!(@recorded $newer($($newer_argument: $newer_type),*));)*
+                Self { $($name,)* $($newer: Some($newer),)* }
             }
+        }
+    };
+    (@recorded $name:ident($($argument:ident: $type:ty),*)) => {
+        unsafe extern "system" fn $name($($argument: $type),*) -> i32 {
+            // SAFETY: the arguments are as the driver's function takes them.
+            unsafe { super::recording::answer(stringify!($name), &[$($argument as u64),*]) }
         }
     };
 }
 
 functions! {
-    cuInit(flags: u32);
-    cuGetErrorString(code: i32, text: *mut *const c_char);
-    cuDeviceGetCount(count: *mut i32);
-    cuDeviceGet(device: *mut i32, ordinal: i32);
-    cuDeviceGetName(name: *mut u8, len: i32, device: i32);
-    cuDeviceGetAttribute(value: *mut i32, attribute: i32, device: i32);
-    cuDevicePrimaryCtxGetState(device: i32, flags: *mut u32, is_active: *mut i32);
-    cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
-    cuDevicePrimaryCtxRelease_v2(device: i32);
-    cuCtxGetCurrent(context: *mut Handle);
-    cuCtxGetDevice(device: *mut i32);
-    cuCtxPushCurrent_v2(context: Handle);
-    cuCtxPopCurrent_v2(context: *mut Handle);
-    cuCtxSynchronize();
-    cuThreadExchangeStreamCaptureMode(mode: *mut i32);
+    needed {
+        cuInit(flags: u32);
+        cuGetErrorString(code: i32, text: *mut *const c_char);
+        cuDeviceGetCount(count: *mut i32);
+        cuDeviceGet(device: *mut i32, ordinal: i32);
+        cuDeviceGetName(name: *mut u8, len: i32, device: i32);
+        cuDeviceGetAttribute(value: *mut i32, attribute: i32, device: i32);
+        cuDevicePrimaryCtxGetState(device: i32, flags: *mut u32, is_active: *mut i32);
+        cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
+        cuDevicePrimaryCtxRelease_v2(device: i32);
+        cuCtxGetCurrent(context: *mut Handle);
+        cuCtxGetDevice(device: *mut i32);
+        cuCtxPushCurrent_v2(context: Handle);
+        cuCtxPopCurrent_v2(context: *mut Handle);
+        cuCtxSynchronize();
+        cuThreadExchangeStreamCaptureMode(mode: *mut i32);
 
-    cuStreamCreate(stream: *mut Handle, flags: u32);
-    cuStreamDestroy_v2(stream: Handle);
-    cuStreamGetCtx(stream: Handle, context: *mut Handle);
-    cuStreamIsCapturing(stream: Handle, status: *mut i32);
-    cuStreamSynchronize(stream: Handle);
-    cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
-    cuEventCreate(event: *mut Handle, flags: u32);
-    cuEventDestroy_v2(event: Handle);
-    cuEventQuery(event: Handle);
-    cuEventRecord(event: Handle, stream: Handle);
+        cuStreamCreate(stream: *mut Handle, flags: u32);
+        cuStreamDestroy_v2(stream: Handle);
+        cuStreamGetCtx(stream: Handle, context: *mut Handle);
+        cuStreamIsCapturing(stream: Handle, status: *mut i32);
+        cuStreamSynchronize(stream: Handle);
+        cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+        cuEventCreate(event: *mut Handle, flags: u32);
+        cuEventDestroy_v2(event: Handle);
+        cuEventQuery(event: Handle);
+        cuEventRecord(event: Handle, stream: Handle);
 
-    cuStreamBeginCapture_v2(stream: Handle, mode: i32);
-    cuStreamEndCapture(stream: Handle, graph: *mut Handle);
-    cuGraphInstantiate_v2(runnable: *mut Handle, graph: Handle, bad_node: usize, log: usize, log_bytes: usize);
-    cuGraphLaunch(runnable: Handle, stream: Handle);
-    cuGraphDestroy(graph: Handle);
-    cuGraphExecDestroy(runnable: Handle);
+        cuStreamBeginCapture_v2(stream: Handle, mode: i32);
+        cuStreamEndCapture(stream: Handle, graph: *mut Handle);
+        cuGraphInstantiate_v2(runnable: *mut Handle, graph: Handle, bad_node: usize, log: usize, log_bytes: usize);
+        cuGraphLaunch(runnable: Handle, stream: Handle);
+        cuGraphDestroy(graph: Handle);
+        cuGraphExecDestroy(runnable: Handle);
 
-    cuPointerGetAttribute(value: *mut u64, attribute: i32, address: u64);
-    cuMemAlloc_v2(address: *mut u64, bytes: usize);
-    cuMemFree_v2(address: u64);
-    cuMemHostAlloc(address: *mut u64, bytes: usize, flags: u32);
-    cuMemFreeHost(address: u64);
-    cuMemPoolCreate(pool: *mut Handle, properties: *const PoolProperties);
-    cuMemPoolDestroy(pool: Handle);
-    cuMemPoolSetAttribute(pool: Handle, attribute: i32, value: *const u64);
-    cuMemPoolTrimTo(pool: Handle, keep_bytes: usize);
-    cuMemAllocFromPoolAsync(address: *mut u64, bytes: usize, pool: Handle, stream: Handle);
-    cuMemFreeAsync(address: u64, stream: Handle);
-    cuMemsetD8Async(to: u64, byte: u8, bytes: usize, stream: Handle);
-    cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle);
-    cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: Handle);
-    cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, bytes: usize, stream: Handle);
+        cuPointerGetAttribute(value: *mut u64, attribute: i32, address: u64);
+        cuMemAlloc_v2(address: *mut u64, bytes: usize);
+        cuMemFree_v2(address: u64);
+        cuMemHostAlloc(address: *mut u64, bytes: usize, flags: u32);
+        cuMemFreeHost(address: u64);
+        cuMemPoolCreate(pool: *mut Handle, properties: *const PoolProperties);
+        cuMemPoolDestroy(pool: Handle);
+        cuMemPoolSetAttribute(pool: Handle, attribute: i32, value: *const u64);
+        cuMemPoolTrimTo(pool: Handle, keep_bytes: usize);
+        cuMemAllocFromPoolAsync(address: *mut u64, bytes: usize, pool: Handle, stream: Handle);
+        cuMemFreeAsync(address: u64, stream: Handle);
+        cuMemsetD8Async(to: u64, byte: u8, bytes: usize, stream: Handle);
+        cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: usize, stream: Handle);
+        cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: Handle);
+        cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, bytes: usize, stream: Handle);
 
-    cuModuleLoadDataEx(module: *mut Handle, text: *const c_char, count: u32, options: *const i32, values: *mut usize);
-    cuModuleUnload(module: Handle);
-    cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
-    cuFuncSetAttribute(function: Handle, attribute: i32, value: i32);
-    cuLaunchKernel(
-        function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
-        shared_bytes: u32, stream: Handle, parameters: *const *const u8, extra: *const c_void
-    );
+        cuModuleLoadDataEx(module: *mut Handle, text: *const c_char, count: u32, options: *const i32, values: *mut usize);
+        cuModuleUnload(module: Handle);
+        cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+        cuFuncSetAttribute(function: Handle, attribute: i32, value: i32);
+        cuLaunchKernel(
+            function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
+            shared_bytes: u32, stream: Handle, parameters: *const *const u8, extra: usize
+        );
+        cuLaunchCooperativeKernel(
+            function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
+            shared_bytes: u32, stream: Handle, parameters: *const *const u8
+        );
+    }
+    optional {
+        // From CUDA 11.8.
+        cuLaunchKernelEx(configuration: *const Configuration, function: Handle, parameters: *const *const u8, extra: usize);
+        // From CUDA 12.4.
+        cuCtxGetDevResource(context: Handle, share: *mut Share, kind: i32);
+    }
 }
 
 /// Makes a driver call, and keeps its code and the driver's text in the error. `out` names a result that the call
@@ -254,6 +309,18 @@ impl Driver {
         }
         entered.capture_mode = Some(mode);
         Ok(entered)
+    }
+
+    /// How many multiprocessors the context may use, if the driver can tell. A green context has only some.
+    ///
+    /// # Safety
+    /// The context is live.
+    pub(super) unsafe fn multiprocessors_of(&self, context: Handle) -> Option<u32> {
+        const MULTIPROCESSORS: i32 = 1;
+        let mut share = Share::default();
+        // SAFETY: the caller's contract, and the call only writes its result.
+        let code = unsafe { self.functions.cuCtxGetDevResource?(context, &raw mut share, MULTIPROCESSORS) };
+        (code == 0).then_some(share.multiprocessors)
     }
 
     /// Whether a graph is being captured on the stream.

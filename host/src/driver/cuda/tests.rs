@@ -268,7 +268,7 @@ fn kernels_load_once_for_each_context() {
     let loads = || bench.recorder.card().count("cuModuleLoadDataEx");
     let placeholder = |gpu: &Gpu| sort(gpu, &mut ViewMut::<u32>::placeholder(LARGE));
     bench.open().unwrap().load_kernels(placeholder).unwrap();
-    let (ahead, launches) = (loads(), bench.recorder.card().count("cuLaunchKernel"));
+    let (ahead, launches) = (loads(), bench.recorder.card().count("cuLaunch"));
     assert!(ahead > 0 && launches == 0);
 
     let mut keys = bench.foreign(&stream, LARGE);

@@ -1,10 +1,10 @@
 //! Plans the four launches of one round.
 
 use warpsort_kernels::block::Route;
-use warpsort_kernels::radix::{Bucket, Buckets, ChooseDigits, CountDigits, FAN, Round, Scatter, SumCounts, tuning};
+use warpsort_kernels::radix::{Bucket, ChooseDigits, CountDigits, FAN, Round, Scatter, SumCounts, tuning};
 use warpsort_kernels::simt::Global;
 
-use super::Rows;
+use super::rounds::Rows;
 use crate::kernels::Binding;
 use crate::plan::{Grid, Plan, Tuning};
 
@@ -57,7 +57,7 @@ impl Rows<'_> {
             route,
             stage: stage.index,
             last_stage: rounds - 1,
-            buckets: Buckets { table: stage.table, row_len: self.row_len },
+            buckets: self.buckets(stage),
             children: stage.children,
             keep: self.keep,
             child_len: stage.child_len,
@@ -91,8 +91,7 @@ impl Rows<'_> {
             SumCounts { counts: round.counts, steps: [stage.stride, 1], listed: round.listed, rows: stretches as u32 },
             stage.stride,
         );
-        let grid =
-            grid(stretches << sections_log, threads, Scatter::table_bytes(threads) + section_len * data.item_bytes());
+        let grid = grid(stretches << sections_log, threads, Scatter::shared_bytes(threads, data.item_bytes()));
         let scatter = Scatter { round, ahead: plan.resident::<Scatter>(&data.order, data.tagged(), grid).div_ceil(2) };
         plan.launch(&data.order, data.tagged(), scatter, grid);
     }

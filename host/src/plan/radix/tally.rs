@@ -9,7 +9,7 @@ use crate::plan::{Grid, Plan, SortData};
 pub fn sort(plan: &mut Plan, data: &SortData) {
     let (bits, threads) = (8 * data.order.stored_bytes as u32, plan.tuning.tally_threads);
     let vectors = (data.len * data.order.stored_bytes as u64).div_ceil(16);
-    let tally = Tally { keys: data.input.keys, len: data.len, counts: plan.filled(1 << bits, 0) };
+    let tally = Tally { keys: data.input.keys, len: plan.length(data), counts: plan.filled(1 << bits, 0) };
 
     let slice_log = bits.min((plan.tuning.shared_bytes / 4).ilog2());
     // A block counts about as many keys as it has counters to add up afterwards, or more, but fewer than a counter

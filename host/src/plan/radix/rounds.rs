@@ -1,0 +1,139 @@
+//! Plans the radix sort of equal rows in rounds, whose number follows from their length alone.
+
+use warpsort_kernels::block::{Arrays, Length, Route};
+use warpsort_kernels::radix::{Buckets, FAN, FinishBuckets, FinishLongBuckets, LongBuckets, tuning};
+use warpsort_kernels::simt::Global;
+
+use super::round::Stage;
+use crate::plan::merge_sort::Blocks;
+use crate::plan::{Grid, Plan, SortData, Tuning};
+
+/// Codes up to this wide take a round for each byte, and no finish.
+const MOST_BYTEWISE_BITS: u32 = 16;
+
+/// Rows to sort, each at least as far as its first `keep` items. New indices count from the start of their row.
+pub struct Rows<'a> {
+    pub data: &'a SortData,
+    pub row_len: u64,
+    /// How many of a row's items take part: all, unless there is only one row.
+    pub len: Length,
+    pub keep: u64,
+}
+
+impl Rows<'_> {
+    pub fn sort(&self, plan: &mut Plan) {
+        match self.data.order.code_bits {
+            bits @ ..=MOST_BYTEWISE_BITS => self.sort_by_bytes(plan, bits.div_ceil(8).max(1)),
+            _ => self.sort_from_the_top(plan),
+        }
+    }
+
+    pub(super) fn buckets(&self, stage: &Stage) -> Buckets {
+        Buckets { table: stage.table, row_len: self.row_len, len: self.len }
+    }
+
+    fn first_stage(&self) -> Stage {
+        let (buckets, none) = (self.data.len / self.row_len, Global::NULL);
+        Stage { index: 0, table: none, buckets, children: none, stride: FAN, child_len: 1 }
+    }
+
+    fn sort_by_bytes(&self, plan: &mut Plan, rounds: u32) {
+        let (data, needs_copy) = (self.data, self.data.in_place && rounds == 1);
+        let mut route = data.scratch_route(plan, rounds - 1 + u32::from(needs_copy));
+        if needs_copy {
+            plan.copy(route.input.keys, route.odd.keys, data.len * data.order.stored_bytes as u64);
+            plan.copy(route.input.values, route.odd.values, data.len * data.value_bytes);
+            route.input =
+                Arrays { values: if data.value_bytes > 0 { route.odd.values } else { Global::NULL }, ..route.odd };
+        }
+        let counters = plan.filled::<u64>(rounds.into(), 0);
+        for index in 0..rounds {
+            plan.phase(|plan| self.round(plan, route, rounds, &Stage { index, ..self.first_stage() }, counters));
+        }
+    }
+
+    fn sort_from_the_top(&self, plan: &mut Plan) {
+        let data = self.data;
+        let threads = self.finish_threads(plan.tuning);
+        let capacity = self.capacity(threads);
+        // Buckets vary, so they aim lower than the capacity. One more round is worth it only well above that.
+        let bucket_len = (capacity * u64::from(plan.tuning.bucket_percent) / 100).min(plan.tuning.bucket_items.into());
+        let is_enough =
+            |rounds: &u32| self.row_len >> (8 * rounds) <= ((bucket_len + capacity) / 2).max(capacity * 5 / 7);
+        let rounds = (1..).find(is_enough).unwrap_or(1);
+
+        // The rounds end in the even arrays, unless the first would then write what it reads.
+        let route = data.scratch_route(plan, 2);
+        let (last, other) =
+            if data.in_place && rounds % 2 == 1 { (route.odd, route.even) } else { (route.even, route.odd) };
+        let mut scatters = Route { output: last, even: last, odd: other, ..route };
+        scatters.payload.index_bytes = route.payload.index_bytes.min(route.payload.bytes);
+
+        let counters = plan.filled::<u64>(u64::from(rounds) + 2, 0);
+        let (mut stage, mut len) = (self.first_stage(), self.row_len);
+        while stage.index < rounds {
+            let even_fan = (len as f64 / bucket_len as f64).powf(1.0 / f64::from(rounds - stage.index)).ceil() as u32;
+            let fan = even_fan.clamp(1, FAN);
+            len = len.div_ceil(fan.into());
+            // Later buckets differ in length, so some need more digits.
+            let stride = if stage.index == 0 { fan } else { (fan + fan.div_ceil(2)).min(FAN) };
+            let children = plan.scratch(stage.buckets * u64::from(stride));
+            stage = Stage { children, stride, child_len: len, ..stage };
+            plan.phase(|plan| self.round(plan, scatters, rounds, &stage, counters));
+            stage =
+                Stage { index: stage.index + 1, table: children, buckets: stage.buckets * u64::from(stride), ..stage };
+        }
+
+        let mut route = Route { input: last, ..route };
+        if data.tagged() && !route.hop(0, 0).tag_is_value && last.values.get() == route.output.values.get() {
+            route.values_copy = other.values;
+            plan.copy(last.values, other.values, data.len * u64::from(route.payload.bytes));
+        }
+        self.finish(plan, route, &stage, threads, counters.at(rounds.into()));
+    }
+
+    /// The longest bucket that a block of the finish can sort.
+    fn capacity(&self, threads: u32) -> u64 {
+        (threads * tuning::finish_shape(self.data.item_bytes() as usize).most()).into()
+    }
+
+    /// As many of these `threads` as a block of the finish can have.
+    fn fitting(&self, tuning: &Tuning, threads: u32) -> u32 {
+        let item_bytes = self.data.item_bytes();
+        let threads = threads.min(tuning::finish_shape(item_bytes as usize).most_threads());
+        tuning.threads_that_fit(threads, |threads| FinishBuckets::shared_bytes(threads, item_bytes))
+    }
+
+    /// The threads in a block of the finish's first kernel.
+    fn finish_threads(&self, tuning: &Tuning) -> u32 {
+        let is_lean = self.data.item_bytes() == 8 && self.data.len >= tuning.lean_finish_from.into();
+        let usual = self.fitting(tuning, if is_lean { tuning.lean_finish_threads } else { tuning.finish_threads });
+        // A larger block is better than a second round. It has two fifths more room than the average bucket needs.
+        let for_one_round = (self.row_len * 7 / (5 * self.capacity(FAN))).next_multiple_of(32);
+        let fits = for_one_round <= self.fitting(tuning, tuning.most_finish_threads).into();
+        if fits { usual.max(for_one_round as u32) } else { usual }
+    }
+
+    /// Sorts the last round's children on chip, or else by merging. It has two zeroed `counters`.
+    fn finish(&self, plan: &mut Plan, route: Route, stage: &Stage, threads: u32, counters: Global<u64>) {
+        let data = self.data;
+        let blocks = Blocks::large(plan.tuning, data).rarely_needed();
+        let tiles = blocks.tile_list(plan, data.len, stage.buckets, counters);
+        let most_threads = self.fitting(plan.tuning, plan.tuning.most_finish_threads).max(threads);
+        let most_long = if most_threads > threads { data.len / self.capacity(threads) } else { 0 };
+        let long = LongBuckets {
+            indices: plan.scratch(most_long),
+            listed: counters.at(1),
+            most_len: self.capacity(most_threads),
+        };
+        let in_place = route.input.values.get() == route.output.values.get()
+            && (route.output.keys.is_null() || route.input.keys.get() == route.output.keys.get());
+
+        let finish = FinishBuckets { route, buckets: self.buckets(stage), long, tiles, in_place: in_place.into() };
+        let grid =
+            |blocks, threads| Grid::new(blocks, threads, FinishBuckets::shared_bytes(threads, data.item_bytes()));
+        plan.launch(&data.order, data.tagged(), finish, grid(stage.buckets, threads));
+        plan.launch_in_waves(1, &data.order, data.tagged(), FinishLongBuckets(finish), grid(most_long, most_threads));
+        blocks.sort(plan, data, route, tiles.tiles(), blocks.most_passes(self.row_len));
+    }
+}

@@ -1,0 +1,70 @@
+//! The length of an array, which may be a count that an earlier kernel left on the device.
+
+use crate::fault::{self, FaultSlot};
+use crate::simt::{Address, Global, thread};
+
+/// How many items a call works on.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Length {
+    /// The number, or with a count, the most that is allowed.
+    pub most: u64,
+    /// The count, or null.
+    pub count: Address,
+    /// Its size: 4 or 8.
+    pub count_bytes: u32,
+    /// Whether its type has a sign.
+    pub is_signed: u32,
+    /// Where a count above the most is reported.
+    pub fault: FaultSlot,
+}
+
+impl Length {
+    /// A length that the host knows.
+    pub fn known(len: u64) -> Self {
+        Self { most: len, ..Self::default() }
+    }
+
+    /// As many of these items as an earlier kernel has left, and counted in `left_over`.
+    pub fn left_in(self, left_over: Global<u64>) -> Self {
+        Self { count: left_over.cast(), count_bytes: 8, is_signed: 0, ..self }
+    }
+
+    /// The number of items. A count that is out of range gives zero, so that nothing is written.
+    ///
+    /// # Safety
+    /// No kernel is writing the count.
+    #[inline(always)]
+    pub unsafe fn get(&self) -> u64 {
+        // SAFETY: the caller's contract.
+        let len = unsafe { self.unchecked() };
+        if len <= self.most { len } else { 0 }
+    }
+
+    /// [`Self::get`], which also reports a count that is out of range. Only a stream's first report is kept.
+    ///
+    /// # Safety
+    /// As for that function, and the grid's first thread makes this call.
+    #[inline(always)]
+    pub unsafe fn get_or_report(&self) -> u64 {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let len = self.unchecked();
+            if len > self.most && thread::index() == 0 {
+                self.fault.report(fault::BAD_COUNT, len, self.most);
+            }
+            if len <= self.most { len } else { 0 }
+        }
+    }
+
+    /// A negative count becomes a number above any length.
+    #[inline(always)]
+    unsafe fn unchecked(&self) -> u64 {
+        if self.count.is_null() {
+            return self.most;
+        }
+        // SAFETY: the count is one aligned number of this size.
+        let count = unsafe { self.count.load_number(0, self.count_bytes) };
+        if self.is_signed != 0 && self.count_bytes == 4 { count as i32 as u64 } else { count }
+    }
+}

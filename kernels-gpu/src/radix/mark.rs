@@ -1,0 +1,99 @@
+//! The one word that stands for an item while its bucket is sorted on chip. It takes three forms in turn:
+//!
+//! ```text
+//!             | 13 bits | 6 bits | 13 bits |      (14, 4 and 14 in the largest blocks)
+//! Estimate    |    0    |  bin   ,  fine   |      where the key lies in the bucket's range, as one number
+//! Ticketed    |   bin   |  fine  | ticket  |      the ticket is the item's turn in its bin, in no particular order
+//! Mark        |   bin   |  fine  |  slot   |      the slot is where the item lies in the tile
+//! ```
+//!
+//! There are about as many bins as items. Marks compare as their items do, stably, unless they agree in all but the slot:
+//! then the keys must decide. In a bucket of 1,000 items with codes below 4,000, the code 2,001 lies a quarter of the
+//! way into bin 500, so in slot 7 its mark is `500 | 16 | 7`.
+
+use super::tuning::finish_shape;
+use crate::simt::thread::block_dim;
+
+/// The width of the slot, and of the bin: the least that the block allows.
+#[inline(always)]
+fn slot_bits() -> u32 {
+    if block_dim() * const { finish_shape(0).most() } < 1 << 13 { 13 } else { 14 }
+}
+
+/// The width of the part between.
+#[inline(always)]
+pub fn fine_bits() -> u32 {
+    u32::BITS - 2 * slot_bits()
+}
+
+#[inline(always)]
+fn slot_mask() -> u32 {
+    (1 << slot_bits()) - 1
+}
+
+/// A bin, with [`fine_bits`] of fraction.
+#[derive(Clone, Copy)]
+pub struct Estimate(pub u32);
+
+#[derive(Clone, Copy)]
+pub struct Ticketed(pub u32);
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Mark(pub u32);
+
+impl Estimate {
+    #[inline(always)]
+    pub fn start_of(bin: u32) -> Self {
+        Self(bin << fine_bits())
+    }
+
+    #[inline(always)]
+    pub fn bin(self) -> u32 {
+        self.0 >> fine_bits()
+    }
+
+    #[inline(always)]
+    pub fn with_ticket(self, ticket: u32) -> Ticketed {
+        Ticketed((self.0 << slot_bits()) + ticket)
+    }
+}
+
+impl Ticketed {
+    #[inline(always)]
+    pub fn bin(self) -> u32 {
+        self.0 >> (slot_bits() + fine_bits())
+    }
+
+    /// The same, with a ticket that counts from the bucket's first item instead of the bin's.
+    #[inline(always)]
+    pub fn after(self, items_in_earlier_bins: u32) -> Self {
+        Self(self.0 + items_in_earlier_bins)
+    }
+
+    #[inline(always)]
+    pub fn ticket(self) -> u32 {
+        self.0 & slot_mask()
+    }
+
+    #[inline(always)]
+    pub fn in_slot(self, slot: u32) -> Mark {
+        Mark(self.0 & !slot_mask() | slot)
+    }
+}
+
+impl Mark {
+    /// Follows every mark, and agrees with none.
+    pub const NONE: Self = Self(u32::MAX);
+
+    #[inline(always)]
+    pub fn slot(self) -> u32 {
+        self.0 & slot_mask()
+    }
+
+    /// Whether the two differ only in their slots.
+    #[inline(always)]
+    pub fn agrees_with(self, other: Self) -> bool {
+        self.0 ^ other.0 <= slot_mask()
+    }
+}

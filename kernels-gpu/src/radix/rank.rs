@@ -1,0 +1,170 @@
+//! Orders a block's items by digit in shared memory: the step that every pass of the radix sort shares.
+//!
+//! Each warp has consecutive items, and a counter for each digit. It counts its digits. The block then sums the counters,
+//! digit by digit and within that warp by warp, which gives each warp the first slot for each of its digits. Last, each
+//! item takes the next slot from its counter. With two warps of four lanes:
+//!
+//! ```text
+//!           digits     counts of 0, 1, 2    first slots    slots
+//! warp 0    2 0 2 1    1  1  2              0  3  5        5 0 6 3
+//! warp 1    0 1 0 2    2  1  1              1  4  7        1 4 2 7
+//! ```
+
+use core::marker::PhantomData;
+
+use super::FAN;
+use crate::simt::thread::{block_dim, thread_idx};
+use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
+use crate::simt::{Shared, opaque, pin};
+use crate::thread::Tile;
+
+/// The digit of slots past the last item. They come last in their warp, so no item is moved by counting them.
+pub const SPARE_DIGIT: u32 = FAN - 1;
+
+/// A thread sums one digit's counters in this many warps.
+const WARPS_PER_PART: u32 = FAN / WARP;
+
+/// The counters, and the tile that follows them. In shared memory they come after a kernel's own `Tables`.
+///
+/// # Safety
+/// For every method: the block has 256, 512 or 1,024 threads, and whole warps call it.
+pub struct Ranks<Tables>(PhantomData<Tables>);
+
+/// A thread's part in the sums. Each digit has one thread for every eight warps, and those are neighbouring lanes.
+#[derive(Clone, Copy)]
+pub struct Part {
+    /// The digit.
+    pub digit: u32,
+    /// Which of the digit's threads this is. The first leads it.
+    pub index: u32,
+}
+
+impl Part {
+    /// The number of threads for each digit.
+    #[inline(always)]
+    pub fn per_digit() -> u32 {
+        block_dim() / FAN
+    }
+
+    #[inline(always)]
+    pub fn mine() -> Self {
+        let thread = opaque(thread_idx());
+        Self { digit: thread >> Self::per_digit().trailing_zeros(), index: thread & (Self::per_digit() - 1) }
+    }
+
+    #[inline(always)]
+    pub fn leads(self) -> bool {
+        self.index == 0
+    }
+
+    /// The sum of `value` over the digit's threads.
+    ///
+    /// # Safety
+    /// All lanes call this.
+    #[inline(always)]
+    pub unsafe fn sum(self, value: u32) -> u32 {
+        // SAFETY: the caller's contract.
+        unsafe { warp::reduce(value, Self::per_digit(), |a, b| a + b) }
+    }
+}
+
+impl<Tables> Ranks<Tables> {
+    /// Shared memory for a block whose tile has `tile_bytes`.
+    #[inline(always)]
+    pub const fn shared_bytes(threads: u32, tile_bytes: u32) -> u32 {
+        const { assert!(size_of::<Tables>().is_multiple_of(16)) };
+        size_of::<Tables>() as u32 + 4 * (FAN * (threads / WARP) + WARP) + tile_bytes
+    }
+
+    #[inline(always)]
+    pub fn tile<K: Copy, T: Copy>() -> Tile<K, T> {
+        Tile::new(Self::shared_bytes(block_dim(), 0))
+    }
+
+    /// A warp's counters. Each part's warps start on other banks, since the threads that sum them sit side by side.
+    #[inline(always)]
+    fn counters_of(warp: u32) -> Shared<u32> {
+        let skew = (warp / WARPS_PER_PART * WARP * FAN) >> block_dim().trailing_zeros();
+        Shared::new(size_of::<Tables>() as u32).at(warp * FAN + skew)
+    }
+
+    /// The counters of this thread's warp.
+    #[inline(always)]
+    pub fn counters() -> Counters {
+        // SAFETY: an address has no padding.
+        Counters(unsafe { pin(Self::counters_of(warp_id())) })
+    }
+
+    /// The items of the part's digit in the part's warps. A barrier follows the counting.
+    #[inline(always)]
+    pub unsafe fn count_in(part: Part) -> u32 {
+        let first = Self::counters_of(WARPS_PER_PART * part.index).at(part.digit);
+        // SAFETY: the type's rule.
+        (0..WARPS_PER_PART).map(|warp| unsafe { first.at(warp * FAN).load() }).sum()
+    }
+
+    /// Turns the part's counts into first slots, from `slot` on: the sum of [`Self::count_in`] over the threads before.
+    /// A barrier must follow.
+    #[inline(always)]
+    pub unsafe fn assign_slots(part: Part, mut slot: u32) {
+        let first = Self::counters_of(WARPS_PER_PART * part.index).at(part.digit);
+        // SAFETY: the type's rule, and each counter has one part.
+        unsafe {
+            let counts: [u32; WARPS_PER_PART as usize] =
+                core::array::from_fn(|warp| first.at(warp as u32 * FAN).load());
+            for warp in 0..WARPS_PER_PART {
+                first.at(warp * FAN).store(slot);
+                slot += counts[warp as usize];
+            }
+        }
+    }
+}
+
+/// One warp's counters.
+///
+/// # Safety
+/// For every method: the whole warp calls it, and digits are below [`FAN`].
+#[derive(Clone, Copy)]
+pub struct Counters(Shared<u32>);
+
+impl Counters {
+    /// Zeroes the warp's counters.
+    #[inline(always)]
+    pub unsafe fn clear(self) {
+        // SAFETY: the type's rule, and between sums only this warp uses its counters.
+        unsafe {
+            for piece in 0..FAN / WARP / 4 {
+                self.0.cast().at(piece * WARP + lane_id()).store([0u32; 4]);
+            }
+            sync_warp();
+        }
+    }
+
+    /// Counts one item for each lane.
+    #[inline(always)]
+    pub unsafe fn count(self, digit: u32) {
+        // SAFETY: the type's rule.
+        unsafe { self.0.at(digit).increment() }
+    }
+
+    /// The slot of each lane's next item. Slots of one digit rise with the lane, so the order is stable.
+    #[inline(always)]
+    pub unsafe fn take_slot(self, digit: u32) -> u32 {
+        // SAFETY: the type's rule, and the warp's barriers part the reading of a counter from its changing.
+        unsafe {
+            let peers = warp::match_byte(digit);
+            let first = self.0.at(digit).load();
+            sync_warp();
+            self.0.at(digit).increment();
+            sync_warp();
+            first + warp::rank_in(peers)
+        }
+    }
+
+    /// [`Self::take_slot`] with no promise of order. It is faster unless many lanes share a digit.
+    #[inline(always)]
+    pub unsafe fn take_any_slot(self, digit: u32) -> u32 {
+        // SAFETY: the type's rule.
+        unsafe { self.0.at(digit).atomic_add(1) }
+    }
+}

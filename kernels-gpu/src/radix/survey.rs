@@ -1,0 +1,251 @@
+//! Decides whether an array is sorted by sweeps, and counts the digits for all of them in one read.
+//!
+//! The code is cut into fields of equal width, its *places*. Only a place in which some keys differ needs a sweep. If too
+//! many do, the array is left to the rounds from the top. A sample shows that early for most such arrays.
+//!
+//! Keys that pack several fields, such as `source << 32 | target`, are allowed more places. The unused bits between
+//! their fields make tight clusters, which the rounds are slower on.
+
+use core::marker::PhantomData;
+use core::mem::offset_of;
+
+use super::FAN;
+use super::field::Field;
+use crate::block::{Length, block_reduce, sample_place};
+use crate::entry::Run;
+use crate::order::{Bits, RadixOrder};
+use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::warp::{self, WARP, lane_id};
+use crate::simt::{Address, Global, Shared, opaque};
+use crate::thread::{Count, Registers, Shape, Shaped};
+
+/// What the survey and the sweeps share, which starts as zeros. A histogram of [`FAN`] words for each place follows it.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct Progress {
+    /// Bit `n` is set if keys differ in place `n`.
+    pub(super) varying_places: u64,
+    /// The number of items that the sweeps leave to the rounds: all or none.
+    pub(super) left_over: u64,
+    /// The number of tiles, over all sweeps, that blocks have taken.
+    pub(super) taken: u32,
+    /// The number that they have written.
+    pub(super) written: u32,
+    /// The most places that may vary.
+    pub(super) most_varying: u32,
+}
+
+/// How the codes are cut, and the arrays that describe the sweeps.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Census {
+    /// Fewer than 2^30.
+    pub len: Length,
+    /// The progress and the histograms.
+    pub progress: Global<Progress>,
+    /// [`FAN`] words for each tile, which the survey zeroes.
+    pub statuses: Global<u32>,
+    /// The items in a tile of a sweep.
+    pub tile_len: u32,
+    /// The width of a place: at most 8.
+    pub place_bits: u32,
+    /// Their number: at most 32.
+    pub places: u32,
+}
+
+impl Census {
+    /// The words of [`Self::progress`].
+    pub const fn progress_words(places: u32) -> u32 {
+        size_of::<Progress>() as u32 / 4 + places * FAN
+    }
+
+    /// The length of the array for the rounds, once the sweeps have run.
+    pub fn left_over(&self) -> Length {
+        self.len.left_in(self.progress_field(offset_of!(Progress, left_over)))
+    }
+
+    #[inline(always)]
+    pub(super) fn progress_field<T>(&self, offset: usize) -> Global<T> {
+        self.progress.cast::<u8>().at(offset as u64).cast()
+    }
+
+    #[inline(always)]
+    pub(super) fn field(&self, place: u32) -> Field {
+        Field::new(place * self.place_bits, self.place_bits)
+    }
+
+    #[inline(always)]
+    pub(super) fn histogram(&self, place: u32) -> Global<u32> {
+        self.progress.at(1).cast().near(place * FAN)
+    }
+
+    /// The places that have any of these `bits`.
+    #[inline(always)]
+    fn places_with<B: Bits>(&self, bits: B) -> u64 {
+        (0..self.places).fold(0, |places, place| places | u64::from(self.field(place).digit(bits) != 0) << place)
+    }
+}
+
+/// Fills the census. Any number of blocks share the keys, each with [`Self::shared_bytes`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Survey {
+    /// The keys.
+    pub keys: Address,
+    /// What to fill.
+    pub census: Census,
+    /// The most places that may vary.
+    pub most_varying: u32,
+    /// The same for keys that pack several fields: no fewer.
+    pub most_if_packed: u32,
+}
+
+/// Keys that a thread has in flight.
+struct Batch<K>(PhantomData<K>);
+
+impl<K> Shaped for Batch<K> {
+    const SHAPE: Shape = Shape::new(&[64 / size_of::<K>() as u32], 48);
+}
+
+/// Keys count as packed if this many bits that never vary lie between some that do.
+const LEAST_GAP: u32 = 4;
+
+/// Shared memory starts with room to combine a code from each warp, twice. The histograms follow.
+const HISTOGRAMS: u32 = 2 * size_of::<u128>() as u32 * WARP;
+
+impl<O: RadixOrder> Run<O, ()> for Survey {
+    const REGISTERS: u32 = Batch::<O::Key>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let census = &self.census;
+        // SAFETY: the whole grid branches alike, since every block takes the same sample. Reads stay below the length,
+        // and barriers part the counting from the zeroing and reading of the histograms.
+        unsafe {
+            let len = census.len.get_or_report() as u32;
+            if len == 0 {
+                return;
+            }
+            let first = self.code_at(order, 0);
+            let sampled = self.sample(order, len, first);
+            let most_varying = if is_packed(sampled) { self.most_if_packed } else { self.most_varying };
+            if thread::index() == 0 {
+                census.progress_field(offset_of!(Progress, most_varying)).store(most_varying);
+            }
+            if census.places_with(sampled).count_ones() > most_varying {
+                return self.publish(sampled, block_idx() == 0);
+            }
+
+            self.for_each_counter(|shared, _| shared.store(0));
+            sync_threads();
+            let differing = self.count_digits(order, len, first);
+            self.publish(combine(differing, 1), true);
+            self.for_each_counter(|shared, global| {
+                if shared.load() > 0 {
+                    global.add(shared.load());
+                }
+            });
+            let statuses = u64::from(len.div_ceil(census.tile_len) * FAN);
+            thread::for_each_index(statuses / 2, |pair| census.statuses.cast().at(pair).store(0u64));
+        }
+    }
+}
+
+impl Survey {
+    /// Shared memory for a block.
+    pub const fn shared_bytes(places: u32) -> u32 {
+        HISTOGRAMS + 4 * FAN * places
+    }
+
+    #[inline(always)]
+    unsafe fn code_at<O: RadixOrder>(&self, order: &O, index: u32) -> O::Code {
+        // SAFETY: the caller's index is below the length.
+        order.code(&order.encode(unsafe { self.keys.cast().near(index).load() }))
+    }
+
+    /// The bits in which a sample differs from the `first` code, unless any number of places may vary. Every block takes
+    /// the same sample. It holds a barrier.
+    #[inline(always)]
+    unsafe fn sample<O: RadixOrder>(&self, order: &O, len: u32, first: O::Code) -> O::Code {
+        if self.most_varying == self.census.places {
+            return O::Code::ZERO;
+        }
+        // SAFETY: the whole block is here, and the place is below the length.
+        unsafe {
+            combine(self.code_at(order, sample_place(len.into(), block_dim(), thread_idx(), 0) as u32) ^ first, 0)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn publish<B: Bits>(&self, varying: B, is_wanted: bool) {
+        if is_wanted && thread_idx() == 0 {
+            let places = self.census.progress_field::<u64>(offset_of!(Progress, varying_places));
+            // SAFETY: the word is live.
+            unsafe { places.atomic_or(self.census.places_with(varying)) };
+        }
+    }
+
+    /// Calls `visit` with this thread's share of the counters, in the block's histograms and in the grid's.
+    #[inline(always)]
+    fn for_each_counter(&self, visit: impl Fn(Shared<u32>, Global<u32>)) {
+        let mut index = thread_idx();
+        while index < self.census.places * FAN {
+            visit(Shared::new(HISTOGRAMS).at(index), self.census.histogram(0).near(index));
+            index += block_dim();
+        }
+    }
+
+    /// Counts this thread's keys, and returns the bits in which any differs from the `first` code.
+    #[inline(always)]
+    unsafe fn count_digits<O: RadixOrder>(&self, order: &O, len: u32, first: O::Code) -> O::Code {
+        let census = &self.census;
+        let batch = Count::<Batch<O::Key>>::most();
+        let counter =
+            |place: u32, code| Shared::<u32>::new(HISTOGRAMS).at(place * FAN).at(census.field(place).digit(code));
+        let mut differing = O::Code::ZERO;
+        // SAFETY: every read is below the length, and every digit below `FAN`.
+        unsafe {
+            // Warps take whole batches in turn, and then threads take the keys that are left.
+            let batched = len - len % (WARP * batch.get());
+            let mut start = (thread::index() as u32 - lane_id()) * batch.get() + lane_id();
+            while start < batched {
+                let keys = self.keys.cast::<O::Stored>().near(opaque(start));
+                let loaded = Registers::from_fn(batch, |step| keys.at((step * WARP).into()).load());
+                let codes = Registers::from_fn(batch, |step| order.code(&order.encode(loaded.get(step))));
+                let mut in_batch = O::Code::ZERO;
+                batch.for_each(|step| in_batch = in_batch | (codes.get(step) ^ first));
+                differing = differing | in_batch;
+                for place in 0..census.places {
+                    if warp::any(census.field(place).digit(in_batch) != 0) {
+                        batch.for_each(|step| counter(place, codes.get(step)).increment());
+                    } else if lane_id() == 0 {
+                        counter(place, first).atomic_add(WARP * batch.get());
+                    }
+                }
+                start += grid_dim() * block_dim() * batch.get();
+            }
+            thread::for_each_index((len - batched).into(), |index| {
+                let code = self.code_at(order, batched + index as u32);
+                differing = differing | (code ^ first);
+                (0..census.places).for_each(|place| counter(place, code).increment());
+            });
+        }
+        differing
+    }
+}
+
+/// The `differing` bits of the whole block. It holds a barrier, and uses this one of two `rooms`.
+#[inline(always)]
+unsafe fn combine<B: Bits>(differing: B, room: u32) -> B {
+    // SAFETY: the whole block is here, and each room is used once.
+    unsafe { block_reduce(differing, B::ZERO, Shared::new(0).at(room * WARP), |a, b| a | b) }
+}
+
+/// Whether these `varying` bits have a gap of [`LEAST_GAP`].
+#[inline(always)]
+fn is_packed<B: Bits>(varying: B) -> bool {
+    // With each bit smeared over the next few below it, only a wide gap leaves a hole.
+    let smeared = (1..LEAST_GAP).fold(varying, |smeared, shift| smeared | varying >> shift);
+    let from_lowest = smeared >> (smeared.trailing_zeros() % B::BITS);
+    (!from_lowest).trailing_zeros() + from_lowest.leading_zeros() < B::BITS
+}

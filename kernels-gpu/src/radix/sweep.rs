@@ -1,0 +1,359 @@
+//! Sorts from the lowest place, with one read and one write of the array for each place that varies, all in one launch.
+//!
+//! Blocks take tiles by ticket, sweep after sweep. A tile's items of some digit go after those of all earlier tiles, and
+//! it learns their number by *decoupled look-back* (Merrill and Garland, 2016): each tile publishes its own count as soon
+//! as it has it, and later the position where its items end. A tile adds up counts backwards until it meets an end:
+//!
+//! ```text
+//! tile      6         7          8          9
+//! status    end 500   count 20   count 31   starts at 31 + 20 + 500
+//! ```
+//!
+//! A block only ever waits for lower tickets, which running blocks hold. So it needs no cooperative launch, and can't hang
+//! however few blocks the card has room for.
+
+use core::mem::offset_of;
+
+use super::FAN;
+use super::field::Field;
+use super::rank::{Counters, Part, Ranks};
+use super::survey::{Census, Progress};
+use super::tile::Passage;
+use super::tuning::{SweepShape, sweep_shape};
+use crate::block::{Route, exclusive_sum, prefetch};
+use crate::entry::Run;
+use crate::order::RadixOrder;
+use crate::shared_field;
+use crate::simt::thread::{self, let_others_run, sync_threads, thread_idx};
+use crate::simt::warp::WARP;
+use crate::simt::{Global, Shared, opaque};
+use crate::thread::{Shaped, Tag};
+
+/// A status is a number of this many bits, below two that say whether it is blank, a count or an end.
+const NUMBER_BITS: u32 = 30;
+const COUNT: u32 = 1 << NUMBER_BITS;
+const END: u32 = 2 << NUMBER_BITS;
+
+/// The statuses that a thread reads at once.
+const LOOK_BACK: usize = 2;
+
+/// Shared memory, before the counters and the tile.
+#[repr(C)]
+struct Tables {
+    room_for_sum: [u32; WARP as usize],
+    room_for_starts: [u32; WARP as usize],
+    /// For each digit, the position that slot 0 would go to.
+    bases: [u64; FAN as usize],
+    /// The block's next tile, and the one that it is moving. Registers are too scarce to hold them.
+    turns: [Turn; 2],
+}
+
+/// Sorts the array, unless too many places vary. A block has 256, 512 or 1,024 threads, and [`Self::shared_bytes`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Sweep {
+    /// The arrays.
+    pub route: Route,
+    /// What the survey found.
+    pub census: Census,
+    /// Whether the input is the output.
+    pub in_place: u32,
+    /// A block prefetches the tile this far after its own.
+    pub ahead: u32,
+}
+
+/// A tile that a block has taken, and what the block needs to take the next.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Turn {
+    /// The number of the sweep, from 0, and of all sweeps. They are equal once no tile is left.
+    sweep: u32,
+    sweeps: u32,
+    /// A bit for each place that varies, from this sweep's on. There is none if it only copies.
+    places: u32,
+    /// The number of the tile in its sweep, and of all tiles there.
+    tile: u32,
+    tiles: u32,
+    /// The length of the array.
+    len: u32,
+    /// The block's tiles in this sweep, with this one.
+    in_this_sweep: u32,
+    /// If it is the first, its tiles in the last sweep that it had any in.
+    in_last_sweep: u32,
+}
+
+#[inline(always)]
+fn next_turn() -> Shared<Turn> {
+    shared_field!(Tables, turns)
+}
+
+#[inline(always)]
+fn this_turn() -> Shared<Turn> {
+    shared_field!(Tables, turns).at(1)
+}
+
+impl Turn {
+    /// Unless the words are pinned, the compiler copies the struct through local memory.
+    #[inline(always)]
+    unsafe fn at(slot: Shared<Self>) -> Self {
+        // SAFETY: the caller's barrier follows the writing of the slot.
+        let [sweep, sweeps, places, tile, tiles, len, in_this_sweep, in_last_sweep] =
+            unsafe { slot.cast::<[u32; 8]>().load() }.map(opaque);
+        Self { sweep, sweeps, places, tile, tiles, len, in_this_sweep, in_last_sweep }
+    }
+
+    #[inline(always)]
+    fn has_tile(self) -> bool {
+        self.sweep < self.sweeps
+    }
+
+    /// The turn of the same block for a later `ticket`.
+    #[inline(always)]
+    fn followed_by(mut self, ticket: u32) -> Self {
+        self.tile = ticket - self.sweep * self.tiles;
+        if self.tile >= self.tiles {
+            self.in_last_sweep = self.in_this_sweep;
+            self.in_this_sweep = 0;
+        }
+        while self.tile >= self.tiles && self.has_tile() {
+            self.tile -= self.tiles;
+            self.sweep += 1;
+            self.places &= self.places.wrapping_sub(1);
+        }
+        Self { in_this_sweep: self.in_this_sweep + 1, ..self }
+    }
+
+    /// What this sweep adds to each status that it writes. The kinds then go round, so that one sweep's ends are the next
+    /// one's blanks, and nothing needs clearing.
+    #[inline(always)]
+    fn blank(self) -> u32 {
+        self.sweep.wrapping_mul(END)
+    }
+}
+
+impl<O: RadixOrder, T: Tag> Run<O, T> for Sweep {
+    const REGISTERS: u32 = SweepShape::<O, T>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        // SAFETY: the whole block loops alike. The survey counted the same digits, so every item has its own position.
+        // A sweep never writes the arrays that it reads, and starts once the last has been written. Barriers part the
+        // phases, and each writing of a turn from its reading.
+        unsafe {
+            let Some(before_first) = self.before_first_turn() else { return };
+            self.leave_turn(|| before_first, self.take_ticket());
+
+            loop {
+                sync_threads();
+                let turn = self.await_next_turn();
+                if !turn.has_tile() {
+                    return;
+                }
+                let passage = self.passage(order, turn);
+                let keys = passage.load_keys::<SweepShape<O, T>>();
+                self.prefetch_ahead::<O, T>(order, turn);
+                let held = passage.count::<Tables, _>(&keys, &self.field(turn));
+                let tags = passage.load_tags::<T, _>();
+                sync_threads();
+
+                let (count, first_slot) = self.publish_counts();
+                sync_threads();
+
+                held.stage::<Tables, T>(&tags, Counters::take_slot);
+                self.find_bases(count, first_slot);
+                sync_threads();
+
+                // Later tiles wait for a ticket's counts, so it is taken only when nothing can delay those.
+                let ticket = self.take_ticket();
+                let turn = Turn::at(this_turn());
+                let bases = shared_field!(Tables, bases);
+                self.passage(order, turn).store::<Tables, T, SweepShape<O, T>>(&self.field(turn), bases, true);
+                self.leave_turn(|| Turn::at(this_turn()), ticket);
+            }
+        }
+    }
+}
+
+impl Sweep {
+    /// No array is longer.
+    pub const MOST_ITEMS: u64 = (1 << NUMBER_BITS) - (1 << 16);
+
+    /// The words before the first tile's statuses that a look-back may read, and ignores.
+    pub const SPARE_STATUSES: u64 = LOOK_BACK as u64 * FAN as u64;
+
+    /// Shared memory for a block.
+    pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
+        Ranks::<Tables>::shared_bytes(threads, threads * sweep_shape(item_bytes as usize).most() * item_bytes)
+    }
+
+    #[inline(always)]
+    fn field(&self, turn: Turn) -> Field {
+        if turn.places == 0 { Field::NONE } else { self.census.field(turn.places.trailing_zeros()) }
+    }
+
+    #[inline(always)]
+    fn passage<'a, O>(&self, order: &'a O, turn: Turn) -> Passage<'a, O> {
+        let start = turn.tile * self.census.tile_len;
+        let len = self.census.tile_len.min(turn.len - start);
+        Passage { order, hop: self.route.hop(turn.sweep, turn.sweeps - 1), origin: 0, start: start.into(), len }
+    }
+
+    #[inline(always)]
+    fn status(&self, turn: Turn, part: Part) -> Global<u32> {
+        self.census.statuses.near(turn.tile * FAN + part.digit)
+    }
+
+    /// What a block's first turn follows, or `None` if the array is left to the rounds.
+    #[inline(always)]
+    unsafe fn before_first_turn(&self) -> Option<Turn> {
+        // SAFETY: the survey has ended, and only one thread writes what is left over.
+        unsafe {
+            let len = self.census.len.get() as u32;
+            let places = self.census.progress_field::<u64>(offset_of!(Progress, varying_places)).load() as u32;
+            let needed = places.count_ones();
+            if needed > self.census.progress_field(offset_of!(Progress, most_varying)).load() {
+                if thread::index() == 0 {
+                    self.census.progress_field::<u64>(offset_of!(Progress, left_over)).store(len.into());
+                }
+                return None;
+            }
+            // The last sweep must write the output, and none what it reads, so there may be one more that only copies.
+            let least = needed.max((self.in_place == 0 || self.route.payload.index_bytes != 0).into());
+            let sweeps = if self.in_place != 0 { least.next_multiple_of(2) } else { least };
+            let tiles = len.div_ceil(self.census.tile_len.max(1));
+            Some(Turn { sweep: 0, sweeps, places, tile: 0, tiles, len, in_this_sweep: 0, in_last_sweep: 0 })
+        }
+    }
+
+    /// A ticket, in the block's first thread.
+    #[inline(always)]
+    unsafe fn take_ticket(&self) -> u32 {
+        if thread_idx() == 0 {
+            // SAFETY: the word is live.
+            unsafe { self.census.progress_field::<u32>(offset_of!(Progress, taken)).atomic_add(1) }
+        } else {
+            0
+        }
+    }
+
+    /// Leaves the turn of the first thread's `ticket` in shared memory, for after the next barrier.
+    #[inline(always)]
+    unsafe fn leave_turn(&self, last: impl FnOnce() -> Turn, ticket: u32) {
+        if thread_idx() == 0 {
+            // SAFETY: a barrier follows every thread's reading of the turn that this replaces.
+            unsafe { next_turn().store(last().followed_by(ticket)) };
+        }
+    }
+
+    /// The block's next turn, after a barrier. Before its first in a sweep, it reports the tiles that it wrote in the last,
+    /// and waits for everyone else's.
+    #[inline(always)]
+    unsafe fn await_next_turn(&self) -> Turn {
+        let written = self.census.progress_field::<u32>(offset_of!(Progress, written));
+        // SAFETY: the whole block branches alike, and running blocks hold the tickets that it waits for.
+        unsafe {
+            let turn = Turn::at(next_turn());
+            if turn.in_this_sweep == 1 && turn.sweep > 0 {
+                if thread_idx() == 0 {
+                    written.add_and_release(turn.in_last_sweep);
+                    written.acquire_when(|tiles| !turn.has_tile() || tiles >= turn.sweep * turn.tiles);
+                }
+                sync_threads();
+            }
+            turn
+        }
+    }
+
+    /// Gives later tiles this one's counts, and assigns the warps' slots. Returns the count of the thread's digit, and the
+    /// first slot of its part. It holds a barrier.
+    #[inline(always)]
+    unsafe fn publish_counts(&self) -> (u32, u32) {
+        let part = Part::mine();
+        // SAFETY: the whole block is here, and each status has one writer.
+        unsafe {
+            let turn = Turn::at(next_turn());
+            if thread_idx() == 0 {
+                this_turn().store(turn);
+            }
+            let in_part = Ranks::<Tables>::count_in(part);
+            let count = part.sum(in_part);
+            // The first tile gives only its ends, so that every look-back stops there.
+            if part.leads() && turn.tile > 0 {
+                self.status(turn, part).atomic_store(turn.blank().wrapping_add(COUNT + count));
+            }
+            let first_slot = exclusive_sum(in_part, shared_field!(Tables, room_for_sum));
+            Ranks::<Tables>::assign_slots(part, first_slot);
+            (count, first_slot)
+        }
+    }
+
+    /// Fills the table of bases, and gives later tiles this one's ends.
+    #[inline(always)]
+    unsafe fn find_bases(&self, count: u32, first_slot: u32) {
+        let part = Part::mine();
+        // SAFETY: the whole block is here, and each status and base has one writer.
+        unsafe {
+            let turn = Turn::at(this_turn());
+            let start = match turn.tile {
+                0 => self.start_of_digit(turn, part),
+                _ if part.leads() => look_back(self.status(turn, part), turn),
+                _ => 0,
+            };
+            if part.leads() {
+                self.status(turn, part).atomic_store(turn.blank().wrapping_add(END + start + count));
+                shared_field!(Tables, bases).at(part.digit).store(u64::from(start).wrapping_sub(first_slot.into()));
+            }
+        }
+    }
+
+    /// In a digit's leading thread, the number of items with lower digits. It holds a barrier.
+    #[inline(always)]
+    unsafe fn start_of_digit(&self, turn: Turn, part: Part) -> u32 {
+        // SAFETY: the whole block is here, and the survey filled the histogram.
+        unsafe {
+            let histogram = self.census.histogram(turn.places.trailing_zeros());
+            let count = if part.leads() && turn.places != 0 { histogram.near(part.digit).load() } else { 0 };
+            exclusive_sum(count, shared_field!(Tables, room_for_starts))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn prefetch_ahead<O: RadixOrder, T: Tag>(&self, order: &O, turn: Turn) {
+        if turn.tile + self.ahead < turn.tiles {
+            let Passage { hop, start, len, .. } = self.passage(order, Turn { tile: turn.tile + self.ahead, ..turn });
+            // SAFETY: that tile lies in this sweep's input.
+            unsafe { prefetch::<O, T>(&hop, start, len) };
+        }
+    }
+}
+
+/// Where the items of one digit start, for the tile that has this `status` and isn't the first.
+#[inline(always)]
+unsafe fn look_back(status: Global<u32>, turn: Turn) -> u32 {
+    let is_count = |status: u32| status as i32 >= COUNT as i32;
+    let mut after = status;
+    let mut start = 0u32;
+    loop {
+        // SAFETY: the first tile has an end or a blank, so no read goes further back than the spare rows before it.
+        let statuses: [u32; LOOK_BACK] = core::array::from_fn(|back| unsafe {
+            after.at((u64::from(FAN) * (back as u64 + 1)).wrapping_neg()).atomic_load()
+        });
+        // The sums may overflow into the top bits, which the end drops.
+        let mut last = COUNT;
+        let mut sum = start;
+        for back in 0..LOOK_BACK {
+            if is_count(last) {
+                last = statuses[back].wrapping_sub(turn.blank());
+                sum = sum.wrapping_add(last);
+            }
+        }
+        if last >= END {
+            return sum % (1 << NUMBER_BITS);
+        }
+        if is_count(last) {
+            start = sum;
+            after = after.around(-((FAN * LOOK_BACK as u32) as i32));
+        }
+        let_others_run();
+    }
+}

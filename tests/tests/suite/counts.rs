@@ -1,0 +1,114 @@
+//! Sorts whose length is a count on the device.
+
+use bytemuck::Pod;
+use warpsort_tests::check_forms;
+use warpsort_tests::orders::ByMiddle;
+use warpsort_tests::rig::filler;
+
+use crate::prelude::*;
+
+/// Every way that an array can be sorted, and keys that take it.
+const METHODS: [(&str, Pattern); 6] = [
+    ("", Pattern::Special),
+    (RESIDENT, Pattern::Special),
+    (LEAVING, Pattern::Random),
+    (MINIATURE, Pattern::Small),
+    (MINIATURE, Pattern::Random),
+    ("rank_sort_bytes=0", Pattern::Few),
+];
+
+/// Checks both sorts on the first `count` of the keys.
+fn check<K: TestKey, V: Pod>(rig: &mut Rig, keys: &[K], count: usize, form: Form) {
+    let (direction, counted) = (Direction::random(&mut rig.rng), 0..count);
+    let problem = Problem { keys, ranges: &[counted], compare: &|a, b| a.compare(b, direction), form };
+    let (narrow, wide) = (rig.upload(&[count as i32]), rig.upload(&[count as u64]));
+    let (narrow, wide) = (narrow.view(), wide.view());
+    check_forms!(rig, problem, V, |gpu| DeviceRadixSort::new(gpu).by(direction.order()).count(&narrow));
+    check_forms!(rig, problem, V, |gpu| DeviceMergeSort::new(gpu).count(&wide).by(direction.order()));
+}
+
+fn any_count<K: TestKey>(rig: &mut Rig) {
+    for (tuning, pattern) in METHODS {
+        rig.tune(tuning);
+        let capacity = rig.scale(2500, 25_000);
+        let keys = pattern.keys::<K>(&mut rig.rng, capacity);
+        let (count, form) = (rig.rng.usize(..=keys.len()), Form::random(&mut rig.rng));
+        check::<K, u32>(rig, &keys, count, form);
+    }
+}
+
+tests! {
+    fn every_form_and_method(rig) {
+        for (tuning, pattern) in METHODS {
+            rig.tune(tuning);
+            let keys = pattern.keys::<u32>(&mut rig.rng, 7000);
+            for (form, count) in Form::ALL.into_iter().zip([7000, 6999, 4000, 33, 3500, 1]).chain([(Form::PairsCopy, 0)]) {
+                check::<u32, u32>(rig, &keys, count, form);
+            }
+            for form in [Form::Pairs, Form::PairsCopy] {
+                check::<u32, u64>(rig, &keys, 3001, form);
+                check::<u32, [u32; 4]>(rig, &keys, 3001, form);
+            }
+        }
+    }
+
+    fn other_keys(rig) {
+        any_count::<u8>(rig);
+        any_count::<i16>(rig);
+        any_count::<f64>(rig);
+        any_count::<u128>(rig);
+
+        rig.tune(MINIATURE);
+        let keys = Pattern::Random.keys::<u16>(&mut rig.rng, 3000);
+        [0, 5, 2001].into_iter().for_each(|count| check::<u16, u32>(rig, &keys, count, Form::KeysCopy));
+    }
+
+    @gpu fn long_arrays(rig) {
+        for (len, pattern) in [(900_000, Pattern::Random), (5_000_000, Pattern::Small), (5_000_000, Pattern::Random)] {
+            let keys = pattern.keys::<u64>(&mut rig.rng, len);
+            check::<u64, u32>(rig, &keys, len / 2 + 77, Form::Pairs);
+        }
+    }
+
+    fn with_a_comparator_or_no_bits(rig) {
+        let (count, counted) = (rig.gpu.upload(&[2100u32]).unwrap(), [0..2100; 1]);
+        let keys = sorts::random_values::<[u8; 3]>(rig, 3000);
+        let problem = Problem { keys: &keys, ranges: &counted, compare: &|a, b| a[1].cmp(&b[1]), form: Form::Pairs };
+        check_forms!(rig, problem, u8, |gpu| DeviceMergeSort::new(gpu).by(ByMiddle).count(&count));
+
+        let keys = Pattern::Random.keys::<u32>(&mut rig.rng, 3000);
+        for tuning in ["", MINIATURE] {
+            rig.tune(tuning);
+            let problem = Problem { keys: &keys, ranges: &counted, compare: &|_, _| std::cmp::Ordering::Equal, form: Form::PairsCopy };
+            check_forms!(rig, problem, u32, |gpu| DeviceRadixSort::new(gpu).bits(4..4).count(&count));
+        }
+    }
+
+    fn a_count_out_of_range_writes_nothing_and_is_reported(rig) {
+        for ((tuning, pattern), capacity) in METHODS.into_iter().flat_map(|method| [(method, 0), (method, 5000)]) {
+            rig.tune(tuning);
+            let (gpu, keys) = (rig.gpu.clone(), pattern.keys::<u32>(&mut rig.rng, capacity));
+            let (mut unsorted, mut values) = (rig.upload(&keys), rig.blank::<[u64; 2]>(capacity));
+            let (narrow, mut narrow_out) = (rig.upload(&vec![7u8; capacity]), rig.blank::<u8>(capacity));
+            for count in [capacity as i32 + 1, -1, i32::MIN] {
+                let on_device = gpu.upload(&[count]).unwrap();
+                let refused = Err(Error::BadCount { count: count.into(), capacity });
+                let (radix, merge) = (DeviceRadixSort::new(&gpu).count(&on_device), DeviceMergeSort::new(&gpu).count(&on_device));
+                assert_eq!(radix.sort_pairs(&mut unsorted.view_mut(), &mut values.view_mut()).and(gpu.synchronize()), refused);
+                assert_eq!(radix.sort_keys_copy(&narrow.view(), &mut narrow_out.view_mut()).and(gpu.synchronize()), refused);
+                assert_eq!(merge.sort_keys(&mut unsorted.view_mut()).and(gpu.synchronize()), refused);
+            }
+            assert_same(&unsorted.read(rig), &keys, &tuning);
+            assert_same(&narrow_out.read(rig), &vec![filler(); capacity], &tuning);
+        }
+    }
+
+    fn the_count_is_one_item_that_the_sort_does_not_write(rig) {
+        let gpu = &rig.gpu;
+        let (mut keys, two) = (gpu.upload(&[2u32, 1]).unwrap(), gpu.zeros::<u32>(2).unwrap());
+        assert_eq!(DeviceRadixSort::new(gpu).count(&two).sort_keys(&mut keys), Err(Error::Length { argument: "count", len: 2, expected: 1 }));
+        // SAFETY: the call is refused.
+        let first_key = unsafe { View::<u32>::from_raw(keys.address(), 1) };
+        assert_eq!(DeviceMergeSort::new(gpu).count(&first_key).sort_keys(&mut keys), Err(Error::Aliased { first: "keys", second: "count" }));
+    }
+}
