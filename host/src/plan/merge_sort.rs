@@ -72,7 +72,7 @@ impl Blocks {
     }
 
     fn for_array(tuning: &Tuning, data: &SortData) -> Self {
-        if data.len * u64::from(data.item_bytes()) > tuning.small_sort_bytes.into() {
+        if data.likely_bytes() > tuning.small_sort_bytes.into() {
             return Self::large(tuning, data);
         }
         // Tiles are just long enough to fill the card once.
@@ -168,9 +168,7 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
 /// Sorts a short array in two launches, if it is neither too short nor too long for that.
 fn sort_by_rank(plan: &mut Plan, data: &SortData) -> bool {
     let tuning = plan.tuning;
-    if data.len <= tuning.single_block_items.into()
-        || data.len * u64::from(data.item_bytes()) > tuning.rank_sort_bytes.into()
-    {
+    if data.len <= tuning.single_block_items.into() || data.likely_bytes() > tuning.rank_sort_bytes.into() {
         return false;
     }
     let blocks = Blocks::small(tuning, data, data.len.div_ceil(tuning.rank_sort_runs.into()).max(32));

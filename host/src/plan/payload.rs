@@ -36,6 +36,12 @@ impl SortData {
         self.order.key_bytes as u32 + if self.tagged() { 4 } else { 0 }
     }
 
+    /// The size of the items, to choose a method by. With a count, the method should suit arrays from half full to full.
+    pub(super) fn likely_bytes(&self) -> u64 {
+        let bytes = self.len * u64::from(self.item_bytes());
+        if self.count.is_some() { bytes * 2 / 3 } else { bytes }
+    }
+
     /// The widest access that suits the values.
     pub(super) fn unit(&self) -> u32 {
         1 << (self.value_bytes | self.input.values.get() | self.output.values.get() | 8).trailing_zeros()
