@@ -6,7 +6,7 @@
 // In the order of `Pattern` in `benches/src/inputs.rs`.
 enum Pattern { RANDOM, AND5, FEW, ASCENDING, DESCENDING, EQUAL, SMALL, TIMESTAMPS, DOMINANT, NORMAL, RECORD, CLUSTER,
                HALF_RANGE, POSITIVE, UNIT, RELU, ZIPF_IDS, TOKENS, EXPERTS, TILE_IDS, SPLATS, CELLS, EDGES, REPEATS,
-               LOGNORMAL, CLUSTERS, MAGNITUDES, SAWTOOTH, OUTLIERS };
+               LOGNORMAL, CLUSTERS, MAGNITUDES, SAWTOOTH, OUTLIERS, RISING, FALLING, WAVE, MASKED };
 
 __device__ double unit(uint64_t r) { return (r >> 11) * 0x1p-53; }
 __device__ double normal(uint64_t r) { return normcdfinv(((r >> 11) + 0.5) * 0x1p-53); }
@@ -65,6 +65,10 @@ __device__ uint64_t bits_of(int pattern, int bytes, uint64_t seed, uint64_t i, u
     case SAWTOOTH: return draw(seed, i % 4093);
     // Small keys, and a few of full width that a sample would miss.
     case OUTLIERS: return draw(seed + 1, i) % 1000000 ? r % 60000 : r;
+    case RISING: return float_bits(i, bytes);
+    case FALLING: return float_bits(len - i, bytes);
+    case WAVE: return float_bits(sinpi(i / 744.0), bytes);
+    case MASKED: return float_bits(draw(seed + 1, i) % 10000 ? -INFINITY : normal(r), bytes);
     default: return r;
   }
 }

@@ -15,9 +15,10 @@ struct Job {
   const int* begins;
   const int* ends;
   int64_t len;
-  int64_t count;  // of segments, of needles, of the second run, or of a radix sort's bits
+  int64_t count;  // of segments, of rows, of needles, of the second run, or of a radix sort's bits
   int64_t flipped;  // descending, or upper bounds
   cudaStream_t stream;
+  int64_t k;
 };
 
 struct Record {

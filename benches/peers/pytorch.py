@@ -39,14 +39,18 @@ def median_ms(call: Callable[[], object], calls: int) -> float:
     return float(statistics.median(times[1:]))
 
 
-def answer(key_type: str, shape: list[int], axis: int, k: int | None, pattern: int, seed: int, calls: int) -> str:
+def answer(
+    key_type: str, shape: list[int], axis: int, k: int | None, is_sorted: bool, pattern: int, seed: int, calls: int
+) -> str:
     keys = torch.empty(shape, dtype=TYPES[key_type], device="cuda")
     address, items = ctypes.c_uint64(keys.data_ptr()), ctypes.c_uint64(keys.numel())
     check(PEERS.fill_input(address, items, keys.element_size(), pattern, ctypes.c_uint64(seed)))
     if k is None:
         ms = median_ms(lambda: torch.sort(keys, dim=axis, stable=True), calls)
+    elif k == 1:
+        ms = median_ms(lambda: torch.max(keys, dim=axis), calls)
     else:
-        ms = median_ms(lambda: torch.topk(keys, k, dim=axis), calls)
+        ms = median_ms(lambda: torch.topk(keys, k, dim=axis, sorted=is_sorted), calls)
     # `topk` breaks ties as it likes, so the right answer comes from the stable sort.
     outputs = torch.sort(keys, dim=axis, stable=True, descending=k is not None)
     digests = [digest(output.narrow(axis, 0, k or shape[axis])) for output in outputs]
@@ -55,4 +59,6 @@ def answer(key_type: str, shape: list[int], axis: int, k: int | None, pattern: i
 
 if __name__ == "__main__":
     for line in sys.stdin:
-        print(answer(**json.loads(line)), flush=True)
+        reply = answer(**json.loads(line))
+        torch.cuda.empty_cache()
+        print(reply, flush=True)

@@ -9,7 +9,7 @@ use warpsort::Buffer;
 use crate::timing::Bench;
 
 /// `Pattern` in `inputs.cu`, in its order.
-const PATTERNS: [&str; 29] = [
+const PATTERNS: [&str; 33] = [
     "random",
     "and5",
     "few",
@@ -39,6 +39,10 @@ const PATTERNS: [&str; 29] = [
     "magnitudes",
     "sawtooth",
     "outliers",
+    "rising",
+    "falling",
+    "wave",
+    "masked",
 ];
 
 pub fn is_pattern(name: &str) -> bool {

@@ -7,6 +7,7 @@ mod orders;
 mod peers;
 mod pytorch;
 mod searches;
+mod selections;
 mod sorts;
 mod tensors;
 mod timing;
@@ -107,7 +108,7 @@ fn run(bench: &Bench, case: &Case) -> Result<Row> {
         "merge" => sorts::merge(bench, case),
         "find" | "find_sorted" => searches::run(bench, case),
         "find_if" => searches::find_if(bench, case),
-        "axis_sort" | "top_k" | "partition" => tensors::run(bench, case),
+        "axis_sort" | "top_k" | "top_p" | "select" | "partition" => tensors::run(bench, case),
         "growth" => growth::run(bench, case),
         other => bail!("no family is named {other}"),
     }

@@ -22,6 +22,7 @@ pub struct Job {
     pub count: usize,
     pub flipped: usize,
     pub stream: usize,
+    pub k: usize,
 }
 
 pub struct Peers(Library);

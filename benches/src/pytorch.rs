@@ -4,15 +4,27 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+
+use crate::timing::{Bench, Bytes};
 
 /// What PyTorch made of one case.
 #[derive(serde::Deserialize)]
 pub struct Answer {
     pub ms: f32,
     /// Of the right keys and indices.
-    pub digests: [u64; 2],
+    digests: [u64; 2],
     version: String,
+}
+
+impl Answer {
+    /// Fails unless these are the right keys and 64-bit indices.
+    pub fn expect(&self, bench: &Bench, outputs: [Bytes; 2]) -> Result<()> {
+        for (Bytes(address, bytes), expected) in outputs.into_iter().zip(self.digests) {
+            ensure!(bench.peers.sum("digest", &[address], bytes)? == expected, "the output differs from PyTorch's");
+        }
+        Ok(())
+    }
 }
 
 /// It starts with the first case that needs it.

@@ -1,33 +1,62 @@
-//! The cases along an axis. A name is `family/type/shape/axis`.
+//! The cases along an axis. A name is `family/type/shape/axis`, and then any input but `normal`.
 
 use anyhow::{Context, Result, bail, ensure};
 use bytemuck::Pod;
 use half::bf16;
 use num_complex::Complex;
-use warpsort::{Buffer, DeviceAxisSort, Gpu, Key, Top, View};
+use warpsort::{Buffer, DeviceAxisSort, Gpu, Key, View, Weight};
 
 use crate::cases::Case;
-use crate::inputs;
+use crate::pytorch::Answer;
 use crate::timing::{Bench, Bytes, Row};
+use crate::{inputs, selections};
 
-/// A top-k keeps this many, or a quarter of a shorter axis.
-const K: usize = 50;
-
-struct Tensor {
-    shape: Vec<usize>,
-    axis: usize,
+pub struct Tensor {
+    pub shape: Vec<usize>,
+    pub axis: usize,
+    /// The name of its input.
+    pub pattern: String,
 }
 
 impl Tensor {
-    fn items(&self) -> usize {
+    pub fn items(&self) -> usize {
         self.shape.iter().product()
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.shape[self.axis]
     }
 
-    fn sorter<'a>(&self, gpu: &'a Gpu, scratch: &'a mut Buffer<u8>) -> warpsort::Result<DeviceAxisSort<'a>> {
+    pub fn is_along_last_axis(&self) -> bool {
+        self.axis + 1 == self.shape.len()
+    }
+
+    pub fn keys<T: Pod>(&self, bench: &Bench) -> Result<Buffer<T>> {
+        bench.generate(self.items(), &self.pattern, 0)
+    }
+
+    /// PyTorch's time and its digests, for a top-k or else a sort.
+    pub fn ask_pytorch(&self, bench: &Bench, case: &Case, k: Option<usize>, is_sorted: bool) -> Result<Answer> {
+        bench.pytorch.borrow_mut().ask(&serde_json::json!({
+            "key_type": case.types, "shape": self.shape, "axis": self.axis, "k": k, "is_sorted": is_sorted,
+            "pattern": inputs::pattern_index(&self.pattern)?, "seed": bench.seed, "calls": bench.peer_calls(self.items()),
+        }))
+    }
+
+    /// Our time for a sort of the `keys` alone, and its output.
+    pub fn time_sort<T: Key + Pod>(&self, bench: &Bench, keys: &Buffer<T>) -> Result<(f32, Buffer<T>)> {
+        let mut sorted = bench.gpu.zeros::<T>(keys.len())?;
+        let outputs = [Bytes::from(&sorted), Bytes::default()];
+        let ms = bench.time_ours(
+            outputs,
+            None,
+            &mut |gpu, scratch| self.sorter(gpu, scratch)?.sort(keys, &mut sorted),
+            &|| Ok(()),
+        )?;
+        Ok((ms[0], sorted))
+    }
+
+    pub fn sorter<'a>(&self, gpu: &'a Gpu, scratch: &'a mut Buffer<u8>) -> warpsort::Result<DeviceAxisSort<'a>> {
         Ok(DeviceAxisSort::new(gpu, &self.shape, self.axis as isize)?.scratch(scratch))
     }
 }
@@ -35,58 +64,51 @@ impl Tensor {
 pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
     let shape = case.size.split('x').map(str::parse).collect::<Result<Vec<_>, _>>()?;
     let axis = case.input.strip_prefix("axis").and_then(|axis| axis.parse().ok()).filter(|&axis| axis < shape.len());
-    let tensor = Tensor { axis: axis.with_context(|| format!("{} is no axis of {}", case.input, case.size))?, shape };
-    match (case.family, case.types) {
-        ("partition", "f32") => partition::<f32>(bench, &tensor),
-        ("partition", "bf16") => partition::<bf16>(bench, &tensor),
-        ("axis_sort", "c64") => complex(bench, &tensor),
-        (_, "f32") => against_pytorch::<f32>(bench, case, &tensor),
-        (_, "bf16") => against_pytorch::<bf16>(bench, case, &tensor),
-        (_, other) => bail!("no case has keys of type {other}"),
+    let axis = axis.with_context(|| format!("{} is no axis of {}", case.input, case.size))?;
+    let pattern = case.variant.rsplit('_').next().filter(|last| inputs::is_pattern(last)).unwrap_or("normal").into();
+    let tensor = Tensor { shape, axis, pattern };
+    match case.types {
+        "c64" => complex(bench, &tensor),
+        "f32" => of_floats::<f32>(bench, case, &tensor),
+        "bf16" => of_floats::<bf16>(bench, case, &tensor),
+        other => bail!("no case has keys of type {other}"),
     }
 }
 
-fn against_pytorch<T: Key + Pod>(bench: &Bench, case: &Case, tensor: &Tensor) -> Result<Row> {
-    let k = (case.family == "top_k").then_some(K.min(tensor.len() / 4));
-    let items_out = tensor.items() / tensor.len() * k.unwrap_or(tensor.len());
-    let keys = bench.generate::<T>(tensor.items(), "normal", 0)?;
-    let (mut keys_out, mut indices) = (bench.gpu.zeros::<T>(items_out)?, bench.gpu.zeros::<i64>(items_out)?);
-    let outputs = [Bytes::from(&keys_out), Bytes::from(&indices)];
+fn of_floats<T: Weight + Pod + PartialOrd + Into<f64>>(bench: &Bench, case: &Case, tensor: &Tensor) -> Result<Row> {
+    match case.family {
+        "partition" => partition::<T>(bench, tensor),
+        "top_k" => selections::top_k::<T>(bench, case, tensor),
+        "top_p" => selections::top_p::<T>(bench, tensor),
+        "select" => selections::quantiles::<T>(bench, tensor),
+        _ => sort::<T>(bench, case, tensor),
+    }
+}
 
-    let answer = bench.pytorch.borrow_mut().ask(&serde_json::json!({
-        "key_type": case.types, "shape": tensor.shape, "axis": tensor.axis, "k": k,
-        "pattern": inputs::pattern_index("normal")?, "seed": bench.seed, "calls": bench.peer_calls(tensor.items()),
-    }))?;
+fn sort<T: Key + Pod>(bench: &Bench, case: &Case, tensor: &Tensor) -> Result<Row> {
+    let answer = tensor.ask_pytorch(bench, case, None, true)?;
+    let keys = tensor.keys::<T>(bench)?;
+    let mut keys_out = bench.gpu.zeros::<T>(keys.len())?;
+    let mut indices = bench.gpu.zeros::<i64>(keys.len())?;
+    let outputs = [Bytes::from(&keys_out), Bytes::from(&indices)];
     let ms = bench.time_ours(
         outputs,
         None,
-        &mut |gpu, scratch| match k {
-            Some(k) => tensor.sorter(gpu, scratch)?.top_k(&keys, k, Top::Largest, &mut keys_out, &mut indices),
-            None => tensor.sorter(gpu, scratch)?.sort_with_indices(&keys, &mut keys_out, &mut indices),
-        },
-        &|| {
-            for (Bytes(address, bytes), expected) in outputs.into_iter().zip(answer.digests) {
-                ensure!(bench.peers.sum("digest", &[address], bytes)? == expected, "the output differs from PyTorch's");
-            }
-            Ok(())
-        },
+        &mut |gpu, scratch| tensor.sorter(gpu, scratch)?.sort_with_indices(&keys, &mut keys_out, &mut indices),
+        &|| answer.expect(bench, outputs),
     )?;
-    let copy_ms = bench.copy_ms(Bytes::from(&keys).1 + outputs[0].1 + outputs[1].1)?;
-    Ok(Row { ms, peer: if k.is_some() { "torch.topk" } else { "torch.sort" }, peer_ms: answer.ms, copy_ms })
+    Ok(Row { ms, peer: "torch.sort", peer_ms: answer.ms, copy_ms: bench.copy_ms(2 * outputs[0].1 + outputs[1].1)? })
 }
 
 /// A partition at the median, against our own sort of the keys alone.
 fn partition<T: Key + Pod + PartialOrd>(bench: &Bench, tensor: &Tensor) -> Result<Row> {
-    ensure!(tensor.axis + 1 == tensor.shape.len(), "only the last axis is checked");
-    let (gpu, keys, kth) = (&bench.gpu, bench.generate::<T>(tensor.items(), "normal", 0)?, tensor.len() / 2);
-    let (mut sorted, mut parted) = (gpu.zeros::<T>(keys.len())?, gpu.zeros::<T>(keys.len())?);
-    let (expected, output) = (Bytes::from(&sorted), Bytes::from(&parted));
-    let sort_ms = bench.time_ours(
-        [expected, Bytes::default()],
-        None,
-        &mut |gpu, scratch| tensor.sorter(gpu, scratch)?.sort(&keys, &mut sorted),
-        &|| Ok(()),
-    )?;
+    ensure!(tensor.is_along_last_axis(), "only the last axis is checked");
+    let gpu = &bench.gpu;
+    let keys = tensor.keys::<T>(bench)?;
+    let kth = tensor.len() / 2;
+    let (sort_ms, sorted) = tensor.time_sort(bench, &keys)?;
+    let mut parted = gpu.zeros::<T>(keys.len())?;
+    let [expected, output] = [Bytes::from(&sorted), Bytes::from(&parted)];
 
     let check = || {
         // SAFETY: this is `parted`, which no call is writing.
@@ -103,12 +125,12 @@ fn partition<T: Key + Pod + PartialOrd>(bench: &Bench, tensor: &Tensor) -> Resul
         &mut |gpu, scratch| tensor.sorter(gpu, scratch)?.partition(&keys, kth as isize, &mut parted),
         &check,
     )?;
-    Ok(Row { ms, peer: "warpsort sort", peer_ms: sort_ms[0], copy_ms: bench.copy_ms(2 * output.1)? })
+    Ok(Row { ms, peer: "warpsort sort", peer_ms: sort_ms, copy_ms: bench.copy_ms(2 * output.1)? })
 }
 
 /// `Complex<f32>` with standard normal parts, against our own sort of random `u64`. Both give keys and indices.
 fn complex(bench: &Bench, tensor: &Tensor) -> Result<Row> {
-    ensure!(tensor.axis + 1 == tensor.shape.len(), "only the last axis is checked");
+    ensure!(tensor.is_along_last_axis(), "only the last axis is checked");
     let (integers, parts) =
         (bench.generate::<u64>(tensor.items(), "random", 0)?, bench.generate::<f32>(2 * tensor.items(), "normal", 0)?);
     // SAFETY: two parts make a number, and nothing writes them.

@@ -50,12 +50,15 @@ pub enum Error {
     /// Some item of a strided tensor lies outside its array.
     #[error("the shape, strides and offset reach from item {lowest} to item {highest}, but `keys` has {len} items")]
     Strides { lowest: i128, highest: i128, len: usize },
-    /// A partition's position lies outside the axis.
+    /// A partition's position, or a rank to select, lies outside the axis.
     #[error("can't partition at {kth} along an axis of length {len}")]
     Kth { kth: isize, len: usize },
     /// The axis has fewer than `k` items.
     #[error("can't take the top {k} along an axis of length {len}")]
     TopK { k: usize, len: usize },
+    /// A top-p, or a top-k with ragged rows, has longer rows than it can take.
+    #[error("rows have {len} places, but a top-p or a ragged top-k takes at most {most}")]
+    RowTooLong { len: usize, most: usize },
     /// An array is larger than any device's memory.
     #[error("`{argument}` has {len} items, which is more than any device can hold")]
     TooLarge { argument: &'static str, len: usize },
@@ -68,6 +71,9 @@ pub enum Error {
     /// From `synchronize`: a call's count on the device was out of range, and it changed nothing.
     #[error("the count is {count}, but the arrays have room for 0 to {capacity} items; the data was left untouched")]
     BadCount { count: i64, capacity: usize },
+    /// From `synchronize`: a top-k or a top-p had a number on the device that is out of range for this row, or a NaN.
+    #[error("`{argument}` is out of range for row {row}, which was left blank")]
+    BadRow { argument: &'static str, row: usize },
     /// From `synchronize`: `check_segments` found an overlap.
     #[error("segments {first} and {second} overlap")]
     OverlappingSegments { first: usize, second: usize },

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use warpsort_kernels::fault;
+use warpsort_kernels::select::BAD_ARGUMENTS;
 
 #[cfg(feature = "driver")]
 use crate::driver::cuda::{Cuda, Driver};
@@ -111,6 +112,7 @@ impl Gpu {
         Err(match report.kind {
             fault::OVERLAP => Error::OverlappingSegments { first, second },
             fault::BAD_COUNT => Error::BadCount { count: report.details[0] as i64, capacity: second },
+            fault::BAD_ROW => Error::BadRow { argument: BAD_ARGUMENTS[second], row: first },
             _ => Error::BadOffsets { segment: first, len: second },
         })
     }

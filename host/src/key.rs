@@ -13,6 +13,10 @@ pub(crate) mod sealed {
         const IS_COMPLEX: bool = false;
     }
 
+    pub trait Weight {
+        const INFINITY: u64;
+    }
+
     pub trait Index {
         const LARGEST: u64;
         const SIGNED: bool;
@@ -49,6 +53,22 @@ keys!(Number::Float(half::bf16::INFINITY.to_bits() as u64), false: half::bf16);
 keys!(F32, true: num_complex::Complex<f32>);
 #[cfg(feature = "complex")]
 keys!(F64, true: num_complex::Complex<f64>);
+
+/// A type of the weights of a top-p: `f32` and `f64`, and `f16` and `bf16` with the `half` feature.
+pub trait Weight: sealed::Weight + Key {}
+
+macro_rules! weights {
+    ($($weight:ty),*) => {$(
+        impl sealed::Weight for $weight {
+            const INFINITY: u64 = <$weight>::INFINITY.to_bits() as u64;
+        }
+        impl Weight for $weight {}
+    )*};
+}
+
+weights!(f32, f64);
+#[cfg(feature = "half")]
+weights!(half::f16, half::bf16);
 
 /// A built-in key type, as a value. Nothing below the typed API knows more of a key than this.
 #[derive(Clone, Copy)]

@@ -50,12 +50,12 @@ mod stream;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use api::{
-    DeviceAxisSort, DeviceFind, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Graph, GraphArrays,
-    Segments, Top, argsort, sort, sort_pairs,
+    DeviceAxisSort, DeviceFind, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, DeviceTopK, Graph,
+    GraphArrays, Segments, Top, argsort, sort, sort_pairs,
 };
 pub use error::{Error, Result};
 pub use gpu::Gpu;
-pub use key::{Index, Key};
+pub use key::{Index, Key, Weight};
 pub use memory::{Buffer, DeviceRead, DeviceWrite, View, ViewMut};
 pub use order::{Ascending, Descending, KeyOrder, Order, Test};
 #[cfg(feature = "driver")]

@@ -51,11 +51,10 @@ macro_rules! kernel_families {
         "sort_rows" axis::SortRows + u32;
     } };
     ([select $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "select" axis::Select;
-        "choose_pivots" axis::ChoosePivots;
-        "count_classes" axis::CountClasses;
-        "place_classes" axis::PlaceClasses;
-        "settle_rows" axis::SettleRows;
+        "find_least" select::FindLeast;
+        "top_rows" select::TopRows;
+        "split_rows" select::SplitRows;
+        "split_short_rows" select::SplitShortRows;
     } };
     ([plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "count_segments" segmented::CountSegments;
@@ -66,6 +65,9 @@ macro_rules! kernel_families {
         "sum_counts" radix::SumCounts;
         "gather" gather::Gather;
         "move_rows" axis::MoveRows;
+        "check_rows" select::CheckRows;
+        "list_pieces" select::ListPieces;
+        "count_nuclei" select::CountNuclei;
         "write_first" find::WriteFirst;
         "list_needles" find::ListNeedles;
         "look_up" find::LookUp;

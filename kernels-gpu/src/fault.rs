@@ -8,6 +8,8 @@ pub const BAD_OFFSETS: u64 = 1;
 pub const OVERLAP: u64 = 2;
 /// A count is out of range. The details are the count and the capacity.
 pub const BAD_COUNT: u64 = 3;
+/// A number for some row is out of range. The details are the row, and the argument's index in `select::BAD_ARGUMENTS`.
+pub const BAD_ROW: u64 = 4;
 
 /// The first report since the host last looked.
 #[derive(Clone, Copy, Default)]

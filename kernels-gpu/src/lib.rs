@@ -24,6 +24,7 @@ pub mod radix;
 #[cfg(target_arch = "nvptx64")]
 pub mod references;
 pub mod segmented;
+pub mod select;
 pub mod simt;
 pub mod thread;
 

@@ -7,7 +7,7 @@ use warpsort::{DeviceAxisSort, Gpu, Index, Top, ViewMut};
 
 use crate::keys::{Direction, Pattern, TestKey};
 use crate::rig::{Rig, assert_same};
-use crate::with_scratch;
+use crate::{selections, with_scratch};
 
 /// A call. The direction of a top-k says which end it takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,9 +81,18 @@ impl<K: TestKey> Tensor<K> {
         Self { keys: pattern.keys(rng, extent + 2), shape: shape.into(), axis, strided: Some((strides, offset)) }
     }
 
-    fn rows(&self) -> Vec<Vec<K>> {
+    pub fn rows(&self) -> Vec<Vec<K>> {
         let places = places(&self.shape, self.axis, &self.strided.clone().unwrap_or_else(|| row_major(&self.shape)));
         places.iter().map(|row| row.iter().map(|&place| self.keys[place]).collect()).collect()
+    }
+
+    /// The call's value for this tensor.
+    pub fn sorter<'a>(&self, gpu: &'a Gpu, direction: Direction) -> DeviceAxisSort<'a> {
+        let sorter = DeviceAxisSort::new(gpu, &self.shape, self.axis as isize).unwrap().by(direction.order());
+        match &self.strided {
+            Some((strides, offset)) => sorter.strides(strides, *offset),
+            None => sorter,
+        }
     }
 
     /// The rows of a row-major output whose axis has `len` items.
@@ -216,4 +225,5 @@ pub fn every_operation<K: TestKey>(rig: &mut Rig, pattern: Pattern, shape: &[usi
     for operation in Operation::all(&mut rig.rng, shape[axis]) {
         tensor.check_against(rig, direction, operation, &orders);
     }
+    selections::every_form(rig, &tensor, direction, &orders);
 }

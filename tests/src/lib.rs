@@ -8,6 +8,7 @@ pub mod keys;
 pub mod orders;
 pub mod rig;
 pub mod searches;
+pub mod selections;
 pub mod sorts;
 
 /// Makes two tests of each function: one on the emulator, and one on the GPU that is ignored unless asked for.

@@ -34,7 +34,9 @@ pub fn run(options: &Options) -> Result<()> {
 pub fn assemble(folder: &Path) -> Result<()> {
     let cccl = env::var_os("WARPSORT_CCCL")
         .context("set WARPSORT_CCCL to the folder that has CUB's `cub/`; `.ci/install` fetches it")?;
-    fs::copy(peers(Path::new(&cccl))?, folder.join("libpeers.so"))?;
+    let flashinfer = env::var_os("WARPSORT_FLASHINFER")
+        .context("set WARPSORT_FLASHINFER to the folder `flashinfer/data` of its wheel; `.ci/install` fetches it")?;
+    fs::copy(peers(Path::new(&cccl), Path::new(&flashinfer))?, folder.join("libpeers.so"))?;
     fs::copy(shell::path("benches/peers/pytorch.py"), folder.join("pytorch.py"))?;
     fs::copy(
         shell::build(&mut toolkit::cargo("build --release --package warpsort-benches --features cuda")?, "bench")?,
@@ -57,24 +59,35 @@ pub fn assemble(folder: &Path) -> Result<()> {
 }
 
 /// Builds the library of peers, compiling only the sources that changed.
-fn peers(cccl: &Path) -> Result<PathBuf> {
+fn peers(cccl: &Path, flashinfer: &Path) -> Result<PathBuf> {
     let (sources, built) = (shell::path("benches/peers"), shell::path("target/peers"));
     fs::create_dir_all(&built)?;
     let changed = |path: &Path| fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
     let nvcc = || -> Result<Command> {
         let mut nvcc = toolkit::tool("nvcc")?;
-        nvcc.args(["-O3", "-std=c++17", "-arch=sm_90", "-Xcompiler=-fPIC", "-I"]).arg(cccl);
+        nvcc.args(["-O3", "-std=c++17", "-arch=sm_90", "-Xcompiler=-fPIC", "--expt-relaxed-constexpr"]);
         Ok(nvcc)
     };
     let compile = |name: &str| -> Result<PathBuf> {
         let (source, object) = (sources.join(format!("{name}.cu")), built.join(format!("{name}.o")));
         if changed(&object) < changed(&source).max(changed(&sources.join("peers.cuh"))) {
             eprintln!("Compiling {name}.cu");
-            shell::run(nvcc()?.arg("-c").arg(source).arg("-o").arg(&object))?;
+            // FlashInfer brings its own CUB.
+            let own =
+                ["include", "cccl/cub", "cccl/libcudacxx/include", "cccl/thrust"].map(|part| flashinfer.join(part));
+            let includes = if name == "flashinfer" { &own[..] } else { &[cccl.into()] };
+            shell::run(
+                nvcc()?
+                    .args(includes.iter().map(|folder| format!("-I{}", folder.display())))
+                    .arg("-c")
+                    .arg(source)
+                    .arg("-o")
+                    .arg(&object),
+            )?;
         }
         Ok(object)
     };
-    let objects = ["segmented", "find", "radix", "merge", "inputs", "checks"]
+    let objects = ["segmented", "find", "radix", "merge", "flashinfer", "top_k", "inputs", "checks"]
         .into_par_iter()
         .map(compile)
         .collect::<Result<Vec<_>>>()?;

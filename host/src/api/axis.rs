@@ -1,30 +1,13 @@
 //! [`DeviceAxisSort`].
 
-use warpsort_kernels::block::Arrays;
-
 use super::call::{Caller, scratch_option};
+use super::shape::{Outputs, Tensor};
+use super::top_k::{DeviceTopK, Top};
+use super::top_request::{Options, Request, Rows};
 use crate::key::index_bytes;
-use crate::operands::{Array, MOST_BYTES, Operands};
-use crate::plan::{AxisJob, Layout, SortData, Task};
-use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Order, Result};
-
-/// Which end of each row [`DeviceAxisSort::top_k`] takes.
-///
-/// ```
-/// # let gpu = warpsort::Gpu::open()?;
-/// let (distances, mut nearest, mut indices) = (gpu.upload(&[0.7, 0.1, 0.4])?, gpu.zeros(2)?, gpu.zeros::<u32>(2)?);
-/// warpsort::DeviceAxisSort::new(&gpu, &[3], 0)?.top_k(&distances, 2, warpsort::Top::Smallest, &mut nearest, &mut indices)?;
-/// assert_eq!(gpu.download(&indices)?, [1, 2]);
-/// # Ok::<(), warpsort::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Top {
-    /// The largest keys, in descending order.
-    Largest,
-    /// The smallest keys, in ascending order.
-    Smallest,
-}
+use crate::operands::{Array, Operands};
+use crate::plan::Task;
+use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Order, Result, Weight};
 
 /// Sorts, partitions or selects in each row of a tensor, along any axis, as NumPy does.
 ///
@@ -50,28 +33,14 @@ pub enum Top {
 pub struct DeviceAxisSort<'a> {
     caller: Caller<'a>,
     order: KeyOrder,
-    shape: Vec<usize>,
-    axis: usize,
-    strided: Option<Strided>,
+    tensor: Tensor,
 }
-
-struct Strided {
-    strides: Vec<isize>,
-    offset: usize,
-}
-
-/// A checked output, and the size of its items if they are indices.
-type Indices = (Array, u32);
 
 impl<'a> DeviceAxisSort<'a> {
     /// Works along `axis` of a tensor with this `shape`, in ascending order, on the stream of `gpu`. A negative axis
     /// counts from the end.
     pub fn new(gpu: &'a Gpu, shape: &[usize], axis: isize) -> Result<Self> {
-        let axis = from_either_end(axis, shape.len()).ok_or(Error::Axis { axis, dimensions: shape.len() })?;
-        if items_in(shape) > MOST_BYTES {
-            return Err(Error::ShapeTooLarge { shape: shape.into() });
-        }
-        Ok(Self { caller: Caller::new(gpu), order: KeyOrder::default(), shape: shape.into(), axis, strided: None })
+        Ok(Self { caller: Caller::new(gpu), order: KeyOrder::default(), tensor: Tensor::new(shape, axis)? })
     }
 
     /// Reads the input with these strides, one for each dimension, from the item at `offset`. Both count items, not
@@ -87,7 +56,7 @@ impl<'a> DeviceAxisSort<'a> {
     /// ```
     #[must_use]
     pub fn strides(self, strides: &[isize], offset: usize) -> Self {
-        Self { strided: Some(Strided { strides: strides.into(), offset }), ..self }
+        Self { tensor: self.tensor.with_strides(strides, offset), ..self }
     }
 
     /// Uses this built-in order instead. [`top_k`](Self::top_k) takes only its [`FloatOrder`](crate::FloatOrder).
@@ -97,6 +66,24 @@ impl<'a> DeviceAxisSort<'a> {
     }
 
     scratch_option!('a);
+
+    /// The same rows for a top-k that [needn't be sorted](DeviceTopK::unsorted).
+    #[must_use]
+    pub fn unsorted(self) -> DeviceTopK<'a> {
+        DeviceTopK::from(self).unsorted()
+    }
+
+    /// The same rows for a top-k, with [a length for each](DeviceTopK::lengths).
+    #[must_use]
+    pub fn lengths<I: Index>(self, lengths: &'a impl DeviceRead<I>) -> DeviceTopK<'a> {
+        DeviceTopK::from(self).lengths(lengths)
+    }
+
+    /// The same rows for a top-k, with [a k for each](DeviceTopK::ks).
+    #[must_use]
+    pub fn ks<I: Index>(self, ks: &'a impl DeviceRead<I>) -> DeviceTopK<'a> {
+        DeviceTopK::from(self).ks(ks)
+    }
 
     /// Writes each row in sorted order.
     pub fn sort<K: Key>(&self, keys: &impl DeviceRead<K>, keys_out: &mut impl DeviceWrite<K>) -> Result<()> {
@@ -119,7 +106,11 @@ impl<'a> DeviceAxisSort<'a> {
         keys_out: &mut impl DeviceWrite<K>,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        self.with_both("sort_with_indices", (Task::Sort, self.order), keys, keys_out, indices)
+        let mut operands = Operands::default();
+        let keys = operands.read("keys", keys)?;
+        let keys_out = Some(operands.write("keys_out", keys_out)?);
+        let indices = Some(self.indices(&mut operands, indices)?);
+        self.run::<K>("sort_with_indices", Task::Sort, operands, keys, Outputs { keys: keys_out, indices })
     }
 
     /// Writes each row so that position `kth` has the key that sorts there, none before it sorts after it, and none
@@ -132,7 +123,7 @@ impl<'a> DeviceAxisSort<'a> {
         kth: isize,
         keys_out: &mut impl DeviceWrite<K>,
     ) -> Result<()> {
-        self.with_keys("partition", self.around(kth)?, keys, keys_out)
+        self.with_keys("partition", Task::Partition(self.tensor.rank(kth)?), keys, keys_out)
     }
 
     /// Writes indices that would [`partition`](Self::partition) each row.
@@ -142,7 +133,7 @@ impl<'a> DeviceAxisSort<'a> {
         kth: isize,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        self.with_indices("argpartition", self.around(kth)?, keys, indices)
+        self.with_indices("argpartition", Task::Partition(self.tensor.rank(kth)?), keys, indices)
     }
 
     /// Writes the `k` largest or smallest keys of each row, and their indices. In the outputs the axis has length `k`.
@@ -158,30 +149,61 @@ impl<'a> DeviceAxisSort<'a> {
         keys_out: &mut impl DeviceWrite<K>,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        if k > self.len() {
-            return Err(Error::TopK { k, len: self.len() });
+        self.plain_request().top_k(keys, k, top, keys_out, indices)
+    }
+
+    /// Writes the largest weights of each row, up to a share of its sum: see [`DeviceTopK::top_p`].
+    pub fn top_p<W: Weight, I: Index>(
+        &self,
+        weights: &impl DeviceRead<W>,
+        shares: &impl DeviceRead<f32>,
+        k: usize,
+        weights_out: &mut impl DeviceWrite<W>,
+        indices: &mut impl DeviceWrite<I>,
+        counts: &mut impl DeviceWrite<I>,
+    ) -> Result<()> {
+        self.plain_request().top_p(weights, shares, k, weights_out, indices, counts)
+    }
+
+    /// Writes, for each row, the keys that sort to these `ranks`, as quantiles need. A negative rank counts from the end. In
+    /// the output the axis has an item for each rank.
+    ///
+    /// ```
+    /// # let gpu = warpsort::Gpu::open()?;
+    /// let (times, mut quantiles) = (gpu.upload(&[0.9, 0.1, 0.5, 0.3, 0.7])?, gpu.zeros(3)?);
+    /// warpsort::DeviceAxisSort::new(&gpu, &[5], 0)?.select(&times, &[0, 2, -1], &mut quantiles)?;
+    /// assert_eq!(gpu.download(&quantiles)?, [0.1, 0.5, 0.9]);
+    /// # Ok::<(), warpsort::Error>(())
+    /// ```
+    pub fn select<K: Key>(
+        &self,
+        keys: &impl DeviceRead<K>,
+        ranks: &[isize],
+        keys_out: &mut impl DeviceWrite<K>,
+    ) -> Result<()> {
+        if let (0, Some(&kth)) = (self.tensor.len(), ranks.first()) {
+            return Err(Error::Kth { kth, len: 0 });
         }
-        let mut order = self.order;
-        order.descending = top == Top::Largest;
-        self.with_both("top_k", (Task::Least(k as u64), order), keys, keys_out, indices)
+        let ranks = ranks.iter().map(|&rank| self.tensor.rank(rank)).collect::<Result<Vec<_>>>()?;
+        self.with_keys("select", Task::Ranks(&ranks), keys, keys_out)
     }
 
-    fn len(&self) -> usize {
-        self.shape[self.axis]
-    }
-
-    /// As in NumPy, any `kth` will do for an axis with no items.
-    fn around(&self, kth: isize) -> Result<Task> {
-        let rank = from_either_end(kth, self.len()).or((self.len() == 0).then_some(0));
-        rank.map(|rank| Task::Partition(rank as u64)).ok_or(Error::Kth { kth, len: self.len() })
+    fn plain_request(&self) -> Request<'_> {
+        Request {
+            owner: "DeviceAxisSort",
+            caller: &self.caller,
+            order: self.order,
+            rows: Rows::Along(&self.tensor),
+            options: &Options::PLAIN,
+        }
     }
 
     fn indices<'b, I: Index>(
         &self,
         operands: &mut Operands<'b>,
         indices: &'b mut impl DeviceWrite<I>,
-    ) -> Result<Indices> {
-        Ok((operands.write("indices", indices)?, index_bytes::<I>(self.len().saturating_sub(1) as u64)?))
+    ) -> Result<(Array, u32)> {
+        Ok((operands.write("indices", indices)?, index_bytes::<I>(self.tensor.len().saturating_sub(1) as u64)?))
     }
 
     fn with_keys<K: Key>(
@@ -192,8 +214,9 @@ impl<'a> DeviceAxisSort<'a> {
         keys_out: &mut impl DeviceWrite<K>,
     ) -> Result<()> {
         let mut operands = Operands::default();
-        let (keys, keys_out) = (operands.read("keys", keys)?, operands.write("keys_out", keys_out)?);
-        self.run::<K>(form, (task, self.order), operands, keys, Some(keys_out), None)
+        let keys = operands.read("keys", keys)?;
+        let outputs = Outputs { keys: Some(operands.write("keys_out", keys_out)?), indices: None };
+        self.run::<K>(form, task, operands, keys, outputs)
     }
 
     fn with_indices<K: Key, I: Index>(
@@ -204,83 +227,19 @@ impl<'a> DeviceAxisSort<'a> {
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
         let mut operands = Operands::default();
-        let (keys, indices) = (operands.read("keys", keys)?, self.indices(&mut operands, indices)?);
-        self.run::<K>(form, (task, self.order), operands, keys, None, Some(indices))
+        let keys = operands.read("keys", keys)?;
+        let outputs = Outputs { keys: None, indices: Some(self.indices(&mut operands, indices)?) };
+        self.run::<K>(form, task, operands, keys, outputs)
     }
 
-    fn with_both<K: Key, I: Index>(
-        &self,
-        form: &str,
-        work: (Task, KeyOrder),
-        keys: &impl DeviceRead<K>,
-        keys_out: &mut impl DeviceWrite<K>,
-        indices: &mut impl DeviceWrite<I>,
-    ) -> Result<()> {
-        let mut operands = Operands::default();
-        let (keys, keys_out) = (operands.read("keys", keys)?, operands.write("keys_out", keys_out)?);
-        let indices = self.indices(&mut operands, indices)?;
-        self.run::<K>(form, work, operands, keys, Some(keys_out), Some(indices))
-    }
-
-    fn run<K: Key>(
-        &self,
-        form: &str,
-        (task, order): (Task, KeyOrder),
-        operands: Operands,
-        keys: Array,
-        keys_out: Option<Array>,
-        indices: Option<Indices>,
-    ) -> Result<()> {
-        let mut shape_out = self.shape.clone();
-        shape_out[self.axis] = task.kept(self.len() as u64) as usize;
-        let (items, items_out) = (items_in(&self.shape), items_in(&shape_out));
-        let offset = self.first_item(keys, items)?;
-        let address = |array: Option<Array>| {
-            array.map_or(Ok(Default::default()), |array| array.with_len(items_out).map(|array| array.address))
-        };
-        let data = SortData {
-            order: Order::<K>::bind(&order),
-            len: items,
-            count: None,
-            input: Arrays { keys: keys.address.cast::<K>().at(offset).cast(), ..Arrays::default() },
-            output: Arrays { keys: address(keys_out)?, values: address(indices.map(|(array, _)| array))? },
-            in_place: false,
-            value_bytes: 0,
-            index_bytes: indices.map_or(0, |(_, bytes)| bytes),
-        };
-        let job = (items_out > 0).then(|| {
-            let input = match &self.strided {
-                Some(Strided { strides, .. }) => Layout::new(&self.shape, strides, self.axis),
-                None => Layout::row_major(&self.shape, self.axis),
-            };
-            AxisJob { data, task, len: self.len() as u64, input, output: Layout::row_major(&shape_out, self.axis) }
-        });
+    fn run<K: Key>(&self, form: &str, task: Task, operands: Operands, keys: Array, outputs: Outputs) -> Result<()> {
+        let job = self.tensor.job(task, Order::<K>::bind(&self.order), keys, outputs)?;
         self.caller.run(["DeviceAxisSort", form], operands, &|plan| job.iter().for_each(|job| job.plan(plan)))
     }
+}
 
-    /// The offset of the tensor's first item, if all its `items` lie in `keys`.
-    fn first_item(&self, keys: Array, items: u64) -> Result<u64> {
-        let Some(Strided { strides, offset }) = &self.strided else { return keys.with_len(items).map(|_| 0) };
-        if strides.len() != self.shape.len() {
-            return Err(Error::Length { argument: "strides", len: strides.len(), expected: self.shape.len() });
-        }
-        if items > 0 {
-            let reaches = self.shape.iter().zip(strides).map(|(&len, &stride)| (len as i128 - 1) * stride as i128);
-            let lowest = *offset as i128 + reaches.clone().map(|reach| reach.min(0)).sum::<i128>();
-            let highest = *offset as i128 + reaches.map(|reach| reach.max(0)).sum::<i128>();
-            if lowest < 0 || highest >= keys.len.into() {
-                return Err(Error::Strides { lowest, highest, len: keys.len as usize });
-            }
-        }
-        Ok(*offset as u64)
+impl<'a> From<DeviceAxisSort<'a>> for DeviceTopK<'a> {
+    fn from(rows: DeviceAxisSort<'a>) -> Self {
+        Self::along(rows.caller, rows.order, rows.tensor)
     }
-}
-
-/// `index` among `len` things, where negative ones count from the end.
-fn from_either_end(index: isize, len: usize) -> Option<usize> {
-    if index < 0 { len.checked_add_signed(index) } else { Some(index as usize).filter(|&index| index < len) }
-}
-
-fn items_in(shape: &[usize]) -> u64 {
-    shape.iter().fold(1, |items, &len| items.saturating_mul(len as u64))
 }

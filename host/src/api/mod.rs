@@ -10,11 +10,15 @@ mod merge;
 mod merge_sort;
 mod radix_sort;
 mod segmented;
+mod shape;
+mod top_k;
+mod top_request;
 
-pub use axis::{DeviceAxisSort, Top};
+pub use axis::DeviceAxisSort;
 pub use find::DeviceFind;
 pub use graph::{Graph, GraphArrays};
 pub use merge::DeviceMerge;
 pub use merge_sort::DeviceMergeSort;
 pub use radix_sort::{DeviceRadixSort, argsort, sort, sort_pairs};
 pub use segmented::{DeviceSegmentedSort, Segments};
+pub use top_k::{DeviceTopK, Top};

@@ -5,6 +5,7 @@ use warpsort_kernels::segmented::Bounds;
 use super::call::{Caller, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
+use crate::memory::Loan;
 use crate::operands::Operands;
 use crate::plan::{self, SortData};
 use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Order, Result};
@@ -39,12 +40,37 @@ impl<'a, I: Index> Segments<'a, I> {
         Self { begins, ends: Some(ends) }
     }
 
-    fn bounds(self, operands: &mut Operands<'a>, len: u64) -> Result<Bounds> {
-        let offset_bytes = size_of::<I>() as u32;
-        let common =
-            Bounds { len, limit: len.min(I::LARGEST), offset_bytes, signed: I::SIGNED.into(), ..Bounds::default() };
-        let Some(ends) = self.ends else {
-            let offsets = operands.read("offsets", self.begins)?;
+    pub(super) fn lend(self) -> Offsets<'a> {
+        Offsets {
+            begins: self.begins.lend(),
+            ends: self.ends.map(|ends| ends.lend()),
+            largest: I::LARGEST,
+            is_signed: I::SIGNED,
+        }
+    }
+}
+
+/// Segments with no type left.
+pub(super) struct Offsets<'a> {
+    begins: Loan<'a>,
+    ends: Option<Loan<'a>>,
+    largest: u64,
+    is_signed: bool,
+}
+
+impl Offsets<'_> {
+    /// Makes them operands of a call on `len` keys, which they must outlive.
+    pub fn bounds(&self, operands: &mut Operands, len: u64) -> Result<Bounds> {
+        let offset_bytes = self.begins.item.size() as u32;
+        let common = Bounds {
+            len,
+            limit: len.min(self.largest),
+            offset_bytes,
+            signed: self.is_signed.into(),
+            ..Bounds::default()
+        };
+        let Some(ends) = &self.ends else {
+            let offsets = operands.add("offsets", &self.begins)?;
             let ends = offsets.address.at(offset_bytes.into());
             return Ok(Bounds {
                 begins: offsets.address,
@@ -54,8 +80,8 @@ impl<'a, I: Index> Segments<'a, I> {
                 ..common
             });
         };
-        let begins = operands.read("begins", self.begins)?;
-        let ends = operands.read("ends", ends)?.with_len(begins.len)?;
+        let begins = operands.add("begins", &self.begins)?;
+        let ends = operands.add("ends", ends)?.with_len(begins.len)?;
         Ok(Bounds { begins: begins.address, ends: ends.address, count: begins.len, ..common })
     }
 }
@@ -100,7 +126,8 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
     /// [`OverlappingSegments`](crate::Error::OverlappingSegments).
     pub fn check_segments(&self, len: usize, segments: Segments<'_, impl Index>) -> Result<()> {
         let mut operands = Operands::default();
-        let bounds = segments.bounds(&mut operands, len as u64)?;
+        let offsets = segments.lend();
+        let bounds = offsets.bounds(&mut operands, len as u64)?;
         self.caller
             .run(["DeviceSegmentedSort", "check_segments"], operands, &|plan| plan::segmented::check(plan, bounds))
     }
@@ -119,7 +146,8 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
         data: &SortData,
         segments: Segments<'b, impl Index>,
     ) -> Result<()> {
-        let bounds = segments.bounds(&mut operands, data.len)?;
+        let offsets = segments.lend();
+        let bounds = offsets.bounds(&mut operands, data.len)?;
         self.caller.run(["DeviceSegmentedSort", form], operands, &|plan| plan::segmented::sort(plan, data, bounds))
     }
 }

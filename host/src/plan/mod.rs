@@ -3,7 +3,6 @@
 mod axis;
 pub mod find;
 pub mod merge_sort;
-mod partition;
 mod payload;
 mod program;
 pub mod radix;
@@ -17,6 +16,7 @@ pub use axis::AxisJob;
 pub use payload::SortData;
 pub use program::{Grid, Launch, Program, Region, Step};
 pub use rows::Task;
+pub use select::{TopK, TopP};
 pub use tensor::Layout;
 pub use tuning::{Limits, Tuning};
 use warpsort_kernels::block::Length;

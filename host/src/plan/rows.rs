@@ -1,29 +1,40 @@
 //! Plans sorting and selection in rows that lie end to end.
 
-use warpsort_kernels::axis::{Rows, Select, SortNarrowRows, SortRows, tuning};
+use warpsort_kernels::axis::{Rows, SortNarrowRows, SortRows, tuning};
 use warpsort_kernels::block::Arrays;
 use warpsort_kernels::group::tile_bytes;
+use warpsort_kernels::select::LONGEST_ROW;
 
-use super::select::launch_select;
-use super::{Grid, Plan, SortData, Tuning, partition, radix};
+use super::{Grid, Plan, SortData, TopK, Tuning, radix, select};
 
-/// Selection is worth its own launch on rows at least this many times as long as what it keeps.
+/// A top-k is worth selection in rows at least this many times as long as k.
 const LEAST_SHRINKING: u64 = 4;
 
 /// What to do with each row.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Task {
+#[derive(Clone, Copy)]
+pub enum Task<'a> {
     Sort,
     /// Put the item of this rank in its place, with none greater before it and none less after it.
     Partition(u64),
-    /// Keep only this many least items, sorted.
-    Least(u64),
+    /// Keep only this many least items.
+    Least(u64, &'a TopK),
+    /// Keep only the keys at these ranks.
+    Ranks(&'a [u64]),
 }
 
-impl Task {
+impl Task<'_> {
     /// How many items the output has of a row of `len`.
     pub fn kept(self, len: u64) -> u64 {
-        if let Self::Least(k) = self { k } else { len }
+        match self {
+            Self::Least(k, _) => k,
+            Self::Ranks(ranks) => ranks.len() as u64,
+            _ => len,
+        }
+    }
+
+    /// Whether some places of the output may be blank.
+    pub fn is_ragged(self) -> bool {
+        matches!(self, Self::Least(_, top_k) if top_k.rows.is_ragged())
     }
 }
 
@@ -32,9 +43,9 @@ impl Task {
 pub(super) enum Method {
     /// Groups of threads sort whole rows.
     Groups,
-    /// Blocks select in rows, or in pieces of them.
+    /// The kernels of `select`.
     Selection,
-    /// A sort across blocks, of as much as is wanted. It can work in place, and its output has whole rows.
+    /// A sort across blocks. It can work in place.
     Long,
 }
 
@@ -52,39 +63,68 @@ fn longest_for_groups(tuning: &Tuning, data: &SortData) -> u64 {
 
 impl Method {
     pub fn choose(tuning: &Tuning, data: &SortData, len: u64, task: Task) -> Self {
-        let (for_groups, is_short) = (longest_for_groups(tuning, data), len <= tuning.select_from.into());
-        let piece_len = u64::from(tuning.most_row_threads * tuning::select_shape(data.order.key_bytes).most());
-        let selects = match task {
-            Task::Sort => false,
-            Task::Partition(_) => len <= partition::LONGEST_ROW,
-            Task::Least(k) => LEAST_SHRINKING * k <= (len - 1).min(piece_len).min(for_groups) && len <= 1 << 32,
-        };
         // A single row would leave all but one multiprocessor idle.
         let is_lone = data.len == len && len > tuning.single_block_items.into();
-        match (selects && !is_short, len <= for_groups && !is_lone) {
-            (true, _) => Self::Selection,
-            (_, true) => Self::Groups,
-            _ => Self::Long,
+        let sort = if len <= longest_for_groups(tuning, data) && !is_lone { Self::Groups } else { Self::Long };
+        let selects = match task {
+            Task::Sort => false,
+            Task::Partition(_) => len > tuning.select_from.into(),
+            Task::Least(..) if task.is_ragged() => true,
+            Task::Least(k, _) if sort == Self::Groups => len > tuning.select_from.into() && LEAST_SHRINKING * k < len,
+            Task::Least(k, _) => k < len,
+            Task::Ranks(_) => len > tuning.ranks_from.into(),
+        };
+        if selects && len <= LONGEST_ROW { Self::Selection } else { sort }
+    }
+
+    /// How many items it writes of a row of `len`. If they aren't those that the task keeps, they are the row in order.
+    pub fn written(self, task: Task, len: u64) -> u64 {
+        match (self, task) {
+            (Self::Long, _) | (Self::Groups, Task::Ranks(_)) => len,
+            _ => task.kept(len),
         }
     }
 
-    /// Plans the task on rows of `len` items. Only [`Self::Long`] may have its input as its output.
-    pub fn plan(self, plan: &mut Plan, data: &SortData, len: u64, task: Task) {
-        let (rows, kept) = (data.len / len, task.kept(len));
+    /// Plans the task on rows of `len` items, from this `first_row` of the call on. Only [`Self::Long`] may have its input
+    /// as its output.
+    pub fn plan(self, plan: &mut Plan, data: &SortData, len: u64, task: Task, first_row: u64) {
+        let rows = data.len / len;
         match (self, task) {
-            (Self::Groups, _) => sort_by_groups(plan, data, data.input, rows, len, kept),
-            (Self::Selection, Task::Least(k)) => select_least(plan, data, len, k),
-            (Self::Selection, Task::Partition(rank)) => partition::plan(plan, data, len as u32, rank as u32),
-            _ if rows > 1 || (matches!(task, Task::Least(_)) && radix::is_large(plan.tuning, data)) => {
-                radix::sort_rows(plan, data, len, kept)
+            (Self::Groups, _) => sort_by_groups(plan, data, rows, len, self.written(task, len)),
+            (Self::Selection, Task::Least(k, top_k)) if !task.is_ragged() && is_short(plan.tuning, data, len, k) => {
+                least_of_short_rows(plan, data, len, k, top_k.is_sorted)
             }
+            (Self::Selection, Task::Least(_, top_k)) => top_k.plan_some(plan, data, first_row, rows),
+            (Self::Selection, Task::Partition(rank)) => select::partition(plan, data, len as u32, rank as u32),
+            (Self::Selection, Task::Ranks(ranks)) => select::keys_at_ranks(plan, data, len as u32, ranks),
+            _ if rows > 1 => radix::sort_rows(plan, data, len),
             _ => radix::sort_array(plan, data),
         }
     }
 }
 
-/// Sorts the rows in `from`, and writes the first `keep` items of each to the data's output.
-fn sort_by_groups(plan: &mut Plan, data: &SortData, from: Arrays, count: u64, len: u64, keep: u64) {
+/// Whether rows are too short to be worth a sample.
+fn is_short(tuning: &Tuning, data: &SortData, len: u64, k: u64) -> bool {
+    len <= select::longest_short_row(tuning, data).min(tuning.sample_from).into()
+        && k <= longest_for_groups(tuning, data)
+}
+
+/// Selects the `k` least items of each row. If they are wanted in order, groups then sort them.
+fn least_of_short_rows(plan: &mut Plan, data: &SortData, len: u64, k: u64, is_sorted: bool) {
+    let select =
+        |plan: &mut Plan, data: &SortData| select::split_short_rows(plan, data, len as u32, k as u32 - 1, k as u32);
+    if !is_sorted {
+        return select(plan, data);
+    }
+    let rows = data.len / len;
+    let least =
+        Arrays { keys: plan.scratch(rows * k * data.order.stored_bytes as u64), values: plan.scratch(rows * k * 4) };
+    select(plan, &SortData { output: least, index_bytes: 4, ..data.clone() });
+    sort_by_groups(plan, &SortData { input: least, ..data.clone() }, rows, k, k);
+}
+
+/// Sorts the data's rows, and writes the first `keep` items of each.
+fn sort_by_groups(plan: &mut Plan, data: &SortData, count: u64, len: u64, keep: u64) {
     let (item_bytes, len, keep) = (item_bytes(data), len as u32, keep as u32);
     let shape = tuning::row_shape(item_bytes as usize);
     let width = len.div_ceil(shape.most()).next_power_of_two();
@@ -94,35 +134,17 @@ fn sort_by_groups(plan: &mut Plan, data: &SortData, from: Arrays, count: u64, le
         threads,
         shared_bytes: tile_bytes(threads, items, item_bytes),
     };
-    let rows =
-        Rows { from, to: data.output, index_bytes: data.index_bytes, len, keep, width_log: width.ilog2(), count };
+    let rows = Rows {
+        from: data.input,
+        to: data.output,
+        index_bytes: data.index_bytes,
+        len,
+        keep,
+        width_log: width.ilog2(),
+        count,
+    };
     match data.order.stored_bytes {
         ..=2 => plan.launch(&data.order, false, SortNarrowRows(rows), grid),
         _ => plan.launch(&data.order, data.tagged(), SortRows(rows), grid),
     }
-}
-
-/// Keeps the least `k` of each piece of each row, again and again, until so few are left that they are sorted.
-fn select_least(plan: &mut Plan, data: &SortData, mut len: u64, k: u64) {
-    let (rows, mut from, items) = (data.len / len, data.input, tuning::select_shape(data.order.key_bytes).most());
-    let longest = u64::from(plan.tuning.select_threads * items).max(LEAST_SHRINKING * k);
-    while len > (LEAST_SHRINKING * k).max(plan.tuning.select_from.into()) {
-        // Multiples of 32 keep a warp's accesses aligned.
-        let piece_len = len.div_ceil(len.div_ceil(longest)).next_multiple_of(32);
-        let pieces = len.div_ceil(piece_len);
-        let len_out = (pieces - 1) * k + k.min(len - (pieces - 1) * piece_len);
-        let to = Arrays {
-            keys: plan.scratch(rows * len_out * data.order.stored_bytes as u64),
-            values: plan.scratch(rows * len_out * 4),
-        };
-        let (pieces, piece_len, keep) = (pieces as u32, piece_len as u32, k as u32);
-        launch_select(
-            plan,
-            data,
-            Select { from, to, len, len_out, index_bytes: 4, pieces, piece_len, rank: keep - 1, keep },
-            rows,
-        );
-        (from, len) = (to, len_out);
-    }
-    sort_by_groups(plan, data, from, rows, len, k);
 }

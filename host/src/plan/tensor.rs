@@ -52,7 +52,7 @@ impl Layout {
 
 /// One side of a copy.
 #[derive(Clone, Copy)]
-pub(super) struct Rows<'a> {
+pub struct Rows<'a> {
     pub start: Address,
     pub item_bytes: u32,
     pub layout: &'a Layout,
@@ -60,8 +60,14 @@ pub(super) struct Rows<'a> {
 }
 
 impl Rows<'_> {
+    /// The same rows without their first `items`.
+    pub fn skipping(self, items: u64) -> Self {
+        let bytes = (self.layout.stride as u64).wrapping_mul(items * u64::from(self.item_bytes));
+        Self { start: self.start.at(bytes), ..self }
+    }
+
     /// The `bytes` at `offset` in each item.
-    fn side(&self, offset: u32, bytes: u32) -> Side {
+    pub fn side(&self, offset: u32, bytes: u32) -> Side {
         let Layout { stride, dimensions: given } = self.layout;
         let in_bytes = |stride: i64| stride.wrapping_mul(self.item_bytes.into()) as u64;
         let mut dimensions = [Dimension::default(); Side::MOST_DIMENSIONS];

@@ -148,17 +148,45 @@ table! {
 
     /// The fewest threads in a block that sorts rows.
     least_row_threads: [128, 128, 128],
-    /// The most threads in a block that sorts or selects in a row.
+    /// The most threads in a block that sorts a row.
     most_row_threads: [1024, 1024, 1024],
-    /// Threads in a block that selects in a piece of a row, unless it keeps so many items that it needs more.
-    select_threads: [256, 256, 256],
-    /// Rows up to this long are sorted instead.
+
+    /// Rows up to this long are sorted instead of partitioned or searched for their least items...
     select_from: [256, 256, 256],
-    /// The most threads that sample a row for a partition.
-    pivot_threads: [512, 512, 512],
-    /// How far a partition's pivots lie from the wanted rank, in tenths of a deviation. At 50, fewer than one row in a
-    /// million starts again.
-    pivot_tenths: [50, 50, 50],
+    /// ...and instead of searched for the keys at some ranks.
+    ranks_from: [1024, 1024, 1024],
+    /// The most threads in a block that holds a row in its registers.
+    most_short_threads: [1024, 1024, 1024],
+    /// A top-k takes a sample of rows above this length.
+    sample_from: [8192, 8192, 8192],
+    /// A search for the least item cuts its rows if they get at least this many pieces.
+    least_cut_from: [4, 4, 4],
+    /// A block of a top-k has a thread for this many items of its row...
+    top_items: [256, 256, 256],
+    /// ...up to this many...
+    top_threads: [256, 256, 512],
+    /// ...or this many, to sort what passes or to fill the card with a few very long rows.
+    most_top_threads: [1024, 1024, 1024],
+    /// How many times those blocks may fill the card.
+    top_waves: [8, 8, 8],
+    /// The size of their samples, against the planner's own estimate.
+    sample_percent: [100, 100, 100],
+    /// Rows above this size are cut into pieces, if they are few...
+    cut_from_bytes: [256 << 10, 256 << 10, 256 << 10],
+    /// ...of at least this many items.
+    least_piece_items: [4096, 4096, 4096],
+    /// More items than this are too many for one block while the card waits.
+    longest_for_a_block: [1 << 18, 1 << 18, 1 << 18],
+    /// From this k, teams do an unsorted top-k of a few rows.
+    unsorted_teams_from: [1024, 1024, 1024],
+    /// A block of an exact search has a thread for this many items of its row...
+    split_items: [32, 32, 32],
+    /// ...up to this many.
+    split_threads: [256, 512, 512],
+    /// Rows above this length get a team of several blocks, if they are few...
+    team_from: [16384, 16384, 16384],
+    /// ...each with at least this many items.
+    team_items: [4096, 4096, 4096],
 
     /// Threads in a block that searches for unsorted needles.
     search_threads: [512, 512, 512],

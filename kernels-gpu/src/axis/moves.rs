@@ -42,7 +42,7 @@ impl Side {
     pub const MOST_DIMENSIONS: usize = 44;
 
     #[inline(always)]
-    fn row(&self, index: u64) -> Address {
+    pub(crate) fn row(&self, index: u64) -> Address {
         let (mut rest, mut address) = (self.first_row + index, self.start);
         macro_rules! through {
             ($($dimension:literal)*) => {$(

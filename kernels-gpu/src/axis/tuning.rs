@@ -1,4 +1,4 @@
-//! Items and registers for each thread that sorts or selects in rows.
+//! Items and registers for each thread that sorts rows.
 
 use core::marker::PhantomData;
 
@@ -14,26 +14,10 @@ pub const fn row_shape(item_bytes: usize) -> Shape {
     }
 }
 
-/// A thread that selects holds only codes, and a bit for each in a word.
-pub const fn select_shape(code_bytes: usize) -> Shape {
-    match code_bytes {
-        ..=4 => Shape::new(&[8, 16, 24, 32], 64),
-        5..=8 => Shape::new(&[8, 12, 16], 64),
-        _ => Shape::new(&[4, 8], 64),
-    }
-}
-
 /// [`row_shape`] as a type.
 pub struct RowShape<Item>(PhantomData<Item>);
 
 impl<Item> Shaped for RowShape<Item> {
     const SHAPE: Shape = row_shape(size_of::<Item>());
     const SPECIALISES: bool = true;
-}
-
-/// [`select_shape`] as a type.
-pub struct SelectShape<Code>(PhantomData<Code>);
-
-impl<Code> Shaped for SelectShape<Code> {
-    const SHAPE: Shape = select_shape(size_of::<Code>());
 }

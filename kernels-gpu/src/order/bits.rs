@@ -35,6 +35,11 @@ pub trait Bits:
     /// The difference, modulo 2 to the width.
     fn wrapping_sub(self, other: Self) -> Self;
 
+    /// The sum, modulo 2 to the width.
+    #[inline(always)]
+    fn wrapping_add(self, other: Self) -> Self {
+        self.wrapping_sub(Self::ZERO.wrapping_sub(other))
+    }
     /// One more, modulo 2 to the width.
     #[inline(always)]
     fn next(self) -> Self {

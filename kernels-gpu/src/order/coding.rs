@@ -108,6 +108,34 @@ impl<B: Bits> Coding<B> {
         if bits & !B::SIGN > self.infinity { self.nan_code } else { self.lossless_code(number) }
     }
 
+    /// The first and the last of the keys whose code, with all its bits, is at most `bound`, if there are any. Keys are
+    /// taken with only their `negative_flip`, and on a circle. There the NaNs of both signs meet, and so do the zeros.
+    #[inline(always)]
+    pub fn arc_up_to(&self, bound: B) -> Option<[B; 2]> {
+        let ends = |a: B, b: B| {
+            [self.lossless_code(a).min(self.lossless_code(b)), self.lossless_code(a).max(self.lossless_code(b))]
+        };
+        let mut arc = [B::ZERO, bound];
+        if self.infinity != B::MAX && bound != B::MAX {
+            let [least, greatest] = ends(self.infinity, self.infinity | B::SIGN);
+            let [first_zero, last_zero] = ends(B::ZERO, B::SIGN);
+            let nan_first = self.nan_code == B::ZERO;
+            if bound < least && !nan_first {
+                return None;
+            }
+            let around_zero = if bound >= self.lossless_code(B::ZERO) { last_zero } else { first_zero.previous() };
+            let last = if first_zero <= bound && bound <= last_zero { around_zero } else { bound };
+            arc = [if nan_first { greatest.next() } else { least }, last.max(least.previous()).min(greatest)];
+        }
+        // Flipping the sign turns the circle, and flipping the other bits also mirrors it.
+        let is_mirrored = self.flip & !B::SIGN != B::ZERO;
+        Some(if is_mirrored {
+            [arc[1] ^ self.flip, arc[0] ^ self.flip]
+        } else {
+            [arc[0] ^ self.flip, arc[1] ^ self.flip]
+        })
+    }
+
     /// The bits of `code` that count, as a number.
     #[inline(always)]
     pub fn counted(&self, code: B) -> B {

@@ -5,6 +5,7 @@ use super::{Bits, KeyOrder, Ordering, RadixOrder};
 /// The bits of a float that the hardware can compare.
 pub trait FloatBits: Bits {
     type Value: Copy + PartialOrd;
+    const INFINITY: Self;
     fn value(self) -> Self::Value;
     fn is_nan(self) -> bool;
 }
@@ -13,6 +14,7 @@ macro_rules! float_bits {
     ($($bits:ty, $float:ty;)*) => {$(
         impl FloatBits for $bits {
             type Value = $float;
+            const INFINITY: Self = <$float>::INFINITY.to_bits();
             #[inline(always)]
             fn value(self) -> $float {
                 // Unless the bits are pinned, the compiler carries each key twice, as an integer and as a float.
@@ -83,6 +85,21 @@ impl<B: FloatBits> RadixOrder for Float<B> {
         let magnitude = *key & !B::SIGN;
         let number = if *key == magnitude { *key | B::SIGN } else { B::SIGN.wrapping_sub(magnitude) };
         if key.is_nan() { if self.nan_first != 0 { B::ZERO } else { B::MAX } } else { number }
+    }
+    #[inline(always)]
+    fn is_at_most(&self, bound: B) -> impl Fn(B) -> bool {
+        // A bound below every number becomes a NaN, which no number is at most.
+        let magnitude = if bound >= B::SIGN {
+            (bound ^ B::SIGN).min(B::INFINITY)
+        } else {
+            B::SIGN.wrapping_sub(bound).min(!B::SIGN)
+        };
+        let limit = if bound >= B::SIGN { magnitude } else { magnitude | B::SIGN }.value();
+        let takes_nans = self.nan_first != 0 || bound == B::MAX;
+        move |key| {
+            let key = self.encode(key);
+            (key.value() <= limit) | (key.is_nan() & takes_nans)
+        }
     }
     #[inline(always)]
     fn is_lossless(&self) -> bool {

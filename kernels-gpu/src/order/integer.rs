@@ -142,6 +142,19 @@ impl<B: Bits> RadixOrder for Narrow<B> {
     fn greatest_code(&self) -> u32 {
         self.0.counted(B::MAX).widen() as u32
     }
+    /// All bits must count.
+    #[inline(always)]
+    fn is_at_most(&self, bound: u32) -> impl Fn(B) -> bool {
+        // Words are faster than narrower numbers, so keys go to the top of one.
+        let at_top = |bits: B| (bits.widen() as u32) << (u32::BITS - B::BITS);
+        let arc = self.0.arc_up_to(B::truncate(bound.into()));
+        let [first, last] = arc.unwrap_or([B::ZERO; 2]).map(at_top);
+        // Where no key passes, the arc is one number that no key is.
+        let first = first + u32::from(arc.is_none());
+        let span = if arc.is_some() { last.wrapping_sub(first) } else { 0 };
+        let negative_flip = at_top(self.0.negative_flip);
+        move |key| (at_top(key) ^ (at_top(key).spread_sign() & negative_flip)).wrapping_sub(first) <= span
+    }
     #[inline(always)]
     fn is_lossless(&self) -> bool {
         self.0.is_lossless()

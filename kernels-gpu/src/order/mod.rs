@@ -60,6 +60,11 @@ pub trait RadixOrder: KeyOrder {
     fn greatest_code(&self) -> Self::Code {
         Self::Code::MAX
     }
+    /// A test of whether a key's code is at most `bound`, which is at most the greatest. It may be cheaper than the code.
+    #[inline(always)]
+    fn is_at_most(&self, bound: Self::Code) -> impl Fn(Self::Stored) -> bool {
+        move |key| self.code(&self.encode(key)) <= bound
+    }
     /// Whether only equal bits tie.
     fn is_lossless(&self) -> bool;
     /// Whether a key with other bits may have the same code. If not, the order among its ties doesn't show.

@@ -81,8 +81,6 @@ pub struct Round {
     /// What it makes: `stride` entries for each bucket, some of them empty. If null, the digit is byte number `stage`
     /// of the code, and the round keeps the order of items with the same digit.
     pub children: Global<Bucket>,
-    /// Children that start this far into their row, or further, are dropped.
-    pub keep: u64,
     /// A bucket gets a digit for every so many items, up to the stride.
     pub child_len: u64,
     /// At most [`FAN`].

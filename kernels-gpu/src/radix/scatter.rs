@@ -176,13 +176,11 @@ impl Scatter {
         }
     }
 
-    /// Completes the child of a digit, which stays empty if nothing needs it.
+    /// Completes the child of a digit.
     #[inline(always)]
     unsafe fn place_child(&self, owner: u32, digit: u32, start: u64, len: u64) {
         let child = self.round.children.at(u64::from(owner) * u64::from(self.round.stride)).near(digit);
-        if start % self.round.buckets.row_len.max(1) < self.round.keep {
-            // SAFETY: the digit has items, so it is below the stride. No other block touches the child.
-            unsafe { child.cast().store([start, len]) };
-        }
+        // SAFETY: the digit has items, so it is below the stride. No other block touches the child.
+        unsafe { child.cast().store([start, len]) };
     }
 }

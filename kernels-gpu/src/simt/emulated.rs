@@ -54,6 +54,11 @@ pub fn opaque(value: u32) -> u32 {
     value
 }
 
+/// A number that no input can foresee. Lanes that ask together get the same. Here it is the same on every run.
+pub fn clock() -> u32 {
+    block_idx()
+}
+
 pub fn multiply_add(a: u32, b: u32, c: u64) -> u64 {
     c.wrapping_add(u64::from(a) * u64::from(b))
 }

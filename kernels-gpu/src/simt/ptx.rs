@@ -159,6 +159,14 @@ fn hidden_minus_one() -> u32 {
 }
 
 #[inline(always)]
+pub fn clock() -> u32 {
+    let cycles;
+    // SAFETY: this reads a special register.
+    unsafe { asm!("mov.u32 {}, %clock;", out(reg32) cycles, options(nomem)) };
+    cycles
+}
+
+#[inline(always)]
 pub fn let_others_run() {}
 
 /// The driver passes the address of a cooperative launch's workspace in two environment registers. Its second word is

@@ -9,7 +9,14 @@ use crate::prelude::*;
 fn every_method<K: TestKey>(rig: &mut Rig) {
     for (index, shape) in [[70, 5], [5, 50], [3, 700], [2, 4500], [1, 4400]].into_iter().enumerate() {
         let is_miniature = index > 1 || rig.rng.bool();
-        rig.tune(if is_miniature { MINIATURE } else { "" });
+        let tuning = if index > 2 && rig.rng.bool() {
+            TEAMS
+        } else if is_miniature {
+            MINIATURE
+        } else {
+            ""
+        };
+        rig.tune(tuning);
         let pattern = if rig.rng.bool() { Pattern::Special } else { Pattern::random(&mut rig.rng) };
         axis::every_operation::<K>(rig, pattern, &shape, 1);
     }
@@ -30,6 +37,9 @@ fn random_strides<K: TestKey>(rig: &mut Rig) {
         );
         let direction = Direction::random(&mut rig.rng);
         tensor.check(rig, direction, operation);
+        let orders = tensor.orders(direction);
+        tensor.check_against(rig, direction, Operation::TopK(1), &orders);
+        selections::every_form(rig, &tensor, direction, &orders);
     }
 }
 
@@ -64,33 +74,6 @@ tests! {
         for len in around([0, 5, 10].map(|log| (row_shape(4).most() as usize) << log)) {
             Tensor::<bf16>::dense(&mut rig.rng, Pattern::Special, &[2, len], 1).check(rig, Direction::default(), Operation::Both);
         }
-    }
-
-    /// The last piece is shorter than `k`, and ties span pieces and levels.
-    fn top_k_across_pieces(rig) {
-        rig.tune("select_threads=32");
-        for pattern in Pattern::ALL {
-            let (len, direction) = (rig.rng.usize(20_000..rig.scale(21_000, 900_000)), Direction::random(&mut rig.rng));
-            let tensor = Tensor::<f32>::dense(&mut rig.rng, pattern, &[2, len], 1);
-            let orders = tensor.orders(direction);
-            [1, 50, 256].into_iter().for_each(|k| tensor.check_against(rig, direction, Operation::TopK(k), &orders));
-        }
-    }
-
-    /// With no margin, the sample misleads and each row starts again.
-    fn partitions_of_long_rows(rig) {
-        for (pattern, margin) in Pattern::ALL.into_iter().zip([50, 0, 50].into_iter().cycle()) {
-            rig.tune(&format!("{},pivot_tenths={margin}", if rig.is_gpu && margin > 0 { "" } else { MINIATURE }));
-            let (len, direction) = (rig.rng.usize(20_000..rig.scale(21_000, 700_000)), Direction::random(&mut rig.rng));
-            let tensor = Tensor::<f32>::dense(&mut rig.rng, pattern, &[2, len], 1);
-            let orders = tensor.orders(direction);
-            for operation in [Operation::Partition(0), Operation::Argpartition(rig.rng.usize(..len)), Operation::Partition(len - 1)] {
-                tensor.check_against(rig, direction, operation, &orders);
-            }
-        }
-        // The rank lies where two frequent keys meet.
-        let halves = Tensor::<bool>::dense(&mut rig.rng, Pattern::Random, &[3, 40_000], 1);
-        halves.check(rig, Direction::default(), Operation::Argpartition(20_000));
     }
 
     fn long_rows_take_two_rounds(rig) {

@@ -29,6 +29,10 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
     axis::every_operation::<f32>(rig, Pattern::Special, &[len / 2, 2], 0);
     axis::every_operation::<f32>(rig, Pattern::Special, &[5, 500], 1);
     Tensor::new(narrow, &[len / 1000, 1000], 1).check(rig, direction, Operation::TopK(20));
+    Tensor::new(keys.clone(), &[len], 0).check(rig, direction, Operation::TopK(1));
+    selections::top_k_of_segments(rig, &keys, &chained(1, [3, 0, len - 100, 40]), direction, 10);
+    let weights = Tensor::new(floats.iter().map(|weight| weight.abs()).collect(), &[2, len / 2], 1);
+    selections::top_p(rig, &weights, &[0.3, 0.95], &Wish { k: 100, ..Wish::default() });
     searches::find(rig, direction, &keys, 7);
     sorts::merge_by::<u32, u16>(rig, Ascending, &u32::cmp, keys, len / 2);
     [len / 8, len / 4]
@@ -88,8 +92,11 @@ fn assert_scratch_limits<K: Key, V: bytemuck::Pod>(gpu: &Gpu, len: usize) {
         for k in [50, 2000, axis_len / 2].into_iter().filter(|&k| k <= axis_len) {
             let kept = len / axis_len * k;
             let (mut best, mut indices) = (ViewMut::<K>::placeholder(kept), ViewMut::<u64>::placeholder(kept));
-            let allowed =
-                limit(size_of::<K>() + 8) * if axis_len == len && (k >= 1000 || len > 1 << 32) { 2 } else { 1 };
+            let is_packed_and_short = axis_len == row_len && axis == 1 && axis_len <= 3 << 30;
+            let allowed = match is_packed_and_short {
+                true => len * size_of::<K>() / 10 + 4 * kept * (size_of::<K>() + 8) + (4 << 20),
+                false => limit(size_of::<K>() + 8) * if axis_len == len { 2 } else { 1 },
+            };
             assert!(
                 needed(&mut |sorter| sorter.top_k(&keys, k, Top::Largest, &mut best, &mut indices)) <= allowed,
                 "top {k} of {what}"
@@ -105,6 +112,7 @@ tests! {
         every_call(rig, ROUNDS, &[Form::KeysCopy, Form::Argsort64], 9000);
         every_call(rig, RESIDENT, &[Form::Keys, Form::Pairs], 3000);
         every_call(rig, "rank_sort_bytes=0", &[], 5000);
+        every_call(rig, TEAMS, &[], 8000);
         crate::radix_sort::crowded_bins(rig, &[Form::Keys, Form::Keys, Form::Pairs, Form::Pairs]);
     }
 

@@ -33,6 +33,7 @@ fn compare<K: TestKey>(rig: &mut Rig, case: &Case) {
         for operation in Operation::all(&mut rig.rng, len) {
             tensor.check_against(rig, direction, operation, &orders);
         }
+        selections::every_form(rig, &tensor, direction, &orders);
     }
 
     let (gpu, expected) = (&rig.gpu, decode::<K>(&case.sorted));

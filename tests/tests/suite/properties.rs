@@ -34,7 +34,9 @@ fn one_case<K: TestKey>(rig: &mut Rig) {
             let (axis, tensor) = (rig.rng.usize(..3), if call == 5 { Tensor::<K>::dense } else { Tensor::strided });
             let (tensor, operation) =
                 (tensor(&mut rig.rng, pattern, &shape, axis), Operation::random(&mut rig.rng, shape[axis]));
-            tensor.check(rig, direction, operation)
+            let orders = tensor.orders(direction);
+            tensor.check_against(rig, direction, operation, &orders);
+            selections::every_form(rig, &tensor, direction, &orders)
         }
     }
 }

@@ -22,7 +22,7 @@ pub fn sort(plan: &mut Plan, data: &SortData) {
 }
 
 /// Whether a single array is worth rounds. A small sort waits for launches, and the merge sort has fewer.
-pub(super) fn is_large(tuning: &Tuning, data: &SortData) -> bool {
+fn is_large(tuning: &Tuning, data: &SortData) -> bool {
     data.len * u64::from(data.item_bytes()) >= tuning.radix_from_bytes.into()
 }
 
@@ -40,11 +40,11 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
         None => return merge_sort::sort_array(plan, data),
     };
     if let Some(len) = left_over {
-        Rows { data, row_len: data.len, len, keep: data.len }.sort(plan)
+        Rows { data, row_len: data.len, len }.sort(plan)
     }
 }
 
-/// Sorts each row, or at least as far as its first `keep` items. New indices count from the start of their row.
-pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64, keep: u64) {
-    Rows { data, row_len, len: Length::known(row_len), keep }.sort(plan)
+/// Sorts each row. New indices count from the start of their row.
+pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
+    Rows { data, row_len, len: Length::known(row_len) }.sort(plan)
 }

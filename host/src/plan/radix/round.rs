@@ -59,7 +59,6 @@ impl Rows<'_> {
             last_stage: rounds - 1,
             buckets: self.buckets(stage),
             children: stage.children,
-            keep: self.keep,
             child_len: stage.child_len,
             stride: stage.stride,
             section_len,

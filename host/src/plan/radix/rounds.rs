@@ -11,13 +11,12 @@ use crate::plan::{Grid, Plan, SortData, Tuning};
 /// Codes up to this wide take a round for each byte, and no finish.
 const MOST_BYTEWISE_BITS: u32 = 16;
 
-/// Rows to sort, each at least as far as its first `keep` items. New indices count from the start of their row.
+/// Rows to sort. New indices count from the start of their row.
 pub struct Rows<'a> {
     pub data: &'a SortData,
     pub row_len: u64,
     /// How many of a row's items take part: all, unless there is only one row.
     pub len: Length,
-    pub keep: u64,
 }
 
 impl Rows<'_> {

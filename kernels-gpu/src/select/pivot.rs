@@ -1,5 +1,6 @@
 //! Radix selection by one block: finds the code of some rank, a digit at a time.
 
+use super::histogram::Window;
 use crate::order::Bits;
 use crate::simt::Shared;
 use crate::simt::thread::sync_threads;
@@ -13,14 +14,6 @@ const DIGITS_PER_LANE: usize = (DIGITS / WARP) as usize;
 /// Three sets of counters take turns: while one counts, the last is still read and the next is zeroed. They start the
 /// block's shared memory.
 pub const COUNTER_BYTES: u32 = 3 * 4 * DIGITS;
-
-/// A range of codes that holds the wanted one.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Pivot<B> {
-    pub low: B,
-    pub high: B,
-}
 
 /// Counts the next digit of those codes that agree with the digits found so far.
 pub struct Counter<B> {
@@ -42,8 +35,8 @@ impl<B: Bits> Counter<B> {
     }
 }
 
-/// Narrows the range until it has one code or one item. If `may_end_there`, it is enough that the item of this `rank`
-/// is the range's greatest. `count_all` adds this thread's codes, none above `greatest`, once for each digit.
+/// Narrows the window around this `rank` until it has one code or one item. If it `may_end_there`, it is enough that the
+/// item of the rank is the window's last. `count_all` adds this thread's codes, none above `greatest`, once for each digit.
 ///
 /// # Safety
 /// The whole block calls this, with more codes than `rank`. A barrier follows any earlier use of the counters.
@@ -53,13 +46,17 @@ pub unsafe fn find_pivot<B: Bits>(
     rank: u32,
     may_end_there: bool,
     count_all: impl Fn(&Counter<B>),
-) -> Pivot<B> {
+) -> Window<B> {
     let counters = |set: u32| set % 3 * 4 * DIGITS;
     let lane_counters = |set: u32| Shared::<[u32; DIGITS_PER_LANE]>::new(counters(set)).at(lane_id());
     let (mut low, mut below, mut shift, mut set) = (B::ZERO, 0, B::BITS - greatest.leading_zeros(), 0);
     // SAFETY: the caller's contract. Every warp finds the same digit, so all loop alike.
     unsafe {
-        let zero = |set: u32| _ = (warp_id() == 0).then(|| lane_counters(set).store([0; _]));
+        let zero = |set: u32| {
+            if warp_id() == 0 {
+                lane_counters(set).store([0; _])
+            }
+        };
         zero(0);
         sync_threads();
         loop {
@@ -82,7 +79,7 @@ pub unsafe fn find_pivot<B: Bits>(
             let [index, before, within] = warp::shuffle(found, lane);
             (low, below) = (low | B::truncate((lane * DIGITS_PER_LANE as u32 + index).into()) << shift, before);
             if shift == 0 || within == 1 || (may_end_there && below + within == rank + 1) {
-                return Pivot { low, high: low | !(B::MAX << shift) };
+                return Window { low, high: low | !(B::MAX << shift) };
             }
             set += 1;
         }

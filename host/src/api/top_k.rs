@@ -1,0 +1,149 @@
+//! [`DeviceTopK`] and [`Top`].
+
+use super::call::{Caller, scratch_option};
+use super::segmented::Offsets;
+use super::shape::Tensor;
+use super::top_request::{Options, PerRow, Request, Rows};
+use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Result, Segments, Weight};
+
+/// Which end of each row a top-k takes.
+///
+/// ```
+/// # let gpu = warpsort::Gpu::open()?;
+/// let (distances, mut nearest, mut indices) = (gpu.upload(&[0.7, 0.1, 0.4])?, gpu.zeros(2)?, gpu.zeros::<u32>(2)?);
+/// warpsort::DeviceAxisSort::new(&gpu, &[3], 0)?.top_k(&distances, 2, warpsort::Top::Smallest, &mut nearest, &mut indices)?;
+/// assert_eq!(gpu.download(&indices)?, [1, 2]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Top {
+    /// The largest keys, in descending order.
+    Largest,
+    /// The smallest keys, in ascending order.
+    Smallest,
+}
+
+/// Top-k and top-p in rows that may be ragged: in [`Segments`], or along the axis of a
+/// [`DeviceAxisSort`](crate::DeviceAxisSort), whose `unsorted`, `lengths` and `ks` give one of these.
+///
+/// Each row has `k` places in the outputs. Those that it has no items for are *blank*: their index is -1, or all bits
+/// set, and their key is zero. A row with a number on the device that is out of range is all blank, and the next
+/// [`Gpu::synchronize`] returns [`BadRow`](crate::Error::BadRow) for the first of them.
+///
+/// ```
+/// use warpsort::{DeviceTopK, Gpu, Segments, Top};
+///
+/// let gpu = Gpu::open()?;
+/// let (scores, offsets) = (gpu.upload(&[7, 1, 5, 9])?, gpu.upload(&[0u32, 1, 4])?);
+/// let (mut best, mut indices) = (gpu.zeros(4)?, gpu.zeros::<i32>(4)?);
+/// DeviceTopK::segments(&gpu, Segments::offsets(&offsets)).top_k(&scores, 2, Top::Largest, &mut best, &mut indices)?;
+/// assert_eq!(gpu.download(&best)?, [7, 0, 9, 5]);
+/// assert_eq!(gpu.download(&indices)?, [0, -1, 2, 1]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+pub struct DeviceTopK<'a> {
+    caller: Caller<'a>,
+    order: KeyOrder,
+    source: Source<'a>,
+    options: Options<'a>,
+}
+
+enum Source<'a> {
+    Along(Tensor),
+    Segments(Offsets<'a>),
+}
+
+impl<'a> DeviceTopK<'a> {
+    /// Takes each of these segments as a row, on the stream of `gpu`. Indices count from the start of their segment, and
+    /// ranges may overlap.
+    pub fn segments(gpu: &'a Gpu, segments: Segments<'a, impl Index>) -> Self {
+        let source = Source::Segments(segments.lend());
+        Self { caller: Caller::new(gpu), order: KeyOrder::default(), source, options: Options::PLAIN }
+    }
+
+    pub(super) fn along(caller: Caller<'a>, order: KeyOrder, tensor: Tensor) -> Self {
+        Self { caller, order, source: Source::Along(tensor), options: Options::PLAIN }
+    }
+
+    /// Takes the [`FloatOrder`](crate::FloatOrder) of this built-in order.
+    #[must_use]
+    pub fn by(self, order: impl Into<KeyOrder>) -> Self {
+        Self { order: order.into(), ..self }
+    }
+
+    /// Gives each row's items in an unspecified order, which can be faster. They are the same items, and their order is
+    /// the same each time the same call runs on the same card. Blanks still come last.
+    #[must_use]
+    pub fn unsorted(mut self) -> Self {
+        self.options.is_sorted = false;
+        self
+    }
+
+    /// Takes only the first items of each row: as many as its item of `lengths` says when the call runs on the device.
+    /// Rows count in row-major order. Along the last axis of a row-major tensor, the other items aren't read.
+    #[must_use]
+    pub fn lengths<I: Index>(mut self, lengths: &'a impl DeviceRead<I>) -> Self {
+        self.options.lengths = Some(PerRow::new(lengths));
+        self
+    }
+
+    /// Gives each row a k of its own, on the device. The call's `k` is the most that any may be.
+    #[must_use]
+    pub fn ks<I: Index>(mut self, ks: &'a impl DeviceRead<I>) -> Self {
+        self.options.ks = Some(PerRow::new(ks));
+        self
+    }
+
+    scratch_option!('a);
+
+    /// Writes the `k` largest or smallest keys of each row, and their indices, as
+    /// [`DeviceAxisSort::top_k`](crate::DeviceAxisSort::top_k) does.
+    pub fn top_k<K: Key, I: Index>(
+        &self,
+        keys: &impl DeviceRead<K>,
+        k: usize,
+        top: Top,
+        keys_out: &mut impl DeviceWrite<K>,
+        indices: &mut impl DeviceWrite<I>,
+    ) -> Result<()> {
+        self.request().top_k(keys, k, top, keys_out, indices)
+    }
+
+    /// Finds each row's *nucleus*: its fewest largest weights whose sum reaches its item of `shares`, from 0 to 1, of the
+    /// row's sum. Their number goes to `counts`, and the first `k` of them to the outputs, as from a top-k. A count can be
+    /// above `k`. Weights of zero are never in a nucleus.
+    ///
+    /// Each weight is rounded up, by less than `len / 2^61` of the row's greatest, and the sums are then exact. So they
+    /// repeat from run to run. A row with a weight that is negative, infinite or NaN, or with a bad share, gets a count of -1
+    /// and is reported.
+    ///
+    /// ```
+    /// # let gpu = warpsort::Gpu::open()?;
+    /// let (weights, shares) = (gpu.upload(&[0.1f32, 0.5, 0.1, 0.3])?, gpu.upload(&[0.75])?);
+    /// let (mut nucleus, mut tokens, mut counts) = (gpu.zeros(3)?, gpu.zeros::<i32>(3)?, gpu.zeros(1)?);
+    /// warpsort::DeviceAxisSort::new(&gpu, &[4], 0)?.top_p(&weights, &shares, 3, &mut nucleus, &mut tokens, &mut counts)?;
+    /// assert_eq!(gpu.download(&counts)?, [2]);
+    /// assert_eq!(gpu.download(&tokens)?, [1, 3, -1]);
+    /// # Ok::<(), warpsort::Error>(())
+    /// ```
+    pub fn top_p<W: Weight, I: Index>(
+        &self,
+        weights: &impl DeviceRead<W>,
+        shares: &impl DeviceRead<f32>,
+        k: usize,
+        weights_out: &mut impl DeviceWrite<W>,
+        indices: &mut impl DeviceWrite<I>,
+        counts: &mut impl DeviceWrite<I>,
+    ) -> Result<()> {
+        self.request().top_p(weights, shares, k, weights_out, indices, counts)
+    }
+
+    fn request(&self) -> Request<'_> {
+        let rows = match &self.source {
+            Source::Along(tensor) => Rows::Along(tensor),
+            Source::Segments(offsets) => Rows::Segments(offsets),
+        };
+        Request { owner: "DeviceTopK", caller: &self.caller, order: self.order, rows, options: &self.options }
+    }
+}

@@ -1,0 +1,102 @@
+//! Plans selection in rows that lie end to end, or in segments: which kernel a task gets, from the rows' number and
+//! length.
+
+mod least;
+mod split;
+mod top;
+
+pub(super) use least::find_least;
+pub(super) use split::{keys_at_ranks, longest_short_row, partition, split_short_rows};
+use warpsort_kernels::select::{CheckRows, CountNuclei, Numbers, RowSet};
+use warpsort_kernels::simt::Global;
+
+use super::{Grid, Plan, SMALL_THREADS, SortData};
+use crate::kernels::Binding;
+
+/// A launch has at most this many rows, so that they fit a grid.
+const MOST_ROWS: u64 = 1 << 30;
+
+/// A top-k. Its keys and its outputs are those of some [`SortData`].
+#[derive(Clone, Copy)]
+pub struct TopK {
+    /// The rows, except for their keys, their first and their count.
+    pub rows: RowSet,
+    pub is_sorted: bool,
+    pub top_p: Option<TopP>,
+}
+
+/// What makes a top-k a top-p. Its counts are the rows' nuclei.
+#[derive(Clone, Copy)]
+pub struct TopP {
+    pub shares: Global<f32>,
+    /// The bits of an infinite weight.
+    pub infinity: u64,
+}
+
+impl TopK {
+    /// Plans all `count` rows, whose keys need no packing.
+    pub fn plan(&self, plan: &mut Plan, data: &SortData, count: u64) {
+        for first in (0..count).step_by(MOST_ROWS as usize) {
+            let places = first * u64::from(self.rows.k);
+            let mut data = data.clone();
+            data.output.keys = data.output.keys.at(places * data.order.stored_bytes as u64);
+            data.output.values = data.output.values.at(places * u64::from(data.index_bytes));
+            plan.phase(|plan| self.plan_some(plan, &data, first, MOST_ROWS.min(count - first)));
+        }
+        self.check(plan, count);
+    }
+
+    /// Plans `count` rows from the `first` on, which are the data's.
+    pub(super) fn plan_some(&self, plan: &mut Plan, data: &SortData, first: u64, count: u64) {
+        let rows = RowSet { keys: data.input.keys, first, count: count as u32, ..self.rows };
+        if let Some(top_p) = self.top_p {
+            plan.phase(|plan| top_p.count_nuclei(plan, data, rows));
+        }
+        if rows.k == 0 {
+            return;
+        }
+        match top::Launches::of(plan.tuning, data, &rows, self.is_sorted) {
+            Some(launches) => launches.plan(plan, data, rows),
+            None => split::least(plan, data, rows, self.is_sorted),
+        }
+    }
+
+    /// Reports the first of all `count` rows that has a number out of range. It follows the counting of any nuclei.
+    pub(super) fn check(&self, plan: &mut Plan, count: u64) {
+        let shares = self.top_p.map_or(Global::NULL, |top_p| top_p.shares);
+        for first in (0..count).step_by(MOST_ROWS as usize).filter(|_| self.rows.is_ragged()) {
+            let rows = RowSet { first, count: MOST_ROWS.min(count - first) as u32, ..self.rows };
+            let grid = Grid::new(rows.count.div_ceil(SMALL_THREADS).into(), SMALL_THREADS, 0);
+            plan.launch(&Binding::plain(), false, CheckRows { rows, shares, fault: plan.fault }, grid);
+        }
+    }
+}
+
+impl TopP {
+    fn count_nuclei(&self, plan: &mut Plan, data: &SortData, rows: RowSet) {
+        let shape =
+            split::Shape { topics: CountNuclei::TOPICS, amount_bytes: 8, shared_bytes: &|_| CountNuclei::SHARED_BYTES };
+        shape.launch(plan, &Binding::plain(), data, &rows, |teams| CountNuclei {
+            rows: RowSet { nuclei: Numbers::default(), ..rows },
+            teams,
+            shares: self.shares,
+            counts: rows.nuclei,
+            infinity: self.infinity,
+            weight_bytes: data.order.stored_bytes as u32,
+        });
+    }
+}
+
+/// The length that a row is likely to have.
+fn usual_len(data: &SortData, rows: &RowSet) -> u32 {
+    if rows.segments.begins.is_null() {
+        rows.width
+    } else {
+        data.len.div_ceil(rows.segments.count).min(rows.width.into()) as u32
+    }
+}
+
+/// The greatest power of two that is at most `number`, or 1.
+fn power_within(number: u32) -> u32 {
+    1 << number.max(1).ilog2()
+}

@@ -1,0 +1,203 @@
+//! Plans the top-k by thresholds: the size of the blocks and of their samples, and whether rows are cut.
+
+use warpsort_kernels::block::Arrays;
+use warpsort_kernels::select::{Cut, ListPieces, RowSet, Sampling, TopRows, tuning};
+
+use super::{power_within, usual_len};
+use crate::kernels::Binding;
+use crate::plan::{Grid, Plan, SortData, Tuning};
+
+/// The most samples that the kernel can place.
+const MOST_SAMPLES: u32 = 1 << 17;
+
+/// Candidates may take this much scratch, and a part in [`KEYS_PER_CANDIDATE_BYTE`] of the input's size.
+const SPARE_SCRATCH: u64 = 3 << 20;
+const KEYS_PER_CANDIDATE_BYTE: u64 = 12;
+
+/// One launch over rows, after one over their pieces if they are cut.
+pub struct Launches {
+    cut: Cut,
+    for_pieces: Option<Blocks>,
+    for_rows: Blocks,
+}
+
+/// The blocks of one launch.
+#[derive(Clone, Copy)]
+struct Blocks {
+    threads: u32,
+    samples: u32,
+    capacity: u32,
+}
+
+/// The work of one launch.
+#[derive(Clone, Copy)]
+struct Tasks {
+    count: u32,
+    usual_len: u32,
+    longest: u32,
+    k: u32,
+    item_bytes: u32,
+}
+
+impl Launches {
+    /// `None` if k is too large for a block, or so large that a few rows are done sooner by teams.
+    pub fn of(tuning: &Tuning, data: &SortData, rows: &RowSet, is_sorted: bool) -> Option<Self> {
+        let is_few = 2 * rows.count <= tuning.multiprocessors && tuning.cooperative != 0;
+        if is_few && !is_sorted && rows.k >= tuning.unsorted_teams_from {
+            return None;
+        }
+        let cut = cut(tuning, data, rows);
+        let item_bytes = data.order.key_bytes as u32 + 4;
+        let whole =
+            Tasks { count: rows.count, usual_len: usual_len(data, rows), longest: rows.width, k: rows.k, item_bytes };
+        if cut.most_pieces < 2 {
+            let is_too_long = is_few && rows.width > tuning.longest_for_a_block;
+            return whole.blocks(tuning).filter(|_| !is_too_long).map(|for_rows| Self {
+                cut,
+                for_pieces: None,
+                for_rows,
+            });
+        }
+
+        let piece_len = cut.piece_len(rows.width);
+        let candidates = rows.width.div_ceil(piece_len) * rows.k;
+        if is_few && candidates > tuning.longest_for_a_block.max(rows.width / 64) {
+            return None;
+        }
+        // Ragged rows may be too short to cut.
+        let longest = if rows.is_ragged() { candidates.max(cut.least_len) } else { candidates };
+        let pieces = Tasks { count: cut.room, usual_len: piece_len, longest: piece_len, ..whole };
+        let rest = Tasks { usual_len: whole.usual_len.min(longest), longest, ..whole };
+        Some(Self { cut, for_pieces: Some(pieces.blocks(tuning)?), for_rows: rest.blocks(tuning)? })
+    }
+
+    pub fn plan(mut self, plan: &mut Plan, data: &SortData, rows: RowSet) {
+        let cut = &mut self.cut;
+        if self.for_pieces.is_some() {
+            let places = u64::from(cut.room) * u64::from(rows.k);
+            cut.candidates = Arrays {
+                keys: plan.scratch(places * data.order.stored_bytes as u64),
+                values: plan.scratch(places * 4),
+            };
+        }
+        if self.for_pieces.is_some() && !rows.segments.begins.is_null() {
+            cut.firsts = plan.scratch(rows.count.into());
+            cut.owners = plan.scratch(cut.room.into());
+            cut.listed = plan.filled(1, 0);
+            plan.launch_over(&Binding::plain(), ListPieces { rows, cut: *cut }, rows.count.into());
+        }
+
+        let mut launch = |Blocks { threads, samples, capacity }, is_for_pieces: bool| {
+            let SortData { output, index_bytes, .. } = *data;
+            let kernel = TopRows {
+                rows,
+                cut: *cut,
+                output,
+                index_bytes,
+                is_for_pieces: is_for_pieces.into(),
+                samples,
+                capacity,
+            };
+            let shared_bytes = TopRows::shared_bytes(threads, capacity, data.order.key_bytes as u32 + 4);
+            let blocks = if is_for_pieces { cut.room } else { rows.count };
+            plan.launch_in_waves(
+                plan.tuning.top_waves,
+                &data.order,
+                false,
+                kernel,
+                Grid { blocks, threads, shared_bytes },
+            );
+        };
+        if let Some(blocks) = self.for_pieces {
+            launch(blocks, true);
+        }
+        launch(self.for_rows, false);
+    }
+}
+
+/// The shape of the cut, without its arrays.
+fn cut(tuning: &Tuning, data: &SortData, rows: &RowSet) -> Cut {
+    let key_bytes = data.order.stored_bytes as u64;
+    let k = u64::from(rows.k);
+    // A second launch costs about as much as reading this much in one block, and more where it has many items to sort.
+    if u64::from(rows.width) * key_bytes <= u64::from(tuning.cut_from_bytes) * (512 + k) / 512 {
+        return Cut::default();
+    }
+    let affordable = (data.len * key_bytes / KEYS_PER_CANDIDATE_BYTE + SPARE_SCRATCH) / (k * (key_bytes + 4));
+    let least_len = (8 * k).max(tuning.least_piece_items.into());
+    let as_word = |number: u64| number.min((u32::MAX / 2).into()) as u32;
+
+    if !rows.segments.begins.is_null() {
+        // A segment that is cut has pieces that are at least half full on average.
+        let wanted = affordable.min((16 * tuning.multiprocessors).into()).max(1);
+        let least_len = least_len.max(2 * data.len.div_ceil(wanted));
+        let most_pieces = u64::from(rows.width).div_ceil(least_len);
+        let room = as_word(2 * data.len / least_len);
+        return Cut { room, most_pieces: as_word(most_pieces), least_len: as_word(least_len), ..Cut::default() };
+    }
+    let to_fill_card = tuning.multiprocessors / rows.count;
+    // Among ragged rows, one may have most of the items.
+    let for_balance = if rows.lengths.array.is_null() { 0 } else { rows.width / tuning.longest_for_a_block };
+    let most_pieces = u64::from(to_fill_card.max(for_balance))
+        .min(u64::from(rows.width) / least_len)
+        .min(affordable / u64::from(rows.count));
+    Cut {
+        room: rows.count * most_pieces as u32,
+        most_pieces: most_pieces as u32,
+        least_len: as_word(least_len),
+        ..Cut::default()
+    }
+}
+
+impl Tasks {
+    /// The smallest blocks that fill the card, and have room for all that is likely to pass.
+    fn blocks(self, tuning: &Tuning) -> Option<Blocks> {
+        let for_length = (self.usual_len / tuning.top_items).min(tuning.top_threads);
+        let to_fill_card =
+            (tuning.most_top_threads * tuning.multiprocessors / self.count.max(1)).min(self.usual_len / 8);
+        let fewest = power_within(
+            for_length.max(to_fill_card.min(tuning.top_threads.max(self.usual_len / tuning.top_items / 2))),
+        )
+        .clamp(32, tuning.most_top_threads);
+        let mut choices = (fewest.ilog2()..=tuning.most_top_threads.ilog2()).map(|log| 1 << log);
+        choices.find_map(|threads| self.blocks_of(tuning, threads))
+    }
+
+    fn blocks_of(self, tuning: &Tuning, threads: u32) -> Option<Blocks> {
+        let spare_bytes = tuning.shared_bytes - TopRows::shared_bytes(32, 0, self.item_bytes);
+        let room =
+            (threads * tuning::candidate_shape(self.item_bytes as usize).most()).min(spare_bytes / self.item_bytes);
+        let len = self.longest.max(1);
+        let k = self.k.min(len);
+        let mut samples = balanced_samples(len, k) * tuning.sample_percent / 100;
+        loop {
+            samples = if 2 * samples >= len { len } else { samples }.min(MOST_SAMPLES);
+            let passing = most_passing(len, k, samples, threads);
+            if passing <= room {
+                // Ties can make more pass.
+                return Some(Blocks { threads, samples, capacity: (2 * passing).max(3 * k).min(len).min(room) });
+            }
+            if 32 * samples > len || samples == MOST_SAMPLES {
+                return None;
+            }
+            samples *= 2;
+        }
+    }
+}
+
+/// A larger sample lets fewer items pass that aren't wanted. At this size, the two cost about the same.
+fn balanced_samples(len: u32, k: u32) -> u32 {
+    let for_few = f64::from(len).sqrt();
+    let for_many = (f64::from(len) * f64::from(k)).cbrt();
+    (8.0 * for_few.max(for_many)).max(512.0) as u32
+}
+
+/// How many items pass a sampled threshold, in all but a few rows in a thousand.
+fn most_passing(len: u32, k: u32, samples: u32, threads: u32) -> u32 {
+    let Sampling { samples, minima, most, .. } = Sampling::new(len, k, samples, threads);
+    let most = f64::from(most);
+    // Samples that pass can share a minimum, and then only one of them is seen.
+    let hidden = if samples > minima { most * most / f64::from(minima) } else { 0.0 };
+    let in_sample = most + hidden + 3.0 * most.sqrt();
+    ((in_sample * f64::from(len) / f64::from(samples)) as u32).clamp(k, len)
+}

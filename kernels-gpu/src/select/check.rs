@@ -1,0 +1,68 @@
+//! Reports the first row with a number out of range. The other kernels take such rows as empty, and say nothing.
+
+use super::RowSet;
+use super::nucleus::is_share;
+use crate::entry::Run;
+use crate::fault::{self, FaultSlot};
+use crate::simt::Global;
+use crate::simt::thread::{self, block_dim, block_idx, sync_threads_or, thread_idx};
+
+/// The arguments that a report can blame.
+pub const BAD_ARGUMENTS: [&str; 5] = ["segments", "lengths", "ks", "shares", "weights"];
+
+/// Each row has a thread.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct CheckRows {
+    /// The rows. Their keys aren't read.
+    pub rows: RowSet,
+    /// Those of a top-p, or null.
+    pub shares: Global<f32>,
+    /// Where to report.
+    pub fault: FaultSlot,
+}
+
+impl Run<(), ()> for CheckRows {
+    const REGISTERS: u32 = 64;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        // SAFETY: the whole block loops alike, and only rows that exist are read. Only the first bad row has none before.
+        unsafe {
+            let mine = if thread::index() < self.rows.count.into() { self.blame(thread::index()) } else { None };
+            if !sync_threads_or(mine.is_some()) {
+                return;
+            }
+            for block in (0..block_idx()).rev() {
+                if sync_threads_or(self.blame((block * block_dim() + thread_idx()).into()).is_some()) {
+                    return;
+                }
+            }
+            let first_of_block = thread::index() - u64::from(thread_idx());
+            if let Some(argument) = mine
+                && (first_of_block..thread::index()).all(|earlier| self.blame(earlier).is_none())
+            {
+                self.fault.report(fault::BAD_ROW, self.rows.first + thread::index(), argument);
+            }
+        }
+    }
+}
+
+impl CheckRows {
+    /// The index in [`BAD_ARGUMENTS`] of what is wrong with this row of the launch, if anything is.
+    #[inline(always)]
+    unsafe fn blame(&self, index: u64) -> Option<u64> {
+        let rows = &self.rows;
+        let row = rows.first + index;
+        // SAFETY: the caller's row exists.
+        unsafe {
+            match rows.range(index) {
+                None => Some(0),
+                Some(range) if rows.length(row, range).is_none() => Some(1),
+                _ if rows.ks.get(row, 0).is_none() => Some(2),
+                _ if !self.shares.is_null() && !is_share(self.shares.at(row).load()) => Some(3),
+                _ => rows.nuclei.get(row, 0).is_none().then_some(4),
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Cuts long rows into pieces, so that they spread over the card. Each piece gives its own k least items, the
+//! *candidates*, and a second launch selects among those.
+
+use super::RowSet;
+use crate::block::Arrays;
+use crate::entry::Run;
+use crate::simt::{Global, thread};
+
+/// Marks a segment that has no pieces, and a piece that has no segment.
+const NONE: u32 = u32::MAX;
+
+/// How rows are cut.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Cut {
+    /// Room for k keys and `u32` indices for each piece. Those of one row's pieces lie end to end.
+    pub candidates: Arrays,
+    /// For segments: the first piece of each. Otherwise null, and every row has room for the most pieces.
+    pub firsts: Global<u32>,
+    /// For segments: the segment of each piece.
+    pub owners: Global<u32>,
+    /// For segments: the number of pieces, which starts as zero.
+    pub listed: Global<u64>,
+    /// The pieces that there is room for, in all.
+    pub room: u32,
+    /// The most for a row. With fewer than two, nothing is cut.
+    pub most_pieces: u32,
+    /// The shortest piece, except for a row's last: at least k.
+    pub least_len: u32,
+}
+
+/// The pieces of one row.
+#[derive(Clone, Copy)]
+pub(super) struct Pieces {
+    pub first: u32,
+    pub count: u32,
+    /// The length of all but the last.
+    pub len: u32,
+}
+
+impl Cut {
+    /// The length of the pieces of a row of `len` items.
+    #[inline(always)]
+    pub fn piece_len(&self, len: u32) -> u32 {
+        len.div_ceil(self.most_pieces.max(1)).max(self.least_len).max(1)
+    }
+
+    /// The pieces of this row of `len` items, if it has several.
+    ///
+    /// # Safety
+    /// The row exists, and any segments are listed.
+    #[inline(always)]
+    pub(super) unsafe fn pieces_of(&self, row: u32, len: u32) -> Option<Pieces> {
+        if self.most_pieces < 2 || len <= self.least_len {
+            return None;
+        }
+        let first = match self.firsts.is_null() {
+            true => row * self.most_pieces,
+            // SAFETY: the caller's contract.
+            false => unsafe { self.firsts.near(row).load() },
+        };
+        (first != NONE).then(|| Pieces { first, count: len.div_ceil(self.piece_len(len)), len: self.piece_len(len) })
+    }
+
+    /// The pieces of all rows, some of which may be empty.
+    #[inline(always)]
+    pub(super) unsafe fn count(&self) -> u32 {
+        // SAFETY: the caller has listed any segments.
+        if self.firsts.is_null() { self.room } else { unsafe { self.listed.load() }.min(self.room.into()) as u32 }
+    }
+
+    /// The row of a piece below [`Self::count`].
+    #[inline(always)]
+    pub(super) unsafe fn owner(&self, piece: u32) -> Option<u32> {
+        if self.firsts.is_null() {
+            return Some(piece / self.most_pieces.max(1));
+        }
+        // SAFETY: the caller has listed the segments.
+        Some(unsafe { self.owners.near(piece).load() }).filter(|&owner| owner != NONE)
+    }
+}
+
+/// Fills the cut's lists for segments. Any number of threads share them.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ListPieces {
+    /// The segments.
+    pub rows: RowSet,
+    /// What to fill.
+    pub cut: Cut,
+}
+
+impl Run<(), ()> for ListPieces {
+    const REGISTERS: u32 = 64;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        let cut = &self.cut;
+        // SAFETY: the counter gives each segment its own pieces, cut off at the room. Only ranges that overlap reach that.
+        thread::for_each_index(self.rows.count.into(), |row| unsafe {
+            let len = self.rows.get(row as u32).len;
+            if len > cut.least_len {
+                let count = u64::from(len.div_ceil(cut.piece_len(len)));
+                let first = cut.listed.atomic_add(count);
+                let fits = first + count <= cut.room.into();
+                cut.firsts.at(row).store(if fits { first as u32 } else { NONE });
+                for piece in first..(first + count).min(cut.room.into()) {
+                    cut.owners.at(piece).store(if fits { row as u32 } else { NONE });
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,185 @@
+//! One step of a search for the value at some rank: count the values of a *window* into bins, find the bin that holds the
+//! rank, and make that the next window. With 2,048 bins, three steps settle 32 bits:
+//!
+//! ```text
+//! window             bin width    the rank is in
+//! 0 .. 2^32          2^21         bin 3
+//! 3·2^21 .. 4·2^21   2^10         bin 5, and so on
+//! ```
+
+use core::ops::{Add, Sub};
+
+use crate::block::exclusive_sum;
+use crate::order::Bits;
+use crate::simt::thread::{block_dim, sync_threads, thread_idx};
+use crate::simt::warp::WARP;
+use crate::simt::{Shared, pin};
+
+pub const MOST_BINS: u32 = 2048;
+
+/// The first threads each look after this many bins.
+pub const BINS_PER_THREAD: usize = 8;
+
+/// One thread's bins.
+pub type Counts<T> = [T; BINS_PER_THREAD];
+
+/// A count, or a sum of weights.
+pub trait Amount: Copy + Default + Ord + Add<Output = Self> + Sub<Output = Self> {}
+
+impl Amount for u32 {}
+impl Amount for u64 {}
+
+/// The number of bins for a block, whose threads are a power of two.
+#[inline(always)]
+pub const fn bins_for(threads: u32) -> u32 {
+    let bins = threads * BINS_PER_THREAD as u32;
+    if bins < MOST_BINS { bins } else { MOST_BINS }
+}
+
+#[inline(always)]
+pub fn has_bins() -> bool {
+    thread_idx() < MOST_BINS / BINS_PER_THREAD as u32
+}
+
+/// The values `low..=high`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Window<B> {
+    pub low: B,
+    pub high: B,
+}
+
+impl<B: Bits> Window<B> {
+    #[inline(always)]
+    pub fn span(self) -> B {
+        self.high.wrapping_sub(self.low)
+    }
+
+    #[inline(always)]
+    pub fn contains(self, value: B) -> bool {
+        value.wrapping_sub(self.low) <= self.span()
+    }
+
+    /// A bin is two to this power wide.
+    #[inline(always)]
+    pub fn shift(self) -> u32 {
+        (B::BITS - self.span().leading_zeros()).saturating_sub(bins_for(block_dim()).trailing_zeros())
+    }
+
+    /// The bin of a value that the window contains.
+    #[inline(always)]
+    pub fn bin(self, value: B, shift: u32) -> u32 {
+        (value.wrapping_sub(self.low) >> shift).widen() as u32
+    }
+
+    /// The values of a bin that has some.
+    #[inline(always)]
+    pub fn of_bin(self, bin: u32) -> Self {
+        let first = B::truncate(bin.into()) << self.shift();
+        let last = (first | !(B::MAX << self.shift())).min(self.span());
+        Self { low: self.low.wrapping_add(first), high: self.low.wrapping_add(last) }
+    }
+
+    /// The smallest window that contains both.
+    #[inline(always)]
+    pub fn hull(self, other: Self) -> Self {
+        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
+    }
+
+    /// Contains nothing, as far as [`Self::hull`] goes.
+    pub const EMPTY: Self = Self { low: B::MAX, high: B::ZERO };
+}
+
+/// A block's bins in shared memory.
+///
+/// # Safety
+/// For every method: barriers part the counting from the clearing and the taking.
+#[derive(Clone, Copy)]
+pub struct Bins(pub Shared<u32>);
+
+impl Bins {
+    #[inline(always)]
+    pub unsafe fn clear(self) {
+        if has_bins() {
+            // SAFETY: the type's rule.
+            unsafe { self.0.cast().at(thread_idx()).store([0u32; BINS_PER_THREAD]) };
+        }
+    }
+
+    /// Counts the value, if the window contains it.
+    #[inline(always)]
+    pub unsafe fn count<B: Bits>(self, window: Window<B>, shift: u32, value: B) {
+        if window.contains(value) {
+            // SAFETY: the type's rule.
+            unsafe { self.0.at(window.bin(value, shift)).increment() };
+        }
+    }
+
+    /// The thread's own counts, which it clears.
+    #[inline(always)]
+    pub unsafe fn take(self) -> Counts<u32> {
+        // SAFETY: the type's rule.
+        unsafe {
+            let counts = if has_bins() { pin(self.0.cast().at(thread_idx()).load()) } else { [0; _] };
+            self.clear();
+            counts
+        }
+    }
+}
+
+/// The bin that holds a rank.
+#[derive(Clone, Copy)]
+pub struct Found<T> {
+    /// [`Self::PAST`] if the rank lies past all of them.
+    pub bin: u32,
+    /// What lies before it.
+    pub below: T,
+    /// What lies in it.
+    pub within: T,
+}
+
+impl<T> Found<T> {
+    pub const PAST: u32 = u32::MAX;
+}
+
+/// Shared memory for [`find_bin`].
+pub type FindRoom = [u64; WARP as usize + 4];
+
+/// Finds the bin that holds `rank`, from 0, given what lies `below` the window, which is at most that. It holds two
+/// barriers.
+///
+/// # Safety
+/// The whole block calls this, each thread with its own `counts`.
+#[inline(always)]
+pub unsafe fn find_bin<T: Amount>(counts: &Counts<T>, below: T, rank: T, room: Shared<u64>) -> Found<T> {
+    let [bin_slot, below_slot, within_slot] = [0, 1, 2].map(|slot| room.at(WARP + slot));
+    // SAFETY: the caller's contract. Exactly one thread has the answer, and barriers surround its writing.
+    unsafe {
+        let total = (0..BINS_PER_THREAD).fold(T::default(), |total, bin| total + counts[bin]);
+        let start = below + exclusive_sum(total, room.cast());
+        let is_last = thread_idx() == block_dim() - 1;
+        if start <= rank && (rank < start + total || is_last) {
+            let mut found = Found { bin: Found::<T>::PAST, below: start + total, within: T::default() };
+            let mut end = start + total;
+            for bin in (0..BINS_PER_THREAD).rev() {
+                if rank < end {
+                    let first_bin = thread_idx() * BINS_PER_THREAD as u32;
+                    found = Found { bin: first_bin + bin as u32, below: end - counts[bin], within: counts[bin] };
+                }
+                end = end - counts[bin];
+            }
+            bin_slot.cast().store(found.bin);
+            below_slot.cast().store(found.below);
+            within_slot.cast().store(found.within);
+        }
+        sync_threads();
+        Found { bin: bin_slot.cast().load(), below: below_slot.cast().load(), within: within_slot.cast().load() }
+    }
+}
+
+/// The square root, or up to 7% more.
+#[inline(always)]
+pub fn rough_root(value: f32) -> f32 {
+    // Halving the bits halves the exponent.
+    f32::from_bits(value.to_bits() / 2 + 1f32.to_bits() / 2)
+}

@@ -1,0 +1,300 @@
+//! A team's exact search for the items at a few ranks of its row.
+//!
+//! A sample gives each rank a window of codes that almost surely holds it. Each pass over the row then narrows every window
+//! to one of its bins, until it has only ties or only one item. If a sample misleads, the first pass shows on which side
+//! the rank lies, so that costs a pass or two more.
+
+use super::histogram::{BINS_PER_THREAD, Bins, FindRoom, Found, Window, bins_for, find_bin, rough_root};
+use super::piece::{Codes, Piece};
+use super::split::MOST_RANKS;
+use super::team::Team;
+use super::tuning::{Batch, EVEN_ITEMS, SelectShape};
+use crate::block::{block_reduce, sample_place};
+use crate::order::{Bits, RadixOrder};
+use crate::shared_field;
+use crate::simt::thread::{block_dim, sync_threads, thread_idx};
+use crate::simt::warp::{self, WARP, lane_id};
+use crate::simt::{Address, Shared, pin};
+use crate::thread::{Count, Registers};
+
+/// How far a window reaches from its rank's place in the sample, in deviations.
+const DEVIATIONS: f32 = 4.0;
+
+/// A block takes a sample for every so many items that it has to read, in up to the most batches.
+const ITEMS_PER_SAMPLE: u32 = 8;
+const MOST_BATCHES: u32 = 8;
+
+/// Shared memory starts with this. Then comes the workspace: the bins of each rank, or whatever follows the search.
+#[repr(C)]
+pub struct Tables {
+    windows: [Window<u128>; MOST_RANKS],
+    progress: [Progress; MOST_RANKS],
+    /// For each rank, the items of the block's own part below its window, and in it.
+    own: [[u32; 2]; MOST_RANKS],
+    window_room: [Window<u128>; WARP as usize],
+    pub find_room: FindRoom,
+}
+
+/// How far the search for one rank has come.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Progress {
+    pub rank: u32,
+    /// The row's items below the window.
+    pub below: u32,
+    /// Those in it, once it is settled. If it has the greatest code, spare places count too.
+    pub within: u32,
+    padding: u32,
+}
+
+/// A block's part of a row.
+///
+/// # Safety
+/// For every method: all threads of the team call it. The part lies in the row, and the row in the keys.
+pub struct Part<'a, O> {
+    pub order: &'a O,
+    pub keys: Address,
+    pub row_start: u64,
+    pub row_len: u32,
+    /// Only the row's last piece has spare places.
+    pub start: u32,
+    pub end: u32,
+}
+
+/// The window of the rank with this index.
+#[inline(always)]
+pub fn window<B: Copy>(query: u32) -> Shared<Window<B>> {
+    shared_field!(Tables, windows).at(query).cast()
+}
+
+#[inline(always)]
+pub unsafe fn progress(query: u32) -> Progress {
+    // SAFETY: the caller's barrier follows the writing, and the words have no padding.
+    let [rank, below, within, padding] =
+        unsafe { pin(shared_field!(Tables, progress).at(query).cast::<[u32; 4]>().load()) };
+    Progress { rank, below, within, padding }
+}
+
+/// The items of the block's part below the window, and then those in it.
+#[inline(always)]
+pub fn own(query: u32) -> Shared<u32> {
+    shared_field!(Tables, own).at(query).cast()
+}
+
+#[inline(always)]
+fn bins(query: u32) -> Bins {
+    Bins(Shared::new(size_of::<Tables>() as u32).at(query * bins_for(block_dim())))
+}
+
+/// Makes the first thread note a window, and the progress.
+#[inline(always)]
+unsafe fn note<B: Copy>(query: u32, new_window: Window<B>, progress: Progress) {
+    if thread_idx() == 0 {
+        // SAFETY: the caller's barrier follows every reading of these.
+        unsafe {
+            window(query).store(new_window);
+            shared_field!(Tables, progress).at(query).store(progress);
+        }
+    }
+}
+
+impl<'a, O: RadixOrder> Part<'a, O> {
+    #[inline(always)]
+    pub fn new(order: &'a O, team: &Team, keys: Address, row_start: u64, row_len: u32) -> Self {
+        let (start, end) = team.part_of(row_len, EVEN_ITEMS * block_dim());
+        Self { order, keys, row_start, row_len, start, end }
+    }
+
+    /// Calls `visit` with each piece, and its codes, while that returns true.
+    #[inline(always)]
+    pub unsafe fn while_pieces(&self, mut visit: impl FnMut(&Piece<O>, &Codes<O::Code>) -> bool) {
+        let most = block_dim() * Count::<SelectShape<O::Code>>::most().get();
+        let mut first_index = self.start;
+        while first_index < self.end {
+            let len = most.min(self.end - first_index);
+            let piece = Piece {
+                order: self.order,
+                keys: self.keys,
+                start: self.row_start + u64::from(first_index),
+                first_index,
+                len,
+                count: Count::covering(len, block_dim()),
+            };
+            // SAFETY: the type's rule.
+            if !visit(&piece, &unsafe { piece.codes() }) {
+                return;
+            }
+            first_index += most;
+        }
+    }
+
+    /// Settles the window of each of these `queries`, whose ranks lie in the row. If they `may_end_there`, it is enough that
+    /// the item of the rank is its window's last. It follows a barrier, and ends with one.
+    #[inline(always)]
+    pub unsafe fn search(&self, team: &mut Team, queries: u32, rank_of: impl Fn(u32) -> u32, may_end_there: bool) {
+        // SAFETY: the type's rule. All blocks of the team see the same sample and the same sums, so they loop alike.
+        unsafe {
+            self.guess_windows(team, queries, rank_of);
+            let mut is_first = true;
+            let mut open = (1u32 << queries) - 1;
+            while open != 0 {
+                self.count(open, is_first);
+                sync_threads();
+                for_each_bit(open, |query| team.pool(query, |bin| bins(query).0.at(bin).load(), own(query).load()));
+                team.end_pooling();
+                for_each_bit(open, |query| {
+                    open ^= u32::from(self.narrow(team, query, is_first, may_end_there)) << query
+                });
+                sync_threads();
+                is_first = false;
+            }
+        }
+    }
+
+    /// Gives each rank its first window. The bins are then zero. It ends with a barrier.
+    #[inline(always)]
+    unsafe fn guess_windows(&self, team: &Team, queries: u32, rank_of: impl Fn(u32) -> u32) {
+        let batch = Count::<Batch<O::Code>>::most();
+        let batch_len = batch.get() * block_dim();
+        let batches = (self.row_len / team.size() / (ITEMS_PER_SAMPLE * batch_len)).clamp(1, MOST_BATCHES);
+        let samples = batches * batch_len;
+        // SAFETY: the type's rule, and barriers part the phases.
+        unsafe {
+            let codes = self.sample(0);
+            let mut sampled = Window::EMPTY;
+            batch.for_each(|step| sampled = sampled.hull(Window { low: codes.get(step), high: codes.get(step) }));
+            (0..queries).for_each(|query| bins(query).clear());
+            let sampled = block_reduce(sampled, Window::EMPTY, shared_field!(Tables, window_room).cast(), Window::hull);
+
+            batch.for_each(|step| bins(0).count(sampled, sampled.shift(), codes.get(step)));
+            for later in 1..batches {
+                let codes = self.sample(later);
+                batch.for_each(|step| {
+                    bins(0).count(sampled, sampled.shift(), codes.get(step).max(sampled.low).min(sampled.high))
+                });
+            }
+            sync_threads();
+            let counts = bins(0).take();
+            let around = |place: u32| sampled.of_bin(find_bin(&counts, 0, place, shared_field!(Tables, find_room)).bin);
+            for query in 0..queries {
+                let rank = rank_of(query);
+                let share = rank as f32 / self.row_len as f32;
+                let middle = (share * samples as f32) as u32;
+                let margin = (DEVIATIONS * rough_root(middle as f32 * (1.0 - share))) as u32 + 4;
+                let low = if middle >= margin { around(middle - margin).low } else { O::Code::ZERO };
+                let high =
+                    if middle + margin < samples { around(middle + margin).high } else { self.order.greatest_code() };
+                note(query, Window { low, high }, Progress { rank, below: 0, within: 0, padding: 0 });
+                if thread_idx() == 0 {
+                    own(query).cast().store([0u32; 2]);
+                }
+            }
+            sync_threads();
+        }
+    }
+
+    /// The codes of the thread's samples in the batch with this `number`.
+    #[inline(always)]
+    unsafe fn sample(&self, number: u32) -> Registers<O::Code, Batch<O::Code>> {
+        let batch = Count::<Batch<O::Code>>::most();
+        let keys = self.keys.cast::<O::Stored>().at(self.row_start);
+        let place = |step: u32| {
+            sample_place(self.row_len.into(), batch.get() * block_dim(), step * block_dim() + thread_idx(), number)
+        };
+        // SAFETY: the places lie in the row, and steps stay below the count.
+        unsafe {
+            let loaded = Registers::from_fn(batch, |step| keys.at(place(step)).load());
+            Registers::from_fn(batch, |step| self.order.code(&self.order.encode(loaded.get(step))))
+        }
+    }
+
+    /// Counts the part's codes into the bins of the `open` queries. The first pass also counts those below each window.
+    #[inline(always)]
+    unsafe fn count(&self, open: u32, is_first: bool) {
+        // SAFETY: the type's rule, and steps stay below the count.
+        unsafe {
+            self.while_pieces(|piece, codes| {
+                for_each_bit(open, |query| {
+                    let window = window::<O::Code>(query).load();
+                    let mut nearest = O::Code::ZERO;
+                    if is_first {
+                        let mut below = 0;
+                        piece.count.for_each(|step| below += u32::from(codes.get(step) < window.low));
+                        add_over_warp(own(query), below);
+                    } else {
+                        // By now few threads have any code in the window.
+                        nearest = O::Code::MAX;
+                        piece.count.for_each(|step| nearest = nearest.min(codes.get(step).wrapping_sub(window.low)));
+                    }
+                    if nearest <= window.span() {
+                        let shift = window.shift();
+                        piece.count.for_each(|step| bins(query).count(window, shift, codes.get(step)));
+                    }
+                });
+                true
+            });
+        }
+    }
+
+    /// Narrows one query's window, and returns whether it is settled. It holds barriers.
+    #[inline(always)]
+    unsafe fn narrow(&self, team: &Team, query: u32, is_first: bool, may_end_there: bool) -> bool {
+        // SAFETY: the type's rule. A barrier parts the reading of the query from its changing.
+        unsafe {
+            let old = window::<O::Code>(query).load();
+            let known = progress(query);
+            let own_counts = bins(query).take();
+            let (counts, counted_below) = team.pooled(query, own_counts, own(query).load());
+            let below = if is_first { counted_below } else { known.below };
+            if known.rank < below {
+                sync_threads();
+                note(query, Window { low: O::Code::ZERO, high: old.low.previous() }, known);
+                if thread_idx() == 0 {
+                    own(query).store(0);
+                }
+                return false;
+            }
+
+            let Found { bin, below, within } = find_bin(&counts, below, known.rank, shared_field!(Tables, find_room));
+            let mut own_below = 0;
+            for index in 0..BINS_PER_THREAD {
+                let my_bin = thread_idx() * BINS_PER_THREAD as u32 + index as u32;
+                own_below += if my_bin < bin { own_counts[index] } else { 0 };
+                if my_bin == bin {
+                    own(query).at(1).store(own_counts[index]);
+                }
+            }
+            add_over_warp(own(query), own_below);
+
+            let is_past = bin == Found::<u32>::PAST;
+            let new = if is_past {
+                Window { low: old.high.next(), high: self.order.greatest_code() }
+            } else {
+                old.of_bin(bin)
+            };
+            let ends_there = may_end_there && below + within == known.rank + 1;
+            let is_settled = !is_past && (new.low == new.high || within == 1 || ends_there);
+            note(query, new, Progress { below, within, ..known });
+            is_settled
+        }
+    }
+}
+
+#[inline(always)]
+fn for_each_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
+    while bits != 0 {
+        visit(bits.trailing_zeros());
+        bits &= bits - 1;
+    }
+}
+
+#[inline(always)]
+unsafe fn add_over_warp(sum: Shared<u32>, value: u32) {
+    // SAFETY: all lanes are here, and no thread is reading the sum.
+    unsafe {
+        let of_warp = warp::reduce(value, WARP, |a, b| a + b);
+        if lane_id() == 0 {
+            sum.atomic_add(of_warp);
+        }
+    }
+}

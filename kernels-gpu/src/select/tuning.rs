@@ -1,0 +1,47 @@
+//! Items and registers for each thread that selects.
+
+use core::marker::PhantomData;
+
+use crate::thread::{Shape, Shaped};
+
+/// A thread that selects holds only codes, and a bit for each in a word. Every multiple of [`EVEN_ITEMS`] is a count.
+pub const fn select_shape(code_bytes: usize) -> Shape {
+    match code_bytes {
+        ..=4 => Shape::new(&[8, 16, 24, 32], 64),
+        5..=8 => Shape::new(&[8, 12, 16], 64),
+        _ => Shape::new(&[4, 8], 64),
+    }
+}
+
+/// A piece with a multiple of this many items for each thread has no spare places.
+pub const EVEN_ITEMS: u32 = 8;
+
+/// A thread that sorts candidates holds a code and an index for each.
+pub const fn candidate_shape(item_bytes: usize) -> Shape {
+    match item_bytes {
+        ..=8 => Shape::new(&[3, 5, 9, 13, 17], 64),
+        9..=12 => Shape::new(&[3, 5, 9], 64),
+        _ => Shape::new(&[3, 5], 64),
+    }
+}
+
+/// [`select_shape`] as a type.
+pub struct SelectShape<Code>(PhantomData<Code>);
+
+impl<Code> Shaped for SelectShape<Code> {
+    const SHAPE: Shape = select_shape(size_of::<Code>());
+}
+
+/// [`candidate_shape`] as a type.
+pub struct CandidateShape<Code>(PhantomData<Code>);
+
+impl<Code> Shaped for CandidateShape<Code> {
+    const SHAPE: Shape = candidate_shape(size_of::<Code>() + 4);
+}
+
+/// Single keys that a thread has in flight.
+pub struct Batch<Code>(PhantomData<Code>);
+
+impl<Code> Shaped for Batch<Code> {
+    const SHAPE: Shape = Shape::new(&[if size_of::<Code>() <= 8 { 8 } else { 4 }], 64);
+}

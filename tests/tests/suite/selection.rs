@@ -1,0 +1,256 @@
+//! Top-k, partition and `select` in long and ragged rows.
+
+use half::{bf16, f16};
+use warpsort_kernels::order::{Float, Narrow, Number, Ordering, RadixOrder};
+
+use crate::prelude::*;
+
+const LARGEST: Direction = Direction { descending: true, floats: FloatOrder::NanLast };
+
+/// Rows that a sample, a threshold or a cut could be bad at.
+fn awkward_rows(len: usize) -> [Vec<f32>; 6] {
+    let row = |key: &dyn Fn(usize) -> f32| (0..len).map(key).collect();
+    [
+        row(&|index| index as f32),
+        row(&|index| -(index as f32)),
+        row(&|index| (index % 744) as f32),
+        row(&|index| (index as f32 * std::f32::consts::TAU / 1488.0).sin()),
+        row(&|_| 0.5),
+        row(&|index| if index % 3001 == 77 { index as f32 } else { f32::NEG_INFINITY }),
+    ]
+}
+
+/// The bytes that a kernel has stored since the last such question.
+fn stored(rig: &Rig, kernel: &str) -> u64 {
+    rig.gpu.take_bytes_stored().get(kernel).copied().unwrap_or(0)
+}
+
+fn in_segments<K: TestKey>(rig: &mut Rig) {
+    let ranges = chained(3, [5, 0, 2500, 1, 300, rig.scale(700, 400_000), 33]);
+    let keys = Pattern::Special.keys::<K>(&mut rig.rng, ranges[6].end + 2);
+    let tuning = rig.rng.choice([MINIATURE, rig.scale(MINIATURE, ""), TEAMS]).unwrap();
+    rig.tune(tuning);
+    let direction = Direction::random(&mut rig.rng);
+    let k = rig.rng.choice([1, 7, 40, 1200]).unwrap();
+    selections::top_k_of_segments(rig, &keys, &ranges, direction, k);
+}
+
+/// Compares the cheap test with the code, for bounds at and beside the code of each key.
+fn assert_tests_agree<O: RadixOrder + From<Ordering>>(
+    number: Number,
+    bits: u32,
+    keys: &[O::Stored],
+    bounds_from: &[O::Stored],
+) {
+    use warpsort_kernels::order::Bits;
+    for Direction { descending, floats } in Direction::all() {
+        let order = O::from(Ordering { number, descending, floats, bits: (0, bits) });
+        let code = |key: O::Stored| order.code(&order.encode(key));
+        let bounds = bounds_from.iter().flat_map(|&key| [code(key).previous(), code(key), code(key).next()]);
+        for bound in bounds.filter(|&bound| bound <= order.greatest_code()) {
+            let passes = order.is_at_most(bound);
+            assert!(
+                keys.iter().all(|&key| passes(key) == (code(key) <= bound)),
+                "{number:?} {descending} {floats:?} {:x}",
+                bound.widen()
+            );
+        }
+    }
+}
+
+#[test]
+fn the_cheap_tests_agree_with_the_codes() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let bytes: Vec<u8> = (0..=255).collect();
+    let edges = [0, 1, 0x3C00, 0x7BFF, 0x7C00, 0x7C01, 0x7F7F, 0x7F80, 0x7F81, 0x7FFF]
+        .map(|bits: u16| [bits, bits | 0x8000])
+        .concat();
+    let halves = [&edges[..], &(0..2000).map(|_| rng.u16(..)).collect::<Vec<_>>()].concat();
+    for number in [Number::Unsigned, Number::Signed] {
+        assert_tests_agree::<Narrow<u8>>(number, 8, &bytes, &bytes);
+    }
+    for infinity in [f16::INFINITY.to_bits(), bf16::INFINITY.to_bits()] {
+        assert_tests_agree::<Narrow<u16>>(Number::Float(infinity.into()), 16, &halves, &halves[..100]);
+    }
+    let floats: Vec<_> = Pattern::Special.keys::<f32>(&mut rng, 500).into_iter().map(f32::to_bits).collect();
+    assert_tests_agree::<Float<u32>>(Number::Float(f32::INFINITY.to_bits().into()), 32, &floats, &floats);
+}
+
+#[test]
+fn periodic_rows_partition() {
+    let rig = &mut Rig::on_emulator("periodic_rows_partition");
+    rig.tune(TEAMS);
+    for keys in awkward_rows(12_000) {
+        Tensor::new(keys, &[12_000], 0).check(rig, Direction::default(), Operation::Partition(6000));
+        // The team wrote the row once, and cleared its histograms for at most three passes.
+        assert!((48_000..48_000 + 4 * 8300 + 4 * 8 * 2100).contains(&stored(rig, "split_rows")));
+    }
+}
+
+#[test]
+fn the_usual_tuning_picks_by_k() {
+    let rig = &mut Rig::on_emulator("the_usual_tuning_picks_by_k");
+    let tensor = Tensor::<u32>::dense(&mut rig.rng, Pattern::Random, &[2, 40_000], 1);
+    for (k, kernel) in [(1, "find_least"), (50, "top_rows"), (2048, "top_rows"), (20_000, "split_rows")] {
+        tensor.check(rig, LARGEST, Operation::TopK(k));
+        assert!(stored(rig, kernel) >= 2 * 8 * k as u64, "{kernel}");
+    }
+}
+
+tests! {
+    fn awkward_rows_in_every_method(rig) {
+        let len = rig.scale(9000, 600_000);
+        for (keys, tuning) in awkward_rows(len).into_iter().flat_map(|keys| ["", MINIATURE, TEAMS].map(|tuning| (keys.clone(), tuning))) {
+            rig.tune(tuning);
+            let tensor = Tensor::new(keys, &[len], 0);
+            let direction = Direction::random(&mut rig.rng);
+            let orders = tensor.orders(direction);
+            for operation in [Operation::TopK(50), Operation::TopK(len / 7), Operation::Argpartition(len / 2)] {
+                tensor.check_against(rig, direction, operation, &orders);
+            }
+            selections::every_form(rig, &tensor, direction, &orders);
+        }
+    }
+
+    /// A last piece can be shorter than `k`, and ties span pieces. With so few samples, thresholds often fail.
+    fn top_k_across_pieces(rig) {
+        for (pattern, percent) in Pattern::ALL.into_iter().zip([100, 1].into_iter().cycle()) {
+            rig.tune(&format!("{},multiprocessors=16,sample_percent={percent}", rig.scale(MINIATURE, "")));
+            let len = rig.rng.usize(10_000..rig.scale(11_000, 900_000));
+            let direction = Direction::random(&mut rig.rng);
+            let tensor = Tensor::<f32>::dense(&mut rig.rng, pattern, &[2, len], 1);
+            let orders = tensor.orders(direction);
+            [1, 50, 256].into_iter().for_each(|k| tensor.check_against(rig, direction, Operation::TopK(k), &orders));
+        }
+    }
+
+    /// In runs of equal keys, a run of samples counts for one, so too few items pass, or too many.
+    fn thresholds_that_fail(rig) {
+        rig.tune("sample_from=0,most_top_threads=32,sample_percent=5,cut_from_bytes=100000000");
+        let rows = rig.scale(20, 2000);
+        let keys = (0..rows * 1000).flat_map(|_| [rig.rng.u16(..); 4]).collect();
+        Tensor::new(keys, &[rows, 4000], 1).check(rig, LARGEST, Operation::TopK(60));
+    }
+
+    /// The sample sees only the keys that most places have, so the ranks at both ends lie outside its window.
+    fn samples_that_mislead(rig) {
+        let len = 12_000;
+        let sampled: std::collections::HashSet<_> = (0..1024).map(|slot| warpsort_kernels::block::sample_place(len, 512, slot % 512, slot / 512)).collect();
+        let keys: Vec<u32> = (0..len).map(|index| if sampled.contains(&index) { (1 << 31) + rig.rng.u32(..1000) } else { rig.rng.u32(..) }).collect();
+        let tensor = Tensor::new(keys, &[len as usize], 0);
+        let orders = tensor.orders(Direction::default());
+        for tuning in [TEAMS, MINIATURE] {
+            rig.tune(tuning);
+            for operation in [Operation::Argpartition(3000), Operation::Partition(9000), Operation::TopK(2500)] {
+                tensor.check_against(rig, Direction::default(), operation, &orders);
+            }
+            selections::select(rig, &tensor, Direction::default(), &[0, 2000, 6000, 10_000, -1], &orders);
+        }
+    }
+
+    fn partitions_of_long_rows(rig) {
+        for (pattern, tuning) in Pattern::ALL.into_iter().zip([rig.scale(TEAMS, ""), MINIATURE].into_iter().cycle()) {
+            rig.tune(tuning);
+            let len = rig.rng.usize(8000..rig.scale(9000, 700_000));
+            let direction = Direction::random(&mut rig.rng);
+            let tensor = Tensor::<f32>::dense(&mut rig.rng, pattern, &[2, len], 1);
+            let orders = tensor.orders(direction);
+            for operation in [Operation::Partition(0), Operation::Argpartition(rig.rng.usize(..len)), Operation::Partition(len - 1)] {
+                tensor.check_against(rig, direction, operation, &orders);
+            }
+        }
+        // The rank lies where two frequent keys meet.
+        let halves = Tensor::<bool>::dense(&mut rig.rng, Pattern::Random, &[3, 10_000], 1);
+        halves.check(rig, Direction::default(), Operation::Argpartition(5000));
+    }
+
+    fn segments_of_every_key_type(rig) {
+        for_each_key!(in_segments(rig));
+    }
+
+    /// Their pieces don't all fit the list.
+    fn segments_that_overlap(rig) {
+        rig.tune(MINIATURE);
+        let keys = Pattern::Random.keys::<u32>(&mut rig.rng, 5000);
+        selections::top_k_of_segments(rig, &keys, &(0..9).map(|start| start..5000 - start).collect::<Vec<_>>(), LARGEST, 5);
+    }
+
+    fn unsorted_repeats(rig) {
+        let len = rig.scale(20_000, 3_000_000);
+        let gpu = rig.gpu.tuned(rig.scale(TEAMS, ""));
+        let keys = gpu.upload(&Pattern::Few.keys::<f32>(&mut rig.rng, len)).unwrap();
+        let runs = [(); 3].map(|()| {
+            let (mut best, mut indices) = (gpu.zeros(3000).unwrap(), gpu.zeros::<u32>(3000).unwrap());
+            DeviceAxisSort::new(&gpu, &[len], 0).unwrap().unsorted().top_k(&keys, 3000, Top::Largest, &mut best, &mut indices).unwrap();
+            gpu.download(&indices).unwrap()
+        });
+        assert!(runs[0] == runs[1] && runs[1] == runs[2]);
+    }
+
+    fn top_k_with_few_finite_keys(rig) {
+        let mut keys = vec![f32::NEG_INFINITY; 151_936];
+        keys[151_935] = 0.5;
+        let order = [151_935].into_iter().chain(0..151_935).collect();
+        Tensor::new(keys, &[151_936], 0).check_against(rig, LARGEST, Operation::TopK(50), &[order]);
+    }
+
+    fn top_k_of_one_crowded_bin(rig) {
+        let keys = (0..262_144).map(|index| f32::from_bits(0x3F80_0000 + index)).collect();
+        Tensor::new(keys, &[262_144], 0).check_against(rig, LARGEST, Operation::TopK(2048), &[(0..262_144).rev().collect()]);
+    }
+
+    fn top_k_scratch_is_small(rig) {
+        let gpu = rig.gpu.tuned("multiprocessors=132");
+        for (rows, len, k) in [(1, 1_000_000_000, 100_000), (128, 200_000, 2048)] {
+            let keys = ViewMut::<f32>::placeholder(rows * len);
+            let (mut best, mut indices) = (ViewMut::placeholder(rows * k), ViewMut::<u32>::placeholder(rows * k));
+            let bytes = gpu.scratch_bytes(|gpu| DeviceAxisSort::new(gpu, &[rows, len], 1)?.top_k(&keys, k, Top::Largest, &mut best, &mut indices));
+            assert!(bytes.unwrap() <= 4 * rows * len / 10 + 4 * 8 * rows * k + (4 << 20));
+        }
+    }
+
+    fn any_kth_for_an_empty_array(rig) {
+        let (keys, mut out) = (rig.gpu.zeros::<f32>(0).unwrap(), rig.gpu.zeros(0).unwrap());
+        assert_eq!(DeviceAxisSort::new(&rig.gpu, &[0, 3], -1).unwrap().partition(&keys, 7, &mut out), Ok(()));
+    }
+
+    fn the_first_bad_row_is_reported_and_left_blank(rig) {
+        let (gpu, rows) = (&rig.gpu, 700);
+        let keys = gpu.upload(&[3u32, 5].repeat(rows)).unwrap();
+        let (mut best, mut indices) = (gpu.zeros(rows).unwrap(), gpu.zeros::<i32>(rows).unwrap());
+        let with_bad = |good: i32, bad: i32| gpu.upload(&(0..rows).map(|row| if [300, 301, 650].contains(&row) { bad } else { good }).collect::<Vec<_>>()).unwrap();
+        let expected: Vec<_> = (0..rows).map(|row| if [300, 301, 650].contains(&row) { -1 } else { 1 }).collect();
+        let along = || DeviceAxisSort::new(gpu, &[rows, 2], 1).unwrap();
+        let (long, negative, many) = (with_bad(2, 3), with_bad(2, -1), with_bad(1, 2));
+        let (begins, ends) = (with_bad(0, 0), with_bad(2, 1401));
+        for (argument, rows) in [
+            ("lengths", along().lengths(&long)),
+            ("lengths", along().lengths(&negative)),
+            ("ks", along().ks(&many)),
+            ("segments", DeviceTopK::segments(gpu, Segments::ranges(&begins, &ends))),
+        ] {
+            let result = rows.top_k(&keys, 1, Top::Largest, &mut best, &mut indices).and(gpu.synchronize());
+            assert_eq!(result, Err(Error::BadRow { argument, row: 300 }));
+            assert_eq!(gpu.download(&indices).unwrap(), expected);
+        }
+    }
+
+    fn bad_arguments_are_named(rig) {
+        let gpu = &rig.gpu;
+        let (keys, three) = (gpu.zeros::<u32>(6).unwrap(), gpu.zeros::<u32>(3).unwrap());
+        let (mut out, mut indices) = (gpu.zeros::<u32>(2).unwrap(), gpu.zeros::<u32>(2).unwrap());
+        let rows = || DeviceAxisSort::new(gpu, &[2, 3], 1).unwrap();
+        let length = |argument, len, expected| Err(Error::Length { argument, len, expected });
+        assert_eq!(rows().lengths(&three).top_k(&keys, 1, Top::Largest, &mut out, &mut indices), length("lengths", 3, 2));
+        assert_eq!(rows().ks(&three).top_k(&keys, 1, Top::Largest, &mut out, &mut indices), length("ks", 3, 2));
+        assert_eq!(rows().select(&keys, &[0, 1], &mut out), length("keys_out", 2, 4));
+        assert_eq!(rows().select(&keys, &[3], &mut out), Err(Error::Kth { kth: 3, len: 3 }));
+
+        let (len, one) = (1 << 32, ViewMut::<u64>::placeholder(1));
+        let too_long = gpu.scratch_bytes(|gpu| {
+            let (keys, mut best, mut index) = (ViewMut::<u8>::placeholder(len), ViewMut::placeholder(1), ViewMut::<u64>::placeholder(1));
+            DeviceAxisSort::new(gpu, &[len], 0)?.lengths(&one).top_k(&keys, 1, Top::Largest, &mut best, &mut index)
+        });
+        assert_eq!(too_long, Err(Error::RowTooLong { len, most: 3 << 30 }));
+    }
+}
