@@ -53,6 +53,8 @@ macro_rules! kernel_families {
     ([select $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "find_least" select::FindLeast;
         "top_rows" select::TopRows;
+        "top_held_rows" select::TopHeldRows;
+        "sift_rows" select::SiftRows;
         "split_rows" select::SplitRows;
         "split_short_rows" select::SplitShortRows;
     } };

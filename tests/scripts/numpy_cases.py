@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 SEED = 1
+# With whole weights, this share of a sum is exact.
+SHARE = 0.875
 TYPES = ["bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
 # Each type gets these, on random axes.
 SHAPES = [(1,), (33,), (7, 40), (3, 1, 5, 4), (2, 0, 3)]
@@ -47,10 +49,18 @@ def view(rng: np.random.Generator, dtype: np.dtype[Any], shape: tuple[int, ...])
     return buffer, np.broadcast_to(tensor[tuple(slice(None, None, step or 1) for step in steps)], shape)
 
 
+def nuclei(weights: NDArray[Any], axis: int) -> NDArray[Any]:
+    """How many of each row's largest weights a top-p takes: each of them finds the sum still short."""
+    falling = -np.sort(-weights, axis)
+    before = np.cumsum(falling, axis) - falling
+    return np.asarray((before < SHARE * weights.sum(axis, keepdims=True)).sum(axis))
+
+
 def case(rng: np.random.Generator, dtype: np.dtype[Any], shape: tuple[int, ...], axis: int) -> dict[str, Any]:
     buffer, tensor = view(rng, dtype, shape)
     reflected = -tensor if dtype.kind in "fc" else ~tensor
     kth = int(rng.integers(max(shape[axis], 1)))
+    weights = rng.geometric(0.1, shape) - 1
     return {
         "type": dtype.name,
         "keys": buffer.tobytes().hex(),
@@ -63,6 +73,9 @@ def case(rng: np.random.Generator, dtype: np.dtype[Any], shape: tuple[int, ...],
         "descending": np.argsort(reflected, axis, kind="stable").ravel().tolist(),
         "kth": kth,
         "partitioned": np.partition(tensor, kth, axis).tobytes().hex(),
+        "weights": weights.ravel().tolist(),
+        "share": SHARE,
+        "nuclei": nuclei(weights, axis).ravel().tolist(),
     }
 
 

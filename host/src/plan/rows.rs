@@ -1,9 +1,8 @@
 //! Plans sorting and selection in rows that lie end to end.
 
 use warpsort_kernels::axis::{Rows, SortNarrowRows, SortRows, tuning};
-use warpsort_kernels::block::Arrays;
 use warpsort_kernels::group::tile_bytes;
-use warpsort_kernels::select::LONGEST_ROW;
+use warpsort_kernels::select::{LONGEST_ROW, TopHeldRows};
 
 use super::{Grid, Plan, SortData, TopK, Tuning, radix, select};
 
@@ -70,7 +69,7 @@ impl Method {
             Task::Sort => false,
             Task::Partition(_) => len > tuning.select_from.into(),
             Task::Least(..) if task.is_ragged() => true,
-            Task::Least(k, _) if sort == Self::Groups => len > tuning.select_from.into() && LEAST_SHRINKING * k < len,
+            Task::Least(k, _) if sort == Self::Groups => len > tuning.top_from.into() && LEAST_SHRINKING * k < len,
             Task::Least(k, _) => k < len,
             Task::Ranks(_) => len > tuning.ranks_from.into(),
         };
@@ -91,8 +90,8 @@ impl Method {
         let rows = data.len / len;
         match (self, task) {
             (Self::Groups, _) => sort_by_groups(plan, data, rows, len, self.written(task, len)),
-            (Self::Selection, Task::Least(k, top_k)) if !task.is_ragged() && is_short(plan.tuning, data, len, k) => {
-                least_of_short_rows(plan, data, len, k, top_k.is_sorted)
+            (Self::Selection, Task::Least(k, top_k)) if needs_only_splitting(plan.tuning, data, len, top_k) => {
+                select::split_short_rows(plan, data, len as u32, k as u32 - 1, k as u32)
             }
             (Self::Selection, Task::Least(_, top_k)) => top_k.plan_some(plan, data, first_row, rows),
             (Self::Selection, Task::Partition(rank)) => select::partition(plan, data, len as u32, rank as u32),
@@ -103,24 +102,10 @@ impl Method {
     }
 }
 
-/// Whether rows are too short to be worth a sample.
-fn is_short(tuning: &Tuning, data: &SortData, len: u64, k: u64) -> bool {
-    len <= select::longest_short_row(tuning, data).min(tuning.sample_from).into()
-        && k <= longest_for_groups(tuning, data)
-}
-
-/// Selects the `k` least items of each row. If they are wanted in order, groups then sort them.
-fn least_of_short_rows(plan: &mut Plan, data: &SortData, len: u64, k: u64, is_sorted: bool) {
-    let select =
-        |plan: &mut Plan, data: &SortData| select::split_short_rows(plan, data, len as u32, k as u32 - 1, k as u32);
-    if !is_sorted {
-        return select(plan, data);
-    }
-    let rows = data.len / len;
-    let least =
-        Arrays { keys: plan.scratch(rows * k * data.order.stored_bytes as u64), values: plan.scratch(rows * k * 4) };
-    select(plan, &SortData { output: least, index_bytes: 4, ..data.clone() });
-    sort_by_groups(plan, &SortData { input: least, ..data.clone() }, rows, k, k);
+/// Whether a top-k wants many items of short rows, in any order.
+fn needs_only_splitting(tuning: &Tuning, data: &SortData, len: u64, top_k: &TopK) -> bool {
+    let is_plain = !top_k.is_sorted && !top_k.rows.is_ragged();
+    is_plain && top_k.rows.k > TopHeldRows::MOST_DEALT && len <= select::longest_short_row(tuning, data).into()
 }
 
 /// Sorts the data's rows, and writes the first `keep` items of each.

@@ -151,14 +151,20 @@ table! {
     /// The most threads in a block that sorts a row.
     most_row_threads: [1024, 1024, 1024],
 
-    /// Rows up to this long are sorted instead of partitioned or searched for their least items...
+    /// Rows up to this long are sorted instead of partitioned...
     select_from: [256, 256, 256],
+    /// ...instead of searched for their least items...
+    top_from: [128, 128, 128],
     /// ...and instead of searched for the keys at some ranks.
     ranks_from: [1024, 1024, 1024],
     /// The most threads in a block that holds a row in its registers.
     most_short_threads: [1024, 1024, 1024],
-    /// A top-k takes a sample of rows above this length.
-    sample_from: [8192, 8192, 8192],
+    /// A top-k takes no sample of rows that this many threads hold...
+    held_threads: [256, 256, 256],
+    /// ...or this many, if the rows are few.
+    most_held_threads: [256, 512, 512],
+    /// Up to this many items in all, it cuts longer rows into such pieces, if k is small.
+    hold_up_to: [1 << 21, 1 << 22, 1 << 24],
     /// A search for the least item cuts its rows if they get at least this many pieces.
     least_cut_from: [4, 4, 4],
     /// A block of a top-k has a thread for this many items of its row...
@@ -187,6 +193,8 @@ table! {
     team_from: [16384, 16384, 16384],
     /// ...each with at least this many items.
     team_items: [4096, 4096, 4096],
+    /// From this many items for each block, a top-k sifts them first.
+    sift_from: [16384, 16384, 16384],
 
     /// Threads in a block that searches for unsorted needles.
     search_threads: [512, 512, 512],

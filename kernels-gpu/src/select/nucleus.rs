@@ -5,17 +5,18 @@
 //! as its value, and with sums of units in the bins.
 
 use super::histogram::{BINS_PER_THREAD, Bins, Counts, FindRoom, MOST_BINS, Window, find_bin};
+use super::rows::Row;
 use super::team::Team;
+use super::weights::Weights;
 use super::{Numbers, RowSet, Teams};
 use crate::block::block_reduce;
 use crate::entry::Run;
+use crate::order::Bits;
 use crate::shared_field;
-use crate::simt::thread::{block_dim, sync_threads, thread_idx};
-use crate::simt::warp::WARP;
-use crate::simt::{Address, Global};
+use crate::simt::Global;
+use crate::simt::thread::{sync_threads, thread_idx};
 
-/// Weights that a thread has in flight.
-const BATCH: usize = 8;
+const LIST_LEN: u32 = 2048;
 
 /// Shared memory.
 #[repr(C)]
@@ -24,6 +25,9 @@ struct Tables {
     /// Shared memory adds only words quickly, so a bin has two.
     low_words: [u32; MOST_BINS as usize],
     high_words: [u32; MOST_BINS as usize],
+    listed: [u32; 4],
+    /// The block's weights in the first bin that was found, if they fit.
+    list: [u64; LIST_LEN as usize],
 }
 
 /// Each row has a team, whose blocks have [`Self::SHARED_BYTES`] and a power of two threads. A row with a bad weight or
@@ -62,11 +66,13 @@ impl Run<(), ()> for CountNuclei {
             let mut index = team.first_row();
             while index < self.rows.count {
                 let row = self.rows.get(index);
-                let (start, end) = team.part_of(row.len, WARP);
-                let weights = self.rows.keys.at(row.start * u64::from(self.weight_bytes));
-                let part = Weights { kernel: self, weights, start, end };
                 let among_all = self.rows.first + u64::from(index);
-                let count = part.count_nucleus(&mut team, row.len, self.shares.at(among_all).load());
+                let share = self.shares.at(among_all).load();
+                let count = match self.weight_bytes {
+                    2 => self.count::<u16, u32>(&mut team, row, share),
+                    4 => self.count::<u32, u32>(&mut team, row, share),
+                    _ => self.count::<u64, u64>(&mut team, row, share),
+                };
                 if team.rank() == 0 && thread_idx() == 0 {
                     self.counts.array.store_number(among_all, self.counts.bytes, count);
                 }
@@ -81,6 +87,32 @@ impl CountNuclei {
     pub const SHARED_BYTES: u32 = size_of::<Tables>() as u32;
     /// A block leaves two notes: its greatest weight, and its count.
     pub const TOPICS: u32 = 2;
+
+    /// The size of a row's nucleus. Weights are `Stored` so, and `B` in registers.
+    #[inline(always)]
+    unsafe fn count<Stored: Bits, B: Bits>(&self, team: &mut Team, row: Row, share: f32) -> u64 {
+        let (start, end) = team.part_of(row.len);
+        let mut part = Weights::<Stored, B>::new(self.rows.keys.cast().at(row.start).near(start), end - start);
+        // SAFETY: the whole team is here. All its blocks get the same numbers, so they branch alike.
+        unsafe {
+            // Bits rise with the weights, and those of NaNs and negative numbers lie above all good ones.
+            let mut greatest = B::ZERO;
+            part.for_each(|weight| greatest = greatest.max(weight));
+            let greatest = over_team(team, 0, greatest.widen() as u64, u64::max);
+            if greatest >= self.infinity || !is_share(share) {
+                return u64::MAX;
+            }
+            if greatest == 0 || share == 0.0 {
+                return 0;
+            }
+
+            let units = Units::new(self.infinity, greatest, row.len);
+            let (last, missing) = find_last(&mut part, team, B::truncate(greatest.into()), units, share);
+            let mut greater = part.dropped_above;
+            part.for_each(|weight| greater += u32::from(weight > last));
+            over_team(team, 1, greater.into(), |a, b| a + b) + missing.div_ceil(units.of(last).max(1))
+        }
+    }
 }
 
 /// Turns the bits of weights into units.
@@ -104,7 +136,7 @@ impl Units {
 
     /// The units of a weight that isn't zero.
     #[inline(always)]
-    fn of(self, weight: u64) -> u64 {
+    fn of<B: Bits>(self, weight: B) -> u64 {
         let (digits, exponent) = parts(weight, self.fraction_bits);
         ((digits << self.to_top) - 1).checked_shr(self.from_top - exponent).unwrap_or(0) + 1
     }
@@ -112,17 +144,17 @@ impl Units {
 
 /// A float that isn't negative as its digits, and the power of two that they are multiplied by, but for a constant.
 #[inline(always)]
-fn parts(bits: u64, fraction_bits: u32) -> (u64, u32) {
-    let exponent = ((bits >> fraction_bits) as u32).max(1);
-    (bits - (u64::from(exponent - 1) << fraction_bits), exponent)
+fn parts<B: Bits>(bits: B, fraction_bits: u32) -> (u64, u32) {
+    let exponent = ((bits >> fraction_bits).widen() as u32).max(1);
+    (bits.wrapping_sub(B::truncate((exponent - 1).into()) << fraction_bits).widen() as u64, exponent)
 }
 
 /// `share` of `total`, rounded up.
 #[inline(always)]
 fn share_of(total: u64, share: f32) -> u64 {
     const FRACTION_BITS: u32 = f32::MANTISSA_DIGITS - 1;
-    let (digits, exponent) = parts(share.to_bits().into(), FRACTION_BITS);
-    let (_, exponent_of_one) = parts(1f32.to_bits().into(), FRACTION_BITS);
+    let (digits, exponent) = parts(share.to_bits(), FRACTION_BITS);
+    let (_, exponent_of_one) = parts(1f32.to_bits(), FRACTION_BITS);
     let product = u128::from(total) * u128::from(digits);
     ((product - 1) >> (FRACTION_BITS + exponent_of_one - exponent).min(u128::BITS - 1)) as u64 + 1
 }
@@ -171,134 +203,80 @@ impl Masses {
     }
 }
 
-/// A block's part of a row.
-///
-/// # Safety
-/// For every method: all threads of the team call it.
-struct Weights<'a> {
-    kernel: &'a CountNuclei,
-    weights: Address,
-    start: u32,
-    end: u32,
+/// The least weight of the nucleus, and the units that it and its ties must add to the greater ones.
+#[inline(always)]
+unsafe fn find_last<Stored: Bits, B: Bits>(
+    part: &mut Weights<Stored, B>,
+    team: &mut Team,
+    greatest: B,
+    units: Units,
+    share: f32,
+) -> (B, u64) {
+    let room = shared_field!(Tables, find_room);
+    // Weights of zero lie outside.
+    let mut window = Window { low: B::ZERO, high: greatest.previous() };
+    let mut below = 0;
+    let mut wanted = 0;
+    // SAFETY: the whole team is here, and barriers surround the adding.
+    unsafe {
+        loop {
+            add_masses(part, greatest, window, units);
+            sync_threads();
+            team.pool(0, |bin| Masses::get(bin), 0);
+            team.end_pooling();
+            let (masses, _) = team.pooled(0, Masses::take(), 0);
+            let is_first = wanted == 0;
+            if is_first {
+                wanted = share_of(find_bin(&masses, 0, u64::MAX, room).below, share);
+            }
+            let found = find_bin(&masses, below, wanted - 1, room);
+            window = window.of_bin(found.bin);
+            below = found.below;
+            if window.low == window.high {
+                return (greatest.wrapping_sub(window.low), wanted - below);
+            }
+            if is_first {
+                let weights =
+                    Window { low: greatest.wrapping_sub(window.high), high: greatest.wrapping_sub(window.low) };
+                part.keep_only(weights, shared_field!(Tables, list).cast(), LIST_LEN, shared_field!(Tables, listed));
+            }
+        }
+    }
 }
 
-impl Weights<'_> {
-    #[inline(always)]
-    unsafe fn count_nucleus(&self, team: &mut Team, len: u32, share: f32) -> u64 {
-        // SAFETY: the type's rule. All blocks of the team get the same numbers, so they branch alike.
-        unsafe {
-            // Bits rise with the weights, and those of NaNs and negative numbers lie above all good ones.
-            let mut greatest = 0;
-            self.for_each(|weight| greatest = greatest.max(weight));
-            let greatest = self.over_team(team, 0, greatest, u64::max);
-            if greatest >= self.kernel.infinity || !is_share(share) {
-                return u64::MAX;
-            }
-            if greatest == 0 || share == 0.0 {
-                return 0;
-            }
-
-            let units = Units::new(self.kernel.infinity, greatest, len);
-            let (last, missing) = self.find_last(team, greatest, units, share);
-            let mut greater = 0u32;
-            self.for_each(|weight| greater += u32::from(weight > last));
-            self.over_team(team, 1, greater.into(), |a, b| a + b) + missing.div_ceil(units.of(last).max(1))
-        }
-    }
-
-    /// The least weight of the nucleus, and the units that it and its ties must add to the greater ones.
-    #[inline(always)]
-    unsafe fn find_last(&self, team: &mut Team, greatest: u64, units: Units, share: f32) -> (u64, u64) {
-        let room = shared_field!(Tables, find_room);
-        // Weights of zero lie outside.
-        let mut window = Window { low: 0, high: greatest - 1 };
-        let mut below = 0;
-        let mut wanted = 0;
-        // SAFETY: the type's rule, and barriers surround the adding.
-        unsafe {
-            loop {
-                self.add_masses(greatest, window, units);
-                sync_threads();
-                team.pool(0, |bin| Masses::get(bin), 0);
-                team.end_pooling();
-                let (masses, _) = team.pooled(0, Masses::take(), 0);
-                if wanted == 0 {
-                    wanted = share_of(find_bin(&masses, 0, u64::MAX, room).below, share);
+/// A thread adds up its own weights while they stay in one bin, since atomics on one bin would queue.
+#[inline(always)]
+unsafe fn add_masses<Stored: Bits, B: Bits>(part: &Weights<Stored, B>, greatest: B, window: Window<B>, units: Units) {
+    let shift = window.shift();
+    let mut last_bin = 0;
+    let mut sum = 0;
+    // SAFETY: the caller's barriers surround the adding.
+    unsafe {
+        part.for_each(|weight| {
+            if window.contains(greatest.wrapping_sub(weight)) {
+                let bin = window.bin(greatest.wrapping_sub(weight), shift);
+                if bin != last_bin && sum != 0 {
+                    Masses::add(last_bin, core::mem::take(&mut sum));
                 }
-                let found = find_bin(&masses, below, wanted - 1, room);
-                window = window.of_bin(found.bin);
-                below = found.below;
-                if window.low == window.high {
-                    return (greatest - window.low, wanted - below);
-                }
+                last_bin = bin;
+                sum += units.of(weight);
             }
+        });
+        if sum != 0 {
+            Masses::add(last_bin, sum);
         }
     }
+}
 
-    /// A thread adds up its own weights while they stay in one bin, since atomics on one bin would queue.
-    #[inline(always)]
-    unsafe fn add_masses(&self, greatest: u64, window: Window<u64>, units: Units) {
-        let shift = window.shift();
-        let mut last_bin = 0;
-        let mut sum = 0;
-        // SAFETY: the type's rule.
-        unsafe {
-            self.for_each(|weight| {
-                if window.contains(greatest - weight) {
-                    let bin = window.bin(greatest - weight, shift);
-                    if bin != last_bin && sum != 0 {
-                        Masses::add(last_bin, core::mem::take(&mut sum));
-                    }
-                    last_bin = bin;
-                    sum += units.of(weight);
-                }
-            });
-            if sum != 0 {
-                Masses::add(last_bin, sum);
-            }
-        }
-    }
-
-    /// Combines each thread's `value`, and zero, over the team. It ends with a barrier.
-    #[inline(always)]
-    unsafe fn over_team(&self, team: &mut Team, topic: u32, value: u64, combine: impl Fn(u64, u64) -> u64) -> u64 {
-        let room = shared_field!(Tables, find_room);
-        // SAFETY: the type's rule.
-        unsafe {
-            let of_block = block_reduce(value, 0, room, &combine);
-            team.leave_note(topic, of_block);
-            team.sync();
-            if team.is_shared() { team.combine_notes(topic, self.kernel.teams.size, room, combine) } else { of_block }
-        }
-    }
-
-    /// Calls `visit` with the bits of each of the thread's weights, and with some zeros. Both zeros are the same.
-    #[inline(always)]
-    unsafe fn for_each(&self, mut visit: impl FnMut(u64)) {
-        let bytes = self.kernel.weight_bytes;
-        let negative_zero = 1 << (8 * bytes - 1);
-        let mut first = self.start + thread_idx();
-        while first < self.end {
-            let load = |bytes: u32| -> [u64; BATCH] {
-                core::array::from_fn(|step| {
-                    let index = first + step as u32 * block_dim();
-                    if index < self.end {
-                        // SAFETY: the index is inside the part.
-                        unsafe { self.weights.at(u64::from(index) * u64::from(bytes)).load_unit(bytes) }
-                    } else {
-                        0
-                    }
-                })
-            };
-            let weights = match bytes {
-                2 => load(2),
-                4 => load(4),
-                _ => load(8),
-            };
-            for step in 0..BATCH {
-                visit(if weights[step] == negative_zero { 0 } else { weights[step] });
-            }
-            first += BATCH as u32 * block_dim();
-        }
+/// Combines each thread's `value`, and zero, over the team. It ends with a barrier.
+#[inline(always)]
+unsafe fn over_team(team: &mut Team, topic: u32, value: u64, combine: impl Fn(u64, u64) -> u64) -> u64 {
+    let room = shared_field!(Tables, find_room);
+    // SAFETY: the whole team is here.
+    unsafe {
+        let of_block = block_reduce(value, 0, room, &combine);
+        team.leave_note(topic, of_block);
+        team.sync();
+        if team.is_shared() { team.combine_notes(topic, team.size(), room, combine) } else { of_block }
     }
 }

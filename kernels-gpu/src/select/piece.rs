@@ -5,7 +5,7 @@ use crate::block::{Arrays, Span, sums};
 use crate::order::RadixOrder;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
-use crate::simt::{Address, Global, Shared, pin, zeroed};
+use crate::simt::{Global, Shared, pin, zeroed};
 use crate::thread::{Count, Registers};
 
 /// A list starts with room for a sum. Then comes the offset of each item in the piece, class by class.
@@ -17,6 +17,12 @@ const BATCH: usize = 4;
 /// Shared memory for the list of a block whose threads hold this many items together.
 pub const fn list_bytes(items: u32) -> u32 {
     ROOM_BYTES + 2 * items
+}
+
+/// The offsets in a list at the offset `room`.
+#[inline(always)]
+pub fn entries(room: u32) -> Shared<u16> {
+    Shared::new(room + ROOM_BYTES)
 }
 
 /// Where items go.
@@ -66,10 +72,11 @@ impl Outlet {
 /// Up to 2^15 consecutive items.
 pub struct Piece<'a, O: RadixOrder> {
     pub order: &'a O,
-    pub keys: Address,
-    pub start: u64,
+    pub keys: Global<O::Stored>,
     /// The index of its first item.
     pub first_index: u32,
+    /// Null, or the index of each item.
+    pub indices: Global<u32>,
     /// At least one.
     pub len: u32,
     /// Enough to cover the length.
@@ -78,10 +85,12 @@ pub struct Piece<'a, O: RadixOrder> {
 
 pub type Codes<B> = Registers<B, SelectShape<B>>;
 
-impl<O: RadixOrder> Piece<'_, O> {
+impl<'a, O: RadixOrder> Piece<'a, O> {
+    /// All `len` of these `keys`.
     #[inline(always)]
-    fn keys(&self) -> Global<O::Stored> {
-        self.keys.cast().at(self.start)
+    pub fn whole(order: &'a O, keys: Global<O::Stored>, len: u32) -> Self {
+        let count = Count::covering(len, block_dim());
+        Self { order, keys, first_index: 0, indices: Global::NULL, len, count }
     }
 
     /// Spare places get the greatest code, so they rank after every item.
@@ -104,9 +113,9 @@ impl<O: RadixOrder> Piece<'_, O> {
         let is_full = span.fills_warp(self.count);
         let mut codes = match is_full {
             true => {
-                Registers::from_fn(self.count, |step| as_code(self.keys().near(span.slot(0)).at((step * WARP).into())))
+                Registers::from_fn(self.count, |step| as_code(self.keys.near(span.slot(0)).at((step * WARP).into())))
             }
-            false => Registers::from_fn(self.count, |step| as_code(self.keys().near(span.place(step).offset))),
+            false => Registers::from_fn(self.count, |step| as_code(self.keys.near(span.place(step).offset))),
         };
         // SAFETY: steps stay below the count, and each word starts with a key.
         self.count.for_each(|step| unsafe {
@@ -155,7 +164,7 @@ impl<O: RadixOrder> Piece<'_, O> {
 
             let first = (warp_id() * self.count.get() + lane_id()) * WARP;
             let list = |mut items: u32, entry: u32| {
-                let mut end = Shared::new(room + ROOM_BYTES).at(entry + items.count_ones());
+                let mut end = entries(room).at(entry + items.count_ones());
                 while items != 0 {
                     end = end.at(u32::MAX);
                     end.store((first + items.ilog2()) as u16);
@@ -180,7 +189,7 @@ impl<O: RadixOrder> Piece<'_, O> {
     /// The entries are listed, and the outlet has room that no other block writes.
     #[inline(always)]
     pub unsafe fn copy(&self, room: u32, first_entry: u32, len: u32, to: Outlet) {
-        let entries = Shared::<u16>::new(room + ROOM_BYTES).at(first_entry);
+        let entries = entries(room).at(first_entry);
         let mut first = thread_idx();
         // SAFETY: the caller's contract, and each step's offsets are below the length.
         unsafe {
@@ -202,16 +211,17 @@ impl<O: RadixOrder> Piece<'_, O> {
         unsafe {
             let sources: [u32; N] = core::array::from_fn(|index| entries.at(offset(index)).load().into());
             if !to.arrays.keys.is_null() {
-                let keys = sources.map(|source| self.keys().near(source).load());
+                let keys = sources.map(|source| self.keys.near(source).load());
                 (0..N).for_each(|index| to.arrays.keys.cast().at(to.start).near(offset(index)).store(keys[index]));
             }
             if to.index_bytes != 0 {
+                let indices = match self.indices.is_null() {
+                    true => sources.map(|source| self.first_index + source),
+                    false => sources.map(|source| self.indices.near(source).load()),
+                };
                 for index in 0..N {
-                    to.arrays.values.store_number(
-                        to.start + u64::from(offset(index)),
-                        to.index_bytes,
-                        (self.first_index + sources[index]).into(),
-                    );
+                    let position = to.start + u64::from(offset(index));
+                    to.arrays.values.store_number(position, to.index_bytes, indices[index].into());
                 }
             }
         }

@@ -8,13 +8,13 @@ use super::histogram::{BINS_PER_THREAD, Bins, FindRoom, Found, Window, bins_for,
 use super::piece::{Codes, Piece};
 use super::split::MOST_RANKS;
 use super::team::Team;
-use super::tuning::{Batch, EVEN_ITEMS, SelectShape};
+use super::tuning::{Batch, SelectShape};
 use crate::block::{block_reduce, sample_place};
 use crate::order::{Bits, RadixOrder};
 use crate::shared_field;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
-use crate::simt::{Address, Shared, pin};
+use crate::simt::{Global, Shared, pin};
 use crate::thread::{Count, Registers};
 
 /// How far a window reaches from its rank's place in the sample, in deviations.
@@ -31,6 +31,8 @@ pub struct Tables {
     progress: [Progress; MOST_RANKS],
     /// For each rank, the items of the block's own part below its window, and in it.
     own: [[u32; 2]; MOST_RANKS],
+    /// For each rank, the pieces in which a pass after the first met codes of its window.
+    met: [u32; MOST_RANKS.next_multiple_of(4)],
     window_room: [Window<u128>; WARP as usize],
     pub find_room: FindRoom,
 }
@@ -44,22 +46,27 @@ pub struct Progress {
     pub below: u32,
     /// Those in it, once it is settled. If it has the greatest code, spare places count too.
     pub within: u32,
-    padding: u32,
+    /// The block's pieces that may have any. Piece `n` has bit `n % 32`.
+    pub pieces: u32,
 }
 
 /// A block's part of a row.
 ///
 /// # Safety
 /// For every method: all threads of the team call it. The part lies in the row, and the row in the keys.
-pub struct Part<'a, O> {
+pub struct Part<'a, O: RadixOrder> {
     pub order: &'a O,
-    pub keys: Address,
-    pub row_start: u64,
-    pub row_len: u32,
-    /// Only the row's last piece has spare places.
+    /// The row's keys, or the part's candidates.
+    pub keys: Global<O::Stored>,
+    /// Null, or the candidates' indices.
+    pub indices: Global<u32>,
+    /// The part's place among those keys. Only a row's last piece has spare places, unless no window can contain them.
     pub start: u32,
     pub end: u32,
 }
+
+/// Stands for every piece of a part.
+pub const ALL_PIECES: u32 = u32::MAX;
 
 /// The window of the rank with this index.
 #[inline(always)]
@@ -70,9 +77,9 @@ pub fn window<B: Copy>(query: u32) -> Shared<Window<B>> {
 #[inline(always)]
 pub unsafe fn progress(query: u32) -> Progress {
     // SAFETY: the caller's barrier follows the writing, and the words have no padding.
-    let [rank, below, within, padding] =
+    let [rank, below, within, pieces] =
         unsafe { pin(shared_field!(Tables, progress).at(query).cast::<[u32; 4]>().load()) };
-    Progress { rank, below, within, padding }
+    Progress { rank, below, within, pieces }
 }
 
 /// The items of the block's part below the window, and then those in it.
@@ -98,43 +105,61 @@ unsafe fn note<B: Copy>(query: u32, new_window: Window<B>, progress: Progress) {
     }
 }
 
-impl<'a, O: RadixOrder> Part<'a, O> {
-    #[inline(always)]
-    pub fn new(order: &'a O, team: &Team, keys: Address, row_start: u64, row_len: u32) -> Self {
-        let (start, end) = team.part_of(row_len, EVEN_ITEMS * block_dim());
-        Self { order, keys, row_start, row_len, start, end }
+/// Gives a query its `rank`, which lies in the row, and its first window.
+///
+/// # Safety
+/// The whole block calls this. Barriers part it from any other use of the query.
+#[inline(always)]
+pub unsafe fn begin<B: Copy>(query: u32, rank: u32, first_window: Window<B>) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        bins(query).clear();
+        note(query, first_window, Progress { rank, below: 0, within: 0, pieces: ALL_PIECES });
+        if thread_idx() == 0 {
+            own(query).cast().store([0u32; 2]);
+            shared_field!(Tables, met).at(query).store(0);
+        }
     }
+}
 
-    /// Calls `visit` with each piece, and its codes, while that returns true.
+impl<O: RadixOrder> Part<'_, O> {
+    /// Calls `visit` with each of these `pieces`, and its codes, while that returns true.
     #[inline(always)]
-    pub unsafe fn while_pieces(&self, mut visit: impl FnMut(&Piece<O>, &Codes<O::Code>) -> bool) {
-        let most = block_dim() * Count::<SelectShape<O::Code>>::most().get();
-        let mut first_index = self.start;
-        while first_index < self.end {
-            let len = most.min(self.end - first_index);
-            let piece = Piece {
-                order: self.order,
-                keys: self.keys,
-                start: self.row_start + u64::from(first_index),
-                first_index,
-                len,
-                count: Count::covering(len, block_dim()),
-            };
-            // SAFETY: the type's rule.
-            if !visit(&piece, &unsafe { piece.codes() }) {
-                return;
+    pub unsafe fn while_pieces(&self, pieces: u32, mut visit: impl FnMut(&Piece<O>, &Codes<O::Code>) -> bool) {
+        let mut first = self.start;
+        while first < self.end {
+            if pieces & self.bit_of(first) != 0 {
+                let piece = Piece {
+                    first_index: first,
+                    indices: if self.indices.is_null() { self.indices } else { self.indices.near(first) },
+                    ..Piece::whole(self.order, self.keys.near(first), Self::piece_len().min(self.end - first))
+                };
+                // SAFETY: the type's rule.
+                if !visit(&piece, &unsafe { piece.codes() }) {
+                    return;
+                }
             }
-            first_index += most;
+            first += Self::piece_len();
         }
     }
 
-    /// Settles the window of each of these `queries`, whose ranks lie in the row. If they `may_end_there`, it is enough that
+    #[inline(always)]
+    fn piece_len() -> u32 {
+        block_dim() * Count::<SelectShape<O::Code>>::most().get()
+    }
+
+    /// The bit of the piece that starts at `first`.
+    #[inline(always)]
+    fn bit_of(&self, first: u32) -> u32 {
+        1u32.rotate_left((first - self.start) >> Self::piece_len().trailing_zeros())
+    }
+
+    /// Settles the window of each of these `queries`, which are begun. If they `may_end_there`, it is enough that
     /// the item of the rank is its window's last. It follows a barrier, and ends with one.
     #[inline(always)]
-    pub unsafe fn search(&self, team: &mut Team, queries: u32, rank_of: impl Fn(u32) -> u32, may_end_there: bool) {
+    pub unsafe fn search(&self, team: &mut Team, queries: u32, may_end_there: bool) {
         // SAFETY: the type's rule. All blocks of the team see the same sample and the same sums, so they loop alike.
         unsafe {
-            self.guess_windows(team, queries, rank_of);
             let mut is_first = true;
             let mut open = (1u32 << queries) - 1;
             while open != 0 {
@@ -151,16 +176,16 @@ impl<'a, O: RadixOrder> Part<'a, O> {
         }
     }
 
-    /// Gives each rank its first window. The bins are then zero. It ends with a barrier.
+    /// Begins each query, with a window from a sample of the row, which has `row_len` keys. It ends with a barrier.
     #[inline(always)]
-    unsafe fn guess_windows(&self, team: &Team, queries: u32, rank_of: impl Fn(u32) -> u32) {
+    pub unsafe fn guess_windows(&self, team: &Team, row_len: u32, queries: u32, rank_of: impl Fn(u32) -> u32) {
         let batch = Count::<Batch<O::Code>>::most();
         let batch_len = batch.get() * block_dim();
-        let batches = (self.row_len / team.size() / (ITEMS_PER_SAMPLE * batch_len)).clamp(1, MOST_BATCHES);
+        let batches = (row_len / team.size() / (ITEMS_PER_SAMPLE * batch_len)).clamp(1, MOST_BATCHES);
         let samples = batches * batch_len;
         // SAFETY: the type's rule, and barriers part the phases.
         unsafe {
-            let codes = self.sample(0);
+            let codes = self.sample(row_len, 0);
             let mut sampled = Window::EMPTY;
             batch.for_each(|step| sampled = sampled.hull(Window { low: codes.get(step), high: codes.get(step) }));
             (0..queries).for_each(|query| bins(query).clear());
@@ -168,7 +193,7 @@ impl<'a, O: RadixOrder> Part<'a, O> {
 
             batch.for_each(|step| bins(0).count(sampled, sampled.shift(), codes.get(step)));
             for later in 1..batches {
-                let codes = self.sample(later);
+                let codes = self.sample(row_len, later);
                 batch.for_each(|step| {
                     bins(0).count(sampled, sampled.shift(), codes.get(step).max(sampled.low).min(sampled.high))
                 });
@@ -178,16 +203,13 @@ impl<'a, O: RadixOrder> Part<'a, O> {
             let around = |place: u32| sampled.of_bin(find_bin(&counts, 0, place, shared_field!(Tables, find_room)).bin);
             for query in 0..queries {
                 let rank = rank_of(query);
-                let share = rank as f32 / self.row_len as f32;
+                let share = rank as f32 / row_len as f32;
                 let middle = (share * samples as f32) as u32;
                 let margin = (DEVIATIONS * rough_root(middle as f32 * (1.0 - share))) as u32 + 4;
                 let low = if middle >= margin { around(middle - margin).low } else { O::Code::ZERO };
                 let high =
                     if middle + margin < samples { around(middle + margin).high } else { self.order.greatest_code() };
-                note(query, Window { low, high }, Progress { rank, below: 0, within: 0, padding: 0 });
-                if thread_idx() == 0 {
-                    own(query).cast().store([0u32; 2]);
-                }
+                begin(query, rank, Window { low, high });
             }
             sync_threads();
         }
@@ -195,15 +217,14 @@ impl<'a, O: RadixOrder> Part<'a, O> {
 
     /// The codes of the thread's samples in the batch with this `number`.
     #[inline(always)]
-    unsafe fn sample(&self, number: u32) -> Registers<O::Code, Batch<O::Code>> {
+    unsafe fn sample(&self, row_len: u32, number: u32) -> Registers<O::Code, Batch<O::Code>> {
         let batch = Count::<Batch<O::Code>>::most();
-        let keys = self.keys.cast::<O::Stored>().at(self.row_start);
         let place = |step: u32| {
-            sample_place(self.row_len.into(), batch.get() * block_dim(), step * block_dim() + thread_idx(), number)
+            sample_place(row_len.into(), batch.get() * block_dim(), step * block_dim() + thread_idx(), number)
         };
         // SAFETY: the places lie in the row, and steps stay below the count.
         unsafe {
-            let loaded = Registers::from_fn(batch, |step| keys.at(place(step)).load());
+            let loaded = Registers::from_fn(batch, |step| self.keys.at(place(step)).load());
             Registers::from_fn(batch, |step| self.order.code(&self.order.encode(loaded.get(step))))
         }
     }
@@ -213,7 +234,9 @@ impl<'a, O: RadixOrder> Part<'a, O> {
     unsafe fn count(&self, open: u32, is_first: bool) {
         // SAFETY: the type's rule, and steps stay below the count.
         unsafe {
-            self.while_pieces(|piece, codes| {
+            let mut pieces = 0;
+            for_each_bit(open, |query| pieces |= progress(query).pieces);
+            self.while_pieces(pieces, |piece, codes| {
                 for_each_bit(open, |query| {
                     let window = window::<O::Code>(query).load();
                     let mut nearest = O::Code::ZERO;
@@ -227,6 +250,9 @@ impl<'a, O: RadixOrder> Part<'a, O> {
                         piece.count.for_each(|step| nearest = nearest.min(codes.get(step).wrapping_sub(window.low)));
                     }
                     if nearest <= window.span() {
+                        if !is_first {
+                            shared_field!(Tables, met).at(query).atomic_or(self.bit_of(piece.first_index));
+                        }
                         let shift = window.shift();
                         piece.count.for_each(|step| bins(query).count(window, shift, codes.get(step)));
                     }
@@ -274,7 +300,8 @@ impl<'a, O: RadixOrder> Part<'a, O> {
             };
             let ends_there = may_end_there && below + within == known.rank + 1;
             let is_settled = !is_past && (new.low == new.high || within == 1 || ends_there);
-            note(query, new, Progress { below, within, ..known });
+            let pieces = if is_first { ALL_PIECES } else { shared_field!(Tables, met).at(query).load() };
+            note(query, new, Progress { below, within, pieces, ..known });
             is_settled
         }
     }

@@ -7,8 +7,8 @@ use crate::block::Arrays;
 use crate::entry::Run;
 use crate::order::RadixOrder;
 use crate::simt::Address;
-use crate::simt::thread::{block_dim, block_idx};
-use crate::thread::{Count, Shaped};
+use crate::simt::thread::block_idx;
+use crate::thread::Shaped;
 
 /// Writes the items below the one at some rank, its ties, and the others, each in their old order. Each row has a block
 /// with [`Self::shared_bytes`].
@@ -42,13 +42,13 @@ impl<O: RadixOrder> Run<O, ()> for SplitShortRows {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let start = u64::from(block_idx()) * u64::from(self.len);
-        let count = Count::covering(self.len, block_dim());
-        let row = Piece { order, keys: self.keys, start, first_index: 0, len: self.len, count };
+        let row = Piece::whole(order, self.keys.cast().at(start), self.len);
         // SAFETY: the whole block is here, and has its own row of the input and of the output.
         unsafe {
             let codes = row.codes();
             let is_whole = self.kept == self.len;
-            let pivot = find_pivot(order.greatest_code(), self.rank, !is_whole, |counter| counter.add(&codes, count));
+            let pivot =
+                find_pivot(order.greatest_code(), self.rank, !is_whole, |counter| counter.add(&codes, row.count));
             let is_within = |code, class| if class == 0 { code < pivot.low } else { code <= pivot.high };
             row.list::<2>(COUNTER_BYTES, &codes, is_within, is_whole);
             let start = u64::from(block_idx()) * u64::from(self.kept);

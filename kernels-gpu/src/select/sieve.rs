@@ -4,16 +4,17 @@
 use core::marker::PhantomData;
 
 use super::ranked::Ranked;
+use super::shortlist::{append, listed};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
-use crate::simt::{Global, Shared, opaque};
+use crate::simt::{Global, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// What a thread loads at once: 16 aligned bytes, or one wide key.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
-struct Lump([u32; 4]);
+pub struct Lump([u32; 4]);
 
 /// The keys in a load.
 const fn keys_per_load<Stored>() -> u32 {
@@ -33,15 +34,12 @@ impl<Stored> Shaped for Loads<Stored> {
     };
 }
 
-/// A row, and the list of its items that pass.
+/// A row, and the length of the block's list.
 pub struct Sieve<'a, O: RadixOrder> {
     pub order: &'a O,
     pub keys: Global<O::Stored>,
     pub len: u32,
-    /// Only the indices are written, in no particular order.
-    pub list: Shared<Ranked<O::Code>>,
     pub capacity: u32,
-    pub passed: Shared<u32>,
 }
 
 impl<O: RadixOrder> Sieve<'_, O> {
@@ -57,7 +55,7 @@ impl<O: RadixOrder> Sieve<'_, O> {
         // SAFETY: the caller's contract.
         unsafe {
             if thread_idx() == 0 {
-                self.passed.store(0);
+                listed().store(0);
             }
             sync_threads();
             // After the threshold's index, its own code no longer passes.
@@ -70,7 +68,7 @@ impl<O: RadixOrder> Sieve<'_, O> {
                 bound = bound.previous();
             }
             sync_threads();
-            self.passed.load()
+            listed().load()
         }
     }
 
@@ -89,7 +87,7 @@ impl<O: RadixOrder> Sieve<'_, O> {
             let loose = start + thread_idx();
             let loose = if loose < body_start { loose } else { loose + loads * per_load };
             if per_load > 1 && loose < end && passes(self.keys.near(loose).load()) {
-                self.append(1, |_| loose);
+                append::<O::Code>(self.capacity, 1, |_| loose);
             }
 
             let most = Count::<Loads<O::Stored>>::most().get();
@@ -98,7 +96,9 @@ impl<O: RadixOrder> Sieve<'_, O> {
                 let first = opaque(first_of_warp + lane_id());
                 let left = (loads - first_of_warp).min(WARP * most);
                 let passing = self.test(self.keys.near(body_start), first, left, &passes);
-                self.append(passing, |bit| body_start + (first + bit / per_load * WARP) * per_load + bit % per_load);
+                append::<O::Code>(self.capacity, passing, |bit| {
+                    body_start + (first + bit / per_load * WARP) * per_load + bit % per_load
+                });
                 first_of_warp += block_dim() * most;
             }
         }
@@ -133,24 +133,5 @@ impl<O: RadixOrder> Sieve<'_, O> {
         }
         let real_steps = (left + WARP - 1 - lane_id()) / WARP;
         if real_steps < count.get() { passing & ((1 << (real_steps * per_load)) - 1) } else { passing }
-    }
-
-    /// Lists the index of each of these `bits`.
-    #[inline(always)]
-    unsafe fn append(&self, mut bits: u32, index_of: impl Fn(u32) -> u32) {
-        if bits == 0 {
-            return;
-        }
-        // SAFETY: the counter gives each item its own slot, and none past the capacity is written.
-        unsafe {
-            let mut slot = self.passed.atomic_add(bits.count_ones());
-            if slot + bits.count_ones() <= self.capacity {
-                while bits != 0 {
-                    self.list.at(slot).cast().store(index_of(bits.ilog2()));
-                    bits ^= 1 << bits.ilog2();
-                    slot += 1;
-                }
-            }
-        }
     }
 }

@@ -2,17 +2,17 @@
 
 use super::histogram::{Window, bins_for};
 use super::piece::{self, Outlet};
-use super::rank_search::{Part, Tables, own, progress, window};
+use super::rank_search::{ALL_PIECES, Part, Tables, begin, own, progress, window};
 use super::rows::Row;
 use super::team::Team;
 use super::tuning::{SelectShape, select_shape};
-use super::{RowSet, Teams};
-use crate::block::Arrays;
+use super::{RowSet, Sifted, Teams};
+use crate::block::{Arrays, block_reduce};
 use crate::entry::Run;
 use crate::order::RadixOrder;
 use crate::shared_field;
 use crate::simt::Global;
-use crate::simt::thread::{block_dim, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::thread::Shaped;
 
 /// The most ranks of one launch.
@@ -41,6 +41,8 @@ pub struct SplitRows {
     pub rows: RowSet,
     /// The teams, with a topic for each rank.
     pub teams: Teams,
+    /// For the least items: what [`super::SiftRows`] left, if it ran.
+    pub sifted: Sifted,
     /// The keys and the indices, k for each row. Either may be null.
     pub output: Arrays,
     /// Null, or room for each row's first position in the output, and then for the end of each row's items.
@@ -67,9 +69,8 @@ impl<O: RadixOrder> Run<O, ()> for SplitRows {
                 let start = u64::from(index) * u64::from(self.rows.k);
                 let to = Outlet { arrays: self.output, index_bytes: self.index_bytes, start };
                 if row.kept > 0 {
-                    let part = Part::new(order, &team, self.rows.keys, row.start, row.len);
-                    let rank_of = |query: u32| if self.goal == Goal::Least { row.kept - 1 } else { self.rank(query) };
-                    part.search(&mut team, self.teams.topics, rank_of, self.goal == Goal::Least);
+                    let part = self.begin_search(order, &team, index, row);
+                    part.search(&mut team, self.teams.topics, self.goal == Goal::Least);
 
                     (0..self.teams.topics).for_each(|query| team.leave_note(query, own(query).cast().load()));
                     team.sync();
@@ -94,6 +95,52 @@ impl SplitRows {
         let for_bins = 4 * bins_for(threads) * ranks;
         let for_list = piece::list_bytes(threads * select_shape(code_bytes).most());
         WORKSPACE + if for_bins > for_list { for_bins } else { for_list }
+    }
+
+    /// Gives each query its first window, and returns what the block has to search. It ends with a barrier.
+    #[inline(always)]
+    unsafe fn begin_search<'a, O: RadixOrder>(&self, order: &'a O, team: &Team, index: u32, row: Row) -> Part<'a, O> {
+        let (start, end) = team.part_of(row.len);
+        let part = Part { order, keys: self.rows.keys.cast().at(row.start), indices: Global::NULL, start, end };
+        let Sifted { candidates, counts, capacity, .. } = self.sifted;
+        // SAFETY: the whole team is here, and reads the same counts and the same window.
+        unsafe {
+            if !counts.is_null() && self.passed(index) >= row.kept {
+                let first_window = self.sifted.window::<O::Code>(index).load();
+                // Spare places have the greatest code.
+                if first_window.high < order.greatest_code() {
+                    begin(0, row.kept - 1, first_window);
+                    sync_threads();
+                    let passed = counts.near(block_idx()).load();
+                    let room = u64::from(block_idx()) * u64::from(capacity);
+                    let keys = candidates.keys.cast().at(room);
+                    let indices = candidates.values.cast().at(room);
+                    return if passed <= capacity {
+                        Part { order, keys, indices, start: 0, end: passed }
+                    } else {
+                        part
+                    };
+                }
+            }
+            let rank_of = |query: u32| if self.goal == Goal::Least { row.kept - 1 } else { self.rank(query) };
+            part.guess_windows(team, row.len, self.teams.topics, rank_of);
+            part
+        }
+    }
+
+    /// How many items of a row passed the sifting. It holds a barrier.
+    #[inline(always)]
+    unsafe fn passed(&self, index: u32) -> u32 {
+        let mut sum = 0;
+        let mut part = thread_idx();
+        // SAFETY: the whole block is here, and each part has a count.
+        unsafe {
+            while part < self.teams.size {
+                sum += self.sifted.counts.near(index * self.teams.size + part).load();
+                part += block_dim();
+            }
+            block_reduce(sum, 0, shared_field!(Tables, find_room).cast(), |a, b| a + b)
+        }
     }
 
     /// An index that isn't constant would copy the array to local memory.
@@ -142,7 +189,7 @@ unsafe fn place<O: RadixOrder>(part: &Part<O>, team: &Team, kept: u32, with_rest
         let end_below = earlier_below + own(0).load();
         // Where the next item of each class goes.
         let mut next = [earlier_below, found.below + earlier_within, found.below + found.within + earlier_above];
-        part.while_pieces(|piece, codes| {
+        part.while_pieces(ALL_PIECES, |piece, codes| {
             sync_threads();
             let ends = piece.list::<2>(
                 WORKSPACE,
@@ -171,7 +218,7 @@ unsafe fn pick<O: RadixOrder>(part: &Part<O>, team: &Team, query: u32, to: Outle
         let found = progress(query);
         let mut to_skip = (found.rank - found.below).wrapping_sub(in_earlier_parts(team, query)[1]);
         if to_skip < own(query).at(1).load() {
-            part.while_pieces(|piece, codes| {
+            part.while_pieces(found.pieces, |piece, codes| {
                 sync_threads();
                 let [within] = piece.list::<1>(WORKSPACE, codes, |code, _| window.contains(code), false);
                 if to_skip < within {

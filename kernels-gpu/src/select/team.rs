@@ -2,6 +2,7 @@
 //! a team is one block, which takes row after row and has no one to talk to.
 
 use super::histogram::{Amount, BINS_PER_THREAD, Counts, MOST_BINS, has_bins};
+use super::tuning::EVEN_ITEMS;
 use crate::block::block_reduce;
 use crate::simt::grid::GridBarrier;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
@@ -46,6 +47,15 @@ impl Teams {
     fn set_bytes(&self) -> u32 {
         self.topics * ENTRIES * self.amount_bytes
     }
+}
+
+/// The start and the end of one of the `parts` of a row of `len` items. It may be empty. Only the row's last items leave a
+/// block spare places.
+#[inline(always)]
+pub fn part_of(len: u32, parts: u32, part: u32) -> (u32, u32) {
+    let each = len.div_ceil(parts.max(1)).next_multiple_of((EVEN_ITEMS * block_dim()).max(1));
+    let start = (part * each).min(len);
+    (start, (start + each).min(len))
 }
 
 /// An amount that blocks can add up in global memory.
@@ -128,12 +138,10 @@ impl<'a> Team<'a> {
         grid_dim() / self.size()
     }
 
-    /// The block's part of a row of `len` items, which starts at a `multiple`. It may be empty.
+    /// The start and the end of the block's part of a row of `len` items.
     #[inline(always)]
-    pub fn part_of(&self, len: u32, multiple: u32) -> (u32, u32) {
-        let each = len.div_ceil(self.size()).next_multiple_of(multiple.max(1));
-        let start = (self.rank() * each).min(len);
-        (start, (start + each).min(len))
+    pub fn part_of(&self, len: u32) -> (u32, u32) {
+        part_of(len, self.size(), self.rank())
     }
 
     #[inline(always)]

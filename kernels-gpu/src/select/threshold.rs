@@ -4,13 +4,16 @@
 //! samples pass the r-th least minimum. If the sample is the whole row, r is k and nothing can go wrong. Otherwise r lies
 //! far enough above the wanted items' expected share of the sample.
 
-use super::histogram::{Bins, Window, find_bin, rough_root};
+use super::histogram::{Bins, Window, bins_for, find_bin, rough_root};
 use super::ranked::Ranked;
+use super::shortlist::Tables;
 use super::tuning::Batch;
 use crate::block::{block_reduce, sample_place};
 use crate::order::{Bits, RadixOrder};
+use crate::shared_field;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
-use crate::simt::{Global, Shared, clock};
+use crate::simt::warp::WARP;
+use crate::simt::{Global, Shared};
 use crate::thread::{Count, Registers};
 
 /// The minima of each thread.
@@ -57,14 +60,26 @@ pub struct Thresholds<'a, O: RadixOrder> {
     pub order: &'a O,
     pub keys: Global<O::Stored>,
     pub len: u32,
-    pub bins: Bins,
-    pub find_room: Shared<u64>,
-    pub window_room: Shared<Window<O::Code>>,
+}
+
+/// The bins take the place of the block's list, and room for a window of each warp follows.
+#[inline(always)]
+fn bins() -> Bins {
+    Bins(Shared::new(size_of::<Tables>() as u32))
+}
+
+#[inline(always)]
+const fn window_room_offset(threads: u32) -> u32 {
+    size_of::<Tables>() as u32 + 4 * bins_for(threads)
+}
+
+/// The shared memory that a search takes.
+pub const fn room_end(threads: u32) -> u32 {
+    window_room_offset(threads) + size_of::<Window<u128>>() as u32 * threads / WARP
 }
 
 /// Counts items for one step of the search. It narrows their codes first, and then the indices of one code's items.
 struct Counter<B> {
-    bins: Bins,
     window: Window<B>,
     shift: u32,
     is_by_index: bool,
@@ -78,31 +93,32 @@ impl<B: Bits> Counter<B> {
         if (item.index != u32::MAX) & (!self.is_by_index | (code == self.tied_code)) {
             let value = if self.is_by_index { B::truncate(item.index.into()) } else { code };
             // SAFETY: a barrier follows the clearing of the bins.
-            unsafe { self.bins.count(self.window, self.shift, value) };
+            unsafe { bins().count(self.window, self.shift, value) };
         }
     }
 }
 
 impl<O: RadixOrder> Thresholds<'_, O> {
-    /// A threshold that `kept` items almost surely pass.
+    /// The least code of a sample, and a threshold that `kept` items almost surely pass.
     #[inline(always)]
-    pub unsafe fn sampled(&self, kept: u32, samples: u32) -> Ranked<O::Code> {
+    pub unsafe fn sampled(&self, kept: u32, samples: u32, seed: u32) -> (O::Code, Ranked<O::Code>) {
         let sampling = Sampling::new(self.len, kept, samples, block_dim());
         if sampling.least > sampling.minima {
-            return Ranked::NONE;
+            return (O::Code::ZERO, Ranked::NONE);
         }
         // SAFETY: the type's rule.
         unsafe {
-            let minima = self.minima(sampling.samples);
+            let minima = self.minima(sampling.samples, seed);
             let mut window = Window::EMPTY;
             for index in 0..MINIMA {
                 let Ranked { index, code } = minima[index];
                 window = window.hull(Window { low: code, high: if index == u32::MAX { O::Code::ZERO } else { code } });
             }
-            self.bins.clear();
-            let window = block_reduce(window, Window::EMPTY, self.window_room, Window::hull);
+            bins().clear();
+            let window =
+                block_reduce(window, Window::EMPTY, Shared::new(window_room_offset(block_dim())), Window::hull);
             let count_all = |counter: &Counter<O::Code>| (0..MINIMA).for_each(|index| counter.count(minima[index]));
-            self.search(window, sampling.least, sampling.most, count_all)
+            (window.low, self.search(window, sampling.least, sampling.most, count_all))
         }
     }
 
@@ -112,16 +128,14 @@ impl<O: RadixOrder> Thresholds<'_, O> {
         let whole = Window { low: O::Code::ZERO, high: self.order.greatest_code() };
         // SAFETY: the type's rule.
         unsafe {
-            self.bins.clear();
+            bins().clear();
             sync_threads();
             self.search(whole, kept, most, |counter| self.visit(self.len, |slot| slot, |_, item| counter.count(item)))
         }
     }
 
     #[inline(always)]
-    unsafe fn minima(&self, samples: u32) -> [Ranked<O::Code>; MINIMA] {
-        // No result depends on the places, so they come from the clock, and no input can be built against them.
-        let seed = clock();
+    unsafe fn minima(&self, samples: u32, seed: u32) -> [Ranked<O::Code>; MINIMA] {
         let place = |slot: u32| match samples < self.len {
             true => sample_place((self.len / RUN).into(), samples / RUN, slot / RUN, seed) as u32 * RUN + slot % RUN,
             false => slot,
@@ -173,9 +187,9 @@ impl<O: RadixOrder> Thresholds<'_, O> {
         loop {
             // SAFETY: the type's rule. All threads get the same answers, so they loop alike.
             let found = unsafe {
-                count_all(&Counter { bins: self.bins, window, shift: window.shift(), is_by_index, tied_code });
+                count_all(&Counter { window, shift: window.shift(), is_by_index, tied_code });
                 sync_threads();
-                find_bin(&self.bins.take(), below, least - 1, self.find_room)
+                find_bin(&bins().take(), below, least - 1, shared_field!(Tables, find_room))
             };
             window = window.of_bin(found.bin);
             below = found.below;

@@ -1,30 +1,19 @@
 //! The k least items of each row, sorted, by one block: find a threshold, list what passes it, and sort that.
 
-use core::marker::PhantomData;
-
-use super::histogram::{Bins, FindRoom, bins_for};
 use super::piece::Outlet;
-use super::ranked::{ByRank, Ranked};
+use super::ranked::Ranked;
+use super::shortlist::{self, Task};
 use super::sieve::Sieve;
-use super::threshold::Thresholds;
-use super::tuning::{CandidateShape, candidate_shape};
+use super::threshold::{self, Thresholds};
+use super::tuning::CandidateShape;
 use super::{Cut, RowSet};
 use crate::block::Arrays;
 use crate::entry::Run;
-use crate::group::{Group, group_merge_sort};
 use crate::order::RadixOrder;
-use crate::shared_field;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
-use crate::simt::{Global, Shared};
-use crate::thread::{Count, Shaped};
-
-/// Shared memory starts with this. The bins follow, and later the list in their place.
-#[repr(C)]
-struct Tables {
-    find_room: FindRoom,
-    passed: [u32; 4],
-}
+use crate::simt::{Global, clock};
+use crate::thread::Shaped;
 
 /// Selects in each row, or in each piece. Any number of blocks share them, each with [`Self::shared_bytes`] and a power of
 /// two threads.
@@ -47,25 +36,31 @@ pub struct TopRows {
     pub capacity: u32,
 }
 
-/// One block's work.
-#[derive(Clone, Copy)]
-struct Task<Stored> {
-    keys: Global<Stored>,
-    /// Null to count from `first_index`.
-    indices: Global<u32>,
-    first_index: u32,
-    len: u32,
-    kept: u32,
-    to: Outlet,
-    /// The places to write there.
-    places: u32,
-}
-
 impl<O: RadixOrder> Run<O, ()> for TopRows {
     const REGISTERS: u32 = CandidateShape::<O::Code>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
+        // SAFETY: the whole block is here.
+        unsafe { self.do_tasks(order, |task| self.list_enough(order, task)) }
+    }
+}
+
+impl TopRows {
+    /// Shared memory for a block whose items have `item_bytes`, with their indices. The list takes the thresholds' room.
+    pub const fn shared_bytes(threads: u32, capacity: u32, item_bytes: u32) -> u32 {
+        let for_thresholds = threshold::room_end(threads);
+        let for_list = shortlist::list_end(capacity, item_bytes);
+        if for_thresholds > for_list { for_thresholds } else { for_list }
+    }
+
+    /// Does the block's share of the launch.
+    ///
+    /// # Safety
+    /// The whole block calls this. `list_enough` lists a task's wanted items, returns the length of the list, and ends
+    /// with a barrier.
+    #[inline(always)]
+    pub(super) unsafe fn do_tasks<O: RadixOrder>(&self, order: &O, list_enough: impl Fn(&Task<O::Stored>) -> u32) {
         // SAFETY: the whole block loops alike. Each task has its own output, and barriers part the phases.
         unsafe {
             let tasks = if self.is_for_pieces != 0 { self.cut.count() } else { self.rows.count };
@@ -74,25 +69,14 @@ impl<O: RadixOrder> Run<O, ()> for TopRows {
                 let task = if self.is_for_pieces != 0 { self.piece_task(index) } else { Some(self.row_task(index)) };
                 if let Some(task) = task {
                     if task.kept > 0 {
-                        let listed = self.list_enough(order, &task);
-                        sort_list(order, &task, listed);
+                        task.write_least(order, list_enough(&task));
                     }
-                    write::<O>(&task);
+                    task.to.fill_with_blanks::<O::Stored>(task.kept + thread_idx(), task.places, block_dim());
                     sync_threads();
                 }
                 index += grid_dim();
             }
         }
-    }
-}
-
-impl TopRows {
-    /// Shared memory for a block whose items have `item_bytes`, with their indices.
-    pub const fn shared_bytes(threads: u32, capacity: u32, item_bytes: u32) -> u32 {
-        let for_bins = window_room_offset(threads) + 2 * size_of::<u128>() as u32 * threads / WARP;
-        let for_list =
-            size_of::<Tables>() as u32 + (capacity + candidate_shape(item_bytes as usize).most() + 1) * item_bytes;
-        if for_bins > for_list { for_bins } else { for_list }
     }
 
     /// A row, or its candidates if it was cut.
@@ -140,20 +124,14 @@ impl TopRows {
     #[inline(always)]
     unsafe fn list_enough<O: RadixOrder>(&self, order: &O, task: &Task<O::Stored>) -> u32 {
         let Task { keys, len, kept, .. } = *task;
-        let sieve =
-            Sieve { order, keys, len, list: list(), capacity: self.capacity, passed: shared_field!(Tables, passed) };
-        let thresholds = Thresholds {
-            order,
-            keys,
-            len,
-            bins: Bins(Shared::new(size_of::<Tables>() as u32)),
-            find_room: shared_field!(Tables, find_room),
-            window_room: Shared::new(window_room_offset(block_dim())),
-        };
+        let sieve = Sieve { order, keys, len, capacity: self.capacity };
+        let thresholds = Thresholds { order, keys, len };
         // SAFETY: the whole block is here, and gets the same numbers.
         unsafe {
             let needs_all = len <= self.capacity.min(kept + kept / 2 + WARP);
-            let mut threshold = if needs_all { Ranked::NONE } else { thresholds.sampled(kept, self.samples) };
+            // No result depends on the samples' places, so they come from the clock, and no input can be built against them.
+            let mut threshold =
+                if needs_all { Ranked::NONE } else { thresholds.sampled(kept, self.samples, clock()).1 };
             loop {
                 let passed = sieve.list_passing(threshold);
                 if kept <= passed && passed <= self.capacity {
@@ -162,77 +140,5 @@ impl TopRows {
                 threshold = thresholds.exact(kept, self.capacity);
             }
         }
-    }
-}
-
-#[inline(always)]
-const fn window_room_offset(threads: u32) -> u32 {
-    size_of::<Tables>() as u32 + 4 * bins_for(threads)
-}
-
-#[inline(always)]
-fn list<B: Copy>() -> Shared<Ranked<B>> {
-    Shared::new(size_of::<Tables>() as u32)
-}
-
-/// Gives the `listed` items their codes, and sorts them. It ends with a barrier.
-#[inline(always)]
-unsafe fn sort_list<O: RadixOrder>(order: &O, task: &Task<O::Stored>, listed: u32) {
-    let count = Count::<CandidateShape<O::Code>>::covering(listed, block_dim());
-    let mut group = Group::of_block();
-    group.width = listed.div_ceil(count.get());
-    // SAFETY: the whole block is here, after a barrier. The list has room for the slots that a merge may touch.
-    unsafe {
-        let fetch = |slot: u32| {
-            let index = list::<O::Code>().at(slot).load_head();
-            (index, task.keys.near(index).load())
-        };
-        gather(listed, fetch, |slot, (index, key)| {
-            list().at(slot).store(Ranked { index, code: order.code(&order.encode(key)) })
-        });
-        if thread_idx() <= count.get() {
-            list().at(listed + thread_idx()).store(Ranked::<O::Code>::NONE);
-        }
-        sync_threads();
-        group_merge_sort::<_, (), _>(
-            &ByRank::<O::Code>(PhantomData),
-            group,
-            list::<O::Code>().cast(),
-            listed,
-            count,
-            false,
-        );
-    }
-}
-
-/// Writes the first items of the list, and then blanks.
-#[inline(always)]
-unsafe fn write<O: RadixOrder>(task: &Task<O::Stored>) {
-    // SAFETY: the list has the wanted items, whose positions are inside the task's keys.
-    unsafe {
-        let fetch = |place: u32| {
-            let position = list::<O::Code>().at(place).load_head::<u32>();
-            let index =
-                if task.indices.is_null() { task.first_index + position } else { task.indices.near(position).load() };
-            (index, task.keys.near(position).load())
-        };
-        gather(task.kept, fetch, |place, (index, key)| task.to.put(place, key, index.into()));
-        task.to.fill_with_blanks::<O::Stored>(task.kept + thread_idx(), task.places, block_dim());
-    }
-}
-
-/// Passes what it can `fetch` for each of this thread's share of `len` slots to `finish`, with several in flight.
-#[inline(always)]
-fn gather<T: Copy>(len: u32, fetch: impl Fn(u32) -> T, finish: impl Fn(u32, T)) {
-    const BATCH: usize = 4;
-    let mut first = thread_idx();
-    while first + (BATCH as u32 - 1) * block_dim() < len {
-        let fetched: [T; BATCH] = core::array::from_fn(|step| fetch(first + step as u32 * block_dim()));
-        (0..BATCH).for_each(|step| finish(first + step as u32 * block_dim(), fetched[step]));
-        first += BATCH as u32 * block_dim();
-    }
-    while first < len {
-        finish(first, fetch(first));
-        first += block_dim();
     }
 }

@@ -7,7 +7,7 @@ use crate::thread::{Shape, Shaped};
 /// A thread that selects holds only codes, and a bit for each in a word. Every multiple of [`EVEN_ITEMS`] is a count.
 pub const fn select_shape(code_bytes: usize) -> Shape {
     match code_bytes {
-        ..=4 => Shape::new(&[8, 16, 24, 32], 64),
+        ..=4 => Shape::new(&[8, 12, 16, 24, 32], 64),
         5..=8 => Shape::new(&[8, 12, 16], 64),
         _ => Shape::new(&[4, 8], 64),
     }
@@ -17,6 +17,7 @@ pub const fn select_shape(code_bytes: usize) -> Shape {
 pub const EVEN_ITEMS: u32 = 8;
 
 /// A thread that sorts candidates holds a code and an index for each.
+#[inline(always)]
 pub const fn candidate_shape(item_bytes: usize) -> Shape {
     match item_bytes {
         ..=8 => Shape::new(&[3, 5, 9, 13, 17], 64),

@@ -36,7 +36,7 @@ mod prelude {
     pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,sweep_threads=256,wide_sweep_threads=256,most_packed_sweeps=0,one_more_sweep_below=0,\
         radix_from_bytes=0,scatter_threads=256,finish_threads=64,most_finish_threads=96,stretches=2,tally_threads=64,\
         rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
-        least_row_threads=32,most_row_threads=64,select_from=16,sample_from=600,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
+        least_row_threads=32,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
         cut_from_bytes=2048,least_piece_items=256,index_from_bytes=0,lookup_from_needles=0,\
         probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
 
@@ -54,7 +54,7 @@ mod prelude {
     pub const ROUNDS: &str = "cooperative=0,radix_from_bytes=0,most_packed_sweeps=0,one_more_sweep_below=0";
 
     /// Gives a few short rows teams of small blocks, in every search that can have them.
-    pub const TEAMS: &str = "multiprocessors=4,sample_from=0,ranks_from=16,most_short_threads=32,most_top_threads=32,unsorted_teams_from=0,\
+    pub const TEAMS: &str = "multiprocessors=4,held_threads=0,sift_from=0,ranks_from=16,most_short_threads=32,most_top_threads=32,unsorted_teams_from=0,\
         longest_for_a_block=900,split_threads=64,team_from=0,team_items=1500";
 
     /// Each length, and those just below and above it.

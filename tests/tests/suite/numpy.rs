@@ -19,6 +19,9 @@ struct Case {
     descending: Vec<usize>,
     kth: usize,
     partitioned: String,
+    weights: Vec<f32>,
+    share: f32,
+    nuclei: Vec<i64>,
 }
 
 fn decode<K: TestKey>(text: &str) -> Vec<K> {
@@ -73,6 +76,10 @@ fn run(rig: &mut Rig) {
             other => panic!("no key is named {other}"),
         };
         compare(rig, case);
+
+        let weights = Tensor::new(case.weights.clone(), &case.shape, case.axis);
+        let wish = Wish { k: case.shape[case.axis] / 2, ..Wish::default() };
+        assert_eq!(selections::top_p(rig, &weights, &vec![case.share; case.nuclei.len()], &wish), case.nuclei);
     }
 }
 

@@ -91,13 +91,49 @@ fn periodic_rows_partition() {
 fn the_usual_tuning_picks_by_k() {
     let rig = &mut Rig::on_emulator("the_usual_tuning_picks_by_k");
     let tensor = Tensor::<u32>::dense(&mut rig.rng, Pattern::Random, &[2, 40_000], 1);
-    for (k, kernel) in [(1, "find_least"), (50, "top_rows"), (2048, "top_rows"), (20_000, "split_rows")] {
+    for (k, kernel) in [(1, "find_least"), (50, "top_held_rows"), (2048, "top_rows"), (20_000, "split_rows")] {
         tensor.check(rig, LARGEST, Operation::TopK(k));
         assert!(stored(rig, kernel) >= 2 * 8 * k as u64, "{kernel}");
     }
 }
 
+#[test]
+fn a_team_searches_only_what_was_sifted() {
+    let rig = &mut Rig::on_emulator("a_team_searches_only_what_was_sifted");
+    rig.tune(&format!("{TEAMS},team_items=6000"));
+    Tensor::<f32>::dense(&mut rig.rng, Pattern::Random, &[40_000], 0).check(rig, LARGEST, Operation::TopK(700));
+    assert!((8 * 700..8 * 4000).contains(&stored(rig, "sift_rows")));
+}
+
 tests! {
+    /// Parts whose candidates fit, parts with too many, and thresholds that too few pass.
+    fn sifted_rows(rig) {
+        let len = rig.scale(30_000, 6_000_000);
+        let random = Pattern::ALL.map(|pattern| pattern.keys::<f32>(&mut rig.rng, len));
+        for (keys, percent) in awkward_rows(len).into_iter().chain(random).zip([100, 100, 3].into_iter().cycle()) {
+            rig.tune(&format!("{},team_items=5000,sample_percent={percent}", rig.scale(TEAMS, "")));
+            let direction = Direction::random(&mut rig.rng);
+            Tensor::new(keys, &[len], 0).check(rig, direction, Operation::TopK(len / 50));
+        }
+    }
+
+    /// Every count of items for a thread, with k on both sides of what minima can bound. A period of 128 puts the least
+    /// keys in one hand.
+    fn held_rows(rig) {
+        for len in [129, 256, 380, 513, 1024, 1025, 3000, 8192] {
+            let mut rows = awkward_rows(len).to_vec();
+            rows.push((0..len).map(|index| (index % 128 * len + index) as f32).collect());
+            rows.extend([Pattern::Random, Pattern::Special, Pattern::Few].map(|pattern| pattern.keys(&mut rig.rng, len)));
+            rig.tune(["", "multiprocessors=1"][len % 2]);
+            let direction = Direction::random(&mut rig.rng);
+            let tensor = Tensor::new(rows.concat(), &[rows.len(), len], 1);
+            let orders = tensor.orders(direction);
+            for k in [2, 31, 50, 104, 105, len / 5].into_iter().filter(|k| 4 * k < len) {
+                tensor.check_against(rig, direction, Operation::TopK(k), &orders);
+            }
+        }
+    }
+
     fn awkward_rows_in_every_method(rig) {
         let len = rig.scale(9000, 600_000);
         for (keys, tuning) in awkward_rows(len).into_iter().flat_map(|keys| ["", MINIATURE, TEAMS].map(|tuning| (keys.clone(), tuning))) {
@@ -126,7 +162,7 @@ tests! {
 
     /// In runs of equal keys, a run of samples counts for one, so too few items pass, or too many.
     fn thresholds_that_fail(rig) {
-        rig.tune("sample_from=0,most_top_threads=32,sample_percent=5,cut_from_bytes=100000000");
+        rig.tune("held_threads=0,most_top_threads=32,sample_percent=5,cut_from_bytes=100000000");
         let rows = rig.scale(20, 2000);
         let keys = (0..rows * 1000).flat_map(|_| [rig.rng.u16(..); 4]).collect();
         Tensor::new(keys, &[rows, 4000], 1).check(rig, LARGEST, Operation::TopK(60));

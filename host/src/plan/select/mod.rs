@@ -16,6 +16,10 @@ use crate::kernels::Binding;
 /// A launch has at most this many rows, so that they fit a grid.
 const MOST_ROWS: u64 = 1 << 30;
 
+/// Candidates may take this much scratch, and a part in [`KEYS_PER_CANDIDATE_BYTE`] of the input's size.
+const SPARE_SCRATCH: u64 = 3 << 20;
+const KEYS_PER_CANDIDATE_BYTE: u64 = 12;
+
 /// A top-k. Its keys and its outputs are those of some [`SortData`].
 #[derive(Clone, Copy)]
 pub struct TopK {
@@ -76,7 +80,7 @@ impl TopP {
     fn count_nuclei(&self, plan: &mut Plan, data: &SortData, rows: RowSet) {
         let shape =
             split::Shape { topics: CountNuclei::TOPICS, amount_bytes: 8, shared_bytes: &|_| CountNuclei::SHARED_BYTES };
-        shape.launch(plan, &Binding::plain(), data, &rows, |teams| CountNuclei {
+        shape.launch(plan, &Binding::plain(), data, &rows, |_, teams, _| CountNuclei {
             rows: RowSet { nuclei: Numbers::default(), ..rows },
             teams,
             shares: self.shares,

@@ -3,12 +3,16 @@
 use warpsort_kernels::block::Arrays;
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::segmented::Bounds;
-use warpsort_kernels::select::{Goal, MOST_RANKS, RowSet, SplitRows, SplitShortRows, Teams, tuning};
+use warpsort_kernels::select::{Goal, MOST_RANKS, RowSet, SiftRows, Sifted, SplitRows, SplitShortRows, Teams, tuning};
 use warpsort_kernels::simt::Global;
 
-use super::{power_within, usual_len};
+use super::top::most_passing;
+use super::{KEYS_PER_CANDIDATE_BYTE, SPARE_SCRATCH, power_within, usual_len};
 use crate::kernels::Binding;
 use crate::plan::{Grid, Plan, SortData, Tuning, radix, segmented};
+
+/// A block that sifts takes a sample for every so many items that it has to read.
+const ITEMS_PER_SAMPLE: u32 = 16;
 
 /// What a kernel needs of its teams.
 pub struct Shape<'a> {
@@ -19,14 +23,14 @@ pub struct Shape<'a> {
 }
 
 impl Shape<'_> {
-    /// Launches what `kernel` makes of the teams. Rows share out all blocks that the card can hold, if they are long enough.
+    /// Launches what `kernel` makes of the teams and their grid. Rows share out all blocks that the card can hold, if they are long enough.
     pub fn launch<K: Kernel>(
         &self,
         plan: &mut Plan,
         order: &Binding,
         data: &SortData,
         rows: &RowSet,
-        kernel: impl FnOnce(Teams) -> K,
+        kernel: impl FnOnce(&mut Plan, Teams, Grid) -> K,
     ) {
         let tuning = plan.tuning;
         let is_few = rows.count <= tuning.multiprocessors;
@@ -38,10 +42,13 @@ impl Shape<'_> {
 
         let mut teams = Teams { scratch: Global::NULL, size, topics: self.topics, amount_bytes: self.amount_bytes };
         if size == 1 {
-            return plan.launch_looping(order, false, kernel(teams), grid);
+            let kernel = kernel(plan, teams, grid);
+            return plan.launch_looping(order, false, kernel, grid);
         }
         teams.scratch = plan.scratch(u64::from(rows.count) * u64::from(teams.bytes_each()));
-        plan.launch_cooperative(order, false, kernel(teams), Grid { blocks: rows.count * size, ..grid });
+        let grid = Grid { blocks: rows.count * size, ..grid };
+        let kernel = kernel(plan, teams, grid);
+        plan.launch_cooperative(order, false, kernel, grid);
     }
 }
 
@@ -51,6 +58,7 @@ fn split_rows(data: &SortData, rows: RowSet, goal: Goal) -> SplitRows {
     SplitRows {
         rows,
         teams,
+        sifted: Sifted::default(),
         output: data.output,
         ranges: Global::NULL,
         index_bytes: data.index_bytes,
@@ -62,12 +70,48 @@ fn split_rows(data: &SortData, rows: RowSet, goal: Goal) -> SplitRows {
 fn launch(plan: &mut Plan, data: &SortData, kernel: SplitRows, ranks: u32) {
     let shared_bytes = &|threads| SplitRows::shared_bytes(threads, ranks, data.order.key_bytes);
     let shape = Shape { topics: ranks, amount_bytes: 4, shared_bytes };
-    let with_teams = |teams| {
+    let with_teams = |plan: &mut Plan, teams: Teams, grid| {
         let mut kernel = kernel;
         kernel.teams = teams;
+        if kernel.goal == Goal::Least && teams.size > 1 {
+            kernel.sifted = sift(plan, data, kernel.rows, teams.size, grid).unwrap_or_default();
+        }
         kernel
     };
     plan.phase(|plan| shape.launch(plan, &data.order, data, &kernel.rows, with_teams));
+}
+
+/// Sifts the `parts` of each row for a search with this `grid`, if they are long and few of their items would pass.
+fn sift(plan: &mut Plan, data: &SortData, rows: RowSet, parts: u32, grid: Grid) -> Option<Sifted> {
+    let key_bytes = data.order.stored_bytes as u64;
+    let item_bytes = data.order.key_bytes as u32 + 4;
+    let part_len = rows.width / parts;
+    let samples = (part_len / ITEMS_PER_SAMPLE).clamp(8 * grid.threads, 64 * grid.threads);
+    let samples = samples * plan.tuning.sample_percent / 100;
+    let passing = most_passing(rows.width, rows.k.min(rows.width), samples, grid.threads).div_ceil(parts);
+
+    let affordable = (data.len * key_bytes / KEYS_PER_CANDIDATE_BYTE + SPARE_SCRATCH / 2)
+        / (u64::from(grid.blocks) * (key_bytes + 4));
+    let per_multiprocessor = grid.blocks.div_ceil(plan.tuning.multiprocessors);
+    let shared_bytes = plan.tuning.shared_bytes / per_multiprocessor;
+    let in_shared = shared_bytes.saturating_sub(SiftRows::shared_bytes(32, 0, item_bytes)) / item_bytes;
+    let sortable = grid.threads * tuning::candidate_shape(item_bytes as usize).most();
+    // Parts differ, since rows are seldom quite even.
+    let capacity = affordable.min((2 * u64::from(passing) + 256).min(in_shared.min(sortable).into())) as u32;
+    if part_len < plan.tuning.sift_from || capacity < passing {
+        return None;
+    }
+
+    let places = u64::from(grid.blocks) * u64::from(capacity);
+    let sifted = Sifted {
+        candidates: Arrays { keys: plan.scratch(places * key_bytes), values: plan.scratch(places * 4) },
+        counts: plan.scratch(grid.blocks.into()),
+        windows: plan.scratch(rows.count.into()),
+        capacity,
+    };
+    let grid = Grid { shared_bytes: SiftRows::shared_bytes(grid.threads, capacity, item_bytes), ..grid };
+    plan.launch(&data.order, false, SiftRows { rows, sifted, parts, samples }, grid);
+    Some(sifted)
 }
 
 /// The data's rows of `len` items, each of which has `k` places in the output.

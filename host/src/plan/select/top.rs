@@ -1,18 +1,14 @@
 //! Plans the top-k by thresholds: the size of the blocks and of their samples, and whether rows are cut.
 
 use warpsort_kernels::block::Arrays;
-use warpsort_kernels::select::{Cut, ListPieces, RowSet, Sampling, TopRows, tuning};
+use warpsort_kernels::select::{Cut, ListPieces, RowSet, Sampling, TopHeldRows, TopRows, tuning};
 
-use super::{power_within, usual_len};
+use super::{KEYS_PER_CANDIDATE_BYTE, SPARE_SCRATCH, power_within, usual_len};
 use crate::kernels::Binding;
 use crate::plan::{Grid, Plan, SortData, Tuning};
 
 /// The most samples that the kernel can place.
 const MOST_SAMPLES: u32 = 1 << 17;
-
-/// Candidates may take this much scratch, and a part in [`KEYS_PER_CANDIDATE_BYTE`] of the input's size.
-const SPARE_SCRATCH: u64 = 3 << 20;
-const KEYS_PER_CANDIDATE_BYTE: u64 = 12;
 
 /// One launch over rows, after one over their pieces if they are cut.
 pub struct Launches {
@@ -25,8 +21,10 @@ pub struct Launches {
 #[derive(Clone, Copy)]
 struct Blocks {
     threads: u32,
-    samples: u32,
+    /// None if they hold their items.
+    samples: Option<u32>,
     capacity: u32,
+    shared_bytes: u32,
 }
 
 /// The work of one launch.
@@ -68,7 +66,9 @@ impl Launches {
         let longest = if rows.is_ragged() { candidates.max(cut.least_len) } else { candidates };
         let pieces = Tasks { count: cut.room, usual_len: piece_len, longest: piece_len, ..whole };
         let rest = Tasks { usual_len: whole.usual_len.min(longest), longest, ..whole };
-        Some(Self { cut, for_pieces: Some(pieces.blocks(tuning)?), for_rows: rest.blocks(tuning)? })
+        // Segments that overlap can find no room for their pieces, and then stay whole.
+        let for_rows = if rows.segments.begins.is_null() { rest.blocks(tuning) } else { rest.sampling_blocks(tuning) };
+        Some(Self { cut, for_pieces: Some(pieces.blocks(tuning)?), for_rows: for_rows? })
     }
 
     pub fn plan(mut self, plan: &mut Plan, data: &SortData, rows: RowSet) {
@@ -87,7 +87,7 @@ impl Launches {
             plan.launch_over(&Binding::plain(), ListPieces { rows, cut: *cut }, rows.count.into());
         }
 
-        let mut launch = |Blocks { threads, samples, capacity }, is_for_pieces: bool| {
+        let mut launch = |Blocks { threads, samples, capacity, shared_bytes }, is_for_pieces: bool| {
             let SortData { output, index_bytes, .. } = *data;
             let kernel = TopRows {
                 rows,
@@ -95,18 +95,15 @@ impl Launches {
                 output,
                 index_bytes,
                 is_for_pieces: is_for_pieces.into(),
-                samples,
+                samples: samples.unwrap_or(0),
                 capacity,
             };
-            let shared_bytes = TopRows::shared_bytes(threads, capacity, data.order.key_bytes as u32 + 4);
-            let blocks = if is_for_pieces { cut.room } else { rows.count };
-            plan.launch_in_waves(
-                plan.tuning.top_waves,
-                &data.order,
-                false,
-                kernel,
-                Grid { blocks, threads, shared_bytes },
-            );
+            let grid = Grid { blocks: if is_for_pieces { cut.room } else { rows.count }, threads, shared_bytes };
+            let waves = plan.tuning.top_waves;
+            match samples {
+                Some(_) => plan.launch_in_waves(waves, &data.order, false, kernel, grid),
+                None => plan.launch_in_waves(waves, &data.order, false, TopHeldRows(kernel), grid),
+            }
         };
         if let Some(blocks) = self.for_pieces {
             launch(blocks, true);
@@ -119,6 +116,9 @@ impl Launches {
 fn cut(tuning: &Tuning, data: &SortData, rows: &RowSet) -> Cut {
     let key_bytes = data.order.stored_bytes as u64;
     let k = u64::from(rows.k);
+    if let Some(cut) = cut_to_hold(tuning, data, rows) {
+        return cut;
+    }
     // A second launch costs about as much as reading this much in one block, and more where it has many items to sort.
     if u64::from(rows.width) * key_bytes <= u64::from(tuning.cut_from_bytes) * (512 + k) / 512 {
         return Cut::default();
@@ -149,9 +149,66 @@ fn cut(tuning: &Tuning, data: &SortData, rows: &RowSet) -> Cut {
     }
 }
 
+/// A small job waits for its blocks' steps rather than for memory, and blocks that hold their items have fewer steps.
+fn cut_to_hold(tuning: &Tuning, data: &SortData, rows: &RowSet) -> Option<Cut> {
+    let items = tuning::select_shape(data.order.key_bytes).most();
+    let longest_piece = longest_held(tuning, items, false);
+    let least_len = longest_piece.min(tuning.least_piece_items).max(8 * rows.k.min(TopHeldRows::MOST_DEALT));
+    let to_fill_card = (tuning.multiprocessors / rows.count).min(rows.width / least_len);
+    let most_pieces = rows.width.div_ceil(longest_piece.max(1)).max(to_fill_card);
+    let is_small = data.len <= tuning.hold_up_to.into() && rows.segments.begins.is_null();
+    let can_hold = rows.k <= TopHeldRows::MOST_DEALT && least_len <= longest_piece;
+    if !is_small || !can_hold || most_pieces * rows.k > longest_held(tuning, items, true) {
+        return None;
+    }
+    let is_few = rows.count <= tuning.multiprocessors;
+    let room = rows.count * most_pieces;
+    let scratch = u64::from(room) * u64::from(rows.k) * (data.order.stored_bytes as u64 + 4);
+    (rows.width > longest_held(tuning, items, is_few) && scratch <= SPARE_SCRATCH).then_some(Cut {
+        room,
+        most_pieces,
+        least_len,
+        ..Cut::default()
+    })
+}
+
+/// The longest task that a block holds, with this many `items` a thread. Where tasks are few, it may have a
+/// multiprocessor to itself.
+fn longest_held(tuning: &Tuning, items: u32, is_few: bool) -> u32 {
+    items * if is_few { tuning.most_held_threads } else { tuning.held_threads }
+}
+
 impl Tasks {
-    /// The smallest blocks that fill the card, and have room for all that is likely to pass.
     fn blocks(self, tuning: &Tuning) -> Option<Blocks> {
+        self.holding_blocks(tuning).or_else(|| self.sampling_blocks(tuning))
+    }
+
+    /// The smallest blocks that hold a task and can sort its k. Few tasks get more threads, so that they end sooner.
+    fn holding_blocks(self, tuning: &Tuning) -> Option<Blocks> {
+        let code_bytes = self.item_bytes - 4;
+        let shape = tuning::select_shape(code_bytes as usize);
+        let is_few = self.count <= tuning.multiprocessors;
+        if self.longest > longest_held(tuning, shape.most(), is_few) || tuning.held_threads == 0 {
+            return None;
+        }
+        let len = self.longest.max(1);
+        let k = self.k.min(len);
+        let sorted_each = tuning::candidate_shape(self.item_bytes as usize).most();
+        let for_speed = if is_few { (len / tuning::EVEN_ITEMS).max(2 * k).min(tuning.most_held_threads) } else { 0 };
+        let threads = len.div_ceil(shape.most()).max(k.div_ceil(sorted_each)).max(for_speed).next_multiple_of(32);
+        let capacity = if k <= TopHeldRows::MOST_DEALT { (3 * k).max(96).min(threads * sorted_each) } else { k };
+        let items = threads * shape.round_up(len.div_ceil(threads));
+        let shared_bytes = TopHeldRows::shared_bytes(threads, items, capacity, code_bytes);
+        (threads <= tuning.most_top_threads && shared_bytes <= tuning.shared_bytes).then_some(Blocks {
+            threads,
+            samples: None,
+            capacity,
+            shared_bytes,
+        })
+    }
+
+    /// The smallest blocks that fill the card, and have room for all that is likely to pass.
+    fn sampling_blocks(self, tuning: &Tuning) -> Option<Blocks> {
         let for_length = (self.usual_len / tuning.top_items).min(tuning.top_threads);
         let to_fill_card =
             (tuning.most_top_threads * tuning.multiprocessors / self.count.max(1)).min(self.usual_len / 8);
@@ -175,7 +232,9 @@ impl Tasks {
             let passing = most_passing(len, k, samples, threads);
             if passing <= room {
                 // Ties can make more pass.
-                return Some(Blocks { threads, samples, capacity: (2 * passing).max(3 * k).min(len).min(room) });
+                let capacity = (2 * passing).max(3 * k).min(len).min(room);
+                let shared_bytes = TopRows::shared_bytes(threads, capacity, self.item_bytes);
+                return Some(Blocks { threads, samples: Some(samples), capacity, shared_bytes });
             }
             if 32 * samples > len || samples == MOST_SAMPLES {
                 return None;
@@ -193,7 +252,7 @@ fn balanced_samples(len: u32, k: u32) -> u32 {
 }
 
 /// How many items pass a sampled threshold, in all but a few rows in a thousand.
-fn most_passing(len: u32, k: u32, samples: u32, threads: u32) -> u32 {
+pub fn most_passing(len: u32, k: u32, samples: u32, threads: u32) -> u32 {
     let Sampling { samples, minima, most, .. } = Sampling::new(len, k, samples, threads);
     let most = f64::from(most);
     // Samples that pass can share a minimum, and then only one of them is seen.

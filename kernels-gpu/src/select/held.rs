@@ -1,0 +1,174 @@
+//! The top-k of rows that a block holds in its registers, with no sample.
+//!
+//! The items are dealt into 128 *hands*. At least k items are no greater than the k-th least of the hands' minima, and if
+//! k is well below 128, not many more are: about 62 for k = 50. A larger k, many ties, or a row whose least items share a
+//! few hands take radix selection instead.
+
+use super::TopRows;
+use super::histogram::Window;
+use super::piece::{self, Codes, Piece};
+use super::pivot::{COUNTER_BYTES, find_pivot};
+use super::shortlist::{self, Task, append, list, listed};
+use super::tuning::SelectShape;
+use crate::entry::Run;
+use crate::order::{Bits, RadixOrder};
+use crate::simt::thread::{block_dim, sync_threads, thread_idx};
+use crate::simt::warp::{self, WARP, lane_id, warp_id};
+use crate::simt::{Shared, opaque};
+use crate::thread::{Count, Shaped};
+
+/// The threads with the same lane share this many hands.
+const HANDS_PER_LANE: usize = 4;
+
+/// Any bound that the search has reached is a valid one, so it can give up.
+const MOST_HALVINGS: u32 = 20;
+
+/// Like [`TopRows`], where no task has more items than the threads can hold. Blocks have [`Self::shared_bytes`] and whole
+/// warps.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TopHeldRows(pub TopRows);
+
+impl TopHeldRows {
+    /// The largest k for which the minima give a bound.
+    pub const MOST_DEALT: u32 = 104;
+
+    /// Shared memory for a block whose threads hold this many `items` together.
+    pub const fn shared_bytes(threads: u32, items: u32, capacity: u32, code_bytes: u32) -> u32 {
+        let for_minima = threads * HANDS_PER_LANE as u32 * code_bytes;
+        let for_pivot = piece::list_bytes(items);
+        room(capacity, code_bytes) + if for_minima > for_pivot { for_minima } else { for_pivot }
+    }
+}
+
+/// Where the minima are, or a piece's own list: after the block's list, and after the counters that share its place.
+#[inline(always)]
+const fn room(capacity: u32, code_bytes: u32) -> u32 {
+    let list_end = shortlist::list_end(capacity, code_bytes + 4).next_multiple_of(16);
+    if list_end > COUNTER_BYTES { list_end } else { COUNTER_BYTES }
+}
+
+impl<O: RadixOrder> Run<O, ()> for TopHeldRows {
+    const REGISTERS: u32 = SelectShape::<O::Code>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let capacity = self.0.capacity;
+        let room = room(capacity, size_of::<O::Code>() as u32);
+        // SAFETY: the whole block is here, and gets the same numbers.
+        let list_enough = |&Task { keys, len, kept, .. }: &Task<O::Stored>| unsafe {
+            let piece = Piece::whole(order, keys, len);
+            let codes = piece.codes();
+            if kept <= Self::MOST_DEALT {
+                let bound = bound_from_minima(&codes, piece.count, kept, room);
+                // Spare places have the greatest code.
+                if bound < order.greatest_code() {
+                    let passed = list_up_to(&codes, piece.count, bound, capacity);
+                    if passed <= capacity {
+                        return passed;
+                    }
+                }
+                sync_threads();
+            }
+            list_exactly(&piece, &codes, kept, room)
+        };
+        // SAFETY: the same.
+        unsafe { self.0.do_tasks(order, list_enough) }
+    }
+}
+
+/// A code that at least `kept` of the block's are no greater than. It empties the list, and holds two barriers.
+#[inline(always)]
+unsafe fn bound_from_minima<B: Bits>(codes: &Codes<B>, count: Count<SelectShape<B>>, kept: u32, room: u32) -> B {
+    let of_threads = Shared::<[B; HANDS_PER_LANE]>::new(room);
+    let mut minima = [B::MAX; HANDS_PER_LANE];
+    // SAFETY: the whole block is here, and steps stay below the count. Only the first thread uses the first slot, until
+    // the second barrier.
+    unsafe {
+        count.for_each(|step| {
+            let hand = step as usize % HANDS_PER_LANE;
+            minima[hand] = minima[hand].min(codes.get(step));
+        });
+        of_threads.at(thread_idx()).store(minima);
+        sync_threads();
+        if warp_id() == 0 {
+            for other_warp in 1..block_dim() / WARP {
+                let theirs = of_threads.at(other_warp * WARP + lane_id()).load();
+                (0..HANDS_PER_LANE).for_each(|hand| minima[hand] = minima[hand].min(theirs[hand]));
+            }
+            let bound = bisect(minima, kept);
+            if lane_id() == 0 {
+                of_threads.cast().store(bound);
+                listed().store(0);
+            }
+        }
+        sync_threads();
+        of_threads.cast::<B>().load()
+    }
+}
+
+/// A code that `kept` of the warp's `minima` are no greater than, or a few more.
+#[inline(always)]
+unsafe fn bisect<B: Bits>(minima: [B; HANDS_PER_LANE], kept: u32) -> B {
+    let mut own = Window::EMPTY;
+    (0..HANDS_PER_LANE).for_each(|hand| own = own.hull(Window { low: minima[hand], high: minima[hand] }));
+    // SAFETY: all lanes are here, and get the same counts.
+    unsafe {
+        let mut window = warp::reduce(own, WARP, Window::hull);
+        for _ in 0..opaque(MOST_HALVINGS) {
+            let middle = window.low.wrapping_add(window.span() >> 1);
+            let mut passing = 0;
+            (0..HANDS_PER_LANE).for_each(|hand| passing += warp::ballot(minima[hand] <= middle).count_ones());
+            if passing < kept {
+                window.low = middle.next();
+            } else {
+                window.high = middle;
+            }
+            // A small k can afford more spare items, since a warp sorts 32 as fast as one.
+            if (kept..=(kept + 1).max(WARP / 2)).contains(&passing) || window.low == window.high {
+                break;
+            }
+        }
+        window.high
+    }
+}
+
+/// Lists the items whose code is at most `bound`, if they fit, and returns their number. It ends with a barrier.
+#[inline(always)]
+unsafe fn list_up_to<B: Bits>(codes: &Codes<B>, count: Count<SelectShape<B>>, bound: B, capacity: u32) -> u32 {
+    let first = warp_id() * WARP * count.get() + lane_id();
+    let mut passing = 0;
+    // SAFETY: the whole block is here, after the barrier that follows the emptying of the list.
+    unsafe {
+        count.for_each(|step| {
+            if codes.get(step) <= bound {
+                passing |= 1 << step;
+            }
+        });
+        append::<B>(capacity, passing, |step| first + step * WARP);
+        sync_threads();
+        listed().load()
+    }
+}
+
+/// Lists just the `kept` least items, and returns that number. It ends with a barrier.
+#[inline(always)]
+unsafe fn list_exactly<O: RadixOrder>(piece: &Piece<O>, codes: &Codes<O::Code>, kept: u32, room: u32) -> u32 {
+    // SAFETY: the whole block is here. The barriers of the piece's list follow the last use of the counters.
+    unsafe {
+        let pivot = find_pivot(piece.order.greatest_code(), kept - 1, true, |counter| counter.add(codes, piece.count));
+        piece.list::<2>(
+            room,
+            codes,
+            |code, class| if class == 0 { code < pivot.low } else { code <= pivot.high },
+            false,
+        );
+        let mut slot = thread_idx();
+        while slot < kept {
+            list::<O::Code>().at(slot).cast().store(u32::from(piece::entries(room).at(slot).load()));
+            slot += block_dim();
+        }
+        sync_threads();
+        kept
+    }
+}
