@@ -12,6 +12,9 @@ import torch
 PEERS = ctypes.CDLL(str(Path(__file__).with_name("libpeers.so")))
 TYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 
+# A time in ms, and the digest of each output.
+Answer = tuple[float, list[int]]
+
 
 def check(code: int) -> None:
     if code != 0:
@@ -39,12 +42,17 @@ def median_ms(call: Callable[[], object], calls: int) -> float:
     return float(statistics.median(times[1:]))
 
 
-def answer(
-    key_type: str, shape: list[int], axis: int, k: int | None, is_sorted: bool, pattern: int, seed: int, calls: int
-) -> str:
-    keys = torch.empty(shape, dtype=TYPES[key_type], device="cuda")
+def generate(shape: list[int], dtype: torch.dtype, pattern: int, seed: int) -> torch.Tensor:
+    keys = torch.empty(shape, dtype=dtype, device="cuda")
     address, items = ctypes.c_uint64(keys.data_ptr()), ctypes.c_uint64(keys.numel())
     check(PEERS.fill_input(address, items, keys.element_size(), pattern, ctypes.c_uint64(seed)))
+    return keys
+
+
+def along_axis(
+    key_type: str, shape: list[int], axis: int, k: int | None, is_sorted: bool, pattern: int, seed: int, calls: int
+) -> Answer:
+    keys = generate(shape, TYPES[key_type], pattern, seed)
     if k is None:
         ms = median_ms(lambda: torch.sort(keys, dim=axis, stable=True), calls)
     elif k == 1:
@@ -53,12 +61,21 @@ def answer(
         ms = median_ms(lambda: torch.topk(keys, k, dim=axis, sorted=is_sorted), calls)
     # `topk` breaks ties as it likes, so the right answer comes from the stable sort.
     outputs = torch.sort(keys, dim=axis, stable=True, descending=k is not None)
-    digests = [digest(output.narrow(axis, 0, k or shape[axis])) for output in outputs]
-    return json.dumps({"ms": ms, "digests": digests, "version": torch.__version__})
+    return ms, [digest(output.narrow(axis, 0, k or shape[axis])) for output in outputs]
 
+
+def search(rows: int, length: int, count: int, pattern: int, seeds: list[int], calls: int) -> Answer:
+    haystack = generate([rows, length], torch.float32, pattern, seeds[0]).sort().values
+    needles = generate([rows, count], torch.float32, pattern, seeds[1])
+    ms = median_ms(lambda: torch.searchsorted(haystack, needles), calls)
+    return ms, [digest(torch.searchsorted(haystack, needles))]
+
+
+CALLS: dict[str, Callable[..., Answer]] = {"along_axis": along_axis, "search": search}
 
 if __name__ == "__main__":
     for line in sys.stdin:
-        reply = answer(**json.loads(line))
+        case = json.loads(line)
+        ms, digests = CALLS[case.pop("call")](**case)
         torch.cuda.empty_cache()
-        print(reply, flush=True)
+        print(json.dumps({"ms": ms, "digests": digests, "version": torch.__version__}), flush=True)

@@ -10,9 +10,10 @@ static int keys(Job& j) {
                                                   j.count, j.begins, j.ends, j.stream);
 }
 
+template <class K>
 static int pairs(Job& j) {
-  return cub::DeviceSegmentedSort::StableSortPairs(j.scratch, j.scratch_bytes, (const uint32_t*)j.keys,
-                                                   (uint32_t*)j.keys_out, (const uint32_t*)j.values,
+  return cub::DeviceSegmentedSort::StableSortPairs(j.scratch, j.scratch_bytes, (const K*)j.keys,
+                                                   (K*)j.keys_out, (const uint32_t*)j.values,
                                                    (uint32_t*)j.values_out, j.len, j.count, j.begins, j.ends,
                                                    j.stream);
 }
@@ -23,16 +24,19 @@ static int radix_keys(Job& j) {
                                                  j.count, j.begins, j.ends, 0, 8 * sizeof(K), j.stream);
 }
 
+template <class K>
 static int radix_pairs(Job& j) {
-  return cub::DeviceSegmentedRadixSort::SortPairs(j.scratch, j.scratch_bytes, (const uint32_t*)j.keys,
-                                                  (uint32_t*)j.keys_out, (const uint32_t*)j.values,
+  return cub::DeviceSegmentedRadixSort::SortPairs(j.scratch, j.scratch_bytes, (const K*)j.keys,
+                                                  (K*)j.keys_out, (const uint32_t*)j.values,
                                                   (uint32_t*)j.values_out, j.len, j.count, j.begins, j.ends, 0,
-                                                  32, j.stream);
+                                                  8 * sizeof(K), j.stream);
 }
 
-PEER(DeviceSegmentedSort_u32, keys<uint32_t>)
-PEER(DeviceSegmentedSort_u64, keys<uint64_t>)
-PEER(DeviceSegmentedSort_u32_u32, pairs)
-PEER(DeviceSegmentedRadixSort_u32, radix_keys<uint32_t>)
-PEER(DeviceSegmentedRadixSort_u64, radix_keys<uint64_t>)
-PEER(DeviceSegmentedRadixSort_u32_u32, radix_pairs)
+#define SORTS(name, merging, radix) \
+  PEER(DeviceSegmentedSort_##name, merging) PEER(DeviceSegmentedRadixSort_##name, radix)
+
+SORTS(u32, keys<uint32_t>, radix_keys<uint32_t>)
+SORTS(i32, keys<int32_t>, radix_keys<int32_t>)
+SORTS(u64, keys<uint64_t>, radix_keys<uint64_t>)
+SORTS(u32_u32, pairs<uint32_t>, radix_pairs<uint32_t>)
+SORTS(f32_u32, pairs<float>, radix_pairs<float>)

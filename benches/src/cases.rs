@@ -21,13 +21,17 @@ impl<'a> Case<'a> {
         Ok(Self { family: next()?, types: next()?, size: next()?, input: next()?, variant: next().unwrap_or("") })
     }
 
-    /// The size, as `2^n` or in full.
     pub fn len(&self) -> Result<usize> {
-        Ok(match self.size.strip_prefix("2^") {
-            Some(power) => 1 << power.parse::<u32>()?,
-            None => self.size.parse()?,
-        })
+        parse_size(self.size)
     }
+}
+
+/// A number, as `2^n` or in full.
+pub fn parse_size(text: &str) -> Result<usize> {
+    Ok(match text.strip_prefix("2^") {
+        Some(power) => 1 << power.parse::<u32>()?,
+        None => text.parse()?,
+    })
 }
 
 /// Every name that the pattern gives, with one choice from each `{a,b}`. Choices may nest.
@@ -73,10 +77,18 @@ const PATTERNS: &[&str] = &[
     "segmented/u32/2^27/uniform_{16,4096,65536}/{and5,few,normal,equal,gaps,custom}",
     "segmented/u32/2^27/uniform_4096/in_place",
     "segmented/u32/2^16/uniform_131",
+    "segmented/i32/{100000,3000000,2^27}/{half_20,half_100,half_1024,half_16384,degrees}/positive",
+    "segmented/f32+u32/{100000,3000000,2^27}/{half_20,half_100,half_1024,half_16384,degrees}/unit",
+    "segmented/u32+u32/{20000,700001,9000000}/{uniform_40,lognormal,pareto_1.0,fixed_300000}",
+    "segmented/c64/2^26/fixed_{8,128,4096,65536}",
     "{find_sorted,find}/{i32,i64}/{2^16,2^20,2^24,2^28}/{1%,25%,50%}",
     "{find_sorted,find}/{i8,i16}/{2^16,2^20,2^24,2^28}/{1%,25%,50%}",
     "{find_sorted,find}/i32/2^28/25%/{upper,clustered,outside}",
     "{find_sorted,find}/i32/{2^20/1600%,200000001/25%}",
+    "find/f32/{16,255,10000,1000000}/2^26/normal",
+    "find/i32/2^28/25%/{sorted_rows,equal_range}",
+    "find/i32/{1000/30000001,50000/30000001}/{random,equal_range}",
+    "find_rows/f32/{64x151936/1,100000x64/128,4096x1024/4096,16x1000000/100000,1000000x16/4}",
     "find_if/u32/2^28/absent",
     "{axis_sort,top_k}/{f32,bf16}/{2097152x32,65536x1024,16384x4096,2048x32768,64x151936,1x151936,4x16777216}/axis1",
     "{axis_sort,top_k}/{f32,bf16}/4096x16384/axis0",

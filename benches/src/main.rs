@@ -107,6 +107,7 @@ fn run(bench: &Bench, case: &Case) -> Result<Row> {
         "merge_sort" | "radix_sort" | "segmented" => sorts::run(bench, case),
         "merge" => sorts::merge(bench, case),
         "find" | "find_sorted" => searches::run(bench, case),
+        "find_rows" => searches::in_rows(bench, case),
         "find_if" => searches::find_if(bench, case),
         "axis_sort" | "top_k" | "top_p" | "select" | "partition" => tensors::run(bench, case),
         "growth" => growth::run(bench, case),

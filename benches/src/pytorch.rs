@@ -12,15 +12,16 @@ use crate::timing::{Bench, Bytes};
 #[derive(serde::Deserialize)]
 pub struct Answer {
     pub ms: f32,
-    /// Of the right keys and indices.
-    digests: [u64; 2],
+    /// Of each output.
+    digests: Vec<u64>,
     version: String,
 }
 
 impl Answer {
-    /// Fails unless these are the right keys and 64-bit indices.
-    pub fn expect(&self, bench: &Bench, outputs: [Bytes; 2]) -> Result<()> {
-        for (Bytes(address, bytes), expected) in outputs.into_iter().zip(self.digests) {
+    /// Fails unless these are the right outputs, with 64-bit indices.
+    pub fn expect<const N: usize>(&self, bench: &Bench, outputs: [Bytes; N]) -> Result<()> {
+        ensure!(self.digests.len() == N, "PyTorch has {} outputs", self.digests.len());
+        for (Bytes(address, bytes), &expected) in outputs.into_iter().zip(&self.digests) {
             ensure!(bench.peers.sum("digest", &[address], bytes)? == expected, "the output differs from PyTorch's");
         }
         Ok(())

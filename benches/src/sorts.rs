@@ -2,9 +2,10 @@
 
 use anyhow::{Result, bail};
 use bytemuck::Pod;
+use num_complex::Complex;
 use warpsort::{
-    Ascending, Buffer, Descending, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Gpu, Key,
-    KeyOrder, Order, Segments,
+    Ascending, Buffer, Descending, DeviceAxisSort, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort,
+    Gpu, Key, KeyOrder, Order, Segments, View,
 };
 
 use crate::cases::Case;
@@ -89,6 +90,8 @@ pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
         ("u32", "descending") => by_comparison::<u32>(bench, case, Descending),
         ("u32", "custom") => by_comparison(bench, case, Less),
         ("u32", _) => by_comparison::<u32>(bench, case, Ascending),
+        ("i32", _) => by_comparison::<i32>(bench, case, Ascending),
+        ("c64", _) => complex_segments(bench, case),
         ("u64", _) => by_comparison::<u64>(bench, case, Ascending),
         ("f32", _) => by_comparison::<f32>(bench, case, Ascending),
         ("record", _) => by_comparison::<Record>(bench, &Case { input: "record", ..*case }, ByGroupThenScore),
@@ -150,6 +153,29 @@ fn segmented<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy) ->
     bench.compare(rivals, &mut |gpu, scratch| {
         sort!(DeviceSegmentedSort::new(gpu).by(order).scratch(scratch), data, segments)
     })
+}
+
+/// Complex keys, against random `u64`. Their segments have one length, so the axis sort checks them.
+fn complex_segments(bench: &Bench, case: &Case) -> Result<Row> {
+    let gpu = &bench.gpu;
+    let len = case.len()?;
+    let offsets = inputs::offsets(case.input, len, bench.seed)?;
+    let shape = [offsets.len() - 1, offsets[1] as usize];
+    let offsets = gpu.upload(&offsets)?;
+    let parts = bench.generate::<f32>(2 * len, "normal", 0)?;
+    // SAFETY: the buffer has two floats for each key, and outlives the view.
+    let keys = unsafe { View::<Complex<f32>>::from_raw(parts.address(), len) };
+    let [mut sorted, mut expected] = [gpu.zeros(len)?, gpu.zeros(len)?];
+    DeviceAxisSort::new(gpu, &shape, 1)?.sort(&keys, &mut expected)?;
+
+    let output = Bytes::from(&sorted);
+    let mut call = |gpu: &Gpu, scratch: &mut _| {
+        DeviceSegmentedSort::new(gpu).scratch(scratch).sort_keys_copy(&keys, &mut sorted, Segments::offsets(&offsets))
+    };
+    let check = || bench.expect_same(output, Bytes::from(&expected));
+    let ms = bench.time_ours([output, Bytes::default()], None, &mut call, &check)?;
+    let integers = segmented::<u64>(bench, &Case { types: "u64", ..*case }, Ascending)?;
+    Ok(Row { ms, peer: "warpsort u64", peer_ms: integers.ms[0], ..integers })
 }
 
 pub fn merge(bench: &Bench, case: &Case) -> Result<Row> {

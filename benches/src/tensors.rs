@@ -38,7 +38,7 @@ impl Tensor {
     /// PyTorch's time and its digests, for a top-k or else a sort.
     pub fn ask_pytorch(&self, bench: &Bench, case: &Case, k: Option<usize>, is_sorted: bool) -> Result<Answer> {
         bench.pytorch.borrow_mut().ask(&serde_json::json!({
-            "key_type": case.types, "shape": self.shape, "axis": self.axis, "k": k, "is_sorted": is_sorted,
+            "call": "along_axis", "key_type": case.types, "shape": self.shape, "axis": self.axis, "k": k, "is_sorted": is_sorted,
             "pattern": inputs::pattern_index(&self.pattern)?, "seed": bench.seed, "calls": bench.peer_calls(self.items()),
         }))
     }

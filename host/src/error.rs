@@ -20,6 +20,9 @@ pub enum Error {
     /// An array is longer or shorter than the others require.
     #[error("`{argument}` has {len} items, but this call needs {expected}")]
     Length { argument: &'static str, len: usize, expected: usize },
+    /// An array can't be cut into as many equal rows as the call has.
+    #[error("`{argument}` has {len} items, which don't make {rows} equal rows")]
+    UnevenRows { argument: &'static str, len: usize, rows: usize },
     /// An array that is written shares memory with another.
     #[error("`{first}` and `{second}` overlap in memory")]
     Aliased { first: &'static str, second: &'static str },
@@ -38,7 +41,7 @@ pub enum Error {
     /// The index type can't hold every result.
     #[error("this call can give the index {largest}, which doesn't fit `{index_type}`")]
     IndexTooNarrow { index_type: &'static str, largest: u64 },
-    /// A radix sort's bits aren't a range within an integer key.
+    /// A sort's bits aren't a range within an integer key in a built-in order.
     #[error("can't sort `{key_type}` by bits {start}..{end}: the range must lie within an integer key")]
     BitRange { start: u32, end: u32, key_type: &'static str },
     /// A tensor has no such axis.

@@ -1,10 +1,12 @@
 //! The orders that `by` takes.
 
-use warpsort_kernels::order::{FloatOrder, Ordering};
+use std::ops::Range;
 
-use crate::Key;
+use warpsort_kernels::order::{FloatOrder, Number, Ordering};
+
 use crate::kernels::Binding;
 use crate::key::KeyType;
+use crate::{Error, Key, Result};
 
 /// An order on keys of type `K`, with kernels to match: [`Ascending`], [`Descending`] or a [`KeyOrder`] for every
 /// [`Key`], and each [`Comparator`](crate::Comparator) that [`instantiate!`](crate::instantiate) names.
@@ -18,6 +20,18 @@ use crate::key::KeyType;
 pub unsafe trait Order<K> {
     #[doc(hidden)]
     fn bind(&self) -> Binding;
+
+    /// The order on only these bits, if it has one.
+    #[doc(hidden)]
+    fn bind_bits(&self, _bits: Range<u32>) -> Option<Binding> {
+        None
+    }
+}
+
+/// Binds the order, on only some `bits` if there are any.
+pub(crate) fn bind_with_bits<K>(order: &impl Order<K>, bits: Option<Range<u32>>) -> Result<Binding> {
+    let Some(Range { start, end }) = bits else { return Ok(order.bind()) };
+    order.bind_bits(start..end).ok_or(Error::BitRange { start, end, key_type: std::any::type_name::<K>() })
 }
 
 /// A [`Predicate`](crate::Predicate) that [`instantiate!`](crate::instantiate) names, and so has kernels.
@@ -84,6 +98,12 @@ unsafe impl<K: Key> Order<K> for KeyOrder {
     fn bind(&self) -> Binding {
         Binding::built_in(KeyType::of::<K>(), self.of::<K>(), None)
     }
+
+    fn bind_bits(&self, Range { start, end }: Range<u32>) -> Option<Binding> {
+        let whole = self.of::<K>();
+        let is_valid = start <= end && end <= whole.bits.1 && !matches!(whole.number, Number::Float(_));
+        is_valid.then(|| Binding::built_in(KeyType::of::<K>(), Ordering { bits: (start, end), ..whole }, None))
+    }
 }
 
 macro_rules! directions {
@@ -105,6 +125,10 @@ macro_rules! directions {
         unsafe impl<K: Key> Order<K> for $direction {
             fn bind(&self) -> Binding {
                 Order::<K>::bind(&KeyOrder::from(*self))
+            }
+
+            fn bind_bits(&self, bits: Range<u32>) -> Option<Binding> {
+                Order::<K>::bind_bits(&KeyOrder::from(*self), bits)
             }
         }
     )*};

@@ -18,6 +18,7 @@ macro_rules! kernel_families {
         "merge_tiles" merge_sort::MergeTiles + u32;
     } };
     ([segmented $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "sort_packed" segmented::SortPacked + u32;
         "tiny_tier" segmented::TinyTier + u32;
         "warp_tier" segmented::WarpTier + u32;
         "block_tier" segmented::BlockTier + u32;
@@ -25,6 +26,7 @@ macro_rules! kernel_families {
     ([find $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "build_index" find::BuildIndex;
         "search" find::Search;
+        "search_rows" find::SearchRows;
         "search_sorted" find::SearchSorted;
     } };
     ([first $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
@@ -61,6 +63,8 @@ macro_rules! kernel_families {
     ([plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "count_segments" segmented::CountSegments;
         "list_segments" segmented::ListSegments;
+        "check_segments" segmented::CheckSegments;
+        "list_buckets" segmented::ListBuckets;
         "list_ranges" segmented::ListRanges;
         "find_overlap" segmented::FindOverlap;
         "report_overlap" segmented::ReportOverlap;

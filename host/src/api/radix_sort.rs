@@ -3,15 +3,14 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use warpsort_kernels::order::Number;
 
 use super::call::{Caller, Count, count_option, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
-use crate::key::KeyType;
 use crate::operands::Operands;
+use crate::order::bind_with_bits;
 use crate::plan::{self, SortData};
-use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Result};
+use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Result};
 
 /// Stable sort of a whole array of built-in keys. Its output equals [`DeviceMergeSort`](crate::DeviceMergeSort)'s bit
 /// for bit, and it is faster. It hands short arrays to the merge sort. It finds and skips the bytes in which no keys
@@ -58,14 +57,7 @@ impl<'a> DeviceRadixSort<'a> {
     sort_forms!([K: Key]);
 
     fn bind<K: Key>(&self) -> Result<Binding> {
-        let mut ordering = self.order.of::<K>();
-        if let Some(Range { start, end }) = self.bits {
-            if start > end || end > ordering.bits.1 || matches!(ordering.number, Number::Float(_)) {
-                return Err(Error::BitRange { start, end, key_type: std::any::type_name::<K>() });
-            }
-            ordering.bits = (start, end);
-        }
-        Ok(Binding::built_in(KeyType::of::<K>(), ordering, None))
+        bind_with_bits::<K>(&self.order, self.bits.clone())
     }
 
     fn sort(&self, form: &str, mut operands: Operands, data: &SortData) -> Result<()> {

@@ -1,5 +1,7 @@
 //! [`DeviceSegmentedSort`] and [`Segments`].
 
+use std::ops::Range;
+
 use warpsort_kernels::segmented::Bounds;
 
 use super::call::{Caller, scratch_option};
@@ -7,6 +9,7 @@ use super::forms::sort_forms;
 use crate::kernels::Binding;
 use crate::memory::Loan;
 use crate::operands::Operands;
+use crate::order::bind_with_bits;
 use crate::plan::{self, SortData};
 use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Order, Result};
 
@@ -103,19 +106,27 @@ impl Offsets<'_> {
 pub struct DeviceSegmentedSort<'a, O = Ascending> {
     caller: Caller<'a>,
     order: O,
+    bits: Option<Range<u32>>,
 }
 
 impl<'a> DeviceSegmentedSort<'a> {
     /// Sorts in ascending order, on the stream of `gpu`.
     pub fn new(gpu: &'a Gpu) -> Self {
-        Self { caller: Caller::new(gpu), order: Ascending }
+        Self { caller: Caller::new(gpu), order: Ascending, bits: None }
     }
 }
 
 impl<'a, O> DeviceSegmentedSort<'a, O> {
     /// Sorts in this order instead.
     pub fn by<P>(self, order: P) -> DeviceSegmentedSort<'a, P> {
-        DeviceSegmentedSort { caller: self.caller, order }
+        DeviceSegmentedSort { caller: self.caller, order, bits: self.bits }
+    }
+
+    /// Compares only these bits of integer keys, as [`DeviceRadixSort::bits`](crate::DeviceRadixSort::bits) does. With a
+    /// comparator, any range makes the sort fail.
+    #[must_use]
+    pub fn bits(self, bits: Range<u32>) -> Self {
+        Self { bits: Some(bits), ..self }
     }
 
     scratch_option!('a);
@@ -136,7 +147,7 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
     where
         O: Order<K>,
     {
-        Ok(self.order.bind())
+        bind_with_bits(&self.order, self.bits.clone())
     }
 
     fn sort<'b>(

@@ -2,7 +2,7 @@
 
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::find::{
-    BuildIndex, FindFirst, Index, ListNeedles, LookUp, Query, Search, SearchSorted, WriteFirst, halvings,
+    BuildIndex, FindFirst, Index, ListNeedles, LookUp, Query, Search, SearchRows, SearchSorted, WriteFirst, halvings,
 };
 use warpsort_kernels::simt::{Address, Global};
 
@@ -16,25 +16,71 @@ fn threads<K: Kernel>(order: &Binding, wanted: u32) -> u32 {
 
 /// Answers a query whose needles are in any order. Scratch, if allowed, holds an index or a table where that pays.
 pub fn search(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool) {
-    // Only a built-in order may see keys that are not in the input.
-    let needle_bytes = order.stored_bytes as u32;
-    if !may_use_scratch || order.code_bits == 0 || needle_bytes > 2 || query.count < lookup_from(plan, needle_bytes) {
-        return search_every(plan, order, query, 1, may_use_scratch);
+    if may_use_scratch && can_look_up(plan, order, query.count) {
+        let ends = Query { positions: query.ends, upper: 1, ..query };
+        for query in [query, ends].into_iter().filter(|query| !query.positions.is_null()) {
+            plan.phase(|plan| look_up(plan, order, Query { ends: Address::NULL, ..query }));
+        }
+    } else if query.count >= plan.tuning.held_from_needles.into() && query.len <= most_held(plan, order) {
+        search_rows(plan, order, query, 1);
+    } else {
+        search_every(plan, order, query, Needles::All, may_use_scratch);
     }
+}
+
+/// Answers every possible needle, and then looks the real ones up.
+fn look_up(plan: &mut Plan, order: &Binding, query: Query) {
+    let needle_bytes = order.stored_bytes as u32;
     let (count, plain) = (1 << (8 * needle_bytes), Binding::plain());
     let (needles, table) =
         (plan.scratch(count * u64::from(needle_bytes)), plan.scratch(count * u64::from(query.position_bytes)));
     plan.launch_over(&plain, ListNeedles { needles, needle_bytes }, count);
-    search_every(plan, order, Query { needles, count, positions: table, ..query }, 1, false);
+    search_every(plan, order, Query { needles, count, positions: table, ..query }, Needles::All, false);
     plan.launch_over(&plain, LookUp { query, table, needle_bytes }, query.count.div_ceil(LookUp::BATCH as u64));
 }
 
-/// The fewest needles for which answering every possible one pays.
-fn lookup_from(plan: &Plan, needle_bytes: u32) -> u64 {
-    u64::from(plan.tuning.lookup_from_needles).max(2 << (8 * needle_bytes))
+/// Whether answering every possible needle pays. Only a built-in order may see keys that are not in the input.
+fn can_look_up(plan: &Plan, order: &Binding, count: u64) -> bool {
+    let is_narrow = order.code_bits > 0 && order.stored_bytes <= 2;
+    is_narrow && count >= u64::from(plan.tuning.lookup_from_needles).max(2 << (8 * order.stored_bytes))
 }
 
-fn search_every(plan: &mut Plan, order: &Binding, query: Query, needle_stride: u32, may_index: bool) {
+/// The most keys of a haystack that a block holds.
+fn most_held(plan: &Plan, order: &Binding) -> u64 {
+    u64::from(plan.tuning.held_haystack_bytes) / order.key_bytes as u64
+}
+
+/// Answers a query for each of these `rows`, where `query` is that for the first.
+pub fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
+    let tuning = plan.tuning;
+    if query.count < tuning.least_run_needles.into() {
+        return plan.launch_over(order, SearchRows { query, rows, run_len: 0, shift: 0 }, rows * query.count);
+    }
+    // Runs are long, so that loading their sample pays, unless the card would not be full.
+    let batch = SearchRows::batch(order.key_bytes);
+    let spread = (rows * query.count).div_ceil((2 * tuning.multiprocessors).into());
+    let wanted = (8 * query.len).clamp(1 << 13, 1 << 17).min(spread.max(128));
+    let run_len = query.count.div_ceil(query.count.div_ceil(wanted));
+    let shift = halvings(query.len, most_held(plan, order).min(2 * run_len));
+    let shared_bytes = ((query.len >> shift) * order.key_bytes as u64) as u32;
+
+    // A multiprocessor has room for only a few large samples, so those need many threads each.
+    let most_threads = (shared_bytes / 64).next_power_of_two().clamp(tuning.row_search_threads, 1024);
+    let threads = (run_len as u32).div_ceil(batch).next_multiple_of(32).min(threads::<SearchRows>(order, most_threads));
+    let run_len = (run_len as u32).next_multiple_of(threads * batch);
+    let grid = Grid::new(rows * query.count.div_ceil(run_len.into()), threads, shared_bytes);
+    plan.launch_in_waves(tuning.row_search_waves, order, false, SearchRows { query, rows, run_len, shift }, grid);
+}
+
+/// Which items of its array are a query's needles.
+#[derive(Clone, Copy)]
+enum Needles {
+    All,
+    FirstOfEvery(u32),
+    AnyOfEvery(u32),
+}
+
+fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles, may_index: bool) {
     let (tuning, key_bytes, stored_bytes) = (plan.tuning, order.key_bytes as u64, order.stored_bytes as u64);
     if query.count == 0 {
         return;
@@ -65,33 +111,38 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needle_stride: u
         index.samples = plan.scratch((0..index.levels).map(|level| index.room(level, query.len) * stored_bytes).sum());
         if query.count >= tuning.probe_from_needles.max(Index::PROBES).into() {
             index.probes = plan.scratch(Index::PROBES.into());
+            let count = Index::PROBES.into();
             let probes =
-                Query { count: Index::PROBES.into(), positions: index.probes.cast(), position_bytes: 8, ..query };
-            search_every(plan, order, probes, (query.count / probes.count).min(u32::MAX.into()) as u32, false);
+                Query { count, positions: index.probes.cast(), ends: Address::NULL, position_bytes: 8, ..query };
+            let stride = (query.count / count).min(u32::MAX.into()) as u32;
+            search_every(plan, order, probes, Needles::AnyOfEvery(stride), false);
         }
         let build = BuildIndex { haystack: query.haystack, len: query.len, index };
         plan.launch_over(order, build, query.len >> leaf_log);
     }
     let grid = Grid { blocks: blocks as u32, threads, shared_bytes: ((query.len >> top_shift) * key_bytes) as u32 };
-    plan.launch(
-        order,
-        false,
-        Search {
-            query,
-            index,
-            top_shift,
-            needle_stride,
-            cached_len: u64::from(tuning.cache_bytes) * u64::from(tuning.cached_percent) / 100 / stored_bytes,
-        },
-        grid,
-    );
+    let (needle_stride, is_probing) = match needles {
+        Needles::All => (1, 0),
+        Needles::FirstOfEvery(stride) => (stride, 0),
+        Needles::AnyOfEvery(stride) => (stride, 1),
+    };
+    let cached_len = u64::from(tuning.cache_bytes) * u64::from(tuning.cached_percent) / 100 / stored_bytes;
+    plan.launch(order, false, Search { query, index, top_shift, needle_stride, is_probing, cached_len }, grid);
 }
 
 /// Answers a query whose needles are sorted.
 pub fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool) {
     let (tuning, key_bytes) = (plan.tuning, order.key_bytes as u64);
-    if query.count == 0 {
-        return;
+    // The order of the needles is no help where they are few, or where their answers can be looked up. The table must fit
+    // this call's limit on scratch.
+    let table_fits =
+        || (150 * (u64::from(query.position_bytes) + 2)) << (8 * order.stored_bytes) <= query.len + query.count;
+    if may_use_scratch && can_look_up(plan, order, query.count / 8) && table_fits() {
+        return look_up(plan, order, query);
+    }
+    let is_short = query.len <= most_held(plan, order) && query.count >= tuning.held_from_needles.into();
+    if is_short || query.count < tuning.sorted_from_needles.max(1).into() {
+        return search(plan, order, query, false);
     }
     let threads = threads::<SearchSorted>(order, tuning.sorted_threads);
     let most_keys = u64::from(tuning.bracket_bytes) / key_bytes;
@@ -115,7 +166,7 @@ pub fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scr
             plan,
             order,
             Query { count: blocks, positions: brackets.cast(), position_bytes: 8, ..query },
-            run_len,
+            Needles::FirstOfEvery(run_len),
             false,
         );
     }

@@ -11,6 +11,9 @@ use warpsort_kernels::thread::Shape;
 
 use super::{Grid, Plan, SortData, Tuning};
 
+/// A pass that ranks takes up to two to this power runs.
+const RANKED_LEVELS: u32 = 5;
+
 /// The launch shape of a merge sort's stages.
 #[derive(Clone, Copy)]
 pub(super) struct Blocks {
@@ -23,6 +26,8 @@ pub(super) struct Blocks {
     tile_len: u32,
     /// Whether latency rules.
     is_small: bool,
+    /// Whether there is only one pass, in which every item searches for its rank.
+    is_ranked: bool,
     /// How many times a grid over listed tiles may fill the card.
     waves: u32,
 }
@@ -38,7 +43,16 @@ impl Blocks {
         let levels = levels.min((4 * warps).ilog2());
         let tile_len = (32 * warps - MergeTiles::spare_threads(levels)) * items;
         let tile_len = if tile_len >= 1024 { tile_len / 32 * 32 } else { tile_len };
-        Self { shape, item_bytes, threads: 32 * warps, levels, tile_len, is_small: false, waves: tuning.tile_waves }
+        Self {
+            shape,
+            item_bytes,
+            threads: 32 * warps,
+            levels,
+            tile_len,
+            is_small: false,
+            is_ranked: false,
+            waves: tuning.tile_waves,
+        }
     }
 
     /// For throughput: full tiles, and as few passes as can be.
@@ -64,6 +78,17 @@ impl Blocks {
         let items = blocks.shape.round_up(items);
         blocks.threads = blocks.threads.min(blocks.tile_len.div_ceil(items).next_multiple_of(32).max(64));
         Self { is_small: true, ..blocks }
+    }
+
+    /// For the long segments of a small job, which has fewer than 2^31 items. One pass ranks them, if the longest that can be
+    /// has few enough tiles. Those have at least `least_len` items.
+    pub fn for_small_segments(tuning: &Tuning, data: &SortData, least_len: u32) -> Self {
+        let tile_len = data.len.div_ceil(1 << RANKED_LEVELS).max(least_len.into()).next_multiple_of(32);
+        let blocks = Self::small(tuning, data, tile_len);
+        if data.len > u64::from(blocks.tile_len) << RANKED_LEVELS || data.len > tuning.most_ranked_items.into() {
+            return Self::large(tuning, data).rarely_needed();
+        }
+        Self { levels: RANKED_LEVELS, is_ranked: true, waves: 1, ..blocks }
     }
 
     /// Whether each block of a pass finds its own splits, which takes two warps.
@@ -116,6 +141,9 @@ impl Blocks {
     pub fn sort(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles, passes: u32) {
         let shared_bytes = tile_bytes(self.threads, self.items(1), self.item_bytes);
         self.launch(plan, data, SortTiles { route, tiles }, &tiles, shared_bytes);
+        if self.is_ranked && passes > 0 {
+            return self.rank(plan, data, route, tiles);
+        }
         let splits = self.splits(plan, &tiles, passes);
         for stage in 1..=passes {
             let levels = tiles.first.levels_after(stage) - tiles.first.levels_after(stage - 1);
@@ -125,6 +153,17 @@ impl Blocks {
                 data,
                 Pass { route, tiles, splits, fan_log, stage, second: Arrays::default(), first_len: 0 },
             );
+        }
+    }
+
+    fn rank(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles) {
+        let runs = if tiles.table.is_null() { tiles.most } else { data.len.div_ceil(self.tile_len.into()) as u32 };
+        let threads = 32 * runs.div_ceil(RankRuns::RUNS_PER_WARP as u32);
+        let ranks = RankRuns { route, tiles, turns_per_tile: self.tile_len.div_ceil(32) };
+        let grid = Grid { blocks: data.len.div_ceil(32) as u32, threads, shared_bytes: 4 * threads };
+        match tiles.table.is_null() {
+            true => plan.launch(&data.order, false, ranks, grid),
+            false => plan.launch_in_waves(self.waves, &data.order, false, ranks, grid),
         }
     }
 
@@ -178,10 +217,8 @@ fn sort_by_rank(plan: &mut Plan, data: &SortData) -> bool {
         return false;
     }
     tiles.first.passes = 1;
-    let (route, threads) = (data.route(plan, 1), 32 * tiles.most.div_ceil(RankRuns::RUNS_PER_WARP as u32));
-    blocks.sort(plan, data, route, tiles, 0);
-    let grid = Grid { blocks: data.len.div_ceil(32) as u32, threads, shared_bytes: 4 * threads };
-    plan.launch(&data.order, false, RankRuns { route, tiles }, grid);
+    let route = data.route(plan, 1);
+    Blocks { is_ranked: true, ..blocks }.sort(plan, data, route, tiles, 1);
     true
 }
 

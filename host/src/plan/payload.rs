@@ -86,8 +86,8 @@ impl SortData {
     /// For arrays with no room, which get no other launch: reports any count but zero.
     fn check_count(&self, plan: &mut Plan) {
         if self.count.is_some() {
-            let ranks =
-                RankRuns { route: Route::default(), tiles: Tiles { len: plan.length(self), ..Tiles::default() } };
+            let tiles = Tiles { len: plan.length(self), ..Tiles::default() };
+            let ranks = RankRuns { route: Route::default(), tiles, turns_per_tile: 0 };
             plan.launch(&self.order, false, ranks, Grid::new(1, 32, 0));
         }
     }

@@ -85,6 +85,20 @@ table! {
     /// Threads in a block of such a sort, while each multiprocessor has only one.
     small_sort_threads: [256, 256, 512],
 
+    /// Below this many items and segments, a segmented sort makes no plan, and packs segments into blocks.
+    packed_below: [1 << 20, 1 << 21, 1 << 22],
+    /// Threads in such a block.
+    packed_threads: [256, 256, 256],
+    /// How full it is meant to be.
+    packed_percent: [85, 85, 85],
+    /// The most segments that each multiprocessor's blocks check for themselves, which saves a launch.
+    most_checked_by_all: [8192, 8192, 8192],
+    /// Up to this many items, one launch ranks the tiles of that sort's long segments.
+    most_ranked_items: [1 << 16, 1 << 17, 1 << 18],
+    /// From this many items, long segments go to the radix sort...
+    buckets_from_items: [1 << 24, 1 << 24, 1 << 24],
+    /// ...if the average segment has this percentage of the length from which they are long.
+    buckets_from_percent: [150, 150, 150],
     /// Threads in a block of the tiny and warp tiers.
     warp_tier_threads: [128, 128, 128],
     /// Threads in a block of the small-block tier.
@@ -210,6 +224,18 @@ table! {
     probe_from_needles: [1 << 23, 1 << 23, 1 << 23],
     /// From this many needles of 8 or 16 bits, their answers are looked up in a table.
     lookup_from_needles: [100_000, 100_000, 100_000],
+    /// A haystack of up to this size is searched in shared memory...
+    held_haystack_bytes: [31 << 10, 48 << 10, 100 << 10],
+    /// ...from this many needles.
+    held_from_needles: [1 << 17, 1 << 17, 1 << 17],
+    /// The fewest threads in a block of that search, if it has the needles.
+    row_search_threads: [256, 256, 256],
+    /// How many times those blocks may fill the card.
+    row_search_waves: [64, 64, 64],
+    /// In rows with fewer needles than this, each thread searches alone.
+    least_run_needles: [64, 64, 64],
+    /// Fewer sorted needles than this are searched like any others.
+    sorted_from_needles: [2048, 2048, 2048],
     /// Threads in a block that searches for sorted needles.
     sorted_threads: [256, 256, 256],
     /// Shared memory for such a block's bracket.

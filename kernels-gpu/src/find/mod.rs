@@ -3,12 +3,14 @@
 mod first;
 mod lookup;
 mod query;
+mod rows;
 mod sorted;
 mod unsorted;
 
 pub use first::{Equal, FindFirst, Matcher, WriteFirst};
 pub use lookup::{ListNeedles, LookUp};
 pub use query::Query;
+pub use rows::SearchRows;
 pub use sorted::SearchSorted;
 pub use unsorted::{BuildIndex, Index, Search};
 

@@ -20,6 +20,8 @@ pub struct Query {
     pub count: u64,
     /// The answers.
     pub positions: Address,
+    /// Null, or room for the upper bounds too, where the answers are the lower ones.
+    pub ends: Address,
     /// The size of an answer: 4 or 8.
     pub position_bytes: u32,
     /// Whether keys that tie with the needle count as before it.
@@ -42,6 +44,29 @@ impl Query {
         // SAFETY: the caller's contract.
         Needle { order, key: order.encode(unsafe { self.needles.cast().at(index).load() }), upper }
     }
+
+    /// Writes the answer with this `index`, which is a `position` among `len` keys, and any end of the needle's ties.
+    ///
+    /// # Safety
+    /// The answer is this thread's, and `key` can read below the length.
+    #[inline(always)]
+    pub(super) unsafe fn answer<O: KeyOrder>(
+        &self,
+        index: u64,
+        needle: Needle<O>,
+        position: u64,
+        len: u64,
+        key: impl Fn(u64) -> O::Key,
+    ) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            self.positions.store_number(index, self.position_bytes, position);
+            if !needle.upper && !self.ends.is_null() {
+                let end = Needle { upper: true, ..needle }.gallop(position, len, key);
+                self.ends.store_number(index, self.position_bytes, end);
+            }
+        }
+    }
 }
 
 impl<O: KeyOrder> Needle<'_, O> {
@@ -49,6 +74,21 @@ impl<O: KeyOrder> Needle<'_, O> {
     #[inline(always)]
     pub fn follows(&self, key: &O::Key) -> bool {
         if self.upper { !self.order.is_less(&self.key, key) } else { self.order.is_less(key, &self.key) }
+    }
+
+    /// The bound among `len` keys, which is at least `rank` and likely to be near it. Steps double until they pass it, and
+    /// then halve.
+    #[inline(always)]
+    fn gallop(&self, mut rank: u64, len: u64, key: impl Fn(u64) -> O::Key) -> u64 {
+        let mut step = 1;
+        let mut has_passed = false;
+        while step > 0 {
+            let follows = rank + step <= len && self.follows(&key(rank + step - 1));
+            rank += if follows { step } else { 0 };
+            has_passed |= !follows;
+            step = if has_passed { step / 2 } else { step * 2 };
+        }
+        rank
     }
 
     /// Refines a rank in `keys[..len]` from a multiple of `2^from` to a multiple of `2^to`, which is at most `len`.
@@ -104,6 +144,14 @@ impl<K: Copy> Sample<K> {
             first += batch.get() * block_dim();
         }
         Self { keys: shared, len }
+    }
+
+    /// # Safety
+    /// A barrier follows [`Self::load`], and the index is below its length.
+    #[inline(always)]
+    pub unsafe fn get(self, index: u32) -> K {
+        // SAFETY: the caller's contract.
+        unsafe { self.keys.at(index).load() }
     }
 
     /// How many samples come before each needle. All lanes take the same number of steps, and the searches overlap.

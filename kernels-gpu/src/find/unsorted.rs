@@ -5,12 +5,12 @@ use core::marker::PhantomData;
 
 use super::query::{Needle, Sample};
 use super::{Query, registers};
-use crate::block::Range;
+use crate::block::{Range, sample_place};
 use crate::entry::Run;
 use crate::order::KeyOrder;
 use crate::simt::thread::{self, sync_threads};
 use crate::simt::warp::{self, WARP, lane_id};
-use crate::simt::{Address, Global, Shared, opaque};
+use crate::simt::{Address, Global, Shared, clock, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// Levels of samples in scratch, coarsest first. A level holds the last key of each whole block of the haystack.
@@ -123,8 +123,10 @@ pub struct Search {
     pub index: Index,
     /// The top sample's blocks have two to this power keys: at least as many as the index's coarsest.
     pub top_shift: u32,
-    /// Needle `i` of the query is item `i * needle_stride` of its array.
+    /// Needle `i` of the query is item `i * needle_stride` of its array...
     pub needle_stride: u32,
+    /// ...or, if this isn't zero, any item of the stride from there.
+    pub is_probing: u32,
     /// A level with more keys than this can't stay in the cache, and so shouldn't push others out.
     pub cached_len: u64,
 }
@@ -166,7 +168,12 @@ impl Search {
             sync_threads();
             let mut answer = thread::index();
             while answer - u64::from(lane_id()) < query.count {
-                let needle = query.needle(order, answer.min(query.count - 1) * u64::from(*needle_stride), upper);
+                let mut item = answer.min(query.count - 1) * u64::from(*needle_stride);
+                if self.is_probing != 0 {
+                    // Probes only decide the time, so their places come from the clock, and no period can match them.
+                    item += sample_place((*needle_stride).into(), 1, 0, clock().wrapping_add(answer as u32));
+                }
+                let needle = query.needle(order, item, upper);
                 let (mut rank, mut shift, mut samples) = (u64::from(top.ranks(&[needle])[0]), *top_shift, coarsest);
                 // The last round is the haystack itself.
                 for level in (0..index.levels + 1).rev() {
@@ -175,7 +182,7 @@ impl Search {
                     (shift, samples) = (finer, samples.at(index.room(level.max(1) - 1, query.len)));
                 }
                 if answer < query.count {
-                    query.positions.store_number(answer, query.position_bytes, rank);
+                    query.answer(answer, needle, rank, query.len, |index| order.encode(haystack.at(index).load()));
                 }
                 answer += thread::count();
             }
@@ -203,7 +210,7 @@ impl Search {
                         true => spot.start + needle.refine(keys, spot.len, u64::from(rank) << shift, shift, 0),
                         false => needle.refine(haystack, query.len, 0, u64::BITS - query.len.leading_zeros(), 0),
                     };
-                query.positions.store_number(answer, query.position_bytes, position);
+                query.answer(answer, needle, position, query.len, |index| order.encode(haystack.at(index).load()));
             });
         }
     }

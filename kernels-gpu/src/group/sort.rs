@@ -38,6 +38,12 @@ impl Group {
         Self { rank: thread_idx() & (width - 1), width, barrier: Barrier::Block }
     }
 
+    /// A thread with this `rank` in a group of any width, in a block whose groups all merge as often as the `widest`.
+    #[inline(always)]
+    pub fn in_step(rank: u32, widest: u32) -> Self {
+        Self { rank, width: widest, barrier: Barrier::Block }
+    }
+
     /// The whole block.
     #[inline(always)]
     pub fn of_block() -> Self {

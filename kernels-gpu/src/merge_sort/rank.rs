@@ -6,18 +6,20 @@ use crate::block::Route;
 use crate::entry;
 use crate::order::KeyOrder;
 use crate::simt::Shared;
-use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
 
-/// Writes the last stage of a whole array whose tiles are sorted. A block takes 32 items, and needs a warp for every
-/// [`Self::RUNS_PER_WARP`] tiles and a word of shared memory for each thread.
+/// Writes the last stage of an array or of segments whose tiles are sorted. A block takes 32 items at a time, and needs a
+/// warp for every [`Self::RUNS_PER_WARP`] tiles of a segment and a word of shared memory for each thread.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct RankRuns {
     /// The arrays.
     pub route: Route,
-    /// The tiles of the array, which has fewer than 2^31 items.
+    /// The tiles, with fewer than 2^31 items.
     pub tiles: Tiles,
+    /// For listed tiles: how often a block's 32 items fit the longest. Any number of blocks then share them.
+    pub turns_per_tile: u32,
 }
 
 impl RankRuns {
@@ -30,16 +32,51 @@ impl<O: KeyOrder> entry::Run<O, ()> for RankRuns {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: no kernel of a sort writes the count.
-        let len = unsafe { self.tiles.len.get_or_report() } as u32;
-        if block_idx() * WARP >= len {
-            return;
+        let is_listed = !self.tiles.table.is_null();
+        let turns_per_tile = self.turns_per_tile.max(1);
+        let mut turn = block_idx();
+        // SAFETY: the whole block loops alike, and no kernel of a sort writes the count or the finished table.
+        unsafe {
+            let turns = if is_listed { self.tiles.count() * turns_per_tile } else { grid_dim() };
+            while turn < turns {
+                let items = if is_listed {
+                    let tile = self.tiles.get(turn / turns_per_tile);
+                    let first = tile.offset() as u32 + turn % turns_per_tile * WARP;
+                    // A segment of one tile is done.
+                    let end = if tile.passes == 0 { 0 } else { tile.offset() as u32 + tile.items() };
+                    Items { segment: tile.segment, len: tile.segment_len as u32, run_len: tile.tile_len, first, end }
+                } else {
+                    let len = self.tiles.len.get_or_report() as u32;
+                    Items { segment: 0, len, run_len: self.tiles.tile_len(len.into()), first: turn * WARP, end: len }
+                };
+                if items.first < items.end {
+                    self.rank(order, items);
+                    sync_threads();
+                }
+                turn += grid_dim();
+            }
         }
+    }
+}
+
+/// Up to 32 items, `first..end`, of a segment of `len` items in runs of `run_len`.
+struct Items {
+    segment: u64,
+    len: u32,
+    run_len: u32,
+    first: u32,
+    end: u32,
+}
+
+impl RankRuns {
+    /// Moves the items to their ranks. The whole block calls this, and it holds one barrier.
+    #[inline(always)]
+    unsafe fn rank<O: KeyOrder>(&self, order: &O, Items { segment, len, run_len, first, end }: Items) {
         let hop = self.route.hop(1, 1);
-        let run_len = self.tiles.tile_len(len.into());
-        let (keys, partial_ranks) = (Run { arrays: hop.from, start: 0, len: len.into() }, Shared::<u32>::new(0));
-        let index = (block_idx() * WARP + lane_id()).min(len - 1);
-        // SAFETY: reads are clamped to the array. Whatever the order answers, a rank counts only other items, so it is
+        let keys = Run { arrays: hop.from, start: segment, len: len.into() };
+        let partial_ranks = Shared::<u32>::new(0);
+        let index = (first + lane_id()).min(end - 1);
+        // SAFETY: reads are clamped to the segment. Whatever the order answers, a rank counts only other items, so it is
         // below the length. The barrier follows the writing of the partial ranks.
         unsafe {
             let key = keys.key(order, index.into());
@@ -47,7 +84,7 @@ impl<O: KeyOrder> entry::Run<O, ()> for RankRuns {
             let starts: [u32; Self::RUNS_PER_WARP] =
                 core::array::from_fn(|run| (warp_id() * Self::RUNS_PER_WARP as u32 + run as u32) * run_len);
             let (mut ends, mut step) = (starts, 1 << run_len.ilog2());
-            while step > 0 {
+            while step > 0 && starts[0] < len {
                 let others = ends.map(|end| keys.key(order, (end + step - 1).min(len - 1).into()));
                 ends = core::array::from_fn(|run| {
                     let (start, end, other) = (starts[run], ends[run], others[run]);
@@ -62,13 +99,13 @@ impl<O: KeyOrder> entry::Run<O, ()> for RankRuns {
             partial_ranks.at(thread_idx()).store(before.sum());
             sync_threads();
 
-            if warp_id() == 0 && block_idx() * WARP + lane_id() < len {
+            if warp_id() == 0 && first + lane_id() < end {
                 let rank: u32 =
                     (0..block_dim() / WARP).map(|warp| partial_ranks.at(warp * WARP + lane_id()).load()).sum();
                 if !hop.to.keys.is_null() {
-                    hop.to.keys.cast().at(rank.into()).store(order.decode(key));
+                    hop.to.keys.cast::<O::Stored>().at(segment).near(rank).store(order.decode(key));
                 }
-                hop.move_value(index.into(), rank.into());
+                hop.move_value(segment + u64::from(index), segment + u64::from(rank));
             }
         }
     }

@@ -23,7 +23,7 @@ pub struct Bucket {
     pub high: u128,
 }
 
-/// The buckets of a round: those that the last round made, or the rows.
+/// The buckets of a round: those that the last round made, or segments, or rows.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Buckets {

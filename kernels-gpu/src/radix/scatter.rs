@@ -58,7 +58,10 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
         // slot, and its own position inside the bucket. Barriers part the phases.
         unsafe {
             let Some(Section { stretch, start, len }) = self.section(block_idx()) else { return };
-            let passage = Passage { order, hop: round.hop(), origin: stretch.bucket_start, start, len };
+            let origin = stretch.bucket_start;
+            // Rows have indices of their own, but segments don't.
+            let index_origin = if round.buckets.table.is_null() { origin } else { 0 };
+            let passage = Passage { order, hop: round.hop(), origin, index_origin, start, len };
 
             let loaded = passage.load_keys::<ScatterShape<O, T>>();
             if let Some(later) = self.section(block_idx() + self.ahead) {

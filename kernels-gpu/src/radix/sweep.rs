@@ -195,7 +195,14 @@ impl Sweep {
     fn passage<'a, O>(&self, order: &'a O, turn: Turn) -> Passage<'a, O> {
         let start = turn.tile * self.census.tile_len;
         let len = self.census.tile_len.min(turn.len - start);
-        Passage { order, hop: self.route.hop(turn.sweep, turn.sweeps - 1), origin: 0, start: start.into(), len }
+        Passage {
+            order,
+            hop: self.route.hop(turn.sweep, turn.sweeps - 1),
+            origin: 0,
+            index_origin: 0,
+            start: start.into(),
+            len,
+        }
     }
 
     #[inline(always)]

@@ -42,8 +42,10 @@ fn shift_of(step: u32) -> u32 {
 pub struct Passage<'a, O> {
     pub order: &'a O,
     pub hop: Hop,
-    /// Where the tile's row or bucket starts. New indices and the digits' places count from there.
+    /// Where the tile's row or bucket starts. The digits' places count from there.
     pub origin: u64,
+    /// New indices count from here.
+    pub index_origin: u64,
     /// The tile's first position.
     pub start: u64,
     /// Its number of items, at least one.
@@ -77,7 +79,7 @@ impl<O: RadixOrder> Passage<'_, O> {
     /// Starts the loads of its tags. They aren't needed for the counting, which has no registers for them.
     #[inline(always)]
     pub unsafe fn load_tags<T: Tag, S: Shaped>(&self) -> Registers<T, S> {
-        let first_tag = if self.tag_is_index() { (self.start - self.origin) as u32 } else { 0 };
+        let first_tag = if self.tag_is_index() { (self.start - self.index_origin) as u32 } else { 0 };
         // SAFETY: the tile lies in the input.
         unsafe { self.span::<S>().tags(&self.hop, Count::most(), first_tag) }
     }
@@ -143,7 +145,7 @@ impl<O: RadixOrder> Passage<'_, O> {
                 let digit = map.of(order.code(&tile.at(place.slot).load_head()));
                 Place {
                     position: self.origin + bases.at(digit).load().wrapping_add(place.slot.into()),
-                    origin: if self.makes_indices() { self.start - self.origin } else { self.start },
+                    origin: if self.makes_indices() { self.start - self.index_origin } else { self.start },
                     ..place
                 }
             };

@@ -114,6 +114,8 @@ pub struct ListSegments {
     pub fault: FaultSlot,
     /// Where long segments go.
     pub tiles: TileList,
+    /// Only those above this length go there: see [`super::ListBuckets`].
+    pub most_for_buckets: u64,
 }
 
 impl Run<(), ()> for ListSegments {
@@ -179,14 +181,9 @@ impl Run<(), ()> for ListSegments {
                     }
                 }
                 while warp::any(long != 0) {
-                    self.tiles.append(
-                        if long == 0 {
-                            Range::default()
-                        } else {
-                            bounds.get(segments[0] + u64::from(long.trailing_zeros() * WARP))
-                        },
-                        false,
-                    );
+                    let segment = segments[0] + u64::from(long.trailing_zeros() * WARP);
+                    let range = if long == 0 { Range::default() } else { bounds.get(segment) };
+                    self.tiles.append(if range.len > self.most_for_buckets { range } else { Range::default() }, false);
                     long &= long.wrapping_sub(1);
                 }
                 first += u64::from(grid_dim()) * round;

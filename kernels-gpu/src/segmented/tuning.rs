@@ -25,13 +25,28 @@ pub const fn warp_tier_registers(item_bytes: usize) -> u32 {
 /// The tier in which one thread sorts a whole segment.
 pub const fn tiny_shape(item_bytes: usize) -> Shape {
     match item_bytes {
-        ..=4 => Shape::up_to(16, 48),
-        5..=8 => Shape::up_to(16, 72),
+        ..=4 => Shape::up_to(24, 56),
+        5..=8 => Shape::up_to(24, 80),
         9..=16 => Shape::up_to(8, 64),
         17..=32 => Shape::up_to(4, 80),
         33..=64 => Shape::up_to(2, 128),
         _ => Shape::new(&[1], 255),
     }
+}
+
+/// Small jobs, whose threads have few items so that they end soon.
+pub const fn packed_shape(item_bytes: usize) -> Shape {
+    match item_bytes {
+        ..=16 => Shape::new(&[3, 5, 9], 64),
+        _ => tier_shape(item_bytes),
+    }
+}
+
+/// [`packed_shape`] as a type.
+pub struct PackedShape<O, T>(PhantomData<(O, T)>);
+
+impl<O: KeyOrder, T: Tag> Shaped for PackedShape<O, T> {
+    const SHAPE: Shape = packed_shape(size_of::<Slot<O::Key, T>>());
 }
 
 /// [`tier_shape`] as a type.

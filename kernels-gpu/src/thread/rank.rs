@@ -6,7 +6,7 @@ use crate::order::KeyOrder;
 use crate::simt::opaque;
 
 /// The most items that [`sort_by_counting`] takes. Its code grows with the square of this.
-pub const MOST_COUNTED: u32 = 18;
+pub const MOST_COUNTED: u32 = 24;
 
 /// Ranks are packed, so that one addition often serves both items of a pair.
 const RANK_BITS: u32 = 5;

@@ -39,6 +39,9 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
         .into_iter()
         .for_each(|count| searches::bounds::<u32>(rig, direction, Pattern::Random, len, count));
     searches::bounds::<u8>(rig, direction, Pattern::Random, 700, 700);
+    [(40, 3), (40, 300), (900, 70)]
+        .into_iter()
+        .for_each(|(len, count)| searches::in_rows::<f32>(rig, direction, 3, len, count));
     assert_eq!(crate::segmented::check_segments(rig, 9, &[4..9, 0..4]), Ok(()));
 }
 
@@ -113,6 +116,8 @@ tests! {
         every_call(rig, RESIDENT, &[Form::Keys, Form::Pairs], 3000);
         every_call(rig, "rank_sort_bytes=0", &[], 5000);
         every_call(rig, TEAMS, &[], 8000);
+        every_call(rig, &format!("{MINIATURE},{BUCKETS}"), &[Form::Pairs], 5000);
+        every_call(rig, PACKED, &[Form::Pairs], 3000);
         crate::radix_sort::crowded_bins(rig, &[Form::Keys, Form::Keys, Form::Pairs, Form::Pairs]);
     }
 

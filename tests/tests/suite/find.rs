@@ -12,8 +12,29 @@ fn every_order<K: TestKey>(rig: &mut Rig) {
         let pattern = if index < 4 { Pattern::Special } else { Pattern::random(&mut rig.rng) };
         searches::bounds::<K>(rig, direction, pattern, len, count);
 
+        let (len, count) = (rig.rng.usize(..rig.scale(700, 70_000)), rig.rng.usize(..rig.scale(300, 30_000)));
+        searches::in_rows::<K>(rig, direction, 3, len, count);
+
         let (items, value) = (Pattern::Special.keys::<K>(&mut rig.rng, 100), K::special(&mut rig.rng));
         searches::find(rig, direction, &items, value);
+    }
+}
+
+/// Probes at a fixed stride would all meet one column, and call the index off.
+#[test]
+fn needles_in_sorted_rows() {
+    let rig = &mut Rig::on_emulator("needles_in_sorted_rows");
+    rig.tune(MINIATURE);
+    let rows: Vec<u32> = (0..4096).map(|index| index % 128 * 3000).collect();
+    let with_minima = (0..4096).map(|index| if index % 128 == 0 { 0 } else { rig.rng.u32(..400_000) }).collect();
+    let haystack = rig.upload(&(0..400_000u32).collect::<Vec<_>>());
+    for needles in [rows, with_minima] {
+        let (sought, mut positions) = (rig.upload(&needles), rig.blank::<u32>(needles.len()));
+        rig.run(&mut |gpu, _| {
+            DeviceFind::new(gpu).lower_bound(&haystack.view(), &sought.view(), &mut positions.view_mut())
+        });
+        assert_eq!(positions.read(rig), needles);
+        assert!(rig.gpu.take_bytes_stored().get("build_index").is_some_and(|&bytes| bytes > 0));
     }
 }
 
@@ -23,13 +44,25 @@ tests! {
     }
 
     fn every_density(rig) {
-        for tuning in ["", MINIATURE] {
+        for tuning in ["held_from_needles=0", MINIATURE] {
             rig.tune(tuning);
             for len in around([1, 4, 256, 512, 4096, 65_536]) {
                 for count in [0, 1, 33, 130, 2100] {
                     searches::bounds::<u32>(rig, Direction::default(), Pattern::Random, len, count);
                 }
             }
+        }
+    }
+
+    /// Threads that search alone, blocks with a row each, rows with several runs, and rows that are only sampled.
+    fn rows_of_every_shape(rig) {
+        for (rows, len, count) in [(2, 0, 5), (2, 5, 0), (300, 7, 2), (5, 1, 64), (40, 100, 100), (2, 300, 20_000), (2, 40_000, 700)] {
+            searches::in_rows::<u32>(rig, Direction::default(), rows, len, count);
+        }
+        let gpu = &rig.gpu;
+        let (six, four, mut out) = (gpu.zeros::<u32>(6).unwrap(), gpu.zeros::<u32>(4).unwrap(), gpu.zeros::<u32>(4).unwrap());
+        for (rows, argument, len) in [(4, "haystack", 6), (3, "needles", 4), (0, "haystack", 6)] {
+            assert_eq!(DeviceFind::new(gpu).rows(rows).lower_bound(&six, &four, &mut out), Err(Error::UnevenRows { argument, len, rows }));
         }
     }
 

@@ -38,7 +38,7 @@ mod prelude {
         rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
         least_row_threads=32,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
         cut_from_bytes=2048,least_piece_items=256,index_from_bytes=0,lookup_from_needles=0,\
-        probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
+        packed_below=0,sorted_from_needles=0,probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
 
     /// Gives arrays of any length the radix sort in one launch, with several blocks.
     pub const RESIDENT: &str = "resident_from_items=0,resident_threads=256,multiprocessors=3";
@@ -56,6 +56,12 @@ mod prelude {
     /// Gives a few short rows teams of small blocks, in every search that can have them.
     pub const TEAMS: &str = "multiprocessors=4,held_threads=0,sift_from=0,ranks_from=16,most_short_threads=32,most_top_threads=32,unsorted_teams_from=0,\
         longest_for_a_block=900,split_threads=64,team_from=0,team_items=1500";
+
+    /// Gives a small segmented sort several small blocks, a launch that checks, and long segments that are merged.
+    pub const PACKED: &str = "packed_threads=64,multiprocessors=3,most_checked_by_all=0,most_ranked_items=0,merge_threads=64,held_from_needles=0";
+
+    /// With [`MINIATURE`], gives long segments to the radix sort.
+    pub const BUCKETS: &str = "buckets_from_items=0,buckets_from_percent=0";
 
     /// Each length, and those just below and above it.
     pub fn around(lengths: impl IntoIterator<Item = usize>) -> Vec<usize> {

@@ -5,6 +5,8 @@ use std::ops::Range;
 use bytemuck::Pod;
 use warpsort_kernels::segmented::tuning::{tier_shape, tiny_shape};
 
+use warpsort_tests::check_forms;
+
 use crate::prelude::*;
 
 /// Every length at which groups of `width` threads take on more items a thread, with its neighbours.
@@ -32,9 +34,49 @@ fn scattered(rig: &mut Rig, lengths: Vec<usize>, shuffled: bool) -> Vec<Range<us
     ranges
 }
 
+/// Picks one of the methods.
+fn tune_at_random(rig: &mut Rig) {
+    let tuning = rig.rng.choice([MINIATURE, MINIATURE, PACKED, ""]).unwrap();
+    rig.tune(tuning);
+}
+
+/// Long segments of several lengths, with short ones between, and items outside at both ends.
+fn as_buckets<K: TestKey>(rig: &mut Rig) {
+    rig.tune(&format!("{MINIATURE},{BUCKETS}"));
+    let lengths = [5000, 0, 7, rig.scale(9000, 900_000), 300, 4500];
+    let (direction, form) = (Direction::random(&mut rig.rng), Form::random(&mut rig.rng));
+    let pattern = Pattern::random(&mut rig.rng);
+    sorts::segmented::<K>(rig, direction, pattern, &chained(3, lengths), form);
+}
+
+/// The bytes that these kernels store in a sort of segments with these `lengths`.
+fn stored_by<const N: usize>(rig: &mut Rig, lengths: &[usize], kernels: [&str; N]) -> [usize; N] {
+    sorts::segmented::<u32>(rig, Direction::default(), Pattern::Random, &chained(0, lengths.to_vec()), Form::KeysCopy);
+    let stored = rig.gpu.take_bytes_stored();
+    kernels.map(|kernel| stored.get(kernel).copied().unwrap_or(0) as usize)
+}
+
+#[test]
+fn a_small_job_makes_no_plan() {
+    let rig = &mut Rig::on_emulator("a_small_job_makes_no_plan");
+    let [planned, packed, ranked] = stored_by(rig, &[700, 0, 3, 9000], ["list_segments", "sort_packed", "rank_runs"]);
+    assert_eq!([planned, ranked], [0, 4 * 9000]);
+    assert!((4 * 703..4 * 800).contains(&packed));
+}
+
+#[test]
+fn long_segments_take_the_rounds_unless_they_are_far_above_the_average() {
+    let rig = &mut Rig::on_emulator("long_segments_take_the_rounds");
+    rig.tune(&format!("{MINIATURE},{BUCKETS}"));
+    let lengths = [&[6000, 50_000][..], &[1; 8]].concat();
+    let [finished, merged] = stored_by(rig, &lengths, ["finish_buckets", "sort_tiles"]);
+    assert!((4 * 5000..=4 * 6100).contains(&finished), "{finished}");
+    assert_eq!(merged, 4 * 50_000);
+}
+
 fn every_order<K: TestKey>(rig: &mut Rig) {
-    rig.tune(MINIATURE);
     for (direction, form) in Direction::all().zip(Form::ALL) {
+        tune_at_random(rig);
         let (ranges, pattern) = (
             chained(0, mixed_lengths(rig)),
             if rig.rng.bool() { Pattern::Special } else { Pattern::random(&mut rig.rng) },
@@ -44,6 +86,7 @@ fn every_order<K: TestKey>(rig: &mut Rig) {
 }
 
 fn every_width<K: TestKey>(rig: &mut Rig) {
+    rig.tune("packed_below=0");
     for form in [Form::Keys, Form::PairsCopy] {
         for width in (0..=9).map(|log| 1 << log) {
             let lengths = boundaries::<K>(form, width).repeat(if width < 32 { 3 } else { 1 });
@@ -53,10 +96,15 @@ fn every_width<K: TestKey>(rig: &mut Rig) {
 }
 
 fn values_of<V: Pod>(rig: &mut Rig) {
-    rig.tune(MINIATURE);
-    for form in [Form::Pairs, Form::PairsCopy] {
+    let buckets = format!("{MINIATURE},{BUCKETS}");
+    for (tuning, form) in [MINIATURE, PACKED, "", &buckets]
+        .into_iter()
+        .flat_map(|tuning| [(tuning, Form::Pairs), (tuning, Form::PairsCopy)])
+    {
+        rig.tune(tuning);
         let lengths = mixed_lengths(rig);
-        let ranges = scattered(rig, [lengths, vec![9500]].concat(), false);
+        let lengths = [lengths, vec![9500]].concat();
+        let ranges = if tuning == buckets { chained(2, lengths) } else { scattered(rig, lengths, false) };
         let keys = Pattern::Small.keys(&mut rig.rng, ranges.iter().map(|range| range.end).max().unwrap());
         sorts::segmented_by::<u32, V, u32>(
             rig,
@@ -69,6 +117,7 @@ fn values_of<V: Pod>(rig: &mut Rig) {
 fn offsets_of<I: Index + TryFrom<usize>>(rig: &mut Rig) {
     let lengths = mixed_lengths(rig);
     for ranges in [chained(2, lengths.clone()), scattered(rig, lengths, true)] {
+        tune_at_random(rig);
         let keys = Pattern::Random.keys(&mut rig.rng, ranges.iter().map(|range| range.end).max().unwrap());
         sorts::segmented_by::<u32, u32, I>(
             rig,
@@ -97,7 +146,56 @@ tests! {
         every_width::<u128>(rig);
     }
 
+    fn long_segments_of_every_key_type(rig) {
+        for_each_key!(as_buckets(rig));
+    }
+
+    /// Batches that are just full or just too full, at each count of items for a thread.
+    fn packed_batches(rig) {
+        for (tuning, threads) in [(PACKED, 64), ("multiprocessors=1", 256)] {
+            rig.tune(tuning);
+            for len in around([2, 9, 18, 100, 3 * threads, 5 * threads, 9 * threads / 2, 9 * threads]) {
+                for lengths in [vec![len], vec![len, 0, 1, len, len], vec![len; (3000 / len).clamp(2, 700)]] {
+                    let form = Form::random(&mut rig.rng);
+                    let ranges = if rig.rng.bool() { chained(1, lengths) } else { scattered(rig, lengths, true) };
+                    sorts::segmented::<f32>(rig, Direction::default(), Pattern::Special, &ranges, form);
+                }
+            }
+        }
+    }
+
+    /// The bad offset comes last, so that every method has met good segments of every length before it.
+    fn bad_offsets_write_nothing_in_any_method(rig) {
+        let items = Pattern::Random.keys::<u32>(&mut rig.rng, 12_000);
+        let offsets = rig.upload(&[0u32, 5, 100, 1500, 11_000, 12_001, 3]);
+        for tuning in ["", PACKED, MINIATURE, &format!("{MINIATURE},{BUCKETS}")] {
+            rig.tune(tuning);
+            let mut keys = rig.upload(&items);
+            let result = rig.try_run(&mut |gpu, _| DeviceSegmentedSort::new(gpu).sort_keys(&mut keys.view_mut(), Segments::offsets(&offsets.view())));
+            assert_eq!(result, Err(Error::BadOffsets { segment: 4, len: 12_000 }));
+            assert_same(&keys.read(rig), &items, &tuning);
+        }
+    }
+
+    fn only_some_bits(rig) {
+        let ranges = chained(0, [3, 40, 0, 6000, 900]);
+        let keys = Pattern::Random.keys::<u32>(&mut rig.rng, ranges[4].end);
+        let offsets = rig.upload(&[0].into_iter().chain(ranges.iter().map(|range| range.end)).collect::<Vec<_>>());
+        let offsets = offsets.view();
+        for tuning in ["", MINIATURE, &format!("{MINIATURE},{BUCKETS}")] {
+            rig.tune(tuning);
+            for (start, end) in [(0, 0), (4, 9), (0, 13), (7, 30), (0, 32)] {
+                let field = |key: &u32| (u64::from(*key) % (1 << end)) >> start;
+                let problem = Problem { keys: &keys, ranges: &ranges, compare: &|a, b| field(b).cmp(&field(a)), form: Form::random(&mut rig.rng) };
+                check_forms!(rig, problem, u32, |gpu| DeviceSegmentedSort::new(gpu).bits(start..end).by(Descending), Segments::offsets(&offsets));
+            }
+        }
+        let result = DeviceSegmentedSort::new(&rig.gpu).bits(0..33).sort_keys(&mut rig.gpu.upload(&keys).unwrap(), Segments::offsets(&offsets));
+        assert_eq!(result, Err(Error::BitRange { start: 0, end: 33, key_type: "u32" }));
+    }
+
     fn tiny_tier(rig) {
+        rig.tune("packed_below=0");
         for form in Form::ALL {
             let most = tiny_shape(item_bytes::<u32>(form)).most() as usize;
             for len in 1..=most + 1 {
@@ -137,7 +235,10 @@ tests! {
 
     fn many_segments(rig) {
         let lengths: Vec<_> = (0..rig.scale(10_000, 1_000_000)).map(|_| if rig.rng.u8(..8) == 0 { rig.rng.usize(..80) } else { 0 }).collect();
-        sorts::segmented::<u32>(rig, Direction::default(), Pattern::Random, &chained(0, lengths), Form::Pairs);
+        for tuning in ["", "packed_below=0"] {
+            rig.tune(tuning);
+            sorts::segmented::<u32>(rig, Direction::default(), Pattern::Random, &chained(0, lengths.clone()), Form::Pairs);
+        }
     }
 
     fn millions_of_empty_segments(rig) {

@@ -9,6 +9,8 @@ mod tally;
 
 use rounds::Rows;
 use warpsort_kernels::block::Length;
+use warpsort_kernels::radix::Bucket;
+use warpsort_kernels::simt::Global;
 
 use super::{Plan, SortData, Tuning, merge_sort};
 
@@ -40,11 +42,26 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
         None => return merge_sort::sort_array(plan, data),
     };
     if let Some(len) = left_over {
-        Rows { data, row_len: data.len, len }.sort(plan)
+        Rows { data, row_len: data.len, segments: None, len }.sort(plan)
     }
 }
 
 /// Sorts each row. New indices count from the start of their row.
 pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
-    Rows { data, row_len, len: Length::known(row_len) }.sort(plan)
+    Rows { data, row_len, segments: None, len: Length::known(row_len) }.sort(plan)
+}
+
+fn segments(data: &SortData, table: Global<Bucket>, count: u64) -> Rows<'_> {
+    let row_len = data.len.div_ceil(count);
+    Rows { data, row_len, segments: Some((table, count)), len: Length::known(row_len) }
+}
+
+/// The longest bucket that [`sort_buckets`] takes, if there are `count`.
+pub(super) fn longest_bucket(tuning: &Tuning, data: &SortData, count: u64) -> u64 {
+    segments(data, Global::NULL, count).longest_segment(tuning)
+}
+
+/// Sorts the `count` buckets of a table, which don't overlap.
+pub(super) fn sort_buckets(plan: &mut Plan, data: &SortData, table: Global<Bucket>, count: u64) {
+    segments(data, table, count).sort(plan)
 }

@@ -1,7 +1,7 @@
-//! Plans the radix sort of equal rows in rounds, whose number follows from their length alone.
+//! Plans the radix sort of rows or segments in rounds, whose number follows from their usual length alone.
 
 use warpsort_kernels::block::{Arrays, Length, Route};
-use warpsort_kernels::radix::{Buckets, FAN, FinishBuckets, FinishLongBuckets, LongBuckets, tuning};
+use warpsort_kernels::radix::{Bucket, Buckets, FAN, FinishBuckets, FinishLongBuckets, LongBuckets, tuning};
 use warpsort_kernels::simt::Global;
 
 use super::round::Stage;
@@ -11,10 +11,16 @@ use crate::plan::{Grid, Plan, SortData, Tuning};
 /// Codes up to this wide take a round for each byte, and no finish.
 const MOST_BYTEWISE_BITS: u32 = 16;
 
+/// The first round has room for segments that are this many times as long as the average.
+const SLACK: u32 = 3;
+
 /// Rows to sort. New indices count from the start of their row.
 pub struct Rows<'a> {
     pub data: &'a SortData,
+    /// The length of a row, or the average one of a segment.
     pub row_len: u64,
+    /// Segments to sort instead of rows, and their number. Their indices count from the start of the array.
+    pub segments: Option<(Global<Bucket>, u64)>,
     /// How many of a row's items take part: all, unless there is only one row.
     pub len: Length,
 }
@@ -32,8 +38,30 @@ impl Rows<'_> {
     }
 
     fn first_stage(&self) -> Stage {
-        let (buckets, none) = (self.data.len / self.row_len, Global::NULL);
-        Stage { index: 0, table: none, buckets, children: none, stride: FAN, child_len: 1 }
+        let (table, buckets) = self.segments.unwrap_or((Global::NULL, self.data.len / self.row_len));
+        Stage { index: 0, table, buckets, children: Global::NULL, stride: FAN, child_len: 1 }
+    }
+
+    /// The longest segment for which the rounds leave buckets that a block can finish.
+    pub fn longest_segment(&self, tuning: &Tuning) -> u64 {
+        if self.data.order.code_bits <= MOST_BYTEWISE_BITS {
+            return self.data.len;
+        }
+        let (rounds, bucket_len) = self.rounds(tuning);
+        let first_fan = fan(self.row_len, bucket_len, rounds);
+        // A longer segment makes longer children. Later rounds, or larger blocks of the finish, take up half as much again.
+        let for_digits = self.row_len * u64::from((SLACK * first_fan).min(FAN)) / u64::from(first_fan);
+        (for_digits * 3 / 2).min(self.data.len)
+    }
+
+    /// The number of rounds, and the length that they aim to leave buckets at.
+    fn rounds(&self, tuning: &Tuning) -> (u32, u64) {
+        let capacity = self.capacity(self.finish_threads(tuning));
+        // Buckets vary, so they aim lower than the capacity. One more round is worth it only well above that.
+        let bucket_len = (capacity * u64::from(tuning.bucket_percent) / 100).min(tuning.bucket_items.into());
+        let is_enough =
+            |rounds: &u32| self.row_len >> (8 * rounds) <= ((bucket_len + capacity) / 2).max(capacity * 5 / 7);
+        ((1..).find(is_enough).unwrap_or(1), bucket_len)
     }
 
     fn sort_by_bytes(&self, plan: &mut Plan, rounds: u32) {
@@ -54,12 +82,7 @@ impl Rows<'_> {
     fn sort_from_the_top(&self, plan: &mut Plan) {
         let data = self.data;
         let threads = self.finish_threads(plan.tuning);
-        let capacity = self.capacity(threads);
-        // Buckets vary, so they aim lower than the capacity. One more round is worth it only well above that.
-        let bucket_len = (capacity * u64::from(plan.tuning.bucket_percent) / 100).min(plan.tuning.bucket_items.into());
-        let is_enough =
-            |rounds: &u32| self.row_len >> (8 * rounds) <= ((bucket_len + capacity) / 2).max(capacity * 5 / 7);
-        let rounds = (1..).find(is_enough).unwrap_or(1);
+        let (rounds, bucket_len) = self.rounds(plan.tuning);
 
         // The rounds end in the even arrays, unless the first would then write what it reads.
         let route = data.scratch_route(plan, 2);
@@ -71,11 +94,14 @@ impl Rows<'_> {
         let counters = plan.filled::<u64>(u64::from(rounds) + 2, 0);
         let (mut stage, mut len) = (self.first_stage(), self.row_len);
         while stage.index < rounds {
-            let even_fan = (len as f64 / bucket_len as f64).powf(1.0 / f64::from(rounds - stage.index)).ceil() as u32;
-            let fan = even_fan.clamp(1, FAN);
+            let fan = fan(len, bucket_len, rounds - stage.index);
             len = len.div_ceil(fan.into());
             // Later buckets differ in length, so some need more digits.
-            let stride = if stage.index == 0 { fan } else { (fan + fan.div_ceil(2)).min(FAN) };
+            let stride = match (stage.index, self.segments) {
+                (0, None) => fan,
+                (0, Some(_)) => (SLACK * fan).min(FAN),
+                _ => (fan + fan.div_ceil(2)).min(FAN),
+            };
             let children = plan.scratch(stage.buckets * u64::from(stride));
             stage = Stage { children, stride, child_len: len, ..stage };
             plan.phase(|plan| self.round(plan, scatters, rounds, &stage, counters));
@@ -133,6 +159,12 @@ impl Rows<'_> {
             |blocks, threads| Grid::new(blocks, threads, FinishBuckets::shared_bytes(threads, data.item_bytes()));
         plan.launch(&data.order, data.tagged(), finish, grid(stage.buckets, threads));
         plan.launch_in_waves(1, &data.order, data.tagged(), FinishLongBuckets(finish), grid(most_long, most_threads));
-        blocks.sort(plan, data, route, tiles.tiles(), blocks.most_passes(self.row_len));
+        let longest = if self.segments.is_some() { self.longest_segment(plan.tuning) } else { self.row_len };
+        blocks.sort(plan, data, route, tiles.tiles(), blocks.most_passes(longest));
     }
+}
+
+/// The digits with which each of these `rounds` brings `len` items down to buckets of `bucket_len`.
+fn fan(len: u64, bucket_len: u64, rounds: u32) -> u32 {
+    ((len as f64 / bucket_len as f64).powf(1.0 / f64::from(rounds)).ceil() as u32).clamp(1, FAN)
 }

@@ -1,15 +1,14 @@
-//! Plans the segmented sort. The host never learns the lengths, so it launches every tier that the sizes allow.
+//! Plans a large segmented sort. The host never learns the lengths, so it launches every tier that the sizes allow.
 
-use warpsort_kernels::block::{Arrays, Route};
+use warpsort_kernels::block::Route;
 use warpsort_kernels::segmented::{
-    Binning, BlockTier, Bounds, CountSegments, FindOverlap, Header, ListRanges, ListSegments, ReportOverlap, Tier,
-    TinyTier, WarpTier, Worklist, tuning,
+    Binning, BlockTier, Bounds, CountSegments, Header, ListBuckets, ListSegments, Tier, TinyTier, WarpTier, Worklist,
+    tuning,
 };
 
-use super::merge_sort::{self, Blocks};
-use super::{Grid, Plan, SortData};
 use crate::kernels::Binding;
-use crate::key::KeyType;
+use crate::plan::merge_sort::Blocks;
+use crate::plan::{Grid, Plan, SortData, Tuning, radix};
 
 /// The widest group that fits a warp has two to this power threads.
 const WARP_LOG: u32 = 5;
@@ -81,59 +80,52 @@ impl<'a> Tiers<'a> {
     }
 }
 
-/// Sorts the segments that `bounds` describes.
 pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
-    match (bounds.count, data.len) {
-        (0, _) => {}
-        // With no keys there is nothing to sort, but the offsets can still be bad.
-        (_, 0) => sort_segments(plan, data, bounds),
-        _ => data.sort_with(plan, |plan, data| sort_segments(plan, data, bounds)),
-    }
-}
-
-fn sort_segments(plan: &mut Plan, data: &SortData, bounds: Bounds) {
-    let (tiers, blocks) = (Tiers::new(plan, data), Blocks::large(plan.tuning, data));
+    let tiers = Tiers::new(plan, data);
+    let blocks = Blocks::large(plan.tuning, data);
     let Binning { tiny_len, group_len, .. } = tiers.binning;
+    let shortest_long = u64::from(group_len) + 1;
+    let most_for_buckets = most_for_buckets(plan.tuning, data, bounds, shortest_long);
 
     // Separate ranges may overlap, so any number of them may need the list.
     let most_listed =
         if bounds.chained != 0 { bounds.count.min(data.len / (u64::from(tiny_len) + 1)) } else { bounds.count };
     let work = Worklist { bounds, header: plan.filled(1, 0), list: plan.scratch(most_listed) };
-    let most_long = bounds.count.min(data.len / (u64::from(group_len) + 1));
-    let tiles = blocks.tile_list(plan, data.len, most_long, Header::long(work.header));
+    plan.phase(|plan| {
+        let most_merged = bounds.count.min(data.len / shortest_long.max(most_for_buckets + 1));
+        let tiles = blocks.tile_list(plan, data.len, most_merged, Header::long(work.header));
+        let counted = CountSegments { work, binning: tiers.binning };
+        let list = ListSegments { counted, fault: plan.fault, tiles, most_for_buckets };
+        let rounds = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
+        let grid = Grid::new(rounds, 256, CountSegments::SHARED_BYTES);
+        plan.launch_in_waves(1, &Binding::plain(), false, counted, grid);
+        plan.launch_in_waves(1, &Binding::plain(), false, list, grid);
 
-    let counted = CountSegments { work, binning: tiers.binning };
-    let list = ListSegments { counted, fault: plan.fault, tiles };
-    let rounds = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
-    let grid = Grid::new(rounds, 256, CountSegments::SHARED_BYTES);
-    plan.launch_in_waves(1, &Binding::plain(), false, counted, grid);
-    plan.launch_in_waves(1, &Binding::plain(), false, list, grid);
+        // The tiers go first, so that the card works while the host enqueues launches that may find nothing.
+        let passes = if most_merged == 0 { 0 } else { blocks.most_passes(data.len) };
+        let route = data.route(plan, passes);
+        tiers.launch(plan, route, work);
+        if most_merged > 0 && plan.tuning.tiers >> 4 & 1 == 1 {
+            let blocks = if most_for_buckets > 0 { blocks.rarely_needed() } else { blocks };
+            blocks.sort(plan, data, route, tiles.tiles(), passes);
+        }
+    });
 
-    let passes = if most_long == 0 { 0 } else { blocks.most_passes(data.len) };
-    let route = data.route(plan, passes);
-    if most_long > 0 && plan.tuning.tiers >> 4 & 1 == 1 {
-        blocks.sort(plan, data, route, tiles.tiles(), passes);
+    if most_for_buckets > 0 {
+        let buckets = plan.scratch(bounds.count);
+        let code_bits = data.order.code_bits;
+        let list = ListBuckets { work, buckets, least_len: shortest_long, most_len: most_for_buckets, code_bits };
+        plan.launch_over(&Binding::plain(), list, bounds.count);
+        radix::sort_buckets(plan, data, buckets, bounds.count);
     }
-    tiers.launch(plan, route, work);
 }
 
-/// Reports the first bad range, or else two that overlap.
-pub fn check(plan: &mut Plan, bounds: Bounds) {
-    if bounds.count == 0 {
-        return;
-    }
-    let (len, plain) = (bounds.count, Binding::plain());
-    let ranges =
-        ListRanges { bounds, starts: plan.scratch(len), by_start: plan.scratch(len), findings: plan.filled(2, 0) };
-    plan.launch_over(&plain, ranges, len);
-    let input = Arrays { keys: ranges.starts.cast(), ..Arrays::default() };
-    let output = Arrays { values: ranges.by_start.cast(), ..Arrays::default() };
-    let key_type = KeyType::of::<u64>();
-    let order = Binding::built_in(key_type, key_type.ordering(false, Default::default()), None);
-    merge_sort::sort(
-        plan,
-        &SortData { order, len, count: None, input, output, in_place: false, value_bytes: 0, index_bytes: 8 },
-    );
-    plan.launch_over(&plain, FindOverlap(ranges), len - 1);
-    plan.launch_over(&plain, ReportOverlap(ranges, plan.fault), 1);
+/// The longest segment that goes to the radix sort, or zero. Its launches are many, and its tables grow with the number
+/// of segments, so it is used only where segments are long on average. They must not be able to overlap.
+fn most_for_buckets(tuning: &Tuning, data: &SortData, bounds: Bounds, shortest_long: u64) -> u64 {
+    let average = data.len / bounds.count;
+    let is_large = data.len >= tuning.buckets_from_items.into() && tuning.tiers >> 4 & 1 == 1;
+    let is_long = average >= shortest_long * u64::from(tuning.buckets_from_percent) / 100;
+    let can_be = data.order.code_bits > 0 && bounds.chained != 0;
+    if is_large && is_long && can_be { radix::longest_bucket(tuning, data, bounds.count) } else { 0 }
 }

@@ -1,0 +1,43 @@
+//! Plans the segmented sort, and the check of its ranges.
+
+mod packed;
+mod tiers;
+
+use warpsort_kernels::block::Arrays;
+use warpsort_kernels::segmented::{Bounds, FindOverlap, ListRanges, ReportOverlap};
+
+use super::{Plan, SortData, merge_sort};
+use crate::kernels::Binding;
+use crate::key::KeyType;
+
+/// Sorts the segments that `bounds` describes.
+pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
+    let method = if packed::suits(plan.tuning, data, bounds) { packed::sort } else { tiers::sort };
+    match (bounds.count, data.len) {
+        (0, _) => {}
+        // With no keys there is nothing to sort, but the offsets can still be bad.
+        (_, 0) => method(plan, data, bounds),
+        _ => data.sort_with(plan, |plan, data| method(plan, data, bounds)),
+    }
+}
+
+/// Reports the first bad range, or else two that overlap.
+pub fn check(plan: &mut Plan, bounds: Bounds) {
+    if bounds.count == 0 {
+        return;
+    }
+    let (len, plain) = (bounds.count, Binding::plain());
+    let ranges =
+        ListRanges { bounds, starts: plan.scratch(len), by_start: plan.scratch(len), findings: plan.filled(2, 0) };
+    plan.launch_over(&plain, ranges, len);
+    let input = Arrays { keys: ranges.starts.cast(), ..Arrays::default() };
+    let output = Arrays { values: ranges.by_start.cast(), ..Arrays::default() };
+    let key_type = KeyType::of::<u64>();
+    let order = Binding::built_in(key_type, key_type.ordering(false, Default::default()), None);
+    merge_sort::sort(
+        plan,
+        &SortData { order, len, count: None, input, output, in_place: false, value_bytes: 0, index_bytes: 8 },
+    );
+    plan.launch_over(&plain, FindOverlap(ranges), len - 1);
+    plan.launch_over(&plain, ReportOverlap(ranges, plan.fault), 1);
+}

@@ -1,0 +1,56 @@
+//! Plans a small segmented sort, in as few launches as can be.
+
+use warpsort_kernels::segmented::{Bounds, CheckSegments, SortPacked, tuning};
+use warpsort_kernels::simt::Global;
+
+use crate::kernels::Binding;
+use crate::plan::merge_sort::Blocks;
+use crate::plan::{Grid, Plan, SMALL_THREADS, SortData, Tuning};
+
+/// Whether the job is small.
+pub fn suits(tuning: &Tuning, data: &SortData, bounds: Bounds) -> bool {
+    data.len.max(bounds.count) < tuning.packed_below.into()
+}
+
+pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
+    let tuning = plan.tuning;
+    let item_bytes = data.item_bytes();
+    let shape = tuning::packed_shape(item_bytes as usize);
+    let most_bytes = |threads| SortPacked::shared_bytes(threads, SortPacked::MOST_EACH, item_bytes);
+    let threads = tuning.threads_that_fit(tuning.packed_threads.min(shape.most_threads()), most_bytes);
+    let most_len = threads * shape.most();
+
+    // A block should mostly need one batch, and every multiprocessor should have one.
+    let slots = data.len + bounds.count.min(data.len) * u64::from(shape.most() / 2);
+    let for_items = (100 * slots).div_ceil(u64::from(most_len) * u64::from(tuning.packed_percent));
+    let for_segments = bounds.count.div_ceil((threads * SortPacked::MOST_EACH).into());
+    // With an even number, ids whose low bits tell their degree would not spread.
+    let blocks = (for_items.max(for_segments) | 1).max(u64::from(tuning.multiprocessors - 1) | 1).min(bounds.count);
+    let each = (bounds.count / (8 * blocks)).clamp(1, SortPacked::MOST_EACH.into()) as u32;
+
+    let mut check = CheckSegments { bounds, verdicts: Global::NULL, tiles_listed: plan.scratch(1), most_len };
+    let mut verdicts = 0;
+    if bounds.count * blocks.div_ceil(tuning.multiprocessors.into()) > tuning.most_checked_by_all.into() {
+        verdicts = bounds.count.div_ceil((SMALL_THREADS * CheckSegments::BATCH).into()).min(threads.into()) as u32;
+        check.verdicts = plan.scratch(verdicts.into());
+        let grid = Grid::new(verdicts.into(), SMALL_THREADS, CheckSegments::SHARED_BYTES);
+        plan.launch(&Binding::plain(), false, check, grid);
+    }
+
+    let long = Blocks::for_small_segments(tuning, data, most_len);
+    let most_long = bounds.count.min(data.len / (u64::from(most_len) + 1));
+    let tiles = long.tile_list(plan, data.len, most_long, check.tiles_listed);
+    let passes = if most_long == 0 { 0 } else { long.most_passes(data.len) };
+    let route = data.route(plan, passes);
+
+    let grid = Grid::new(blocks, threads, SortPacked::shared_bytes(threads, each, item_bytes));
+    plan.launch(
+        &data.order,
+        data.tagged(),
+        SortPacked { route, check, verdicts, each, tiles, fault: plan.fault },
+        grid,
+    );
+    if most_long > 0 {
+        long.sort(plan, data, route, tiles.tiles(), passes);
+    }
+}

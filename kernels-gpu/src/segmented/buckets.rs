@@ -1,0 +1,39 @@
+//! Hands long segments to the radix sort.
+
+use super::{Header, Worklist};
+use crate::entry::Run;
+use crate::radix::Bucket;
+use crate::simt::{Global, thread};
+
+/// Makes a bucket of each segment. It is empty unless all offsets are good, and the segment has one of these lengths.
+/// Any number of threads share them.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ListBuckets {
+    /// The segments, which are counted.
+    pub work: Worklist,
+    /// Room for a bucket each.
+    pub buckets: Global<Bucket>,
+    /// The least length.
+    pub least_len: u64,
+    /// The greatest.
+    pub most_len: u64,
+    /// The width of a code.
+    pub code_bits: u32,
+}
+
+impl Run<(), ()> for ListBuckets {
+    const REGISTERS: u32 = 32;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        let high = u128::MAX >> (u128::BITS - self.code_bits);
+        // SAFETY: each segment exists, and has its own bucket.
+        thread::for_each_index(self.work.bounds.count, |segment| unsafe {
+            let range = self.work.bounds.get(segment);
+            let is_good = Header::bad(self.work.header).load() == 0;
+            let len = if is_good && self.least_len <= range.len && range.len <= self.most_len { range.len } else { 0 };
+            self.buckets.at(segment).store(Bucket { start: range.start, len, low: 0, high });
+        });
+    }
+}

@@ -1,0 +1,105 @@
+//! Checks the offsets of a small job, which has no plan.
+
+use super::Bounds;
+use crate::block::block_reduce;
+use crate::entry::Run;
+use crate::simt::thread::{self, block_idx, thread_idx};
+use crate::simt::{Global, Shared};
+
+/// Segments that a thread reads at once.
+const BATCH: usize = 4;
+
+/// What some segments' offsets show: the index of the first bad one, or else one of two constants. The least of several
+/// verdicts stands for them all.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(transparent)]
+pub struct Verdict(pub(super) u64);
+
+impl Verdict {
+    /// All are good, and none is long.
+    pub(super) const SHORT: Self = Self(u64::MAX);
+    /// All are good, and some are long.
+    pub(super) const LONG: Self = Self(u64::MAX - 1);
+
+    #[inline(always)]
+    pub(super) fn is_bad(self) -> bool {
+        self.0 < Self::LONG.0
+    }
+
+    /// Combines the verdicts of a block's threads. It holds one barrier.
+    ///
+    /// # Safety
+    /// As for [`block_reduce`].
+    #[inline(always)]
+    pub(super) unsafe fn over_block(self, room: Shared<u64>) -> Self {
+        // SAFETY: the caller's contract.
+        Self(unsafe { block_reduce(self.0, Self::SHORT.0, room, u64::min) })
+    }
+}
+
+/// Each block leaves its verdict on a share of the segments. It has [`Self::SHARED_BYTES`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct CheckSegments {
+    /// The segments.
+    pub bounds: Bounds,
+    /// Room for the verdict of each block.
+    pub verdicts: Global<Verdict>,
+    /// A counter for the tiles of long segments, which the first block zeroes.
+    pub tiles_listed: Global<u64>,
+    /// The longest segment that isn't long.
+    pub most_len: u32,
+}
+
+impl CheckSegments {
+    /// Shared memory for a block.
+    pub const SHARED_BYTES: u32 = 256;
+    /// Segments that a thread reads at once.
+    pub const BATCH: u32 = BATCH as u32;
+
+    /// A thread's verdict on every `step`-th segment from the `first` on. The grid's first thread zeroes the counter.
+    ///
+    /// # Safety
+    /// A barrier follows, before the counter is used.
+    #[inline(always)]
+    pub(super) unsafe fn judge(&self, mut first: u64, step: u64) -> Verdict {
+        let bounds = &self.bounds;
+        let mut verdict = Verdict::SHORT.0;
+        // SAFETY: the caller's contract, and segments are clamped to the count.
+        unsafe {
+            if thread::index() == 0 {
+                self.tiles_listed.store(0);
+            }
+            while first < bounds.count {
+                let segments: [u64; BATCH] =
+                    core::array::from_fn(|index| (first + index as u64 * step).min(bounds.count - 1));
+                let offsets = bounds.offsets(segments);
+                for index in 0..BATCH {
+                    let (begin, end) = offsets[index];
+                    if !bounds.is_inside(begin, end) && !bounds.is_backwards(begin, end) {
+                        verdict = verdict.min(segments[index]);
+                    } else if bounds.between(begin, end).len > self.most_len.into() {
+                        verdict = verdict.min(Verdict::LONG.0);
+                    }
+                }
+                first += BATCH as u64 * step;
+            }
+        }
+        Verdict(verdict)
+    }
+}
+
+impl Run<(), ()> for CheckSegments {
+    const REGISTERS: u32 = 64;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        // SAFETY: the whole block is here, and has its own verdict.
+        unsafe {
+            let verdict = self.judge(thread::index(), thread::count()).over_block(Shared::new(0));
+            if thread_idx() == 0 {
+                self.verdicts.near(block_idx()).store(verdict);
+            }
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! Sorts the segments of a small job in one launch, with no plan.
+//!
+//! Each block takes some of the segments, and gives each as many consecutive threads as its items need. All that fit the
+//! block at once are a *batch*, and merge in step. With 3 items a thread and 8 threads:
+//!
+//! ```text
+//! lengths     7      0   2   11         5
+//! threads     0 1 2      3   4 5 6 7    0 1, in the next batch
+//! ```
+
+use super::tuning::{PackedShape, packed_shape};
+use super::{CheckSegments, Verdict};
+use crate::block::{Place, Range, Route, block_reduce, load_tile, store_tile, sums};
+use crate::entry::Run;
+use crate::fault::{self, FaultSlot};
+use crate::group::{Group, group_merge_sort, tile_bytes};
+use crate::merge_sort::TileList;
+use crate::order::KeyOrder;
+use crate::shared_field;
+use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::warp::{WARP, lane_id};
+use crate::simt::{Shared, opaque};
+use crate::thread::{Count, Shaped, Tag, Tile, partition_point};
+
+/// The most segments that a thread reads.
+const MOST_EACH: usize = 8;
+
+/// Shared memory starts with this. Then come a share for each thread, the block's entries, and the tile.
+#[repr(C)]
+struct Tables {
+    for_verdict: [u64; WARP as usize],
+    for_items: [u32; WARP as usize],
+    for_threads: [u64; WARP as usize],
+    for_batch: [[u32; 2]; WARP as usize],
+}
+
+/// One of the block's segments that isn't empty.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Entry {
+    /// The threads that earlier entries need.
+    first_thread: u32,
+    start: u32,
+    len: u32,
+}
+
+/// The items of one thread's slots. An idle thread has none, but its `start` is that of some item.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Share {
+    start: u32,
+    len: u32,
+}
+
+/// Sorts the segments that fit a block, and lists the tiles of the others. There are fewer than 2^32 items. A block has
+/// [`Self::shared_bytes`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SortPacked {
+    /// The arrays.
+    pub route: Route,
+    /// The segments, and the longest that fits a block.
+    pub check: CheckSegments,
+    /// The number of the check's verdicts, at most one for each thread. With none, every block checks all segments.
+    pub verdicts: u32,
+    /// The consecutive segments that a thread reads, up to [`Self::MOST_EACH`]. The grid's threads read them all.
+    pub each: u32,
+    /// Where long segments go.
+    pub tiles: TileList,
+    /// Where to report.
+    pub fault: FaultSlot,
+}
+
+impl SortPacked {
+    /// The most segments that a thread reads.
+    pub const MOST_EACH: u32 = MOST_EACH as u32;
+
+    /// Shared memory for a block whose threads read `each` segments.
+    pub const fn shared_bytes(threads: u32, each: u32, item_bytes: u32) -> u32 {
+        tile_offset(threads, each) + tile_bytes(threads, packed_shape(item_bytes as usize).most(), item_bytes)
+    }
+}
+
+#[inline(always)]
+const fn entries_offset(threads: u32) -> u32 {
+    size_of::<Tables>() as u32 + threads * size_of::<Share>() as u32
+}
+
+#[inline(always)]
+const fn tile_offset(threads: u32, each: u32) -> u32 {
+    entries_offset(threads) + threads * each * size_of::<Entry>() as u32
+}
+
+#[inline(always)]
+fn entry(index: u32) -> Shared<Entry> {
+    Shared::new(entries_offset(block_dim())).at(index)
+}
+
+impl<O: KeyOrder, T: Tag> Run<O, T> for SortPacked {
+    const REGISTERS: u32 = PackedShape::<O, T>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        // SAFETY: the whole block branches and loops alike. Nothing is written unless all offsets are good.
+        unsafe {
+            let mine = self.read_segments();
+            let verdict = self.verdict();
+            if verdict.is_bad() {
+                if thread::index() == 0 {
+                    self.fault.report(fault::BAD_OFFSETS, verdict.0, self.check.bounds.len);
+                }
+                return;
+            }
+            if verdict == Verdict::LONG {
+                self.list_long_segments();
+            }
+
+            let (count, entries) = enter::<PackedShape<O, T>>(&mine);
+            let mut next = 0;
+            while next < entries {
+                next = self.sort_batch::<O, T>(order, count, next, entries);
+            }
+        }
+    }
+}
+
+impl SortPacked {
+    /// The thread's segments. Long ones count as empty. Runs of them are dealt round the blocks, since neighbours are
+    /// often alike in length.
+    #[inline(always)]
+    unsafe fn read_segments(&self) -> [Share; MOST_EACH] {
+        let bounds = &self.check.bounds;
+        let first = (u64::from(thread_idx()) * u64::from(grid_dim()) + u64::from(block_idx())) * u64::from(self.each);
+        let mut mine = [Share { start: 0, len: 0 }; MOST_EACH];
+        if first < bounds.count {
+            let last = (bounds.count - first).min(self.each.into()) as u32 - 1;
+            // SAFETY: the segments are clamped to the count.
+            let offsets: [_; MOST_EACH] =
+                unsafe { bounds.offsets(core::array::from_fn(|index| first + u64::from(last.min(index as u32)))) };
+            for index in 0..MOST_EACH {
+                let Range { start, len } = bounds.between(offsets[index].0, offsets[index].1);
+                let is_mine = index as u32 <= last && len <= self.check.most_len.into();
+                mine[index] = Share { start: start as u32, len: if is_mine { len as u32 } else { 0 } };
+            }
+        }
+        mine
+    }
+
+    /// The verdict on all segments. It holds one barrier.
+    #[inline(always)]
+    unsafe fn verdict(&self) -> Verdict {
+        // SAFETY: the whole block is here, and any check has ended.
+        unsafe {
+            let mine = match self.verdicts {
+                0 => self.check.judge(thread_idx().into(), block_dim().into()),
+                verdicts => self.check.verdicts.near(thread_idx().min(verdicts - 1)).load(),
+            };
+            mine.over_block(shared_field!(Tables, for_verdict))
+        }
+    }
+
+    /// Without an earlier launch, only the first block knows when the counter of tiles is zero, so it lists them all.
+    #[inline(always)]
+    unsafe fn list_long_segments(&self) {
+        let bounds = &self.check.bounds;
+        let listers = if self.verdicts == 0 { block_dim().into() } else { thread::count() };
+        let mut segment = thread::index();
+        while thread::index() < listers && segment - u64::from(lane_id()) < bounds.count {
+            // SAFETY: a warp loops as one, and segments are clamped to the count.
+            unsafe {
+                let range = bounds.get(segment.min(bounds.count - 1));
+                let is_long = segment < bounds.count && range.len > self.check.most_len.into();
+                self.tiles.append(if is_long { range } else { Range::default() }, false);
+            }
+            segment += listers;
+        }
+    }
+
+    /// Sorts the batch that starts with the entry `first`, and returns where the next starts.
+    #[inline(always)]
+    unsafe fn sort_batch<O: KeyOrder, T: Tag>(
+        &self,
+        order: &O,
+        count: Count<PackedShape<O, T>>,
+        first: u32,
+        entries: u32,
+    ) -> u32 {
+        let hop = self.route.hop(0, 0);
+        let tile = Tile::<O::Key, T>::new(tile_offset(block_dim(), self.each));
+        let shares = Shared::<Share>::new(size_of::<Tables>() as u32);
+        // SAFETY: the whole block is here, after the barrier that follows the writing of the entries. Every slot gets an
+        // item of a checked segment, and each group has its own slots. Barriers part the phases.
+        unsafe {
+            let Seat { index, rank, len, width, share } = Seat::find(count.get(), first, entries);
+            shares.at(thread_idx()).store(share);
+            let mine = if len > 0 { [width, index + 1] } else { [0; 2] };
+            let greater = |a: [u32; 2], b: [u32; 2]| [a[0].max(b[0]), a[1].max(b[1])];
+            let [widest, next] = block_reduce(mine, [0; 2], shared_field!(Tables, for_batch), greater);
+
+            // A warp moves 32 consecutive slots at a step, whichever threads they belong to. Multiplying by the
+            // reciprocal is exact for slots below 2^14.
+            let reciprocal = (1u32 << 18).div_ceil(count.get().max(1));
+            let place = |first_slot: u32, step: u32| {
+                let slot = first_slot + step * WARP;
+                let owner = (slot * reciprocal) >> 18;
+                let Share { start, len } = shares.at(owner).load();
+                let nth = slot - owner * count.get();
+                let offset = start + nth.min(len.max(1) - 1);
+                Place { slot, valid: nth < len, position: offset.into(), offset, origin: 0 }
+            };
+            let first_slot = || opaque((thread_idx() - lane_id()) * count.get() + lane_id());
+
+            let loader = first_slot();
+            let source = |step| place(loader, step).source(&hop);
+            let unusual = load_tile(order, hop.tag_is_value, tile, count, source, |step| loader + step * WARP);
+            let unusual = Group::of_block().finish_load(order, tile, count, unusual);
+            let group = Group::in_step(rank, widest);
+            group_merge_sort(order, group, tile.at((thread_idx() - rank) * count.get()), len, count, unusual);
+            let storer = first_slot();
+            store_tile(order, &hop, tile, count, |step| place(storer, step), |place, tag| hop.value_from(place, tag));
+            sync_threads();
+            next
+        }
+    }
+}
+
+/// Makes entries of the block's segments. Returns the items for each thread, and the number of entries.
+#[inline(always)]
+unsafe fn enter<S: Shaped>(mine: &[Share; MOST_EACH]) -> (Count<S>, u32) {
+    // A segment's last thread is half empty on average.
+    let slots = |len: u32| if len > 0 { len + S::SHAPE.most() / 2 } else { 0 };
+    let own_slots = (0..MOST_EACH).map(|index| slots(mine[index].len)).sum();
+    // SAFETY: the whole block is here. The sums give each segment its own entry, and a barrier follows.
+    unsafe {
+        let all_slots = block_reduce(own_slots, 0, shared_field!(Tables, for_items), |a, b| a + b);
+        let count = Count::<S>::covering(all_slots, block_dim());
+
+        // One sum serves the entries, in the low word, and their threads.
+        let needs = |len: u32| u64::from(len.div_ceil(count.get().max(1))) << 32 | u64::from(len > 0);
+        let own_needs = (0..MOST_EACH).map(|index| needs(mine[index].len)).sum();
+        let (mut before, total) = sums(own_needs, shared_field!(Tables, for_threads));
+        for index in 0..MOST_EACH {
+            let Share { start, len } = mine[index];
+            if len > 0 {
+                entry(before as u32).store(Entry { first_thread: (before >> 32) as u32, start, len });
+            }
+            before += needs(len);
+        }
+        sync_threads();
+        (count, total as u32)
+    }
+}
+
+/// A thread's part in a batch.
+struct Seat {
+    /// Its entry.
+    index: u32,
+    /// Its index among the entry's threads, and their number.
+    rank: u32,
+    width: u32,
+    /// The entry's length, or zero if the thread is idle.
+    len: u32,
+    share: Share,
+}
+
+impl Seat {
+    /// For a thread with this many `items`, in the batch that starts with the entry `first`.
+    #[inline(always)]
+    unsafe fn find(items: u32, first: u32, entries: u32) -> Self {
+        // SAFETY: the caller's entries are written, and the search stays among them.
+        unsafe {
+            let seat = entry(first).load_head::<u32>() + thread_idx();
+            let end = entries.min(first + thread_idx() + 1);
+            let index = partition_point(first + 1, end, |index| entry(index).load_head::<u32>() <= seat) - 1;
+            let Entry { first_thread, start, len } = entry(index).load();
+            let rank = seat - first_thread;
+            let width = len.div_ceil(items.max(1));
+            if rank >= width || thread_idx() - rank + width > block_dim() {
+                return Self { index, rank: 0, width, len: 0, share: Share { start, len: 0 } };
+            }
+            Self { index, rank, width, len, share: Share { start: start + rank * items, len: len - rank * items } }
+        }
+    }
+}
