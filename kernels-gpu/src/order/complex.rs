@@ -60,6 +60,7 @@ unsafe impl<B: PartBits> KeyOrder for Complex<B> {
     type Key = B::Pair;
 
     const HAS_UNUSUAL_KEYS: bool = true;
+    const HAS_STAND_INS: bool = true;
 
     #[inline(always)]
     fn encode(&self, [re, im]: [B; 2]) -> B::Pair {
@@ -83,6 +84,10 @@ unsafe impl<B: PartBits> KeyOrder for Complex<B> {
     #[inline(always)]
     fn is_less_if_ordinary(&self, a: &B::Pair, b: &B::Pair) -> bool {
         a < b
+    }
+    #[inline(always)]
+    fn stand_in(&self, key: B::Pair) -> B::Pair {
+        self.code(&key)
     }
 }
 

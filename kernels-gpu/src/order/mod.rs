@@ -28,6 +28,8 @@ pub unsafe trait KeyOrder: Copy {
     const GREATEST: Option<Self::Key> = None;
     /// Whether some keys, such as NaNs, make every comparison dearer. Tiles without any then use [`Ordinary`].
     const HAS_UNUSUAL_KEYS: bool = false;
+    /// Whether [`KeyOrder::stand_in`] works, and is worth it wherever a key is compared many times.
+    const HAS_STAND_INS: bool = false;
 
     /// Applied on load.
     fn encode(&self, stored: Self::Stored) -> Self::Key;
@@ -45,6 +47,11 @@ pub unsafe trait KeyOrder: Copy {
     #[inline(always)]
     fn is_less_if_ordinary(&self, a: &Self::Key, b: &Self::Key) -> bool {
         self.is_less(a, b)
+    }
+    /// A value that `is_less_if_ordinary` orders as `is_less` orders the key, however unusual that is.
+    #[inline(always)]
+    fn stand_in(&self, key: Self::Key) -> Self::Key {
+        key
     }
 }
 

@@ -146,7 +146,7 @@ impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
             }
             let first = if as_window { offset } else { lane * most };
             let slot = |index: u32| tile.at(padded(first + index));
-            match (O::HAS_UNUSUAL_KEYS && !warp::any(unusual), len) {
+            match (O::HAS_UNUSUAL_KEYS && !O::HAS_STAND_INS && !warp::any(unusual), len) {
                 (_, 0 | 1) => {}
                 (true, _) => sort_by_counting(&Ordinary(*order), count, u32::MAX, slot),
                 (false, _) => sort_by_counting(*order, count, u32::MAX, slot),

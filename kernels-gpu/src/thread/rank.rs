@@ -29,17 +29,20 @@ pub unsafe fn sort_by_counting<O: KeyOrder, T: Tag, S: Shaped>(
     // Each item's rank starts as its index.
     let mut ranks = [0u32; (MOST_COUNTED / RANKS_PER_WORD) as usize];
     (0..MOST_COUNTED).for_each(|index| ranks[field(index).0] += index << field(index).1);
+    let is_less =
+        |a: &O::Key, b: &O::Key| if O::HAS_STAND_INS { order.is_less_if_ordinary(a, b) } else { order.is_less(a, b) };
     let mut items = Registers::<Item<O::Key, T>, S>::zeroed();
     // SAFETY: the caller's contract, and indices stay below the count.
     unsafe {
         count.for_each(|later| {
-            items.set(later, slot(later).item());
+            let item = slot(later).item();
+            items.set(later, Item { key: order.stand_in(item.key), ..item });
             // The branch also keeps ptxas from starting all rows at once, which would spill.
             if later >= len {
                 return;
             }
             for earlier in 0..later {
-                if order.is_less(&items.get(later).key, &items.get(earlier).key) {
+                if is_less(&items.get(later).key, &items.get(earlier).key) {
                     let ((up, up_shift), (down, down_shift)) = (field(earlier), field(later));
                     ranks[up] = ranks[up].wrapping_add(1 << up_shift);
                     ranks[down] = ranks[down].wrapping_sub(1 << down_shift);
@@ -47,6 +50,9 @@ pub unsafe fn sort_by_counting<O: KeyOrder, T: Tag, S: Shaped>(
             }
             ranks = ranks.map(opaque);
         });
+        if O::HAS_STAND_INS {
+            count.for_each(|index| items.set(index, slot(index).item()));
+        }
         count.for_each(|index| {
             slot(ranks[field(index).0] >> field(index).1 & ((1 << RANK_BITS) - 1)).put(items.get(index))
         });
