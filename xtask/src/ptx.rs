@@ -46,7 +46,7 @@ pub fn run(options: &Options) -> Result<()> {
     let assemble =
         options.check || toolkit::root().inspect_err(|error| eprintln!("No resource table: {error}.")).is_ok();
     println!("{:<36} {:>9} {:>13} {:>11}", "kernel, on sm_90", "registers", "static shared", "spill bytes");
-    MODULES.par_iter().with_max_len(1).try_for_each(|(family, set)| {
+    let make = |(family, set): &(&str, &str)| {
         let name = format!("{family}_{set}");
         if !wanted(&name) {
             return Ok(());
@@ -68,7 +68,11 @@ pub fn run(options: &Options) -> Result<()> {
             }
         }
         Ok(())
-    })
+    };
+    let failures = MODULES.par_iter().with_max_len(1).filter_map(|module| make(module).err());
+    let failures: Vec<_> = failures.map(|error| format!("{error:#}")).collect();
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
 }
 
 fn shipped_path(module: &str) -> PathBuf {

@@ -98,9 +98,9 @@ impl SearchRows {
             sync_threads();
 
             while index < len {
-                let batch = next.map(|stored| Needle { order, key: order.encode(stored), upper });
+                let mut batch = next.map(|stored| Needle { order, key: order.encode(stored), upper });
                 next = fetch(nth(index, BATCH));
-                let ranks = sample.ranks(&batch);
+                let mut ranks = sample.ranks(&batch);
                 if *shift == 0 && query.ends.is_null() && nth(index, BATCH - 1) < len {
                     // This is the usual case, and short enough for memory to set its pace.
                     let write = |bytes: u32| {
@@ -110,9 +110,14 @@ impl SearchRows {
                     };
                     if query.position_bytes == 4 { write(4) } else { write(8) }
                 } else {
+                    // This loop may be too long to unroll, so each needle moves to the front in turn.
                     for step in 0..BATCH {
                         if nth(index, step) < len {
-                            self.finish(batch[step], first + u64::from(nth(index, step)), ranks[step], keys, sample);
+                            self.finish(batch[0], first + u64::from(nth(index, step)), ranks[0], keys, sample);
+                        }
+                        for later in 1..BATCH {
+                            batch[later - 1].key = batch[later].key;
+                            ranks[later - 1] = ranks[later];
                         }
                     }
                 }

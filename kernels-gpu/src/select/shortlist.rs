@@ -148,7 +148,12 @@ impl<Stored: Copy> Task<Stored> {
                 let (index, key) = self.item(mine.index);
                 let mut rank = 0;
                 for step in 0..listed.div_ceil(COUNT_STEP as u32) {
-                    let others = list::<O::Code>().cast::<[Ranked<O::Code>; COUNT_STEP]>().at(step).load();
+                    let first = list::<O::Code>().at(step * COUNT_STEP as u32);
+                    // Wide loads of items with an odd size would be taken apart in local memory.
+                    let others: [Ranked<O::Code>; COUNT_STEP] = match size_of::<Ranked<O::Code>>().is_power_of_two() {
+                        true => first.cast().load(),
+                        false => core::array::from_fn(|other| first.at(other as u32).load()),
+                    };
                     (0..COUNT_STEP).for_each(|other| rank += u32::from(others[other].is_before(mine)));
                 }
                 if rank < self.kept {
