@@ -71,7 +71,16 @@ def search(rows: int, length: int, count: int, pattern: int, seeds: list[int], c
     return ms, [digest(torch.searchsorted(haystack, needles))]
 
 
-CALLS: dict[str, Callable[..., Answer]] = {"along_axis": along_axis, "search": search}
+def unique(length: int, pattern: int, seed: int, calls: int) -> Answer:
+    keys = generate([length], torch.int64, pattern, seed)
+
+    def call() -> tuple[torch.Tensor, ...]:
+        return tuple(torch.unique(keys, return_inverse=True, return_counts=True))
+
+    return median_ms(call, calls), [digest(output) for output in call()]
+
+
+CALLS: dict[str, Callable[..., Answer]] = {"along_axis": along_axis, "search": search, "unique": unique}
 
 if __name__ == "__main__":
     for line in sys.stdin:

@@ -105,6 +105,11 @@ const PATTERNS: &[&str] = &[
     "partition/f32/1x30000001/axis1/{normal,rising,falling,wave,equal,masked}",
     "axis_sort/c64/{524288x32,16384x1024,512x32768,1x16777216}/axis1",
     "partition/{f32,bf16}/{2048x32768,1x32768,1024x65536,64x151936,1x151936,4x16777216}/axis1",
+    "{runs,reduce}/u32/{1000000,100000000}/runs_{2,1000}",
+    "{runs,reduce}/{u32/30000001/runs_{1,17,2^40},u64/30000001/runs_5,u32/50000/runs_5}",
+    "unique/i64/{1000000,100000000}/{tokens,repeats}",
+    "unique/i64/20000001/random",
+    "join/u32/{5000000/10000000/5000000,5000000/2/1,2/5000000/1}",
     "growth/u32/2684354560/{merge_sort,radix_sort,segmented,axis_sort,find,find_sorted}",
 ];
 

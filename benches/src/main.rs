@@ -6,6 +6,7 @@ mod inputs;
 mod orders;
 mod peers;
 mod pytorch;
+mod runs;
 mod searches;
 mod selections;
 mod sorts;
@@ -110,6 +111,9 @@ fn run(bench: &Bench, case: &Case) -> Result<Row> {
         "find_rows" => searches::in_rows(bench, case),
         "find_if" => searches::find_if(bench, case),
         "axis_sort" | "top_k" | "top_p" | "select" | "partition" => tensors::run(bench, case),
+        "runs" | "reduce" => runs::run(bench, case),
+        "unique" => runs::unique(bench, case),
+        "join" => runs::join(bench, case),
         "growth" => growth::run(bench, case),
         other => bail!("no family is named {other}"),
     }

@@ -71,12 +71,22 @@ pub enum Error {
     /// From `synchronize`: a segmented call had offsets that fall or leave the array, and changed nothing.
     #[error("segment {segment} has offsets that fall or lie outside the {len} keys; the data was left untouched")]
     BadOffsets { segment: usize, len: usize },
-    /// From `synchronize`: a call's count on the device was out of range, and it changed nothing.
+    /// From `synchronize`: a call's count on the device was out of range, and was taken as zero.
     #[error("the count is {count}, but the arrays have room for 0 to {capacity} items; the data was left untouched")]
     BadCount { count: i64, capacity: usize },
     /// From `synchronize`: a top-k or a top-p had a number on the device that is out of range for this row, or a NaN.
     #[error("`{argument}` is out of range for row {row}, which was left blank")]
     BadRow { argument: &'static str, row: usize },
+    /// From `synchronize`: a call had more runs or pairs than its outputs have room for. It wrote those that fit, and the
+    /// whole count.
+    #[error("there are {needed} results, but the output has room for {capacity}; those that fit were written")]
+    ShortOutput { needed: u64, capacity: usize },
+    /// From `synchronize`: this is the first index of a gather that is out of range. Their outputs were not written.
+    #[error("item {position} of `indices` lies outside the {len} values")]
+    BadIndex { position: usize, len: usize },
+    /// From `synchronize`: this is the first length that no offset can follow. Later offsets are `largest`.
+    #[error("item {position} of `lengths` is negative, or brings their sum above {largest}")]
+    BadLength { position: usize, largest: u64 },
     /// From `synchronize`: `check_segments` found an overlap.
     #[error("segments {first} and {second} overlap")]
     OverlappingSegments { first: usize, second: usize },

@@ -113,6 +113,9 @@ impl Gpu {
             fault::OVERLAP => Error::OverlappingSegments { first, second },
             fault::BAD_COUNT => Error::BadCount { count: report.details[0] as i64, capacity: second },
             fault::BAD_ROW => Error::BadRow { argument: BAD_ARGUMENTS[second], row: first },
+            fault::SHORT_OUTPUT => Error::ShortOutput { needed: report.details[0], capacity: second },
+            fault::BAD_INDEX => Error::BadIndex { position: first, len: second },
+            fault::BAD_LENGTH => Error::BadLength { position: first, largest: report.details[1] },
             _ => Error::BadOffsets { segment: first, len: second },
         })
     }

@@ -8,7 +8,9 @@ use warpsort_kernels::builtin::{self, orders};
 use warpsort_kernels::entry::{Entries, EntryPoint};
 use warpsort_kernels::find::Equal;
 use warpsort_kernels::order::{self, FloatOrder, Number, Ordering};
+use warpsort_kernels::runs::{BitReducer, FloatSum, HalfSum};
 
+use crate::Reduce;
 use crate::key::KeyType;
 
 /// The kernels of one order.
@@ -157,7 +159,27 @@ impl Binding {
 
     /// For kernels that take no order.
     pub(crate) fn plain() -> Self {
-        Self { set: &any, state: Parameter::new(()), stored_bytes: 0, key_bytes: 0, code_bits: 0, can_tally: false }
+        Self::without_keys(&any, ())
+    }
+
+    /// For the kernels that reduce values of this type.
+    pub(crate) fn reducer(value_type: KeyType, reduce: Reduce) -> Self {
+        let order = (reduce != Reduce::Sum).then(|| value_type.ordering(reduce == Reduce::Max, FloatOrder::NanLast));
+        let binding = match (value_type.bytes, value_type.number, reduce) {
+            (2, Number::Float(infinity), Reduce::Sum) => Self::without_keys(&sum16, HalfSum::new(infinity as u32)),
+            (4, Number::Float(_), Reduce::Sum) => Self::without_keys(&sum32, FloatSum { neutral: -0.0f32 }),
+            (_, Number::Float(_), Reduce::Sum) => Self::without_keys(&sum64, FloatSum { neutral: -0.0f64 }),
+            (1, ..) => Self::without_keys(&values8, BitReducer::<u8, u32>::new(order)),
+            (2, ..) => Self::without_keys(&values16, BitReducer::<u16, u32>::new(order)),
+            (4, ..) => Self::without_keys(&values32, BitReducer::<u32, u32>::new(order)),
+            (8, ..) => Self::without_keys(&values64, BitReducer::<u64, u64>::new(order)),
+            _ => Self::without_keys(&values128, BitReducer::<u128, u128>::new(order)),
+        };
+        Self { stored_bytes: value_type.bytes, ..binding }
+    }
+
+    fn without_keys(set: &'static KernelSet, state: impl Copy) -> Self {
+        Self { set, state: Parameter::new(state), stored_bytes: 0, key_bytes: 0, code_bits: 0, can_tally: false }
     }
 
     /// Whether the order is a user's, whose state may hold tables.

@@ -1,21 +1,21 @@
 //! The types that sort without a comparator, and the types of indices.
 
 use bytemuck::{NoUninit, Pod};
-use warpsort_kernels::order::{FloatOrder, Number, Ordering};
+use warpsort_kernels::order::{FloatOrder, Number as Kind, Ordering};
 
 use crate::{Error, Result};
 
 pub(crate) mod sealed {
-    use super::Number;
-
     pub trait Key {
-        const NUMBER: Number;
+        const NUMBER: super::Kind;
         const IS_COMPLEX: bool = false;
     }
 
     pub trait Weight {
         const INFINITY: u64;
     }
+
+    pub trait Number {}
 
     pub trait Index {
         const LARGEST: u64;
@@ -31,24 +31,24 @@ pub trait Key: sealed::Key + NoUninit {}
 macro_rules! keys {
     ($number:expr, $complex:literal: $($key:ty),*) => {$(
         impl sealed::Key for $key {
-            const NUMBER: Number = $number;
+            const NUMBER: Kind = $number;
             const IS_COMPLEX: bool = $complex;
         }
         impl Key for $key {}
     )*};
 }
 
-const F32: Number = Number::Float(f32::INFINITY.to_bits() as u64);
-const F64: Number = Number::Float(f64::INFINITY.to_bits());
+const F32: Kind = Kind::Float(f32::INFINITY.to_bits() as u64);
+const F64: Kind = Kind::Float(f64::INFINITY.to_bits());
 
-keys!(Number::Unsigned, false: bool, u8, u16, u32, u64, u128, usize);
-keys!(Number::Signed, false: i8, i16, i32, i64, i128, isize);
+keys!(Kind::Unsigned, false: bool, u8, u16, u32, u64, u128, usize);
+keys!(Kind::Signed, false: i8, i16, i32, i64, i128, isize);
 keys!(F32, false: f32);
 keys!(F64, false: f64);
 #[cfg(feature = "half")]
-keys!(Number::Float(half::f16::INFINITY.to_bits() as u64), false: half::f16);
+keys!(Kind::Float(half::f16::INFINITY.to_bits() as u64), false: half::f16);
 #[cfg(feature = "half")]
-keys!(Number::Float(half::bf16::INFINITY.to_bits() as u64), false: half::bf16);
+keys!(Kind::Float(half::bf16::INFINITY.to_bits() as u64), false: half::bf16);
 #[cfg(feature = "complex")]
 keys!(F32, true: num_complex::Complex<f32>);
 #[cfg(feature = "complex")]
@@ -70,11 +70,26 @@ weights!(f32, f64);
 #[cfg(feature = "half")]
 weights!(half::f16, half::bf16);
 
+/// A type whose runs have a sum, a minimum and a maximum: every integer, `f32` and `f64`, and `f16` and `bf16` with the
+/// `half` feature.
+pub trait Number: sealed::Number + Key {}
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
+        impl sealed::Number for $number {}
+        impl Number for $number {}
+    )*};
+}
+
+numbers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64);
+#[cfg(feature = "half")]
+numbers!(half::f16, half::bf16);
+
 /// A built-in key type, as a value. Nothing below the typed API knows more of a key than this.
 #[derive(Clone, Copy)]
 pub(crate) struct KeyType {
     pub bytes: usize,
-    pub number: Number,
+    pub number: Kind,
     pub is_complex: bool,
 }
 

@@ -15,7 +15,9 @@
 //! | Sort many segments | [`DeviceSegmentedSort`] |
 //! | Sort, partition or take the top k along an axis | [`DeviceAxisSort`] |
 //! | Merge two sorted arrays | [`DeviceMerge`] |
-//! | Search | [`DeviceFind`] |
+//! | Search, or join | [`DeviceFind`] |
+//! | Group, count or reduce runs of equal keys | [`DeviceRuns`], or [`unique`] for unsorted keys |
+//! | Apply an argsort; turn lengths into offsets | [`gather`]; [`exclusive_sum`] |
 //!
 //! Every sort is stable and keeps the bits of every key. A call only enqueues work on the stream of its [`Gpu`], so a
 //! CUDA graph can capture it: see [`Gpu::capture`]. Calls that share an array run in order, whatever their streams.
@@ -50,12 +52,13 @@ mod stream;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use api::{
-    DeviceAxisSort, DeviceFind, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, DeviceTopK, Graph,
-    GraphArrays, Segments, Top, argsort, sort, sort_pairs,
+    DeviceAxisSort, DeviceFind, DeviceGather, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceRuns, DeviceScan,
+    DeviceSegmentedSort, DeviceTopK, Graph, GraphArrays, Reduce, Segments, Top, UniqueExtras, argsort, exclusive_sum,
+    gather, sort, sort_pairs, unique,
 };
 pub use error::{Error, Result};
 pub use gpu::Gpu;
-pub use key::{Index, Key, Weight};
+pub use key::{Index, Key, Number, Weight};
 pub use memory::{Buffer, DeviceRead, DeviceWrite, View, ViewMut};
 pub use order::{Ascending, Descending, KeyOrder, Order, Test};
 #[cfg(feature = "driver")]

@@ -1,12 +1,14 @@
 //! The arrays of one call, and the checks on them. Only [`Operands::read`] and [`Operands::write`] see their types.
 
+use warpsort_kernels::block::Integers;
 use warpsort_kernels::simt::Address;
 
 use crate::driver::Footprint;
+use crate::key::index_bytes;
 use crate::memory::{Home, Loan, Span};
 use crate::plan::Region;
 use crate::stream::Stream;
-use crate::{DeviceRead, DeviceWrite, Error, Gpu, Result};
+use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Result};
 
 /// No array is larger, which keeps all arithmetic on sizes far from overflow.
 pub const MOST_BYTES: u64 = 1 << 44;
@@ -28,6 +30,11 @@ impl Array {
             true => Ok(self),
             false => Err(Error::Length { argument: self.name, len: self.len as usize, expected: expected as usize }),
         }
+    }
+
+    /// This array, which has items of the type `I`, if those can hold `largest`.
+    pub fn holding<I: Index>(self, largest: u64) -> Result<Integers> {
+        Ok(Integers { array: self.address, bytes: index_bytes::<I>(largest)? })
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {

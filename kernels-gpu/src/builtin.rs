@@ -20,6 +20,14 @@ macro_rules! builtin_sets {
     (@ $then:ident $($name:ident $order:ty, $width:ident;)*) => {
         $then! {
             $($name [merge: $order, segmented: $order, find: $order, first: $crate::find::Equal<$order>, radix: $order, passes: $order, select: $order, $width: $order])*
+            values8 [reduce: $crate::runs::BitReducer<u8, u32>]
+            values16 [reduce: $crate::runs::BitReducer<u16, u32>]
+            values32 [reduce: $crate::runs::BitReducer<u32, u32>]
+            values64 [reduce: $crate::runs::BitReducer<u64, u64>]
+            values128 [reduce: $crate::runs::BitReducer<u128, u128>]
+            sum16 [reduce: $crate::runs::HalfSum]
+            sum32 [reduce: $crate::runs::FloatSum<f32>]
+            sum64 [reduce: $crate::runs::FloatSum<f64>]
             any [plain: ()]
         }
     };

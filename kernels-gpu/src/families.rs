@@ -28,6 +28,7 @@ macro_rules! kernel_families {
         "search" find::Search;
         "search_rows" find::SearchRows;
         "search_sorted" find::SearchSorted;
+        "find_runs" runs::FindRuns;
     } };
     ([first $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "find_first" find::FindFirst;
@@ -60,16 +61,24 @@ macro_rules! kernel_families {
         "split_rows" select::SplitRows;
         "split_short_rows" select::SplitShortRows;
     } };
+    ([reduce $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "reduce_runs" runs::ReduceRuns;
+        "join_stretches" runs::JoinStretches;
+    } };
     ([plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "count_segments" segmented::CountSegments;
         "list_segments" segmented::ListSegments;
         "check_segments" segmented::CheckSegments;
+        "clip_segments" segmented::ClipSegments;
         "list_buckets" segmented::ListBuckets;
         "list_ranges" segmented::ListRanges;
         "find_overlap" segmented::FindOverlap;
         "report_overlap" segmented::ReportOverlap;
         "sum_counts" radix::SumCounts;
         "gather" gather::Gather;
+        "report_index" gather::ReportIndex;
+        "exclusive_sum" scan::ExclusiveSum;
+        "check_counts" block::CheckCounts;
         "move_rows" axis::MoveRows;
         "check_rows" select::CheckRows;
         "list_pieces" select::ListPieces;
@@ -77,6 +86,7 @@ macro_rules! kernel_families {
         "write_first" find::WriteFirst;
         "list_needles" find::ListNeedles;
         "look_up" find::LookUp;
+        "list_pairs" find::ListPairs;
     } };
 }
 
@@ -129,7 +139,7 @@ macro_rules! entry_points {
     )*};
 }
 
-kernel_families! { [merge segmented find first radix passes narrow wide select plain] (names) }
+kernel_families! { [merge segmented find first radix passes narrow wide select reduce plain] (names) }
 
 /// The device's side of `warpsort::instantiate!`.
 #[cfg(target_arch = "nvptx64")]

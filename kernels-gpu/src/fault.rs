@@ -10,6 +10,12 @@ pub const OVERLAP: u64 = 2;
 pub const BAD_COUNT: u64 = 3;
 /// A number for some row is out of range. The details are the row, and the argument's index in `select::BAD_ARGUMENTS`.
 pub const BAD_ROW: u64 = 4;
+/// An output is too short. The details are the length that it needs, and the one that it has.
+pub const SHORT_OUTPUT: u64 = 5;
+/// An index is out of range. The details are its position, and the length of the array that it points into.
+pub const BAD_INDEX: u64 = 6;
+/// A length is negative, or makes a sum too large. The details are its position, and the largest sum allowed.
+pub const BAD_LENGTH: u64 = 7;
 
 /// The first report since the host last looked.
 #[derive(Clone, Copy, Default)]

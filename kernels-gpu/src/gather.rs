@@ -1,25 +1,31 @@
-//! Moves wide values once, after their keys were sorted with indices.
+//! Moves values by index: for users, and for wide values after their keys were sorted with indices.
 
+use crate::block::{Integers, Length};
 use crate::entry::Run;
+use crate::fault::{self, FaultSlot};
 use crate::simt::thread::{self, block_dim, block_idx, thread_idx};
 use crate::simt::{Address, Global};
 
 /// Copies `from[indices[i]]` to `to[i]`, for every index that is in range. Neighbouring threads move neighbouring
-/// units.
+/// units. If a value is one unit as wide as an index, `to` may be the indices.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Gather {
     /// The values in their old order.
     pub from: Address,
+    /// Indices below this are in range.
+    pub end: u64,
     /// The values in their new order.
     pub to: Address,
     /// Where each comes from.
-    pub indices: Global<u32>,
-    /// The number of values.
-    pub len: u64,
+    pub indices: Integers,
+    /// The number of indices.
+    pub len: Length,
+    /// Null, or a word that is zero at first, and gets the complement of the first position whose index is out of range.
+    pub first_bad: Global<u64>,
     /// The size of an access: 1, 2, 4 or 8.
     pub unit: u32,
-    /// Units in a value.
+    /// Units in a value, which may be none.
     pub units: u32,
     /// Values that a block moves in one round.
     pub values_per_block: u32,
@@ -30,26 +36,62 @@ impl Run<(), ()> for Gather {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let (unit, units) = (u64::from(self.unit), self.units.max(1));
+        let unit = u64::from(self.unit);
+        let units = self.units.max(1);
+        // SAFETY: all threads are here, and the call only reads its count.
+        let len = unsafe { self.len.get_or_report() };
         let mut first = u64::from(block_idx()) * u64::from(self.values_per_block);
-        while first < self.len {
-            let end = (self.len - first).min(self.values_per_block.into()) as u32 * units;
+        let mut first_bad = 0;
+        while first < len {
+            let end = (len - first).min(self.values_per_block.into()) as u32 * units;
             let mut step = thread_idx();
             while step < end {
-                let (position, part) = (first + u64::from(step / units), u64::from(step % units));
-                let offset = |position: u64| (position * u64::from(units) + part) * unit;
-                // SAFETY: both positions are below the length, the arrays differ, and each unit has one writer.
+                let position = first + u64::from(step / units);
+                let offset = |position: u64| (position * u64::from(units) + u64::from(step % units)) * unit;
+                // SAFETY: the position and the index are in range, and each unit has one writer.
                 unsafe {
-                    let index = u64::from(self.indices.at(position).load());
-                    if index < self.len {
-                        self.to
-                            .at(offset(position))
-                            .store_unit(self.unit, self.from.at(offset(index)).load_unit(self.unit));
+                    let index = self.indices.load(position);
+                    if index >= self.end {
+                        first_bad = first_bad.max(!position);
+                    } else if self.units > 0 {
+                        let moved = self.from.at(offset(index)).load_unit(self.unit);
+                        self.to.at(offset(position)).store_unit(self.unit, moved);
                     }
                 }
                 step += block_dim();
             }
             first += u64::from(thread::grid_dim()) * u64::from(self.values_per_block);
         }
+        if first_bad != 0 && !self.first_bad.is_null() {
+            // SAFETY: the word is accessed only with atomics.
+            unsafe { self.first_bad.atomic_max(first_bad) };
+        }
+    }
+}
+
+/// Reports the index that a [`Gather`] found out of range, if any. One thread does the work.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ReportIndex {
+    /// What it found.
+    pub first_bad: Global<u64>,
+    /// The number of values.
+    pub len: u64,
+    /// Where to report.
+    pub fault: FaultSlot,
+}
+
+impl Run<(), ()> for ReportIndex {
+    const REGISTERS: u32 = 32;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        // SAFETY: one thread reads the finished search, and reports.
+        thread::for_each_index(1, |_| unsafe {
+            let first_bad = self.first_bad.load();
+            if first_bad != 0 {
+                self.fault.report(fault::BAD_INDEX, !first_bad, self.len);
+            }
+        });
     }
 }

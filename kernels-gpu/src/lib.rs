@@ -23,6 +23,8 @@ pub mod order;
 pub mod radix;
 #[cfg(target_arch = "nvptx64")]
 pub mod references;
+pub mod runs;
+pub mod scan;
 pub mod segmented;
 pub mod select;
 pub mod simt;

@@ -56,6 +56,21 @@ def nuclei(weights: NDArray[Any], axis: int) -> NDArray[Any]:
     return np.asarray((before < SHARE * weights.sum(axis, keepdims=True)).sum(axis))
 
 
+def groups(keys: NDArray[Any], weights: NDArray[Any]) -> dict[str, Any]:
+    """`unique` and its extras, and the sum of each key's weights. NumPy merges all complex NaNs, so those are dropped."""
+    kept = ~np.isnan(keys) if keys.dtype.kind == "c" else np.full(keys.shape, True)
+    _, firsts, inverse, counts = np.unique(keys[kept], return_index=True, return_inverse=True, return_counts=True)
+    return {
+        "keys": keys[kept].tobytes().hex(),
+        "weights": weights[kept].tolist(),
+        "firsts": firsts.tolist(),
+        "inverse": inverse.tolist(),
+        "counts": counts.tolist(),
+        "offsets": np.cumulative_sum(counts, include_initial=True).tolist(),
+        "sums": np.bincount(inverse, weights[kept]).tolist(),
+    }
+
+
 def case(rng: np.random.Generator, dtype: np.dtype[Any], shape: tuple[int, ...], axis: int) -> dict[str, Any]:
     buffer, tensor = view(rng, dtype, shape)
     reflected = -tensor if dtype.kind in "fc" else ~tensor
@@ -76,6 +91,7 @@ def case(rng: np.random.Generator, dtype: np.dtype[Any], shape: tuple[int, ...],
         "weights": weights.ravel().tolist(),
         "share": SHARE,
         "nuclei": nuclei(weights, axis).ravel().tolist(),
+        "groups": groups(tensor.ravel(), weights.ravel()),
     }
 
 

@@ -4,12 +4,25 @@
 pub mod axis;
 #[cfg(feature = "driver")]
 pub mod cuda;
+pub mod joins;
 pub mod keys;
 pub mod orders;
 pub mod rig;
+pub mod runs;
 pub mod searches;
 pub mod selections;
 pub mod sorts;
+
+/// Gives a `Device*` value a count, with its method of this name, if there is one.
+#[macro_export]
+macro_rules! with_count {
+    ($caller:expr, $method:ident, $count:expr) => {
+        match $count {
+            Some(count) => $caller.$method(count),
+            None => $caller,
+        }
+    };
+}
 
 /// Makes two tests of each function: one on the emulator, and one on the GPU that is ignored unless asked for.
 /// With `@gpu`, only the second. With `@alone`, it also has the GPU to itself.

@@ -161,6 +161,11 @@ impl Rig {
         }
     }
 
+    /// A count on the device for the first `len` of `capacity` items. If that is all of them, there may be none.
+    pub fn count(&mut self, len: usize, capacity: usize) -> Option<Buffer<i32>> {
+        (len < capacity || self.rng.bool()).then(|| self.gpu.upload(&[len as i32]).unwrap())
+    }
+
     /// An array for output, full of [`FILLER`].
     pub fn blank<T: NoUninit + CheckedBitPattern>(&mut self, len: usize) -> Guarded<T> {
         self.upload(&vec![filler(); len])
@@ -169,6 +174,16 @@ impl Rig {
 
 pub fn filler<T: CheckedBitPattern>() -> T {
     bytemuck::checked::pod_read_unaligned(&vec![FILLER; size_of::<T>()])
+}
+
+/// What an output with this `room` holds once as many `items` as fit were written to its start.
+pub fn written<T: CheckedBitPattern>(items: impl IntoIterator<Item = T>, room: usize) -> Vec<T> {
+    items.into_iter().chain(std::iter::repeat(filler())).take(room).collect()
+}
+
+/// The result of a call that has `needed` results, and this much `room` for them.
+pub fn fits(needed: usize, room: usize) -> Result<()> {
+    if needed <= room { Ok(()) } else { Err(warpsort::Error::ShortOutput { needed: needed as u64, capacity: room }) }
 }
 
 impl<T> Drop for Guarded<T> {

@@ -62,9 +62,11 @@ fn make(part: Part, folder: &Path) -> Result<()> {
         Part::TestCuda => {
             numpy::cases(folder).and_then(|_| add("suite-cuda", test::gpu_suite(toolkit::cargo("")?, "cuda")?))
         }
-        Part::Examples => ["quickstart", "cudarc_interop", "graph_capture", "splats", "top_k_sampling"]
-            .into_iter()
-            .try_for_each(|name| example(toolkit::cargo("")?, "cudarc,half,nvtx", name)),
+        Part::Examples => {
+            ["quickstart", "cudarc_interop", "graph_capture", "group_by", "join", "splats", "top_k_sampling"]
+                .into_iter()
+                .try_for_each(|name| example(toolkit::cargo("")?, "cudarc,half,nvtx", name))
+        }
         Part::Bench => bench::assemble(folder),
         Part::HostTime => {
             let mut cargo = toolkit::cargo("bench --no-run --package warpsort-benches --features cuda")?;

@@ -4,11 +4,10 @@
 
 mod edge_list;
 
-use std::collections::HashMap;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use warpsort::{DeviceFind, DeviceMergeSort, DeviceSegmentedSort, Gpu, Segments};
+use warpsort::{DeviceFind, DeviceRadixSort, Gpu, UniqueExtras};
 
 /// Pairs of neighbours to look up in one call.
 const BATCH: usize = 1 << 24;
@@ -45,32 +44,41 @@ fn generated() -> Vec<[u64; 2]> {
 /// For each node, its neighbours with a higher number, in order. Nodes are renumbered by rising degree, which keeps
 /// every list short.
 fn adjacency_lists(gpu: &Gpu, edges: &[[u64; 2]]) -> Result<Vec<Vec<u32>>> {
-    let links = || edges.iter().filter(|[a, b]| a != b);
-    let mut degrees = HashMap::<u64, u64>::new();
-    links().flatten().for_each(|&node| *degrees.entry(node).or_default() += 1);
-    let (names, degrees): (Vec<_>, Vec<_>) = degrees.into_iter().unzip();
-    let mut names = gpu.upload(&names)?;
-    DeviceMergeSort::new(gpu).sort_pairs(&mut gpu.upload(&degrees)?, &mut names)?;
-    let numbers: HashMap<u64, u32> = gpu.download(&names)?.into_iter().zip(0..).collect();
+    // Number the nodes from 0, and count each one's ends of edges. `nodes` stays on the device, as the later calls' count.
+    let ends: Vec<u64> = edges.iter().filter(|[a, b]| a != b).flatten().copied().collect();
+    let room = ends.len();
+    let (mut numbers, mut degrees, mut nodes) =
+        (gpu.zeros::<u32>(room)?, gpu.zeros::<u32>(room)?, gpu.zeros::<u32>(1)?);
+    let extras = UniqueExtras::new().inverse(&mut numbers).counts(&mut degrees);
+    warpsort::unique(gpu, &gpu.upload(&ends)?, &mut gpu.zeros(room)?, &mut nodes, extras)?;
 
-    // Group the edges by their lower end, find where each group starts, and sort within the groups.
-    let (lower, higher): (Vec<_>, Vec<_>) =
-        links().map(|[a, b]| (numbers[a].min(numbers[b]), numbers[a].max(numbers[b]))).unzip();
-    let (mut lower, mut higher) = (gpu.upload(&lower)?, gpu.upload(&higher)?);
-    DeviceMergeSort::new(gpu).sort_pairs(&mut lower, &mut higher)?;
-    let nodes = gpu.upload(&(0..=u32::try_from(numbers.len())?).collect::<Vec<_>>())?;
-    let mut offsets = gpu.zeros::<usize>(nodes.len())?;
-    DeviceFind::new(gpu).lower_bound_sorted_values(&lower, &nodes, &mut offsets)?;
-    DeviceSegmentedSort::new(gpu).sort_keys(&mut higher, Segments::offsets(&offsets))?;
+    // The argsort of an argsort is each item's rank.
+    let (mut by_degree, mut ranks, mut ranked) = (gpu.zeros::<u32>(room)?, gpu.zeros::<u32>(room)?, gpu.zeros(room)?);
+    let sorter = DeviceRadixSort::new(gpu).count(&nodes);
+    sorter.argsort(&degrees, &mut by_degree)?;
+    sorter.argsort(&by_degree, &mut ranks)?;
+    warpsort::gather(gpu, &ranks, &numbers, &mut ranked)?;
 
-    let (higher, offsets) = (gpu.download(&higher)?, gpu.download(&offsets)?);
-    let without_repeats = |list: &[u32]| list.chunk_by(u32::eq).map(|repeats| repeats[0]).collect();
-    Ok(offsets.windows(2).map(|range| without_repeats(&higher[range[0]..range[1]])).collect())
+    // Point each edge at its higher end, and drop the repeats. That also sorts them.
+    let pointed: Vec<_> =
+        gpu.download(&ranked)?.chunks(2).map(|ends| key(ends[0].min(ends[1]), ends[0].max(ends[1]))).collect();
+    let (mut distinct, mut count) = (gpu.zeros(pointed.len())?, gpu.zeros::<usize>(1)?);
+    warpsort::unique(gpu, &gpu.upload(&pointed)?, &mut distinct, &mut count, UniqueExtras::new())?;
+
+    let mut lists = vec![Vec::new(); gpu.download(&nodes)?[0] as usize];
+    for edge in gpu.download(&distinct.slice(..gpu.download(&count)?[0])?)? {
+        lists[(edge >> 32) as usize].push(edge as u32);
+    }
+    Ok(lists)
+}
+
+/// An edge as one number, which sorts by its first node and then by its second.
+fn key(a: u32, b: u32) -> u64 {
+    u64::from(a) << 32 | u64::from(b)
 }
 
 /// Counts each triangle at its lowest node, as a pair of that node's neighbours which is itself an edge.
 fn count_triangles(gpu: &Gpu, lists: &[Vec<u32>]) -> Result<usize> {
-    let key = |a: u32, b: u32| u64::from(a) << 32 | u64::from(b);
     let edges: Vec<_> = lists.iter().zip(0..).flat_map(|(list, a)| list.iter().map(move |&b| key(a, b))).collect();
     let mut pairs = lists
         .iter()

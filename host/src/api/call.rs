@@ -45,8 +45,8 @@ macro_rules! scratch_option {
 
 /// A count on the device.
 pub struct Count<'a> {
-    loan: Loan<'a>,
-    is_signed: bool,
+    pub loan: Loan<'a>,
+    pub is_signed: bool,
 }
 
 impl<'a> Count<'a> {
@@ -54,23 +54,28 @@ impl<'a> Count<'a> {
         Self { loan: count.lend(), is_signed: I::SIGNED }
     }
 
+    /// The length of arrays with this `capacity`. The count, if there is one, becomes an operand with this `name`.
+    pub fn length(count: Option<&Self>, operands: &mut Operands, name: &'static str, capacity: u64) -> Result<Length> {
+        let Some(Self { loan, is_signed }) = count else { return Ok(Length::known(capacity)) };
+        let count = operands.add(name, loan)?.with_len(1)?.address;
+        let count_bytes = loan.item.size() as u32;
+        Ok(Length { count, count_bytes, is_signed: (*is_signed).into(), ..Length::known(capacity) })
+    }
+
     /// Makes the count, if there is one, an operand, and gives it to the data.
     pub fn apply(count: Option<&Self>, operands: &mut Operands, data: &SortData) -> Result<SortData> {
-        let Some(Self { loan, is_signed }) = count else { return Ok(data.clone()) };
-        let count = operands.add("count", loan)?.with_len(1)?.address;
-        let count_bytes = loan.item.size() as u32;
-        let length = Length { count, count_bytes, is_signed: (*is_signed).into(), ..Length::default() };
-        Ok(SortData { count: Some(length), ..data.clone() })
+        let length = Self::length(count, operands, "count", data.len)?;
+        Ok(SortData { count: count.map(|_| length), ..data.clone() })
     }
 }
 
 /// The `count` method of a type with a `count` field.
 macro_rules! count_option {
     ($lifetime:lifetime) => {
-        /// Sorts only the first items: as many as the one item of `count` says when the call runs on the device. The
+        /// Takes only the first items: as many as the one item of `count` says when the call runs on the device. The
         /// arrays' length is their capacity. Later items stay as they are in place, and are not written otherwise.
         ///
-        /// If the count is negative or above the capacity, nothing is written, and the next
+        /// If the count is negative or above the capacity, it is taken as zero, and the next
         /// [`Gpu::synchronize`](crate::Gpu::synchronize) returns [`BadCount`](crate::Error::BadCount).
         #[must_use]
         pub fn count<I: $crate::Index>(self, count: &$lifetime impl $crate::DeviceRead<I>) -> Self {

@@ -1,16 +1,17 @@
 //! [`DeviceFind`].
 
 use warpsort_kernels::find::Query;
-use warpsort_kernels::simt::Address;
 
-use super::call::{Caller, scratch_option};
+use super::call::{Caller, Count, scratch_option};
 use crate::kernels::Binding;
 use crate::key::{KeyType, index_bytes};
-use crate::operands::Operands;
-use crate::plan::{self, Plan};
+use crate::operands::{Array, Operands};
+use crate::plan::find::Method;
+use crate::plan::join::Pairs;
+use crate::plan::{self};
 use crate::{Ascending, DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Order, Result, Test};
 
-/// Searches: where needles belong in a sorted haystack, in any [`Order`], and the first item that matches.
+/// Searches: where needles belong in a sorted haystack, in any [`Order`], the pairs of a join, and the first item that matches.
 ///
 /// If a haystack isn't sorted in the order, the positions are unspecified, but at most its length.
 ///
@@ -27,22 +28,26 @@ use crate::{Ascending, DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder
 pub struct DeviceFind<'a, O = Ascending> {
     caller: Caller<'a>,
     order: O,
-    may_use_scratch: bool,
-    rows: usize,
+    method: Method,
+    haystack_count: Option<Count<'a>>,
+    needle_count: Option<Count<'a>>,
 }
 
 impl<'a> DeviceFind<'a> {
     /// Searches ascending haystacks, on the stream of `gpu`.
     pub fn new(gpu: &'a Gpu) -> Self {
-        Self { caller: Caller::new(gpu), order: Ascending, may_use_scratch: true, rows: 1 }
+        Self {
+            caller: Caller::new(gpu),
+            order: Ascending,
+            method: Method::ANY_NEEDLES,
+            haystack_count: None,
+            needle_count: None,
+        }
     }
 }
 
-/// Plans the search in one haystack, with scratch or without.
-type Search = fn(&mut Plan, &Binding, Query, bool);
-
 macro_rules! bounds {
-    ($($(#[doc = $doc:literal])* $name:ident = $plan:ident, $upper:literal;)*) => {$(
+    ($($(#[doc = $doc:literal])* $name:ident = $sorted:literal, $upper:literal;)*) => {$(
         $(#[doc = $doc])*
         pub fn $name<K, I: Index>(
             &self,
@@ -55,7 +60,8 @@ macro_rules! bounds {
         {
             let mut operands = Operands::default();
             let query = Query { upper: $upper.into(), ..self.query(&mut operands, haystack, needles, "positions", positions)? };
-            self.bound(stringify!($name), plan::find::$plan, operands, query, &self.order.bind())
+            let method = Method { are_needles_sorted: $sorted, ..self.method };
+            self.bound(stringify!($name), method, operands, query, &self.order.bind())
         }
     )*};
 }
@@ -63,7 +69,24 @@ macro_rules! bounds {
 impl<'a, O> DeviceFind<'a, O> {
     /// Searches haystacks that are in this order instead.
     pub fn by<P>(self, order: P) -> DeviceFind<'a, P> {
-        DeviceFind { caller: self.caller, order, may_use_scratch: self.may_use_scratch, rows: self.rows }
+        let Self { caller, method, haystack_count, needle_count, .. } = self;
+        DeviceFind { caller, order, method, haystack_count, needle_count }
+    }
+
+    /// Takes only the first keys of the haystack, of each of its rows, or of the items to find one among: as many as the
+    /// one item of `count` says when the call runs on the device.
+    ///
+    /// If the count is negative or above their number, it is taken as zero, and the next [`Gpu::synchronize`] returns
+    /// [`BadCount`](Error::BadCount).
+    #[must_use]
+    pub fn haystack_count<I: Index>(self, count: &'a impl DeviceRead<I>) -> Self {
+        Self { haystack_count: Some(Count::new(count)), ..self }
+    }
+
+    /// The same for the needles. The positions of later ones are not written.
+    #[must_use]
+    pub fn needle_count<I: Index>(self, count: &'a impl DeviceRead<I>) -> Self {
+        Self { needle_count: Some(Count::new(count)), ..self }
     }
 
     scratch_option!('a);
@@ -71,7 +94,7 @@ impl<'a, O> DeviceFind<'a, O> {
     /// Makes the bound searches use no scratch at all, which is slower on large inputs.
     #[must_use]
     pub fn without_scratch(self) -> Self {
-        Self { may_use_scratch: false, ..self }
+        Self { method: Method { may_use_scratch: false, ..self.method }, ..self }
     }
 
     /// Takes the haystack and the needles of the bound searches as this many equal rows each, end to end. Each needle is
@@ -87,20 +110,20 @@ impl<'a, O> DeviceFind<'a, O> {
     /// ```
     #[must_use]
     pub fn rows(self, rows: usize) -> Self {
-        Self { rows, ..self }
+        Self { method: Method { rows: rows as u64, ..self.method }, ..self }
     }
 
     bounds! {
         /// For each needle, the number of keys in `haystack` that sort before it.
-        lower_bound = search, false;
+        lower_bound = false, false;
         /// For each needle, the number of keys in `haystack` that don't sort after it.
-        upper_bound = search, true;
+        upper_bound = false, true;
         /// [`lower_bound`](Self::lower_bound) for needles that are sorted too. In a long haystack of keys of 32 bits
         /// and more, it is much faster.
-        lower_bound_sorted_values = search_sorted, false;
+        lower_bound_sorted_values = true, false;
         /// [`upper_bound`](Self::upper_bound) for needles that are sorted too. In a long haystack of keys of 32 bits
         /// and more, it is much faster.
-        upper_bound_sorted_values = search_sorted, true;
+        upper_bound_sorted_values = true, true;
     }
 
     /// Both [`lower_bound`](Self::lower_bound) and [`upper_bound`](Self::upper_bound), for little more than the time of
@@ -117,8 +140,51 @@ impl<'a, O> DeviceFind<'a, O> {
     {
         let mut operands = Operands::default();
         let mut query = self.query(&mut operands, haystack, needles, "begins", begins)?;
-        query.ends = operands.write("ends", ends)?.with_len(query.count * self.rows as u64)?.address;
-        self.bound("equal_range", plan::find::search, operands, query, &self.order.bind())
+        query.ends = operands.write("ends", ends)?.with_len(query.count * self.method.rows)?.address;
+        self.bound("equal_range", self.method, operands, query, &self.order.bind())
+    }
+
+    /// An inner join: writes both positions of every key in the sorted `haystack` and every needle that tie, ordered by the
+    /// needle's position and then the key's. The one item of `count` gets the number of these pairs.
+    ///
+    /// The two arrays of positions have the same length. If there are more pairs, those that fit and the whole count are
+    /// written, and the next [`Gpu::synchronize`] returns [`ShortOutput`](Error::ShortOutput). A join takes its arrays
+    /// whole, whatever [`rows`](Self::rows) says, and always uses scratch.
+    ///
+    /// ```
+    /// # let gpu = warpsort::Gpu::open()?;
+    /// let (haystack, needles) = (gpu.upload(&[10, 20, 20, 30])?, gpu.upload(&[30, 5, 20])?);
+    /// let (mut keys_at, mut needles_at, mut count) = (gpu.zeros::<u32>(3)?, gpu.zeros::<u32>(3)?, gpu.zeros(1)?);
+    /// warpsort::DeviceFind::new(&gpu).join(&haystack, &needles, &mut keys_at, &mut needles_at, &mut count)?;
+    /// assert_eq!(gpu.download(&keys_at)?, [3, 1, 2]);
+    /// assert_eq!(gpu.download(&needles_at)?, [0, 2, 2]);
+    /// # Ok::<(), warpsort::Error>(())
+    /// ```
+    pub fn join<K, I: Index>(
+        &self,
+        haystack: &impl DeviceRead<K>,
+        needles: &impl DeviceRead<K>,
+        haystack_positions: &mut impl DeviceWrite<I>,
+        needle_positions: &mut impl DeviceWrite<I>,
+        count: &mut impl DeviceWrite<u64>,
+    ) -> Result<()>
+    where
+        O: Order<K>,
+    {
+        let mut operands = Operands::default();
+        let haystack = operands.read("haystack", haystack)?;
+        let needles = operands.read("needles", needles)?;
+        let query = self.question(&mut operands, haystack, needles)?;
+        let of_keys = operands.write("haystack_positions", haystack_positions)?;
+        let of_needles = operands.write("needle_positions", needle_positions)?.with_len(of_keys.len)?;
+        let pairs = Pairs {
+            key_positions: of_keys.holding::<I>(haystack.len.saturating_sub(1))?,
+            needle_positions: of_needles.holding::<I>(needles.len.saturating_sub(1))?,
+            room: of_keys.len,
+            count: operands.write("count", count)?.with_len(1)?.address.cast(),
+        };
+        let order = self.order.bind();
+        self.caller.run(["DeviceFind", "join"], operands, &|plan| plan::join::join(plan, &order, query, pairs))
     }
 
     /// Writes the index of the first item that meets `predicate`, or the length if none does, to the one item of
@@ -159,28 +225,27 @@ impl<'a, O> DeviceFind<'a, O> {
         let haystack = operands.read("haystack", haystack)?;
         let needles = operands.read("needles", needles)?;
         let positions = operands.write(output_name, output)?.with_len(needles.len)?.address;
-        let row_len = |argument, len: u64| match len.is_multiple_of(self.rows as u64) {
-            true => Ok(len / self.rows.max(1) as u64),
-            false => Err(Error::UnevenRows { argument, len: len as usize, rows: self.rows }),
+        let rows = self.method.rows;
+        let first_row = |mut array: Array| {
+            if !array.len.is_multiple_of(rows) {
+                return Err(Error::UnevenRows { argument: array.name, len: array.len as usize, rows: rows as usize });
+            }
+            array.len /= rows.max(1);
+            Ok(array)
         };
-        let len = row_len("haystack", haystack.len)?;
-        Ok(Query {
-            haystack: haystack.address,
-            len,
-            needles: needles.address,
-            count: row_len("needles", needles.len)?,
-            positions,
-            ends: Address::NULL,
-            position_bytes: index_bytes::<I>(len)?,
-            upper: 0,
-        })
+        let query = self.question(operands, first_row(haystack)?, first_row(needles)?)?;
+        Ok(Query { positions, position_bytes: index_bytes::<I>(query.len)?, ..query })
     }
 
-    fn bound(&self, name: &str, search: Search, operands: Operands, query: Query, order: &Binding) -> Result<()> {
-        self.caller.run(["DeviceFind", name], operands, &|plan| match self.rows {
-            1 => search(plan, order, query, self.may_use_scratch),
-            rows => plan::find::search_rows(plan, order, query, rows as u64),
-        })
+    /// The query with its counts, and nowhere to put answers yet.
+    fn question(&self, operands: &mut Operands, haystack: Array, needles: Array) -> Result<Query> {
+        let keys_in_use = Count::length(self.haystack_count.as_ref(), operands, "haystack_count", haystack.len)?;
+        let needles_in_use = Count::length(self.needle_count.as_ref(), operands, "needle_count", needles.len)?;
+        Ok(Query::of(haystack.address, keys_in_use, needles.address, needles_in_use))
+    }
+
+    fn bound(&self, name: &str, method: Method, operands: Operands, query: Query, order: &Binding) -> Result<()> {
+        self.caller.run(["DeviceFind", name], operands, &|plan| plan::find::bounds(plan, order, query, method))
     }
 
     fn first<K, I: Index>(
@@ -193,8 +258,9 @@ impl<'a, O> DeviceFind<'a, O> {
         let mut operands = Operands::default();
         let (items, position) = (operands.read("items", items)?, operands.write("position", position)?.with_len(1)?);
         let bytes = index_bytes::<I>(items.len)?;
+        let len = Count::length(self.haystack_count.as_ref(), &mut operands, "haystack_count", items.len)?;
         self.caller.run(["DeviceFind", name], operands, &|plan| {
-            plan::find::first(plan, test, items.address, items.len, position.address, bytes)
+            plan::find::first(plan, test, items.address, len, position.address, bytes)
         })
     }
 }

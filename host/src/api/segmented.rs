@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use warpsort_kernels::block::Length;
 use warpsort_kernels::segmented::Bounds;
 
-use super::call::{Caller, scratch_option};
+use super::call::{Caller, Count, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
-use crate::memory::Loan;
+use crate::memory::{Loan, Sealed};
 use crate::operands::Operands;
 use crate::order::bind_with_bits;
 use crate::plan::{self, SortData};
@@ -29,24 +30,37 @@ pub struct Segments<'a, I> {
     begins: &'a dyn DeviceRead<I>,
     /// `None` if each segment ends where the next begins.
     ends: Option<&'a dyn DeviceRead<I>>,
+    /// Any count on the device, and whether its type has a sign.
+    count: Option<(&'a dyn Sealed, bool)>,
 }
 
 impl<'a, I: Index> Segments<'a, I> {
     /// Segment `i` is `offsets[i]..offsets[i + 1]`. Offsets must not fall or leave the array.
     pub fn offsets(offsets: &'a impl DeviceRead<I>) -> Self {
-        Self { begins: offsets, ends: None }
+        Self { begins: offsets, ends: None, count: None }
     }
 
     /// Segment `i` is `begins[i]..ends[i]`, and is empty unless it ends after it begins. Ranges can come in any order
     /// and leave gaps. If they overlap, the result is unspecified: [`DeviceSegmentedSort::check_segments`] finds out.
     pub fn ranges(begins: &'a impl DeviceRead<I>, ends: &'a impl DeviceRead<I>) -> Self {
-        Self { begins, ends: Some(ends) }
+        Self { begins, ends: Some(ends), count: None }
+    }
+
+    /// Takes only the first segments: as many as the one item of `count` says when the call runs on the device, such as
+    /// that of [`DeviceRuns::offsets`](crate::DeviceRuns::offsets). The others are empty, and their offsets aren't read.
+    ///
+    /// If the count is negative or above the number of segments, it is taken as zero, and the next [`Gpu::synchronize`]
+    /// returns [`BadCount`](crate::Error::BadCount).
+    #[must_use]
+    pub fn count<C: Index>(self, count: &'a impl DeviceRead<C>) -> Self {
+        Self { count: Some((count, C::SIGNED)), ..self }
     }
 
     pub(super) fn lend(self) -> Offsets<'a> {
         Offsets {
             begins: self.begins.lend(),
             ends: self.ends.map(|ends| ends.lend()),
+            count: self.count.map(|(count, is_signed)| Count { loan: count.lend(), is_signed }),
             largest: I::LARGEST,
             is_signed: I::SIGNED,
         }
@@ -57,13 +71,19 @@ impl<'a, I: Index> Segments<'a, I> {
 pub(super) struct Offsets<'a> {
     begins: Loan<'a>,
     ends: Option<Loan<'a>>,
+    count: Option<Count<'a>>,
     largest: u64,
     is_signed: bool,
 }
 
 impl Offsets<'_> {
-    /// Makes them operands of a call on `len` keys, which they must outlive.
-    pub fn bounds(&self, operands: &mut Operands, len: u64) -> Result<Bounds> {
+    /// Makes them operands of a call on `len` keys, which they must outlive. Returns all segments, and how many are in use.
+    pub fn add_to(&self, operands: &mut Operands, len: u64) -> Result<(Bounds, Length)> {
+        let bounds = self.bounds(operands, len)?;
+        Ok((bounds, Count::length(self.count.as_ref(), operands, "count", bounds.count)?))
+    }
+
+    fn bounds(&self, operands: &mut Operands, len: u64) -> Result<Bounds> {
         let offset_bytes = self.begins.item.size() as u32;
         let common = Bounds {
             len,
@@ -138,9 +158,11 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
     pub fn check_segments(&self, len: usize, segments: Segments<'_, impl Index>) -> Result<()> {
         let mut operands = Operands::default();
         let offsets = segments.lend();
-        let bounds = offsets.bounds(&mut operands, len as u64)?;
-        self.caller
-            .run(["DeviceSegmentedSort", "check_segments"], operands, &|plan| plan::segmented::check(plan, bounds))
+        let (bounds, count) = offsets.add_to(&mut operands, len as u64)?;
+        self.caller.run(["DeviceSegmentedSort", "check_segments"], operands, &|plan| {
+            let bounds = plan::segmented::in_use(plan, bounds, count);
+            plan::segmented::check(plan, bounds)
+        })
     }
 
     fn bind<K>(&self) -> Result<Binding>
@@ -158,7 +180,10 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
         segments: Segments<'b, impl Index>,
     ) -> Result<()> {
         let offsets = segments.lend();
-        let bounds = offsets.bounds(&mut operands, data.len)?;
-        self.caller.run(["DeviceSegmentedSort", form], operands, &|plan| plan::segmented::sort(plan, data, bounds))
+        let (bounds, count) = offsets.add_to(&mut operands, data.len)?;
+        self.caller.run(["DeviceSegmentedSort", form], operands, &|plan| {
+            let bounds = plan::segmented::in_use(plan, bounds, count);
+            plan::segmented::sort(plan, data, bounds)
+        })
     }
 }

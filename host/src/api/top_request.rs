@@ -1,5 +1,6 @@
 //! Checks the arguments of a top-k or a top-p, for both types that offer them.
 
+use warpsort_kernels::block::Length;
 use warpsort_kernels::segmented::Bounds;
 use warpsort_kernels::select::{LONGEST_ROW, Numbers, RowSet};
 
@@ -10,7 +11,7 @@ use crate::kernels::Binding;
 use crate::key::index_bytes;
 use crate::memory::Loan;
 use crate::operands::{Array, Operands};
-use crate::plan::{Task, TopK, TopP};
+use crate::plan::{Task, TopK, TopP, segmented};
 use crate::{Descending, DeviceRead, DeviceWrite, Error, Index, Key, KeyOrder, Order, Result, Top, Weight};
 
 pub struct Request<'a> {
@@ -63,6 +64,8 @@ struct Checked<'a> {
     keys: Array,
     outputs: Outputs,
     rows: u64,
+    /// How many segments are in use.
+    segments_in_use: Length,
     /// The most items that a row can have.
     longest: u64,
     k: u64,
@@ -120,11 +123,13 @@ impl Request<'_> {
         let keys = operands.read(name, keys)?;
         let keys_out = operands.write(name_out, keys_out)?;
         let indices = operands.write("indices", indices)?;
-        let (segments, rows, longest) = match self.rows {
-            Rows::Along(tensor) => (Bounds::default(), tensor.rows(), tensor.len() as u64),
-            Rows::Segments(offsets) => offsets
-                .bounds(&mut operands, keys.len)
-                .map(|bounds| (bounds, bounds.count, keys.len.min(LONGEST_ROW)))?,
+        let (segments, segments_in_use) = match self.rows {
+            Rows::Along(_) => (Bounds::default(), Length::default()),
+            Rows::Segments(offsets) => offsets.add_to(&mut operands, keys.len)?,
+        };
+        let (rows, longest) = match self.rows {
+            Rows::Along(tensor) => (tensor.rows(), tensor.len() as u64),
+            Rows::Segments(_) => (segments.count, keys.len.min(LONGEST_ROW)),
         };
         let outputs =
             Outputs { keys: Some(keys_out), indices: Some((indices, index_bytes::<I>(longest.saturating_sub(1))?)) };
@@ -138,11 +143,11 @@ impl Request<'_> {
         let ks = numbers(&self.options.ks, "ks", most_k)?;
         let set = RowSet { segments, lengths, ks, width, k: most_k, ..RowSet::default() };
         let top_k = TopK { rows: set, is_sorted: self.options.is_sorted, top_p: None };
-        Ok(Checked { operands, keys, outputs, rows, longest, k: k as u64, top_k })
+        Ok(Checked { operands, keys, outputs, rows, segments_in_use, longest, k: k as u64, top_k })
     }
 
     fn run(&self, form: &str, order: Binding, checked: Checked) -> Result<()> {
-        let Checked { operands, keys, outputs, rows, longest, k, top_k } = checked;
+        let Checked { operands, keys, outputs, rows, segments_in_use, longest, k, top_k } = checked;
         if top_k.rows.is_ragged() && longest.max(k) > LONGEST_ROW {
             return Err(Error::RowTooLong { len: longest.max(k) as usize, most: LONGEST_ROW as usize });
         }
@@ -154,7 +159,11 @@ impl Request<'_> {
         self.caller.run([self.owner, form], operands, &|plan| match &job {
             Some(job) => job.plan(plan),
             // Segments need no packing, and nor do rows with no items, whose numbers are still checked.
-            None if top_k.rows.is_ragged() => top_k.plan(plan, &data, rows),
+            None if top_k.rows.is_ragged() => {
+                let mut top_k = top_k;
+                top_k.rows.segments = segmented::in_use(plan, top_k.rows.segments, segments_in_use);
+                top_k.plan(plan, &data, rows)
+            }
             None => {}
         })
     }

@@ -1,5 +1,6 @@
 //! Plans the searches. The method is chosen from the sizes alone.
 
+use warpsort_kernels::block::Length;
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::find::{
     BuildIndex, FindFirst, Index, ListNeedles, LookUp, Query, Search, SearchRows, SearchSorted, WriteFirst, halvings,
@@ -14,8 +15,33 @@ fn threads<K: Kernel>(order: &Binding, wanted: u32) -> u32 {
     wanted.min(65536 / order.set.registers(K::NAMES[0]).next_power_of_two())
 }
 
+/// What a caller says of a bound search.
+#[derive(Clone, Copy)]
+pub struct Method {
+    /// The number of rows, of which the query has the first.
+    pub rows: u64,
+    pub are_needles_sorted: bool,
+    pub may_use_scratch: bool,
+}
+
+impl Method {
+    pub const ANY_NEEDLES: Self = Self { rows: 1, are_needles_sorted: false, may_use_scratch: true };
+}
+
+/// Answers a query.
+pub fn bounds(plan: &mut Plan, order: &Binding, mut query: Query, method: Method) {
+    query.keys_in_use = plan.reporting(query.keys_in_use);
+    query.needles_in_use = plan.reporting(query.needles_in_use);
+    match method {
+        _ if query.count == 0 => plan.check_counts([query.keys_in_use, query.needles_in_use]),
+        Method { rows: 2.., .. } => search_rows(plan, order, query, method.rows),
+        Method { are_needles_sorted: true, .. } => search_sorted(plan, order, query, method.may_use_scratch),
+        _ => search(plan, order, query, method.may_use_scratch),
+    }
+}
+
 /// Answers a query whose needles are in any order. Scratch, if allowed, holds an index or a table where that pays.
-pub fn search(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool) {
+fn search(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool) {
     if may_use_scratch && can_look_up(plan, order, query.count) {
         let ends = Query { positions: query.ends, upper: 1, ..query };
         for query in [query, ends].into_iter().filter(|query| !query.positions.is_null()) {
@@ -35,7 +61,8 @@ fn look_up(plan: &mut Plan, order: &Binding, query: Query) {
     let (needles, table) =
         (plan.scratch(count * u64::from(needle_bytes)), plan.scratch(count * u64::from(query.position_bytes)));
     plan.launch_over(&plain, ListNeedles { needles, needle_bytes }, count);
-    search_every(plan, order, Query { needles, count, positions: table, ..query }, Needles::All, false);
+    let every_needle = Query { needles, count, needles_in_use: Length::known(count), positions: table, ..query };
+    search_every(plan, order, every_needle, Needles::All, false);
     plan.launch_over(&plain, LookUp { query, table, needle_bytes }, query.count.div_ceil(LookUp::BATCH as u64));
 }
 
@@ -51,7 +78,7 @@ fn most_held(plan: &Plan, order: &Binding) -> u64 {
 }
 
 /// Answers a query for each of these `rows`, where `query` is that for the first.
-pub fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
+fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     let tuning = plan.tuning;
     if query.count < tuning.least_run_needles.into() {
         return plan.launch_over(order, SearchRows { query, rows, run_len: 0, shift: 0 }, rows * query.count);
@@ -82,9 +109,6 @@ enum Needles {
 
 fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles, may_index: bool) {
     let (tuning, key_bytes, stored_bytes) = (plan.tuning, order.key_bytes as u64, order.stored_bytes as u64);
-    if query.count == 0 {
-        return;
-    }
     // Few needles spread over the card in small blocks.
     let spread = query.count.div_ceil(tuning.multiprocessors.into()).next_multiple_of(32).max(128);
     let threads = threads::<Search>(order, spread.min(tuning.search_threads.into()) as u32);
@@ -95,7 +119,7 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles
 
     let node_log = Index::node_log(order.key_bytes);
     let leaf_log = halvings(query.len, query.count / u64::from(tuning.needles_per_sample)).max(node_log);
-    let mut index = Index::default();
+    let mut index = Index { top_shift, ..Index::default() };
     if may_index
         && stored_bytes > 1
         && query.len * stored_bytes >= tuning.index_from_bytes.into()
@@ -106,10 +130,11 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles
             levels: (top_shift - leaf_log).div_ceil(node_log),
             leaf_log,
             node_log,
+            top_shift,
             probes: Global::NULL,
         };
         index.samples = plan.scratch((0..index.levels).map(|level| index.room(level, query.len) * stored_bytes).sum());
-        if query.count >= tuning.probe_from_needles.max(Index::PROBES).into() {
+        if query.count >= tuning.probe_from_needles.max(Index::PROBES).into() && query.needles_in_use.count.is_null() {
             index.probes = plan.scratch(Index::PROBES.into());
             let count = Index::PROBES.into();
             let probes =
@@ -117,7 +142,7 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles
             let stride = (query.count / count).min(u32::MAX.into()) as u32;
             search_every(plan, order, probes, Needles::AnyOfEvery(stride), false);
         }
-        let build = BuildIndex { haystack: query.haystack, len: query.len, index };
+        let build = BuildIndex { haystack: query.haystack, len: query.keys_in_use, index };
         plan.launch_over(order, build, query.len >> leaf_log);
     }
     let grid = Grid { blocks: blocks as u32, threads, shared_bytes: ((query.len >> top_shift) * key_bytes) as u32 };
@@ -127,11 +152,11 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles
         Needles::AnyOfEvery(stride) => (stride, 1),
     };
     let cached_len = u64::from(tuning.cache_bytes) * u64::from(tuning.cached_percent) / 100 / stored_bytes;
-    plan.launch(order, false, Search { query, index, top_shift, needle_stride, is_probing, cached_len }, grid);
+    plan.launch(order, false, Search { query, index, needle_stride, is_probing, cached_len }, grid);
 }
 
 /// Answers a query whose needles are sorted.
-pub fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool) {
+fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool) {
     let (tuning, key_bytes) = (plan.tuning, order.key_bytes as u64);
     // The order of the needles is no help where they are few, or where their answers can be looked up. The table must fit
     // this call's limit on scratch.
@@ -179,9 +204,9 @@ pub fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scr
 }
 
 /// Stores the index of the first of `len` items that `test` matches, or `len`.
-pub fn first(plan: &mut Plan, test: &Binding, items: Address, len: u64, position: Address, position_bytes: u32) {
-    let search = FindFirst { items, len, found: plan.filled(1, 0) };
-    let rounds = len.div_ceil((256 * FindFirst::batch(test.stored_bytes)).into());
+pub fn first(plan: &mut Plan, test: &Binding, items: Address, len: Length, position: Address, position_bytes: u32) {
+    let search = FindFirst { items, len: plan.reporting(len), found: plan.filled(1, 0) };
+    let rounds = len.most.div_ceil((256 * FindFirst::batch(test.stored_bytes)).into());
     // One wave, so that the blocks sweep the array from the front together.
     plan.launch_in_waves(1, test, false, search, Grid::new(rounds, 256, 0));
     plan.launch_over(&Binding::plain(), WriteFirst { search, position, position_bytes }, 1);

@@ -2,11 +2,15 @@
 
 mod axis;
 pub mod find;
+pub mod gather;
+pub mod join;
 pub mod merge_sort;
 mod payload;
 mod program;
 pub mod radix;
 mod rows;
+pub mod runs;
+pub mod scan;
 pub mod segmented;
 mod select;
 mod tensor;
@@ -19,7 +23,7 @@ pub use rows::Task;
 pub use select::{TopK, TopP};
 pub use tensor::Layout;
 pub use tuning::{Limits, Tuning};
-use warpsort_kernels::block::Length;
+use warpsort_kernels::block::{CheckCounts, Length};
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::fault::{FaultSlot, Report};
 use warpsort_kernels::simt::{Address, Global};
@@ -116,9 +120,18 @@ impl<'a> Plan<'a> {
 
     /// The length that the data's kernels take.
     fn length(&self, data: &SortData) -> Length {
-        match data.count {
-            Some(count) => Length { most: data.len, fault: self.fault, ..count },
-            None => Length::known(data.len),
+        self.reporting(Length { most: data.len, ..data.count.unwrap_or_default() })
+    }
+
+    /// The same length, whose count is reported to this call's stream if it is out of range.
+    pub fn reporting(&self, length: Length) -> Length {
+        Length { fault: self.fault, ..length }
+    }
+
+    /// For a call that has no other launch: reports any count that is out of range.
+    fn check_counts(&mut self, lengths: [Length; 2]) {
+        if lengths.iter().any(|length| !length.count.is_null()) {
+            self.launch_over(&Binding::plain(), CheckCounts(lengths.map(|length| self.reporting(length))), 1);
         }
     }
 

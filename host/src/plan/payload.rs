@@ -1,10 +1,9 @@
 //! How values and indices get through a sort, and the scratch that takes.
 
-use warpsort_kernels::block::{Arrays, Length, Payload, Route};
-use warpsort_kernels::gather::Gather;
-use warpsort_kernels::merge_sort::{RankRuns, Tiles};
+use warpsort_kernels::block::{Arrays, Integers, Length, Payload, Route};
 
-use super::{Grid, Plan};
+use super::Plan;
+use super::gather::Moves;
 use crate::kernels::Binding;
 
 /// The arrays of a sort. In place, the output is the input. An argsort has no input values, and may have no output
@@ -83,19 +82,10 @@ impl SortData {
         route
     }
 
-    /// For arrays with no room, which get no other launch: reports any count but zero.
-    fn check_count(&self, plan: &mut Plan) {
-        if self.count.is_some() {
-            let tiles = Tiles { len: plan.length(self), ..Tiles::default() };
-            let ranks = RankRuns { route: Route::default(), tiles, turns_per_tile: 0 };
-            plan.launch(&self.order, false, ranks, Grid::new(1, 32, 0));
-        }
-    }
-
     /// Plans `sort` on this data. Wide values stay where they are meanwhile, and then move once, by index.
     pub fn sort_with(&self, plan: &mut Plan, sort: impl FnOnce(&mut Plan, &Self)) {
         if self.len == 0 {
-            return self.check_count(plan);
+            return plan.check_counts([plan.length(self), Length::default()]);
         }
         // The indices must fit the scratch limit beside a copy of the values, and one index must be left for "no item".
         let room_for_indices = 40 <= 11 * self.order.stored_bytes as u64 + self.value_bytes;
@@ -111,10 +101,8 @@ impl SortData {
         let bytes = self.len * self.value_bytes;
         let from = if self.in_place { plan.scratch(bytes) } else { self.input.values };
         plan.copy(self.input.values, from, bytes);
-        let (unit, units) = (self.unit(), self.value_bytes as u32 / self.unit());
-        let values_per_block = 1024u32.div_ceil(units);
-        let grid = Grid::new(self.len.div_ceil(values_per_block.into()), 256, 0);
-        let gather = Gather { from, to: self.output.values, indices, len: self.len, unit, units, values_per_block };
-        plan.launch_looping(&Binding::plain(), false, gather, grid);
+        let indices = Integers { array: indices.cast(), bytes: 4 };
+        let (to, len) = (self.output.values, Length::known(self.len));
+        Moves { from, end: self.len, to, indices, len, value_bytes: self.value_bytes }.skipping_bad(plan);
     }
 }

@@ -248,6 +248,17 @@ table! {
     sparse_needles_per_sample: [4, 4, 4],
     /// Up to this many blocks for each multiprocessor find their own brackets, which saves a launch.
     own_bracket_blocks: [8, 8, 8],
+
+    /// Threads in a block that finds runs: from 64 to 256.
+    run_threads: [256, 256, 256],
+    /// How many tiles ahead they prefetch.
+    runs_ahead: [0, 0, 0],
+    /// The most stretches of a reduction. This decides the order of float sums, so it is the same on every card.
+    most_stretches: [16384, 16384, 16384],
+    /// Threads in a block that sums lengths.
+    scan_threads: [256, 256, 256],
+    /// The pairs and needles that a block of a join takes.
+    join_steps: [4096, 4096, 4096],
 }
 
 impl Tuning {

@@ -34,6 +34,31 @@ pub unsafe fn sums(value: u64, room: Shared<u64>) -> (u64, u64) {
     unsafe { (exclusive_sum(value, room), combine_warps(0, room, u64::add)) }
 }
 
+/// Combines, in order, the `value` of the threads below this one, and that of all threads. `neutral` changes nothing that
+/// it is combined with. It holds one barrier.
+///
+/// # Safety
+/// As for [`exclusive_sum`].
+#[inline(always)]
+pub unsafe fn block_scan<T: Copy>(value: T, neutral: T, room: Shared<T>, combine: impl Fn(T, T) -> T) -> (T, T) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let inclusive = warp::inclusive_scan(value, lane_id(), &combine);
+        if lane_id() == WARP - 1 {
+            room.at(warp_id()).store(inclusive);
+        }
+        let in_warp = warp::shuffle(inclusive, lane_id().wrapping_sub(1));
+        sync_threads();
+
+        let of_warp = if lane_id() < block_dim() / WARP { room.at(lane_id()).load() } else { neutral };
+        let of_warps = warp::inclusive_scan(of_warp, lane_id(), &combine);
+        let earlier_warps = warp::shuffle(of_warps, warp_id().wrapping_sub(1));
+        let before =
+            combine(if warp_id() > 0 { earlier_warps } else { neutral }, if lane_id() > 0 { in_warp } else { neutral });
+        (before, warp::shuffle(of_warps, WARP - 1))
+    }
+}
+
 /// Combines the `value` of all threads. `neutral` changes nothing that it is combined with. It holds one barrier.
 ///
 /// # Safety

@@ -2,6 +2,7 @@
 
 use core::marker::PhantomData;
 
+use crate::block::Length;
 use crate::entry::Run;
 use crate::order::{Custom, KeyOrder, Predicate};
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, thread_idx};
@@ -58,7 +59,7 @@ pub struct FindFirst {
     /// The items.
     pub items: Address,
     /// Their number.
-    pub len: u64,
+    pub len: Length,
     /// The result so far.
     pub found: Global<u64>,
 }
@@ -87,8 +88,9 @@ impl<M: Matcher> Run<M, ()> for FindFirst {
             u64::from(block_idx()) * round + u64::from((thread_idx() - lane_id()) * batch.get() + lane_id());
         // SAFETY: every read is below the length, and `found` is only accessed with atomics.
         unsafe {
-            while first < self.len {
-                let (items, left) = (self.items.cast::<M::Item>().at(first), (self.len - first).min(round) as u32);
+            let len = self.len.get();
+            while first < len {
+                let (items, left) = (self.items.cast::<M::Item>().at(first), (len - first).min(round) as u32);
                 let loaded = Registers::from_fn(batch, |step| items.near((step * WARP).min(left - 1)).load());
                 let best = !self.found.atomic_load();
                 let mut hit = u32::MAX;
@@ -128,7 +130,11 @@ impl Run<(), ()> for WriteFirst {
     unsafe fn run(&self, _: &()) {
         // SAFETY: one thread reads the finished search and writes the one answer.
         thread::for_each_index(1, |_| unsafe {
-            self.position.store_number(0, self.position_bytes, self.search.len.min(!self.search.found.load()));
+            self.position.store_number(
+                0,
+                self.position_bytes,
+                self.search.len.get_or_report().min(!self.search.found.load()),
+            );
         });
     }
 }

@@ -48,7 +48,9 @@ impl Run<(), ()> for LookUp {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let (query, stride) = (&self.query, self.query.count.div_ceil(Self::BATCH as u64));
+        // SAFETY: all threads are here.
+        let query = unsafe { self.query.in_use() };
+        let stride = query.count.div_ceil(Self::BATCH as u64);
         // SAFETY: indices are clamped to the needles, the table has every value, and each answer has one writer.
         thread::for_each_index(stride, |first| unsafe {
             let indices: [u64; Self::BATCH] = core::array::from_fn(|part| first + part as u64 * stride);

@@ -1,7 +1,8 @@
-//! Searches: bounds of needles in a sorted haystack, and the first item that matches.
+//! Searches: bounds of needles in a sorted haystack, the pairs of a join, and the first item that matches.
 
 mod first;
 mod lookup;
+mod pairs;
 mod query;
 mod rows;
 mod sorted;
@@ -9,6 +10,7 @@ mod unsorted;
 
 pub use first::{Equal, FindFirst, Matcher, WriteFirst};
 pub use lookup::{ListNeedles, LookUp};
+pub use pairs::ListPairs;
 pub use query::Query;
 pub use rows::SearchRows;
 pub use sorted::SearchSorted;

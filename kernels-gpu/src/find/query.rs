@@ -1,6 +1,7 @@
 //! What the bound searches share: the question, and a sample of the haystack in shared memory.
 
 use super::Batch;
+use crate::block::Length;
 use crate::order::KeyOrder;
 use crate::simt::thread::{block_dim, thread_idx};
 use crate::simt::{Address, Global, Shared};
@@ -26,6 +27,10 @@ pub struct Query {
     pub position_bytes: u32,
     /// Whether keys that tie with the needle count as before it.
     pub upper: u32,
+    /// How many of the keys count, where the device decides that.
+    pub keys_in_use: Length,
+    /// The same for the needles.
+    pub needles_in_use: Length,
 }
 
 /// One needle, and the side of its ties that is wanted.
@@ -37,6 +42,32 @@ pub(super) struct Needle<'a, O: KeyOrder> {
 }
 
 impl Query {
+    /// The question for lower bounds, with nowhere to put them yet.
+    pub fn of(haystack: Address, keys_in_use: Length, needles: Address, needles_in_use: Length) -> Self {
+        Self {
+            haystack,
+            len: keys_in_use.most,
+            needles,
+            count: needles_in_use.most,
+            positions: Address::NULL,
+            ends: Address::NULL,
+            position_bytes: 0,
+            upper: 0,
+            keys_in_use,
+            needles_in_use,
+        }
+    }
+
+    /// The question about only the keys and the needles in use.
+    ///
+    /// # Safety
+    /// The grid's first thread makes this call too.
+    #[inline(always)]
+    pub(super) unsafe fn in_use(&self) -> Self {
+        // SAFETY: the caller's contract, and a search only reads its counts.
+        unsafe { Self { len: self.keys_in_use.get_or_report(), count: self.needles_in_use.get_or_report(), ..*self } }
+    }
+
     /// # Safety
     /// `index` lies inside the needles' array.
     #[inline(always)]

@@ -34,8 +34,11 @@ impl<O: KeyOrder> Run<O, ()> for SearchRows {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole block branches alike.
-        unsafe { if self.query.upper != 0 { self.search(order, true) } else { self.search(order, false) } }
+        // SAFETY: all threads are here, and branch alike.
+        unsafe {
+            let search = Self { query: self.query.in_use(), ..*self };
+            if self.query.upper != 0 { search.search(order, true) } else { search.search(order, false) }
+        }
     }
 }
 
@@ -52,7 +55,7 @@ impl SearchRows {
         while run < self.rows * runs_per_row {
             let row = run / runs_per_row.max(1);
             let in_row = (run - row * runs_per_row) * u64::from(self.run_len);
-            let first = row * query.count + in_row;
+            let first = row * query.needles_in_use.most + in_row;
             let len = (query.count - in_row).min(self.run_len.into()) as u32;
             // SAFETY: the whole block loops alike, and a barrier parts each sample from the last.
             unsafe {
@@ -69,7 +72,7 @@ impl SearchRows {
 
     #[inline(always)]
     fn keys<O: KeyOrder>(&self, row: u64) -> Global<O::Stored> {
-        self.query.haystack.cast().at(row * self.query.len)
+        self.query.haystack.cast().at(row * self.query.keys_in_use.most)
     }
 
     /// Answers `len` needles from the `first` on, in the row that has these `keys`. It holds one barrier.
@@ -153,8 +156,10 @@ impl SearchRows {
         let query = &self.query;
         let steps = u64::BITS - query.len.leading_zeros();
         // SAFETY: each needle has one thread, and searches only its own row.
-        thread::for_each_index(self.rows * query.count, |index| unsafe {
-            let keys = self.keys::<O>(index / query.count.max(1));
+        thread::for_each_index(self.rows * query.count, |in_use| unsafe {
+            let row = in_use / query.count.max(1);
+            let keys = self.keys::<O>(row);
+            let index = in_use + row * (query.needles_in_use.most - query.count);
             let needle = query.needle(order, index, upper);
             let position = needle.refine(keys, query.len, 0, steps, 0);
             query.answer(index, needle, position, query.len, |index| order.encode(keys.at(index).load()));

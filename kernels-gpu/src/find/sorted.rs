@@ -7,7 +7,7 @@ use super::{Query, registers};
 use crate::entry::Run;
 use crate::group::warp_partition_point;
 use crate::order::KeyOrder;
-use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{lane_id, warp_id};
 use crate::simt::{Global, Shared};
 
@@ -36,8 +36,11 @@ impl<O: KeyOrder> Run<O, ()> for SearchSorted {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole block branches alike.
-        unsafe { if self.query.upper != 0 { self.search(order, true) } else { self.search(order, false) } }
+        // SAFETY: all threads are here, and branch alike.
+        unsafe {
+            let search = Self { query: self.query.in_use(), ..*self };
+            if self.query.upper != 0 { search.search(order, true) } else { search.search(order, false) }
+        }
     }
 }
 
@@ -46,6 +49,9 @@ impl SearchSorted {
     unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
         let query = &self.query;
         let first = u64::from(block_idx()) * u64::from(self.run_len);
+        if first >= query.count {
+            return;
+        }
         let count = (query.count - first).min(self.run_len.into()) as u32;
         // SAFETY: the bracket lies inside the haystack even if nothing is sorted, and needles are clamped to the run.
         // The barrier follows the loading of the sample.
@@ -85,11 +91,12 @@ impl SearchSorted {
     #[inline(always)]
     unsafe fn bracket<O: KeyOrder>(&self, order: &O, first: u64, upper: bool) -> (u64, u64) {
         let (query, ends) = (&self.query, Shared::<u64>::new(0));
-        // SAFETY: there is a bracket for each block. A search takes a whole warp, and all threads reach the barrier.
+        // SAFETY: each block with needles has a bracket. A search takes a whole warp, and all threads reach the barrier.
         unsafe {
             if !self.brackets.is_null() {
                 let mine = self.brackets.at(block_idx().into());
-                return (mine.load(), if block_idx() + 1 < grid_dim() { mine.at(1).load() } else { query.len });
+                let is_last = first + u64::from(self.run_len) >= query.count;
+                return (mine.load(), if is_last { query.len } else { mine.at(1).load() });
             }
             if warp_id() < 2 {
                 let index = (first + u64::from(warp_id() * (self.run_len - 1))).min(query.count - 1);

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 
 use super::query::{Needle, Sample};
 use super::{Query, registers};
-use crate::block::{Range, sample_place};
+use crate::block::{Length, Range, sample_place};
 use crate::entry::Run;
 use crate::order::KeyOrder;
 use crate::simt::thread::{self, sync_threads};
@@ -25,6 +25,8 @@ pub struct Index {
     pub leaf_log: u32,
     /// ...and each coarser level's are two to this power times as long.
     pub node_log: u32,
+    /// Above them is a sample in shared memory, whose blocks have two to this power keys.
+    pub top_shift: u32,
     /// The answers for [`Self::PROBES`] of the needles, or null.
     pub probes: Global<u64>,
 }
@@ -51,6 +53,18 @@ impl Index {
         };
         let (start, end) = (low.saturating_sub((high - low) / 4 + 64), len.min(high + (high - low) / 4 + 64));
         (high - low <= Self::SPOT_LEN).then_some(Range { start, len: end - start })
+    }
+
+    /// The index for the first `len` keys of the haystack that this was planned for, which has this `capacity`. It drops
+    /// the levels that the top sample can then stand for.
+    #[inline(always)]
+    fn fitted(&self, capacity: u64, len: u64) -> Self {
+        if len == capacity {
+            return *self;
+        }
+        let top_shift = super::halvings(len, capacity >> self.top_shift);
+        let levels = self.levels.min(top_shift.saturating_sub(self.leaf_log).div_ceil(self.node_log.max(1)));
+        Self { levels, top_shift, ..*self }
     }
 
     /// A node has two to this power keys: the 64 bytes that memory delivers at once.
@@ -83,7 +97,7 @@ pub struct BuildIndex {
     /// The sorted keys.
     pub haystack: Address,
     /// Their number.
-    pub len: u64,
+    pub len: Length,
     /// What to fill.
     pub index: Index,
 }
@@ -93,13 +107,15 @@ impl<O: KeyOrder> Run<O, ()> for BuildIndex {
 
     #[inline(always)]
     unsafe fn run(&self, _: &O) {
-        let index = &self.index;
+        // SAFETY: a search only reads its counts.
+        let len = unsafe { self.len.get() };
+        let index = self.index.fitted(self.len.most, len);
         // SAFETY: all lanes are here.
-        if unsafe { index.spot(self.len) }.is_some() {
+        if unsafe { index.spot(len) }.is_some() {
             return;
         }
         // SAFETY: each sample ends a whole block of the haystack, and has one writer in each level that holds it.
-        thread::for_each_index(self.len >> index.leaf_log, |sample| unsafe {
+        thread::for_each_index(len >> index.leaf_log, |sample| unsafe {
             let end = (sample + 1) << index.leaf_log;
             let key = self.haystack.cast::<O::Stored>().at(end - 1).load();
             let mut samples = index.samples.cast();
@@ -107,7 +123,7 @@ impl<O: KeyOrder> Run<O, ()> for BuildIndex {
                 if end & ((1 << index.shift(level)) - 1) == 0 {
                     samples.at((end >> index.shift(level)) - 1).store(key);
                 }
-                samples = samples.at(index.room(level, self.len));
+                samples = samples.at(index.room(level, len));
             }
         });
     }
@@ -119,10 +135,8 @@ impl<O: KeyOrder> Run<O, ()> for BuildIndex {
 pub struct Search {
     /// The question.
     pub query: Query,
-    /// The levels between the top sample and the haystack.
+    /// The top sample, and the levels between that and the haystack.
     pub index: Index,
-    /// The top sample's blocks have two to this power keys: at least as many as the index's coarsest.
-    pub top_shift: u32,
     /// Needle `i` of the query is item `i * needle_stride` of its array...
     pub needle_stride: u32,
     /// ...or, if this isn't zero, any item of the stride from there.
@@ -136,15 +150,21 @@ impl<O: KeyOrder> Run<O, ()> for Search {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole block branches alike.
-        unsafe { if self.query.upper != 0 { self.search(order, true) } else { self.search(order, false) } }
+        // SAFETY: all threads are here, and branch alike.
+        unsafe {
+            let mut query = self.query.in_use();
+            query.count = query.count.div_ceil(self.needle_stride.max(1).into()).min(self.query.count);
+            let search = Self { query, index: self.index.fitted(self.query.len, query.len), ..*self };
+            if query.upper != 0 { search.search(order, true) } else { search.search(order, false) }
+        }
     }
 }
 
 impl Search {
     #[inline(always)]
     unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
-        let Self { query, index, top_shift, needle_stride, .. } = self;
+        let Self { query, index, needle_stride, .. } = self;
+        let top_shift = index.top_shift;
         // SAFETY: all lanes are here.
         if let Some(spot) = unsafe { index.spot(query.len) } {
             // SAFETY: the whole block is here.
@@ -174,7 +194,7 @@ impl Search {
                     item += sample_place((*needle_stride).into(), 1, 0, clock().wrapping_add(answer as u32));
                 }
                 let needle = query.needle(order, item, upper);
-                let (mut rank, mut shift, mut samples) = (u64::from(top.ranks(&[needle])[0]), *top_shift, coarsest);
+                let (mut rank, mut shift, mut samples) = (u64::from(top.ranks(&[needle])[0]), top_shift, coarsest);
                 // The last round is the haystack itself.
                 for level in (0..index.levels + 1).rev() {
                     let (keys, finer) = if level > 0 { (samples, index.shift(level - 1)) } else { (haystack, 0) };
@@ -195,7 +215,7 @@ impl Search {
     #[inline(always)]
     unsafe fn search_spot<O: KeyOrder>(&self, order: &O, upper: bool, spot: Range) {
         let (query, haystack) = (&self.query, self.query.haystack.cast::<O::Stored>());
-        let (keys, shift) = (haystack.at(spot.start), super::halvings(spot.len, query.len >> self.top_shift));
+        let (keys, shift) = (haystack.at(spot.start), super::halvings(spot.len, query.len >> self.index.top_shift));
         let samples = (spot.len >> shift) as u32;
         // SAFETY: the spot lies inside the haystack, and its sample is no larger than the top one. The barrier follows
         // its loading.

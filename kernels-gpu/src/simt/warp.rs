@@ -61,16 +61,24 @@ pub unsafe fn reduce<T: Copy>(mut value: T, width: u32, combine: impl Fn(T, T) -
     value
 }
 
-/// The sum of `value` over this lane and those below it.
+/// Combines, in order, the `value` of the `reach` lanes below this one and its own. `reach` is at most the lane's index,
+/// and at most one more than the last lane's.
 #[inline(always)]
-pub unsafe fn inclusive_sum<T: Copy + core::ops::Add<Output = T>>(mut value: T) -> T {
+pub unsafe fn inclusive_scan<T: Copy>(mut value: T, reach: u32, combine: impl Fn(T, T) -> T) -> T {
     for level in 0..WARP.ilog2() {
         let distance = 1 << level;
         // SAFETY: all lanes loop alike.
         let below = unsafe { shuffle(value, lane_id().wrapping_sub(distance)) };
-        value = if lane_id() >= distance { value + below } else { value };
+        value = if reach >= distance { combine(below, value) } else { value };
     }
     value
+}
+
+/// The sum of `value` over this lane and those below it.
+#[inline(always)]
+pub unsafe fn inclusive_sum<T: Copy + core::ops::Add<Output = T>>(value: T) -> T {
+    // SAFETY: all lanes are here.
+    unsafe { inclusive_scan(value, lane_id(), |below, value| value + below) }
 }
 
 /// Adds one to `counter` for each of the `peers`, the lanes that share it, and returns this lane's ticket. Tickets rise

@@ -43,6 +43,13 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
         .into_iter()
         .for_each(|(len, count)| searches::in_rows::<f32>(rig, direction, 3, len, count));
     assert_eq!(crate::segmented::check_segments(rig, 9, &[4..9, 0..4]), Ok(()));
+
+    runs::every_call::<f32>(rig, direction, 40, [len - 9, len, len]);
+    joins::join(rig, len as u32 / 4, [len / 2, len / 4], 9, 1);
+    joins::join(rig, 1, [0, 0], 0, 0);
+    joins::gather::<[u32; 3]>(rig, len / 2, len / 4, len / 3);
+    joins::exclusive_sum(rig, len - 9, len);
+    crate::counts::first_segment(rig);
 }
 
 /// Checks the scratch of sorts of `len` keys `K` with values `V` against the limit.
@@ -69,6 +76,22 @@ fn assert_scratch_limits<K: Key, V: bytemuck::Pod>(gpu: &Gpu, len: usize) {
     assert!(indexed.clone().unwrap() <= limit(2 * size_of::<K>() + 8), "{what}: {indexed:?}");
 
     let (keys, mut keys_out) = (ViewMut::<K>::placeholder(len), keys);
+    let mut count = ViewMut::<u64>::placeholder(1);
+    let reduced = gpu.scratch_bytes(|gpu| {
+        DeviceRuns::new(gpu).reduce(
+            &keys,
+            &ViewMut::placeholder(len),
+            Reduce::Sum,
+            &mut keys_out,
+            &mut indices,
+            &mut count,
+        )
+    });
+    assert!(reduced.clone().unwrap() <= len / 6 + (1 << 20), "{what}: {reduced:?}");
+    let unique = gpu.scratch_bytes(|gpu| {
+        unique(gpu, &keys, &mut keys_out, &mut count, UniqueExtras::new().first_indices(&mut indices))
+    });
+    assert!(unique.clone().unwrap() <= 2 * limit(size_of::<K>() + 8), "{what}: {unique:?}");
     for (rows, axis) in [1, 2, 4, 2500, 4096, len / 32].into_iter().flat_map(|rows| [(rows, 0), (rows, 1)]) {
         if rows == 0 || !len.is_multiple_of(rows) {
             continue;

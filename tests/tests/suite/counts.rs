@@ -1,9 +1,9 @@
-//! Sorts whose length is a count on the device.
+//! Sorts, searches and segments whose length is a count on the device.
 
 use bytemuck::Pod;
 use warpsort_tests::check_forms;
 use warpsort_tests::orders::ByMiddle;
-use warpsort_tests::rig::filler;
+use warpsort_tests::rig::{filler, written};
 
 use crate::prelude::*;
 
@@ -35,6 +35,39 @@ fn any_count<K: TestKey>(rig: &mut Rig) {
         let (count, form) = (rig.rng.usize(..=keys.len()), Form::random(&mut rig.rng));
         check::<K, u32>(rig, &keys, count, form);
     }
+}
+
+/// Checks both kinds of bound search on the first `lens` keys and needles of each row. The others are in no order.
+fn bounds<K: TestKey + Ord>(rig: &mut Rig, rows: usize, capacities: [usize; 2], lens: [usize; 2]) {
+    let [haystack, needles] = [0, 1].map(|side| {
+        let mut keys = Pattern::Random.keys::<K>(&mut rig.rng, rows * capacities[side]);
+        keys.chunks_mut(capacities[side]).for_each(|row| row[..lens[side]].sort());
+        keys
+    });
+    let in_row = |(keys, needles): (&[K], &[K])| {
+        let bound = |needle| keys[..lens[0]].partition_point(|key| key < needle) as u32;
+        written(needles[..lens[1]].iter().map(bound), capacities[1])
+    };
+    let expected: Vec<_> = haystack.chunks(capacities[0]).zip(needles.chunks(capacities[1])).flat_map(in_row).collect();
+
+    let [haystack, needles] = [haystack, needles].map(|keys| rig.upload(&keys));
+    let [haystack_count, needle_count] = lens.map(|len| rig.gpu.upload(&[len]).unwrap());
+    let [mut plain, mut sorted] = [(); 2].map(|()| rig.blank::<u32>(expected.len()));
+    rig.run(&mut |gpu, _| {
+        let find = DeviceFind::new(gpu).rows(rows).haystack_count(&haystack_count).needle_count(&needle_count);
+        find.lower_bound(&haystack.view(), &needles.view(), &mut plain.view_mut())?;
+        find.lower_bound_sorted_values(&haystack.view(), &needles.view(), &mut sorted.view_mut())
+    });
+    for positions in [plain, sorted] {
+        assert_same(&positions.read(rig), &expected, &format!("{lens:?} of {capacities:?} in {rows} rows"));
+    }
+}
+
+/// Sorts the one segment that a count leaves of two.
+pub fn first_segment(rig: &mut Rig) {
+    let (offsets, count) = (rig.gpu.upload(&[0u32, 2, 4]).unwrap(), rig.gpu.upload(&[1u32]).unwrap());
+    let problem = Problem { keys: &[4, 3, 2, 1], ranges: &[0..2; 1], compare: &u32::cmp, form: Form::Keys };
+    check_forms!(rig, problem, u32, |gpu| DeviceSegmentedSort::new(gpu), Segments::offsets(&offsets).count(&count));
 }
 
 tests! {
@@ -101,6 +134,58 @@ tests! {
             assert_same(&unsorted.read(rig), &keys, &tuning);
             assert_same(&narrow_out.read(rig), &vec![filler(); capacity], &tuning);
         }
+    }
+
+    fn searches_take_both_counts(rig) {
+        let many = rig.scale(20_000, 3_000_000);
+        let shapes = [(1, [many, many / 4]), (1, [100, many / 4]), (1, [many, 5]), (3, [700, 200]), (40, [30, 7])];
+        for (tuning, (rows, capacities)) in ["", MINIATURE, PACKED].into_iter().flat_map(|tuning| shapes.map(|shape| (tuning, shape))) {
+            rig.tune(tuning);
+            for part in [1, 50, usize::MAX] {
+                let lens = [rig.rng.usize(..=capacities[0] / part), rig.rng.usize(..=capacities[1])];
+                bounds::<u32>(rig, rows, capacities, lens);
+            }
+            bounds::<i8>(rig, rows, capacities, capacities.map(|capacity| capacity / 2));
+        }
+
+        let gpu = &rig.gpu;
+        let (items, two, mut position) = (gpu.upload(&[5, 6, 7]).unwrap(), gpu.upload(&[2u32]).unwrap(), gpu.zeros::<u32>(1).unwrap());
+        for (value, expected) in [(6, 1), (7, 2), (8, 2)] {
+            DeviceFind::new(gpu).haystack_count(&two).find(&items, value, &mut position).unwrap();
+            assert_eq!(gpu.download(&position).unwrap(), [expected]);
+        }
+        for capacity in [0, 1] {
+            let (needles, mut positions) = (gpu.zeros(capacity).unwrap(), gpu.zeros::<u32>(capacity).unwrap());
+            let result = DeviceFind::new(gpu).needle_count(&two).upper_bound(&items, &needles, &mut positions);
+            assert_eq!(result.and(gpu.synchronize()), Err(Error::BadCount { count: 2, capacity }));
+        }
+    }
+
+    fn segments_past_the_count_are_empty_whatever_their_offsets(rig) {
+        let keys = Pattern::Random.keys::<u32>(&mut rig.rng, 6000);
+        let offsets = rig.gpu.upload(&[5, 9, 300, 5000, 4000, -7]).unwrap();
+        let (begins, ends) = (offsets.slice(..5).unwrap(), offsets.slice(1..).unwrap());
+        for (tuning, count) in ["", MINIATURE].into_iter().flat_map(|tuning| [0, 2, 3].map(|count| (tuning, count))) {
+            rig.tune(tuning);
+            let on_device = rig.gpu.upload(&[count]).unwrap();
+            let problem = Problem { keys: &keys, ranges: &[5..9, 9..300, 300..5000][..count], compare: &u32::cmp, form: Form::Pairs };
+            for segments in [Segments::offsets(&offsets), Segments::ranges(&begins, &ends)].map(|segments| segments.count(&on_device)) {
+                check_forms!(rig, problem, u32, |gpu| DeviceSegmentedSort::new(gpu), segments);
+
+                let gpu = &rig.gpu;
+                let (mut least, mut indices) = (gpu.zeros::<u32>(5).unwrap(), gpu.zeros::<u32>(5).unwrap());
+                DeviceSegmentedSort::new(gpu).check_segments(6000, segments).unwrap();
+                DeviceTopK::segments(gpu, segments).top_k(&gpu.upload(&keys).unwrap(), 1, Top::Smallest, &mut least, &mut indices).unwrap();
+                let minima = problem.ranges.iter().map(|range| *keys[range.clone()].iter().min().unwrap());
+                assert_eq!(gpu.download(&least).unwrap(), minima.chain([0; 5]).take(5).collect::<Vec<_>>());
+            }
+        }
+
+        let (gpu, six) = (&rig.gpu, rig.gpu.upload(&[6u32]).unwrap());
+        let mut unsorted = gpu.upload(&keys).unwrap();
+        DeviceSegmentedSort::new(gpu).sort_keys(&mut unsorted, Segments::offsets(&offsets).count(&six)).unwrap();
+        assert_eq!(gpu.synchronize(), Err(Error::BadCount { count: 6, capacity: 5 }));
+        assert_eq!(gpu.download(&unsorted).unwrap(), keys);
     }
 
     fn the_count_is_one_item_that_the_sort_does_not_write(rig) {

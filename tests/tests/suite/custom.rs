@@ -5,7 +5,7 @@ use warpsort_tests::sorts::{Compare, Item};
 
 use crate::prelude::*;
 
-/// Checks the sorts, the merge and the searches on these keys.
+/// Checks the sorts, the merge, the searches and the runs on these keys.
 pub fn every_call<K: Item>(rig: &mut Rig, order: impl Order<K> + Copy, compare: Compare<K>, keys: &[K]) {
     let lengths = [0, 1, 2, 3, 16, 17, 40, 600, 1100]
         .into_iter()
@@ -18,6 +18,12 @@ pub fn every_call<K: Item>(rig: &mut Rig, order: impl Order<K> + Copy, compare: 
     }
     sorts::merge_by::<K, u32>(rig, order, compare, keys.to_vec(), keys.len() / 3);
     searches::bounds_by::<K, u32>(rig, order, compare, keys.to_vec(), keys[..keys.len().div_ceil(4)].to_vec());
+
+    let mut sorted = keys.to_vec();
+    sorted.sort_by(compare);
+    joins::join_by(rig, order, compare, [&sorted, keys], [keys.len(), keys.len().min(20)], 0);
+    runs::Runs { order, compare, keys, len: keys.len(), room: keys.len() }.check_unique(rig);
+    runs::Runs { order, compare, keys: &sorted, len: keys.len(), room: keys.len() }.check_ranges(rig);
 }
 
 /// Sorts `len` distinct indices through a table, which gives every other key the rank that [`ByRank`] refuses.

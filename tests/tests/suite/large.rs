@@ -139,6 +139,31 @@ tests! {
         gpu.release_scratch().unwrap();
     }
 
+    @alone fn runs_and_pairs_past_u32_items(rig) {
+        let (gpu, len) = (&rig.gpu, FOUR_G + 256);
+        let (keys, mut count) = (sawtooth(gpu, len), gpu.zeros::<u64>(1).unwrap());
+        let [mut unique, mut results] = [(); 2].map(|()| gpu.zeros::<u8>(len).unwrap());
+        DeviceRuns::new(gpu).reduce(&keys, &keys, Reduce::Max, &mut unique, &mut results, &mut count).unwrap();
+        assert_eq!(gpu.download(&count).unwrap(), [len as u64]);
+        [unique, results].iter().for_each(|output| assert_items(gpu, output, |position| !(position as u8)));
+
+        // One giant run, and a short one.
+        let mut steps = gpu.zeros::<u8>(len).unwrap();
+        gpu.write(&[1; 9], &mut steps.slice_mut(len - 9..).unwrap()).unwrap();
+        let (mut unique, mut sums, mut lengths) = (gpu.zeros(2).unwrap(), gpu.zeros(2).unwrap(), gpu.zeros::<usize>(2).unwrap());
+        DeviceRuns::new(gpu).lengths(&steps, &mut unique, &mut lengths, &mut count).unwrap();
+        DeviceRuns::new(gpu).reduce(&steps, &keys, Reduce::Sum, &mut unique, &mut sums, &mut count).unwrap();
+        assert_eq!((gpu.download(&lengths).unwrap(), gpu.download(&sums).unwrap()), (vec![len - 9, 9], vec![128 - 36, 36]));
+
+        let [mut keys_at, mut needles_at] = [(); 2].map(|()| gpu.zeros::<usize>(9).unwrap());
+        DeviceFind::new(gpu).join(&steps, &gpu.upload(&[2, 1]).unwrap(), &mut keys_at, &mut needles_at, &mut count).unwrap();
+        let mut gathered = gpu.zeros(9).unwrap();
+        gather(gpu, &keys, &keys_at, &mut gathered).unwrap();
+        assert_eq!(gpu.download(&keys_at).unwrap(), (len - 9..len).collect::<Vec<_>>());
+        assert_eq!(gpu.download(&gathered).unwrap(), [8, 7, 6, 5, 4, 3, 2, 1, 0]);
+        gpu.release_scratch().unwrap();
+    }
+
     @alone fn search_near_index_limits(rig) {
         let (gpu, find) = (&rig.gpu, DeviceFind::new(&rig.gpu));
         let (mut zeros, one) = (gpu.zeros::<u8>(FOUR_G + 9).unwrap(), gpu.upload(&[1u8]).unwrap());

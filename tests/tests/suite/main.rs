@@ -9,6 +9,7 @@ mod find;
 mod graphs;
 #[cfg(feature = "driver")]
 mod interop;
+mod joins;
 mod large;
 mod merge_sort;
 mod numpy;
@@ -17,6 +18,7 @@ mod other_crates;
 mod properties;
 mod radix_paths;
 mod radix_sort;
+mod runs;
 mod segmented;
 mod selection;
 mod streams;
@@ -30,7 +32,7 @@ mod prelude {
     pub use warpsort_tests::rig::{Mode, Rig, assert_same};
     pub use warpsort_tests::selections::Wish;
     pub use warpsort_tests::sorts::{Form, Problem, chained};
-    pub use warpsort_tests::{axis, for_each_key, searches, selections, sorts, tests, with_scratch};
+    pub use warpsort_tests::{axis, for_each_key, joins, runs, searches, selections, sorts, tests, with_scratch};
 
     /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
     pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,sweep_threads=256,wide_sweep_threads=256,most_packed_sweeps=0,one_more_sweep_below=0,\
@@ -38,7 +40,8 @@ mod prelude {
         rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
         least_row_threads=32,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
         cut_from_bytes=2048,least_piece_items=256,index_from_bytes=0,lookup_from_needles=0,\
-        packed_below=0,sorted_from_needles=0,probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1";
+        packed_below=0,sorted_from_needles=0,probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1,\
+        run_threads=64,most_stretches=5,scan_threads=32,join_steps=300";
 
     /// Gives arrays of any length the radix sort in one launch, with several blocks.
     pub const RESIDENT: &str = "resident_from_items=0,resident_threads=256,multiprocessors=3";

@@ -2,6 +2,7 @@
 //! `WARPSORT_NUMPY_CASES`.
 
 use num_complex::Complex;
+use warpsort_tests::rig::filler;
 
 use crate::prelude::*;
 
@@ -22,6 +23,39 @@ struct Case {
     weights: Vec<f32>,
     share: f32,
     nuclei: Vec<i64>,
+    groups: Groups,
+}
+
+/// `numpy.unique` of some keys, the offsets of its counts, and the sum of each key's weights.
+#[derive(serde::Deserialize)]
+struct Groups {
+    keys: String,
+    weights: Vec<f64>,
+    firsts: Vec<usize>,
+    inverse: Vec<usize>,
+    counts: Vec<usize>,
+    offsets: Vec<usize>,
+    sums: Vec<f64>,
+}
+
+fn compare_groups<K: TestKey>(gpu: &Gpu, theirs: &Groups) -> Result<()> {
+    let (keys, runs) = (decode::<K>(&theirs.keys), theirs.firsts.len());
+    let expected: Vec<_> = theirs.firsts.iter().map(|&first| keys[first]).collect();
+    let (mut keys, mut weights) = (gpu.upload(&keys)?, gpu.upload(&theirs.weights)?);
+    let (mut distinct, mut sums) = (gpu.upload(&vec![filler::<K>(); runs])?, gpu.zeros(runs)?);
+    let [mut firsts, mut inverse, mut counts, mut offsets, mut count] =
+        [runs, keys.len(), runs, runs + 1, 1].map(|len| gpu.zeros::<usize>(len).unwrap());
+
+    let extras = UniqueExtras::new().first_indices(&mut firsts).inverse(&mut inverse).counts(&mut counts);
+    unique(gpu, &keys, &mut distinct, &mut count, extras)?;
+    assert_same(&gpu.download(&distinct)?, &expected, &"unique");
+    exclusive_sum(gpu, &counts, &mut offsets)?;
+    sort_pairs(gpu, &mut keys, &mut weights)?;
+    DeviceRuns::new(gpu).reduce(&keys, &weights, Reduce::Sum, &mut distinct, &mut sums, &mut count)?;
+    assert_eq!(gpu.download(&sums)?, theirs.sums);
+    let ours = [firsts, inverse, counts, offsets, count].map(|array| gpu.download(&array).unwrap());
+    assert_eq!(ours.each_ref(), [&theirs.firsts, &theirs.inverse, &theirs.counts, &theirs.offsets, &vec![runs]]);
+    Ok(())
 }
 
 fn decode<K: TestKey>(text: &str) -> Vec<K> {
@@ -38,6 +72,8 @@ fn compare<K: TestKey>(rig: &mut Rig, case: &Case) {
         }
         selections::every_form(rig, &tensor, direction, &orders);
     }
+
+    compare_groups::<K>(&rig.gpu, &case.groups).unwrap();
 
     let (gpu, expected) = (&rig.gpu, decode::<K>(&case.sorted));
     let sorter = DeviceAxisSort::new(gpu, &case.shape, case.axis as isize).unwrap().strides(&case.strides, case.offset);

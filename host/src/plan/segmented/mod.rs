@@ -3,12 +3,25 @@
 mod packed;
 mod tiers;
 
-use warpsort_kernels::block::Arrays;
-use warpsort_kernels::segmented::{Bounds, FindOverlap, ListRanges, ReportOverlap};
+use warpsort_kernels::block::{Arrays, Length};
+use warpsort_kernels::segmented::{Bounds, ClipSegments, FindOverlap, ListRanges, ReportOverlap};
 
 use super::{Plan, SortData, merge_sort};
 use crate::kernels::Binding;
 use crate::key::KeyType;
+
+/// The segments for a call to work on. With a `count` on the device, they are a copy in which those past it are empty.
+pub fn in_use(plan: &mut Plan, from: Bounds, count: Length) -> Bounds {
+    if count.count.is_null() {
+        return from;
+    }
+    let offset_bytes = u64::from(from.offset_bytes);
+    let before_ends = if from.chained != 0 { 1 } else { from.count };
+    let begins = plan.scratch((before_ends + from.count) * offset_bytes);
+    let to = Bounds { begins, ends: begins.at(before_ends * offset_bytes), ..from };
+    plan.launch_over(&Binding::plain(), ClipSegments { from, to, count: plan.reporting(count) }, from.count.max(1));
+    to
+}
 
 /// Sorts the segments that `bounds` describes.
 pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {

@@ -1,0 +1,67 @@
+//! [`DeviceScan`] and [`exclusive_sum`].
+
+use warpsort_kernels::block::Integers;
+
+use super::call::{Caller, Count, count_option, scratch_option};
+use crate::operands::Operands;
+use crate::plan::scan::Sum;
+use crate::{DeviceRead, DeviceWrite, Gpu, Index, Result};
+
+/// [`exclusive_sum`], with options. Its count is that of the lengths.
+pub struct DeviceScan<'a> {
+    caller: Caller<'a>,
+    count: Option<Count<'a>>,
+}
+
+impl<'a> DeviceScan<'a> {
+    /// Sums on the stream of `gpu`.
+    pub fn new(gpu: &'a Gpu) -> Self {
+        Self { caller: Caller::new(gpu), count: None }
+    }
+
+    count_option!('a);
+    scratch_option!('a);
+
+    /// See [`exclusive_sum`].
+    pub fn exclusive_sum<L: Index, I: Index>(
+        &self,
+        lengths: &impl DeviceRead<L>,
+        offsets: &mut impl DeviceWrite<I>,
+    ) -> Result<()> {
+        let mut operands = Operands::default();
+        let lengths = operands.read("lengths", lengths)?;
+        let offsets = operands.write("offsets", offsets)?;
+        let has_total = offsets.len != lengths.len;
+        let sum = Sum {
+            lengths: lengths.holding::<L>(0)?,
+            begins: Integers::default(),
+            len: Count::length(self.count.as_ref(), &mut operands, "count", lengths.len)?,
+            longest: L::LARGEST,
+            offsets: offsets.with_len(lengths.len + u64::from(has_total))?.holding::<I>(0)?,
+            room: offsets.len,
+            most: I::LARGEST,
+        };
+        self.caller.run(["DeviceScan", "exclusive_sum"], operands, &|plan| sum.plan(plan))
+    }
+}
+
+/// Turns lengths into offsets: `offsets[i]` is the sum of `lengths[..i]`. With one more offset than lengths, the last is
+/// the total, as [`Segments::offsets`](crate::Segments::offsets) wants it. There may also be just as many.
+///
+/// Nothing wraps. If a length is negative, or an offset would not fit its type or be above 2^62 - 2, the next
+/// [`Gpu::synchronize`] returns [`BadLength`](crate::Error::BadLength) for the first such length.
+///
+/// ```
+/// # let gpu = warpsort::Gpu::open()?;
+/// let mut offsets = gpu.zeros::<u64>(4)?;
+/// warpsort::exclusive_sum(&gpu, &gpu.upload(&[2u32, 0, 5])?, &mut offsets)?;
+/// assert_eq!(gpu.download(&offsets)?, [0, 2, 2, 7]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+pub fn exclusive_sum<L: Index, I: Index>(
+    gpu: &Gpu,
+    lengths: &impl DeviceRead<L>,
+    offsets: &mut impl DeviceWrite<I>,
+) -> Result<()> {
+    DeviceScan::new(gpu).exclusive_sum(lengths, offsets)
+}

@@ -1,0 +1,49 @@
+//! Plans a gather.
+
+use warpsort_kernels::block::{Integers, Length};
+use warpsort_kernels::gather::{Gather, ReportIndex};
+use warpsort_kernels::simt::{Address, Global};
+
+use super::{Grid, Plan, SMALL_THREADS};
+use crate::kernels::Binding;
+
+/// The units that a block moves in a round.
+const BLOCK_UNITS: u32 = 1024;
+
+/// `to[i] = from[indices[i]]`.
+#[derive(Clone, Copy)]
+pub struct Moves {
+    pub from: Address,
+    /// Indices below this are in range.
+    pub end: u64,
+    pub to: Address,
+    pub indices: Integers,
+    /// The number of indices.
+    pub len: Length,
+    pub value_bytes: u64,
+}
+
+impl Moves {
+    /// Reports the first index that is out of range for these `values`.
+    pub fn reporting_bad(self, plan: &mut Plan, values: u64) {
+        let first_bad = plan.filled(1, 0);
+        self.launch(plan, first_bad);
+        plan.launch_over(&Binding::plain(), ReportIndex { first_bad, len: values, fault: plan.fault }, 1);
+    }
+
+    /// Takes an index that is out of range to mean that there is no item.
+    pub(super) fn skipping_bad(self, plan: &mut Plan) {
+        self.launch(plan, Global::NULL);
+    }
+
+    fn launch(self, plan: &mut Plan, first_bad: Global<u64>) {
+        let Self { from, end, to, indices, len, value_bytes } = self;
+        let unit = 1 << (value_bytes | from.get() | to.get() | 8).trailing_zeros();
+        let units = value_bytes as u32 / unit;
+        let values_per_block = BLOCK_UNITS.div_ceil(units.max(1));
+        let grid = Grid::new(len.most.div_ceil(values_per_block.into()).max(1), SMALL_THREADS, 0);
+        let gather =
+            Gather { from, end, to, indices, len: plan.reporting(len), first_bad, unit, units, values_per_block };
+        plan.launch_looping(&Binding::plain(), false, gather, grid);
+    }
+}

@@ -1,0 +1,99 @@
+//! Plans the calls on runs: finding them, reducing them, and the unique keys of an unsorted array.
+
+use warpsort_kernels::block::{Arrays, Integers, Length};
+use warpsort_kernels::find::Query;
+use warpsort_kernels::runs::{FindRuns, Heads, JoinStretches, ReduceRuns};
+use warpsort_kernels::simt::Address;
+
+use super::gather::Moves;
+use super::{Grid, Plan, SMALL_THREADS, SortData, find, merge_sort, radix, scan};
+use crate::kernels::Binding;
+
+const WARP: u64 = 32;
+
+/// Writes the outputs that `runs` names.
+pub fn find(plan: &mut Plan, order: &Binding, mut runs: FindRuns) {
+    let threads = plan.tuning.run_threads;
+    let tiles = (runs.len.most + 1).div_ceil((threads * FindRuns::steps(order.key_bytes)).into());
+    if runs.lengths.exist() {
+        (runs.tickets, [runs.counts, runs.lasts]) = scan::chains(plan, tiles);
+    } else {
+        (runs.tickets, [runs.counts]) = scan::chains(plan, tiles);
+    }
+    runs.len = plan.reporting(runs.len);
+    runs.ahead = plan.tuning.runs_ahead;
+    runs.fault = plan.fault;
+    plan.launch(order, false, runs, Grid::new(tiles, threads, FindRuns::shared_bytes(threads, order.key_bytes)));
+}
+
+/// [`find`], which also writes each run's reduced `values` to `results`.
+pub fn reduce(plan: &mut Plan, order: &Binding, runs: FindRuns, reducer: &Binding, [values, results]: [Address; 2]) {
+    // The card has no say in the stretches, so every card adds in the same order.
+    let steps = runs.len.most / WARP + 1;
+    let stretch_steps = steps.div_ceil(plan.tuning.most_stretches.into()).next_multiple_of(ReduceRuns::BATCH.into());
+    let stretches = steps.div_ceil(stretch_steps);
+    let heads = Heads { masks: plan.scratch(steps), first_runs: plan.scratch(stretches), stretch_steps };
+    find(plan, order, FindRuns { heads, ..runs });
+
+    let total_bytes = reducer.stored_bytes.max(4) as u32;
+    let edges = plan.scratch(2 * stretches * u64::from(total_bytes));
+    let job = ReduceRuns { values, len: runs.len, heads, results, room: runs.room, edges };
+    let blocks = (stretches * WARP).div_ceil(SMALL_THREADS.into());
+    plan.launch(
+        reducer,
+        false,
+        job,
+        Grid::new(blocks, SMALL_THREADS, ReduceRuns::shared_bytes(SMALL_THREADS, total_bytes)),
+    );
+    let threads = stretches.div_ceil(2).next_multiple_of(WARP).min(1024) as u32;
+    plan.launch(reducer, false, JoinStretches(job), Grid::new(1, threads, JoinStretches::SHARED_BYTES));
+}
+
+/// Sorts a copy of the keys, and finds its runs. Their `starts` become indices of the unsorted keys, and `numbers` are
+/// those of the unsorted keys.
+pub fn unique(plan: &mut Plan, order: &Binding, runs: FindRuns) {
+    let FindRuns { keys, len, starts: first_indices, numbers: inverse, room, .. } = runs;
+    let written = plan.scratch::<u64>(1);
+    let unique_in_use = Length::known(room).left_in(written);
+
+    plan.phase(|plan| {
+        let sorted = sort_copy(plan, order, keys, len, first_indices.bytes);
+        let written = Integers { array: written.cast(), bytes: 8 };
+        find(plan, order, FindRuns { keys: sorted.keys, numbers: Integers::default(), written, ..runs });
+        if first_indices.exist() {
+            let (from, to, value_bytes) = (sorted.values, first_indices.array, first_indices.bytes.into());
+            Moves { from, end: len.most, to, indices: first_indices, len: unique_in_use, value_bytes }
+                .skipping_bad(plan);
+        }
+    });
+
+    // A search reads a short table where a scatter would write all over the array, and it needs no indices in the sort.
+    if inverse.exist() {
+        let query = Query {
+            positions: inverse.array,
+            position_bytes: inverse.bytes,
+            ..Query::of(runs.unique, unique_in_use, keys, len)
+        };
+        find::bounds(plan, order, query, find::Method::ANY_NEEDLES);
+    }
+}
+
+/// The sorted keys, in scratch, with their indices unless those have no bytes.
+fn sort_copy(plan: &mut Plan, order: &Binding, keys: Address, len: Length, index_bytes: u32) -> Arrays {
+    let mut output = Arrays { keys: plan.scratch(len.most * order.stored_bytes as u64), ..Arrays::default() };
+    if index_bytes > 0 {
+        output.values = plan.scratch(len.most * u64::from(index_bytes));
+    }
+    let data = SortData {
+        order: order.clone(),
+        len: len.most,
+        count: (!len.count.is_null()).then_some(len),
+        input: Arrays { keys, ..Arrays::default() },
+        output,
+        in_place: false,
+        value_bytes: 0,
+        index_bytes,
+    };
+    plan.phase(|plan| if order.is_custom() { merge_sort::sort(plan, &data) } else { radix::sort(plan, &data) });
+    output
+}

@@ -1,0 +1,433 @@
+//! Finds the runs, and writes their keys, offsets, lengths and numbers, in one pass over the keys.
+//!
+//! A warp takes consecutive keys, 32 at a *step*. A vote gives each step's heads as a mask, which the lane with the step's
+//! number keeps. The position after the last key counts as a head too. It closes the last run, and its number is the count:
+//!
+//! ```text
+//! key       7  7  9  4  4  4
+//! head      1  0  1  1  0  0  1
+//! number    0     1  2        3
+//! ```
+//!
+//! The warp then lists its heads' positions, and writes the outputs for 32 runs at a time.
+
+use core::marker::PhantomData;
+
+use crate::block::{Integers, Length, block_scan, load_strip};
+use crate::entry::Run;
+use crate::fault::{self, FaultSlot};
+use crate::order::KeyOrder;
+use crate::scan::Chain;
+use crate::shared_field;
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
+use crate::simt::warp::{self, WARP, lane_id, warp_id};
+use crate::simt::{Address, Global, Shared, opaque};
+use crate::thread::{Count, Registers, Shape, Shaped};
+
+/// Shared memory, before each warp's list of heads.
+#[repr(C)]
+struct Tables {
+    for_scan: [Tally; WARP as usize],
+    tile: [u64; 1],
+    /// The number of heads before the tile, and the position of the last.
+    before_tile: [u64; 2],
+}
+
+/// What a reduction needs to know of the runs.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Heads {
+    /// A mask for each step, or null.
+    pub masks: Global<u32>,
+    /// The number of the run that each *stretch* of steps starts in.
+    pub first_runs: Global<u64>,
+    /// The steps in a stretch.
+    pub stretch_steps: u64,
+}
+
+/// Each tile has a block of at least two warps, with [`Self::shared_bytes`]. The tiles cover one more position than there
+/// are keys. Any output but the count may be missing.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct FindRuns {
+    /// The keys.
+    pub keys: Address,
+    /// Their number.
+    pub len: Length,
+    /// Each run's first key.
+    pub unique: Address,
+    /// Each run's first position.
+    pub starts: Integers,
+    /// 1 if those have one more place, for the end of the last run.
+    pub closes: u64,
+    /// Each run's length.
+    pub lengths: Integers,
+    /// How many runs those three have room for. More are reported.
+    pub room: u64,
+    /// Each item's run.
+    pub numbers: Integers,
+    /// For a reduction.
+    pub heads: Heads,
+    /// The number of runs.
+    pub count: Integers,
+    /// The number that had room.
+    pub written: Integers,
+    /// See [`Chain::take_tile`].
+    pub tickets: Global<u64>,
+    /// For the tiles' numbers of heads.
+    pub counts: Chain,
+    /// For the position of their last, which only lengths need.
+    pub lasts: Chain,
+    /// A block prefetches the tile this far after the one that it is likely to get.
+    pub ahead: u32,
+    /// Where to report.
+    pub fault: FaultSlot,
+}
+
+impl FindRuns {
+    /// Shared memory for a block.
+    pub const fn shared_bytes(threads: u32, key_bytes: usize) -> u32 {
+        size_of::<Tables>() as u32 + threads * Self::steps(key_bytes) * size_of::<u16>() as u32
+    }
+
+    /// The steps of a warp, which are the keys that a thread holds.
+    pub const fn steps(key_bytes: usize) -> u32 {
+        match key_bytes {
+            ..=4 => 32,
+            5..=8 => 16,
+            9..=16 => 8,
+            17..=32 => 4,
+            _ => 1,
+        }
+    }
+}
+
+struct Steps<K>(PhantomData<K>);
+
+impl<K> Shaped for Steps<K> {
+    const SHAPE: Shape = Shape::new(&[FindRuns::steps(size_of::<K>())], if size_of::<K>() <= 16 { 64 } else { 255 });
+}
+
+/// The heads' keys that a lane has in flight.
+struct Batch<K>(PhantomData<K>);
+
+impl<K> Shaped for Batch<K> {
+    const SHAPE: Shape = Shape::new(&[FindRuns::steps(size_of::<K>()).div_ceil(4)], 0);
+}
+
+/// The heads in some of a tile's steps.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Tally {
+    count: u32,
+    /// One more than the last one's offset in the tile, or 0.
+    after_last: u32,
+}
+
+impl Tally {
+    #[inline(always)]
+    fn and(self, other: Self) -> Self {
+        Self { count: self.count + other.count, after_last: self.after_last.max(other.after_last) }
+    }
+}
+
+/// A warp's part of a tile.
+#[derive(Clone, Copy)]
+struct Part {
+    /// The number of all keys.
+    len: u64,
+    /// The position of the part's first key.
+    start: u64,
+    steps: u32,
+    /// The offset of each of its heads from there.
+    list: Shared<u16>,
+}
+
+/// What a warp knows once the heads are numbered.
+#[derive(Clone, Copy)]
+struct Numbered {
+    /// The number of the part's first head.
+    first: u64,
+    /// How many it has.
+    count: u32,
+    /// The position of the last head before it.
+    last_before: u64,
+    /// The heads of the step that this lane keeps.
+    mask: u32,
+    /// How many of the part's heads come before those.
+    before_step: u32,
+}
+
+impl<O: KeyOrder> Run<O, ()> for FindRuns {
+    const REGISTERS: u32 = Steps::<O::Key>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let steps = Count::<Steps<O::Key>>::most().get();
+        let tile_len = block_dim() * steps;
+        // SAFETY: the whole block branches alike, and has its own tile. Each head has its own number.
+        unsafe {
+            let len = self.len.get_or_report();
+            self.prefetch::<O>(tile_len, len);
+            let tile = Chain::take_tile(self.tickets, shared_field!(Tables, tile));
+            let tile_start = tile * u64::from(tile_len);
+            if tile_start > len {
+                return;
+            }
+
+            let in_tile = warp_id() * WARP * steps;
+            let list = Shared::new(size_of::<Tables>() as u32).at(in_tile);
+            let part = Part { len, start: tile_start + u64::from(in_tile), steps, list };
+            let mask = part.with_both_ends(self.find_heads(order, part));
+            let heads = self.number_heads(tile, tile_start, part, mask);
+
+            if !self.unique.is_null() {
+                self.write_keys::<O>(part, heads);
+            }
+            if self.starts.exist() {
+                self.write_starts(part, heads);
+            }
+            if self.lengths.exist() {
+                self.write_lengths(part, heads);
+            }
+            if self.numbers.exist() {
+                self.write_numbers(part, heads);
+            }
+            self.write_kept_step(part, heads);
+        }
+    }
+}
+
+impl Part {
+    /// Corrects the mask of the lane's step: the first position is a head, and so is the one after the last key.
+    #[inline(always)]
+    fn with_both_ends(self, mut mask: u32) -> u32 {
+        let step_start = self.start + u64::from(lane_id() * WARP);
+        if lane_id() >= self.steps || step_start > self.len {
+            return 0;
+        }
+        if self.len - step_start < WARP.into() {
+            let end = 1 << (self.len - step_start);
+            mask = mask & (end - 1) | end;
+        }
+        mask | u32::from(step_start == 0)
+    }
+
+    /// Lists the heads in the `mask` of the lane's step, from this `slot` on.
+    #[inline(always)]
+    unsafe fn list_heads(self, mut mask: u32, mut slot: u32) {
+        while mask != 0 {
+            // SAFETY: the caller gives each head its own slot.
+            unsafe { self.list.at(slot).store((lane_id() * WARP + mask.trailing_zeros()) as u16) };
+            mask &= mask - 1;
+            slot += 1;
+        }
+    }
+
+    /// # Safety
+    /// A barrier follows the listing of the head with this `index`.
+    #[inline(always)]
+    unsafe fn offset(self, index: u32) -> u32 {
+        // SAFETY: the caller's contract.
+        unsafe { self.list.at(index).load().into() }
+    }
+
+    /// How many of its heads start a run, as all do but the one after the last key.
+    #[inline(always)]
+    fn runs(self, heads: Numbered) -> u32 {
+        heads.count - u32::from(self.len.wrapping_sub(self.start) < (WARP * self.steps).into())
+    }
+}
+
+impl Numbered {
+    /// How many of the first `count` heads have a number below `end`.
+    #[inline(always)]
+    fn below(self, count: u32, end: u64) -> u32 {
+        end.saturating_sub(self.first).min(count.into()) as u32
+    }
+}
+
+/// Shares the indices below `end` among the lanes.
+#[inline(always)]
+fn for_each_of_lane(end: u32, visit: impl Fn(u32)) {
+    let mut index = lane_id();
+    while index < end {
+        visit(index);
+        index += WARP;
+    }
+}
+
+impl FindRuns {
+    /// Memory works on this while the block waits for its ticket.
+    #[inline(always)]
+    unsafe fn prefetch<O: KeyOrder>(&self, tile_len: u32, len: u64) {
+        const LINE_BYTES: u32 = 128;
+        let key_bytes = size_of::<O::Stored>() as u64;
+        let tile_start = (u64::from(block_idx()) + u64::from(self.ahead)) * u64::from(tile_len);
+        let offset = tile_start * key_bytes + u64::from(thread_idx() * LINE_BYTES);
+        if offset < len.min(tile_start + u64::from(tile_len)) * key_bytes {
+            // SAFETY: the offset is inside the keys.
+            unsafe { self.keys.at(offset).prefetch() };
+        }
+    }
+
+    /// Which keys in the step that this lane keeps don't tie with the one before.
+    #[inline(always)]
+    unsafe fn find_heads<O: KeyOrder>(&self, order: &O, Part { len, start, .. }: Part) -> u32 {
+        if start >= len {
+            return 0;
+        }
+        let lane = lane_id();
+        let mut mask = 0;
+        // SAFETY: all lanes are here, and positions are clamped to the keys.
+        unsafe {
+            let all = self.keys.cast::<O::Stored>();
+            let keys = load_strip::<_, Steps<O::Key>>(all.at(start), len - start);
+            let mut last = order.encode(all.at((start + u64::from(lane)).min(len).saturating_sub(1)).load());
+            Count::<Steps<O::Key>>::most().for_each(|step| {
+                let key = order.encode(keys.get(step));
+                // The last lane hands the first its key of the last step.
+                let before = match step {
+                    0 => last,
+                    _ => warp::shuffle(if lane == WARP - 1 { last } else { key }, lane.wrapping_sub(1)),
+                };
+                let heads = warp::ballot(order.is_less(&before, &key) | order.is_less(&key, &before));
+                mask = if lane == step { heads } else { mask };
+                last = key;
+            });
+        }
+        mask
+    }
+
+    /// Scans the heads of the tile and of all before it, and lists the part's. It holds two barriers.
+    #[inline(always)]
+    unsafe fn number_heads(&self, tile: u64, tile_start: u64, part: Part, mask: u32) -> Numbered {
+        let before_tile = shared_field!(Tables, before_tile);
+        let step_in_tile = (part.start - tile_start) as u32 + lane_id() * WARP;
+        let mine = Tally {
+            count: mask.count_ones(),
+            after_last: mask.checked_ilog2().map_or(0, |last| step_in_tile + last + 1),
+        };
+        let last_of = |tally: Tally| tile_start + u64::from(tally.after_last) - 1;
+        // SAFETY: the whole block is here, and each chain has one warp. The second barrier follows their results.
+        unsafe {
+            let (before, own) = block_scan(mine, Tally::default(), shared_field!(Tables, for_scan), Tally::and);
+            if warp_id() < 2 {
+                let is_for_counts = warp_id() == 0;
+                let last = if own.count == 0 { 0 } else { last_of(own) };
+                let (chain, own) = if is_for_counts { (self.counts, own.count.into()) } else { (self.lasts, last) };
+                let earlier = chain.look_back(tile, own, |a, b| if is_for_counts { a + b } else { a.max(b) });
+                if lane_id() == 0 {
+                    before_tile.at(warp_id()).store(earlier);
+                }
+            }
+            let before_part = warp::shuffle(before, 0);
+            let before_step = before.count - before_part.count;
+            part.list_heads(mask, before_step);
+            sync_threads();
+
+            Numbered {
+                first: before_tile.load() + u64::from(before_part.count),
+                count: warp::shuffle(before_step + mine.count, WARP - 1),
+                last_before: if before_part.count == 0 { before_tile.at(1).load() } else { last_of(before_part) },
+                mask,
+                before_step,
+            }
+        }
+    }
+
+    /// The keys are read again, from the cache, so that no registers hold them while the block waits for others.
+    #[inline(always)]
+    unsafe fn write_keys<O: KeyOrder>(&self, part: Part, heads: Numbered) {
+        let keys = self.keys.cast::<O::Stored>().at(part.start);
+        let unique = self.unique.cast::<O::Stored>().at(heads.first);
+        let end = heads.below(part.runs(heads), self.room);
+        let batch = Count::<Batch<O::Key>>::most();
+        let mut first = lane_id();
+        while first < end {
+            // SAFETY: indices are clamped to the heads that have a key, and room.
+            unsafe {
+                let index = |step: u32| first + step * WARP;
+                let loaded = Registers::from_fn(batch, |step| keys.near(part.offset(index(step).min(end - 1))).load());
+                batch.for_each(|step| {
+                    if index(step) < end {
+                        unique.near(first).at((step * WARP).into()).store(loaded.get(step));
+                    }
+                });
+            }
+            first += batch.get() * WARP;
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write_starts(&self, part: Part, heads: Numbered) {
+        let count = if self.closes != 0 { heads.count } else { part.runs(heads) };
+        // SAFETY: these heads are listed, and have room.
+        for_each_of_lane(heads.below(count, self.room + self.closes), |index| unsafe {
+            self.starts.store(heads.first + u64::from(index), part.start + u64::from(part.offset(index)));
+        });
+    }
+
+    /// Each head writes the length of the run before it.
+    #[inline(always)]
+    unsafe fn write_lengths(&self, part: Part, heads: Numbered) {
+        let end = heads.below(heads.count, self.room + 1);
+        // SAFETY: these heads are listed, and the runs before them have room.
+        unsafe {
+            if lane_id() == 0 && end > 0 && heads.first > 0 {
+                self.lengths.store(heads.first - 1, part.start + u64::from(part.offset(0)) - heads.last_before);
+            }
+            let write = |bytes: u32| {
+                let lengths = self.lengths.array.at(heads.first * u64::from(bytes));
+                for_each_of_lane(end.saturating_sub(1), |index| {
+                    lengths.store_number(index.into(), bytes, (part.offset(index + 1) - part.offset(index)).into());
+                });
+            };
+            if self.lengths.bytes == 4 { write(4) } else { write(8) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write_numbers(&self, part: Part, heads: Numbered) {
+        for step in 0..opaque(part.steps) {
+            let position = part.start + u64::from(step * WARP + lane_id());
+            // SAFETY: all lanes loop alike, and each key has its own number.
+            unsafe {
+                let [mask, before_step] = warp::shuffle([heads.mask, heads.before_step], step);
+                let up_to_here = before_step + (mask << (WARP - 1 - lane_id())).count_ones();
+                if position < part.len {
+                    self.numbers.store(position, heads.first + u64::from(up_to_here) - 1);
+                }
+            }
+        }
+    }
+
+    /// Writes what a reduction needs of the step that this lane keeps, and the count if that step has the end.
+    #[inline(always)]
+    unsafe fn write_kept_step(&self, part: Part, heads: Numbered) {
+        let Heads { masks, first_runs, stretch_steps } = self.heads;
+        let step = part.start / u64::from(WARP) + u64::from(lane_id());
+        let last_step = part.len / u64::from(WARP);
+        let heads_before = heads.first + u64::from(heads.before_step);
+        if lane_id() >= part.steps || step > last_step {
+            return;
+        }
+        // SAFETY: each step up to the last has one lane, a mask, and a stretch.
+        unsafe {
+            if !masks.is_null() {
+                masks.at(step).store(heads.mask);
+                if step.is_multiple_of(stretch_steps.max(1)) {
+                    first_runs.at(step / stretch_steps.max(1)).store(heads_before + u64::from(heads.mask & 1) - 1);
+                }
+            }
+            if step == last_step {
+                let count = heads_before + u64::from(heads.mask.count_ones()) - 1;
+                self.count.store(0, count);
+                self.written.store(0, count.min(self.room));
+                if count > self.room {
+                    self.fault.report(fault::SHORT_OUTPUT, count, self.room);
+                }
+            }
+        }
+    }
+}
