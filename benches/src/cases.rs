@@ -110,6 +110,8 @@ const PATTERNS: &[&str] = &[
     "unique/i64/{1000000,100000000}/{tokens,repeats}",
     "unique/i64/20000001/random",
     "join/u32/{5000000/10000000/5000000,5000000/2/1,2/5000000/1}",
+    "host/u64/{10,1000,5000,50000,300000,1000000,10000000,100000000}/random",
+    "host/{f32/100000000/normal,u64/100000000/random/eighth,u64/30000001/dominant/eighth}",
     "growth/u32/2684354560/{merge_sort,radix_sort,segmented,axis_sort,find,find_sorted}",
 ];
 

@@ -2,6 +2,7 @@
 
 mod cases;
 mod growth;
+mod host;
 mod inputs;
 mod orders;
 mod peers;
@@ -114,6 +115,7 @@ fn run(bench: &Bench, case: &Case) -> Result<Row> {
         "runs" | "reduce" => runs::run(bench, case),
         "unique" => runs::unique(bench, case),
         "join" => runs::join(bench, case),
+        "host" => host::run(bench, case),
         "growth" => growth::run(bench, case),
         other => bail!("no family is named {other}"),
     }

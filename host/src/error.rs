@@ -68,6 +68,18 @@ pub enum Error {
     /// An allocation failed.
     #[error("the device is out of memory: can't allocate {bytes} bytes")]
     OutOfMemory { bytes: usize },
+    /// Pinning host memory failed, or allocating the copy that a sort in pieces needs.
+    #[error("the host is out of memory: can't allocate {bytes} bytes")]
+    OutOfHostMemory { bytes: usize },
+    /// A sort of host memory can't work within its [`budget`](crate::host::HostSort::budget).
+    #[error("a budget of {budget} bytes on the device is too small for this sort, which needs at least {least}")]
+    BudgetTooSmall { budget: usize, least: usize },
+    /// The progress callback of a sort of host memory stopped it.
+    #[error("the sort was cancelled; its input still holds every item")]
+    Cancelled,
+    /// The device died while a sort of host memory in place was copying its results back.
+    #[error("the device failed while results were being copied over the input, which may have lost items: {cause}")]
+    ItemsLost { cause: Box<Error> },
     /// From `synchronize`: a segmented call had offsets that fall or leave the array, and changed nothing.
     #[error("segment {segment} has offsets that fall or lie outside the {len} keys; the data was left untouched")]
     BadOffsets { segment: usize, len: usize },

@@ -67,6 +67,12 @@ impl Job<'_, '_> {
         unsafe { gpu.queue.run(&footprint, scratch_bytes, &mut program_at) }
     }
 
+    /// The scratch of a call with these `steps`, if it starts at a multiple of [`SCRATCH_ALIGN`].
+    pub fn scratch_bytes(gpu: &Gpu, steps: &dyn Fn(&mut Plan)) -> usize {
+        let job = Job { operands: Operands::default(), scratch: None, steps };
+        job.plan(&gpu.tuning, gpu.queue.fault(), NOWHERE).scratch_bytes()
+    }
+
     fn plan<'t>(&self, tuning: &'t Tuning, fault: FaultSlot, scratch: u64) -> Plan<'t> {
         let mut plan = Plan::new(tuning, fault, scratch);
         (self.steps)(&mut plan);

@@ -10,6 +10,7 @@
 //!
 //! | To | Use |
 //! | --- | --- |
+//! | Sort a `Vec` or a slice, of any size | [`host::sort`], or [`host::HostSort`] for options |
 //! | Sort built-in keys | [`sort`], [`sort_pairs`], [`argsort`], or [`DeviceRadixSort`] for options |
 //! | Sort with any [`Comparator`] | [`DeviceMergeSort`], after [`instantiate!`] |
 //! | Sort many segments | [`DeviceSegmentedSort`] |
@@ -19,7 +20,7 @@
 //! | Group, count or reduce runs of equal keys | [`DeviceRuns`], or [`unique`] for unsorted keys |
 //! | Apply an argsort; turn lengths into offsets | [`gather`]; [`exclusive_sum`] |
 //!
-//! Every sort is stable and keeps the bits of every key. A call only enqueues work on the stream of its [`Gpu`], so a
+//! Every sort is stable and keeps the bits of every key. A call on device arrays only enqueues work on the stream of its [`Gpu`], so a
 //! CUDA graph can capture it: see [`Gpu::capture`]. Calls that share an array run in order, whatever their streams.
 //!
 //! | Feature | Adds |
@@ -40,6 +41,7 @@ mod driver;
 mod dry_run;
 mod error;
 mod gpu;
+pub mod host;
 mod job;
 mod kernels;
 mod key;
@@ -47,6 +49,7 @@ mod memory;
 mod operands;
 mod order;
 mod plan;
+mod staging;
 mod stream;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -59,7 +62,7 @@ pub use api::{
 pub use error::{Error, Result};
 pub use gpu::Gpu;
 pub use key::{Index, Key, Number, Weight};
-pub use memory::{Buffer, DeviceRead, DeviceWrite, View, ViewMut};
+pub use memory::{Buffer, DeviceRead, DeviceWrite, Pinned, View, ViewMut};
 pub use order::{Ascending, Descending, KeyOrder, Order, Test};
 #[cfg(feature = "driver")]
 pub use stream::Stream;

@@ -2,19 +2,27 @@
 
 use bytemuck::{CheckedBitPattern, NoUninit, Pod, Zeroable};
 
-use crate::driver::Transfer;
+use crate::driver::{Footprint, Transfer};
 use crate::operands::Operands;
+use crate::staging::Staging;
 use crate::{Buffer, DeviceRead, DeviceWrite, Error, Gpu, Result, Table, memory};
 
-/// Memory. Unlike sorts and searches, these calls wait for the stream, so a graph can't capture them.
+/// Memory. Unlike sorts and searches, these calls wait for the stream, so a graph can't capture them. Long copies use
+/// several threads, unless the host's side is [`Pinned`](crate::Pinned).
 impl Gpu {
     /// A new buffer of `len` zeroed items.
     pub fn zeros<T: Zeroable + NoUninit>(&self, len: usize) -> Result<Buffer<T>> {
         let mut buffer = Buffer::allocate(self.device.clone(), len)?;
         let mut operands = Operands::default();
         let region = operands.write("array", &mut buffer)?.region;
-        // SAFETY: the transfer is to the operand.
-        unsafe { self.transfer(operands, Transfer::Zero { to: region.address, bytes: region.bytes as usize }) }?;
+        let footprint = operands.footprint(self)?;
+        if region.bytes > 0 {
+            // SAFETY: the transfer is to the operand, which is borrowed and on this device.
+            unsafe {
+                self.queue.transfer(&footprint, Transfer::Zero { to: region.address, bytes: region.bytes as usize })
+            }?;
+        }
+        drop(operands);
         Ok(buffer)
     }
 
@@ -29,8 +37,23 @@ impl Gpu {
     pub fn write<T: NoUninit>(&self, items: &[T], array: &mut impl DeviceWrite<T>) -> Result<()> {
         let mut operands = Operands::default();
         let to = operands.write("array", array)?.with_len(items.len() as u64)?.address.get();
-        // SAFETY: the transfer is to the operand, which is as long as `items`.
-        unsafe { self.transfer(operands, Transfer::Upload { from: bytemuck::cast_slice(items), to }) }
+        let footprint = &operands.footprint(self)?;
+        if size_of_val(items) == 0 {
+            return Ok(());
+        }
+        // SAFETY: the copy is to the operand, which is as long as `items`.
+        unsafe { Staging { gpu: self, footprint, sharers: 1 }.upload(bytemuck::cast_slice(items), to) }
+    }
+
+    /// Copies `array` into `items`, which has the same length, after a [`synchronize`](Self::synchronize) whose error it
+    /// returns. For a long array this is faster than [`download`](Self::download), whose pages are new.
+    pub fn read<T: Pod>(&self, array: &impl DeviceRead<T>, items: &mut [T]) -> Result<()> {
+        let mut operands = Operands::default();
+        let from = operands.read("array", array)?.with_len(items.len() as u64)?.address.get();
+        let footprint = operands.footprint(self)?;
+        self.synchronize()?;
+        // SAFETY: the copy is from the operand, which is as long as `items`, and any bits are valid for those.
+        unsafe { self.copy_to_host(&footprint, from, items) }
     }
 
     /// Copies `array` to the host, after a [`synchronize`](Self::synchronize) whose error it returns.
@@ -40,14 +63,8 @@ impl Gpu {
         let footprint = operands.footprint(self)?;
         self.synchronize()?;
         let mut bits = bytemuck::zeroed_vec::<T::Bits>(array.len as usize);
-        if array.region.bytes > 0 {
-            // SAFETY: the transfer is from the operand, which is as long as `bits`. Those are valid whatever is copied
-            // into them.
-            unsafe {
-                let to = std::slice::from_raw_parts_mut(bits.as_mut_ptr().cast(), size_of_val(&*bits));
-                self.queue.transfer(&footprint, Transfer::Download { from: array.address.get(), to })?;
-            }
-        }
+        // SAFETY: the copy is from the operand, which is as long as `bits`, and any bits are valid for those.
+        unsafe { self.copy_to_host(&footprint, array.address.get(), &mut bits) }?;
         if !bits.iter().all(T::is_valid_bit_pattern) {
             return Err(Error::InvalidBits { item_type: std::any::type_name::<T>() });
         }
@@ -70,13 +87,15 @@ impl Gpu {
     }
 
     /// # Safety
-    /// The transfer touches only the operand.
-    unsafe fn transfer(&self, mut operand: Operands, transfer: Transfer) -> Result<()> {
-        let footprint = operand.footprint(self)?;
-        if footprint.regions.is_empty() {
+    /// The footprint has as many items from this address on, and any bits are valid for `T`.
+    unsafe fn copy_to_host<T>(&self, footprint: &Footprint, from: u64, to: &mut [T]) -> Result<()> {
+        if size_of_val(to) == 0 {
             return Ok(());
         }
-        // SAFETY: the caller's contract, and the operand is borrowed and on this device.
-        unsafe { self.queue.transfer(&footprint, transfer) }
+        // SAFETY: the caller's contract.
+        unsafe {
+            let to = std::slice::from_raw_parts_mut(to.as_mut_ptr().cast(), size_of_val(to));
+            Staging { gpu: self, footprint, sharers: 1 }.download(from, to)
+        }
     }
 }

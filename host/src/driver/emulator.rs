@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use warpsort_emulator::{Allocation, Region};
 use warpsort_kernels::fault::{FaultSlot, Report};
 
-use super::{Device, Footprint, MakeProgram, Queue, Replay, Transfer, claim_slot};
+use super::{Chunk, Device, Footprint, MakeProgram, Queue, Replay, Transfer, claim_slot};
 use crate::plan::{Launch, Limits, Program, Step};
 use crate::stream::Stream;
 use crate::{Error, Result, lock};
@@ -116,6 +116,31 @@ impl Device for Emulator {
         lock(&self.memory).remove(&address);
     }
 
+    /// This is asked only once an allocation has failed, and then the host itself is full.
+    fn free_bytes(&self) -> Result<usize> {
+        Ok(0)
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<u64> {
+        self.allocate(bytes).map_err(|_| Error::OutOfHostMemory { bytes })
+    }
+
+    fn free_pinned(&self, address: u64) {
+        self.free(address);
+    }
+
+    fn take_chunk(&self) -> Result<Chunk> {
+        Ok(Chunk { address: self.allocate_pinned(Chunk::BYTES)?, event: 0 })
+    }
+
+    fn give_back(&self, chunk: Chunk) {
+        self.free(chunk.address);
+    }
+
+    fn wait_for(&self, _: Chunk) -> Result<()> {
+        Ok(())
+    }
+
     fn trim_pool(&self) -> Result<()> {
         Ok(())
     }
@@ -178,6 +203,11 @@ impl Queue for EmulatedQueue {
             }
         }
         Ok(())
+    }
+
+    unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, _: Chunk) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { self.transfer(footprint, transfer) }
     }
 
     fn compile(self: Arc<Self>, programs: Vec<Program>) -> Result<Box<dyn Replay>> {

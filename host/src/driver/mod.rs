@@ -27,6 +27,18 @@ pub trait Device: Send + Sync {
     fn allocate(&self, bytes: usize) -> Result<u64>;
     /// Waits for all work on the device, and frees memory from [`Self::allocate`].
     fn free(&self, address: u64);
+    /// How much memory is free.
+    fn free_bytes(&self) -> Result<usize>;
+    /// Host memory that the device can reach, with any contents.
+    fn allocate_pinned(&self, bytes: usize) -> Result<u64>;
+    /// Frees memory from [`Self::allocate_pinned`], which no work uses.
+    fn free_pinned(&self, address: u64);
+    /// An idle chunk, or a new one.
+    fn take_chunk(&self) -> Result<Chunk>;
+    /// Keeps a chunk, which no work uses, for the next transfer.
+    fn give_back(&self, chunk: Chunk);
+    /// Waits for the last transfer that was started with the chunk.
+    fn wait_for(&self, chunk: Chunk) -> Result<()>;
     /// Gives idle scratch back to the device.
     fn trim_pool(&self) -> Result<()>;
     /// Loads the program's kernels, unless they are loaded.
@@ -62,6 +74,8 @@ pub trait Queue: Send + Sync {
     unsafe fn run(&self, footprint: &Footprint, scratch_bytes: usize, program: MakeProgram) -> Result<()>;
     /// Does the transfer, and waits for it.
     unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()>;
+    /// Starts the transfer, whose host memory is in the chunk. Unless this fails, [`Device::wait_for`] then waits for it.
+    unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, chunk: Chunk) -> Result<()>;
     /// Makes one graph of the programs, which runs on this queue.
     fn compile(self: Arc<Self>, programs: Vec<Program>) -> Result<Box<dyn Replay>>;
 }
@@ -90,6 +104,19 @@ pub enum Transfer<'a> {
     Zero { to: u64, bytes: usize },
     Upload { from: &'a [u8], to: u64 },
     Download { from: u64, to: &'a mut [u8] },
+}
+
+/// Pinned host memory that transfers pass through.
+#[derive(Clone, Copy)]
+pub struct Chunk {
+    pub address: u64,
+    /// Follows its last transfer.
+    #[cfg_attr(not(feature = "driver"), allow(dead_code, reason = "the emulator has no events"))]
+    pub event: usize,
+}
+
+impl Chunk {
+    pub const BYTES: usize = 2 << 20;
 }
 
 /// A slot at `address` for a new queue. Whatever an earlier queue left there isn't taken for this one's report.

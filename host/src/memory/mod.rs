@@ -5,12 +5,14 @@ mod buffer;
 mod cudarc;
 #[cfg(feature = "cuda")]
 mod cust;
+mod pinned;
 mod tables;
 mod view;
 
 use std::alloc::Layout;
 
 pub use buffer::Buffer;
+pub use pinned::Pinned;
 pub(crate) use tables::{lend_as_table, tables_in};
 pub use view::{View, ViewMut};
 
@@ -18,9 +20,23 @@ use crate::stream::Stream;
 
 /// An array of `T` on a device that a call can read: a [`Buffer`], a [`View`] or [`ViewMut`], a `cust` buffer or slice,
 /// or a `cudarc` slice or view. Nothing is copied.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an array of `{T}` on a device that this call can read",
+    note = "sort a `Vec` or a slice with `warpsort::host::sort`, or copy it to the device with `Gpu::upload` or `Gpu::write`, and back with `Gpu::download` or `Gpu::read`"
+)]
 pub trait DeviceRead<T>: Sealed {}
 
 /// An array of `T` on a device that a call can also write.
+///
+/// A `Vec` is on the host, so this is refused, with a note that points to [`host::sort`](crate::host::sort):
+///
+/// ```compile_fail,E0277
+/// warpsort::sort(&warpsort::Gpu::open().unwrap(), &mut vec![2u32, 1]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an array of `{T}` on a device that this call can write",
+    note = "sort a `Vec` or a slice with `warpsort::host::sort`, or copy it to the device with `Gpu::upload` or `Gpu::write`, and back with `Gpu::download` or `Gpu::read`"
+)]
 pub trait DeviceWrite<T>: DeviceRead<T> {}
 
 /// Any array.
@@ -54,6 +70,14 @@ impl Loan<'_> {
     /// A loan for reading.
     fn of<T>(span: Span) -> Self {
         Self { span, item: Layout::new::<T>(), writable: false, streams: Vec::new(), _guard: None }
+    }
+
+    /// A writable loan of bytes that this device can reach.
+    ///
+    /// # Safety
+    /// They are the caller's until the work that takes them has finished.
+    pub(crate) unsafe fn of_bytes(address: u64, len: usize, device: u64) -> Self {
+        Self::of::<u8>(Span { address, len, home: Home::Device(device) }).writable()
     }
 
     fn writable(self) -> Self {

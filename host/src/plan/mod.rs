@@ -36,6 +36,11 @@ pub const SCRATCH_ALIGN: u64 = 256;
 /// Threads in a block of a small kernel that gives each thread one index at a time.
 const SMALL_THREADS: u32 = 256;
 
+/// Sorts a whole array, with the fastest family that takes its order.
+pub fn sort(plan: &mut Plan, data: &SortData) {
+    if data.order.is_custom() { merge_sort::sort(plan, data) } else { radix::sort(plan, data) }
+}
+
 /// A program in the making, and its scratch.
 pub struct Plan<'a> {
     pub tuning: &'a Tuning,
@@ -64,7 +69,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Scratch for `len` items, with any contents.
-    fn scratch<T>(&mut self, len: u64) -> Global<T> {
+    pub fn scratch<T>(&mut self, len: u64) -> Global<T> {
         let (address, bytes) = (self.scratch + self.scratch_in_use, len * size_of::<T>() as u64);
         self.program.regions.push(Region { address, bytes, writable: true });
         self.scratch_in_use += bytes.next_multiple_of(SCRATCH_ALIGN);
@@ -93,7 +98,7 @@ impl<'a> Plan<'a> {
         trial.scratch_bytes
     }
 
-    fn copy(&mut self, from: Address, to: Address, bytes: u64) {
+    pub fn copy(&mut self, from: Address, to: Address, bytes: u64) {
         if bytes > 0 && from.get() != to.get() {
             self.program.steps.push(Step::Copy { from: from.get(), to: to.get(), bytes });
         }

@@ -6,7 +6,7 @@ use warpsort_kernels::runs::{FindRuns, Heads, JoinStretches, ReduceRuns};
 use warpsort_kernels::simt::Address;
 
 use super::gather::Moves;
-use super::{Grid, Plan, SMALL_THREADS, SortData, find, merge_sort, radix, scan};
+use super::{Grid, Plan, SMALL_THREADS, SortData, find, scan};
 use crate::kernels::Binding;
 
 const WARP: u64 = 32;
@@ -94,6 +94,6 @@ fn sort_copy(plan: &mut Plan, order: &Binding, keys: Address, len: Length, index
         value_bytes: 0,
         index_bytes,
     };
-    plan.phase(|plan| if order.is_custom() { merge_sort::sort(plan, &data) } else { radix::sort(plan, &data) });
+    plan.phase(|plan| super::sort(plan, &data));
     output
 }

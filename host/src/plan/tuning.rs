@@ -259,6 +259,17 @@ table! {
     scan_threads: [256, 256, 256],
     /// The pairs and needles that a block of a join takes.
     join_steps: [4096, 4096, 4096],
+
+    /// The driver copies up to this much ordinary host memory by itself. A host sort of as much takes one wait.
+    direct_bytes: [512 << 10, 512 << 10, 512 << 10],
+    /// The most threads that copy one array: at most 16, if all their chunks are to be kept.
+    copy_threads: [8, 8, 8],
+    /// They take parts of at least this size...
+    shortest_part_bytes: [256 << 10, 256 << 10, 256 << 10],
+    /// ...and at most this.
+    longest_part_bytes: [2 << 20, 2 << 20, 2 << 20],
+    /// A host sort in pieces has this many on the device at once.
+    pieces_at_once: [2, 2, 2],
 }
 
 impl Tuning {

@@ -7,6 +7,7 @@ mod counts;
 mod custom;
 mod find;
 mod graphs;
+mod host;
 #[cfg(feature = "driver")]
 mod interop;
 mod joins;

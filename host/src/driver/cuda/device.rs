@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::context::Context;
 use super::queue::CudaQueue;
 use super::table::{self, Driver, Handle, call};
-use crate::driver::{Device, Queue};
+use crate::driver::{Chunk, Device, Queue};
 use crate::plan::{Limits, Program};
 use crate::stream::Stream;
 use crate::{Error, Result, lock};
@@ -109,6 +109,42 @@ impl Device for Cuda {
         let _entered = self.context.enter();
         // SAFETY: the address is from `allocate`. It names its own context, so this works even if entering failed.
         _ = unsafe { self.context.pool.free(address) };
+    }
+
+    fn free_bytes(&self) -> Result<usize> {
+        let _entered = self.context.enter()?;
+        // SAFETY: the call only writes its results.
+        unsafe { call!(self.context.driver, cuMemGetInfo_v2(out, &mut 0)) }
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<u64> {
+        let _entered = self.context.enter()?;
+        self.context.pinned.allocate(bytes)
+    }
+
+    fn free_pinned(&self, address: u64) {
+        let _entered = self.context.enter();
+        // SAFETY: the trait's rule.
+        unsafe { self.context.pinned.free(address) }
+    }
+
+    fn take_chunk(&self) -> Result<Chunk> {
+        let _entered = self.context.enter()?;
+        self.context.pinned.take_chunk()
+    }
+
+    fn give_back(&self, chunk: Chunk) {
+        if let Some(spare) = self.context.pinned.keep(chunk) {
+            let _entered = self.context.enter();
+            // SAFETY: the trait's rule.
+            unsafe { self.context.pinned.destroy(spare) }
+        }
+    }
+
+    fn wait_for(&self, chunk: Chunk) -> Result<()> {
+        let _entered = self.context.enter()?;
+        // SAFETY: the event lives as long as its chunk.
+        unsafe { call!(self.context.driver, cuEventSynchronize(chunk.event)) }
     }
 
     fn trim_pool(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 //! | Type | There is one for each | It holds |
 //! | --- | --- | --- |
 //! | [`Driver`] | process | the driver's functions, and the list of contexts |
-//! | `Context` | CUDA context, for as long as that lives | kernels, the scratch pool, and every `Timeline` |
+//! | `Context` | CUDA context, for as long as that lives | kernels, the scratch pool, pinned chunks, and every `Timeline` |
 //! | [`Cuda`] | `Gpu::new` or `Gpu::from_stream` | what keeps the CUDA context alive |
 //! | `CudaQueue` | stream of a `Gpu` | the stream, and its small scratch |
 //! | `Timeline` | queue, and later the next queue | the memory that the stream's unfinished work uses |
@@ -13,6 +13,7 @@ mod device;
 mod graph;
 mod launch;
 mod modules;
+mod pinned;
 mod pool;
 mod queue;
 #[cfg(test)]

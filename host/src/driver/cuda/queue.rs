@@ -11,7 +11,7 @@ use super::device::{Cuda, context_of};
 use super::graph::CudaGraph;
 use super::table::{self, Handle, call};
 use super::timeline::Timeline;
-use crate::driver::{Footprint, MakeProgram, Queue, Replay, Transfer, claim_slot};
+use crate::driver::{Chunk, Footprint, MakeProgram, Queue, Replay, Transfer, claim_slot};
 use crate::plan::Program;
 use crate::stream::Stream;
 use crate::{Error, Result, lock};
@@ -191,6 +191,26 @@ impl CudaQueue {
         Ok(())
     }
 
+    /// # Safety
+    /// The memory on both sides is live until the transfer is done.
+    unsafe fn enqueue_transfer(&self, transfer: Transfer, is_captured: bool) -> Result<()> {
+        let driver = self.context().driver;
+        let stream = self.handle;
+        // SAFETY: the caller's contract.
+        unsafe {
+            match transfer {
+                _ if is_captured => Err(CAPTURING),
+                Transfer::Zero { to, bytes } => call!(driver, cuMemsetD8Async(to, 0, bytes, stream)),
+                Transfer::Upload { from, to } => {
+                    call!(driver, cuMemcpyHtoDAsync_v2(to, from.as_ptr(), from.len(), stream))
+                }
+                Transfer::Download { from, to } => {
+                    call!(driver, cuMemcpyDtoHAsync_v2(to.as_mut_ptr(), from, to.len(), stream))
+                }
+            }
+        }
+    }
+
     /// Frees the kept scratch after the work on the stream, and records the event for those who come later.
     fn finish(&self, turn: &mut Turn) -> Result<()> {
         if self.is_capturing() == Ok(true) {
@@ -264,22 +284,17 @@ impl Queue for CudaQueue {
     }
 
     unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()> {
-        let driver = self.context().driver;
-        let stream = self.handle;
         // SAFETY: the trait's contract, and the host's slices outlive the wait.
-        let enqueued = self.in_order(footprint, |is_captured| unsafe {
-            match transfer {
-                _ if is_captured => Err(CAPTURING),
-                Transfer::Zero { to, bytes } => call!(driver, cuMemsetD8Async(to, 0, bytes, stream)),
-                Transfer::Upload { from, to } => {
-                    call!(driver, cuMemcpyHtoDAsync_v2(to, from.as_ptr(), from.len(), stream))
-                }
-                Transfer::Download { from, to } => {
-                    call!(driver, cuMemcpyDtoHAsync_v2(to.as_mut_ptr(), from, to.len(), stream))
-                }
-            }
-        });
+        let enqueued = self.in_order(footprint, |is_captured| unsafe { self.enqueue_transfer(transfer, is_captured) });
         enqueued.and(self.synchronize())
+    }
+
+    unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, chunk: Chunk) -> Result<()> {
+        // SAFETY: the trait's contract, and the event lives as long as its chunk.
+        self.in_order(footprint, |is_captured| unsafe {
+            self.enqueue_transfer(transfer, is_captured)?;
+            call!(self.context().driver, cuEventRecord(chunk.event, self.handle))
+        })
     }
 
     fn compile(self: Arc<Self>, programs: Vec<Program>) -> Result<Box<dyn Replay>> {

@@ -143,6 +143,12 @@ impl Card {
         self.finished.contains(&work)
     }
 
+    /// Whether all work on pinned memory is known to have finished.
+    pub fn is_host_memory_idle(&self) -> bool {
+        let mut pinned = self.live.iter().filter(|(_, resource)| **resource == Resource::HostMemory);
+        pinned.all(|(address, _)| self.allocations[address].1.is_subset(&self.finished))
+    }
+
     /// The number of calls whose name starts so.
     pub fn count(&self, start: &str) -> usize {
         self.calls.iter().filter(|call| call.starts_with(start)).count()
@@ -296,6 +302,10 @@ impl Card {
                     let done = self.follows(stream).clone();
                     self.finished.extend(done);
                 }
+                ("cuEventSynchronize", &[event]) => {
+                    let done = self.follows(event).clone();
+                    self.finished.extend(done);
+                }
                 ("cuCtxSynchronize", _) => self.finished.extend(0..self.before.len()),
 
                 ("cuStreamBeginCapture_v2", &[stream, _]) => _ = self.captured.insert(stream, Vec::new()),
@@ -333,9 +343,10 @@ impl Card {
                     self.destroy(address);
                 }
                 ("cuMemPoolSetAttribute", &[.., value]) => self.release_threshold = *(value as *const u64),
-                ("cuMemsetD8Async" | "cuMemcpyHtoDAsync_v2", &[to, _, _, stream]) => self.enqueue(stream, &[to]),
-                ("cuMemcpyDtoHAsync_v2", &[_, from, _, stream]) => self.enqueue(stream, &[from]),
-                ("cuMemcpyDtoDAsync_v2", &[to, from, _, stream]) => self.enqueue(stream, &[to, from]),
+                ("cuMemsetD8Async", &[to, _, _, stream]) => self.enqueue(stream, &[to]),
+                ("cuMemcpyHtoDAsync_v2" | "cuMemcpyDtoHAsync_v2" | "cuMemcpyDtoDAsync_v2", &[to, from, _, stream]) => {
+                    self.enqueue(stream, &[to, from])
+                }
 
                 ("cuModuleLoadDataEx", &[out, text, ..]) => {
                     let text = CStr::from_ptr(text as *const _).to_str().unwrap();

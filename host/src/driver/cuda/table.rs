@@ -166,6 +166,7 @@ functions! {
         cuEventDestroy_v2(event: Handle);
         cuEventQuery(event: Handle);
         cuEventRecord(event: Handle, stream: Handle);
+        cuEventSynchronize(event: Handle);
 
         cuStreamBeginCapture_v2(stream: Handle, mode: i32);
         cuStreamEndCapture(stream: Handle, graph: *mut Handle);
@@ -175,6 +176,7 @@ functions! {
         cuGraphExecDestroy(runnable: Handle);
 
         cuPointerGetAttribute(value: *mut u64, attribute: i32, address: u64);
+        cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
         cuMemAlloc_v2(address: *mut u64, bytes: usize);
         cuMemFree_v2(address: u64);
         cuMemHostAlloc(address: *mut u64, bytes: usize, flags: u32);

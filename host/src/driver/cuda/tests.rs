@@ -378,13 +378,25 @@ fn whole_program(bench: &Bench, stream: &Stream) -> Result<()> {
     gpu.capture(&mut ours, |gpu, ours| sort(gpu, *ours))?.replay()?;
     DeviceMergeSort::new(&adopted).sort_pairs(&mut ours, &mut adopted.zeros::<u64>(SMALL)?)?;
     gpu.download(&ours)?;
+
+    // The recording driver belongs to this thread.
+    let mut alone = gpu.clone();
+    let tuning = Arc::make_mut(&mut alone.tuning);
+    tuning.copy_threads = 1;
+    tuning.pieces_at_once = 1;
+    tuning.direct_bytes = 4096;
+    tuning.shortest_part_bytes = 8192;
+    alone.write(&alone.pinned(SMALL)?, &mut ours)?;
+    alone.read(&ours, &mut [0; SMALL])?;
+    crate::host::sort(&alone, &mut [0u32; 9])?;
+    crate::host::HostSort::new(&alone).budget(30_000).sort_keys(&mut [0u32; SMALL])?;
     gpu.release_scratch()
 }
 
 #[test]
 fn each_driver_call_can_fail() {
     /// If one of these fails, what it should have given back stays.
-    const RELEASES: [&str; 5] = ["Destroy", "Release", "cuMemFree_v2", "cuCtxPop", "CaptureMode"];
+    const RELEASES: [&str; 6] = ["Destroy", "Release", "cuMemFree_v2", "FreeHost", "cuCtxPop", "CaptureMode"];
 
     let outcome_with = |failing| {
         let bench = Bench::new();
@@ -410,6 +422,7 @@ fn each_driver_call_can_fail() {
             assert_eq!(left.map(|resource| bench.live(resource)), [0, 0, 0, 1], "{what}");
             assert_eq!(bench.recorder.card().primary_references, 1, "{what}");
             assert!(recording::thread_is_as_before(), "{what}");
+            assert!(bench.recorder.card().is_host_memory_idle(), "{what}");
 
             // All that stays belongs to the context, so a second run makes it whole and no more.
             whole_program(&bench, &bench.stream()).unwrap();
@@ -417,7 +430,8 @@ fn each_driver_call_can_fail() {
                 assert_eq!(bench.live(kept), flawless.live(kept), "{kept:?} {what}");
             }
             let timelines = bench.driver.contexts.lock().unwrap()[0].timelines.all().len();
-            assert_eq!(bench.live(Resource::Event), timelines, "{what}");
+            let chunks = 2;
+            assert_eq!(bench.live(Resource::Event), timelines + chunks, "{what}");
         }
     }
 }

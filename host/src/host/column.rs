@@ -1,0 +1,110 @@
+//! The keys or the values of a host sort, as bytes.
+
+use std::slice;
+
+/// One array's input and output.
+pub struct Column<'a> {
+    pub item_bytes: usize,
+    input: Input<'a>,
+    /// Empty if it isn't wanted.
+    pub output: &'a mut [u8],
+}
+
+#[derive(Clone, Copy)]
+enum Input<'a> {
+    Output,
+    Apart(&'a [u8]),
+    /// Each item is its own index.
+    Numbers,
+}
+
+/// # Safety
+/// `T` has no padding, and the output gets only whole items of the input, or indices if it is an array of those.
+#[allow(clippy::missing_safety_doc, reason = "this block states the one rule")]
+impl<'a> Column<'a> {
+    pub unsafe fn in_place<T>(items: &'a mut [T]) -> Self {
+        // SAFETY: the block's rule.
+        let output = unsafe { slice::from_raw_parts_mut(items.as_mut_ptr().cast(), size_of_val(items)) };
+        Self { item_bytes: size_of::<T>(), input: Input::Output, output }
+    }
+
+    pub unsafe fn copied<T>(from: &'a [T], to: &'a mut [T]) -> Self {
+        // SAFETY: the block's rule.
+        unsafe {
+            Self {
+                input: Input::Apart(slice::from_raw_parts(from.as_ptr().cast(), size_of_val(from))),
+                ..Self::in_place(to)
+            }
+        }
+    }
+
+    pub unsafe fn numbered<I>(indices: &'a mut [I]) -> Self {
+        // SAFETY: the block's rule.
+        Self { input: Input::Numbers, ..unsafe { Self::in_place(indices) } }
+    }
+}
+
+impl Column<'_> {
+    pub fn empty(item_bytes: usize) -> Self {
+        Self { item_bytes, input: Input::Apart(&[]), output: &mut [] }
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        matches!(self.input, Input::Output)
+    }
+
+    /// The input, unless it is only the items' indices.
+    pub fn input(&self) -> Option<&[u8]> {
+        match self.input {
+            Input::Output => Some(self.output),
+            Input::Apart(input) => Some(input),
+            Input::Numbers => None,
+        }
+    }
+
+    /// Fills `to` with the input from this `offset` on. Among indices, that is the start of one.
+    pub fn read(&self, offset: usize, to: &mut [u8]) {
+        let indices = (offset / self.item_bytes.max(1)) as u64..;
+        match self.input() {
+            Some(input) => to.copy_from_slice(&input[offset..][..to.len()]),
+            None if self.item_bytes == 4 => {
+                to.as_chunks_mut().0.iter_mut().zip(indices).for_each(|(to, index)| *to = (index as u32).to_ne_bytes())
+            }
+            None => to.as_chunks_mut().0.iter_mut().zip(indices).for_each(|(to, index)| *to = index.to_ne_bytes()),
+        }
+    }
+}
+
+/// Slices of bytes, read as if they lay end to end.
+pub struct Joined<'a> {
+    parts: Vec<&'a [u8]>,
+    /// The offset after each.
+    ends: Vec<usize>,
+}
+
+impl<'a> FromIterator<&'a [u8]> for Joined<'a> {
+    fn from_iter<T: IntoIterator<Item = &'a [u8]>>(parts: T) -> Self {
+        let parts: Vec<_> = parts.into_iter().collect();
+        let add = |end: &mut usize, part: &&[u8]| {
+            *end += part.len();
+            Some(*end)
+        };
+        Self { ends: parts.iter().scan(0, add).collect(), parts }
+    }
+}
+
+impl Joined<'_> {
+    /// Fills `to` with the bytes from this `offset` on.
+    pub fn read(&self, mut offset: usize, mut to: &mut [u8]) {
+        let mut index = self.ends.partition_point(|&end| end <= offset);
+        while !to.is_empty() {
+            let part = self.parts[index];
+            let rest = &part[part.len() - (self.ends[index] - offset)..];
+            let (filled, left) = to.split_at_mut(rest.len().min(to.len()));
+            filled.copy_from_slice(&rest[..filled.len()]);
+            offset += filled.len();
+            to = left;
+            index += 1;
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Sorts host memory that doesn't fit the device, in two passes over it.
+//!
+//! 1. Equal *runs* of the input are sorted, into a copy on the host.
+//! 2. The output is cut into *pieces*, each of which has a known range of every run: see `splits`. Those ranges are put end
+//!    to end and sorted, which keeps ties in the order of their runs.
+//!
+//! The copy is whole before the output is touched. So if the second pass stops, the copy can undo it. In each pass, a few
+//! workers have a stream and a slot each, so that copies in both directions and sorts overlap.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use memmap2::MmapMut;
+use warpsort_kernels::block::Length;
+use warpsort_kernels::simt::Address;
+
+use super::arena::{Layout, Slot};
+use super::column::{Column, Joined};
+use super::splits::Splitter;
+use super::task::{Progress, Task};
+use crate::plan::{self, Plan, SortData};
+use crate::staging::on_threads;
+use crate::{Buffer, Error, Result, lock};
+
+/// A slot's array after the keys and the values. Pieces differ in length, but with a count they need the same scratch.
+const COUNT: usize = 2;
+
+/// How a sort is cut up.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    splitter: Splitter,
+    slot: Layout<3>,
+    /// The size of the arena.
+    pub bytes: usize,
+}
+
+impl Shape {
+    /// Shapes with ever more runs, until they would be too short to split.
+    pub fn all<'a>(task: &'a Task) -> impl Iterator<Item = Self> + 'a {
+        let runs = std::iter::successors(Some(2usize), |runs| Some(runs + runs.div_ceil(32)));
+        runs.map_while(|runs| Splitter::new(task, runs)).map(|splitter| {
+            let [keys, values] = task.sizes(splitter.capacity);
+            let slot = Layout::new(task.gpu, [keys, values, 8], &|plan, arrays| {
+                task.plan_piece(plan, splitter.capacity, arrays)
+            });
+            Self { splitter, slot, bytes: splitter.bytes().max(task.gpu.tuning.pieces_at_once as usize * slot.bytes) }
+        })
+    }
+}
+
+/// One trip through the device.
+struct Trip<'a> {
+    len: usize,
+    /// Where its keys and values go. Either is empty if it isn't wanted.
+    outputs: [&'a mut [u8]; 2],
+}
+
+/// Uploads an array of a trip, given the number of the trip and that of the array.
+type Upload<'a> = &'a (dyn Fn(&mut Slot<3>, usize, usize) -> Result<()> + Sync);
+
+/// Puts the sorted runs back over an output that was also the input, unless it is defused.
+struct Undo<'a, 'b> {
+    columns: &'a mut [Column<'b>; 2],
+    runs: [&'a [u8]; 2],
+    is_defused: bool,
+}
+
+impl Drop for Undo<'_, '_> {
+    fn drop(&mut self) {
+        for (column, runs) in self.columns.iter_mut().zip(self.runs) {
+            if !self.is_defused && column.is_in_place() {
+                column.output.copy_from_slice(runs);
+            }
+        }
+    }
+}
+
+impl Task<'_> {
+    fn plan_piece(&self, plan: &mut Plan, capacity: usize, [keys, values, count]: [Address; 3]) {
+        let count = Some(Length::default().left_in(count.cast()));
+        plan::sort(plan, &SortData { count, ..self.pairs(capacity, [keys, values]) });
+    }
+
+    pub(super) fn sort_in_pieces(&mut self, arena: &mut Buffer<u8>, shape: Shape, progress: Progress) -> Result<()> {
+        let item_bytes = self.sizes(1);
+        let [key_bytes, value_bytes] = self.sizes(self.len);
+        let mut copy = allocate_copy(key_bytes + value_bytes)?;
+        // The passes need the task's sizes and order while they write its columns.
+        let sorter = self.without_arrays();
+        let passes = Passes { sorter: &sorter, shape, done: AtomicUsize::new(0), progress };
+
+        let runs: Vec<_> = shape.splitter.runs().collect();
+        let lens: Vec<_> = runs.iter().map(Range::len).collect();
+        let upload_run = |slot: &mut Slot<3>, run: usize, array: usize| {
+            let start = runs[run].start * item_bytes[array];
+            slot.upload_with(array, lens[run] * item_bytes[array], &|offset, to| {
+                self.columns[array].read(start + offset, to)
+            })
+        };
+        passes.run(arena, trips(&lens, copy.split_at_mut(key_bytes).into(), item_bytes), &upload_run)?;
+
+        let sorted: [&[u8]; 2] = copy.split_at(key_bytes).into();
+        let pieces = shape.splitter.split(&sorter, arena, sorted[0])?;
+        let lens: Vec<_> = pieces.iter().map(|ranges| ranges.iter().map(Range::len).sum()).collect();
+        let upload_piece = |slot: &mut Slot<3>, piece: usize, array: usize| {
+            let bytes_of =
+                |range: &Range<usize>| &sorted[array][range.start * item_bytes[array]..range.end * item_bytes[array]];
+            let joined: Joined = pieces[piece].iter().map(bytes_of).collect();
+            slot.upload_with(array, lens[piece] * item_bytes[array], &|offset, to| joined.read(offset, to))
+        };
+        let mut undo = Undo { columns: &mut self.columns, runs: sorted, is_defused: false };
+        let outputs = undo.columns.each_mut().map(|column| &mut *column.output);
+        passes.run(arena, trips(&lens, outputs, item_bytes), &upload_piece)?;
+        undo.is_defused = true;
+        Ok(())
+    }
+}
+
+/// Most of a copy's cost is in faults on its new pages, so it asks for huge ones.
+fn allocate_copy(bytes: usize) -> Result<MmapMut> {
+    let copy = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfHostMemory { bytes })?;
+    #[cfg(target_os = "linux")]
+    let _ = copy.advise(memmap2::Advice::HugePage);
+    Ok(copy)
+}
+
+/// Cuts the outputs into trips of these lengths.
+fn trips<'a>(lens: &[usize], mut outputs: [&'a mut [u8]; 2], item_bytes: [usize; 2]) -> Vec<Trip<'a>> {
+    let mut cut =
+        |array: usize, len: usize| outputs[array].split_off_mut(..len * item_bytes[array]).unwrap_or_default();
+    lens.iter().map(|&len| Trip { len, outputs: [cut(0, len), cut(1, len)] }).collect()
+}
+
+struct Passes<'a> {
+    sorter: &'a Task<'a>,
+    shape: Shape,
+    /// The items that have been through the device, in either pass.
+    done: AtomicUsize,
+    progress: Progress<'a>,
+}
+
+impl Passes<'_> {
+    fn run(&self, arena: &mut Buffer<u8>, trips: Vec<Trip>, upload: Upload) -> Result<()> {
+        let Self { sorter, shape, done, progress } = self;
+        let workers = sorter.gpu.tuning.pieces_at_once as usize;
+        let rooms = Mutex::new(arena.chunks_mut(shape.slot.bytes).take(workers).collect::<Vec<_>>());
+        let trips = Mutex::new(trips.into_iter().enumerate());
+        let has_stopped = AtomicBool::new(false);
+
+        let work = |after_each: &dyn Fn() -> Result<()>| {
+            let gpu = sorter.gpu.new_stream()?;
+            let room = lock(&rooms).pop().expect("the arena has a slot for each worker");
+            let mut slot = Slot::new(&gpu, room, shape.slot, workers);
+            let next = || lock(&trips).next().filter(|_| !has_stopped.load(Ordering::Relaxed));
+            for (number, Trip { len, outputs }) in std::iter::from_fn(next) {
+                slot.upload(COUNT, &(len as u64).to_ne_bytes())?;
+                (0..2).try_for_each(|array| upload(&mut slot, number, array))?;
+                slot.run(&|plan, arrays| sorter.plan_piece(plan, shape.splitter.capacity, arrays))?;
+                outputs.into_iter().enumerate().try_for_each(|(array, output)| slot.download(array, output))?;
+                done.fetch_add(len, Ordering::Relaxed);
+                after_each()?;
+            }
+            Ok(())
+        };
+        let until_any_fails = |after_each: &dyn Fn() -> Result<()>| {
+            work(after_each).inspect_err(|_| has_stopped.store(true, Ordering::Relaxed))
+        };
+        // The share stays below 1 until the caller has its result.
+        let report = || progress(done.load(Ordering::Relaxed) as f64 / (2 * sorter.len + 1) as f64);
+        on_threads(workers, || until_any_fails(&report), |_| until_any_fails(&|| Ok(())))
+    }
+}

@@ -1,0 +1,200 @@
+//! Cuts sorted runs on the host into pieces of the output. Only the device compares keys, since a comparator's tables are
+//! there.
+//!
+//! Every `stride`-th key of a run is a sample. The samples are sorted stably, so they rank by key, then run, then position,
+//! as all items do, and every so many of them is a *splitter*. If k samples of a run come before a splitter, that run is cut
+//! between its samples k - 1 and k. So only that *window* of it has to be searched:
+//!
+//! ```text
+//! run 0    [1] 2 2 [5] 6 8 [9] 9      samples 1 3 4 5 7 9, and the splitter 4 of run 1
+//! run 1    [3] 3 4 [4] 4 7 [7] 8      run 0 is cut in the window 1 2 2, and run 1 at the splitter
+//! ```
+//!
+//! A piece then has at most `stride` items for each of its samples and each run, however the keys repeat or crowd.
+
+use std::ops::Range;
+
+use warpsort_kernels::block::Length;
+use warpsort_kernels::find::Query;
+use warpsort_kernels::simt::Address;
+
+use super::arena::{Layout, Slot};
+use super::column::Joined;
+use super::task::Task;
+use crate::plan::find::Method;
+use crate::plan::{self, Plan};
+use crate::{Buffer, Result};
+
+/// A piece has between these many samples for each run. With more, pieces are fuller, and windows are shorter.
+const SAMPLES_PER_RUN: Range<usize> = 2..32;
+
+/// The sizes of a split.
+#[derive(Clone, Copy)]
+pub struct Splitter {
+    len: usize,
+    runs: usize,
+    /// The most items in a run or a piece.
+    pub capacity: usize,
+    stride: usize,
+    /// The splitters whose windows are searched at once.
+    batch: usize,
+    /// The samples, and their order.
+    for_samples: Layout<2>,
+    /// The windows, their splitters, and the lower and the upper bounds.
+    for_windows: Layout<4>,
+}
+
+/// A piece's range of each run.
+pub type Piece = Vec<Range<usize>>;
+
+/// A sample that starts a piece.
+struct Cut {
+    run: usize,
+    position: usize,
+    /// For each run, how many of its samples come before this one.
+    samples_before: Vec<usize>,
+}
+
+impl Splitter {
+    /// `None` if so many runs would be too short.
+    pub fn new(task: &Task, runs: usize) -> Option<Self> {
+        let capacity = task.len.div_ceil(runs);
+        // The samples should take less room than a piece.
+        let per_run = (capacity / (4 * runs * runs)).clamp(SAMPLES_PER_RUN.start, SAMPLES_PER_RUN.end);
+        let stride = capacity / (per_run * runs);
+        if stride == 0 {
+            return None;
+        }
+        let samples = runs * capacity.div_ceil(stride);
+        let batch = (capacity / (runs * stride) / 2).max(1);
+        let rows = batch * runs;
+        let key_bytes = task.order.stored_bytes;
+        let sort = &|plan: &mut Plan, arrays| sort_samples(plan, task, samples, arrays);
+        let search = &|plan: &mut Plan, arrays| search_windows(plan, task, rows, stride, arrays);
+        let for_samples = Layout::new(task.gpu, [samples * key_bytes, 8 * samples], sort);
+        let for_windows =
+            Layout::new(task.gpu, [rows * stride * key_bytes, rows * key_bytes, 8 * rows, 8 * rows], search);
+        Some(Self { len: task.len, runs, capacity, stride, batch, for_samples, for_windows })
+    }
+
+    /// The device memory that splitting needs.
+    pub fn bytes(&self) -> usize {
+        self.for_samples.bytes.max(self.for_windows.bytes)
+    }
+
+    /// Their lengths differ by one at most.
+    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.runs).map(|run| self.run(run))
+    }
+
+    fn run(&self, run: usize) -> Range<usize> {
+        let start = |run: usize| run * (self.len / self.runs) + run.min(self.len % self.runs);
+        start(run)..start(run + 1)
+    }
+
+    /// The position of a run's sample. A short run may repeat its last key as one.
+    fn sample(&self, run: usize, sample: usize) -> usize {
+        (self.run(run).start + sample * self.stride).min(self.run(run).end - 1)
+    }
+
+    /// The pieces of these runs of `keys`, in order. They have every item once, whatever the comparator answers.
+    pub fn split(&self, task: &Task, arena: &mut Buffer<u8>, keys: &[u8]) -> Result<Vec<Piece>> {
+        let cuts = self.choose_cuts(task, arena, keys)?;
+        let mut slot = Slot::new(task.gpu, arena.slice_mut(..)?, self.for_windows, 1);
+        let mut ends = Vec::new();
+        for batch in cuts.chunks(self.batch) {
+            ends.extend(self.place(task, &mut slot, keys, batch)?);
+        }
+        ends.push(self.runs().map(|run| run.end).collect());
+
+        let mut starts: Vec<_> = self.runs().map(|run| run.start).collect();
+        let mut pieces = Vec::new();
+        for ends in ends {
+            // With a real order, this is one piece.
+            while starts.iter().zip(&ends).any(|(start, end)| start < end) {
+                let mut room = self.capacity;
+                let take = |(start, &end): (&mut usize, &usize)| {
+                    let len = end.saturating_sub(*start).min(room);
+                    room -= len;
+                    *start += len;
+                    *start - len..*start
+                };
+                pieces.push(starts.iter_mut().zip(&ends).map(take).collect());
+            }
+        }
+        Ok(pieces)
+    }
+
+    fn choose_cuts(&self, task: &Task, arena: &mut Buffer<u8>, keys: &[u8]) -> Result<Vec<Cut>> {
+        let key_bytes = task.order.stored_bytes;
+        let per_run = self.capacity.div_ceil(self.stride);
+        let mut samples = Vec::with_capacity(self.runs * per_run * key_bytes);
+        for index in 0..self.runs * per_run {
+            samples.extend_from_slice(&keys[self.sample(index / per_run, index % per_run) * key_bytes..][..key_bytes]);
+        }
+        let mut order = vec![0u64; self.runs * per_run];
+        let mut slot = Slot::new(task.gpu, arena.slice_mut(..)?, self.for_samples, 1);
+        slot.upload(0, &samples)?;
+        slot.run(&|plan, arrays| sort_samples(plan, task, self.runs * per_run, arrays))?;
+        slot.download(1, bytemuck::cast_slice_mut(&mut order))?;
+
+        let per_piece = self.capacity / self.stride - self.runs;
+        let mut samples_before = vec![0; self.runs];
+        let mut cuts = Vec::new();
+        for (rank, index) in order.into_iter().enumerate() {
+            let run = (index as usize / per_run).min(self.runs - 1);
+            if rank > 0 && rank.is_multiple_of(per_piece) {
+                cuts.push(Cut {
+                    run,
+                    position: self.sample(run, samples_before[run]),
+                    samples_before: samples_before.clone(),
+                });
+            }
+            samples_before[run] += 1;
+        }
+        Ok(cuts)
+    }
+
+    /// For each cut, where it falls in each run.
+    fn place(&self, task: &Task, slot: &mut Slot<4>, keys: &[u8], cuts: &[Cut]) -> Result<Vec<Vec<usize>>> {
+        let key_bytes = task.order.stored_bytes;
+        let bytes_of = |start: usize, len: usize| &keys[start * key_bytes..][..len * key_bytes];
+        let window = |cut: &Cut, run: usize| {
+            self.sample(run, cut.samples_before[run].saturating_sub(1)).min(self.run(run).end - self.stride)
+        };
+        let rows = || cuts.iter().flat_map(|cut| (0..self.runs).map(move |run| (cut, run)));
+        let count = cuts.len() * self.runs;
+
+        let windows: Joined = rows().map(|(cut, run)| bytes_of(window(cut, run), self.stride)).collect();
+        slot.upload_with(0, count * self.stride * key_bytes, &|offset, to| windows.read(offset, to))?;
+        slot.upload(1, &rows().map(|(cut, _)| bytes_of(cut.position, 1)).collect::<Vec<_>>().concat())?;
+        slot.run(&|plan, arrays| search_windows(plan, task, count, self.stride, arrays))?;
+        let mut bounds = [vec![0u64; count], vec![0; count]];
+        (0..2).try_for_each(|side| slot.download(2 + side, bytemuck::cast_slice_mut(&mut bounds[side])))?;
+
+        // Keys that tie with a splitter come before it in earlier runs, and after it in later ones.
+        let position = |(row, (cut, run)): (usize, (&Cut, usize))| match run == cut.run {
+            true => cut.position,
+            false => window(cut, run) + (bounds[usize::from(run < cut.run)][row] as usize).min(self.stride),
+        };
+        let positions: Vec<_> = rows().enumerate().map(position).collect();
+        Ok(positions.chunks(self.runs).map(<[usize]>::to_vec).collect())
+    }
+}
+
+fn sort_samples(plan: &mut Plan, task: &Task, samples: usize, arrays: [Address; 2]) {
+    plan::sort(plan, &task.indices(samples, arrays, 8));
+}
+
+/// Finds both bounds of one needle in each of these `rows`.
+fn search_windows(
+    plan: &mut Plan,
+    task: &Task,
+    rows: usize,
+    stride: usize,
+    [windows, needles, lower, upper]: [Address; 4],
+) {
+    let query = Query::of(windows, Length::known(stride as u64), needles, Length::known(1));
+    let query = Query { positions: lower, ends: upper, position_bytes: 8, ..query };
+    plan::find::bounds(plan, &task.order, query, Method { rows: rows as u64, ..Method::ANY_NEEDLES });
+}

@@ -1,0 +1,193 @@
+//! What a failure leaves of a host sort's data: the emulator, behind a device whose every call can fail.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use warpsort_kernels::fault::FaultSlot;
+
+use super::HostSort;
+use crate::driver::{Chunk, Device, Emulator, Footprint, MakeProgram, Queue, Replay, Transfer};
+use crate::plan::{Limits, Program};
+use crate::stream::Stream;
+use crate::{Error, Gpu, Result};
+
+const LEN: usize = 1500;
+
+struct Flaky {
+    emulator: Arc<Emulator>,
+    /// The calls with these numbers fail.
+    failing: std::ops::Range<usize>,
+    calls: AtomicUsize,
+    free_bytes: usize,
+    /// Allocations and chunks that haven't come back.
+    held: AtomicUsize,
+}
+
+struct FlakyQueue(Arc<Flaky>, Arc<dyn Queue>);
+
+fn failure() -> Error {
+    Error::Driver { call: "a call", code: 999, message: "injected".into() }
+}
+
+impl Flaky {
+    fn open(failing: std::ops::Range<usize>, free_bytes: usize) -> (Gpu, Arc<Self>) {
+        // Opening the `Gpu` is call 0.
+        let failing = failing.start.saturating_add(1)..failing.end.saturating_add(1);
+        let flaky = Arc::new(Self {
+            emulator: Arc::new(Emulator::new(1)),
+            failing,
+            calls: 0.into(),
+            free_bytes,
+            held: 0.into(),
+        });
+        (Gpu::on(flaky.clone(), None).unwrap(), flaky)
+    }
+
+    fn call(&self) -> Result<()> {
+        if self.failing.contains(&self.calls.fetch_add(1, SeqCst)) { Err(failure()) } else { Ok(()) }
+    }
+
+    fn hold<T>(&self, resource: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.call().and_then(|()| resource()).inspect(|_| _ = self.held.fetch_add(1, SeqCst))
+    }
+}
+
+impl Device for Flaky {
+    fn id(&self) -> u64 {
+        self.emulator.id()
+    }
+    fn name(&self) -> &str {
+        "a flaky emulator"
+    }
+    fn limits(&self) -> Limits {
+        self.emulator.limits()
+    }
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        self.hold(|| {
+            if bytes <= self.free_bytes { self.emulator.allocate(bytes) } else { Err(Error::OutOfMemory { bytes }) }
+        })
+    }
+    fn free(&self, address: u64) {
+        self.held.fetch_sub(1, SeqCst);
+        self.emulator.free(address);
+    }
+    /// It claims what a sort spares as well, so that a small test can fill it.
+    fn free_bytes(&self) -> Result<usize> {
+        self.call().map(|()| (self.free_bytes + super::task::SPARED_BYTES) / 15 * 16)
+    }
+    fn allocate_pinned(&self, bytes: usize) -> Result<u64> {
+        self.hold(|| self.emulator.allocate_pinned(bytes))
+    }
+    fn free_pinned(&self, address: u64) {
+        self.free(address);
+    }
+    fn take_chunk(&self) -> Result<Chunk> {
+        self.hold(|| self.emulator.take_chunk())
+    }
+    fn give_back(&self, chunk: Chunk) {
+        self.free(chunk.address);
+    }
+    fn wait_for(&self, _: Chunk) -> Result<()> {
+        self.call()
+    }
+    fn trim_pool(&self) -> Result<()> {
+        self.call()
+    }
+    fn load(&self, _: &Program) -> Result<()> {
+        self.call()
+    }
+    fn queue(self: Arc<Self>, stream: Option<Stream>) -> Result<Arc<dyn Queue>> {
+        self.call()?;
+        Ok(Arc::new(FlakyQueue(self.clone(), self.emulator.clone().queue(stream)?)))
+    }
+}
+
+/// Work fails after it has had its effect, which is the worse case.
+impl Queue for FlakyQueue {
+    fn handle(&self) -> usize {
+        0
+    }
+    fn fault(&self) -> FaultSlot {
+        self.1.fault()
+    }
+    fn holds(&self, address: u64, bytes: u64) -> Result<bool> {
+        self.0.call().and(self.1.holds(address, bytes))
+    }
+    fn kept_scratch(&self) -> Option<u64> {
+        None
+    }
+    fn synchronize(&self) -> Result<()> {
+        self.0.call()
+    }
+    unsafe fn run(&self, footprint: &Footprint, scratch_bytes: usize, program: MakeProgram) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { self.1.run(footprint, scratch_bytes, program) }.and(self.0.call())
+    }
+    unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { self.1.transfer(footprint, transfer) }.and(self.0.call())
+    }
+    unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, _: Chunk) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { self.transfer(footprint, transfer) }
+    }
+    fn compile(self: Arc<Self>, programs: Vec<Program>) -> Result<Box<dyn Replay>> {
+        self.1.clone().compile(programs)
+    }
+}
+
+/// The three methods: how long a short sort is, and the device's free memory.
+const METHODS: [(u32, usize); 3] = [(1 << 20, usize::MAX), (0, usize::MAX), (0, 9000)];
+
+/// Sorts pairs while these calls fail. Returns the result, whether every pair is still there, and the number of calls.
+fn sort_while_failing(
+    failing: std::ops::Range<usize>,
+    (direct_bytes, free_bytes): (u32, usize),
+) -> (Result<()>, bool, usize) {
+    let is_one_failure = failing.len() <= 1;
+    let (mut gpu, flaky) = Flaky::open(failing, free_bytes);
+    let tuning = Arc::make_mut(&mut gpu.tuning);
+    tuning.direct_bytes = direct_bytes;
+    tuning.shortest_part_bytes = 1024;
+
+    let mut rng = fastrand::Rng::with_seed(3);
+    let original: Vec<u32> = (0..LEN).map(|_| rng.u32(..100)).collect();
+    let mut keys = original.clone();
+    let mut values: Vec<u16> = (0..LEN as u16).collect();
+    let result = HostSort::new(&gpu).sort_pairs(&mut keys, &mut values);
+
+    let mut pairs: Vec<_> = keys.into_iter().zip(values).collect();
+    assert!(result.is_err() || pairs.is_sorted());
+    assert!(!is_one_failure || flaky.held.load(SeqCst) == 0);
+    pairs.sort_by_key(|pair| pair.1);
+    (result, pairs.into_iter().eq(original.into_iter().zip(0..)), flaky.calls.load(SeqCst) - 1)
+}
+
+#[test]
+fn no_single_failure_loses_an_item() {
+    for method in METHODS {
+        let (result, is_whole, calls) = sort_while_failing(0..0, method);
+        assert_eq!((result, is_whole), (Ok(()), true));
+        for call in 0..calls {
+            let (result, is_whole, _) = sort_while_failing(call..call + 1, method);
+            assert!(is_whole && (result.is_ok() || result == Err(failure())), "call {call} of {method:?}: {result:?}");
+        }
+    }
+}
+
+#[test]
+fn a_device_that_dies_loses_items_only_where_the_error_says_so() {
+    for method in METHODS {
+        let calls = sort_while_failing(0..0, method).2;
+        let outcomes: Vec<_> = (0..calls).step_by(3).map(|call| sort_while_failing(call..usize::MAX, method)).collect();
+        let lost = Err(Error::ItemsLost { cause: Box::new(failure()) });
+        assert!(outcomes.iter().all(|(result, is_whole, _)| *is_whole || *result == lost));
+        assert_eq!(outcomes.iter().any(|(result, ..)| *result == lost), method == METHODS[1]);
+    }
+}
+
+#[test]
+fn a_full_device_is_named() {
+    let (result, is_whole, _) = sort_while_failing(0..0, (0, 100));
+    assert!(is_whole && matches!(result, Err(Error::OutOfMemory { bytes: 101.. })), "{result:?}");
+}

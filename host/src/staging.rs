@@ -1,0 +1,169 @@
+//! Copies between ordinary host memory and the device, at the speed of the bus.
+//!
+//! The device can only copy pinned memory, and one thread can't fill that fast enough. So several threads take turns at the
+//! array, each with two pinned chunks: it fills or empties one while the device copies the other.
+
+use std::sync::{LazyLock, Mutex};
+use std::thread;
+
+use crate::driver::{Chunk, Footprint, Transfer};
+use crate::{Error, Gpu, Result, lock};
+
+/// Writes the bytes that belong at some offset of an upload.
+pub type Fill<'a> = &'a (dyn Fn(usize, &mut [u8]) + Sync);
+
+/// Copies on a `Gpu`'s stream, and waits for it.
+///
+/// # Safety
+/// In every method, the bytes on the device are in the footprint, which is live memory of this device.
+pub struct Staging<'a> {
+    pub gpu: &'a Gpu,
+    pub footprint: &'a Footprint,
+    /// How many such copies run side by side, and so share the cores.
+    pub sharers: usize,
+}
+
+/// Chunks that go back to the device when they are dropped.
+pub struct Chunks<'a, const N: usize> {
+    gpu: &'a Gpu,
+    chunks: Vec<Chunk>,
+    /// Whether work on the stream may still use them.
+    pub is_busy: bool,
+}
+
+impl<'a, const N: usize> Chunks<'a, N> {
+    pub fn take(gpu: &'a Gpu) -> Result<Self> {
+        let mut taken = Self { gpu, chunks: Vec::new(), is_busy: false };
+        for _ in 0..N {
+            taken.chunks.push(gpu.device.take_chunk()?);
+        }
+        Ok(taken)
+    }
+
+    pub fn get(&self, turn: usize) -> Chunk {
+        self.chunks[turn % N]
+    }
+
+    /// # Safety
+    /// No work uses that chunk.
+    pub unsafe fn bytes(&mut self, turn: usize, len: usize) -> &mut [u8] {
+        // SAFETY: the caller's contract. The driver's pages are initialised, whatever they hold.
+        unsafe { &mut std::slice::from_raw_parts_mut(self.get(turn).address as *mut u8, Chunk::BYTES)[..len] }
+    }
+}
+
+impl<const N: usize> Drop for Chunks<'_, N> {
+    fn drop(&mut self) {
+        // If the stream can't be waited for, the chunks stay out of use until their context ends.
+        if !self.is_busy || matches!(self.gpu.queue.synchronize(), Ok(()) | Err(Error::Capturing { .. })) {
+            self.chunks.iter().for_each(|&chunk| self.gpu.device.give_back(chunk));
+        }
+    }
+}
+
+/// Runs `first` on this thread, and `others` with each number from 1 below `threads` on new ones. Returns the first error.
+/// Work must be shared out as it goes, since a thread that can't be started is left out.
+pub fn on_threads(
+    threads: usize,
+    first: impl FnOnce() -> Result<()>,
+    others: impl Fn(usize) -> Result<()> + Sync,
+) -> Result<()> {
+    thread::scope(|scope| {
+        let others = &others;
+        let start = |index| thread::Builder::new().spawn_scoped(scope, move || others(index)).ok();
+        let started: Vec<_> = (1..threads).filter_map(start).collect();
+        let result = first();
+        let results =
+            started.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        results.fold(result, Result::and)
+    })
+}
+
+#[allow(clippy::missing_safety_doc, reason = "the type states the one rule")]
+impl Staging<'_> {
+    pub unsafe fn upload(&self, from: &[u8], to: u64) -> Result<()> {
+        // SAFETY: the type's rule.
+        unsafe {
+            if self.is_direct(from)? {
+                return self.gpu.queue.transfer(self.footprint, Transfer::Upload { from, to });
+            }
+            self.upload_with(&|offset, chunk| chunk.copy_from_slice(&from[offset..][..chunk.len()]), from.len(), to)
+        }
+    }
+
+    /// Uploads what `fill` makes, in parts that start at multiples of 8 bytes.
+    pub unsafe fn upload_with(&self, fill: Fill, bytes: usize, to: u64) -> Result<()> {
+        let (threads, part_len) = self.shape(bytes);
+        let offsets = Mutex::new((0..bytes).step_by(part_len));
+        let work = || {
+            let mut chunks = Chunks::<2>::take(self.gpu)?;
+            chunks.is_busy = true;
+            for (turn, offset) in std::iter::from_fn(|| lock(&offsets).next()).enumerate() {
+                let chunk = chunks.get(turn);
+                if turn >= 2 {
+                    self.gpu.device.wait_for(chunk)?;
+                }
+                // SAFETY: the type's rule. The chunk's last copy is done, and it isn't touched again before this one is.
+                unsafe {
+                    let from = chunks.bytes(turn, part_len.min(bytes - offset));
+                    fill(offset, from);
+                    self.gpu.queue.start(self.footprint, Transfer::Upload { from, to: to + offset as u64 }, chunk)?;
+                }
+            }
+            (0..2).try_for_each(|turn| self.gpu.device.wait_for(chunks.get(turn)))?;
+            chunks.is_busy = false;
+            Ok(())
+        };
+        on_threads(threads, work, |_| work()).and(self.gpu.queue.synchronize())
+    }
+
+    pub unsafe fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
+        if self.is_direct(to)? {
+            // SAFETY: the type's rule.
+            return unsafe { self.gpu.queue.transfer(self.footprint, Transfer::Download { from, to }) };
+        }
+        let (threads, part_len) = self.shape(to.len());
+        let parts = Mutex::new(to.chunks_mut(part_len).zip((from..).step_by(part_len)));
+        let work = || {
+            let mut chunks = Chunks::<2>::take(self.gpu)?;
+            chunks.is_busy = true;
+            let mut started: Option<&mut [u8]> = None;
+            for turn in 1.. {
+                let next = lock(&parts).next();
+                // SAFETY: the type's rule. One chunk was emptied in the last turn, and the other is read after its copy.
+                unsafe {
+                    if let Some((part, from)) = &next {
+                        let chunk = chunks.get(turn);
+                        let to = chunks.bytes(turn, part.len());
+                        self.gpu.queue.start(self.footprint, Transfer::Download { from: *from, to }, chunk)?;
+                    }
+                    if let Some(part) = started {
+                        self.gpu.device.wait_for(chunks.get(turn - 1))?;
+                        part.copy_from_slice(chunks.bytes(turn - 1, part.len()));
+                    }
+                }
+                let Some((part, _)) = next else { break };
+                started = Some(part);
+            }
+            chunks.is_busy = false;
+            Ok(())
+        };
+        on_threads(threads, work, |_| work()).and(self.gpu.queue.synchronize())
+    }
+
+    /// Whether the driver alone copies this as fast: it is short, or it is pinned.
+    fn is_direct(&self, host: &[u8]) -> Result<bool> {
+        Ok(host.len() <= self.gpu.tuning.direct_bytes as usize
+            || self.gpu.queue.holds(host.as_ptr() as u64, host.len() as u64)?)
+    }
+
+    /// The number of threads, and the length of a part. A thread should have a few, or it would wait for half of its time.
+    fn shape(&self, bytes: usize) -> (usize, usize) {
+        static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+        let tuning = &self.gpu.tuning;
+        let shortest = tuning.shortest_part_bytes as usize;
+        let threads = (tuning.copy_threads as usize).min(*CORES / self.sharers).min(bytes / (2 * shortest)).max(1);
+        let longest = Chunk::BYTES.min(tuning.longest_part_bytes as usize);
+        (threads, (bytes / (4 * threads)).max(shortest).min(longest).next_multiple_of(8))
+    }
+}

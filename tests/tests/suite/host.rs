@@ -1,0 +1,234 @@
+//! Sorts of host memory, and transfers.
+
+use std::cell::{Cell, RefCell};
+use std::ops::ControlFlow;
+
+use bytemuck::Pod;
+use warpsort::host::HostSort;
+use warpsort_tests::orders::{Broken, ByEnds, ByMiddle, ByRank, Page};
+use warpsort_tests::rig::filler;
+use warpsort_tests::sorts::{Compare, Item, random_values};
+
+use crate::prelude::*;
+
+/// Sends even short arrays through the threads and their chunks.
+const STAGED: &str = "direct_bytes=0,shortest_part_bytes=512,longest_part_bytes=4096";
+
+#[derive(Clone, Copy, Debug)]
+enum Budget {
+    None,
+    /// The least that the sort takes.
+    Least,
+    /// This many times that.
+    Times(usize),
+}
+
+/// Makes the call within the budget.
+fn within<'a, O: Copy>(
+    gpu: &'a Gpu,
+    order: O,
+    budget: Budget,
+    mut call: impl FnMut(HostSort<'a, O>) -> Result<()>,
+) -> Result<()> {
+    let sorter = || HostSort::new(gpu).by(order);
+    let times = match budget {
+        Budget::None => return call(sorter()),
+        Budget::Least => 1,
+        Budget::Times(times) => times,
+    };
+    let Err(Error::BudgetTooSmall { budget: 0, least }) = call(sorter().budget(0)) else {
+        panic!("no memory was enough")
+    };
+    assert_eq!(call(sorter().budget(least - 1)), Err(Error::BudgetTooSmall { budget: least - 1, least }));
+    call(sorter().budget(times * least))
+}
+
+fn check<K: Item, V: Pod>(
+    rig: &mut Rig,
+    order: impl Order<K> + Copy,
+    compare: Compare<K>,
+    keys: &[K],
+    form: Form,
+    budget: Budget,
+) {
+    let len = keys.len();
+    let values = random_values::<V>(rig, len);
+    let mut sources: Vec<_> = (0..len).collect();
+    sources.sort_by(|&a, &b| compare(&keys[a], &keys[b]));
+
+    let is_in_place = matches!(form, Form::Keys | Form::Pairs);
+    let (mut keys_out, mut values_out) =
+        if is_in_place { (keys.to_vec(), values.clone()) } else { (vec![filler(); len], vec![filler(); len]) };
+    let (mut narrow, mut wide) = (vec![0i32; len], vec![0usize; len]);
+    let call = |sorter: HostSort<_>| match form {
+        Form::Keys => sorter.sort_keys(&mut keys_out),
+        Form::Pairs => sorter.sort_pairs(&mut keys_out, &mut values_out),
+        Form::KeysCopy => sorter.sort_keys_copy(keys, &mut keys_out),
+        Form::PairsCopy => sorter.sort_pairs_copy(keys, &values, &mut keys_out, &mut values_out),
+        Form::Argsort32 => sorter.argsort(keys, &mut narrow),
+        Form::Argsort64 => sorter.argsort(keys, &mut wide),
+    };
+    within(&rig.gpu, order, budget, call).unwrap();
+
+    let what = format!("{form:?} of {len} {}, {budget:?}", std::any::type_name::<(K, V)>());
+    match form {
+        Form::Argsort32 => {
+            assert_same(&narrow, &sources.iter().map(|&source| source as i32).collect::<Vec<_>>(), &what)
+        }
+        Form::Argsort64 => assert_same(&wide, &sources, &what),
+        _ => assert_same(&keys_out, &sources.iter().map(|&source| keys[source]).collect::<Vec<_>>(), &what),
+    }
+    if matches!(form, Form::Pairs | Form::PairsCopy) {
+        assert_same(&values_out, &sources.iter().map(|&source| values[source]).collect::<Vec<_>>(), &what);
+    }
+}
+
+fn built_in<K: TestKey, V: Pod>(rig: &mut Rig, pattern: Pattern, len: usize, form: Form, budget: Budget) {
+    let (keys, direction) = (pattern.keys::<K>(&mut rig.rng, len), Direction::random(&mut rig.rng));
+    check::<K, V>(rig, direction.order(), &|a, b| a.compare(b, direction), &keys, form, budget);
+}
+
+fn every_method<K: TestKey>(rig: &mut Rig) {
+    for (tuning, budget) in [("", Budget::None), (STAGED, Budget::None), ("", Budget::Times(2))] {
+        rig.tune(tuning);
+        let (len, form) = (rig.rng.usize(1..5000), Form::random(&mut rig.rng));
+        built_in::<K, u32>(rig, Pattern::Special, len, form, budget);
+    }
+}
+
+/// Whether the pairs are those of `original` and its indices, in any order.
+fn holds_every_pair(keys: &[u32], values: &[u32], original: &[u32]) -> bool {
+    let mut pairs: Vec<_> = values.iter().copied().zip(keys.iter().copied()).collect();
+    pairs.sort();
+    pairs.into_iter().eq((0..).zip(original.iter().copied()))
+}
+
+tests! {
+    fn every_key(rig) {
+        for_each_key!(every_method(rig));
+    }
+
+    fn every_form_length_and_value(rig) {
+        for (tuning, form) in ["", STAGED].into_iter().flat_map(|tuning| Form::ALL.map(|form| (tuning, form))) {
+            rig.tune(tuning);
+            built_in::<u32, u32>(rig, Pattern::Few, 0, form, Budget::None);
+            for budget in [Budget::None, Budget::Least] {
+                [1, 2, 9, 333].into_iter().for_each(|len| built_in::<u32, u8>(rig, Pattern::Few, len, form, budget));
+                built_in::<u32, [u16; 3]>(rig, Pattern::Small, 3001, form, budget);
+                built_in::<u64, [u64; 5]>(rig, Pattern::Small, 3001, form, budget);
+            }
+        }
+    }
+
+    fn pieces_stay_stable_however_keys_repeat_or_crowd(rig) {
+        for pattern in Pattern::ALL {
+            for budget in [Budget::Least, Budget::Times(3)] {
+                let len = rig.scale(9000, 200_000) + rig.rng.usize(..50);
+                built_in::<u32, u32>(rig, pattern, len, Form::Pairs, budget);
+            }
+        }
+    }
+
+    @gpu fn long_slices(rig) {
+        for (form, budget) in [(Form::Pairs, Budget::None), (Form::Pairs, Budget::Times(6)), (Form::Argsort64, Budget::Times(3))] {
+            built_in::<u64, u32>(rig, Pattern::Dominant, 6_000_001, form, budget);
+        }
+    }
+
+    fn comparators_with_tables_and_odd_sizes(rig) {
+        let ranks: Vec<u16> = (0..2000).map(|key| if key % 2 == 1 { rig.rng.u16(1..500) } else { 0 }).collect();
+        let (gpu, table) = (rig.gpu.clone(), rig.gpu.upload(&ranks).unwrap());
+        let indices: Vec<_> = (0..5000).map(|_| 2 * rig.rng.u32(..1000) + 1).collect();
+        let triples = random_values::<[u8; 3]>(rig, 5000);
+        let pages: Vec<_> = (0..300).map(|_| Page(std::array::from_fn(|_| rig.rng.u32(..8)))).collect();
+        for (tuning, budget) in [("", Budget::None), (STAGED, Budget::None), (STAGED, Budget::Least)] {
+            rig.tune(tuning);
+            let by_rank = |a: &u32, b: &u32| ranks[*a as usize].cmp(&ranks[*b as usize]);
+            check::<_, u32>(rig, ByRank(gpu.table(&table).unwrap()), &by_rank, &indices, Form::Pairs, budget);
+            check::<_, u32>(rig, ByMiddle, &|a: &[u8; 3], b| a[1].cmp(&b[1]), &triples, Form::Keys, budget);
+            check::<_, u32>(rig, ByEnds, &|a: &Page, b| (a.0[255], a.0[0]).cmp(&(b.0[255], b.0[0])), &pages, Form::Argsort32, budget);
+        }
+    }
+
+    fn a_comparator_that_is_no_order_ends_with_keys_of_the_input(rig) {
+        let original = Pattern::Random.keys::<u32>(&mut rig.rng, 4000);
+        for order in [Broken::LessOrEqual, Broken::AlwaysTrue, Broken::Random, Broken::RawFloat] {
+            let mut keys = original.clone();
+            within(&rig.gpu, order, Budget::Least, |sorter| sorter.sort_keys(&mut keys)).unwrap();
+            assert!(keys.iter().all(|key| original.contains(key)), "{order:?}");
+        }
+    }
+
+    fn progress_rises_to_one_and_a_cancel_or_a_panic_loses_nothing(rig) {
+        rig.tune(&format!("{STAGED},pieces_at_once=1"));
+        let original = Pattern::Small.keys::<u32>(&mut rig.rng, 3000);
+        for budget in [usize::MAX, 16_000] {
+            let sort = |on_progress: &dyn Fn(f64) -> ControlFlow<()>| {
+                let (mut keys, mut values) = (original.clone(), (0..3000).collect::<Vec<u32>>());
+                let sorter = HostSort::new(&rig.gpu).budget(budget).progress(on_progress);
+                let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| sorter.sort_pairs(&mut keys, &mut values)));
+                assert!(holds_every_pair(&keys, &values, &original));
+                result.ok()
+            };
+            let shares = RefCell::new(Vec::new());
+            assert_eq!(sort(&|done| ControlFlow::Continue(shares.borrow_mut().push(done))), Some(Ok(())));
+            let shares = shares.into_inner();
+            assert!(shares.is_sorted() && shares[0] == 0.0 && shares.len() >= 3, "{shares:?}");
+
+            for &last in &shares {
+                let expected = if last < 1.0 { Err(Error::Cancelled) } else { Ok(()) };
+                assert_eq!(sort(&|done| if done < last { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }), Some(expected));
+            }
+            let fatal = shares[shares.len() - 2];
+            assert_eq!(sort(&|done| if done < fatal { ControlFlow::Continue(()) } else { std::panic::resume_unwind(Box::new(())) }), None);
+        }
+    }
+
+    fn bad_arguments_are_named_before_any_work(rig) {
+        let (gpu, calls) = (&rig.gpu, Cell::new(0));
+        let sorter = HostSort::new(gpu).progress(|_| ControlFlow::Continue(calls.set(calls.get() + 1)));
+        let length = |argument| Err(Error::Length { argument, len: 1, expected: 2 });
+        assert_eq!(sorter.sort_pairs(&mut [2, 1], &mut [0u8]), length("values"));
+        assert_eq!(sorter.sort_keys_copy(&[2, 1], &mut [0]), length("keys_out"));
+        assert_eq!(sorter.argsort(&[2, 1], &mut [0u32]), length("indices"));
+        assert_eq!(calls.get(), 0);
+        assert!(matches!(gpu.scratch_bytes(|gpu| warpsort::host::sort(gpu, &mut [2, 1])), Err(Error::Unsupported { .. })));
+        assert_eq!(gpu.read(&gpu.upload(&[7]).unwrap(), &mut [0, 0]), length("array"));
+        assert!(matches!(gpu.pinned::<u64>(usize::MAX / 4), Err(Error::OutOfHostMemory { .. } | Error::Driver { .. })));
+    }
+
+    fn transfers_keep_every_byte_and_their_order_with_sorts(rig) {
+        for (tuning, len) in [(STAGED, 0), (STAGED, 1), (STAGED, 20_001), ("", rig.scale(700_001, 70_000_001))] {
+            rig.tune(tuning);
+            let (gpu, bytes) = (rig.gpu.clone(), random_values::<u8>(rig, len + 3));
+            let (mut array, mut pinned, mut plain) = (rig.blank::<u8>(len), gpu.pinned::<u8>(len).unwrap(), vec![0; len + 1]);
+            assert!(pinned.iter().all(|&byte| byte == 0));
+            gpu.write(&bytes[3..], &mut array.view_mut()).and(gpu.read(&array.view(), &mut pinned)).unwrap();
+            gpu.read(&gpu.upload(&pinned).unwrap(), &mut plain[1..]).unwrap();
+            assert!(array.read(rig) == bytes[3..] && *pinned == bytes[3..] && plain[1..] == bytes[3..], "{len} bytes");
+        }
+
+        rig.tune(rig.scale(STAGED, ""));
+        let len = rig.scale(5000, 20_000_000);
+        let mut keys = rig.gpu.upload(&(0..len).rev().collect::<Vec<u32>>()).unwrap();
+        sort(&rig.gpu.new_stream().unwrap(), &mut keys).unwrap();
+        assert!(rig.gpu.download(&keys).unwrap().into_iter().eq(0..len));
+    }
+
+    @alone fn more_than_the_free_memory(rig) {
+        const LEN: u64 = 150_000_000;
+        let gpu = &rig.gpu;
+        gpu.release_scratch().unwrap();
+        // Fill the card, and then free less than the keys alone would take.
+        let room = gpu.zeros::<u8>(800 << 20).unwrap();
+        let ballast: Vec<_> = [8 << 30, 1 << 30, 128 << 20].into_iter().flat_map(|bytes| std::iter::from_fn(move || gpu.zeros::<u8>(bytes).ok())).collect();
+        drop(room);
+        assert_eq!(gpu.zeros::<u64>(LEN as usize).map(drop), Err(Error::OutOfMemory { bytes: 8 * LEN as usize }));
+
+        // The multiplier is a prime, so this is a shuffle.
+        let mut keys: Vec<_> = (0..LEN).map(|index| index * 2_654_435_761 % LEN / 3).collect();
+        warpsort::host::sort(gpu, &mut keys).unwrap();
+        assert!(keys.into_iter().eq((0..LEN).map(|rank| rank / 3)));
+        drop(ballast);
+    }
+}
