@@ -4,6 +4,7 @@ import ctypes
 import json
 import statistics
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import torch
 
 PEERS = ctypes.CDLL(str(Path(__file__).with_name("libpeers.so")))
 TYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
+SETTLED_BYTES_PER_SECOND = 100e9
 
 # A time in ms, and the digest of each output.
 Answer = tuple[float, list[int]]
@@ -80,11 +82,18 @@ def unique(length: int, pattern: int, seed: int, calls: int) -> Answer:
     return median_ms(call, calls), [digest(output) for output in call()]
 
 
+def give_back_memory() -> None:
+    """For a while after a large free, everything on the card runs up to a fifth slower. No other side is timed then."""
+    held = torch.cuda.memory_reserved()
+    torch.cuda.empty_cache()
+    time.sleep(held / SETTLED_BYTES_PER_SECOND)
+
+
 CALLS: dict[str, Callable[..., Answer]] = {"along_axis": along_axis, "search": search, "unique": unique}
 
 if __name__ == "__main__":
     for line in sys.stdin:
         case = json.loads(line)
         ms, digests = CALLS[case.pop("call")](**case)
-        torch.cuda.empty_cache()
+        give_back_memory()
         print(json.dumps({"ms": ms, "digests": digests, "version": torch.__version__}), flush=True)

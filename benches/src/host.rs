@@ -42,7 +42,7 @@ fn sort<K: Key + Pod + Send>(bench: &Bench, case: &Case, compare: impl Fn(&K, &K
     };
 
     let peer = if is_short { "sort_unstable" } else { "rayon" };
-    let calls = if unsorted.len() > 20_000_000 { 3 } else { 11 };
+    let calls = if unsorted.len() > 20_000_000 { 7 } else { 11 };
     let (peer_ms, expected) = time(calls / 2, &mut |keys| {
         if is_short {
             keys.sort_unstable_by(&compare)

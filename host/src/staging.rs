@@ -3,11 +3,16 @@
 //! The device can only copy pinned memory, and one thread can't fill that fast enough. So several threads take turns at the
 //! array, each with two pinned chunks: it fills or empties one while the device copies the other.
 
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, OnceLock};
 use std::thread;
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::driver::{Chunk, Footprint, Transfer};
 use crate::{Error, Gpu, Result, lock};
+
+/// More than this many can't make the bus faster, even in both directions.
+const MOST_THREADS: usize = 16;
 
 /// Writes the bytes that belong at some offset of an upload.
 pub type Fill<'a> = &'a (dyn Fn(usize, &mut [u8]) + Sync);
@@ -61,22 +66,27 @@ impl<const N: usize> Drop for Chunks<'_, N> {
     }
 }
 
-/// Runs `first` on this thread, and `others` with each number from 1 below `threads` on new ones. Returns the first error.
-/// Work must be shared out as it goes, since a thread that can't be started is left out.
-pub fn on_threads(
-    threads: usize,
-    first: impl FnOnce() -> Result<()>,
-    others: impl Fn(usize) -> Result<()> + Sync,
-) -> Result<()> {
-    thread::scope(|scope| {
-        let others = &others;
-        let start = |index| thread::Builder::new().spawn_scoped(scope, move || others(index)).ok();
-        let started: Vec<_> = (1..threads).filter_map(start).collect();
-        let result = first();
-        let results =
-            started.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        results.fold(result, Result::and)
-    })
+static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+
+/// Runs `work` on this thread, and on as many of the others as can be had. Returns the first error.
+///
+/// Starting a thread takes as long as copying half a megabyte, so they are kept. They are our own, since they block.
+fn on_threads(threads: usize, work: impl Fn() -> Result<()> + Sync) -> Result<()> {
+    static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+        ThreadPoolBuilder::new()
+            .num_threads(CORES.min(MOST_THREADS))
+            .thread_name(|index| format!("warpsort-{index}"))
+            .build()
+            .ok()
+    });
+    let Some(pool) = (threads > 1).then(|| POOL.as_ref()).flatten() else { return work() };
+    let failure = OnceLock::new();
+    let work = || _ = work().map_err(|error| failure.set(error));
+    pool.in_place_scope(|scope| {
+        (1..threads).for_each(|_| scope.spawn(|_| work()));
+        work();
+    });
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 #[allow(clippy::missing_safety_doc, reason = "the type states the one rule")]
@@ -114,7 +124,7 @@ impl Staging<'_> {
             chunks.is_busy = false;
             Ok(())
         };
-        on_threads(threads, work, |_| work()).and(self.gpu.queue.synchronize())
+        on_threads(threads, work).and(self.gpu.queue.synchronize())
     }
 
     pub unsafe fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
@@ -148,7 +158,7 @@ impl Staging<'_> {
             chunks.is_busy = false;
             Ok(())
         };
-        on_threads(threads, work, |_| work()).and(self.gpu.queue.synchronize())
+        on_threads(threads, work).and(self.gpu.queue.synchronize())
     }
 
     /// Whether the driver alone copies this as fast: it is short, or it is pinned.
@@ -159,10 +169,12 @@ impl Staging<'_> {
 
     /// The number of threads, and the length of a part. A thread should have a few, or it would wait for half of its time.
     fn shape(&self, bytes: usize) -> (usize, usize) {
-        static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
         let tuning = &self.gpu.tuning;
         let shortest = tuning.shortest_part_bytes as usize;
-        let threads = (tuning.copy_threads as usize).min(*CORES / self.sharers).min(bytes / (2 * shortest)).max(1);
+        let threads = (tuning.copy_threads as usize)
+            .min(CORES.min(MOST_THREADS) / self.sharers)
+            .min(bytes / (2 * shortest))
+            .max(1);
         let longest = Chunk::BYTES.min(tuning.longest_part_bytes as usize);
         (threads, (bytes / (4 * threads)).max(shortest).min(longest).next_multiple_of(8))
     }

@@ -63,7 +63,6 @@ macro_rules! kernel_families {
     } };
     ([reduce $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "reduce_runs" runs::ReduceRuns;
-        "join_stretches" runs::JoinStretches;
     } };
     ([plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "count_segments" segmented::CountSegments;

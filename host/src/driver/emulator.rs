@@ -184,6 +184,14 @@ impl Queue for EmulatedQueue {
         Ok(())
     }
 
+    fn take_scratch(&self, bytes: usize) -> Result<u64> {
+        self.emulator.allocate(bytes)
+    }
+
+    fn give_back(&self, scratch: u64) {
+        self.emulator.free(scratch);
+    }
+
     unsafe fn run(&self, _: &Footprint, scratch_bytes: usize, program: MakeProgram) -> Result<()> {
         let scratch = allocate(scratch_bytes)?;
         // SAFETY: the scratch is new and this large, and the trait's contract covers the rest.

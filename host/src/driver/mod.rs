@@ -69,6 +69,11 @@ pub trait Queue: Send + Sync {
     fn kept_scratch(&self) -> Option<u64>;
     fn synchronize(&self) -> Result<()>;
 
+    /// Memory from the pool, for work on this queue.
+    fn take_scratch(&self, bytes: usize) -> Result<u64>;
+    /// Gives that back, after the work that is on the queue.
+    fn give_back(&self, scratch: u64);
+
     /// Enqueues what `program` makes of the address of `scratch_bytes` of scratch. If a kernel can't be loaded, it
     /// enqueues nothing.
     unsafe fn run(&self, footprint: &Footprint, scratch_bytes: usize, program: MakeProgram) -> Result<()>;

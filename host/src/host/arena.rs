@@ -10,6 +10,39 @@ use crate::plan::{Plan, Region, SCRATCH_ALIGN};
 use crate::staging::{Fill, Staging};
 use crate::{Gpu, Result, ViewMut};
 
+pub struct Arena<'a> {
+    gpu: &'a Gpu,
+    address: u64,
+    bytes: usize,
+    is_pooled: bool,
+}
+
+impl<'a> Arena<'a> {
+    /// From the pool it comes faster, but stays there afterwards, and only the stream of `gpu` may use it.
+    pub fn new(gpu: &'a Gpu, bytes: usize, is_pooled: bool) -> Result<Self> {
+        let address = if is_pooled { gpu.queue.take_scratch(bytes) } else { gpu.device.allocate(bytes) }?;
+        Ok(Self { gpu, address, bytes, is_pooled })
+    }
+
+    /// As many parts of this size as it has room for.
+    pub fn parts(&mut self, bytes: usize) -> Vec<ViewMut<'_, u8>> {
+        // SAFETY: the parts are apart, and borrow the arena, which is freed only after the work on them.
+        let part =
+            |index| unsafe { ViewMut::on_device(self.address + (index * bytes) as u64, bytes, self.gpu.device.id()) };
+        (0..self.bytes / bytes).map(part).collect()
+    }
+
+    pub fn whole(&mut self) -> ViewMut<'_, u8> {
+        self.parts(self.bytes).remove(0)
+    }
+}
+
+impl Drop for Arena<'_> {
+    fn drop(&mut self) {
+        if self.is_pooled { self.gpu.queue.give_back(self.address) } else { self.gpu.device.free(self.address) }
+    }
+}
+
 /// Arrays of some sizes, and then the scratch of the steps that work on them.
 #[derive(Clone, Copy)]
 pub struct Layout<const N: usize> {

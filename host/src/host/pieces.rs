@@ -8,20 +8,21 @@
 //! workers have a stream and a slot each, so that copies in both directions and sorts overlap.
 
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread;
 
 use memmap2::MmapMut;
 use warpsort_kernels::block::Length;
 use warpsort_kernels::simt::Address;
 
-use super::arena::{Layout, Slot};
+use super::arena::{Arena, Layout, Slot};
 use super::column::{Column, Joined};
 use super::splits::Splitter;
 use super::task::{Progress, Task};
 use crate::plan::{self, Plan, SortData};
-use crate::staging::on_threads;
-use crate::{Buffer, Error, Result, lock};
+use crate::{Error, Result, lock};
 
 /// A slot's array after the keys and the values. Pieces differ in length, but with a count they need the same scratch.
 const COUNT: usize = 2;
@@ -82,7 +83,7 @@ impl Task<'_> {
         plan::sort(plan, &SortData { count, ..self.pairs(capacity, [keys, values]) });
     }
 
-    pub(super) fn sort_in_pieces(&mut self, arena: &mut Buffer<u8>, shape: Shape, progress: Progress) -> Result<()> {
+    pub(super) fn sort_in_pieces(&mut self, arena: &mut Arena, shape: Shape, progress: Progress) -> Result<()> {
         let item_bytes = self.sizes(1);
         let [key_bytes, value_bytes] = self.sizes(self.len);
         let mut copy = allocate_copy(key_bytes + value_bytes)?;
@@ -141,10 +142,10 @@ struct Passes<'a> {
 }
 
 impl Passes<'_> {
-    fn run(&self, arena: &mut Buffer<u8>, trips: Vec<Trip>, upload: Upload) -> Result<()> {
+    fn run(&self, arena: &mut Arena, trips: Vec<Trip>, upload: Upload) -> Result<()> {
         let Self { sorter, shape, done, progress } = self;
         let workers = sorter.gpu.tuning.pieces_at_once as usize;
-        let rooms = Mutex::new(arena.chunks_mut(shape.slot.bytes).take(workers).collect::<Vec<_>>());
+        let rooms = Mutex::new(arena.parts(shape.slot.bytes));
         let trips = Mutex::new(trips.into_iter().enumerate());
         let has_stopped = AtomicBool::new(false);
 
@@ -168,6 +169,15 @@ impl Passes<'_> {
         };
         // The share stays below 1 until the caller has its result.
         let report = || progress(done.load(Ordering::Relaxed) as f64 / (2 * sorter.len + 1) as f64);
-        on_threads(workers, || until_any_fails(&report), |_| until_any_fails(&|| Ok(())))
+        thread::scope(|scope| {
+            // Trips are taken as they come, so a thread that can't be started is not missed.
+            let start = |_| thread::Builder::new().spawn_scoped(scope, || until_any_fails(&|| Ok(()))).ok();
+            let others: Vec<_> = (1..workers).filter_map(start).collect();
+            let own = until_any_fails(&report);
+            others
+                .into_iter()
+                .map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .fold(own, Result::and)
+        })
     }
 }

@@ -18,12 +18,12 @@ use warpsort_kernels::block::Length;
 use warpsort_kernels::find::Query;
 use warpsort_kernels::simt::Address;
 
-use super::arena::{Layout, Slot};
+use super::arena::{Arena, Layout, Slot};
 use super::column::Joined;
 use super::task::Task;
+use crate::Result;
 use crate::plan::find::Method;
 use crate::plan::{self, Plan};
-use crate::{Buffer, Result};
 
 /// A piece has between these many samples for each run. With more, pieces are fuller, and windows are shorter.
 const SAMPLES_PER_RUN: Range<usize> = 2..32;
@@ -98,9 +98,9 @@ impl Splitter {
     }
 
     /// The pieces of these runs of `keys`, in order. They have every item once, whatever the comparator answers.
-    pub fn split(&self, task: &Task, arena: &mut Buffer<u8>, keys: &[u8]) -> Result<Vec<Piece>> {
+    pub fn split(&self, task: &Task, arena: &mut Arena, keys: &[u8]) -> Result<Vec<Piece>> {
         let cuts = self.choose_cuts(task, arena, keys)?;
-        let mut slot = Slot::new(task.gpu, arena.slice_mut(..)?, self.for_windows, 1);
+        let mut slot = Slot::new(task.gpu, arena.whole(), self.for_windows, 1);
         let mut ends = Vec::new();
         for batch in cuts.chunks(self.batch) {
             ends.extend(self.place(task, &mut slot, keys, batch)?);
@@ -125,7 +125,7 @@ impl Splitter {
         Ok(pieces)
     }
 
-    fn choose_cuts(&self, task: &Task, arena: &mut Buffer<u8>, keys: &[u8]) -> Result<Vec<Cut>> {
+    fn choose_cuts(&self, task: &Task, arena: &mut Arena, keys: &[u8]) -> Result<Vec<Cut>> {
         let key_bytes = task.order.stored_bytes;
         let per_run = self.capacity.div_ceil(self.stride);
         let mut samples = Vec::with_capacity(self.runs * per_run * key_bytes);
@@ -133,7 +133,7 @@ impl Splitter {
             samples.extend_from_slice(&keys[self.sample(index / per_run, index % per_run) * key_bytes..][..key_bytes]);
         }
         let mut order = vec![0u64; self.runs * per_run];
-        let mut slot = Slot::new(task.gpu, arena.slice_mut(..)?, self.for_samples, 1);
+        let mut slot = Slot::new(task.gpu, arena.whole(), self.for_samples, 1);
         slot.upload(0, &samples)?;
         slot.run(&|plan, arrays| sort_samples(plan, task, self.runs * per_run, arrays))?;
         slot.download(1, bytemuck::cast_slice_mut(&mut order))?;

@@ -3,11 +3,12 @@
 use warpsort_kernels::block::Arrays;
 use warpsort_kernels::simt::Address;
 
+use super::arena::Arena;
 use super::column::Column;
 use super::pieces::Shape;
 use crate::kernels::Binding;
 use crate::plan::SortData;
-use crate::{Buffer, Error, Gpu, Result};
+use crate::{Error, Gpu, Result};
 
 /// Of the free memory, this much and a sixteenth are left for kernels, the driver and other programs.
 pub(super) const SPARED_BYTES: usize = 32 << 20;
@@ -44,18 +45,18 @@ impl<'a> Task<'a> {
     }
 
     /// The arena, and the pieces if the whole doesn't fit.
-    fn allocate(&self, budget: Option<usize>) -> Result<(Buffer<u8>, Option<Shape>)> {
-        let device = &self.gpu.device;
+    fn allocate(&self, budget: Option<usize>) -> Result<(Arena<'a>, Option<Shape>)> {
+        // Memory that is scarce, or that the caller limits, doesn't stay in the pool.
         let within = |budget: usize| {
             let (bytes, shape) = self.fit(budget)?;
-            Ok((Buffer::allocate(device.clone(), bytes)?, shape))
+            Ok((Arena::new(self.gpu, bytes, budget == usize::MAX)?, shape))
         };
         let budget = budget.unwrap_or(usize::MAX);
         match within(budget) {
             Err(Error::OutOfMemory { .. }) => self.gpu.release_scratch()?,
             result => return result,
         }
-        let free = device.free_bytes()?;
+        let free = self.gpu.device.free_bytes()?;
         within(budget.min((free - free / 16).saturating_sub(SPARED_BYTES))).map_err(|error| match error {
             Error::BudgetTooSmall { least, .. } => Error::OutOfMemory { bytes: least },
             other => other,

@@ -119,6 +119,12 @@ impl Queue for FlakyQueue {
     fn synchronize(&self) -> Result<()> {
         self.0.call()
     }
+    fn take_scratch(&self, bytes: usize) -> Result<u64> {
+        self.0.allocate(bytes)
+    }
+    fn give_back(&self, scratch: u64) {
+        self.0.free(scratch);
+    }
     unsafe fn run(&self, footprint: &Footprint, scratch_bytes: usize, program: MakeProgram) -> Result<()> {
         // SAFETY: the trait's contract.
         unsafe { self.1.run(footprint, scratch_bytes, program) }.and(self.0.call())

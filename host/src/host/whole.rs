@@ -2,15 +2,14 @@
 
 use warpsort_kernels::simt::Address;
 
-use super::arena::{Layout, Slot};
+use super::arena::{Arena, Layout, Slot};
 use super::task::{Progress, Task};
 use crate::driver::Chunk;
 use crate::job::Job;
-use crate::memory::Loan;
 use crate::operands::Operands;
 use crate::plan::{self, Plan};
 use crate::staging::Chunks;
-use crate::{Buffer, Error, Result};
+use crate::{Error, Result, ViewMut};
 
 impl Task<'_> {
     fn plan_whole(&self, plan: &mut Plan, arrays: [Address; 2]) {
@@ -24,8 +23,8 @@ impl Task<'_> {
         Layout::new(self.gpu, self.sizes(self.len), &|plan, arrays| self.plan_whole(plan, arrays))
     }
 
-    pub(super) fn sort_whole(&mut self, arena: &mut Buffer<u8>, progress: Progress) -> Result<()> {
-        let mut slot = Slot::new(self.gpu, arena.slice_mut(..)?, self.whole_layout(), 1);
+    pub(super) fn sort_whole(&mut self, arena: &mut Arena, progress: Progress) -> Result<()> {
+        let mut slot = Slot::new(self.gpu, arena.whole(), self.whole_layout(), 1);
         for (array, column) in self.columns.iter().enumerate() {
             slot.upload(array, column.input().unwrap_or_default())?;
         }
@@ -66,9 +65,10 @@ impl Task<'_> {
             self.plan_whole(plan, offsets.map(|offset| on_device.at(offset as u64)));
             plan.copy(on_device, on_host, bytes as u64);
         };
-        let mut operands = Operands::default();
         // SAFETY: the chunk is pinned, and isn't given back while it is busy.
-        operands.hold("chunk", unsafe { Loan::of_bytes(on_host.get(), bytes, gpu.device.id()) })?;
+        let mut chunk = unsafe { ViewMut::<u8>::on_device(on_host.get(), bytes, gpu.device.id()) };
+        let mut operands = Operands::default();
+        operands.write("chunk", &mut chunk)?;
         chunks.is_busy = true;
         Job { operands, scratch: None, steps }.run(gpu)?;
         gpu.queue.synchronize()?;

@@ -29,12 +29,6 @@ impl<T> Buffer<T> {
         let address = device.allocate(len.saturating_mul(size_of::<T>()).max(1))?;
         Ok(Self(Span { address, len, home: Home::Device(device.id()) }, device, PhantomData))
     }
-
-    /// Exclusive views of `len` items each, as many as are whole.
-    pub(crate) fn chunks_mut(&mut self, len: usize) -> impl Iterator<Item = ViewMut<'_, T>> {
-        let span = self.0;
-        (0..).map_while(move |index| Some(ViewMut(span.slice::<T>(index * len..(index + 1) * len).ok()?, PhantomData)))
-    }
 }
 
 impl<T> Drop for Buffer<T> {

@@ -72,14 +72,6 @@ impl Loan<'_> {
         Self { span, item: Layout::new::<T>(), writable: false, streams: Vec::new(), _guard: None }
     }
 
-    /// A writable loan of bytes that this device can reach.
-    ///
-    /// # Safety
-    /// They are the caller's until the work that takes them has finished.
-    pub(crate) unsafe fn of_bytes(address: u64, len: usize, device: u64) -> Self {
-        Self::of::<u8>(Span { address, len, home: Home::Device(device) }).writable()
-    }
-
     fn writable(self) -> Self {
         Self { writable: true, ..self }
     }

@@ -138,6 +138,14 @@ impl<T> ViewMut<'_, T> {
         Self(Span::foreign(address, len), PhantomData)
     }
 
+    /// [`Self::from_raw`], for memory that this device is known to reach.
+    ///
+    /// # Safety
+    /// As for that function.
+    pub(crate) unsafe fn on_device(address: u64, len: usize, device: u64) -> Self {
+        Self(Span { address, len, home: Home::Device(device) }, PhantomData)
+    }
+
     /// Stands for an array that isn't allocated yet, inside [`Gpu::scratch_bytes`](crate::Gpu::scratch_bytes) and
     /// [`Gpu::load_kernels`](crate::Gpu::load_kernels). Other calls refuse it.
     pub fn placeholder(len: usize) -> Self {

@@ -81,7 +81,8 @@ fn most_held(plan: &Plan, order: &Binding) -> u64 {
 fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     let tuning = plan.tuning;
     if query.count < tuning.least_run_needles.into() {
-        return plan.launch_over(order, SearchRows { query, rows, run_len: 0, shift: 0 }, rows * query.count);
+        let threads = (rows * query.count).div_ceil(SearchRows::batch(order.key_bytes).into());
+        return plan.launch_over(order, SearchRows { query, rows, run_len: 0, shift: 0 }, threads);
     }
     // Runs are long, so that loading their sample pays, unless the card would not be full.
     let batch = SearchRows::batch(order.key_bytes);

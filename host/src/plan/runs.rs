@@ -2,7 +2,7 @@
 
 use warpsort_kernels::block::{Arrays, Integers, Length};
 use warpsort_kernels::find::Query;
-use warpsort_kernels::runs::{FindRuns, Heads, JoinStretches, ReduceRuns};
+use warpsort_kernels::runs::{FindRuns, Heads, ReduceRuns};
 use warpsort_kernels::simt::Address;
 
 use super::gather::Moves;
@@ -13,7 +13,9 @@ const WARP: u64 = 32;
 
 /// Writes the outputs that `runs` names.
 pub fn find(plan: &mut Plan, order: &Binding, mut runs: FindRuns) {
-    let threads = plan.tuning.run_threads;
+    // Larger tiles wait less for each other, once they fill the card many times.
+    let is_long = runs.len.most > u64::from(plan.tuning.multiprocessors) << 16 && order.key_bytes <= 16;
+    let threads = plan.tuning.run_threads << u32::from(is_long);
     let tiles = (runs.len.most + 1).div_ceil((threads * FindRuns::steps(order.key_bytes)).into());
     if runs.lengths.exist() {
         (runs.tickets, [runs.counts, runs.lasts]) = scan::chains(plan, tiles);
@@ -21,7 +23,6 @@ pub fn find(plan: &mut Plan, order: &Binding, mut runs: FindRuns) {
         (runs.tickets, [runs.counts]) = scan::chains(plan, tiles);
     }
     runs.len = plan.reporting(runs.len);
-    runs.ahead = plan.tuning.runs_ahead;
     runs.fault = plan.fault;
     plan.launch(order, false, runs, Grid::new(tiles, threads, FindRuns::shared_bytes(threads, order.key_bytes)));
 }
@@ -32,21 +33,24 @@ pub fn reduce(plan: &mut Plan, order: &Binding, runs: FindRuns, reducer: &Bindin
     let steps = runs.len.most / WARP + 1;
     let stretch_steps = steps.div_ceil(plan.tuning.most_stretches.into()).next_multiple_of(ReduceRuns::BATCH.into());
     let stretches = steps.div_ceil(stretch_steps);
-    let heads = Heads { masks: plan.scratch(steps), first_runs: plan.scratch(stretches), stretch_steps };
+    let heads = Heads {
+        masks: plan.scratch(steps),
+        first_runs: plan.scratch(stretches),
+        stretch_steps,
+        counters: plan.scratch(1),
+    };
     find(plan, order, FindRuns { heads, ..runs });
 
     let total_bytes = reducer.stored_bytes.max(4) as u32;
-    let edges = plan.scratch(2 * stretches * u64::from(total_bytes));
-    let job = ReduceRuns { values, len: runs.len, heads, results, room: runs.room, edges };
     let blocks = (stretches * WARP).div_ceil(SMALL_THREADS.into());
+    let edges = plan.scratch(blocks * u64::from(ReduceRuns::edge_bytes(total_bytes)));
+    let job = ReduceRuns { values, len: runs.len, heads, results, room: runs.room, edges };
     plan.launch(
         reducer,
         false,
         job,
         Grid::new(blocks, SMALL_THREADS, ReduceRuns::shared_bytes(SMALL_THREADS, total_bytes)),
     );
-    let threads = stretches.div_ceil(2).next_multiple_of(WARP).min(1024) as u32;
-    plan.launch(reducer, false, JoinStretches(job), Grid::new(1, threads, JoinStretches::SHARED_BYTES));
 }
 
 /// Sorts a copy of the keys, and finds its runs. Their `starts` become indices of the unsorted keys, and `numbers` are

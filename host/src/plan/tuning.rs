@@ -85,9 +85,10 @@ table! {
     /// Threads in a block of such a sort, while each multiprocessor has only one.
     small_sort_threads: [256, 256, 512],
 
-    /// Below this many items and segments, a segmented sort makes no plan, and packs segments into blocks.
+    /// Below this many items and segments, or half as many without values, a segmented sort makes no plan, and packs segments
+    /// into blocks.
     packed_below: [1 << 20, 1 << 21, 1 << 22],
-    /// Threads in such a block.
+    /// Threads in such a block, and twice as many as in the upper half of those sizes.
     packed_threads: [256, 256, 256],
     /// How full it is meant to be.
     packed_percent: [85, 85, 85],
@@ -98,7 +99,7 @@ table! {
     /// From this many items, long segments go to the radix sort...
     buckets_from_items: [1 << 24, 1 << 24, 1 << 24],
     /// ...if the average segment has this percentage of the length from which they are long.
-    buckets_from_percent: [150, 150, 150],
+    buckets_from_percent: [300, 300, 300],
     /// Threads in a block of the tiny and warp tiers.
     warp_tier_threads: [128, 128, 128],
     /// Threads in a block of the small-block tier.
@@ -174,11 +175,11 @@ table! {
     /// The most threads in a block that holds a row in its registers.
     most_short_threads: [1024, 1024, 1024],
     /// A top-k takes no sample of rows that this many threads hold...
-    held_threads: [256, 256, 256],
+    held_threads: [256, 512, 512],
     /// ...or this many, if the rows are few.
     most_held_threads: [256, 512, 512],
     /// Up to this many items in all, it cuts longer rows into such pieces, if k is small.
-    hold_up_to: [1 << 21, 1 << 22, 1 << 24],
+    hold_up_to: [1 << 21, 1 << 22, 1 << 22],
     /// A search for the least item cuts its rows if they get at least this many pieces.
     least_cut_from: [4, 4, 4],
     /// A block of a top-k has a thread for this many items of its row...
@@ -191,6 +192,8 @@ table! {
     top_waves: [8, 8, 8],
     /// The size of their samples, against the planner's own estimate.
     sample_percent: [100, 100, 100],
+    /// How many lines of the cache each of their threads prefetches ahead.
+    sieve_ahead: [1, 1, 1],
     /// Rows above this size are cut into pieces, if they are few...
     cut_from_bytes: [256 << 10, 256 << 10, 256 << 10],
     /// ...of at least this many items.
@@ -249,12 +252,10 @@ table! {
     /// Up to this many blocks for each multiprocessor find their own brackets, which saves a launch.
     own_bracket_blocks: [8, 8, 8],
 
-    /// Threads in a block that finds runs: from 64 to 256.
+    /// Threads in a block that finds runs, at least 64. A long array gets twice as many.
     run_threads: [256, 256, 256],
-    /// How many tiles ahead they prefetch.
-    runs_ahead: [0, 0, 0],
     /// The most stretches of a reduction. This decides the order of float sums, so it is the same on every card.
-    most_stretches: [16384, 16384, 16384],
+    most_stretches: [8192, 8192, 8192],
     /// Threads in a block that sums lengths.
     scan_threads: [256, 256, 256],
     /// The pairs and needles that a block of a join takes.
@@ -262,14 +263,14 @@ table! {
 
     /// The driver copies up to this much ordinary host memory by itself. A host sort of as much takes one wait.
     direct_bytes: [512 << 10, 512 << 10, 512 << 10],
-    /// The most threads that copy one array: at most 16, if all their chunks are to be kept.
+    /// The most threads that copy one array.
     copy_threads: [8, 8, 8],
     /// They take parts of at least this size...
     shortest_part_bytes: [256 << 10, 256 << 10, 256 << 10],
     /// ...and at most this.
     longest_part_bytes: [2 << 20, 2 << 20, 2 << 20],
     /// A host sort in pieces has this many on the device at once.
-    pieces_at_once: [2, 2, 2],
+    pieces_at_once: [3, 3, 3],
 }
 
 impl Tuning {

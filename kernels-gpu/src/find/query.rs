@@ -140,6 +140,33 @@ impl<O: KeyOrder> Needle<'_, O> {
     }
 }
 
+/// [`Needle::refine`] down to single keys, for several needles whose loads overlap. Each has its own `rows` of `len` keys.
+///
+/// # Safety
+/// As for that function.
+#[inline(always)]
+pub(super) unsafe fn refine_all<O: KeyOrder, const N: usize>(
+    needles: &[Needle<O>; N],
+    rows: [Global<O::Stored>; N],
+    len: u64,
+    mut ranks: [u64; N],
+    from: u32,
+) -> [u64; N] {
+    let mut step = if len > 0 { (1u64 << from) / 2 } else { 0 };
+    while step > 0 {
+        // SAFETY: there are keys if there are steps, and indices are clamped to them.
+        let keys: [O::Stored; N] =
+            core::array::from_fn(|index| unsafe { rows[index].at((ranks[index] + step).min(len) - 1).load() });
+        for index in 0..N {
+            let needle = &needles[index];
+            let follows = (ranks[index] + step <= len) & needle.follows(&needle.order.encode(keys[index]));
+            ranks[index] += if follows { step } else { 0 };
+        }
+        step /= 2;
+    }
+    ranks
+}
+
 /// The last key of each whole block of `2^shift` keys, in shared memory.
 #[derive(Clone, Copy)]
 pub(super) struct Sample<K> {

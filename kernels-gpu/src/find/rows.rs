@@ -1,11 +1,14 @@
 //! Bounds in haystacks that fit on chip, or nearly: one short haystack, or each row of a batch.
 
 use super::Query;
-use super::query::{Needle, Sample};
+use super::query::{Needle, Sample, refine_all};
 use crate::entry::Run;
 use crate::order::KeyOrder;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::{Global, Shared};
+
+/// Stands for the answer of a spare needle in a batch.
+const NONE: u64 = u64::MAX;
 
 /// Answers a query for each row. A block takes a *run* of one row's needles, and needs shared memory for the row's
 /// sample. Any number of blocks share the runs.
@@ -48,7 +51,13 @@ impl SearchRows {
         let query = &self.query;
         if self.run_len == 0 {
             // SAFETY: each thread has its own needles.
-            return unsafe { self.search_alone(order, upper) };
+            return unsafe {
+                if const { Self::batch(size_of::<O::Key>()) == 4 } {
+                    self.search_alone::<O, 4>(order, upper)
+                } else {
+                    self.search_alone::<O, 1>(order, upper)
+                }
+            };
         }
         let runs_per_row = query.count.div_ceil(self.run_len.into());
         let mut run = u64::from(block_idx());
@@ -101,9 +110,9 @@ impl SearchRows {
             sync_threads();
 
             while index < len {
-                let mut batch = next.map(|stored| Needle { order, key: order.encode(stored), upper });
+                let batch = next.map(|stored| Needle { order, key: order.encode(stored), upper });
                 next = fetch(nth(index, BATCH));
-                let mut ranks = sample.ranks(&batch);
+                let ranks = sample.ranks(&batch);
                 if *shift == 0 && query.ends.is_null() && nth(index, BATCH - 1) < len {
                     // This is the usual case, and short enough for memory to set its pace.
                     let write = |bytes: u32| {
@@ -113,56 +122,75 @@ impl SearchRows {
                     };
                     if query.position_bytes == 4 { write(4) } else { write(8) }
                 } else {
-                    // This loop may be too long to unroll, so each needle moves to the front in turn.
-                    for step in 0..BATCH {
-                        if nth(index, step) < len {
-                            self.finish(batch[0], first + u64::from(nth(index, step)), ranks[0], keys, sample);
-                        }
-                        for later in 1..BATCH {
-                            batch[later - 1].key = batch[later].key;
-                            ranks[later - 1] = ranks[later];
-                        }
-                    }
+                    let starts = ranks.map(|rank| u64::from(rank) << shift);
+                    let positions = refine_all(&batch, [keys; BATCH], query.len, starts, *shift);
+                    let answers = core::array::from_fn(|step| {
+                        if nth(index, step) < len { first + u64::from(nth(index, step)) } else { NONE }
+                    });
+                    self.answer_all(batch, answers, positions, [keys; BATCH], (*shift == 0).then_some(sample));
                 }
                 index = nth(index, BATCH);
             }
         }
     }
 
-    /// Writes the answer with this `index`, given the needle's `rank` in the sample of these `keys`.
+    /// Writes each needle's position in its row to its place among the `answers`. The row may be in a `whole` sample too.
     #[inline(always)]
-    unsafe fn finish<O: KeyOrder>(
+    unsafe fn answer_all<O: KeyOrder, const BATCH: usize>(
         &self,
-        needle: Needle<O>,
-        index: u64,
-        rank: u32,
-        keys: Global<O::Stored>,
-        sample: Sample<O::Key>,
+        mut needles: [Needle<O>; BATCH],
+        mut answers: [u64; BATCH],
+        mut positions: [u64; BATCH],
+        mut rows: [Global<O::Stored>; BATCH],
+        whole: Option<Sample<O::Key>>,
     ) {
-        let Self { query, shift, .. } = self;
-        // SAFETY: the caller's sample is loaded, and all of the row if it skips no keys.
+        let query = &self.query;
+        // SAFETY: the caller's answers are this thread's, and any sample is loaded.
         unsafe {
-            let position = needle.refine(keys, query.len, u64::from(rank) << shift, *shift, 0);
-            let key = |index: u64| match shift {
-                0 => sample.get(index as u32),
-                _ => needle.order.encode(keys.at(index).load()),
-            };
-            query.answer(index, needle, position, query.len, key);
+            if query.ends.is_null() {
+                for step in 0..BATCH {
+                    if answers[step] != NONE {
+                        query.positions.store_number(answers[step], query.position_bytes, positions[step]);
+                    }
+                }
+                return;
+            }
+            // This loop may be too long to unroll, so each needle moves to the front in turn.
+            for _ in 0..BATCH {
+                let (needle, keys) = (needles[0], rows[0]);
+                let key = |index: u64| match whole {
+                    Some(sample) => sample.get(index as u32),
+                    None => needle.order.encode(keys.at(index).load()),
+                };
+                if answers[0] != NONE {
+                    query.answer(answers[0], needle, positions[0], query.len, key);
+                }
+                for later in 1..BATCH {
+                    needles[later - 1].key = needles[later].key;
+                    answers[later - 1] = answers[later];
+                    positions[later - 1] = positions[later];
+                    rows[later - 1] = rows[later];
+                }
+            }
         }
     }
 
     #[inline(always)]
-    unsafe fn search_alone<O: KeyOrder>(&self, order: &O, upper: bool) {
+    unsafe fn search_alone<O: KeyOrder, const BATCH: usize>(&self, order: &O, upper: bool) {
         let query = &self.query;
-        let steps = u64::BITS - query.len.leading_zeros();
-        // SAFETY: each needle has one thread, and searches only its own row.
-        thread::for_each_index(self.rows * query.count, |in_use| unsafe {
-            let row = in_use / query.count.max(1);
-            let keys = self.keys::<O>(row);
-            let index = in_use + row * (query.needles_in_use.most - query.count);
-            let needle = query.needle(order, index, upper);
-            let position = needle.refine(keys, query.len, 0, steps, 0);
-            query.answer(index, needle, position, query.len, |index| order.encode(keys.at(index).load()));
+        let all = self.rows * query.count;
+        let stride = all.div_ceil(BATCH as u64);
+        // SAFETY: each needle has one thread, and searches only its own row. Spare ones are clamped.
+        thread::for_each_index(stride, |first| unsafe {
+            let in_use: [u64; BATCH] = core::array::from_fn(|step| first + step as u64 * stride);
+            let rows = in_use.map(|in_use| in_use.min(all - 1) / query.count.max(1));
+            let index =
+                |step: usize| in_use[step].min(all - 1) + rows[step] * (query.needles_in_use.most - query.count);
+            let needles = core::array::from_fn(|step| query.needle(order, index(step), upper));
+            let keys = rows.map(|row| self.keys::<O>(row));
+            let positions = refine_all(&needles, keys, query.len, [0; BATCH], u64::BITS - query.len.leading_zeros());
+            let answers = core::array::from_fn(|step| if in_use[step] < all { index(step) } else { NONE });
+            self.answer_all(needles, answers, positions, keys, None);
         });
     }
 }

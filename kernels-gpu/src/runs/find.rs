@@ -43,6 +43,8 @@ pub struct Heads {
     pub first_runs: Global<u64>,
     /// The steps in a stretch.
     pub stretch_steps: u64,
+    /// Two counters for the reduction's blocks, which this launch zeroes.
+    pub counters: Global<[u32; 2]>,
 }
 
 /// Each tile has a block of at least two warps, with [`Self::shared_bytes`]. The tiles cover one more position than there
@@ -78,8 +80,6 @@ pub struct FindRuns {
     pub counts: Chain,
     /// For the position of their last, which only lengths need.
     pub lasts: Chain,
-    /// A block prefetches the tile this far after the one that it is likely to get.
-    pub ahead: u32,
     /// Where to report.
     pub fault: FaultSlot,
 }
@@ -258,12 +258,12 @@ fn for_each_of_lane(end: u32, visit: impl Fn(u32)) {
 }
 
 impl FindRuns {
-    /// Memory works on this while the block waits for its ticket.
+    /// The block is likely to get the tile with its own index. Memory works on that while it waits for its ticket.
     #[inline(always)]
     unsafe fn prefetch<O: KeyOrder>(&self, tile_len: u32, len: u64) {
         const LINE_BYTES: u32 = 128;
         let key_bytes = size_of::<O::Stored>() as u64;
-        let tile_start = (u64::from(block_idx()) + u64::from(self.ahead)) * u64::from(tile_len);
+        let tile_start = u64::from(block_idx()) * u64::from(tile_len);
         let offset = tile_start * key_bytes + u64::from(thread_idx() * LINE_BYTES);
         if offset < len.min(tile_start + u64::from(tile_len)) * key_bytes {
             // SAFETY: the offset is inside the keys.
@@ -405,7 +405,7 @@ impl FindRuns {
     /// Writes what a reduction needs of the step that this lane keeps, and the count if that step has the end.
     #[inline(always)]
     unsafe fn write_kept_step(&self, part: Part, heads: Numbered) {
-        let Heads { masks, first_runs, stretch_steps } = self.heads;
+        let Heads { masks, first_runs, stretch_steps, counters } = self.heads;
         let step = part.start / u64::from(WARP) + u64::from(lane_id());
         let last_step = part.len / u64::from(WARP);
         let heads_before = heads.first + u64::from(heads.before_step);
@@ -416,6 +416,9 @@ impl FindRuns {
         unsafe {
             if !masks.is_null() {
                 masks.at(step).store(heads.mask);
+                if step == 0 {
+                    counters.store([0; 2]);
+                }
                 if step.is_multiple_of(stretch_steps.max(1)) {
                     first_runs.at(step / stretch_steps.max(1)).store(heads_before + u64::from(heads.mask & 1) - 1);
                 }

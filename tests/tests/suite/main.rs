@@ -42,7 +42,7 @@ mod prelude {
         least_row_threads=32,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
         cut_from_bytes=2048,least_piece_items=256,index_from_bytes=0,lookup_from_needles=0,\
         packed_below=0,sorted_from_needles=0,probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1,\
-        run_threads=64,most_stretches=5,scan_threads=32,join_steps=300";
+        run_threads=64,most_stretches=20,scan_threads=32,join_steps=300";
 
     /// Gives arrays of any length the radix sort in one launch, with several blocks.
     pub const RESIDENT: &str = "resident_from_items=0,resident_threads=256,multiprocessors=3";

@@ -261,6 +261,30 @@ impl Queue for CudaQueue {
         self.wait_on_host(last_call)
     }
 
+    fn take_scratch(&self, bytes: usize) -> Result<u64> {
+        let mut scratch = None;
+        let take = |is_captured| {
+            // SAFETY: the stream is live.
+            scratch = Some(if is_captured {
+                Err(CAPTURING)
+            } else {
+                unsafe { self.context().pool.take(self.handle, bytes) }
+            }?);
+            Ok(())
+        };
+        let taken = self.in_order(&Footprint::default(), take);
+        scratch.filter(|_| taken.is_err()).into_iter().for_each(|scratch| self.give_back(scratch));
+        taken.map(|()| scratch.unwrap_or_default())
+    }
+
+    fn give_back(&self, scratch: u64) {
+        let _entered = self.context().enter();
+        // Other threads have put work on the queue, which may be other streams with the same handle.
+        _ = self.catch_up(&mut lock(&self.turn));
+        // SAFETY: the trait's rule.
+        _ = unsafe { self.context().pool.give_back(self.handle, scratch) };
+    }
+
     unsafe fn run(&self, footprint: &Footprint, scratch_bytes: usize, program: MakeProgram) -> Result<()> {
         let pool = &self.context().pool;
         // SAFETY: the trait's contract covers the arrays. The stream's order keeps the scratch to this call's work.

@@ -389,6 +389,7 @@ fn whole_program(bench: &Bench, stream: &Stream) -> Result<()> {
     alone.write(&alone.pinned(SMALL)?, &mut ours)?;
     alone.read(&ours, &mut [0; SMALL])?;
     crate::host::sort(&alone, &mut [0u32; 9])?;
+    crate::host::sort(&alone, &mut [0u32; SMALL])?;
     crate::host::HostSort::new(&alone).budget(30_000).sort_keys(&mut [0u32; SMALL])?;
     gpu.release_scratch()
 }
@@ -410,10 +411,10 @@ fn each_driver_call_can_fail() {
 
     for (failing, &name) in calls.iter().enumerate() {
         let (outcome, bench) = outcome_with(Some(failing));
-        // A failure while something is dropped has no caller to go to.
-        let is_never_in_a_drop =
-            ["Alloc", "Create", "Launch", "Memcpy", "Module"].iter().any(|part| name.contains(part));
-        if outcome.is_err() || is_never_in_a_drop {
+        // A failure while something is dropped has no caller to go to, and a host sort tries a download again.
+        let must_be_reported =
+            ["Alloc", "Create", "Launch", "MemcpyHtoD", "MemcpyDtoD", "Module"].iter().any(|part| name.contains(part));
+        if outcome.is_err() || must_be_reported {
             assert_eq!(outcome, Err(Error::Driver { call: name, code: INJECTED, message: "an error".into() }));
         }
         if !RELEASES.iter().any(|part| name.contains(part)) {

@@ -9,7 +9,8 @@ use crate::plan::{Grid, Plan, SMALL_THREADS, SortData, Tuning};
 
 /// Whether the job is small.
 pub fn suits(tuning: &Tuning, data: &SortData, bounds: Bounds) -> bool {
-    data.len.max(bounds.count) < tuning.packed_below.into()
+    // Without values, the tiers have a sorting network.
+    data.len.max(bounds.count) < u64::from(tuning.packed_below) / if data.tagged() { 1 } else { 2 }
 }
 
 pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
@@ -17,7 +18,9 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
     let item_bytes = data.item_bytes();
     let shape = tuning::packed_shape(item_bytes as usize);
     let most_bytes = |threads| SortPacked::shared_bytes(threads, SortPacked::MOST_EACH, item_bytes);
-    let threads = tuning.threads_that_fit(tuning.packed_threads.min(shape.most_threads()), most_bytes);
+    let is_large = 2 * data.len > tuning.packed_below.into();
+    let wanted = (tuning.packed_threads >> u32::from(is_large)).max(64);
+    let threads = tuning.threads_that_fit(wanted.min(shape.most_threads()), most_bytes);
     let most_len = threads * shape.most();
 
     // A block should mostly need one batch, and every multiprocessor should have one.
