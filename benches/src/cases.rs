@@ -112,6 +112,9 @@ const PATTERNS: &[&str] = &[
     "join/u32/{5000000/10000000/5000000,5000000/2/1,2/5000000/1}",
     "host/u64/{10,1000,5000,50000,300000,1000000,10000000,100000000}/random",
     "host/{f32/100000000/normal,u64/100000000/random/eighth,u64/30000001/dominant/eighth}",
+    "table/{nullable,numbers,words,urls,mixed}/{1000000/random,20000000/random,20000000/random/limit_100}",
+    "table/{{ids,paths,equal}/3000001,prefix/300001,{nullable,words,mixed}/30000}/random",
+    "table/mixed/20000000/random/arrow",
     "growth/u32/2684354560/{merge_sort,radix_sort,segmented,axis_sort,find,find_sorted}",
 ];
 

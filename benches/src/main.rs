@@ -11,6 +11,8 @@ mod runs;
 mod searches;
 mod selections;
 mod sorts;
+mod table_inputs;
+mod tables;
 mod tensors;
 mod timing;
 
@@ -115,6 +117,7 @@ fn run(bench: &Bench, case: &Case) -> Result<Row> {
         "runs" | "reduce" => runs::run(bench, case),
         "unique" => runs::unique(bench, case),
         "join" => runs::join(bench, case),
+        "table" => tables::run(bench, case),
         "host" => host::run(bench, case),
         "growth" => growth::run(bench, case),
         other => bail!("no family is named {other}"),

@@ -62,6 +62,21 @@ pub enum Error {
     /// A top-p, or a top-k with ragged rows, has longer rows than it can take.
     #[error("rows have {len} places, but a top-p or a ragged top-k takes at most {most}")]
     RowTooLong { len: usize, most: usize },
+    /// A table has no column, or is past a limit.
+    #[error("can't sort {rows} rows by {columns} columns: a table has 1 to 4,096 columns, and fewer than 2^31 rows")]
+    TableShape { rows: usize, columns: usize },
+    /// A column is longer or shorter than the first.
+    #[error("column {column} has {len} rows, but the first has {rows}")]
+    ColumnLength { column: usize, len: usize, rows: usize },
+    /// A column's bitmap of values or of nulls ends before its last row.
+    #[error("a bitmap of column {column} has {len} bytes, but its rows need {needed}")]
+    ShortBitmap { column: usize, len: usize, needed: usize },
+    /// A column's bytes are no whole number of values.
+    #[error("column {column} has {len} bytes, which don't make values of {width} bytes each")]
+    ColumnWidth { column: usize, len: usize, width: usize },
+    /// An Arrow array has a type that warpsort has no order for.
+    #[error("can't sort by column {column}, whose type is {data_type}")]
+    ColumnType { column: usize, data_type: String },
     /// An array is larger than any device's memory.
     #[error("`{argument}` has {len} items, which is more than any device can hold")]
     TooLarge { argument: &'static str, len: usize },
@@ -99,6 +114,9 @@ pub enum Error {
     /// From `synchronize`: this is the first length that no offset can follow. Later offsets are `largest`.
     #[error("item {position} of `lengths` is negative, or brings their sum above {largest}")]
     BadLength { position: usize, largest: u64 },
+    /// From `synchronize`: this is the first string of a table that has bad offsets. Each such one was sorted as empty.
+    #[error("row {row} of column {column} has offsets that fall or lie outside the data; it was sorted as empty")]
+    BadString { column: usize, row: usize },
     /// From `synchronize`: `check_segments` found an overlap.
     #[error("segments {first} and {second} overlap")]
     OverlappingSegments { first: usize, second: usize },

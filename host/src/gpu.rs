@@ -116,6 +116,7 @@ impl Gpu {
             fault::SHORT_OUTPUT => Error::ShortOutput { needed: report.details[0], capacity: second },
             fault::BAD_INDEX => Error::BadIndex { position: first, len: second },
             fault::BAD_LENGTH => Error::BadLength { position: first, largest: report.details[1] },
+            fault::BAD_STRING => Error::BadString { column: first, row: second },
             _ => Error::BadOffsets { segment: first, len: second },
         })
     }

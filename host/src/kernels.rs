@@ -9,6 +9,7 @@ use warpsort_kernels::entry::{Entries, EntryPoint};
 use warpsort_kernels::find::Equal;
 use warpsort_kernels::order::{self, FloatOrder, Number, Ordering};
 use warpsort_kernels::runs::{BitReducer, FloatSum, HalfSum};
+use warpsort_kernels::table::Fields;
 
 use crate::Reduce;
 use crate::key::KeyType;
@@ -160,6 +161,18 @@ impl Binding {
     /// For kernels that take no order.
     pub(crate) fn plain() -> Self {
         Self::without_keys(&any, ())
+    }
+
+    /// The ascending order on unsigned integers of this size.
+    pub(crate) fn unsigned(bytes: u32) -> Self {
+        let key_type = KeyType { bytes: bytes as usize, number: Number::Unsigned, is_complex: false };
+        Self::built_in(key_type, key_type.ordering(false, FloatOrder::default()), None)
+    }
+
+    /// For the kernels on a table's rows, and as the order of their last codes.
+    pub(crate) fn table(fields: Fields) -> Self {
+        let key_bytes = size_of::<<Fields as order::KeyOrder>::Key>();
+        Self { stored_bytes: size_of::<u128>(), key_bytes, ..Self::without_keys(&table, fields) }
     }
 
     /// For the kernels that reduce values of this type.

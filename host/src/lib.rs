@@ -15,6 +15,7 @@
 //! | Sort with any [`Comparator`] | [`DeviceMergeSort`], after [`instantiate!`] |
 //! | Sort many segments | [`DeviceSegmentedSort`] |
 //! | Sort, partition or take the top k along an axis | [`DeviceAxisSort`] |
+//! | Sort rows by several columns, with nulls and strings | [`DeviceTableSort`] |
 //! | Merge two sorted arrays | [`DeviceMerge`] |
 //! | Search, or join | [`DeviceFind`] |
 //! | Group, count or reduce runs of equal keys | [`DeviceRuns`], or [`unique`] for unsorted keys |
@@ -30,12 +31,15 @@
 //! | `emulator` | The same kernels on the CPU, for tests |
 //! | `cudarc` | `cudarc` slices, views and streams |
 //! | `half`, `complex` | `f16` and `bf16` keys; `Complex` keys |
+//! | `arrow` | The `arrow` module, which sorts Arrow's arrays |
 //! | `nvtx` | An NVTX range around each call |
 
 #[cfg(not(any(feature = "driver", feature = "emulator")))]
 compile_error!("warpsort needs at least one of its `driver`, `cuda` and `emulator` features");
 
 mod api;
+#[cfg(feature = "arrow")]
+pub mod arrow;
 mod custom;
 mod driver;
 mod dry_run;
@@ -55,9 +59,9 @@ mod stream;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use api::{
-    DeviceAxisSort, DeviceFind, DeviceGather, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceRuns, DeviceScan,
-    DeviceSegmentedSort, DeviceTopK, Graph, GraphArrays, Reduce, Segments, Top, UniqueExtras, argsort, exclusive_sum,
-    gather, sort, sort_pairs, unique,
+    Column, DeviceAxisSort, DeviceFind, DeviceGather, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceRuns,
+    DeviceScan, DeviceSegmentedSort, DeviceTableSort, DeviceTopK, Graph, GraphArrays, Reduce, Segments, Top,
+    UniqueExtras, argsort, exclusive_sum, gather, sort, sort_pairs, unique,
 };
 pub use error::{Error, Result};
 pub use gpu::Gpu;

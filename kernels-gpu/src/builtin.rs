@@ -28,6 +28,7 @@ macro_rules! builtin_sets {
             sum16 [reduce: $crate::runs::HalfSum]
             sum32 [reduce: $crate::runs::FloatSum<f32>]
             sum64 [reduce: $crate::runs::FloatSum<f64>]
+            table [lean_merge: $crate::table::Fields, rows: $crate::table::Fields]
             any [plain: ()]
         }
     };

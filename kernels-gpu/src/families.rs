@@ -17,6 +17,11 @@ macro_rules! kernel_families {
         "rank_runs" merge_sort::RankRuns;
         "merge_tiles" merge_sort::MergeTiles + u32;
     } };
+    ([lean_merge $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "sort_tiles" merge_sort::SortTiles;
+        "split_runs" merge_sort::SplitRuns;
+        "merge_tiles" merge_sort::MergeTiles;
+    } };
     ([segmented $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "sort_packed" segmented::SortPacked + u32;
         "tiny_tier" segmented::TinyTier + u32;
@@ -63,6 +68,18 @@ macro_rules! kernel_families {
     } };
     ([reduce $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "reduce_runs" runs::ReduceRuns;
+    } };
+    ([rows $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "describe" table::Describe;
+        "check_strings" table::CheckStrings;
+        "report_strings" table::ReportStrings;
+        "survey_fields" table::SurveyFields;
+        "encode" table::Encode;
+        "place_rows" table::PlaceRows;
+        "list_ties" table::ListTies;
+        "find_differences" table::FindDifferences;
+        "find_least_rows" table::FindLeastRows;
+        "list_stretches" table::ListStretches;
     } };
     ([plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "count_segments" segmented::CountSegments;
@@ -138,7 +155,7 @@ macro_rules! entry_points {
     )*};
 }
 
-kernel_families! { [merge segmented find first radix passes narrow wide select reduce plain] (names) }
+kernel_families! { [merge segmented find first radix passes narrow wide select reduce rows plain] (names) }
 
 /// The device's side of `warpsort::instantiate!`.
 #[cfg(target_arch = "nvptx64")]

@@ -16,6 +16,8 @@ pub const SHORT_OUTPUT: u64 = 5;
 pub const BAD_INDEX: u64 = 6;
 /// A length is negative, or makes a sum too large. The details are its position, and the largest sum allowed.
 pub const BAD_LENGTH: u64 = 7;
+/// A string's offsets are bad. The details are its column and its row.
+pub const BAD_STRING: u64 = 8;
 
 /// The first report since the host last looked.
 #[derive(Clone, Copy, Default)]

@@ -28,6 +28,7 @@ pub mod scan;
 pub mod segmented;
 pub mod select;
 pub mod simt;
+pub mod table;
 pub mod thread;
 
 // On the device this crate stands in for `warpsort`, so a user's source finds the same names in both builds.

@@ -12,6 +12,7 @@ pub mod runs;
 pub mod searches;
 pub mod selections;
 pub mod sorts;
+pub mod tables;
 
 /// Gives a `Device*` value a count, with its method of this name, if there is one.
 #[macro_export]

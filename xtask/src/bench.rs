@@ -87,7 +87,7 @@ fn peers(cccl: &Path, flashinfer: &Path) -> Result<PathBuf> {
         }
         Ok(object)
     };
-    let objects = ["segmented", "find", "radix", "merge", "flashinfer", "top_k", "runs", "inputs", "checks"]
+    let objects = ["segmented", "find", "radix", "merge", "flashinfer", "top_k", "runs", "table", "inputs", "checks"]
         .into_par_iter()
         .map(compile)
         .collect::<Result<Vec<_>>>()?;

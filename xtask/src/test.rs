@@ -15,7 +15,7 @@ pub fn gpu_suite(mut cargo: Command, feature: &str) -> Result<PathBuf> {
 }
 
 pub fn run(filter: Option<String>) -> Result<()> {
-    let with_driver = "test --package warpsort --no-default-features --features driver,half,complex";
+    let with_driver = "test --package warpsort --no-default-features --features driver,arrow,half,complex";
     shell::run(shell::cargo("test --workspace --no-default-features").args(&filter))?;
     if !toolkit::has_gpu() {
         // These run against a recording driver.

@@ -92,17 +92,7 @@ impl<'a> Task<'a> {
     pub(super) fn pairs(&self, len: usize, [keys, values]: [Address; 2]) -> SortData {
         let value_bytes = self.columns[1].item_bytes as u64;
         let arrays = Arrays { keys, values: if value_bytes > 0 { values } else { Address::NULL } };
-        let order = self.order.clone();
-        SortData {
-            order,
-            len: len as u64,
-            count: None,
-            input: arrays,
-            output: arrays,
-            in_place: true,
-            value_bytes,
-            index_bytes: 0,
-        }
+        SortData::in_place(self.order.clone(), len as u64, arrays, value_bytes)
     }
 
     /// A sort that reads `len` keys, and writes only their indices.

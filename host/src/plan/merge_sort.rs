@@ -156,6 +156,12 @@ impl Blocks {
         }
     }
 
+    fn sort_whole(&self, plan: &mut Plan, data: &SortData) {
+        let tiles = self.tiles_of(plan.length(data));
+        let route = data.route(plan, tiles.first.passes.into());
+        self.sort(plan, data, route, tiles, tiles.first.passes.into());
+    }
+
     fn rank(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles) {
         let runs = if tiles.table.is_null() { tiles.most } else { data.len.div_ceil(self.tile_len.into()) as u32 };
         let threads = 32 * runs.div_ceil(RankRuns::RUNS_PER_WARP as u32);
@@ -198,10 +204,12 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     if sort_by_rank(plan, data) {
         return;
     }
-    let blocks = Blocks::for_array(plan.tuning, data);
-    let tiles = blocks.tiles_of(plan.length(data));
-    let route = data.route(plan, tiles.first.passes.into());
-    blocks.sort(plan, data, route, tiles, tiles.first.passes.into());
+    Blocks::for_array(plan.tuning, data).sort_whole(plan, data);
+}
+
+/// The same in few passes, with only the kernels of a lean set, for an array whose count is mostly far below its capacity.
+pub(super) fn sort_mostly_empty(plan: &mut Plan, data: &SortData) {
+    Blocks::large(plan.tuning, data).rarely_needed().sort_whole(plan, data);
 }
 
 /// Sorts a short array in two launches, if it is neither too short nor too long for that.

@@ -13,6 +13,7 @@ pub mod runs;
 pub mod scan;
 pub mod segmented;
 mod select;
+pub mod table;
 mod tensor;
 mod tuning;
 

@@ -25,6 +25,11 @@ pub struct SortData {
 }
 
 impl SortData {
+    /// A sort in place of keys, and of any values of this size.
+    pub fn in_place(order: Binding, len: u64, arrays: Arrays, value_bytes: u64) -> Self {
+        Self { order, len, count: None, input: arrays, output: arrays, in_place: true, value_bytes, index_bytes: 0 }
+    }
+
     /// Whether anything follows the keys.
     pub fn tagged(&self) -> bool {
         self.value_bytes > 0 || self.index_bytes > 0

@@ -261,6 +261,11 @@ table! {
     /// The pairs and needles that a block of a join takes.
     join_steps: [4096, 4096, 4096],
 
+    /// The most rounds of a table's sort after the first: at least 1.
+    most_table_rounds: [4, 4, 4],
+    /// With this many times as many rows as its limit, it sorts only those that can be kept.
+    limit_from_ratio: [128, 128, 128],
+
     /// The driver copies up to this much ordinary host memory by itself. A host sort of as much takes one wait.
     direct_bytes: [512 << 10, 512 << 10, 512 << 10],
     /// The most threads that copy one array.

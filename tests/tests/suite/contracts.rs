@@ -50,6 +50,7 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
     joins::gather::<[u32; 3]>(rig, len / 2, len / 4, len / 3);
     joins::exclusive_sum(rig, len - 9, len);
     crate::counts::first_segment(rig);
+    tables::every_round(rig, len / 4);
 }
 
 /// Checks the scratch of sorts of `len` keys `K` with values `V` against the limit.

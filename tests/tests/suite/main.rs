@@ -1,5 +1,6 @@
 //! One suite for the emulator and the GPU: type × pattern × length against independent references.
 
+mod arrow;
 mod axis;
 mod cases;
 mod contracts;
@@ -23,6 +24,7 @@ mod runs;
 mod segmented;
 mod selection;
 mod streams;
+mod tables;
 mod top_p;
 
 /// What every test module needs.
@@ -33,7 +35,9 @@ mod prelude {
     pub use warpsort_tests::rig::{Mode, Rig, assert_same};
     pub use warpsort_tests::selections::Wish;
     pub use warpsort_tests::sorts::{Form, Problem, chained};
-    pub use warpsort_tests::{axis, for_each_key, joins, runs, searches, selections, sorts, tests, with_scratch};
+    pub use warpsort_tests::{
+        axis, for_each_key, joins, runs, searches, selections, sorts, tables, tests, with_scratch,
+    };
 
     /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
     pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,sweep_threads=256,wide_sweep_threads=256,most_packed_sweeps=0,one_more_sweep_below=0,\

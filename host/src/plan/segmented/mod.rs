@@ -8,7 +8,6 @@ use warpsort_kernels::segmented::{Bounds, ClipSegments, FindOverlap, ListRanges,
 
 use super::{Plan, SortData, merge_sort};
 use crate::kernels::Binding;
-use crate::key::KeyType;
 
 /// The segments for a call to work on. With a `count` on the device, they are a copy in which those past it are empty.
 pub fn in_use(plan: &mut Plan, from: Bounds, count: Length) -> Bounds {
@@ -45,8 +44,7 @@ pub fn check(plan: &mut Plan, bounds: Bounds) {
     plan.launch_over(&plain, ranges, len);
     let input = Arrays { keys: ranges.starts.cast(), ..Arrays::default() };
     let output = Arrays { values: ranges.by_start.cast(), ..Arrays::default() };
-    let key_type = KeyType::of::<u64>();
-    let order = Binding::built_in(key_type, key_type.ordering(false, Default::default()), None);
+    let order = Binding::unsigned(8);
     merge_sort::sort(
         plan,
         &SortData { order, len, count: None, input, output, in_place: false, value_bytes: 0, index_bytes: 8 },

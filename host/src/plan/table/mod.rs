@@ -1,0 +1,129 @@
+//! Plans the sort of a table's rows. `warpsort_kernels::table` explains the method.
+
+mod column;
+mod rounds;
+
+pub use column::{Bitmap, ColumnData, Values};
+use rounds::Rounds;
+use warpsort_kernels::block::{Arrays, Integers, Length};
+use warpsort_kernels::runs::FindRuns;
+use warpsort_kernels::simt::Global;
+use warpsort_kernels::table::{CheckStrings, Describe, Entry, Fields, FindLeastRows, ListStretches, ReportStrings};
+
+use super::scan::Sum;
+use super::{Plan, SortData, radix, runs};
+use crate::kernels::Binding;
+
+/// A table has at most this many rows...
+pub const MOST_ROWS: u64 = (1 << 31) - 1;
+/// ...and this many columns.
+pub const MOST_COLUMNS: usize = 4096;
+
+/// A sort of a table.
+pub struct TableJob {
+    /// The fields of all columns, of which there is at least one.
+    pub fields: Vec<Entry>,
+    pub rows: u64,
+    /// How many of the sorted rows are wanted: at most all.
+    pub kept: u64,
+    /// Gets those.
+    pub order: Integers,
+    /// The outputs for the groups of equal rows among them, if any are wanted.
+    pub groups: Option<FindRuns>,
+}
+
+impl TableJob {
+    pub fn plan(&self, plan: &mut Plan) {
+        let table = self.describe(plan);
+        let mut ends = Global::NULL;
+        if self.kept > 0 {
+            let (order, len, is_listed) = match self.stretch_len(plan) {
+                Some(stretch_len) => self.list_candidates(plan, &table, stretch_len),
+                None if self.kept < self.rows => (self.list(plan, self.rows), self.rows, false),
+                None => (self.order, self.rows, false),
+            };
+            if self.groups.is_some() {
+                ends = plan.scratch(len);
+            }
+            plan.phase(|plan| Rounds { table: &table, fields: &self.fields, order, len, is_listed, ends }.sort(plan));
+            plan.copy(order.array, self.order.array, self.kept * u64::from(order.bytes));
+        }
+        if let Some(groups) = self.groups {
+            self.list_groups(plan, ends, groups);
+        }
+    }
+
+    /// Brings the fields to the device, checks their offsets, and returns the kernels for them.
+    fn describe(&self, plan: &mut Plan) -> Binding {
+        let entries = plan.scratch::<Entry>(self.fields.len().next_multiple_of(Describe::BATCH) as u64);
+        // SAFETY: the next launches write the entries, whose columns all have this many rows.
+        let table = Binding::table(unsafe { Fields::new(entries, self.fields.len() as u32, self.rows as u32) });
+        for (batch, first) in self.fields.chunks(Describe::BATCH).zip((0..).step_by(Describe::BATCH)) {
+            let padded = std::array::from_fn(|index| batch.get(index).copied().unwrap_or_default());
+            plan.launch_over(&table, Describe { entries: padded, to: entries.at(first) }, 1);
+        }
+
+        let mut with_offsets = (0..).zip(&self.fields).filter(|(_, entry)| !entry.strings.begins.is_null()).peekable();
+        if with_offsets.peek().is_some() {
+            let first_bad = plan.filled(1, 0);
+            for (index, _) in with_offsets {
+                let check = CheckStrings { entry: entries.at(index), first_bad };
+                plan.launch_over(&table, check, self.rows.div_ceil(CheckStrings::BATCH as u64));
+            }
+            plan.launch_over(&table, ReportStrings { first_bad, fault: plan.fault }, 1);
+        }
+        table
+    }
+
+    /// Room for this many rows, as wide as the result's.
+    fn list(&self, plan: &mut Plan, len: u64) -> Integers {
+        Integers { array: plan.scratch(len * u64::from(self.order.bytes)), ..self.order }
+    }
+
+    /// If few enough rows are kept, the length of stretch that makes both lists equally short.
+    fn stretch_len(&self, plan: &Plan) -> Option<u64> {
+        let ratio = self.rows / self.kept;
+        (ratio >= plan.tuning.limit_from_ratio.into()).then(|| ratio.isqrt().next_multiple_of(32).min(ratio))
+    }
+
+    /// Lists the rows that can be among those kept, in rising order. Returns the list, its length, and true.
+    fn list_candidates(&self, plan: &mut Plan, table: &Binding, stretch_len: u64) -> (Integers, u64, bool) {
+        let stretches = self.rows / stretch_len;
+        let least = self.list(plan, stretches);
+        let find = FindLeastRows { least, stretches: stretches as u32, stretch_len: stretch_len as u32 };
+        plan.launch_over(table, find, 32 * stretches);
+        let rounds =
+            Rounds { table, fields: &self.fields, order: least, len: stretches, is_listed: true, ends: Global::NULL };
+        plan.phase(|plan| rounds.sort(plan));
+
+        let chosen = Arrays { keys: least.array, ..Arrays::default() };
+        plan.phase(|plan| radix::sort(plan, &SortData::in_place(Binding::unsigned(least.bytes), self.kept, chosen, 0)));
+        let len = self.kept * stretch_len + self.rows % stretch_len;
+        let list = self.list(plan, len);
+        let count = self.kept as u32;
+        plan.launch_over(
+            table,
+            ListStretches { chosen: least, list, len: len as u32, count, stretch_len: stretch_len as u32 },
+            len,
+        );
+        (list, len, true)
+    }
+
+    /// The number of `ends` before a place is that of its group, so groups are the runs of those numbers.
+    fn list_groups(&self, plan: &mut Plan, ends: Global<u32>, groups: FindRuns) {
+        let len = Length::known(self.kept);
+        let numbers = Integers { array: plan.scratch(4 * self.kept), bytes: 4 };
+        let lengths = Integers { array: ends.cast(), bytes: 4 };
+        Sum {
+            lengths,
+            begins: Integers::default(),
+            len,
+            longest: 1,
+            offsets: numbers,
+            room: self.kept,
+            most: self.kept,
+        }
+        .plan(plan);
+        runs::find(plan, &Binding::unsigned(4), FindRuns { keys: numbers.array, len, ..groups });
+    }
+}

@@ -1,0 +1,147 @@
+//! Plans the rounds that sort a list of rows. Their number follows from the columns' types alone.
+
+use warpsort_kernels::block::{Arrays, Integers, Length};
+use warpsort_kernels::simt::Global;
+use warpsort_kernels::table::{
+    Codes, Encode, Entry, FindDifferences, ListTies, PlaceRows, Slots, SurveyFields, Ties, kind,
+};
+
+use crate::kernels::Binding;
+use crate::plan::{Grid, Plan, SMALL_THREADS, SortData, merge_sort, radix, scan};
+
+/// The size of every code but the first.
+const WIDE_CODE: u32 = 16;
+
+pub struct Rounds<'a> {
+    pub table: &'a Binding,
+    pub fields: &'a [Entry],
+    /// The result.
+    pub order: Integers,
+    /// Its length, which isn't zero.
+    pub len: u64,
+    /// Whether it holds the rows to sort, in rising order. Otherwise they are the whole table.
+    pub is_listed: bool,
+    /// See [`PlaceRows::ends`].
+    pub ends: Global<u32>,
+}
+
+/// What the types say of a row's bits.
+#[derive(Default)]
+struct Widths {
+    /// The most that its numbers can take.
+    most: u32,
+    /// What they take unless a wide one has a null and both extremes, or a complex one has a NaN.
+    likely: u32,
+    strings: u32,
+}
+
+impl Widths {
+    fn of(fields: &[Entry]) -> Self {
+        let mut widths = Self::default();
+        for Entry { field, .. } in fields {
+            let null = u32::from(!field.valid.is_null());
+            let (most, likely) = match field.kind {
+                kind::STRING => (0, 0),
+                kind::BIT => (1 + null, 1 + null),
+                kind::NAN_PARTS => (2 + null, null),
+                _ => (8 * field.bytes + null, 8 * field.bytes + if field.bytes <= 2 { null } else { 0 }),
+            };
+            widths.most += most;
+            widths.likely += likely;
+            widths.strings += u32::from(field.kind == kind::STRING);
+        }
+        widths
+    }
+
+    fn first_code_bytes(&self) -> u32 {
+        if self.strings > 0 { WIDE_CODE } else { self.likely.div_ceil(8).next_power_of_two().clamp(4, WIDE_CODE) }
+    }
+
+    /// The rounds after the first. Values mostly need far fewer bits than their types, so few rows get that far.
+    fn further_rounds(&self, most: u32) -> u32 {
+        if self.strings == 0 && self.most <= 8 * self.first_code_bytes() {
+            return 0;
+        }
+        (1 + self.strings + self.likely.saturating_sub(1) / (16 * WIDE_CODE)).min(most)
+    }
+}
+
+impl Rounds<'_> {
+    pub fn sort(&self, plan: &mut Plan) {
+        let widths = Widths::of(self.fields);
+        let further = widths.further_rounds(plan.tuning.most_table_rounds);
+        let bytes = widths.first_code_bytes();
+        let array = plan.scratch(self.len * u64::from(if further > 0 { WIDE_CODE } else { bytes }));
+        let mut codes = Codes { array, bytes, row_bits: 0 };
+        let mut slots = self.first_round(plan, codes);
+        if further == 0 {
+            return;
+        }
+
+        let places = [plan.scratch(self.len), plan.scratch(self.len)];
+        let groups = plan.scratch(self.len);
+        let not_depths = plan.scratch(self.len / 2);
+        let rows = if further > 1 { plan.scratch(self.len) } else { Global::NULL };
+        for round in 1..=further {
+            let ties = Ties { counts: plan.scratch(2), groups, not_depths };
+            slots = self.list_ties(plan, slots, codes, places[round as usize % 2], ties);
+            let (row_bits, rows) = if round == further { (Codes::ROW_BITS, Global::NULL) } else { (0, rows) };
+            codes = Codes { array, bytes: WIDE_CODE, row_bits };
+            self.further_round(plan, Encode { slots, ties, codes, rows });
+        }
+    }
+
+    fn first_round(&self, plan: &mut Plan, codes: Codes) -> Slots {
+        let sorted = Slots { order: self.order, places: Global::NULL, len: Length::known(self.len) };
+        let slots = if self.is_listed { sorted } else { Slots { order: Integers::default(), ..sorted } };
+        let blocks = self.len.div_ceil(u64::from(SMALL_THREADS) * SurveyFields::BATCH as u64);
+        let grid = Grid::new(blocks, SMALL_THREADS, SurveyFields::SHARED_BYTES);
+        plan.launch_in_waves(1, self.table, false, SurveyFields(slots), grid);
+        self.encode(plan, Encode { slots, ties: Ties::default(), codes, rows: Global::NULL });
+
+        let arrays = Arrays { keys: codes.array, values: self.order.array };
+        let mut data = SortData::in_place(Binding::unsigned(codes.bytes), self.len, arrays, self.order.bytes.into());
+        if !self.is_listed {
+            data.input.values = Global::NULL;
+            data.value_bytes = 0;
+            data.index_bytes = self.order.bytes;
+        }
+        plan.phase(|plan| radix::sort(plan, &data));
+        if !self.ends.is_null() {
+            plan.launch_over(
+                self.table,
+                PlaceRows { slots: sorted, codes, rows: Global::NULL, ends: self.ends },
+                self.len,
+            );
+        }
+        sorted
+    }
+
+    /// Returns the next round's slots.
+    fn list_ties(&self, plan: &mut Plan, slots: Slots, codes: Codes, places: Global<u32>, ties: Ties) -> Slots {
+        plan.phase(|plan| {
+            let tiles = self.len.div_ceil((SMALL_THREADS * ListTies::STEPS).into());
+            let (tickets, [chain]) = scan::chains(plan, tiles);
+            let grid = Grid::new(tiles, SMALL_THREADS, ListTies::SHARED_BYTES);
+            plan.launch(self.table, false, ListTies { slots, codes, places, ties, tickets, chain }, grid);
+        });
+        Slots { places, len: Length::known(self.len).left_in(ties.counts), ..slots }
+    }
+
+    fn further_round(&self, plan: &mut Plan, encode: Encode) {
+        let Encode { slots, ties, codes, rows } = encode;
+        plan.launch_over(self.table, FindDifferences { slots, ties }, self.len);
+        self.encode(plan, encode);
+
+        let is_last = codes.row_bits > 0;
+        let (order, value_bytes) = if is_last { (self.table.clone(), 0) } else { (Binding::unsigned(WIDE_CODE), 4) };
+        let arrays = Arrays { keys: codes.array, values: rows.cast() };
+        let data = SortData { count: Some(slots.len), ..SortData::in_place(order, self.len, arrays, value_bytes) };
+        plan.phase(|plan| if is_last { merge_sort::sort_mostly_empty(plan, &data) } else { radix::sort(plan, &data) });
+        plan.launch_over(self.table, PlaceRows { slots, codes, rows, ends: self.ends }, self.len);
+    }
+
+    fn encode(&self, plan: &mut Plan, encode: Encode) {
+        plan.launch_over(self.table, encode, self.len.div_ceil(Encode::BATCH as u64));
+    }
+}

@@ -1,0 +1,113 @@
+//! Brings the list of fields to the device, and checks the offsets of strings.
+
+use super::codes::for_each_batch;
+use super::{Entry, Fields};
+use crate::entry::Run;
+use crate::fault::{self, FaultSlot};
+use crate::simt::{Global, thread};
+use crate::thread::{Count, Shape, Shaped};
+
+/// Writes some entries of the list. They come as arguments, which a graph keeps. One thread does the work.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Describe {
+    /// The entries.
+    pub entries: [Entry; Self::BATCH],
+    /// Where they go. It has room for the whole batch.
+    pub to: Global<Entry>,
+}
+
+impl Describe {
+    /// The entries in one launch.
+    pub const BATCH: usize = 8;
+}
+
+impl Shaped for Describe {
+    const SHAPE: Shape = Shape::new(&[Self::BATCH as u32], 64);
+}
+
+impl Run<Fields, ()> for Describe {
+    const REGISTERS: u32 = Self::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &Fields) {
+        if thread::index() == 0 {
+            // SAFETY: there is room, and only this thread writes it.
+            Count::<Self>::most().for_each(|index| unsafe {
+                let entry = &self.entries[index as usize];
+                let to = self.to.near(index);
+                to.field().store(entry.field);
+                to.coding().store(entry.coding);
+                to.strings().store(entry.strings);
+                to.spread().store(entry.spread);
+            });
+        }
+    }
+}
+
+/// Finds the first row of a field that is not null, and whose offsets fall or leave the data.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct CheckStrings {
+    /// The field.
+    pub entry: Global<Entry>,
+    /// A word that is zero at first. It gets the complement of the least column and row, which are its two halves.
+    pub first_bad: Global<u64>,
+}
+
+impl CheckStrings {
+    /// The rows that a thread takes at once.
+    pub const BATCH: usize = 4;
+}
+
+impl Run<Fields, ()> for CheckStrings {
+    const REGISTERS: u32 = 48;
+
+    #[inline(always)]
+    unsafe fn run(&self, fields: &Fields) {
+        let len = u64::from(fields.rows);
+        let mut first_bad = 0;
+        // SAFETY: the entry is written, rows are in the table, and the word is accessed only with atomics.
+        unsafe {
+            let field = self.entry.field().load();
+            let strings = self.entry.strings().load();
+            for_each_batch::<{ Self::BATCH }>(len, |rows| {
+                let rows = rows.map(|row| row.min(len - 1) as u32);
+                let are_bad = rows.map(|row| strings.checked(&field, row).is_none());
+                for index in 0..Self::BATCH {
+                    if are_bad[index] && field.are_valid([rows[index]])[0] {
+                        first_bad = first_bad.max(!(strings.column << 32 | u64::from(rows[index])));
+                    }
+                }
+            });
+            if first_bad != 0 {
+                self.first_bad.atomic_max(first_bad);
+            }
+        }
+    }
+}
+
+/// Reports what [`CheckStrings`] found, if anything. One thread does the work.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ReportStrings {
+    /// What it found.
+    pub first_bad: Global<u64>,
+    /// Where to report.
+    pub fault: FaultSlot,
+}
+
+impl Run<Fields, ()> for ReportStrings {
+    const REGISTERS: u32 = 32;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &Fields) {
+        // SAFETY: one thread reads the finished search, and reports.
+        thread::for_each_index(1, |_| unsafe {
+            let first_bad = self.first_bad.load();
+            if first_bad != 0 {
+                self.fault.report(fault::BAD_STRING, !first_bad >> 32, (!first_bad as u32).into());
+            }
+        });
+    }
+}

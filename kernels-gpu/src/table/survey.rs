@@ -1,0 +1,107 @@
+//! Finds the range of each field's values, so that a code spends no bits on what doesn't vary.
+
+use super::codes::for_each_batch;
+use super::field::Spread;
+use super::strings::SURVEYED_BYTES;
+use super::{Entry, Field, Fields, Slots, kind};
+use crate::block::block_reduce;
+use crate::entry::Run;
+use crate::simt::thread::{sync_threads, thread_idx};
+use crate::simt::warp::WARP;
+use crate::simt::{Global, Shared};
+
+/// Widens each field's spread to cover these rows. A block has [`Self::SHARED_BYTES`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SurveyFields(pub Slots);
+
+impl SurveyFields {
+    /// The rows that a thread takes at once.
+    pub const BATCH: usize = 4;
+    /// Shared memory for a block.
+    pub const SHARED_BYTES: u32 = WARP * size_of::<Spread>() as u32;
+}
+
+impl Run<Fields, ()> for SurveyFields {
+    const REGISTERS: u32 = 64;
+
+    #[inline(always)]
+    unsafe fn run(&self, fields: &Fields) {
+        for index in 0..fields.count {
+            let entry = fields.entries.near(index);
+            // SAFETY: the whole block loops alike, and the barrier frees the room for the next field. Spreads are accessed
+            // only with atomics.
+            unsafe {
+                let field = entry.field().load();
+                let mine = match field.kind {
+                    kind::STRING => self.spread_of_bytes(entry, &field),
+                    _ => self.spread_of_codes(entry, &field),
+                };
+                let all = block_reduce(mine, Spread::default(), Shared::new(0), Spread::join);
+                if thread_idx() == 0 {
+                    let words = entry.spread().cast::<u64>();
+                    words.atomic_max(all.greatest);
+                    words.at(1).atomic_max(all.not_least);
+                    words.at(2).atomic_or(all.ones);
+                    words.at(3).atomic_or(all.zeros);
+                }
+                sync_threads();
+            }
+        }
+    }
+}
+
+impl SurveyFields {
+    /// Calls `visit` with this thread's rows. Some may repeat.
+    #[inline(always)]
+    unsafe fn for_each_batch(&self, mut visit: impl FnMut([u32; Self::BATCH])) {
+        let len = self.0.len.most;
+        // SAFETY: the slots are below the length.
+        for_each_batch(len, |slots| visit(slots.map(|slot| unsafe { self.0.row(slot.min(len - 1)) })));
+    }
+
+    #[inline(always)]
+    unsafe fn spread_of_codes(&self, entry: Global<Entry>, field: &Field) -> Spread {
+        let mut spread = Spread::default();
+        // SAFETY: the entry is written, and the rows are in the table.
+        unsafe {
+            let coding = entry.coding().load();
+            self.for_each_batch(|rows| {
+                let are_valid = field.are_valid(rows);
+                let codes = field.codes(coding, rows);
+                for index in 0..Self::BATCH {
+                    spread = if are_valid[index] { spread.join(Spread::of(codes[index])) } else { spread };
+                }
+            });
+        }
+        spread
+    }
+
+    #[inline(always)]
+    unsafe fn spread_of_bytes(&self, entry: Global<Entry>, field: &Field) -> Spread {
+        let mut least = u32::from(u8::MAX);
+        let mut greatest = 0;
+        // SAFETY: the entry is written, and the rows are in the table.
+        unsafe {
+            let strings = entry.strings().load();
+            self.for_each_batch(|rows| {
+                let are_valid = field.are_valid(rows);
+                let texts = rows.map(|row| strings.get(field, row));
+                for index in 0..Self::BATCH {
+                    let len = if are_valid[index] { texts[index].len.min(SURVEYED_BYTES) as u32 } else { 0 };
+                    let mut depth = 0;
+                    while depth < len {
+                        let word = strings.word(field, texts[index].start + u64::from(depth));
+                        for place in 0..8 {
+                            let byte = u32::from(if depth + place < len { word >> (8 * place) } else { word } as u8);
+                            least = least.min(byte);
+                            greatest = greatest.max(byte);
+                        }
+                        depth += 8;
+                    }
+                }
+            });
+        }
+        Spread { greatest: greatest.into(), not_least: !u64::from(least), ..Spread::default() }
+    }
+}

@@ -1,0 +1,198 @@
+//! `DeviceTableSort`.
+
+use warpsort_tests::tables::{TestColumn, Text, check};
+
+use crate::prelude::*;
+
+const ALL: usize = usize::MAX;
+
+fn column_of<K: TestKey>(rig: &mut Rig, pattern: Pattern, len: usize) -> TestColumn {
+    let keys = pattern.keys::<K>(&mut rig.rng, len);
+    TestColumn::keys(rig, keys)
+}
+
+fn strings(rig: &mut Rig, text: Text, len: usize) -> TestColumn {
+    let strings = text.strings(&mut rig.rng, len);
+    TestColumn::strings(rig, strings)
+}
+
+fn in_every_order<K: TestKey>(rig: &mut Rig) {
+    let len = rig.scale(300, 30_000);
+    for (direction, nulls) in Direction::all().zip([None, Some(0.2)].into_iter().cycle().skip(rig.rng.usize(..2))) {
+        let mut column = column_of::<K>(rig, Pattern::Special, len);
+        column.direction = direction;
+        let column = if let Some(share) = nulls { column.with_nulls(rig, share) } else { column };
+        check(rig, &[column], &[ALL, 2]);
+    }
+}
+
+fn random_column(rig: &mut Rig, len: usize) -> TestColumn {
+    type Maker = fn(&mut Rig, Pattern, usize) -> TestColumn;
+    fn add<K: TestKey>(makers: &mut Vec<Maker>) {
+        makers.push(column_of::<K>);
+    }
+    let mut makers = Vec::new();
+    for_each_key!(add(&mut makers));
+    let any = Pattern::random(&mut rig.rng);
+    let pattern = rig.rng.choice([Pattern::Few, Pattern::Few, Pattern::Dominant, any]).unwrap();
+    let column = match rig.rng.u8(..8) {
+        0 => {
+            let bits = pattern.keys(&mut rig.rng, len);
+            TestColumn::bits(rig, bits)
+        }
+        1..4 => {
+            let text = rig.rng.choice(Text::ALL).unwrap();
+            strings(rig, text, len)
+        }
+        _ => rig.rng.choice(makers).unwrap()(rig, pattern, len),
+    };
+    match rig.rng.choice([None, None, None, Some(0.0), Some(0.3), Some(0.3), Some(1.0)]).unwrap() {
+        Some(share) => column.with_nulls(rig, share),
+        None => column,
+    }
+}
+
+tests! {
+    fn every_key_type(rig) {
+        for_each_key!(in_every_order(rig));
+    }
+
+    fn every_kind_of_string(rig) {
+        for text in Text::ALL {
+            let len = rig.scale(2500, 60_000);
+            let alone = strings(rig, text, len);
+            check(rig, &[alone], &[ALL, 9]);
+            let table = [strings(rig, text, len).with_nulls(rig, 0.1), column_of::<u8>(rig, Pattern::Few, len)];
+            check(rig, &table, &[ALL]);
+        }
+    }
+
+    fn strings_of_megabytes(rig) {
+        let long: Vec<_> = (0..rig.scale(1 << 20, 3 << 20)).map(|_| rig.rng.u8(..)).collect();
+        let ending = |end: &[u8]| [&long, end].concat();
+        let column = TestColumn::strings(rig, vec![ending(b"b"), ending(b""), vec![], ending(b"a"), ending(b"b"), ending(b"\0")]);
+        check(rig, &[column], &[ALL]);
+    }
+
+    fn random_tables(rig) {
+        for _ in 0..rig.scale(60, 150) {
+            let len = (rig.scale(3000f64, 60_000.0).powf(rig.rng.f64().sqrt()) as usize).saturating_sub(1);
+            let table: Vec<_> = (0..rig.rng.usize(1..7)).map(|_| random_column(rig, len)).collect();
+            let limits = [ALL, rig.rng.usize(..=len), rig.rng.usize(..=len / 128)];
+            check(rig, &table, &limits);
+        }
+    }
+
+    fn no_rows_one_row_and_no_rows_kept(rig) {
+        for len in 0..3 {
+            let table = [strings(rig, Text::Words, len), column_of::<f32>(rig, Pattern::Special, len).with_nulls(rig, 0.5)];
+            (0..3).for_each(|_| check(rig, &table, &[0, 1, 5]));
+        }
+    }
+
+    /// Rows that differ in one late column outlast every round of codes.
+    fn many_columns(rig) {
+        let len = rig.scale(600, 50_000);
+        let mut table: Vec<_> = (0..40).map(|_| column_of::<u64>(rig, Pattern::Dominant, len)).collect();
+        table.push(strings(rig, Text::Words, len));
+        check(rig, &table, &[ALL, ALL, 3]);
+    }
+
+    /// Nulls and both extremes are one value more than 64 bits hold.
+    fn a_full_range_with_nulls(rig) {
+        let keys = (0..rig.scale(3000, 1_000_000)).map(|_| rig.rng.choice([i64::MIN, i64::MIN + 1, -1, 0, i64::MAX - 1, i64::MAX]).unwrap()).collect();
+        let column = TestColumn::keys(rig, keys).with_nulls(rig, 0.2);
+        check(rig, &[column], &[ALL, ALL, 20]);
+    }
+
+    @gpu fn millions_of_rows(rig) {
+        let len = 3_000_001;
+        let table = [column_of::<i32>(rig, Pattern::Few, len).with_nulls(rig, 0.1), strings(rig, Text::Words, len), column_of::<f64>(rig, Pattern::Special, len)];
+        check(rig, &table, &[ALL, 100, 20_000]);
+    }
+
+    fn keys_can_be_plain_bytes(rig) {
+        let gpu = &rig.gpu;
+        let bytes = gpu.upload(bytemuck::cast_slice::<i16, u8>(&[300, -2, 7])).unwrap();
+        let mut rows = gpu.zeros::<i64>(3).unwrap();
+        DeviceTableSort::new(gpu).column(Column::cast::<i16>(&bytes)).argsort(&mut rows).unwrap();
+        assert_eq!(gpu.download(&rows), Ok(vec![1, 2, 0]));
+    }
+
+    fn bad_offsets_are_reported_unless_null(rig) {
+        let gpu = &rig.gpu;
+        let (data, good) = (gpu.upload(b"dcba").unwrap(), gpu.upload(&[0; 5]).unwrap());
+        let mut rows = gpu.zeros::<u32>(4).unwrap();
+        for (offsets, valid, bad_row, expected) in [
+            ([0, 2, 1, 3, 4], 0b1111, Some(1), [1, 3, 2, 0]),
+            ([0, 1, 2, 3, 5], 0b1111, Some(3), [3, 2, 1, 0]),
+            ([0, 1, -1, 3, 4], 0b1101, Some(2), [2, 3, 0, 1]),
+            ([0, 1, i32::MAX, 3, 4], 0b1001, None, [3, 0, 1, 2]),
+        ] {
+            let (offsets, valid) = (gpu.upload(&offsets).unwrap(), gpu.upload(&[valid]).unwrap());
+            let sorter = DeviceTableSort::new(gpu).column(Column::bytes(&good, &data));
+            sorter.column(Column::bytes(&offsets, &data).valid(&valid, 0)).argsort(&mut rows).unwrap();
+            assert_eq!(gpu.synchronize().err(), bad_row.map(|row| Error::BadString { column: 1, row }));
+            assert_eq!(gpu.download(&rows).unwrap(), expected);
+        }
+    }
+
+    fn too_many_groups_are_reported(rig) {
+        let gpu = &rig.gpu;
+        let keys = gpu.upload(&[5, 3, 5, 4]).unwrap();
+        let [mut rows, mut offsets, mut groups] = [4, 3, 1].map(|len| gpu.zeros::<u32>(len).unwrap());
+        DeviceTableSort::new(gpu).column(Column::new(&keys)).argsort_with_groups(&mut rows, &mut offsets, &mut groups).unwrap();
+        assert_eq!(gpu.synchronize(), Err(Error::ShortOutput { needed: 3, capacity: 2 }));
+        assert_eq!([rows, offsets, groups].map(|array| gpu.download(&array).unwrap()), [vec![1, 3, 0, 2], vec![0, 1, 2], vec![3]]);
+    }
+
+    fn bad_arguments_are_named(rig) {
+        let gpu = &rig.gpu;
+        let (nine, bytes) = (gpu.zeros::<u32>(9).unwrap(), gpu.zeros::<u8>(37).unwrap());
+        let (two_bytes, askew) = (bytes.slice(..2).unwrap(), bytes.slice(1..).unwrap());
+        let mut rows = gpu.upload(&[7u32; 9]).unwrap();
+        let mut error_with = |second| DeviceTableSort::new(gpu).column(Column::new(&nine)).column(second).argsort(&mut rows).unwrap_err();
+        assert_eq!(error_with(Column::new(&bytes)), Error::ColumnLength { column: 1, len: 37, rows: 9 });
+        assert_eq!(error_with(Column::bytes(&nine, &bytes)), Error::ColumnLength { column: 1, len: 8, rows: 9 });
+        assert_eq!(error_with(Column::fixed_bytes(&bytes, 4)), Error::ColumnWidth { column: 1, len: 37, width: 4 });
+        assert_eq!(error_with(Column::bits(&two_bytes, 8, 9)), Error::ShortBitmap { column: 1, len: 2, needed: 3 });
+        assert!(matches!(error_with(Column::new(&nine).valid(&two_bytes, usize::MAX)), Error::ShortBitmap { .. }));
+        assert!(matches!(error_with(Column::cast::<f32>(&askew)), Error::Misaligned { align: 4, .. }));
+
+        let table = || DeviceTableSort::new(gpu);
+        assert_eq!(table().argsort(&mut rows), Err(Error::TableShape { rows: 0, columns: 0 }));
+        assert_eq!(table().column(Column::fixed_bytes(&bytes, 0)).argsort(&mut rows), Err(Error::ColumnWidth { column: 0, len: 37, width: 0 }));
+        assert_eq!(table().column(Column::bits(&bytes, 0, 1 << 31)).argsort(&mut rows), Err(Error::TableShape { rows: 1 << 31, columns: 1 }));
+        assert_eq!(table().column(Column::new(&nine)).limit(4).argsort(&mut rows), Err(Error::Length { argument: "rows", len: 9, expected: 4 }));
+        assert_eq!(gpu.download(&rows), Ok(vec![7; 9]));
+    }
+
+    fn a_graph_replays_on_new_rows(rig) {
+        let gpu = &rig.gpu;
+        let (mut offsets, data) = (gpu.upload(&[0, 1, 2, 4]).unwrap(), gpu.upload(b"cbab").unwrap());
+        let mut rows = gpu.zeros::<u32>(3).unwrap();
+        let mut graph = gpu.capture((&mut offsets, &data, &mut rows), |gpu, (offsets, data, rows)| {
+            DeviceTableSort::new(gpu).column(Column::bytes(*offsets, *data)).argsort(*rows)
+        }).unwrap();
+        for (offsets, expected) in [([0, 1, 2, 4], [2, 1, 0]), ([0, 0, 3, 4], [0, 2, 1])] {
+            gpu.write(&offsets, graph.arrays_mut().0).unwrap();
+            graph.replay().unwrap();
+            assert_eq!(gpu.download(graph.arrays_mut().2).unwrap(), expected);
+        }
+    }
+
+    fn scratch_stays_within_its_limit(rig) {
+        for (shared_kib, len) in [64, 227].into_iter().flat_map(|kib| [1, 100_000, 2_000_000, 300_000_000].map(|len| (kib, len))) {
+            let gpu = rig.gpu.tuned(&format!("shared_bytes={},multiprocessors=132", shared_kib << 10));
+            let (offsets, data) = (ViewMut::<i64>::placeholder(len + 1), ViewMut::<u8>::placeholder(len));
+            for limit in [len, len - 1, len / 128] {
+                let [mut rows, mut starts, mut groups] = [limit, limit + 1, 1].map(ViewMut::<u64>::placeholder);
+                let needed = gpu.scratch_bytes(|gpu| {
+                    let sorter = DeviceTableSort::new(gpu).column(Column::bytes(&offsets, &data)).limit(limit);
+                    sorter.argsort_with_groups(&mut rows, &mut starts, &mut groups)
+                });
+                assert!(needed.clone().unwrap() <= 76 * len + (4 << 20), "{limit} of {len}: {needed:?}");
+            }
+        }
+    }
+}
