@@ -82,6 +82,14 @@ def unique(length: int, pattern: int, seed: int, calls: int) -> Answer:
     return median_ms(call, calls), [digest(output) for output in call()]
 
 
+def beside_python(name: str, library: str, length: int, seed: int, calls: int) -> dict[str, object]:
+    # Only these cases need the wheel.
+    import python_calls
+
+    our_ms, ms = python_calls.compare(name, library, length, seed, calls)
+    return {"ms": ms, "our_ms": our_ms, "digests": []}
+
+
 def give_back_memory() -> None:
     """For a while after a large free, everything on the card runs up to a fifth slower. No other side is timed then."""
     held = torch.cuda.memory_reserved()
@@ -94,6 +102,10 @@ CALLS: dict[str, Callable[..., Answer]] = {"along_axis": along_axis, "search": s
 if __name__ == "__main__":
     for line in sys.stdin:
         case = json.loads(line)
-        ms, digests = CALLS[case.pop("call")](**case)
+        call = case.pop("call")
+        if call == "python":
+            answer = beside_python(**case)
+        else:
+            answer = dict(zip(["ms", "digests"], CALLS[call](**case), strict=True))
         give_back_memory()
-        print(json.dumps({"ms": ms, "digests": digests, "version": torch.__version__}), flush=True)
+        print(json.dumps({**answer, "version": torch.__version__}), flush=True)

@@ -115,6 +115,9 @@ const PATTERNS: &[&str] = &[
     "table/{nullable,numbers,words,urls,mixed}/{1000000/random,20000000/random,20000000/random/limit_100}",
     "table/{{ids,paths,equal}/3000001,prefix/300001,{nullable,words,mixed}/30000}/random",
     "table/mixed/20000000/random/arrow",
+    "python/{sort,argsort,topk,unique,searchsorted}/{1000,100000,1000000,100000000}/torch",
+    "python/{sort,lexsort}/{1000,100000,1000000,100000000}/cupy",
+    "python/{sort,topk,searchsorted}/{1000,1000000}/rust",
     "growth/u32/2684354560/{merge_sort,radix_sort,segmented,axis_sort,find,find_sorted}",
 ];
 

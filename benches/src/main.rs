@@ -6,6 +6,7 @@ mod host;
 mod inputs;
 mod orders;
 mod peers;
+mod python;
 mod pytorch;
 mod runs;
 mod searches;
@@ -118,6 +119,7 @@ fn run(bench: &Bench, case: &Case) -> Result<Row> {
         "unique" => runs::unique(bench, case),
         "join" => runs::join(bench, case),
         "table" => tables::run(bench, case),
+        "python" => python::run(bench, case),
         "host" => host::run(bench, case),
         "growth" => growth::run(bench, case),
         other => bail!("no family is named {other}"),

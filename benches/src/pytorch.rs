@@ -12,6 +12,8 @@ use crate::timing::{Bench, Bytes};
 #[derive(serde::Deserialize)]
 pub struct Answer {
     pub ms: f32,
+    /// For a case that calls warpsort from Python too.
+    pub our_ms: Option<f32>,
     /// Of each output.
     digests: Vec<u64>,
     version: String,

@@ -37,7 +37,9 @@ pub fn assemble(folder: &Path) -> Result<()> {
     let flashinfer = env::var_os("WARPSORT_FLASHINFER")
         .context("set WARPSORT_FLASHINFER to the folder `flashinfer/data` of its wheel; `.ci/install` fetches it")?;
     fs::copy(peers(Path::new(&cccl), Path::new(&flashinfer))?, folder.join("libpeers.so"))?;
-    fs::copy(shell::path("benches/peers/pytorch.py"), folder.join("pytorch.py"))?;
+    for script in ["pytorch.py", "python_calls.py"] {
+        fs::copy(shell::path("benches/peers").join(script), folder.join(script))?;
+    }
     fs::copy(
         shell::build(&mut toolkit::cargo("build --release --package warpsort-benches --features cuda")?, "bench")?,
         folder.join("bench"),

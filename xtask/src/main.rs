@@ -7,6 +7,7 @@ mod demo;
 mod install_check;
 mod numpy;
 mod ptx;
+mod python;
 mod report;
 mod results;
 mod sanitize;
@@ -34,6 +35,8 @@ enum Task {
     },
     /// Compares the axis sort with NumPy's answers, on the emulator. It needs `python3` with NumPy.
     Numpy,
+    /// Builds the Python wheel and runs its tests, on the GPU or else on the emulator.
+    Python(python::Options),
     /// Regenerates the PTX and lists each kernel's resources, or prints one kernel.
     Ptx(ptx::Options),
     /// Times warpsort and its peers, and writes the results file.
@@ -55,6 +58,7 @@ fn main() -> anyhow::Result<()> {
         Task::Demo { file } => demo::run(file),
         Task::Test { filter } => test::run(filter),
         Task::Numpy => numpy::run(),
+        Task::Python(options) => python::run(&options),
         Task::Ptx(options) => ptx::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Report => report::run(),

@@ -16,7 +16,7 @@
 //! # Ok::<(), warpsort::Error>(())
 //! ```
 //!
-//! As there, nulls come first by default, and floats are in their [total order](crate::FloatOrder::Total). Unlike there,
+//! As there, nulls come first by default, and floats are in their [total order](FloatOrder::Total). Unlike there,
 //! rows that tie keep their order.
 //!
 //! The types are booleans, integers, floats, decimals of up to 128 bits, dates, times, timestamps and durations; `Utf8` and
@@ -32,12 +32,23 @@ pub use arrow_schema::SortOptions;
 use upload::Uploaded;
 
 use crate::api::table::check_shape;
-use crate::{DeviceTableSort, Error, Gpu, Result};
+use crate::{DeviceTableSort, Error, FloatOrder, Gpu, Result};
 
 /// The numbers of the rows in sorted order, by several columns. With a `limit`, only that many.
 pub fn lexsort_to_indices(gpu: &Gpu, columns: &[SortColumn], limit: Option<usize>) -> Result<UInt32Array> {
+    lexsort_with_floats(gpu, columns, limit, FloatOrder::Total)
+}
+
+/// For the Python package. Not part of the API.
+#[doc(hidden)]
+pub fn lexsort_with_floats(
+    gpu: &Gpu,
+    columns: &[SortColumn],
+    limit: Option<usize>,
+    floats: FloatOrder,
+) -> Result<UInt32Array> {
     let columns: Vec<_> = columns.iter().map(|column| (&*column.values, column.options)).collect();
-    sort(gpu, &columns, limit)
+    sort(gpu, &columns, limit, floats)
 }
 
 /// The same for one array.
@@ -47,10 +58,15 @@ pub fn sort_to_indices(
     options: Option<SortOptions>,
     limit: Option<usize>,
 ) -> Result<UInt32Array> {
-    sort(gpu, &[(array, options)], limit)
+    sort(gpu, &[(array, options)], limit, FloatOrder::Total)
 }
 
-fn sort(gpu: &Gpu, columns: &[(&dyn Array, Option<SortOptions>)], limit: Option<usize>) -> Result<UInt32Array> {
+fn sort(
+    gpu: &Gpu,
+    columns: &[(&dyn Array, Option<SortOptions>)],
+    limit: Option<usize>,
+    floats: FloatOrder,
+) -> Result<UInt32Array> {
     let rows = columns.first().map_or(0, |(array, _)| array.len());
     check_shape(rows, columns.len())?;
     for (column, (array, _)) in columns.iter().enumerate() {
@@ -62,12 +78,13 @@ fn sort(gpu: &Gpu, columns: &[(&dyn Array, Option<SortOptions>)], limit: Option<
         }
     }
 
-    let uploaded = columns.iter().map(|(array, _)| Uploaded::new(gpu, *array)).collect::<Result<Vec<_>>>()?;
+    let uploaded = columns
+        .iter()
+        .map(|(array, options)| Uploaded::new(gpu, *array, options.unwrap_or_default(), floats))
+        .collect::<Result<Vec<_>>>()?;
     let kept = limit.map_or(rows, |limit| limit.min(rows));
-    let mut sorter = DeviceTableSort::new(gpu).limit(kept);
-    for (array, (_, options)) in uploaded.iter().zip(columns) {
-        sorter = sorter.column(array.column(options.unwrap_or_default()));
-    }
+    let sorter =
+        uploaded.iter().fold(DeviceTableSort::new(gpu).limit(kept), |sorter, array| sorter.column(array.column()));
     let mut order = gpu.zeros::<u32>(kept)?;
     sorter.argsort(&mut order)?;
     Ok(gpu.download(&order)?.into())

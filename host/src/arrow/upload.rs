@@ -13,12 +13,14 @@ use crate::key::KeyType;
 use crate::memory::Sealed;
 use crate::{Buffer, Column, DeviceTableSort, FloatOrder, Gpu, Result};
 
-/// An array on the device.
+/// An array on the device, and its order.
 pub struct Uploaded {
     data: Buffer<u8>,
     layout: Layout,
     /// The bitmap, and the first row's bit.
     valid: Option<(Buffer<u8>, usize)>,
+    options: SortOptions,
+    floats: FloatOrder,
 }
 
 /// A column's `Shape`, which owns its arrays.
@@ -60,7 +62,7 @@ pub fn can_sort(data_type: &DataType) -> bool {
 impl Uploaded {
     /// # Panics
     /// Unless warpsort [`can_sort`] the array's type.
-    pub fn new(gpu: &Gpu, array: &dyn Array) -> Result<Self> {
+    pub fn new(gpu: &Gpu, array: &dyn Array, mut options: SortOptions, floats: FloatOrder) -> Result<Self> {
         let len = array.len();
         let (data, layout) = match array.data_type() {
             DataType::Boolean => {
@@ -78,7 +80,8 @@ impl Uploaded {
                 (items(gpu, array, width as usize)?, Layout::Fixed { width: width as usize })
             }
             DataType::Dictionary(..) => {
-                let ranks = ranks(gpu, array.as_any_dictionary())?;
+                let ranks = ranks(gpu, array.as_any_dictionary(), options, floats)?;
+                options.descending = false;
                 (gpu.upload(bytemuck::cast_slice(&ranks))?, Layout::Keys(KeyType::of::<u32>()))
             }
             other => {
@@ -87,13 +90,13 @@ impl Uploaded {
             }
         };
         let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-        Ok(Self { data, layout, valid: nulls.map(|nulls| bits(gpu, nulls.inner())).transpose()? })
+        Ok(Self { data, layout, valid: nulls.map(|nulls| bits(gpu, nulls.inner())).transpose()?, options, floats })
     }
 
-    pub fn column(&self, options: SortOptions) -> Column<'_> {
+    pub fn column(&self) -> Column<'_> {
         let data = &self.data;
         let mut column = match &self.layout {
-            &Layout::Keys(key_type) => Column::of(data.lend(), Shape::Keys(key_type)).floats(FloatOrder::Total),
+            &Layout::Keys(key_type) => Column::of(data.lend(), Shape::Keys(key_type)).floats(self.floats),
             &Layout::Bits { first, len } => Column::bits(data, first, len),
             &Layout::Fixed { width } => Column::fixed_bytes(data, width),
             Layout::Strings(offsets) => Column::bytes(offsets, data),
@@ -103,10 +106,10 @@ impl Uploaded {
         if let Some((bitmap, first)) = &self.valid {
             column = column.valid(bitmap, *first);
         }
-        if options.descending {
+        if self.options.descending {
             column = column.descending();
         }
-        if options.nulls_first { column.nulls_first() } else { column }
+        if self.options.nulls_first { column.nulls_first() } else { column }
     }
 }
 
@@ -155,17 +158,17 @@ fn views(gpu: &Gpu, array: &dyn Array) -> Result<(Buffer<u8>, Layout)> {
     Ok((all, Layout::Views { starts: gpu.upload(&starts[1..])?, len: data.len() }))
 }
 
-/// For each row, how many distinct values of the dictionary are less than its own.
-fn ranks(gpu: &Gpu, dictionary: &dyn AnyDictionaryArray) -> Result<Vec<u32>> {
+/// For each row, how many distinct values of the dictionary sort before its own.
+fn ranks(gpu: &Gpu, dictionary: &dyn AnyDictionaryArray, options: SortOptions, floats: FloatOrder) -> Result<Vec<u32>> {
     let len = dictionary.values().len();
     if len == 0 {
         return Ok(vec![0; dictionary.len()]);
     }
-    let values = Uploaded::new(gpu, dictionary.values())?;
+    let values = Uploaded::new(gpu, dictionary.values(), options, floats)?;
     let mut order = gpu.zeros::<u32>(len)?;
     let mut offsets = gpu.zeros::<u32>(len + 1)?;
     let mut groups = gpu.zeros::<usize>(1)?;
-    let sorter = DeviceTableSort::new(gpu).column(values.column(SortOptions::default()));
+    let sorter = DeviceTableSort::new(gpu).column(values.column());
     sorter.argsort_with_groups(&mut order, &mut offsets, &mut groups)?;
 
     let order = gpu.download(&order)?;

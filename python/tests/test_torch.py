@@ -1,0 +1,124 @@
+"""What is particular to PyTorch: views, gradients, compiling, streams and graphs."""
+
+from typing import Any
+
+import numpy as np
+import pytest
+import warpsort
+from arrays import TORCH_HOMES, Home, needs_gpu
+
+torch = pytest.importorskip("torch")
+everywhere = pytest.mark.parametrize("home", TORCH_HOMES)
+
+
+def normal(*shape: int, device: str = "cuda", dtype: Any = None) -> Any:
+    return torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(sum(shape))).to(device)
+
+
+@everywhere
+def test_views_of_bfloat16(home: Home) -> None:
+    x = normal(6, 500, 4, device=home.device).bfloat16()
+    x[2, 7] = torch.nan
+    for view in (x, x.permute(2, 1, 0), x[1:, ::3, 2], x[:1].expand(3, -1, -1)):
+        expected = torch.sort(view, stable=True, dim=1, descending=True).indices
+        assert torch.equal(warpsort.argsort(view, 1, descending=True, float_order="nan_greatest"), expected)
+
+
+@everywhere
+def test_lazy_conjugates(home: Home) -> None:
+    z = torch.tensor([1 + 1j, 1 + 2j], device=home.device).conj()
+    assert warpsort.sort(z).tolist() == [1 - 2j, 1 - 1j]
+    assert warpsort.sort(z.imag).tolist() == [-2, -1]
+
+
+@everywhere
+def test_gradients(home: Home) -> None:
+    x = normal(3, 6, device=home.device, dtype=torch.float64).requires_grad_()
+    for function in (
+        lambda x: warpsort.sort(x, 0, descending=True),
+        lambda x: warpsort.topk(x, 2).values,
+        lambda x: warpsort.partition(x, 2)[:, 2],
+        lambda x: warpsort.segmented_sort(x[0], [0, 2, 6], x[1]),
+    ):
+        assert torch.autograd.gradcheck(function, x)
+
+
+def every_call(x: Any, offsets: Any) -> list[Any]:
+    values, indices = warpsort.topk(2 * x, 3)
+    return [
+        values + 1,
+        indices,
+        warpsort.argsort(x.t(), descending=True),
+        warpsort.partition(x, 4)[:, 4],
+        warpsort.searchsorted(warpsort.sort(x[0]), x),
+        warpsort.lexsort([x[0], x[1] > 0]),
+        *warpsort.segmented_sort(x[0], offsets, x[1]),
+    ]
+
+
+@everywhere
+def test_compiles_with_no_graph_break(home: Home) -> None:
+    def function(x: Any, offsets: Any) -> list[Any]:
+        return [*every_call(x, offsets), *warpsort.unique(x.long(), return_counts=True)]
+
+    compiled = torch.compile(function, fullgraph=True)
+    offsets = torch.tensor([0, 5, 20], device=home.device)
+    for width in (30, 41):
+        x = normal(4, width, device=home.device).requires_grad_()
+        actual, expected = compiled(x, offsets), function(x, offsets)
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+        torch.testing.assert_close(*[torch.autograd.grad(outputs[0].sum(), x) for outputs in (actual, expected)])
+
+
+@everywhere
+def test_what_can_not_be_sorted_is_named(home: Home) -> None:
+    x = torch.ones(3, device=home.device)
+    for bad, cause in [(x.to_sparse(), "sparse"), (x.to("meta"), "on meta"), (x.to(torch.float8_e5m2), "float8_e5m2")]:
+        with pytest.raises(TypeError, match=cause):
+            warpsort.sort(bad)
+    with pytest.raises(TypeError, match="both PyTorch's and NumPy's"):
+        warpsort.searchsorted(x, np.ones(3))
+    with pytest.raises(MemoryError):
+        warpsort.sort(x[:1].expand(1 << 50))
+
+
+@needs_gpu
+def test_two_devices_are_refused() -> None:
+    x = torch.ones(3)
+    for a, v in [(x, x.cuda()), (x.cuda(), x)]:
+        with pytest.raises(ValueError, match="on the host"):
+            warpsort.searchsorted(a, v)
+
+
+@needs_gpu
+def test_runs_on_the_current_stream() -> None:
+    source, x = normal(1_000_000), torch.zeros(1_000_000, device="cuda")
+    expected = source.sort().values
+    warpsort.sort(x)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(200_000_000)
+        x.copy_(source)
+        assert torch.equal(warpsort.sort(x), expected)
+
+
+@needs_gpu
+def test_scratch_is_pytorchs() -> None:
+    x = normal(10_000_000)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    warpsort.sort(x)
+    assert torch.cuda.max_memory_allocated() >= before + 2 * x.nbytes
+    assert torch.cuda.memory_allocated() == before
+
+
+@needs_gpu
+def test_a_graph_replays_on_new_data() -> None:
+    x, offsets = torch.zeros(4, 200_000, device="cuda"), torch.tensor([0, 5, 150_000], device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        outputs = every_call(x, offsets)
+    for scale in (1, -1):
+        x.copy_(scale * normal(*x.shape))
+        graph.replay()
+        torch.testing.assert_close(outputs, every_call(x, offsets), rtol=0, atol=0)

@@ -1,0 +1,128 @@
+"""What the calls need from an array's library, and the choice of that library. None is imported until its array is seen."""
+
+import abc
+import functools
+import sys
+from collections.abc import Sequence
+from typing import Any, Literal, TypeVar
+
+from ._core import Queue
+
+Array = TypeVar("Array")
+FloatOrder = Literal["nan_last", "nan_greatest", "total"]
+
+# The core takes a position in this list.
+FLOAT_ORDERS = ["nan_last", "nan_greatest", "total"]
+
+KEY_TYPES = [
+    *["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"],
+    *["float16", "bfloat16", "float32", "float64", "complex64", "complex128"],
+]
+
+# The bits of the core's option `wanted`.
+KEYS = 1
+INDICES = 2
+
+
+class Library(abc.ABC):
+    """One of PyTorch, CuPy, JAX and NumPy."""
+
+    name: str
+
+    @abc.abstractmethod
+    def index_type(self) -> Any:
+        """The type of the indices that calls give."""
+
+    @abc.abstractmethod
+    def checked(self, x: Any) -> Any:
+        """The same items in an array that the core can read, or an error that says why there is none."""
+
+    @abc.abstractmethod
+    def asarray(self, like: Any, items: object) -> Any:
+        """A number or a list, as an array on the device of `like`."""
+
+    @abc.abstractmethod
+    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
+        """A new, contiguous array on the device of `like`."""
+
+    @abc.abstractmethod
+    def positions(self, like: Any) -> Any:
+        """A new array of the indices of a 1-d array."""
+
+    @abc.abstractmethod
+    def contiguous(self, x: Any, dtype: Any = None) -> Any:
+        """The array, or a copy if it isn't contiguous or has another type."""
+
+    @abc.abstractmethod
+    def copy(self, x: Any) -> Any:
+        """A new, contiguous copy that no gradient passes through."""
+
+    @abc.abstractmethod
+    def common_type(self, a: Any, b: Any) -> Any:
+        """The type that the library would compare these arrays as."""
+
+    @abc.abstractmethod
+    def is_integer(self, x: Any) -> bool: ...
+
+    @abc.abstractmethod
+    def take(self, x: Any, indices: Any, axis: int) -> Any:
+        """The items at these indices along an axis. Gradients pass through it."""
+
+    def wants_gradient(self, x: Any) -> bool:
+        return False
+
+    @abc.abstractmethod
+    def run(self, name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool = False) -> None:
+        """Runs one of the core's calls, in order with the library's own work. With `wait`, it raises for bad data."""
+
+
+def library_of(x: object) -> Library:
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(x, torch.Tensor):
+        import warpsort._torch
+
+        return warpsort._torch.TORCH
+
+    import warpsort._array_api
+
+    return warpsort._array_api.library_of(x)
+
+
+def checked_with(library: Library, x: object) -> Any:
+    """A further array of a call, which must be of the first one's library."""
+    other = library_of(x)
+    if other is not library:
+        raise TypeError(f"a call takes arrays of one library, but got both {library.name}'s and {other.name}'s")
+    return library.checked(x)
+
+
+def unsortable(dtype: object) -> TypeError:
+    return TypeError(f"can't sort items of type {dtype}; warpsort takes {', '.join(KEY_TYPES)}")
+
+
+def order_options(float_order: str, descending: bool) -> list[int]:
+    """The first two options of every call."""
+    if float_order not in FLOAT_ORDERS:
+        raise ValueError(f"float_order must be one of {FLOAT_ORDERS}, not {float_order!r}")
+    return [FLOAT_ORDERS.index(float_order), 1 if descending else 0]
+
+
+def is_sparse_in_memory(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """Whether a host array should be packed first. The core uploads all that lies between its items."""
+    items = 1
+    reach = 0
+    for length, stride in zip(shape, strides, strict=True):
+        items *= length
+        reach += (length - 1) * abs(stride)
+    return reach > 4 * items
+
+
+@functools.lru_cache(maxsize=64)
+def queue_of(device: int, stream: int | None = None) -> Queue:
+    """The queue on a stream that is never destroyed, or with none, on one of our own."""
+    return Queue(device, stream)
+
+
+def host_queue() -> Queue:
+    """Host arrays are sorted on the first visible GPU."""
+    return queue_of(0)

@@ -1,0 +1,63 @@
+"""`segmented_sort`."""
+
+from typing import Any, overload
+
+from ._library import INDICES, KEYS, Array, FloatOrder, checked_with, library_of, order_options
+from ._search import array_like
+
+
+@overload
+def segmented_sort(
+    keys: Array,
+    offsets: Array | list[int],
+    values: None = None,
+    *,
+    descending: bool = False,
+    float_order: FloatOrder = "nan_last",
+    check: bool = True,
+) -> Array: ...
+@overload
+def segmented_sort(
+    keys: Array,
+    offsets: Array | list[int],
+    values: Array,
+    *,
+    descending: bool = False,
+    float_order: FloatOrder = "nan_last",
+    check: bool = True,
+) -> tuple[Array, Array]: ...
+def segmented_sort(
+    keys: Any,
+    offsets: Any,
+    values: Any = None,
+    *,
+    descending: bool = False,
+    float_order: FloatOrder = "nan_last",
+    check: bool = True,
+) -> Any:
+    """Sorts each ``keys[offsets[i]:offsets[i + 1]]``. With `values` it gives a pair, in which those moved with their keys.
+
+    Items outside every segment stay where they are. Offsets that fall or leave the keys raise a ValueError, for which the
+    call waits for the device. With ``check=False``, or in a CUDA graph, it doesn't wait: bad offsets then leave the keys
+    unsorted, and the stream's next call that checks raises the error.
+    """
+    library = library_of(keys)
+    keys = library.checked(keys)
+    offsets = array_like(library, library.empty(keys, [0], library.index_type()), offsets)
+    values = None if values is None else checked_with(library, values)
+    if keys.ndim != 1 or offsets.ndim != 1:
+        raise ValueError(f"keys and offsets must have one dimension, not {keys.ndim} and {offsets.ndim}")
+    if not library.is_integer(offsets):
+        raise TypeError(f"offsets must be integers, not {offsets.dtype}")
+    if values is not None and values.shape != keys.shape:
+        raise ValueError(f"values have the shape {tuple(values.shape)}, but keys have {tuple(keys.shape)}")
+
+    is_gathered = library.wants_gradient(keys)
+    outputs = [library.copy(keys)]
+    if is_gathered or values is not None:
+        outputs.append(library.positions(keys))
+    options = [*order_options(float_order, descending), KEYS | INDICES if len(outputs) == 2 else KEYS]
+    library.run("segmented_sort", [library.contiguous(offsets, library.index_type())], outputs, options, check)
+
+    sorted_keys = library.take(keys, outputs[1], 0) if is_gathered else outputs[0]
+    return sorted_keys if values is None else (sorted_keys, library.take(values, outputs[1], 0))

@@ -1,0 +1,118 @@
+"""PyTorch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.utils.dlpack import to_dlpack
+
+from ._library import KEY_TYPES, Library, host_queue, is_sparse_in_memory, queue_of, unsortable
+
+SORTABLE = {getattr(torch, name) for name in KEY_TYPES}
+
+# PyTorch can't index its wider unsigned types, so they move as these.
+SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
+
+class OutOfMemoryError(torch.OutOfMemoryError, MemoryError):  # type: ignore[misc]
+    """Code that handles either of these handles this."""
+
+
+def new_empty(like: Any, shape: Sequence[int], dtype: Any) -> Any:
+    try:
+        return torch.empty(shape, dtype=dtype, device=like.device)
+    except RuntimeError as error:
+        if "memory" in str(error):
+            raise OutOfMemoryError(str(error)) from None
+        raise
+
+
+def run_now(name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool) -> None:
+    first = inputs[0]
+    lent_inputs = [to_dlpack(x) for x in inputs]
+    lent_outputs = [to_dlpack(x) for x in outputs]
+    if not first.is_cuda:
+        host_queue().run(name, lent_inputs, lent_outputs, options)
+        return
+
+    device = first.get_device()
+    # The public `current_stream` builds an object, which takes longer than a small sort. PyTorch never destroys a stream.
+    queue = queue_of(device, torch._C._cuda_getCurrentRawStream(device))
+    queue.enqueue(
+        name, lent_inputs, lent_outputs, options, lambda size: to_dlpack(new_empty(first, [size], torch.uint8))
+    )
+    if wait:
+        queue.wait()
+
+
+# The same as an operator, which `torch.compile` keeps in its graph. It returns nothing, so it needs no rule for shapes.
+run_compiled = torch.library.custom_op(
+    "warpsort::run",
+    run_now,
+    mutates_args=["outputs"],
+    schema="(str name, Tensor[] inputs, Tensor(a!)[] outputs, SymInt[] options, bool wait) -> ()",
+)
+
+
+class Torch(Library):
+    name = "PyTorch"
+
+    def index_type(self) -> Any:
+        return torch.int64
+
+    def checked(self, x: Any) -> Any:
+        if x.dtype not in SORTABLE:
+            raise unsortable(x.dtype)
+        if x.layout is not torch.strided or x.is_nested:
+            raise TypeError("can't sort a sparse or nested tensor")
+        if not x.is_cuda:
+            if not x.is_cpu:
+                raise TypeError(f"can't sort a tensor on {x.device}; warpsort needs it on an NVIDIA GPU or on the host")
+            if is_sparse_in_memory(x.shape, x.stride()):
+                x = x.contiguous()
+        # A view can be conjugated or negated in name only, which DLPack doesn't show.
+        return x.resolve_conj() if x.is_complex() else x.resolve_neg()
+
+    def asarray(self, like: Any, items: object) -> Any:
+        is_inexact = like.is_floating_point() or like.is_complex()
+        return torch.as_tensor(items, dtype=like.dtype if is_inexact else None, device=like.device)
+
+    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
+        return new_empty(like, shape, dtype)
+
+    def positions(self, like: Any) -> Any:
+        return torch.arange(like.shape[0], device=like.device)
+
+    def contiguous(self, x: Any, dtype: Any = None) -> Any:
+        return (x if dtype is None or dtype == x.dtype else x.to(dtype)).contiguous()
+
+    def copy(self, x: Any) -> Any:
+        return x.detach().clone(memory_format=torch.contiguous_format)
+
+    def common_type(self, a: Any, b: Any) -> Any:
+        if a.dtype == b.dtype:
+            return a.dtype
+        try:
+            return torch.promote_types(a.dtype, b.dtype)
+        except RuntimeError:
+            raise TypeError(f"PyTorch can't compare {a.dtype} with {b.dtype}") from None
+
+    def is_integer(self, x: Any) -> bool:
+        return not (x.is_floating_point() or x.is_complex() or x.dtype == torch.bool)
+
+    def take(self, x: Any, indices: Any, axis: int) -> Any:
+        if x.dtype in SIGNED:
+            return x.view(SIGNED[x.dtype]).gather(axis, indices).view(x.dtype)
+        return x.gather(axis, indices)
+
+    def wants_gradient(self, x: Any) -> bool:
+        return bool(x.requires_grad and torch.is_grad_enabled())
+
+    def run(self, name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool = False) -> None:
+        if torch.compiler.is_compiling():
+            run_compiled(name, [x.detach() for x in inputs], outputs, options, wait)
+        else:
+            run_now(name, inputs, outputs, options, wait)
+
+
+TORCH = Torch()
