@@ -165,8 +165,13 @@ impl Binding {
 
     /// The ascending order on unsigned integers of this size.
     pub(crate) fn unsigned(bytes: u32) -> Self {
+        Self::on_bits(bytes, (0, 8 * bytes))
+    }
+
+    /// The same, on only the bits from the first of these to before the second.
+    pub(crate) fn on_bits(bytes: u32, bits: (u32, u32)) -> Self {
         let key_type = KeyType { bytes: bytes as usize, number: Number::Unsigned, is_complex: false };
-        Self::built_in(key_type, key_type.ordering(false, FloatOrder::default()), None)
+        Self::built_in(key_type, Ordering { bits, ..key_type.ordering(false, FloatOrder::default()) }, None)
     }
 
     /// For the kernels on a table's rows, and as the order of their last codes.

@@ -92,6 +92,7 @@ macro_rules! kernel_families {
         "report_overlap" segmented::ReportOverlap;
         "sum_counts" radix::SumCounts;
         "gather" gather::Gather;
+        "put_back" gather::PutBack;
         "report_index" gather::ReportIndex;
         "exclusive_sum" scan::ExclusiveSum;
         "check_counts" block::CheckCounts;

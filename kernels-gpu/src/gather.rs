@@ -95,3 +95,29 @@ impl Run<(), ()> for ReportIndex {
         });
     }
 }
+
+/// The reverse of a gather, for integers: copies `from[i]` to `to[indices[i]]`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PutBack {
+    /// The integers.
+    pub from: Integers,
+    /// Every position below the length, once.
+    pub indices: Global<u32>,
+    /// Their places.
+    pub to: Integers,
+    /// The length of all three.
+    pub len: u64,
+}
+
+impl Run<(), ()> for PutBack {
+    const REGISTERS: u32 = 32;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        // SAFETY: each index is in range, and occurs once.
+        thread::for_each_index(self.len, |position| unsafe {
+            self.to.store(self.indices.at(position).load().into(), self.from.load(position));
+        });
+    }
+}

@@ -24,8 +24,11 @@ impl<T: NoUninit + CheckedBitPattern> Array<T> {
     }
 }
 
-/// These bits, among random ones, and the first one's place.
-fn bitmap(rig: &mut Rig, bits: &[bool]) -> (Array<u8>, usize) {
+/// Some bytes, and the place of the first bit that counts.
+type Bitmap = (Array<u8>, usize);
+
+/// These bits, among random ones.
+fn bitmap(rig: &mut Rig, bits: &[bool]) -> Bitmap {
     let first = rig.rng.usize(..20);
     let mut bytes: Vec<_> = (0..(first + bits.len()).div_ceil(8)).map(|_| rig.rng.u8(..)).collect();
     for (place, &bit) in (first..).zip(bits) {
@@ -45,7 +48,7 @@ impl<K: TestKey> Values for Array<K> {
 }
 
 enum Packed {
-    Bits((Array<u8>, usize), usize),
+    Bits(Bitmap, usize),
     Fixed(Array<u8>, usize),
     Strings(Array<i32>, Array<u8>),
     LargeStrings(Array<u64>, Array<u8>),
@@ -69,7 +72,7 @@ pub struct TestColumn {
     values: Box<dyn Values>,
     compare: Compare,
     len: usize,
-    valid: Option<(Vec<bool>, (Array<u8>, usize))>,
+    valid: Option<(Vec<bool>, Bitmap)>,
     pub direction: Direction,
     pub nulls_first: bool,
 }

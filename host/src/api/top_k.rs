@@ -51,14 +51,14 @@ pub struct DeviceTopK<'a> {
 
 enum Source<'a> {
     Along(Tensor),
-    Segments(Offsets<'a>),
+    Segments(Box<Offsets<'a>>),
 }
 
 impl<'a> DeviceTopK<'a> {
     /// Takes each of these segments as a row, on the stream of `gpu`. Indices count from the start of their segment, and
     /// ranges may overlap.
     pub fn segments(gpu: &'a Gpu, segments: Segments<'a, impl Index>) -> Self {
-        let source = Source::Segments(segments.lend());
+        let source = Source::Segments(Box::new(segments.lend()));
         Self { caller: Caller::new(gpu), order: KeyOrder::default(), source, options: Options::PLAIN }
     }
 

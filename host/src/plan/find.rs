@@ -7,7 +7,7 @@ use warpsort_kernels::find::{
 };
 use warpsort_kernels::simt::{Address, Global};
 
-use super::{Grid, Plan};
+use super::{Grid, Plan, needles};
 use crate::kernels::Binding;
 
 /// Threads for a block of a search, within the register cap.
@@ -49,6 +49,8 @@ fn search(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool)
         }
     } else if query.count >= plan.tuning.held_from_needles.into() && query.len <= most_held(plan, order) {
         search_rows(plan, order, query, 1);
+    } else if may_use_scratch && needles::are_worth_sorting(plan.tuning, order, &query) {
+        needles::search_in_order(plan, order, query);
     } else {
         search_every(plan, order, query, Needles::All, may_use_scratch);
     }

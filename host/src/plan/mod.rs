@@ -5,6 +5,7 @@ pub mod find;
 pub mod gather;
 pub mod join;
 pub mod merge_sort;
+mod needles;
 mod payload;
 mod program;
 pub mod radix;

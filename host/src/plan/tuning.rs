@@ -225,6 +225,8 @@ table! {
     needles_per_sample: [1, 1, 1],
     /// From this many needles, a few are searched first, to see whether an index would pay.
     probe_from_needles: [1 << 23, 1 << 23, 1 << 23],
+    /// In a haystack of this many MiB, many needles are sorted first.
+    sort_needles_from_mib: [4096, 4096, 4096],
     /// From this many needles of 8 or 16 bits, their answers are looked up in a table.
     lookup_from_needles: [100_000, 100_000, 100_000],
     /// A haystack of up to this size is searched in shared memory...

@@ -79,9 +79,9 @@ impl ReduceRuns {
     #[inline(always)]
     unsafe fn ends(&self, position: u64, count: u32, len: u64) -> u32 {
         let step = position / u64::from(WARP);
+        let last_step = len / u64::from(WARP);
         // SAFETY: the steps up to the one with the position `len` have masks.
-        let mask =
-            |step: u64| if step <= len / u64::from(WARP) { unsafe { self.heads.masks.at(step).load() } } else { 0 };
+        let mask = |step: u64| if step <= last_step { unsafe { self.heads.masks.at(step).load() } } else { 0 };
         let heads = u64::from(mask(step + 1)) << WARP | u64::from(mask(step));
         (heads >> (position as u32 % WARP + 1)) as u32 & ((1 << count) - 1)
     }

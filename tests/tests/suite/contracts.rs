@@ -138,7 +138,7 @@ tests! {
         every_call(rig, MINIATURE, &[Form::Keys, Form::PairsCopy], 9000);
         every_call(rig, ROUNDS, &[Form::KeysCopy, Form::Argsort64], 9000);
         every_call(rig, RESIDENT, &[Form::Keys, Form::Pairs], 3000);
-        every_call(rig, "rank_sort_bytes=0", &[], 5000);
+        every_call(rig, "rank_sort_bytes=0,sort_needles_from_mib=0", &[], 5000);
         every_call(rig, TEAMS, &[], 8000);
         every_call(rig, &format!("{MINIATURE},{BUCKETS}"), &[Form::Pairs], 5000);
         every_call(rig, PACKED, &[Form::Pairs], 3000);

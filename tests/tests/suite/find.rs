@@ -43,6 +43,14 @@ tests! {
         for_each_key!(every_order(rig));
     }
 
+    fn needles_that_are_sorted_first(rig) {
+        rig.tune("sort_needles_from_mib=0");
+        for (direction, count) in Direction::all().zip([1, 200, 257, 3000, 4096, rig.scale(9000, 4_000_001)]) {
+            searches::bounds::<f32>(rig, direction, Pattern::Special, 2 * count, count);
+        }
+        assert!(rig.is_gpu || rig.gpu.take_bytes_stored().contains_key("put_back"));
+    }
+
     fn every_density(rig) {
         for tuning in ["held_from_needles=0", MINIATURE] {
             rig.tune(tuning);

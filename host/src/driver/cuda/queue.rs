@@ -264,12 +264,11 @@ impl Queue for CudaQueue {
     fn take_scratch(&self, bytes: usize) -> Result<u64> {
         let mut scratch = None;
         let take = |is_captured| {
+            if is_captured {
+                return Err(CAPTURING);
+            }
             // SAFETY: the stream is live.
-            scratch = Some(if is_captured {
-                Err(CAPTURING)
-            } else {
-                unsafe { self.context().pool.take(self.handle, bytes) }
-            }?);
+            scratch = Some(unsafe { self.context().pool.take(self.handle, bytes) }?);
             Ok(())
         };
         let taken = self.in_order(&Footprint::default(), take);
