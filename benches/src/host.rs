@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use bytemuck::Pod;
-use rayon::slice::ParallelSliceMut;
+use rayon::prelude::*;
 use warpsort::Key;
 use warpsort::host::HostSort;
 
@@ -15,6 +15,9 @@ use crate::timing::{Bench, Row};
 /// Below this length the peer is the standard sort, and there are more calls.
 const SHORT_LEN: usize = 100_000;
 
+/// Between calls, each thread puts this many keys back. A slice that is no longer stays in the caller's cache.
+const RESTORED_AT_ONCE: usize = 1 << 22;
+
 pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
     match case.types {
         "u64" => sort(bench, case, u64::cmp),
@@ -23,16 +26,22 @@ pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
     }
 }
 
-fn sort<K: Key + Pod + Send>(bench: &Bench, case: &Case, compare: impl Fn(&K, &K) -> Ordering + Sync) -> Result<Row> {
+fn sort<K: Key + Pod + Send + Sync>(
+    bench: &Bench,
+    case: &Case,
+    compare: impl Fn(&K, &K) -> Ordering + Sync,
+) -> Result<Row> {
     let mut on_device = bench.generate::<K>(case.len()?, case.input, 0)?;
     let unsorted = bench.gpu.download(&on_device)?;
     let is_short = unsorted.len() < SHORT_LEN;
     // The median of some calls after a warm-up, and the last one's result.
     let time = |calls: usize, call: &mut dyn FnMut(&mut [K]) -> warpsort::Result<()>| -> Result<(f32, Vec<K>)> {
-        let mut keys = unsorted.clone();
+        let mut keys = bytemuck::zeroed_vec(unsorted.len());
         let mut times = Vec::new();
         for _ in 0..=if is_short { 101 } else { calls } {
-            keys.copy_from_slice(&unsorted);
+            keys.par_chunks_mut(RESTORED_AT_ONCE)
+                .zip(unsorted.par_chunks(RESTORED_AT_ONCE))
+                .for_each(|(to, from)| to.copy_from_slice(from));
             let start = Instant::now();
             call(&mut keys)?;
             times.push(start.elapsed().as_secs_f32() * 1000.0);

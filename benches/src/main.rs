@@ -8,6 +8,7 @@ mod orders;
 mod peers;
 mod python;
 mod pytorch;
+mod results;
 mod runs;
 mod searches;
 mod selections;
@@ -17,15 +18,14 @@ mod tables;
 mod tensors;
 mod timing;
 
-use std::fmt::Write;
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use cases::Case;
 use clap::Parser;
 use cust::stream::{Stream, StreamFlags};
+use results::Results;
 use timing::{Bench, Row};
 use warpsort::Gpu;
 
@@ -65,7 +65,9 @@ fn main() -> Result<()> {
         once: options.once,
     };
 
-    let (names, mut rows, mut failures) = (cases::select(&options.filters), Vec::new(), 0);
+    let names = cases::select(&options.filters);
+    let mut results = options.out.map(|path| Results::open(path, &bench, &folder)).transpose()?;
+    let mut failures = 0;
     bench.tunings.iter().enumerate().skip(1).for_each(|(index, tuning)| println!("tuning {index}: {tuning}"));
     println!("{:7} {:48} {:>8} {:>8} {:>6}", "", "case", "ms", "peer ms", "ratio");
     for (index, name) in names.iter().enumerate() {
@@ -75,33 +77,16 @@ fn main() -> Result<()> {
                 let tuned: String =
                     ms.iter().enumerate().skip(1).map(|(index, ms)| format!("  {index}:{ms:.4}")).collect();
                 println!("{:8.4} {peer_ms:8.4} {:5.2}x{tuned}", ms[0], peer_ms / ms[0]);
-                rows.push(format!("{name},{:.4},{peer},{peer_ms:.4},{copy_ms:.4}", ms[0]));
+                if let Some(results) = &mut results {
+                    results.save(&bench, format!("{name},{:.4},{peer},{peer_ms:.4},{copy_ms:.4}", ms[0]))?;
+                }
             }
             Err(error) => {
                 println!("{error:#}");
+                results.iter_mut().try_for_each(|results| results.remove(&bench, name))?;
                 failures += 1;
             }
         }
-    }
-
-    if let Some(path) = options.out {
-        let earlier = if path.exists() { std::fs::read_to_string(&path)? } else { String::new() };
-        let kept = earlier.lines().filter(|row| {
-            row.contains('/') && !row.starts_with('#') && !names.iter().any(|name| row.split(',').next() == Some(name))
-        });
-        let driver = Command::new("nvidia-smi")
-            .args(["--query-gpu=driver_version", "--format=csv,noheader", "--id=0"])
-            .output()?
-            .stdout;
-        let mut text = format!("# card: {}\n# driver: {}\n", bench.gpu.name(), String::from_utf8_lossy(&driver).trim());
-        text += &std::fs::read_to_string(folder.join("versions.txt"))?;
-        let earlier_version = earlier.lines().find_map(|line| line.strip_prefix("# PyTorch: "));
-        if let Some(version) = bench.pytorch.borrow().version.as_deref().or(earlier_version) {
-            writeln!(text, "# PyTorch: {version}")?;
-        }
-        text += "case,ms,peer,peer_ms,copy_ms\n";
-        kept.chain(rows.iter().map(String::as_str)).try_for_each(|row| writeln!(text, "{row}"))?;
-        std::fs::write(path, text)?;
     }
     ensure!(failures == 0, "{failures} cases gave no figure");
     Ok(())

@@ -173,7 +173,7 @@ impl Staging<'_> {
         let shortest = tuning.shortest_part_bytes as usize;
         let threads = (tuning.copy_threads as usize)
             .min(CORES.min(MOST_THREADS) / self.sharers)
-            .min(bytes / (2 * shortest))
+            .min(bytes / (4 * shortest))
             .max(1);
         let longest = Chunk::BYTES.min(tuning.longest_part_bytes as usize);
         (threads, (bytes / (4 * threads)).max(shortest).min(longest).next_multiple_of(8))

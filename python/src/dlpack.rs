@@ -90,13 +90,12 @@ impl Tensor {
         // SAFETY: the caller's contract.
         let numbers = |first: *const i64| (0..raw.dimensions as usize).map(move |axis| unsafe { *first.add(axis) });
         let shape: Vec<_> = numbers(raw.shape).map(|len| len as usize).collect();
-        let strides = if raw.strides.is_null() {
-            row_major(&shape)
-        } else {
-            numbers(raw.strides).map(|step| step as isize).collect()
-        };
-
         let item_bytes = usize::from(raw.bits / 8);
+        // CuPy divides a negative stride by the item's size as if it were unsigned. In bytes it is still right.
+        let signed = |step: i64| (step as isize).wrapping_mul(item_bytes as isize) / item_bytes as isize;
+        let strides =
+            if raw.strides.is_null() { row_major(&shape) } else { numbers(raw.strides).map(signed).collect() };
+
         let reaches = shape.iter().zip(&strides).map(|(&len, &stride)| (len as i128 - 1) * stride as i128);
         let below: i128 = reaches.clone().map(|reach| -reach.min(0)).sum();
         let above: i128 = reaches.map(|reach| reach.max(0)).sum();

@@ -41,7 +41,10 @@ use crate::{Ascending, Error, Gpu, Index, Key, Order, Result};
 ///
 /// let gpu = Gpu::open()?;
 /// let (mut scores, mut names) = ([0.5, 2.0, 1.0], *b"abc");
-/// let show = |done: f64| ControlFlow::Continue(println!("{:.0}%", 100.0 * done));
+/// let show = |done: f64| {
+///     println!("{:.0}%", 100.0 * done);
+///     ControlFlow::Continue(())
+/// };
 /// HostSort::new(&gpu).by(Descending).budget(1 << 30).progress(show).sort_pairs(&mut scores, &mut names)?;
 /// assert_eq!(&names, b"bca");
 /// # Ok::<(), warpsort::Error>(())

@@ -7,7 +7,7 @@ use warpsort_kernels::find::{
 };
 use warpsort_kernels::simt::{Address, Global};
 
-use super::{Grid, Plan, needles};
+use super::{Grid, Plan, SCRATCH_ALIGN, needles};
 use crate::kernels::Binding;
 
 /// Threads for a block of a search, within the register cap.
@@ -163,8 +163,9 @@ fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch
     let (tuning, key_bytes) = (plan.tuning, order.key_bytes as u64);
     // The order of the needles is no help where they are few, or where their answers can be looked up. The table must fit
     // this call's limit on scratch.
-    let table_fits =
-        || (150 * (u64::from(query.position_bytes) + 2)) << (8 * order.stored_bytes) <= query.len + query.count;
+    let stored_bytes = order.stored_bytes as u64;
+    let table_bytes = || ((u64::from(query.position_bytes) + stored_bytes) << (8 * stored_bytes)) + 3 * SCRATCH_ALIGN;
+    let table_fits = || 100 * table_bytes() <= (query.len + query.count) * stored_bytes;
     if may_use_scratch && can_look_up(plan, order, query.count / 8) && table_fits() {
         return look_up(plan, order, query);
     }

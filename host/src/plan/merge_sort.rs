@@ -30,6 +30,8 @@ pub(super) struct Blocks {
     is_ranked: bool,
     /// How many times a grid over listed tiles may fill the card.
     waves: u32,
+    /// Whether a grid over a whole array keeps to that too.
+    is_mostly_empty: bool,
 }
 
 impl Blocks {
@@ -52,6 +54,7 @@ impl Blocks {
             is_small: false,
             is_ranked: false,
             waves: tuning.tile_waves,
+            is_mostly_empty: false,
         }
     }
 
@@ -126,7 +129,7 @@ impl Blocks {
     /// Launches a block for each tile. Listed tiles may be far fewer than their table holds, so that grid loops.
     fn launch(&self, plan: &mut Plan, data: &SortData, kernel: impl Kernel, tiles: &Tiles, shared_bytes: u32) {
         let grid = Grid { blocks: tiles.most, threads: self.threads, shared_bytes };
-        match tiles.table.is_null() {
+        match tiles.table.is_null() && !self.is_mostly_empty {
             true => plan.launch(&data.order, data.tagged(), kernel, grid),
             false => plan.launch_in_waves(self.waves, &data.order, data.tagged(), kernel, grid),
         }
@@ -209,7 +212,7 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
 
 /// The same in few passes, with only the kernels of a lean set, for an array whose count is mostly far below its capacity.
 pub(super) fn sort_mostly_empty(plan: &mut Plan, data: &SortData) {
-    Blocks::large(plan.tuning, data).rarely_needed().sort_whole(plan, data);
+    Blocks { is_mostly_empty: true, waves: 2, ..Blocks::large(plan.tuning, data) }.sort_whole(plan, data);
 }
 
 /// Sorts a short array in two launches, if it is neither too short nor too long for that.

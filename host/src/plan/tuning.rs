@@ -192,8 +192,6 @@ table! {
     top_waves: [8, 8, 8],
     /// The size of their samples, against the planner's own estimate.
     sample_percent: [100, 100, 100],
-    /// How many lines of the cache each of their threads prefetches ahead.
-    sieve_ahead: [1, 1, 1],
     /// Rows above this size are cut into pieces, if they are few...
     cut_from_bytes: [256 << 10, 256 << 10, 256 << 10],
     /// ...of at least this many items.
@@ -264,14 +262,16 @@ table! {
     join_steps: [4096, 4096, 4096],
 
     /// The most rounds of a table's sort after the first: at least 1.
-    most_table_rounds: [4, 4, 4],
+    most_table_rounds: [8, 8, 8],
+    /// Below this many rows, its 128-bit codes go to the merge sort.
+    merge_codes_below: [2_000_000, 2_000_000, 2_000_000],
     /// With this many times as many rows as its limit, it sorts only those that can be kept.
     limit_from_ratio: [128, 128, 128],
 
     /// The driver copies up to this much ordinary host memory by itself. A host sort of as much takes one wait.
     direct_bytes: [512 << 10, 512 << 10, 512 << 10],
     /// The most threads that copy one array.
-    copy_threads: [8, 8, 8],
+    copy_threads: [12, 12, 12],
     /// They take parts of at least this size...
     shortest_part_bytes: [256 << 10, 256 << 10, 256 << 10],
     /// ...and at most this.

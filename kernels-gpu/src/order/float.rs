@@ -1,5 +1,6 @@
 //! Orders on `f32` and `f64`. A descending order negates keys on load and store.
 
+use super::circle::Circle;
 use super::{Bits, KeyOrder, Ordering, RadixOrder};
 
 /// The bits of a float that the hardware can compare.
@@ -85,6 +86,15 @@ impl<B: FloatBits> RadixOrder for Float<B> {
         let magnitude = *key & !B::SIGN;
         let number = if *key == magnitude { *key | B::SIGN } else { B::SIGN.wrapping_sub(magnitude) };
         if key.is_nan() { if self.nan_first != 0 { B::ZERO } else { B::MAX } } else { number }
+    }
+    #[inline(always)]
+    fn rough_code(&self, key: B) -> B {
+        let total = key ^ (key.spread_sign() & !B::SIGN) ^ (B::SIGN ^ self.flip.spread_sign());
+        total.wrapping_sub(Circle::new(B::INFINITY, self.nan_first != 0).start)
+    }
+    #[inline(always)]
+    fn last_tie(&self, rough: B) -> B {
+        Circle::new(B::INFINITY, self.nan_first != 0).last_tie(rough)
     }
     #[inline(always)]
     fn is_at_most(&self, bound: B) -> impl Fn(B) -> bool {

@@ -1,6 +1,8 @@
 //! Orders that compare unsigned integers.
 
+use super::circle::Circle;
 use super::{Bits, Coding, KeyOrder, Ordering, RadixOrder};
+use crate::simt::opaque;
 
 /// Integers of 32 bits and more, of either sign and in either direction.
 #[derive(Clone, Copy)]
@@ -142,11 +144,20 @@ impl<B: Bits> RadixOrder for Narrow<B> {
     fn greatest_code(&self) -> u32 {
         self.0.counted(B::MAX).widen() as u32
     }
+    #[inline(always)]
+    fn rough_code(&self, key: B) -> u32 {
+        // Unless it is hidden, the compiler goes back to narrow numbers.
+        let word = opaque(at_top(key));
+        let total = word ^ (word.spread_sign() & at_top(self.0.negative_flip)) ^ at_top(self.0.flip);
+        total.wrapping_sub(at_top(self.circle().start)) >> (u32::BITS - B::BITS)
+    }
+    #[inline(always)]
+    fn last_tie(&self, rough: u32) -> u32 {
+        rough.max(self.circle().last_tie(B::truncate(rough.into())).widen() as u32)
+    }
     /// All bits must count.
     #[inline(always)]
     fn is_at_most(&self, bound: u32) -> impl Fn(B) -> bool {
-        // Words are faster than narrower numbers, so keys go to the top of one.
-        let at_top = |bits: B| (bits.widen() as u32) << (u32::BITS - B::BITS);
         let arc = self.0.arc_up_to(B::truncate(bound.into()));
         let [first, last] = arc.unwrap_or([B::ZERO; 2]).map(at_top);
         // Where no key passes, the arc is one number that no key is.
@@ -166,7 +177,18 @@ impl<B: Bits> RadixOrder for Narrow<B> {
     }
 }
 
+/// Words are faster than narrower numbers, so keys go to the top of one.
+#[inline(always)]
+fn at_top<B: Bits>(bits: B) -> u32 {
+    (bits.widen() as u32) << (u32::BITS - B::BITS)
+}
+
 impl<B: Bits> Narrow<B> {
+    #[inline(always)]
+    fn circle(&self) -> Circle<B> {
+        Circle::new(self.0.infinity, self.0.nan_code == B::ZERO)
+    }
+
     /// A key with this code, where all bits count.
     #[inline(always)]
     pub fn key_of(&self, code: u32) -> u32 {

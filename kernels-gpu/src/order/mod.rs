@@ -1,6 +1,7 @@
 //! Key encodings and comparators. Kernels compare keys with [`KeyOrder::is_less`], or by the codes of a [`RadixOrder`].
 
 mod bits;
+mod circle;
 mod coding;
 mod complex;
 mod custom;
@@ -71,6 +72,16 @@ pub trait RadixOrder: KeyOrder {
     #[inline(always)]
     fn is_at_most(&self, bound: Self::Code) -> impl Fn(Self::Stored) -> bool {
         move |key| self.code(&self.encode(key)) <= bound
+    }
+    /// A number that rises with the key, and may be cheaper than the code, but may differ for ties. All bits must count.
+    #[inline(always)]
+    fn rough_code(&self, key: Self::Stored) -> Self::Code {
+        self.code(&self.encode(key))
+    }
+    /// A rough code that is at least this one, and that no two keys which tie lie on different sides of.
+    #[inline(always)]
+    fn last_tie(&self, rough: Self::Code) -> Self::Code {
+        rough
     }
     /// Whether only equal bits tie.
     fn is_lossless(&self) -> bool;

@@ -58,11 +58,11 @@ impl<O: RadixOrder> Run<O, ()> for TopHeldRows {
         // SAFETY: the whole block is here, and gets the same numbers.
         let list_enough = |&Task { keys, len, kept, .. }: &Task<O::Stored>| unsafe {
             let piece = Piece::whole(order, keys, len);
-            let codes = piece.codes();
             if kept <= Self::MOST_DEALT {
-                let bound = bound_from_minima(&codes, piece.count, kept, room);
-                // Spare places have the greatest code.
-                if bound < order.greatest_code() {
+                let spare = O::Code::MAX;
+                let codes = piece.load(|key| order.rough_code(key), spare);
+                let bound = order.last_tie(bound_from_minima(&codes, piece.count, kept, room));
+                if bound < spare {
                     let passed = list_up_to(&codes, piece.count, bound, capacity);
                     if passed <= capacity {
                         return passed;
@@ -70,7 +70,7 @@ impl<O: RadixOrder> Run<O, ()> for TopHeldRows {
                 }
                 sync_threads();
             }
-            list_exactly(&piece, &codes, kept, room)
+            list_exactly(&piece, &piece.codes(), kept, room)
         };
         // SAFETY: the same.
         unsafe { self.0.do_tasks(order, list_enough) }

@@ -100,6 +100,16 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     #[inline(always)]
     pub unsafe fn codes(&self) -> Codes<O::Code> {
         let order = self.order;
+        // SAFETY: the caller's contract.
+        unsafe { self.load(|key| order.code(&order.encode(key)), order.greatest_code()) }
+    }
+
+    /// What `code_of` makes of each of the thread's keys, and `spare` in the other places.
+    ///
+    /// # Safety
+    /// The piece is in bounds.
+    #[inline(always)]
+    pub unsafe fn load(&self, code_of: impl Fn(O::Stored) -> O::Code, spare: O::Code) -> Codes<O::Code> {
         let span = Span::new(0, self.len, thread_idx(), self.count);
         // All loads start before the first is used, so the keys wait in the codes' registers.
         let as_code = |key: Global<O::Stored>| {
@@ -120,13 +130,13 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
         // SAFETY: steps stay below the count, and each word starts with a key.
         self.count.for_each(|step| unsafe {
             let word = codes.get(step);
-            codes.set(step, order.code(&order.encode((&raw const word).cast::<O::Stored>().read_unaligned())));
+            codes.set(step, code_of((&raw const word).cast::<O::Stored>().read_unaligned()));
         });
         if !is_full {
             self.count.for_each(|step| {
                 if !span.place(step).valid {
                     // SAFETY: steps stay below the count.
-                    unsafe { codes.set(step, order.greatest_code()) };
+                    unsafe { codes.set(step, spare) };
                 }
             });
         }

@@ -40,35 +40,9 @@ pub struct Sieve<'a, O: RadixOrder> {
     pub keys: Global<O::Stored>,
     pub len: u32,
     pub capacity: u32,
-    /// How many lines of the cache each thread prefetches ahead.
-    pub ahead: u32,
 }
 
-const LINE_BYTES: u32 = 128;
-
 impl<O: RadixOrder> Sieve<'_, O> {
-    /// Starts to read the row, so that memory works while the block looks for its threshold.
-    ///
-    /// # Safety
-    /// The row is in bounds.
-    #[inline(always)]
-    pub unsafe fn prefetch_start(&self) {
-        for line in 0..self.ahead {
-            // SAFETY: the caller's contract.
-            unsafe { self.prefetch(0, line * block_dim() + thread_idx()) };
-        }
-    }
-
-    /// Prefetches the key that lies this many `lines` after the one with this `index`, if there is one.
-    #[inline(always)]
-    unsafe fn prefetch(&self, index: u32, lines: u32) {
-        let index = index + lines * (LINE_BYTES / size_of::<O::Stored>() as u32);
-        if index < self.len {
-            // SAFETY: the key is in the row.
-            unsafe { self.keys.near(index).cast::<u8>().prefetch() };
-        }
-    }
-
     /// Returns how many items pass. The list is only complete if they fit.
     ///
     /// # Safety
@@ -121,10 +95,6 @@ impl<O: RadixOrder> Sieve<'_, O> {
             while first_of_warp < loads {
                 let first = opaque(first_of_warp + lane_id());
                 let left = (loads - first_of_warp).min(WARP * most);
-                let lines = WARP * most * per_load * size_of::<O::Stored>() as u32 / LINE_BYTES;
-                if self.ahead > 0 && lane_id() < lines {
-                    self.prefetch(body_start + first_of_warp * per_load, self.ahead * block_dim() + lane_id());
-                }
                 let passing = self.test(self.keys.near(body_start), first, left, &passes);
                 append::<O::Code>(self.capacity, passing, |bit| {
                     body_start + (first + bit / per_load * WARP) * per_load + bit % per_load

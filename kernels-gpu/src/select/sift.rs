@@ -49,8 +49,6 @@ pub struct SiftRows {
     pub parts: u32,
     /// The most samples of a row.
     pub samples: u32,
-    /// How many lines of the cache each thread prefetches ahead.
-    pub ahead: u32,
 }
 
 impl SiftRows {
@@ -75,12 +73,6 @@ impl<O: RadixOrder> Run<O, ()> for SiftRows {
                 return;
             }
             let row_keys = self.rows.keys.cast::<O::Stored>().at(row.start);
-            let (start, end) = part_of(row.len, self.parts, part);
-            let keys = row_keys.near(start);
-            let len = end - start;
-            let sieve = Sieve { order, keys, len, capacity, ahead: self.ahead };
-            sieve.prefetch_start();
-
             // The order of an unsorted result depends on this sample, so its places are fixed.
             let (least, mut threshold) =
                 Thresholds { order, keys: row_keys, len: row.len }.sampled(row.kept, self.samples, 0);
@@ -88,12 +80,15 @@ impl<O: RadixOrder> Run<O, ()> for SiftRows {
                 self.sifted.window(index).store(Window { low: least, high: threshold.code });
             }
 
+            let (start, end) = part_of(row.len, self.parts, part);
+            let keys = row_keys.near(start);
+            let len = end - start;
             // After the threshold's index, its own code no longer passes.
             let is_after = threshold.index < start;
             let is_empty = is_after && { threshold.code } == O::Code::ZERO;
             threshold.code = if is_after { threshold.code.previous() } else { threshold.code };
             threshold.index = if is_after { u32::MAX } else { threshold.index - start };
-            let passed = if is_empty { 0 } else { sieve.list_passing(threshold) };
+            let passed = if is_empty { 0 } else { Sieve { order, keys, len, capacity }.list_passing(threshold) };
             if thread_idx() == 0 {
                 counts.near(block_idx()).store(passed);
             }

@@ -34,8 +34,6 @@ pub struct TopRows {
     pub samples: u32,
     /// The length of the list: at least k, and no more than the threads can sort.
     pub capacity: u32,
-    /// How many lines of the cache each thread prefetches ahead.
-    pub ahead: u32,
 }
 
 impl<O: RadixOrder> Run<O, ()> for TopRows {
@@ -126,11 +124,10 @@ impl TopRows {
     #[inline(always)]
     unsafe fn list_enough<O: RadixOrder>(&self, order: &O, task: &Task<O::Stored>) -> u32 {
         let Task { keys, len, kept, .. } = *task;
-        let sieve = Sieve { order, keys, len, capacity: self.capacity, ahead: self.ahead };
+        let sieve = Sieve { order, keys, len, capacity: self.capacity };
         let thresholds = Thresholds { order, keys, len };
         // SAFETY: the whole block is here, and gets the same numbers.
         unsafe {
-            sieve.prefetch_start();
             let needs_all = len <= self.capacity.min(kept + kept / 2 + WARP);
             // No result depends on the samples' places, so they come from the clock, and no input can be built against them.
             let mut threshold =

@@ -171,7 +171,11 @@ tests! {
                 result.ok()
             };
             let shares = RefCell::new(Vec::new());
-            assert_eq!(sort(&|done| ControlFlow::Continue(shares.borrow_mut().push(done))), Some(Ok(())));
+            let note = |done| {
+                shares.borrow_mut().push(done);
+                ControlFlow::Continue(())
+            };
+            assert_eq!(sort(&note), Some(Ok(())));
             let shares = shares.into_inner();
             assert!(shares.is_sorted() && shares[0] == 0.0 && shares.len() >= 3, "{shares:?}");
 
@@ -186,7 +190,10 @@ tests! {
 
     fn bad_arguments_are_named_before_any_work(rig) {
         let (gpu, calls) = (&rig.gpu, Cell::new(0));
-        let sorter = HostSort::new(gpu).progress(|_| ControlFlow::Continue(calls.set(calls.get() + 1)));
+        let sorter = HostSort::new(gpu).progress(|_| {
+            calls.set(calls.get() + 1);
+            ControlFlow::Continue(())
+        });
         let length = |argument| Err(Error::Length { argument, len: 1, expected: 2 });
         assert_eq!(sorter.sort_pairs(&mut [2, 1], &mut [0u8]), length("values"));
         assert_eq!(sorter.sort_keys_copy(&[2, 1], &mut [0]), length("keys_out"));

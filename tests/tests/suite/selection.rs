@@ -110,11 +110,14 @@ tests! {
     fn sifted_rows(rig) {
         let len = rig.scale(30_000, 6_000_000);
         let random = Pattern::ALL.map(|pattern| pattern.keys::<f32>(&mut rig.rng, len));
-        for (keys, percent) in awkward_rows(len).into_iter().chain(random).zip([100, 100, 3].into_iter().cycle()) {
-            rig.tune(&format!("{},team_items=5000,sample_percent={percent}", rig.scale(TEAMS, "")));
-            let direction = Direction::random(&mut rig.rng);
-            Tensor::new(keys, &[len], 0).check(rig, direction, Operation::TopK(len / 50));
-        }
+        std::thread::scope(|scope| {
+            for (keys, percent) in awkward_rows(len).into_iter().chain(random).zip([100, 100, 3].into_iter().cycle()) {
+                let mut rig = rig.fork();
+                rig.tune(&format!("{},team_items=5000,sample_percent={percent}", rig.scale(TEAMS, "")));
+                let direction = Direction::random(&mut rig.rng);
+                scope.spawn(move || Tensor::new(keys, &[len], 0).check(&mut rig, direction, Operation::TopK(len / 50)));
+            }
+        });
     }
 
     /// Every count of items for a thread, with k on both sides of what minima can bound. A period of 128 puts the least
@@ -132,6 +135,22 @@ tests! {
                 tensor.check_against(rig, direction, Operation::TopK(k), &orders);
             }
         }
+    }
+
+    /// The k-th key is a zero or a NaN, whose ties have other bits.
+    fn held_rows_that_end_among_ties(rig) {
+        fn check<K: TestKey>(rig: &mut Rig, convert: fn(f32) -> K) {
+            for direction in Direction::all() {
+                for (common, rare) in [(1.0, 0.0), (-1.0, 0.0), (1.0, f32::NAN), (f32::NAN, 1.0)] {
+                    let mut key = |_| if rig.rng.u8(..20) > 0 { common } else if rig.rng.bool() { rare } else { -rare };
+                    let tensor = Tensor::new((0..3 * 700).map(&mut key).map(convert).collect(), &[3, 700], 1);
+                    tensor.check(rig, direction, Operation::TopK(20));
+                }
+            }
+        }
+        check(rig, |key| key);
+        check(rig, f64::from);
+        check(rig, half::bf16::from_f32);
     }
 
     fn awkward_rows_in_every_method(rig) {

@@ -78,6 +78,8 @@ tests! {
         for _ in 0..rig.scale(60, 150) {
             let len = (rig.scale(3000f64, 60_000.0).powf(rig.rng.f64().sqrt()) as usize).saturating_sub(1);
             let table: Vec<_> = (0..rig.rng.usize(1..7)).map(|_| random_column(rig, len)).collect();
+            let tuning = rig.rng.choice(["", "merge_codes_below=0", "most_table_rounds=1"]).unwrap();
+            rig.tune(tuning);
             let limits = [ALL, rig.rng.usize(..=len), rig.rng.usize(..=len / 128)];
             check(rig, &table, &limits);
         }

@@ -110,7 +110,7 @@ fn sift(plan: &mut Plan, data: &SortData, rows: RowSet, parts: u32, grid: Grid) 
         capacity,
     };
     let grid = Grid { shared_bytes: SiftRows::shared_bytes(grid.threads, capacity, item_bytes), ..grid };
-    plan.launch(&data.order, false, SiftRows { rows, sifted, parts, samples, ahead: plan.tuning.sieve_ahead }, grid);
+    plan.launch(&data.order, false, SiftRows { rows, sifted, parts, samples }, grid);
     Some(sifted)
 }
 

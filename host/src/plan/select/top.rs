@@ -97,7 +97,6 @@ impl Launches {
                 is_for_pieces: is_for_pieces.into(),
                 samples: samples.unwrap_or(0),
                 capacity,
-                ahead: plan.tuning.sieve_ahead,
             };
             let grid = Grid { blocks: if is_for_pieces { cut.room } else { rows.count }, threads, shared_bytes };
             let waves = plan.tuning.top_waves;

@@ -45,7 +45,7 @@ impl TableJob {
             if self.groups.is_some() {
                 ends = plan.scratch(len);
             }
-            plan.phase(|plan| Rounds { table: &table, fields: &self.fields, order, len, is_listed, ends }.sort(plan));
+            plan.phase(|plan| Rounds { table: &table, job: self, order, len, is_listed, ends }.sort(plan));
             plan.copy(order.array, self.order.array, self.kept * u64::from(order.bytes));
         }
         if let Some(groups) = self.groups {
@@ -92,8 +92,7 @@ impl TableJob {
         let least = self.list(plan, stretches);
         let find = FindLeastRows { least, stretches: stretches as u32, stretch_len: stretch_len as u32 };
         plan.launch_over(table, find, 32 * stretches);
-        let rounds =
-            Rounds { table, fields: &self.fields, order: least, len: stretches, is_listed: true, ends: Global::NULL };
+        let rounds = Rounds { table, job: self, order: least, len: stretches, is_listed: true, ends: Global::NULL };
         plan.phase(|plan| rounds.sort(plan));
 
         let chosen = Arrays { keys: least.array, ..Arrays::default() };

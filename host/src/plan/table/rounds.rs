@@ -1,4 +1,4 @@
-//! Plans the rounds that sort a list of rows. Their number follows from the columns' types alone.
+//! Plans the rounds that sort a list of rows. Their number follows from the columns' types and sizes alone.
 
 use warpsort_kernels::block::{Arrays, Integers, Length};
 use warpsort_kernels::simt::Global;
@@ -6,15 +6,19 @@ use warpsort_kernels::table::{
     Codes, Encode, Entry, FindDifferences, ListTies, PlaceRows, Slots, SurveyFields, Ties, kind,
 };
 
+use super::TableJob;
 use crate::kernels::Binding;
 use crate::plan::{Grid, Plan, SMALL_THREADS, SortData, merge_sort, radix, scan};
 
 /// The size of every code but the first.
 const WIDE_CODE: u32 = 16;
 
+/// A code holds about this much of a string that isn't surveyed.
+const STRING_BYTES_PER_ROUND: u64 = 11;
+
 pub struct Rounds<'a> {
     pub table: &'a Binding,
-    pub fields: &'a [Entry],
+    pub job: &'a TableJob,
     /// The result.
     pub order: Integers,
     /// Its length, which isn't zero.
@@ -32,13 +36,14 @@ struct Widths {
     most: u32,
     /// What they take unless a wide one has a null and both extremes, or a complex one has a NaN.
     likely: u32,
+    /// The rounds that its strings are likely to need.
     strings: u32,
 }
 
 impl Widths {
-    fn of(fields: &[Entry]) -> Self {
+    fn of(fields: &[Entry], rows: u64) -> Self {
         let mut widths = Self::default();
-        for Entry { field, .. } in fields {
+        for Entry { field, strings, .. } in fields {
             let null = u32::from(!field.valid.is_null());
             let (most, likely) = match field.kind {
                 kind::STRING => (0, 0),
@@ -48,7 +53,9 @@ impl Widths {
             };
             widths.most += most;
             widths.likely += likely;
-            widths.strings += u32::from(field.kind == kind::STRING);
+            if field.kind == kind::STRING {
+                widths.strings += (strings.len / rows / STRING_BYTES_PER_ROUND).clamp(1, 1000) as u32;
+            }
         }
         widths
     }
@@ -68,7 +75,7 @@ impl Widths {
 
 impl Rounds<'_> {
     pub fn sort(&self, plan: &mut Plan) {
-        let widths = Widths::of(self.fields);
+        let widths = Widths::of(&self.job.fields, self.job.rows);
         let further = widths.further_rounds(plan.tuning.most_table_rounds);
         let bytes = widths.first_code_bytes();
         let array = plan.scratch(self.len * u64::from(if further > 0 { WIDE_CODE } else { bytes }));
@@ -106,7 +113,9 @@ impl Rounds<'_> {
             data.value_bytes = 0;
             data.index_bytes = self.order.bytes;
         }
-        plan.phase(|plan| radix::sort(plan, &data));
+        plan.phase(|plan| {
+            if is_better_merged(plan, &data) { merge_sort::sort(plan, &data) } else { radix::sort(plan, &data) }
+        });
         if !self.ends.is_null() {
             plan.launch_over(
                 self.table,
@@ -137,11 +146,19 @@ impl Rounds<'_> {
         let (order, value_bytes) = if is_last { (self.table.clone(), 0) } else { (Binding::unsigned(WIDE_CODE), 4) };
         let arrays = Arrays { keys: codes.array, values: rows.cast() };
         let data = SortData { count: Some(slots.len), ..SortData::in_place(order, self.len, arrays, value_bytes) };
-        plan.phase(|plan| if is_last { merge_sort::sort_mostly_empty(plan, &data) } else { radix::sort(plan, &data) });
+        let is_merged = is_last || is_better_merged(plan, &data);
+        plan.phase(
+            |plan| if is_merged { merge_sort::sort_mostly_empty(plan, &data) } else { radix::sort(plan, &data) },
+        );
         plan.launch_over(self.table, PlaceRows { slots, codes, rows, ends: self.ends }, self.len);
     }
 
     fn encode(&self, plan: &mut Plan, encode: Encode) {
         plan.launch_over(self.table, encode, self.len.div_ceil(Encode::BATCH as u64));
     }
+}
+
+/// Wide codes mostly crowd, which costs the radix sort further launches. In a short array those count for most.
+fn is_better_merged(plan: &Plan, data: &SortData) -> bool {
+    data.order.stored_bytes == WIDE_CODE as usize && data.len < plan.tuning.merge_codes_below.into()
 }
