@@ -12,8 +12,8 @@ def test_cupy_views_on_streams_that_come_and_go() -> None:
     x = random_keys("float32", (300, 3000))
     for _ in range(70):
         with cupy.cuda.Stream(non_blocking=True):
-            actual = warpsort.sort((cupy.asarray(x) * 1)[::-2, ::3].T).get()
-    assert_same(actual, np.sort((x * 1)[::-2, ::3].T, kind="stable"))
+            actual = warpsort.sort(cupy.asarray(x).copy()[::-2, ::3].T).get()
+    assert_same(actual, np.sort(x[::-2, ::3].T, kind="stable"))
 
 
 def test_jax_has_bfloat16_and_32_bit_indices() -> None:

@@ -12,16 +12,16 @@ const THEIRS: RGBColor = RGBColor(0xC8, 0x5A, 0x17);
 const FONT: (&str, u32) = ("sans-serif", 16);
 
 const HEADLINES: [(&str, &str); 10] = [
-    ("merge_sort/u32/2^28/random", "merge sort, 2^28 u32"),
-    ("merge_sort/u64/2^28/random", "merge sort, 2^28 u64"),
-    ("merge_sort/record/2^26/random", "merge sort, 2^26 records"),
-    ("radix_sort/u32/2^28/random", "radix sort, 2^28 u32"),
-    ("radix_sort/u64/2^28/random", "radix sort, 2^28 u64"),
-    ("radix_sort/u32+u32/2^28/random", "radix sort, 2^28 u32 pairs"),
-    ("segmented/u32/2^27/uniform_16", "segments of up to 16"),
-    ("segmented/u32/2^27/uniform_4096", "segments of up to 4,096"),
-    ("find/i32/2^28/25%", "search, unsorted needles"),
-    ("find_sorted/i32/2^28/25%", "search, sorted needles"),
+    ("radix_sort/i32+u32/3000000/zipf_ids", "embedding ids"),
+    ("radix_sort/i64+u32/3000000/tokens", "64-bit tokens"),
+    ("radix_sort/i32+u32/3000000/experts/bits_8", "experts"),
+    ("radix_sort/f32+u32/3000000/unit", "scores"),
+    ("radix_sort/f32+u32/3000000/relu", "activations"),
+    ("radix_sort/i32+u32/3000000/tile_ids/bits_13", "screen tiles"),
+    ("radix_sort/i64+u32/3000000/splats/bits_45", "splats"),
+    ("radix_sort/i32+u32/3000000/cells/bits_21", "particle cells"),
+    ("radix_sort/i64/3000000/edges", "graph edges"),
+    ("radix_sort/i64+u32/3000000/repeats", "join keys"),
 ];
 
 /// A bar for each headline case.
@@ -35,7 +35,7 @@ pub fn speedups(rows: &[Row], path: &Path) -> Result<()> {
     let page = SVGBackend::new(path, (760, 400)).into_drawing_area();
     page.fill(&WHITE)?;
     let mut frame = ChartBuilder::on(&page);
-    frame.margin(12).x_label_area_size(44).y_label_area_size(200);
+    frame.margin(12).x_label_area_size(44).y_label_area_size(130);
     let mut chart = frame.build_cartesian_2d(0.0..longest + 0.5, -0.5..bars.len() as f64 - 0.5)?;
     let label = |y: &f64| bars[y.round() as usize].0.into();
     chart
@@ -43,7 +43,7 @@ pub fn speedups(rows: &[Row], path: &Path) -> Result<()> {
         .disable_mesh()
         .y_labels(bars.len())
         .y_label_formatter(&label)
-        .x_desc("Speed-up over CUB on an H100")
+        .x_desc("Speed-up over CUB's radix sort: 3 million items on an H100")
         .label_style(FONT)
         .draw()?;
     for (&(_, speedup), y) in bars.iter().zip((0..).map(f64::from)) {
