@@ -4,10 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
+use std::rc::Rc;
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+use crate::race::{History, Moment};
+use crate::watch::Watch;
 use crate::{Fault, FaultKind, Launch, Region};
 
 /// Unoptimised kernels keep many copies of a large key. Untouched pages cost nothing.
@@ -31,6 +34,8 @@ pub(crate) struct Meeting {
     pub brought: [u32; 32],
     /// What the last complete meeting brought. All its threads read this before they can complete another.
     pub result: [u32; 32],
+    /// How many meetings are complete.
+    pub completed: u32,
 }
 
 pub(crate) struct Block {
@@ -41,6 +46,9 @@ pub(crate) struct Block {
     pub regions: Vec<Region>,
     pub shared: Vec<u8>,
     pub written: Vec<bool>,
+    /// These two exist if the launch is watched.
+    pub shared_history: Option<History>,
+    pub watch: Option<Rc<RefCell<Watch>>>,
     /// The address of the grid's barrier word, or zero.
     pub barrier_word: u64,
     /// Bytes stored in global memory since the scheduler last asked.
@@ -51,6 +59,14 @@ pub(crate) struct Block {
     /// Threads that go on once other blocks have had a turn.
     pub giving_way: Vec<u32>,
     yielders: Vec<*const Yielder<(), Pause>>,
+}
+
+impl Block {
+    /// That of the running thread.
+    pub fn moment(&self) -> Moment {
+        let exchanges = self.warps[self.thread as usize / 32].completed;
+        Moment { block: self.index, thread: self.thread, barriers: self.barrier.completed, exchanges }
+    }
 }
 
 /// Gives `access` the running block. It must not pause or call this again.
@@ -84,7 +100,13 @@ pub(crate) enum Outcome {
 }
 
 impl<'a> Running<'a> {
-    pub fn new(launch: &Launch, index: u32, barrier_word: Option<Region>, kernel: &'a dyn Fn()) -> Self {
+    pub fn new(
+        launch: &Launch,
+        index: u32,
+        barrier_word: Option<Region>,
+        watch: Option<Rc<RefCell<Watch>>>,
+        kernel: &'a dyn Fn(),
+    ) -> Self {
         let block = Block {
             index,
             blocks: launch.blocks,
@@ -93,6 +115,8 @@ impl<'a> Running<'a> {
             regions: launch.regions.iter().copied().chain(barrier_word).collect(),
             shared: vec![JUNK; launch.shared_bytes as usize],
             written: vec![false; launch.shared_bytes as usize],
+            shared_history: watch.is_some().then(|| History::new(launch.shared_bytes as usize)),
+            watch,
             barrier_word: barrier_word.map_or(0, |word| word.address),
             stored: 0,
             barrier: Meeting::default(),

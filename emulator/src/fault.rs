@@ -24,6 +24,12 @@ pub enum FaultKind {
     SharedOutOfBounds { offset: u32, bytes: usize },
     #[error("read of shared memory at offset {offset}, which nothing wrote")]
     SharedUnwritten { offset: u32 },
+    #[error("read of scratch at {address:#x}, which nothing wrote")]
+    ScratchUnwritten { address: u64 },
+    #[error("races with thread {thread} on shared memory at offset {offset}")]
+    SharedRace { offset: u32, thread: u32 },
+    #[error("races with block {block}, thread {thread} at {address:#x}")]
+    GlobalRace { address: u64, block: u32, thread: u32 },
     #[error("address {address:#x} is not aligned to {align} bytes")]
     Misaligned { address: u64, align: usize },
     #[error("waits at a barrier or warp operation that some threads miss")]
@@ -32,6 +38,8 @@ pub enum FaultKind {
     Hang,
     #[error("can't launch {blocks} blocks of {threads} threads")]
     BadShape { blocks: u32, threads: u32 },
+    #[error("a block can't have {registers} registers and {shared_bytes} bytes of shared memory")]
+    TooLarge { registers: u32, shared_bytes: u32 },
     #[error("the kernel panicked")]
     Panicked,
 }

@@ -1,6 +1,10 @@
 //! The scheduler of a launch's blocks.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use crate::block::{Outcome, Running};
+use crate::watch::Watch;
 use crate::{Fault, FaultKind, Launch, Region};
 
 /// A launch hangs if blocks give way this often in a row, with nothing stored. Turns are random, so a block that could go
@@ -18,6 +22,7 @@ pub(crate) fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<u64, Fault> {
     let barrier_word = Region { address: (&raw mut word).expose_provenance() as u64, bytes: 4, writable: true };
     let barrier_word = Some(barrier_word).filter(|_| launch.is_cooperative);
 
+    let watch = launch.watched.map(|scratch| Rc::new(RefCell::new(Watch::new(launch.blocks, scratch.clone()))));
     let mut running = Vec::new();
     let mut stored = 0;
     let mut idle_turns = 0;
@@ -25,7 +30,8 @@ pub(crate) fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<u64, Fault> {
         let can_start = !unstarted.is_empty() && running.len() < launch.resident_blocks as usize;
         let turn = rng.usize(..running.len() + usize::from(can_start));
         if turn == running.len() {
-            running.extend(unstarted.pop().map(|index| Running::new(launch, index, barrier_word, kernel)));
+            running
+                .extend(unstarted.pop().map(|index| Running::new(launch, index, barrier_word, watch.clone(), kernel)));
         }
         let block = &mut running[turn];
         let outcome = block.resume(&mut rng)?;

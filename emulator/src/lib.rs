@@ -9,10 +9,17 @@ mod block;
 mod fault;
 mod grid;
 mod memory;
+mod race;
 pub mod thread;
+mod watch;
 
 pub use fault::{Fault, FaultKind};
 pub use memory::{Allocation, Region, is_allocated};
+pub use watch::Scratch;
+
+/// The most registers and shared memory that a block has on any card that warpsort knows.
+const MOST_REGISTERS: u32 = 1 << 16;
+const MOST_SHARED_BYTES: u32 = 227 << 10;
 
 /// The shape of one kernel launch, and the memory that it may touch.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +30,8 @@ pub struct Launch<'a> {
     pub threads: u32,
     /// Shared memory for each block.
     pub shared_bytes: u32,
+    /// The most registers that a thread has.
+    pub registers: u32,
     /// The most blocks that can be under way at once.
     pub resident_blocks: u32,
     /// Whether all blocks must be under way at once, and have a word for a barrier.
@@ -31,6 +40,8 @@ pub struct Launch<'a> {
     pub seed: u64,
     /// All the global memory that the kernel may access.
     pub regions: &'a [Region],
+    /// With this, races and reads of unwritten scratch are faults too. That takes several times as long.
+    pub watched: Option<&'a Scratch>,
 }
 
 impl Launch<'_> {
@@ -41,8 +52,18 @@ impl Launch<'_> {
     /// nothing with a destructor across a call into [`thread`], since a fault abandons its stack.
     pub unsafe fn run(&self, kernel: &dyn Fn()) -> Result<u64, Fault> {
         let fits = !self.is_cooperative || self.blocks <= self.resident_blocks;
-        if self.blocks == 0 || !fits || !(1..=1024).contains(&self.threads) || !self.threads.is_multiple_of(32) {
+        if !(1..1 << 31).contains(&self.blocks)
+            || !fits
+            || !(1..=1024).contains(&self.threads)
+            || !self.threads.is_multiple_of(32)
+        {
             let kind = FaultKind::BadShape { blocks: self.blocks, threads: self.threads };
+            return Err(Fault { block: 0, thread: 0, kind });
+        }
+        // A card gives out registers in eights, and to four warps at a time.
+        let registers = self.registers.next_multiple_of(8) * self.threads.next_multiple_of(128);
+        if registers > MOST_REGISTERS || self.shared_bytes > MOST_SHARED_BYTES {
+            let kind = FaultKind::TooLarge { registers, shared_bytes: self.shared_bytes };
             return Err(Fault { block: 0, thread: 0, kind });
         }
         grid::run(self, kernel)

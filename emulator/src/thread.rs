@@ -10,6 +10,16 @@ pub enum Access {
     Load,
     /// A write.
     Store,
+    /// An atomic write, which may read too.
+    Atomic,
+    /// An atomic read.
+    AtomicLoad,
+}
+
+impl Access {
+    pub(crate) fn writes(self) -> bool {
+        matches!(self, Self::Store | Self::Atomic)
+    }
 }
 
 /// The thread's index in its block.
@@ -68,6 +78,7 @@ pub fn exchange(value: u32) -> [u32; 32] {
 fn arrive(meeting: &mut Meeting, expected: u32, thread: u32, ready: &mut Vec<u32>) {
     meeting.waiting.push(thread);
     if meeting.waiting.len() == expected as usize {
+        meeting.completed += 1;
         meeting.result = std::mem::take(&mut meeting.brought);
         ready.append(&mut meeting.waiting);
     }
@@ -81,8 +92,14 @@ pub fn shared(offset: u32, bytes: usize, align: usize, access: Access) -> *mut u
         aligned(offset.into(), align)?;
         match access {
             Access::Store => written.fill(true),
-            Access::Load if written.contains(&false) => return Err(FaultKind::SharedUnwritten { offset }),
-            Access::Load => {}
+            _ if written.contains(&false) => return Err(FaultKind::SharedUnwritten { offset }),
+            _ => {}
+        }
+        let now = block.moment();
+        if let (Some(history), Some(watch)) = (&mut block.shared_history, &block.watch)
+            && let Some(other) = history.note(range.clone(), access, now, &watch.borrow().clock)
+        {
+            return Err(FaultKind::SharedRace { offset, thread: other.thread });
         }
         Ok(block.shared[range].as_mut_ptr())
     }))
@@ -92,11 +109,15 @@ pub fn shared(offset: u32, bytes: usize, align: usize, access: Access) -> *mut u
 pub fn global(address: u64, bytes: usize, align: usize, access: Access) -> *mut u8 {
     or_fault(block::with(|block| {
         let region = block.regions.iter().find(|region| region.holds(address, bytes));
-        if !region.ok_or(FaultKind::GlobalOutOfBounds { address, bytes })?.writable && access == Access::Store {
+        let is_writable = region.ok_or(FaultKind::GlobalOutOfBounds { address, bytes })?.writable;
+        if !is_writable && access.writes() {
             return Err(FaultKind::WriteToInput { address });
         }
-        if access == Access::Store {
+        if access.writes() {
             block.stored += bytes as u64;
+        }
+        if let Some(watch) = block.watch.as_ref().filter(|_| is_writable) {
+            watch.borrow_mut().note(address, bytes, access, block.moment())?;
         }
         aligned(address, align)
     }));

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use warpsort_emulator::thread::{self, Access, barrier, block_idx, exchange, thread_idx};
-use warpsort_emulator::{Allocation, Fault, FaultKind, Launch, Region};
+use warpsort_emulator::{Allocation, Fault, FaultKind, Launch, Region, Scratch};
 
 const THREADS: u32 = 64;
 
@@ -12,10 +12,12 @@ const SHAPE: Launch = Launch {
     blocks: 4,
     threads: THREADS,
     shared_bytes: 4 * THREADS,
+    registers: 64,
     resident_blocks: 4,
     is_cooperative: false,
     seed: 0,
     regions: &[],
+    watched: None,
 };
 
 fn run(launch: Launch, kernel: impl Fn()) -> Result<u64, Fault> {
@@ -145,4 +147,71 @@ fn blocks_that_wait_for_each_other_need_room_and_a_cooperative_launch() {
         FaultKind::BadShape { blocks: 4, threads: THREADS }
     );
     assert_eq!(kind_of(SHAPE), FaultKind::GlobalOutOfBounds { address: 0, bytes: 4 });
+}
+
+/// Runs a kernel on 16 bytes of scratch, with the dearer checks. It gets their address.
+fn watched(blocks: u32, is_written: bool, kernel: impl Fn(u64)) -> Result<(), FaultKind> {
+    let memory = Allocation::new(16).unwrap();
+    let address = memory.address();
+    let scratch = Scratch::new(address, 16);
+    scratch.write(address, if is_written { 16 } else { 0 });
+    let regions = &[Region { address, bytes: 16, writable: true }];
+    run(Launch { blocks, regions, watched: Some(&scratch), ..SHAPE }, || kernel(address))
+        .map(drop)
+        .map_err(|fault| fault.kind)
+}
+
+#[test]
+fn races_on_shared_memory_are_flagged() {
+    let read_from = |distance: u32, between: fn()| {
+        watched(1, true, |_| {
+            store(thread_idx(), 0);
+            barrier(false);
+            load(thread_idx() ^ distance);
+            between();
+            store(thread_idx(), 1);
+        })
+    };
+    let is_race = |outcome| matches!(outcome, Err(FaultKind::SharedRace { .. }));
+    assert!(is_race(read_from(1, || {})));
+    assert!(is_race(read_from(32, || _ = exchange(0))));
+    assert_eq!(
+        [read_from(0, || {}), read_from(1, || _ = exchange(0)), read_from(32, || _ = barrier(false))],
+        [Ok(()), Ok(()), Ok(())]
+    );
+}
+
+#[test]
+fn a_load_and_a_store_are_no_atomic() {
+    let count_blocks = |accesses: &[Access]| {
+        watched(4, true, |address| {
+            if thread_idx() == 0 {
+                accesses.iter().for_each(|&access| _ = thread::global(address, 4, 4, access));
+            }
+        })
+    };
+    assert!(matches!(count_blocks(&[Access::Load, Access::Store]), Err(FaultKind::GlobalRace { .. })));
+    assert_eq!([count_blocks(&[Access::Atomic]), count_blocks(&[Access::Load])], [Ok(()), Ok(())]);
+}
+
+#[test]
+fn reads_of_unwritten_scratch_are_flagged() {
+    let read_after_writing = |bytes| {
+        watched(1, false, |address| {
+            if thread_idx() == 0 {
+                thread::global(address, bytes, 4, Access::Store);
+                thread::global(address, 8, 8, Access::Load);
+            }
+        })
+    };
+    assert!(matches!(read_after_writing(4), Err(FaultKind::ScratchUnwritten { .. })));
+    assert_eq!(read_after_writing(8), Ok(()));
+}
+
+#[test]
+fn blocks_that_no_card_holds_are_refused() {
+    let fits =
+        |threads, registers, shared_bytes| run(Launch { threads, registers, shared_bytes, ..SHAPE }, || {}).is_ok();
+    assert!(fits(1024, 64, 227 << 10) && fits(256, 255, 0));
+    assert!(!fits(1024, 65, 0) && !fits(288, 200, 0) && !fits(32, 32, (227 << 10) + 1));
 }

@@ -71,7 +71,7 @@ fn seed(name: &str) -> u64 {
 impl Rig {
     pub fn on_emulator(name: &str) -> Self {
         let seed = seed(name);
-        Self::new(Gpu::emulated_with_seed(seed), seed, false)
+        Self::new(Gpu::emulated_with_seed(seed).tuned("watched=1"), seed, false)
     }
 
     #[cfg(feature = "driver")]
@@ -110,6 +110,12 @@ impl Rig {
     /// Replaces any earlier overrides of the tuning table.
     pub fn tune(&mut self, overrides: &str) {
         self.gpu = self.untuned.tuned(overrides);
+    }
+
+    /// Has the emulator let races pass from here on, where they are expected. It drops any overrides of the tuning table.
+    pub fn allow_races(&mut self) {
+        self.untuned = self.untuned.tuned("watched=0");
+        self.tune("");
     }
 
     /// The first on the emulator, the second on a GPU.
@@ -205,6 +211,11 @@ impl<T: CheckedBitPattern> Guarded<T> {
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         // SAFETY: as in `view`.
         unsafe { ViewMut::from_raw(self.with_guards().address() + self.start as u64, self.len) }
+    }
+
+    /// Panics if anything wrote just before or after the array. It is for results that are otherwise unspecified.
+    pub fn check_guards(&self, rig: &Rig) {
+        self.read(rig);
     }
 
     /// The items, after a check of the guards.

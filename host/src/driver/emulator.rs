@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use warpsort_emulator::{Allocation, Region};
+use warpsort_emulator::{Allocation, Region, Scratch};
 use warpsort_kernels::fault::{FaultSlot, Report};
 
 use super::{Chunk, Device, Footprint, MakeProgram, Queue, Replay, Transfer, claim_slot};
@@ -59,11 +59,15 @@ impl Emulator {
         let regions: Vec<_> = (program.regions.iter())
             .map(|region| Region { address: region.address, bytes: region.bytes, writable: region.writable })
             .collect();
+        let watched = program.watched.map(|scratch| Scratch::new(scratch.address, scratch.bytes as usize));
         for step in &program.steps {
+            if let (Some(scratch), &(Step::Fill { to, bytes, .. } | Step::Copy { to, bytes, .. })) = (&watched, step) {
+                scratch.write(to, bytes as usize);
+            }
             // SAFETY: the caller's contract, and device addresses are host addresses.
             unsafe {
                 match *step {
-                    Step::Launch(ref launch) => self.launch(launch, &regions)?,
+                    Step::Launch(ref launch) => self.launch(launch, &regions, watched.as_ref())?,
                     Step::Fill { to, bytes, byte } => (to as *mut u8).write_bytes(byte, bytes as usize),
                     Step::Copy { from, to, bytes } => (to as *mut u8).copy_from(from as *const u8, bytes as usize),
                 }
@@ -72,7 +76,7 @@ impl Emulator {
         Ok(())
     }
 
-    unsafe fn launch(&self, launch: &Launch, regions: &[Region]) -> Result<()> {
+    unsafe fn launch(&self, launch: &Launch, regions: &[Region], watched: Option<&Scratch>) -> Result<()> {
         let set = launch.order.set;
         let failed = |message| Error::Emulator { kernel: set.symbol(launch.entry), message };
         let entry = set.emulated(launch.entry).ok_or_else(|| failed("there is no such kernel".into()))?;
@@ -80,10 +84,12 @@ impl Emulator {
             blocks: launch.grid.blocks,
             threads: launch.grid.threads,
             shared_bytes: launch.grid.shared_bytes,
+            registers: set.registers(launch.entry),
             resident_blocks: RESIDENT_BLOCKS,
             is_cooperative: launch.is_cooperative,
             seed: self.seed.fetch_add(1, Ordering::Relaxed),
             regions,
+            watched,
         };
         // SAFETY: the regions are the call's arrays, and the parameters have the types that the entry was made for.
         let stored = unsafe { run.run(&|| entry(launch.arguments.as_ptr(), launch.order.state.as_ptr())) };

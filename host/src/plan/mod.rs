@@ -57,12 +57,13 @@ impl<'a> Plan<'a> {
     /// An empty plan whose scratch starts at `scratch`. The size of its scratch must not depend on that address.
     pub fn new(tuning: &'a Tuning, fault: FaultSlot, scratch: u64) -> Self {
         let slot = Region { address: fault.report.get(), bytes: size_of::<Report>() as u64, writable: true };
-        let program = Program { steps: Vec::new(), regions: vec![slot] };
+        let program = Program { steps: Vec::new(), regions: vec![slot], watched: None };
         Self { tuning, fault, program, scratch, scratch_in_use: 0, scratch_bytes: 0 }
     }
 
     pub fn into_program(self) -> Program {
-        self.program
+        let scratch = Region { address: self.scratch, bytes: self.scratch_bytes, writable: true };
+        Program { watched: (self.tuning.watched != 0).then_some(scratch), ..self.program }
     }
 
     /// The most scratch in use at any step.

@@ -7,6 +7,9 @@ pub struct Program {
     pub steps: Vec<Step>,
     /// All memory that they may touch, for the emulator's checks.
     pub regions: Vec<Region>,
+    /// The scratch, if the emulator is to watch for races and for reads of what nothing wrote.
+    #[cfg_attr(not(feature = "emulator"), allow(dead_code, reason = "a GPU has its own sanitizers"))]
+    pub watched: Option<Region>,
 }
 
 pub enum Step {

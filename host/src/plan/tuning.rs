@@ -60,6 +60,9 @@ macro_rules! table {
 
 // The columns are for 64, 99 and 227 KiB. Only the last was measured on its own card.
 table! {
+    /// 1 has the emulator look for races, and for reads of unwritten scratch. Only for tests.
+    watched: [0, 0, 0],
+
     /// How many times a looping grid may fill the card. More waves even out the blocks' work, but cost more when there
     /// is none.
     waves: [4, 4, 4],

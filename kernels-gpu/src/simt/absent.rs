@@ -4,6 +4,8 @@
 pub enum Access {
     Load,
     Store,
+    Atomic,
+    AtomicLoad,
 }
 
 macro_rules! absent {

@@ -1,5 +1,5 @@
 //! The hardware as calls into the emulator, which checks the rules that `thread`, `warp` and `memory` state.
-//! One emulated thread runs at a time, so plain accesses are atomic.
+//! One emulated thread runs at a time, so an atomic is a plain access that the emulator takes for no race.
 #![allow(clippy::missing_safety_doc, reason = "the modules that expose these state the rules")]
 
 use emulator::Access;
@@ -114,27 +114,29 @@ pub unsafe fn store_shared<T: Copy>(address: u32, value: T) {
     unsafe { shared::<T, T>(address, Access::Store).write_unaligned(value) }
 }
 
-pub unsafe fn load_relaxed(address: u64) -> u64 {
-    // SAFETY: the caller's contract.
-    unsafe { load_global(address) }
+/// Replaces the item with what `change` makes of it, and returns what it was.
+unsafe fn update<T: Copy>(item: *mut T, change: impl FnOnce(T) -> T) -> T {
+    // SAFETY: the emulator checked the range, and `T` is an integer.
+    unsafe {
+        let old = item.read_unaligned();
+        item.write_unaligned(change(old));
+        old
+    }
+}
+
+pub unsafe fn load_relaxed<T: Copy>(address: u64) -> T {
+    // SAFETY: as in `load_global`.
+    unsafe { global::<T>(address, Access::AtomicLoad).read_unaligned() }
 }
 
 pub unsafe fn add_global(address: u64, value: u64) -> u64 {
-    // SAFETY: the caller's contract.
-    unsafe {
-        let old: u64 = load_global(address);
-        store_global(address, old.wrapping_add(value));
-        old
-    }
+    // SAFETY: the pointer is the emulator's.
+    unsafe { update(global(address, Access::Atomic), |old: u64| old.wrapping_add(value)) }
 }
 
 pub unsafe fn add_global_word(address: u64, value: u32) -> u32 {
-    // SAFETY: the caller's contract.
-    unsafe {
-        let old: u32 = load_global(address);
-        store_global(address, old.wrapping_add(value));
-        old
-    }
+    // SAFETY: the pointer is the emulator's.
+    unsafe { update(global(address, Access::Atomic), |old: u32| old.wrapping_add(value)) }
 }
 
 pub unsafe fn add_without_result(address: u64, value: u32) {
@@ -144,28 +146,24 @@ pub unsafe fn add_without_result(address: u64, value: u32) {
 
 /// Another block may be waiting for this word, so it gets a chance to see each value.
 pub unsafe fn store_relaxed_word(address: u64, value: u32) {
-    // SAFETY: the caller's contract.
-    unsafe { store_global(address, value) };
+    // SAFETY: the pointer is the emulator's.
+    unsafe { update(global(address, Access::Atomic), |_| value) };
     let_others_run();
 }
 
 pub unsafe fn or_global(address: u64, value: u64) {
-    // SAFETY: the caller's contract.
-    unsafe { store_global(address, value | load_global::<u64>(address)) }
+    // SAFETY: the pointer is the emulator's.
+    unsafe { update(global(address, Access::Atomic), |old: u64| old | value) };
 }
 
 pub unsafe fn max_global(address: u64, value: u64) {
-    // SAFETY: the caller's contract.
-    unsafe { store_global(address, value.max(load_global(address))) }
+    // SAFETY: the pointer is the emulator's.
+    unsafe { update(global(address, Access::Atomic), |old: u64| old.max(value)) };
 }
 
 pub unsafe fn add_shared(address: u32, value: u32) -> u32 {
-    // SAFETY: the caller's contract.
-    unsafe {
-        let old = load_shared::<u32, u32>(address);
-        store_shared(address, old.wrapping_add(value));
-        old
-    }
+    // SAFETY: the pointer is the emulator's.
+    unsafe { update(shared::<u32, u32>(address, Access::Atomic), |old| old.wrapping_add(value)) }
 }
 
 pub unsafe fn increment_shared(address: u32) {
@@ -174,13 +172,13 @@ pub unsafe fn increment_shared(address: u32) {
 }
 
 pub unsafe fn or_shared(address: u32, value: u32) {
-    // SAFETY: the caller's contract.
-    unsafe { store_shared(address, value | load_shared::<u32, u32>(address)) }
+    // SAFETY: the pointer is the emulator's.
+    unsafe { update(shared::<u32, u32>(address, Access::Atomic), |old| old | value) };
 }
 
 pub unsafe fn prefetch(_: u64) {}
 
 pub use add_without_result as add_and_release;
 pub use load_global as load_streaming;
-pub use load_global as load_and_acquire;
-pub use load_global as load_relaxed_word;
+pub use load_relaxed as load_and_acquire;
+pub use load_relaxed as load_relaxed_word;

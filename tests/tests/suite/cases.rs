@@ -121,6 +121,7 @@ tests! {
     }
 
     fn overlapping_segments_stay_in_bounds(rig) {
+        rig.allow_races();
         rig.mode = Mode::OwnScratch;
         for (tuning, len, count) in [("", 10_000, rig.scale(30, 1000)), (MINIATURE, 10_000, 1000), ("", 100, 1000), ("", 10, 1000)] {
             rig.tune(tuning);
@@ -130,7 +131,8 @@ tests! {
                 with_scratch!(DeviceSegmentedSort::new(gpu), scratch).sort_pairs(&mut keys.view_mut(), &mut values.view_mut(), Segments::ranges(&begins.view(), &ends.view()))
             });
             // Reading checks the guards.
-            assert_eq!(keys.read(rig).len(), values.read(rig).len());
+            keys.check_guards(rig);
+            values.check_guards(rig);
         }
     }
 
@@ -209,6 +211,7 @@ tests! {
     }
 
     fn broken_comparator_is_contained(rig) {
+        rig.allow_races();
         rig.mode = Mode::OwnScratch;
         let len = rig.scale(18_000, 300_000);
         for (tuning, order) in ["", MINIATURE].into_iter().flat_map(|tuning| [Broken::LessOrEqual, Broken::AlwaysTrue, Broken::Random, Broken::RawFloat].map(|order| (tuning, order))) {
@@ -230,7 +233,9 @@ tests! {
                 assert!(positions.read(rig).iter().all(|&position| position as usize <= len));
             }
             // Reading checks the guards.
-            assert_eq!([keys.read(rig).len(), values.read(rig).len(), wide.read(rig).len()], [len; 3]);
+            keys.check_guards(rig);
+            values.check_guards(rig);
+            wide.check_guards(rig);
         }
     }
 

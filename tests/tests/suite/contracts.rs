@@ -1,6 +1,9 @@
 //! The promises that hold for every call: scratch, graphs, small cards, and errors for bad arguments.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+
+use warpsort_tests::orders::Above;
 
 use crate::prelude::*;
 
@@ -28,6 +31,7 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
         .for_each(|form| sorts::radix_sort::<i16, u32>(rig, direction, &narrow, form));
     axis::every_operation::<f32>(rig, Pattern::Special, &[len / 2, 2], 0);
     axis::every_operation::<f32>(rig, Pattern::Special, &[5, 500], 1);
+    axis::every_operation::<i16>(rig, Pattern::Random, &[3, 100], 1);
     Tensor::new(narrow, &[len / 1000, 1000], 1).check(rig, direction, Operation::TopK(20));
     Tensor::new(keys.clone(), &[len], 0).check(rig, direction, Operation::TopK(1));
     selections::top_k_of_segments(rig, &keys, &chained(1, [3, 0, len - 100, 40]), direction, 10);
@@ -51,6 +55,25 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
     joins::exclusive_sum(rig, len - 9, len);
     crate::counts::first_segment(rig);
     tables::every_round(rig, len / 4);
+
+    crate::custom::by_rank(rig, 300);
+    let (items, mut position) = (rig.upload(&[0u64, 0, 7, 9]), rig.blank::<u32>(1));
+    rig.run(&mut |gpu, scratch| {
+        with_scratch!(DeviceFind::new(gpu), scratch).find_if(&items.view(), Above(0), &mut position.view_mut())
+    });
+    assert_eq!(position.read(rig), [2]);
+}
+
+/// The name of every entry of the built-in sets.
+fn all_kernels() -> Vec<&'static str> {
+    macro_rules! names {
+        ($($set:ident [$($family:ident: $order:ty),*])*) => {{
+            let modules: &[&[warpsort_kernels::entry::EntryPoint]] =
+                &[$($(warpsort_kernels::kernel_families!([$family] (table $order)),)*)*];
+            modules.iter().copied().flatten().map(|entry| entry.name).collect()
+        }};
+    }
+    warpsort_kernels::builtin_sets! { names }
 }
 
 /// Checks the scratch of sorts of `len` keys `K` with values `V` against the limit.
@@ -143,6 +166,13 @@ tests! {
         every_call(rig, &format!("{MINIATURE},{BUCKETS}"), &[Form::Pairs], 5000);
         every_call(rig, PACKED, &[Form::Pairs], 3000);
         crate::radix_sort::crowded_bins(rig, &[Form::Keys, Form::Keys, Form::Pairs, Form::Pairs]);
+        rig.tune(&format!("{MINIATURE},probe_from_needles=1000000"));
+        searches::bounds::<i32>(rig, Direction::default(), Pattern::Random, 100_000, 3000);
+        if !rig.is_gpu {
+            let launched = rig.gpu.take_bytes_stored();
+            let missed: BTreeSet<_> = all_kernels().into_iter().filter(|name| !launched.contains_key(name)).collect();
+            assert!(missed.is_empty(), "no call here launches {missed:?}");
+        }
     }
 
     fn with_dirty_scratch_and_guards(rig) {

@@ -151,6 +151,7 @@ tests! {
     }
 
     fn a_comparator_that_is_no_order_ends_with_keys_of_the_input(rig) {
+        rig.allow_races();
         let original = Pattern::Random.keys::<u32>(&mut rig.rng, 4000);
         for order in [Broken::LessOrEqual, Broken::AlwaysTrue, Broken::Random, Broken::RawFloat] {
             let mut keys = original.clone();

@@ -195,6 +195,8 @@ tests! {
     }
 
     fn tiny_tier(rig) {
+        // Where ranges are out of order, a warp's window has items that another warp is writing. It loads and ignores them.
+        rig.allow_races();
         rig.tune("packed_below=0");
         for form in Form::ALL {
             let most = tiny_shape(item_bytes::<u32>(form)).most() as usize;

@@ -37,10 +37,12 @@ impl TableJob {
         let table = self.describe(plan);
         let mut ends = Global::NULL;
         if self.kept > 0 {
-            let (order, len, is_listed) = match self.stretch_len(plan) {
+            let stretch_len = self.stretch_len(plan);
+            let is_listed = stretch_len.is_some();
+            let (order, len) = match stretch_len {
                 Some(stretch_len) => self.list_candidates(plan, &table, stretch_len),
-                None if self.kept < self.rows => (self.list(plan, self.rows), self.rows, false),
-                None => (self.order, self.rows, false),
+                None if self.kept < self.rows => (self.list(plan, self.rows), self.rows),
+                None => (self.order, self.rows),
             };
             if self.groups.is_some() {
                 ends = plan.scratch(len);
@@ -86,8 +88,8 @@ impl TableJob {
         (ratio >= plan.tuning.limit_from_ratio.into()).then(|| ratio.isqrt().next_multiple_of(32).min(ratio))
     }
 
-    /// Lists the rows that can be among those kept, in rising order. Returns the list, its length, and true.
-    fn list_candidates(&self, plan: &mut Plan, table: &Binding, stretch_len: u64) -> (Integers, u64, bool) {
+    /// Lists the rows that can be among those kept, in rising order. Returns the list and its length.
+    fn list_candidates(&self, plan: &mut Plan, table: &Binding, stretch_len: u64) -> (Integers, u64) {
         let stretches = self.rows / stretch_len;
         let least = self.list(plan, stretches);
         let find = FindLeastRows { least, stretches: stretches as u32, stretch_len: stretch_len as u32 };
@@ -105,7 +107,7 @@ impl TableJob {
             ListStretches { chosen: least, list, len: len as u32, count, stretch_len: stretch_len as u32 },
             len,
         );
-        (list, len, true)
+        (list, len)
     }
 
     /// The number of `ends` before a place is that of its group, so groups are the runs of those numbers.

@@ -1,0 +1,116 @@
+//! Finds two threads that touch one byte with nothing to order them, where either writes it and they aren't both atomic.
+//!
+//! Each byte remembers who last loaded it, stored it and used it atomically. These order two accesses:
+//!
+//! | The threads are in | What lies between |
+//! | --- | --- |
+//! | one warp | any operation of the whole warp |
+//! | one block | a barrier |
+//! | two blocks | an atomic access to global memory by each block, to any word |
+//!
+//! The first and the last are more than a GPU promises. So what this flags is a race, but it misses some.
+
+use crate::thread::Access;
+
+/// Who makes an access, and when.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    pub block: u32,
+    pub thread: u32,
+    /// The barriers that the block has passed.
+    pub barriers: u32,
+    /// The operations that the warp has done together.
+    pub exchanges: u32,
+}
+
+/// The bits of [`Trace::crowd`]: which others have made an access that nothing yet orders with this one.
+const OTHER_LANES: u32 = 1;
+const OTHER_WARPS: u32 = 2;
+
+/// The last access of one kind, as `[time, block, barriers, exchanges, thread, crowd]`. It is an array of numbers so that a
+/// table of them starts as untouched pages of zeros.
+type Packed = [u32; 6];
+
+struct Trace {
+    /// The launch's [`Clock::now`], which starts at 1.
+    time: u32,
+    by: Moment,
+    crowd: u32,
+}
+
+impl Trace {
+    fn unpack([time, block, barriers, exchanges, thread, crowd]: Packed) -> Option<Self> {
+        (time > 0).then_some(Self { time, by: Moment { block, thread, barriers, exchanges }, crowd })
+    }
+
+    /// The threads of the same block that this trace is not ordered with, as bits of a crowd.
+    fn unordered(&self, now: Moment) -> u32 {
+        if self.by.block != now.block || self.by.barriers != now.barriers {
+            return 0;
+        }
+        if self.by.thread / 32 != now.thread / 32 {
+            return OTHER_WARPS;
+        }
+        let has_other_lanes = self.crowd & OTHER_LANES != 0 || self.by.thread != now.thread;
+        self.crowd & OTHER_WARPS | if has_other_lanes && self.by.exchanges == now.exchanges { OTHER_LANES } else { 0 }
+    }
+}
+
+/// Counts a launch's atomic accesses to global memory.
+pub(crate) struct Clock {
+    now: u32,
+    /// For each block, the time just after its last.
+    last_atomic: Vec<u32>,
+}
+
+impl Clock {
+    pub fn new(blocks: u32) -> Self {
+        Self { now: 1, last_atomic: vec![0; blocks as usize] }
+    }
+
+    pub fn tick(&mut self, block: u32) {
+        self.now += 1;
+        self.last_atomic[block as usize] = self.now;
+    }
+
+    fn orders(&self, trace: &Trace, block: u32) -> bool {
+        let has_synchronised = |block: u32| self.last_atomic[block as usize] > trace.time;
+        trace.by.block == block || (has_synchronised(trace.by.block) && has_synchronised(block))
+    }
+}
+
+/// For each byte of some memory, a trace of each kind of [`Access`].
+pub(crate) struct History(Vec<[Packed; 3]>);
+
+impl History {
+    pub fn new(bytes: usize) -> Self {
+        Self(vec![[[0; 6]; 3]; bytes])
+    }
+
+    /// Notes an access to these `bytes`. If it races with an earlier one, returns who made that.
+    pub fn note(
+        &mut self,
+        bytes: std::ops::Range<usize>,
+        access: Access,
+        now: Moment,
+        clock: &Clock,
+    ) -> Option<Moment> {
+        let rivals: &[Access] = match access {
+            Access::Load => &[Access::Store, Access::Atomic],
+            Access::Store => &[Access::Load, Access::Store, Access::Atomic],
+            Access::Atomic => &[Access::Load, Access::Store],
+            Access::AtomicLoad => &[Access::Store],
+        };
+        for traces in &mut self.0[bytes] {
+            let mut earlier = rivals.iter().filter_map(|&kind| Trace::unpack(traces[kind as usize]));
+            if let Some(trace) = earlier.find(|trace| trace.unordered(now) != 0 || !clock.orders(trace, now.block)) {
+                return Some(trace.by);
+            }
+            if let Some(own) = traces.get_mut(access as usize) {
+                let crowd = Trace::unpack(*own).map_or(0, |trace| trace.unordered(now));
+                *own = [clock.now, now.block, now.barriers, now.exchanges, now.thread, crowd];
+            }
+        }
+        None
+    }
+}
