@@ -10,7 +10,7 @@ use warpsort::Key;
 use warpsort::host::HostSort;
 
 use crate::cases::Case;
-use crate::timing::{Bench, Row};
+use crate::timing::{Bench, Row, median};
 
 /// Below this length the peer is the standard sort, and there are more calls.
 const SHORT_LEN: usize = 100_000;
@@ -46,8 +46,7 @@ fn sort<K: Key + Pod + Send + Sync>(
             call(&mut keys)?;
             times.push(start.elapsed().as_secs_f32() * 1000.0);
         }
-        times[1..].sort_by(f32::total_cmp);
-        Ok((times[times.len() / 2], keys))
+        Ok((median(&mut times[1..]), keys))
     };
 
     let peer = if is_short { "sort_unstable" } else { "rayon" };

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use warpsort::{DeviceAxisSort, DeviceFind, Top};
 
 use crate::cases::Case;
-use crate::timing::{Bench, Row};
+use crate::timing::{Bench, Row, median};
 
 /// As in `python_calls.py`.
 const TOP: usize = 50;
@@ -50,6 +50,5 @@ fn in_rust(bench: &Bench, name: &str, len: usize) -> Result<f32> {
         gpu.synchronize()?;
         times.push(start.elapsed().as_secs_f32() * 1000.0);
     }
-    times.sort_by(f32::total_cmp);
-    Ok(times[times.len() / 2])
+    Ok(median(&mut times))
 }

@@ -11,7 +11,7 @@ use warpsort::{Buffer, Column, DeviceTableSort, Gpu};
 use crate::cases::Case;
 use crate::peers::Job;
 use crate::table_inputs;
-use crate::timing::{Bench, Bytes, Rivals, Row};
+use crate::timing::{Bench, Bytes, Rivals, Row, median};
 
 /// One column's arrays.
 struct OnDevice<'a> {
@@ -98,8 +98,7 @@ fn on_host(gpu: &Gpu, columns: &[SortColumn]) -> Result<Row> {
         warpsort::arrow::lexsort_to_indices(gpu, columns, None)?;
         times.push(start.elapsed().as_secs_f32() * 1000.0);
     }
-    times.sort_by(f32::total_cmp);
     let start = Instant::now();
     columns.iter().try_for_each(|column| OnDevice::new(gpu, column).map(drop))?;
-    Ok(Row { ms: vec![times[2]], peer: "arrow-rs", peer_ms, copy_ms: start.elapsed().as_secs_f32() * 1000.0 })
+    Ok(Row { ms: vec![median(&mut times)], peer: "arrow-rs", peer_ms, copy_ms: start.elapsed().as_secs_f32() * 1000.0 })
 }

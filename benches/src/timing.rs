@@ -68,6 +68,11 @@ pub struct Row {
 
 pub type Call<'a> = &'a mut dyn FnMut(&Gpu, &mut Buffer<u8>) -> warpsort::Result<()>;
 
+pub fn median(times: &mut [f32]) -> f32 {
+    times.sort_by(f32::total_cmp);
+    times[times.len() / 2]
+}
+
 impl Bench {
     /// The median time of `call` between two events, after a warm-up. `prepare` is not timed.
     fn time(
@@ -99,8 +104,7 @@ impl Bench {
         while times.len() < calls {
             times.push(sample()?);
         }
-        times.sort_by(f32::total_cmp);
-        Ok(times[calls / 2])
+        Ok(median(&mut times))
     }
 
     fn copy(&self, from: u64, Bytes(to, bytes): Bytes) -> Result<()> {

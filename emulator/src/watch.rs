@@ -54,7 +54,7 @@ impl Watch {
     }
 
     pub fn note(&mut self, address: u64, bytes: usize, access: Access, now: Moment) -> Result<(), FaultKind> {
-        // A look-back loads statuses from before the first, and ignores them.
+        // Atomic loads are exempt, since a look-back loads statuses from before the first and ignores them.
         if matches!(access, Access::Load | Access::Atomic) && self.scratch.is_unwritten(address, bytes) {
             return Err(FaultKind::ScratchUnwritten { address });
         }

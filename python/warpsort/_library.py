@@ -19,6 +19,8 @@ KEY_TYPES = [
     *["float16", "bfloat16", "float32", "float64", "complex64", "complex128"],
 ]
 
+PLAIN_TYPES = (int, float, complex, list, tuple)
+
 # The bits of the core's option `wanted`.
 KEYS = 1
 INDICES = 2
@@ -94,6 +96,18 @@ def checked_with(library: Library, x: object) -> Any:
     if other is not library:
         raise TypeError(f"a call takes arrays of one library, but got both {library.name}'s and {other.name}'s")
     return library.checked(x)
+
+
+def array_like(library: Library, like: Any, x: object) -> Any:
+    """A further array of a call, which may be given as a Python number or list."""
+    return checked_with(library, library.asarray(like, x) if isinstance(x, PLAIN_TYPES) else x)
+
+
+def indices_like(library: Library, like: Any, x: object) -> Any:
+    """The same, where plain numbers don't take the type of `like`."""
+    if isinstance(x, PLAIN_TYPES):
+        like = library.empty(like, [0], library.index_type())
+    return array_like(library, like, x)
 
 
 def unsortable(dtype: object) -> TypeError:

@@ -3,13 +3,7 @@
 import math
 from typing import Any, Literal
 
-from ._library import Array, FloatOrder, Library, checked_with, library_of, order_options
-
-
-def array_like(library: Library, like: Any, x: object) -> Any:
-    """An array of the library, which may be given as a Python number or list."""
-    is_plain = isinstance(x, int | float | complex | list | tuple)
-    return checked_with(library, library.asarray(like, x) if is_plain else x)
+from ._library import Array, FloatOrder, Library, array_like, indices_like, library_of, order_options
 
 
 def searchsorted(
@@ -49,7 +43,7 @@ def searchsorted(
 
 def checked_sorter(library: Library, haystack: Any, sorter: object) -> Any:
     """This waits for the device, since an index out of range would stop a library's own gather, or wrap around."""
-    indices = array_like(library, library.empty(haystack, [0], library.index_type()), sorter)
+    indices = indices_like(library, haystack, sorter)
     if not library.is_integer(indices):
         raise TypeError(f"sorter must hold integers, not {indices.dtype}")
     if indices.shape != haystack.shape:

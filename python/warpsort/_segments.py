@@ -2,8 +2,7 @@
 
 from typing import Any, overload
 
-from ._library import INDICES, KEYS, Array, FloatOrder, checked_with, library_of, order_options
-from ._search import array_like
+from ._library import INDICES, KEYS, Array, FloatOrder, checked_with, indices_like, library_of, order_options
 
 
 @overload
@@ -43,7 +42,7 @@ def segmented_sort(
     """
     library = library_of(keys)
     keys = library.checked(keys)
-    offsets = array_like(library, library.empty(keys, [0], library.index_type()), offsets)
+    offsets = indices_like(library, keys, offsets)
     values = None if values is None else checked_with(library, values)
     if keys.ndim != 1 or offsets.ndim != 1:
         raise ValueError(f"keys and offsets must have one dimension, not {keys.ndim} and {offsets.ndim}")

@@ -29,7 +29,7 @@ impl<'a> Operands<'a> {
 impl SortData {
     pub(super) fn keys(order: Binding, (from, to): Passage, in_place: bool) -> Self {
         let [input, output] = [from, to].map(|keys| Arrays { keys: keys.address, ..Arrays::default() });
-        Self { order, len: from.len, count: None, input, output, in_place, value_bytes: 0, index_bytes: 0 }
+        Self { in_place, ..Self::copied(order, from.len, input, output) }
     }
 
     pub(super) fn with_values<V>(mut self, (from, to): Passage) -> Result<Self> {

@@ -33,16 +33,10 @@ impl Outputs {
     pub fn data(self, order: Binding, keys: Array, len: u64) -> Result<SortData> {
         let address =
             |array: Option<Array>| array.map_or(Ok(Default::default()), |array| Ok(array.with_len(len)?.address));
-        Ok(SortData {
-            order,
-            len: keys.len,
-            count: None,
-            input: Arrays { keys: keys.address, ..Arrays::default() },
-            output: Arrays { keys: address(self.keys)?, values: address(self.indices.map(|(array, _)| array))? },
-            in_place: false,
-            value_bytes: 0,
-            index_bytes: self.indices.map_or(0, |(_, bytes)| bytes),
-        })
+        let input = Arrays { keys: keys.address, ..Arrays::default() };
+        let output = Arrays { keys: address(self.keys)?, values: address(self.indices.map(|(array, _)| array))? };
+        let index_bytes = self.indices.map_or(0, |(_, bytes)| bytes);
+        Ok(SortData { index_bytes, ..SortData::copied(order, keys.len, input, output) })
     }
 }
 

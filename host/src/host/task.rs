@@ -99,6 +99,6 @@ impl<'a> Task<'a> {
     pub(super) fn indices(&self, len: usize, [keys, indices]: [Address; 2], index_bytes: u32) -> SortData {
         let input = Arrays { keys, ..Arrays::default() };
         let output = Arrays { values: indices, ..Arrays::default() };
-        SortData { input, output, in_place: false, value_bytes: 0, index_bytes, ..self.pairs(len, [keys, indices]) }
+        SortData { index_bytes, ..SortData::copied(self.order.clone(), len as u64, input, output) }
     }
 }

@@ -28,8 +28,7 @@ pub fn search_in_order(plan: &mut Plan, order: &Binding, query: Query) {
     plan.phase(|plan| {
         let sorted = Arrays { keys: plan.scratch(len * order.stored_bytes as u64), values: indices.cast() };
         let input = Arrays { keys: query.needles, ..Arrays::default() };
-        let data =
-            SortData { input, in_place: false, index_bytes: 4, ..SortData::in_place(order.clone(), len, sorted, 0) };
+        let data = SortData { index_bytes: 4, ..SortData::copied(order.clone(), len, input, sorted) };
         plan.phase(|plan| radix::sort(plan, &data));
         let method = Method { are_needles_sorted: true, ..Method::ANY_NEEDLES };
         find::bounds(plan, order, Query { needles: sorted.keys, positions: answers.array, ..query }, method);
@@ -39,8 +38,7 @@ pub fn search_in_order(plan: &mut Plan, order: &Binding, query: Query) {
     let by_bucket = Binding::on_bits(4, (index_bits - BUCKET_BITS, index_bits));
     let bucketed = Arrays { keys: plan.scratch(4 * len), values: plan.scratch(len * u64::from(answers.bytes)) };
     let input = Arrays { keys: indices.cast(), values: answers.array };
-    let data =
-        SortData { input, in_place: false, ..SortData::in_place(by_bucket, len, bucketed, answers.bytes.into()) };
+    let data = SortData { value_bytes: answers.bytes.into(), ..SortData::copied(by_bucket, len, input, bucketed) };
     plan.phase(|plan| radix::sort(plan, &data));
 
     let from = Integers { array: bucketed.values, ..answers };

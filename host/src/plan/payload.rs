@@ -25,9 +25,14 @@ pub struct SortData {
 }
 
 impl SortData {
+    /// A sort from `input` to `output`. Nothing follows the keys until the size of a value or of an index is set.
+    pub fn copied(order: Binding, len: u64, input: Arrays, output: Arrays) -> Self {
+        Self { order, len, count: None, input, output, in_place: false, value_bytes: 0, index_bytes: 0 }
+    }
+
     /// A sort in place of keys, and of any values of this size.
     pub fn in_place(order: Binding, len: u64, arrays: Arrays, value_bytes: u64) -> Self {
-        Self { order, len, count: None, input: arrays, output: arrays, in_place: true, value_bytes, index_bytes: 0 }
+        Self { in_place: true, value_bytes, ..Self::copied(order, len, arrays, arrays) }
     }
 
     /// Whether anything follows the keys.

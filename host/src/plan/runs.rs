@@ -88,16 +88,9 @@ fn sort_copy(plan: &mut Plan, order: &Binding, keys: Address, len: Length, index
     if index_bytes > 0 {
         output.values = plan.scratch(len.most * u64::from(index_bytes));
     }
-    let data = SortData {
-        order: order.clone(),
-        len: len.most,
-        count: (!len.count.is_null()).then_some(len),
-        input: Arrays { keys, ..Arrays::default() },
-        output,
-        in_place: false,
-        value_bytes: 0,
-        index_bytes,
-    };
+    let input = Arrays { keys, ..Arrays::default() };
+    let count = (!len.count.is_null()).then_some(len);
+    let data = SortData { count, index_bytes, ..SortData::copied(order.clone(), len.most, input, output) };
     plan.phase(|plan| super::sort(plan, &data));
     output
 }

@@ -45,10 +45,7 @@ pub fn check(plan: &mut Plan, bounds: Bounds) {
     let input = Arrays { keys: ranges.starts.cast(), ..Arrays::default() };
     let output = Arrays { values: ranges.by_start.cast(), ..Arrays::default() };
     let order = Binding::unsigned(8);
-    merge_sort::sort(
-        plan,
-        &SortData { order, len, count: None, input, output, in_place: false, value_bytes: 0, index_bytes: 8 },
-    );
+    merge_sort::sort(plan, &SortData { index_bytes: 8, ..SortData::copied(order, len, input, output) });
     plan.launch_over(&plain, FindOverlap(ranges), len - 1);
     plan.launch_over(&plain, ReportOverlap(ranges, plan.fault), 1);
 }
