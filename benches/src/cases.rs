@@ -124,7 +124,8 @@ const PATTERNS: &[&str] = &[
 /// Segments of one length, from 1 to 2^27: each power of two, and the lengths around every boundary between groups.
 fn lengths() -> Vec<String> {
     let of = |(types, item_bytes)| {
-        let (tiny, items) = (tiny_shape(item_bytes).most(), tier_shape(item_bytes).most());
+        let tiny = tiny_shape(item_bytes).most();
+        let items = tier_shape(item_bytes).most();
         let boundaries = (0..10).map(|log| items << log).chain([tiny]).flat_map(|len| [len - 1, len, len + 1]);
         let all: BTreeSet<u32> = (0..=27).map(|log| 1 << log).chain(boundaries).chain([3, 12]).collect();
         all.into_iter().map(move |len| format!("segmented/{types}/2^27/fixed_{len}"))

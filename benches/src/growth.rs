@@ -10,17 +10,22 @@ use crate::timing::{Bench, Bytes, Row};
 const ROW_LEN: usize = 1 << 16;
 
 pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
-    let (len, time) = (case.len()?, if case.input.starts_with("find") { search } else { sort });
+    let len = case.len()?;
+    let time = if case.input.starts_with("find") { search } else { sort };
     // A slow tenth would flatter the long call, so the better of two counts.
     let tenth = || time(bench, case.input, len / 10).map(|ms| ms[0]);
-    let (before, ms, after) = (tenth()?, time(bench, case.input, len)?, tenth()?);
+    let before = tenth()?;
+    let ms = time(bench, case.input, len)?;
+    let after = tenth()?;
     let peer_ms = 10.0 * before.min(after);
     Ok(Row { ms, peer: "ten tenths", peer_ms, copy_ms: bench.copy_ms(8 * len)? })
 }
 
 fn sort(bench: &Bench, call: &str, len: usize) -> Result<Vec<f32>> {
-    let (keys, mut sorted) = (bench.generate::<u32>(len, "random", 0)?, bench.gpu.zeros::<u32>(len)?);
-    let (offsets, output) = (bench.gpu.upload(&(0..=len).step_by(ROW_LEN).collect::<Vec<_>>())?, Bytes::from(&sorted));
+    let keys = bench.generate::<u32>(len, "random", 0)?;
+    let mut sorted = bench.gpu.zeros::<u32>(len)?;
+    let offsets = bench.gpu.upload(&(0..=len).step_by(ROW_LEN).collect::<Vec<_>>())?;
+    let output = Bytes::from(&sorted);
     let row_len = match call {
         "merge_sort" | "radix_sort" => len,
         "segmented" | "axis_sort" => ROW_LEN,
@@ -46,8 +51,8 @@ fn sort(bench: &Bench, call: &str, len: usize) -> Result<Vec<f32>> {
 
 /// There is a needle for every four keys.
 fn search(bench: &Bench, call: &str, len: usize) -> Result<Vec<f32>> {
-    let (mut haystack, mut needles) =
-        (bench.generate::<u32>(len, "random", 0)?, bench.generate::<u32>(len / 4, "random", 1)?);
+    let mut haystack = bench.generate::<u32>(len, "random", 0)?;
+    let mut needles = bench.generate::<u32>(len / 4, "random", 1)?;
     warpsort::sort(&bench.gpu, &mut haystack)?;
     if call == "find_sorted" {
         warpsort::sort(&bench.gpu, &mut needles)?;

@@ -81,7 +81,8 @@ pub fn offsets(shape: &str, len: usize, seed: u64) -> Result<Vec<i32>> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let (kind, parameter) = shape.split_once('_').unwrap_or((shape, "0"));
     let parameter: f64 = parameter.parse()?;
-    let (mut offsets, mut end) = (vec![0], 0);
+    let mut offsets = vec![0];
+    let mut end = 0;
     let degrees = if kind == "degrees" { degrees(len.min(1 << 24), &mut rng) } else { Vec::new() };
     while end < len {
         let mut unit = || 1.0 - rng.f64();

@@ -19,7 +19,8 @@ pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
 
 /// With the input `runs_L`, each key starts a run with a chance of one in L.
 fn of_sorted<K: Key + Pod + From<u32>>(bench: &Bench, case: &Case) -> Result<Row> {
-    let (gpu, len) = (&bench.gpu, case.len()?);
+    let gpu = &bench.gpu;
+    let len = case.len()?;
     let mean = parse_size(case.input.strip_prefix("runs_").context("the input is not runs_LENGTH")?)?;
     let mut rng = fastrand::Rng::with_seed(bench.seed);
     let mut last = 0;
@@ -34,8 +35,10 @@ fn of_sorted<K: Key + Pod + From<u32>>(bench: &Bench, case: &Case) -> Result<Row
     let values = gpu.upload(&values)?;
 
     let room = last as usize + 1;
-    let (mut unique, mut count) = (gpu.zeros::<K>(room)?, gpu.zeros::<u32>(1)?);
-    let (mut lengths, mut sums) = (gpu.zeros::<u32>(room)?, gpu.zeros::<f32>(room)?);
+    let mut unique = gpu.zeros::<K>(room)?;
+    let mut count = gpu.zeros::<u32>(1)?;
+    let mut lengths = gpu.zeros::<u32>(room)?;
+    let mut sums = gpu.zeros::<f32>(room)?;
     let rivals = Rivals {
         peers: vec![if is_reduce { "ReduceByKey" } else { "DeviceRunLengthEncode" }],
         types: case.types.into(),
@@ -52,7 +55,8 @@ fn of_sorted<K: Key + Pod + From<u32>>(bench: &Bench, case: &Case) -> Result<Row
 
 /// Keys, inverse and counts are all `i64`, as PyTorch has them.
 pub fn unique(bench: &Bench, case: &Case) -> Result<Row> {
-    let (gpu, len) = (&bench.gpu, case.len()?);
+    let gpu = &bench.gpu;
+    let len = case.len()?;
     let answer = bench.pytorch.borrow_mut().ask(&serde_json::json!({
         "call": "unique", "length": len, "pattern": inputs::pattern_index(case.input)?,
         "seed": bench.seed_of(0), "calls": bench.peer_calls(len),
@@ -81,7 +85,8 @@ pub fn join(bench: &Bench, case: &Case) -> Result<Row> {
     let [mut keys, sought] =
         [case.len()?, parse_size(case.input)?].map(|len| (0..len).map(|_| rng.u32(..distinct)).collect::<Vec<_>>());
     keys.sort_unstable();
-    let (haystack, needles) = (gpu.upload(&keys)?, gpu.upload(&sought)?);
+    let haystack = gpu.upload(&keys)?;
+    let needles = gpu.upload(&sought)?;
     let [mut begins, mut ends] = [gpu.zeros::<u32>(needles.len())?, gpu.zeros(needles.len())?];
     let mut ranges = |gpu: &_, scratch: &mut _| {
         DeviceFind::new(gpu).scratch(scratch).equal_range(&haystack, &needles, &mut begins, &mut ends)
@@ -93,7 +98,8 @@ pub fn join(bench: &Bench, case: &Case) -> Result<Row> {
         ranges.flat_map(|((begin, end), needle)| (begin..end).map(move |key| (key, needle))).unzip();
     let expected = [gpu.upload(&expected.0)?, gpu.upload(&expected.1)?];
     let [mut keys_at, mut needles_at] = [gpu.zeros::<u32>(expected[0].len())?, gpu.zeros(expected[0].len())?];
-    let (outputs, mut count) = ([&keys_at, &needles_at].map(Bytes::from), gpu.zeros(1)?);
+    let outputs = [&keys_at, &needles_at].map(Bytes::from);
+    let mut count = gpu.zeros(1)?;
     let mut call = |gpu: &_, scratch: &mut _| {
         DeviceFind::new(gpu).scratch(scratch).join(&haystack, &needles, &mut keys_at, &mut needles_at, &mut count)
     };

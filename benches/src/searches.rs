@@ -30,7 +30,9 @@ fn bounds<K: Key + Pod>(bench: &Bench, case: &Case) -> Result<Row> {
         let job = Job { keys: keys.address(), keys_out: out.address(), len: keys.len(), ..Job::default() };
         bench.run_peer(&format!("Prepare_{}", case.types), job, false).and(Ok(out))
     };
-    let (len, upper, needles_sorted) = (case.len()?, case.variant == "upper", case.family == "find_sorted");
+    let len = case.len()?;
+    let upper = case.variant == "upper";
+    let needles_sorted = case.family == "find_sorted";
     let count = match case.input.strip_suffix('%') {
         Some(percent) => len * percent.parse::<usize>()? / 100,
         None => parse_size(case.input)?,
@@ -124,7 +126,8 @@ pub fn in_rows(bench: &Bench, case: &Case) -> Result<Row> {
 }
 
 pub fn find_if(bench: &Bench, case: &Case) -> Result<Row> {
-    let (items, limit) = (bench.generate::<u32>(case.len()?, "half_range", 0)?, u32::MAX / 2);
+    let items = bench.generate::<u32>(case.len()?, "half_range", 0)?;
+    let limit = u32::MAX / 2;
     let mut position = bench.gpu.zeros::<u32>(1)?;
     let rivals = Rivals {
         peers: vec!["FindIf"],

@@ -139,11 +139,14 @@ fn segmented<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy) ->
     // With gaps, each range leaves out its last item.
     let ends: Vec<_> =
         offsets.windows(2).filter(|_| case.variant == "gaps").map(|range| range[0].max(range[1] - 1)).collect();
-    let (count, offsets, ends) = (offsets.len() - 1, bench.gpu.upload(&offsets)?, bench.gpu.upload(&ends)?);
+    let count = offsets.len() - 1;
+    let offsets = bench.gpu.upload(&offsets)?;
+    let ends = bench.gpu.upload(&ends)?;
     let begins = offsets.slice(..count)?;
-    let (segments, peer_ends) = match ends.is_empty() {
-        true => (Segments::offsets(&offsets), offsets.slice(1..)?.address()),
-        false => (Segments::ranges(&begins, &ends), ends.address()),
+    let (segments, peer_ends) = if ends.is_empty() {
+        (Segments::offsets(&offsets), offsets.slice(1..)?.address())
+    } else {
+        (Segments::ranges(&begins, &ends), ends.address())
     };
 
     rivals.job = Job { begins: offsets.address(), ends: peer_ends, count, ..rivals.job };
@@ -180,16 +183,19 @@ fn complex_segments(bench: &Bench, case: &Case) -> Result<Row> {
 
 pub fn merge(bench: &Bench, case: &Case) -> Result<Row> {
     let (mut data, mut rivals) = Data::<u32>::new(bench, case, case.input)?;
-    let (sorted, middle) = (bench.gpu.zeros::<u32>(data.keys.len())?, data.keys.len() / 2);
+    let sorted = bench.gpu.zeros::<u32>(data.keys.len())?;
+    let middle = data.keys.len() / 2;
     for half in [0..middle, middle..sorted.len()] {
-        let (keys, keys_out) = (data.keys.slice(half.clone())?.address(), sorted.slice(half.clone())?.address());
+        let keys = data.keys.slice(half.clone())?.address();
+        let keys_out = sorted.slice(half.clone())?.address();
         bench.run_peer(
             "DeviceRadixSort_u32",
             Job { keys, keys_out, len: half.len(), count: 32, ..Job::default() },
             false,
         )?;
     }
-    let (first, second) = (sorted.slice(..middle)?, sorted.slice(middle..)?);
+    let first = sorted.slice(..middle)?;
+    let second = sorted.slice(middle..)?;
     rivals.job = Job {
         keys: first.address(),
         len: first.len(),

@@ -50,7 +50,8 @@ impl<'a> OnDevice<'a> {
 }
 
 pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
-    let (gpu, len) = (&bench.gpu, case.len()?);
+    let gpu = &bench.gpu;
+    let len = case.len()?;
     let (schema, sources) = table_inputs::table(case.types, len, bench.seed)?;
     if case.variant == "arrow" {
         return on_host(gpu, &sources);

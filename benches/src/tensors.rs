@@ -112,7 +112,8 @@ fn partition<T: Key + Pod + PartialOrd>(bench: &Bench, tensor: &Tensor) -> Resul
 
     let check = || {
         // SAFETY: this is `parted`, which no call is writing.
-        let (ours, mut resorted) = (unsafe { View::<T>::from_raw(output.0, keys.len()) }, gpu.zeros::<T>(keys.len())?);
+        let ours = unsafe { View::<T>::from_raw(output.0, keys.len()) };
+        let mut resorted = gpu.zeros::<T>(keys.len())?;
         DeviceAxisSort::new(gpu, &tensor.shape, -1)?.sort(&ours, &mut resorted)?;
         let is_parted =
             |row: &[T]| row[..kth].iter().all(|key| *key <= row[kth]) && row[kth..].iter().all(|key| *key >= row[kth]);
@@ -131,25 +132,31 @@ fn partition<T: Key + Pod + PartialOrd>(bench: &Bench, tensor: &Tensor) -> Resul
 /// `Complex<f32>` with standard normal parts, against our own sort of random `u64`. Both give keys and indices.
 fn complex(bench: &Bench, tensor: &Tensor) -> Result<Row> {
     ensure!(tensor.is_along_last_axis(), "only the last axis is checked");
-    let (integers, parts) =
-        (bench.generate::<u64>(tensor.items(), "random", 0)?, bench.generate::<f32>(2 * tensor.items(), "normal", 0)?);
+    let integers = bench.generate::<u64>(tensor.items(), "random", 0)?;
+    let parts = bench.generate::<f32>(2 * tensor.items(), "normal", 0)?;
     // SAFETY: two parts make a number, and nothing writes them.
     let numbers = unsafe { View::<Complex<f32>>::from_raw(parts.address(), tensor.items()) };
-    let (peer_ms, ms) =
-        (sort_with_indices(bench, tensor, integers.slice(..)?)?[0], sort_with_indices(bench, tensor, numbers)?);
+    let peer_ms = sort_with_indices(bench, tensor, integers.slice(..)?)?[0];
+    let ms = sort_with_indices(bench, tensor, numbers)?;
     Ok(Row { ms, peer: "warpsort u64", peer_ms, copy_ms: bench.copy_ms(24 * tensor.items())? })
 }
 
 /// No peer has complex keys, so the indices are followed on the host, and the rows must rise.
 fn sort_with_indices<T: Key + Pod + Rising>(bench: &Bench, tensor: &Tensor, keys: View<T>) -> Result<Vec<f32>> {
-    let (gpu, items, len) = (&bench.gpu, tensor.items(), tensor.len());
-    let (mut keys_out, mut indices) = (gpu.zeros::<T>(items)?, gpu.zeros::<u64>(items)?);
+    let gpu = &bench.gpu;
+    let items = tensor.items();
+    let len = tensor.len();
+    let mut keys_out = gpu.zeros::<T>(items)?;
+    let mut indices = gpu.zeros::<u64>(items)?;
     let outputs = [Bytes::from(&keys_out), Bytes::from(&indices)];
     let check = || {
         // SAFETY: these are the outputs, which no call is writing.
-        let (sorted, indices) =
-            unsafe { (View::<T>::from_raw(outputs[0].0, items), View::<usize>::from_raw(outputs[1].0, items)) };
-        let (keys, sorted, indices) = (gpu.download(&keys)?, gpu.download(&sorted)?, gpu.download(&indices)?);
+        let sorted = unsafe { View::<T>::from_raw(outputs[0].0, items) };
+        // SAFETY: the same.
+        let indices = unsafe { View::<usize>::from_raw(outputs[1].0, items) };
+        let keys = gpu.download(&keys)?;
+        let sorted = gpu.download(&sorted)?;
+        let indices = gpu.download(&indices)?;
         for ((keys, sorted), indices) in keys.chunks(len).zip(sorted.chunks(len)).zip(indices.chunks(len)) {
             let pairs = || sorted.iter().map(Rising::rank).zip(indices);
             ensure!(pairs().all(|(key, &index)| keys.get(index).map(Rising::rank) == Some(key)), "an index is wrong");

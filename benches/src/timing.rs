@@ -81,7 +81,8 @@ impl Bench {
         prepare: &dyn Fn() -> Result<()>,
         call: &mut dyn FnMut() -> Result<()>,
     ) -> Result<f32> {
-        let (start, stop) = (Event::new(EventFlags::DEFAULT)?, Event::new(EventFlags::DEFAULT)?);
+        let start = Event::new(EventFlags::DEFAULT)?;
+        let stop = Event::new(EventFlags::DEFAULT)?;
         let mut sample = || -> Result<f32> {
             prepare()?;
             self.gpu.synchronize()?;
@@ -181,7 +182,8 @@ impl Bench {
 
     /// The time of a copy that reads and writes this many bytes in all.
     pub fn copy_ms(&self, moved_bytes: usize) -> Result<f32> {
-        let (room, half) = (self.gpu.zeros::<u8>(moved_bytes + 512)?, moved_bytes / 2);
+        let room = self.gpu.zeros::<u8>(moved_bytes + 512)?;
+        let half = moved_bytes / 2;
         let second_half = Bytes(room.address() + half.next_multiple_of(256) as u64, half);
         self.time(false, &|| Ok(()), &mut || self.copy(room.address(), second_half))
     }

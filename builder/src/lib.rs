@@ -53,7 +53,8 @@ impl Builder {
     /// an earlier line for the same crate.
     #[must_use]
     pub fn dependency(mut self, line: impl Into<String>) -> Self {
-        let (line, name) = (line.into(), |line: &str| line.split('=').next().map(|name| name.trim().to_owned()));
+        let name = |line: &str| line.split('=').next().map(|name| name.trim().to_owned());
+        let line = line.into();
         self.dependencies.retain(|other| name(other) != name(&line));
         self.dependencies.push(line);
         self
@@ -69,13 +70,15 @@ impl Builder {
     /// Compiles the file, and returns the path of the PTX. Call this once, from a build script.
     pub fn build(self) -> Result<PathBuf> {
         let variable = |name| env::var_os(name).map(PathBuf::from).ok_or(Error::NotInBuildScript(name));
-        let (out, kernels) = (variable("OUT_DIR")?, variable("DEP_WARPSORT_KERNELS")?);
+        let out = variable("OUT_DIR")?;
+        let kernels = variable("DEP_WARPSORT_KERNELS")?;
         let source = fs::canonicalize(&self.source).in_file(&self.source)?;
         let mut digest = DefaultHasher::new();
         fs::read(&source).in_file(&source)?.hash(&mut digest);
         let digest = digest.finish().to_string();
 
-        let (mut text, mut inputs) = (String::new(), vec![source.clone()]);
+        let mut text = String::new();
+        let mut inputs = vec![source.clone()];
         if env::var_os("DEP_WARPSORT_CUDA").is_some() {
             // OUT_DIR is `<profile>/build/<package>/out`.
             let cache = out.ancestors().nth(3).unwrap_or(&out).join("warpsort");

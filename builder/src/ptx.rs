@@ -10,7 +10,8 @@ const ANNOTATION: &str = "// warpsort ";
 const REFERENCES: &str = "// warpsort references";
 
 pub fn finish(ptx: &str) -> Result<String> {
-    let (mut preamble, mut entries) = (String::new(), Vec::<String>::new());
+    let mut preamble = String::new();
+    let mut entries = Vec::<String>::new();
     // Inside a function's body: whether it is an entry.
     let mut body = None;
     for raw in ptx.lines() {

@@ -105,8 +105,9 @@ fn build_sysroot(sysroot: &Path) -> Result<()> {
 /// Returns the command's output, or `failure` of its diagnostics.
 pub fn run(command: &mut Command, failure: fn(String) -> Error) -> Result<String> {
     let output = command.output().in_file(command.get_program())?;
-    match output.status.success() {
-        true => Ok(String::from_utf8_lossy(&output.stdout).into()),
-        false => Err(failure(String::from_utf8_lossy(&output.stderr).into())),
+    if output.status.success() {
+        Ok(String::from_utf8_lossy(&output.stdout).into())
+    } else {
+        Err(failure(String::from_utf8_lossy(&output.stderr).into()))
     }
 }

@@ -126,9 +126,12 @@ pub fn global(address: u64, bytes: usize, align: usize, access: Access) -> *mut 
 
 /// Checks a read of memory that the launch doesn't list, such as a comparator's table, against all live allocations.
 pub fn unlisted(address: u64, bytes: usize) -> *const u8 {
-    or_fault(block::with(|_| match crate::is_allocated(address, bytes as u64) {
-        true => Ok(address as *const u8),
-        false => Err(FaultKind::GlobalOutOfBounds { address, bytes }),
+    or_fault(block::with(|_| {
+        if crate::is_allocated(address, bytes as u64) {
+            Ok(address as *const u8)
+        } else {
+            Err(FaultKind::GlobalOutOfBounds { address, bytes })
+        }
     }))
 }
 

@@ -5,7 +5,8 @@ use warpsort::{DeviceMergeSort, Gpu};
 
 fn main() -> anyhow::Result<()> {
     let context = CudaContext::new(0)?;
-    let (default_stream, stream) = (context.default_stream(), context.new_stream()?);
+    let default_stream = context.default_stream();
+    let stream = context.new_stream()?;
     let gpu = Gpu::from_stream(stream.clone())?;
 
     // A call joins the stream of each slice, so work on the two streams stays in order.

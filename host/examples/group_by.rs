@@ -11,8 +11,11 @@ const MOST_SHOPS: usize = 1000;
 fn main() -> warpsort::Result<()> {
     let gpu = Gpu::open()?;
     let (shops, cents): (Vec<_>, Vec<_>) = (0..ROWS).map(|_| (fastrand::u32(..900), fastrand::u64(1..10_000))).unzip();
-    let (mut keys, mut values) = (gpu.upload(&shops)?, gpu.upload(&cents)?);
-    let (mut groups, mut totals, mut count) = (gpu.zeros(MOST_SHOPS)?, gpu.zeros(MOST_SHOPS)?, gpu.zeros::<usize>(1)?);
+    let mut keys = gpu.upload(&shops)?;
+    let mut values = gpu.upload(&cents)?;
+    let mut groups = gpu.zeros(MOST_SHOPS)?;
+    let mut totals = gpu.zeros(MOST_SHOPS)?;
+    let mut count = gpu.zeros::<usize>(1)?;
 
     warpsort::sort_pairs(&gpu, &mut keys, &mut values)?;
     DeviceRuns::new(&gpu).reduce(&keys, &values, Reduce::Sum, &mut groups, &mut totals, &mut count)?;

@@ -11,20 +11,25 @@ fn main() -> warpsort::Result<()> {
     let (visitors, pages): (Vec<_>, Vec<_>) = (0..50_000).map(|_| (fastrand::u64(..40_000), fastrand::u16(..))).unzip();
 
     // One side is sorted. The other may be in any order.
-    let (mut haystack, mut sorted_cents, needles) = (gpu.upload(&buyers)?, gpu.upload(&cents)?, gpu.upload(&visitors)?);
+    let mut haystack = gpu.upload(&buyers)?;
+    let mut sorted_cents = gpu.upload(&cents)?;
+    let needles = gpu.upload(&visitors)?;
     warpsort::sort_pairs(&gpu, &mut haystack, &mut sorted_cents)?;
 
     // A join with no room only counts. With a known limit on the pairs, one call is enough, and needs no wait.
-    let (find, mut count) = (DeviceFind::new(&gpu), gpu.zeros(1)?);
+    let find = DeviceFind::new(&gpu);
+    let mut count = gpu.zeros(1)?;
     find.join(&haystack, &needles, &mut gpu.zeros::<u32>(0)?, &mut gpu.zeros(0)?, &mut count)?;
     let pairs = match gpu.synchronize() {
         Err(Error::ShortOutput { needed, .. }) => needed as usize,
         other => other.map(|()| 0)?,
     };
-    let (mut purchases, mut visits) = (gpu.zeros::<u32>(pairs)?, gpu.zeros::<u32>(pairs)?);
+    let mut purchases = gpu.zeros::<u32>(pairs)?;
+    let mut visits = gpu.zeros::<u32>(pairs)?;
     find.join(&haystack, &needles, &mut purchases, &mut visits, &mut count)?;
 
-    let (mut pages_out, mut cents_out) = (gpu.zeros(pairs)?, gpu.zeros(pairs)?);
+    let mut pages_out = gpu.zeros(pairs)?;
+    let mut cents_out = gpu.zeros(pairs)?;
     warpsort::gather(&gpu, &gpu.upload(&pages)?, &visits, &mut pages_out)?;
     warpsort::gather(&gpu, &sorted_cents, &purchases, &mut cents_out)?;
     let rows: Vec<_> = gpu.download(&pages_out)?.into_iter().zip(gpu.download(&cents_out)?).collect();

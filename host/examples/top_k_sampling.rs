@@ -21,15 +21,18 @@ fn sample(logits: &[bf16], rng: &mut fastrand::Rng) -> usize {
 }
 
 fn main() -> warpsort::Result<()> {
-    let (gpu, mut rng) = (Gpu::open()?, fastrand::Rng::with_seed(1));
+    let gpu = Gpu::open()?;
+    let mut rng = fastrand::Rng::with_seed(1);
     // These stand in for a model's output: most tokens are unlikely, and a few stand out.
     let on_host: Vec<_> = (0..BATCH * VOCABULARY).map(|_| bf16::from_f32(-2.0 * (1.0 - rng.f32()).ln())).collect();
     let logits = gpu.upload(&on_host)?;
 
-    let (mut best, mut tokens) = (gpu.zeros(BATCH * K)?, gpu.zeros::<u32>(BATCH * K)?);
+    let mut best = gpu.zeros(BATCH * K)?;
+    let mut tokens = gpu.zeros::<u32>(BATCH * K)?;
     DeviceAxisSort::new(&gpu, &[BATCH, VOCABULARY], -1)?.top_k(&logits, K, Top::Largest, &mut best, &mut tokens)?;
 
-    let (best, tokens) = (gpu.download(&best)?, gpu.download(&tokens)?);
+    let best = gpu.download(&best)?;
+    let tokens = gpu.download(&tokens)?;
     let mut drawn = Vec::new();
     for ((best, tokens), row) in best.chunks(K).zip(tokens.chunks(K)).zip(on_host.chunks(VOCABULARY)) {
         assert!(tokens.iter().map(|&token| &row[token as usize]).eq(best));

@@ -176,7 +176,7 @@ impl Binding {
 
     /// For the kernels on a table's rows, and as the order of their last codes.
     pub(crate) fn table(fields: Fields) -> Self {
-        let key_bytes = size_of::<<Fields as order::KeyOrder>::Key>();
+        let key_bytes = size_of::<<Fields as order::DeviceOrder>::Key>();
         Self { stored_bytes: size_of::<u128>(), key_bytes, ..Self::without_keys(&table, fields) }
     }
 
@@ -232,7 +232,7 @@ impl Binding {
 
     fn of<O>(set: &'static KernelSet, ordering: Ordering, to_find: Option<&[u8]>) -> Self
     where
-        O: order::KeyOrder<Stored: Pod> + From<Ordering>,
+        O: order::DeviceOrder<Stored: Pod> + From<Ordering>,
     {
         let order = O::from(ordering);
         let state = match to_find {

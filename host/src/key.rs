@@ -121,8 +121,9 @@ indices!(u32, i32, u64, i64, usize);
 
 /// The size of `I`, if it can hold `largest`.
 pub(crate) fn index_bytes<I: Index>(largest: u64) -> Result<u32> {
-    match largest <= I::LARGEST {
-        true => Ok(size_of::<I>() as u32),
-        false => Err(Error::IndexTooNarrow { index_type: std::any::type_name::<I>(), largest }),
+    if largest <= I::LARGEST {
+        Ok(size_of::<I>() as u32)
+    } else {
+        Err(Error::IndexTooNarrow { index_type: std::any::type_name::<I>(), largest })
     }
 }

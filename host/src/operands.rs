@@ -5,7 +5,7 @@ use warpsort_kernels::simt::Address;
 
 use crate::driver::Footprint;
 use crate::key::index_bytes;
-use crate::memory::{Home, Loan, Span};
+use crate::memory::{Home, Loan, RawArray};
 use crate::plan::Region;
 use crate::stream::Stream;
 use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Result};
@@ -26,9 +26,10 @@ pub struct Array {
 impl Array {
     /// This array, if it has `expected` items.
     pub fn with_len(self, expected: u64) -> Result<Self> {
-        match self.len == expected {
-            true => Ok(self),
-            false => Err(Error::Length { argument: self.name, len: self.len as usize, expected: expected as usize }),
+        if self.len == expected {
+            Ok(self)
+        } else {
+            Err(Error::Length { argument: self.name, len: self.len as usize, expected: expected as usize })
         }
     }
 
@@ -68,7 +69,7 @@ impl<'a> Operands<'a> {
 
     /// Adds an array whose loan outlives the call.
     pub fn add(&mut self, name: &'static str, loan: &Loan) -> Result<Array> {
-        let Span { address, len, home } = loan.span;
+        let RawArray { address, len, home } = loan.span;
         let align = loan.item.align();
         let bytes = (len as u64).saturating_mul(loan.item.size() as u64);
         if bytes.max(len as u64) > MOST_BYTES || address.checked_add(bytes).is_none() {

@@ -12,12 +12,12 @@ pub trait Kernel: Copy {
 pub struct EntryPoint {
     /// One of [`Kernel::NAMES`].
     pub name: &'static str,
-    /// Its [`Run::REGISTERS`].
+    /// Its [`KernelBody::REGISTERS`].
     pub registers: u32,
 }
 
 /// A kernel's code, for the order `O` and the tag `T`.
-pub trait Run<O, T>: Kernel {
+pub trait KernelBody<O, T>: Kernel {
     /// The cap on a thread's registers.
     const REGISTERS: u32;
 
@@ -36,8 +36,8 @@ pub type Entry = unsafe fn(*const u8, *const u8);
 pub type Entries = fn(&str) -> Option<Entry>;
 
 /// # Safety
-/// The pointers lead to a `K` and an `O` that meet the contract of [`Run::run`].
-pub unsafe fn erased<K: Run<O, T>, O, T>(kernel: *const u8, order: *const u8) {
+/// The pointers lead to a `K` and an `O` that meet the contract of [`KernelBody::run`].
+pub unsafe fn erased<K: KernelBody<O, T>, O, T>(kernel: *const u8, order: *const u8) {
     // SAFETY: the caller's contract.
     unsafe { (*kernel.cast::<K>()).run(&*order.cast()) }
 }

@@ -72,10 +72,9 @@ macro_rules! kernel_families {
     ([rows $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "describe" table::Describe;
         "check_strings" table::CheckStrings;
-        "report_strings" table::ReportStrings;
         "survey_fields" table::SurveyFields;
         "encode" table::Encode;
-        "place_rows" table::PlaceRows;
+        "put_rows" table::PutRows;
         "list_ties" table::ListTies;
         "find_differences" table::FindDifferences;
         "find_least_rows" table::FindLeastRows;
@@ -93,7 +92,7 @@ macro_rules! kernel_families {
         "sum_counts" radix::SumCounts;
         "gather" gather::Gather;
         "put_back" gather::PutBack;
-        "report_index" gather::ReportIndex;
+        "report_first_bad" fault::ReportFirstBad;
         "exclusive_sum" scan::ExclusiveSum;
         "check_counts" block::CheckCounts;
         "move_rows" axis::MoveRows;
@@ -133,7 +132,7 @@ macro_rules! entry_points {
     (@ (table $order:ty) $($name:expr, $kernel:ty, $tag:ty;)*) => {
         &[$($crate::entry::EntryPoint {
             name: $name,
-            registers: <$kernel as $crate::entry::Run<$order, $tag>>::REGISTERS,
+            registers: <$kernel as $crate::entry::KernelBody<$order, $tag>>::REGISTERS,
         }),*]
     };
     (@ (emulated $order:ty) $($name:expr, $kernel:ty, $tag:ty;)*) => {
@@ -147,10 +146,10 @@ macro_rules! entry_points {
             #[unsafe(export_name = concat!(stringify!($set), "__", $name))]
             unsafe extern "ptx-kernel" fn entry(kernel: $kernel, order: $order) {
                 use $crate::references::{MayHaveReferences, Probe};
-                const REGISTERS: u32 = <$kernel as $crate::entry::Run<$order, $tag>>::REGISTERS;
+                const REGISTERS: u32 = <$kernel as $crate::entry::KernelBody<$order, $tag>>::REGISTERS;
                 $crate::simt::annotate::<{ $signature }, REGISTERS>(Probe::<$order>::HAS_REFERENCES);
                 // SAFETY: the host's plan meets the kernel's contract.
-                unsafe { <$kernel as $crate::entry::Run<$order, $tag>>::run(&kernel, &order) }
+                unsafe { <$kernel as $crate::entry::KernelBody<$order, $tag>>::run(&kernel, &order) }
             }
         };
     )*};

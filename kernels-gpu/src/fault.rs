@@ -1,6 +1,7 @@
 //! How a kernel tells the host about bad data, without the host waiting for it.
 
-use crate::simt::Global;
+use crate::entry::KernelBody;
+use crate::simt::{Global, thread};
 
 /// A segment's offsets are bad. The details are the segment and the number of keys.
 pub const BAD_OFFSETS: u64 = 1;
@@ -52,5 +53,35 @@ impl FaultSlot {
                 self.report.store(Report { owner: self.owner, kind, details: [first, second] });
             }
         }
+    }
+}
+
+/// Reports the first bad item that an earlier launch found, if any. One thread does the work.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ReportFirstBad {
+    /// Zero, or the complement of a number that says which item that is.
+    pub first_bad: Global<u64>,
+    /// What happened. For [`BAD_STRING`] the number's halves are the details, and otherwise it is the first.
+    pub kind: u64,
+    /// The second detail then.
+    pub limit: u64,
+    /// Where to report.
+    pub fault: FaultSlot,
+}
+
+impl KernelBody<(), ()> for ReportFirstBad {
+    const REGISTERS: u32 = 32;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        // SAFETY: one thread reads the finished search, and reports.
+        thread::for_each_index(1, |_| unsafe {
+            match !self.first_bad.load() {
+                u64::MAX => {}
+                item if self.kind == BAD_STRING => self.fault.report(self.kind, item >> 32, (item as u32).into()),
+                item => self.fault.report(self.kind, item, self.limit),
+            }
+        });
     }
 }

@@ -1,8 +1,7 @@
 //! Moves values by index: for users, and for wide values after their keys were sorted with indices.
 
 use crate::block::{Integers, Length};
-use crate::entry::Run;
-use crate::fault::{self, FaultSlot};
+use crate::entry::KernelBody;
 use crate::simt::thread::{self, block_dim, block_idx, thread_idx};
 use crate::simt::{Address, Global};
 
@@ -27,11 +26,11 @@ pub struct Gather {
     pub unit: u32,
     /// Units in a value, which may be none.
     pub units: u32,
-    /// Values that a block moves in one round.
+    /// Values that a block moves in one turn.
     pub values_per_block: u32,
 }
 
-impl Run<(), ()> for Gather {
+impl KernelBody<(), ()> for Gather {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]
@@ -69,33 +68,6 @@ impl Run<(), ()> for Gather {
     }
 }
 
-/// Reports the index that a [`Gather`] found out of range, if any. One thread does the work.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct ReportIndex {
-    /// What it found.
-    pub first_bad: Global<u64>,
-    /// The number of values.
-    pub len: u64,
-    /// Where to report.
-    pub fault: FaultSlot,
-}
-
-impl Run<(), ()> for ReportIndex {
-    const REGISTERS: u32 = 32;
-
-    #[inline(always)]
-    unsafe fn run(&self, _: &()) {
-        // SAFETY: one thread reads the finished search, and reports.
-        thread::for_each_index(1, |_| unsafe {
-            let first_bad = self.first_bad.load();
-            if first_bad != 0 {
-                self.fault.report(fault::BAD_INDEX, !first_bad, self.len);
-            }
-        });
-    }
-}
-
 /// The reverse of a gather, for integers: copies `from[i]` to `to[indices[i]]`.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -110,7 +82,7 @@ pub struct PutBack {
     pub len: u64,
 }
 
-impl Run<(), ()> for PutBack {
+impl KernelBody<(), ()> for PutBack {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]

@@ -125,9 +125,10 @@ impl Call {
 
     /// Enqueues the call, whose arrays are on the device. Without `scratch` it takes any from the pool.
     pub fn enqueue(&self, gpu: &Gpu, scratch: Option<&Tensor>) -> Result<()> {
-        match self.has_narrow_indices() {
-            true => with_key_type!(self.keys(), K => self.enqueue_as::<K, i32>(gpu, scratch)),
-            false => with_key_type!(self.keys(), K => self.enqueue_as::<K, i64>(gpu, scratch)),
+        if self.has_narrow_indices() {
+            with_key_type!(self.keys(), K => self.enqueue_as::<K, i32>(gpu, scratch))
+        } else {
+            with_key_type!(self.keys(), K => self.enqueue_as::<K, i64>(gpu, scratch))
         }
     }
 
@@ -142,7 +143,8 @@ impl Call {
             }
             Name::Search => {
                 let find = with_scratch!(DeviceFind::new(gpu).by(self.order()).rows(options[2] as usize), scratch);
-                let (haystack, needles) = (&inputs[0].view::<K>(), &inputs[1].view());
+                let haystack = &inputs[0].view::<K>();
+                let needles = &inputs[1].view();
                 match options[3] {
                     0 => find.lower_bound(haystack, needles, &mut outputs[0].view_mut::<I>()),
                     _ => find.upper_bound(haystack, needles, &mut outputs[0].view_mut::<I>()),
@@ -152,7 +154,8 @@ impl Call {
             Name::Lexsort => self.lexsort::<I>(with_scratch!(DeviceTableSort::new(gpu), scratch)),
             Name::SegmentedSort => {
                 let sorter = with_scratch!(DeviceSegmentedSort::new(gpu).by(self.order()), scratch);
-                let (keys, offsets) = (&mut outputs[0].view_mut::<K>(), inputs[0].view::<I>());
+                let keys = &mut outputs[0].view_mut::<K>();
+                let offsets = inputs[0].view::<I>();
                 match self.output(1) {
                     Some(indices) => sorter.sort_pairs(keys, &mut indices.view_mut::<I>(), Segments::offsets(&offsets)),
                     None => sorter.sort_keys(keys, Segments::offsets(&offsets)),
@@ -160,7 +163,9 @@ impl Call {
             }
             Name::Merge => {
                 let merger = with_scratch!(DeviceMerge::new(gpu).by(self.order()), scratch);
-                let (first, second, keys) = (&inputs[0].view::<K>(), &inputs[1].view(), &mut outputs[0].view_mut());
+                let first = &inputs[0].view::<K>();
+                let second = &inputs[1].view();
+                let keys = &mut outputs[0].view_mut();
                 match self.output(1).map(Tensor::view_mut::<I>) {
                     Some(mut indices) => {
                         merger.merge_pairs(first, &inputs[2].view(), second, &inputs[3].view(), keys, &mut indices)
@@ -227,10 +232,8 @@ impl Call {
         let keys = self.keys();
         let is_one_row =
             self.name == Name::Sort && keys.shape.len() == 1 && keys.is_packed() && self.outputs.len() == 1;
-        let result = match is_one_row {
-            true => with_key_type!(keys, K => self.sort_slice::<K>(gpu)),
-            false => self.run_on_copies(gpu),
-        };
+        let result =
+            if is_one_row { with_key_type!(keys, K => self.sort_slice::<K>(gpu)) } else { self.run_on_copies(gpu) };
         if keys.len * keys.item_bytes > KEEP_SCRATCH_UP_TO { result.and(gpu.release_scratch()) } else { result }
     }
 

@@ -103,7 +103,8 @@ impl Tensor {
         if len > isize::MAX as i128 / item_bytes as i128 {
             return Err(PyValueError::new_err("the array's strides reach further than memory does"));
         }
-        let (offset, len) = (offset as usize, len as usize);
+        let offset = offset as usize;
+        let len = len as usize;
         let start = (raw.data as u64 + raw.byte_offset).wrapping_sub((offset * item_bytes) as u64);
         Ok(Self {
             is_on_host: HOST_TYPES.contains(&raw.device_type),

@@ -24,7 +24,8 @@ impl Operation {
     /// One of each, for an axis with `len` items.
     pub fn all(rng: &mut Rng, len: usize) -> [Self; 6] {
         let most = len >> rng.u32(..=len.max(1).ilog2());
-        let (k, mut rank) = (rng.usize(..=most), || rng.usize(..len.max(1)));
+        let k = rng.usize(..=most);
+        let mut rank = || rng.usize(..len.max(1));
         [Self::Sort, Self::Argsort, Self::Both, Self::Partition(rank()), Self::Argpartition(rank()), Self::TopK(k)]
     }
 
@@ -69,9 +70,11 @@ impl<K: TestKey> Tensor<K> {
 
     /// Its dimensions lie in any order, and each may have gaps, run backwards or repeat one item.
     pub fn strided(rng: &mut Rng, pattern: Pattern, shape: &[usize], axis: usize) -> Self {
-        let (mut order, mut strides) = ((0..shape.len()).collect::<Vec<_>>(), vec![0; shape.len()]);
+        let mut order = (0..shape.len()).collect::<Vec<_>>();
+        let mut strides = vec![0; shape.len()];
         rng.shuffle(&mut order);
-        let (mut offset, mut extent) = (rng.usize(..3), 1);
+        let mut offset = rng.usize(..3);
+        let mut extent = 1;
         for dimension in order {
             strides[dimension] = extent as isize * rng.choice([1, 1, 1, -1, 2, -2, 0]).unwrap();
             let reach = strides[dimension].unsigned_abs() * shape[dimension].saturating_sub(1);
@@ -162,23 +165,27 @@ impl<K: TestKey> Tensor<K> {
         direction: Direction,
         operation: Operation,
     ) -> (Vec<Vec<K>>, Vec<Vec<usize>>) {
-        let (len, dimensions) = (self.shape[self.axis], self.shape.len());
+        let len = self.shape[self.axis];
+        let dimensions = self.shape.len();
         let kept = if let Operation::TopK(k) = operation { k } else { len };
         let items = (0..dimensions)
             .map(|dimension| if dimension == self.axis { kept } else { self.shape[dimension] })
             .product();
-        let (input, mut keys, mut indices) = (rig.upload(&self.keys), rig.blank::<K>(items), rig.blank::<I>(items));
+        let input = rig.upload(&self.keys);
+        let mut keys = rig.blank::<K>(items);
+        let mut indices = rig.blank::<I>(items);
         // Half of the calls count from the end.
         let from_end = isize::from(rig.rng.bool());
-        let (axis, kth) = (self.axis as isize - from_end * dimensions as isize, |rank: usize| {
-            rank as isize - from_end * len as isize
-        });
+        let axis = self.axis as isize - from_end * dimensions as isize;
+        let kth = |rank: usize| rank as isize - from_end * len as isize;
         rig.run(&mut |gpu: &Gpu, scratch: Option<&mut ViewMut<u8>>| {
             let mut sorter = with_scratch!(DeviceAxisSort::new(gpu, &self.shape, axis)?.by(direction.order()), scratch);
             if let Some((strides, offset)) = &self.strided {
                 sorter = sorter.strides(strides, *offset);
             }
-            let (input, keys, indices) = (&input.view(), &mut keys.view_mut(), &mut indices.view_mut());
+            let input = &input.view();
+            let keys = &mut keys.view_mut();
+            let indices = &mut indices.view_mut();
             match operation {
                 Operation::Sort => sorter.sort(input, keys),
                 Operation::Argsort => sorter.argsort(input, indices),
@@ -220,7 +227,8 @@ fn assert_partitioned<K: TestKey>(row: &[K], sorted: &[K], rank: usize, directio
 
 /// One operation of each kind on a row-major tensor.
 pub fn every_operation<K: TestKey>(rig: &mut Rig, pattern: Pattern, shape: &[usize], axis: usize) {
-    let (tensor, direction) = (Tensor::<K>::dense(&mut rig.rng, pattern, shape, axis), Direction::random(&mut rig.rng));
+    let tensor = Tensor::<K>::dense(&mut rig.rng, pattern, shape, axis);
+    let direction = Direction::random(&mut rig.rng);
     let orders = tensor.orders(direction);
     for operation in Operation::all(&mut rig.rng, shape[axis]) {
         tensor.check_against(rig, direction, operation, &orders);

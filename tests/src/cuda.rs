@@ -104,7 +104,8 @@ impl Graph {
     }
 
     pub fn capture_in_mode(gpu: &Gpu, mode: usize, calls: impl FnOnce() -> Result<()>) -> Result<Self> {
-        let (mut graph, mut runnable) = (0usize, 0);
+        let mut graph = 0usize;
+        let mut runnable = 0;
         // SAFETY: the stream is live, and its context is current.
         in_context(gpu, || unsafe {
             driver!(cuStreamBeginCapture_v2(gpu.raw_stream(), mode));
@@ -131,7 +132,8 @@ impl Drop for Graph {
 
 /// The free memory of the whole card.
 pub fn free_bytes(gpu: &Gpu) -> usize {
-    let (mut free, mut total) = (0, 0usize);
+    let mut free = 0;
+    let mut total = 0usize;
     // SAFETY: the call only writes its results.
     in_context(gpu, || unsafe { driver!(cuMemGetInfo_v2(&raw mut free, &raw mut total)) });
     free

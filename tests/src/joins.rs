@@ -28,10 +28,13 @@ pub fn join_by<K: Item>(
     let needed = ranges.iter().map(ExactSizeIterator::len).sum::<usize>();
     let room = needed.saturating_add_signed(spare);
 
-    let (keys, sought) = (rig.upload(haystack), rig.upload(needles));
-    let (key_count, needle_count) = (rig.count(lens[0], haystack.len()), rig.count(lens[1], needles.len()));
-    let (mut keys_at, mut needles_at, mut count) =
-        (rig.blank::<u32>(room), rig.blank::<u32>(room), rig.blank::<u64>(1));
+    let keys = rig.upload(haystack);
+    let sought = rig.upload(needles);
+    let key_count = rig.count(lens[0], haystack.len());
+    let needle_count = rig.count(lens[1], needles.len());
+    let mut keys_at = rig.blank::<u32>(room);
+    let mut needles_at = rig.blank::<u32>(room);
+    let mut count = rig.blank::<u64>(1);
     let mut ends = rig.blank::<u64>(needles.len());
     let result = rig.try_run(&mut |gpu, scratch| {
         let find = with_count!(with_scratch!(DeviceFind::new(gpu), scratch), haystack_count, &key_count);
@@ -64,8 +67,10 @@ pub fn gather<V: Pod>(rig: &mut Rig, values: usize, len: usize, capacity: usize)
     let values = random_values::<V>(rig, values);
     let index = |position| if position < len { rig.rng.i64(0..values.len() as i64) } else { -1 };
     let indices: Vec<_> = (0..capacity).map(index).collect();
-    let (from, by, count, mut to) =
-        (rig.upload(&values), rig.upload(&indices), rig.count(len, capacity), rig.blank::<V>(capacity));
+    let from = rig.upload(&values);
+    let by = rig.upload(&indices);
+    let count = rig.count(len, capacity);
+    let mut to = rig.blank::<V>(capacity);
     rig.run(&mut |gpu, scratch| {
         with_count!(with_scratch!(DeviceGather::new(gpu), scratch), count, &count).gather(
             &from.view(),
@@ -81,9 +86,11 @@ pub fn gather<V: Pod>(rig: &mut Rig, values: usize, len: usize, capacity: usize)
 pub fn exclusive_sum(rig: &mut Rig, len: usize, capacity: usize) {
     let longest = (i32::MAX as usize / len.max(1)) as i32;
     let lengths: Vec<_> = (0..capacity).map(|index| if index < len { rig.rng.i32(0..=longest) } else { -1 }).collect();
-    let (narrow, count) = (rig.upload(&lengths), rig.count(len, capacity));
+    let narrow = rig.upload(&lengths);
+    let count = rig.count(len, capacity);
     let wide = rig.upload(&lengths.iter().map(|&length| i64::from(length) << 20).collect::<Vec<_>>());
-    let (mut starts, mut offsets) = (rig.blank::<i32>(capacity), rig.blank::<u64>(capacity + 1));
+    let mut starts = rig.blank::<i32>(capacity);
+    let mut offsets = rig.blank::<u64>(capacity + 1);
     rig.run(&mut |gpu, scratch| {
         let scan = with_count!(with_scratch!(DeviceScan::new(gpu), scratch), count, &count);
         scan.exclusive_sum(&narrow.view(), &mut starts.view_mut())?;

@@ -26,33 +26,37 @@ macro_rules! with_count {
 }
 
 /// Makes two tests of each function: one on the emulator, and one on the GPU that is ignored unless asked for.
-/// With `@gpu`, only the second. With `@alone`, it also has the GPU to itself.
+/// With `#[gpu]`, only the second. With `#[alone]`, it also has the GPU to itself.
+///
+/// Call it with parentheses, or rustfmt skips the functions.
 #[macro_export]
 macro_rules! tests {
-    ($($(#[doc = $doc:literal])* $(@$only:ident)? fn $name:ident($rig:ident) $body:block)*) => {$(
-        $(#[doc = $doc])*
+    ($($(#[$mark:ident $(= $doc:literal)?])* fn $name:ident($rig:ident: &mut Rig) $body:block)*) => {$(
         mod $name {
             #[allow(unused_imports)]
             use super::*;
 
             fn run($rig: &mut $crate::rig::Rig) $body
 
-            $crate::on_emulator!($($only)?);
+            $crate::on_emulator!($($mark)*);
 
             #[test]
             #[ignore = "needs a GPU"]
             fn gpu() {
-                let _turn = $crate::rig::take_turn(stringify!($($only)?) == "alone");
+                let _turn = $crate::rig::take_turn([$(stringify!($mark)),*].contains(&"alone"));
                 run(&mut $crate::rig::Rig::on_gpu(stringify!($name)));
             }
         }
     )*};
 }
 
+/// The emulator's test, unless one of these attributes is for the GPU.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! on_emulator {
-    ($only:ident) => {};
+    (gpu) => {};
+    (alone) => {};
+    (doc $($rest:ident)*) => { $crate::on_emulator!($($rest)*); };
     () => {
         #[test]
         fn emulator() {

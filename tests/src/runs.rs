@@ -42,15 +42,21 @@ impl<K: Item, O: Order<K> + Copy> Runs<'_, K, O> {
 
     /// Checks the keys, the offsets, the lengths and the numbers of the runs.
     pub fn check_ranges(&self, rig: &mut Rig) {
-        let (ranges, room) = (self.ranges(), self.room);
-        let (keys, count) = (rig.upload(self.keys), rig.count(self.len, self.keys.len()));
-        let (mut offsets, mut lengths) = (rig.blank::<u64>(room + 1), rig.blank::<i32>(room));
+        let ranges = self.ranges();
+        let room = self.room;
+        let keys = rig.upload(self.keys);
+        let count = rig.count(self.len, self.keys.len());
+        let mut offsets = rig.blank::<u64>(room + 1);
+        let mut lengths = rig.blank::<i32>(room);
         let mut numbers = rig.blank::<u32>(self.keys.len());
         for call in ["keys", "offsets", "lengths", "numbers"] {
-            let (mut unique, mut runs) = (rig.blank::<K>(room), rig.blank::<u32>(1));
+            let mut unique = rig.blank::<K>(room);
+            let mut runs = rig.blank::<u32>(1);
             let result = rig.try_run(&mut |gpu, scratch| {
                 let finder = with_count!(with_scratch!(DeviceRuns::new(gpu), scratch), count, &count).by(self.order);
-                let (keys, unique, runs) = (&keys.view(), &mut unique.view_mut(), &mut runs.view_mut());
+                let keys = &keys.view();
+                let unique = &mut unique.view_mut();
+                let runs = &mut runs.view_mut();
                 match call {
                     "keys" => finder.keys(keys, unique, runs),
                     "offsets" => finder.offsets(keys, unique, &mut offsets.view_mut(), runs),
@@ -88,14 +94,19 @@ impl<K: Item, O: Order<K> + Copy> Runs<'_, K, O> {
         sorted.sort_by(|&a, &b| (self.compare)(&self.keys[a], &self.keys[b]));
         let groups: Vec<_> = sorted.chunk_by(|&a, &b| (self.compare)(&self.keys[a], &self.keys[b]).is_eq()).collect();
 
-        let (keys, count) = (rig.upload(self.keys), rig.count(self.len, self.keys.len()));
-        let (mut firsts, mut counts) = (rig.blank::<i64>(room), rig.blank::<u32>(room));
+        let keys = rig.upload(self.keys);
+        let count = rig.count(self.len, self.keys.len());
+        let mut firsts = rig.blank::<i64>(room);
+        let mut counts = rig.blank::<u32>(room);
         let mut inverse = rig.blank::<i32>(self.keys.len());
         let at_first = rig.rng.u8(..);
         for wanted in [at_first, !at_first] {
-            let (mut unique, mut runs) = (rig.blank::<K>(room), rig.blank::<usize>(1));
+            let mut unique = rig.blank::<K>(room);
+            let mut runs = rig.blank::<usize>(1);
             let result = rig.try_run(&mut |gpu, scratch| {
-                let (mut firsts, mut inverse, mut counts) = (firsts.view_mut(), inverse.view_mut(), counts.view_mut());
+                let mut firsts = firsts.view_mut();
+                let mut inverse = inverse.view_mut();
+                let mut counts = counts.view_mut();
                 let extras = UniqueExtras::new();
                 let extras = if wanted & 1 != 0 { extras.first_indices(&mut firsts) } else { extras };
                 let extras = if wanted & 2 != 0 { extras.inverse(&mut inverse) } else { extras };
@@ -135,13 +146,19 @@ impl<K: Item, O: Order<K> + Copy> Runs<'_, K, O> {
 
     /// Reduces the runs, checks all but the results, and returns each that fits with its run's values.
     pub fn reduce<'v, V: Number + Pod>(&self, rig: &mut Rig, values: &'v [V], reduce: Reduce) -> Vec<(V, &'v [V])> {
-        let (ranges, room) = (self.ranges(), self.room);
-        let (keys, on_device, count) =
-            (rig.upload(self.keys), rig.upload(values), rig.count(self.len, self.keys.len()));
-        let (mut unique, mut results, mut runs) = (rig.blank::<K>(room), rig.blank::<V>(room), rig.blank::<i64>(1));
+        let ranges = self.ranges();
+        let room = self.room;
+        let keys = rig.upload(self.keys);
+        let on_device = rig.upload(values);
+        let count = rig.count(self.len, self.keys.len());
+        let mut unique = rig.blank::<K>(room);
+        let mut results = rig.blank::<V>(room);
+        let mut runs = rig.blank::<i64>(1);
         let result = rig.try_run(&mut |gpu, scratch| {
             let finder = with_count!(with_scratch!(DeviceRuns::new(gpu), scratch), count, &count).by(self.order);
-            let (unique, results, runs) = (&mut unique.view_mut(), &mut results.view_mut(), &mut runs.view_mut());
+            let unique = &mut unique.view_mut();
+            let results = &mut results.view_mut();
+            let runs = &mut runs.view_mut();
             finder.reduce(&keys.view(), &on_device.view(), reduce, unique, results, runs)
         });
         let what = self.what("reduce");

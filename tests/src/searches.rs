@@ -24,12 +24,15 @@ pub fn bounds_by<K: Item, I: Index + TryFrom<usize>>(
         if sorted {
             needles.sort_by(compare);
         }
-        let (sought, mut positions, no_scratch) =
-            (rig.upload(&needles), rig.blank::<I>(needles.len()), rig.rng.u8(..4) == 0);
+        let sought = rig.upload(&needles);
+        let mut positions = rig.blank::<I>(needles.len());
+        let no_scratch = rig.rng.u8(..4) == 0;
         rig.run(&mut |gpu, scratch| {
             let find = with_scratch!(DeviceFind::new(gpu).by(order), scratch);
             let find = if no_scratch { find.without_scratch() } else { find };
-            let (haystack, needles, positions) = (&on_device.view(), &sought.view(), &mut positions.view_mut());
+            let haystack = &on_device.view();
+            let needles = &sought.view();
+            let positions = &mut positions.view_mut();
             match (sorted, upper) {
                 (false, false) => find.lower_bound(haystack, needles, positions),
                 (false, true) => find.upper_bound(haystack, needles, positions),
@@ -61,8 +64,10 @@ fn equal_ranges<K: Item, I: Index + TryFrom<usize>>(
     needles: &[K],
     rows: usize,
 ) -> [Vec<I>; 2] {
-    let (on_device, sought) = (rig.upload(haystack), rig.upload(needles));
-    let (mut begins, mut ends) = (rig.blank::<I>(needles.len()), rig.blank::<I>(needles.len()));
+    let on_device = rig.upload(haystack);
+    let sought = rig.upload(needles);
+    let mut begins = rig.blank::<I>(needles.len());
+    let mut ends = rig.blank::<I>(needles.len());
     rig.run(&mut |gpu, scratch| {
         let find = with_scratch!(DeviceFind::new(gpu).by(order).rows(rows), scratch);
         find.equal_range(&on_device.view(), &sought.view(), &mut begins.view_mut(), &mut ends.view_mut())
@@ -91,8 +96,10 @@ pub fn in_rows<K: TestKey>(rig: &mut Rig, direction: Direction, rows: usize, len
     let needles = Pattern::Special.keys::<K>(&mut rig.rng, rows * count);
     let [lower, upper] = equal_ranges::<K, i64>(rig, direction.order(), &compare, &haystack, &needles, rows);
 
-    let (haystack, needles) = (rig.upload(&haystack), rig.upload(&needles));
-    let (mut begins, mut ends) = (rig.blank::<i64>(rows * count), rig.blank::<i64>(rows * count));
+    let haystack = rig.upload(&haystack);
+    let needles = rig.upload(&needles);
+    let mut begins = rig.blank::<i64>(rows * count);
+    let mut ends = rig.blank::<i64>(rows * count);
     rig.run(&mut |gpu, _| {
         let find = DeviceFind::new(gpu).rows(rows).by(direction.order());
         find.lower_bound(&haystack.view(), &needles.view(), &mut begins.view_mut())?;
@@ -104,13 +111,15 @@ pub fn in_rows<K: TestKey>(rig: &mut Rig, direction: Direction, rows: usize, len
 
 /// Half of the needles are keys of the haystack.
 pub fn bounds<K: TestKey>(rig: &mut Rig, direction: Direction, pattern: Pattern, len: usize, count: usize) {
-    let (haystack, mut needles) = (pattern.keys::<K>(&mut rig.rng, len), Pattern::Special.keys(&mut rig.rng, count));
+    let haystack = pattern.keys::<K>(&mut rig.rng, len);
+    let mut needles = Pattern::Special.keys(&mut rig.rng, count);
     needles.iter_mut().step_by(2).filter(|_| len > 0).for_each(|needle| *needle = haystack[rig.rng.usize(..len)]);
     bounds_by::<K, u32>(rig, direction.order(), &|a, b| a.compare(b, direction), haystack, needles);
 }
 
 pub fn find<K: TestKey>(rig: &mut Rig, direction: Direction, items: &[K], value: K) {
-    let (on_device, mut position) = (rig.upload(items), rig.blank::<u64>(1));
+    let on_device = rig.upload(items);
+    let mut position = rig.blank::<u64>(1);
     rig.run(&mut |gpu, scratch| {
         with_scratch!(DeviceFind::new(gpu).by(direction.order()), scratch).find(
             &on_device.view(),

@@ -67,9 +67,12 @@ macro_rules! check_forms {
     ($rig:ident, $problem:ident, $value:ty, $sorter:expr $(, $segments:expr)?) => {{
         use $crate::rig::{assert_same, filler};
         use $crate::sorts::Form;
-        let (len, sources, values) = ($problem.keys.len(), $problem.sources(), $crate::sorts::random_values::<$value>($rig, $problem.keys.len()));
+        let len = $problem.keys.len();
+        let sources = $problem.sources();
+        let values = $crate::sorts::random_values::<$value>($rig, $problem.keys.len());
         let what = format!("{:?} of {len} {} in {} ranges, {:?}", $problem.form, std::any::type_name_of_val($problem.keys), $problem.ranges.len(), $rig.mode);
-        let (mut keys, mut carried) = ($rig.upload($problem.keys), $rig.upload(&values));
+        let mut keys = $rig.upload($problem.keys);
+        let mut carried = $rig.upload(&values);
         macro_rules! run {
             ($call:ident $arguments:tt) => {
                 $rig.run(&mut |gpu, scratch| $crate::call_with!($crate::with_scratch!($sorter(gpu), scratch), $call $arguments $(, $segments)?))
@@ -87,7 +90,8 @@ macro_rules! check_forms {
             Form::Keys => run!(sort_keys(&mut keys.view_mut())),
             Form::Pairs => run!(sort_pairs(&mut keys.view_mut(), &mut carried.view_mut())),
             Form::KeysCopy | Form::PairsCopy => {
-                let (mut keys_out, mut values_out) = ($rig.blank(len), $rig.blank::<$value>(len));
+                let mut keys_out = $rig.blank(len);
+                let mut values_out = $rig.blank::<$value>(len);
                 if $problem.form == Form::KeysCopy {
                     run!(sort_keys_copy(&keys.view(), &mut keys_out.view_mut()));
                 } else {
@@ -100,7 +104,8 @@ macro_rules! check_forms {
             Form::Argsort64 => argsort!(i64),
         }
         let moved = |moves: bool| (0..len).map(|position| sources[position].filter(|_| moves).or(Some(position))).collect::<Vec<_>>();
-        let (keys_move, values_move) = (matches!($problem.form, Form::Keys | Form::Pairs), $problem.form == Form::Pairs);
+        let keys_move = matches!($problem.form, Form::Keys | Form::Pairs);
+        let values_move = $problem.form == Form::Pairs;
         assert_same(&keys.read($rig), &$crate::sorts::copied($problem.keys, &moved(keys_move)), &what);
         assert_same(&carried.read($rig), &$crate::sorts::copied(&values, &moved(values_move)), &format!("values of {what}"));
     }};
@@ -164,8 +169,11 @@ pub fn segmented_by<K: Item, V: Pod, I: Index + TryFrom<usize>>(
     let is_chained = begins.iter().skip(1).zip(&ends).all(|(begin, end)| begin == end)
         && begins.iter().zip(&ends).all(|(begin, end)| begin <= end);
     let offsets = upload(rig, begins.iter().take(1).chain(&ends).copied().collect());
-    let (begins, ends) = (upload(rig, begins), upload(rig, ends));
-    let (offsets, begins, ends) = (offsets.view(), begins.view(), ends.view());
+    let begins = upload(rig, begins);
+    let ends = upload(rig, ends);
+    let offsets = offsets.view();
+    let begins = begins.view();
+    let ends = ends.view();
     let segments = if is_chained { Segments::offsets(&offsets) } else { Segments::ranges(&begins, &ends) };
     check_forms!(rig, problem, V, |gpu| DeviceSegmentedSort::new(gpu).by(order), segments);
 }
@@ -193,25 +201,30 @@ pub fn merge_by<K: Item, V: Pod>(
 ) {
     keys[..middle].sort_by(compare);
     keys[middle..].sort_by(compare);
-    let (whole, values) = (0..keys.len(), random_values::<V>(rig, keys.len()));
+    let whole = 0..keys.len();
+    let values = random_values::<V>(rig, keys.len());
     let sources = Problem { keys: &keys, ranges: &[whole], compare, form: Form::Pairs }.sources();
     let what = format!("merge of {middle} and {} keys", keys.len() - middle);
-    let (keys1, keys2) = (rig.upload(&keys[..middle]), rig.upload(&keys[middle..]));
-    let (values1, values2) = (rig.upload(&values[..middle]), rig.upload(&values[middle..]));
+    let keys1 = rig.upload(&keys[..middle]);
+    let keys2 = rig.upload(&keys[middle..]);
+    let values1 = rig.upload(&values[..middle]);
+    let values2 = rig.upload(&values[middle..]);
     for with_values in [false, true] {
-        let (mut keys_out, mut values_out) = (rig.blank(keys.len()), rig.blank(keys.len()));
+        let mut keys_out = rig.blank(keys.len());
+        let mut values_out = rig.blank(keys.len());
         rig.run(&mut |gpu, scratch| {
             let merge = with_scratch!(DeviceMerge::new(gpu).by(order), scratch);
-            match with_values {
-                true => merge.merge_pairs(
+            if with_values {
+                merge.merge_pairs(
                     &keys1.view(),
                     &values1.view(),
                     &keys2.view(),
                     &values2.view(),
                     &mut keys_out.view_mut(),
                     &mut values_out.view_mut(),
-                ),
-                false => merge.merge_keys(&keys1.view(), &keys2.view(), &mut keys_out.view_mut()),
+                )
+            } else {
+                merge.merge_keys(&keys1.view(), &keys2.view(), &mut keys_out.view_mut())
             }
         });
         assert_same(&keys_out.read(rig), &copied(&keys, &sources), &what);

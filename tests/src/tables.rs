@@ -106,15 +106,15 @@ impl TestColumn {
                 offsets.push(data.len() as u64);
             }
             let narrow: Vec<_> = offsets.iter().map(|&offset| offset as i32).collect();
-            match rig.rng.bool() {
-                true => Packed::Strings(Array::new(rig, &narrow), Array::new(rig, &data)),
-                false => Packed::LargeStrings(Array::new(rig, &offsets), Array::new(rig, &data)),
+            if rig.rng.bool() {
+                Packed::Strings(Array::new(rig, &narrow), Array::new(rig, &data))
+            } else {
+                Packed::LargeStrings(Array::new(rig, &offsets), Array::new(rig, &data))
             }
         };
         let len = strings.len();
-        let compare = move |a: usize, b: usize, direction: Direction| match direction.descending {
-            true => strings[b].cmp(&strings[a]),
-            false => strings[a].cmp(&strings[b]),
+        let compare = move |a: usize, b: usize, direction: Direction| {
+            if direction.descending { strings[b].cmp(&strings[a]) } else { strings[a].cmp(&strings[b]) }
         };
         Self::new(rig, len, packed, Box::new(compare))
     }
@@ -163,13 +163,16 @@ pub fn check(rig: &mut Rig, table: &[TestColumn], limits: &[usize]) {
         }
         let wants_groups = rig.rng.bool();
         let room = starts.len() + rig.rng.usize(..3);
-        let (mut rows, mut wide_rows) = (rig.blank::<u32>(expected.len()), rig.blank::<u64>(expected.len()));
-        let (mut offsets, mut groups) = (rig.blank::<i32>(room), rig.blank::<usize>(1));
+        let mut rows = rig.blank::<u32>(expected.len());
+        let mut wide_rows = rig.blank::<u64>(expected.len());
+        let mut offsets = rig.blank::<i32>(room);
+        let mut groups = rig.blank::<usize>(1);
         let is_wide = rig.rng.bool();
         rig.run(&mut |gpu, scratch| {
             let sorter = with_scratch!(DeviceTableSort::new(gpu), scratch).limit(limit);
             let sorter = table.iter().fold(sorter, |sorter, column| sorter.column(column.column()));
-            let (offsets, groups) = (&mut offsets.view_mut(), &mut groups.view_mut());
+            let offsets = &mut offsets.view_mut();
+            let groups = &mut groups.view_mut();
             match (wants_groups, is_wide) {
                 (false, false) => sorter.argsort(&mut rows.view_mut()),
                 (false, true) => sorter.argsort(&mut wide_rows.view_mut()),
@@ -179,11 +182,10 @@ pub fn check(rig: &mut Rig, table: &[TestColumn], limits: &[usize]) {
         });
 
         let what = format!("the first {limit} of {} rows by {} columns", all.len(), table.len());
-        match is_wide {
-            true => {
-                assert_same(&wide_rows.read(rig), &expected.iter().map(|&row| row.into()).collect::<Vec<_>>(), &what)
-            }
-            false => assert_same(&rows.read(rig), expected, &what),
+        if is_wide {
+            assert_same(&wide_rows.read(rig), &expected.iter().map(|&row| row.into()).collect::<Vec<_>>(), &what)
+        } else {
+            assert_same(&rows.read(rig), expected, &what)
         }
         if wants_groups {
             assert_eq!(groups.read(rig), [starts.len() - 1], "{what}");

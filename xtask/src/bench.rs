@@ -53,7 +53,9 @@ pub fn assemble(folder: &Path) -> Result<()> {
     let nvcc = shell::output(toolkit::tool("nvcc")?.arg("--version"))?;
     let nvcc = nvcc.split_whitespace().find(|word| word.starts_with('V')).unwrap_or("?");
     let commit = shell::output(Command::new("git").current_dir(folder).args(["describe", "--always", "--dirty"]))?;
-    let (major, minor, patch) = (version / 100_000, version / 100 % 1000, version % 100);
+    let major = version / 100_000;
+    let minor = version / 100 % 1000;
+    let patch = version % 100;
     Ok(fs::write(
         folder.join("versions.txt"),
         format!("# CUB: {major}.{minor}.{patch}, built with nvcc {nvcc}\n# commit: {commit}"),
@@ -62,7 +64,8 @@ pub fn assemble(folder: &Path) -> Result<()> {
 
 /// Builds the library of peers, compiling only the sources that changed.
 fn peers(cccl: &Path, flashinfer: &Path) -> Result<PathBuf> {
-    let (sources, built) = (shell::path("benches/peers"), shell::path("target/peers"));
+    let sources = shell::path("benches/peers");
+    let built = shell::path("target/peers");
     fs::create_dir_all(&built)?;
     let changed = |path: &Path| fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
     let nvcc = || -> Result<Command> {
@@ -71,7 +74,8 @@ fn peers(cccl: &Path, flashinfer: &Path) -> Result<PathBuf> {
         Ok(nvcc)
     };
     let compile = |name: &str| -> Result<PathBuf> {
-        let (source, object) = (sources.join(format!("{name}.cu")), built.join(format!("{name}.o")));
+        let source = sources.join(format!("{name}.cu"));
+        let object = built.join(format!("{name}.o"));
         if changed(&object) < changed(&source).max(changed(&sources.join("peers.cuh"))) {
             eprintln!("Compiling {name}.cu");
             // FlashInfer brings its own CUB.

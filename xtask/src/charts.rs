@@ -61,7 +61,8 @@ pub fn lengths(rows: &[Row], path: &Path) -> Result<()> {
     let mut frame = ChartBuilder::on(&page);
     frame.margin(16).x_label_area_size(44).y_label_area_size(64);
     let mut chart = frame.build_cartesian_2d(0.0..27.0, (0.3..1500.0).log_scale())?;
-    let (x_label, y_label) = (|log: &f64| format!("2^{log}"), |ms: &f64| ms.to_string());
+    let x_label = |log: &f64| format!("2^{log}");
+    let y_label = |ms: &f64| ms.to_string();
     let mut mesh = chart.configure_mesh();
     mesh.max_light_lines(0).x_label_formatter(&x_label).y_label_formatter(&y_label);
     mesh.x_desc("Segment length").y_desc("ms for 2^27 u32 keys").label_style(FONT).draw()?;

@@ -31,15 +31,18 @@ fn records(gpu: &Gpu) -> Result<()> {
 fn strings(gpu: &Gpu) -> Result<()> {
     let mut words: Vec<String> =
         (0..3000).map(|_| (0..fastrand::u8(..12)).map(|_| fastrand::char('a'..='d')).collect()).collect();
-    let (text, mut end) = (words.concat(), 0);
+    let text = words.concat();
+    let mut end = 0;
     let place = |word: &String| {
         end += word.len() as u32;
         Text { start: end - word.len() as u32, len: word.len() as u32 }
     };
-    let (bytes, unsorted) = (gpu.upload(text.as_bytes())?, gpu.upload(&words.iter().map(place).collect::<Vec<_>>())?);
+    let bytes = gpu.upload(text.as_bytes())?;
+    let unsorted = gpu.upload(&words.iter().map(place).collect::<Vec<_>>())?;
 
     let order = ByBytes { bytes: gpu.table(&bytes)? };
-    let (mut sorted, mut rank) = (gpu.zeros::<Text>(words.len())?, gpu.zeros::<usize>(1)?);
+    let mut sorted = gpu.zeros::<Text>(words.len())?;
+    let mut rank = gpu.zeros::<usize>(1)?;
     DeviceMergeSort::new(gpu).by(order).sort_keys_copy(&unsorted, &mut sorted)?;
     DeviceFind::new(gpu).by(order).lower_bound(&sorted, &unsorted.slice(..1)?, &mut rank)?;
 

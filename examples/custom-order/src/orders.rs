@@ -38,7 +38,8 @@ pub struct ByBytes<'a> {
 impl Comparator<Text> for ByBytes<'_> {
     fn is_less(&self, a: &Text, b: &Text) -> bool {
         for index in 0..a.len.min(b.len) {
-            let (x, y) = (self.bytes.get((a.start + index) as usize), self.bytes.get((b.start + index) as usize));
+            let x = self.bytes.get((a.start + index) as usize);
+            let y = self.bytes.get((b.start + index) as usize);
             if x != y {
                 return x < y;
             }

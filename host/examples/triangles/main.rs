@@ -47,13 +47,16 @@ fn adjacency_lists(gpu: &Gpu, edges: &[[u64; 2]]) -> Result<Vec<Vec<u32>>> {
     // Number the nodes from 0, and count each one's ends of edges. `nodes` stays on the device, as the later calls' count.
     let ends: Vec<u64> = edges.iter().filter(|[a, b]| a != b).flatten().copied().collect();
     let room = ends.len();
-    let (mut numbers, mut degrees, mut nodes) =
-        (gpu.zeros::<u32>(room)?, gpu.zeros::<u32>(room)?, gpu.zeros::<u32>(1)?);
+    let mut numbers = gpu.zeros::<u32>(room)?;
+    let mut degrees = gpu.zeros::<u32>(room)?;
+    let mut nodes = gpu.zeros::<u32>(1)?;
     let extras = UniqueExtras::new().inverse(&mut numbers).counts(&mut degrees);
     warpsort::unique(gpu, &gpu.upload(&ends)?, &mut gpu.zeros(room)?, &mut nodes, extras)?;
 
     // The argsort of an argsort is each item's rank.
-    let (mut by_degree, mut ranks, mut ranked) = (gpu.zeros::<u32>(room)?, gpu.zeros::<u32>(room)?, gpu.zeros(room)?);
+    let mut by_degree = gpu.zeros::<u32>(room)?;
+    let mut ranks = gpu.zeros::<u32>(room)?;
+    let mut ranked = gpu.zeros(room)?;
     let sorter = DeviceRadixSort::new(gpu).count(&nodes);
     sorter.argsort(&degrees, &mut by_degree)?;
     sorter.argsort(&by_degree, &mut ranks)?;
@@ -62,7 +65,8 @@ fn adjacency_lists(gpu: &Gpu, edges: &[[u64; 2]]) -> Result<Vec<Vec<u32>>> {
     // Point each edge at its higher end, and drop the repeats. That also sorts them.
     let pointed: Vec<_> =
         gpu.download(&ranked)?.chunks(2).map(|ends| key(ends[0].min(ends[1]), ends[0].max(ends[1]))).collect();
-    let (mut distinct, mut count) = (gpu.zeros(pointed.len())?, gpu.zeros::<usize>(1)?);
+    let mut distinct = gpu.zeros(pointed.len())?;
+    let mut count = gpu.zeros::<usize>(1)?;
     warpsort::unique(gpu, &gpu.upload(&pointed)?, &mut distinct, &mut count, UniqueExtras::new())?;
 
     let mut lists = vec![Vec::new(); gpu.download(&nodes)?[0] as usize];
@@ -84,7 +88,8 @@ fn count_triangles(gpu: &Gpu, lists: &[Vec<u32>]) -> Result<usize> {
         .iter()
         .flat_map(|list| (0..list.len()).flat_map(move |i| list[i + 1..].iter().map(move |&b| key(list[i], b))));
 
-    let (haystack, mut triangles) = (gpu.upload(&edges)?, 0);
+    let haystack = gpu.upload(&edges)?;
+    let mut triangles = 0;
     loop {
         let batch: Vec<_> = pairs.by_ref().take(BATCH).collect();
         if batch.is_empty() {
@@ -103,7 +108,8 @@ fn count_triangles(gpu: &Gpu, lists: &[Vec<u32>]) -> Result<usize> {
 
 #[test]
 fn counts_match_brute_force() -> Result<()> {
-    let (gpu, mut rng) = (Gpu::open()?, fastrand::Rng::with_seed(7));
+    let gpu = Gpu::open()?;
+    let mut rng = fastrand::Rng::with_seed(7);
     for count in [0, 3, 400] {
         let edges: Vec<_> = (0..count).map(|_| [rng.u64(..30), rng.u64(..30)]).collect();
         let linked = |a, b| edges.contains(&[a, b]) || edges.contains(&[b, a]);

@@ -3,7 +3,7 @@
 use super::call::{Caller, scratch_option};
 use super::shape::{Outputs, Tensor};
 use super::top_k::{DeviceTopK, Top};
-use super::top_request::{Options, Request, Rows};
+use super::top_request::{Options, Request, RowSource};
 use crate::key::index_bytes;
 use crate::operands::{Array, Operands};
 use crate::plan::Task;
@@ -193,7 +193,7 @@ impl<'a> DeviceAxisSort<'a> {
             owner: "DeviceAxisSort",
             caller: &self.caller,
             order: self.order,
-            rows: Rows::Along(&self.tensor),
+            rows: RowSource::Along(&self.tensor),
             options: &Options::PLAIN,
         }
     }

@@ -44,12 +44,12 @@ macro_rules! scratch_option {
 }
 
 /// A count on the device.
-pub struct Count<'a> {
+pub struct DeviceCount<'a> {
     pub loan: Loan<'a>,
     pub is_signed: bool,
 }
 
-impl<'a> Count<'a> {
+impl<'a> DeviceCount<'a> {
     pub fn new<I: Index>(count: &'a impl DeviceRead<I>) -> Self {
         Self { loan: count.lend(), is_signed: I::SIGNED }
     }
@@ -79,7 +79,7 @@ macro_rules! count_option {
         /// [`Gpu::synchronize`](crate::Gpu::synchronize) returns [`BadCount`](crate::Error::BadCount).
         #[must_use]
         pub fn count<I: $crate::Index>(self, count: &$lifetime impl $crate::DeviceRead<I>) -> Self {
-            Self { count: Some(Count::new(count)), ..self }
+            Self { count: Some(DeviceCount::new(count)), ..self }
         }
     };
 }

@@ -23,7 +23,7 @@ use crate::{DeviceRead, Error, FloatOrder, Index, Key, Result};
 #[must_use]
 pub struct Column<'a> {
     data: Loan<'a>,
-    shape: Shape<'a>,
+    shape: ColumnShape<'a>,
     /// The bitmap, and the first row's bit.
     valid: Option<(Loan<'a>, usize)>,
     descending: bool,
@@ -32,7 +32,7 @@ pub struct Column<'a> {
 }
 
 /// How a column's data makes rows.
-pub(crate) enum Shape<'a> {
+pub(crate) enum ColumnShape<'a> {
     Keys(KeyType),
     Bits {
         first: usize,
@@ -56,22 +56,22 @@ pub(crate) enum Shape<'a> {
 impl<'a> Column<'a> {
     /// A column of any built-in key type.
     pub fn new<K: Key>(keys: &'a impl DeviceRead<K>) -> Self {
-        Self::of(keys.lend(), Shape::Keys(KeyType::of::<K>()))
+        Self::of(keys.lend(), ColumnShape::Keys(KeyType::of::<K>()))
     }
 
     /// The same, where the keys are held as plain bytes, which are aligned for `K`.
     pub fn cast<K: Key>(bytes: &'a impl DeviceRead<u8>) -> Self {
-        Self::of(bytes.lend(), Shape::Keys(KeyType::of::<K>()))
+        Self::of(bytes.lend(), ColumnShape::Keys(KeyType::of::<K>()))
     }
 
     /// `len` booleans, one a bit, from bit `first` on. A byte's lowest bit comes first.
     pub fn bits(bitmap: &'a impl DeviceRead<u8>, first: usize, len: usize) -> Self {
-        Self::of(bitmap.lend(), Shape::Bits { first, len })
+        Self::of(bitmap.lend(), ColumnShape::Bits { first, len })
     }
 
     /// Strings of `width` bytes each, at least one, which compare as bytes.
     pub fn fixed_bytes(data: &'a impl DeviceRead<u8>, width: usize) -> Self {
-        Self::of(data.lend(), Shape::Fixed { width })
+        Self::of(data.lend(), ColumnShape::Fixed { width })
     }
 
     /// Strings that compare as bytes: row `i` is `data[offsets[i]..offsets[i + 1]]`. For UTF-8 that is the order of code
@@ -80,10 +80,10 @@ impl<'a> Column<'a> {
     /// A string whose offsets fall or leave the data is sorted as empty, and the next
     /// [`Gpu::synchronize`](crate::Gpu::synchronize) returns [`BadString`](Error::BadString) for the first of them.
     pub fn bytes<I: Index>(offsets: &'a impl DeviceRead<I>, data: &'a impl DeviceRead<u8>) -> Self {
-        Self::of(data.lend(), Shape::Strings { offsets: offsets.lend(), largest: I::LARGEST })
+        Self::of(data.lend(), ColumnShape::Strings { offsets: offsets.lend(), largest: I::LARGEST })
     }
 
-    pub(crate) fn of(data: Loan<'a>, shape: Shape<'a>) -> Self {
+    pub(crate) fn of(data: Loan<'a>, shape: ColumnShape<'a>) -> Self {
         Self { data, shape, valid: None, descending: false, floats: FloatOrder::default(), nulls_first: false }
     }
 
@@ -114,10 +114,10 @@ impl<'a> Column<'a> {
     /// The number of rows, if the arrays are whole.
     pub(super) fn rows(&self) -> usize {
         match &self.shape {
-            Shape::Keys(key_type) => self.data_bytes() / key_type.bytes,
-            Shape::Bits { len, .. } | Shape::Views { len, .. } => *len,
-            Shape::Fixed { width } => self.data_bytes().checked_div(*width).unwrap_or(0),
-            Shape::Strings { offsets, .. } => offsets.span.len.saturating_sub(1),
+            ColumnShape::Keys(key_type) => self.data_bytes() / key_type.bytes,
+            ColumnShape::Bits { len, .. } | ColumnShape::Views { len, .. } => *len,
+            ColumnShape::Fixed { width } => self.data_bytes().checked_div(*width).unwrap_or(0),
+            ColumnShape::Strings { offsets, .. } => offsets.span.len.saturating_sub(1),
         }
     }
 
@@ -147,18 +147,18 @@ impl<'a> Column<'a> {
         };
 
         let values = match &self.shape {
-            &Shape::Keys(key_type) => {
+            &ColumnShape::Keys(key_type) => {
                 Values::Keys(key_type, items(operands, "keys", key_type.bytes, read_at_once(key_type))?)
             }
-            &Shape::Bits { first, .. } => Values::Bits(bitmap(operands, "bitmap", &self.data, first)?),
-            &Shape::Fixed { width } => Values::Fixed(width as u64, items(operands, "data", width, 1)?),
-            Shape::Strings { offsets, largest } => {
+            &ColumnShape::Bits { first, .. } => Values::Bits(bitmap(operands, "bitmap", &self.data, first)?),
+            &ColumnShape::Fixed { width } => Values::Fixed(width as u64, items(operands, "data", width, 1)?),
+            ColumnShape::Strings { offsets, largest } => {
                 let data = operands.add("data", &self.data)?;
                 let offsets =
                     Integers { array: operands.add("offsets", offsets)?.address, bytes: offsets.item.size() as u32 };
                 Values::Strings { offsets, data: data.address, len: data.len, limit: data.len.min(*largest) }
             }
-            Shape::Views { starts, .. } => {
+            ColumnShape::Views { starts, .. } => {
                 let data = operands.add("data", &self.data)?;
                 let starts = operands.add("starts", starts)?;
                 Values::Views { data: data.address, len: data.len, starts: starts.address, buffers: starts.len }

@@ -2,14 +2,14 @@
 
 use warpsort_kernels::find::Query;
 
-use super::call::{Caller, Count, scratch_option};
+use super::call::{Caller, DeviceCount, scratch_option};
 use crate::kernels::Binding;
 use crate::key::{KeyType, index_bytes};
 use crate::operands::{Array, Operands};
 use crate::plan::find::Method;
-use crate::plan::join::Pairs;
 use crate::plan::{self};
 use crate::{Ascending, DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Order, Result, Test};
+use warpsort_kernels::find::Pairs;
 
 /// Searches: where needles belong in a sorted haystack, in any [`Order`], the pairs of a join, and the first item that matches.
 ///
@@ -29,8 +29,8 @@ pub struct DeviceFind<'a, O = Ascending> {
     caller: Caller<'a>,
     order: O,
     method: Method,
-    haystack_count: Option<Count<'a>>,
-    needle_count: Option<Count<'a>>,
+    haystack_count: Option<DeviceCount<'a>>,
+    needle_count: Option<DeviceCount<'a>>,
 }
 
 impl<'a> DeviceFind<'a> {
@@ -80,13 +80,13 @@ impl<'a, O> DeviceFind<'a, O> {
     /// [`BadCount`](Error::BadCount).
     #[must_use]
     pub fn haystack_count<I: Index>(self, count: &'a impl DeviceRead<I>) -> Self {
-        Self { haystack_count: Some(Count::new(count)), ..self }
+        Self { haystack_count: Some(DeviceCount::new(count)), ..self }
     }
 
     /// The same for the needles. The positions of later ones are not written.
     #[must_use]
     pub fn needle_count<I: Index>(self, count: &'a impl DeviceRead<I>) -> Self {
-        Self { needle_count: Some(Count::new(count)), ..self }
+        Self { needle_count: Some(DeviceCount::new(count)), ..self }
     }
 
     scratch_option!('a);
@@ -239,8 +239,8 @@ impl<'a, O> DeviceFind<'a, O> {
 
     /// The query with its counts, and nowhere to put answers yet.
     fn question(&self, operands: &mut Operands, haystack: Array, needles: Array) -> Result<Query> {
-        let keys_in_use = Count::length(self.haystack_count.as_ref(), operands, "haystack_count", haystack.len)?;
-        let needles_in_use = Count::length(self.needle_count.as_ref(), operands, "needle_count", needles.len)?;
+        let keys_in_use = DeviceCount::length(self.haystack_count.as_ref(), operands, "haystack_count", haystack.len)?;
+        let needles_in_use = DeviceCount::length(self.needle_count.as_ref(), operands, "needle_count", needles.len)?;
         Ok(Query::of(haystack.address, keys_in_use, needles.address, needles_in_use))
     }
 
@@ -256,9 +256,10 @@ impl<'a, O> DeviceFind<'a, O> {
         position: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
         let mut operands = Operands::default();
-        let (items, position) = (operands.read("items", items)?, operands.write("position", position)?.with_len(1)?);
+        let items = operands.read("items", items)?;
+        let position = operands.write("position", position)?.with_len(1)?;
         let bytes = index_bytes::<I>(items.len)?;
-        let len = Count::length(self.haystack_count.as_ref(), &mut operands, "haystack_count", items.len)?;
+        let len = DeviceCount::length(self.haystack_count.as_ref(), &mut operands, "haystack_count", items.len)?;
         self.caller.run(["DeviceFind", name], operands, &|plan| {
             plan::find::first(plan, test, items.address, len, position.address, bytes)
         })

@@ -8,10 +8,10 @@ use crate::plan::SortData;
 use crate::{DeviceRead, DeviceWrite, Result};
 
 /// An input and its output, which in place are the same array.
-pub type Passage = (Array, Array);
+pub type InAndOut = (Array, Array);
 
 impl<'a> Operands<'a> {
-    pub(super) fn in_place<T>(&mut self, name: &'static str, array: &'a mut impl DeviceWrite<T>) -> Result<Passage> {
+    pub(super) fn in_place<T>(&mut self, name: &'static str, array: &'a mut impl DeviceWrite<T>) -> Result<InAndOut> {
         self.write(name, array).map(|array| (array, array))
     }
 
@@ -20,21 +20,22 @@ impl<'a> Operands<'a> {
         names: [&'static str; 2],
         from: &'a impl DeviceRead<T>,
         to: &'a mut impl DeviceWrite<T>,
-    ) -> Result<Passage> {
+    ) -> Result<InAndOut> {
         let from = self.read(names[0], from)?;
         Ok((from, self.write(names[1], to)?.with_len(from.len)?))
     }
 }
 
 impl SortData {
-    pub(super) fn keys(order: Binding, (from, to): Passage, in_place: bool) -> Self {
+    pub(super) fn keys(order: Binding, (from, to): InAndOut, in_place: bool) -> Self {
         let [input, output] = [from, to].map(|keys| Arrays { keys: keys.address, ..Arrays::default() });
         Self { in_place, ..Self::copied(order, from.len, input, output) }
     }
 
-    pub(super) fn with_values<V>(mut self, (from, to): Passage) -> Result<Self> {
+    pub(super) fn with_values<V>(mut self, (from, to): InAndOut) -> Result<Self> {
         const { assert!(size_of::<V>() <= 1 << 20, "warpsort: a value must be at most 1 MiB") };
-        (self.input.values, self.output.values) = (from.with_len(self.len)?.address, to.address);
+        self.input.values = from.with_len(self.len)?.address;
+        self.output.values = to.address;
         Ok(Self { value_bytes: size_of::<V>() as u64, ..self })
     }
 
@@ -103,7 +104,8 @@ macro_rules! sort_forms {
             $($extra: $type,)?
         ) -> Result<()> where $($bounds)* {
             let mut operands = Operands::default();
-            let (keys, indices) = (operands.read("keys", keys)?, operands.write("indices", indices)?);
+            let keys = operands.read("keys", keys)?;
+            let indices = operands.write("indices", indices)?;
             let index_bytes = $crate::key::index_bytes::<I>(keys.len.saturating_sub(1))?;
             self.sort("argsort", operands, &SortData::argsort(self.bind::<K>()?, keys, indices, index_bytes)? $(, $extra)?)
         }

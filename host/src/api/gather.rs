@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::call::{Caller, Count, count_option, scratch_option};
+use super::call::{Caller, DeviceCount, count_option, scratch_option};
 use crate::operands::Operands;
 use crate::plan::gather::Moves;
 use crate::{DeviceRead, DeviceWrite, Gpu, Index, Result};
@@ -10,7 +10,7 @@ use crate::{DeviceRead, DeviceWrite, Gpu, Index, Result};
 /// [`gather`], with options. Its count is that of the indices.
 pub struct DeviceGather<'a> {
     caller: Caller<'a>,
-    count: Option<Count<'a>>,
+    count: Option<DeviceCount<'a>>,
 }
 
 impl<'a> DeviceGather<'a> {
@@ -39,7 +39,7 @@ impl<'a> DeviceGather<'a> {
             end: values.len.min(I::LARGEST.saturating_add(1)),
             to: operands.write("values_out", values_out)?.with_len(indices.len)?.address,
             indices: indices.holding::<I>(0)?,
-            len: Count::length(self.count.as_ref(), &mut operands, "count", indices.len)?,
+            len: DeviceCount::length(self.count.as_ref(), &mut operands, "count", indices.len)?,
             value_bytes: size_of::<V>() as u64,
         };
         self.caller.run(["DeviceGather", "gather"], operands, &|plan| moves.reporting_bad(plan, values.len))

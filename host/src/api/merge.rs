@@ -50,7 +50,8 @@ impl<'a, O> DeviceMerge<'a, O> {
         O: Order<K>,
     {
         let mut operands = Operands::default();
-        let (keys1, keys2) = (operands.read("keys1", keys1)?, operands.read("keys2", keys2)?);
+        let keys1 = operands.read("keys1", keys1)?;
+        let keys2 = operands.read("keys2", keys2)?;
         let keys_out = operands.write("keys_out", keys_out)?.with_len(keys1.len + keys2.len)?;
         let data = SortData { len: keys_out.len, ..SortData::keys(self.order.bind(), (keys1, keys_out), false) };
         let second = Arrays { keys: keys2.address, ..Arrays::default() };
@@ -73,15 +74,16 @@ impl<'a, O> DeviceMerge<'a, O> {
         O: Order<K>,
     {
         let mut operands = Operands::default();
-        let (keys1, keys2) = (operands.read("keys1", keys1)?, operands.read("keys2", keys2)?);
-        let (values1, values2) =
-            (operands.read("values1", values1)?, operands.read("values2", values2)?.with_len(keys2.len)?);
+        let keys1 = operands.read("keys1", keys1)?;
+        let keys2 = operands.read("keys2", keys2)?;
+        let values1 = operands.read("values1", values1)?;
+        let values2 = operands.read("values2", values2)?.with_len(keys2.len)?;
         let keys_out = operands.write("keys_out", keys_out)?.with_len(keys1.len + keys2.len)?;
         let values_out = operands.write("values_out", values_out)?.with_len(keys_out.len)?;
         let data =
             SortData::keys(self.order.bind(), (keys1, keys_out), false).with_values::<V>((values1, values_out))?;
-        let (data, second) =
-            (SortData { len: keys_out.len, ..data }, Arrays { keys: keys2.address, values: values2.address });
+        let data = SortData { len: keys_out.len, ..data };
+        let second = Arrays { keys: keys2.address, values: values2.address };
         self.caller.run(["DeviceMerge", "merge_pairs"], operands, &|plan| {
             plan::merge_sort::merge(plan, &data, keys1.len, second)
         })

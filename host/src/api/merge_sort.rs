@@ -1,6 +1,6 @@
 //! [`DeviceMergeSort`].
 
-use super::call::{Caller, Count, count_option, scratch_option};
+use super::call::{Caller, DeviceCount, count_option, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
 use crate::operands::Operands;
@@ -20,7 +20,7 @@ use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
 /// ```
 pub struct DeviceMergeSort<'a, O = Ascending> {
     caller: Caller<'a>,
-    count: Option<Count<'a>>,
+    count: Option<DeviceCount<'a>>,
     order: O,
 }
 
@@ -49,7 +49,7 @@ impl<'a, O> DeviceMergeSort<'a, O> {
     }
 
     fn sort(&self, form: &str, mut operands: Operands, data: &SortData) -> Result<()> {
-        let data = &Count::apply(self.count.as_ref(), &mut operands, data)?;
+        let data = &DeviceCount::apply(self.count.as_ref(), &mut operands, data)?;
         self.caller.run(["DeviceMergeSort", form], operands, &|plan| plan::merge_sort::sort(plan, data))
     }
 }

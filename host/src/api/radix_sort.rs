@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::call::{Caller, Count, count_option, scratch_option};
+use super::call::{Caller, DeviceCount, count_option, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
 use crate::operands::Operands;
@@ -27,7 +27,7 @@ use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Result};
 /// ```
 pub struct DeviceRadixSort<'a> {
     caller: Caller<'a>,
-    count: Option<Count<'a>>,
+    count: Option<DeviceCount<'a>>,
     order: KeyOrder,
     bits: Option<Range<u32>>,
 }
@@ -61,7 +61,7 @@ impl<'a> DeviceRadixSort<'a> {
     }
 
     fn sort(&self, form: &str, mut operands: Operands, data: &SortData) -> Result<()> {
-        let data = &Count::apply(self.count.as_ref(), &mut operands, data)?;
+        let data = &DeviceCount::apply(self.count.as_ref(), &mut operands, data)?;
         self.caller.run(["DeviceRadixSort", form], operands, &|plan| plan::radix::sort(plan, data))
     }
 }

@@ -2,7 +2,7 @@
 
 use warpsort_kernels::runs::FindRuns;
 
-use super::call::{Caller, Count, count_option, scratch_option};
+use super::call::{Caller, DeviceCount, count_option, scratch_option};
 use super::unique::UniqueExtras;
 use crate::kernels::Binding;
 use crate::key::KeyType;
@@ -43,7 +43,7 @@ pub enum Reduce {
 /// ```
 pub struct DeviceRuns<'a, O = Ascending> {
     caller: Caller<'a>,
-    count: Option<Count<'a>>,
+    count: Option<DeviceCount<'a>>,
     order: O,
 }
 
@@ -185,7 +185,7 @@ impl<'a, O> DeviceRuns<'a, O> {
         let keys = operands.read("keys", keys)?;
         Ok(FindRuns {
             keys: keys.address,
-            len: Count::length(self.count.as_ref(), operands, "count", keys.len)?,
+            len: DeviceCount::length(self.count.as_ref(), operands, "count", keys.len)?,
             room: keys.len,
             count: operands.write("runs", runs)?.with_len(1)?.holding::<C>(keys.len)?,
             ..FindRuns::default()

@@ -2,15 +2,15 @@
 
 use warpsort_kernels::block::Integers;
 
-use super::call::{Caller, Count, count_option, scratch_option};
+use super::call::{Caller, DeviceCount, count_option, scratch_option};
 use crate::operands::Operands;
-use crate::plan::scan::Sum;
 use crate::{DeviceRead, DeviceWrite, Gpu, Index, Result};
+use warpsort_kernels::scan::Sum;
 
 /// [`exclusive_sum`], with options. Its count is that of the lengths.
 pub struct DeviceScan<'a> {
     caller: Caller<'a>,
-    count: Option<Count<'a>>,
+    count: Option<DeviceCount<'a>>,
 }
 
 impl<'a> DeviceScan<'a> {
@@ -35,13 +35,13 @@ impl<'a> DeviceScan<'a> {
         let sum = Sum {
             lengths: lengths.holding::<L>(0)?,
             begins: Integers::default(),
-            len: Count::length(self.count.as_ref(), &mut operands, "count", lengths.len)?,
+            len: DeviceCount::length(self.count.as_ref(), &mut operands, "count", lengths.len)?,
             longest: L::LARGEST,
             offsets: offsets.with_len(lengths.len + u64::from(has_total))?.holding::<I>(0)?,
             room: offsets.len,
             most: I::LARGEST,
         };
-        self.caller.run(["DeviceScan", "exclusive_sum"], operands, &|plan| sum.plan(plan))
+        self.caller.run(["DeviceScan", "exclusive_sum"], operands, &|plan| crate::plan::scan::exclusive_sum(plan, sum))
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use warpsort_kernels::block::Length;
 use warpsort_kernels::segmented::Bounds;
 
-use super::call::{Caller, Count, scratch_option};
+use super::call::{Caller, DeviceCount, scratch_option};
 use super::forms::sort_forms;
 use crate::kernels::Binding;
 use crate::memory::{Loan, Sealed};
@@ -60,7 +60,7 @@ impl<'a, I: Index> Segments<'a, I> {
         Offsets {
             begins: self.begins.lend(),
             ends: self.ends.map(|ends| ends.lend()),
-            count: self.count.map(|(count, is_signed)| Count { loan: count.lend(), is_signed }),
+            count: self.count.map(|(count, is_signed)| DeviceCount { loan: count.lend(), is_signed }),
             largest: I::LARGEST,
             is_signed: I::SIGNED,
         }
@@ -71,7 +71,7 @@ impl<'a, I: Index> Segments<'a, I> {
 pub(super) struct Offsets<'a> {
     begins: Loan<'a>,
     ends: Option<Loan<'a>>,
-    count: Option<Count<'a>>,
+    count: Option<DeviceCount<'a>>,
     largest: u64,
     is_signed: bool,
 }
@@ -80,7 +80,7 @@ impl Offsets<'_> {
     /// Makes them operands of a call on `len` keys, which they must outlive. Returns all segments, and how many are in use.
     pub fn add_to(&self, operands: &mut Operands, len: u64) -> Result<(Bounds, Length)> {
         let bounds = self.bounds(operands, len)?;
-        Ok((bounds, Count::length(self.count.as_ref(), operands, "count", bounds.count)?))
+        Ok((bounds, DeviceCount::length(self.count.as_ref(), operands, "count", bounds.count)?))
     }
 
     fn bounds(&self, operands: &mut Operands, len: u64) -> Result<Bounds> {

@@ -3,7 +3,7 @@
 use super::call::{Caller, scratch_option};
 use super::segmented::Offsets;
 use super::shape::Tensor;
-use super::top_request::{Options, PerRow, Request, Rows};
+use super::top_request::{Options, PerRow, Request, RowSource};
 use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Result, Segments, Weight};
 
 /// Which end of each row a top-k takes.
@@ -45,11 +45,11 @@ pub enum Top {
 pub struct DeviceTopK<'a> {
     caller: Caller<'a>,
     order: KeyOrder,
-    source: Source<'a>,
+    source: TopInput<'a>,
     options: Options<'a>,
 }
 
-enum Source<'a> {
+enum TopInput<'a> {
     Along(Tensor),
     Segments(Box<Offsets<'a>>),
 }
@@ -58,12 +58,12 @@ impl<'a> DeviceTopK<'a> {
     /// Takes each of these segments as a row, on the stream of `gpu`. Indices count from the start of their segment, and
     /// ranges may overlap.
     pub fn segments(gpu: &'a Gpu, segments: Segments<'a, impl Index>) -> Self {
-        let source = Source::Segments(Box::new(segments.lend()));
+        let source = TopInput::Segments(Box::new(segments.lend()));
         Self { caller: Caller::new(gpu), order: KeyOrder::default(), source, options: Options::PLAIN }
     }
 
     pub(super) fn along(caller: Caller<'a>, order: KeyOrder, tensor: Tensor) -> Self {
-        Self { caller, order, source: Source::Along(tensor), options: Options::PLAIN }
+        Self { caller, order, source: TopInput::Along(tensor), options: Options::PLAIN }
     }
 
     /// Takes the [`FloatOrder`](crate::FloatOrder) of this built-in order.
@@ -141,8 +141,8 @@ impl<'a> DeviceTopK<'a> {
 
     fn request(&self) -> Request<'_> {
         let rows = match &self.source {
-            Source::Along(tensor) => Rows::Along(tensor),
-            Source::Segments(offsets) => Rows::Segments(offsets),
+            TopInput::Along(tensor) => RowSource::Along(tensor),
+            TopInput::Segments(offsets) => RowSource::Segments(offsets),
         };
         Request { owner: "DeviceTopK", caller: &self.caller, order: self.order, rows, options: &self.options }
     }

@@ -19,12 +19,12 @@ pub struct Request<'a> {
     pub owner: &'static str,
     pub caller: &'a Caller<'a>,
     pub order: KeyOrder,
-    pub rows: Rows<'a>,
+    pub rows: RowSource<'a>,
     pub options: &'a Options<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Rows<'a> {
+pub enum RowSource<'a> {
     Along(&'a Tensor),
     Segments(&'a Offsets<'a>),
 }
@@ -114,7 +114,7 @@ impl Request<'_> {
         keys_out: &'b mut impl DeviceWrite<K>,
         indices: &'b mut impl DeviceWrite<I>,
     ) -> Result<Checked<'b>> {
-        if let Rows::Along(tensor) = self.rows
+        if let RowSource::Along(tensor) = self.rows
             && k > tensor.len()
         {
             return Err(Error::TopK { k, len: tensor.len() });
@@ -124,12 +124,12 @@ impl Request<'_> {
         let keys_out = operands.write(name_out, keys_out)?;
         let indices = operands.write("indices", indices)?;
         let (segments, segments_in_use) = match self.rows {
-            Rows::Along(_) => (Bounds::default(), Length::default()),
-            Rows::Segments(offsets) => offsets.add_to(&mut operands, keys.len)?,
+            RowSource::Along(_) => (Bounds::default(), Length::default()),
+            RowSource::Segments(offsets) => offsets.add_to(&mut operands, keys.len)?,
         };
         let (rows, longest) = match self.rows {
-            Rows::Along(tensor) => (tensor.rows(), tensor.len() as u64),
-            Rows::Segments(_) => (segments.count, keys.len.min(LONGEST_ROW)),
+            RowSource::Along(tensor) => (tensor.rows(), tensor.len() as u64),
+            RowSource::Segments(_) => (segments.count, keys.len.min(LONGEST_ROW)),
         };
         let outputs =
             Outputs { keys: Some(keys_out), indices: Some((indices, index_bytes::<I>(longest.saturating_sub(1))?)) };
@@ -152,8 +152,8 @@ impl Request<'_> {
             return Err(Error::RowTooLong { len: longest.max(k) as usize, most: LONGEST_ROW as usize });
         }
         let job = match self.rows {
-            Rows::Along(tensor) => tensor.job(Task::Least(k, &top_k), order.clone(), keys, outputs)?,
-            Rows::Segments(_) => None,
+            RowSource::Along(tensor) => tensor.job(Task::Least(k, &top_k), order.clone(), keys, outputs)?,
+            RowSource::Segments(_) => None,
         };
         let data = outputs.data(order, keys, rows.saturating_mul(k))?;
         self.caller.run([self.owner, form], operands, &|plan| match &job {

@@ -8,7 +8,7 @@ use arrow_schema::{DataType, SortOptions};
 use warpsort_kernels::order::Number;
 use warpsort_kernels::table::Strings;
 
-use crate::api::column::Shape;
+use crate::api::column::ColumnShape;
 use crate::key::KeyType;
 use crate::memory::Sealed;
 use crate::{Buffer, Column, DeviceTableSort, FloatOrder, Gpu, Result};
@@ -16,15 +16,15 @@ use crate::{Buffer, Column, DeviceTableSort, FloatOrder, Gpu, Result};
 /// An array on the device, and its order.
 pub struct Uploaded {
     data: Buffer<u8>,
-    layout: Layout,
+    layout: OwnedShape,
     /// The bitmap, and the first row's bit.
     valid: Option<(Buffer<u8>, usize)>,
     options: SortOptions,
     floats: FloatOrder,
 }
 
-/// A column's `Shape`, which owns its arrays.
-enum Layout {
+/// A column's `ColumnShape`, which owns its arrays.
+enum OwnedShape {
     Keys(KeyType),
     Bits { first: usize, len: usize },
     Fixed { width: usize },
@@ -67,26 +67,26 @@ impl Uploaded {
         let (data, layout) = match array.data_type() {
             DataType::Boolean => {
                 let (bitmap, first) = bits(gpu, array.as_boolean().values())?;
-                (bitmap, Layout::Bits { first, len })
+                (bitmap, OwnedShape::Bits { first, len })
             }
-            DataType::Utf8 => strings(gpu, array.as_string::<i32>(), Layout::Strings)?,
-            DataType::Binary => strings(gpu, array.as_binary::<i32>(), Layout::Strings)?,
-            DataType::LargeUtf8 => strings(gpu, array.as_string::<i64>(), Layout::LargeStrings)?,
-            DataType::LargeBinary => strings(gpu, array.as_binary::<i64>(), Layout::LargeStrings)?,
+            DataType::Utf8 => strings(gpu, array.as_string::<i32>(), OwnedShape::Strings)?,
+            DataType::Binary => strings(gpu, array.as_binary::<i32>(), OwnedShape::Strings)?,
+            DataType::LargeUtf8 => strings(gpu, array.as_string::<i64>(), OwnedShape::LargeStrings)?,
+            DataType::LargeBinary => strings(gpu, array.as_binary::<i64>(), OwnedShape::LargeStrings)?,
             DataType::Utf8View | DataType::BinaryView => views(gpu, array)?,
             // These are all equal.
-            DataType::FixedSizeBinary(0) => (gpu.zeros(len.div_ceil(8))?, Layout::Bits { first: 0, len }),
+            DataType::FixedSizeBinary(0) => (gpu.zeros(len.div_ceil(8))?, OwnedShape::Bits { first: 0, len }),
             &DataType::FixedSizeBinary(width) => {
-                (items(gpu, array, width as usize)?, Layout::Fixed { width: width as usize })
+                (items(gpu, array, width as usize)?, OwnedShape::Fixed { width: width as usize })
             }
             DataType::Dictionary(..) => {
                 let ranks = ranks(gpu, array.as_any_dictionary(), options, floats)?;
                 options.descending = false;
-                (gpu.upload(bytemuck::cast_slice(&ranks))?, Layout::Keys(KeyType::of::<u32>()))
+                (gpu.upload(bytemuck::cast_slice(&ranks))?, OwnedShape::Keys(KeyType::of::<u32>()))
             }
             other => {
                 let key_type = key_type(other).expect("the caller has checked the type");
-                (items(gpu, array, key_type.bytes)?, Layout::Keys(key_type))
+                (items(gpu, array, key_type.bytes)?, OwnedShape::Keys(key_type))
             }
         };
         let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
@@ -96,12 +96,14 @@ impl Uploaded {
     pub fn column(&self) -> Column<'_> {
         let data = &self.data;
         let mut column = match &self.layout {
-            &Layout::Keys(key_type) => Column::of(data.lend(), Shape::Keys(key_type)).floats(self.floats),
-            &Layout::Bits { first, len } => Column::bits(data, first, len),
-            &Layout::Fixed { width } => Column::fixed_bytes(data, width),
-            Layout::Strings(offsets) => Column::bytes(offsets, data),
-            Layout::LargeStrings(offsets) => Column::bytes(offsets, data),
-            Layout::Views { starts, len } => Column::of(data.lend(), Shape::Views { starts: starts.lend(), len: *len }),
+            &OwnedShape::Keys(key_type) => Column::of(data.lend(), ColumnShape::Keys(key_type)).floats(self.floats),
+            &OwnedShape::Bits { first, len } => Column::bits(data, first, len),
+            &OwnedShape::Fixed { width } => Column::fixed_bytes(data, width),
+            OwnedShape::Strings(offsets) => Column::bytes(offsets, data),
+            OwnedShape::LargeStrings(offsets) => Column::bytes(offsets, data),
+            OwnedShape::Views { starts, len } => {
+                Column::of(data.lend(), ColumnShape::Views { starts: starts.lend(), len: *len })
+            }
         };
         if let Some((bitmap, first)) = &self.valid {
             column = column.valid(bitmap, *first);
@@ -128,8 +130,8 @@ fn items(gpu: &Gpu, array: &dyn Array, width: usize) -> Result<Buffer<u8>> {
 fn strings<T: ByteArrayType<Offset: bytemuck::Pod>>(
     gpu: &Gpu,
     array: &GenericByteArray<T>,
-    layout: fn(Buffer<T::Offset>) -> Layout,
-) -> Result<(Buffer<u8>, Layout)> {
+    layout: fn(Buffer<T::Offset>) -> OwnedShape,
+) -> Result<(Buffer<u8>, OwnedShape)> {
     let offsets = array.value_offsets();
     let first = offsets[0];
     let data = gpu.upload(&array.value_data()[first.as_usize()..offsets[array.len()].as_usize()])?;
@@ -141,7 +143,7 @@ fn strings<T: ByteArrayType<Offset: bytemuck::Pod>>(
 }
 
 /// The views and then their buffers, end to end.
-fn views(gpu: &Gpu, array: &dyn Array) -> Result<(Buffer<u8>, Layout)> {
+fn views(gpu: &Gpu, array: &dyn Array) -> Result<(Buffer<u8>, OwnedShape)> {
     let data = array.to_data();
     let mut parts: Vec<&[u8]> = data.buffers().iter().map(|buffer| buffer.as_slice()).collect();
     let view_bytes = Strings::VIEW_BYTES as usize;
@@ -155,7 +157,7 @@ fn views(gpu: &Gpu, array: &dyn Array) -> Result<(Buffer<u8>, Layout)> {
         starts.push(start as u64);
         start += part.len();
     }
-    Ok((all, Layout::Views { starts: gpu.upload(&starts[1..])?, len: data.len() }))
+    Ok((all, OwnedShape::Views { starts: gpu.upload(&starts[1..])?, len: data.len() }))
 }
 
 /// For each row, how many distinct values of the dictionary sort before its own.

@@ -45,7 +45,7 @@ impl Drop for Arena<'_> {
 
 /// Arrays of some sizes, and then the scratch of the steps that work on them.
 #[derive(Clone, Copy)]
-pub struct Layout<const N: usize> {
+pub struct ArenaLayout<const N: usize> {
     offsets: [usize; N],
     arrays_end: usize,
     /// The size of it all, which keeps the next one aligned.
@@ -55,7 +55,7 @@ pub struct Layout<const N: usize> {
 /// Plans work on arrays at these addresses.
 pub type Steps<'a, const N: usize> = &'a dyn Fn(&mut Plan, [Address; N]);
 
-impl<const N: usize> Layout<N> {
+impl<const N: usize> ArenaLayout<N> {
     pub fn new(gpu: &Gpu, sizes: [usize; N], steps: Steps<N>) -> Self {
         const ALIGN: usize = SCRATCH_ALIGN as usize;
         let mut arrays_end = 0;
@@ -72,18 +72,18 @@ impl<const N: usize> Layout<N> {
 }
 
 /// A layout in part of the arena, and the stream that works on it.
-pub struct Slot<'a, const N: usize> {
+pub struct Workspace<'a, const N: usize> {
     gpu: &'a Gpu,
     room: ViewMut<'a, u8>,
-    layout: Layout<N>,
+    layout: ArenaLayout<N>,
     /// See [`Staging::sharers`].
     sharers: usize,
 }
 
-impl<'a, const N: usize> Slot<'a, N> {
+impl<'a, const N: usize> Workspace<'a, N> {
     /// # Panics
     /// If the room is too small.
-    pub fn new(gpu: &'a Gpu, room: ViewMut<'a, u8>, layout: Layout<N>, sharers: usize) -> Self {
+    pub fn new(gpu: &'a Gpu, room: ViewMut<'a, u8>, layout: ArenaLayout<N>, sharers: usize) -> Self {
         assert!(room.len() >= layout.bytes);
         Self { gpu, room, layout, sharers }
     }

@@ -3,7 +3,7 @@
 use std::slice;
 
 /// One array's input and output.
-pub struct Column<'a> {
+pub struct HostArray<'a> {
     pub item_bytes: usize,
     input: Input<'a>,
     /// Empty if it isn't wanted.
@@ -21,7 +21,7 @@ enum Input<'a> {
 /// # Safety
 /// `T` has no padding, and the output gets only whole items of the input, or indices if it is an array of those.
 #[allow(clippy::missing_safety_doc, reason = "this block states the one rule")]
-impl<'a> Column<'a> {
+impl<'a> HostArray<'a> {
     pub unsafe fn in_place<T>(items: &'a mut [T]) -> Self {
         // SAFETY: the block's rule.
         let output = unsafe { slice::from_raw_parts_mut(items.as_mut_ptr().cast(), size_of_val(items)) };
@@ -44,7 +44,7 @@ impl<'a> Column<'a> {
     }
 }
 
-impl Column<'_> {
+impl HostArray<'_> {
     pub fn empty(item_bytes: usize) -> Self {
         Self { item_bytes, input: Input::Apart(&[]), output: &mut [] }
     }

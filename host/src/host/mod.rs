@@ -21,8 +21,8 @@ use std::cell::RefCell;
 use std::ops::ControlFlow;
 
 use bytemuck::Pod;
-use column::Column;
-use task::Task;
+use column::HostArray;
+use task::HostTask;
 
 use crate::key::index_bytes;
 use crate::{Ascending, Error, Gpu, Index, Key, Order, Result};
@@ -53,10 +53,10 @@ pub struct HostSort<'a, O = Ascending> {
     gpu: &'a Gpu,
     order: O,
     budget: Option<usize>,
-    progress: Option<Progress<'a>>,
+    progress: Option<Callback<'a>>,
 }
 
-type Progress<'a> = RefCell<Box<dyn FnMut(f64) -> ControlFlow<()> + 'a>>;
+type Callback<'a> = RefCell<Box<dyn FnMut(f64) -> ControlFlow<()> + 'a>>;
 
 impl<'a> HostSort<'a> {
     /// Sorts in ascending order, on the device of `gpu`.
@@ -100,7 +100,7 @@ impl<'a, O> HostSort<'a, O> {
     {
         same_len("values", values, keys)?;
         // SAFETY: keys that have an order have no padding, and a sort only moves them whole.
-        self.run::<K>(keys.len(), unsafe { [Column::in_place(keys), Column::in_place(values)] })
+        self.run::<K>(keys.len(), unsafe { [HostArray::in_place(keys), HostArray::in_place(values)] })
     }
 
     /// Writes the sorted `keys` to `keys_out`.
@@ -126,7 +126,7 @@ impl<'a, O> HostSort<'a, O> {
         same_len("keys_out", keys_out, keys)?;
         same_len("values_out", values_out, keys)?;
         // SAFETY: as in `sort_pairs`.
-        self.run::<K>(keys.len(), unsafe { [Column::copied(keys, keys_out), Column::copied(values, values_out)] })
+        self.run::<K>(keys.len(), unsafe { [HostArray::copied(keys, keys_out), HostArray::copied(values, values_out)] })
     }
 
     /// Writes, for each position, the index in `keys` of the key that sorts there.
@@ -137,10 +137,10 @@ impl<'a, O> HostSort<'a, O> {
         same_len("indices", indices, keys)?;
         index_bytes::<I>(keys.len().saturating_sub(1) as u64)?;
         // SAFETY: as in `sort_pairs`.
-        self.run::<K>(keys.len(), unsafe { [Column::copied(keys, &mut []), Column::numbered(indices)] })
+        self.run::<K>(keys.len(), unsafe { [HostArray::copied(keys, &mut []), HostArray::numbered(indices)] })
     }
 
-    fn run<K>(&self, len: usize, columns: [Column; 2]) -> Result<()>
+    fn run<K>(&self, len: usize, columns: [HostArray; 2]) -> Result<()>
     where
         O: Order<K>,
     {
@@ -148,7 +148,7 @@ impl<'a, O> HostSort<'a, O> {
             Some(progress) if progress.borrow_mut()(done).is_break() && done < 1.0 => Err(Error::Cancelled),
             _ => Ok(()),
         };
-        Task { gpu: self.gpu, order: self.order.bind(), len, columns }.run(self.budget, &progress)
+        HostTask { gpu: self.gpu, order: self.order.bind(), len, columns }.run(self.budget, &progress)
     }
 }
 

@@ -5,7 +5,7 @@
 //!    to end and sorted, which keeps ties in the order of their runs.
 //!
 //! The copy is whole before the output is touched. So if the second pass stops, the copy can undo it. In each pass, a few
-//! workers have a stream and a slot each, so that copies in both directions and sorts overlap.
+//! workers have a stream and a workspace each, so that copies in both directions and sorts overlap.
 
 use std::ops::Range;
 use std::panic::resume_unwind;
@@ -17,35 +17,39 @@ use memmap2::MmapMut;
 use warpsort_kernels::block::Length;
 use warpsort_kernels::simt::Address;
 
-use super::arena::{Arena, Layout, Slot};
-use super::column::{Column, Joined};
+use super::arena::{Arena, ArenaLayout, Workspace};
+use super::column::{HostArray, Joined};
 use super::splits::Splitter;
-use super::task::{Progress, Task};
+use super::task::{HostTask, Progress};
 use crate::plan::{self, Plan, SortData};
 use crate::{Error, Result, lock};
 
-/// A slot's array after the keys and the values. Pieces differ in length, but with a count they need the same scratch.
+/// A workspace's array after the keys and the values. Pieces differ in length, but with a count they need the same scratch.
 const COUNT: usize = 2;
 
 /// How a sort is cut up.
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct Division {
     splitter: Splitter,
-    slot: Layout<3>,
+    workspace: ArenaLayout<3>,
     /// The size of the arena.
     pub bytes: usize,
 }
 
-impl Shape {
+impl Division {
     /// Shapes with ever more runs, until they would be too short to split.
-    pub fn all<'a>(task: &'a Task) -> impl Iterator<Item = Self> + 'a {
+    pub fn all<'a>(task: &'a HostTask) -> impl Iterator<Item = Self> + 'a {
         let runs = std::iter::successors(Some(2usize), |runs| Some(runs + runs.div_ceil(32)));
         runs.map_while(|runs| Splitter::new(task, runs)).map(|splitter| {
             let [keys, values] = task.sizes(splitter.capacity);
-            let slot = Layout::new(task.gpu, [keys, values, 8], &|plan, arrays| {
+            let workspace = ArenaLayout::new(task.gpu, [keys, values, 8], &|plan, arrays| {
                 task.plan_piece(plan, splitter.capacity, arrays)
             });
-            Self { splitter, slot, bytes: splitter.bytes().max(task.gpu.tuning.pieces_at_once as usize * slot.bytes) }
+            Self {
+                splitter,
+                workspace,
+                bytes: splitter.bytes().max(task.gpu.tuning.pieces_at_once as usize * workspace.bytes),
+            }
         })
     }
 }
@@ -58,11 +62,11 @@ struct Trip<'a> {
 }
 
 /// Uploads an array of a trip, given the number of the trip and that of the array.
-type Upload<'a> = &'a (dyn Fn(&mut Slot<3>, usize, usize) -> Result<()> + Sync);
+type Upload<'a> = &'a (dyn Fn(&mut Workspace<3>, usize, usize) -> Result<()> + Sync);
 
 /// Puts the sorted runs back over an output that was also the input, unless it is defused.
 struct Undo<'a, 'b> {
-    columns: &'a mut [Column<'b>; 2],
+    columns: &'a mut [HostArray<'b>; 2],
     runs: [&'a [u8]; 2],
     is_defused: bool,
 }
@@ -77,13 +81,13 @@ impl Drop for Undo<'_, '_> {
     }
 }
 
-impl Task<'_> {
+impl HostTask<'_> {
     fn plan_piece(&self, plan: &mut Plan, capacity: usize, [keys, values, count]: [Address; 3]) {
         let count = Some(Length::default().left_in(count.cast()));
         plan::sort(plan, &SortData { count, ..self.pairs(capacity, [keys, values]) });
     }
 
-    pub(super) fn sort_in_pieces(&mut self, arena: &mut Arena, shape: Shape, progress: Progress) -> Result<()> {
+    pub(super) fn sort_in_pieces(&mut self, arena: &mut Arena, shape: Division, progress: Progress) -> Result<()> {
         let item_bytes = self.sizes(1);
         let [key_bytes, value_bytes] = self.sizes(self.len);
         let mut copy = allocate_copy(key_bytes + value_bytes)?;
@@ -93,9 +97,9 @@ impl Task<'_> {
 
         let runs: Vec<_> = shape.splitter.runs().collect();
         let lens: Vec<_> = runs.iter().map(Range::len).collect();
-        let upload_run = |slot: &mut Slot<3>, run: usize, array: usize| {
+        let upload_run = |workspace: &mut Workspace<3>, run: usize, array: usize| {
             let start = runs[run].start * item_bytes[array];
-            slot.upload_with(array, lens[run] * item_bytes[array], &|offset, to| {
+            workspace.upload_with(array, lens[run] * item_bytes[array], &|offset, to| {
                 self.columns[array].read(start + offset, to)
             })
         };
@@ -104,11 +108,11 @@ impl Task<'_> {
         let sorted: [&[u8]; 2] = copy.split_at(key_bytes).into();
         let pieces = shape.splitter.split(&sorter, arena, sorted[0])?;
         let lens: Vec<_> = pieces.iter().map(|ranges| ranges.iter().map(Range::len).sum()).collect();
-        let upload_piece = |slot: &mut Slot<3>, piece: usize, array: usize| {
+        let upload_piece = |workspace: &mut Workspace<3>, piece: usize, array: usize| {
             let bytes_of =
                 |range: &Range<usize>| &sorted[array][range.start * item_bytes[array]..range.end * item_bytes[array]];
             let joined: Joined = pieces[piece].iter().map(bytes_of).collect();
-            slot.upload_with(array, lens[piece] * item_bytes[array], &|offset, to| joined.read(offset, to))
+            workspace.upload_with(array, lens[piece] * item_bytes[array], &|offset, to| joined.read(offset, to))
         };
         let mut undo = Undo { columns: &mut self.columns, runs: sorted, is_defused: false };
         let outputs = undo.columns.each_mut().map(|column| &mut *column.output);
@@ -134,8 +138,8 @@ fn trips<'a>(lens: &[usize], mut outputs: [&'a mut [u8]; 2], item_bytes: [usize;
 }
 
 struct Passes<'a> {
-    sorter: &'a Task<'a>,
-    shape: Shape,
+    sorter: &'a HostTask<'a>,
+    shape: Division,
     /// The items that have been through the device, in either pass.
     done: AtomicUsize,
     progress: Progress<'a>,
@@ -145,20 +149,20 @@ impl Passes<'_> {
     fn run(&self, arena: &mut Arena, trips: Vec<Trip>, upload: Upload) -> Result<()> {
         let Self { sorter, shape, done, progress } = self;
         let workers = sorter.gpu.tuning.pieces_at_once as usize;
-        let rooms = Mutex::new(arena.parts(shape.slot.bytes));
+        let rooms = Mutex::new(arena.parts(shape.workspace.bytes));
         let trips = Mutex::new(trips.into_iter().enumerate());
         let has_stopped = AtomicBool::new(false);
 
         let work = |after_each: &dyn Fn() -> Result<()>| {
             let gpu = sorter.gpu.new_stream()?;
-            let room = lock(&rooms).pop().expect("the arena has a slot for each worker");
-            let mut slot = Slot::new(&gpu, room, shape.slot, workers);
+            let room = lock(&rooms).pop().expect("the arena has a workspace for each worker");
+            let mut workspace = Workspace::new(&gpu, room, shape.workspace, workers);
             let next = || lock(&trips).next().filter(|_| !has_stopped.load(Ordering::Relaxed));
             for (number, Trip { len, outputs }) in std::iter::from_fn(next) {
-                slot.upload(COUNT, &(len as u64).to_ne_bytes())?;
-                (0..2).try_for_each(|array| upload(&mut slot, number, array))?;
-                slot.run(&|plan, arrays| sorter.plan_piece(plan, shape.splitter.capacity, arrays))?;
-                outputs.into_iter().enumerate().try_for_each(|(array, output)| slot.download(array, output))?;
+                workspace.upload(COUNT, &(len as u64).to_ne_bytes())?;
+                (0..2).try_for_each(|array| upload(&mut workspace, number, array))?;
+                workspace.run(&|plan, arrays| sorter.plan_piece(plan, shape.splitter.capacity, arrays))?;
+                outputs.into_iter().enumerate().try_for_each(|(array, output)| workspace.download(array, output))?;
                 done.fetch_add(len, Ordering::Relaxed);
                 after_each()?;
             }

@@ -18,9 +18,9 @@ use warpsort_kernels::block::Length;
 use warpsort_kernels::find::Query;
 use warpsort_kernels::simt::Address;
 
-use super::arena::{Arena, Layout, Slot};
+use super::arena::{Arena, ArenaLayout, Workspace};
 use super::column::Joined;
-use super::task::Task;
+use super::task::HostTask;
 use crate::Result;
 use crate::plan::find::Method;
 use crate::plan::{self, Plan};
@@ -39,16 +39,16 @@ pub struct Splitter {
     /// The splitters whose windows are searched at once.
     batch: usize,
     /// The samples, and their order.
-    for_samples: Layout<2>,
+    for_samples: ArenaLayout<2>,
     /// The windows, their splitters, and the lower and the upper bounds.
-    for_windows: Layout<4>,
+    for_windows: ArenaLayout<4>,
 }
 
 /// A piece's range of each run.
-pub type Piece = Vec<Range<usize>>;
+pub type RunRanges = Vec<Range<usize>>;
 
 /// A sample that starts a piece.
-struct Cut {
+struct Boundary {
     run: usize,
     position: usize,
     /// For each run, how many of its samples come before this one.
@@ -57,7 +57,7 @@ struct Cut {
 
 impl Splitter {
     /// `None` if so many runs would be too short.
-    pub fn new(task: &Task, runs: usize) -> Option<Self> {
+    pub fn new(task: &HostTask, runs: usize) -> Option<Self> {
         let capacity = task.len.div_ceil(runs);
         // The samples should take less room than a piece.
         let per_run = (capacity / (4 * runs * runs)).clamp(SAMPLES_PER_RUN.start, SAMPLES_PER_RUN.end);
@@ -71,9 +71,9 @@ impl Splitter {
         let key_bytes = task.order.stored_bytes;
         let sort = &|plan: &mut Plan, arrays| sort_samples(plan, task, samples, arrays);
         let search = &|plan: &mut Plan, arrays| search_windows(plan, task, rows, stride, arrays);
-        let for_samples = Layout::new(task.gpu, [samples * key_bytes, 8 * samples], sort);
+        let for_samples = ArenaLayout::new(task.gpu, [samples * key_bytes, 8 * samples], sort);
         let for_windows =
-            Layout::new(task.gpu, [rows * stride * key_bytes, rows * key_bytes, 8 * rows, 8 * rows], search);
+            ArenaLayout::new(task.gpu, [rows * stride * key_bytes, rows * key_bytes, 8 * rows, 8 * rows], search);
         Some(Self { len: task.len, runs, capacity, stride, batch, for_samples, for_windows })
     }
 
@@ -98,12 +98,12 @@ impl Splitter {
     }
 
     /// The pieces of these runs of `keys`, in order. They have every item once, whatever the comparator answers.
-    pub fn split(&self, task: &Task, arena: &mut Arena, keys: &[u8]) -> Result<Vec<Piece>> {
+    pub fn split(&self, task: &HostTask, arena: &mut Arena, keys: &[u8]) -> Result<Vec<RunRanges>> {
         let cuts = self.choose_cuts(task, arena, keys)?;
-        let mut slot = Slot::new(task.gpu, arena.whole(), self.for_windows, 1);
+        let mut workspace = Workspace::new(task.gpu, arena.whole(), self.for_windows, 1);
         let mut ends = Vec::new();
         for batch in cuts.chunks(self.batch) {
-            ends.extend(self.place(task, &mut slot, keys, batch)?);
+            ends.extend(self.place(task, &mut workspace, keys, batch)?);
         }
         ends.push(self.runs().map(|run| run.end).collect());
 
@@ -125,7 +125,7 @@ impl Splitter {
         Ok(pieces)
     }
 
-    fn choose_cuts(&self, task: &Task, arena: &mut Arena, keys: &[u8]) -> Result<Vec<Cut>> {
+    fn choose_cuts(&self, task: &HostTask, arena: &mut Arena, keys: &[u8]) -> Result<Vec<Boundary>> {
         let key_bytes = task.order.stored_bytes;
         let per_run = self.capacity.div_ceil(self.stride);
         let mut samples = Vec::with_capacity(self.runs * per_run * key_bytes);
@@ -133,10 +133,10 @@ impl Splitter {
             samples.extend_from_slice(&keys[self.sample(index / per_run, index % per_run) * key_bytes..][..key_bytes]);
         }
         let mut order = vec![0u64; self.runs * per_run];
-        let mut slot = Slot::new(task.gpu, arena.whole(), self.for_samples, 1);
-        slot.upload(0, &samples)?;
-        slot.run(&|plan, arrays| sort_samples(plan, task, self.runs * per_run, arrays))?;
-        slot.download(1, bytemuck::cast_slice_mut(&mut order))?;
+        let mut workspace = Workspace::new(task.gpu, arena.whole(), self.for_samples, 1);
+        workspace.upload(0, &samples)?;
+        workspace.run(&|plan, arrays| sort_samples(plan, task, self.runs * per_run, arrays))?;
+        workspace.download(1, bytemuck::cast_slice_mut(&mut order))?;
 
         let per_piece = self.capacity / self.stride - self.runs;
         let mut samples_before = vec![0; self.runs];
@@ -144,7 +144,7 @@ impl Splitter {
         for (rank, index) in order.into_iter().enumerate() {
             let run = (index as usize / per_run).min(self.runs - 1);
             if rank > 0 && rank.is_multiple_of(per_piece) {
-                cuts.push(Cut {
+                cuts.push(Boundary {
                     run,
                     position: self.sample(run, samples_before[run]),
                     samples_before: samples_before.clone(),
@@ -156,40 +156,49 @@ impl Splitter {
     }
 
     /// For each cut, where it falls in each run.
-    fn place(&self, task: &Task, slot: &mut Slot<4>, keys: &[u8], cuts: &[Cut]) -> Result<Vec<Vec<usize>>> {
+    fn place(
+        &self,
+        task: &HostTask,
+        workspace: &mut Workspace<4>,
+        keys: &[u8],
+        cuts: &[Boundary],
+    ) -> Result<Vec<Vec<usize>>> {
         let key_bytes = task.order.stored_bytes;
         let bytes_of = |start: usize, len: usize| &keys[start * key_bytes..][..len * key_bytes];
-        let window = |cut: &Cut, run: usize| {
+        let window = |cut: &Boundary, run: usize| {
             self.sample(run, cut.samples_before[run].saturating_sub(1)).min(self.run(run).end - self.stride)
         };
         let rows = || cuts.iter().flat_map(|cut| (0..self.runs).map(move |run| (cut, run)));
         let count = cuts.len() * self.runs;
 
         let windows: Joined = rows().map(|(cut, run)| bytes_of(window(cut, run), self.stride)).collect();
-        slot.upload_with(0, count * self.stride * key_bytes, &|offset, to| windows.read(offset, to))?;
-        slot.upload(1, &rows().map(|(cut, _)| bytes_of(cut.position, 1)).collect::<Vec<_>>().concat())?;
-        slot.run(&|plan, arrays| search_windows(plan, task, count, self.stride, arrays))?;
+        workspace.upload_with(0, count * self.stride * key_bytes, &|offset, to| windows.read(offset, to))?;
+        workspace.upload(1, &rows().map(|(cut, _)| bytes_of(cut.position, 1)).collect::<Vec<_>>().concat())?;
+        workspace.run(&|plan, arrays| search_windows(plan, task, count, self.stride, arrays))?;
         let mut bounds = [vec![0u64; count], vec![0; count]];
-        (0..2).try_for_each(|side| slot.download(2 + side, bytemuck::cast_slice_mut(&mut bounds[side])))?;
+        (0..2).try_for_each(|side| workspace.download(2 + side, bytemuck::cast_slice_mut(&mut bounds[side])))?;
 
         // Keys that tie with a splitter come before it in earlier runs, and after it in later ones.
-        let position = |(row, (cut, run)): (usize, (&Cut, usize))| match run == cut.run {
-            true => cut.position,
-            false => window(cut, run) + (bounds[usize::from(run < cut.run)][row] as usize).min(self.stride),
+        let position = |(row, (cut, run)): (usize, (&Boundary, usize))| {
+            if run == cut.run {
+                cut.position
+            } else {
+                window(cut, run) + (bounds[usize::from(run < cut.run)][row] as usize).min(self.stride)
+            }
         };
         let positions: Vec<_> = rows().enumerate().map(position).collect();
         Ok(positions.chunks(self.runs).map(<[usize]>::to_vec).collect())
     }
 }
 
-fn sort_samples(plan: &mut Plan, task: &Task, samples: usize, arrays: [Address; 2]) {
+fn sort_samples(plan: &mut Plan, task: &HostTask, samples: usize, arrays: [Address; 2]) {
     plan::sort(plan, &task.indices(samples, arrays, 8));
 }
 
 /// Finds both bounds of one needle in each of these `rows`.
 fn search_windows(
     plan: &mut Plan,
-    task: &Task,
+    task: &HostTask,
     rows: usize,
     stride: usize,
     [windows, needles, lower, upper]: [Address; 4],

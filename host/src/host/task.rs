@@ -4,8 +4,8 @@ use warpsort_kernels::block::Arrays;
 use warpsort_kernels::simt::Address;
 
 use super::arena::Arena;
-use super::column::Column;
-use super::pieces::Shape;
+use super::column::HostArray;
+use super::pieces::Division;
 use crate::kernels::Binding;
 use crate::plan::SortData;
 use crate::{Error, Gpu, Result};
@@ -13,18 +13,18 @@ use crate::{Error, Gpu, Result};
 /// Of the free memory, this much and a sixteenth are left for kernels, the driver and other programs.
 pub(super) const SPARED_BYTES: usize = 32 << 20;
 
-pub struct Task<'a> {
+pub struct HostTask<'a> {
     pub gpu: &'a Gpu,
     pub order: Binding,
     pub len: usize,
     /// The keys, and the values, whose items may have no bytes.
-    pub columns: [Column<'a>; 2],
+    pub columns: [HostArray<'a>; 2],
 }
 
 /// Takes the share of the work that is done, and fails to cancel the rest.
 pub type Progress<'a> = &'a dyn Fn(f64) -> Result<()>;
 
-impl<'a> Task<'a> {
+impl<'a> HostTask<'a> {
     pub fn run(mut self, budget: Option<usize>, progress: Progress) -> Result<()> {
         if self.gpu.dry_run.is_some() {
             return Err(Error::Unsupported {
@@ -45,7 +45,7 @@ impl<'a> Task<'a> {
     }
 
     /// The arena, and the pieces if the whole doesn't fit.
-    fn allocate(&self, budget: Option<usize>) -> Result<(Arena<'a>, Option<Shape>)> {
+    fn allocate(&self, budget: Option<usize>) -> Result<(Arena<'a>, Option<Division>)> {
         // Memory that is scarce, or that the caller limits, doesn't stay in the pool.
         let within = |budget: usize| {
             let (bytes, shape) = self.fit(budget)?;
@@ -64,12 +64,12 @@ impl<'a> Task<'a> {
     }
 
     /// The size of the arena for the fastest method within the budget, and its pieces.
-    fn fit(&self, budget: usize) -> Result<(usize, Option<Shape>)> {
+    fn fit(&self, budget: usize) -> Result<(usize, Option<Division>)> {
         let mut least = self.whole_layout().bytes;
         if least <= budget {
             return Ok((least, None));
         }
-        for shape in Shape::all(self) {
+        for shape in Division::all(self) {
             if shape.bytes <= budget {
                 return Ok((shape.bytes, Some(shape)));
             }
@@ -80,7 +80,7 @@ impl<'a> Task<'a> {
 
     /// A task that plans as this one does.
     pub(super) fn without_arrays(&self) -> Self {
-        Self { gpu: self.gpu, order: self.order.clone(), len: self.len, columns: self.sizes(1).map(Column::empty) }
+        Self { gpu: self.gpu, order: self.order.clone(), len: self.len, columns: self.sizes(1).map(HostArray::empty) }
     }
 
     /// The sizes of `len` keys and of their values.

@@ -2,8 +2,8 @@
 
 use warpsort_kernels::simt::Address;
 
-use super::arena::{Arena, Layout, Slot};
-use super::task::{Progress, Task};
+use super::arena::{Arena, ArenaLayout, Workspace};
+use super::task::{HostTask, Progress};
 use crate::driver::Chunk;
 use crate::job::Job;
 use crate::operands::Operands;
@@ -11,7 +11,7 @@ use crate::plan::{self, Plan};
 use crate::staging::Chunks;
 use crate::{Error, Result, ViewMut};
 
-impl Task<'_> {
+impl HostTask<'_> {
     fn plan_whole(&self, plan: &mut Plan, arrays: [Address; 2]) {
         match self.columns[1].input() {
             Some(_) => plan::sort(plan, &self.pairs(self.len, arrays)),
@@ -19,21 +19,21 @@ impl Task<'_> {
         }
     }
 
-    pub(super) fn whole_layout(&self) -> Layout<2> {
-        Layout::new(self.gpu, self.sizes(self.len), &|plan, arrays| self.plan_whole(plan, arrays))
+    pub(super) fn whole_layout(&self) -> ArenaLayout<2> {
+        ArenaLayout::new(self.gpu, self.sizes(self.len), &|plan, arrays| self.plan_whole(plan, arrays))
     }
 
     pub(super) fn sort_whole(&mut self, arena: &mut Arena, progress: Progress) -> Result<()> {
-        let mut slot = Slot::new(self.gpu, arena.whole(), self.whole_layout(), 1);
+        let mut workspace = Workspace::new(self.gpu, arena.whole(), self.whole_layout(), 1);
         for (array, column) in self.columns.iter().enumerate() {
-            slot.upload(array, column.input().unwrap_or_default())?;
+            workspace.upload(array, column.input().unwrap_or_default())?;
         }
-        slot.run(&|plan, arrays| self.plan_whole(plan, arrays))?;
+        workspace.run(&|plan, arrays| self.plan_whole(plan, arrays))?;
         self.gpu.queue.synchronize()?;
         progress(0.5)?;
 
         // From here on, the device may have the only whole copy. While it lives, a second try will get that.
-        let mut download = || (0..2).try_for_each(|array| slot.download(array, self.columns[array].output));
+        let mut download = || (0..2).try_for_each(|array| workspace.download(array, self.columns[array].output));
         match download().or_else(|_| download()) {
             Err(cause) if self.columns[0].is_in_place() => Err(Error::ItemsLost { cause: Box::new(cause) }),
             result => result,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::tables::forget_tables_in;
 use super::view::array_methods;
-use super::{DeviceRead, DeviceWrite, Home, Loan, Sealed, Span, View, ViewMut};
+use super::{DeviceRead, DeviceWrite, Home, Loan, RawArray, Sealed, View, ViewMut};
 use crate::Result;
 use crate::driver::Device;
 use crate::plan::Region;
@@ -19,7 +19,7 @@ use crate::plan::Region;
 /// assert_eq!((buffer.len(), gpu.download(&buffer)?), (2, vec![1.5, 2.5]));
 /// # Ok::<(), warpsort::Error>(())
 /// ```
-pub struct Buffer<T>(Span, Arc<dyn Device>, PhantomData<T>);
+pub struct Buffer<T>(RawArray, Arc<dyn Device>, PhantomData<T>);
 
 array_methods!(mut Buffer<T>);
 
@@ -27,7 +27,7 @@ impl<T> Buffer<T> {
     /// Room for `len` items, with any contents.
     pub(crate) fn allocate(device: Arc<dyn Device>, len: usize) -> Result<Self> {
         let address = device.allocate(len.saturating_mul(size_of::<T>()).max(1))?;
-        Ok(Self(Span { address, len, home: Home::Device(device.id()) }, device, PhantomData))
+        Ok(Self(RawArray { address, len, home: Home::Device(device.id()) }, device, PhantomData))
     }
 }
 

@@ -3,7 +3,7 @@
 
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
-use super::{DeviceRead, DeviceWrite, Loan, Sealed, Span};
+use super::{DeviceRead, DeviceWrite, Loan, RawArray, Sealed};
 use crate::Stream;
 use crate::driver::cuda::{Driver, Entered};
 
@@ -32,7 +32,7 @@ fn lend<'a, T>(stream: Stream, len: usize, take: impl FnOnce() -> (u64, SyncOnDr
     Loan {
         streams: vec![stream.clone()],
         _guard: Some(Box::new(Guard { guard: Some(guard), stream })),
-        ..Loan::of::<T>(Span::foreign(address, len))
+        ..Loan::of::<T>(RawArray::foreign(address, len))
     }
 }
 

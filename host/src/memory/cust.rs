@@ -2,13 +2,13 @@
 
 use cust::memory::{DeviceBuffer, DeviceCopy, DeviceSlice};
 
-use super::{DeviceRead, DeviceWrite, Loan, Sealed, Span};
+use super::{DeviceRead, DeviceWrite, Loan, RawArray, Sealed};
 
 macro_rules! arrays {
     ($($array:ident),*) => {$(
         impl<T: DeviceCopy> Sealed for $array<T> {
             fn lend(&self) -> Loan<'_> {
-                Loan::of::<T>(Span::foreign(self.as_device_ptr().as_raw(), self.len()))
+                Loan::of::<T>(RawArray::foreign(self.as_device_ptr().as_raw(), self.len()))
             }
 
             fn lend_mut(&mut self) -> Loan<'_> {

@@ -53,7 +53,7 @@ pub trait Sealed {
 
 /// An array for the length of a call.
 pub struct Loan<'a> {
-    pub(crate) span: Span,
+    pub(crate) span: RawArray,
     pub(crate) item: Layout,
     pub(crate) writable: bool,
     /// Where another crate orders its own uses of the array, and frees it.
@@ -68,7 +68,7 @@ impl<T> Guard for T {}
 
 impl Loan<'_> {
     /// A loan for reading.
-    fn of<T>(span: Span) -> Self {
+    fn of<T>(span: RawArray) -> Self {
         Self { span, item: Layout::new::<T>(), writable: false, streams: Vec::new(), _guard: None }
     }
 
@@ -79,7 +79,7 @@ impl Loan<'_> {
 
 /// Where an array is, without its type.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Span {
+pub(crate) struct RawArray {
     pub address: u64,
     pub len: usize,
     pub home: Home,
@@ -96,7 +96,7 @@ pub(crate) enum Home {
     Nowhere,
 }
 
-impl Span {
+impl RawArray {
     pub fn foreign(address: u64, len: usize) -> Self {
         Self { address, len, home: Home::Unknown }
     }

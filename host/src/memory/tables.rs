@@ -6,7 +6,7 @@
 use std::alloc::Layout;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::{Home, Loan, Span};
+use super::{Home, Loan, RawArray};
 use crate::lock;
 use crate::plan::Region;
 use crate::stream::Stream;
@@ -81,7 +81,7 @@ pub fn tables_in(state: &[u8], device: u64) -> Vec<Loan<'static>> {
             let (stream, owner) = lent.stream.as_ref()?;
             Some(Stream { owner: Some(owner.upgrade()?), ..*stream })
         });
-        let span = Span { address, len: bytes as usize, home };
+        let span = RawArray { address, len: bytes as usize, home };
         Some(Loan { span, item: Layout::new::<u8>(), writable: false, streams: streams.collect(), _guard: None })
     };
     state.windows(size_of::<[u64; 2]>()).filter_map(loan_at).collect()

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
-use super::{DeviceRead, DeviceWrite, Home, Loan, Sealed, Span};
+use super::{DeviceRead, DeviceWrite, Home, Loan, RawArray, Sealed};
 use crate::{Error, Result};
 
 /// A shared view of items on a device. It needs only the alignment of `T`.
@@ -15,7 +15,7 @@ use crate::{Error, Result};
 /// # Ok::<(), warpsort::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
-pub struct View<'a, T>(pub(super) Span, pub(super) PhantomData<&'a [T]>);
+pub struct View<'a, T>(pub(super) RawArray, pub(super) PhantomData<&'a [T]>);
 
 /// An exclusive view of items on a device. It needs only the alignment of `T`.
 ///
@@ -27,9 +27,9 @@ pub struct View<'a, T>(pub(super) Span, pub(super) PhantomData<&'a [T]>);
 /// # Ok::<(), warpsort::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct ViewMut<'a, T>(pub(super) Span, pub(super) PhantomData<&'a mut [T]>);
+pub struct ViewMut<'a, T>(pub(super) RawArray, pub(super) PhantomData<&'a mut [T]>);
 
-impl Span {
+impl RawArray {
     pub(super) fn slice<T>(self, range: impl RangeBounds<usize>) -> Result<Self> {
         let start = match range.start_bound() {
             Bound::Included(&start) => start,
@@ -124,7 +124,7 @@ impl<T> View<'_, T> {
     /// # Safety
     /// They stay allocated, and nothing writes them, until the calls that take this view have finished on the device.
     pub unsafe fn from_raw(address: u64, len: usize) -> Self {
-        Self(Span::foreign(address, len), PhantomData)
+        Self(RawArray::foreign(address, len), PhantomData)
     }
 }
 
@@ -135,7 +135,7 @@ impl<T> ViewMut<'_, T> {
     /// They stay allocated, and nothing else accesses them, until the calls that take this view have finished on the
     /// device.
     pub unsafe fn from_raw(address: u64, len: usize) -> Self {
-        Self(Span::foreign(address, len), PhantomData)
+        Self(RawArray::foreign(address, len), PhantomData)
     }
 
     /// [`Self::from_raw`], for memory that this device is known to reach.
@@ -143,12 +143,12 @@ impl<T> ViewMut<'_, T> {
     /// # Safety
     /// As for that function.
     pub(crate) unsafe fn on_device(address: u64, len: usize, device: u64) -> Self {
-        Self(Span { address, len, home: Home::Device(device) }, PhantomData)
+        Self(RawArray { address, len, home: Home::Device(device) }, PhantomData)
     }
 
     /// Stands for an array that isn't allocated yet, inside [`Gpu::scratch_bytes`](crate::Gpu::scratch_bytes) and
     /// [`Gpu::load_kernels`](crate::Gpu::load_kernels). Other calls refuse it.
     pub fn placeholder(len: usize) -> Self {
-        Self(Span { address: align_of::<T>() as u64, len, home: Home::Nowhere }, PhantomData)
+        Self(RawArray { address: align_of::<T>() as u64, len, home: Home::Nowhere }, PhantomData)
     }
 }

@@ -4,8 +4,8 @@ use warpsort_kernels::block::Arrays;
 use warpsort_kernels::select::LONGEST_ROW;
 use warpsort_kernels::simt::Address;
 
-use super::rows::Method;
-use super::tensor::{Rows, move_rows};
+use super::rows::RowMethod;
+use super::tensor::{StridedRows, move_rows};
 use super::{Layout, Plan, SortData, Task, select};
 
 /// A batch has at most this many items, unless it is one row. So indices fit a word, and blocks fit a grid.
@@ -27,12 +27,12 @@ pub struct AxisJob<'a> {
 
 /// Some consecutive rows.
 #[derive(Clone, Copy)]
-struct Batch {
+struct RowRange {
     first_row: u64,
     rows: u64,
 }
 
-impl Batch {
+impl RowRange {
     /// Its part of an array of packed rows, unless that is null.
     fn part_of(self, array: Address, len: u64, item_bytes: u32) -> Address {
         if array.is_null() { array } else { array.at(self.first_row * len * u64::from(item_bytes)) }
@@ -48,11 +48,11 @@ impl AxisJob<'_> {
         let limit =
             data.len * u64::from(key_copies * self.key_bytes() + data.index_bytes) * 11 / 10 + SCRATCH_ALLOWANCE;
         let mut most = (MOST_IN_A_BATCH / self.len).clamp(1, rows);
-        while most > 1 && plan.scratch_for(|plan| self.batch(plan, Batch { first_row: 0, rows: most })) > limit {
+        while most > 1 && plan.scratch_for(|plan| self.batch(plan, RowRange { first_row: 0, rows: most })) > limit {
             most = most.div_ceil(2);
         }
         for first_row in (0..rows).step_by(most as usize) {
-            plan.phase(|plan| self.batch(plan, Batch { first_row, rows: most.min(rows - first_row) }));
+            plan.phase(|plan| self.batch(plan, RowRange { first_row, rows: most.min(rows - first_row) }));
         }
         if let Task::Least(_, top_k) = self.task {
             top_k.check(plan, rows);
@@ -63,10 +63,10 @@ impl AxisJob<'_> {
         self.data.order.stored_bytes as u32
     }
 
-    fn batch(&self, plan: &mut Plan, batch: Batch) {
+    fn batch(&self, plan: &mut Plan, batch: RowRange) {
         let mut data = SortData { len: batch.rows * self.len, ..self.data.clone() };
         let kept = self.task.kept(self.len);
-        let keys = Rows {
+        let keys = StridedRows {
             start: data.input.keys,
             item_bytes: self.key_bytes(),
             layout: &self.input,
@@ -77,9 +77,9 @@ impl AxisJob<'_> {
             return select::find_least(plan, &data, keys, batch.rows as u32, self.len as u32);
         }
 
-        let method = Method::choose(plan.tuning, &data, self.len, self.task);
+        let method = RowMethod::choose(plan.tuning, &data, self.len, self.task);
         let written = method.written(self.task, self.len);
-        let picks_ranks = matches!(self.task, Task::Ranks(_)) && method != Method::Selection;
+        let picks_ranks = matches!(self.task, Task::Ranks(_)) && method != RowMethod::Selection;
         let is_direct = written == kept && self.output.is_packed(kept) && !picks_ranks;
         if is_direct {
             data.output = self.packed_output(batch, kept);
@@ -89,7 +89,7 @@ impl AxisJob<'_> {
         if self.input.is_packed(self.len) {
             data.input.keys = batch.part_of(data.input.keys, self.len, self.key_bytes());
         } else {
-            self.pack_input(plan, &mut data, keys, method == Method::Long);
+            self.pack_input(plan, &mut data, keys, method == RowMethod::Long);
         }
 
         method.plan(plan, &data, self.len, self.task, batch.first_row);
@@ -104,7 +104,7 @@ impl AxisJob<'_> {
     }
 
     /// The batch's part of outputs that are packed rows of `len`.
-    fn packed_output(&self, batch: Batch, len: u64) -> Arrays {
+    fn packed_output(&self, batch: RowRange, len: u64) -> Arrays {
         let Arrays { keys, values } = self.data.output;
         Arrays {
             keys: batch.part_of(keys, len, self.key_bytes()),
@@ -128,16 +128,17 @@ impl AxisJob<'_> {
     }
 
     /// Copies the strided `keys` to the data's new input.
-    fn pack_input(&self, plan: &mut Plan, data: &mut SortData, keys: Rows, in_place: bool) {
+    fn pack_input(&self, plan: &mut Plan, data: &mut SortData, keys: StridedRows, in_place: bool) {
         data.in_place = in_place;
-        data.input.keys = match in_place && !data.output.keys.is_null() {
-            true => data.output.keys,
-            false => plan.scratch(data.len * u64::from(self.key_bytes())),
+        data.input.keys = if in_place && !data.output.keys.is_null() {
+            data.output.keys
+        } else {
+            plan.scratch(data.len * u64::from(self.key_bytes()))
         };
         if in_place {
             data.output.keys = data.input.keys;
         }
-        let packed = Rows { start: data.input.keys, layout: &Layout::packed(self.len), first_row: 0, ..keys };
+        let packed = StridedRows { start: data.input.keys, layout: &Layout::packed(self.len), first_row: 0, ..keys };
         move_rows(plan, keys, packed, data.len / self.len, self.len);
     }
 
@@ -146,15 +147,15 @@ impl AxisJob<'_> {
         &self,
         plan: &mut Plan,
         data: &SortData,
-        batch: Batch,
+        batch: RowRange,
         written: u64,
         items: std::ops::Range<u64>,
         place: u64,
     ) {
         let packed = Layout::packed(written);
         let mut copy = |from: Address, from_bytes: u32, to: Address, to_bytes: u32| {
-            let from = Rows { start: from, item_bytes: from_bytes, layout: &packed, first_row: 0 };
-            let to = Rows { start: to, item_bytes: to_bytes, layout: &self.output, first_row: batch.first_row };
+            let from = StridedRows { start: from, item_bytes: from_bytes, layout: &packed, first_row: 0 };
+            let to = StridedRows { start: to, item_bytes: to_bytes, layout: &self.output, first_row: batch.first_row };
             move_rows(plan, from.skipping(items.start), to.skipping(place), batch.rows, items.end - items.start);
         };
         copy(data.output.keys, self.key_bytes(), self.data.output.keys, self.key_bytes());

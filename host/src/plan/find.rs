@@ -3,7 +3,8 @@
 use warpsort_kernels::block::Length;
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::find::{
-    BuildIndex, FindFirst, Index, ListNeedles, LookUp, Query, Search, SearchRows, SearchSorted, WriteFirst, halvings,
+    BuildIndex, FindFirst, ListNeedles, LookUp, Query, SampleTree, Search, SearchRows, SearchSorted, WriteFirst,
+    halvings,
 };
 use warpsort_kernels::simt::{Address, Global};
 
@@ -59,9 +60,10 @@ fn search(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool)
 /// Answers every possible needle, and then looks the real ones up.
 fn look_up(plan: &mut Plan, order: &Binding, query: Query) {
     let needle_bytes = order.stored_bytes as u32;
-    let (count, plain) = (1 << (8 * needle_bytes), Binding::plain());
-    let (needles, table) =
-        (plan.scratch(count * u64::from(needle_bytes)), plan.scratch(count * u64::from(query.position_bytes)));
+    let count = 1 << (8 * needle_bytes);
+    let plain = Binding::plain();
+    let needles = plan.scratch(count * u64::from(needle_bytes));
+    let table = plan.scratch(count * u64::from(query.position_bytes));
     plan.launch_over(&plain, ListNeedles { needles, needle_bytes }, count);
     let every_needle = Query { needles, count, needles_in_use: Length::known(count), positions: table, ..query };
     search_every(plan, order, every_needle, Needles::All, false);
@@ -84,22 +86,23 @@ fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     let tuning = plan.tuning;
     if query.count < tuning.least_run_needles.into() {
         let threads = (rows * query.count).div_ceil(SearchRows::batch(order.key_bytes).into());
-        return plan.launch_over(order, SearchRows { query, rows, run_len: 0, shift: 0 }, threads);
+        return plan.launch_over(order, SearchRows { query, rows, block_needles: 0, shift: 0 }, threads);
     }
     // Runs are long, so that loading their sample pays, unless the card would not be full.
     let batch = SearchRows::batch(order.key_bytes);
     let spread = (rows * query.count).div_ceil((2 * tuning.multiprocessors).into());
     let wanted = (8 * query.len).clamp(1 << 13, 1 << 17).min(spread.max(128));
-    let run_len = query.count.div_ceil(query.count.div_ceil(wanted));
-    let shift = halvings(query.len, most_held(plan, order).min(2 * run_len));
+    let block_needles = query.count.div_ceil(query.count.div_ceil(wanted));
+    let shift = halvings(query.len, most_held(plan, order).min(2 * block_needles));
     let shared_bytes = ((query.len >> shift) * order.key_bytes as u64) as u32;
 
     // A multiprocessor has room for only a few large samples, so those need many threads each.
     let most_threads = (shared_bytes / 64).next_power_of_two().clamp(tuning.row_search_threads, 1024);
-    let threads = (run_len as u32).div_ceil(batch).next_multiple_of(32).min(threads::<SearchRows>(order, most_threads));
-    let run_len = (run_len as u32).next_multiple_of(threads * batch);
-    let grid = Grid::new(rows * query.count.div_ceil(run_len.into()), threads, shared_bytes);
-    plan.launch_in_waves(tuning.row_search_waves, order, false, SearchRows { query, rows, run_len, shift }, grid);
+    let threads =
+        (block_needles as u32).div_ceil(batch).next_multiple_of(32).min(threads::<SearchRows>(order, most_threads));
+    let block_needles = (block_needles as u32).next_multiple_of(threads * batch);
+    let grid = Grid::new(rows * query.count.div_ceil(block_needles.into()), threads, shared_bytes);
+    plan.launch_in_waves(tuning.row_search_waves, order, false, SearchRows { query, rows, block_needles, shift }, grid);
 }
 
 /// Which items of its array are a query's needles.
@@ -111,7 +114,9 @@ enum Needles {
 }
 
 fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles, may_index: bool) {
-    let (tuning, key_bytes, stored_bytes) = (plan.tuning, order.key_bytes as u64, order.stored_bytes as u64);
+    let tuning = plan.tuning;
+    let key_bytes = order.key_bytes as u64;
+    let stored_bytes = order.stored_bytes as u64;
     // Few needles spread over the card in small blocks.
     let spread = query.count.div_ceil(tuning.multiprocessors.into()).next_multiple_of(32).max(128);
     let threads = threads::<Search>(order, spread.min(tuning.search_threads.into()) as u32);
@@ -120,15 +125,16 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles
     // Each sample costs a block one load, and saves each of its needles a few.
     let top_shift = halvings(query.len, (u64::from(tuning.search_top_bytes) / key_bytes).min(2 * query.count / blocks));
 
-    let node_log = Index::node_log(order.key_bytes);
-    let leaf_log = halvings(query.len, query.count / u64::from(tuning.needles_per_sample)).max(node_log);
-    let mut index = Index { top_shift, ..Index::default() };
+    let node_log = SampleTree::node_log(order.key_bytes);
+    // The index has at most one sample for each needle.
+    let leaf_log = halvings(query.len, query.count).max(node_log);
+    let mut index = SampleTree { top_shift, ..SampleTree::default() };
     if may_index
         && stored_bytes > 1
         && query.len * stored_bytes >= tuning.index_from_bytes.into()
         && leaf_log + node_log / 2 < top_shift
     {
-        index = Index {
+        index = SampleTree {
             samples: Address::NULL,
             levels: (top_shift - leaf_log).div_ceil(node_log),
             leaf_log,
@@ -137,9 +143,11 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles
             probes: Global::NULL,
         };
         index.samples = plan.scratch((0..index.levels).map(|level| index.room(level, query.len) * stored_bytes).sum());
-        if query.count >= tuning.probe_from_needles.max(Index::PROBES).into() && query.needles_in_use.count.is_null() {
-            index.probes = plan.scratch(Index::PROBES.into());
-            let count = Index::PROBES.into();
+        if query.count >= tuning.probe_from_needles.max(SampleTree::PROBES).into()
+            && query.needles_in_use.count.is_null()
+        {
+            index.probes = plan.scratch(SampleTree::PROBES.into());
+            let count = SampleTree::PROBES.into();
             let probes =
                 Query { count, positions: index.probes.cast(), ends: Address::NULL, position_bytes: 8, ..query };
             let stride = (query.count / count).min(u32::MAX.into()) as u32;
@@ -160,7 +168,8 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles
 
 /// Answers a query whose needles are sorted.
 fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool) {
-    let (tuning, key_bytes) = (plan.tuning, order.key_bytes as u64);
+    let tuning = plan.tuning;
+    let key_bytes = order.key_bytes as u64;
     // The order of the needles is no help where they are few, or where their answers can be looked up. The table must fit
     // this call's limit on scratch.
     let stored_bytes = order.stored_bytes as u64;
@@ -175,19 +184,21 @@ fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch
     }
     let threads = threads::<SearchSorted>(order, tuning.sorted_threads);
     let most_keys = u64::from(tuning.bracket_bytes) / key_bytes;
-    let (run_len, capacity) = if query.len * key_bytes / query.count > tuning.sparse_from_bytes.into() {
+    let (block_needles, capacity) = if query.len * key_bytes / query.count > tuning.sparse_from_bytes.into() {
         (threads.into(), most_keys.min((threads / tuning.sparse_needles_per_sample).into()))
     } else {
         // Brackets vary, so the average one fills three quarters of the room.
         let fitting =
             (3 * most_keys * query.count / (4 * query.len.max(1))).min((threads * tuning.needles_per_thread).into());
         let spread = query.count.div_ceil(tuning.multiprocessors.into()).next_multiple_of(32);
-        let run_len = fitting.min(spread).max(32);
-        let run_len = run_len - run_len % if run_len >= 2 * u64::from(threads) { 2 * u64::from(threads) } else { 8 };
-        (run_len, most_keys.min(4 * run_len * query.len / (3 * query.count) + 256))
+        let block_needles = fitting.min(spread).max(32);
+        let block_needles = block_needles
+            - block_needles % if block_needles >= 2 * u64::from(threads) { 2 * u64::from(threads) } else { 8 };
+        (block_needles, most_keys.min(4 * block_needles * query.len / (3 * query.count) + 256))
     };
 
-    let (blocks, run_len) = (query.count.div_ceil(run_len), run_len as u32);
+    let blocks = query.count.div_ceil(block_needles);
+    let block_needles = block_needles as u32;
     let mut brackets = Global::NULL;
     if may_use_scratch && blocks > (tuning.own_bracket_blocks * tuning.multiprocessors).into() {
         brackets = plan.scratch(blocks);
@@ -195,7 +206,7 @@ fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch
             plan,
             order,
             Query { count: blocks, positions: brackets.cast(), position_bytes: 8, ..query },
-            Needles::FirstOfEvery(run_len),
+            Needles::FirstOfEvery(block_needles),
             false,
         );
     }
@@ -204,14 +215,14 @@ fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch
         threads,
         shared_bytes: SearchSorted::BRACKET_BYTES + (capacity * key_bytes) as u32,
     };
-    plan.launch(order, false, SearchSorted { query, brackets, run_len, capacity: capacity as u32 }, grid);
+    plan.launch(order, false, SearchSorted { query, brackets, block_needles, capacity: capacity as u32 }, grid);
 }
 
 /// Stores the index of the first of `len` items that `test` matches, or `len`.
 pub fn first(plan: &mut Plan, test: &Binding, items: Address, len: Length, position: Address, position_bytes: u32) {
     let search = FindFirst { items, len: plan.reporting(len), found: plan.filled(1, 0) };
-    let rounds = len.most.div_ceil((256 * FindFirst::batch(test.stored_bytes)).into());
+    let turns = len.most.div_ceil((256 * FindFirst::batch(test.stored_bytes)).into());
     // One wave, so that the blocks sweep the array from the front together.
-    plan.launch_in_waves(1, test, false, search, Grid::new(rounds, 256, 0));
+    plan.launch_in_waves(1, test, false, search, Grid::new(turns, 256, 0));
     plan.launch_over(&Binding::plain(), WriteFirst { search, position, position_bytes }, 1);
 }

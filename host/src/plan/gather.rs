@@ -1,13 +1,14 @@
 //! Plans a gather.
 
 use warpsort_kernels::block::{Integers, Length};
-use warpsort_kernels::gather::{Gather, ReportIndex};
+use warpsort_kernels::fault::{BAD_INDEX, ReportFirstBad};
+use warpsort_kernels::gather::Gather;
 use warpsort_kernels::simt::{Address, Global};
 
 use super::{Grid, Plan, SMALL_THREADS};
 use crate::kernels::Binding;
 
-/// The units that a block moves in a round.
+/// The units that a block moves in a turn.
 const BLOCK_UNITS: u32 = 1024;
 
 /// `to[i] = from[indices[i]]`.
@@ -28,7 +29,8 @@ impl Moves {
     pub fn reporting_bad(self, plan: &mut Plan, values: u64) {
         let first_bad = plan.filled(1, 0);
         self.launch(plan, first_bad);
-        plan.launch_over(&Binding::plain(), ReportIndex { first_bad, len: values, fault: plan.fault }, 1);
+        let report = ReportFirstBad { first_bad, kind: BAD_INDEX, limit: values, fault: plan.fault };
+        plan.launch_over(&Binding::plain(), report, 1);
     }
 
     /// Takes an index that is out of range to mean that there is no item.

@@ -37,7 +37,8 @@ pub(super) struct Blocks {
 impl Blocks {
     /// Up to `threads` threads, each with up to `items` items.
     fn new(tuning: &Tuning, data: &SortData, threads: u32, items: u32, levels: u32) -> Self {
-        let (item_bytes, shape) = (data.item_bytes(), tuning::shape(data.item_bytes() as usize));
+        let item_bytes = data.item_bytes();
+        let shape = tuning::shape(data.item_bytes() as usize);
         let items = shape.round_up(items);
         let bytes = |threads| MergeTiles::shared_bytes(threads, items, item_bytes);
         let warps = tuning.threads_that_fit(threads.min(shape.most_threads()), bytes) / 32;
@@ -129,9 +130,10 @@ impl Blocks {
     /// Launches a block for each tile. Listed tiles may be far fewer than their table holds, so that grid loops.
     fn launch(&self, plan: &mut Plan, data: &SortData, kernel: impl Kernel, tiles: &Tiles, shared_bytes: u32) {
         let grid = Grid { blocks: tiles.most, threads: self.threads, shared_bytes };
-        match tiles.table.is_null() && !self.is_mostly_empty {
-            true => plan.launch(&data.order, data.tagged(), kernel, grid),
-            false => plan.launch_in_waves(self.waves, &data.order, data.tagged(), kernel, grid),
+        if tiles.table.is_null() && !self.is_mostly_empty {
+            plan.launch(&data.order, data.tagged(), kernel, grid)
+        } else {
+            plan.launch_in_waves(self.waves, &data.order, data.tagged(), kernel, grid)
         }
     }
 
@@ -170,9 +172,10 @@ impl Blocks {
         let threads = 32 * runs.div_ceil(RankRuns::RUNS_PER_WARP as u32);
         let ranks = RankRuns { route, tiles, turns_per_tile: self.tile_len.div_ceil(32) };
         let grid = Grid { blocks: data.len.div_ceil(32) as u32, threads, shared_bytes: 4 * threads };
-        match tiles.table.is_null() {
-            true => plan.launch(&data.order, false, ranks, grid),
-            false => plan.launch_in_waves(self.waves, &data.order, false, ranks, grid),
+        if tiles.table.is_null() {
+            plan.launch(&data.order, false, ranks, grid)
+        } else {
+            plan.launch_in_waves(self.waves, &data.order, false, ranks, grid)
         }
     }
 

@@ -73,7 +73,8 @@ impl<'a> Plan<'a> {
 
     /// Scratch for `len` items, with any contents.
     pub fn scratch<T>(&mut self, len: u64) -> Global<T> {
-        let (address, bytes) = (self.scratch + self.scratch_in_use, len * size_of::<T>() as u64);
+        let address = self.scratch + self.scratch_in_use;
+        let bytes = len * size_of::<T>() as u64;
         self.program.regions.push(Region { address, bytes, writable: true });
         self.scratch_in_use += bytes.next_multiple_of(SCRATCH_ALIGN);
         self.scratch_bytes = self.scratch_bytes.max(self.scratch_in_use);

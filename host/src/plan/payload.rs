@@ -66,7 +66,8 @@ impl SortData {
 
     /// The arrays for a sort in which segments take up to `passes` stages after the first.
     pub(super) fn scratch_route(&self, plan: &mut Plan, passes: u32) -> Route {
-        let (payload, key_bytes) = (self.payload(), self.len * self.order.stored_bytes as u64);
+        let payload = self.payload();
+        let key_bytes = self.len * self.order.stored_bytes as u64;
         let carried_bytes = self.len * u64::from(payload.bytes);
         let mut route =
             Route { input: self.input, output: self.output, even: self.output, payload, ..Route::default() };
@@ -84,7 +85,8 @@ impl SortData {
 
     /// [`Self::scratch_route`], with a copy of any values that the first stage would gather in place.
     pub(super) fn route(&self, plan: &mut Plan, passes: u32) -> Route {
-        let (mut route, bytes) = (self.scratch_route(plan, passes), self.len * self.value_bytes);
+        let mut route = self.scratch_route(plan, passes);
+        let bytes = self.len * self.value_bytes;
         if self.in_place && bytes > 0 && !route.hop(0, 0).tag_is_value {
             route.values_copy = if passes > 0 { route.odd.values } else { plan.scratch(bytes) };
             plan.copy(self.input.values, route.values_copy, bytes);
@@ -104,15 +106,16 @@ impl SortData {
         }
 
         let indices = plan.filled::<u32>(self.len, 0xFF);
-        let (input, output) =
-            (Arrays { keys: self.input.keys, ..Arrays::default() }, Arrays { values: indices.cast(), ..self.output });
+        let input = Arrays { keys: self.input.keys, ..Arrays::default() };
+        let output = Arrays { values: indices.cast(), ..self.output };
         plan.phase(|plan| sort(plan, &Self { input, output, value_bytes: 0, index_bytes: 4, ..self.clone() }));
 
         let bytes = self.len * self.value_bytes;
         let from = if self.in_place { plan.scratch(bytes) } else { self.input.values };
         plan.copy(self.input.values, from, bytes);
         let indices = Integers { array: indices.cast(), bytes: 4 };
-        let (to, len) = (self.output.values, Length::known(self.len));
+        let to = self.output.values;
+        let len = Length::known(self.len);
         Moves { from, end: self.len, to, indices, len, value_bytes: self.value_bytes }.skipping_bad(plan);
     }
 }

@@ -39,7 +39,7 @@ impl Task<'_> {
 
 /// How rows of some length do a task.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Method {
+pub(super) enum RowMethod {
     /// Groups of threads sort whole rows.
     Groups,
     /// The kernels of `select`.
@@ -55,12 +55,13 @@ fn item_bytes(data: &SortData) -> u32 {
 
 /// The longest row that a group sorts.
 fn longest_for_groups(tuning: &Tuning, data: &SortData) -> u64 {
-    let (items, item_bytes) = (tuning::row_shape(item_bytes(data) as usize).most(), item_bytes(data));
+    let items = tuning::row_shape(item_bytes(data) as usize).most();
+    let item_bytes = item_bytes(data);
     let threads = tuning.threads_that_fit(tuning.most_row_threads, |threads| tile_bytes(threads, items, item_bytes));
     u64::from(items) << threads.ilog2()
 }
 
-impl Method {
+impl RowMethod {
     pub fn choose(tuning: &Tuning, data: &SortData, len: u64, task: Task) -> Self {
         // A single row would leave all but one multiprocessor idle.
         let is_lone = data.len == len && len > tuning.single_block_items.into();
@@ -110,10 +111,13 @@ fn needs_only_splitting(tuning: &Tuning, data: &SortData, len: u64, top_k: &TopK
 
 /// Sorts the data's rows, and writes the first `keep` items of each.
 fn sort_by_groups(plan: &mut Plan, data: &SortData, count: u64, len: u64, keep: u64) {
-    let (item_bytes, len, keep) = (item_bytes(data), len as u32, keep as u32);
+    let item_bytes = item_bytes(data);
+    let len = len as u32;
+    let keep = keep as u32;
     let shape = tuning::row_shape(item_bytes as usize);
     let width = len.div_ceil(shape.most()).next_power_of_two();
-    let (threads, items) = (width.max(plan.tuning.least_row_threads), shape.round_up(len.div_ceil(width)));
+    let threads = width.max(plan.tuning.least_row_threads);
+    let items = shape.round_up(len.div_ceil(width));
     let grid = Grid {
         blocks: count.div_ceil((threads / width).into()) as u32,
         threads,

@@ -65,7 +65,9 @@ pub fn unique(plan: &mut Plan, order: &Binding, runs: FindRuns) {
         let written = Integers { array: written.cast(), bytes: 8 };
         find(plan, order, FindRuns { keys: sorted.keys, numbers: Integers::default(), written, ..runs });
         if first_indices.exist() {
-            let (from, to, value_bytes) = (sorted.values, first_indices.array, first_indices.bytes.into());
+            let from = sorted.values;
+            let to = first_indices.array;
+            let value_bytes = first_indices.bytes.into();
             Moves { from, end: len.most, to, indices: first_indices, len: unique_in_use, value_bytes }
                 .skipping_bad(plan);
         }

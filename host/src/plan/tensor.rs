@@ -21,7 +21,8 @@ impl Layout {
     pub fn new(shape: &[usize], strides: &[isize], axis: usize) -> Self {
         let mut dimensions = Vec::<(u64, i64)>::new();
         for index in (0..shape.len()).rev().filter(|&index| index != axis && shape[index] > 1) {
-            let (len, stride) = (shape[index] as u64, strides[index] as i64);
+            let len = shape[index] as u64;
+            let stride = strides[index] as i64;
             match dimensions.last_mut() {
                 Some(last) if last.1.checked_mul(last.0 as i64) == Some(stride) => last.0 *= len,
                 _ => dimensions.push((len, stride)),
@@ -52,14 +53,14 @@ impl Layout {
 
 /// One side of a copy.
 #[derive(Clone, Copy)]
-pub struct Rows<'a> {
+pub struct StridedRows<'a> {
     pub start: Address,
     pub item_bytes: u32,
     pub layout: &'a Layout,
     pub first_row: u64,
 }
 
-impl Rows<'_> {
+impl StridedRows<'_> {
     /// The same rows without their first `items`.
     pub fn skipping(self, items: u64) -> Self {
         let bytes = (self.layout.stride as u64).wrapping_mul(items * u64::from(self.item_bytes));
@@ -87,12 +88,13 @@ impl Rows<'_> {
 }
 
 /// Copies the first `len` items of `rows` rows, unless either side is null. Indices may grow from 4 bytes to 8.
-pub(super) fn move_rows(plan: &mut Plan, from: Rows, to: Rows, rows: u64, len: u64) {
+pub(super) fn move_rows(plan: &mut Plan, from: StridedRows, to: StridedRows, rows: u64, len: u64) {
     if from.start.is_null() || to.start.is_null() {
         return;
     }
     // Tiles are square, unless the rows are too few or too short for that.
-    let (log, whole) = (|count: u64| count.next_power_of_two().ilog2(), MoveRows::TILE_LOG);
+    let log = |count: u64| count.next_power_of_two().ilog2();
+    let whole = MoveRows::TILE_LOG;
     let rows_log = (whole - log(len).min(whole / 2)).min(log(rows)).min(MoveRows::THREADS.ilog2());
     let tiles_along = len.div_ceil(1 << (whole - rows_log)) as u32;
     // Keys that are too wide for one access, or not aligned for it, move in parts.
@@ -103,7 +105,8 @@ pub(super) fn move_rows(plan: &mut Plan, from: Rows, to: Rows, rows: u64, len: u
         shared_bytes: MoveRows::shared_bytes(unit),
     };
     for offset in (0..from.item_bytes).step_by(unit as usize) {
-        let (from, to) = (from.side(offset, unit), to.side(offset, unit * to.item_bytes / from.item_bytes));
+        let to = to.side(offset, unit * to.item_bytes / from.item_bytes);
+        let from = from.side(offset, unit);
         plan.launch(&Binding::plain(), false, MoveRows { from, to, rows, len, rows_log, tiles_along }, grid);
     }
 }

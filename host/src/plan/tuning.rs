@@ -109,7 +109,7 @@ table! {
     small_tier_threads: [256, 256, 256],
     /// Threads in a block of the large-block tier.
     large_tier_threads: [512, 512, 512],
-    /// Which tiers run, from bit 0: tiny, warp, small block, large block, long. Only to time one alone.
+    /// Which tiers run, from bit 0: tiny, warp, small block, large block, long. Only to test or time one alone.
     tiers: [31, 31, 31],
 
     /// Below this many bytes, the radix sort leaves the work to the merge sort.
@@ -193,7 +193,7 @@ table! {
     most_top_threads: [1024, 1024, 1024],
     /// How many times those blocks may fill the card.
     top_waves: [8, 8, 8],
-    /// The size of their samples, against the planner's own estimate.
+    /// The size of their samples, against the planner's own estimate. Tests lower it, so that thresholds miss.
     sample_percent: [100, 100, 100],
     /// Rows above this size are cut into pieces, if they are few...
     cut_from_bytes: [256 << 10, 256 << 10, 256 << 10],
@@ -222,8 +222,6 @@ table! {
     index_from_bytes: [2 << 20, 2 << 20, 2 << 20],
     /// The cache drops a level of the index first if it is larger than this percentage of the cache.
     cached_percent: [200, 200, 200],
-    /// The index has at most one sample for this many needles.
-    needles_per_sample: [1, 1, 1],
     /// From this many needles, a few are searched first, to see whether an index would pay.
     probe_from_needles: [1 << 23, 1 << 23, 1 << 23],
     /// In a haystack of this many MiB, many needles are sorted first.

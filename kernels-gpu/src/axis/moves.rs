@@ -1,8 +1,9 @@
 //! Copies rows between a tensor with any strides and a packed array. A tile passes through shared memory, so that each
 //! side is accessed in its own best direction.
 
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::Bits;
+use crate::shared_array;
 use crate::simt::thread::{block_idx, sync_threads, thread_idx};
 use crate::simt::{Address, Shared};
 
@@ -43,14 +44,16 @@ impl Side {
 
     #[inline(always)]
     pub(crate) fn row(&self, index: u64) -> Address {
-        let (mut rest, mut address) = (self.first_row + index, self.start);
+        let mut rest = self.first_row + index;
+        let mut address = self.start;
         macro_rules! through {
             ($($dimension:literal)*) => {$(
                 let Dimension { len, stride } = self.dimensions[$dimension];
                 if len == 0 {
                     return address.at(rest.wrapping_mul(stride));
                 }
-                (address, rest) = (address.at((rest % len).wrapping_mul(stride)), rest / len);
+                address = address.at((rest % len).wrapping_mul(stride));
+                rest /= len;
             )*};
         }
         through!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42);
@@ -76,45 +79,54 @@ pub struct MoveRows {
     pub tiles_along: u32,
 }
 
+/// Where each of the tile's rows starts, on both sides. The tile follows.
+#[repr(C)]
+struct SharedLayout {
+    from_rows: [Address; MoveRows::THREADS as usize],
+    to_rows: [Address; MoveRows::THREADS as usize],
+}
+
 impl MoveRows {
     /// Threads in a block.
     pub const THREADS: u32 = 256;
     /// A tile has two to this power items.
     pub const TILE_LOG: u32 = (Self::THREADS * ITEMS as u32).ilog2();
-    /// After the addresses of the tile's rows, on both sides.
-    const TILE: u32 = 16 * Self::THREADS;
 
     /// Shared memory for a block. Each row has a spare slot, for the banks' sake.
     pub const fn shared_bytes(item_bytes: u32) -> u32 {
-        Self::TILE + ((1 << Self::TILE_LOG) + Self::THREADS) * if item_bytes > 4 { 8 } else { 4 }
+        size_of::<SharedLayout>() as u32 + ((1 << Self::TILE_LOG) + Self::THREADS) * if item_bytes > 4 { 8 } else { 4 }
     }
 
     /// Moves the tile, through slots of type `Word`.
     #[inline(always)]
     unsafe fn move_tile<From: Bits, Word: Bits, To: Bits>(&self, rows: u32, first_column: u64) {
-        let (columns_log, tile) = (Self::TILE_LOG - self.rows_log, Shared::<Word>::new(Self::TILE));
+        let columns_log = Self::TILE_LOG - self.rows_log;
+        let tile = Shared::<Word>::after::<SharedLayout>();
+        let from_rows = shared_array!(SharedLayout, from_rows);
+        let to_rows = shared_array!(SharedLayout, to_rows);
         let columns = (self.len - first_column).min(1 << columns_log) as u32;
         // The thread's slot and address at `step`, and whether there is an item. If not, the address is that of
         // another.
-        let place = |side: &Side, table: u32, step: usize| {
+        let place = |side: &Side, starts: Shared<Address>, step: usize| {
             let index = step as u32 * Self::THREADS + thread_idx();
             let fast_log = if side.is_across != 0 { self.rows_log } else { columns_log };
-            let (slow, fast) = (index >> fast_log, index & ((1 << fast_log) - 1));
+            let slow = index >> fast_log;
+            let fast = index & ((1 << fast_log) - 1);
             let (row, column) = if side.is_across != 0 { (fast, slow) } else { (slow, fast) };
             // SAFETY: a barrier follows the writing of the rows' addresses.
-            let start = unsafe { Shared::<Address>::new(table).at(row).load() };
+            let start = unsafe { starts.at(row).load() };
             let address = start.at(u64::from(column.min(columns - 1)).wrapping_mul(side.stride));
             (tile.at((row << columns_log) + row + column), address, row < rows && column < columns)
         };
         // SAFETY: the whole block is here, every address is that of an item of the tile, and each slot has one writer.
         unsafe {
-            let loaded: [From; ITEMS] = core::array::from_fn(|step| place(&self.from, 0, step).1.cast().load());
+            let loaded: [From; ITEMS] = core::array::from_fn(|step| place(&self.from, from_rows, step).1.cast().load());
             for step in 0..ITEMS {
-                place(&self.from, 0, step).0.store(Word::truncate(loaded[step].widen()));
+                place(&self.from, from_rows, step).0.store(Word::truncate(loaded[step].widen()));
             }
             sync_threads();
             for step in 0..ITEMS {
-                let (slot, address, valid) = place(&self.to, Self::TILE / 2, step);
+                let (slot, address, valid) = place(&self.to, to_rows, step);
                 let item = To::truncate(slot.load().widen());
                 if valid {
                     address.cast().store(item);
@@ -124,7 +136,7 @@ impl MoveRows {
     }
 }
 
-impl Run<(), ()> for MoveRows {
+impl KernelBody<(), ()> for MoveRows {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]
@@ -140,8 +152,8 @@ impl Run<(), ()> for MoveRows {
                     side.row(first_row + u64::from(thread_idx().min(rows - 1)))
                         .at(first_column.wrapping_mul(side.stride))
                 };
-                Shared::new(0).at(thread_idx()).store(address(&self.from));
-                Shared::new(Self::TILE / 2).at(thread_idx()).store(address(&self.to));
+                shared_array!(SharedLayout, from_rows).at(thread_idx()).store(address(&self.from));
+                shared_array!(SharedLayout, to_rows).at(thread_idx()).store(address(&self.to));
             }
             sync_threads();
             match (self.from.item_bytes, self.to.item_bytes) {

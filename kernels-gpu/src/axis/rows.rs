@@ -2,9 +2,9 @@
 
 use super::tuning::RowShape;
 use crate::block::{Arrays, Source, load_tile};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::group::{Group, group_merge_sort};
-use crate::order::{Bits, Integer, KeyOrder, Narrow, RadixOrder};
+use crate::order::{Bits, DeviceOrder, Integer, Narrow, RadixOrder};
 use crate::simt::thread::{block_dim, block_idx, thread_idx};
 use crate::simt::{multiply_high, opaque};
 use crate::thread::{Count, Item, Registers, Shaped, Slot, Tag, Tile};
@@ -60,7 +60,7 @@ impl Divisor {
 }
 
 /// One block's rows. Each has the same number of slots in the tile.
-struct Share<'a, S> {
+struct BlockRows<'a, S> {
     rows: &'a Rows,
     first: u64,
     count: u32,
@@ -68,11 +68,13 @@ struct Share<'a, S> {
     slots: Divisor,
 }
 
-impl<'a, S: Shaped> Share<'a, S> {
+impl<'a, S: Shaped> BlockRows<'a, S> {
     #[inline(always)]
     fn new(rows: &'a Rows) -> Self {
-        let (most, items) = (block_dim() >> rows.width_log, Count::covering(rows.len, 1 << rows.width_log));
-        let (first, slots) = (u64::from(block_idx()) * u64::from(most), Divisor::new(items.get() << rows.width_log));
+        let most = block_dim() >> rows.width_log;
+        let items = Count::covering(rows.len, 1 << rows.width_log);
+        let first = u64::from(block_idx()) * u64::from(most);
+        let slots = Divisor::new(items.get() << rows.width_log);
         Self { rows, first, count: (rows.count - first).min(most.into()) as u32, items, slots }
     }
 
@@ -85,8 +87,9 @@ impl<'a, S: Shaped> Share<'a, S> {
     /// The item in `column` of the block's `row`.
     #[inline(always)]
     fn source<Stored: Copy>(&self, row: u32, column: u32) -> Source<Stored> {
-        let (from, start, offset) =
-            (self.rows.from, self.first * u64::from(self.rows.len), row * self.rows.len + column);
+        let offset = row * self.rows.len + column;
+        let start = self.first * u64::from(self.rows.len);
+        let from = self.rows.from;
         Source {
             key: from.keys.cast().at(start).near(offset),
             value: from.values.cast().at(start).near(offset),
@@ -103,7 +106,7 @@ impl<'a, S: Shaped> Share<'a, S> {
 
     /// Ends the loading, sorts every row, and ends with a barrier.
     #[inline(always)]
-    unsafe fn sort<O: KeyOrder, T: Tag>(&self, order: &O, tile: Tile<O::Key, T>, unusual: bool) {
+    unsafe fn sort<O: DeviceOrder, T: Tag>(&self, order: &O, tile: Tile<O::Key, T>, unusual: bool) {
         let group = Group::within_block(self.rows.width_log);
         // SAFETY: the whole block is here, and has filled every slot.
         unsafe {
@@ -116,8 +119,11 @@ impl<'a, S: Shaped> Share<'a, S> {
     /// Writes the output. `read` takes a row and a slot, and gives the key and the index there.
     #[inline(always)]
     unsafe fn store<Stored: Copy>(&self, read: impl Fn(u32, u32) -> (Stored, u32)) {
-        let (Rows { to, index_bytes, keep, .. }, kept) = (*self.rows, Divisor::new(self.rows.keep));
-        let (start, len, mut first) = (self.first * u64::from(keep), self.count * keep, opaque(thread_idx()));
+        let Rows { to, index_bytes, keep, .. } = *self.rows;
+        let kept = Divisor::new(self.rows.keep);
+        let start = self.first * u64::from(keep);
+        let len = self.count * keep;
+        let mut first = opaque(thread_idx());
         while first < len {
             let offset = |index: usize| first + index as u32 * block_dim();
             let items: [_; BATCH] = core::array::from_fn(|index| {
@@ -125,7 +131,11 @@ impl<'a, S: Shaped> Share<'a, S> {
                 read(row, row * self.slots.0 + column)
             });
             let each = |store: &dyn Fn(u32, (Stored, u32))| {
-                (0..BATCH).for_each(|index| _ = (offset(index) < len).then(|| store(offset(index), items[index])))
+                (0..BATCH).for_each(|index| {
+                    if offset(index) < len {
+                        store(offset(index), items[index]);
+                    }
+                })
             };
             // SAFETY: the offsets lie in the block's own part of the output.
             unsafe {
@@ -143,12 +153,13 @@ impl<'a, S: Shaped> Share<'a, S> {
     }
 }
 
-impl<O: KeyOrder, T: Tag> Run<O, T> for SortRows {
+impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortRows {
     const REGISTERS: u32 = RowShape::<Slot<O::Key, T>>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let (share, tile) = (Share::<RowShape<Slot<O::Key, T>>>::new(&self.0), Tile::<O::Key, T>::new(0));
+        let share = BlockRows::<RowShape<Slot<O::Key, T>>>::new(&self.0);
+        let tile = Tile::<O::Key, T>::start();
         let has_indices = !self.0.from.values.is_null();
         // SAFETY: the whole block is here, and reads only its own rows. The sort ends with a barrier.
         unsafe {
@@ -163,12 +174,13 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for SortRows {
     }
 }
 
-impl<B: Bits> Run<Narrow<B>, ()> for SortNarrowRows {
+impl<B: Bits> KernelBody<Narrow<B>, ()> for SortNarrowRows {
     const REGISTERS: u32 = RowShape::<u32>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &Narrow<B>) {
-        let (share, tile) = (Share::<RowShape<u32>>::new(&self.0), Tile::<u32, ()>::new(0));
+        let share = BlockRows::<RowShape<u32>>::new(&self.0);
+        let tile = Tile::<u32, ()>::start();
         // SAFETY: the whole block is here, and reads only its own rows, which are not the output. The sort ends with a
         // barrier, and its words hold columns of the row.
         unsafe {
@@ -180,7 +192,8 @@ impl<B: Bits> Run<Narrow<B>, ()> for SortNarrowRows {
             share.sort(&Integer::ASCENDING, tile, false);
             share.store(|row, slot| {
                 let word = tile.at(slot).item().key;
-                let (key, source) = (order.key_of(word >> 16), share.source::<B>(row, word & 0xFFFF));
+                let key = order.key_of(word >> 16);
+                let source = share.source::<B>(row, word & 0xFFFF);
                 (
                     if order.may_tie_with_other_bits(&key) { source.key.load() } else { order.decode(key) },
                     if self.0.from.values.is_null() { source.tag } else { source.value.load() },

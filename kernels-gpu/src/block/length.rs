@@ -1,6 +1,6 @@
 //! The length of an array, which may be a count that an earlier kernel left on the device.
 
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::simt::{Address, Global, thread};
 
@@ -75,7 +75,7 @@ impl Length {
 #[repr(C)]
 pub struct CheckCounts(pub [Length; 2]);
 
-impl Run<(), ()> for CheckCounts {
+impl KernelBody<(), ()> for CheckCounts {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]

@@ -16,4 +16,4 @@ pub use sample::sample_place;
 pub use scan::{block_reduce, block_scan, exclusive_sum, sums};
 pub use span::Span;
 pub use strip::{Strip, load_strip, strip_bytes};
-pub use transfer::{Place, Source, load_tile, prefetch, store_any, store_items, store_tile};
+pub use transfer::{Link, Source, load_tile, prefetch, store_any, store_items, store_tile};

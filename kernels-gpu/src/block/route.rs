@@ -1,6 +1,6 @@
 //! Which arrays each stage of a sort reads and writes, and how values follow their keys.
 
-use super::Place;
+use super::Link;
 use crate::simt::Address;
 
 /// Consecutive positions.
@@ -97,7 +97,8 @@ impl Hop {
     /// Both positions are in bounds.
     #[inline(always)]
     pub unsafe fn move_value(&self, from: u64, to: u64) {
-        let (bytes, unit) = (u64::from(self.payload.bytes), self.payload.unit);
+        let bytes = u64::from(self.payload.bytes);
+        let unit = self.payload.unit;
         // SAFETY: the caller's contract. Such a stage never writes the arrays that it reads.
         unsafe {
             if self.tag_is_value {
@@ -116,7 +117,7 @@ impl Hop {
 
     /// The address of the value that `tag` points to, in a tile that was loaded from the places it is stored to.
     #[inline(always)]
-    pub fn value_from(&self, place: Place, tag: u32) -> Address {
+    pub fn value_from(&self, place: Link, tag: u32) -> Address {
         self.from.values.at((place.origin + u64::from(tag)) * u64::from(self.payload.bytes))
     }
 }

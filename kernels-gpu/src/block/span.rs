@@ -1,7 +1,7 @@
 //! The usual way through a tile: consecutive items, 32 to a warp at each step.
 
-use super::{Hop, Place, Source, load_tile, store_tile};
-use crate::order::KeyOrder;
+use super::{Hop, Link, Source, load_tile, store_tile};
+use crate::order::DeviceOrder;
 use crate::simt::warp::{WARP, lane_id};
 use crate::simt::{Global, opaque, zeroed};
 use crate::thread::{Count, Registers, Shaped, Tag, Tile};
@@ -26,7 +26,7 @@ impl Span {
     /// # Safety
     /// As for that function.
     #[inline(always)]
-    pub unsafe fn load<O: KeyOrder, T: Tag, S: Shaped>(
+    pub unsafe fn load<O: DeviceOrder, T: Tag, S: Shaped>(
         self,
         order: &O,
         hop: &Hop,
@@ -44,7 +44,7 @@ impl Span {
     /// # Safety
     /// As for that function.
     #[inline(always)]
-    pub unsafe fn store<O: KeyOrder, T: Tag, S: Shaped>(
+    pub unsafe fn store<O: DeviceOrder, T: Tag, S: Shaped>(
         self,
         order: &O,
         hop: &Hop,
@@ -52,7 +52,7 @@ impl Span {
         count: Count<S>,
     ) {
         // SAFETY: the caller's contract.
-        unsafe { store_tile(order, hop, tile, count, |step| self.place(step), |place, tag| hop.value_from(place, tag)) }
+        unsafe { store_tile(order, hop, tile, count, |step| self.link(step), |link, tag| hop.value_from(link, tag)) }
     }
 
     /// Whether all of the warp's slots hold items.
@@ -99,7 +99,7 @@ impl Span {
             if self.fills_warp(count) {
                 return Registers::from_fn(count, load);
             }
-            Registers::from_fn(count, |step| if self.place(step).valid { load(step) } else { zeroed() })
+            Registers::from_fn(count, |step| if self.link(step).valid { load(step) } else { zeroed() })
         }
     }
 
@@ -122,10 +122,10 @@ impl Span {
         self.first_slot + step * WARP
     }
 
-    /// The thread's place at `step`.
+    /// The thread's link at `step`.
     #[inline(always)]
-    pub fn place(self, step: u32) -> Place {
-        Place {
+    pub fn link(self, step: u32) -> Link {
+        Link {
             slot: self.slot(step),
             valid: ((step * WARP) as i32) < self.len as i32 - self.first_slot as i32,
             position: (self.start + u64::from(self.first_slot)) + u64::from(step * WARP),

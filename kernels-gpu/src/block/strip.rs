@@ -38,10 +38,10 @@ pub const fn strip_bytes(threads: u32, row_len: u32, item_bytes: u32) -> u32 {
 impl<T: Copy, S: Shaped> Strip<T, S> {
     const ROW_LEN: u32 = S::SHAPE.most();
 
-    /// This warp's, where the block's start at this `offset`.
+    /// This warp's, where the block's begin at `start`.
     #[inline(always)]
-    pub fn new(offset: u32) -> Self {
-        Self(Shared::new(offset).at(warp_id() * WARP * (Self::ROW_LEN + 1)), PhantomData)
+    pub fn new(start: Shared<T>) -> Self {
+        Self(start.at(warp_id() * WARP * (Self::ROW_LEN + 1)), PhantomData)
     }
 
     /// The slot of the lane's item at this `step`.

@@ -1,7 +1,7 @@
 //! Loads and stores a tile. The caller says where each of a thread's steps goes.
 
 use super::Hop;
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 use crate::simt::thread::{block_dim, thread_idx};
 use crate::simt::{Address, Global};
 use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
@@ -11,7 +11,7 @@ const GATHER_BATCH: usize = 4;
 
 /// Ties one slot of a tile to one position in the arrays.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Link {
     /// The slot.
     pub slot: u32,
     /// Whether the slot holds an item.
@@ -35,8 +35,8 @@ pub struct Source<Stored> {
     pub tag: u32,
 }
 
-impl Place {
-    /// The item at this place in the input of `hop`.
+impl Link {
+    /// The item at this link in the input of `hop`.
     #[inline(always)]
     pub fn source<Stored: Copy>(self, hop: &Hop) -> Source<Stored> {
         Source {
@@ -53,11 +53,12 @@ impl Place {
 /// # Safety
 /// The items are in the input of `hop`.
 #[inline(always)]
-pub unsafe fn prefetch<O: KeyOrder, T: Tag>(hop: &Hop, start: u64, len: u32) {
+pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, start: u64, len: u32) {
     /// The size of a line of the cache.
     const LINE: u32 = 128;
     let fetch = |array: Address, item_bytes: u32| {
-        let (first, mut offset) = (array.at(start * u64::from(item_bytes)), thread_idx() * LINE);
+        let first = array.at(start * u64::from(item_bytes));
+        let mut offset = thread_idx() * LINE;
         while offset < len * item_bytes {
             // SAFETY: the caller's contract.
             unsafe { first.near(offset).prefetch() };
@@ -75,7 +76,7 @@ pub unsafe fn prefetch<O: KeyOrder, T: Tag>(hop: &Hop, start: u64, len: u32) {
 /// # Safety
 /// The sources are in bounds.
 #[inline(always)]
-unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(
+unsafe fn load_items<O: DeviceOrder, T: Tag, S: Shaped>(
     tag_is_value: bool,
     count: Count<S>,
     mut source: impl FnMut(u32) -> Source<O::Stored>,
@@ -104,7 +105,7 @@ unsafe fn load_items<O: KeyOrder, T: Tag, S: Shaped>(
 /// # Safety
 /// The sources are in bounds, and the thread owns the slots until the next barrier.
 #[inline(always)]
-pub unsafe fn load_tile<O: KeyOrder, T: Tag, S: Shaped>(
+pub unsafe fn load_tile<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
     tag_is_value: bool,
     tile: Tile<O::Key, T>,
@@ -125,27 +126,27 @@ pub unsafe fn load_tile<O: KeyOrder, T: Tag, S: Shaped>(
     }
 }
 
-/// Copies the tile to `place(0), place(1), ..` in the output. `value` finds the value that a tag points to.
+/// Copies the tile to `link(0), link(1), ..` in the output. `value` finds the value that a tag points to.
 ///
 /// # Safety
 /// Valid places are in bounds, a barrier follows the writing of their slots, and no other thread stores to them.
 /// The slots of invalid places are written too. `value` is in bounds for every tag that was loaded.
 #[inline(always)]
-pub unsafe fn store_tile<O: KeyOrder, T: Tag, S: Shaped>(
+pub unsafe fn store_tile<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
     hop: &Hop,
     tile: Tile<O::Key, T>,
     count: Count<S>,
-    place: impl Fn(u32) -> Place,
-    value: impl Fn(Place, u32) -> Address,
+    link: impl Fn(u32) -> Link,
+    value: impl Fn(Link, u32) -> Address,
 ) {
     // SAFETY: the caller's contract.
     unsafe {
         if T::PRESENT && (hop.to.keys.is_null() || !hop.tag_is_value || hop.number_bytes != 4) {
-            return store_any(order, hop, tile, count.get(), place, value);
+            return store_any(order, hop, tile, count.get(), link, value);
         }
         count.for_each(|step| {
-            let Place { slot, valid, position, .. } = place(step);
+            let Link { slot, valid, position, .. } = link(step);
             let item = tile.at(slot).item();
             let key = order.decode(item.key);
             if valid {
@@ -163,7 +164,7 @@ pub unsafe fn store_tile<O: KeyOrder, T: Tag, S: Shaped>(
 /// # Safety
 /// The positions are in bounds, and no other thread stores to them. Any tags are values or whole indices.
 #[inline(always)]
-pub unsafe fn store_items<O: KeyOrder, T: Tag, S: Shaped>(
+pub unsafe fn store_items<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
     hop: &Hop,
     count: Count<S>,
@@ -193,41 +194,42 @@ pub unsafe fn store_items<O: KeyOrder, T: Tag, S: Shaped>(
 /// # Safety
 /// As for that function.
 #[inline(always)]
-pub unsafe fn store_any<O: KeyOrder, T: Tag>(
+pub unsafe fn store_any<O: DeviceOrder, T: Tag>(
     order: &O,
     hop: &Hop,
     tile: Tile<O::Key, T>,
     steps: u32,
-    place: impl Fn(u32) -> Place,
-    value: impl Fn(Place, u32) -> Address,
+    link: impl Fn(u32) -> Link,
+    value: impl Fn(Link, u32) -> Address,
 ) {
     // SAFETY: as for `store_tile`.
     unsafe {
-        for place in (0..steps).map(&place).filter(|place| place.valid) {
-            let item = tile.at(place.slot).item();
+        for link in (0..steps).map(&link).filter(|link| link.valid) {
+            let item = tile.at(link.slot).item();
             if !hop.to.keys.is_null() {
-                hop.to.keys.cast().at(place.position).store(order.decode(item.key));
+                hop.to.keys.cast().at(link.position).store(order.decode(item.key));
             }
             if T::PRESENT && hop.number_bytes != 0 {
-                let base = if hop.tag_is_value { 0 } else { place.origin };
-                hop.to.values.store_number(place.position, hop.number_bytes, base + u64::from(item.tag.word()));
+                let base = if hop.tag_is_value { 0 } else { link.origin };
+                hop.to.values.store_number(link.position, hop.number_bytes, base + u64::from(item.tag.word()));
             }
         }
         if T::PRESENT && hop.number_bytes == 0 {
-            gather_values(hop, steps, place, |place| value(place, tile.at(place.slot).item().tag.word()));
+            gather_values(hop, steps, link, |link| value(link, tile.at(link.slot).item().tag.word()));
         }
     }
 }
 
 #[inline(always)]
-unsafe fn gather_values(hop: &Hop, steps: u32, place: impl Fn(u32) -> Place, value: impl Fn(Place) -> Address) {
-    let (bytes, unit) = (u64::from(hop.payload.bytes), hop.payload.unit);
+unsafe fn gather_values(hop: &Hop, steps: u32, link: impl Fn(u32) -> Link, value: impl Fn(Link) -> Address) {
+    let bytes = u64::from(hop.payload.bytes);
+    let unit = hop.payload.unit;
     let mut first = 0;
     while first < steps {
         let moves: [_; GATHER_BATCH] = core::array::from_fn(|index| {
             let step = first + index as u32;
-            let place = (step < steps).then(|| place(step)).filter(|place| place.valid)?;
-            Some((value(place), hop.to.values.at(place.position * bytes)))
+            let link = (step < steps).then(|| link(step)).filter(|link| link.valid)?;
+            Some((value(link), hop.to.values.at(link.position * bytes)))
         });
         let mut offset = 0;
         while offset < bytes {

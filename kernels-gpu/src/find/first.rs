@@ -3,8 +3,8 @@
 use core::marker::PhantomData;
 
 use crate::block::Length;
-use crate::entry::Run;
-use crate::order::{Custom, KeyOrder, Predicate};
+use crate::entry::KernelBody;
+use crate::order::{Custom, DeviceOrder, Predicate};
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, thread_idx};
 use crate::simt::warp::{WARP, lane_id};
 use crate::simt::{Address, Global};
@@ -34,20 +34,21 @@ unsafe impl<K: Copy, P: Predicate<K>> Matcher for Custom<K, P> {
 /// Matches keys that tie with a given one.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Equal<O: KeyOrder> {
+pub struct Equal<O: DeviceOrder> {
     /// What decides ties.
     pub order: O,
     /// The key to find.
     pub key: O::Stored,
 }
 
-// SAFETY: `KeyOrder` requires the same of its keys.
-unsafe impl<O: KeyOrder> Matcher for Equal<O> {
+// SAFETY: `DeviceOrder` requires the same of its keys.
+unsafe impl<O: DeviceOrder> Matcher for Equal<O> {
     type Item = O::Stored;
 
     #[inline(always)]
     fn matches(&self, item: &O::Stored) -> bool {
-        let (a, b) = (self.order.encode(*item), self.order.encode(self.key));
+        let a = self.order.encode(*item);
+        let b = self.order.encode(self.key);
         !(self.order.is_less(&a, &b) | self.order.is_less(&b, &a))
     }
 }
@@ -71,26 +72,27 @@ impl FindFirst {
     }
 }
 
-struct Sweep<K>(PhantomData<K>);
+struct MatchShape<K>(PhantomData<K>);
 
-impl<K> Shaped for Sweep<K> {
+impl<K> Shaped for MatchShape<K> {
     const SHAPE: Shape = Shape::new(&[FindFirst::batch(size_of::<K>())], if size_of::<K>() <= 16 { 64 } else { 255 });
 }
 
-impl<M: Matcher> Run<M, ()> for FindFirst {
-    const REGISTERS: u32 = Sweep::<M::Item>::SHAPE.registers;
+impl<M: Matcher> KernelBody<M, ()> for FindFirst {
+    const REGISTERS: u32 = MatchShape::<M::Item>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, matcher: &M) {
-        let batch = Count::<Sweep<M::Item>>::most();
-        let round = u64::from(block_dim() * batch.get());
+        let batch = Count::<MatchShape<M::Item>>::most();
+        let turn_len = u64::from(block_dim() * batch.get());
         let mut first =
-            u64::from(block_idx()) * round + u64::from((thread_idx() - lane_id()) * batch.get() + lane_id());
+            u64::from(block_idx()) * turn_len + u64::from((thread_idx() - lane_id()) * batch.get() + lane_id());
         // SAFETY: every read is below the length, and `found` is only accessed with atomics.
         unsafe {
             let len = self.len.get();
             while first < len {
-                let (items, left) = (self.items.cast::<M::Item>().at(first), (len - first).min(round) as u32);
+                let items = self.items.cast::<M::Item>().at(first);
+                let left = (len - first).min(turn_len) as u32;
                 let loaded = Registers::from_fn(batch, |step| items.near((step * WARP).min(left - 1)).load());
                 let best = !self.found.atomic_load();
                 let mut hit = u32::MAX;
@@ -105,7 +107,7 @@ impl<M: Matcher> Run<M, ()> for FindFirst {
                 if hit != u32::MAX || best < first {
                     return;
                 }
-                first += u64::from(grid_dim()) * round;
+                first += u64::from(grid_dim()) * turn_len;
             }
         }
     }
@@ -123,7 +125,7 @@ pub struct WriteFirst {
     pub position_bytes: u32,
 }
 
-impl Run<(), ()> for WriteFirst {
+impl KernelBody<(), ()> for WriteFirst {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]

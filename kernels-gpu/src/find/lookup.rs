@@ -1,7 +1,7 @@
 //! Bounds of many needles of 8 or 16 bits: search once for every possible needle, and then look the answers up.
 
 use super::Query;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::simt::{Address, thread};
 
 /// Writes every value of 1 or 2 bytes, in the order of its bits.
@@ -14,7 +14,7 @@ pub struct ListNeedles {
     pub needle_bytes: u32,
 }
 
-impl Run<(), ()> for ListNeedles {
+impl KernelBody<(), ()> for ListNeedles {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]
@@ -43,7 +43,7 @@ impl LookUp {
     pub const BATCH: usize = 4;
 }
 
-impl Run<(), ()> for LookUp {
+impl KernelBody<(), ()> for LookUp {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]

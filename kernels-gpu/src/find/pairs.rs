@@ -10,12 +10,27 @@
 //! ```
 
 use crate::block::{Integers, Length};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::group::warp_partition_point;
+use crate::shared_array;
 use crate::simt::thread::{self, block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{lane_id, warp_id};
 use crate::simt::{Global, Shared};
+
+/// Where the pairs go.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Pairs {
+    /// Each pair's position among the keys.
+    pub key_positions: Integers,
+    /// Each pair's position among the needles.
+    pub needle_positions: Integers,
+    /// How many pairs those have room for. More are reported.
+    pub room: u64,
+    /// The number of pairs.
+    pub count: Global<u64>,
+}
 
 /// Each piece has a block of at least two warps, with [`Self::shared_bytes`], and there is at least one.
 #[derive(Clone, Copy)]
@@ -27,30 +42,28 @@ pub struct ListPairs {
     pub begins: Integers,
     /// The number of pairs before each needle, and then that of all.
     pub offsets: Global<u64>,
-    /// Each pair's position among the keys.
-    pub key_positions: Integers,
-    /// Each pair's position among the needles.
-    pub needle_positions: Integers,
-    /// How many pairs those have room for. More are reported.
-    pub room: u64,
-    /// The number of pairs.
-    pub count: Global<u64>,
+    /// What to write.
+    pub pairs: Pairs,
     /// The steps in a piece.
     pub piece_len: u32,
     /// Where to report.
     pub fault: FaultSlot,
 }
 
-/// Shared memory starts with the number of needles that the path has left at each end of the piece.
-const BOUNDS_BYTES: u32 = 16;
+/// The [`ends`] follow this.
+#[repr(C)]
+struct SharedLayout {
+    /// The number of needles that the path has left at each end of the piece.
+    bounds: [u64; 2],
+}
 
 /// For each needle that the piece leaves, how many of its pairs come before that step.
 #[inline(always)]
 fn ends() -> Shared<u32> {
-    Shared::new(BOUNDS_BYTES)
+    Shared::after::<SharedLayout>()
 }
 
-impl Run<(), ()> for ListPairs {
+impl KernelBody<(), ()> for ListPairs {
     const REGISTERS: u32 = 40;
 
     #[inline(always)]
@@ -64,7 +77,7 @@ impl Run<(), ()> for ListPairs {
                 self.write_count(pairs);
             }
             let start = u64::from(block_idx()) * u64::from(self.piece_len);
-            let kept = pairs.min(self.room);
+            let kept = pairs.min(self.pairs.room);
             if start >= needles + kept {
                 return;
             }
@@ -105,16 +118,16 @@ unsafe fn ended_by(pair: u32, len: u32) -> u32 {
 impl ListPairs {
     /// Shared memory for a block.
     pub const fn shared_bytes(piece_len: u32) -> u32 {
-        BOUNDS_BYTES + 4 * piece_len
+        size_of::<SharedLayout>() as u32 + 4 * piece_len
     }
 
     #[inline(always)]
     unsafe fn write_count(&self, pairs: u64) {
         // SAFETY: one thread of the grid is here.
         unsafe {
-            self.count.store(pairs);
-            if pairs > self.room {
-                self.fault.report(fault::SHORT_OUTPUT, pairs, self.room);
+            self.pairs.count.store(pairs);
+            if pairs > self.pairs.room {
+                self.fault.report(fault::SHORT_OUTPUT, pairs, self.pairs.room);
             }
         }
     }
@@ -122,7 +135,7 @@ impl ListPairs {
     /// How many needles the path has left before the piece with this `start`, and after it. It holds one barrier.
     #[inline(always)]
     unsafe fn needles_around(&self, start: u64, needles: u64) -> [u64; 2] {
-        let bounds = Shared::<u64>::new(0);
+        let bounds = shared_array!(SharedLayout, bounds);
         // SAFETY: a search takes a whole warp, and every needle has an offset after it. All threads reach the barrier.
         unsafe {
             if warp_id() < 2 {
@@ -142,8 +155,8 @@ impl ListPairs {
     unsafe fn write_pair(&self, pair: u64, needle: u64) {
         // SAFETY: the caller's pair has room, and belongs to this needle.
         unsafe {
-            self.key_positions.store(pair, self.begins.load(needle) + pair - self.offsets.at(needle).load());
-            self.needle_positions.store(pair, needle);
+            self.pairs.key_positions.store(pair, self.begins.load(needle) + pair - self.offsets.at(needle).load());
+            self.pairs.needle_positions.store(pair, needle);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! What the bound searches share: the question, and a sample of the haystack in shared memory.
 
-use super::Batch;
+use super::SearchShape;
 use crate::block::Length;
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 use crate::simt::thread::{block_dim, thread_idx};
 use crate::simt::{Address, Global, Shared};
 use crate::thread::{Count, Registers};
@@ -35,7 +35,7 @@ pub struct Query {
 
 /// One needle, and the side of its ties that is wanted.
 #[derive(Clone, Copy)]
-pub(super) struct Needle<'a, O: KeyOrder> {
+pub(super) struct Needle<'a, O: DeviceOrder> {
     pub order: &'a O,
     pub key: O::Key,
     pub upper: bool,
@@ -71,7 +71,7 @@ impl Query {
     /// # Safety
     /// `index` lies inside the needles' array.
     #[inline(always)]
-    pub(super) unsafe fn needle<'a, O: KeyOrder>(&self, order: &'a O, index: u64, upper: bool) -> Needle<'a, O> {
+    pub(super) unsafe fn needle<'a, O: DeviceOrder>(&self, order: &'a O, index: u64, upper: bool) -> Needle<'a, O> {
         // SAFETY: the caller's contract.
         Needle { order, key: order.encode(unsafe { self.needles.cast().at(index).load() }), upper }
     }
@@ -81,7 +81,7 @@ impl Query {
     /// # Safety
     /// The answer is this thread's, and `key` can read below the length.
     #[inline(always)]
-    pub(super) unsafe fn answer<O: KeyOrder>(
+    pub(super) unsafe fn answer<O: DeviceOrder>(
         &self,
         index: u64,
         needle: Needle<O>,
@@ -100,7 +100,7 @@ impl Query {
     }
 }
 
-impl<O: KeyOrder> Needle<'_, O> {
+impl<O: DeviceOrder> Needle<'_, O> {
     /// Whether `key` comes before the needle's bound.
     #[inline(always)]
     pub fn follows(&self, key: &O::Key) -> bool {
@@ -145,7 +145,7 @@ impl<O: KeyOrder> Needle<'_, O> {
 /// # Safety
 /// As for that function.
 #[inline(always)]
-pub(super) unsafe fn refine_all<O: KeyOrder, const N: usize>(
+pub(super) unsafe fn refine_all<O: DeviceOrder, const N: usize>(
     needles: &[Needle<O>; N],
     rows: [Global<O::Stored>; N],
     len: u64,
@@ -180,14 +180,14 @@ impl<K: Copy> Sample<K> {
     /// # Safety
     /// The whole block calls this. `keys[..len << shift]` and `shared[..len]` are in bounds.
     #[inline(always)]
-    pub unsafe fn load<O: KeyOrder<Key = K>>(
+    pub unsafe fn load<O: DeviceOrder<Key = K>>(
         order: &O,
         keys: Global<O::Stored>,
         shift: u32,
         len: u32,
         shared: Shared<K>,
     ) -> Self {
-        let batch = Count::<Batch<K>>::most();
+        let batch = Count::<SearchShape<K>>::most();
         let mut first = thread_idx();
         while first < len {
             let slot = |step: u32| first + step * block_dim();
@@ -196,7 +196,9 @@ impl<K: Copy> Sample<K> {
                 let loaded =
                     Registers::from_fn(batch, |step| keys.at((u64::from(len.min(slot(step) + 1)) << shift) - 1).load());
                 batch.for_each(|step| {
-                    _ = (slot(step) < len).then(|| shared.at(slot(step)).store(order.encode(loaded.get(step))))
+                    if slot(step) < len {
+                        shared.at(slot(step)).store(order.encode(loaded.get(step)));
+                    }
                 });
             }
             first += batch.get() * block_dim();
@@ -217,15 +219,16 @@ impl<K: Copy> Sample<K> {
     /// # Safety
     /// A barrier follows [`Self::load`].
     #[inline(always)]
-    pub unsafe fn ranks<O: KeyOrder<Key = K>, const N: usize>(self, needles: &[Needle<O>; N]) -> [u32; N] {
+    pub unsafe fn ranks<O: DeviceOrder<Key = K>, const N: usize>(self, needles: &[Needle<O>; N]) -> [u32; N] {
         if self.len == 0 {
             return [0; N];
         }
-        let (mut bases, mut len) = ([self.keys; N], self.len);
+        let mut bases = [self.keys; N];
+        let mut len = self.len;
         // SAFETY: `base[..len]` stays inside the sample.
         unsafe {
             while len > 1 {
-                // Odd steps keep the probes of a round from all falling on one bank.
+                // Odd steps keep the probes of a level from all falling on one bank.
                 let step = if len > 3 { (len / 2 - 1) | 1 } else { 1 };
                 for (base, needle) in bases.iter_mut().zip(needles) {
                     *base = if needle.follows(&base.at(step).load()) { base.at(step) } else { *base };

@@ -2,15 +2,15 @@
 
 use super::Query;
 use super::query::{Needle, Sample, refine_all};
-use crate::entry::Run;
-use crate::order::KeyOrder;
+use crate::entry::KernelBody;
+use crate::order::DeviceOrder;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::{Global, Shared};
 
 /// Stands for the answer of a spare needle in a batch.
 const NONE: u64 = u64::MAX;
 
-/// Answers a query for each row. A block takes a *run* of one row's needles, and needs shared memory for the row's
+/// Answers a query for each row. A block takes some of one row's needles as a *task*, and needs shared memory for the row's
 /// sample. Any number of blocks share the runs.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -19,8 +19,8 @@ pub struct SearchRows {
     pub query: Query,
     /// The number of rows.
     pub rows: u64,
-    /// The length of a run. Zero where rows have too few needles for a block: then each thread searches alone.
-    pub run_len: u32,
+    /// The length of a task. Zero where rows have too few needles for a block: then each thread searches alone.
+    pub block_needles: u32,
     /// The sample has one key in two to this power.
     pub shift: u32,
 }
@@ -32,7 +32,7 @@ impl SearchRows {
     }
 }
 
-impl<O: KeyOrder> Run<O, ()> for SearchRows {
+impl<O: DeviceOrder> KernelBody<O, ()> for SearchRows {
     const REGISTERS: u32 = if size_of::<O::Key>() <= 8 { 64 } else { 255 };
 
     #[inline(always)]
@@ -47,9 +47,9 @@ impl<O: KeyOrder> Run<O, ()> for SearchRows {
 
 impl SearchRows {
     #[inline(always)]
-    unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
+    unsafe fn search<O: DeviceOrder>(&self, order: &O, upper: bool) {
         let query = &self.query;
-        if self.run_len == 0 {
+        if self.block_needles == 0 {
             // SAFETY: each thread has its own needles.
             return unsafe {
                 if const { Self::batch(size_of::<O::Key>()) == 4 } {
@@ -59,34 +59,34 @@ impl SearchRows {
                 }
             };
         }
-        let runs_per_row = query.count.div_ceil(self.run_len.into());
-        let mut run = u64::from(block_idx());
-        while run < self.rows * runs_per_row {
-            let row = run / runs_per_row.max(1);
-            let in_row = (run - row * runs_per_row) * u64::from(self.run_len);
+        let tasks_per_row = query.count.div_ceil(self.block_needles.into());
+        let mut task = u64::from(block_idx());
+        while task < self.rows * tasks_per_row {
+            let row = task / tasks_per_row.max(1);
+            let in_row = (task - row * tasks_per_row) * u64::from(self.block_needles);
             let first = row * query.needles_in_use.most + in_row;
-            let len = (query.count - in_row).min(self.run_len.into()) as u32;
+            let len = (query.count - in_row).min(self.block_needles.into()) as u32;
             // SAFETY: the whole block loops alike, and a barrier parts each sample from the last.
             unsafe {
                 if const { Self::batch(size_of::<O::Key>()) == 4 } {
-                    self.search_run::<O, 4>(order, upper, self.keys::<O>(row), first, len);
+                    self.search_task::<O, 4>(order, upper, self.keys::<O>(row), first, len);
                 } else {
-                    self.search_run::<O, 1>(order, upper, self.keys::<O>(row), first, len);
+                    self.search_task::<O, 1>(order, upper, self.keys::<O>(row), first, len);
                 }
                 sync_threads();
             }
-            run += u64::from(grid_dim());
+            task += u64::from(grid_dim());
         }
     }
 
     #[inline(always)]
-    fn keys<O: KeyOrder>(&self, row: u64) -> Global<O::Stored> {
+    fn keys<O: DeviceOrder>(&self, row: u64) -> Global<O::Stored> {
         self.query.haystack.cast().at(row * self.query.keys_in_use.most)
     }
 
     /// Answers `len` needles from the `first` on, in the row that has these `keys`. It holds one barrier.
     #[inline(always)]
-    unsafe fn search_run<O: KeyOrder, const BATCH: usize>(
+    unsafe fn search_task<O: DeviceOrder, const BATCH: usize>(
         &self,
         order: &O,
         upper: bool,
@@ -97,7 +97,7 @@ impl SearchRows {
         let Self { query, shift, .. } = self;
         let needles = query.needles.cast::<O::Stored>().at(first);
         let nth = |index: u32, step: usize| index + step as u32 * block_dim();
-        // SAFETY: the whole block is here, and needles are clamped to the run. The barrier follows the loading of the
+        // SAFETY: the whole block is here, and needles are clamped to the task. The barrier follows the loading of the
         // sample, and a rank never passes the row's length.
         unsafe {
             // Each batch loads during the search for the last.
@@ -106,7 +106,7 @@ impl SearchRows {
             };
             let mut index = thread_idx();
             let mut next = fetch(index);
-            let sample = Sample::load(order, keys, *shift, (query.len >> shift) as u32, Shared::new(0));
+            let sample = Sample::load(order, keys, *shift, (query.len >> shift) as u32, Shared::start());
             sync_threads();
 
             while index < len {
@@ -136,7 +136,7 @@ impl SearchRows {
 
     /// Writes each needle's position in its row to its place among the `answers`. The row may be in a `whole` sample too.
     #[inline(always)]
-    unsafe fn answer_all<O: KeyOrder, const BATCH: usize>(
+    unsafe fn answer_all<O: DeviceOrder, const BATCH: usize>(
         &self,
         mut needles: [Needle<O>; BATCH],
         mut answers: [u64; BATCH],
@@ -157,7 +157,8 @@ impl SearchRows {
             }
             // This loop may be too long to unroll, so each needle moves to the front in turn.
             for _ in 0..BATCH {
-                let (needle, keys) = (needles[0], rows[0]);
+                let needle = needles[0];
+                let keys = rows[0];
                 let key = |index: u64| match whole {
                     Some(sample) => sample.get(index as u32),
                     None => needle.order.encode(keys.at(index).load()),
@@ -176,7 +177,7 @@ impl SearchRows {
     }
 
     #[inline(always)]
-    unsafe fn search_alone<O: KeyOrder, const BATCH: usize>(&self, order: &O, upper: bool) {
+    unsafe fn search_alone<O: DeviceOrder, const BATCH: usize>(&self, order: &O, upper: bool) {
         let query = &self.query;
         let all = self.rows * query.count;
         let stride = all.div_ceil(BATCH as u64);

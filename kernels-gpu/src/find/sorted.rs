@@ -1,12 +1,13 @@
-//! Bounds of sorted needles. Each block takes a run of needles and the bracket of the haystack between that run's first
-//! needle and the next run's: its stretch of the merge path. A bracket that fits is searched in shared memory. A longer
+//! Bounds of sorted needles. Each block takes some needles, and the *bracket* of the haystack between its first
+//! needle and the next block's: its piece of the merge path. A bracket that fits is searched in shared memory. A longer
 //! one is sampled, and each needle finishes in global memory, so sparse needles don't read the whole haystack.
 
 use super::query::Sample;
 use super::{Query, registers};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::group::warp_partition_point;
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
+use crate::shared_array;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{lane_id, warp_id};
 use crate::simt::{Global, Shared};
@@ -21,17 +22,23 @@ pub struct SearchSorted {
     /// The answer for each block's first needle. Null if each block finds its own bracket.
     pub brackets: Global<u64>,
     /// Needles for each block.
-    pub run_len: u32,
+    pub block_needles: u32,
     /// The most keys of a bracket that a block loads: at least 1.
     pub capacity: u32,
 }
 
-impl SearchSorted {
-    /// Shared memory for the two ends of the bracket.
-    pub const BRACKET_BYTES: u32 = 16;
+/// The sample follows this.
+#[repr(C)]
+struct SharedLayout {
+    bracket: [u64; 2],
 }
 
-impl<O: KeyOrder> Run<O, ()> for SearchSorted {
+impl SearchSorted {
+    /// Shared memory for the two ends of the bracket.
+    pub const BRACKET_BYTES: u32 = size_of::<SharedLayout>() as u32;
+}
+
+impl<O: DeviceOrder> KernelBody<O, ()> for SearchSorted {
     const REGISTERS: u32 = registers(size_of::<O::Key>());
 
     #[inline(always)]
@@ -46,14 +53,14 @@ impl<O: KeyOrder> Run<O, ()> for SearchSorted {
 
 impl SearchSorted {
     #[inline(always)]
-    unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
+    unsafe fn search<O: DeviceOrder>(&self, order: &O, upper: bool) {
         let query = &self.query;
-        let first = u64::from(block_idx()) * u64::from(self.run_len);
+        let first = u64::from(block_idx()) * u64::from(self.block_needles);
         if first >= query.count {
             return;
         }
-        let count = (query.count - first).min(self.run_len.into()) as u32;
-        // SAFETY: the bracket lies inside the haystack even if nothing is sorted, and needles are clamped to the run.
+        let count = (query.count - first).min(self.block_needles.into()) as u32;
+        // SAFETY: the bracket lies inside the haystack even if nothing is sorted, and needles are clamped to the block's.
         // The barrier follows the loading of the sample.
         unsafe {
             // Two needles a thread are on their way while the bracket loads, and two more during each search.
@@ -65,9 +72,10 @@ impl SearchSorted {
             let mut next = fetch(index);
 
             let (low, high) = self.bracket(order, first, upper);
-            let (keys, len) = (query.haystack.cast::<O::Stored>().at(low), high.saturating_sub(low));
+            let keys = query.haystack.cast::<O::Stored>().at(low);
+            let len = high.saturating_sub(low);
             let shift = super::halvings(len, self.capacity.into());
-            let sample = Sample::load(order, keys, shift, (len >> shift) as u32, Shared::new(Self::BRACKET_BYTES));
+            let sample = Sample::load(order, keys, shift, (len >> shift) as u32, Shared::after::<SharedLayout>());
             sync_threads();
 
             while index < count {
@@ -89,18 +97,20 @@ impl SearchSorted {
     }
 
     #[inline(always)]
-    unsafe fn bracket<O: KeyOrder>(&self, order: &O, first: u64, upper: bool) -> (u64, u64) {
-        let (query, ends) = (&self.query, Shared::<u64>::new(0));
+    unsafe fn bracket<O: DeviceOrder>(&self, order: &O, first: u64, upper: bool) -> (u64, u64) {
+        let query = &self.query;
+        let ends = shared_array!(SharedLayout, bracket);
         // SAFETY: each block with needles has a bracket. A search takes a whole warp, and all threads reach the barrier.
         unsafe {
             if !self.brackets.is_null() {
                 let mine = self.brackets.at(block_idx().into());
-                let is_last = first + u64::from(self.run_len) >= query.count;
+                let is_last = first + u64::from(self.block_needles) >= query.count;
                 return (mine.load(), if is_last { query.len } else { mine.at(1).load() });
             }
             if warp_id() < 2 {
-                let index = (first + u64::from(warp_id() * (self.run_len - 1))).min(query.count - 1);
-                let (needle, keys) = (query.needle(order, index, upper), query.haystack.cast::<O::Stored>());
+                let index = (first + u64::from(warp_id() * (self.block_needles - 1))).min(query.count - 1);
+                let needle = query.needle(order, index, upper);
+                let keys = query.haystack.cast::<O::Stored>();
                 let end =
                     warp_partition_point(0, query.len, |index| needle.follows(&order.encode(keys.at(index).load())));
                 if lane_id() == 0 {

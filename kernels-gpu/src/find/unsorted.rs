@@ -6,8 +6,8 @@ use core::marker::PhantomData;
 use super::query::{Needle, Sample};
 use super::{Query, registers};
 use crate::block::{Length, Range, sample_place};
-use crate::entry::Run;
-use crate::order::KeyOrder;
+use crate::entry::KernelBody;
+use crate::order::DeviceOrder;
 use crate::simt::thread::{self, sync_threads};
 use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Address, Global, Shared, clock, opaque};
@@ -16,7 +16,7 @@ use crate::thread::{Count, Registers, Shape, Shaped};
 /// Levels of samples in scratch, coarsest first. A level holds the last key of each whole block of the haystack.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Index {
+pub struct SampleTree {
     /// The samples.
     pub samples: Address,
     /// The number of levels, which may be zero.
@@ -31,7 +31,7 @@ pub struct Index {
     pub probes: Global<u64>,
 }
 
-impl Index {
+impl SampleTree {
     /// Needles that are searched beforehand, to see whether all fall in one spot.
     pub const PROBES: u32 = WARP;
     /// A sample of so many keys leaves only a few steps.
@@ -51,7 +51,8 @@ impl Index {
             let probe = self.probes.near(lane_id()).load();
             (warp::reduce(probe, WARP, u64::min), warp::reduce(probe, WARP, u64::max))
         };
-        let (start, end) = (low.saturating_sub((high - low) / 4 + 64), len.min(high + (high - low) / 4 + 64));
+        let start = low.saturating_sub((high - low) / 4 + 64);
+        let end = len.min(high + (high - low) / 4 + 64);
         (high - low <= Self::SPOT_LEN).then_some(Range { start, len: end - start })
     }
 
@@ -90,7 +91,7 @@ impl Index {
     }
 }
 
-/// Fills an [`Index`], reading each sample once.
+/// Fills an [`SampleTree`], reading each sample once.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct BuildIndex {
@@ -99,10 +100,10 @@ pub struct BuildIndex {
     /// Their number.
     pub len: Length,
     /// What to fill.
-    pub index: Index,
+    pub index: SampleTree,
 }
 
-impl<O: KeyOrder> Run<O, ()> for BuildIndex {
+impl<O: DeviceOrder> KernelBody<O, ()> for BuildIndex {
     const REGISTERS: u32 = registers(size_of::<O::Key>());
 
     #[inline(always)]
@@ -136,7 +137,7 @@ pub struct Search {
     /// The question.
     pub query: Query,
     /// The top sample, and the levels between that and the haystack.
-    pub index: Index,
+    pub index: SampleTree,
     /// Needle `i` of the query is item `i * needle_stride` of its array...
     pub needle_stride: u32,
     /// ...or, if this isn't zero, any item of the stride from there.
@@ -145,7 +146,7 @@ pub struct Search {
     pub cached_len: u64,
 }
 
-impl<O: KeyOrder> Run<O, ()> for Search {
+impl<O: DeviceOrder> KernelBody<O, ()> for Search {
     const REGISTERS: u32 = if size_of::<O::Key>() <= 32 { 64 } else { 255 };
 
     #[inline(always)]
@@ -162,45 +163,22 @@ impl<O: KeyOrder> Run<O, ()> for Search {
 
 impl Search {
     #[inline(always)]
-    unsafe fn search<O: KeyOrder>(&self, order: &O, upper: bool) {
-        let Self { query, index, needle_stride, .. } = self;
-        let top_shift = index.top_shift;
-        // SAFETY: all lanes are here.
-        if let Some(spot) = unsafe { index.spot(query.len) } {
-            // SAFETY: the whole block is here.
-            return unsafe { self.search_spot(order, upper, spot) };
-        }
+    unsafe fn search<O: DeviceOrder>(&self, order: &O, upper: bool) {
+        let query = &self.query;
         let haystack = query.haystack.cast::<O::Stored>();
-        let (coarsest, coarsest_shift) = match index.levels {
-            0 => (haystack, 0),
-            levels => (index.samples.cast(), index.shift(levels - 1)),
-        };
-        // SAFETY: a level with blocks of `2^shift` keys has `len >> shift` samples, and a rank never passes its level's
-        // length, whatever the order answers. The barrier follows the loading of the top sample.
+        // SAFETY: the whole block branches alike, and whole warps loop alike. The barrier follows the loading of the top
+        // sample.
         unsafe {
-            let top = Sample::load(
-                order,
-                coarsest,
-                top_shift - coarsest_shift,
-                (query.len >> top_shift) as u32,
-                Shared::new(0),
-            );
+            if let Some(spot) = self.index.spot(query.len) {
+                return self.search_spot(order, upper, spot);
+            }
+            let top = self.load_top(order);
             sync_threads();
+
             let mut answer = thread::index();
             while answer - u64::from(lane_id()) < query.count {
-                let mut item = answer.min(query.count - 1) * u64::from(*needle_stride);
-                if self.is_probing != 0 {
-                    // Probes only decide the time, so their places come from the clock, and no period can match them.
-                    item += sample_place((*needle_stride).into(), 1, 0, clock().wrapping_add(answer as u32));
-                }
-                let needle = query.needle(order, item, upper);
-                let (mut rank, mut shift, mut samples) = (u64::from(top.ranks(&[needle])[0]), top_shift, coarsest);
-                // The last round is the haystack itself.
-                for level in (0..index.levels + 1).rev() {
-                    let (keys, finer) = if level > 0 { (samples, index.shift(level - 1)) } else { (haystack, 0) };
-                    rank = refine_together(needle, keys, query.len >> finer, rank, shift - finer, self.cached_len);
-                    (shift, samples) = (finer, samples.at(index.room(level.max(1) - 1, query.len)));
-                }
+                let needle = query.needle(order, self.item_for(answer), upper);
+                let rank = self.descend(needle, top.ranks(&[needle])[0].into());
                 if answer < query.count {
                     query.answer(answer, needle, rank, query.len, |index| order.encode(haystack.at(index).load()));
                 }
@@ -208,27 +186,72 @@ impl Search {
             }
         }
     }
-}
 
-impl Search {
+    /// The coarsest level, which with no index is the haystack.
+    #[inline(always)]
+    fn coarsest<Stored>(&self) -> Global<Stored> {
+        if self.index.levels == 0 { self.query.haystack.cast() } else { self.index.samples.cast() }
+    }
+
+    /// Samples the coarsest level into shared memory. The whole block calls this.
+    #[inline(always)]
+    unsafe fn load_top<O: DeviceOrder>(&self, order: &O) -> Sample<O::Key> {
+        let index = &self.index;
+        let coarsest_shift = if index.levels == 0 { 0 } else { index.shift(index.levels - 1) };
+        let samples = (self.query.len >> index.top_shift) as u32;
+        // SAFETY: a level with blocks of `2^shift` keys has `len >> shift` samples.
+        unsafe { Sample::load(order, self.coarsest(), index.top_shift - coarsest_shift, samples, Shared::start()) }
+    }
+
+    /// The needle that has this `answer`. Spare lanes repeat the last.
+    #[inline(always)]
+    fn item_for(&self, answer: u64) -> u64 {
+        let item = answer.min(self.query.count - 1) * u64::from(self.needle_stride);
+        if self.is_probing == 0 {
+            return item;
+        }
+        // Probes only decide the time, so their places come from the clock, and no period can match them.
+        item + sample_place(self.needle_stride.into(), 1, 0, clock().wrapping_add(answer as u32))
+    }
+
+    /// Turns a `rank` in the top sample into one in each finer level, and last in the haystack. All lanes call this.
+    #[inline(always)]
+    unsafe fn descend<O: DeviceOrder>(&self, needle: Needle<O>, mut rank: u64) -> u64 {
+        let Self { query, index, .. } = self;
+        let mut shift = index.top_shift;
+        let mut samples = self.coarsest();
+        for level in (0..index.levels + 1).rev() {
+            let keys = if level > 0 { samples } else { query.haystack.cast() };
+            let finer = if level > 0 { index.shift(level - 1) } else { 0 };
+            // SAFETY: all lanes loop alike, and a rank never passes its level's length, whatever the order answers.
+            rank = unsafe { refine_together(needle, keys, query.len >> finer, rank, shift - finer, self.cached_len) };
+            shift = finer;
+            samples = samples.at(index.room(level.max(1) - 1, query.len));
+        }
+        rank
+    }
+
     /// Spends the sample on the spot where the needles are expected. One that lies elsewhere searches everything.
     #[inline(always)]
-    unsafe fn search_spot<O: KeyOrder>(&self, order: &O, upper: bool, spot: Range) {
-        let (query, haystack) = (&self.query, self.query.haystack.cast::<O::Stored>());
-        let (keys, shift) = (haystack.at(spot.start), super::halvings(spot.len, query.len >> self.index.top_shift));
+    unsafe fn search_spot<O: DeviceOrder>(&self, order: &O, upper: bool, spot: Range) {
+        let query = &self.query;
+        let haystack = self.query.haystack.cast::<O::Stored>();
+        let keys = haystack.at(spot.start);
+        let shift = super::halvings(spot.len, query.len >> self.index.top_shift);
         let samples = (spot.len >> shift) as u32;
         // SAFETY: the spot lies inside the haystack, and its sample is no larger than the top one. The barrier follows
         // its loading.
         unsafe {
-            let sample = Sample::load(order, keys, shift, samples, Shared::new(0));
+            let sample = Sample::load(order, keys, shift, samples, Shared::start());
             sync_threads();
             thread::for_each_index(query.count, |answer| {
                 let needle = query.needle(order, answer, upper);
                 let [rank] = sample.ranks(&[needle]);
                 let position =
-                    match (rank > 0 || spot.start == 0) && (rank < samples || spot.start + spot.len == query.len) {
-                        true => spot.start + needle.refine(keys, spot.len, u64::from(rank) << shift, shift, 0),
-                        false => needle.refine(haystack, query.len, 0, u64::BITS - query.len.leading_zeros(), 0),
+                    if (rank > 0 || spot.start == 0) && (rank < samples || spot.start + spot.len == query.len) {
+                        spot.start + needle.refine(keys, spot.len, u64::from(rank) << shift, shift, 0)
+                    } else {
+                        needle.refine(haystack, query.len, 0, u64::BITS - query.len.leading_zeros(), 0)
                     };
                 query.answer(answer, needle, position, query.len, |index| order.encode(haystack.at(index).load()));
             });
@@ -240,16 +263,17 @@ impl Search {
 struct Node<K>(PhantomData<K>);
 
 impl<K> Shaped for Node<K> {
-    const SHAPE: Shape = Shape::new(&[if size_of::<K>() <= 32 { 1 << Index::node_log(size_of::<K>()) } else { 1 }], 0);
+    const SHAPE: Shape =
+        Shape::new(&[if size_of::<K>() <= 32 { 1 << SampleTree::node_log(size_of::<K>()) } else { 1 }], 0);
 }
 
-/// [`Needle::refine`], with the last node read by a team of lanes in one access. A load whose lanes all go to different
+/// [`Needle::refine`], with the last node read by several lanes in one access. A load whose lanes all go to different
 /// lines costs as much as 32 loads, so that beats a lane's own binary search.
 ///
 /// # Safety
 /// As for that function, and all lanes call this with the same `keys`, `len` and `steps`.
 #[inline(always)]
-unsafe fn refine_together<O: KeyOrder>(
+unsafe fn refine_together<O: DeviceOrder>(
     needle: Needle<O>,
     keys: Global<O::Stored>,
     len: u64,
@@ -257,26 +281,29 @@ unsafe fn refine_together<O: KeyOrder>(
     steps: u32,
     cached_len: u64,
 ) -> u64 {
-    let (team, last_steps) = (Count::<Node<O::Key>>::most(), const { Node::<O::Key>::SHAPE.most().ilog2() }.min(steps));
+    let width = Count::<Node<O::Key>>::most();
+    let last_steps = const { Node::<O::Key>::SHAPE.most().ilog2() }.min(steps);
     // SAFETY: the caller's contract. A window lies inside the keys, and so does the result.
     unsafe {
-        if last_steps == 0 || len > u32::MAX.into() || len < team.get().into() {
+        if last_steps == 0 || len > u32::MAX.into() || len < width.get().into() {
             return needle.refine(keys, len, rank << steps, steps, 0);
         }
         // Any window that covers the node will do.
-        let start = (needle.refine(keys, len, rank << steps, steps, last_steps) as u32).min(len as u32 - team.get());
-        let (member, leader) = (opaque(lane_id()) % team.get(), lane_id() / team.get() * team.get());
-        let node = |owner: u32| keys.near(member).near(warp::shuffle_within(start, team.get(), owner));
-        let loaded = match len > cached_len {
-            true => Registers::from_fn(team, |owner| node(owner).load_once()),
-            false => Registers::from_fn(team, |owner| node(owner).load()),
+        let start = (needle.refine(keys, len, rank << steps, steps, last_steps) as u32).min(len as u32 - width.get());
+        let member = opaque(lane_id()) % width.get();
+        let leader = lane_id() / width.get() * width.get();
+        let node = |owner: u32| keys.near(member).near(warp::shuffle_within(start, width.get(), owner));
+        let loaded = if len > cached_len {
+            Registers::from_fn(width, |owner| node(owner).load_once())
+        } else {
+            Registers::from_fn(width, |owner| node(owner).load())
         };
         let mut votes = 0;
-        team.for_each(|owner| {
-            let theirs = Needle { key: warp::shuffle_within(needle.key, team.get(), owner), ..needle };
+        width.for_each(|owner| {
+            let theirs = Needle { key: warp::shuffle_within(needle.key, width.get(), owner), ..needle };
             let ballot = warp::ballot(theirs.follows(&needle.order.encode(loaded.get(owner))));
             votes = if owner == member { ballot } else { votes };
         });
-        (start + (votes >> leader & ((1 << team.get()) - 1)).count_ones()).into()
+        (start + (votes >> leader & ((1 << width.get()) - 1)).count_ones()).into()
     }
 }

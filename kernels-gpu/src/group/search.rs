@@ -2,7 +2,7 @@
 
 use crate::simt::warp::{self, WARP};
 
-/// The first index in `low..high` for which `is_before` is false, or `high`. Each round probes 32 places at once.
+/// The first index in `low..high` for which `is_before` is false, or `high`. Each step probes 32 places at once.
 /// The result is in range whatever `is_before` answers.
 ///
 /// # Safety

@@ -1,6 +1,6 @@
 //! The merge sort that every tier shares. Its width is a run-time value.
 
-use crate::order::{KeyOrder, Ordinary};
+use crate::order::{DeviceOrder, Ordinary};
 use crate::simt::opaque;
 use crate::simt::thread::{sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{self, lane_id, sync_warp};
@@ -56,7 +56,7 @@ impl Group {
     /// # Safety
     /// As for [`Self::sync`]. The group's first thread wrote the first slot, and the group owns that last one.
     #[inline(always)]
-    pub unsafe fn finish_load<O: KeyOrder, T: Tag, S: Shaped>(
+    pub unsafe fn finish_load<O: DeviceOrder, T: Tag, S: Shaped>(
         self,
         _: &O,
         tile: Tile<O::Key, T>,
@@ -107,7 +107,7 @@ pub const fn tile_bytes(threads: u32, items: u32, item_bytes: u32) -> u32 {
 /// owns that many slots, or `len + count` if that is less. They and the slot after them hold items of the input, and only
 /// threads that share the group's barrier write to that last slot.
 #[inline(always)]
-pub unsafe fn group_merge_sort<O: KeyOrder, T: Tag, S: Shaped>(
+pub unsafe fn group_merge_sort<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
     group: Group,
     tile: Tile<O::Key, T>,
@@ -126,7 +126,7 @@ pub unsafe fn group_merge_sort<O: KeyOrder, T: Tag, S: Shaped>(
 }
 
 #[inline(always)]
-unsafe fn sort<O: KeyOrder, T: Tag, S: Shaped>(
+unsafe fn sort<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
     group: Group,
     tile: Tile<O::Key, T>,
@@ -134,7 +134,8 @@ unsafe fn sort<O: KeyOrder, T: Tag, S: Shaped>(
     count: Count<S>,
 ) {
     let first = opaque(group.rank) * count.get();
-    let (mine, has_items) = (tile.at(first), first < len);
+    let mine = tile.at(first);
+    let has_items = first < len;
     // SAFETY: a thread writes only its own `count` slots, and a barrier parts each write from the merges around it.
     unsafe {
         if has_items {
@@ -143,10 +144,12 @@ unsafe fn sort<O: KeyOrder, T: Tag, S: Shaped>(
         group.sync();
 
         // Runs of `threads` threads' items merge in pairs, until one is left.
-        let (mut threads, mut items) = (1, Registers::zeroed());
+        let mut threads = 1;
+        let mut items = Registers::zeroed();
         while threads < group.width {
             if has_items {
-                let (start, run) = ((group.rank & !(2 * threads - 1)) * count.get(), threads * count.get());
+                let start = (group.rank & !(2 * threads - 1)) * count.get();
+                let run = threads * count.get();
                 let a_len = run.min(len - start);
                 let b_len = run.min(len - start - a_len);
                 let runs = Runs { a: tile.at(start), a_len, b: tile.at(start + a_len), b_len };

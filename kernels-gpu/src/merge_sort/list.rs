@@ -36,15 +36,16 @@ impl TileList {
         // SAFETY: all lanes loop alike. The counter gives each range its own entries, cut off at the capacity.
         unsafe {
             let mut owners = warp::ballot(range.len > 0);
-            let (mut mine, mut my_first) = (TileInfo::default(), 0);
+            let mut mine = TileInfo::default();
+            let mut my_first = 0;
             if range.len > 0 {
                 mine = TileInfo::first(range.start, range.len, self.tile_len, self.levels);
                 mine.passes *= u8::from(!is_sorted);
                 my_first = self.listed.atomic_add(mine.tiles.into());
             }
             while owners != 0 {
-                let (info, first) =
-                    (warp::shuffle(mine, owners.trailing_zeros()), warp::shuffle(my_first, owners.trailing_zeros()));
+                let info = warp::shuffle(mine, owners.trailing_zeros());
+                let first = warp::shuffle(my_first, owners.trailing_zeros());
                 let fits = first + u64::from(info.tiles) <= self.capacity.into();
                 let mut index = lane_id();
                 while index < info.tiles && first + u64::from(index) < self.capacity.into() {

@@ -3,8 +3,8 @@
 
 use super::tiles::{Run, Tiles};
 use crate::block::Route;
-use crate::entry;
-use crate::order::KeyOrder;
+use crate::entry::KernelBody;
+use crate::order::DeviceOrder;
 use crate::simt::Shared;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
@@ -27,7 +27,7 @@ impl RankRuns {
     pub const RUNS_PER_WARP: usize = 4;
 }
 
-impl<O: KeyOrder> entry::Run<O, ()> for RankRuns {
+impl<O: DeviceOrder> KernelBody<O, ()> for RankRuns {
     const REGISTERS: u32 = if size_of::<O::Key>() <= 16 { 64 } else { 255 };
 
     #[inline(always)]
@@ -71,10 +71,10 @@ struct Items {
 impl RankRuns {
     /// Moves the items to their ranks. The whole block calls this, and it holds one barrier.
     #[inline(always)]
-    unsafe fn rank<O: KeyOrder>(&self, order: &O, Items { segment, len, run_len, first, end }: Items) {
+    unsafe fn rank<O: DeviceOrder>(&self, order: &O, Items { segment, len, run_len, first, end }: Items) {
         let hop = self.route.hop(1, 1);
         let keys = Run { arrays: hop.from, start: segment, len: len.into() };
-        let partial_ranks = Shared::<u32>::new(0);
+        let partial_ranks = Shared::<u32>::start();
         let index = (first + lane_id()).min(end - 1);
         // SAFETY: reads are clamped to the segment. Whatever the order answers, a rank counts only other items, so it is
         // below the length. The barrier follows the writing of the partial ranks.
@@ -83,11 +83,14 @@ impl RankRuns {
             let own_start = index - index % run_len;
             let starts: [u32; Self::RUNS_PER_WARP] =
                 core::array::from_fn(|run| (warp_id() * Self::RUNS_PER_WARP as u32 + run as u32) * run_len);
-            let (mut ends, mut step) = (starts, 1 << run_len.ilog2());
+            let mut ends = starts;
+            let mut step = 1 << run_len.ilog2();
             while step > 0 && starts[0] < len {
                 let others = ends.map(|end| keys.key(order, (end + step - 1).min(len - 1).into()));
                 ends = core::array::from_fn(|run| {
-                    let (start, end, other) = (starts[run], ends[run], others[run]);
+                    let start = starts[run];
+                    let end = ends[run];
+                    let other = others[run];
                     let (first, second) = if start < own_start { (key, other) } else { (other, key) };
                     let is_before = order.is_less(&first, &second) != (start < own_start);
                     end + if is_before & (end + step <= len.min(start + run_len)) { step } else { 0 }

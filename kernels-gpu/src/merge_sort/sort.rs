@@ -3,9 +3,9 @@
 use super::Tiles;
 use super::tuning::MergeShape;
 use crate::block::{Route, Span};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::group::{Group, group_merge_sort};
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 use crate::simt::thread::{block_idx, grid_dim, sync_threads_or};
 use crate::thread::{Count, Shaped, Tag, Tile};
 
@@ -19,20 +19,23 @@ pub struct SortTiles {
     pub tiles: Tiles,
 }
 
-impl<O: KeyOrder, T: Tag> Run<O, T> for SortTiles {
+impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortTiles {
     const REGISTERS: u32 = MergeShape::<O, T>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let (block, tile) = (Group::of_block(), Tile::<O::Key, T>::new(0));
+        let block = Group::of_block();
+        let tile = Tile::<O::Key, T>::start();
         // SAFETY: the whole block loops alike. A tile lies inside its segment, and only this block touches it, so the
         // input may be the output. Barriers part the phases that write shared memory from those that read it.
         unsafe {
-            let (mut index, end) = (block_idx(), self.tiles.count());
+            let mut index = block_idx();
+            let end = self.tiles.count();
             while index < end {
                 let info = self.tiles.get(index);
                 index += grid_dim();
-                let (hop, len) = (self.route.hop(0, info.passes.into()), info.items());
+                let hop = self.route.hop(0, info.passes.into());
+                let len = info.items();
                 if len == 0 {
                     continue;
                 }
@@ -53,7 +56,7 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for SortTiles {
 
 /// Whether `tile[first..end]` is out of order. Unsorted input answers after a few items.
 #[inline(always)]
-unsafe fn descends<O: KeyOrder, T: Tag>(order: &O, tile: Tile<O::Key, T>, first: u32, end: u32) -> bool {
+unsafe fn descends<O: DeviceOrder, T: Tag>(order: &O, tile: Tile<O::Key, T>, first: u32, end: u32) -> bool {
     // SAFETY: the caller's barrier follows the writing of these slots.
     (first + 1..end).any(|slot| unsafe { order.is_less(&tile.at(slot).load_head(), &tile.at(slot - 1).load_head()) })
 }

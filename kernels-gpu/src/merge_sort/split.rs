@@ -6,9 +6,9 @@
 //! wanted rank. At stride 1 the samples are the items, so the split is exact and every tile is full.
 
 use super::Pass;
-use super::tiles::Run;
-use crate::entry;
-use crate::order::KeyOrder;
+use super::tiles::{Meeting, Run};
+use crate::entry::KernelBody;
+use crate::order::DeviceOrder;
 use crate::simt::warp::{self, lane_id};
 use crate::simt::{thread, zeroed};
 
@@ -17,7 +17,7 @@ use crate::simt::{thread, zeroed};
 #[repr(C)]
 pub struct SplitRuns(pub Pass);
 
-impl<O: KeyOrder> entry::Run<O, ()> for SplitRuns {
+impl<O: DeviceOrder> KernelBody<O, ()> for SplitRuns {
     const REGISTERS: u32 = if size_of::<O::Key>() <= 16 { 64 } else { 255 };
 
     #[inline(always)]
@@ -26,24 +26,12 @@ impl<O: KeyOrder> entry::Run<O, ()> for SplitRuns {
         let fan = 1 << pass.fan_log;
         // SAFETY: whole warps loop alike, and lanes with no tile follow an empty run. Each writes only its own entry.
         unsafe {
-            let (mut entry, end) = (thread::index(), u64::from(pass.tiles.count()) << pass.fan_log);
+            let mut entry = thread::index();
+            let end = u64::from(pass.tiles.count()) << pass.fan_log;
             while entry - u64::from(lane_id()) < end {
                 let meeting =
                     (entry < end).then(|| pass.meeting(&pass.tiles.get((entry >> pass.fan_log) as u32))).flatten();
-                let (run, rank, before) = match &meeting {
-                    Some(meeting) => {
-                        let run = meeting.run(lane_id() & (fan - 1));
-                        let before = run.start - meeting.start;
-                        (run, meeting.rank, before)
-                    }
-                    None => (Run { arrays: Default::default(), start: 0, len: 0 }, 0, 0),
-                };
-                let team = Team { order, run, fan };
-                let taken = if team.runs_are_in_order() {
-                    rank.saturating_sub(before).min(team.run.len)
-                } else {
-                    team.select(rank)
-                };
+                let taken = split(order, meeting.as_ref(), fan);
                 if meeting.is_some() {
                     pass.splits.at(entry).store(taken);
                 }
@@ -53,8 +41,26 @@ impl<O: KeyOrder> entry::Run<O, ()> for SplitRuns {
     }
 }
 
+/// How many items of this lane's run go before the tile of its `meeting`. All lanes call this.
+#[inline(always)]
+unsafe fn split<O: DeviceOrder>(order: &O, meeting: Option<&Meeting>, fan: u32) -> u64 {
+    let no_run = Run { arrays: Default::default(), start: 0, len: 0 };
+    let run = meeting.map_or(no_run, |meeting| meeting.run(lane_id() & (fan - 1)));
+    let rank = meeting.map_or(0, |meeting| meeting.rank);
+    let in_earlier_runs = meeting.map_or(0, |meeting| run.start - meeting.start);
+    let lanes = SplitLanes { order, run, fan };
+    // SAFETY: all lanes are here, and branch alike.
+    unsafe {
+        if lanes.runs_are_in_order() {
+            rank.saturating_sub(in_earlier_runs).min(lanes.run.len)
+        } else {
+            lanes.select(rank)
+        }
+    }
+}
+
 /// One lane's view of the `fan` lanes that split one tile. All 32 lanes of a warp call its methods together.
-struct Team<'a, O> {
+struct SplitLanes<'a, O> {
     order: &'a O,
     run: Run,
     fan: u32,
@@ -63,11 +69,12 @@ struct Team<'a, O> {
 /// The lane number of a run that has no sample to offer.
 const NO_LANE: u32 = u32::MAX;
 
-impl<O: KeyOrder> Team<'_, O> {
-    /// Whether, for every team of the warp, each run ends no later than the next begins.
+impl<O: DeviceOrder> SplitLanes<'_, O> {
+    /// Whether, for every tile of the warp, each run ends no later than the next begins.
     #[inline(always)]
     unsafe fn runs_are_in_order(&self) -> bool {
-        let (run, previous) = (&self.run, lane_id().wrapping_sub(1));
+        let run = &self.run;
+        let previous = lane_id().wrapping_sub(1);
         // SAFETY: only runs with items are read, and all lanes take part.
         unsafe {
             let (first, last) = if run.len > 0 {
@@ -75,8 +82,8 @@ impl<O: KeyOrder> Team<'_, O> {
             } else {
                 (zeroed(), zeroed())
             };
-            let (previous_last, previous_has_items) =
-                (warp::shuffle(last, previous), warp::shuffle(u32::from(run.len > 0), previous));
+            let previous_last = warp::shuffle(last, previous);
+            let previous_has_items = warp::shuffle(u32::from(run.len > 0), previous);
             let has_neighbour = lane_id() & (self.fan - 1) > 0 && run.len > 0 && previous_has_items != 0;
             !warp::any(has_neighbour && self.order.is_less(&first, &previous_last))
         }
@@ -86,7 +93,9 @@ impl<O: KeyOrder> Team<'_, O> {
     /// stay inside their runs and add up to `rank`.
     #[inline(always)]
     unsafe fn select(&self, rank: u64) -> u64 {
-        let (order, run, lane) = (self.order, &self.run, lane_id());
+        let order = self.order;
+        let run = &self.run;
+        let lane = lane_id();
         // SAFETY: every read is guarded by the run's length, and all loops run on warp-wide conditions.
         unsafe {
             let members = (u32::MAX >> (32 - self.fan)) << (lane & !(self.fan - 1));
@@ -94,9 +103,12 @@ impl<O: KeyOrder> Team<'_, O> {
             let runs = votes(run.len > 0);
             let mut level = warp::reduce(u64::BITS - run.len.leading_zeros(), warp::WARP, u32::max);
 
-            // Samples held by this lane and by the team, and the pivot: its key, its lane, and whether it is held.
-            let (mut taken, mut total) = (0u64, 0u64);
-            let (mut pivot, mut pivot_lane, mut pivot_held) = (zeroed::<O::Key>(), NO_LANE, false);
+            // Samples held by this lane and by all of the tile, and the pivot: its key, its lane, and whether it is held.
+            let mut taken = 0u64;
+            let mut total = 0u64;
+            let mut pivot = zeroed::<O::Key>();
+            let mut pivot_lane = NO_LANE;
+            let mut pivot_held = false;
             while level > 0 {
                 level -= 1;
                 let samples = run.len >> level;
@@ -128,7 +140,9 @@ impl<O: KeyOrder> Team<'_, O> {
                         let step = if grow { 1 } else { u64::MAX };
                         total = total.wrapping_add(step);
                         taken = taken.wrapping_add(if winner == lane { step } else { 0 });
-                        (pivot, pivot_lane, pivot_held) = (key, winner, grow);
+                        pivot = key;
+                        pivot_lane = winner;
+                        pivot_held = grow;
                     }
                 }
             }
@@ -136,7 +150,7 @@ impl<O: KeyOrder> Team<'_, O> {
         }
     }
 
-    /// The team's least or greatest offer, and the lane that made it.
+    /// The least or greatest offer among the tile's lanes, and the lane that made it.
     #[inline(always)]
     unsafe fn extreme(&self, mut key: O::Key, mut owner: u32, least: bool) -> (O::Key, u32) {
         // SAFETY: all lanes loop alike, and only offered keys are compared.
@@ -144,10 +158,11 @@ impl<O: KeyOrder> Team<'_, O> {
             let mut distance = 1;
             while distance < self.fan {
                 // Only the lower lane's result matters, and its rival comes from later runs, which lose ties.
-                let (rival, rival_owner) =
-                    (warp::shuffle(key, lane_id() ^ distance), warp::shuffle(owner, lane_id() ^ distance));
+                let rival = warp::shuffle(key, lane_id() ^ distance);
+                let rival_owner = warp::shuffle(owner, lane_id() ^ distance);
                 if rival_owner != NO_LANE && (owner == NO_LANE || self.order.is_less(&rival, &key) == least) {
-                    (key, owner) = (rival, rival_owner);
+                    key = rival;
+                    owner = rival_owner;
                 }
                 distance *= 2;
             }

@@ -36,7 +36,8 @@ impl TileInfo {
         let tiles = segment_len.div_ceil(tile_len.into()) as u32;
         let levels = u32::BITS - (tiles - 1).leading_zeros();
         let passes = levels.div_ceil(most_levels.max(1));
-        let (levels, longer_passes) = ((levels / passes.max(1)) as u8, (levels % passes.max(1)) as u16);
+        let longer_passes = (levels % passes.max(1)) as u16;
+        let levels = (levels / passes.max(1)) as u8;
         Self { segment, segment_len, index: 0, tiles, tile_len, passes: passes as u8, levels, longer_passes }
     }
 
@@ -168,7 +169,8 @@ impl Pass {
         }
         let hop = self.route.hop(self.stage, tile.passes.into());
         if !self.second.keys.is_null() {
-            let (len, rank) = (tile.segment_len, tile.offset());
+            let len = tile.segment_len;
+            let rank = tile.offset();
             return Some(Meeting {
                 hop,
                 start: 0,
@@ -179,7 +181,8 @@ impl Pass {
                 second: self.second,
             });
         }
-        let (before, after) = (tile.levels_after(self.stage - 1), tile.levels_after(self.stage));
+        let before = tile.levels_after(self.stage - 1);
+        let after = tile.levels_after(self.stage);
         let offset = u64::from(tile.index >> after << after) * u64::from(tile.tile_len);
         Some(Meeting {
             hop,
@@ -209,7 +212,7 @@ impl Run {
     /// # Safety
     /// `index` is below the run's length, and no thread is writing the run.
     #[inline(always)]
-    pub unsafe fn key<O: crate::order::KeyOrder>(&self, order: &O, index: u64) -> O::Key {
+    pub unsafe fn key<O: crate::order::DeviceOrder>(&self, order: &O, index: u64) -> O::Key {
         // SAFETY: the caller's contract.
         order.encode(unsafe { self.arrays.keys.cast().at(self.start).at(index).load() })
     }

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 use crate::thread::{Shape, Shaped, Slot, Tag};
 
 /// Counts are odd, so that threads which each walk their own items hit different banks. The small ones give short
@@ -22,6 +22,6 @@ pub const fn shape(item_bytes: usize) -> Shape {
 /// [`shape`] as a type.
 pub struct MergeShape<O, T>(PhantomData<(O, T)>);
 
-impl<O: KeyOrder, T: Tag> Shaped for MergeShape<O, T> {
+impl<O: DeviceOrder, T: Tag> Shaped for MergeShape<O, T> {
     const SHAPE: Shape = shape(size_of::<Slot<O::Key, T>>());
 }

@@ -76,7 +76,8 @@ impl<B: Bits> Coding<B> {
     pub fn new(ordering: Ordering) -> Self {
         let direction = if ordering.descending { !B::ZERO } else { B::ZERO };
         let below = |bit: u32| if bit >= B::BITS { B::MAX } else { !(B::MAX << bit) };
-        let (mask, shift) = (below(ordering.bits.1) & !below(ordering.bits.0), ordering.bits.0.min(B::BITS - 1));
+        let mask = below(ordering.bits.1) & !below(ordering.bits.0);
+        let shift = ordering.bits.0.min(B::BITS - 1);
         let plain = Self {
             flip: direction,
             negative_flip: B::ZERO,

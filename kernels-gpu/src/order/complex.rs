@@ -1,6 +1,6 @@
 //! The orders on complex numbers.
 
-use super::{Bits, Coding, KeyOrder, Ordering, RadixOrder};
+use super::{Bits, Coding, DeviceOrder, Ordering, RadixOrder};
 
 /// The bits of one part of a complex number.
 pub trait PartBits: Bits {
@@ -55,7 +55,7 @@ impl<B: PartBits> Complex<B> {
 }
 
 // SAFETY: `Bits` are plain integers.
-unsafe impl<B: PartBits> KeyOrder for Complex<B> {
+unsafe impl<B: PartBits> DeviceOrder for Complex<B> {
     type Stored = [B; 2];
     type Key = B::Pair;
 
@@ -96,7 +96,8 @@ impl<B: PartBits> RadixOrder for Complex<B> {
 
     #[inline(always)]
     fn code(&self, key: &B::Pair) -> B::Pair {
-        let (negative_zero, zero) = (self.0.lossless_code(self.0.negative_zero), self.0.lossless_code(B::ZERO));
+        let negative_zero = self.0.lossless_code(self.0.negative_zero);
+        let zero = self.0.lossless_code(B::ZERO);
         let [re, im] = halves::<B>(*key);
         let number = |part: B| if part == negative_zero { zero } else { part };
         // The groups take the three outermost codes of the real part, which no number has.

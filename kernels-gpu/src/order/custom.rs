@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::KeyOrder;
+use super::DeviceOrder;
 use crate::simt::Global;
 
 /// The size of the largest key that a [`Comparator`] or [`Predicate`] may take.
@@ -76,7 +76,7 @@ impl<T: Copy> Table<'_, T> {
 pub struct Custom<K, C>(pub C, PhantomData<K>);
 
 // SAFETY: `instantiate!` on the host, the only way to launch these, requires `K: Pod`.
-unsafe impl<K: Copy, C: Comparator<K>> KeyOrder for Custom<K, C> {
+unsafe impl<K: Copy, C: Comparator<K>> DeviceOrder for Custom<K, C> {
     type Stored = K;
     type Key = K;
 

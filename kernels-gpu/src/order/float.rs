@@ -1,7 +1,7 @@
 //! Orders on `f32` and `f64`. A descending order negates keys on load and store.
 
 use super::circle::Circle;
-use super::{Bits, KeyOrder, Ordering, RadixOrder};
+use super::{Bits, DeviceOrder, Ordering, RadixOrder};
 
 /// The bits of a float that the hardware can compare.
 pub trait FloatBits: Bits {
@@ -47,7 +47,7 @@ impl<B: FloatBits> From<Ordering> for Float<B> {
 }
 
 // SAFETY: `Bits` are plain integers.
-unsafe impl<B: FloatBits> KeyOrder for Float<B> {
+unsafe impl<B: FloatBits> DeviceOrder for Float<B> {
     type Stored = B;
     type Key = B;
 

@@ -1,7 +1,7 @@
 //! Orders that compare unsigned integers.
 
 use super::circle::Circle;
-use super::{Bits, Coding, KeyOrder, Ordering, RadixOrder};
+use super::{Bits, Coding, DeviceOrder, Ordering, RadixOrder};
 use crate::simt::opaque;
 
 /// Integers of 32 bits and more, of either sign and in either direction.
@@ -23,7 +23,7 @@ impl<B: Bits> From<Ordering> for Integer<B> {
 }
 
 // SAFETY: `Bits` are plain integers.
-unsafe impl<B: Bits> KeyOrder for Integer<B> {
+unsafe impl<B: Bits> DeviceOrder for Integer<B> {
     type Stored = B;
     type Key = B;
 
@@ -68,7 +68,7 @@ impl<B: Bits> From<Ordering> for Coded<B> {
 }
 
 // SAFETY: `Bits` are plain integers.
-unsafe impl<B: Bits> KeyOrder for Coded<B> {
+unsafe impl<B: Bits> DeviceOrder for Coded<B> {
     type Stored = B;
     type Key = B;
 
@@ -115,7 +115,7 @@ impl<B: Bits> From<Ordering> for Narrow<B> {
 }
 
 // SAFETY: `Bits` and `u32` are plain integers.
-unsafe impl<B: Bits> KeyOrder for Narrow<B> {
+unsafe impl<B: Bits> DeviceOrder for Narrow<B> {
     type Stored = B;
     type Key = u32;
 

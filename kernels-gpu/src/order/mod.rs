@@ -1,4 +1,4 @@
-//! Key encodings and comparators. Kernels compare keys with [`KeyOrder::is_less`], or by the codes of a [`RadixOrder`].
+//! Key encodings and comparators. Kernels compare keys with [`DeviceOrder::is_less`], or by the codes of a [`RadixOrder`].
 
 mod bits;
 mod circle;
@@ -19,7 +19,7 @@ pub use integer::{Coded, Integer, Narrow};
 ///
 /// # Safety
 /// `Stored` and `Key` have no padding and are valid for any bits. Kernels stay in bounds whatever `is_less` answers.
-pub unsafe trait KeyOrder: Copy {
+pub unsafe trait DeviceOrder: Copy {
     /// A key in global memory.
     type Stored: Copy;
     /// A key in registers and shared memory.
@@ -29,7 +29,7 @@ pub unsafe trait KeyOrder: Copy {
     const GREATEST: Option<Self::Key> = None;
     /// Whether some keys, such as NaNs, make every comparison dearer. Tiles without any then use [`Ordinary`].
     const HAS_UNUSUAL_KEYS: bool = false;
-    /// Whether [`KeyOrder::stand_in`] works, and is worth it wherever a key is compared many times.
+    /// Whether [`DeviceOrder::stand_in`] works, and is worth it wherever a key is compared many times.
     const HAS_STAND_INS: bool = false;
 
     /// Applied on load.
@@ -57,7 +57,7 @@ pub unsafe trait KeyOrder: Copy {
 }
 
 /// An order in which each key has an unsigned code. Codes rise with the keys, and are equal for ties.
-pub trait RadixOrder: KeyOrder {
+pub trait RadixOrder: DeviceOrder {
     /// At least 32 bits, and as large as a key on chip.
     type Code: Bits;
 
@@ -97,7 +97,7 @@ pub trait RadixOrder: KeyOrder {
 pub struct Ordinary<'a, O>(pub &'a O);
 
 // SAFETY: the types are those of `O`.
-unsafe impl<O: KeyOrder> KeyOrder for Ordinary<'_, O> {
+unsafe impl<O: DeviceOrder> DeviceOrder for Ordinary<'_, O> {
     type Stored = O::Stored;
     type Key = O::Key;
 

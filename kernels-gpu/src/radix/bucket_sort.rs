@@ -1,15 +1,14 @@
 //! Sorts a bucket that fits a block: count its items into about one bin each, then order the few in each bin. Items stay
 //! where they were loaded, and only their [marks](super::mark) move.
 
-use core::mem::offset_of;
-
 use super::Bucket;
 use super::digit::Scale;
 use super::mark::{Estimate, Mark, Ticketed, fine_bits};
 use super::mark_order::{CROWDED, ITEMS, Marks, SPARE_SLOTS};
 use super::tuning::FinishShape;
-use crate::block::{Hop, Place, Span, exclusive_sum, store_any, store_items};
+use crate::block::{Hop, Link, Span, exclusive_sum, store_any, store_items};
 use crate::order::{Bits, RadixOrder};
+use crate::shared_array;
 use crate::shared_field;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
@@ -21,7 +20,7 @@ const SPREAD_BITS: u32 = 16;
 
 /// Shared memory starts with this. Then come the bins' counters, which the marks later replace, and last the tile.
 #[repr(C)]
-struct Tables {
+struct SharedLayout {
     room_for_sum: [u32; WARP as usize],
     /// Bit `n` is set if some thread's fullest bin has `n` items.
     fullest: u32,
@@ -42,7 +41,7 @@ const fn slots(threads: u32) -> u32 {
 
 #[inline(always)]
 const fn tile_offset(threads: u32) -> u32 {
-    size_of::<Tables>() as u32 + slots(threads) * size_of::<Mark>() as u32
+    size_of::<SharedLayout>() as u32 + slots(threads) * size_of::<Mark>() as u32
 }
 
 /// Sorts the bucket.
@@ -54,7 +53,7 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(order: &O, hop: &Hop, bucket: &Bucket)
     let low = O::Code::truncate(bucket.low);
     let high = O::Code::truncate(bucket.high);
     let len = bucket.len as u32;
-    let tile = Tile::new(tile_offset(block_dim()));
+    let tile = Tile::at_offset(tile_offset(block_dim()));
     let marks = Marks::<O, T> { order, tile, marks: counter(0).cast(), len };
     let sorter = Sorter { marks, hop, start: bucket.start, scale: Scale::new(low, high, len << SPREAD_BITS) };
     let marks = &sorter.marks;
@@ -100,12 +99,12 @@ type Each<Word, O, T> = Registers<Word, FinishShape<O, T>>;
 
 #[inline(always)]
 fn counter(bin: u32) -> Shared<u32> {
-    Shared::new(size_of::<Tables>() as u32).at(bin)
+    Shared::after::<SharedLayout>().at(bin)
 }
 
 #[inline(always)]
 fn fullest_bins() -> Shared<u32> {
-    Shared::new(offset_of!(Tables, fullest) as u32)
+    shared_field!(SharedLayout, fullest)
 }
 
 impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
@@ -225,7 +224,7 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
                 fullest_bins().atomic_or(1 << fullest.min(CROWDED));
                 total = (0..ITEMS).map(|bin| counts[bin]).sum();
             }
-            let mut start = exclusive_sum(total, shared_field!(Tables, room_for_sum));
+            let mut start = exclusive_sum(total, shared_array!(SharedLayout, room_for_sum));
             // There are no registers to keep the counts in meanwhile.
             if self.marks.warp_has_items() {
                 let mut words = self.marks.mine().load();
@@ -277,7 +276,7 @@ impl<O: RadixOrder, T: Tag> Sorter<'_, O, T> {
                 let items = Registers::from_fn(count, |step| tile.at(slot(step)).item());
                 store_items(order, hop, count, &items, self.start, |step| span.slot(step));
             } else if self.marks.warp_has_items() {
-                let place = |step: u32| Place { slot: slot(step), ..span.place(step) };
+                let place = |step: u32| Link { slot: slot(step), ..span.link(step) };
                 store_any(order, hop, tile, count.get(), place, |place, tag| hop.value_from(place, tag));
             }
         }

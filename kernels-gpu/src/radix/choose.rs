@@ -1,11 +1,11 @@
 //! The first kernel of a round: it chooses each bucket's digit, and cuts the bucket into stretches.
 
 use super::digit::{DigitMap, Digits, Split, kind};
-use super::sample::{self, Sampler};
+use super::sample::{self, Sampler, SharedLayout};
 use super::{Bucket, Round, Stretch};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
-use crate::simt::Shared;
+use crate::shared_field;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 
 /// Fills the round's splits, tables and stretches, and the children's ranges of codes. Each bucket has a block of 256
@@ -17,7 +17,7 @@ pub struct ChooseDigits(pub Round);
 impl ChooseDigits {
     /// Shared memory for a block.
     pub const fn shared_bytes(threads: u32) -> u32 {
-        16 + sample::shared_bytes(threads)
+        sample::shared_bytes(threads)
     }
 
     /// The size of the curves that a block makes.
@@ -26,46 +26,81 @@ impl ChooseDigits {
     }
 }
 
-impl<O: RadixOrder> Run<O, ()> for ChooseDigits {
+impl<O: RadixOrder> KernelBody<O, ()> for ChooseDigits {
     const REGISTERS: u32 = if size_of::<O::Code>() <= 8 { 64 } else { 128 };
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let (round, owner, digit) = (&self.0, block_idx(), thread_idx());
-        // SAFETY: the whole block branches alike, and writes only its own bucket's entries.
+        // SAFETY: the whole block is here, and writes only its own bucket's entries.
         unsafe {
-            let bucket = round.buckets.get(order, owner);
-            let (low, high) = (O::Code::truncate(bucket.low), O::Code::truncate(bucket.high));
+            let bucket = self.0.buckets.get(order, block_idx());
             self.list_stretches(&bucket);
-
-            let fan = bucket.len.div_ceil(round.child_len).clamp(1, round.stride.into()) as u32;
-            let plain = |split| Digits { split, table: sample::TABLE };
-            let digits = match high.wrapping_sub(low).widen() {
-                _ if round.children.is_null() => plain(Split::by_byte(low, round.stage, round.stride)),
-                // If each code can have a digit of its own, that sorts the bucket for good.
-                range if range < round.stride.into() => plain(Split::by_byte(low, 0, range as u32 + 1)),
-                _ if fan == 1 => plain(Split::new(kind::EVEN, 1, (low, high))),
-                _ => Sampler { order, keys: round.hop().from.keys.cast().at(bucket.start), bucket, fan }.digits(),
-            };
-            if digit == 0 {
-                round.splits.cast().near(owner).store(digits.split);
-            }
-            round.for_each_piece(owner, &digits, |global, shared| global.store(shared.load()));
-
-            if digit < round.stride && !round.children.is_null() {
-                let [first, last] = if bucket.len == 0 { [low; 2] } else { codes_of(&digits, digit, low, high) };
-                let child = Bucket { start: 0, len: 0, low: first.widen(), high: last.widen() };
-                round.children.at(u64::from(owner) * u64::from(round.stride)).near(digit).store(child);
-            }
+            let digits = self.choose(order, bucket);
+            self.publish(&digits);
+            self.describe_child(&bucket, &digits);
         }
     }
 }
 
+/// The whole block calls each method.
 impl ChooseDigits {
+    /// Any table is in shared memory, and a barrier follows its writing.
+    #[inline(always)]
+    unsafe fn choose<O: RadixOrder>(&self, order: &O, bucket: Bucket) -> Digits<O::Code> {
+        let round = &self.0;
+        let low = O::Code::truncate(bucket.low);
+        let high = O::Code::truncate(bucket.high);
+        let range = high.wrapping_sub(low).widen();
+        let fan = bucket.len.div_ceil(round.child_len).clamp(1, round.stride.into()) as u32;
+        let split = if round.children.is_null() {
+            Split::by_byte(low, round.stage, round.stride)
+        } else if range < round.stride.into() {
+            // If each code can have a digit of its own, that sorts the bucket for good.
+            Split::by_byte(low, 0, range as u32 + 1)
+        } else if fan == 1 {
+            Split::new(kind::EVEN, 1, (low, high))
+        } else {
+            let keys = round.hop().from.keys.cast().at(bucket.start);
+            // SAFETY: the whole block branches alike, and the bucket has items.
+            return unsafe { Sampler { order, keys, bucket, fan }.digits() };
+        };
+        Digits { split, table: sample::TABLE }
+    }
+
+    /// Leaves the digits for the round's other kernels.
+    #[inline(always)]
+    unsafe fn publish<B: Bits>(&self, digits: &Digits<B>) {
+        // SAFETY: the bucket has its own split and table.
+        unsafe {
+            if thread_idx() == 0 {
+                self.0.splits.cast().near(block_idx()).store(digits.split);
+            }
+            self.0.for_each_table_part(block_idx(), digits, |global, shared| global.store(shared.load()));
+        }
+    }
+
+    /// Writes the range of codes of this thread's digit. The scatter adds where that child lies.
+    #[inline(always)]
+    unsafe fn describe_child<B: Bits>(&self, bucket: &Bucket, digits: &Digits<B>) {
+        let round = &self.0;
+        let digit = thread_idx();
+        let low = B::truncate(bucket.low);
+        let high = B::truncate(bucket.high);
+        if digit < round.stride && !round.children.is_null() {
+            // SAFETY: any table is complete, and each child has one thread.
+            unsafe {
+                let [first, last] = if bucket.len == 0 { [low; 2] } else { codes_of(digits, digit, low, high) };
+                let child = Bucket { start: 0, len: 0, low: first.widen(), high: last.widen() };
+                round.children.at(u64::from(block_idx()) * u64::from(round.stride)).near(digit).store(child);
+            }
+        }
+    }
+
     /// It holds one barrier.
     #[inline(always)]
     unsafe fn list_stretches(&self, bucket: &Bucket) {
-        let (round, first) = (&self.0, Shared::<u32>::new(sample::shared_bytes(block_dim())));
+        let round = &self.0;
+        let first = shared_field!(SharedLayout, first_stretch);
         let stretch_len = u64::from(round.section_len << round.sections_log);
         let count = bucket.len.div_ceil(stretch_len) as u32;
         // SAFETY: the whole block is here, and the counter gives the bucket its own entries.
@@ -74,7 +109,8 @@ impl ChooseDigits {
                 first.store(round.listed.atomic_add(count.into()) as u32);
             }
             sync_threads();
-            let (first, mut index) = (first.load(), thread_idx());
+            let first = first.load();
+            let mut index = thread_idx();
             while index < count {
                 let offset = u64::from(index) * stretch_len;
                 round.stretches.near(first + index).store(Stretch {
@@ -100,12 +136,15 @@ unsafe fn codes_of<B: Bits>(digits: &Digits<B>, digit: u32, low: B, high: B) -> 
         return [if digit == 0 { low } else { end(digit - 1).next() }, end(digit)];
     }
     // Each search sets the bits of a distance from one end, from the top, while it stays on its side of the digit.
-    let (range, mut from_low, mut from_high) = (high.wrapping_sub(low), B::ZERO, B::ZERO);
+    let range = high.wrapping_sub(low);
+    let mut from_low = B::ZERO;
+    let mut from_high = B::ZERO;
     let mut bit = B::SIGN >> range.leading_zeros().min(B::BITS - 1);
     // SAFETY: the caller's table is complete.
     unsafe {
         while bit != B::ZERO {
-            let (up, down) = (from_low | bit, from_high | bit);
+            let up = from_low | bit;
+            let down = from_high | bit;
             let last = high.wrapping_sub(range.wrapping_sub(up.min(range)));
             from_low = if (up <= range) & (digits.of(last) <= digit) { up } else { from_low };
             let first = high.wrapping_sub(down.min(range));

@@ -113,7 +113,8 @@ impl<B: Bits> Split<B> {
     /// The digit is byte number `byte` of the code's distance from `low`.
     #[inline(always)]
     pub fn by_byte(low: B, byte: u32, fan: u32) -> Self {
-        let (shift, factor) = (B::BITS - 8 * (byte + 1), FAN << FRACTION_BITS);
+        let shift = B::BITS - 8 * (byte + 1);
+        let factor = FAN << FRACTION_BITS;
         Self { low, high: B::MAX, shift, factor, kind: kind::EVEN, fan, cells: Cells::default() }
     }
 
@@ -137,7 +138,8 @@ impl<B: Bits> Split<B> {
     /// The code's cell on the curve, and its place in that.
     #[inline(always)]
     pub fn cell(&self, code: B) -> (u32, u32) {
-        let (fraction, Cells { gap_start, gap_len, shift, factor }) = (self.fraction(code), self.cells);
+        let fraction = self.fraction(code);
+        let Cells { gap_start, gap_len, shift, factor } = self.cells;
         let number = multiply_high((fraction - fraction.saturating_sub(gap_start).min(gap_len)) << shift, factor);
         (number >> FRACTION_BITS, number % (1 << FRACTION_BITS))
     }
@@ -174,7 +176,7 @@ impl<B: Bits> Digits<B> {
     #[inline(always)]
     pub unsafe fn along_curve(&self, code: B) -> u32 {
         let (cell, place) = self.split.cell(code);
-        let cell = Shared::<u16>::new(self.table).at(cell);
+        let cell = Shared::<u16>::at_offset(self.table).at(cell);
         // SAFETY: the table has an entry after the last cell.
         let (from, to) = unsafe { (u32::from(cell.load()), u32::from(cell.at(1).load())) };
         (from << FRACTION_BITS) + (to - from) * place
@@ -190,14 +192,14 @@ impl<B: Bits> Digits<B> {
     #[inline(always)]
     pub unsafe fn splitter(&self, rank: u32) -> B {
         // SAFETY: the type's rule, and the caller's splitter exists.
-        unsafe { Shared::<B>::new(self.table).at(self.split.splitter_slot(rank)).load() }
+        unsafe { Shared::<B>::at_offset(self.table).at(self.split.splitter_slot(rank)).load() }
     }
 
     /// One step down the splitters' tree, whose root is node 1.
     #[inline(always)]
     unsafe fn below(&self, node: u32, code: B) -> u32 {
         // SAFETY: the type's rule, and the tree has fewer than `FAN` nodes.
-        2 * node + u32::from(unsafe { Shared::<B>::new(self.table).at(node).load() } < code)
+        2 * node + u32::from(unsafe { Shared::<B>::at_offset(self.table).at(node).load() } < code)
     }
 }
 
@@ -224,7 +226,8 @@ impl<B: Bits> DigitMap<B> for Digits<B> {
                 kind::EVEN => Registers::from_fn(count, |step| self.split.part(code(step))),
                 kind::CURVE => Registers::from_fn(count, |step| self.on_curve(code(step))),
                 _ => {
-                    let (mut nodes, levels) = (Registers::from_fn(count, |_| 1), self.split.levels());
+                    let mut nodes = Registers::from_fn(count, |_| 1);
+                    let levels = self.split.levels();
                     for _ in 0..levels {
                         count.for_each(|step| nodes.set(step, self.below(nodes.get(step), code(step))));
                     }

@@ -7,7 +7,7 @@
 use super::tuning::FinishShape;
 use super::{Bucket, Buckets, bucket_sort};
 use crate::block::{Range, Route};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::merge_sort::TileList;
 use crate::order::RadixOrder;
 use crate::simt::Global;
@@ -72,7 +72,7 @@ impl FinishBuckets {
     }
 }
 
-impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
+impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishBuckets {
     const REGISTERS: u32 = FinishShape::<O, T>::SHAPE.registers;
 
     #[inline(always)]
@@ -91,7 +91,7 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for FinishBuckets {
     }
 }
 
-impl<O: RadixOrder, T: Tag> Run<O, T> for FinishLongBuckets {
+impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishLongBuckets {
     const REGISTERS: u32 = (1 << 16) / FinishShape::<O, T>::SHAPE.most_threads() / 8 * 8;
 
     #[inline(always)]

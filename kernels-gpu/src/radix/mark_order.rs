@@ -4,7 +4,7 @@
 use super::mark::Mark;
 use super::tuning::finish_shape;
 use crate::group::{Group, group_merge_sort};
-use crate::order::{Integer, KeyOrder, RadixOrder};
+use crate::order::{DeviceOrder, Integer, RadixOrder};
 use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Shared, opaque, zeroed};
@@ -116,8 +116,11 @@ impl<O: RadixOrder, T: Tag> Marks<'_, O, T> {
     #[inline(always)]
     unsafe fn run_starts(&self, first: Shared<Mark>) -> u32 {
         // SAFETY: the warp has items, so there is a mark or a spare word on each side of the thread's.
-        let (before, mine, after) =
-            unsafe { (first.at(u32::MAX).load(), self.mine().load(), first.at(ITEMS as u32).load()) };
+        let before = unsafe { first.at(u32::MAX).load() };
+        // SAFETY: the same.
+        let mine = unsafe { self.mine().load() };
+        // SAFETY: the same.
+        let after = unsafe { first.at(ITEMS as u32).load() };
         let mut agrees_with_next = 0;
         for index in 0..ITEMS {
             let next = if index + 1 < ITEMS { Mark(mine[index + 1]) } else { after };
@@ -194,7 +197,7 @@ impl<O: RadixOrder, T: Tag> Marks<'_, O, T> {
 
 /// Merges the first `len` items of a tile, which has [`SPARE_SLOTS`] after them. It ends with a barrier.
 #[inline(always)]
-unsafe fn merge_all<O: KeyOrder, T: Tag>(order: &O, tile: Tile<O::Key, T>, len: u32) {
+unsafe fn merge_all<O: DeviceOrder, T: Tag>(order: &O, tile: Tile<O::Key, T>, len: u32) {
     // SAFETY: the whole block is here, after a barrier. Zero bits are a valid key, and the order is built in.
     unsafe {
         if thread_idx() < SPARE_SLOTS {
@@ -211,15 +214,18 @@ unsafe fn merge_all<O: KeyOrder, T: Tag>(order: &O, tile: Tile<O::Key, T>, len: 
 unsafe fn swap_neighbours<const N: usize>(mut words: [u32; N], rounds: u32) -> [u32; N] {
     let order_pairs = |words: &mut [u32; N], first: usize| {
         for pair in 0..(N - first) / 2 {
-            let (a, b) = (words[first + 2 * pair], words[first + 2 * pair + 1]);
-            (words[first + 2 * pair], words[first + 2 * pair + 1]) = (a.min(b), a.max(b));
+            let a = words[first + 2 * pair];
+            let b = words[first + 2 * pair + 1];
+            words[first + 2 * pair] = a.min(b);
+            words[first + 2 * pair + 1] = a.max(b);
         }
     };
     for _ in 0..rounds.div_ceil(2) {
         order_pairs(&mut words, 0);
         // SAFETY: all lanes loop alike.
-        let (below, above) =
-            unsafe { (warp::shuffle(words[N - 1], lane_id().wrapping_sub(1)), warp::shuffle(words[0], lane_id() + 1)) };
+        let below = unsafe { warp::shuffle(words[N - 1], lane_id().wrapping_sub(1)) };
+        // SAFETY: the same.
+        let above = unsafe { warp::shuffle(words[0], lane_id() + 1) };
         order_pairs(&mut words, 1);
         words[0] = if lane_id() > 0 { words[0].max(below) } else { words[0] };
         words[N - 1] = if lane_id() < WARP - 1 { words[N - 1].min(above) } else { words[N - 1] };

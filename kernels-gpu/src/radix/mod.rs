@@ -16,11 +16,11 @@
 //! the sample, so a poor one costs only time: a bucket that stays far too long becomes tiles of the merge sort. Rows of
 //! codes of up to 16 bits need no sample and no finish, and take a round for each byte, from the lowest.
 
+mod bit_digit;
 mod bucket_sort;
 mod choose;
 mod count;
 mod digit;
-mod field;
 mod finish;
 mod mark;
 mod mark_order;

@@ -24,22 +24,22 @@ pub const SPARE_DIGIT: u32 = FAN - 1;
 /// A thread sums one digit's counters in this many warps.
 const WARPS_PER_PART: u32 = FAN / WARP;
 
-/// The counters, and the tile that follows them. In shared memory they come after a kernel's own `Tables`.
+/// The counters, and the tile that follows them. In shared memory they come after a kernel's own `SharedLayout`.
 ///
 /// # Safety
 /// For every method: the block has 256, 512 or 1,024 threads, and whole warps call it.
-pub struct Ranks<Tables>(PhantomData<Tables>);
+pub struct Ranks<SharedLayout>(PhantomData<SharedLayout>);
 
 /// A thread's part in the sums. Each digit has one thread for every eight warps, and those are neighbouring lanes.
 #[derive(Clone, Copy)]
-pub struct Part {
+pub struct DigitPart {
     /// The digit.
     pub digit: u32,
     /// Which of the digit's threads this is. The first leads it.
     pub index: u32,
 }
 
-impl Part {
+impl DigitPart {
     /// The number of threads for each digit.
     #[inline(always)]
     pub fn per_digit() -> u32 {
@@ -68,24 +68,24 @@ impl Part {
     }
 }
 
-impl<Tables> Ranks<Tables> {
+impl<SharedLayout> Ranks<SharedLayout> {
     /// Shared memory for a block whose tile has `tile_bytes`.
     #[inline(always)]
     pub const fn shared_bytes(threads: u32, tile_bytes: u32) -> u32 {
-        const { assert!(size_of::<Tables>().is_multiple_of(16)) };
-        size_of::<Tables>() as u32 + 4 * (FAN * (threads / WARP) + WARP) + tile_bytes
+        const { assert!(size_of::<SharedLayout>().is_multiple_of(16)) };
+        size_of::<SharedLayout>() as u32 + 4 * (FAN * (threads / WARP) + WARP) + tile_bytes
     }
 
     #[inline(always)]
     pub fn tile<K: Copy, T: Copy>() -> Tile<K, T> {
-        Tile::new(Self::shared_bytes(block_dim(), 0))
+        Tile::at_offset(Self::shared_bytes(block_dim(), 0))
     }
 
     /// A warp's counters. Each part's warps start on other banks, since the threads that sum them sit side by side.
     #[inline(always)]
     fn counters_of(warp: u32) -> Shared<u32> {
         let skew = (warp / WARPS_PER_PART * WARP * FAN) >> block_dim().trailing_zeros();
-        Shared::new(size_of::<Tables>() as u32).at(warp * FAN + skew)
+        Shared::after::<SharedLayout>().at(warp * FAN + skew)
     }
 
     /// The counters of this thread's warp.
@@ -97,7 +97,7 @@ impl<Tables> Ranks<Tables> {
 
     /// The items of the part's digit in the part's warps. A barrier follows the counting.
     #[inline(always)]
-    pub unsafe fn count_in(part: Part) -> u32 {
+    pub unsafe fn count_in(part: DigitPart) -> u32 {
         let first = Self::counters_of(WARPS_PER_PART * part.index).at(part.digit);
         // SAFETY: the type's rule.
         (0..WARPS_PER_PART).map(|warp| unsafe { first.at(warp * FAN).load() }).sum()
@@ -106,7 +106,7 @@ impl<Tables> Ranks<Tables> {
     /// Turns the part's counts into first slots, from `slot` on: the sum of [`Self::count_in`] over the threads before.
     /// A barrier must follow.
     #[inline(always)]
-    pub unsafe fn assign_slots(part: Part, mut slot: u32) {
+    pub unsafe fn assign_slots(part: DigitPart, mut slot: u32) {
         let first = Self::counters_of(WARPS_PER_PART * part.index).at(part.digit);
         // SAFETY: the type's rule, and each counter has one part.
         unsafe {

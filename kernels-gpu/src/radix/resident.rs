@@ -7,12 +7,12 @@
 use core::marker::PhantomData;
 
 use super::FAN;
-use super::field::{DIGIT_BITS, Field};
-use super::rank::{Part, Ranks, SPARE_DIGIT};
-use crate::block::{Arrays, Hop, Length, Place, Route, block_reduce, exclusive_sum, store_any};
-use crate::entry::Run;
+use super::bit_digit::{BitDigit, DIGIT_BITS};
+use super::rank::{DigitPart, Ranks, SPARE_DIGIT};
+use crate::block::{Arrays, Hop, Length, Link, Route, block_reduce, exclusive_sum, store_any};
+use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
-use crate::shared_field;
+use crate::shared_array;
 use crate::simt::grid::GridBarrier;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
@@ -28,7 +28,7 @@ const COUNTS_IN_FLIGHT: u32 = 4;
 
 /// Shared memory, before the counters and the tile.
 #[repr(C)]
-struct Tables {
+struct SharedLayout {
     room_for_codes: [[u128; WARP as usize]; 2],
     room_for_slots: [u32; WARP as usize],
     room_for_starts: [u32; WARP as usize],
@@ -37,9 +37,9 @@ struct Tables {
 }
 
 /// Items that a thread has in flight.
-struct Batch<Item>(PhantomData<Item>);
+struct FlightShape<Item>(PhantomData<Item>);
 
-impl<Item> Shaped for Batch<Item> {
+impl<Item> Shaped for FlightShape<Item> {
     const SHAPE: Shape = Shape::up_to(if size_of::<Item>() <= 12 { 8 } else { 4 }, 64);
 }
 
@@ -68,7 +68,7 @@ pub struct SortResident {
 impl SortResident {
     /// Shared memory for a block whose threads have `items` items each.
     pub const fn shared_bytes(threads: u32, items: u32, item_bytes: u32) -> u32 {
-        Ranks::<Tables>::shared_bytes(threads, threads * items * item_bytes)
+        Ranks::<SharedLayout>::shared_bytes(threads, threads * items * item_bytes)
     }
 
     /// The size of the groups' sums, for all passes.
@@ -86,8 +86,8 @@ impl SortResident {
     }
 }
 
-impl<O: RadixOrder, T: Tag> Run<O, T> for SortResident {
-    const REGISTERS: u32 = Batch::<Slot<O::Key, T>>::SHAPE.registers;
+impl<O: RadixOrder, T: Tag> KernelBody<O, T> for SortResident {
+    const REGISTERS: u32 = FlightShape::<Slot<O::Key, T>>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
@@ -102,33 +102,33 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for SortResident {
             let block = Block::<O, T>::new(self, order, len);
 
             // Most keys vary in their lowest bit, so the read that finds the varying bits also counts the first digit.
-            let differing = block.count_digits(self.route.input, Field::new(0, DIGIT_BITS));
+            let differing = block.count_digits(self.route.input, BitDigit::new(0, DIGIT_BITS));
             let mut varying = block.varying_bits(differing, &mut grid);
-            if Field::needed_for(varying) > self.most_passes {
+            if BitDigit::needed_for(varying) > self.most_passes {
                 return self.leave(len);
             }
             self.leave(0);
 
             let mut pass = 0;
             loop {
-                let field = Field::take_lowest(&mut varying);
+                let bit_digit = BitDigit::take_lowest(&mut varying);
                 let is_last = varying == O::Code::ZERO;
                 let from = if pass == 0 { self.route.input } else { self.route.even };
-                if pass > 0 || field.shift > 0 {
-                    block.count_digits(from, field);
+                if pass > 0 || bit_digit.shift > 0 {
+                    block.count_digits(from, bit_digit);
                     sync_threads();
                 }
 
                 let first_slot = block.publish_counts(pass);
                 grid.arrive();
-                block.stage(from, field, pass > 0 || self.route.hop(0, 0).tag_is_value);
+                block.stage(from, bit_digit, pass > 0 || self.route.hop(0, 0).tag_is_value);
                 grid.wait();
 
                 grid.arrive();
                 block.find_bases(pass, first_slot);
                 grid.wait();
 
-                block.store(field, is_last);
+                block.store(bit_digit, is_last);
                 if is_last {
                     return;
                 }
@@ -165,7 +165,7 @@ impl<'a, O: RadixOrder, T: Tag> Block<'a, O, T> {
     /// Calls `visit` for each batch of the thread's slots that the warp has items for, with the first of them and their
     /// number. The others follow 32 apart.
     #[inline(always)]
-    fn for_each_batch(&self, mut visit: impl FnMut(u32, Count<Batch<Slot<O::Key, T>>>)) {
+    fn for_each_batch(&self, mut visit: impl FnMut(u32, Count<FlightShape<Slot<O::Key, T>>>)) {
         let mut slot = warp_id() * WARP * self.steps;
         let end = (slot + WARP * self.steps).min(self.len.saturating_sub(self.start()));
         while slot < end {
@@ -177,8 +177,8 @@ impl<'a, O: RadixOrder, T: Tag> Block<'a, O, T> {
 
     /// The digit of a key that was loaded for `slot`.
     #[inline(always)]
-    fn digit(&self, field: Field, key: &O::Key, slot: u32) -> u32 {
-        if self.start() + slot < self.len { field.digit(self.order.code(key)) } else { SPARE_DIGIT }
+    fn digit(&self, bit_digit: BitDigit, key: &O::Key, slot: u32) -> u32 {
+        if self.start() + slot < self.len { bit_digit.digit(self.order.code(key)) } else { SPARE_DIGIT }
     }
 
     /// The position to load for `slot`. Spare slots repeat the last item.
@@ -190,20 +190,20 @@ impl<'a, O: RadixOrder, T: Tag> Block<'a, O, T> {
     /// Counts the digits in the warps' counters, and returns the bits in which any of the thread's codes differs from the
     /// array's first.
     #[inline(always)]
-    unsafe fn count_digits(&self, from: Arrays, field: Field) -> O::Code {
+    unsafe fn count_digits(&self, from: Arrays, bit_digit: BitDigit) -> O::Code {
         let keys = from.keys.cast::<O::Stored>();
         let mut differing = O::Code::ZERO;
         // SAFETY: sources are below the length, and no block is writing the array.
         unsafe {
             let first = keys.load();
-            let counters = Ranks::<Tables>::counters();
+            let counters = Ranks::<SharedLayout>::counters();
             counters.clear();
             self.for_each_batch(|slot, count| {
                 let loaded = Registers::from_fn(count, |step| keys.near(self.source(slot + step * WARP)).load());
                 count.for_each(|step| {
                     let key = self.order.encode(loaded.get(step));
                     differing = differing | (self.order.code(&key) ^ self.order.code(&self.order.encode(first)));
-                    counters.count(self.digit(field, &key, slot + step * WARP));
+                    counters.count(self.digit(bit_digit, &key, slot + step * WARP));
                 });
             });
         }
@@ -215,7 +215,7 @@ impl<'a, O: RadixOrder, T: Tag> Block<'a, O, T> {
     unsafe fn varying_bits(&self, differing: O::Code, grid: &mut GridBarrier) -> O::Code {
         let SortResident { sums, code_bits, .. } = *self.kernel;
         let of_blocks = self.kernel.differing.cast::<O::Code>();
-        let room = |index: u32| shared_field!(Tables, room_for_codes).at(index).cast();
+        let room = |index: u32| shared_array!(SharedLayout, room_for_codes).at(index).cast();
         // SAFETY: each word has one writer, and the barrier follows the writing.
         unsafe {
             thread::for_each_index(SortResident::sum_words(grid_dim(), code_bits).into(), |word| {
@@ -241,17 +241,17 @@ impl<'a, O: RadixOrder, T: Tag> Block<'a, O, T> {
     /// part. It holds a barrier, and needs one before and after.
     #[inline(always)]
     unsafe fn publish_counts(&self, pass: u32) -> u32 {
-        let part = Part::mine();
+        let part = DigitPart::mine();
         // SAFETY: each count has one writer, and all blocks have read the last pass's.
         unsafe {
-            let in_part = Ranks::<Tables>::count_in(part);
+            let in_part = Ranks::<SharedLayout>::count_in(part);
             let count = part.sum(in_part);
             if part.leads() {
                 self.kernel.counts.near(block_idx() * FAN + part.digit).store(count);
                 self.sums_of(pass, block_idx() / GROUP).near(part.digit).add(count);
             }
-            let first_slot = exclusive_sum(in_part, shared_field!(Tables, room_for_slots));
-            Ranks::<Tables>::assign_slots(part, first_slot);
+            let first_slot = exclusive_sum(in_part, shared_array!(SharedLayout, room_for_slots));
+            Ranks::<SharedLayout>::assign_slots(part, first_slot);
             first_slot
         }
     }
@@ -259,20 +259,21 @@ impl<'a, O: RadixOrder, T: Tag> Block<'a, O, T> {
     /// Loads the tile into shared memory, in the order of its digits. Unless the array `has_tags`, an item's tag is its
     /// position.
     #[inline(always)]
-    unsafe fn stage(&self, from: Arrays, field: Field, has_tags: bool) {
-        let counters = Ranks::<Tables>::counters();
-        let tile = Ranks::<Tables>::tile::<O::Key, T>();
+    unsafe fn stage(&self, from: Arrays, bit_digit: BitDigit, has_tags: bool) {
+        let counters = Ranks::<SharedLayout>::counters();
+        let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
         // SAFETY: sources are below the length. These digits were counted, so each item gets its own slot.
         self.for_each_batch(|slot, count| unsafe {
             let source = |step: u32| self.source(slot + step * WARP);
             let keys = Registers::from_fn(count, |step| from.keys.cast::<O::Stored>().near(source(step)).load());
-            let tags = match T::PRESENT && has_tags {
-                true => Registers::from_fn(count, |step| T::new(from.values.cast().near(source(step)).load())),
-                false => Registers::from_fn(count, |step| T::new(source(step))),
+            let tags = if T::PRESENT && has_tags {
+                Registers::from_fn(count, |step| T::new(from.values.cast().near(source(step)).load()))
+            } else {
+                Registers::from_fn(count, |step| T::new(source(step)))
             };
             count.for_each(|step| {
                 let key = self.order.encode(keys.get(step));
-                let digit = self.digit(field, &key, slot + step * WARP);
+                let digit = self.digit(bit_digit, &key, slot + step * WARP);
                 tile.at(counters.take_slot(digit)).put(Item { key, tag: tags.get(step) });
             });
         });
@@ -281,7 +282,7 @@ impl<'a, O: RadixOrder, T: Tag> Block<'a, O, T> {
     /// Fills the table of bases, once every block has published its counts. It holds a barrier.
     #[inline(always)]
     unsafe fn find_bases(&self, pass: u32, first_slot: u32) {
-        let part = Part::mine();
+        let part = DigitPart::mine();
         let groups = grid_dim().div_ceil(GROUP);
         let my_group = block_idx() / GROUP;
         let counts_of_group = self.kernel.counts.near(my_group * GROUP * FAN);
@@ -295,37 +296,37 @@ impl<'a, O: RadixOrder, T: Tag> Block<'a, O, T> {
             let mut first_row = part.index;
             while first_row < groups.max(GROUP) {
                 let rows: [u32; COUNTS_IN_FLIGHT as usize] =
-                    core::array::from_fn(|index| first_row + index as u32 * Part::per_digit());
+                    core::array::from_fn(|index| first_row + index as u32 * DigitPart::per_digit());
                 let of_groups = rows.map(|group| read(self.sums_of(pass, 0), group, groups));
                 let of_blocks = rows.map(|block| read(counts_of_group, block, block_idx() % GROUP));
                 for index in 0..COUNTS_IN_FLIGHT as usize {
                     in_all_blocks += of_groups[index];
                     in_earlier_blocks += of_blocks[index] + if rows[index] < my_group { of_groups[index] } else { 0 };
                 }
-                first_row += COUNTS_IN_FLIGHT * Part::per_digit();
+                first_row += COUNTS_IN_FLIGHT * DigitPart::per_digit();
             }
 
             let in_earlier_blocks = part.sum(in_earlier_blocks);
-            let lower_digits = exclusive_sum(in_all_blocks, shared_field!(Tables, room_for_starts));
+            let lower_digits = exclusive_sum(in_all_blocks, shared_array!(SharedLayout, room_for_starts));
             if part.leads() {
                 let base = (lower_digits + in_earlier_blocks).wrapping_sub(first_slot);
-                shared_field!(Tables, bases).at(part.digit).store(base);
+                shared_array!(SharedLayout, bases).at(part.digit).store(base);
             }
         }
     }
 
     /// Writes the tile. The pass that `is_last` writes the output, and turns tags into indices or values.
     #[inline(always)]
-    unsafe fn store(&self, field: Field, is_last: bool) {
+    unsafe fn store(&self, bit_digit: BitDigit, is_last: bool) {
         let route = &self.kernel.route;
         let last_hop = route.hop(0, 0);
         let to = if is_last { route.output } else { route.even };
-        let tile = Ranks::<Tables>::tile::<O::Key, T>();
+        let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
         // SAFETY: the bases come from counts of the same digits, so each item has its own position. Spare items come
         // last, so they are in the spare slots.
         unsafe {
             let position = |key: &O::Key, slot: u32| {
-                shared_field!(Tables, bases).at(field.digit(self.order.code(key))).load().wrapping_add(slot)
+                shared_array!(SharedLayout, bases).at(bit_digit.digit(self.order.code(key))).load().wrapping_add(slot)
             };
             if T::PRESENT && is_last && (last_hop.number_bytes != 4 || to.keys.is_null()) {
                 let hop = Hop { tag_is_value: true, ..last_hop };
@@ -333,7 +334,7 @@ impl<'a, O: RadixOrder, T: Tag> Block<'a, O, T> {
                     let place = |step: u32| {
                         let slot = slot + step * WARP;
                         let position = position(&tile.at(slot).load_head(), slot).into();
-                        Place { slot, valid: self.start() + slot < self.len, position, offset: 0, origin: 0 }
+                        Link { slot, valid: self.start() + slot < self.len, position, offset: 0, origin: 0 }
                     };
                     store_any(self.order, &hop, tile, count.get(), place, |place, tag| hop.value_from(place, tag));
                 });

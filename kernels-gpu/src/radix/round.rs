@@ -43,9 +43,10 @@ impl Buckets {
         let start = u64::from(index) * self.row_len;
         // SAFETY: the caller's contract, and no kernel of a round writes the count.
         unsafe {
-            match self.table.is_null() {
-                true => Bucket { start, len: self.len.get_or_report(), low: 0, high: order.greatest_code().widen() },
-                false => self.table.at(index.into()).load(),
+            if self.table.is_null() {
+                Bucket { start, len: self.len.get_or_report(), low: 0, high: order.greatest_code().widen() }
+            } else {
+                self.table.at(index.into()).load()
             }
         }
     }
@@ -141,15 +142,20 @@ impl Round {
         self.earlier.at(u64::from(row) * u64::from(self.stride)).near(thread_idx())
     }
 
-    /// Calls `copy` with this thread's share of the pieces of a bucket's table, in global and in shared memory.
+    /// Calls `copy` with this thread's share of a bucket's table, in global and in shared memory.
     #[inline(always)]
-    pub(super) fn for_each_piece<B>(&self, owner: u32, digits: &Digits<B>, copy: impl Fn(Global<u128>, Shared<u128>)) {
+    pub(super) fn for_each_table_part<B>(
+        &self,
+        owner: u32,
+        digits: &Digits<B>,
+        copy: impl Fn(Global<u128>, Shared<u128>),
+    ) {
         let code_bytes = size_of::<B>() as u32;
         let table = self.tables.at(u64::from(owner) * u64::from(Self::table_bytes(self.curve_bytes, code_bytes)));
         let bytes = if digits.split.kind == kind::CURVE { self.curve_bytes } else { FAN * code_bytes };
         const { assert!(Digits::<u32>::TABLE_BYTES <= 16 * FAN) };
         if digits.split.kind != kind::EVEN && thread_idx() < bytes / 16 {
-            copy(table.cast().near(thread_idx()), Shared::new(digits.table).at(thread_idx()));
+            copy(table.cast().near(thread_idx()), Shared::at_offset(digits.table).at(thread_idx()));
         }
     }
 
@@ -163,7 +169,7 @@ impl Round {
         unsafe {
             let digits = Digits { split: self.splits.cast::<Split<B>>().near(owner).load(), table };
             if digits.split.kind != kind::EVEN {
-                self.for_each_piece(owner, &digits, |global, shared| shared.store(global.load()));
+                self.for_each_table_part(owner, &digits, |global, shared| shared.store(global.load()));
                 sync_threads();
             }
             digits

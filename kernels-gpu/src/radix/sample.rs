@@ -1,23 +1,27 @@
 //! Fits a digit to a sample of a bucket: the cheapest kind that spreads the sample evenly.
 
+use core::mem::offset_of;
+
 use super::digit::{Digits, Split, kind};
 use super::{Bucket, FAN};
 use crate::block::{block_reduce, exclusive_sum, sample_place, sums};
 use crate::group::{Group, group_merge_sort};
 use crate::order::{Bits, Integer, RadixOrder};
+use crate::shared_array;
 use crate::simt::thread::{block_dim, grid_dim, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared, multiply_high, warp};
 use crate::thread::{Count, Item, Registers, Shape, Shaped, Tile};
 
 /// Each thread's share of a sample.
-struct Share;
+struct SampleShape;
 
-impl Shaped for Share {
+impl Shaped for SampleShape {
     const SHAPE: Shape = Shape::new(&[9], 64);
     const SPECIALISES: bool = true;
 }
 
-type Sample<B> = Registers<B, Share>;
+type SampleCodes<B> = Registers<B, SampleShape>;
 
 /// Evenness is tested on a slice for every two threads, so with 18 samples in each. A milder excess shows only in the
 /// sum of neighbours. These are the numbers of slices, and the most samples in them: four or five deviations above the
@@ -39,15 +43,33 @@ const FEWEST_PER_DIGIT: u64 = 100;
 /// ...and at most this many, for a twentieth.
 const MOST_PER_DIGIT: u64 = 400;
 
-// Offsets in shared memory. The counts of the cells and the sorted sample take turns in the last part.
-const SLICES: u32 = 1024;
-pub const TABLE: u32 = SLICES + 4 * FAN;
-const REST: u32 = TABLE + Digits::<u32>::TABLE_BYTES;
+/// After this, the counts of the cells and the sorted sample take turns.
+#[repr(C, align(16))]
+pub(super) struct SharedLayout {
+    /// Room to combine two codes from each warp.
+    room: [[u128; 2]; WARP as usize],
+    slices: [u32; FAN as usize],
+    table: [u8; Digits::<u32>::TABLE_BYTES as usize],
+    /// The bucket's first stretch.
+    pub first_stretch: u32,
+}
+
+/// The offset of the digits' table.
+pub const TABLE: u32 = offset_of!(SharedLayout, table) as u32;
+
+#[inline(always)]
+fn room<T>() -> Shared<T> {
+    shared_array!(SharedLayout, room).cast()
+}
+
+#[inline(always)]
+fn table<T>() -> Shared<T> {
+    shared_array!(SharedLayout, table).cast()
+}
 
 /// Shared memory for a block of `threads` threads.
-#[inline(always)]
 pub const fn shared_bytes(threads: u32) -> u32 {
-    REST + 8 * (threads * Share::SHAPE.most() + 2)
+    size_of::<SharedLayout>() as u32 + 8 * (threads * SampleShape::SHAPE.most() + 2)
 }
 
 /// The whole block calls each method, and the methods part their phases with barriers.
@@ -88,7 +110,7 @@ impl<O: RadixOrder> Sampler<'_, O> {
             let curve = self.curve(split, &sample, 1);
             if is_even(|index| multiply_high(curve.along_curve(sample.get(index)), slices)) {
                 let wanted = (self.bucket.len / ITEMS_PER_CURVE_SAMPLE).clamp(FEWEST_PER_DIGIT, MOST_PER_DIGIT) as u32;
-                let batches = (self.fan * wanted).div_ceil(block_dim() * Share::SHAPE.most());
+                let batches = (self.fan * wanted).div_ceil(block_dim() * SampleShape::SHAPE.most());
                 return if batches > 1 { self.curve(split, &sample, batches) } else { curve };
             }
             self.splitters(known, sampled, &sample)
@@ -98,10 +120,11 @@ impl<O: RadixOrder> Sampler<'_, O> {
     /// Scattered keys are slow to read, so later batches take runs of neighbours. Among many buckets, so does the
     /// first.
     #[inline(always)]
-    unsafe fn draw(&self, batch: u32) -> Sample<O::Code> {
-        let count = Count::<Share>::most();
+    unsafe fn draw(&self, batch: u32) -> SampleCodes<O::Code> {
+        let count = Count::<SampleShape>::most();
         let run_log = if batch > 0 { RUN_LOG } else { u32::from(grid_dim() >= MANY_BUCKETS) * (RUN_LOG - 1) };
-        let (runs, in_run) = ((block_dim() * count.get()) >> run_log, u64::from(thread_idx() % (1 << run_log)));
+        let runs = (block_dim() * count.get()) >> run_log;
+        let in_run = u64::from(thread_idx() % (1 << run_log));
         Registers::from_fn(count, |index| {
             let run = sample_place(self.bucket.len, runs, (index * block_dim() + thread_idx()) >> run_log, batch);
             let place = (run >> run_log << run_log | in_run).min(self.bucket.len - 1);
@@ -112,25 +135,27 @@ impl<O: RadixOrder> Sampler<'_, O> {
 
     /// Counts the `first` sample, and more up to this many `batches`, into cells, and sums them.
     #[inline(always)]
-    unsafe fn curve(&self, split: Split<O::Code>, first: &Sample<O::Code>, batches: u32) -> Digits<O::Code> {
-        let (count, cells) = (Count::<Share>::most(), Shared::<u32>::new(REST));
-        let mine = Shared::<[u32; CELLS_PER_THREAD as usize]>::new(REST).at(thread_idx());
+    unsafe fn curve(&self, split: Split<O::Code>, first: &SampleCodes<O::Code>, batches: u32) -> Digits<O::Code> {
+        let count = Count::<SampleShape>::most();
+        let cells = Shared::<u32>::after::<SharedLayout>();
+        let mine = Shared::<[u32; CELLS_PER_THREAD as usize]>::after::<SharedLayout>().at(thread_idx());
         let batch_len = block_dim() * count.get();
         // SAFETY: the type's rule. The split has fewer cells than the threads have counters.
         unsafe {
             mine.store([0; _]);
             sync_threads();
-            let add = |sample: &Sample<O::Code>| {
+            let add = |sample: &SampleCodes<O::Code>| {
                 count.for_each(|index| cells.at(split.cell(sample.get(index)).0).increment())
             };
             add(first);
             (1..batches).for_each(|batch| add(&self.draw(batch)));
             sync_threads();
 
-            let (counts, unit) = (mine.load(), f32::from(u16::MAX) / (batches * batch_len) as f32);
-            let mut below = exclusive_sum(counts[0] + counts[1] + counts[2] + counts[3], Shared::new(0));
+            let counts = mine.load();
+            let unit = f32::from(u16::MAX) / (batches * batch_len) as f32;
+            let mut below = exclusive_sum(counts[0] + counts[1] + counts[2] + counts[3], room());
             for cell in 0..CELLS_PER_THREAD {
-                Shared::new(TABLE).at(CELLS_PER_THREAD * thread_idx() + cell).store((below as f32 * unit) as u16);
+                table().at(CELLS_PER_THREAD * thread_idx() + cell).store((below as f32 * unit) as u16);
                 below += counts[cell as usize];
             }
             sync_threads();
@@ -144,10 +169,14 @@ impl<O: RadixOrder> Sampler<'_, O> {
         &self,
         known: (O::Code, O::Code),
         (low, high): (O::Code, O::Code),
-        sample: &Sample<O::Code>,
+        sample: &SampleCodes<O::Code>,
     ) -> Digits<O::Code> {
-        let (count, fan, digit) = (Count::<Share>::most(), self.fan, thread_idx());
-        let (tile, block, ascending) = (Tile::<u64, ()>::new(REST), Group::of_block(), Integer::ASCENDING);
+        let count = Count::<SampleShape>::most();
+        let fan = self.fan;
+        let digit = thread_idx();
+        let tile = Tile::<u64, ()>::after::<SharedLayout>();
+        let block = Group::of_block();
+        let ascending = Integer::ASCENDING;
         let dropped = (O::Code::BITS - high.wrapping_sub(low).leading_zeros()).saturating_sub(64);
         let samples = block_dim() * count.get();
         // SAFETY: the type's rule. Every slot of the tile gets a sample.
@@ -159,11 +188,14 @@ impl<O: RadixOrder> Sampler<'_, O> {
             block.finish_load(&ascending, tile, count, false);
             group_merge_sort(&ascending, block, tile, samples, count, false);
 
-            let end = |digit: u32| match digit + 1 < fan {
-                true => O::Code::truncate(
-                    low.widen() + (u128::from(tile.at((digit + 1) * samples / fan - 1).item().key) << dropped),
-                ),
-                false => known.1,
+            let end = |digit: u32| {
+                if digit + 1 < fan {
+                    O::Code::truncate(
+                        low.widen() + (u128::from(tile.at((digit + 1) * samples / fan - 1).item().key) << dropped),
+                    )
+                } else {
+                    known.1
+                }
             };
             // Where two digits end at the same code, the first ends just before it instead, so that a frequent code has
             // a digit to itself and is then sorted for good.
@@ -175,12 +207,12 @@ impl<O: RadixOrder> Sampler<'_, O> {
             // Dropping the digits that no code can have makes the search shorter.
             let is_kept = digit + 1 < fan && (digit == 0 || splitter(digit - 1) < splitter(digit));
             if digit < FAN {
-                Shared::new(TABLE).at(digit).store(known.1);
+                table().at(digit).store(known.1);
             }
-            let (rank, kept) = sums(is_kept.into(), Shared::new(0));
+            let (rank, kept) = sums(is_kept.into(), room());
             let split = Split::new(kind::SPLITTERS, kept as u32 + 1, known);
             if is_kept {
-                Shared::new(TABLE).at(split.splitter_slot(rank as u32)).store(splitter(digit));
+                table().at(split.splitter_slot(rank as u32)).store(splitter(digit));
             }
             sync_threads();
             Digits { split, table: TABLE }
@@ -190,28 +222,34 @@ impl<O: RadixOrder> Sampler<'_, O> {
 
 /// The least of all codes as `for_least` changes them, and the greatest as `for_greatest` does. It holds a barrier.
 #[inline(always)]
-unsafe fn extremes<B: Bits>(sample: &Sample<B>, for_least: impl Fn(B) -> B, for_greatest: impl Fn(B) -> B) -> (B, B) {
-    let (widest, none) = (|a: [B; 2], b: [B; 2]| [a[0].min(b[0]), a[1].max(b[1])], [B::MAX, B::ZERO]);
+unsafe fn extremes<B: Bits>(
+    sample: &SampleCodes<B>,
+    for_least: impl Fn(B) -> B,
+    for_greatest: impl Fn(B) -> B,
+) -> (B, B) {
+    let widest = |a: [B; 2], b: [B; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+    let none = [B::MAX, B::ZERO];
     let mut mine = none;
     // SAFETY: the whole block is here, and a barrier follows any earlier use of the room.
     unsafe {
-        Count::<Share>::most()
+        Count::<SampleShape>::most()
             .for_each(|index| mine = widest(mine, [for_least(sample.get(index)), for_greatest(sample.get(index))]));
-        block_reduce(mine, none, Shared::new(0), widest).into()
+        block_reduce(mine, none, room(), widest).into()
     }
 }
 
 /// Whether no band of slices gets too many of the samples. Ends with a barrier.
 #[inline(always)]
 unsafe fn is_even(slice_of: impl Fn(u32) -> u32) -> bool {
-    let (slices, has_slice) = (Shared::<u32>::new(SLICES), thread_idx() < block_dim() / 2);
+    let slices = shared_array!(SharedLayout, slices);
+    let has_slice = thread_idx() < block_dim() / 2;
     // SAFETY: the whole block is here, the caller's slices are below half of its threads, and barriers part the phases.
     unsafe {
         if has_slice {
             slices.at(thread_idx()).store(0);
         }
         sync_threads();
-        Count::<Share>::most().for_each(|index| slices.at(slice_of(index)).increment());
+        Count::<SampleShape>::most().for_each(|index| slices.at(slice_of(index)).increment());
         sync_threads();
         let in_slice = if has_slice { slices.at(thread_idx()).load() } else { 0 };
         let is_crowded = BANDS.map(|(slices, most)| warp::reduce(in_slice, slices, |a, b| a + b) > most);

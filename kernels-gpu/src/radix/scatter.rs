@@ -2,14 +2,14 @@
 //! so those that run together write next to each other.
 
 use super::digit::Digits;
-use super::rank::{Counters, Part, Ranks};
+use super::rank::{Counters, DigitPart, Ranks};
 use super::tile::{Held, Passage};
 use super::tuning::{ScatterShape, scatter_shape};
 use super::{FAN, Round, Stretch};
 use crate::block::{exclusive_sum, prefetch};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::RadixOrder;
-use crate::shared_field;
+use crate::shared_array;
 use crate::simt::thread::{block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP};
 use crate::thread::{Count, Shaped, Tag};
@@ -19,7 +19,7 @@ const CROWDED_LANES: u32 = 8;
 
 /// Shared memory, before the counters and the tile.
 #[repr(C)]
-struct Tables {
+struct SharedLayout {
     room_for_sum: [u64; WARP as usize],
     /// For each digit: its items in earlier sections of the bucket, and later the offset in the bucket that slot 0 would
     /// go to.
@@ -48,7 +48,7 @@ struct Section {
     len: u32,
 }
 
-impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
+impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Scatter {
     const REGISTERS: u32 = ScatterShape::<O, T>::SHAPE.registers;
 
     #[inline(always)]
@@ -68,8 +68,8 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
                 prefetch::<O, T>(&passage.hop, later.start, later.len);
             }
             self.read_counts(&stretch);
-            let digits = round.digits::<O::Code>(stretch.owner, core::mem::offset_of!(Tables, digits) as u32);
-            let held = passage.count::<Tables, _>(&loaded, &digits);
+            let digits = round.digits::<O::Code>(stretch.owner, core::mem::offset_of!(SharedLayout, digits) as u32);
+            let held = passage.count::<SharedLayout, _>(&loaded, &digits);
             let tags = passage.load_tags::<T, _>();
             sync_threads();
 
@@ -77,15 +77,19 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
             sync_threads();
 
             if T::PRESENT || self.needs_votes(&passage, &held) {
-                held.stage::<Tables, T>(&tags, Counters::take_slot);
+                held.stage::<SharedLayout, T>(&tags, Counters::take_slot);
             } else {
-                held.stage::<Tables, T>(&tags, Counters::take_any_slot);
+                held.stage::<SharedLayout, T>(&tags, Counters::take_any_slot);
             }
             sync_threads();
 
             let stretch_len = u64::from(round.section_len << round.sections_log);
             let fit_a_word = u64::from(stretch.end - stretch.first) * stretch_len < 1 << 32;
-            passage.store::<Tables, T, ScatterShape<O, T>>(&digits, shared_field!(Tables, bases), fit_a_word);
+            passage.store::<SharedLayout, T, ScatterShape<O, T>>(
+                &digits,
+                shared_array!(SharedLayout, bases),
+                fit_a_word,
+            );
         }
     }
 }
@@ -93,7 +97,7 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Scatter {
 impl Scatter {
     /// Shared memory for a block.
     pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
-        Ranks::<Tables>::shared_bytes(threads, threads * scatter_shape(item_bytes as usize).most() * item_bytes)
+        Ranks::<SharedLayout>::shared_bytes(threads, threads * scatter_shape(item_bytes as usize).most() * item_bytes)
     }
 
     /// The block's stretch, and its section there.
@@ -147,8 +151,8 @@ impl Scatter {
                 total = through_bucket - before_bucket;
             }
             if thread_idx() < FAN {
-                shared_field!(Tables, bases).at(thread_idx()).store(earlier);
-                shared_field!(Tables, totals).at(thread_idx()).store(total);
+                shared_array!(SharedLayout, bases).at(thread_idx()).store(earlier);
+                shared_array!(SharedLayout, totals).at(thread_idx()).store(total);
             }
         }
     }
@@ -159,23 +163,25 @@ impl Scatter {
     unsafe fn place_digits(&self, stretch: &Stretch, starts_bucket: bool) {
         /// A section has fewer than two to this power slots, so one sum serves both it and the bucket.
         const SLOT_BITS: u32 = 16;
-        let part = Part::mine();
+        let part = DigitPart::mine();
         // SAFETY: the whole block is here, after a barrier, and each base has one thread.
         unsafe {
-            let in_section = Ranks::<Tables>::count_in(part);
-            let in_bucket = if part.leads() { shared_field!(Tables, totals).at(part.digit).load() } else { 0 };
-            let before =
-                exclusive_sum(in_bucket << SLOT_BITS | u64::from(in_section), shared_field!(Tables, room_for_sum));
+            let in_section = Ranks::<SharedLayout>::count_in(part);
+            let in_bucket = if part.leads() { shared_array!(SharedLayout, totals).at(part.digit).load() } else { 0 };
+            let before = exclusive_sum(
+                in_bucket << SLOT_BITS | u64::from(in_section),
+                shared_array!(SharedLayout, room_for_sum),
+            );
             let offset = before >> SLOT_BITS;
             let slot = before % (1 << SLOT_BITS);
             if part.leads() {
-                let base = shared_field!(Tables, bases).at(part.digit);
+                let base = shared_array!(SharedLayout, bases).at(part.digit);
                 base.store((base.load() + offset).wrapping_sub(slot));
             }
             if starts_bucket && in_bucket > 0 && !self.round.children.is_null() {
                 self.place_child(stretch.owner, part.digit, stretch.bucket_start + offset, in_bucket);
             }
-            Ranks::<Tables>::assign_slots(part, slot as u32);
+            Ranks::<SharedLayout>::assign_slots(part, slot as u32);
         }
     }
 

@@ -1,28 +1,29 @@
 //! Decides whether an array is sorted by sweeps, and counts the digits for all of them in one read.
 //!
-//! The code is cut into fields of equal width, its *places*. Only a place in which some keys differ needs a sweep. If too
+//! The code is cut into digits of equal width, its *places*. Only a place in which some keys differ needs a sweep. If too
 //! many do, the array is left to the rounds from the top. A sample shows that early for most such arrays.
 //!
 //! Keys that pack several fields, such as `source << 32 | target`, are allowed more places. The unused bits between
 //! their fields make tight clusters, which the rounds are slower on.
 
-use core::marker::PhantomData;
 use core::mem::offset_of;
 
 use super::FAN;
-use super::field::Field;
+use super::bit_digit::BitDigit;
+use super::tuning::CountShape;
 use crate::block::{Length, block_reduce, sample_place};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
+use crate::shared_array;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Address, Global, Shared, opaque};
-use crate::thread::{Count, Registers, Shape, Shaped};
+use crate::thread::{Count, Registers, Shaped};
 
 /// What the survey and the sweeps share, which starts as zeros. A histogram of [`FAN`] words for each place follows it.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
-pub struct Progress {
+pub struct SweepProgress {
     /// Bit `n` is set if keys differ in place `n`.
     pub(super) varying_places: u64,
     /// The number of items that the sweeps leave to the rounds: all or none.
@@ -42,7 +43,7 @@ pub struct Census {
     /// Fewer than 2^30.
     pub len: Length,
     /// The progress and the histograms.
-    pub progress: Global<Progress>,
+    pub progress: Global<SweepProgress>,
     /// [`FAN`] words for each tile, which the survey zeroes.
     pub statuses: Global<u32>,
     /// The items in a tile of a sweep.
@@ -56,12 +57,12 @@ pub struct Census {
 impl Census {
     /// The words of [`Self::progress`].
     pub const fn progress_words(places: u32) -> u32 {
-        size_of::<Progress>() as u32 / 4 + places * FAN
+        size_of::<SweepProgress>() as u32 / 4 + places * FAN
     }
 
     /// The length of the array for the rounds, once the sweeps have run.
     pub fn left_over(&self) -> Length {
-        self.len.left_in(self.progress_field(offset_of!(Progress, left_over)))
+        self.len.left_in(self.progress_field(offset_of!(SweepProgress, left_over)))
     }
 
     #[inline(always)]
@@ -70,8 +71,8 @@ impl Census {
     }
 
     #[inline(always)]
-    pub(super) fn field(&self, place: u32) -> Field {
-        Field::new(place * self.place_bits, self.place_bits)
+    pub(super) fn digit_at(&self, place: u32) -> BitDigit {
+        BitDigit::new(place * self.place_bits, self.place_bits)
     }
 
     #[inline(always)]
@@ -82,7 +83,7 @@ impl Census {
     /// The places that have any of these `bits`.
     #[inline(always)]
     fn places_with<B: Bits>(&self, bits: B) -> u64 {
-        (0..self.places).fold(0, |places, place| places | u64::from(self.field(place).digit(bits) != 0) << place)
+        (0..self.places).fold(0, |places, place| places | u64::from(self.digit_at(place).digit(bits) != 0) << place)
     }
 }
 
@@ -100,21 +101,19 @@ pub struct Survey {
     pub most_if_packed: u32,
 }
 
-/// Keys that a thread has in flight.
-struct Batch<K>(PhantomData<K>);
-
-impl<K> Shaped for Batch<K> {
-    const SHAPE: Shape = Shape::new(&[64 / size_of::<K>() as u32], 48);
-}
-
 /// Keys count as packed if this many bits that never vary lie between some that do.
 const LEAST_GAP: u32 = 4;
 
-/// Shared memory starts with room to combine a code from each warp, twice. The histograms follow.
-const HISTOGRAMS: u32 = 2 * size_of::<u128>() as u32 * WARP;
+/// The histograms follow this.
+#[repr(C)]
+struct SharedLayout {
+    /// Room to combine a code from each warp: for the sample, and for all keys.
+    for_sample: [u128; WARP as usize],
+    for_all_keys: [u128; WARP as usize],
+}
 
-impl<O: RadixOrder> Run<O, ()> for Survey {
-    const REGISTERS: u32 = Batch::<O::Key>::SHAPE.registers;
+impl<O: RadixOrder> KernelBody<O, ()> for Survey {
+    const REGISTERS: u32 = CountShape::<O::Key>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
@@ -130,7 +129,7 @@ impl<O: RadixOrder> Run<O, ()> for Survey {
             let sampled = self.sample(order, len, first);
             let most_varying = if is_packed(sampled) { self.most_if_packed } else { self.most_varying };
             if thread::index() == 0 {
-                census.progress_field(offset_of!(Progress, most_varying)).store(most_varying);
+                census.progress_field(offset_of!(SweepProgress, most_varying)).store(most_varying);
             }
             if census.places_with(sampled).count_ones() > most_varying {
                 return self.publish(sampled, block_idx() == 0);
@@ -139,7 +138,7 @@ impl<O: RadixOrder> Run<O, ()> for Survey {
             self.for_each_counter(|shared, _| shared.store(0));
             sync_threads();
             let differing = self.count_digits(order, len, first);
-            self.publish(combine(differing, 1), true);
+            self.publish(combine(differing, shared_array!(SharedLayout, for_all_keys)), true);
             self.for_each_counter(|shared, global| {
                 if shared.load() > 0 {
                     global.add(shared.load());
@@ -154,7 +153,7 @@ impl<O: RadixOrder> Run<O, ()> for Survey {
 impl Survey {
     /// Shared memory for a block.
     pub const fn shared_bytes(places: u32) -> u32 {
-        HISTOGRAMS + 4 * FAN * places
+        size_of::<SharedLayout>() as u32 + 4 * FAN * places
     }
 
     #[inline(always)]
@@ -172,14 +171,15 @@ impl Survey {
         }
         // SAFETY: the whole block is here, and the place is below the length.
         unsafe {
-            combine(self.code_at(order, sample_place(len.into(), block_dim(), thread_idx(), 0) as u32) ^ first, 0)
+            let code = self.code_at(order, sample_place(len.into(), block_dim(), thread_idx(), 0) as u32);
+            combine(code ^ first, shared_array!(SharedLayout, for_sample))
         }
     }
 
     #[inline(always)]
     unsafe fn publish<B: Bits>(&self, varying: B, is_wanted: bool) {
         if is_wanted && thread_idx() == 0 {
-            let places = self.census.progress_field::<u64>(offset_of!(Progress, varying_places));
+            let places = self.census.progress_field::<u64>(offset_of!(SweepProgress, varying_places));
             // SAFETY: the word is live.
             unsafe { places.atomic_or(self.census.places_with(varying)) };
         }
@@ -190,7 +190,7 @@ impl Survey {
     fn for_each_counter(&self, visit: impl Fn(Shared<u32>, Global<u32>)) {
         let mut index = thread_idx();
         while index < self.census.places * FAN {
-            visit(Shared::new(HISTOGRAMS).at(index), self.census.histogram(0).near(index));
+            visit(Shared::after::<SharedLayout>().at(index), self.census.histogram(0).near(index));
             index += block_dim();
         }
     }
@@ -199,9 +199,10 @@ impl Survey {
     #[inline(always)]
     unsafe fn count_digits<O: RadixOrder>(&self, order: &O, len: u32, first: O::Code) -> O::Code {
         let census = &self.census;
-        let batch = Count::<Batch<O::Key>>::most();
-        let counter =
-            |place: u32, code| Shared::<u32>::new(HISTOGRAMS).at(place * FAN).at(census.field(place).digit(code));
+        let batch = Count::<CountShape<O::Key>>::most();
+        let counter = |place: u32, code| {
+            Shared::<u32>::after::<SharedLayout>().at(place * FAN).at(census.digit_at(place).digit(code))
+        };
         let mut differing = O::Code::ZERO;
         // SAFETY: every read is below the length, and every digit below `FAN`.
         unsafe {
@@ -216,7 +217,7 @@ impl Survey {
                 batch.for_each(|step| in_batch = in_batch | (codes.get(step) ^ first));
                 differing = differing | in_batch;
                 for place in 0..census.places {
-                    if warp::any(census.field(place).digit(in_batch) != 0) {
+                    if warp::any(census.digit_at(place).digit(in_batch) != 0) {
                         batch.for_each(|step| counter(place, codes.get(step)).increment());
                     } else if lane_id() == 0 {
                         counter(place, first).atomic_add(WARP * batch.get());
@@ -234,11 +235,11 @@ impl Survey {
     }
 }
 
-/// The `differing` bits of the whole block. It holds a barrier, and uses this one of two `rooms`.
+/// The `differing` bits of the whole block. It holds a barrier.
 #[inline(always)]
-unsafe fn combine<B: Bits>(differing: B, room: u32) -> B {
+unsafe fn combine<B: Bits>(differing: B, room: Shared<u128>) -> B {
     // SAFETY: the whole block is here, and each room is used once.
-    unsafe { block_reduce(differing, B::ZERO, Shared::new(0).at(room * WARP), |a, b| a | b) }
+    unsafe { block_reduce(differing, B::ZERO, room.cast(), |a, b| a | b) }
 }
 
 /// Whether these `varying` bits have a gap of [`LEAST_GAP`].

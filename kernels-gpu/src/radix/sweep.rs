@@ -15,15 +15,15 @@
 use core::mem::offset_of;
 
 use super::FAN;
-use super::field::Field;
-use super::rank::{Counters, Part, Ranks};
-use super::survey::{Census, Progress};
+use super::bit_digit::BitDigit;
+use super::rank::{Counters, DigitPart, Ranks};
+use super::survey::{Census, SweepProgress};
 use super::tile::Passage;
 use super::tuning::{SweepShape, sweep_shape};
 use crate::block::{Route, exclusive_sum, prefetch};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::RadixOrder;
-use crate::shared_field;
+use crate::shared_array;
 use crate::simt::thread::{self, let_others_run, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared, opaque};
@@ -39,13 +39,13 @@ const LOOK_BACK: usize = 2;
 
 /// Shared memory, before the counters and the tile.
 #[repr(C)]
-struct Tables {
+struct SharedLayout {
     room_for_sum: [u32; WARP as usize],
     room_for_starts: [u32; WARP as usize],
     /// For each digit, the position that slot 0 would go to.
     bases: [u64; FAN as usize],
     /// The block's next tile, and the one that it is moving. Registers are too scarce to hold them.
-    turns: [Turn; 2],
+    turns: [TakenTile; 2],
 }
 
 /// Sorts the array, unless too many places vary. A block has 256, 512 or 1,024 threads, and [`Self::shared_bytes`].
@@ -65,7 +65,7 @@ pub struct Sweep {
 /// A tile that a block has taken, and what the block needs to take the next.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Turn {
+struct TakenTile {
     /// The number of the sweep, from 0, and of all sweeps. They are equal once no tile is left.
     sweep: u32,
     sweeps: u32,
@@ -83,16 +83,16 @@ struct Turn {
 }
 
 #[inline(always)]
-fn next_turn() -> Shared<Turn> {
-    shared_field!(Tables, turns)
+fn next_turn() -> Shared<TakenTile> {
+    shared_array!(SharedLayout, turns)
 }
 
 #[inline(always)]
-fn this_turn() -> Shared<Turn> {
-    shared_field!(Tables, turns).at(1)
+fn this_turn() -> Shared<TakenTile> {
+    shared_array!(SharedLayout, turns).at(1)
 }
 
-impl Turn {
+impl TakenTile {
     /// Unless the words are pinned, the compiler copies the struct through local memory.
     #[inline(always)]
     unsafe fn at(slot: Shared<Self>) -> Self {
@@ -131,7 +131,7 @@ impl Turn {
     }
 }
 
-impl<O: RadixOrder, T: Tag> Run<O, T> for Sweep {
+impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Sweep {
     const REGISTERS: u32 = SweepShape::<O, T>::SHAPE.registers;
 
     #[inline(always)]
@@ -152,23 +152,23 @@ impl<O: RadixOrder, T: Tag> Run<O, T> for Sweep {
                 let passage = self.passage(order, turn);
                 let keys = passage.load_keys::<SweepShape<O, T>>();
                 self.prefetch_ahead::<O, T>(order, turn);
-                let held = passage.count::<Tables, _>(&keys, &self.field(turn));
+                let held = passage.count::<SharedLayout, _>(&keys, &self.digit_at(turn));
                 let tags = passage.load_tags::<T, _>();
                 sync_threads();
 
                 let (count, first_slot) = self.publish_counts();
                 sync_threads();
 
-                held.stage::<Tables, T>(&tags, Counters::take_slot);
+                held.stage::<SharedLayout, T>(&tags, Counters::take_slot);
                 self.find_bases(count, first_slot);
                 sync_threads();
 
                 // Later tiles wait for a ticket's counts, so it is taken only when nothing can delay those.
                 let ticket = self.take_ticket();
-                let turn = Turn::at(this_turn());
-                let bases = shared_field!(Tables, bases);
-                self.passage(order, turn).store::<Tables, T, SweepShape<O, T>>(&self.field(turn), bases, true);
-                self.leave_turn(|| Turn::at(this_turn()), ticket);
+                let turn = TakenTile::at(this_turn());
+                let bases = shared_array!(SharedLayout, bases);
+                self.passage(order, turn).store::<SharedLayout, T, SweepShape<O, T>>(&self.digit_at(turn), bases, true);
+                self.leave_turn(|| TakenTile::at(this_turn()), ticket);
             }
         }
     }
@@ -183,16 +183,16 @@ impl Sweep {
 
     /// Shared memory for a block.
     pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
-        Ranks::<Tables>::shared_bytes(threads, threads * sweep_shape(item_bytes as usize).most() * item_bytes)
+        Ranks::<SharedLayout>::shared_bytes(threads, threads * sweep_shape(item_bytes as usize).most() * item_bytes)
     }
 
     #[inline(always)]
-    fn field(&self, turn: Turn) -> Field {
-        if turn.places == 0 { Field::NONE } else { self.census.field(turn.places.trailing_zeros()) }
+    fn digit_at(&self, turn: TakenTile) -> BitDigit {
+        if turn.places == 0 { BitDigit::NONE } else { self.census.digit_at(turn.places.trailing_zeros()) }
     }
 
     #[inline(always)]
-    fn passage<'a, O>(&self, order: &'a O, turn: Turn) -> Passage<'a, O> {
+    fn passage<'a, O>(&self, order: &'a O, turn: TakenTile) -> Passage<'a, O> {
         let start = turn.tile * self.census.tile_len;
         let len = self.census.tile_len.min(turn.len - start);
         Passage {
@@ -206,21 +206,21 @@ impl Sweep {
     }
 
     #[inline(always)]
-    fn status(&self, turn: Turn, part: Part) -> Global<u32> {
+    fn status(&self, turn: TakenTile, part: DigitPart) -> Global<u32> {
         self.census.statuses.near(turn.tile * FAN + part.digit)
     }
 
     /// What a block's first turn follows, or `None` if the array is left to the rounds.
     #[inline(always)]
-    unsafe fn before_first_turn(&self) -> Option<Turn> {
+    unsafe fn before_first_turn(&self) -> Option<TakenTile> {
         // SAFETY: the survey has ended, and only one thread writes what is left over.
         unsafe {
             let len = self.census.len.get() as u32;
-            let places = self.census.progress_field::<u64>(offset_of!(Progress, varying_places)).load() as u32;
+            let places = self.census.progress_field::<u64>(offset_of!(SweepProgress, varying_places)).load() as u32;
             let needed = places.count_ones();
-            if needed > self.census.progress_field(offset_of!(Progress, most_varying)).load() {
+            if needed > self.census.progress_field(offset_of!(SweepProgress, most_varying)).load() {
                 if thread::index() == 0 {
-                    self.census.progress_field::<u64>(offset_of!(Progress, left_over)).store(len.into());
+                    self.census.progress_field::<u64>(offset_of!(SweepProgress, left_over)).store(len.into());
                 }
                 return None;
             }
@@ -228,7 +228,7 @@ impl Sweep {
             let least = needed.max((self.in_place == 0 || self.route.payload.index_bytes != 0).into());
             let sweeps = if self.in_place != 0 { least.next_multiple_of(2) } else { least };
             let tiles = len.div_ceil(self.census.tile_len.max(1));
-            Some(Turn { sweep: 0, sweeps, places, tile: 0, tiles, len, in_this_sweep: 0, in_last_sweep: 0 })
+            Some(TakenTile { sweep: 0, sweeps, places, tile: 0, tiles, len, in_this_sweep: 0, in_last_sweep: 0 })
         }
     }
 
@@ -237,7 +237,7 @@ impl Sweep {
     unsafe fn take_ticket(&self) -> u32 {
         if thread_idx() == 0 {
             // SAFETY: the word is live.
-            unsafe { self.census.progress_field::<u32>(offset_of!(Progress, taken)).atomic_add(1) }
+            unsafe { self.census.progress_field::<u32>(offset_of!(SweepProgress, taken)).atomic_add(1) }
         } else {
             0
         }
@@ -245,7 +245,7 @@ impl Sweep {
 
     /// Leaves the turn of the first thread's `ticket` in shared memory, for after the next barrier.
     #[inline(always)]
-    unsafe fn leave_turn(&self, last: impl FnOnce() -> Turn, ticket: u32) {
+    unsafe fn leave_turn(&self, last: impl FnOnce() -> TakenTile, ticket: u32) {
         if thread_idx() == 0 {
             // SAFETY: a barrier follows every thread's reading of the turn that this replaces.
             unsafe { next_turn().store(last().followed_by(ticket)) };
@@ -255,11 +255,11 @@ impl Sweep {
     /// The block's next turn, after a barrier. Before its first in a sweep, it reports the tiles that it wrote in the last,
     /// and waits for everyone else's.
     #[inline(always)]
-    unsafe fn await_next_turn(&self) -> Turn {
-        let written = self.census.progress_field::<u32>(offset_of!(Progress, written));
+    unsafe fn await_next_turn(&self) -> TakenTile {
+        let written = self.census.progress_field::<u32>(offset_of!(SweepProgress, written));
         // SAFETY: the whole block branches alike, and running blocks hold the tickets that it waits for.
         unsafe {
-            let turn = Turn::at(next_turn());
+            let turn = TakenTile::at(next_turn());
             if turn.in_this_sweep == 1 && turn.sweep > 0 {
                 if thread_idx() == 0 {
                     written.add_and_release(turn.in_last_sweep);
@@ -275,21 +275,21 @@ impl Sweep {
     /// first slot of its part. It holds a barrier.
     #[inline(always)]
     unsafe fn publish_counts(&self) -> (u32, u32) {
-        let part = Part::mine();
+        let part = DigitPart::mine();
         // SAFETY: the whole block is here, and each status has one writer.
         unsafe {
-            let turn = Turn::at(next_turn());
+            let turn = TakenTile::at(next_turn());
             if thread_idx() == 0 {
                 this_turn().store(turn);
             }
-            let in_part = Ranks::<Tables>::count_in(part);
+            let in_part = Ranks::<SharedLayout>::count_in(part);
             let count = part.sum(in_part);
             // The first tile gives only its ends, so that every look-back stops there.
             if part.leads() && turn.tile > 0 {
                 self.status(turn, part).atomic_store(turn.blank().wrapping_add(COUNT + count));
             }
-            let first_slot = exclusive_sum(in_part, shared_field!(Tables, room_for_sum));
-            Ranks::<Tables>::assign_slots(part, first_slot);
+            let first_slot = exclusive_sum(in_part, shared_array!(SharedLayout, room_for_sum));
+            Ranks::<SharedLayout>::assign_slots(part, first_slot);
             (count, first_slot)
         }
     }
@@ -297,10 +297,10 @@ impl Sweep {
     /// Fills the table of bases, and gives later tiles this one's ends.
     #[inline(always)]
     unsafe fn find_bases(&self, count: u32, first_slot: u32) {
-        let part = Part::mine();
+        let part = DigitPart::mine();
         // SAFETY: the whole block is here, and each status and base has one writer.
         unsafe {
-            let turn = Turn::at(this_turn());
+            let turn = TakenTile::at(this_turn());
             let start = match turn.tile {
                 0 => self.start_of_digit(turn, part),
                 _ if part.leads() => look_back(self.status(turn, part), turn),
@@ -308,26 +308,29 @@ impl Sweep {
             };
             if part.leads() {
                 self.status(turn, part).atomic_store(turn.blank().wrapping_add(END + start + count));
-                shared_field!(Tables, bases).at(part.digit).store(u64::from(start).wrapping_sub(first_slot.into()));
+                shared_array!(SharedLayout, bases)
+                    .at(part.digit)
+                    .store(u64::from(start).wrapping_sub(first_slot.into()));
             }
         }
     }
 
     /// In a digit's leading thread, the number of items with lower digits. It holds a barrier.
     #[inline(always)]
-    unsafe fn start_of_digit(&self, turn: Turn, part: Part) -> u32 {
+    unsafe fn start_of_digit(&self, turn: TakenTile, part: DigitPart) -> u32 {
         // SAFETY: the whole block is here, and the survey filled the histogram.
         unsafe {
             let histogram = self.census.histogram(turn.places.trailing_zeros());
             let count = if part.leads() && turn.places != 0 { histogram.near(part.digit).load() } else { 0 };
-            exclusive_sum(count, shared_field!(Tables, room_for_starts))
+            exclusive_sum(count, shared_array!(SharedLayout, room_for_starts))
         }
     }
 
     #[inline(always)]
-    unsafe fn prefetch_ahead<O: RadixOrder, T: Tag>(&self, order: &O, turn: Turn) {
+    unsafe fn prefetch_ahead<O: RadixOrder, T: Tag>(&self, order: &O, turn: TakenTile) {
         if turn.tile + self.ahead < turn.tiles {
-            let Passage { hop, start, len, .. } = self.passage(order, Turn { tile: turn.tile + self.ahead, ..turn });
+            let Passage { hop, start, len, .. } =
+                self.passage(order, TakenTile { tile: turn.tile + self.ahead, ..turn });
             // SAFETY: that tile lies in this sweep's input.
             unsafe { prefetch::<O, T>(&hop, start, len) };
         }
@@ -336,7 +339,7 @@ impl Sweep {
 
 /// Where the items of one digit start, for the tile that has this `status` and isn't the first.
 #[inline(always)]
-unsafe fn look_back(status: Global<u32>, turn: Turn) -> u32 {
+unsafe fn look_back(status: Global<u32>, turn: TakenTile) -> u32 {
     let is_count = |status: u32| status as i32 >= COUNT as i32;
     let mut after = status;
     let mut start = 0u32;

@@ -1,18 +1,14 @@
 //! Sorts keys of 8 or 16 bits by counting, where ties are the same bits and nothing follows the keys.
 
 use crate::block::{Length, exclusive_sum};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::group::warp_partition_point;
-use crate::order::{Bits, KeyOrder, Narrow, RadixOrder};
+use crate::order::{Bits, DeviceOrder, Narrow, RadixOrder};
+use crate::shared_array;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
-use crate::simt::{Address, Global, Shared, opaque};
+use crate::simt::{Address, Global, Shared, Vector, opaque};
 use crate::thread::partition_point;
-
-/// Sixteen bytes of keys.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Vector([u32; 4]);
 
 /// Vectors that a thread has in flight.
 const BATCH: usize = 4;
@@ -71,58 +67,98 @@ pub struct TallyKeys {
     pub slice_log: u32,
 }
 
-impl<B: Bits> Run<Narrow<B>, ()> for TallyKeys {
+impl<B: Bits> KernelBody<Narrow<B>, ()> for TallyKeys {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]
     unsafe fn run(&self, order: &Narrow<B>) {
-        let (tally, counters, slice_len) = (&self.tally, Shared::<u32>::new(0), 1 << self.slice_log);
         let slices_log = B::BITS - self.slice_log;
-        let (part, parts) = (block_idx() >> slices_log, grid_dim() >> slices_log);
-        let first_value = (block_idx() - (part << slices_log)) << self.slice_log;
-        let for_each_counter =
-            |visit: &dyn Fn(u32)| (thread_idx()..slice_len).step_by(block_dim().max(1) as usize).for_each(visit);
-        // SAFETY: every read is inside the array, and every counter inside the slice. Barriers part the counting from
-        // the zeroing and reading of the counters.
+        let part = block_idx() >> slices_log;
+        let slice =
+            Slice { first_value: (block_idx() - (part << slices_log)) << self.slice_log, len: 1 << self.slice_log };
+        // SAFETY: barriers part the counting from the zeroing and reading of the counters.
         unsafe {
-            let count = |value: u32| {
-                if B::BITS == 8 || value ^ first_value < slice_len {
-                    counters.at(if B::BITS == 8 { value } else { value ^ first_value }).increment();
-                }
-            };
-            for_each_counter(&|index| counters.at(index).store(0));
+            slice.for_each_counter(|_, counter| counter.store(0));
             sync_threads();
 
-            let layout = Vectors::of::<B>(tally.keys, tally.len.get_or_report());
-            let Vectors { head, count: vectors, .. } = layout;
+            self.count_part::<B>(slice, part, grid_dim() >> slices_log);
+            sync_threads();
+
+            slice.for_each_counter(|value, counter| {
+                let code = order.code(&order.encode(B::truncate(value.into())));
+                let count = counter.load();
+                if count > 0 {
+                    self.tally.counts.near(code).atomic_add(count.into());
+                }
+            });
+        }
+    }
+}
+
+/// The values that a block counts. Their counters are its shared memory.
+#[derive(Clone, Copy)]
+struct Slice {
+    first_value: u32,
+    len: u32,
+}
+
+impl Slice {
+    /// Calls `visit` with this thread's share of the values, and their counters.
+    #[inline(always)]
+    fn for_each_counter(self, visit: impl Fn(u32, Shared<u32>)) {
+        for index in (thread_idx()..self.len).step_by(block_dim().max(1) as usize) {
+            visit(self.first_value + index, Shared::start().at(index));
+        }
+    }
+
+    /// Counts a `value` of type `B`, if it is in the slice. Bytes have only one slice.
+    #[inline(always)]
+    unsafe fn count<B: Bits>(self, value: u32) {
+        let index = if B::BITS == 8 { value } else { value ^ self.first_value };
+        if B::BITS == 8 || index < self.len {
+            // SAFETY: the counter is in the slice, and the caller's barrier follows its zeroing.
+            unsafe { Shared::start().at(index).increment() };
+        }
+    }
+}
+
+impl TallyKeys {
+    /// Counts one of this many `parts` of the array.
+    #[inline(always)]
+    unsafe fn count_part<B: Bits>(&self, slice: Slice, part: u32, parts: u32) {
+        let keys = self.tally.keys.cast::<B>();
+        let step = u64::from(block_dim());
+        // SAFETY: every read is inside the array.
+        unsafe {
+            let layout = Vectors::of::<B>(self.tally.keys, self.tally.len.get_or_report());
             if let Some(index) = layout.loose_key::<B>().filter(|_| part == 0) {
-                count(tally.keys.cast::<B>().at(index).load().widen() as u32);
+                slice.count::<B>(keys.at(index).load().widen() as u32);
             }
-            let (keys, step) = (tally.keys.cast::<B>().at(head).cast::<Vector>(), u64::from(block_dim()));
+            let vectors = keys.at(layout.head).cast::<Vector>();
             let mut first = u64::from(part) * step * BATCH as u64 + u64::from(thread_idx());
-            while first < vectors {
-                let loaded: [Vector; BATCH] =
-                    core::array::from_fn(|index| keys.at((first + index as u64 * step).min(vectors - 1)).load());
+            while first < layout.count {
+                let loaded: [Vector; BATCH] = core::array::from_fn(|index| {
+                    vectors.at((first + index as u64 * step).min(layout.count - 1)).load()
+                });
                 for index in 0..BATCH {
-                    if first + index as u64 * step < vectors {
+                    if first + index as u64 * step < layout.count {
                         for bit in (0..128 / B::BITS).map(|key| key * B::BITS) {
-                            count(loaded[index].0[bit as usize / 32] >> (bit % 32) & B::MAX.widen() as u32);
+                            slice.count::<B>(loaded[index].0[bit as usize / 32] >> (bit % 32) & B::MAX.widen() as u32);
                         }
                     }
                 }
                 first += u64::from(parts) * step * BATCH as u64;
             }
-            sync_threads();
-
-            for_each_counter(&|index| {
-                let (code, count) =
-                    (order.code(&order.encode(B::truncate((first_value + index).into()))), counters.at(index).load());
-                if count > 0 {
-                    tally.counts.near(code).atomic_add(count.into());
-                }
-            });
         }
     }
+}
+
+/// The shared memory of [`RepeatKeys`].
+#[repr(C)]
+struct SharedLayout {
+    /// The number of keys below each top byte.
+    below: [u64; RepeatKeys::THREADS as usize],
+    room_for_sum: [u64; WARP as usize],
 }
 
 /// Writes each key as often as it was counted. A block has [`Self::THREADS`] threads and [`Self::SHARED_BYTES`].
@@ -138,64 +174,103 @@ pub struct RepeatKeys {
 impl RepeatKeys {
     /// One for each top byte.
     pub const THREADS: u32 = 256;
-    /// The keys below each top byte, and room for their sum.
-    pub const SHARED_BYTES: u32 = 8 * (Self::THREADS + WARP);
+    /// Shared memory for a block.
+    pub const SHARED_BYTES: u32 = size_of::<SharedLayout>() as u32;
 }
 
-impl<B: Bits> Run<Narrow<B>, ()> for RepeatKeys {
+impl<B: Bits> KernelBody<Narrow<B>, ()> for RepeatKeys {
     const REGISTERS: u32 = 40;
 
     #[inline(always)]
     unsafe fn run(&self, order: &Narrow<B>) {
-        let tally = &self.tally;
-        let low_bits = B::BITS - 8;
-        // SAFETY: no kernel of a sort writes the count.
-        let layout = Vectors::of::<B>(tally.keys, unsafe { tally.len.get() });
-        let Vectors { head, count: vectors, .. } = layout;
-        if block_idx() > 0 && u64::from(block_idx()) * u64::from(self.block_len) >= vectors {
-            return;
-        }
-        let (keys, last_code, below) = (tally.keys.cast::<B>(), order.greatest_code(), Shared::<u64>::new(0));
-        // SAFETY: the counts are summed, so the last code ends with the array. The barrier follows the writing of
-        // `below`. Each key has one writer, and the warps search as one.
+        let keys = self.tally.keys.cast::<B>();
+        // SAFETY: no kernel of a sort writes the count. The whole block branches alike, the barrier follows the summing,
+        // and each key has one writer.
         unsafe {
-            let with_top_byte = tally.counts.near(((thread_idx() + 1) << low_bits) - 1).load();
-            below.at(thread_idx()).store(exclusive_sum(with_top_byte, below.at(Self::THREADS)));
+            let layout = Vectors::of::<B>(self.tally.keys, self.tally.len.get());
+            let first = u64::from(block_idx()) * u64::from(self.block_len);
+            if block_idx() > 0 && first >= layout.count {
+                return;
+            }
+            self.sum_top_bytes::<B>();
             sync_threads();
 
-            let end_of = |code: u32| below.at(code >> low_bits).load() + tally.counts.near(code).load();
-            let code_at =
-                |low: u32, high: u32, position: u64| partition_point(low, high, |code| end_of(code) <= position);
-            let key_of = |code: u32| order.decode(order.key_of(code));
             if let Some(position) = layout.loose_key::<B>().filter(|_| block_idx() == 0) {
-                keys.at(position).store(key_of(code_at(0, last_code, position)));
+                let code = self.code_at::<B>(0, order.greatest_code(), position);
+                keys.at(position).store(order.decode(order.key_of(code)));
             }
+            self.write_vectors(order, layout.head, first, layout.count.min(first + u64::from(self.block_len)));
+        }
+    }
+}
 
-            let (first, position_of) =
-                (u64::from(block_idx()) * u64::from(self.block_len), |vector| head + vector * per_vector::<B>());
-            let end = vectors.min(first + u64::from(self.block_len));
-            let bound = |vector| {
-                warp_partition_point(0, last_code.into(), |code| end_of(code as u32) <= position_of(vector)) as u32
+impl RepeatKeys {
+    /// Fills [`SharedLayout::below`]. The whole block calls this, and it holds one barrier.
+    #[inline(always)]
+    unsafe fn sum_top_bytes<B: Bits>(&self) {
+        let last_code = ((thread_idx() + 1) << (B::BITS - 8)) - 1;
+        // SAFETY: each top byte has one thread.
+        unsafe {
+            let with_top_byte = self.tally.counts.near(last_code).load();
+            let below = exclusive_sum(with_top_byte, shared_array!(SharedLayout, room_for_sum));
+            shared_array!(SharedLayout, below).at(thread_idx()).store(below);
+        }
+    }
+
+    /// The position after the last key with this `code`.
+    #[inline(always)]
+    unsafe fn end_of<B: Bits>(&self, code: u32) -> u64 {
+        // SAFETY: the caller's code exists, and its barrier follows the summing.
+        unsafe {
+            shared_array!(SharedLayout, below).at(code >> (B::BITS - 8)).load() + self.tally.counts.near(code).load()
+        }
+    }
+
+    /// The code of the key at this `position`, which is known to be in `low..=high`.
+    #[inline(always)]
+    unsafe fn code_at<B: Bits>(&self, low: u32, high: u32, position: u64) -> u32 {
+        // SAFETY: the search stays below `high`.
+        partition_point(low, high, |code| unsafe { self.end_of::<B>(code) } <= position)
+    }
+
+    /// Writes the vectors `first..end`, which count from the position `head`. The whole block calls this.
+    #[inline(always)]
+    unsafe fn write_vectors<B: Bits>(&self, order: &Narrow<B>, head: u64, first: u64, end: u64) {
+        let position_of = |vector| head + vector * per_vector::<B>();
+        let key_of = |code: u32| order.decode(order.key_of(code)).widen();
+        // SAFETY: the counts are summed, so the last code ends with the array. The warps search as one.
+        unsafe {
+            let end_of = |code| self.end_of::<B>(code);
+            let first_code = |vector| {
+                let is_before = |code| end_of(code as u32) <= position_of(vector);
+                warp_partition_point(0, order.greatest_code().into(), is_before) as u32
             };
-            let (mut code, high, mut vector) = (bound(first), bound(end), first + u64::from(thread_idx()));
+            let mut code = first_code(first);
+            let high = first_code(end);
             // Moves on to the code at `position`. It is mostly this one or the next.
             let mut advance = |position: u64| {
                 if end_of(code) <= position {
-                    code = if end_of(code + 1) > position { code + 1 } else { code_at(code + 2, high, position) };
+                    code = if end_of(code + 1) > position {
+                        code + 1
+                    } else {
+                        self.code_at::<B>(code + 2, high, position)
+                    };
                 }
                 code
             };
+
+            let mut vector = first + u64::from(thread_idx());
             while vector < end {
                 let position = position_of(vector);
                 let code = advance(position);
-                let mut bits = key_of(code).widen() * (u128::MAX / B::MAX.widen());
+                // The factor has a 1 in each key's place, such as 0x0101..01, so this repeats the key.
+                let mut bits = key_of(code) * (u128::MAX / B::MAX.widen());
                 if end_of(code) < position + per_vector::<B>() {
                     for offset in 0..opaque(per_vector::<B>() as u32) {
-                        bits =
-                            bits >> B::BITS | key_of(advance(position + u64::from(offset))).widen() << (128 - B::BITS);
+                        bits = bits >> B::BITS | key_of(advance(position + u64::from(offset))) << (128 - B::BITS);
                     }
                 }
-                keys.at(position).cast().store(bits);
+                self.tally.keys.cast::<B>().at(position).cast().store(bits);
                 vector += u64::from(block_dim());
             }
         }

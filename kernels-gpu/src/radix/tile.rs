@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 
 use super::digit::DigitMap;
 use super::rank::{Counters, Ranks, SPARE_DIGIT};
-use crate::block::{Hop, Place, Span, store_any, store_items};
+use crate::block::{Hop, Link, Span, store_any, store_items};
 use crate::order::RadixOrder;
 use crate::simt::thread::thread_idx;
 use crate::simt::{Shared, byte_of, opaque, pin};
@@ -86,7 +86,7 @@ impl<O: RadixOrder> Passage<'_, O> {
 
     /// Finds the digits of the `loaded` keys, and counts them in the warp's counters.
     #[inline(always)]
-    pub unsafe fn count<Tables, S: Shaped>(
+    pub unsafe fn count<SharedLayout, S: Shaped>(
         &self,
         loaded: &Registers<O::Stored, S>,
         map: &impl DigitMap<O::Code>,
@@ -95,14 +95,14 @@ impl<O: RadixOrder> Passage<'_, O> {
         let span = self.span::<S>();
         // SAFETY: the type's rule, and steps stay below the count.
         unsafe {
-            let counters = Ranks::<Tables>::counters();
+            let counters = Ranks::<SharedLayout>::counters();
             counters.clear();
             let keys = Registers::from_fn(count, |step| pin(self.order.encode(loaded.get(step))));
             let digits = map.of_each(count, |step| self.order.code(&keys.get(step)));
             let mut held = Held { keys, digits: Registers::from_fn(count, |_| 0) };
             count.for_each(|step| held.set_digit(step, digits.get(step)));
             if !span.fills_warp(count) {
-                count.for_each(|step| held.set_digit(step, if span.place(step).valid { 0 } else { SPARE_DIGIT }));
+                count.for_each(|step| held.set_digit(step, if span.link(step).valid { 0 } else { SPARE_DIGIT }));
             }
             held.pin_digits();
             count.for_each(|step| counters.count(held.digit(step)));
@@ -114,7 +114,7 @@ impl<O: RadixOrder> Passage<'_, O> {
     /// Writes the ordered tile. For each digit, `bases` has the offset from the origin that slot 0 would go to, modulo
     /// 2^32 if all offsets `fit_a_word`. A barrier follows the writing of both.
     #[inline(always)]
-    pub unsafe fn store<Tables, T: Tag, S: Shaped>(
+    pub unsafe fn store<SharedLayout, T: Tag, S: Shaped>(
         &self,
         map: &impl DigitMap<O::Code>,
         bases: Shared<u64>,
@@ -123,7 +123,7 @@ impl<O: RadixOrder> Passage<'_, O> {
         let order = self.order;
         let count = Count::<S>::most();
         let span = self.span::<S>();
-        let tile = Ranks::<Tables>::tile::<O::Key, T>();
+        let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
         let hop = Hop { tag_is_value: self.hop.tag_is_value | self.tag_is_index(), ..self.hop };
         // SAFETY: the type's rule. The bases come from counts of the same digits, so each item has its own position.
         unsafe {
@@ -140,16 +140,16 @@ impl<O: RadixOrder> Passage<'_, O> {
                 store_from(0);
                 return store_from(half.get());
             }
-            let place = |step: u32| {
-                let place = span.place(step);
-                let digit = map.of(order.code(&tile.at(place.slot).load_head()));
-                Place {
-                    position: self.origin + bases.at(digit).load().wrapping_add(place.slot.into()),
+            let link = |step: u32| {
+                let link = span.link(step);
+                let digit = map.of(order.code(&tile.at(link.slot).load_head()));
+                Link {
+                    position: self.origin + bases.at(digit).load().wrapping_add(link.slot.into()),
                     origin: if self.makes_indices() { self.start - self.index_origin } else { self.start },
-                    ..place
+                    ..link
                 }
             };
-            store_any(order, &hop, tile, count.get(), place, |place, tag| hop.value_from(place, tag));
+            store_any(order, &hop, tile, count.get(), link, |link, tag| hop.value_from(link, tag));
         }
     }
 }
@@ -183,9 +183,13 @@ impl<O: RadixOrder, S: Shaped> Held<O, S> {
     /// # Safety
     /// The whole warp calls this, after the barrier that follows the assigning of slots.
     #[inline(always)]
-    pub unsafe fn stage<Tables, T: Tag>(&self, tags: &Registers<T, S>, take_slot: unsafe fn(Counters, u32) -> u32) {
-        let counters = Ranks::<Tables>::counters();
-        let tile = Ranks::<Tables>::tile::<O::Key, T>();
+    pub unsafe fn stage<SharedLayout, T: Tag>(
+        &self,
+        tags: &Registers<T, S>,
+        take_slot: unsafe fn(Counters, u32) -> u32,
+    ) {
+        let counters = Ranks::<SharedLayout>::counters();
+        let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
         // SAFETY: the caller's contract. These digits were counted, so each item gets its own slot.
         Count::<S>::most().for_each(|step| unsafe {
             let slot = take_slot(counters, self.digit(step));

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 use crate::thread::{Shape, Shaped, Slot, Tag};
 
 /// A thread of the scatter holds each item and its digit.
@@ -40,20 +40,27 @@ pub const fn finish_shape(item_bytes: usize) -> Shape {
 /// [`scatter_shape`] as a type.
 pub struct ScatterShape<O, T>(PhantomData<(O, T)>);
 
-impl<O: KeyOrder, T: Tag> Shaped for ScatterShape<O, T> {
+impl<O: DeviceOrder, T: Tag> Shaped for ScatterShape<O, T> {
     const SHAPE: Shape = scatter_shape(size_of::<Slot<O::Key, T>>());
 }
 
 /// [`sweep_shape`] as a type.
 pub struct SweepShape<O, T>(PhantomData<(O, T)>);
 
-impl<O: KeyOrder, T: Tag> Shaped for SweepShape<O, T> {
+impl<O: DeviceOrder, T: Tag> Shaped for SweepShape<O, T> {
     const SHAPE: Shape = sweep_shape(size_of::<Slot<O::Key, T>>());
 }
 
 /// [`finish_shape`] as a type.
 pub struct FinishShape<O, T>(PhantomData<(O, T)>);
 
-impl<O: KeyOrder, T: Tag> Shaped for FinishShape<O, T> {
+impl<O: DeviceOrder, T: Tag> Shaped for FinishShape<O, T> {
     const SHAPE: Shape = finish_shape(size_of::<Slot<O::Key, T>>());
+}
+
+/// The keys that a thread has in flight while it counts their digits.
+pub(super) struct CountShape<Key>(PhantomData<Key>);
+
+impl<Key> Shaped for CountShape<Key> {
+    const SHAPE: Shape = Shape::new(&[64 / size_of::<Key>() as u32], 48);
 }

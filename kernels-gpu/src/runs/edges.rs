@@ -57,7 +57,7 @@ impl<T: Copy> Carried<T> {
     unsafe fn over_block(self, reducer: &impl Reducer<Total = T>) -> (Self, Self) {
         let neutral = Edges::none(reducer).carried();
         // SAFETY: the caller brings the whole block, and a barrier follows any earlier scan.
-        unsafe { block_scan(self, neutral, Shared::new(0), |earlier, later| earlier.then(later, reducer)) }
+        unsafe { block_scan(self, neutral, Shared::start(), |earlier, later| earlier.then(later, reducer)) }
     }
 }
 

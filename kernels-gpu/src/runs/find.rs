@@ -14,10 +14,11 @@
 use core::marker::PhantomData;
 
 use crate::block::{Integers, Length, block_scan, load_strip};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 use crate::scan::Chain;
+use crate::shared_array;
 use crate::shared_field;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
@@ -26,9 +27,9 @@ use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// Shared memory, before each warp's list of heads.
 #[repr(C)]
-struct Tables {
-    for_scan: [Tally; WARP as usize],
-    tile: [u64; 1],
+struct SharedLayout {
+    for_scan: [HeadCount; WARP as usize],
+    tile: u64,
     /// The number of heads before the tile, and the position of the last.
     before_tile: [u64; 2],
 }
@@ -87,7 +88,7 @@ pub struct FindRuns {
 impl FindRuns {
     /// Shared memory for a block.
     pub const fn shared_bytes(threads: u32, key_bytes: usize) -> u32 {
-        size_of::<Tables>() as u32 + threads * Self::steps(key_bytes) * size_of::<u16>() as u32
+        size_of::<SharedLayout>() as u32 + threads * Self::steps(key_bytes) * size_of::<u16>() as u32
     }
 
     /// The steps of a warp, which are the keys that a thread holds.
@@ -102,29 +103,29 @@ impl FindRuns {
     }
 }
 
-struct Steps<K>(PhantomData<K>);
+struct StepShape<K>(PhantomData<K>);
 
-impl<K> Shaped for Steps<K> {
+impl<K> Shaped for StepShape<K> {
     const SHAPE: Shape = Shape::new(&[FindRuns::steps(size_of::<K>())], if size_of::<K>() <= 16 { 64 } else { 255 });
 }
 
 /// The heads' keys that a lane has in flight.
-struct Batch<K>(PhantomData<K>);
+struct HeadShape<K>(PhantomData<K>);
 
-impl<K> Shaped for Batch<K> {
+impl<K> Shaped for HeadShape<K> {
     const SHAPE: Shape = Shape::new(&[FindRuns::steps(size_of::<K>()).div_ceil(4)], 0);
 }
 
 /// The heads in some of a tile's steps.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-struct Tally {
+struct HeadCount {
     count: u32,
     /// One more than the last one's offset in the tile, or 0.
     after_last: u32,
 }
 
-impl Tally {
+impl HeadCount {
     #[inline(always)]
     fn and(self, other: Self) -> Self {
         Self { count: self.count + other.count, after_last: self.after_last.max(other.after_last) }
@@ -133,7 +134,7 @@ impl Tally {
 
 /// A warp's part of a tile.
 #[derive(Clone, Copy)]
-struct Part {
+struct WarpPart {
     /// The number of all keys.
     len: u64,
     /// The position of the part's first key.
@@ -158,26 +159,26 @@ struct Numbered {
     before_step: u32,
 }
 
-impl<O: KeyOrder> Run<O, ()> for FindRuns {
-    const REGISTERS: u32 = Steps::<O::Key>::SHAPE.registers;
+impl<O: DeviceOrder> KernelBody<O, ()> for FindRuns {
+    const REGISTERS: u32 = StepShape::<O::Key>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let steps = Count::<Steps<O::Key>>::most().get();
+        let steps = Count::<StepShape<O::Key>>::most().get();
         let tile_len = block_dim() * steps;
         // SAFETY: the whole block branches alike, and has its own tile. Each head has its own number.
         unsafe {
             let len = self.len.get_or_report();
             self.prefetch::<O>(tile_len, len);
-            let tile = Chain::take_tile(self.tickets, shared_field!(Tables, tile));
+            let tile = Chain::take_tile(self.tickets, shared_field!(SharedLayout, tile));
             let tile_start = tile * u64::from(tile_len);
             if tile_start > len {
                 return;
             }
 
             let in_tile = warp_id() * WARP * steps;
-            let list = Shared::new(size_of::<Tables>() as u32).at(in_tile);
-            let part = Part { len, start: tile_start + u64::from(in_tile), steps, list };
+            let list = Shared::after::<SharedLayout>().at(in_tile);
+            let part = WarpPart { len, start: tile_start + u64::from(in_tile), steps, list };
             let mask = part.with_both_ends(self.find_heads(order, part));
             let heads = self.number_heads(tile, tile_start, part, mask);
 
@@ -198,7 +199,7 @@ impl<O: KeyOrder> Run<O, ()> for FindRuns {
     }
 }
 
-impl Part {
+impl WarpPart {
     /// Corrects the mask of the lane's step: the first position is a head, and so is the one after the last key.
     #[inline(always)]
     fn with_both_ends(self, mut mask: u32) -> u32 {
@@ -260,7 +261,7 @@ fn for_each_of_lane(end: u32, visit: impl Fn(u32)) {
 impl FindRuns {
     /// The block is likely to get the tile with its own index. Memory works on that while it waits for its ticket.
     #[inline(always)]
-    unsafe fn prefetch<O: KeyOrder>(&self, tile_len: u32, len: u64) {
+    unsafe fn prefetch<O: DeviceOrder>(&self, tile_len: u32, len: u64) {
         const LINE_BYTES: u32 = 128;
         let key_bytes = size_of::<O::Stored>() as u64;
         let tile_start = u64::from(block_idx()) * u64::from(tile_len);
@@ -273,7 +274,7 @@ impl FindRuns {
 
     /// Which keys in the step that this lane keeps don't tie with the one before.
     #[inline(always)]
-    unsafe fn find_heads<O: KeyOrder>(&self, order: &O, Part { len, start, .. }: Part) -> u32 {
+    unsafe fn find_heads<O: DeviceOrder>(&self, order: &O, WarpPart { len, start, .. }: WarpPart) -> u32 {
         if start >= len {
             return 0;
         }
@@ -282,9 +283,9 @@ impl FindRuns {
         // SAFETY: all lanes are here, and positions are clamped to the keys.
         unsafe {
             let all = self.keys.cast::<O::Stored>();
-            let keys = load_strip::<_, Steps<O::Key>>(all.at(start), len - start);
+            let keys = load_strip::<_, StepShape<O::Key>>(all.at(start), len - start);
             let mut last = order.encode(all.at((start + u64::from(lane)).min(len).saturating_sub(1)).load());
-            Count::<Steps<O::Key>>::most().for_each(|step| {
+            Count::<StepShape<O::Key>>::most().for_each(|step| {
                 let key = order.encode(keys.get(step));
                 // The last lane hands the first its key of the last step.
                 let before = match step {
@@ -301,17 +302,18 @@ impl FindRuns {
 
     /// Scans the heads of the tile and of all before it, and lists the part's. It holds two barriers.
     #[inline(always)]
-    unsafe fn number_heads(&self, tile: u64, tile_start: u64, part: Part, mask: u32) -> Numbered {
-        let before_tile = shared_field!(Tables, before_tile);
+    unsafe fn number_heads(&self, tile: u64, tile_start: u64, part: WarpPart, mask: u32) -> Numbered {
+        let before_tile = shared_array!(SharedLayout, before_tile);
         let step_in_tile = (part.start - tile_start) as u32 + lane_id() * WARP;
-        let mine = Tally {
+        let mine = HeadCount {
             count: mask.count_ones(),
             after_last: mask.checked_ilog2().map_or(0, |last| step_in_tile + last + 1),
         };
-        let last_of = |tally: Tally| tile_start + u64::from(tally.after_last) - 1;
+        let last_of = |tally: HeadCount| tile_start + u64::from(tally.after_last) - 1;
         // SAFETY: the whole block is here, and each chain has one warp. The second barrier follows their results.
         unsafe {
-            let (before, own) = block_scan(mine, Tally::default(), shared_field!(Tables, for_scan), Tally::and);
+            let (before, own) =
+                block_scan(mine, HeadCount::default(), shared_array!(SharedLayout, for_scan), HeadCount::and);
             if warp_id() < 2 {
                 let is_for_counts = warp_id() == 0;
                 let last = if own.count == 0 { 0 } else { last_of(own) };
@@ -338,11 +340,11 @@ impl FindRuns {
 
     /// The keys are read again, from the cache, so that no registers hold them while the block waits for others.
     #[inline(always)]
-    unsafe fn write_keys<O: KeyOrder>(&self, part: Part, heads: Numbered) {
+    unsafe fn write_keys<O: DeviceOrder>(&self, part: WarpPart, heads: Numbered) {
         let keys = self.keys.cast::<O::Stored>().at(part.start);
         let unique = self.unique.cast::<O::Stored>().at(heads.first);
         let end = heads.below(part.runs(heads), self.room);
-        let batch = Count::<Batch<O::Key>>::most();
+        let batch = Count::<HeadShape<O::Key>>::most();
         let mut first = lane_id();
         while first < end {
             // SAFETY: indices are clamped to the heads that have a key, and room.
@@ -360,7 +362,7 @@ impl FindRuns {
     }
 
     #[inline(always)]
-    unsafe fn write_starts(&self, part: Part, heads: Numbered) {
+    unsafe fn write_starts(&self, part: WarpPart, heads: Numbered) {
         let count = if self.closes != 0 { heads.count } else { part.runs(heads) };
         // SAFETY: these heads are listed, and have room.
         for_each_of_lane(heads.below(count, self.room + self.closes), |index| unsafe {
@@ -370,7 +372,7 @@ impl FindRuns {
 
     /// Each head writes the length of the run before it.
     #[inline(always)]
-    unsafe fn write_lengths(&self, part: Part, heads: Numbered) {
+    unsafe fn write_lengths(&self, part: WarpPart, heads: Numbered) {
         let end = heads.below(heads.count, self.room + 1);
         // SAFETY: these heads are listed, and the runs before them have room.
         unsafe {
@@ -388,7 +390,7 @@ impl FindRuns {
     }
 
     #[inline(always)]
-    unsafe fn write_numbers(&self, part: Part, heads: Numbered) {
+    unsafe fn write_numbers(&self, part: WarpPart, heads: Numbered) {
         for step in 0..opaque(part.steps) {
             let position = part.start + u64::from(step * WARP + lane_id());
             // SAFETY: all lanes loop alike, and each key has its own number.
@@ -404,7 +406,7 @@ impl FindRuns {
 
     /// Writes what a reduction needs of the step that this lane keeps, and the count if that step has the end.
     #[inline(always)]
-    unsafe fn write_kept_step(&self, part: Part, heads: Numbered) {
+    unsafe fn write_kept_step(&self, part: WarpPart, heads: Numbered) {
         let Heads { masks, first_runs, stretch_steps, counters } = self.heads;
         let step = part.start / u64::from(WARP) + u64::from(lane_id());
         let last_step = part.len / u64::from(WARP);

@@ -18,7 +18,7 @@ use core::ops::Range;
 use super::edges::{Edges, NO_END};
 use super::{Heads, Reducer};
 use crate::block::{Length, Strip, load_strip, strip_bytes};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::simt::thread;
 use crate::simt::warp::{self, WARP, lane_id, sync_warp};
 use crate::simt::{Address, Shared};
@@ -87,14 +87,14 @@ impl ReduceRuns {
     }
 }
 
-struct Row<R>(PhantomData<R>);
+struct StripShape<R>(PhantomData<R>);
 
-impl<R: Reducer> Shaped for Row<R> {
+impl<R: Reducer> Shaped for StripShape<R> {
     const SHAPE: Shape = Shape::new(&[ReduceRuns::row_len(size_of::<R::Total>() as u32)], 64);
 }
 
-impl<R: Reducer> Run<R, ()> for ReduceRuns {
-    const REGISTERS: u32 = Row::<R>::SHAPE.registers;
+impl<R: Reducer> KernelBody<R, ()> for ReduceRuns {
+    const REGISTERS: u32 = StripShape::<R>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, reducer: &R) {
@@ -114,11 +114,11 @@ impl<R: Reducer> Run<R, ()> for ReduceRuns {
 #[inline(always)]
 unsafe fn reduce_strip<R: Reducer>(
     reducer: &R,
-    strip: &Strip<R::Total, Row<R>>,
+    strip: &Strip<R::Total, StripShape<R>>,
     ends: u32,
     open: R::Total,
 ) -> (u32, R::Total) {
-    let row = Count::<Row<R>>::most();
+    let row = Count::<StripShape<R>>::most();
     let lane = lane_id();
     // SAFETY: the caller's contract. A barrier follows the reading of the rows, and each end has its own slot in the list.
     unsafe {
@@ -153,8 +153,8 @@ impl ReduceRuns {
     /// Writes the results of the runs that end in the stretch, except for the first.
     #[inline(always)]
     unsafe fn reduce_stretch<R: Reducer>(&self, reducer: &R, stretch: u64) -> Edges<R::Total> {
-        let row = Count::<Row<R>>::most();
-        let strip = Strip::<R::Total, Row<R>>::new(super::edges::SHARED_BYTES);
+        let row = Count::<StripShape<R>>::most();
+        let strip = Strip::<R::Total, StripShape<R>>::new(Shared::at_offset(super::edges::SHARED_BYTES));
         let mut edges = Edges::none(reducer);
         // SAFETY: a warp loops as one, and has its own strip. A run ends once. Warp barriers part the phases.
         unsafe {
@@ -164,7 +164,7 @@ impl ReduceRuns {
             if start >= len {
                 return edges;
             }
-            let load = |start: u64| load_strip::<R::Value, Row<R>>(self.values.cast().at(start), len - start);
+            let load = |start: u64| load_strip::<R::Value, StripShape<R>>(self.values.cast().at(start), len - start);
             let load_ends = |start: u64| self.ends(start + u64::from(lane_id() * row.get()), row.get(), len);
             let mut values = load(start);
             let mut next_ends = load_ends(start);

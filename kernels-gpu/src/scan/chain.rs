@@ -12,7 +12,7 @@
 //! doesn't depend on where the look-back stops.
 
 use crate::simt::thread::{let_others_run, sync_threads, thread_idx};
-use crate::simt::warp::{self, WARP, lane_id};
+use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Global, Shared};
 
 /// A status is a number below two bits that say whether it is blank, the tile's own, or a total. So it only rises.
@@ -21,6 +21,14 @@ const TOTAL: u64 = 2 << 62;
 
 /// The statuses that a lane reads at once. With one, the look-back would fall behind the memory of a large card.
 const WINDOWS: usize = 4;
+
+/// The shared memory of a block that scans one number from each thread.
+#[repr(C)]
+pub(crate) struct SharedLayout {
+    pub for_scan: [u64; WARP as usize],
+    pub tile: u64,
+    pub before_tile: u64,
+}
 
 /// A status for each tile, which is zero at first. Null for a launch of one block.
 #[derive(Clone, Copy, Default)]
@@ -63,6 +71,25 @@ impl Chain {
             let before = warp::reduce(self.share_of_earlier(tile, &combine), WARP, &combine);
             self.publish(tile, TOTAL | combine(before, own));
             before
+        }
+    }
+
+    /// [`Self::look_back`] for a whole block, through the `room`. It holds one barrier.
+    ///
+    /// # Safety
+    /// As for that function, but the whole block calls this.
+    #[inline(always)]
+    pub unsafe fn before_tile(self, tile: u64, own: u64, room: Shared<u64>, combine: impl Fn(u64, u64) -> u64) -> u64 {
+        // SAFETY: the caller's contract, and the barrier follows the one write.
+        unsafe {
+            if warp_id() == 0 {
+                let earlier = self.look_back(tile, own, combine);
+                if lane_id() == 0 {
+                    room.store(earlier);
+                }
+            }
+            sync_threads();
+            room.load()
         }
     }
 

@@ -1,7 +1,7 @@
 //! Hands long segments to the radix sort.
 
 use super::{Header, Worklist};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::radix::Bucket;
 use crate::simt::{Global, thread};
 
@@ -22,7 +22,7 @@ pub struct ListBuckets {
     pub code_bits: u32,
 }
 
-impl Run<(), ()> for ListBuckets {
+impl KernelBody<(), ()> for ListBuckets {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]

@@ -2,8 +2,9 @@
 
 use super::Bounds;
 use crate::block::block_reduce;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::simt::thread::{self, block_idx, thread_idx};
+use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared};
 
 /// Segments that a thread reads at once.
@@ -53,7 +54,7 @@ pub struct CheckSegments {
 
 impl CheckSegments {
     /// Shared memory for a block.
-    pub const SHARED_BYTES: u32 = 256;
+    pub const SHARED_BYTES: u32 = WARP * size_of::<Verdict>() as u32;
     /// Segments that a thread reads at once.
     pub const BATCH: u32 = BATCH as u32;
 
@@ -89,14 +90,14 @@ impl CheckSegments {
     }
 }
 
-impl Run<(), ()> for CheckSegments {
+impl KernelBody<(), ()> for CheckSegments {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
         // SAFETY: the whole block is here, and has its own verdict.
         unsafe {
-            let verdict = self.judge(thread::index(), thread::count()).over_block(Shared::new(0));
+            let verdict = self.judge(thread::index(), thread::count()).over_block(Shared::start());
             if thread_idx() == 0 {
                 self.verdicts.near(block_idx()).store(verdict);
             }

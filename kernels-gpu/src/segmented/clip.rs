@@ -2,7 +2,7 @@
 
 use super::Bounds;
 use crate::block::Length;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::simt::thread;
 
 /// Copies offsets, and makes every segment past the count empty. Any number of threads share them.
@@ -17,7 +17,7 @@ pub struct ClipSegments {
     pub count: Length,
 }
 
-impl Run<(), ()> for ClipSegments {
+impl KernelBody<(), ()> for ClipSegments {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]

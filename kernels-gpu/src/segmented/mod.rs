@@ -1,6 +1,19 @@
-//! Segmented sort. Logarithmic radix binning groups segments by length on the device, and each
-//! tier sorts the lengths that suit its launch shape. Segments beyond a block become tiles of the merge sort, or buckets
-//! of the radix sort. A small job waits for launches, so it skips the binning: see `packed`.
+//! Segmented sort. No one launch shape suits all lengths, so the device first groups the segments by length, by
+//! *logarithmic radix binning*: a bin holds those that need the same power of two threads. Each *tier* is then a launch
+//! over the bins that suit it:
+//!
+//! | Length | Sorted by | Kernel |
+//! | --- | --- | --- |
+//! | a few items | one thread, in its registers | [`TinyTier`], which needs no list |
+//! | up to a warp's items | 1 to 32 lanes | [`WarpTier`] |
+//! | up to a block's | two or more warps | [`BlockTier`], with small blocks and with large ones |
+//! | longer | many blocks | the merge sort's tiles, or the radix sort's buckets |
+//!
+//! Say that a thread holds 17 items. A segment of 100 then needs 6 threads, goes in the bin for 8, and shares a warp with
+//! three others.
+//!
+//! [`CountSegments`] checks every offset before [`ListSegments`] fills the bins, so bad offsets write nothing. A small job
+//! waits for launches rather than for work, so [`SortPacked`] does it with no bins.
 
 mod bins;
 mod bounds;

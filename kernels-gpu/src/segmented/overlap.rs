@@ -1,7 +1,7 @@
 //! Checks ranges for overlap: once they are sorted by start, some overlap only if two neighbours do.
 
 use super::Bounds;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::simt::{Global, thread};
 
@@ -33,7 +33,7 @@ pub struct FindOverlap(pub ListRanges);
 #[repr(C)]
 pub struct ReportOverlap(pub ListRanges, pub FaultSlot);
 
-impl Run<(), ()> for ListRanges {
+impl KernelBody<(), ()> for ListRanges {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]
@@ -49,7 +49,7 @@ impl Run<(), ()> for ListRanges {
     }
 }
 
-impl Run<(), ()> for FindOverlap {
+impl KernelBody<(), ()> for FindOverlap {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]
@@ -65,7 +65,7 @@ impl Run<(), ()> for FindOverlap {
     }
 }
 
-impl Run<(), ()> for ReportOverlap {
+impl KernelBody<(), ()> for ReportOverlap {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]

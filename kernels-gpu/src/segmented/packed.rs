@@ -10,13 +10,13 @@
 
 use super::tuning::{PackedShape, packed_shape};
 use super::{CheckSegments, Verdict};
-use crate::block::{Place, Range, Route, block_reduce, load_tile, store_tile, sums};
-use crate::entry::Run;
+use crate::block::{Link, Range, Route, block_reduce, load_tile, store_tile, sums};
+use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::group::{Group, group_merge_sort, tile_bytes};
 use crate::merge_sort::TileList;
-use crate::order::KeyOrder;
-use crate::shared_field;
+use crate::order::DeviceOrder;
+use crate::shared_array;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id};
 use crate::simt::{Shared, opaque};
@@ -27,7 +27,7 @@ const MOST_EACH: usize = 8;
 
 /// Shared memory starts with this. Then come a share for each thread, the block's entries, and the tile.
 #[repr(C)]
-struct Tables {
+struct SharedLayout {
     for_verdict: [u64; WARP as usize],
     for_items: [u32; WARP as usize],
     for_threads: [u64; WARP as usize],
@@ -37,7 +37,7 @@ struct Tables {
 /// One of the block's segments that isn't empty.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Entry {
+struct Listed {
     /// The threads that earlier entries need.
     first_thread: u32,
     start: u32,
@@ -47,7 +47,7 @@ struct Entry {
 /// The items of one thread's slots. An idle thread has none, but its `start` is that of some item.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Share {
+struct ThreadItems {
     start: u32,
     len: u32,
 }
@@ -83,20 +83,20 @@ impl SortPacked {
 
 #[inline(always)]
 const fn entries_offset(threads: u32) -> u32 {
-    size_of::<Tables>() as u32 + threads * size_of::<Share>() as u32
+    size_of::<SharedLayout>() as u32 + threads * size_of::<ThreadItems>() as u32
 }
 
 #[inline(always)]
 const fn tile_offset(threads: u32, each: u32) -> u32 {
-    entries_offset(threads) + threads * each * size_of::<Entry>() as u32
+    entries_offset(threads) + threads * each * size_of::<Listed>() as u32
 }
 
 #[inline(always)]
-fn entry(index: u32) -> Shared<Entry> {
-    Shared::new(entries_offset(block_dim())).at(index)
+fn entry(index: u32) -> Shared<Listed> {
+    Shared::at_offset(entries_offset(block_dim())).at(index)
 }
 
-impl<O: KeyOrder, T: Tag> Run<O, T> for SortPacked {
+impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortPacked {
     const REGISTERS: u32 = PackedShape::<O, T>::SHAPE.registers;
 
     #[inline(always)]
@@ -128,10 +128,10 @@ impl SortPacked {
     /// The thread's segments. Long ones count as empty. Runs of them are dealt round the blocks, since neighbours are
     /// often alike in length.
     #[inline(always)]
-    unsafe fn read_segments(&self) -> [Share; MOST_EACH] {
+    unsafe fn read_segments(&self) -> [ThreadItems; MOST_EACH] {
         let bounds = &self.check.bounds;
         let first = (u64::from(thread_idx()) * u64::from(grid_dim()) + u64::from(block_idx())) * u64::from(self.each);
-        let mut mine = [Share { start: 0, len: 0 }; MOST_EACH];
+        let mut mine = [ThreadItems { start: 0, len: 0 }; MOST_EACH];
         if first < bounds.count {
             let last = (bounds.count - first).min(self.each.into()) as u32 - 1;
             // SAFETY: the segments are clamped to the count.
@@ -140,7 +140,7 @@ impl SortPacked {
             for index in 0..MOST_EACH {
                 let Range { start, len } = bounds.between(offsets[index].0, offsets[index].1);
                 let is_mine = index as u32 <= last && len <= self.check.most_len.into();
-                mine[index] = Share { start: start as u32, len: if is_mine { len as u32 } else { 0 } };
+                mine[index] = ThreadItems { start: start as u32, len: if is_mine { len as u32 } else { 0 } };
             }
         }
         mine
@@ -155,7 +155,7 @@ impl SortPacked {
                 0 => self.check.judge(thread_idx().into(), block_dim().into()),
                 verdicts => self.check.verdicts.near(thread_idx().min(verdicts - 1)).load(),
             };
-            mine.over_block(shared_field!(Tables, for_verdict))
+            mine.over_block(shared_array!(SharedLayout, for_verdict))
         }
     }
 
@@ -178,7 +178,7 @@ impl SortPacked {
 
     /// Sorts the batch that starts with the entry `first`, and returns where the next starts.
     #[inline(always)]
-    unsafe fn sort_batch<O: KeyOrder, T: Tag>(
+    unsafe fn sort_batch<O: DeviceOrder, T: Tag>(
         &self,
         order: &O,
         count: Count<PackedShape<O, T>>,
@@ -186,8 +186,8 @@ impl SortPacked {
         entries: u32,
     ) -> u32 {
         let hop = self.route.hop(0, 0);
-        let tile = Tile::<O::Key, T>::new(tile_offset(block_dim(), self.each));
-        let shares = Shared::<Share>::new(size_of::<Tables>() as u32);
+        let tile = Tile::<O::Key, T>::at_offset(tile_offset(block_dim(), self.each));
+        let shares = Shared::<ThreadItems>::after::<SharedLayout>();
         // SAFETY: the whole block is here, after the barrier that follows the writing of the entries. Every slot gets an
         // item of a checked segment, and each group has its own slots. Barriers part the phases.
         unsafe {
@@ -195,29 +195,29 @@ impl SortPacked {
             shares.at(thread_idx()).store(share);
             let mine = if len > 0 { [width, index + 1] } else { [0; 2] };
             let greater = |a: [u32; 2], b: [u32; 2]| [a[0].max(b[0]), a[1].max(b[1])];
-            let [widest, next] = block_reduce(mine, [0; 2], shared_field!(Tables, for_batch), greater);
+            let [widest, next] = block_reduce(mine, [0; 2], shared_array!(SharedLayout, for_batch), greater);
 
             // A warp moves 32 consecutive slots at a step, whichever threads they belong to. Multiplying by the
             // reciprocal is exact for slots below 2^14.
             let reciprocal = (1u32 << 18).div_ceil(count.get().max(1));
-            let place = |first_slot: u32, step: u32| {
+            let link = |first_slot: u32, step: u32| {
                 let slot = first_slot + step * WARP;
                 let owner = (slot * reciprocal) >> 18;
-                let Share { start, len } = shares.at(owner).load();
+                let ThreadItems { start, len } = shares.at(owner).load();
                 let nth = slot - owner * count.get();
                 let offset = start + nth.min(len.max(1) - 1);
-                Place { slot, valid: nth < len, position: offset.into(), offset, origin: 0 }
+                Link { slot, valid: nth < len, position: offset.into(), offset, origin: 0 }
             };
             let first_slot = || opaque((thread_idx() - lane_id()) * count.get() + lane_id());
 
             let loader = first_slot();
-            let source = |step| place(loader, step).source(&hop);
+            let source = |step| link(loader, step).source(&hop);
             let unusual = load_tile(order, hop.tag_is_value, tile, count, source, |step| loader + step * WARP);
             let unusual = Group::of_block().finish_load(order, tile, count, unusual);
             let group = Group::in_step(rank, widest);
             group_merge_sort(order, group, tile.at((thread_idx() - rank) * count.get()), len, count, unusual);
             let storer = first_slot();
-            store_tile(order, &hop, tile, count, |step| place(storer, step), |place, tag| hop.value_from(place, tag));
+            store_tile(order, &hop, tile, count, |step| link(storer, step), |link, tag| hop.value_from(link, tag));
             sync_threads();
             next
         }
@@ -226,23 +226,23 @@ impl SortPacked {
 
 /// Makes entries of the block's segments. Returns the items for each thread, and the number of entries.
 #[inline(always)]
-unsafe fn enter<S: Shaped>(mine: &[Share; MOST_EACH]) -> (Count<S>, u32) {
+unsafe fn enter<S: Shaped>(mine: &[ThreadItems; MOST_EACH]) -> (Count<S>, u32) {
     // A segment's last thread is half empty on average.
     let slots = |len: u32| if len > 0 { len + S::SHAPE.most() / 2 } else { 0 };
     let own_slots = (0..MOST_EACH).map(|index| slots(mine[index].len)).sum();
     // SAFETY: the whole block is here. The sums give each segment its own entry, and a barrier follows.
     unsafe {
-        let all_slots = block_reduce(own_slots, 0, shared_field!(Tables, for_items), |a, b| a + b);
+        let all_slots = block_reduce(own_slots, 0, shared_array!(SharedLayout, for_items), |a, b| a + b);
         let count = Count::<S>::covering(all_slots, block_dim());
 
         // One sum serves the entries, in the low word, and their threads.
         let needs = |len: u32| u64::from(len.div_ceil(count.get().max(1))) << 32 | u64::from(len > 0);
         let own_needs = (0..MOST_EACH).map(|index| needs(mine[index].len)).sum();
-        let (mut before, total) = sums(own_needs, shared_field!(Tables, for_threads));
+        let (mut before, total) = sums(own_needs, shared_array!(SharedLayout, for_threads));
         for index in 0..MOST_EACH {
-            let Share { start, len } = mine[index];
+            let ThreadItems { start, len } = mine[index];
             if len > 0 {
-                entry(before as u32).store(Entry { first_thread: (before >> 32) as u32, start, len });
+                entry(before as u32).store(Listed { first_thread: (before >> 32) as u32, start, len });
             }
             before += needs(len);
         }
@@ -260,7 +260,7 @@ struct Seat {
     width: u32,
     /// The entry's length, or zero if the thread is idle.
     len: u32,
-    share: Share,
+    share: ThreadItems,
 }
 
 impl Seat {
@@ -272,13 +272,19 @@ impl Seat {
             let seat = entry(first).load_head::<u32>() + thread_idx();
             let end = entries.min(first + thread_idx() + 1);
             let index = partition_point(first + 1, end, |index| entry(index).load_head::<u32>() <= seat) - 1;
-            let Entry { first_thread, start, len } = entry(index).load();
+            let Listed { first_thread, start, len } = entry(index).load();
             let rank = seat - first_thread;
             let width = len.div_ceil(items.max(1));
             if rank >= width || thread_idx() - rank + width > block_dim() {
-                return Self { index, rank: 0, width, len: 0, share: Share { start, len: 0 } };
+                return Self { index, rank: 0, width, len: 0, share: ThreadItems { start, len: 0 } };
             }
-            Self { index, rank, width, len, share: Share { start: start + rank * items, len: len - rank * items } }
+            Self {
+                index,
+                rank,
+                width,
+                len,
+                share: ThreadItems { start: start + rank * items, len: len - rank * items },
+            }
         }
     }
 }

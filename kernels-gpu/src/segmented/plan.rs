@@ -3,15 +3,35 @@
 use super::bins::{BINS, LISTED_BINS, LONG, TINY};
 use super::{Binning, Header, Worklist};
 use crate::block::Range;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::merge_sort::TileList;
+use crate::shared_array;
 use crate::simt::Shared;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
 
 /// Segments that a thread reads at once.
 const BATCH: usize = 8;
+
+/// The shared memory of both kernels.
+#[repr(C)]
+struct SharedLayout {
+    /// The block's segments in each bin.
+    counts: [u32; BINS as usize],
+    /// For listing: first each bin's total, and later where the block's segments go in it.
+    bases: [u64; BINS as usize],
+}
+
+#[inline(always)]
+fn counts() -> Shared<u32> {
+    shared_array!(SharedLayout, counts)
+}
+
+#[inline(always)]
+fn bases() -> Shared<u64> {
+    shared_array!(SharedLayout, bases)
+}
 
 /// Checks every segment's offsets, and counts the segments in each bin. A block has at least 64 threads.
 #[derive(Clone, Copy)]
@@ -25,11 +45,11 @@ pub struct CountSegments {
 
 impl CountSegments {
     /// Shared memory for a block of either planning kernel.
-    pub const SHARED_BYTES: u32 = 1024;
-    /// Segments for each thread in one round of either planning kernel.
+    pub const SHARED_BYTES: u32 = size_of::<SharedLayout>() as u32;
+    /// Segments for each thread in one turn of either planning kernel.
     pub const BATCH: u32 = BATCH as u32;
 
-    /// This thread's segments in the round that starts at `first`, and their offsets. Past the last, they are empty.
+    /// This thread's segments in the turn that starts at `first`, and their offsets. Past the last, they are empty.
     #[inline(always)]
     unsafe fn read(&self, first: u64) -> ([u64; BATCH], [(u64, u64); BATCH]) {
         let bounds = &self.work.bounds;
@@ -46,7 +66,7 @@ impl CountSegments {
         }
     }
 
-    /// The thread's first segment in a round of its block.
+    /// The thread's first segment in a turn of its block.
     #[inline(always)]
     fn first_of_thread() -> u64 {
         u64::from((thread_idx() - lane_id()) * Self::BATCH + lane_id())
@@ -59,20 +79,33 @@ impl CountSegments {
     }
 }
 
-impl Run<(), ()> for CountSegments {
+impl KernelBody<(), ()> for CountSegments {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let (bounds, header, counts) = (&self.work.bounds, self.work.header, Shared::<u32>::new(0));
+        // SAFETY: the whole block is here, and barriers part the counting from the zeroing and reading of the counts.
+        unsafe {
+            clear_counts();
+            sync_threads();
+
+            let has_tiny = self.count_own_segments();
+            let has_tiny = thread::sync_threads_or(has_tiny);
+
+            self.publish_counts(has_tiny);
+        }
+    }
+}
+
+impl CountSegments {
+    /// Notes bad offsets, and counts the segments that need a list. Returns whether this thread met a tiny one.
+    #[inline(always)]
+    unsafe fn count_own_segments(&self) -> bool {
+        let bounds = &self.work.bounds;
+        let mut first = u64::from(block_idx()) * u64::from(block_dim() * Self::BATCH);
+        let mut has_tiny = false;
         // SAFETY: the whole block loops alike, reads offsets below the count, and updates counters with atomics.
         unsafe {
-            if thread_idx() < BINS {
-                counts.at(thread_idx()).store(0);
-            }
-            sync_threads();
-            let mut first = u64::from(block_idx()) * u64::from(block_dim() * Self::BATCH);
-            let mut has_tiny = false;
             while first < bounds.count {
                 let (segments, offsets) = self.read(first + Self::first_of_thread());
                 for index in 0..BATCH {
@@ -80,28 +113,47 @@ impl Run<(), ()> for CountSegments {
                     has_tiny |= self.is_tiny((begin, end)) & (begin != end);
                     if warp::any(!self.is_tiny((begin, end))) {
                         if !bounds.is_inside(begin, end) && !bounds.is_backwards(begin, end) {
-                            Header::bad(header).atomic_max(!segments[index]);
+                            Header::bad(self.work.header).atomic_max(!segments[index]);
                         }
-                        count_in_bin(counts, self.binning.bin(bounds.between(begin, end).len));
+                        count_in_bin(self.binning.bin(bounds.between(begin, end).len));
                     }
                 }
                 first += thread::count() * u64::from(Self::BATCH);
             }
-            if thread::sync_threads_or(has_tiny) && thread_idx() == TINY {
-                Header::counts(header).at(TINY.into()).atomic_max(1);
+        }
+        has_tiny
+    }
+
+    /// Adds the block's counts to the grid's. Of tiny segments, only whether there are any matters.
+    #[inline(always)]
+    unsafe fn publish_counts(&self, has_tiny: bool) {
+        let bin = thread_idx();
+        let total = Header::counts(self.work.header).at(bin.into());
+        // SAFETY: the caller's barrier follows the counting, and the totals are accessed only with atomics.
+        unsafe {
+            if has_tiny && bin == TINY {
+                total.atomic_max(1);
             }
-            if thread_idx() < TINY && counts.at(thread_idx()).load() > 0 {
-                Header::counts(header).at(thread_idx().into()).atomic_add(counts.at(thread_idx()).load().into());
+            if bin < TINY && counts().at(bin).load() > 0 {
+                total.atomic_add(counts().at(bin).load().into());
             }
         }
     }
 }
 
-/// Adds one to `counts[bin]` for each lane, with one atomic for each distinct bin, and returns the lane's ticket.
 #[inline(always)]
-unsafe fn count_in_bin(counts: Shared<u32>, bin: u32) -> u32 {
+unsafe fn clear_counts() {
+    if thread_idx() < BINS {
+        // SAFETY: each bin has one thread, and the caller's barriers part this from other uses.
+        unsafe { counts().at(thread_idx()).store(0) };
+    }
+}
+
+/// Adds one to the count of each lane's `bin`, with one atomic for each distinct bin, and returns the lane's ticket.
+#[inline(always)]
+unsafe fn count_in_bin(bin: u32) -> u32 {
     // SAFETY: the caller brings all lanes, and bins that are in bounds.
-    unsafe { warp::take_tickets(counts.at(bin), warp::match_any(bin)) }
+    unsafe { warp::take_tickets(counts().at(bin), warp::match_any(bin)) }
 }
 
 /// Reports bad offsets, or else lists the segments by bin and the tiles of the long ones.
@@ -118,16 +170,13 @@ pub struct ListSegments {
     pub most_for_buckets: u64,
 }
 
-impl Run<(), ()> for ListSegments {
+impl KernelBody<(), ()> for ListSegments {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let CountSegments { work: Worklist { bounds, header, list }, binning } = &self.counted;
-        let (counts, bases, bin) = (Shared::<u32>::new(0), Shared::<u64>::new(256), thread_idx());
-        let count_of = |bin: u32| Header::counts(*header).at(bin.into());
-        // SAFETY: the whole block branches and loops alike. The offsets are those that were counted, so each bin's
-        // tickets stay inside its part of the list. Barriers part the uses of `counts` and `bases`.
+        let Worklist { bounds, header, .. } = &self.counted.work;
+        // SAFETY: the whole block branches and loops alike. Barriers part the uses of the counts and the bases.
         unsafe {
             let bad = Header::bad(*header).load();
             if bad != 0 {
@@ -136,57 +185,108 @@ impl Run<(), ()> for ListSegments {
                 }
                 return;
             }
+            let (has_work, bin_start) = self.lay_out_bins();
 
-            // Thread `i` looks after bin `i`.
-            let count = if bin < BINS { count_of(bin).load() } else { 0 };
-            if bin < BINS {
-                bases.at(bin).store(count);
+            let turn_len = u64::from(block_dim() * CountSegments::BATCH);
+            let mut first = u64::from(block_idx()) * turn_len;
+            while has_work && first < bounds.count {
+                clear_counts();
+                sync_threads();
+
+                let (segments, offsets) = self.counted.read(first + CountSegments::first_of_thread());
+                let tickets = offsets.map(|offsets| self.take_ticket(offsets));
+                sync_threads();
+
+                self.reserve_entries(bin_start);
+                sync_threads();
+
+                self.list(segments, tickets);
+                first += u64::from(grid_dim()) * turn_len;
             }
-            let has_work = thread::sync_threads_or(count > 0 && bin != TINY);
-            let start: u64 = (0..if bin <= LISTED_BINS { bin } else { 0 }).map(|before| bases.at(before).load()).sum();
+        }
+    }
+}
+
+/// A segment's bin, and its number among the block's segments in that.
+#[derive(Clone, Copy)]
+struct Ticket {
+    bin: u32,
+    number: u32,
+}
+
+/// The whole block calls each method. Thread `i` looks after bin `i`.
+impl ListSegments {
+    /// Returns whether any segment needs a list, and where this thread's bin starts in it. It holds one barrier.
+    #[inline(always)]
+    unsafe fn lay_out_bins(&self) -> (bool, u64) {
+        let header = self.counted.work.header;
+        let bin = thread_idx();
+        // SAFETY: the barrier follows the writing of the totals, and only the first block writes the header.
+        unsafe {
+            let total = if bin < BINS { Header::counts(header).at(bin.into()).load() } else { 0 };
+            if bin < BINS {
+                bases().at(bin).store(total);
+            }
+            let has_work = thread::sync_threads_or(total > 0 && bin != TINY);
+
+            let earlier_bins = if bin <= LISTED_BINS { bin } else { 0 };
+            let start: u64 = (0..earlier_bins).map(|earlier| bases().at(earlier).load()).sum();
             if block_idx() == 0 && bin <= LISTED_BINS {
-                Header::starts(*header).at(bin.into()).store(start);
+                Header::starts(header).at(bin.into()).store(start);
             }
             if block_idx() == 0 && bin == TINY {
-                Header::tiny(*header).store(count);
+                Header::tiny(header).store(total);
             }
+            (has_work, start)
+        }
+    }
 
-            let round = u64::from(block_dim() * CountSegments::BATCH);
-            let mut first = u64::from(block_idx()) * round;
-            while has_work && first < bounds.count {
-                if bin < BINS {
-                    counts.at(bin).store(0);
+    #[inline(always)]
+    unsafe fn take_ticket(&self, (begin, end): (u64, u64)) -> Ticket {
+        let CountSegments { work, binning } = &self.counted;
+        // SAFETY: all lanes branch alike.
+        unsafe {
+            if !warp::any(!self.counted.is_tiny((begin, end))) {
+                return Ticket { bin: TINY, number: 0 };
+            }
+            let bin = binning.bin(work.bounds.between(begin, end).len);
+            Ticket { bin, number: count_in_bin(bin) }
+        }
+    }
+
+    /// Takes as many entries of this thread's bin as the block gave out tickets.
+    #[inline(always)]
+    unsafe fn reserve_entries(&self, bin_start: u64) {
+        let bin = thread_idx();
+        // SAFETY: each bin has one thread, and its cursor is accessed only with atomics.
+        unsafe {
+            if bin < LISTED_BINS && counts().at(bin).load() > 0 {
+                let cursor = Header::cursors(self.counted.work.header).at(bin.into());
+                bases().at(bin).store(bin_start + cursor.atomic_add(counts().at(bin).load().into()));
+            }
+        }
+    }
+
+    /// Puts each segment in its entry, or lists its tiles if it is long.
+    #[inline(always)]
+    unsafe fn list(&self, segments: [u64; BATCH], tickets: [Ticket; BATCH]) {
+        let Worklist { bounds, list, .. } = &self.counted.work;
+        let mut long = 0u32;
+        // SAFETY: the offsets are those that were counted, so each bin's tickets stay inside its part of the list. A
+        // warp loops as one.
+        unsafe {
+            for index in 0..BATCH {
+                let Ticket { bin, number } = tickets[index];
+                long |= u32::from(bin == LONG) << index;
+                if bin < LISTED_BINS {
+                    list.at(bases().at(bin).load() + u64::from(number)).store(segments[index]);
                 }
-                sync_threads();
-                let (segments, offsets) = self.counted.read(first + CountSegments::first_of_thread());
-                let tickets = offsets.map(|(begin, end)| {
-                    if !warp::any(!self.counted.is_tiny((begin, end))) {
-                        return (TINY, 0);
-                    }
-                    let bin = binning.bin(bounds.between(begin, end).len);
-                    (bin, count_in_bin(counts, bin))
-                });
-                sync_threads();
-                if bin < LISTED_BINS && counts.at(bin).load() > 0 {
-                    let before = Header::cursors(*header).at(bin.into()).atomic_add(counts.at(bin).load().into());
-                    bases.at(bin).store(start + before);
-                }
-                sync_threads();
-                let mut long = 0u32;
-                for index in 0..BATCH {
-                    let (bin, ticket) = tickets[index];
-                    long |= u32::from(bin == LONG) << index;
-                    if bin < LISTED_BINS {
-                        list.at(bases.at(bin).load() + u64::from(ticket)).store(segments[index]);
-                    }
-                }
-                while warp::any(long != 0) {
-                    let segment = segments[0] + u64::from(long.trailing_zeros() * WARP);
-                    let range = if long == 0 { Range::default() } else { bounds.get(segment) };
-                    self.tiles.append(if range.len > self.most_for_buckets { range } else { Range::default() }, false);
-                    long &= long.wrapping_sub(1);
-                }
-                first += u64::from(grid_dim()) * round;
+            }
+            while warp::any(long != 0) {
+                let segment = segments[0] + u64::from(long.trailing_zeros() * WARP);
+                let range = if long == 0 { Range::default() } else { bounds.get(segment) };
+                self.tiles.append(if range.len > self.most_for_buckets { range } else { Range::default() }, false);
+                long &= long.wrapping_sub(1);
             }
         }
     }

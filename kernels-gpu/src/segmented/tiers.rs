@@ -2,10 +2,10 @@
 
 use super::Worklist;
 use super::tuning::{TierShape, tier_shape, warp_tier_registers};
-use crate::block::{Place, Range, Route, Span, load_tile, store_tile};
-use crate::entry::Run;
+use crate::block::{Link, Range, Route, Span, load_tile, store_tile};
+use crate::entry::KernelBody;
 use crate::group::{Group, group_merge_sort, tile_bytes};
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 use crate::simt::thread::{self, block_dim, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Shared, opaque};
@@ -38,15 +38,24 @@ pub struct BlockTier(pub Tier);
 /// Ties the slots of one group within a warp to its segment.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Share {
+struct GroupSlots {
     start: u64,
     len: u32,
     first_slot: u32,
 }
 
+impl GroupSlots {
+    #[inline(always)]
+    fn link(self, slot: u32) -> Link {
+        let Self { start, len, first_slot } = self;
+        let offset = (slot - first_slot).min(len.max(1) - 1);
+        Link { slot, valid: slot - first_slot < len, position: start + u64::from(offset), offset, origin: start }
+    }
+}
+
 impl WarpTier {
     /// Shared memory for the table of one warp's segments.
-    const TABLE_BYTES: u32 = WARP * size_of::<Share>() as u32;
+    const TABLE_BYTES: u32 = WARP * size_of::<GroupSlots>() as u32;
 
     /// Shared memory for a block: a table and a tile for each warp.
     pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
@@ -61,71 +70,28 @@ impl BlockTier {
     }
 }
 
-impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
+impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for WarpTier {
     const REGISTERS: u32 = warp_tier_registers(size_of::<Slot<O::Key, T>>());
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let (Tier { route, work, .. }, lane) = (&self.0, lane_id());
-        let hop = route.hop(0, 0);
-        let shares = Shared::<Share>::new(warp_id() * Self::TABLE_BYTES);
-        let tile =
-            Tile::<O::Key, T>::new(block_dim() / WARP * Self::TABLE_BYTES).at(warp_id() * slots_per_warp::<O, T>());
+        let Tier { work, least_width_log, most_width_log, .. } = &self.0;
         let warps = (thread::count() / u64::from(WARP)) as u32;
-        // SAFETY: a warp loops as one and has its own shared memory. The plan checked each segment, and gave it a group
-        // that is wide enough. Warp barriers part the phases.
+        // SAFETY: a warp loops as one. The plan checked each segment, and gave it a group that is wide enough.
         unsafe {
-            if work.is_empty(self.0.least_width_log, self.0.most_width_log) {
+            if work.is_empty(*least_width_log, *most_width_log) {
                 return;
             }
             // Tasks go round the warps across all widths, so that a small job spreads out.
             let mut task = thread::index() / u64::from(WARP);
-            for width_log in (self.0.least_width_log..self.0.most_width_log + 1).rev() {
-                let (group, groups_log) = (Group::of_lanes(1 << width_log), WARP.ilog2() - width_log);
+            for width_log in (*least_width_log..most_width_log + 1).rev() {
+                let groups_log = WARP.ilog2() - width_log;
                 let (first, end) = work.entries(width_log);
                 let tasks = (end - first + (1 << groups_log) - 1) >> groups_log;
                 while task < tasks {
-                    let entry = first + (task << groups_log) + u64::from(lane >> width_log);
+                    let entry = first + (task << groups_log) + u64::from(lane_id() >> width_log);
                     let Range { start, len } = work.get(entry.min(end - 1));
-                    let len = if entry < end { len } else { 0 };
-                    let count =
-                        Count::<TierShape<O, T>>::covering(warp::reduce(len as u32, WARP, u32::max), group.width);
-                    let first_slot = (lane - group.rank) * count.get();
-                    if group.rank == 0 {
-                        shares.at(lane >> width_log).store(Share { start, len: len as u32, first_slot });
-                    }
-                    sync_warp();
-
-                    // The whole warp moves 32 consecutive slots at a step, whichever groups they belong to.
-                    // Multiplying by the reciprocal is exact for slots below 2^11.
-                    let reciprocal = (1u32 << 22).div_ceil((count.get() << width_log).max(1));
-                    let place = |lane: u32, step: u32| {
-                        let slot = step * WARP + lane;
-                        let Share { start, len, first_slot } = shares.at((slot * reciprocal) >> 22).load();
-                        let (valid, offset) = (slot - first_slot < len, (slot - first_slot).min(len.max(1) - 1));
-                        Place { slot, valid, position: start + u64::from(offset), offset, origin: start }
-                    };
-                    let loader = opaque(lane);
-                    let unusual = load_tile(
-                        order,
-                        hop.tag_is_value,
-                        tile,
-                        count,
-                        |step| place(loader, step).source(&hop),
-                        |step| step * WARP + loader,
-                    );
-                    let unusual = Group::of_lanes(WARP).finish_load(order, tile, count, unusual);
-                    group_merge_sort(order, group, tile.at(first_slot), len as u32, count, unusual);
-                    let storer = opaque(lane);
-                    store_tile(
-                        order,
-                        &hop,
-                        tile,
-                        count,
-                        |step| place(storer, step),
-                        |place, tag| hop.value_from(place, tag),
-                    );
-                    sync_warp();
+                    self.sort::<O, T>(order, width_log, start, if entry < end { len as u32 } else { 0 });
                     task += u64::from(warps);
                 }
                 task -= tasks;
@@ -134,7 +100,45 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for WarpTier {
     }
 }
 
-impl<O: KeyOrder, T: Tag> Run<O, T> for BlockTier {
+impl WarpTier {
+    /// Sorts one segment with each group of the warp. All lanes call this, each with its group's segment.
+    #[inline(always)]
+    unsafe fn sort<O: DeviceOrder, T: Tag>(&self, order: &O, width_log: u32, start: u64, len: u32) {
+        let lane = lane_id();
+        let hop = self.0.route.hop(0, 0);
+        let group = Group::of_lanes(1 << width_log);
+        let table = Shared::<GroupSlots>::start().at(warp_id() * WARP);
+        let tiles = Tile::<O::Key, T>::at_offset(block_dim() / WARP * Self::TABLE_BYTES);
+        let tile = tiles.at(warp_id() * slots_per_warp::<O, T>());
+        // SAFETY: the warp has its own shared memory, and warp barriers part the phases.
+        unsafe {
+            let count = Count::<TierShape<O, T>>::covering(warp::reduce(len, WARP, u32::max), group.width);
+            let first_slot = (lane - group.rank) * count.get();
+            if group.rank == 0 {
+                table.at(lane >> width_log).store(GroupSlots { start, len, first_slot });
+            }
+            sync_warp();
+
+            // The whole warp moves 32 consecutive slots at a step, whichever groups they belong to. Multiplying by the
+            // reciprocal is exact for slots below 2^11.
+            let reciprocal = (1u32 << 22).div_ceil((count.get() << width_log).max(1));
+            let link = |slot: u32| table.at((slot * reciprocal) >> 22).load().link(slot);
+            let loader = opaque(lane);
+            let source = |step| link(step * WARP + loader).source(&hop);
+            let unusual = load_tile(order, hop.tag_is_value, tile, count, source, |step| step * WARP + loader);
+            let unusual = Group::of_lanes(WARP).finish_load(order, tile, count, unusual);
+
+            group_merge_sort(order, group, tile.at(first_slot), len, count, unusual);
+
+            let storer = opaque(lane);
+            let value = |link, tag| hop.value_from(link, tag);
+            store_tile(order, &hop, tile, count, |step| link(step * WARP + storer), value);
+            sync_warp();
+        }
+    }
+}
+
+impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for BlockTier {
     const REGISTERS: u32 = TierShape::<O, T>::SHAPE.registers;
 
     #[inline(always)]
@@ -149,8 +153,9 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for BlockTier {
             }
             let mut task = u64::from(thread::block_idx());
             for width_log in (self.0.least_width_log..self.0.most_width_log + 1).rev() {
-                let (group, groups_log) = (Group::within_block(width_log), block_dim().trailing_zeros() - width_log);
-                let tile = Tile::<O::Key, T>::new(0).at((thread_idx() - group.rank) / WARP * slots_per_warp::<O, T>());
+                let group = Group::within_block(width_log);
+                let groups_log = block_dim().trailing_zeros() - width_log;
+                let tile = Tile::<O::Key, T>::start().at((thread_idx() - group.rank) / WARP * slots_per_warp::<O, T>());
                 let (first, end) = work.entries(width_log);
                 let tasks = (end - first + (1 << groups_log) - 1) >> groups_log;
                 while task < tasks {
@@ -175,6 +180,6 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for BlockTier {
 }
 
 #[inline(always)]
-fn slots_per_warp<O: KeyOrder, T: Tag>() -> u32 {
+fn slots_per_warp<O: DeviceOrder, T: Tag>() -> u32 {
     const { WARP * TierShape::<O, T>::SHAPE.most() + 1 }
 }

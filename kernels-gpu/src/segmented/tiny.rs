@@ -3,9 +3,9 @@
 
 use super::tuning::{TinyShape, tiny_shape};
 use super::{Header, Worklist};
-use crate::block::{Hop, Place, Range, Route, Span, load_tile, store_tile};
-use crate::entry::Run;
-use crate::order::{KeyOrder, Ordinary};
+use crate::block::{Hop, Link, Range, Route, Span, load_tile, store_tile};
+use crate::entry::KernelBody;
+use crate::order::{DeviceOrder, Ordinary};
 use crate::simt::thread::{self, block_dim};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Shared, opaque};
@@ -43,17 +43,18 @@ fn padded(slot: u32) -> u32 {
     slot + slot / WARP
 }
 
-impl<O: KeyOrder, T: Tag> Run<O, T> for TinyTier {
+impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for TinyTier {
     const REGISTERS: u32 = TinyShape::<O, T>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let (Worklist { bounds, header, .. }, most) = (&self.work, const { TinyShape::<O, T>::SHAPE.most() });
-        let warp = Warp::<O, T> {
+        let Worklist { bounds, header, .. } = &self.work;
+        let most = const { TinyShape::<O, T>::SHAPE.most() };
+        let warp = WarpSorter::<O, T> {
             order,
             hop: self.route.hop(0, 0),
-            owned: Shared::new(warp_id() * Self::MASK_BYTES),
-            tile: Tile::new(block_dim() / WARP * Self::MASK_BYTES).at(warp_id() * Self::slots(most)),
+            owned: Shared::at_offset(warp_id() * Self::MASK_BYTES),
+            tile: Tile::at_offset(block_dim() / WARP * Self::MASK_BYTES).at(warp_id() * Self::slots(most)),
         };
         // SAFETY: a warp loops as one. The plan counts no tiny segment unless all offsets are good.
         unsafe {
@@ -75,96 +76,160 @@ impl<O: KeyOrder, T: Tag> Run<O, T> for TinyTier {
     }
 }
 
-struct Warp<'a, O: KeyOrder, T> {
+struct WarpSorter<'a, O: DeviceOrder, T> {
     order: &'a O,
     hop: Hop,
     owned: Shared<u32>,
     tile: Tile<O::Key, T>,
 }
 
-impl<O: KeyOrder, T: Tag> Warp<'_, O, T> {
-    /// Sorts each lane's segment. Segments that lie close together move as one window, with coalesced accesses.
+/// Where the lanes' segments lie. If they are close together, all from the first one's start to the last one's end move
+/// as one *window*, with coalesced accesses. Otherwise each lane moves its own.
+#[derive(Clone, Copy)]
+struct LaneSegments {
+    /// This lane's segment.
+    start: u64,
+    len: u32,
+    /// Its offset in the window.
+    offset: u32,
+    window_start: u64,
+    window_len: u32,
+    is_window: bool,
+}
+
+impl LaneSegments {
+    /// All lanes call this. The `busy` ones, of which there are some, have up to `most` items.
+    #[inline(always)]
+    unsafe fn find(start: u64, len: u32, busy: u32, most: u32) -> Self {
+        // SAFETY: all lanes are here.
+        unsafe {
+            let window_start = warp::shuffle(start, busy.trailing_zeros());
+            let offset = start.wrapping_sub(window_start).min((WARP * most).into()) as u32;
+            let window_len = warp::shuffle(offset + len, 31 - busy.leading_zeros());
+            let is_window = !warp::any(len > 0 && offset + len > window_len.min(WARP * most));
+            Self { start, len, offset, window_start, window_len, is_window }
+        }
+    }
+
+    /// What a `lane` moves of the window at this `step`.
+    #[inline(always)]
+    fn in_window(self, lane: u32, step: u32) -> Link {
+        Link {
+            slot: step * (WARP + 1) + lane,
+            valid: step * WARP + lane < self.window_len,
+            position: self.window_start + u64::from(lane) + u64::from(step * WARP),
+            offset: (step * WARP + lane).min(self.window_len - 1),
+            origin: self.window_start,
+        }
+    }
+
+    /// The item with this `index` in the lane's own segment, whose slots start at `first_slot`.
+    #[inline(always)]
+    fn on_its_own(self, first_slot: u32, index: u32) -> Link {
+        let position = self.start.wrapping_add(index.into());
+        Link { slot: padded(first_slot + index), valid: true, position, offset: index, origin: self.start }
+    }
+}
+
+/// All lanes call each method.
+impl<O: DeviceOrder, T: Tag> WarpSorter<'_, O, T> {
+    const MOST: u32 = TinyShape::<O, T>::SHAPE.most();
+
+    /// Sorts each lane's segment.
     #[inline(always)]
     unsafe fn sort(&self, start: u64, len: u32, no_gaps: bool) {
-        let (Self { order, hop, owned, tile }, lane) = (self, opaque(lane_id()));
-        let most = const { TinyShape::<O, T>::SHAPE.most() };
-        // SAFETY: all lanes branch alike. The window runs from one checked segment's start to another's end, and only
-        // the items of this warp's segments are stored. Warp barriers part the phases.
+        let lane = opaque(lane_id());
+        // SAFETY: all lanes branch alike, and warp barriers part the phases.
         unsafe {
             let busy = warp::ballot(len > 0);
             if busy == 0 {
                 return;
             }
-            let count = Count::<TinyShape<O, T>>::covering(len, 1);
-            let origin = warp::shuffle(start, busy.trailing_zeros());
-            let offset = start.wrapping_sub(origin).min((WARP * most).into()) as u32;
-            let window = warp::shuffle(offset + len, 31 - busy.leading_zeros());
-            let as_window = !warp::any(len > 0 && offset + len > window.min(WARP * most));
+            let segments = LaneSegments::find(start, len, busy, Self::MOST);
 
-            let steps = Count::<TinyShape<O, T>>::covering(window, WARP);
-            let in_window = |lane: u32, step: u32| Place {
-                slot: step * (WARP + 1) + lane,
-                valid: step * WARP + lane < window,
-                position: origin + u64::from(lane) + u64::from(step * WARP),
-                offset: (step * WARP + lane).min(window - 1),
-                origin,
-            };
-            let on_its_own = |lane: u32, step: u32| Place {
-                slot: padded(lane * most + step),
-                valid: true,
-                position: start.wrapping_add(step.into()),
-                offset: step,
-                origin: start,
-            };
+            let unusual = self.load(segments, lane, no_gaps);
+            sync_warp();
 
-            let (whole, mut unusual) = (Span::new(origin, window, lane, steps), false);
-            if as_window {
-                unusual = load_tile(
-                    *order,
-                    hop.tag_is_value,
-                    *tile,
-                    steps,
-                    |step| whole.source(hop, step),
-                    |step| in_window(lane, step).slot,
-                );
+            if segments.is_window && !no_gaps {
+                self.mark_owned(segments);
+            }
+            self.sort_slots(if segments.is_window { segments.offset } else { lane * Self::MOST }, len, unusual);
+            sync_warp();
+
+            self.store(segments, opaque(lane));
+            sync_warp();
+        }
+    }
+
+    /// Returns whether this lane loaded an unusual key.
+    #[inline(always)]
+    unsafe fn load(&self, segments: LaneSegments, lane: u32, no_gaps: bool) -> bool {
+        let Self { order, hop, owned, tile } = self;
+        // SAFETY: the window runs from one checked segment's start to another's end, and each slot has one writer.
+        unsafe {
+            if segments.is_window {
+                let steps = Count::<TinyShape<O, T>>::covering(segments.window_len, WARP);
+                let window = Span::new(segments.window_start, segments.window_len, lane, steps);
+                let slot = |step| segments.in_window(lane, step).slot;
+                let unusual = load_tile(*order, hop.tag_is_value, *tile, steps, |step| window.source(hop, step), slot);
                 owned.at(lane).store(if no_gaps { u32::MAX } else { 0 });
-            } else if len > 0 {
-                unusual = load_tile(
-                    *order,
-                    hop.tag_is_value,
-                    *tile,
-                    count,
-                    |step| on_its_own(lane, step).source(hop),
-                    |step| on_its_own(lane, step).slot,
-                );
+                unusual
+            } else if segments.len > 0 {
+                let count = Count::<TinyShape<O, T>>::covering(segments.len, 1);
+                let link = |step| segments.on_its_own(lane * Self::MOST, step);
+                let source = |step| link(step).source(hop);
+                load_tile(*order, hop.tag_is_value, *tile, count, source, |step| link(step).slot)
+            } else {
+                false
             }
-            sync_warp();
-            if as_window && !no_gaps && len > 0 {
-                let bits = ((1u64 << len) - 1) << (offset % WARP);
-                owned.at(offset / WARP).atomic_or(bits as u32);
-                owned.at(offset / WARP + 1).atomic_or((bits >> WARP) as u32);
-            }
-            let first = if as_window { offset } else { lane * most };
-            let slot = |index: u32| tile.at(padded(first + index));
-            match (O::HAS_UNUSUAL_KEYS && !O::HAS_STAND_INS && !warp::any(unusual), len) {
-                (_, 0 | 1) => {}
-                (true, _) => sort_by_counting(&Ordinary(*order), count, u32::MAX, slot),
-                (false, _) => sort_by_counting(*order, count, u32::MAX, slot),
-            }
-            sync_warp();
+        }
+    }
 
-            let lane = opaque(lane);
-            let value = |place, tag| hop.value_from(place, tag);
-            if as_window {
-                let mine = |step: u32| {
-                    let place = in_window(lane, step);
-                    Place { valid: place.valid & (owned.at(step).load() >> lane & 1 == 1), ..place }
-                };
-                store_tile(*order, hop, *tile, steps, mine, value);
-            } else if len > 0 {
-                store_tile(*order, hop, *tile, count, |step| on_its_own(lane, step), value);
+    /// Sets the bits of the lane's segment, so that the gaps in the window aren't stored.
+    #[inline(always)]
+    unsafe fn mark_owned(&self, LaneSegments { len, offset, .. }: LaneSegments) {
+        if len > 0 {
+            let bits = ((1u64 << len) - 1) << (offset % WARP);
+            // SAFETY: the segment lies in the window, and the words are accessed only with atomics until the barrier.
+            unsafe {
+                self.owned.at(offset / WARP).atomic_or(bits as u32);
+                self.owned.at(offset / WARP + 1).atomic_or((bits >> WARP) as u32);
             }
-            sync_warp();
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn sort_slots(&self, first_slot: u32, len: u32, unusual: bool) {
+        let count = Count::<TinyShape<O, T>>::covering(len, 1);
+        let slot = |index: u32| self.tile.at(padded(first_slot + index));
+        // SAFETY: all lanes vote, and each has slots of its own.
+        unsafe {
+            let are_ordinary = O::HAS_UNUSUAL_KEYS && !O::HAS_STAND_INS && !warp::any(unusual);
+            if len > 1 && are_ordinary {
+                sort_by_counting(&Ordinary(self.order), count, u32::MAX, slot);
+            } else if len > 1 {
+                sort_by_counting(self.order, count, u32::MAX, slot);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store(&self, segments: LaneSegments, lane: u32) {
+        let Self { order, hop, owned, tile } = self;
+        let value = |link, tag| hop.value_from(link, tag);
+        // SAFETY: only the items of this warp's segments are stored.
+        unsafe {
+            if segments.is_window {
+                let steps = Count::<TinyShape<O, T>>::covering(segments.window_len, WARP);
+                let if_owned = |step: u32| {
+                    let link = segments.in_window(lane, step);
+                    Link { valid: link.valid & (owned.at(step).load() >> lane & 1 == 1), ..link }
+                };
+                store_tile(*order, hop, *tile, steps, if_owned, value);
+            } else if segments.len > 0 {
+                let count = Count::<TinyShape<O, T>>::covering(segments.len, 1);
+                store_tile(*order, hop, *tile, count, |step| segments.on_its_own(lane * Self::MOST, step), value);
+            }
         }
     }
 }

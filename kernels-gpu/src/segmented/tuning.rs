@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 use crate::thread::{Shape, Shaped, Slot, Tag};
 
 /// The tiers around the group merge sort. Widths double, and these counts fill the lengths between.
@@ -45,14 +45,14 @@ pub const fn packed_shape(item_bytes: usize) -> Shape {
 /// [`packed_shape`] as a type.
 pub struct PackedShape<O, T>(PhantomData<(O, T)>);
 
-impl<O: KeyOrder, T: Tag> Shaped for PackedShape<O, T> {
+impl<O: DeviceOrder, T: Tag> Shaped for PackedShape<O, T> {
     const SHAPE: Shape = packed_shape(size_of::<Slot<O::Key, T>>());
 }
 
 /// [`tier_shape`] as a type.
 pub struct TierShape<O, T>(PhantomData<(O, T)>);
 
-impl<O: KeyOrder, T: Tag> Shaped for TierShape<O, T> {
+impl<O: DeviceOrder, T: Tag> Shaped for TierShape<O, T> {
     const SHAPE: Shape = tier_shape(size_of::<Slot<O::Key, T>>());
     const SPECIALISES: bool = true;
 }
@@ -60,6 +60,6 @@ impl<O: KeyOrder, T: Tag> Shaped for TierShape<O, T> {
 /// [`tiny_shape`] as a type.
 pub struct TinyShape<O, T>(PhantomData<(O, T)>);
 
-impl<O: KeyOrder, T: Tag> Shaped for TinyShape<O, T> {
+impl<O: DeviceOrder, T: Tag> Shaped for TinyShape<O, T> {
     const SHAPE: Shape = tiny_shape(size_of::<Slot<O::Key, T>>());
 }

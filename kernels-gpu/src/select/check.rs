@@ -2,7 +2,7 @@
 
 use super::RowSet;
 use super::nucleus::is_share;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::simt::Global;
 use crate::simt::thread::{self, block_dim, block_idx, sync_threads_or, thread_idx};
@@ -22,7 +22,7 @@ pub struct CheckRows {
     pub fault: FaultSlot,
 }
 
-impl Run<(), ()> for CheckRows {
+impl KernelBody<(), ()> for CheckRows {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]

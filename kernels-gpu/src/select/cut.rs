@@ -3,7 +3,7 @@
 
 use super::RowSet;
 use crate::block::Arrays;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::simt::{Global, thread};
 
 /// Marks a segment that has no pieces, and a piece that has no segment.
@@ -54,10 +54,11 @@ impl Cut {
         if self.most_pieces < 2 || len <= self.least_len {
             return None;
         }
-        let first = match self.firsts.is_null() {
-            true => row * self.most_pieces,
+        let first = if self.firsts.is_null() {
+            row * self.most_pieces
+        } else {
             // SAFETY: the caller's contract.
-            false => unsafe { self.firsts.near(row).load() },
+            unsafe { self.firsts.near(row).load() }
         };
         (first != NONE).then(|| Pieces { first, count: len.div_ceil(self.piece_len(len)), len: self.piece_len(len) })
     }
@@ -90,7 +91,7 @@ pub struct ListPieces {
     pub cut: Cut,
 }
 
-impl Run<(), ()> for ListPieces {
+impl KernelBody<(), ()> for ListPieces {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]

@@ -6,11 +6,11 @@
 
 use super::TopRows;
 use super::histogram::Window;
-use super::piece::{self, Codes, Piece};
+use super::piece::{self, HeldCodes, Piece};
 use super::pivot::{COUNTER_BYTES, find_pivot};
-use super::shortlist::{self, Task, append, list, listed};
+use super::shortlist::{self, TopTask, append, list, listed};
 use super::tuning::SelectShape;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
@@ -48,7 +48,7 @@ const fn room(capacity: u32, code_bytes: u32) -> u32 {
     if list_end > COUNTER_BYTES { list_end } else { COUNTER_BYTES }
 }
 
-impl<O: RadixOrder> Run<O, ()> for TopHeldRows {
+impl<O: RadixOrder> KernelBody<O, ()> for TopHeldRows {
     const REGISTERS: u32 = SelectShape::<O::Code>::SHAPE.registers;
 
     #[inline(always)]
@@ -56,7 +56,7 @@ impl<O: RadixOrder> Run<O, ()> for TopHeldRows {
         let capacity = self.0.capacity;
         let room = room(capacity, size_of::<O::Code>() as u32);
         // SAFETY: the whole block is here, and gets the same numbers.
-        let list_enough = |&Task { keys, len, kept, .. }: &Task<O::Stored>| unsafe {
+        let list_enough = |&TopTask { keys, len, kept, .. }: &TopTask<O::Stored>| unsafe {
             let piece = Piece::whole(order, keys, len);
             if kept <= Self::MOST_DEALT {
                 let spare = O::Code::MAX;
@@ -79,8 +79,8 @@ impl<O: RadixOrder> Run<O, ()> for TopHeldRows {
 
 /// A code that at least `kept` of the block's are no greater than. It empties the list, and holds two barriers.
 #[inline(always)]
-unsafe fn bound_from_minima<B: Bits>(codes: &Codes<B>, count: Count<SelectShape<B>>, kept: u32, room: u32) -> B {
-    let of_threads = Shared::<[B; HANDS_PER_LANE]>::new(room);
+unsafe fn bound_from_minima<B: Bits>(codes: &HeldCodes<B>, count: Count<SelectShape<B>>, kept: u32, room: u32) -> B {
+    let of_threads = Shared::<[B; HANDS_PER_LANE]>::at_offset(room);
     let mut minima = [B::MAX; HANDS_PER_LANE];
     // SAFETY: the whole block is here, and steps stay below the count. Only the first thread uses the first slot, until
     // the second barrier.
@@ -135,7 +135,7 @@ unsafe fn bisect<B: Bits>(minima: [B; HANDS_PER_LANE], kept: u32) -> B {
 
 /// Lists the items whose code is at most `bound`, if they fit, and returns their number. It ends with a barrier.
 #[inline(always)]
-unsafe fn list_up_to<B: Bits>(codes: &Codes<B>, count: Count<SelectShape<B>>, bound: B, capacity: u32) -> u32 {
+unsafe fn list_up_to<B: Bits>(codes: &HeldCodes<B>, count: Count<SelectShape<B>>, bound: B, capacity: u32) -> u32 {
     let first = warp_id() * WARP * count.get() + lane_id();
     let mut passing = 0;
     // SAFETY: the whole block is here, after the barrier that follows the emptying of the list.
@@ -153,7 +153,7 @@ unsafe fn list_up_to<B: Bits>(codes: &Codes<B>, count: Count<SelectShape<B>>, bo
 
 /// Lists just the `kept` least items, and returns that number. It ends with a barrier.
 #[inline(always)]
-unsafe fn list_exactly<O: RadixOrder>(piece: &Piece<O>, codes: &Codes<O::Code>, kept: u32, room: u32) -> u32 {
+unsafe fn list_exactly<O: RadixOrder>(piece: &Piece<O>, codes: &HeldCodes<O::Code>, kept: u32, room: u32) -> u32 {
     // SAFETY: the whole block is here. The barriers of the piece's list follow the last use of the counters.
     unsafe {
         let pivot = find_pivot(piece.order.greatest_code(), kept - 1, true, |counter| counter.add(codes, piece.count));

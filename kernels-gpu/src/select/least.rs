@@ -3,11 +3,11 @@
 
 use super::piece::Outlet;
 use super::ranked::Ranked;
-use super::tuning::Batch;
+use super::tuning::LoadShape;
 use crate::axis::Side;
 use crate::block::Arrays;
-use crate::entry::Run;
-use crate::order::RadixOrder;
+use crate::entry::KernelBody;
+use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_idx, sync_threads, thread_idx};
 use crate::simt::{Address, Global, Shared};
 use crate::thread::{Count, Registers, Shaped};
@@ -55,7 +55,7 @@ impl FindLeast {
     /// The least of the items from `first` on, two to the power `width_log` apart, before `end`.
     #[inline(always)]
     unsafe fn least<O: RadixOrder>(&self, order: &O, row: Address, mut first: u32, end: u32) -> Ranked<O::Code> {
-        let batch = Count::<Batch<O::Code>>::most();
+        let batch = Count::<LoadShape<O::Code>>::most();
         let mut least = Ranked::NONE;
         while first < end {
             let index = |step: u32| (first + (step << self.width_log)).min(end - 1);
@@ -72,45 +72,77 @@ impl FindLeast {
     }
 }
 
-impl<O: RadixOrder> Run<O, ()> for FindLeast {
-    const REGISTERS: u32 = Batch::<O::Code>::SHAPE.registers;
+impl<O: RadixOrder> KernelBody<O, ()> for FindLeast {
+    const REGISTERS: u32 = LoadShape::<O::Code>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let rows_log = Self::THREADS.ilog2() - self.width_log;
-        let (row_in_block, lane, lane_step) = match self.from.is_across != 0 {
-            true => (thread_idx() % (1 << rows_log), thread_idx() >> rows_log, 1 << rows_log),
-            false => (thread_idx() >> self.width_log, thread_idx() % (1 << self.width_log), 1),
-        };
+        let seat = self.seat();
         let piece = block_idx() % self.pieces.max(1);
-        let row = ((block_idx() / self.pieces.max(1)) << rows_log) + row_in_block;
-        let keys = self.from.row(row.min(self.rows - 1).into());
         let start = piece * self.piece_len;
-        let mine = Shared::<Ranked<O::Code>>::new(0).at(thread_idx());
-
-        // SAFETY: spare threads repeat the last row. In each step of the tree, no slot is both read and written.
+        // Spare threads repeat the last row.
+        let keys = self.from.row(seat.row.min(self.rows - 1).into());
+        // SAFETY: the whole block is here, and each piece of each row has one first member.
         unsafe {
-            let mut least = self.least(order, keys, start + lane, self.len.min(start + self.piece_len));
+            let own = self.least(order, keys, start + seat.member, self.len.min(start + self.piece_len));
+            let least = self.least_of_members(own, &seat);
+            if seat.member == 0 && seat.row < self.rows {
+                self.write::<O>(seat.row, piece, keys, least.index);
+            }
+        }
+    }
+}
+
+/// A thread's place among those that share a piece of a row.
+struct RowSeat {
+    row: u32,
+    member: u32,
+    /// The threads from one member to the next.
+    step: u32,
+}
+
+impl FindLeast {
+    #[inline(always)]
+    fn seat(&self) -> RowSeat {
+        let rows_log = Self::THREADS.ilog2() - self.width_log;
+        let first_row = (block_idx() / self.pieces.max(1)) << rows_log;
+        let thread = thread_idx();
+        if self.from.is_across != 0 {
+            RowSeat { row: first_row + thread % (1 << rows_log), member: thread >> rows_log, step: 1 << rows_log }
+        } else {
+            RowSeat { row: first_row + (thread >> self.width_log), member: thread % (1 << self.width_log), step: 1 }
+        }
+    }
+
+    /// Gives the first member the least of all. The whole block calls this, and it holds a barrier for each level.
+    #[inline(always)]
+    unsafe fn least_of_members<B: Bits>(&self, mut least: Ranked<B>, seat: &RowSeat) -> Ranked<B> {
+        let mine = Shared::start().at(thread_idx());
+        // SAFETY: in each level, the upper half of the members that are left writes, and the lower half reads.
+        unsafe {
             for level in (0..self.width_log).rev() {
-                if lane >> level == 1 {
+                if seat.member >> level == 1 {
                     mine.store(least);
                 }
                 sync_threads();
-                if lane >> level == 0 {
-                    least = least.min(mine.at(lane_step << level).load());
+                if seat.member >> level == 0 {
+                    least = least.min(mine.at(seat.step << level).load());
                 }
             }
+        }
+        least
+    }
 
-            if lane == 0 && row < self.rows {
-                let position = u64::from(row) * u64::from(self.len) + u64::from(least.index);
-                let index = if self.indices.is_null() { least.index } else { self.indices.at(position).load() };
-                let to = Outlet {
-                    arrays: self.output,
-                    index_bytes: self.index_bytes,
-                    start: u64::from(row) * u64::from(self.pieces),
-                };
-                to.put::<O::Stored>(piece, self.key(keys, least.index), index.into());
-            }
+    /// Writes the item at this `offset` of a row's `keys` as the least of that `piece`.
+    #[inline(always)]
+    unsafe fn write<O: RadixOrder>(&self, row: u32, piece: u32, keys: Address, offset: u32) {
+        let position = u64::from(row) * u64::from(self.len) + u64::from(offset);
+        let start = u64::from(row) * u64::from(self.pieces);
+        let to = Outlet { arrays: self.output, index_bytes: self.index_bytes, start };
+        // SAFETY: the caller's item exists, and it alone writes this piece's place.
+        unsafe {
+            let index = if self.indices.is_null() { offset } else { self.indices.at(position).load() };
+            to.put::<O::Stored>(piece, self.key(keys, offset), index.into());
         }
     }
 }

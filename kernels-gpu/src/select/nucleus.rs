@@ -10,9 +10,9 @@ use super::team::Team;
 use super::weights::Weights;
 use super::{Numbers, RowSet, Teams};
 use crate::block::block_reduce;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::Bits;
-use crate::shared_field;
+use crate::shared_array;
 use crate::simt::Global;
 use crate::simt::thread::{sync_threads, thread_idx};
 
@@ -20,7 +20,7 @@ const LIST_LEN: u32 = 2048;
 
 /// Shared memory.
 #[repr(C)]
-struct Tables {
+struct SharedLayout {
     find_room: FindRoom,
     /// Shared memory adds only words quickly, so a bin has two.
     low_words: [u32; MOST_BINS as usize],
@@ -54,7 +54,7 @@ pub(super) fn is_share(share: f32) -> bool {
     (0.0..=1.0).contains(&share)
 }
 
-impl Run<(), ()> for CountNuclei {
+impl KernelBody<(), ()> for CountNuclei {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]
@@ -84,7 +84,7 @@ impl Run<(), ()> for CountNuclei {
 
 impl CountNuclei {
     /// Shared memory for a block.
-    pub const SHARED_BYTES: u32 = size_of::<Tables>() as u32;
+    pub const SHARED_BYTES: u32 = size_of::<SharedLayout>() as u32;
     /// A block leaves two notes: its greatest weight, and its count.
     pub const TOPICS: u32 = 2;
 
@@ -167,10 +167,10 @@ impl Masses {
     unsafe fn add(bin: u32, units: u64) {
         // SAFETY: the caller's barrier follows the clearing of the bins.
         unsafe {
-            let before = shared_field!(Tables, low_words).at(bin).atomic_add(units as u32);
+            let before = shared_array!(SharedLayout, low_words).at(bin).atomic_add(units as u32);
             let carried = (units + u64::from(before)) >> 32;
             if carried != 0 {
-                shared_field!(Tables, high_words).at(bin).atomic_add(carried as u32);
+                shared_array!(SharedLayout, high_words).at(bin).atomic_add(carried as u32);
             }
         }
     }
@@ -179,7 +179,10 @@ impl Masses {
     unsafe fn get(bin: u32) -> u64 {
         // SAFETY: the caller's barrier follows the adding.
         let [low, high] = unsafe {
-            [shared_field!(Tables, low_words).at(bin).load(), shared_field!(Tables, high_words).at(bin).load()]
+            [
+                shared_array!(SharedLayout, low_words).at(bin).load(),
+                shared_array!(SharedLayout, high_words).at(bin).load(),
+            ]
         };
         u64::from(high) << 32 | u64::from(low)
     }
@@ -188,8 +191,9 @@ impl Masses {
     #[inline(always)]
     unsafe fn take() -> Counts<u64> {
         // SAFETY: the caller's barriers surround the adding.
-        let [low, high] =
-            unsafe { [Bins(shared_field!(Tables, low_words)).take(), Bins(shared_field!(Tables, high_words)).take()] };
+        let [low, high] = unsafe {
+            [Bins(shared_array!(SharedLayout, low_words)).take(), Bins(shared_array!(SharedLayout, high_words)).take()]
+        };
         core::array::from_fn::<_, BINS_PER_THREAD, _>(|bin| u64::from(high[bin]) << 32 | u64::from(low[bin]))
     }
 
@@ -197,8 +201,8 @@ impl Masses {
     unsafe fn clear() {
         // SAFETY: the caller's barrier follows.
         unsafe {
-            Bins(shared_field!(Tables, low_words)).clear();
-            Bins(shared_field!(Tables, high_words)).clear();
+            Bins(shared_array!(SharedLayout, low_words)).clear();
+            Bins(shared_array!(SharedLayout, high_words)).clear();
         }
     }
 }
@@ -212,7 +216,7 @@ unsafe fn find_last<Stored: Bits, B: Bits>(
     units: Units,
     share: f32,
 ) -> (B, u64) {
-    let room = shared_field!(Tables, find_room);
+    let room = shared_array!(SharedLayout, find_room);
     // Weights of zero lie outside.
     let mut window = Window { low: B::ZERO, high: greatest.previous() };
     let mut below = 0;
@@ -238,7 +242,12 @@ unsafe fn find_last<Stored: Bits, B: Bits>(
             if is_first {
                 let weights =
                     Window { low: greatest.wrapping_sub(window.high), high: greatest.wrapping_sub(window.low) };
-                part.keep_only(weights, shared_field!(Tables, list).cast(), LIST_LEN, shared_field!(Tables, listed));
+                part.keep_only(
+                    weights,
+                    shared_array!(SharedLayout, list).cast(),
+                    LIST_LEN,
+                    shared_array!(SharedLayout, listed),
+                );
             }
         }
     }
@@ -271,7 +280,7 @@ unsafe fn add_masses<Stored: Bits, B: Bits>(part: &Weights<Stored, B>, greatest:
 /// Combines each thread's `value`, and zero, over the team. It ends with a barrier.
 #[inline(always)]
 unsafe fn over_team(team: &mut Team, topic: u32, value: u64, combine: impl Fn(u64, u64) -> u64) -> u64 {
-    let room = shared_field!(Tables, find_room);
+    let room = shared_array!(SharedLayout, find_room);
     // SAFETY: the whole team is here.
     unsafe {
         let of_block = block_reduce(value, 0, room, &combine);

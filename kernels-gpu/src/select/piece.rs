@@ -22,7 +22,7 @@ pub const fn list_bytes(items: u32) -> u32 {
 /// The offsets in a list at the offset `room`.
 #[inline(always)]
 pub fn entries(room: u32) -> Shared<u16> {
-    Shared::new(room + ROOM_BYTES)
+    Shared::at_offset(room + ROOM_BYTES)
 }
 
 /// Where items go.
@@ -83,7 +83,7 @@ pub struct Piece<'a, O: RadixOrder> {
     pub count: Count<SelectShape<O::Code>>,
 }
 
-pub type Codes<B> = Registers<B, SelectShape<B>>;
+pub type HeldCodes<B> = Registers<B, SelectShape<B>>;
 
 impl<'a, O: RadixOrder> Piece<'a, O> {
     /// All `len` of these `keys`.
@@ -98,7 +98,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     /// # Safety
     /// The piece is in bounds.
     #[inline(always)]
-    pub unsafe fn codes(&self) -> Codes<O::Code> {
+    pub unsafe fn codes(&self) -> HeldCodes<O::Code> {
         let order = self.order;
         // SAFETY: the caller's contract.
         unsafe { self.load(|key| order.code(&order.encode(key)), order.greatest_code()) }
@@ -109,7 +109,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     /// # Safety
     /// The piece is in bounds.
     #[inline(always)]
-    pub unsafe fn load(&self, code_of: impl Fn(O::Stored) -> O::Code, spare: O::Code) -> Codes<O::Code> {
+    pub unsafe fn load(&self, code_of: impl Fn(O::Stored) -> O::Code, spare: O::Code) -> HeldCodes<O::Code> {
         let span = Span::new(0, self.len, thread_idx(), self.count);
         // All loads start before the first is used, so the keys wait in the codes' registers.
         let as_code = |key: Global<O::Stored>| {
@@ -121,11 +121,10 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
             }
         };
         let is_full = span.fills_warp(self.count);
-        let mut codes = match is_full {
-            true => {
-                Registers::from_fn(self.count, |step| as_code(self.keys.near(span.slot(0)).at((step * WARP).into())))
-            }
-            false => Registers::from_fn(self.count, |step| as_code(self.keys.near(span.place(step).offset))),
+        let mut codes = if is_full {
+            Registers::from_fn(self.count, |step| as_code(self.keys.near(span.slot(0)).at((step * WARP).into())))
+        } else {
+            Registers::from_fn(self.count, |step| as_code(self.keys.near(span.link(step).offset)))
         };
         // SAFETY: steps stay below the count, and each word starts with a key.
         self.count.for_each(|step| unsafe {
@@ -134,7 +133,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
         });
         if !is_full {
             self.count.for_each(|step| {
-                if !span.place(step).valid {
+                if !span.link(step).valid {
                     // SAFETY: steps stay below the count.
                     unsafe { codes.set(step, spare) };
                 }
@@ -144,7 +143,18 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     }
 
     /// Lists the items class by class, each in their old order, at the offset `room`. A code belongs to the first class
-    /// that `is_within` finds it within, or else to one more, which is only listed `with_rest`. Returns where the first `N` end, and ends with a barrier.
+    /// that `is_within` finds it within, or else to one more, which is only listed `with_rest`. Returns where the first `N`
+    /// end, and ends with a barrier.
+    ///
+    /// Each lane gets a mask of 32 consecutive items for each class, and one sum counts all classes, 16 bits for each.
+    /// With masks of four items, and the classes "below 5" and "at most 5":
+    ///
+    /// ```text
+    /// codes            7 2 5 1    5 9 3 8
+    /// below 5          0 1 0 1    0 0 1 0     sums before each lane: 0 and 2, of 3
+    /// at most 5        0 1 1 1    1 0 1 0     0 and 3, of 5
+    /// listed offsets   1 3 6    2 4    0 5 7
+    /// ```
     ///
     /// # Safety
     /// The whole block calls this, and a barrier follows any earlier listing. `N` is at most 4, and a code that is
@@ -153,13 +163,14 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     pub unsafe fn list<const N: usize>(
         &self,
         room: u32,
-        codes: &Codes<O::Code>,
+        codes: &HeldCodes<O::Code>,
         is_within: impl Fn(O::Code, usize) -> bool,
         with_rest: bool,
     ) -> [u32; N] {
         // SAFETY: the caller's contract. The sums give each item its own entry, and spare places come after them all.
         unsafe {
-            let (mut masks, mut packed) = ([0u32; N], 0);
+            let mut masks = [0u32; N];
+            let mut packed = 0;
             self.count.for_each(|step| {
                 (0..N).for_each(|class| masks[class] |= u32::from(is_within(codes.get(step), class)) << step)
             });
@@ -168,8 +179,9 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
                 masks[class] = warp::transpose_bits(masks[class]);
                 packed |= u64::from(masks[class].count_ones()) << (16 * class);
             }
-            let (before, ends) = sums(packed, Shared::new(room));
-            let (before, ends) = (pin(before), pin(ends));
+            let (before, ends) = sums(packed, Shared::at_offset(room));
+            let before = pin(before);
+            let ends = pin(ends);
             let field = |packed: u64, class: usize| u32::from((packed >> (16 * class)) as u16);
 
             let first = (warp_id() * self.count.get() + lane_id()) * WARP;
@@ -182,10 +194,12 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
                 }
             };
             // The items of earlier classes in this lane, and how many of theirs lie in it or after it.
-            let (mut listed, mut later) = (0, 0);
+            let mut listed = 0;
+            let mut later = 0;
             for class in 0..N {
                 list(masks[class] & !listed, later + field(before, class));
-                (listed, later) = (masks[class], field(ends, class) - field(before, class));
+                listed = masks[class];
+                later = field(ends, class) - field(before, class);
             }
             list(if with_rest && lane_id() < self.count.get() { !listed } else { 0 }, later + first);
             sync_threads();
@@ -225,9 +239,10 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
                 (0..N).for_each(|index| to.arrays.keys.cast().at(to.start).near(offset(index)).store(keys[index]));
             }
             if to.index_bytes != 0 {
-                let indices = match self.indices.is_null() {
-                    true => sources.map(|source| self.first_index + source),
-                    false => sources.map(|source| self.indices.near(source).load()),
+                let indices = if self.indices.is_null() {
+                    sources.map(|source| self.first_index + source)
+                } else {
+                    sources.map(|source| self.indices.near(source).load())
                 };
                 for index in 0..N {
                     let position = to.start + u64::from(offset(index));

@@ -2,6 +2,7 @@
 
 use super::histogram::Window;
 use crate::order::Bits;
+use crate::shared_array;
 use crate::simt::Shared;
 use crate::simt::thread::sync_threads;
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
@@ -11,18 +12,24 @@ const DIGIT_BITS: u32 = 8;
 const DIGITS: u32 = 1 << DIGIT_BITS;
 const DIGITS_PER_LANE: usize = (DIGITS / WARP) as usize;
 
-/// Three sets of counters take turns: while one counts, the last is still read and the next is zeroed. They start the
-/// block's shared memory.
-pub const COUNTER_BYTES: u32 = 3 * 4 * DIGITS;
+/// What the block's shared memory starts with.
+#[repr(C)]
+struct SharedLayout {
+    /// Three sets of counters take turns: while one counts, the last is still read and the next is zeroed.
+    counters: [[u32; DIGITS as usize]; 3],
+}
+
+/// The shared memory that a search takes.
+pub const COUNTER_BYTES: u32 = size_of::<SharedLayout>() as u32;
 
 /// Counts the next digit of those codes that agree with the digits found so far.
-pub struct Counter<B> {
+pub struct DigitCounter<B> {
     counters: Shared<u32>,
     found: B,
     shift: u32,
 }
 
-impl<B: Bits> Counter<B> {
+impl<B: Bits> DigitCounter<B> {
     #[inline(always)]
     pub fn add<S: Shaped>(&self, codes: &Registers<B, S>, count: Count<S>) {
         // SAFETY: steps stay below the count, and a barrier follows the zeroing of the counters.
@@ -45,11 +52,14 @@ pub unsafe fn find_pivot<B: Bits>(
     greatest: B,
     rank: u32,
     may_end_there: bool,
-    count_all: impl Fn(&Counter<B>),
+    count_all: impl Fn(&DigitCounter<B>),
 ) -> Window<B> {
-    let counters = |set: u32| set % 3 * 4 * DIGITS;
-    let lane_counters = |set: u32| Shared::<[u32; DIGITS_PER_LANE]>::new(counters(set)).at(lane_id());
-    let (mut low, mut below, mut shift, mut set) = (B::ZERO, 0, B::BITS - greatest.leading_zeros(), 0);
+    let counters = |set: u32| shared_array!(SharedLayout, counters).at(set % 3);
+    let lane_counters = |set: u32| counters(set).cast::<[u32; DIGITS_PER_LANE]>().at(lane_id());
+    let mut low = B::ZERO;
+    let mut below = 0;
+    let mut shift = B::BITS - greatest.leading_zeros();
+    let mut set = 0;
     // SAFETY: the caller's contract. Every warp finds the same digit, so all loop alike.
     unsafe {
         let zero = |set: u32| {
@@ -61,7 +71,7 @@ pub unsafe fn find_pivot<B: Bits>(
         sync_threads();
         loop {
             shift -= DIGIT_BITS;
-            count_all(&Counter { counters: Shared::new(counters(set)), found: low, shift });
+            count_all(&DigitCounter { counters: counters(set).cast(), found: low, shift });
             zero(set + 1);
             sync_threads();
 
@@ -69,7 +79,8 @@ pub unsafe fn find_pivot<B: Bits>(
             let counts = lane_counters(set).load();
             let total: u32 = (0..DIGITS_PER_LANE).map(|index| counts[index]).sum();
             let end = below + warp::inclusive_sum(total);
-            let (mut found, mut before) = ([0; 3], end);
+            let mut found = [0; 3];
+            let mut before = end;
             for index in (0..DIGITS_PER_LANE).rev() {
                 let reaches_past = before > rank;
                 before -= counts[index];
@@ -77,7 +88,8 @@ pub unsafe fn find_pivot<B: Bits>(
             }
             let lane = warp::ballot(end > rank).trailing_zeros();
             let [index, before, within] = warp::shuffle(found, lane);
-            (low, below) = (low | B::truncate((lane * DIGITS_PER_LANE as u32 + index).into()) << shift, before);
+            low = low | B::truncate((lane * DIGITS_PER_LANE as u32 + index).into()) << shift;
+            below = before;
             if shift == 0 || within == 1 || (may_end_there && below + within == rank + 1) {
                 return Window { low, high: low | !(B::MAX << shift) };
             }

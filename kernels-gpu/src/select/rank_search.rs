@@ -5,13 +5,13 @@
 //! the rank lies, so that costs a pass or two more.
 
 use super::histogram::{BINS_PER_THREAD, Bins, FindRoom, Found, Window, bins_for, find_bin, rough_root};
-use super::piece::{Codes, Piece};
+use super::piece::{HeldCodes, Piece};
 use super::split::MOST_RANKS;
 use super::team::Team;
-use super::tuning::{Batch, SelectShape};
+use super::tuning::{LoadShape, SelectShape};
 use crate::block::{block_reduce, sample_place};
 use crate::order::{Bits, RadixOrder};
-use crate::shared_field;
+use crate::shared_array;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Global, Shared, pin};
@@ -26,9 +26,9 @@ const MOST_BATCHES: u32 = 8;
 
 /// Shared memory starts with this. Then comes the workspace: the bins of each rank, or whatever follows the search.
 #[repr(C)]
-pub struct Tables {
+pub struct SharedLayout {
     windows: [Window<u128>; MOST_RANKS],
-    progress: [Progress; MOST_RANKS],
+    progress: [RankProgress; MOST_RANKS],
     /// For each rank, the items of the block's own part below its window, and in it.
     own: [[u32; 2]; MOST_RANKS],
     /// For each rank, the pieces in which a pass after the first met codes of its window.
@@ -40,7 +40,7 @@ pub struct Tables {
 /// How far the search for one rank has come.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Progress {
+pub struct RankProgress {
     pub rank: u32,
     /// The row's items below the window.
     pub below: u32,
@@ -54,7 +54,7 @@ pub struct Progress {
 ///
 /// # Safety
 /// For every method: all threads of the team call it. The part lies in the row, and the row in the keys.
-pub struct Part<'a, O: RadixOrder> {
+pub struct RowPart<'a, O: RadixOrder> {
     pub order: &'a O,
     /// The row's keys, or the part's candidates.
     pub keys: Global<O::Stored>,
@@ -71,36 +71,36 @@ pub const ALL_PIECES: u32 = u32::MAX;
 /// The window of the rank with this index.
 #[inline(always)]
 pub fn window<B: Copy>(query: u32) -> Shared<Window<B>> {
-    shared_field!(Tables, windows).at(query).cast()
+    shared_array!(SharedLayout, windows).at(query).cast()
 }
 
 #[inline(always)]
-pub unsafe fn progress(query: u32) -> Progress {
+pub unsafe fn progress(query: u32) -> RankProgress {
     // SAFETY: the caller's barrier follows the writing, and the words have no padding.
     let [rank, below, within, pieces] =
-        unsafe { pin(shared_field!(Tables, progress).at(query).cast::<[u32; 4]>().load()) };
-    Progress { rank, below, within, pieces }
+        unsafe { pin(shared_array!(SharedLayout, progress).at(query).cast::<[u32; 4]>().load()) };
+    RankProgress { rank, below, within, pieces }
 }
 
 /// The items of the block's part below the window, and then those in it.
 #[inline(always)]
 pub fn own(query: u32) -> Shared<u32> {
-    shared_field!(Tables, own).at(query).cast()
+    shared_array!(SharedLayout, own).at(query).cast()
 }
 
 #[inline(always)]
 fn bins(query: u32) -> Bins {
-    Bins(Shared::new(size_of::<Tables>() as u32).at(query * bins_for(block_dim())))
+    Bins(Shared::after::<SharedLayout>().at(query * bins_for(block_dim())))
 }
 
 /// Makes the first thread note a window, and the progress.
 #[inline(always)]
-unsafe fn note<B: Copy>(query: u32, new_window: Window<B>, progress: Progress) {
+unsafe fn note<B: Copy>(query: u32, new_window: Window<B>, progress: RankProgress) {
     if thread_idx() == 0 {
         // SAFETY: the caller's barrier follows every reading of these.
         unsafe {
             window(query).store(new_window);
-            shared_field!(Tables, progress).at(query).store(progress);
+            shared_array!(SharedLayout, progress).at(query).store(progress);
         }
     }
 }
@@ -114,18 +114,18 @@ pub unsafe fn begin<B: Copy>(query: u32, rank: u32, first_window: Window<B>) {
     // SAFETY: the caller's contract.
     unsafe {
         bins(query).clear();
-        note(query, first_window, Progress { rank, below: 0, within: 0, pieces: ALL_PIECES });
+        note(query, first_window, RankProgress { rank, below: 0, within: 0, pieces: ALL_PIECES });
         if thread_idx() == 0 {
             own(query).cast().store([0u32; 2]);
-            shared_field!(Tables, met).at(query).store(0);
+            shared_array!(SharedLayout, met).at(query).store(0);
         }
     }
 }
 
-impl<O: RadixOrder> Part<'_, O> {
+impl<O: RadixOrder> RowPart<'_, O> {
     /// Calls `visit` with each of these `pieces`, and its codes, while that returns true.
     #[inline(always)]
-    pub unsafe fn while_pieces(&self, pieces: u32, mut visit: impl FnMut(&Piece<O>, &Codes<O::Code>) -> bool) {
+    pub unsafe fn while_pieces(&self, pieces: u32, mut visit: impl FnMut(&Piece<O>, &HeldCodes<O::Code>) -> bool) {
         let mut first = self.start;
         while first < self.end {
             if pieces & self.bit_of(first) != 0 {
@@ -179,7 +179,7 @@ impl<O: RadixOrder> Part<'_, O> {
     /// Begins each query, with a window from a sample of the row, which has `row_len` keys. It ends with a barrier.
     #[inline(always)]
     pub unsafe fn guess_windows(&self, team: &Team, row_len: u32, queries: u32, rank_of: impl Fn(u32) -> u32) {
-        let batch = Count::<Batch<O::Code>>::most();
+        let batch = Count::<LoadShape<O::Code>>::most();
         let batch_len = batch.get() * block_dim();
         let batches = (row_len / team.size() / (ITEMS_PER_SAMPLE * batch_len)).clamp(1, MOST_BATCHES);
         let samples = batches * batch_len;
@@ -189,7 +189,8 @@ impl<O: RadixOrder> Part<'_, O> {
             let mut sampled = Window::EMPTY;
             batch.for_each(|step| sampled = sampled.hull(Window { low: codes.get(step), high: codes.get(step) }));
             (0..queries).for_each(|query| bins(query).clear());
-            let sampled = block_reduce(sampled, Window::EMPTY, shared_field!(Tables, window_room).cast(), Window::hull);
+            let sampled =
+                block_reduce(sampled, Window::EMPTY, shared_array!(SharedLayout, window_room).cast(), Window::hull);
 
             batch.for_each(|step| bins(0).count(sampled, sampled.shift(), codes.get(step)));
             for later in 1..batches {
@@ -200,7 +201,8 @@ impl<O: RadixOrder> Part<'_, O> {
             }
             sync_threads();
             let counts = bins(0).take();
-            let around = |place: u32| sampled.of_bin(find_bin(&counts, 0, place, shared_field!(Tables, find_room)).bin);
+            let around =
+                |place: u32| sampled.of_bin(find_bin(&counts, 0, place, shared_array!(SharedLayout, find_room)).bin);
             for query in 0..queries {
                 let rank = rank_of(query);
                 let share = rank as f32 / row_len as f32;
@@ -217,8 +219,8 @@ impl<O: RadixOrder> Part<'_, O> {
 
     /// The codes of the thread's samples in the batch with this `number`.
     #[inline(always)]
-    unsafe fn sample(&self, row_len: u32, number: u32) -> Registers<O::Code, Batch<O::Code>> {
-        let batch = Count::<Batch<O::Code>>::most();
+    unsafe fn sample(&self, row_len: u32, number: u32) -> Registers<O::Code, LoadShape<O::Code>> {
+        let batch = Count::<LoadShape<O::Code>>::most();
         let place = |step: u32| {
             sample_place(row_len.into(), batch.get() * block_dim(), step * block_dim() + thread_idx(), number)
         };
@@ -251,7 +253,7 @@ impl<O: RadixOrder> Part<'_, O> {
                     }
                     if nearest <= window.span() {
                         if !is_first {
-                            shared_field!(Tables, met).at(query).atomic_or(self.bit_of(piece.first_index));
+                            shared_array!(SharedLayout, met).at(query).atomic_or(self.bit_of(piece.first_index));
                         }
                         let shift = window.shift();
                         piece.count.for_each(|step| bins(query).count(window, shift, codes.get(step)));
@@ -281,7 +283,8 @@ impl<O: RadixOrder> Part<'_, O> {
                 return false;
             }
 
-            let Found { bin, below, within } = find_bin(&counts, below, known.rank, shared_field!(Tables, find_room));
+            let Found { bin, below, within } =
+                find_bin(&counts, below, known.rank, shared_array!(SharedLayout, find_room));
             let mut own_below = 0;
             for index in 0..BINS_PER_THREAD {
                 let my_bin = thread_idx() * BINS_PER_THREAD as u32 + index as u32;
@@ -300,8 +303,8 @@ impl<O: RadixOrder> Part<'_, O> {
             };
             let ends_there = may_end_there && below + within == known.rank + 1;
             let is_settled = !is_past && (new.low == new.high || within == 1 || ends_there);
-            let pieces = if is_first { ALL_PIECES } else { shared_field!(Tables, met).at(query).load() };
-            note(query, new, Progress { below, within, pieces, ..known });
+            let pieces = if is_first { ALL_PIECES } else { shared_array!(SharedLayout, met).at(query).load() };
+            note(query, new, RankProgress { below, within, pieces, ..known });
             is_settled
         }
     }

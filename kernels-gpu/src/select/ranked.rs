@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::order::{Bits, KeyOrder};
+use crate::order::{Bits, DeviceOrder};
 
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
@@ -17,7 +17,8 @@ impl<B: Bits> Ranked<B> {
 
     #[inline(always)]
     pub fn is_before(self, other: Self) -> bool {
-        let (code, other_code) = (self.code, other.code);
+        let code = self.code;
+        let other_code = other.code;
         if B::BITS == 32 {
             let joined = |code: B, index: u32| (code.widen() as u64) << 32 | u64::from(index);
             return joined(code, self.index) < joined(other_code, other.index);
@@ -40,7 +41,7 @@ impl<B: Bits> Ranked<B> {
 pub struct ByRank<B>(pub PhantomData<B>);
 
 // SAFETY: the items are plain integers, packed.
-unsafe impl<B: Bits> KeyOrder for ByRank<B> {
+unsafe impl<B: Bits> DeviceOrder for ByRank<B> {
     type Stored = Ranked<B>;
     type Key = Ranked<B>;
 

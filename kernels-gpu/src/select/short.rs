@@ -4,7 +4,7 @@ use super::piece::{self, Outlet, Piece};
 use super::pivot::{COUNTER_BYTES, find_pivot};
 use super::tuning::SelectShape;
 use crate::block::Arrays;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::simt::Address;
 use crate::simt::thread::block_idx;
@@ -36,7 +36,7 @@ impl SplitShortRows {
     }
 }
 
-impl<O: RadixOrder> Run<O, ()> for SplitShortRows {
+impl<O: RadixOrder> KernelBody<O, ()> for SplitShortRows {
     const REGISTERS: u32 = SelectShape::<O::Code>::SHAPE.registers;
 
     #[inline(always)]

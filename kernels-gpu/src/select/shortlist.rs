@@ -9,7 +9,7 @@ use super::ranked::{ByRank, Ranked};
 use super::tuning::{CandidateShape, candidate_shape};
 use crate::group::{Group, group_merge_sort};
 use crate::order::RadixOrder;
-use crate::shared_field;
+use crate::shared_array;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared};
@@ -24,7 +24,7 @@ const COUNT_STEP: usize = 4;
 
 /// Shared memory starts with this, and then has the list.
 #[repr(C)]
-pub struct Tables {
+pub struct SharedLayout {
     pub find_room: FindRoom,
     listed: [u32; 4],
 }
@@ -32,19 +32,19 @@ pub struct Tables {
 /// The list of a block. Whoever fills it writes only the indices.
 #[inline(always)]
 pub fn list<B: Copy>() -> Shared<Ranked<B>> {
-    Shared::new(size_of::<Tables>() as u32)
+    Shared::after::<SharedLayout>()
 }
 
 /// The number of items that were offered to the list, which may be more than fit.
 #[inline(always)]
 pub fn listed() -> Shared<u32> {
-    shared_field!(Tables, listed)
+    shared_array!(SharedLayout, listed)
 }
 
 /// Shared memory up to the end of a list of items that have `item_bytes`, with their indices.
 #[inline(always)]
 pub const fn list_end(capacity: u32, item_bytes: u32) -> u32 {
-    size_of::<Tables>() as u32 + (capacity + candidate_shape(item_bytes as usize).most() + 1) * item_bytes
+    size_of::<SharedLayout>() as u32 + (capacity + candidate_shape(item_bytes as usize).most() + 1) * item_bytes
 }
 
 /// Lists the index of each of these `bits`, in no particular order, unless that would pass the `capacity`.
@@ -71,7 +71,7 @@ pub unsafe fn append<B: Copy>(capacity: u32, mut bits: u32, index_of: impl Fn(u3
 
 /// One block's work: a row, a piece of one, or a row's candidates.
 #[derive(Clone, Copy)]
-pub struct Task<Stored> {
+pub struct TopTask<Stored> {
     pub keys: Global<Stored>,
     /// Null to count from `first_index`.
     pub indices: Global<u32>,
@@ -84,7 +84,7 @@ pub struct Task<Stored> {
     pub places: u32,
 }
 
-impl<Stored: Copy> Task<Stored> {
+impl<Stored: Copy> TopTask<Stored> {
     /// Writes the wanted items in order, given the length of the list.
     ///
     /// # Safety
@@ -150,9 +150,10 @@ impl<Stored: Copy> Task<Stored> {
                 for step in 0..listed.div_ceil(COUNT_STEP as u32) {
                     let first = list::<O::Code>().at(step * COUNT_STEP as u32);
                     // Wide loads of items with an odd size would be taken apart in local memory.
-                    let others: [Ranked<O::Code>; COUNT_STEP] = match size_of::<Ranked<O::Code>>().is_power_of_two() {
-                        true => first.cast().load(),
-                        false => core::array::from_fn(|other| first.at(other as u32).load()),
+                    let others: [Ranked<O::Code>; COUNT_STEP] = if size_of::<Ranked<O::Code>>().is_power_of_two() {
+                        first.cast().load()
+                    } else {
+                        core::array::from_fn(|other| first.at(other as u32).load())
                     };
                     (0..COUNT_STEP).for_each(|other| rank += u32::from(others[other].is_before(mine)));
                 }

@@ -8,17 +8,12 @@ use super::shortlist::{append, listed};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
-use crate::simt::{Global, opaque};
+use crate::simt::{Global, Vector, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
-/// What a thread loads at once: 16 aligned bytes, or one wide key.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-pub struct Lump([u32; 4]);
-
-/// The keys in a load.
+/// The keys in a load: a vector of narrow ones, or one wide key.
 const fn keys_per_load<Stored>() -> u32 {
-    if size_of::<Stored>() <= 4 { (size_of::<Lump>() / size_of::<Stored>()) as u32 } else { 1 }
+    if size_of::<Stored>() <= 4 { (size_of::<Vector>() / size_of::<Stored>()) as u32 } else { 1 }
 }
 
 /// The loads that a thread has in flight. Their keys get a bit each in a word.
@@ -64,7 +59,8 @@ impl<O: RadixOrder> Sieve<'_, O> {
                 if end == self.len || bound == O::Code::ZERO {
                     break;
                 }
-                (start, end) = (end, self.len);
+                start = end;
+                end = self.len;
                 bound = bound.previous();
             }
             sync_threads();
@@ -81,9 +77,9 @@ impl<O: RadixOrder> Sieve<'_, O> {
             (self.keys.near(start).get() as u32 / size_of::<O::Stored>() as u32).wrapping_neg() % per_load;
         let body_start = (start + misalignment).min(end);
         let loads = (end - body_start) / per_load;
-        // SAFETY: every load lies in `start..end`, and lumps are aligned.
+        // SAFETY: every load lies in `start..end`, and vectors are aligned.
         unsafe {
-            // The few keys before the first lump and after the last get a thread each.
+            // The few keys before the first vector and after the last get a thread each.
             let loose = start + thread_idx();
             let loose = if loose < body_start { loose } else { loose + loads * per_load };
             if per_load > 1 && loose < end && passes(self.keys.near(loose).load()) {
@@ -113,15 +109,15 @@ impl<O: RadixOrder> Sieve<'_, O> {
         let last = left as i32 - 1 - lane_id() as i32;
         let offset = |step: u32| ((step * WARP) as i32).min(last);
         let mut passing = 0u32;
-        // SAFETY: the caller's loads exist, steps stay below the count, and a lump has this many keys.
+        // SAFETY: the caller's loads exist, steps stay below the count, and a vector has this many keys.
         unsafe {
             if const { keys_per_load::<O::Stored>() > 1 } {
-                let lumps =
-                    Registers::from_fn(count, |step| body.cast::<Lump>().near(first).around(offset(step)).load());
+                let vectors =
+                    Registers::from_fn(count, |step| body.cast::<Vector>().near(first).around(offset(step)).load());
                 count.for_each(|step| {
-                    let lump = lumps.get(step);
+                    let vector = vectors.get(step);
                     for key in 0..per_load {
-                        if passes((&raw const lump).cast::<O::Stored>().add(key as usize).read()) {
+                        if passes((&raw const vector).cast::<O::Stored>().add(key as usize).read()) {
                             passing |= 1 << (step * per_load + key);
                         }
                     }

@@ -3,14 +3,15 @@
 
 use super::histogram::Window;
 use super::piece::Outlet;
-use super::shortlist::Task;
+use super::ranked::Ranked;
+use super::shortlist::TopTask;
 use super::sieve::Sieve;
 use super::team::part_of;
 use super::threshold::Thresholds;
 use super::tuning::CandidateShape;
 use super::{RowSet, TopRows};
 use crate::block::Arrays;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::Global;
 use crate::simt::thread::{block_idx, thread_idx};
@@ -58,7 +59,7 @@ impl SiftRows {
     }
 }
 
-impl<O: RadixOrder> Run<O, ()> for SiftRows {
+impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
     const REGISTERS: u32 = CandidateShape::<O::Code>::SHAPE.registers;
 
     #[inline(always)]
@@ -74,7 +75,7 @@ impl<O: RadixOrder> Run<O, ()> for SiftRows {
             }
             let row_keys = self.rows.keys.cast::<O::Stored>().at(row.start);
             // The order of an unsorted result depends on this sample, so its places are fixed.
-            let (least, mut threshold) =
+            let (least, threshold) =
                 Thresholds { order, keys: row_keys, len: row.len }.sampled(row.kept, self.samples, 0);
             if part == 0 && thread_idx() == 0 {
                 self.sifted.window(index).store(Window { low: least, high: threshold.code });
@@ -83,12 +84,8 @@ impl<O: RadixOrder> Run<O, ()> for SiftRows {
             let (start, end) = part_of(row.len, self.parts, part);
             let keys = row_keys.near(start);
             let len = end - start;
-            // After the threshold's index, its own code no longer passes.
-            let is_after = threshold.index < start;
-            let is_empty = is_after && { threshold.code } == O::Code::ZERO;
-            threshold.code = if is_after { threshold.code.previous() } else { threshold.code };
-            threshold.index = if is_after { u32::MAX } else { threshold.index - start };
-            let passed = if is_empty { 0 } else { Sieve { order, keys, len, capacity }.list_passing(threshold) };
+            let sieve = Sieve { order, keys, len, capacity };
+            let passed = threshold_from(start, threshold).map_or(0, |threshold| sieve.list_passing(threshold));
             if thread_idx() == 0 {
                 counts.near(block_idx()).store(passed);
             }
@@ -96,9 +93,19 @@ impl<O: RadixOrder> Run<O, ()> for SiftRows {
             if 0 < passed && passed <= capacity {
                 let start_of_room = u64::from(block_idx()) * u64::from(capacity);
                 let to = Outlet { arrays: candidates, index_bytes: 4, start: start_of_room };
-                Task { keys, indices: Global::NULL, first_index: start, len, kept: passed, to, places: passed }
+                TopTask { keys, indices: Global::NULL, first_index: start, len, kept: passed, to, places: passed }
                     .write_least(order, passed);
             }
         }
     }
+}
+
+/// A row's `threshold`, for indices that count from `start`. `None` if nothing from there on passes.
+#[inline(always)]
+fn threshold_from<B: Bits>(start: u32, Ranked { index, code }: Ranked<B>) -> Option<Ranked<B>> {
+    if index >= start {
+        return Some(Ranked { index: index - start, code });
+    }
+    // After the threshold's index, its own code no longer passes.
+    (code != B::ZERO).then(|| Ranked { index: u32::MAX, code: code.previous() })
 }

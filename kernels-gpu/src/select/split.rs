@@ -2,15 +2,15 @@
 
 use super::histogram::{Window, bins_for};
 use super::piece::{self, Outlet};
-use super::rank_search::{ALL_PIECES, Part, Tables, begin, own, progress, window};
+use super::rank_search::{ALL_PIECES, RowPart, SharedLayout, begin, own, progress, window};
 use super::rows::Row;
 use super::team::Team;
 use super::tuning::{SelectShape, select_shape};
 use super::{RowSet, Sifted, Teams};
 use crate::block::{Arrays, block_reduce};
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::RadixOrder;
-use crate::shared_field;
+use crate::shared_array;
 use crate::simt::Global;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::thread::Shaped;
@@ -19,7 +19,7 @@ use crate::thread::Shaped;
 pub const MOST_RANKS: usize = 6;
 
 /// Where pieces are listed, once the bins aren't needed.
-const WORKSPACE: u32 = size_of::<Tables>() as u32;
+const WORKSPACE: u32 = size_of::<SharedLayout>() as u32;
 
 /// What to write of each row.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,7 +55,7 @@ pub struct SplitRows {
     pub ranks: [u32; MOST_RANKS],
 }
 
-impl<O: RadixOrder> Run<O, ()> for SplitRows {
+impl<O: RadixOrder> KernelBody<O, ()> for SplitRows {
     const REGISTERS: u32 = SelectShape::<O::Code>::SHAPE.registers;
 
     #[inline(always)]
@@ -99,9 +99,15 @@ impl SplitRows {
 
     /// Gives each query its first window, and returns what the block has to search. It ends with a barrier.
     #[inline(always)]
-    unsafe fn begin_search<'a, O: RadixOrder>(&self, order: &'a O, team: &Team, index: u32, row: Row) -> Part<'a, O> {
+    unsafe fn begin_search<'a, O: RadixOrder>(
+        &self,
+        order: &'a O,
+        team: &Team,
+        index: u32,
+        row: Row,
+    ) -> RowPart<'a, O> {
         let (start, end) = team.part_of(row.len);
-        let part = Part { order, keys: self.rows.keys.cast().at(row.start), indices: Global::NULL, start, end };
+        let part = RowPart { order, keys: self.rows.keys.cast().at(row.start), indices: Global::NULL, start, end };
         let Sifted { candidates, counts, capacity, .. } = self.sifted;
         // SAFETY: the whole team is here, and reads the same counts and the same window.
         unsafe {
@@ -116,7 +122,7 @@ impl SplitRows {
                     let keys = candidates.keys.cast().at(room);
                     let indices = candidates.values.cast().at(room);
                     return if passed <= capacity {
-                        Part { order, keys, indices, start: 0, end: passed }
+                        RowPart { order, keys, indices, start: 0, end: passed }
                     } else {
                         part
                     };
@@ -139,7 +145,7 @@ impl SplitRows {
                 sum += self.sifted.counts.near(index * self.teams.size + part).load();
                 part += block_dim();
             }
-            block_reduce(sum, 0, shared_field!(Tables, find_room).cast(), |a, b| a + b)
+            block_reduce(sum, 0, shared_array!(SharedLayout, find_room).cast(), |a, b| a + b)
         }
     }
 
@@ -171,14 +177,14 @@ unsafe fn in_earlier_parts(team: &Team, query: u32) -> [u32; 2] {
         return [0; 2];
     }
     // SAFETY: the whole team is here, after the barrier that follows its notes.
-    let both = unsafe { team.combine_notes(query, team.rank(), shared_field!(Tables, find_room), |a, b| a + b) };
+    let both = unsafe { team.combine_notes(query, team.rank(), shared_array!(SharedLayout, find_room), |a, b| a + b) };
     [both as u32, (both >> 32) as u32]
 }
 
 /// Writes the part's items that come among the first `kept`: those below the window, those in it, and `with_rest` the
 /// others.
 #[inline(always)]
-unsafe fn place<O: RadixOrder>(part: &Part<O>, team: &Team, kept: u32, with_rest: bool, to: Outlet) {
+unsafe fn place<O: RadixOrder>(part: &RowPart<O>, team: &Team, kept: u32, with_rest: bool, to: Outlet) {
     // SAFETY: the whole team is here. The barrier keeps each listing from the last use of shared memory.
     unsafe {
         let Window { low, high } = window::<O::Code>(0).load();
@@ -211,7 +217,7 @@ unsafe fn place<O: RadixOrder>(part: &Part<O>, team: &Team, kept: u32, with_rest
 
 /// Writes the key at a query's rank, if the part has it.
 #[inline(always)]
-unsafe fn pick<O: RadixOrder>(part: &Part<O>, team: &Team, query: u32, to: Outlet) {
+unsafe fn pick<O: RadixOrder>(part: &RowPart<O>, team: &Team, query: u32, to: Outlet) {
     // SAFETY: the whole team is here. The barrier keeps each listing from the last use of shared memory.
     unsafe {
         let window = window::<O::Code>(query).load();

@@ -6,11 +6,11 @@
 
 use super::histogram::{Bins, Window, bins_for, find_bin, rough_root};
 use super::ranked::Ranked;
-use super::shortlist::Tables;
-use super::tuning::Batch;
+use super::shortlist::SharedLayout;
+use super::tuning::LoadShape;
 use crate::block::{block_reduce, sample_place};
 use crate::order::{Bits, RadixOrder};
-use crate::shared_field;
+use crate::shared_array;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared};
@@ -65,12 +65,12 @@ pub struct Thresholds<'a, O: RadixOrder> {
 /// The bins take the place of the block's list, and room for a window of each warp follows.
 #[inline(always)]
 fn bins() -> Bins {
-    Bins(Shared::new(size_of::<Tables>() as u32))
+    Bins(Shared::after::<SharedLayout>())
 }
 
 #[inline(always)]
 const fn window_room_offset(threads: u32) -> u32 {
-    size_of::<Tables>() as u32 + 4 * bins_for(threads)
+    size_of::<SharedLayout>() as u32 + 4 * bins_for(threads)
 }
 
 /// The shared memory that a search takes.
@@ -79,14 +79,14 @@ pub const fn room_end(threads: u32) -> u32 {
 }
 
 /// Counts items for one step of the search. It narrows their codes first, and then the indices of one code's items.
-struct Counter<B> {
+struct StepCounter<B> {
     window: Window<B>,
     shift: u32,
     is_by_index: bool,
     tied_code: B,
 }
 
-impl<B: Bits> Counter<B> {
+impl<B: Bits> StepCounter<B> {
     #[inline(always)]
     unsafe fn count(&self, item: Ranked<B>) {
         let code = item.code;
@@ -116,8 +116,8 @@ impl<O: RadixOrder> Thresholds<'_, O> {
             }
             bins().clear();
             let window =
-                block_reduce(window, Window::EMPTY, Shared::new(window_room_offset(block_dim())), Window::hull);
-            let count_all = |counter: &Counter<O::Code>| (0..MINIMA).for_each(|index| counter.count(minima[index]));
+                block_reduce(window, Window::EMPTY, Shared::at_offset(window_room_offset(block_dim())), Window::hull);
+            let count_all = |counter: &StepCounter<O::Code>| (0..MINIMA).for_each(|index| counter.count(minima[index]));
             (window.low, self.search(window, sampling.least, sampling.most, count_all))
         }
     }
@@ -136,9 +136,12 @@ impl<O: RadixOrder> Thresholds<'_, O> {
 
     #[inline(always)]
     unsafe fn minima(&self, samples: u32, seed: u32) -> [Ranked<O::Code>; MINIMA] {
-        let place = |slot: u32| match samples < self.len {
-            true => sample_place((self.len / RUN).into(), samples / RUN, slot / RUN, seed) as u32 * RUN + slot % RUN,
-            false => slot,
+        let place = |slot: u32| {
+            if samples < self.len {
+                sample_place((self.len / RUN).into(), samples / RUN, slot / RUN, seed) as u32 * RUN + slot % RUN
+            } else {
+                slot
+            }
         };
         let mut minima = [Ranked::NONE; MINIMA];
         // SAFETY: the places are inside the row.
@@ -153,7 +156,7 @@ impl<O: RadixOrder> Thresholds<'_, O> {
     /// Calls `visit` with the item at the `place` of each of this thread's share of `slots`, and with its step in a batch.
     #[inline(always)]
     unsafe fn visit(&self, slots: u32, place: impl Fn(u32) -> u32, mut visit: impl FnMut(u32, Ranked<O::Code>)) {
-        let batch = Count::<Batch<O::Code>>::most();
+        let batch = Count::<LoadShape<O::Code>>::most();
         let mut first = thread_idx();
         while first < slots {
             let slot = |step: u32| first + step * block_dim();
@@ -179,7 +182,7 @@ impl<O: RadixOrder> Thresholds<'_, O> {
         mut window: Window<O::Code>,
         least: u32,
         most: u32,
-        count_all: impl Fn(&Counter<O::Code>),
+        count_all: impl Fn(&StepCounter<O::Code>),
     ) -> Ranked<O::Code> {
         let mut is_by_index = false;
         let mut tied_code = O::Code::ZERO;
@@ -187,9 +190,9 @@ impl<O: RadixOrder> Thresholds<'_, O> {
         loop {
             // SAFETY: the type's rule. All threads get the same answers, so they loop alike.
             let found = unsafe {
-                count_all(&Counter { window, shift: window.shift(), is_by_index, tied_code });
+                count_all(&StepCounter { window, shift: window.shift(), is_by_index, tied_code });
                 sync_threads();
-                find_bin(&bins().take(), below, least - 1, shared_field!(Tables, find_room))
+                find_bin(&bins().take(), below, least - 1, shared_array!(SharedLayout, find_room))
             };
             window = window.of_bin(found.bin);
             below = found.below;

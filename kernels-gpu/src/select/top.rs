@@ -2,13 +2,13 @@
 
 use super::piece::Outlet;
 use super::ranked::Ranked;
-use super::shortlist::{self, Task};
+use super::shortlist::{self, TopTask};
 use super::sieve::Sieve;
 use super::threshold::{self, Thresholds};
 use super::tuning::CandidateShape;
 use super::{Cut, RowSet};
 use crate::block::Arrays;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
@@ -36,7 +36,7 @@ pub struct TopRows {
     pub capacity: u32,
 }
 
-impl<O: RadixOrder> Run<O, ()> for TopRows {
+impl<O: RadixOrder> KernelBody<O, ()> for TopRows {
     const REGISTERS: u32 = CandidateShape::<O::Code>::SHAPE.registers;
 
     #[inline(always)]
@@ -60,7 +60,7 @@ impl TopRows {
     /// The whole block calls this. `list_enough` lists a task's wanted items, returns the length of the list, and ends
     /// with a barrier.
     #[inline(always)]
-    pub(super) unsafe fn do_tasks<O: RadixOrder>(&self, order: &O, list_enough: impl Fn(&Task<O::Stored>) -> u32) {
+    pub(super) unsafe fn do_tasks<O: RadixOrder>(&self, order: &O, list_enough: impl Fn(&TopTask<O::Stored>) -> u32) {
         // SAFETY: the whole block loops alike. Each task has its own output, and barriers part the phases.
         unsafe {
             let tasks = if self.is_for_pieces != 0 { self.cut.count() } else { self.rows.count };
@@ -81,13 +81,14 @@ impl TopRows {
 
     /// A row, or its candidates if it was cut.
     #[inline(always)]
-    unsafe fn row_task<Stored: Copy>(&self, index: u32) -> Task<Stored> {
+    unsafe fn row_task<Stored: Copy>(&self, index: u32) -> TopTask<Stored> {
         let k = self.rows.k;
         let to = Outlet { arrays: self.output, index_bytes: self.index_bytes, start: u64::from(index) * u64::from(k) };
         // SAFETY: the caller's row exists.
         let row = unsafe { self.rows.get(index) };
         let keys = self.rows.keys.cast().at(row.start);
-        let whole = Task { keys, indices: Global::NULL, first_index: 0, len: row.len, kept: row.kept, to, places: k };
+        let whole =
+            TopTask { keys, indices: Global::NULL, first_index: 0, len: row.len, kept: row.kept, to, places: k };
         // SAFETY: the same.
         let Some(pieces) = (unsafe { self.cut.pieces_of(index, row.len) }) else { return whole };
 
@@ -95,11 +96,11 @@ impl TopRows {
         let start = u64::from(pieces.first) * u64::from(k);
         let last_len = row.len - (pieces.count - 1) * pieces.len;
         let len = (pieces.count - 1) * row.kept + row.kept.min(last_len);
-        Task { keys: keys.cast().at(start), indices: values.cast().at(start), len, ..whole }
+        TopTask { keys: keys.cast().at(start), indices: values.cast().at(start), len, ..whole }
     }
 
     #[inline(always)]
-    unsafe fn piece_task<Stored: Copy>(&self, piece: u32) -> Option<Task<Stored>> {
+    unsafe fn piece_task<Stored: Copy>(&self, piece: u32) -> Option<TopTask<Stored>> {
         // SAFETY: the caller's piece is below the count, so its owner exists.
         unsafe {
             let owner = self.cut.owner(piece)?;
@@ -108,7 +109,7 @@ impl TopRows {
             let first_index = (piece - pieces.first) * pieces.len;
             let len = pieces.len.min(row.len - first_index);
             let start = u64::from(pieces.first) * u64::from(self.rows.k) + u64::from((piece - pieces.first) * row.kept);
-            Some(Task {
+            Some(TopTask {
                 keys: self.rows.keys.cast().at(row.start).near(first_index),
                 indices: Global::NULL,
                 first_index,
@@ -122,8 +123,8 @@ impl TopRows {
 
     /// Lists the indices of the wanted items and of some more, and returns their number.
     #[inline(always)]
-    unsafe fn list_enough<O: RadixOrder>(&self, order: &O, task: &Task<O::Stored>) -> u32 {
-        let Task { keys, len, kept, .. } = *task;
+    unsafe fn list_enough<O: RadixOrder>(&self, order: &O, task: &TopTask<O::Stored>) -> u32 {
+        let TopTask { keys, len, kept, .. } = *task;
         let sieve = Sieve { order, keys, len, capacity: self.capacity };
         let thresholds = Thresholds { order, keys, len };
         // SAFETY: the whole block is here, and gets the same numbers.

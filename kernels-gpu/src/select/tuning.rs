@@ -41,8 +41,8 @@ impl<Code> Shaped for CandidateShape<Code> {
 }
 
 /// Single keys that a thread has in flight.
-pub struct Batch<Code>(PhantomData<Code>);
+pub struct LoadShape<Code>(PhantomData<Code>);
 
-impl<Code> Shaped for Batch<Code> {
+impl<Code> Shaped for LoadShape<Code> {
     const SHAPE: Shape = Shape::new(&[if size_of::<Code>() <= 8 { 8 } else { 4 }], 64);
 }

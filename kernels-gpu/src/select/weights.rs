@@ -2,8 +2,8 @@
 //! a list of the few that still matter.
 
 use super::histogram::Window;
-use super::sieve::Lump;
 use crate::order::Bits;
+use crate::simt::Vector;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::{Global, Shared, zeroed};
 
@@ -24,7 +24,7 @@ pub struct Weights<Stored, B> {
 }
 
 impl<Stored: Bits, B: Bits> Weights<Stored, B> {
-    const PER_LUMP: u32 = (size_of::<Lump>() / size_of::<Stored>()) as u32;
+    const PER_LUMP: u32 = (size_of::<Vector>() / size_of::<Stored>()) as u32;
 
     #[inline(always)]
     pub fn new(stored: Global<Stored>, len: u32) -> Self {
@@ -64,27 +64,27 @@ impl<Stored: Bits, B: Bits> Weights<Stored, B> {
         let bits = |weight: Stored| if weight == Stored::SIGN { B::ZERO } else { B::truncate(weight.widen()) };
         let to_first_lump = (self.stored.get() as u32 / size_of::<Stored>() as u32).wrapping_neg() % Self::PER_LUMP;
         let head = to_first_lump.min(self.len);
-        let lumps = if self.list.is_some() { 0 } else { (self.len - head) / Self::PER_LUMP };
+        let vectors = if self.list.is_some() { 0 } else { (self.len - head) / Self::PER_LUMP };
         // SAFETY: the type's rule. Lumps are aligned, and have this many weights.
         unsafe {
-            // The list's weights come one at a time, and so do those before the first lump and after the last.
+            // The list's weights come one at a time, and so do those before the first vector and after the last.
             let mut single = thread_idx();
-            while single < self.len - lumps * Self::PER_LUMP {
-                let index = if single < head { single } else { single + lumps * Self::PER_LUMP };
+            while single < self.len - vectors * Self::PER_LUMP {
+                let index = if single < head { single } else { single + vectors * Self::PER_LUMP };
                 visit(self.list.map_or_else(|| bits(self.stored.near(index).load()), |list| list.at(index).load()));
                 single += block_dim();
             }
 
-            let body = self.stored.near(head).cast::<Lump>();
-            let load = |index: u32| if index < lumps { body.near(index).load() } else { zeroed() };
+            let body = self.stored.near(head).cast::<Vector>();
+            let load = |index: u32| if index < vectors { body.near(index).load() } else { zeroed() };
             let mut first = thread_idx();
-            while first < lumps {
-                let batch: [Lump; BATCH] = core::array::from_fn(|step| load(first + step as u32 * block_dim()));
-                // Each lump is named, since a loop this long might not unroll.
+            while first < vectors {
+                let batch: [Vector; BATCH] = core::array::from_fn(|step| load(first + step as u32 * block_dim()));
+                // Each vector is named, since a loop this long might not unroll.
                 let [a, b, c, d] = batch;
-                let mut visit_all = |lump: Lump| {
+                let mut visit_all = |vector: Vector| {
                     for index in 0..Self::PER_LUMP {
-                        visit(bits((&raw const lump).cast::<Stored>().add(index as usize).read()));
+                        visit(bits((&raw const vector).cast::<Stored>().add(index as usize).read()));
                     }
                 };
                 visit_all(a);

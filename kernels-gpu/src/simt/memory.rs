@@ -16,6 +16,11 @@ pub const unsafe fn zeroed<T>() -> T {
     unsafe { core::mem::zeroed() }
 }
 
+/// The most that a thread loads at once: 16 aligned bytes.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct Vector(pub [u32; 4]);
+
 /// An address in global memory.
 #[repr(transparent)]
 pub struct Global<T>(u64, PhantomData<T>);
@@ -245,16 +250,28 @@ impl Global<u32> {
     }
 }
 
-/// The first item of an array in a kernel's shared memory, which starts with the `#[repr(C)]` struct `$tables`.
+/// A field of a kernel's shared memory, which starts with the `#[repr(C)]` struct `$layout`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! shared_field {
-    ($tables:ty, $field:ident) => {
-        $crate::simt::Shared::of_field(core::mem::offset_of!($tables, $field), |tables: &$tables| &tables.$field)
+    ($layout:ty, $field:ident) => {
+        $crate::simt::Shared::of_field(core::mem::offset_of!($layout, $field), |layout: &$layout| &layout.$field)
+    };
+}
+
+/// The first item of such a field that is an array.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! shared_array {
+    ($layout:ty, $field:ident) => {
+        $crate::simt::Shared::of_field(core::mem::offset_of!($layout, $field), |layout: &$layout| &layout.$field[0])
     };
 }
 
 /// An address in the block's shared memory. Arrays start at multiples of 16 bytes.
+///
+/// A kernel declares the parts that have a fixed size as a `SharedLayout`. What depends on the launch or on the key's
+/// type comes [`after`](Self::after) that.
 pub struct Shared<T>(u32, PhantomData<T>);
 
 impl<T> Clone for Shared<T> {
@@ -267,16 +284,28 @@ impl<T> Clone for Shared<T> {
 impl<T> Copy for Shared<T> {}
 
 impl<T: Copy> Shared<T> {
-    /// The address `offset` bytes into the block's shared memory.
+    /// The start of the block's shared memory.
     #[inline(always)]
-    pub fn new(offset: u32) -> Self {
+    pub fn start() -> Self {
+        Self::at_offset(0)
+    }
+
+    /// What follows the `Layout` that the block's shared memory starts with.
+    #[inline(always)]
+    pub fn after<Layout>() -> Self {
+        Self::at_offset(size_of::<Layout>() as u32)
+    }
+
+    /// The address `offset` bytes into the block's shared memory. Offsets come from the functions that size it.
+    #[inline(always)]
+    pub fn at_offset(offset: u32) -> Self {
         Self(arch::shared_base() + offset, PhantomData)
     }
 
-    /// For [`shared_field`], whose closure only gives the type.
+    /// For [`shared_field`] and [`shared_array`], whose closure only gives the type.
     #[inline(always)]
-    pub fn of_field<Tables, const N: usize>(offset: usize, _: fn(&Tables) -> &[T; N]) -> Self {
-        Self::new(offset as u32)
+    pub fn of_field<Layout>(offset: usize, _: fn(&Layout) -> &T) -> Self {
+        Self::at_offset(offset as u32)
     }
 
     /// The address `index` items on, with wrapping arithmetic.

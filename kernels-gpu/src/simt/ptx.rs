@@ -252,7 +252,8 @@ macro_rules! loads {
             let to = value.as_mut_ptr().cast::<u8>();
             // SAFETY: the pieces tile the value, and the caller vouches for the address.
             for_each_piece::<T>(const { $loaded }, |offset| unsafe {
-                let (from, to) = (address + offset as $address, to.add(offset));
+                let from = address + offset as $address;
+                let to = to.add(offset);
                 macro_rules! load {
                     ($type:literal, $register:ident, $word:ty, $piece:ty) => {{
                         let word: $word;
@@ -292,7 +293,8 @@ macro_rules! stores {
         pub unsafe fn $store<T: Copy>(address: $address, value: T) {
             // SAFETY: the pieces tile the value, and the caller vouches for the address.
             for_each_piece::<T>(const { $stored }, |offset| unsafe {
-                let (from, to) = ((&raw const value).cast::<u8>().add(offset), address + offset as $address);
+                let from = (&raw const value).cast::<u8>().add(offset);
+                let to = address + offset as $address;
                 macro_rules! store {
                     ($type:literal, $register:ident, $word:ty, $piece:ty) => {
                         asm!(concat!("st.", $space, $type, " [{}], {};"), in($class) to,

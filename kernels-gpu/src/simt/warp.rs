@@ -87,7 +87,8 @@ pub unsafe fn inclusive_sum<T: Copy + core::ops::Add<Output = T>>(value: T) -> T
 pub unsafe fn take_tickets(counter: super::Shared<u32>, peers: u32) -> u32 {
     // SAFETY: all lanes are here, and the caller vouches for the address.
     unsafe {
-        let (rank, last) = (rank_in(peers), 31 - peers.leading_zeros());
+        let rank = rank_in(peers);
+        let last = 31 - peers.leading_zeros();
         let first_ticket = if lane_id() == last { counter.atomic_add(rank + 1) } else { 0 };
         shuffle(first_ticket, last) + rank
     }
@@ -97,7 +98,8 @@ pub unsafe fn take_tickets(counter: super::Shared<u32>, peers: u32) -> u32 {
 #[inline(always)]
 pub unsafe fn transpose_bits(mut bits: u32) -> u32 {
     for level in 0..WARP.ilog2() {
-        let (distance, low) = (1 << level, u32::MAX / ((1 << (1 << level)) + 1));
+        let distance = 1 << level;
+        let low = u32::MAX / ((1 << (1 << level)) + 1);
         let (kept, turn) = if lane_id() & distance == 0 { (low, distance) } else { (!low, WARP - distance) };
         // SAFETY: all lanes loop alike.
         bits = bits & kept | unsafe { shuffle(bits, lane_id() ^ distance) }.rotate_left(turn) & !kept;

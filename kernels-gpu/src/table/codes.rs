@@ -4,7 +4,7 @@ use crate::block::{Integers, Length};
 use crate::simt::thread::{self, block_dim, block_idx, thread_idx};
 use crate::simt::{Address, Global};
 
-/// A code for each slot. Kernels hold one at the top of a `u128`, whatever its size.
+/// A code for each member. Kernels hold one at the top of a `u128`, whatever its size.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Codes {
@@ -34,61 +34,62 @@ impl Codes {
     }
 
     #[inline(always)]
-    pub(super) unsafe fn load(self, slot: u64) -> u128 {
+    pub(super) unsafe fn load(self, member: u64) -> u128 {
         // SAFETY: the caller's contract.
         unsafe {
             match self.bytes {
-                16 => self.array.cast().at(slot).load(),
-                8 => u128::from(self.array.cast::<u64>().at(slot).load()) << 64,
-                _ => u128::from(self.array.cast::<u32>().at(slot).load()) << 96,
+                16 => self.array.cast().at(member).load(),
+                8 => u128::from(self.array.cast::<u64>().at(member).load()) << 64,
+                _ => u128::from(self.array.cast::<u32>().at(member).load()) << 96,
             }
         }
     }
 
     #[inline(always)]
-    pub(super) unsafe fn store(self, slot: u64, code: u128) {
+    pub(super) unsafe fn store(self, member: u64, code: u128) {
         // SAFETY: the caller's contract.
         unsafe {
             match self.bytes {
-                16 => self.array.cast().at(slot).store(code),
-                8 => self.array.cast().at(slot).store((code >> 64) as u64),
-                _ => self.array.cast().at(slot).store((code >> 96) as u32),
+                16 => self.array.cast().at(member).store(code),
+                8 => self.array.cast().at(member).store((code >> 64) as u64),
+                _ => self.array.cast().at(member).store((code >> 96) as u32),
             }
         }
     }
 }
 
-/// The rows that take part in a round. Each has a *slot* in the round's arrays, and a *place* in the result.
+/// The rows that take part in a round. Each is a *member*, numbered as in the round's arrays, and has a position in the
+/// result.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Slots {
-    /// The result so far: the row at each place. Before the first sort of a whole table it is missing, and that is the place.
+pub struct Members {
+    /// The result so far: the row at each position. Before the first sort of a whole table it is missing, and that is the position.
     pub order: Integers,
-    /// Each slot's place. In the first round it is null, and that is the slot.
-    pub places: Global<u32>,
-    /// The number of slots, which is below 2^31.
+    /// Each member's position. In the first round it is null, and that is the member.
+    pub positions: Global<u32>,
+    /// The number of members, which is below 2^31.
     pub len: Length,
 }
 
 #[allow(clippy::missing_safety_doc, reason = "as for the accesses that these wrap")]
-impl Slots {
+impl Members {
     #[inline(always)]
-    pub(super) unsafe fn place(&self, slot: u64) -> u32 {
+    pub(super) unsafe fn position(&self, member: u64) -> u32 {
         // SAFETY: the caller's contract.
-        if self.places.is_null() { slot as u32 } else { unsafe { self.places.at(slot).load() } }
+        if self.positions.is_null() { member as u32 } else { unsafe { self.positions.at(member).load() } }
     }
 
     #[inline(always)]
-    pub(super) unsafe fn row(&self, slot: u64) -> u32 {
+    pub(super) unsafe fn row(&self, member: u64) -> u32 {
         // SAFETY: the caller's contract.
         unsafe {
-            let place = self.place(slot);
-            if self.order.exist() { self.order.load(place.into()) as u32 } else { place }
+            let position = self.position(member);
+            if self.order.exist() { self.order.load(position.into()) as u32 } else { position }
         }
     }
 }
 
-/// Calls `visit` with each of this thread's batches of slots below `len`. A batch's slots are a block apart. Its last ones
+/// Calls `visit` with each of this thread's batches of members below `len`. A batch's members are a block apart. Its last ones
 /// may lie past the end, but not its first.
 #[inline(always)]
 pub(super) fn for_each_batch<const N: usize>(len: u64, mut visit: impl FnMut([u64; N])) {

@@ -1,19 +1,19 @@
 //! Compares rows field by field.
 
-use super::{Codes, Entry, kind};
-use crate::order::KeyOrder;
+use super::{Codes, FieldEntry, kind};
+use crate::order::DeviceOrder;
 use crate::simt::Global;
 
 /// A table's fields, from the most significant. They are also the order of the last round's codes.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Fields {
-    pub(super) entries: Global<Entry>,
+    pub(super) entries: Global<FieldEntry>,
     pub(super) count: u32,
     pub(super) rows: u32,
 }
 
-/// A place in a row: a field, and a number of bytes into its string. Later places are greater.
+/// A position in a row: a field, and a number of bytes into its string. Later positions are greater.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Depth(pub u64);
 
@@ -45,7 +45,7 @@ impl Fields {
     /// # Safety
     /// Before any other kernel gets these, [`Describe`](super::Describe) writes `count` entries, of fields with this many
     /// `rows`.
-    pub unsafe fn new(entries: Global<Entry>, count: u32, rows: u32) -> Self {
+    pub unsafe fn new(entries: Global<FieldEntry>, count: u32, rows: u32) -> Self {
         Self { entries, count, rows }
     }
 
@@ -87,7 +87,7 @@ impl Fields {
 
 /// A code of the last round ends in the flag of one that was cut short, and then its row.
 // SAFETY: both types are plain integers, and a row is checked before it is read.
-unsafe impl KeyOrder for Fields {
+unsafe impl DeviceOrder for Fields {
     type Stored = u128;
     /// A thread holds few keys of this size, so the merge sort's unrolled loops have few copies of the long comparison.
     type Key = [u128; 3];

@@ -1,9 +1,8 @@
 //! Brings the list of fields to the device, and checks the offsets of strings.
 
 use super::codes::for_each_batch;
-use super::{Entry, Fields};
-use crate::entry::Run;
-use crate::fault::{self, FaultSlot};
+use super::{FieldEntry, Fields};
+use crate::entry::KernelBody;
 use crate::simt::{Global, thread};
 use crate::thread::{Count, Shape, Shaped};
 
@@ -12,9 +11,9 @@ use crate::thread::{Count, Shape, Shaped};
 #[repr(C)]
 pub struct Describe {
     /// The entries.
-    pub entries: [Entry; Self::BATCH],
+    pub entries: [FieldEntry; Self::BATCH],
     /// Where they go. It has room for the whole batch.
-    pub to: Global<Entry>,
+    pub to: Global<FieldEntry>,
 }
 
 impl Describe {
@@ -26,7 +25,7 @@ impl Shaped for Describe {
     const SHAPE: Shape = Shape::new(&[Self::BATCH as u32], 64);
 }
 
-impl Run<Fields, ()> for Describe {
+impl KernelBody<Fields, ()> for Describe {
     const REGISTERS: u32 = Self::SHAPE.registers;
 
     #[inline(always)]
@@ -50,7 +49,7 @@ impl Run<Fields, ()> for Describe {
 #[repr(C)]
 pub struct CheckStrings {
     /// The field.
-    pub entry: Global<Entry>,
+    pub entry: Global<FieldEntry>,
     /// A word that is zero at first. It gets the complement of the least column and row, which are its two halves.
     pub first_bad: Global<u64>,
 }
@@ -60,7 +59,7 @@ impl CheckStrings {
     pub const BATCH: usize = 4;
 }
 
-impl Run<Fields, ()> for CheckStrings {
+impl KernelBody<Fields, ()> for CheckStrings {
     const REGISTERS: u32 = 48;
 
     #[inline(always)]
@@ -84,30 +83,5 @@ impl Run<Fields, ()> for CheckStrings {
                 self.first_bad.atomic_max(first_bad);
             }
         }
-    }
-}
-
-/// Reports what [`CheckStrings`] found, if anything. One thread does the work.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct ReportStrings {
-    /// What it found.
-    pub first_bad: Global<u64>,
-    /// Where to report.
-    pub fault: FaultSlot,
-}
-
-impl Run<Fields, ()> for ReportStrings {
-    const REGISTERS: u32 = 32;
-
-    #[inline(always)]
-    unsafe fn run(&self, _: &Fields) {
-        // SAFETY: one thread reads the finished search, and reports.
-        thread::for_each_index(1, |_| unsafe {
-            let first_bad = self.first_bad.load();
-            if first_bad != 0 {
-                self.fault.report(fault::BAD_STRING, !first_bad >> 32, (!first_bad as u32).into());
-            }
-        });
     }
 }

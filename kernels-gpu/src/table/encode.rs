@@ -8,8 +8,8 @@ use super::codes::for_each_batch;
 use super::compare::Depth;
 use super::field::Spread;
 use super::strings::{SURVEYED_BYTES, Text};
-use super::{Codes, Entry, Field, Fields, Slots, Strings, Ties, kind};
-use crate::entry::Run;
+use super::{Codes, Field, FieldEntry, Fields, Members, Strings, Ties, kind};
+use crate::entry::KernelBody;
 use crate::simt::Global;
 
 /// A symbol for any byte has this many bits.
@@ -56,7 +56,7 @@ impl Packer {
 }
 
 /// How the numbers of one field are written.
-struct Scale {
+struct NumberFormat {
     least: u64,
     shift: u32,
     /// What is added to each value, and what a null gets.
@@ -65,7 +65,7 @@ struct Scale {
     width: u32,
 }
 
-impl Scale {
+impl NumberFormat {
     #[inline(always)]
     fn new(field: &Field, spread: Spread) -> Self {
         let shift = (spread.ones & spread.zeros).trailing_zeros() % 64;
@@ -97,7 +97,7 @@ impl Fields {
             let entry = self.entries.near(index);
             // SAFETY: the caller's contract.
             let (field, spread) = unsafe { (entry.field().load(), entry.spread().load()) };
-            needed += Scale::new(&field, spread).width;
+            needed += NumberFormat::new(&field, spread).width;
             if field.kind == kind::STRING || needed > bits {
                 return false;
             }
@@ -106,17 +106,17 @@ impl Fields {
     }
 }
 
-/// Writes the code of each slot. It follows the survey.
+/// Writes the code of each member. It follows the survey.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Encode {
     /// The rows.
-    pub slots: Slots,
+    pub members: Members,
     /// Their groups. In the first round, all of it is null.
     pub ties: Ties,
     /// The codes.
     pub codes: Codes,
-    /// Null, or gets each slot's row.
+    /// Null, or gets each member's row.
     pub rows: Global<u32>,
 }
 
@@ -126,28 +126,28 @@ impl Encode {
 }
 
 /// The rows of a batch, where their codes start, and those codes so far.
-struct Batch {
+struct RowBatch {
     rows: [u32; Encode::BATCH],
     starts: [Depth; Encode::BATCH],
     packers: [Packer; Encode::BATCH],
 }
 
-impl Run<Fields, ()> for Encode {
+impl KernelBody<Fields, ()> for Encode {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]
     unsafe fn run(&self, fields: &Fields) {
-        // SAFETY: slots below the length have rows of the table, and one writer each.
+        // SAFETY: members below the length have rows of the table, and one writer each.
         unsafe {
-            let len = self.slots.len.get();
+            let len = self.members.len.get();
             let needs_no_flag = self.ties.groups.is_null() && fields.fit(self.codes.bits());
             let room = self.codes.bits() - u32::from(!needs_no_flag);
-            for_each_batch::<{ Self::BATCH }>(len, |slots| {
-                let mut batch = self.start(slots.map(|slot| slot.min(len - 1)), room);
+            for_each_batch::<{ Self::BATCH }>(len, |members| {
+                let mut batch = self.start(members.map(|member| member.min(len - 1)), room);
                 batch.push_fields(fields);
                 for index in 0..Self::BATCH {
-                    if slots[index] < len {
-                        self.store(slots[index], batch.rows[index], &batch.packers[index], room);
+                    if members[index] < len {
+                        self.store(members[index], batch.rows[index], &batch.packers[index], room);
                     }
                 }
             });
@@ -158,18 +158,18 @@ impl Run<Fields, ()> for Encode {
 impl Encode {
     /// A tie's code starts with its group's number, and goes on from where the group first differs.
     #[inline(always)]
-    unsafe fn start(&self, slots: [u64; Self::BATCH], room: u32) -> Batch {
-        // SAFETY: the slots are below the length, and their groups below the number of those.
+    unsafe fn start(&self, members: [u64; Self::BATCH], room: u32) -> RowBatch {
+        // SAFETY: the members are below the length, and their groups below the number of those.
         unsafe {
-            let mut batch = Batch {
-                rows: slots.map(|slot| self.slots.row(slot)),
+            let mut batch = RowBatch {
+                rows: members.map(|member| self.members.row(member)),
                 starts: [Depth::START; Self::BATCH],
                 packers: [Packer { bits: 0, room: room as i32 }; Self::BATCH],
             };
             if !self.ties.groups.is_null() {
                 let group_bits = width((self.ties.counts.at(1).load() - 1).into());
                 for index in 0..Self::BATCH {
-                    let group = self.ties.groups.at(slots[index]).load();
+                    let group = self.ties.groups.at(members[index]).load();
                     batch.starts[index] = Depth(!self.ties.not_depths.near(group).load());
                     batch.packers[index].push(group.into(), group_bits);
                 }
@@ -179,20 +179,20 @@ impl Encode {
     }
 
     #[inline(always)]
-    unsafe fn store(&self, slot: u64, row: u32, packer: &Packer, room: u32) {
+    unsafe fn store(&self, member: u64, row: u32, packer: &Packer, room: u32) {
         let flag = if packer.is_cut() { self.codes.flag() } else { 0 };
         let own_row = if self.codes.row_bits > 0 { row } else { 0 };
-        // SAFETY: the slot is this thread's.
+        // SAFETY: the member is this thread's.
         unsafe {
-            self.codes.store(slot, packer.finish(room) | flag | u128::from(own_row));
+            self.codes.store(member, packer.finish(room) | flag | u128::from(own_row));
             if !self.rows.is_null() {
-                self.rows.at(slot).store(row);
+                self.rows.at(member).store(row);
             }
         }
     }
 }
 
-impl Batch {
+impl RowBatch {
     #[inline(always)]
     unsafe fn push_fields(&mut self, fields: &Fields) {
         let mut next = self.starts.map(Depth::field).into_iter().fold(u32::MAX, u32::min);
@@ -211,12 +211,12 @@ impl Batch {
     }
 
     #[inline(always)]
-    unsafe fn push_numbers(&mut self, number: u32, entry: Global<Entry>, field: &Field) {
+    unsafe fn push_numbers(&mut self, number: u32, entry: Global<FieldEntry>, field: &Field) {
         // SAFETY: as in `push_fields`.
         unsafe {
             let are_valid = field.are_valid(self.rows);
             let codes = field.codes(entry.coding().load(), self.rows);
-            let scale = Scale::new(field, entry.spread().load());
+            let scale = NumberFormat::new(field, entry.spread().load());
             for index in 0..Encode::BATCH {
                 if number >= self.starts[index].field() {
                     self.packers[index].push(scale.value(codes[index], are_valid[index]), scale.width);
@@ -226,7 +226,7 @@ impl Batch {
     }
 
     #[inline(always)]
-    unsafe fn push_strings(&mut self, number: u32, entry: Global<Entry>, field: &Field) {
+    unsafe fn push_strings(&mut self, number: u32, entry: Global<FieldEntry>, field: &Field) {
         // SAFETY: as in `push_fields`.
         unsafe {
             let strings = entry.strings().load();
@@ -271,9 +271,9 @@ unsafe fn push_symbols(
         // SAFETY: the strings are the field's.
         let word = unsafe { strings.word(field, text.start + depth) };
         let mut symbols = 0;
-        for place in 0..SYMBOLS_AT_ONCE {
+        for position in 0..SYMBOLS_AT_ONCE {
             let symbol =
-                if place < bytes { (u32::from((word >> (8 * place)) as u8) + 1).wrapping_sub(least) } else { 0 };
+                if position < bytes { (u32::from((word >> (8 * position)) as u8) + 1).wrapping_sub(least) } else { 0 };
             symbols = symbols << symbol_bits | u64::from(symbol);
         }
         symbols >>= (SYMBOLS_AT_ONCE - count) * symbol_bits;

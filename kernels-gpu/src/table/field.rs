@@ -104,7 +104,7 @@ impl Spread {
 /// A field in the list that kernels read. They load only the parts that its kind has.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Entry {
+pub struct FieldEntry {
     /// For every kind.
     pub field: Field,
     /// For all but strings.
@@ -115,7 +115,7 @@ pub struct Entry {
     pub spread: Spread,
 }
 
-impl Global<Entry> {
+impl Global<FieldEntry> {
     #[inline(always)]
     fn part<T>(self, offset: usize) -> Global<T> {
         Global::new(self.get() + offset as u64)
@@ -123,22 +123,22 @@ impl Global<Entry> {
 
     #[inline(always)]
     pub(super) fn field(self) -> Global<Field> {
-        self.part(offset_of!(Entry, field))
+        self.part(offset_of!(FieldEntry, field))
     }
 
     #[inline(always)]
     pub(super) fn coding(self) -> Global<NumberCoding> {
-        self.part(offset_of!(Entry, coding))
+        self.part(offset_of!(FieldEntry, coding))
     }
 
     #[inline(always)]
     pub(super) fn strings(self) -> Global<Strings> {
-        self.part(offset_of!(Entry, strings))
+        self.part(offset_of!(FieldEntry, strings))
     }
 
     #[inline(always)]
     pub(super) fn spread(self) -> Global<Spread> {
-        self.part(offset_of!(Entry, spread))
+        self.part(offset_of!(FieldEntry, spread))
     }
 }
 

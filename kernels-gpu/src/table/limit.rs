@@ -5,7 +5,7 @@
 
 use super::{Fields, kind};
 use crate::block::Integers;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::simt::thread;
 use crate::simt::warp::{self, WARP, lane_id};
 
@@ -27,7 +27,7 @@ pub struct FindLeastRows {
     pub stretch_len: u32,
 }
 
-impl Run<Fields, ()> for FindLeastRows {
+impl KernelBody<Fields, ()> for FindLeastRows {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]
@@ -118,7 +118,7 @@ pub struct ListStretches {
     pub stretch_len: u32,
 }
 
-impl Run<Fields, ()> for ListStretches {
+impl KernelBody<Fields, ()> for ListStretches {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]

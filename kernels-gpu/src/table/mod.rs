@@ -24,12 +24,12 @@ mod strings;
 mod survey;
 mod ties;
 
-pub use codes::{Codes, Slots};
+pub use codes::{Codes, Members};
 pub use compare::Fields;
-pub use describe::{CheckStrings, Describe, ReportStrings};
+pub use describe::{CheckStrings, Describe};
 pub use encode::Encode;
-pub use field::{Entry, Field, NumberCoding, kind};
+pub use field::{Field, FieldEntry, NumberCoding, kind};
 pub use limit::{FindLeastRows, ListStretches};
 pub use strings::Strings;
 pub use survey::SurveyFields;
-pub use ties::{FindDifferences, ListTies, PlaceRows, Ties};
+pub use ties::{FindDifferences, ListTies, PutRows, Ties};

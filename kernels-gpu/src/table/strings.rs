@@ -26,7 +26,7 @@ pub struct Strings {
     pub column: u64,
 }
 
-/// A string's place in the data.
+/// A string's position in the data.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Text {
     pub start: u64,

@@ -3,9 +3,9 @@
 use super::codes::for_each_batch;
 use super::field::Spread;
 use super::strings::SURVEYED_BYTES;
-use super::{Entry, Field, Fields, Slots, kind};
+use super::{Field, FieldEntry, Fields, Members, kind};
 use crate::block::block_reduce;
-use crate::entry::Run;
+use crate::entry::KernelBody;
 use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared};
@@ -13,7 +13,7 @@ use crate::simt::{Global, Shared};
 /// Widens each field's spread to cover these rows. A block has [`Self::SHARED_BYTES`].
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct SurveyFields(pub Slots);
+pub struct SurveyFields(pub Members);
 
 impl SurveyFields {
     /// The rows that a thread takes at once.
@@ -22,7 +22,7 @@ impl SurveyFields {
     pub const SHARED_BYTES: u32 = WARP * size_of::<Spread>() as u32;
 }
 
-impl Run<Fields, ()> for SurveyFields {
+impl KernelBody<Fields, ()> for SurveyFields {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]
@@ -37,7 +37,7 @@ impl Run<Fields, ()> for SurveyFields {
                     kind::STRING => self.spread_of_bytes(entry, &field),
                     _ => self.spread_of_codes(entry, &field),
                 };
-                let all = block_reduce(mine, Spread::default(), Shared::new(0), Spread::join);
+                let all = block_reduce(mine, Spread::default(), Shared::start(), Spread::join);
                 if thread_idx() == 0 {
                     let words = entry.spread().cast::<u64>();
                     words.atomic_max(all.greatest);
@@ -56,12 +56,12 @@ impl SurveyFields {
     #[inline(always)]
     unsafe fn for_each_batch(&self, mut visit: impl FnMut([u32; Self::BATCH])) {
         let len = self.0.len.most;
-        // SAFETY: the slots are below the length.
-        for_each_batch(len, |slots| visit(slots.map(|slot| unsafe { self.0.row(slot.min(len - 1)) })));
+        // SAFETY: the members are below the length.
+        for_each_batch(len, |members| visit(members.map(|member| unsafe { self.0.row(member.min(len - 1)) })));
     }
 
     #[inline(always)]
-    unsafe fn spread_of_codes(&self, entry: Global<Entry>, field: &Field) -> Spread {
+    unsafe fn spread_of_codes(&self, entry: Global<FieldEntry>, field: &Field) -> Spread {
         let mut spread = Spread::default();
         // SAFETY: the entry is written, and the rows are in the table.
         unsafe {
@@ -78,7 +78,7 @@ impl SurveyFields {
     }
 
     #[inline(always)]
-    unsafe fn spread_of_bytes(&self, entry: Global<Entry>, field: &Field) -> Spread {
+    unsafe fn spread_of_bytes(&self, entry: Global<FieldEntry>, field: &Field) -> Spread {
         let mut least = u32::from(u8::MAX);
         let mut greatest = 0;
         // SAFETY: the entry is written, and the rows are in the table.
@@ -92,8 +92,9 @@ impl SurveyFields {
                     let mut depth = 0;
                     while depth < len {
                         let word = strings.word(field, texts[index].start + u64::from(depth));
-                        for place in 0..8 {
-                            let byte = u32::from(if depth + place < len { word >> (8 * place) } else { word } as u8);
+                        for position in 0..8 {
+                            let byte =
+                                u32::from(if depth + position < len { word >> (8 * position) } else { word } as u8);
                             least = least.min(byte);
                             greatest = greatest.max(byte);
                         }

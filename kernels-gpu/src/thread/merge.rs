@@ -1,7 +1,7 @@
 //! One thread's share of a stable two-way merge in shared memory, found by merge path.
 
 use super::{Count, Item, Registers, Shaped, Tag, Tile, partition_point};
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 use crate::simt::pin;
 
 /// Two sorted runs in shared memory. Ties go to `a`.
@@ -23,7 +23,7 @@ pub struct Runs<K, T> {
 /// on all hold items of the input, and no thread is writing them. So the comparison needs no guard, and every read is
 /// in bounds whatever the order answers.
 #[inline(always)]
-pub unsafe fn merge_share<O: KeyOrder, T: Tag, S: Shaped>(
+pub unsafe fn merge_share<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
     runs: Runs<O::Key, T>,
     first: u32,
@@ -36,11 +36,14 @@ pub unsafe fn merge_share<O: KeyOrder, T: Tag, S: Shaped>(
         unsafe { !order.is_less(&b_before_first.at(taken.wrapping_neg()).load_head(), &runs.a.at(taken).load_head()) }
     });
 
-    let (mut a, a_end) = (runs.a.at(from_a), runs.a.at(runs.a_len));
-    let (mut b, b_end) = (runs.b.at(first - from_a), runs.b.at(runs.b_len));
+    let mut a = runs.a.at(from_a);
+    let a_end = runs.a.at(runs.a_len);
+    let mut b = runs.b.at(first - from_a);
+    let b_end = runs.b.at(runs.b_len);
     // SAFETY: `b` stops at its end, and `a` moves one slot a step.
     unsafe {
-        let (mut a_head, mut b_head) = (a.item(), b.item());
+        let mut a_head = a.item();
+        let mut b_head = b.item();
         items.fill(count, |_| {
             let take_b = b.is_before(b_end) & (!a.is_before(a_end) | order.is_less(&b_head.key, &a_head.key));
             let taken = if take_b { b_head } else { a_head };

@@ -2,7 +2,7 @@
 //! item moves until the end.
 
 use super::{Count, Item, Registers, Shaped, Tag, Tile};
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 use crate::simt::opaque;
 
 /// The most items that [`sort_by_counting`] takes. Its code grows with the square of this.
@@ -19,7 +19,7 @@ const RANKS_PER_WORD: u32 = 6;
 /// The slots hold items of the input, and belong to this thread until the next barrier. The shape has at most
 /// [`MOST_COUNTED`] items.
 #[inline(always)]
-pub unsafe fn sort_by_counting<O: KeyOrder, T: Tag, S: Shaped>(
+pub unsafe fn sort_by_counting<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
     count: Count<S>,
     len: u32,
@@ -43,7 +43,8 @@ pub unsafe fn sort_by_counting<O: KeyOrder, T: Tag, S: Shaped>(
             }
             for earlier in 0..later {
                 if is_less(&items.get(later).key, &items.get(earlier).key) {
-                    let ((up, up_shift), (down, down_shift)) = (field(earlier), field(later));
+                    let (up, up_shift) = field(earlier);
+                    let (down, down_shift) = field(later);
                     ranks[up] = ranks[up].wrapping_add(1 << up_shift);
                     ranks[down] = ranks[down].wrapping_sub(1 << down_shift);
                 }

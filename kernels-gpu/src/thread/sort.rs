@@ -3,14 +3,19 @@
 use super::network::sort_by_network;
 use super::rank::{MOST_COUNTED, sort_by_counting};
 use super::{Count, Item, Registers, Shaped, Tag, Tile};
-use crate::order::KeyOrder;
+use crate::order::DeviceOrder;
 
 /// Sorts the first `len` of the `count` items at `share` stably.
 ///
 /// # Safety
 /// The slots hold items of the input, and belong to this thread until the next barrier. `len` is in `1..=count`.
 #[inline(always)]
-pub unsafe fn sort_share<O: KeyOrder, T: Tag, S: Shaped>(order: &O, share: Tile<O::Key, T>, count: Count<S>, len: u32) {
+pub unsafe fn sort_share<O: DeviceOrder, T: Tag, S: Shaped>(
+    order: &O,
+    share: Tile<O::Key, T>,
+    count: Count<S>,
+    len: u32,
+) {
     // SAFETY: the caller's contract.
     unsafe {
         if const { S::SHAPE.most() <= MOST_COUNTED && !may_be_unstable::<O, T, S>() } {
@@ -30,13 +35,13 @@ pub unsafe fn sort_share<O: KeyOrder, T: Tag, S: Shaped>(order: &O, share: Tile<
     }
 }
 
-const fn may_be_unstable<O: KeyOrder, T: Tag, S: Shaped>() -> bool {
+const fn may_be_unstable<O: DeviceOrder, T: Tag, S: Shaped>() -> bool {
     S::SPECIALISES && !T::PRESENT && O::GREATEST.is_some()
 }
 
 /// Odd-even transposition. Only neighbours swap, so ties keep their order.
 #[inline(always)]
-fn sort_by_transposition<O: KeyOrder, T: Tag, S: Shaped>(
+fn sort_by_transposition<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
     items: &mut Registers<Item<O::Key, T>, S>,
     count: Count<S>,
@@ -58,9 +63,16 @@ fn sort_by_transposition<O: KeyOrder, T: Tag, S: Shaped>(
         }
 
         for _ in 0..count.get().div_ceil(2) {
-            count.for_each(|index| _ = (index % 2 == 1).then(|| items.order_pair(order, index - 1, index)));
-            count
-                .for_each(|index| _ = (index % 2 == 0 && index > 0).then(|| items.order_pair(order, index - 1, index)));
+            count.for_each(|index| {
+                if index % 2 == 1 {
+                    items.order_pair(order, index - 1, index);
+                }
+            });
+            count.for_each(|index| {
+                if index % 2 == 0 && index > 0 {
+                    items.order_pair(order, index - 1, index);
+                }
+            });
         }
     }
 }
@@ -71,10 +83,11 @@ impl<K: Copy, T: Tag, S: Shaped> Registers<Item<K, T>, S> {
     /// # Safety
     /// Both indices are below the shape's largest count.
     #[inline(always)]
-    pub(super) unsafe fn order_pair(&mut self, order: &impl KeyOrder<Key = K>, low: u32, high: u32) {
+    pub(super) unsafe fn order_pair(&mut self, order: &impl DeviceOrder<Key = K>, low: u32, high: u32) {
         // SAFETY: the caller's contract.
         unsafe {
-            let (a, b) = (self.get(low), self.get(high));
+            let a = self.get(low);
+            let b = self.get(high);
             let swap = order.is_less(&b.key, &a.key);
             self.set(low, if swap { b } else { a });
             self.set(high, if swap { a } else { b });

@@ -106,9 +106,10 @@ fn expected(columns: &[SortColumn], limit: Option<usize>) -> UInt32Array {
     rows.into()
 }
 
-tests! {
-    fn every_type(rig) {
-        for (&make, len) in MAKERS.iter().flat_map(|make| [(make, 0), (make, rig.scale(400, 5000))]).collect::<Vec<_>>() {
+tests!(
+    fn every_type(rig: &mut Rig) {
+        for (&make, len) in MAKERS.iter().flat_map(|make| [(make, 0), (make, rig.scale(400, 5000))]).collect::<Vec<_>>()
+        {
             let values = sliced(&mut rig.rng, len, make);
             let column = column(&mut rig.rng, values);
             let sorted = sort_to_indices(&rig.gpu, &column.values, column.options, None).unwrap();
@@ -116,31 +117,40 @@ tests! {
         }
     }
 
-    fn random_schemas(rig) {
+    fn random_schemas(rig: &mut Rig) {
         for _ in 0..rig.scale(60, 100) {
             let len = rig.rng.usize(..rig.scale(1000, 10_000));
             let rng = &mut rig.rng;
-            let columns: Vec<_> = (0..rng.usize(1..6)).map(|_| column(&mut rng.fork(), random_array(rng, len))).collect();
+            let columns: Vec<_> =
+                (0..rng.usize(1..6)).map(|_| column(&mut rng.fork(), random_array(rng, len))).collect();
             let limit = rng.choice([None, None, Some(len / 200), Some(len / 2), Some(len + 1)]).unwrap();
             let types: Vec<_> = columns.iter().map(|column| column.values.data_type()).collect();
-            assert!(lexsort_to_indices(&rig.gpu, &columns, limit).unwrap() == expected(&columns, limit), "{limit:?} of {len} {types:?}");
+            assert!(
+                lexsort_to_indices(&rig.gpu, &columns, limit).unwrap() == expected(&columns, limit),
+                "{limit:?} of {len} {types:?}"
+            );
         }
     }
 
-    fn a_dictionary_may_have_no_values(rig) {
+    fn a_dictionary_may_have_no_values(rig: &mut Rig) {
         let nulls = new_null_array(&DataType::Dictionary(DataType::Int8.into(), DataType::Utf8.into()), 3);
         assert_eq!(sort_to_indices(&rig.gpu, &nulls, None, None), Ok(vec![0, 1, 2].into()));
     }
 
-    fn bad_columns_are_named(rig) {
+    fn bad_columns_are_named(rig: &mut Rig) {
         let nulls = |data_type: &DataType, len| SortColumn { values: new_null_array(data_type, len), options: None };
         let error_with = |second| lexsort_to_indices(&rig.gpu, &[nulls(&DataType::Int8, 3), second], None).unwrap_err();
         let list = DataType::new_list(DataType::Int8, true);
-        for data_type in [DataType::Decimal256(40, 2), DataType::Dictionary(DataType::Int8.into(), list.clone().into()), list] {
-            assert_eq!(error_with(nulls(&data_type, 3)).to_string(), format!("can't sort by column 1, whose type is {data_type}"));
+        for data_type in
+            [DataType::Decimal256(40, 2), DataType::Dictionary(DataType::Int8.into(), list.clone().into()), list]
+        {
+            assert_eq!(
+                error_with(nulls(&data_type, 3)).to_string(),
+                format!("can't sort by column 1, whose type is {data_type}")
+            );
         }
         let error = ArrowError::from(error_with(nulls(&DataType::Utf8, 2)));
         assert_eq!(error.to_string(), "External error: column 1 has 2 rows, but the first has 3");
         assert_eq!(lexsort_to_indices(&rig.gpu, &[], None), Err(Error::TableShape { rows: 0, columns: 0 }));
     }
-}
+);

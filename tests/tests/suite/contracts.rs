@@ -57,7 +57,8 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
     tables::every_round(rig, len / 4);
 
     crate::custom::by_rank(rig, 300);
-    let (items, mut position) = (rig.upload(&[0u64, 0, 7, 9]), rig.blank::<u32>(1));
+    let items = rig.upload(&[0u64, 0, 7, 9]);
+    let mut position = rig.blank::<u32>(1);
     rig.run(&mut |gpu, scratch| {
         with_scratch!(DeviceFind::new(gpu), scratch).find_if(&items.view(), Above(0), &mut position.view_mut())
     });
@@ -78,9 +79,11 @@ fn all_kernels() -> Vec<&'static str> {
 
 /// Checks the scratch of sorts of `len` keys `K` with values `V` against the limit.
 fn assert_scratch_limits<K: Key, V: bytemuck::Pod>(gpu: &Gpu, len: usize) {
-    let (mut keys, mut values, mut indices) =
-        (ViewMut::<K>::placeholder(len), ViewMut::<V>::placeholder(len), ViewMut::<u64>::placeholder(len));
-    let (segments, what) = (len / 3, format!("{len} of {}", std::any::type_name::<(K, V)>()));
+    let mut keys = ViewMut::<K>::placeholder(len);
+    let mut values = ViewMut::<V>::placeholder(len);
+    let mut indices = ViewMut::<u64>::placeholder(len);
+    let segments = len / 3;
+    let what = format!("{len} of {}", std::any::type_name::<(K, V)>());
     let offsets = ViewMut::<u64>::placeholder(segments);
     let limit = |item_bytes: usize| len * item_bytes * 11 / 10 + (4 << 20);
     let whole = gpu.scratch_bytes(|gpu| {
@@ -99,7 +102,8 @@ fn assert_scratch_limits<K: Key, V: bytemuck::Pod>(gpu: &Gpu, len: usize) {
     });
     assert!(indexed.clone().unwrap() <= limit(2 * size_of::<K>() + 8), "{what}: {indexed:?}");
 
-    let (keys, mut keys_out) = (ViewMut::<K>::placeholder(len), keys);
+    let mut keys_out = keys;
+    let keys = ViewMut::<K>::placeholder(len);
     let mut count = ViewMut::<u64>::placeholder(1);
     let reduced = gpu.scratch_bytes(|gpu| {
         DeviceRuns::new(gpu).reduce(
@@ -135,17 +139,20 @@ fn assert_scratch_limits<K: Key, V: bytemuck::Pod>(gpu: &Gpu, len: usize) {
             "{what}"
         );
         assert!(needed(&mut |sorter| sorter.argsort(&keys, &mut indices)) <= limit(2 * size_of::<K>() + 8), "{what}");
-        let (axis_len, row_len) = ([rows, len / rows][axis as usize], len / rows);
+        let axis_len = [rows, len / rows][axis as usize];
+        let row_len = len / rows;
         let backwards =
             needed(&mut |sorter| sorter.strides(&[row_len as isize, -1], row_len - 1).argsort(&keys, &mut indices));
         assert!(backwards <= limit(2 * size_of::<K>() + 8), "{what}");
         for k in [50, 2000, axis_len / 2].into_iter().filter(|&k| k <= axis_len) {
             let kept = len / axis_len * k;
-            let (mut best, mut indices) = (ViewMut::<K>::placeholder(kept), ViewMut::<u64>::placeholder(kept));
+            let mut best = ViewMut::<K>::placeholder(kept);
+            let mut indices = ViewMut::<u64>::placeholder(kept);
             let is_packed_and_short = axis_len == row_len && axis == 1 && axis_len <= 3 << 30;
-            let allowed = match is_packed_and_short {
-                true => len * size_of::<K>() / 10 + 4 * kept * (size_of::<K>() + 8) + (4 << 20),
-                false => limit(size_of::<K>() + 8) * if axis_len == len { 2 } else { 1 },
+            let allowed = if is_packed_and_short {
+                len * size_of::<K>() / 10 + 4 * kept * (size_of::<K>() + 8) + (4 << 20)
+            } else {
+                limit(size_of::<K>() + 8) * if axis_len == len { 2 } else { 1 }
             };
             assert!(
                 needed(&mut |sorter| sorter.top_k(&keys, k, Top::Largest, &mut best, &mut indices)) <= allowed,
@@ -155,9 +162,9 @@ fn assert_scratch_limits<K: Key, V: bytemuck::Pod>(gpu: &Gpu, len: usize) {
     }
 }
 
-tests! {
+tests!(
     /// The sanitizers run this.
-    fn every_kernel(rig) {
+    fn every_kernel(rig: &mut Rig) {
         every_call(rig, MINIATURE, &[Form::Keys, Form::PairsCopy], 9000);
         every_call(rig, ROUNDS, &[Form::KeysCopy, Form::Argsort64], 9000);
         every_call(rig, RESIDENT, &[Form::Keys, Form::Pairs], 3000);
@@ -175,24 +182,30 @@ tests! {
         }
     }
 
-    fn with_dirty_scratch_and_guards(rig) {
+    fn with_dirty_scratch_and_guards(rig: &mut Rig) {
         rig.mode = Mode::OwnScratch;
         every_call(rig, MINIATURE, &Form::ALL, rig.scale(9000, 200_000));
         every_call(rig, rig.scale(RESIDENT, ""), &[Form::Pairs, Form::Argsort64], rig.scale(3000, 300_000));
     }
 
-    @gpu fn captured_in_a_graph(rig) {
+    #[gpu]
+    fn captured_in_a_graph(rig: &mut Rig) {
         rig.for_graphs();
         every_call(rig, "", &Form::ALL, 30_000);
         every_call(rig, "", &[Form::Pairs], 300_000);
         every_call(rig, MINIATURE, &Form::ALL, 100_000);
     }
 
-    fn on_cards_with_less_shared_memory(rig) {
+    fn on_cards_with_less_shared_memory(rig: &mut Rig) {
         for shared_kib in [64, 99] {
-            let tuning = format!("shared_bytes={}{}", shared_kib << 10, rig.scale(",cooperative=0,radix_from_bytes=0,rank_sort_bytes=0,small_sort_bytes=0", ""));
+            let tuning = format!(
+                "shared_bytes={}{}",
+                shared_kib << 10,
+                rig.scale(",cooperative=0,radix_from_bytes=0,rank_sort_bytes=0,small_sort_bytes=0", "")
+            );
             every_call(rig, &tuning, &[Form::KeysCopy, Form::Pairs], rig.scale(20_000, 1_500_000));
-            let (keys, ranges) = (Pattern::Random.keys::<u128>(&mut rig.rng, 8000), chained(0, [9, 200, 2000, 20_000]));
+            let keys = Pattern::Random.keys::<u128>(&mut rig.rng, 8000);
+            let ranges = chained(0, [9, 200, 2000, 20_000]);
             rig.tune(&format!("{tuning},{ROUNDS}"));
             sorts::radix_sort::<u128, u32>(rig, Direction::default(), &keys, Form::Pairs);
             axis::every_operation::<u128>(rig, Pattern::Random, &[2, 7000], 1);
@@ -200,8 +213,10 @@ tests! {
         }
     }
 
-    fn scratch_stays_within_its_limit(rig) {
-        for (shared_kib, len) in [64, 99, 227].into_iter().flat_map(|kib| [1, 100_000, 1_000_000, 3_000_000, 6_000_000, 1 << 28, 400_000_000, 10 << 28, 5 << 30].map(|len| (kib, len))) {
+    fn scratch_stays_within_its_limit(rig: &mut Rig) {
+        for (shared_kib, len) in [64, 99, 227].into_iter().flat_map(|kib| {
+            [1, 100_000, 1_000_000, 3_000_000, 6_000_000, 1 << 28, 400_000_000, 10 << 28, 5 << 30].map(|len| (kib, len))
+        }) {
             let gpu = rig.gpu.tuned(&format!("shared_bytes={},multiprocessors=132", shared_kib << 10));
             assert_scratch_limits::<u8, ()>(&gpu, len);
             assert_scratch_limits::<u16, ()>(&gpu, len);
@@ -212,11 +227,16 @@ tests! {
             assert_scratch_limits::<u128, u8>(&gpu, len);
 
             for count in [len / 1000, len / 100, len / 2, 3 * len] {
-                let (haystack, needles, mut positions) = (ViewMut::<u8>::placeholder(len), ViewMut::placeholder(count), ViewMut::<u64>::placeholder(count));
+                let haystack = ViewMut::<u8>::placeholder(len);
+                let needles = ViewMut::placeholder(count);
+                let mut positions = ViewMut::<u64>::placeholder(count);
                 let mut needed = |sorted: bool, find: &dyn Fn(DeviceFind) -> DeviceFind| {
-                    gpu.scratch_bytes(|gpu| match sorted {
-                        true => find(DeviceFind::new(gpu)).lower_bound_sorted_values(&haystack, &needles, &mut positions),
-                        false => find(DeviceFind::new(gpu)).lower_bound(&haystack, &needles, &mut positions),
+                    gpu.scratch_bytes(|gpu| {
+                        if sorted {
+                            find(DeviceFind::new(gpu)).lower_bound_sorted_values(&haystack, &needles, &mut positions)
+                        } else {
+                            find(DeviceFind::new(gpu)).lower_bound(&haystack, &needles, &mut positions)
+                        }
                     })
                     .unwrap()
                 };
@@ -227,9 +247,10 @@ tests! {
         }
     }
 
-    fn bad_arguments_are_named(rig) {
+    fn bad_arguments_are_named(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (mut three, mut four) = (gpu.upload(&[3u32, 2, 1]).unwrap(), gpu.zeros::<u32>(4).unwrap());
+        let mut three = gpu.upload(&[3u32, 2, 1]).unwrap();
+        let mut four = gpu.zeros::<u32>(4).unwrap();
         let length = |argument, len, expected| Err(Error::Length { argument, len, expected });
         assert_eq!(sort_pairs(gpu, &mut three, &mut four), length("values", 4, 3));
         assert_eq!(argsort(gpu, &three, &mut four), length("indices", 4, 3));
@@ -237,41 +258,71 @@ tests! {
         assert_eq!(DeviceMerge::new(gpu).merge_keys(&three, &three, &mut four), length("keys_out", 4, 6));
         assert_eq!(DeviceFind::new(gpu).upper_bound(&three, &three, &mut four), length("positions", 4, 3));
         assert_eq!(DeviceFind::new(gpu).find(&three, 1, &mut four), length("position", 4, 1));
-        assert_eq!(DeviceSegmentedSort::new(gpu).check_segments(9, Segments::ranges(&three, &four)), length("ends", 4, 3));
+        assert_eq!(
+            DeviceSegmentedSort::new(gpu).check_segments(9, Segments::ranges(&three, &four)),
+            length("ends", 4, 3)
+        );
         assert_eq!(gpu.write(&[1], &mut four), length("array", 4, 1));
         assert_eq!(three.slice(2..5).unwrap_err(), Error::Range { start: 2, end: 5, len: 3 });
         assert_eq!(three.slice(Range { start: 2, end: 1 }).unwrap_err(), Error::Range { start: 2, end: 1, len: 3 });
         assert_eq!(gpu.download(&gpu.upload(&[0u8; 0]).unwrap()), Ok(vec![]));
 
-        let (address, on_host) = (three.address(), [1u32, 0]);
+        let address = three.address();
+        let on_host = [1u32, 0];
         // SAFETY: every call that gets these views is refused, or only reads bytes that are there.
         unsafe {
-            assert_eq!(sort(gpu, &mut ViewMut::<u32>::from_raw(address + 1, 2)), Err(Error::Misaligned { argument: "keys", address: address + 1, align: 4 }));
-            assert_eq!(sort(gpu, &mut ViewMut::<u32>::from_raw(address, usize::MAX)), Err(Error::TooLarge { argument: "keys", len: usize::MAX }));
-            assert_eq!(gpu.download(&View::<bool>::from_raw(address, 1)), Err(Error::InvalidBits { item_type: "bool" }));
+            assert_eq!(
+                sort(gpu, &mut ViewMut::<u32>::from_raw(address + 1, 2)),
+                Err(Error::Misaligned { argument: "keys", address: address + 1, align: 4 })
+            );
+            assert_eq!(
+                sort(gpu, &mut ViewMut::<u32>::from_raw(address, usize::MAX)),
+                Err(Error::TooLarge { argument: "keys", len: usize::MAX })
+            );
+            assert_eq!(
+                gpu.download(&View::<bool>::from_raw(address, 1)),
+                Err(Error::InvalidBits { item_type: "bool" })
+            );
             let foreign = sort(gpu, &mut ViewMut::<u32>::from_raw(on_host.as_ptr() as u64, 2));
-            assert_eq!(foreign, Err(Error::ForeignMemory { argument: "keys", address: on_host.as_ptr() as u64, device: gpu.name().into() }));
+            assert_eq!(
+                foreign,
+                Err(Error::ForeignMemory {
+                    argument: "keys",
+                    address: on_host.as_ptr() as u64,
+                    device: gpu.name().into()
+                })
+            );
         }
         assert!(matches!(sort(gpu, &mut ViewMut::<u32>::placeholder(2)), Err(Error::ForeignMemory { .. })));
         assert_eq!((gpu.download(&three).unwrap(), gpu.download(&four).unwrap()), (vec![3, 2, 1], vec![0; 4]));
     }
 
-    fn threads_can_share_one_stream(rig) {
+    fn threads_can_share_one_stream(rig: &mut Rig) {
         let gpu = rig.gpu.clone();
         std::thread::scope(|scope| {
             for mut rig in (0..4).map(|_| rig.fork()) {
                 rig.gpu = gpu.clone();
-                scope.spawn(move || (0..rig.scale(2, 50)).for_each(|_| sorts::merge_sort::<u32>(&mut rig, Direction::default(), Pattern::Random, 5000, Form::Pairs)));
+                scope.spawn(move || {
+                    (0..rig.scale(2, 50)).for_each(|_| {
+                        sorts::merge_sort::<u32>(&mut rig, Direction::default(), Pattern::Random, 5000, Form::Pairs)
+                    })
+                });
             }
         });
     }
 
-    fn each_stream_gets_its_own_first_error(rig) {
-        let (gpu, other) = (&rig.gpu, rig.gpu.new_stream().unwrap());
+    fn each_stream_gets_its_own_first_error(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let other = rig.gpu.new_stream().unwrap();
         let mut keys = gpu.upload(&[1u32]).unwrap();
         for offsets in [[0, 1, 2], [5, 1, 1]] {
-            DeviceSegmentedSort::new(gpu).sort_keys(&mut keys, Segments::offsets(&gpu.upload(&offsets).unwrap())).unwrap();
+            DeviceSegmentedSort::new(gpu)
+                .sort_keys(&mut keys, Segments::offsets(&gpu.upload(&offsets).unwrap()))
+                .unwrap();
         }
-        assert_eq!([other.synchronize(), gpu.synchronize(), gpu.synchronize()], [Ok(()), Err(Error::BadOffsets { segment: 1, len: 1 }), Ok(())]);
+        assert_eq!(
+            [other.synchronize(), gpu.synchronize(), gpu.synchronize()],
+            [Ok(()), Err(Error::BadOffsets { segment: 1, len: 1 }), Ok(())]
+        );
     }
-}
+);

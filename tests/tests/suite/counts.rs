@@ -19,10 +19,13 @@ const METHODS: [(&str, Pattern); 6] = [
 
 /// Checks both sorts on the first `count` of the keys.
 fn check<K: TestKey, V: Pod>(rig: &mut Rig, keys: &[K], count: usize, form: Form) {
-    let (direction, counted) = (Direction::random(&mut rig.rng), 0..count);
+    let direction = Direction::random(&mut rig.rng);
+    let counted = 0..count;
     let problem = Problem { keys, ranges: &[counted], compare: &|a, b| a.compare(b, direction), form };
-    let (narrow, wide) = (rig.upload(&[count as i32]), rig.upload(&[count as u64]));
-    let (narrow, wide) = (narrow.view(), wide.view());
+    let narrow = rig.upload(&[count as i32]);
+    let wide = rig.upload(&[count as u64]);
+    let narrow = narrow.view();
+    let wide = wide.view();
     check_forms!(rig, problem, V, |gpu| DeviceRadixSort::new(gpu).by(direction.order()).count(&narrow));
     check_forms!(rig, problem, V, |gpu| DeviceMergeSort::new(gpu).count(&wide).by(direction.order()));
 }
@@ -32,7 +35,8 @@ fn any_count<K: TestKey>(rig: &mut Rig) {
         rig.tune(tuning);
         let capacity = rig.scale(2500, 25_000);
         let keys = pattern.keys::<K>(&mut rig.rng, capacity);
-        let (count, form) = (rig.rng.usize(..=keys.len()), Form::random(&mut rig.rng));
+        let count = rig.rng.usize(..=keys.len());
+        let form = Form::random(&mut rig.rng);
         check::<K, u32>(rig, &keys, count, form);
     }
 }
@@ -65,17 +69,20 @@ fn bounds<K: TestKey + Ord>(rig: &mut Rig, rows: usize, capacities: [usize; 2], 
 
 /// Sorts the one segment that a count leaves of two.
 pub fn first_segment(rig: &mut Rig) {
-    let (offsets, count) = (rig.gpu.upload(&[0u32, 2, 4]).unwrap(), rig.gpu.upload(&[1u32]).unwrap());
+    let offsets = rig.gpu.upload(&[0u32, 2, 4]).unwrap();
+    let count = rig.gpu.upload(&[1u32]).unwrap();
     let problem = Problem { keys: &[4, 3, 2, 1], ranges: &[0..2; 1], compare: &u32::cmp, form: Form::Keys };
     check_forms!(rig, problem, u32, |gpu| DeviceSegmentedSort::new(gpu), Segments::offsets(&offsets).count(&count));
 }
 
-tests! {
-    fn every_form_and_method(rig) {
+tests!(
+    fn every_form_and_method(rig: &mut Rig) {
         for (tuning, pattern) in METHODS {
             rig.tune(tuning);
             let keys = pattern.keys::<u32>(&mut rig.rng, 7000);
-            for (form, count) in Form::ALL.into_iter().zip([7000, 6999, 4000, 33, 3500, 1]).chain([(Form::PairsCopy, 0)]) {
+            for (form, count) in
+                Form::ALL.into_iter().zip([7000, 6999, 4000, 33, 3500, 1]).chain([(Form::PairsCopy, 0)])
+            {
                 check::<u32, u32>(rig, &keys, count, form);
             }
             for form in [Form::Pairs, Form::PairsCopy] {
@@ -85,7 +92,7 @@ tests! {
         }
     }
 
-    fn other_keys(rig) {
+    fn other_keys(rig: &mut Rig) {
         any_count::<u8>(rig);
         any_count::<i16>(rig);
         any_count::<f64>(rig);
@@ -96,15 +103,17 @@ tests! {
         [0, 5, 2001].into_iter().for_each(|count| check::<u16, u32>(rig, &keys, count, Form::KeysCopy));
     }
 
-    @gpu fn long_arrays(rig) {
+    #[gpu]
+    fn long_arrays(rig: &mut Rig) {
         for (len, pattern) in [(900_000, Pattern::Random), (5_000_000, Pattern::Small), (5_000_000, Pattern::Random)] {
             let keys = pattern.keys::<u64>(&mut rig.rng, len);
             check::<u64, u32>(rig, &keys, len / 2 + 77, Form::Pairs);
         }
     }
 
-    fn with_a_comparator_or_no_bits(rig) {
-        let (count, counted) = (rig.gpu.upload(&[2100u32]).unwrap(), [0..2100; 1]);
+    fn with_a_comparator_or_no_bits(rig: &mut Rig) {
+        let count = rig.gpu.upload(&[2100u32]).unwrap();
+        let counted = [0..2100; 1];
         let keys = sorts::random_values::<[u8; 3]>(rig, 3000);
         let problem = Problem { keys: &keys, ranges: &counted, compare: &|a, b| a[1].cmp(&b[1]), form: Form::Pairs };
         check_forms!(rig, problem, u8, |gpu| DeviceMergeSort::new(gpu).by(ByMiddle).count(&count));
@@ -112,23 +121,38 @@ tests! {
         let keys = Pattern::Random.keys::<u32>(&mut rig.rng, 3000);
         for tuning in ["", MINIATURE] {
             rig.tune(tuning);
-            let problem = Problem { keys: &keys, ranges: &counted, compare: &|_, _| std::cmp::Ordering::Equal, form: Form::PairsCopy };
+            let problem = Problem {
+                keys: &keys,
+                ranges: &counted,
+                compare: &|_, _| std::cmp::Ordering::Equal,
+                form: Form::PairsCopy,
+            };
             check_forms!(rig, problem, u32, |gpu| DeviceRadixSort::new(gpu).bits(4..4).count(&count));
         }
     }
 
-    fn a_count_out_of_range_writes_nothing_and_is_reported(rig) {
+    fn a_count_out_of_range_writes_nothing_and_is_reported(rig: &mut Rig) {
         for ((tuning, pattern), capacity) in METHODS.into_iter().flat_map(|method| [(method, 0), (method, 5000)]) {
             rig.tune(tuning);
-            let (gpu, keys) = (rig.gpu.clone(), pattern.keys::<u32>(&mut rig.rng, capacity));
-            let (mut unsorted, mut values) = (rig.upload(&keys), rig.blank::<[u64; 2]>(capacity));
-            let (narrow, mut narrow_out) = (rig.upload(&vec![7u8; capacity]), rig.blank::<u8>(capacity));
+            let gpu = rig.gpu.clone();
+            let keys = pattern.keys::<u32>(&mut rig.rng, capacity);
+            let mut unsorted = rig.upload(&keys);
+            let mut values = rig.blank::<[u64; 2]>(capacity);
+            let narrow = rig.upload(&vec![7u8; capacity]);
+            let mut narrow_out = rig.blank::<u8>(capacity);
             for count in [capacity as i32 + 1, -1, i32::MIN] {
                 let on_device = gpu.upload(&[count]).unwrap();
                 let refused = Err(Error::BadCount { count: count.into(), capacity });
-                let (radix, merge) = (DeviceRadixSort::new(&gpu).count(&on_device), DeviceMergeSort::new(&gpu).count(&on_device));
-                assert_eq!(radix.sort_pairs(&mut unsorted.view_mut(), &mut values.view_mut()).and(gpu.synchronize()), refused);
-                assert_eq!(radix.sort_keys_copy(&narrow.view(), &mut narrow_out.view_mut()).and(gpu.synchronize()), refused);
+                let radix = DeviceRadixSort::new(&gpu).count(&on_device);
+                let merge = DeviceMergeSort::new(&gpu).count(&on_device);
+                assert_eq!(
+                    radix.sort_pairs(&mut unsorted.view_mut(), &mut values.view_mut()).and(gpu.synchronize()),
+                    refused
+                );
+                assert_eq!(
+                    radix.sort_keys_copy(&narrow.view(), &mut narrow_out.view_mut()).and(gpu.synchronize()),
+                    refused
+                );
                 assert_eq!(merge.sort_keys(&mut unsorted.view_mut()).and(gpu.synchronize()), refused);
             }
             assert_same(&unsorted.read(rig), &keys, &tuning);
@@ -136,10 +160,12 @@ tests! {
         }
     }
 
-    fn searches_take_both_counts(rig) {
+    fn searches_take_both_counts(rig: &mut Rig) {
         let many = rig.scale(20_000, 3_000_000);
         let shapes = [(1, [many, many / 4]), (1, [100, many / 4]), (1, [many, 5]), (3, [700, 200]), (40, [30, 7])];
-        for (tuning, (rows, capacities)) in ["", MINIATURE, PACKED].into_iter().flat_map(|tuning| shapes.map(|shape| (tuning, shape))) {
+        for (tuning, (rows, capacities)) in
+            ["", MINIATURE, PACKED].into_iter().flat_map(|tuning| shapes.map(|shape| (tuning, shape)))
+        {
             rig.tune(tuning);
             for part in [1, 50, usize::MAX] {
                 let lens = [rig.rng.usize(..=capacities[0] / part), rig.rng.usize(..=capacities[1])];
@@ -149,51 +175,73 @@ tests! {
         }
 
         let gpu = &rig.gpu;
-        let (items, two, mut position) = (gpu.upload(&[5, 6, 7]).unwrap(), gpu.upload(&[2u32]).unwrap(), gpu.zeros::<u32>(1).unwrap());
+        let items = gpu.upload(&[5, 6, 7]).unwrap();
+        let two = gpu.upload(&[2u32]).unwrap();
+        let mut position = gpu.zeros::<u32>(1).unwrap();
         for (value, expected) in [(6, 1), (7, 2), (8, 2)] {
             DeviceFind::new(gpu).haystack_count(&two).find(&items, value, &mut position).unwrap();
             assert_eq!(gpu.download(&position).unwrap(), [expected]);
         }
         for capacity in [0, 1] {
-            let (needles, mut positions) = (gpu.zeros(capacity).unwrap(), gpu.zeros::<u32>(capacity).unwrap());
+            let needles = gpu.zeros(capacity).unwrap();
+            let mut positions = gpu.zeros::<u32>(capacity).unwrap();
             let result = DeviceFind::new(gpu).needle_count(&two).upper_bound(&items, &needles, &mut positions);
             assert_eq!(result.and(gpu.synchronize()), Err(Error::BadCount { count: 2, capacity }));
         }
     }
 
-    fn segments_past_the_count_are_empty_whatever_their_offsets(rig) {
+    fn segments_past_the_count_are_empty_whatever_their_offsets(rig: &mut Rig) {
         let keys = Pattern::Random.keys::<u32>(&mut rig.rng, 6000);
         let offsets = rig.gpu.upload(&[5, 9, 300, 5000, 4000, -7]).unwrap();
-        let (begins, ends) = (offsets.slice(..5).unwrap(), offsets.slice(1..).unwrap());
+        let begins = offsets.slice(..5).unwrap();
+        let ends = offsets.slice(1..).unwrap();
         for (tuning, count) in ["", MINIATURE].into_iter().flat_map(|tuning| [0, 2, 3].map(|count| (tuning, count))) {
             rig.tune(tuning);
             let on_device = rig.gpu.upload(&[count]).unwrap();
-            let problem = Problem { keys: &keys, ranges: &[5..9, 9..300, 300..5000][..count], compare: &u32::cmp, form: Form::Pairs };
-            for segments in [Segments::offsets(&offsets), Segments::ranges(&begins, &ends)].map(|segments| segments.count(&on_device)) {
+            let problem = Problem {
+                keys: &keys,
+                ranges: &[5..9, 9..300, 300..5000][..count],
+                compare: &u32::cmp,
+                form: Form::Pairs,
+            };
+            for segments in [Segments::offsets(&offsets), Segments::ranges(&begins, &ends)]
+                .map(|segments| segments.count(&on_device))
+            {
                 check_forms!(rig, problem, u32, |gpu| DeviceSegmentedSort::new(gpu), segments);
 
                 let gpu = &rig.gpu;
-                let (mut least, mut indices) = (gpu.zeros::<u32>(5).unwrap(), gpu.zeros::<u32>(5).unwrap());
+                let mut least = gpu.zeros::<u32>(5).unwrap();
+                let mut indices = gpu.zeros::<u32>(5).unwrap();
                 DeviceSegmentedSort::new(gpu).check_segments(6000, segments).unwrap();
-                DeviceTopK::segments(gpu, segments).top_k(&gpu.upload(&keys).unwrap(), 1, Top::Smallest, &mut least, &mut indices).unwrap();
+                DeviceTopK::segments(gpu, segments)
+                    .top_k(&gpu.upload(&keys).unwrap(), 1, Top::Smallest, &mut least, &mut indices)
+                    .unwrap();
                 let minima = problem.ranges.iter().map(|range| *keys[range.clone()].iter().min().unwrap());
                 assert_eq!(gpu.download(&least).unwrap(), minima.chain([0; 5]).take(5).collect::<Vec<_>>());
             }
         }
 
-        let (gpu, six) = (&rig.gpu, rig.gpu.upload(&[6u32]).unwrap());
+        let gpu = &rig.gpu;
+        let six = rig.gpu.upload(&[6u32]).unwrap();
         let mut unsorted = gpu.upload(&keys).unwrap();
         DeviceSegmentedSort::new(gpu).sort_keys(&mut unsorted, Segments::offsets(&offsets).count(&six)).unwrap();
         assert_eq!(gpu.synchronize(), Err(Error::BadCount { count: 6, capacity: 5 }));
         assert_eq!(gpu.download(&unsorted).unwrap(), keys);
     }
 
-    fn the_count_is_one_item_that_the_sort_does_not_write(rig) {
+    fn the_count_is_one_item_that_the_sort_does_not_write(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (mut keys, two) = (gpu.upload(&[2u32, 1]).unwrap(), gpu.zeros::<u32>(2).unwrap());
-        assert_eq!(DeviceRadixSort::new(gpu).count(&two).sort_keys(&mut keys), Err(Error::Length { argument: "count", len: 2, expected: 1 }));
+        let mut keys = gpu.upload(&[2u32, 1]).unwrap();
+        let two = gpu.zeros::<u32>(2).unwrap();
+        assert_eq!(
+            DeviceRadixSort::new(gpu).count(&two).sort_keys(&mut keys),
+            Err(Error::Length { argument: "count", len: 2, expected: 1 })
+        );
         // SAFETY: the call is refused.
         let first_key = unsafe { View::<u32>::from_raw(keys.address(), 1) };
-        assert_eq!(DeviceMergeSort::new(gpu).count(&first_key).sort_keys(&mut keys), Err(Error::Aliased { first: "keys", second: "count" }));
+        assert_eq!(
+            DeviceMergeSort::new(gpu).count(&first_key).sort_keys(&mut keys),
+            Err(Error::Aliased { first: "keys", second: "count" })
+        );
     }
-}
+);

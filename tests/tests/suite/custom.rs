@@ -29,7 +29,8 @@ pub fn every_call<K: Item>(rig: &mut Rig, order: impl Order<K> + Copy, compare: 
 /// Sorts `len` distinct indices through a table, which gives every other key the rank that [`ByRank`] refuses.
 pub fn by_rank(rig: &mut Rig, len: usize) {
     let ranks: Vec<u16> = (0..2 * len).map(|key| if key % 2 == 1 { rig.rng.u16(1..500) } else { 0 }).collect();
-    let (gpu, mut keys) = (rig.gpu.clone(), (0..len as u32).map(|index| 2 * index + 1).collect::<Vec<_>>());
+    let gpu = rig.gpu.clone();
+    let mut keys = (0..len as u32).map(|index| 2 * index + 1).collect::<Vec<_>>();
     rig.rng.shuffle(&mut keys);
     let table = gpu.upload(&ranks).unwrap();
     every_call(rig, ByRank(gpu.table(&table).unwrap()), &|a, b| ranks[*a as usize].cmp(&ranks[*b as usize]), &keys);
@@ -40,15 +41,15 @@ pub fn pages(rig: &mut Rig, len: usize) {
     every_call(rig, ByEnds, &|a, b| a.0[255].cmp(&b.0[255]).then(a.0[0].cmp(&b.0[0])), &keys);
 }
 
-tests! {
-    fn state_with_a_device_table(rig) {
+tests!(
+    fn state_with_a_device_table(rig: &mut Rig) {
         for tuning in ["", MINIATURE] {
             rig.tune(tuning);
             by_rank(rig, rig.scale(9000, 400_000));
         }
     }
 
-    fn keys_of_an_odd_size(rig) {
+    fn keys_of_an_odd_size(rig: &mut Rig) {
         for tuning in ["", MINIATURE] {
             rig.tune(tuning);
             let keys = sorts::random_values::<[u8; 3]>(rig, rig.scale(6000, 400_000));
@@ -56,13 +57,13 @@ tests! {
         }
     }
 
-    fn the_largest_keys_on_every_card(rig) {
+    fn the_largest_keys_on_every_card(rig: &mut Rig) {
         for shared_kib in [64, 99, 227] {
             rig.tune(&format!("shared_bytes={},small_sort_bytes={}", shared_kib << 10, shared_kib % 2 * (1 << 20)));
             pages(rig, rig.scale(400, 5000));
         }
     }
-}
+);
 
 #[test]
 #[should_panic(expected = "inside a kernel")]
@@ -75,7 +76,8 @@ fn a_table_refuses_host_code() {
 #[test]
 fn the_emulator_reports_a_comparator_that_panics() {
     let gpu = Gpu::emulated();
-    let (ranks, mut keys) = (gpu.upload(&[1u16]).unwrap(), gpu.upload(&[0, 7]).unwrap());
+    let ranks = gpu.upload(&[1u16]).unwrap();
+    let mut keys = gpu.upload(&[0, 7]).unwrap();
     let error = DeviceMergeSort::new(&gpu).by(ByRank(gpu.table(&ranks).unwrap())).sort_keys(&mut keys).unwrap_err();
     assert!(error.to_string().starts_with("the emulator stopped `ranks__sort_tiles`"), "{error}");
 }

@@ -4,10 +4,13 @@ use warpsort_tests::orders::ByRank;
 
 use crate::prelude::*;
 
-tests! {
-    fn replays_several_calls_on_new_data(rig) {
-        let (gpu, len) = (rig.gpu.clone(), rig.scale(5000, 3_000_000));
-        let (mut keys, mut offsets, needles) = (gpu.zeros::<u32>(len).unwrap(), gpu.zeros::<usize>(2).unwrap(), gpu.upload(&[1 << 30, 1 << 31]).unwrap());
+tests!(
+    fn replays_several_calls_on_new_data(rig: &mut Rig) {
+        let gpu = rig.gpu.clone();
+        let len = rig.scale(5000, 3_000_000);
+        let mut keys = gpu.zeros::<u32>(len).unwrap();
+        let mut offsets = gpu.zeros::<usize>(2).unwrap();
+        let needles = gpu.upload(&[1 << 30, 1 << 31]).unwrap();
         let arrays = (&mut keys, &mut offsets, (&needles, gpu.zeros::<u32>(2).unwrap()));
         let graph = gpu.capture(arrays, |gpu, (keys, offsets, (needles, positions))| {
             sort(gpu, &mut keys.slice_mut(..len / 2)?)?;
@@ -33,10 +36,15 @@ tests! {
         }
     }
 
-    fn capturing_runs_nothing_and_the_graph_outlives_its_handle(rig) {
-        let (mut keys, mut scratch) = (rig.gpu.upload(&[2u32, 1]).unwrap(), rig.gpu.zeros::<u8>(9).unwrap());
+    fn capturing_runs_nothing_and_the_graph_outlives_its_handle(rig: &mut Rig) {
+        let mut keys = rig.gpu.upload(&[2u32, 1]).unwrap();
+        let mut scratch = rig.gpu.zeros::<u8>(9).unwrap();
         let handle = rig.gpu.new_stream().unwrap();
-        let mut graph = handle.capture((&mut keys, &mut scratch), |gpu, (keys, scratch)| DeviceMergeSort::new(gpu).scratch(*scratch).sort_keys(*keys)).unwrap();
+        let mut graph = handle
+            .capture((&mut keys, &mut scratch), |gpu, (keys, scratch)| {
+                DeviceMergeSort::new(gpu).scratch(*scratch).sort_keys(*keys)
+            })
+            .unwrap();
         drop(handle);
         assert_eq!(rig.gpu.download(graph.arrays().0).unwrap(), [2, 1]);
         graph.replay().unwrap();
@@ -44,13 +52,20 @@ tests! {
         assert_eq!(rig.gpu.download(&keys).unwrap(), [1, 2]);
     }
 
-    fn only_borrowed_arrays_can_be_used(rig) {
+    fn only_borrowed_arrays_can_be_used(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (mut keys, mut other, ranks) = (gpu.upload(&[1u32, 0]).unwrap(), gpu.upload(&[1u32, 0]).unwrap(), gpu.upload(&[1u16, 2]).unwrap());
+        let mut keys = gpu.upload(&[1u32, 0]).unwrap();
+        let mut other = gpu.upload(&[1u32, 0]).unwrap();
+        let ranks = gpu.upload(&[1u16, 2]).unwrap();
         let not_borrowed = |argument| Err(Error::NotBorrowed { argument });
-        assert_eq!(gpu.capture(&mut keys, |gpu, keys| sort_pairs(gpu, *keys, &mut other)).map(drop), not_borrowed("values"));
+        assert_eq!(
+            gpu.capture(&mut keys, |gpu, keys| sort_pairs(gpu, *keys, &mut other)).map(drop),
+            not_borrowed("values")
+        );
         assert_eq!(gpu.capture(&keys, |gpu, _| sort(gpu, &mut gpu.zeros::<u32>(2)?)).map(drop), not_borrowed("keys"));
-        let by_rank = |gpu: &Gpu, keys: &mut Buffer<u32>| DeviceMergeSort::new(gpu).by(ByRank(gpu.table(&ranks)?)).sort_keys(keys);
+        let by_rank = |gpu: &Gpu, keys: &mut Buffer<u32>| {
+            DeviceMergeSort::new(gpu).by(ByRank(gpu.table(&ranks)?)).sort_keys(keys)
+        };
         assert_eq!(gpu.capture(&mut keys, |gpu, keys| by_rank(gpu, keys)).map(drop), not_borrowed("table"));
 
         let mut graph = gpu.capture((&mut keys, &ranks), |gpu, (keys, _)| by_rank(gpu, keys)).unwrap();
@@ -60,4 +75,4 @@ tests! {
         graph.replay().unwrap();
         assert_eq!([gpu.download(&keys).unwrap(), gpu.download(&other).unwrap()], [[0, 1], [1, 0]]);
     }
-}
+);

@@ -57,9 +57,10 @@ fn check<K: Item, V: Pod>(
     sources.sort_by(|&a, &b| compare(&keys[a], &keys[b]));
 
     let is_in_place = matches!(form, Form::Keys | Form::Pairs);
-    let (mut keys_out, mut values_out) =
-        if is_in_place { (keys.to_vec(), values.clone()) } else { (vec![filler(); len], vec![filler(); len]) };
-    let (mut narrow, mut wide) = (vec![0i32; len], vec![0usize; len]);
+    let mut keys_out = if is_in_place { keys.to_vec() } else { vec![filler(); len] };
+    let mut values_out = if is_in_place { values.clone() } else { vec![filler(); len] };
+    let mut narrow = vec![0i32; len];
+    let mut wide = vec![0usize; len];
     let call = |sorter: HostSort<_>| match form {
         Form::Keys => sorter.sort_keys(&mut keys_out),
         Form::Pairs => sorter.sort_pairs(&mut keys_out, &mut values_out),
@@ -84,14 +85,16 @@ fn check<K: Item, V: Pod>(
 }
 
 fn built_in<K: TestKey, V: Pod>(rig: &mut Rig, pattern: Pattern, len: usize, form: Form, budget: Budget) {
-    let (keys, direction) = (pattern.keys::<K>(&mut rig.rng, len), Direction::random(&mut rig.rng));
+    let keys = pattern.keys::<K>(&mut rig.rng, len);
+    let direction = Direction::random(&mut rig.rng);
     check::<K, V>(rig, direction.order(), &|a, b| a.compare(b, direction), &keys, form, budget);
 }
 
 fn every_method<K: TestKey>(rig: &mut Rig) {
     for (tuning, budget) in [("", Budget::None), (STAGED, Budget::None), ("", Budget::Times(2))] {
         rig.tune(tuning);
-        let (len, form) = (rig.rng.usize(1..5000), Form::random(&mut rig.rng));
+        let len = rig.rng.usize(1..5000);
+        let form = Form::random(&mut rig.rng);
         built_in::<K, u32>(rig, Pattern::Special, len, form, budget);
     }
 }
@@ -103,12 +106,12 @@ fn holds_every_pair(keys: &[u32], values: &[u32], original: &[u32]) -> bool {
     pairs.into_iter().eq((0..).zip(original.iter().copied()))
 }
 
-tests! {
-    fn every_key(rig) {
+tests!(
+    fn every_key(rig: &mut Rig) {
         for_each_key!(every_method(rig));
     }
 
-    fn every_form_length_and_value(rig) {
+    fn every_form_length_and_value(rig: &mut Rig) {
         for (tuning, form) in ["", STAGED].into_iter().flat_map(|tuning| Form::ALL.map(|form| (tuning, form))) {
             rig.tune(tuning);
             built_in::<u32, u32>(rig, Pattern::Few, 0, form, Budget::None);
@@ -120,7 +123,7 @@ tests! {
         }
     }
 
-    fn pieces_stay_stable_however_keys_repeat_or_crowd(rig) {
+    fn pieces_stay_stable_however_keys_repeat_or_crowd(rig: &mut Rig) {
         for pattern in Pattern::ALL {
             for budget in [Budget::Least, Budget::Times(3)] {
                 let len = rig.scale(9000, 200_000) + rig.rng.usize(..50);
@@ -129,15 +132,19 @@ tests! {
         }
     }
 
-    @gpu fn long_slices(rig) {
-        for (form, budget) in [(Form::Pairs, Budget::None), (Form::Pairs, Budget::Times(6)), (Form::Argsort64, Budget::Times(3))] {
+    #[gpu]
+    fn long_slices(rig: &mut Rig) {
+        for (form, budget) in
+            [(Form::Pairs, Budget::None), (Form::Pairs, Budget::Times(6)), (Form::Argsort64, Budget::Times(3))]
+        {
             built_in::<u64, u32>(rig, Pattern::Dominant, 6_000_001, form, budget);
         }
     }
 
-    fn comparators_with_tables_and_odd_sizes(rig) {
+    fn comparators_with_tables_and_odd_sizes(rig: &mut Rig) {
         let ranks: Vec<u16> = (0..2000).map(|key| if key % 2 == 1 { rig.rng.u16(1..500) } else { 0 }).collect();
-        let (gpu, table) = (rig.gpu.clone(), rig.gpu.upload(&ranks).unwrap());
+        let gpu = rig.gpu.clone();
+        let table = rig.gpu.upload(&ranks).unwrap();
         let indices: Vec<_> = (0..5000).map(|_| 2 * rig.rng.u32(..1000) + 1).collect();
         let triples = random_values::<[u8; 3]>(rig, 5000);
         let pages: Vec<_> = (0..300).map(|_| Page(std::array::from_fn(|_| rig.rng.u32(..8)))).collect();
@@ -146,11 +153,18 @@ tests! {
             let by_rank = |a: &u32, b: &u32| ranks[*a as usize].cmp(&ranks[*b as usize]);
             check::<_, u32>(rig, ByRank(gpu.table(&table).unwrap()), &by_rank, &indices, Form::Pairs, budget);
             check::<_, u32>(rig, ByMiddle, &|a: &[u8; 3], b| a[1].cmp(&b[1]), &triples, Form::Keys, budget);
-            check::<_, u32>(rig, ByEnds, &|a: &Page, b| (a.0[255], a.0[0]).cmp(&(b.0[255], b.0[0])), &pages, Form::Argsort32, budget);
+            check::<_, u32>(
+                rig,
+                ByEnds,
+                &|a: &Page, b| (a.0[255], a.0[0]).cmp(&(b.0[255], b.0[0])),
+                &pages,
+                Form::Argsort32,
+                budget,
+            );
         }
     }
 
-    fn a_comparator_that_is_no_order_ends_with_keys_of_the_input(rig) {
+    fn a_comparator_that_is_no_order_ends_with_keys_of_the_input(rig: &mut Rig) {
         rig.allow_races();
         let original = Pattern::Random.keys::<u32>(&mut rig.rng, 4000);
         for order in [Broken::LessOrEqual, Broken::AlwaysTrue, Broken::Random, Broken::RawFloat] {
@@ -160,14 +174,17 @@ tests! {
         }
     }
 
-    fn progress_rises_to_one_and_a_cancel_or_a_panic_loses_nothing(rig) {
+    fn progress_rises_to_one_and_a_cancel_or_a_panic_loses_nothing(rig: &mut Rig) {
         rig.tune(&format!("{STAGED},pieces_at_once=1"));
         let original = Pattern::Small.keys::<u32>(&mut rig.rng, 3000);
         for budget in [usize::MAX, 16_000] {
             let sort = |on_progress: &dyn Fn(f64) -> ControlFlow<()>| {
-                let (mut keys, mut values) = (original.clone(), (0..3000).collect::<Vec<u32>>());
+                let mut keys = original.clone();
+                let mut values = (0..3000).collect::<Vec<u32>>();
                 let sorter = HostSort::new(&rig.gpu).budget(budget).progress(on_progress);
-                let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| sorter.sort_pairs(&mut keys, &mut values)));
+                let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                    sorter.sort_pairs(&mut keys, &mut values)
+                }));
                 assert!(holds_every_pair(&keys, &values, &original));
                 result.ok()
             };
@@ -182,15 +199,26 @@ tests! {
 
             for &last in &shares {
                 let expected = if last < 1.0 { Err(Error::Cancelled) } else { Ok(()) };
-                assert_eq!(sort(&|done| if done < last { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }), Some(expected));
+                assert_eq!(
+                    sort(&|done| if done < last { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }),
+                    Some(expected)
+                );
             }
             let fatal = shares[shares.len() - 2];
-            assert_eq!(sort(&|done| if done < fatal { ControlFlow::Continue(()) } else { std::panic::resume_unwind(Box::new(())) }), None);
+            assert_eq!(
+                sort(&|done| if done < fatal {
+                    ControlFlow::Continue(())
+                } else {
+                    std::panic::resume_unwind(Box::new(()))
+                }),
+                None
+            );
         }
     }
 
-    fn bad_arguments_are_named_before_any_work(rig) {
-        let (gpu, calls) = (&rig.gpu, Cell::new(0));
+    fn bad_arguments_are_named_before_any_work(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let calls = Cell::new(0);
         let sorter = HostSort::new(gpu).progress(|_| {
             calls.set(calls.get() + 1);
             ControlFlow::Continue(())
@@ -200,16 +228,22 @@ tests! {
         assert_eq!(sorter.sort_keys_copy(&[2, 1], &mut [0]), length("keys_out"));
         assert_eq!(sorter.argsort(&[2, 1], &mut [0u32]), length("indices"));
         assert_eq!(calls.get(), 0);
-        assert!(matches!(gpu.scratch_bytes(|gpu| warpsort::host::sort(gpu, &mut [2, 1])), Err(Error::Unsupported { .. })));
+        assert!(matches!(
+            gpu.scratch_bytes(|gpu| warpsort::host::sort(gpu, &mut [2, 1])),
+            Err(Error::Unsupported { .. })
+        ));
         assert_eq!(gpu.read(&gpu.upload(&[7]).unwrap(), &mut [0, 0]), length("array"));
         assert!(matches!(gpu.pinned::<u64>(usize::MAX / 4), Err(Error::OutOfHostMemory { .. } | Error::Driver { .. })));
     }
 
-    fn transfers_keep_every_byte_and_their_order_with_sorts(rig) {
+    fn transfers_keep_every_byte_and_their_order_with_sorts(rig: &mut Rig) {
         for (tuning, len) in [(STAGED, 0), (STAGED, 1), (STAGED, 20_001), ("", rig.scale(700_001, 70_000_001))] {
             rig.tune(tuning);
-            let (gpu, bytes) = (rig.gpu.clone(), random_values::<u8>(rig, len + 3));
-            let (mut array, mut pinned, mut plain) = (rig.blank::<u8>(len), gpu.pinned::<u8>(len).unwrap(), vec![0; len + 1]);
+            let gpu = rig.gpu.clone();
+            let bytes = random_values::<u8>(rig, len + 3);
+            let mut array = rig.blank::<u8>(len);
+            let mut pinned = gpu.pinned::<u8>(len).unwrap();
+            let mut plain = vec![0; len + 1];
             assert!(pinned.iter().all(|&byte| byte == 0));
             gpu.write(&bytes[3..], &mut array.view_mut()).and(gpu.read(&array.view(), &mut pinned)).unwrap();
             gpu.read(&gpu.upload(&pinned).unwrap(), &mut plain[1..]).unwrap();
@@ -223,13 +257,17 @@ tests! {
         assert!(rig.gpu.download(&keys).unwrap().into_iter().eq(0..len));
     }
 
-    @alone fn more_than_the_free_memory(rig) {
+    #[alone]
+    fn more_than_the_free_memory(rig: &mut Rig) {
         const LEN: u64 = 150_000_000;
         let gpu = &rig.gpu;
         gpu.release_scratch().unwrap();
         // Fill the card, and then free less than the keys alone would take.
         let room = gpu.zeros::<u8>(800 << 20).unwrap();
-        let ballast: Vec<_> = [8 << 30, 1 << 30, 128 << 20].into_iter().flat_map(|bytes| std::iter::from_fn(move || gpu.zeros::<u8>(bytes).ok())).collect();
+        let ballast: Vec<_> = [8 << 30, 1 << 30, 128 << 20]
+            .into_iter()
+            .flat_map(|bytes| std::iter::from_fn(move || gpu.zeros::<u8>(bytes).ok()))
+            .collect();
         drop(room);
         assert_eq!(gpu.zeros::<u64>(LEN as usize).map(drop), Err(Error::OutOfMemory { bytes: 8 * LEN as usize }));
 
@@ -239,4 +277,4 @@ tests! {
         assert!(keys.into_iter().eq((0..LEN).map(|rank| rank / 3)));
         drop(ballast);
     }
-}
+);

@@ -23,8 +23,9 @@ unsafe fn assert_sorts_at(rig: &mut Rig, address: u64, len: usize) {
     assert_same(&rig.gpu.download(&view).unwrap(), &keys, &address);
 }
 
-tests! {
-    @gpu fn another_current_context(rig) {
+tests!(
+    #[gpu]
+    fn another_current_context(rig: &mut Rig) {
         for with_context in [false, true] {
             let mut rig = rig.fork();
             let worker = move || {
@@ -37,17 +38,30 @@ tests! {
         }
     }
 
-    @gpu fn what_belongs_elsewhere_is_refused(rig) {
-        let (other, emulator) = (cuda::own_context(), Gpu::emulated());
+    #[gpu]
+    fn what_belongs_elsewhere_is_refused(rig: &mut Rig) {
+        let other = cuda::own_context();
+        let emulator = Gpu::emulated();
         // SAFETY: that stream is never destroyed.
-        assert_eq!(rig.gpu.with_stream(unsafe { Stream::from_raw(other.raw_stream()) }).unwrap_err(), Error::ForeignStream);
-        assert!(matches!(sort(&rig.gpu, &mut emulator.upload(&[2, 1]).unwrap()), Err(Error::ForeignMemory { argument: "keys", .. })));
-        assert!(matches!(sort(&emulator, &mut rig.gpu.upload(&[2, 1]).unwrap()), Err(Error::ForeignMemory { argument: "keys", .. })));
-        assert!(matches!(sort(&rig.gpu, &mut other.upload(&[2, 1]).unwrap()), Err(Error::ForeignMemory { argument: "keys", .. })));
+        let foreign = unsafe { Stream::from_raw(other.raw_stream()) };
+        assert_eq!(rig.gpu.with_stream(foreign).unwrap_err(), Error::ForeignStream);
+        assert!(matches!(
+            sort(&rig.gpu, &mut emulator.upload(&[2, 1]).unwrap()),
+            Err(Error::ForeignMemory { argument: "keys", .. })
+        ));
+        assert!(matches!(
+            sort(&emulator, &mut rig.gpu.upload(&[2, 1]).unwrap()),
+            Err(Error::ForeignMemory { argument: "keys", .. })
+        ));
+        assert!(matches!(
+            sort(&rig.gpu, &mut other.upload(&[2, 1]).unwrap()),
+            Err(Error::ForeignMemory { argument: "keys", .. })
+        ));
         assert!(matches!(Gpu::new(999), Err(Error::NoDevice { ordinal: 999, count: 1.. })));
     }
 
-    @gpu fn a_context_with_part_of_the_card(rig) {
+    #[gpu]
+    fn a_context_with_part_of_the_card(rig: &mut Rig) {
         let gpu = cuda::part_of_the_card(16);
         for len in [100_000, 600_000, 3_000_000] {
             let mut expected = Pattern::Random.keys::<u32>(&mut rig.rng, len);
@@ -58,14 +72,21 @@ tests! {
         }
     }
 
-    @gpu fn graph_replay_on_new_data(rig) {
+    #[gpu]
+    fn graph_replay_on_new_data(rig: &mut Rig) {
         rig.for_graphs();
-        let (gpu, len) = (rig.gpu.clone(), 501 * 128);
-        let (mut keys, mut offsets) = (gpu.zeros::<u32>(len).unwrap(), gpu.upload(&(0..=501).map(|index| index * 128).collect::<Vec<usize>>()).unwrap());
-        let graph = Graph::capture(&gpu, || DeviceSegmentedSort::new(&gpu).sort_keys(&mut keys, Segments::offsets(&offsets))).unwrap();
+        let gpu = rig.gpu.clone();
+        let len = 501 * 128;
+        let mut keys = gpu.zeros::<u32>(len).unwrap();
+        let mut offsets = gpu.upload(&(0..=501).map(|index| index * 128).collect::<Vec<usize>>()).unwrap();
+        let graph =
+            Graph::capture(&gpu, || DeviceSegmentedSort::new(&gpu).sort_keys(&mut keys, Segments::offsets(&offsets)))
+                .unwrap();
         for longest in [128, 3, 250, 40_000, len] {
             let mut expected = Pattern::Random.keys::<u32>(&mut rig.rng, len);
-            let ends: Vec<_> = (0..=501).scan(0, |end, _| Some(std::mem::replace(end, len.min(*end + rig.rng.usize(..=longest))))).collect();
+            let ends: Vec<_> = (0..=501)
+                .scan(0, |end, _| Some(std::mem::replace(end, len.min(*end + rig.rng.usize(..=longest)))))
+                .collect();
             gpu.write(&expected, &mut keys).and(gpu.write(&ends, &mut offsets)).unwrap();
             graph.launch(&gpu);
             ends.windows(2).for_each(|range| expected[range[0]..range[1]].sort());
@@ -76,10 +97,13 @@ tests! {
         assert_eq!(gpu.synchronize(), Err(Error::BadOffsets { segment: 0, len }));
     }
 
-    @gpu fn graph_outlives_its_gpu(rig) {
+    #[gpu]
+    fn graph_outlives_its_gpu(rig: &mut Rig) {
         cuda::push_new_context();
-        let (stream, (keys, expected)) = (cuda::new_stream(), halves(rig, 100_000));
-        let (mut on_device, mut offsets) = (0u64, 0u64);
+        let stream = cuda::new_stream();
+        let (keys, expected) = halves(rig, 100_000);
+        let mut on_device = 0u64;
+        let mut offsets = 0u64;
         // SAFETY: the allocations are this large, and are never freed.
         let (mut on_device, mut offsets) = unsafe {
             driver!(cuMemAlloc_v2(&raw mut on_device, 4 * keys.len()));
@@ -88,7 +112,10 @@ tests! {
         };
         let first = Gpu::from_stream(stream.clone()).unwrap();
         first.write(&keys, &mut on_device).and(first.write(&[0, 50_000, 100_000], &mut offsets)).unwrap();
-        let graph = Graph::capture(&first, || DeviceSegmentedSort::new(&first).sort_keys(&mut on_device, Segments::offsets(&offsets))).unwrap();
+        let graph = Graph::capture(&first, || {
+            DeviceSegmentedSort::new(&first).sort_keys(&mut on_device, Segments::offsets(&offsets))
+        })
+        .unwrap();
         drop(first);
 
         let second = Gpu::from_stream(stream).unwrap();
@@ -97,7 +124,8 @@ tests! {
         assert_same(&second.download(&on_device).unwrap(), &expected, &"the replay");
     }
 
-    @alone fn drop_during_foreign_capture(rig) {
+    #[alone]
+    fn drop_during_foreign_capture(rig: &mut Rig) {
         rig.for_graphs();
         let gpu = rig.gpu.clone();
         for mode in [cuda::GLOBAL, cuda::THREAD_LOCAL, cuda::RELAXED] {
@@ -121,11 +149,16 @@ tests! {
         }
     }
 
-    @gpu fn stale_graph_keeps_errors_apart(rig) {
+    #[gpu]
+    fn stale_graph_keeps_errors_apart(rig: &mut Rig) {
         rig.for_graphs();
         let gpu = rig.gpu.clone();
-        let (mut keys, mut other_keys, offsets) = (gpu.zeros::<u32>(4).unwrap(), gpu.zeros::<u32>(5).unwrap(), gpu.upload(&[0u32, 9]).unwrap());
-        let bad_sort = |gpu: &Gpu, keys: &mut Buffer<u32>| DeviceSegmentedSort::new(gpu).sort_keys(keys, Segments::offsets(&offsets));
+        let mut keys = gpu.zeros::<u32>(4).unwrap();
+        let mut other_keys = gpu.zeros::<u32>(5).unwrap();
+        let offsets = gpu.upload(&[0u32, 9]).unwrap();
+        let bad_sort = |gpu: &Gpu, keys: &mut Buffer<u32>| {
+            DeviceSegmentedSort::new(gpu).sort_keys(keys, Segments::offsets(&offsets))
+        };
         let dropped = gpu.new_stream().unwrap();
         let graph = Graph::capture(&dropped, || bad_sort(&dropped, &mut keys)).unwrap();
         drop(dropped);
@@ -136,7 +169,8 @@ tests! {
         assert_eq!([new.synchronize(), new.synchronize()], [Err(Error::BadOffsets { segment: 0, len: 5 }), Ok(())]);
     }
 
-    @gpu fn a_destroyed_context_leaves_nothing_behind(rig) {
+    #[gpu]
+    fn a_destroyed_context_leaves_nothing_behind(rig: &mut Rig) {
         for _ in 0..3 {
             let context = cuda::push_new_context();
             let gpu = Gpu::from_stream(cuda::new_stream()).unwrap();
@@ -150,30 +184,38 @@ tests! {
         }
     }
 
-    @gpu fn every_kind_of_memory(rig) {
+    #[gpu]
+    fn every_kind_of_memory(rig: &mut Rig) {
         const BYTES: usize = 2 << 20;
         rig.for_graphs();
         let gpu = rig.gpu.clone();
         // SAFETY: each allocation has this size, and is never freed, except in the graph after its last use.
         cuda::in_context(&gpu, || unsafe {
-            let (mut pinned, mut managed, mut pooled, mut mapped, mut backing) = (0u64, 0u64, 0u64, 0u64, 0u64);
+            let mut pinned = 0u64;
+            let mut managed = 0u64;
+            let mut pooled = 0u64;
+            let mut mapped = 0u64;
+            let mut backing = 0u64;
             driver!(cuMemHostAlloc(&raw mut pinned, BYTES, 0));
             driver!(cuMemAllocManaged(&raw mut managed, BYTES, 1));
             driver!(cuMemAllocAsync(&raw mut pooled, BYTES, gpu.raw_stream()));
             // A `CUmemAllocationProp` and a `CUmemAccessDesc`, for reading and writing on device 0.
-            let (properties, access) = ([1u32, 0, 1, 0, 0, 0, 0, 0], [1u32, 0, 3]);
+            let properties = [1u32, 0, 1, 0, 0, 0, 0, 0];
+            let access = [1u32, 0, 3];
             driver!(cuMemAddressReserve(&raw mut mapped, BYTES, 0, 0, 0));
             driver!(cuMemCreate(&raw mut backing, BYTES, properties.as_ptr(), 0));
             driver!(cuMemMap(mapped, BYTES, 0, backing, 0));
             driver!(cuMemSetAccess(mapped, BYTES, access.as_ptr(), 1));
             [pinned, managed, pooled, mapped].into_iter().for_each(|address| assert_sorts_at(rig, address, BYTES / 4));
 
-            let (keys, mut twice_sorted) = (gpu.upload(&[3u32, 1, 2]).unwrap(), gpu.zeros::<u32>(3).unwrap());
+            let keys = gpu.upload(&[3u32, 1, 2]).unwrap();
+            let mut twice_sorted = gpu.zeros::<u32>(3).unwrap();
             let graph = Graph::capture(&gpu, || {
                 driver!(cuMemAllocAsync(&raw mut pooled, 12, gpu.raw_stream()));
                 let mut between = ViewMut::<u32>::from_raw(pooled, 3);
                 let sorted = DeviceMergeSort::new(&gpu).sort_keys_copy(&keys, &mut between);
-                let sorted = sorted.and(DeviceMergeSort::new(&gpu).by(Descending).sort_keys_copy(&between, &mut twice_sorted));
+                let sorted =
+                    sorted.and(DeviceMergeSort::new(&gpu).by(Descending).sort_keys_copy(&between, &mut twice_sorted));
                 driver!(cuMemFreeAsync(pooled, gpu.raw_stream()));
                 sorted
             });
@@ -181,4 +223,4 @@ tests! {
             assert_eq!(gpu.download(&twice_sorted).unwrap(), [3, 2, 1]);
         });
     }
-}
+);

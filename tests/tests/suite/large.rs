@@ -58,11 +58,16 @@ fn assert_staircase(gpu: &Gpu, keys: View<u8>, repeats: usize) {
     });
 }
 
-tests! {
-    @alone fn more_than_u32_items(rig) {
-        let (gpu, len) = (&rig.gpu, FOUR_G + 256);
-        let (keys, mut sorted) = (sawtooth(gpu, len), gpu.zeros::<u8>(len).unwrap());
-        DeviceRadixSort::new(gpu).sort_keys_copy(&keys.slice(..FOUR_G).unwrap(), &mut sorted.slice_mut(..FOUR_G).unwrap()).unwrap();
+tests!(
+    #[alone]
+    fn more_than_u32_items(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let len = FOUR_G + 256;
+        let keys = sawtooth(gpu, len);
+        let mut sorted = gpu.zeros::<u8>(len).unwrap();
+        DeviceRadixSort::new(gpu)
+            .sort_keys_copy(&keys.slice(..FOUR_G).unwrap(), &mut sorted.slice_mut(..FOUR_G).unwrap())
+            .unwrap();
         assert_staircase(gpu, sorted.slice(..FOUR_G).unwrap(), 1 << 24);
         DeviceMergeSort::new(gpu).sort_keys_copy(&keys, &mut sorted).unwrap();
         assert_staircase(gpu, sorted.slice(..).unwrap(), (1 << 24) + 1);
@@ -75,41 +80,62 @@ tests! {
         positions.iter().for_each(|positions| assert_same(&gpu.download(positions).unwrap(), &expected, &"bounds"));
 
         let mut merged = gpu.zeros::<u8>(len).unwrap();
-        DeviceMerge::new(gpu).merge_keys(&sorted.slice(FOUR_G..).unwrap(), &sorted.slice(..FOUR_G).unwrap(), &mut merged).unwrap();
+        DeviceMerge::new(gpu)
+            .merge_keys(&sorted.slice(FOUR_G..).unwrap(), &sorted.slice(..FOUR_G).unwrap(), &mut merged)
+            .unwrap();
         assert_staircase(gpu, merged.slice(..).unwrap(), (1 << 24) + 1);
         gpu.release_scratch().unwrap();
     }
 
-    @alone fn axis_longer_than_i32(rig) {
-        let (gpu, len) = (&rig.gpu, (1 << 31) + 1);
-        let (mut keys, mut indices) = (gpu.zeros::<u8>(len).unwrap(), gpu.zeros::<u32>(len).unwrap());
+    #[alone]
+    fn axis_longer_than_i32(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let len = (1 << 31) + 1;
+        let mut keys = gpu.zeros::<u8>(len).unwrap();
+        let mut indices = gpu.zeros::<u32>(len).unwrap();
         gpu.write(&[1], &mut keys.slice_mut(..1).unwrap()).unwrap();
         let sorter = DeviceAxisSort::new(gpu, &[len], 0).unwrap();
         sorter.argsort(&keys, &mut indices).unwrap();
         assert_items(gpu, &indices, |position| ((position + 1) % len) as u32);
 
-        let (mut best, mut indices) = (gpu.zeros(3).unwrap(), gpu.zeros::<i64>(3).unwrap());
+        let mut best = gpu.zeros(3).unwrap();
+        let mut indices = gpu.zeros::<i64>(3).unwrap();
         sorter.strides(&[-1], len - 1).top_k(&keys, 3, Top::Largest, &mut best, &mut indices).unwrap();
-        assert_eq!((gpu.download(&best).unwrap(), gpu.download(&indices).unwrap()), (vec![1, 0, 0], vec![1 << 31, 0, 1]));
+        assert_eq!(
+            (gpu.download(&best).unwrap(), gpu.download(&indices).unwrap()),
+            (vec![1, 0, 0], vec![1 << 31, 0, 1])
+        );
         gpu.release_scratch().unwrap();
     }
 
-    @alone fn tensors_past_u32_items(rig) {
-        let (gpu, len) = (&rig.gpu, FOUR_G + 256);
-        let (keys, mut sorted) = (sawtooth(gpu, len), gpu.zeros::<u8>(len).unwrap());
+    #[alone]
+    fn tensors_past_u32_items(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let len = FOUR_G + 256;
+        let keys = sawtooth(gpu, len);
+        let mut sorted = gpu.zeros::<u8>(len).unwrap();
         DeviceAxisSort::new(gpu, &[len / 256, 256], 1).unwrap().sort(&keys, &mut sorted).unwrap();
         assert_items(gpu, &sorted, |position| position as u8);
 
-        let (mut best, mut indices) = (gpu.zeros(2).unwrap(), gpu.zeros::<u64>(2).unwrap());
+        let mut best = gpu.zeros(2).unwrap();
+        let mut indices = gpu.zeros::<u64>(2).unwrap();
         let mut zeros = gpu.zeros::<u8>(len).unwrap();
         gpu.write(&[7, 9], &mut zeros.slice_mut(len - 2..).unwrap()).unwrap();
-        DeviceAxisSort::new(gpu, &[2, len / 2], 1).unwrap().top_k(&zeros, 1, Top::Largest, &mut best, &mut indices).unwrap();
-        assert_eq!((gpu.download(&best).unwrap(), gpu.download(&indices).unwrap()), (vec![0, 9], vec![0, len as u64 / 2 - 1]));
+        DeviceAxisSort::new(gpu, &[2, len / 2], 1)
+            .unwrap()
+            .top_k(&zeros, 1, Top::Largest, &mut best, &mut indices)
+            .unwrap();
+        assert_eq!(
+            (gpu.download(&best).unwrap(), gpu.download(&indices).unwrap()),
+            (vec![0, 9], vec![0, len as u64 / 2 - 1])
+        );
         gpu.release_scratch().unwrap();
     }
 
-    @alone fn indices_past_u32_items(rig) {
-        let (gpu, repeats) = (&rig.gpu, FOUR_G / 256 + 1);
+    #[alone]
+    fn indices_past_u32_items(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let repeats = FOUR_G / 256 + 1;
         let mut indices = gpu.zeros::<usize>(256 * repeats).unwrap();
         argsort(gpu, &sawtooth(gpu, 256 * repeats), &mut indices).unwrap();
         assert_items(gpu, &indices, |position| position % repeats * 256 + 255 - position / repeats);
@@ -117,8 +143,10 @@ tests! {
     }
 
     /// Wide keys take the rounds, which narrow ones skip.
-    @alone fn radix_rounds_past_u32_items(rig) {
-        let (gpu, repeats) = (&rig.gpu, FOUR_G / PIECE + 1);
+    #[alone]
+    fn radix_rounds_past_u32_items(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let repeats = FOUR_G / PIECE + 1;
         let mut piece: Vec<_> = (0..PIECE as u32).map(|key| 255 * key).collect();
         rig.rng.shuffle(&mut piece);
         let mut keys = repeated(gpu, &piece, repeats * PIECE);
@@ -127,8 +155,10 @@ tests! {
         gpu.release_scratch().unwrap();
     }
 
-    @alone fn segments_past_u32_items(rig) {
-        let (gpu, long) = (&rig.gpu, FOUR_G + 256);
+    #[alone]
+    fn segments_past_u32_items(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let long = FOUR_G + 256;
         let offsets = [0, long, long + 5, long + 300, long + 3000, long + 50_000];
         let mut keys = sawtooth(gpu, offsets[5]);
         let mut tail = gpu.download(&keys.slice(long..).unwrap()).unwrap();
@@ -139,9 +169,12 @@ tests! {
         gpu.release_scratch().unwrap();
     }
 
-    @alone fn runs_and_pairs_past_u32_items(rig) {
-        let (gpu, len) = (&rig.gpu, FOUR_G + 256);
-        let (keys, mut count) = (sawtooth(gpu, len), gpu.zeros::<u64>(1).unwrap());
+    #[alone]
+    fn runs_and_pairs_past_u32_items(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let len = FOUR_G + 256;
+        let keys = sawtooth(gpu, len);
+        let mut count = gpu.zeros::<u64>(1).unwrap();
         let [mut unique, mut results] = [(); 2].map(|()| gpu.zeros::<u8>(len).unwrap());
         DeviceRuns::new(gpu).reduce(&keys, &keys, Reduce::Max, &mut unique, &mut results, &mut count).unwrap();
         assert_eq!(gpu.download(&count).unwrap(), [len as u64]);
@@ -150,13 +183,20 @@ tests! {
         // One giant run, and a short one.
         let mut steps = gpu.zeros::<u8>(len).unwrap();
         gpu.write(&[1; 9], &mut steps.slice_mut(len - 9..).unwrap()).unwrap();
-        let (mut unique, mut sums, mut lengths) = (gpu.zeros(2).unwrap(), gpu.zeros(2).unwrap(), gpu.zeros::<usize>(2).unwrap());
+        let mut unique = gpu.zeros(2).unwrap();
+        let mut sums = gpu.zeros(2).unwrap();
+        let mut lengths = gpu.zeros::<usize>(2).unwrap();
         DeviceRuns::new(gpu).lengths(&steps, &mut unique, &mut lengths, &mut count).unwrap();
         DeviceRuns::new(gpu).reduce(&steps, &keys, Reduce::Sum, &mut unique, &mut sums, &mut count).unwrap();
-        assert_eq!((gpu.download(&lengths).unwrap(), gpu.download(&sums).unwrap()), (vec![len - 9, 9], vec![128 - 36, 36]));
+        assert_eq!(
+            (gpu.download(&lengths).unwrap(), gpu.download(&sums).unwrap()),
+            (vec![len - 9, 9], vec![128 - 36, 36])
+        );
 
         let [mut keys_at, mut needles_at] = [(); 2].map(|()| gpu.zeros::<usize>(9).unwrap());
-        DeviceFind::new(gpu).join(&steps, &gpu.upload(&[2, 1]).unwrap(), &mut keys_at, &mut needles_at, &mut count).unwrap();
+        DeviceFind::new(gpu)
+            .join(&steps, &gpu.upload(&[2, 1]).unwrap(), &mut keys_at, &mut needles_at, &mut count)
+            .unwrap();
         let mut gathered = gpu.zeros(9).unwrap();
         gather(gpu, &keys, &keys_at, &mut gathered).unwrap();
         assert_eq!(gpu.download(&keys_at).unwrap(), (len - 9..len).collect::<Vec<_>>());
@@ -164,12 +204,16 @@ tests! {
         gpu.release_scratch().unwrap();
     }
 
-    @alone fn search_near_index_limits(rig) {
-        let (gpu, find) = (&rig.gpu, DeviceFind::new(&rig.gpu));
-        let (mut zeros, one) = (gpu.zeros::<u8>(FOUR_G + 9).unwrap(), gpu.upload(&[1u8]).unwrap());
+    #[alone]
+    fn search_near_index_limits(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let find = DeviceFind::new(&rig.gpu);
+        let mut zeros = gpu.zeros::<u8>(FOUR_G + 9).unwrap();
+        let one = gpu.upload(&[1u8]).unwrap();
         gpu.write(&[1], &mut zeros.slice_mut(FOUR_G + 8..).unwrap()).unwrap();
         for len in [(1 << 31) - 1, FOUR_G - 1] {
-            let (haystack, mut positions) = (zeros.slice(zeros.len() - len..).unwrap(), [(); 3].map(|()| gpu.zeros::<u32>(1).unwrap()));
+            let haystack = zeros.slice(zeros.len() - len..).unwrap();
+            let mut positions = [(); 3].map(|()| gpu.zeros::<u32>(1).unwrap());
             find.lower_bound(&haystack, &one, &mut positions[0]).unwrap();
             find.lower_bound_sorted_values(&haystack, &one, &mut positions[1]).unwrap();
             find.find(&haystack, 1, &mut positions[2]).unwrap();
@@ -179,4 +223,4 @@ tests! {
         find.find(&zeros, 1, &mut position).unwrap();
         assert_eq!(gpu.download(&position).unwrap(), [FOUR_G + 8]);
     }
-}
+);

@@ -14,7 +14,8 @@ fn tile_len<K>(form: Form, threads: u32, levels: u32) -> usize {
 fn every_pattern_and_order<K: TestKey>(rig: &mut Rig) {
     for (index, pattern) in Pattern::ALL.into_iter().chain([Pattern::Special; 6]).enumerate() {
         rig.tune(if index % 2 == 0 { MINIATURE } else { "" });
-        let (len, form) = (rig.rng.usize(rig.scale(2000..6000, 2000..300_000)), Form::random(&mut rig.rng));
+        let len = rig.rng.usize(rig.scale(2000..6000, 2000..300_000));
+        let form = Form::random(&mut rig.rng);
         sorts::merge_sort::<K>(rig, Direction::all().nth(index % 6).unwrap(), pattern, len, form);
     }
 }
@@ -29,7 +30,8 @@ fn every_boundary<K: TestKey>(rig: &mut Rig) {
         };
         check(rig, "", vec![1, 5, 32, 320, 2048, 4096, rig.scale(6144, 1 << 17)]);
         check(rig, "rank_sort_bytes=0", vec![2048, 4096, 6144]);
-        let (small, large) = (tile_len::<K>(form, 64, 3), tile_len::<K>(form, 256, 4));
+        let small = tile_len::<K>(form, 64, 3);
+        let large = tile_len::<K>(form, 256, 4);
         check(rig, MINIATURE, rig.scale(vec![small, 8 * small], vec![small, 2 * small, 8 * small, 64 * small]));
         check(
             rig,
@@ -53,34 +55,40 @@ fn values_of<V: Pod>(rig: &mut Rig) {
 fn merges<K: TestKey>(rig: &mut Rig) {
     for tuning in ["", MINIATURE] {
         rig.tune(tuning);
-        let (direction, len) = (Direction::random(&mut rig.rng), rig.rng.usize(rig.scale(3000..6000, 3000..500_000)));
-        let (keys, middle) = (Pattern::Special.keys::<K>(&mut rig.rng, len), rig.rng.usize(..len));
+        let direction = Direction::random(&mut rig.rng);
+        let len = rig.rng.usize(rig.scale(3000..6000, 3000..500_000));
+        let keys = Pattern::Special.keys::<K>(&mut rig.rng, len);
+        let middle = rig.rng.usize(..len);
         sorts::merge_by::<K, u32>(rig, direction.order(), &|a, b| a.compare(b, direction), keys, middle);
     }
 }
 
-tests! {
-    fn every_key_type(rig) {
+tests!(
+    fn every_key_type(rig: &mut Rig) {
         for_each_key!(every_pattern_and_order(rig));
     }
 
-    fn tile_boundaries(rig) {
+    fn tile_boundaries(rig: &mut Rig) {
         every_boundary::<u32>(rig);
         every_boundary::<f64>(rig);
         every_boundary::<i128>(rig);
     }
 
-    fn every_fan_in_and_form(rig) {
+    fn every_fan_in_and_form(rig: &mut Rig) {
         for levels in 1..=5 {
-            rig.tune(&format!("rank_sort_bytes=0,small_sort_bytes=0,merge_threads={},merge_levels={levels}", (8 << levels).max(32)));
+            rig.tune(&format!(
+                "rank_sort_bytes=0,small_sort_bytes=0,merge_threads={},merge_levels={levels}",
+                (8 << levels).max(32)
+            ));
             for form in Form::ALL {
-                let (len, pattern) = (rig.rng.usize(rig.scale(20_000..40_000, 20_000..2_000_000)), Pattern::random(&mut rig.rng));
+                let len = rig.rng.usize(rig.scale(20_000..40_000, 20_000..2_000_000));
+                let pattern = Pattern::random(&mut rig.rng);
                 sorts::merge_sort::<u64>(rig, Direction::default(), pattern, len, form);
             }
         }
     }
 
-    fn values_of_any_size(rig) {
+    fn values_of_any_size(rig: &mut Rig) {
         values_of::<()>(rig);
         values_of::<u8>(rig);
         values_of::<[u8; 3]>(rig);
@@ -90,14 +98,16 @@ tests! {
         values_of::<[u8; 33]>(rig);
     }
 
-    fn merge_every_key_type(rig) {
+    fn merge_every_key_type(rig: &mut Rig) {
         for_each_key!(merges(rig));
     }
 
-    fn merge_lopsided_and_disjoint_arrays(rig) {
+    fn merge_lopsided_and_disjoint_arrays(rig: &mut Rig) {
         for tuning in ["", MINIATURE] {
             rig.tune(tuning);
-            for (len, middle) in [(0, 0), (1, 0), (1, 1), (5000, 0), (5000, 1), (5000, 4999), (5000, 5000), (5000, 2500)] {
+            for (len, middle) in
+                [(0, 0), (1, 0), (1, 1), (5000, 0), (5000, 1), (5000, 4999), (5000, 5000), (5000, 2500)]
+            {
                 for pattern in [Pattern::Random, Pattern::Equal, Pattern::Sorted, Pattern::Reversed] {
                     let keys = pattern.keys(&mut rig.rng, len);
                     sorts::merge_by::<u32, u32>(rig, Ascending, &u32::cmp, keys, middle);
@@ -106,13 +116,19 @@ tests! {
         }
     }
 
-    fn stable_names_sort(rig) {
-        let (gpu, sorter) = (&rig.gpu, DeviceMergeSort::new(&rig.gpu));
-        let (mut keys, mut values, mut copy) = (gpu.upload(&[2, 1, 2, 0]).unwrap(), gpu.upload(b"abcd").unwrap(), gpu.zeros(4).unwrap());
+    fn stable_names_sort(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let sorter = DeviceMergeSort::new(&rig.gpu);
+        let mut keys = gpu.upload(&[2, 1, 2, 0]).unwrap();
+        let mut values = gpu.upload(b"abcd").unwrap();
+        let mut copy = gpu.zeros(4).unwrap();
         sorter.stable_sort_keys_copy(&keys, &mut copy).unwrap();
         sorter.stable_sort_pairs(&mut keys, &mut values).unwrap();
-        assert_eq!((gpu.download(&copy).unwrap(), gpu.download(&values).unwrap()), (vec![0, 1, 2, 2], b"dbac".to_vec()));
+        assert_eq!(
+            (gpu.download(&copy).unwrap(), gpu.download(&values).unwrap()),
+            (vec![0, 1, 2, 2], b"dbac".to_vec())
+        );
         sorter.stable_sort_keys(&mut values).unwrap();
         assert_eq!(gpu.download(&values).unwrap(), b"abcd");
     }
-}
+);

@@ -39,10 +39,13 @@ struct Groups {
 }
 
 fn compare_groups<K: TestKey>(gpu: &Gpu, theirs: &Groups) -> Result<()> {
-    let (keys, runs) = (decode::<K>(&theirs.keys), theirs.firsts.len());
+    let keys = decode::<K>(&theirs.keys);
+    let runs = theirs.firsts.len();
     let expected: Vec<_> = theirs.firsts.iter().map(|&first| keys[first]).collect();
-    let (mut keys, mut weights) = (gpu.upload(&keys)?, gpu.upload(&theirs.weights)?);
-    let (mut distinct, mut sums) = (gpu.upload(&vec![filler::<K>(); runs])?, gpu.zeros(runs)?);
+    let mut keys = gpu.upload(&keys)?;
+    let mut weights = gpu.upload(&theirs.weights)?;
+    let mut distinct = gpu.upload(&vec![filler::<K>(); runs])?;
+    let mut sums = gpu.zeros(runs)?;
     let [mut firsts, mut inverse, mut counts, mut offsets, mut count] =
         [runs, keys.len(), runs, runs + 1, 1].map(|len| gpu.zeros::<usize>(len).unwrap());
 
@@ -63,10 +66,12 @@ fn decode<K: TestKey>(text: &str) -> Vec<K> {
 }
 
 fn compare<K: TestKey>(rig: &mut Rig, case: &Case) {
-    let (len, strided) = (case.shape[case.axis], Some((case.strides.clone(), case.offset)));
+    let len = case.shape[case.axis];
+    let strided = Some((case.strides.clone(), case.offset));
     let tensor = Tensor { strided, ..Tensor::<K>::new(decode(&case.keys), &case.shape, case.axis) };
     for (descending, answer) in [(false, &case.ascending), (true, &case.descending)] {
-        let (direction, orders) = (Direction { descending, ..Direction::default() }, tensor.rows_of(answer, len));
+        let direction = Direction { descending, ..Direction::default() };
+        let orders = tensor.rows_of(answer, len);
         for operation in Operation::all(&mut rig.rng, len) {
             tensor.check_against(rig, direction, operation, &orders);
         }
@@ -75,9 +80,11 @@ fn compare<K: TestKey>(rig: &mut Rig, case: &Case) {
 
     compare_groups::<K>(&rig.gpu, &case.groups).unwrap();
 
-    let (gpu, expected) = (&rig.gpu, decode::<K>(&case.sorted));
+    let gpu = &rig.gpu;
+    let expected = decode::<K>(&case.sorted);
     let sorter = DeviceAxisSort::new(gpu, &case.shape, case.axis as isize).unwrap().strides(&case.strides, case.offset);
-    let (keys, mut out) = (gpu.upload(&tensor.keys).unwrap(), gpu.upload(&decode::<K>(&case.partitioned)).unwrap());
+    let keys = gpu.upload(&tensor.keys).unwrap();
+    let mut out = gpu.upload(&decode::<K>(&case.partitioned)).unwrap();
     let their_rows = tensor.rows_of(&gpu.download(&out).unwrap(), len);
     sorter.sort(&keys, &mut out).unwrap();
     assert_same(&gpu.download(&out).unwrap(), &expected, &case.r#type);

@@ -20,16 +20,21 @@ fn streams() -> [Arc<CudaStream>; 3] {
     [context().new_stream().unwrap(), context().per_thread_stream(), context().default_stream()]
 }
 
-tests! {
-    @gpu fn cust_buffers_slices_and_streams(rig) {
+tests!(
+    #[gpu]
+    fn cust_buffers_slices_and_streams(rig: &mut Rig) {
         let _context = cust::context::Context::new(cust::device::Device::get_device(0).unwrap()).unwrap();
         let stream = Arc::new(cust::stream::Stream::new(StreamFlags::DEFAULT, None).unwrap());
         let mut expected = Pattern::Random.keys::<i64>(&mut rig.rng, 50_000);
         for gpu in [Gpu::from_stream(stream.clone()).unwrap(), rig.gpu.with_stream(stream.clone()).unwrap()] {
-            let (keys, mut copy) = (DeviceBuffer::from_slice(&expected).unwrap(), DeviceBuffer::from_slice(&expected).unwrap());
+            let keys = DeviceBuffer::from_slice(&expected).unwrap();
+            let mut copy = DeviceBuffer::from_slice(&expected).unwrap();
             DeviceMergeSort::new(&gpu).sort_keys(&mut keys.index(1..40_000)).unwrap();
             DeviceMergeSort::new(&gpu).by(Descending).sort_keys_copy(&keys, &mut copy).unwrap();
-            assert_eq!(sort_pairs(&gpu, &mut keys.index(0..9), &mut keys.index(8..17)), Err(Error::Aliased { first: "keys", second: "values" }));
+            assert_eq!(
+                sort_pairs(&gpu, &mut keys.index(0..9), &mut keys.index(8..17)),
+                Err(Error::Aliased { first: "keys", second: "values" })
+            );
             stream.synchronize().unwrap();
 
             let mut actual = vec![0; expected.len()];
@@ -42,7 +47,8 @@ tests! {
         }
     }
 
-    @gpu fn foreign_stream_slice(rig) {
+    #[gpu]
+    fn foreign_stream_slice(rig: &mut Rig) {
         let keys = Pattern::Random.keys::<u64>(&mut rig.rng, LONG);
         let mut expected = keys.clone();
         expected.sort_unstable();
@@ -53,7 +59,8 @@ tests! {
         }
     }
 
-    @gpu fn slice_dropped_in_flight(rig) {
+    #[gpu]
+    fn slice_dropped_in_flight(rig: &mut Rig) {
         let keys = Pattern::Random.keys::<u64>(&mut rig.rng, LONG);
         for stream in streams() {
             let mut slice = stream.clone_htod(&keys).unwrap();
@@ -66,13 +73,15 @@ tests! {
     }
 
     /// The comparator traps if it reads a rank of zero.
-    @gpu fn table_outlives_its_use(rig) {
+    #[gpu]
+    fn table_outlives_its_use(rig: &mut Rig) {
         let ranks: Vec<u16> = (0..1 << 22).map(|_| rig.rng.u16(1..)).collect();
         let mut expected: Vec<u32> = (0..1 << 22).collect();
         let unsorted = rig.gpu.upload(&expected).unwrap();
         expected.sort_by_key(|&key| ranks[key as usize]);
         for stream in streams() {
-            let (slice, mut sorted) = (stream.clone_htod(&ranks).unwrap(), rig.gpu.zeros(ranks.len()).unwrap());
+            let slice = stream.clone_htod(&ranks).unwrap();
+            let mut sorted = rig.gpu.zeros(ranks.len()).unwrap();
             let order = ByRank(rig.gpu.table(&slice).unwrap());
             DeviceMergeSort::new(&rig.gpu).by(order).sort_keys_copy(&unsorted, &mut sorted).unwrap();
             drop(slice);
@@ -81,7 +90,8 @@ tests! {
         }
     }
 
-    @gpu fn a_slice_leaves_the_threads_context_alone(rig) {
+    #[gpu]
+    fn a_slice_leaves_the_threads_context_alone(rig: &mut Rig) {
         for stream in streams() {
             let mut slice = stream.clone_htod(&[2u32, 1]).unwrap();
             stream.synchronize().unwrap();
@@ -95,7 +105,8 @@ tests! {
         }
     }
 
-    @gpu fn a_graph_borrows_slices(rig) {
+    #[gpu]
+    fn a_graph_borrows_slices(rig: &mut Rig) {
         for stream in streams() {
             let mut slice = stream.alloc_zeros::<u64>(1 << 22).unwrap();
             let mut graph = rig.gpu.capture(&mut slice, |gpu, slice| sort(gpu, *slice)).unwrap();
@@ -110,7 +121,8 @@ tests! {
     }
 
     /// `cudarc` waits for a slice's events, which a capture can't do.
-    @alone fn slices_in_a_capture_of_their_own_stream(rig) {
+    #[alone]
+    fn slices_in_a_capture_of_their_own_stream(rig: &mut Rig) {
         for tracks_events in [false, true] {
             let context = CudaContext::new(0).unwrap();
             if !tracks_events {
@@ -118,11 +130,14 @@ tests! {
                 unsafe { context.disable_event_tracking() };
             }
             let stream = context.new_stream().unwrap();
-            let (gpu, mut slice) = (rig.gpu.with_stream(stream.clone()).unwrap(), stream.clone_htod(&[2u32, 1]).unwrap());
+            let gpu = rig.gpu.with_stream(stream.clone()).unwrap();
+            let mut slice = stream.clone_htod(&[2u32, 1]).unwrap();
             stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
             let sorted = sort(&gpu, &mut slice);
             let stored = context.check_err();
-            let graph = stream.end_capture(cudarc::driver::sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
+            let graph = stream.end_capture(
+                cudarc::driver::sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH,
+            );
             if tracks_events {
                 assert!(sorted.is_err() && graph.is_err(), "{sorted:?}, {stored:?}");
                 continue;
@@ -132,4 +147,4 @@ tests! {
             assert_eq!(stream.clone_dtoh(&slice).unwrap(), [1, 2]);
         }
     }
-}
+);

@@ -7,18 +7,20 @@ const THREADS: usize = 8;
 
 fn one_case<K: TestKey>(rig: &mut Rig) {
     let rng = &mut rig.rng;
-    let (direction, pattern, form, call) =
-        (Direction::random(rng), Pattern::random(rng), Form::random(rng), rng.u8(..7));
+    let direction = Direction::random(rng);
+    let pattern = Pattern::random(rng);
+    let form = Form::random(rng);
+    let call = rng.u8(..7);
     let mut length = |most_log: u32| {
         let log = rng.u32(..=most_log);
         rng.usize(..=1 << log)
     };
-    let (len, count, start) = (length(14), length(12), length(2));
+    let len = length(14);
+    let count = length(12);
+    let start = length(2);
     let lengths: Vec<_> = (0..length(5)).map(|_| length(12)).collect();
-    let (tuning, mode) = (
-        rng.choice([MINIATURE, MINIATURE, RESIDENT, LEAVING, SWEEPS, "", ""]).unwrap(),
-        if rng.bool() { Mode::Pool } else { Mode::OwnScratch },
-    );
+    let tuning = rng.choice([MINIATURE, MINIATURE, RESIDENT, LEAVING, SWEEPS, "", ""]).unwrap();
+    let mode = if rng.bool() { Mode::Pool } else { Mode::OwnScratch };
     rig.tune(tuning);
     rig.mode = mode;
     let keys = pattern.keys::<K>(&mut rig.rng, len);
@@ -31,9 +33,10 @@ fn one_case<K: TestKey>(rig: &mut Rig) {
         _ => {
             let mut shape = [len, start, (count * 4 / len.max(1)).min(40) + 1];
             rig.rng.shuffle(&mut shape);
-            let (axis, tensor) = (rig.rng.usize(..3), if call == 5 { Tensor::<K>::dense } else { Tensor::strided });
-            let (tensor, operation) =
-                (tensor(&mut rig.rng, pattern, &shape, axis), Operation::random(&mut rig.rng, shape[axis]));
+            let axis = rig.rng.usize(..3);
+            let tensor = if call == 5 { Tensor::<K>::dense } else { Tensor::strided };
+            let tensor = tensor(&mut rig.rng, pattern, &shape, axis);
+            let operation = Operation::random(&mut rig.rng, shape[axis]);
             let orders = tensor.orders(direction);
             tensor.check_against(rig, direction, operation, &orders);
             selections::every_form(rig, &tensor, direction, &orders)
@@ -57,16 +60,17 @@ fn random_cases(rig: &mut Rig) {
     });
 }
 
-tests! {
-    fn random_cases_from_many_threads(rig) {
+tests!(
+    fn random_cases_from_many_threads(rig: &mut Rig) {
         random_cases(rig);
     }
-}
+);
 
 #[cfg(feature = "driver")]
-tests! {
+tests!(
     /// Loading kernels takes memory for good, so the same cases run twice.
-    @alone fn random_cases_leak_nothing(rig) {
+    #[alone]
+    fn random_cases_leak_nothing(rig: &mut Rig) {
         let seed = rig.rng.u64(..);
         let [before, after] = [(); 2].map(|()| {
             rig.rng.seed(seed);
@@ -76,4 +80,4 @@ tests! {
         });
         assert!(after >= before, "{} bytes were lost", before - after);
     }
-}
+);

@@ -9,7 +9,8 @@ use warpsort_tests::check_forms;
 use crate::prelude::*;
 
 fn check<K: TestKey>(rig: &mut Rig, pattern: Pattern, len: usize, form: Form) {
-    let (keys, direction) = (pattern.keys::<K>(&mut rig.rng, len), Direction::random(&mut rig.rng));
+    let keys = pattern.keys::<K>(&mut rig.rng, len);
+    let direction = Direction::random(&mut rig.rng);
     sorts::radix_sort::<K, u32>(rig, direction, &keys, form);
 }
 
@@ -18,7 +19,8 @@ fn every_pattern<K: TestKey>(rig: &mut Rig) {
         let others = rig.scale([RESIDENT, SWEEPS, RESIDENT], ["", SWEEPS, ROUNDS]);
         for tuning in [MINIATURE, others[index % 3]] {
             rig.tune(tuning);
-            let (len, form) = (rig.rng.usize(rig.scale(1000..5000, 1000..300_000)), Form::random(&mut rig.rng));
+            let len = rig.rng.usize(rig.scale(1000..5000, 1000..300_000));
+            let form = Form::random(&mut rig.rng);
             check::<K>(rig, pattern, len, form);
         }
     }
@@ -67,32 +69,33 @@ fn bit_ranges<K: TestKey>(rig: &mut Rig, signed: bool, widen: fn(&K) -> u128) {
                 .map(|bit| (widen(key) >> bit & 1 == 1) != (signed && bit == width - 1))
                 .collect::<Vec<_>>()
         };
-        let (keys, descending, form) =
-            (Pattern::Random.keys::<K>(&mut rig.rng, 1500), rig.rng.bool(), Form::random(&mut rig.rng));
-        let (compare, whole) =
-            (|a: &K, b: &K| if descending { field(b).cmp(&field(a)) } else { field(a).cmp(&field(b)) }, 0..keys.len());
-        let (problem, order) = (
-            Problem { keys: &keys, ranges: &[whole], compare: &compare, form },
-            Direction { descending, ..Direction::default() }.order(),
-        );
+        let keys = Pattern::Random.keys::<K>(&mut rig.rng, 1500);
+        let descending = rig.rng.bool();
+        let form = Form::random(&mut rig.rng);
+        let compare = |a: &K, b: &K| if descending { field(b).cmp(&field(a)) } else { field(a).cmp(&field(b)) };
+        let whole = 0..keys.len();
+        let problem = Problem { keys: &keys, ranges: &[whole], compare: &compare, form };
+        let order = Direction { descending, ..Direction::default() }.order();
         check_forms!(rig, problem, u32, |gpu| DeviceRadixSort::new(gpu).by(order).bits(start..end));
     }
 }
 
-tests! {
-    fn every_key_type(rig) {
+tests!(
+    fn every_key_type(rig: &mut Rig) {
         for_each_key!(every_pattern(rig));
     }
 
-    fn capacity_and_tile_boundaries(rig) {
+    fn capacity_and_tile_boundaries(rig: &mut Rig) {
         rig.tune(MINIATURE);
         for form in [Form::KeysCopy, Form::Pairs] {
             let capacity = 64 * finish_shape(item_bytes::<u32>(form)).most() as usize;
-            around([1, 160, capacity, 3072, 4096, 8192]).into_iter().for_each(|len| check::<u32>(rig, Pattern::Random, len, form));
+            around([1, 160, capacity, 3072, 4096, 8192])
+                .into_iter()
+                .for_each(|len| check::<u32>(rig, Pattern::Random, len, form));
         }
     }
 
-    fn tile_boundaries_of_the_sweeps(rig) {
+    fn tile_boundaries_of_the_sweeps(rig: &mut Rig) {
         rig.tune(SWEEPS);
         for form in [Form::Keys, Form::PairsCopy] {
             let tile = 256 * sweep_shape(item_bytes::<u32>(form)).most() as usize;
@@ -101,13 +104,13 @@ tests! {
     }
 
     /// More tiles than a look-back reads at once, and enough sweeps for the statuses' kinds to go round.
-    fn many_tiles_in_many_sweeps(rig) {
+    fn many_tiles_in_many_sweeps(rig: &mut Rig) {
         rig.tune(&format!("{SWEEPS},multiprocessors={}", rig.scale(4, 132)));
         check::<u64>(rig, Pattern::Random, rig.scale(70_000, 3_000_000), Form::Pairs);
     }
 
     /// The last has more blocks than one group.
-    fn shapes_of_one_launch(rig) {
+    fn shapes_of_one_launch(rig: &mut Rig) {
         for (tuning, lengths) in [
             (RESIDENT, around([2, 256, 768, 8 * 768])),
             ("resident_from_items=0,resident_threads=512", around([9 * 1024])),
@@ -122,23 +125,29 @@ tests! {
     }
 
     /// Around the longest arrays that fit on chip, and past them.
-    @gpu fn mid_sized_arrays(rig) {
+    #[gpu]
+    fn mid_sized_arrays(rig: &mut Rig) {
         for len in [1_000_003, 2_100_000, 2_300_000, 3_200_000, 3_400_000, 6_700_000] {
             let form = Form::random(&mut rig.rng);
             check::<f32>(rig, Pattern::Special, len, form);
-            check::<i64>(rig, if len % 200_000 == 0 { Pattern::Small } else { Pattern::LowEntropy }, len / 2, Form::Pairs);
+            check::<i64>(
+                rig,
+                if len % 200_000 == 0 { Pattern::Small } else { Pattern::LowEntropy },
+                len / 2,
+                Form::Pairs,
+            );
         }
     }
 
     /// Its marks have wider slots.
-    fn the_largest_finish(rig) {
+    fn the_largest_finish(rig: &mut Rig) {
         rig.tune(&format!("{ROUNDS}{}", rig.scale(",finish_threads=1024,bucket_items=9000", "")));
         let len = rig.scale(27_000, 2_200_000);
         check::<u32>(rig, Pattern::Random, len, Form::Pairs);
         check::<f64>(rig, Pattern::Random, len, Form::KeysCopy);
     }
 
-    fn two_rounds(rig) {
+    fn two_rounds(rig: &mut Rig) {
         rig.tune(rig.scale(MINIATURE, ROUNDS));
         let len = rig.scale(200_000, 3_000_000);
         for (pattern, form) in Pattern::ALL.into_iter().zip(Form::ALL.into_iter().cycle()).take(rig.scale(6, 10)) {
@@ -148,12 +157,14 @@ tests! {
         check::<f32>(rig, Pattern::Special, len, Form::KeysCopy);
     }
 
-    @gpu fn three_rounds(rig) {
+    #[gpu]
+    fn three_rounds(rig: &mut Rig) {
         rig.tune(MINIATURE);
         // Sorting pairs of numbers is a much faster reference than sorting indices.
         let keys = Pattern::Random.keys::<u32>(&mut rig.rng, 40_000_000);
         let mut expected: Vec<_> = keys.iter().zip(0..).map(|(&key, index)| u64::from(key) << 32 | index).collect();
-        let (mut keys, mut values) = (rig.gpu.upload(&keys).unwrap(), rig.gpu.upload(&(0..keys.len() as u32).collect::<Vec<_>>()).unwrap());
+        let mut keys = rig.gpu.upload(&keys).unwrap();
+        let mut values = rig.gpu.upload(&(0..keys.len() as u32).collect::<Vec<_>>()).unwrap();
         sort_pairs(&rig.gpu, &mut keys, &mut values).unwrap();
         expected.sort_unstable();
         let actual = rig.gpu.download(&keys).unwrap().into_iter().zip(rig.gpu.download(&values).unwrap());
@@ -161,42 +172,47 @@ tests! {
     }
 
     /// Two digits a round leave every bucket too long for the finish, as a sample that misleads would.
-    fn long_buckets_are_merged(rig) {
+    fn long_buckets_are_merged(rig: &mut Rig) {
         rig.tune(&format!("{MINIATURE},bucket_percent=3000,bucket_items=30000"));
         Form::ALL.into_iter().for_each(|form| check::<i64>(rig, Pattern::Special, 30_000, form));
     }
 
     /// Their marks in the finish agree, though the keys differ.
-    fn near_keys_among_far_ones(rig) {
+    fn near_keys_among_far_ones(rig: &mut Rig) {
         rig.tune(MINIATURE);
         let centres = Pattern::Random.keys::<u64>(&mut rig.rng, 1500);
         let keys: Vec<_> = (0..4000).map(|_| centres[rig.rng.usize(..1500)] ^ rig.rng.u64(..4)).collect();
         sorts::radix_sort::<u64, u32>(rig, Direction::default(), &keys, Form::Pairs);
     }
 
-    fn crowded_bins_in_small_and_large_blocks(rig) {
+    fn crowded_bins_in_small_and_large_blocks(rig: &mut Rig) {
         crowded_bins(rig, &Form::ALL);
     }
 
     /// Their codes crowd towards the ends of the buckets around zero and in the tails.
-    fn bell_shaped_floats(rig) {
+    fn bell_shaped_floats(rig: &mut Rig) {
         rig.tune(rig.scale(MINIATURE, ROUNDS));
         for form in Form::ALL {
             let len = rig.scale(6000, 60_000);
             let keys = bell_shaped(&mut rig.rng, len);
             let direction = Direction::random(&mut rig.rng);
             sorts::radix_sort::<f64, u32>(rig, direction, &keys, form);
-            sorts::radix_sort::<f32, u32>(rig, direction, &keys.iter().map(|&key| key as f32).collect::<Vec<_>>(), form);
+            sorts::radix_sort::<f32, u32>(
+                rig,
+                direction,
+                &keys.iter().map(|&key| key as f32).collect::<Vec<_>>(),
+                form,
+            );
         }
     }
 
-    fn values_of_any_size(rig) {
+    fn values_of_any_size(rig: &mut Rig) {
         values_of::<u8>(rig);
         values_of::<u64>(rig);
         values_of::<[u32; 3]>(rig);
     }
 
-    fn only_some_bits(rig) {
+    fn only_some_bits(rig: &mut Rig) {
         for tuning in ["", MINIATURE, RESIDENT] {
             rig.tune(tuning);
             bit_ranges::<u8>(rig, false, |key| *key as u128);
@@ -207,8 +223,9 @@ tests! {
         }
     }
 
-    fn bad_bit_ranges_are_refused(rig) {
-        let (mut integers, mut floats) = (rig.gpu.upload(&[2u16, 1]).unwrap(), rig.gpu.upload(&[2f32, 1.0]).unwrap());
+    fn bad_bit_ranges_are_refused(rig: &mut Rig) {
+        let mut integers = rig.gpu.upload(&[2u16, 1]).unwrap();
+        let mut floats = rig.gpu.upload(&[2f32, 1.0]).unwrap();
         let sorter = |start, end| DeviceRadixSort::new(&rig.gpu).bits(start..end);
         assert_eq!(sorter(0, 17).sort_keys(&mut integers), Err(Error::BitRange { start: 0, end: 17, key_type: "u16" }));
         assert_eq!(sorter(5, 4).sort_keys(&mut integers), Err(Error::BitRange { start: 5, end: 4, key_type: "u16" }));
@@ -216,13 +233,18 @@ tests! {
         assert_eq!(rig.gpu.download(&integers).unwrap(), [2, 1]);
     }
 
-    fn the_front_door(rig) {
+    fn the_front_door(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (mut keys, mut values, mut indices) = (gpu.upload(&[2i8, -1, 2, 0]).unwrap(), gpu.upload(b"dcba").unwrap(), gpu.zeros::<u32>(4).unwrap());
+        let mut keys = gpu.upload(&[2i8, -1, 2, 0]).unwrap();
+        let mut values = gpu.upload(b"dcba").unwrap();
+        let mut indices = gpu.zeros::<u32>(4).unwrap();
         argsort(gpu, &keys, &mut indices).unwrap();
         sort_pairs(gpu, &mut keys, &mut values).unwrap();
-        assert_eq!((gpu.download(&indices).unwrap(), gpu.download(&values).unwrap()), (vec![1, 3, 0, 2], b"cadb".to_vec()));
+        assert_eq!(
+            (gpu.download(&indices).unwrap(), gpu.download(&values).unwrap()),
+            (vec![1, 3, 0, 2], b"cadb".to_vec())
+        );
         sort(gpu, &mut values).unwrap();
         assert_eq!(gpu.download(&values).unwrap(), b"abcd");
     }
-}
+);

@@ -56,12 +56,12 @@ fn sums_of_two<V: Number + bytemuck::Pod + PartialOrd>(rig: &mut Rig, values: &[
     runs.check_reduce(rig, values, Reduce::Sum, add);
 }
 
-tests! {
-    fn every_key_and_order(rig) {
+tests!(
+    fn every_key_and_order(rig: &mut Rig) {
         for_each_key!(every_order(rig));
     }
 
-    fn around_steps_warps_and_tiles(rig) {
+    fn around_steps_warps_and_tiles(rig: &mut Rig) {
         rig.tune(MINIATURE);
         for len in [0].into_iter().chain(around([2, 32, 512, 1024, 2048, 4096])) {
             let longest = rig.rng.choice(LONGEST).unwrap();
@@ -71,7 +71,7 @@ tests! {
     }
 
     /// The look-back crosses several windows.
-    fn many_tiles(rig) {
+    fn many_tiles(rig: &mut Rig) {
         rig.tune(rig.scale(MINIATURE, ""));
         let len = rig.scale(100_000, 6_000_000);
         for longest in [3, len] {
@@ -82,22 +82,22 @@ tests! {
         }
     }
 
-    fn a_short_output_gets_what_fits_and_the_whole_count(rig) {
+    fn a_short_output_gets_what_fits_and_the_whole_count(rig: &mut Rig) {
         rig.tune(MINIATURE);
         for room in [0, 1, 31, 1000] {
             runs::every_call::<i32>(rig, Direction::default(), 2, [5000, 5000, room]);
         }
     }
 
-    fn integers_wrap_and_have_extremes(rig) {
+    fn integers_wrap_and_have_extremes(rig: &mut Rig) {
         integers!(rig, u8, i8, u16, i16, u32, i32, u64, i64, u128, i128);
     }
 
-    fn a_nan_is_the_extreme_of_its_run(rig) {
+    fn a_nan_is_the_extreme_of_its_run(rig: &mut Rig) {
         floats!(rig, f16, bf16, f32, f64);
     }
 
-    fn float_sums_round_as_their_type_does(rig) {
+    fn float_sums_round_as_their_type_does(rig: &mut Rig) {
         for pattern in [Pattern::Special, Pattern::Small, Pattern::Random] {
             let len = rig.scale(9000, 900_000);
             let values = pattern.keys::<f16>(&mut rig.rng, len);
@@ -111,7 +111,7 @@ tests! {
         }
     }
 
-    fn float_sums_are_close_and_repeat_exactly(rig) {
+    fn float_sums_are_close_and_repeat_exactly(rig: &mut Rig) {
         rig.tune(rig.scale(MINIATURE, ""));
         let len = rig.scale(12_000, 5_000_000);
         let values: Vec<f32> = (0..len).map(|_| rig.rng.f32()).collect();
@@ -120,7 +120,11 @@ tests! {
             let runs = Runs { order: Ascending, compare: &u32::cmp, keys: &keys, len, room: len };
             let sums = runs.reduce(rig, &values, Reduce::Sum);
             for (sum, values) in &sums {
-                approx::assert_relative_eq!(f64::from(*sum), values.iter().copied().map(f64::from).sum(), max_relative = 1e-5);
+                approx::assert_relative_eq!(
+                    f64::from(*sum),
+                    values.iter().copied().map(f64::from).sum(),
+                    max_relative = 1e-5
+                );
             }
             assert!((0..2).all(|_| runs.reduce(rig, &values, Reduce::Sum) == sums));
         }
@@ -130,7 +134,7 @@ tests! {
         assert_eq!(runs.reduce(rig, &[bf16::ONE; 4096], Reduce::Sum)[0].0, bf16::from_f32(4096.0));
     }
 
-    fn a_comparator_that_is_no_order_stays_in_bounds(rig) {
+    fn a_comparator_that_is_no_order_stays_in_bounds(rig: &mut Rig) {
         rig.tune(MINIATURE);
         let keys = Pattern::Few.keys::<u32>(&mut rig.rng, 3001);
         let keys = rig.upload(&keys);
@@ -138,8 +142,15 @@ tests! {
             let [mut unique, mut firsts, mut inverse, mut sums] = [(); 4].map(|()| rig.blank::<u32>(3001));
             let mut count = rig.blank::<u32>(1);
             rig.run(&mut |gpu, _| {
-                let (finder, unique, count) = (DeviceRuns::new(gpu).by(order), &mut unique.view_mut(), &mut count.view_mut());
-                finder.unique(&keys.view(), unique, count, UniqueExtras::new().first_indices(&mut firsts.view_mut()).inverse(&mut inverse.view_mut()))?;
+                let finder = DeviceRuns::new(gpu).by(order);
+                let unique = &mut unique.view_mut();
+                let count = &mut count.view_mut();
+                finder.unique(
+                    &keys.view(),
+                    unique,
+                    count,
+                    UniqueExtras::new().first_indices(&mut firsts.view_mut()).inverse(&mut inverse.view_mut()),
+                )?;
                 finder.reduce(&keys.view(), &keys.view(), Reduce::Sum, unique, &mut sums.view_mut(), count)
             });
             assert!((1..=3001).contains(&count.read(rig)[0]));
@@ -148,16 +159,21 @@ tests! {
         }
     }
 
-    fn bad_arguments_and_counts_are_named(rig) {
+    fn bad_arguments_and_counts_are_named(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (keys, finder) = (gpu.upload(&[1u32, 1, 2]).unwrap(), DeviceRuns::new(gpu));
+        let keys = gpu.upload(&[1u32, 1, 2]).unwrap();
+        let finder = DeviceRuns::new(gpu);
         let [mut one, mut two, mut other] = [1, 2, 2].map(|len| gpu.upload(&vec![9u32; len]).unwrap());
         let length = |argument, len, expected| Err(Error::Length { argument, len, expected });
         assert_eq!(finder.keys(&keys, &mut one, &mut two), length("runs", 2, 1));
         assert_eq!(finder.offsets(&keys, &mut two, &mut other, &mut one), length("offsets", 2, 3));
         assert_eq!(finder.numbers(&keys, &mut two, &mut one), length("numbers", 2, 3));
-        assert_eq!(finder.unique(&keys, &mut two, &mut one, UniqueExtras::new().inverse(&mut other)), length("inverse", 2, 3));
-        let (many, mut narrow) = (ViewMut::<u8>::placeholder(1 << 31), ViewMut::<i32>::placeholder(1));
+        assert_eq!(
+            finder.unique(&keys, &mut two, &mut one, UniqueExtras::new().inverse(&mut other)),
+            length("inverse", 2, 3)
+        );
+        let many = ViewMut::<u8>::placeholder(1 << 31);
+        let mut narrow = ViewMut::<i32>::placeholder(1);
         let too_narrow = Err(Error::IndexTooNarrow { index_type: "i32", largest: 1 << 31 });
         assert_eq!(finder.keys(&many, &mut ViewMut::placeholder(1), &mut narrow), too_narrow);
 
@@ -168,8 +184,9 @@ tests! {
     }
 
     /// Sorts rows by group, sorts each group's values, sums them, and ranks the groups by their sums.
-    fn a_whole_group_by_is_one_graph(rig) {
-        let (gpu, capacity) = (rig.gpu.clone(), rig.scale(4000, 2_000_000));
+    fn a_whole_group_by_is_one_graph(rig: &mut Rig) {
+        let gpu = rig.gpu.clone();
+        let capacity = rig.scale(4000, 2_000_000);
         let zeros = |len| gpu.zeros::<u32>(len).unwrap();
         let arrays = ((zeros(capacity), zeros(capacity), zeros(1)), (zeros(500), zeros(501), zeros(500), zeros(1)));
         let graph = gpu.capture(arrays, |gpu, ((keys, values, rows), (groups, offsets, sums, count))| {
@@ -199,4 +216,4 @@ tests! {
             assert!(values[..len].iter().eq(rows.iter().map(|row| &row.1)));
         }
     }
-}
+);

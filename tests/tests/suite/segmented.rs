@@ -44,7 +44,8 @@ fn tune_at_random(rig: &mut Rig) {
 fn as_buckets<K: TestKey>(rig: &mut Rig) {
     rig.tune(&format!("{MINIATURE},{BUCKETS}"));
     let lengths = [5000, 0, 7, rig.scale(9000, 900_000), 300, 4500];
-    let (direction, form) = (Direction::random(&mut rig.rng), Form::random(&mut rig.rng));
+    let direction = Direction::random(&mut rig.rng);
+    let form = Form::random(&mut rig.rng);
     let pattern = Pattern::random(&mut rig.rng);
     sorts::segmented::<K>(rig, direction, pattern, &chained(3, lengths), form);
 }
@@ -77,10 +78,8 @@ fn long_segments_take_the_rounds_unless_they_are_far_above_the_average() {
 fn every_order<K: TestKey>(rig: &mut Rig) {
     for (direction, form) in Direction::all().zip(Form::ALL) {
         tune_at_random(rig);
-        let (ranges, pattern) = (
-            chained(0, mixed_lengths(rig)),
-            if rig.rng.bool() { Pattern::Special } else { Pattern::random(&mut rig.rng) },
-        );
+        let ranges = chained(0, mixed_lengths(rig));
+        let pattern = if rig.rng.bool() { Pattern::Special } else { Pattern::random(&mut rig.rng) };
         sorts::segmented::<K>(rig, direction, pattern, &ranges, form);
     }
 }
@@ -129,29 +128,30 @@ fn offsets_of<I: Index + TryFrom<usize>>(rig: &mut Rig) {
 
 pub fn check_segments(rig: &mut Rig, len: usize, ranges: &[Range<i64>]) -> Result<()> {
     let (begins, ends): (Vec<_>, Vec<_>) = ranges.iter().map(|range| (range.start, range.end)).unzip();
-    let (begins, ends) = (rig.upload(&begins), rig.upload(&ends));
+    let begins = rig.upload(&begins);
+    let ends = rig.upload(&ends);
     rig.try_run(&mut |gpu, scratch| {
         with_scratch!(DeviceSegmentedSort::new(gpu), scratch)
             .check_segments(len, Segments::ranges(&begins.view(), &ends.view()))
     })
 }
 
-tests! {
-    fn every_key_type(rig) {
+tests!(
+    fn every_key_type(rig: &mut Rig) {
         for_each_key!(every_order(rig));
     }
 
-    fn group_merge_sort_at_every_width(rig) {
+    fn group_merge_sort_at_every_width(rig: &mut Rig) {
         every_width::<u32>(rig);
         every_width::<u128>(rig);
     }
 
-    fn long_segments_of_every_key_type(rig) {
+    fn long_segments_of_every_key_type(rig: &mut Rig) {
         for_each_key!(as_buckets(rig));
     }
 
     /// Batches that are just full or just too full, at each count of items for a thread.
-    fn packed_batches(rig) {
+    fn packed_batches(rig: &mut Rig) {
         for (tuning, threads) in [(PACKED, 64), ("multiprocessors=1", 256)] {
             rig.tune(tuning);
             for len in around([2, 9, 18, 100, 3 * threads, 5 * threads, 9 * threads / 2, 9 * threads]) {
@@ -165,19 +165,21 @@ tests! {
     }
 
     /// The bad offset comes last, so that every method has met good segments of every length before it.
-    fn bad_offsets_write_nothing_in_any_method(rig) {
+    fn bad_offsets_write_nothing_in_any_method(rig: &mut Rig) {
         let items = Pattern::Random.keys::<u32>(&mut rig.rng, 12_000);
         let offsets = rig.upload(&[0u32, 5, 100, 1500, 11_000, 12_001, 3]);
         for tuning in ["", PACKED, MINIATURE, &format!("{MINIATURE},{BUCKETS}")] {
             rig.tune(tuning);
             let mut keys = rig.upload(&items);
-            let result = rig.try_run(&mut |gpu, _| DeviceSegmentedSort::new(gpu).sort_keys(&mut keys.view_mut(), Segments::offsets(&offsets.view())));
+            let result = rig.try_run(&mut |gpu, _| {
+                DeviceSegmentedSort::new(gpu).sort_keys(&mut keys.view_mut(), Segments::offsets(&offsets.view()))
+            });
             assert_eq!(result, Err(Error::BadOffsets { segment: 4, len: 12_000 }));
             assert_same(&keys.read(rig), &items, &tuning);
         }
     }
 
-    fn only_some_bits(rig) {
+    fn only_some_bits(rig: &mut Rig) {
         let ranges = chained(0, [3, 40, 0, 6000, 900]);
         let keys = Pattern::Random.keys::<u32>(&mut rig.rng, ranges[4].end);
         let offsets = rig.upload(&[0].into_iter().chain(ranges.iter().map(|range| range.end)).collect::<Vec<_>>());
@@ -186,15 +188,28 @@ tests! {
             rig.tune(tuning);
             for (start, end) in [(0, 0), (4, 9), (0, 13), (7, 30), (0, 32)] {
                 let field = |key: &u32| (u64::from(*key) % (1 << end)) >> start;
-                let problem = Problem { keys: &keys, ranges: &ranges, compare: &|a, b| field(b).cmp(&field(a)), form: Form::random(&mut rig.rng) };
-                check_forms!(rig, problem, u32, |gpu| DeviceSegmentedSort::new(gpu).bits(start..end).by(Descending), Segments::offsets(&offsets));
+                let problem = Problem {
+                    keys: &keys,
+                    ranges: &ranges,
+                    compare: &|a, b| field(b).cmp(&field(a)),
+                    form: Form::random(&mut rig.rng),
+                };
+                check_forms!(
+                    rig,
+                    problem,
+                    u32,
+                    |gpu| DeviceSegmentedSort::new(gpu).bits(start..end).by(Descending),
+                    Segments::offsets(&offsets)
+                );
             }
         }
-        let result = DeviceSegmentedSort::new(&rig.gpu).bits(0..33).sort_keys(&mut rig.gpu.upload(&keys).unwrap(), Segments::offsets(&offsets));
+        let result = DeviceSegmentedSort::new(&rig.gpu)
+            .bits(0..33)
+            .sort_keys(&mut rig.gpu.upload(&keys).unwrap(), Segments::offsets(&offsets));
         assert_eq!(result, Err(Error::BitRange { start: 0, end: 33, key_type: "u32" }));
     }
 
-    fn tiny_tier(rig) {
+    fn tiny_tier(rig: &mut Rig) {
         // Where ranges are out of order, a warp's window has items that another warp is writing. It loads and ignores them.
         rig.allow_races();
         rig.tune("packed_below=0");
@@ -202,7 +217,12 @@ tests! {
             let most = tiny_shape(item_bytes::<u32>(form)).most() as usize;
             for len in 1..=most + 1 {
                 let (fixed, varied): (Vec<_>, Vec<_>) = (0..70).map(|_| (len, rig.rng.usize(..=len))).unzip();
-                for ranges in [chained(0, fixed), chained(3, varied.clone()), scattered(rig, varied.clone(), false), scattered(rig, varied, true)] {
+                for ranges in [
+                    chained(0, fixed),
+                    chained(3, varied.clone()),
+                    scattered(rig, varied.clone(), false),
+                    scattered(rig, varied, true),
+                ] {
                     sorts::segmented::<u32>(rig, Direction::default(), Pattern::Few, &ranges, form);
                 }
             }
@@ -210,8 +230,9 @@ tests! {
     }
 
     /// With one tier switched on, exactly the segments of its lengths are sorted.
-    fn planner_gives_each_length_to_one_tier(rig) {
-        let (tiny, items) = (tiny_shape(4).most() as usize, tier_shape(4).most() as usize);
+    fn planner_gives_each_length_to_one_tier(rig: &mut Rig) {
+        let tiny = tiny_shape(4).most() as usize;
+        let items = tier_shape(4).most() as usize;
         let limits = [0, tiny, 32 * items, 64 * items, 128 * items, usize::MAX];
         let ranges = chained(0, around([1].into_iter().chain(limits[1..5].iter().copied())));
         let keys = Pattern::Random.keys::<u32>(&mut rig.rng, ranges.last().unwrap().end);
@@ -219,15 +240,20 @@ tests! {
         for (tier, limits) in limits.windows(2).enumerate() {
             rig.tune(&format!("{MINIATURE},tiers={}", 1 << tier));
             let mut sorted = rig.upload(&keys);
-            rig.run(&mut |gpu, _| DeviceSegmentedSort::new(gpu).sort_keys(&mut sorted.view_mut(), Segments::offsets(&offsets.view())));
+            rig.run(&mut |gpu, _| {
+                DeviceSegmentedSort::new(gpu).sort_keys(&mut sorted.view_mut(), Segments::offsets(&offsets.view()))
+            });
             let mut expected = keys.clone();
-            ranges.iter().filter(|range| limits[0] < range.len() && range.len() <= limits[1]).for_each(|range| expected[range.clone()].sort());
+            ranges
+                .iter()
+                .filter(|range| limits[0] < range.len() && range.len() <= limits[1])
+                .for_each(|range| expected[range.clone()].sort());
             assert_same(&sorted.read(rig), &expected, &format!("tier {tier}"));
         }
     }
 
     /// Their passes differ in number, so their stages alternate between the arrays out of step.
-    fn long_segments_of_different_lengths(rig) {
+    fn long_segments_of_different_lengths(rig: &mut Rig) {
         for form in Form::ALL {
             rig.tune(&format!("{MINIATURE},merge_levels={}", rig.scale(1, 2)));
             let lengths = [4225, 3, 4500, 9000, 0, 2500, rig.scale(17_000, 3_000_000)];
@@ -235,27 +261,35 @@ tests! {
         }
     }
 
-    fn many_segments(rig) {
-        let lengths: Vec<_> = (0..rig.scale(10_000, 1_000_000)).map(|_| if rig.rng.u8(..8) == 0 { rig.rng.usize(..80) } else { 0 }).collect();
+    fn many_segments(rig: &mut Rig) {
+        let lengths: Vec<_> = (0..rig.scale(10_000, 1_000_000))
+            .map(|_| if rig.rng.u8(..8) == 0 { rig.rng.usize(..80) } else { 0 })
+            .collect();
         for tuning in ["", "packed_below=0"] {
             rig.tune(tuning);
-            sorts::segmented::<u32>(rig, Direction::default(), Pattern::Random, &chained(0, lengths.clone()), Form::Pairs);
+            sorts::segmented::<u32>(
+                rig,
+                Direction::default(),
+                Pattern::Random,
+                &chained(0, lengths.clone()),
+                Form::Pairs,
+            );
         }
     }
 
-    fn millions_of_empty_segments(rig) {
+    fn millions_of_empty_segments(rig: &mut Rig) {
         let lengths = std::iter::repeat_n(0, rig.scale(100_000, 20_000_000)).chain([100, 0, 5]);
         sorts::segmented::<u32>(rig, Direction::default(), Pattern::Random, &chained(0, lengths), Form::KeysCopy);
     }
 
-    fn values_of_any_size(rig) {
+    fn values_of_any_size(rig: &mut Rig) {
         values_of::<u8>(rig);
         values_of::<[u16; 2]>(rig);
         values_of::<u64>(rig);
         values_of::<[u32; 5]>(rig);
     }
 
-    fn every_offset_type(rig) {
+    fn every_offset_type(rig: &mut Rig) {
         offsets_of::<u32>(rig);
         offsets_of::<i32>(rig);
         offsets_of::<u64>(rig);
@@ -263,15 +297,18 @@ tests! {
     }
 
     /// Touching, empty and backward ranges are no overlap.
-    fn overlap_is_found(rig) {
+    fn overlap_is_found(rig: &mut Rig) {
         let backwards = Range { start: 7, end: -3 };
         assert_eq!(check_segments(rig, 10, &[5..10, 0..5, 3..3, backwards]), Ok(()));
         assert_eq!(check_segments(rig, 10, &[]), Ok(()));
-        assert_eq!(check_segments(rig, 10, &[6..10, 0..2, 2..7]), Err(Error::OverlappingSegments { first: 2, second: 0 }));
+        assert_eq!(
+            check_segments(rig, 10, &[6..10, 0..2, 2..7]),
+            Err(Error::OverlappingSegments { first: 2, second: 0 })
+        );
         assert_eq!(check_segments(rig, 10, &[0..4, 0..4, 8..11]), Err(Error::BadOffsets { segment: 2, len: 10 }));
         let mut ranges: Vec<_> = (0..6000).rev().map(|index| 3 * index..3 * index + 3).collect();
         assert_eq!(check_segments(rig, 18_000, &ranges), Ok(()));
         ranges[4000].end += 1;
         assert_eq!(check_segments(rig, 18_000, &ranges), Err(Error::OverlappingSegments { first: 4000, second: 3999 }));
     }
-}
+);

@@ -105,9 +105,9 @@ fn a_team_searches_only_what_was_sifted() {
     assert!((8 * 700..8 * 4000).contains(&stored(rig, "sift_rows")));
 }
 
-tests! {
+tests!(
     /// Parts whose candidates fit, parts with too many, and thresholds that too few pass.
-    fn sifted_rows(rig) {
+    fn sifted_rows(rig: &mut Rig) {
         let len = rig.scale(30_000, 6_000_000);
         let random = Pattern::ALL.map(|pattern| pattern.keys::<f32>(&mut rig.rng, len));
         std::thread::scope(|scope| {
@@ -122,11 +122,13 @@ tests! {
 
     /// Every count of items for a thread, with k on both sides of what minima can bound. A period of 128 puts the least
     /// keys in one hand.
-    fn held_rows(rig) {
+    fn held_rows(rig: &mut Rig) {
         for len in [129, 256, 380, 513, 1024, 1025, 3000, 8192] {
             let mut rows = awkward_rows(len).to_vec();
             rows.push((0..len).map(|index| (index % 128 * len + index) as f32).collect());
-            rows.extend([Pattern::Random, Pattern::Special, Pattern::Few].map(|pattern| pattern.keys(&mut rig.rng, len)));
+            rows.extend(
+                [Pattern::Random, Pattern::Special, Pattern::Few].map(|pattern| pattern.keys(&mut rig.rng, len)),
+            );
             rig.tune(["", "multiprocessors=1"][len % 2]);
             let direction = Direction::random(&mut rig.rng);
             let tensor = Tensor::new(rows.concat(), &[rows.len(), len], 1);
@@ -138,11 +140,19 @@ tests! {
     }
 
     /// The k-th key is a zero or a NaN, whose ties have other bits.
-    fn held_rows_that_end_among_ties(rig) {
+    fn held_rows_that_end_among_ties(rig: &mut Rig) {
         fn check<K: TestKey>(rig: &mut Rig, convert: fn(f32) -> K) {
             for direction in Direction::all() {
                 for (common, rare) in [(1.0, 0.0), (-1.0, 0.0), (1.0, f32::NAN), (f32::NAN, 1.0)] {
-                    let mut key = |_| if rig.rng.u8(..20) > 0 { common } else if rig.rng.bool() { rare } else { -rare };
+                    let mut key = |_| {
+                        if rig.rng.u8(..20) > 0 {
+                            common
+                        } else if rig.rng.bool() {
+                            rare
+                        } else {
+                            -rare
+                        }
+                    };
                     let tensor = Tensor::new((0..3 * 700).map(&mut key).map(convert).collect(), &[3, 700], 1);
                     tensor.check(rig, direction, Operation::TopK(20));
                 }
@@ -153,9 +163,11 @@ tests! {
         check(rig, half::bf16::from_f32);
     }
 
-    fn awkward_rows_in_every_method(rig) {
+    fn awkward_rows_in_every_method(rig: &mut Rig) {
         let len = rig.scale(9000, 600_000);
-        for (keys, tuning) in awkward_rows(len).into_iter().flat_map(|keys| ["", MINIATURE, TEAMS].map(|tuning| (keys.clone(), tuning))) {
+        for (keys, tuning) in
+            awkward_rows(len).into_iter().flat_map(|keys| ["", MINIATURE, TEAMS].map(|tuning| (keys.clone(), tuning)))
+        {
             rig.tune(tuning);
             let tensor = Tensor::new(keys, &[len], 0);
             let direction = Direction::random(&mut rig.rng);
@@ -168,7 +180,7 @@ tests! {
     }
 
     /// A last piece can be shorter than `k`, and ties span pieces. With so few samples, thresholds often fail.
-    fn top_k_across_pieces(rig) {
+    fn top_k_across_pieces(rig: &mut Rig) {
         for (pattern, percent) in Pattern::ALL.into_iter().zip([100, 1].into_iter().cycle()) {
             rig.tune(&format!("{},multiprocessors=16,sample_percent={percent}", rig.scale(MINIATURE, "")));
             let len = rig.rng.usize(10_000..rig.scale(11_000, 900_000));
@@ -180,7 +192,7 @@ tests! {
     }
 
     /// In runs of equal keys, a run of samples counts for one, so too few items pass, or too many.
-    fn thresholds_that_fail(rig) {
+    fn thresholds_that_fail(rig: &mut Rig) {
         rig.tune("held_threads=0,most_top_threads=32,sample_percent=5,cut_from_bytes=100000000");
         let rows = rig.scale(20, 2000);
         let keys = (0..rows * 1000).flat_map(|_| [rig.rng.u16(..); 4]).collect();
@@ -188,10 +200,13 @@ tests! {
     }
 
     /// The sample sees only the keys that most places have, so the ranks at both ends lie outside its window.
-    fn samples_that_mislead(rig) {
+    fn samples_that_mislead(rig: &mut Rig) {
         let len = 12_000;
-        let sampled: std::collections::HashSet<_> = (0..1024).map(|slot| warpsort_kernels::block::sample_place(len, 512, slot % 512, slot / 512)).collect();
-        let keys: Vec<u32> = (0..len).map(|index| if sampled.contains(&index) { (1 << 31) + rig.rng.u32(..1000) } else { rig.rng.u32(..) }).collect();
+        let sampled: std::collections::HashSet<_> =
+            (0..1024).map(|slot| warpsort_kernels::block::sample_place(len, 512, slot % 512, slot / 512)).collect();
+        let keys: Vec<u32> = (0..len)
+            .map(|index| if sampled.contains(&index) { (1 << 31) + rig.rng.u32(..1000) } else { rig.rng.u32(..) })
+            .collect();
         let tensor = Tensor::new(keys, &[len as usize], 0);
         let orders = tensor.orders(Direction::default());
         for tuning in [TEAMS, MINIATURE] {
@@ -203,14 +218,16 @@ tests! {
         }
     }
 
-    fn partitions_of_long_rows(rig) {
+    fn partitions_of_long_rows(rig: &mut Rig) {
         for (pattern, tuning) in Pattern::ALL.into_iter().zip([rig.scale(TEAMS, ""), MINIATURE].into_iter().cycle()) {
             rig.tune(tuning);
             let len = rig.rng.usize(8000..rig.scale(9000, 700_000));
             let direction = Direction::random(&mut rig.rng);
             let tensor = Tensor::<f32>::dense(&mut rig.rng, pattern, &[2, len], 1);
             let orders = tensor.orders(direction);
-            for operation in [Operation::Partition(0), Operation::Argpartition(rig.rng.usize(..len)), Operation::Partition(len - 1)] {
+            for operation in
+                [Operation::Partition(0), Operation::Argpartition(rig.rng.usize(..len)), Operation::Partition(len - 1)]
+            {
                 tensor.check_against(rig, direction, operation, &orders);
             }
         }
@@ -219,65 +236,95 @@ tests! {
         halves.check(rig, Direction::default(), Operation::Argpartition(5000));
     }
 
-    fn segments_of_every_key_type(rig) {
+    fn segments_of_every_key_type(rig: &mut Rig) {
         for_each_key!(in_segments(rig));
     }
 
     /// Their pieces don't all fit the list.
-    fn segments_that_overlap(rig) {
+    fn segments_that_overlap(rig: &mut Rig) {
         rig.tune(MINIATURE);
         let keys = Pattern::Random.keys::<u32>(&mut rig.rng, 5000);
-        selections::top_k_of_segments(rig, &keys, &(0..9).map(|start| start..5000 - start).collect::<Vec<_>>(), LARGEST, 5);
+        selections::top_k_of_segments(
+            rig,
+            &keys,
+            &(0..9).map(|start| start..5000 - start).collect::<Vec<_>>(),
+            LARGEST,
+            5,
+        );
     }
 
-    fn unsorted_repeats(rig) {
+    fn unsorted_repeats(rig: &mut Rig) {
         let len = rig.scale(20_000, 3_000_000);
         let gpu = rig.gpu.tuned(rig.scale(TEAMS, ""));
         let keys = gpu.upload(&Pattern::Few.keys::<f32>(&mut rig.rng, len)).unwrap();
         let runs = [(); 3].map(|()| {
-            let (mut best, mut indices) = (gpu.zeros(3000).unwrap(), gpu.zeros::<u32>(3000).unwrap());
-            DeviceAxisSort::new(&gpu, &[len], 0).unwrap().unsorted().top_k(&keys, 3000, Top::Largest, &mut best, &mut indices).unwrap();
+            let mut best = gpu.zeros(3000).unwrap();
+            let mut indices = gpu.zeros::<u32>(3000).unwrap();
+            DeviceAxisSort::new(&gpu, &[len], 0)
+                .unwrap()
+                .unsorted()
+                .top_k(&keys, 3000, Top::Largest, &mut best, &mut indices)
+                .unwrap();
             gpu.download(&indices).unwrap()
         });
         assert!(runs[0] == runs[1] && runs[1] == runs[2]);
     }
 
-    fn top_k_with_few_finite_keys(rig) {
+    fn top_k_with_few_finite_keys(rig: &mut Rig) {
         let mut keys = vec![f32::NEG_INFINITY; 151_936];
         keys[151_935] = 0.5;
         let order = [151_935].into_iter().chain(0..151_935).collect();
         Tensor::new(keys, &[151_936], 0).check_against(rig, LARGEST, Operation::TopK(50), &[order]);
     }
 
-    fn top_k_of_one_crowded_bin(rig) {
+    fn top_k_of_one_crowded_bin(rig: &mut Rig) {
         let keys = (0..262_144).map(|index| f32::from_bits(0x3F80_0000 + index)).collect();
-        Tensor::new(keys, &[262_144], 0).check_against(rig, LARGEST, Operation::TopK(2048), &[(0..262_144).rev().collect()]);
+        Tensor::new(keys, &[262_144], 0).check_against(
+            rig,
+            LARGEST,
+            Operation::TopK(2048),
+            &[(0..262_144).rev().collect()],
+        );
     }
 
-    fn top_k_scratch_is_small(rig) {
+    fn top_k_scratch_is_small(rig: &mut Rig) {
         let gpu = rig.gpu.tuned("multiprocessors=132");
         for (rows, len, k) in [(1, 1_000_000_000, 100_000), (128, 200_000, 2048)] {
             let keys = ViewMut::<f32>::placeholder(rows * len);
-            let (mut best, mut indices) = (ViewMut::placeholder(rows * k), ViewMut::<u32>::placeholder(rows * k));
-            let bytes = gpu.scratch_bytes(|gpu| DeviceAxisSort::new(gpu, &[rows, len], 1)?.top_k(&keys, k, Top::Largest, &mut best, &mut indices));
+            let mut best = ViewMut::placeholder(rows * k);
+            let mut indices = ViewMut::<u32>::placeholder(rows * k);
+            let bytes = gpu.scratch_bytes(|gpu| {
+                DeviceAxisSort::new(gpu, &[rows, len], 1)?.top_k(&keys, k, Top::Largest, &mut best, &mut indices)
+            });
             assert!(bytes.unwrap() <= 4 * rows * len / 10 + 4 * 8 * rows * k + (4 << 20));
         }
     }
 
-    fn any_kth_for_an_empty_array(rig) {
-        let (keys, mut out) = (rig.gpu.zeros::<f32>(0).unwrap(), rig.gpu.zeros(0).unwrap());
+    fn any_kth_for_an_empty_array(rig: &mut Rig) {
+        let keys = rig.gpu.zeros::<f32>(0).unwrap();
+        let mut out = rig.gpu.zeros(0).unwrap();
         assert_eq!(DeviceAxisSort::new(&rig.gpu, &[0, 3], -1).unwrap().partition(&keys, 7, &mut out), Ok(()));
     }
 
-    fn the_first_bad_row_is_reported_and_left_blank(rig) {
-        let (gpu, rows) = (&rig.gpu, 700);
+    fn the_first_bad_row_is_reported_and_left_blank(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let rows = 700;
         let keys = gpu.upload(&[3u32, 5].repeat(rows)).unwrap();
-        let (mut best, mut indices) = (gpu.zeros(rows).unwrap(), gpu.zeros::<i32>(rows).unwrap());
-        let with_bad = |good: i32, bad: i32| gpu.upload(&(0..rows).map(|row| if [300, 301, 650].contains(&row) { bad } else { good }).collect::<Vec<_>>()).unwrap();
+        let mut best = gpu.zeros(rows).unwrap();
+        let mut indices = gpu.zeros::<i32>(rows).unwrap();
+        let with_bad = |good: i32, bad: i32| {
+            gpu.upload(
+                &(0..rows).map(|row| if [300, 301, 650].contains(&row) { bad } else { good }).collect::<Vec<_>>(),
+            )
+            .unwrap()
+        };
         let expected: Vec<_> = (0..rows).map(|row| if [300, 301, 650].contains(&row) { -1 } else { 1 }).collect();
         let along = || DeviceAxisSort::new(gpu, &[rows, 2], 1).unwrap();
-        let (long, negative, many) = (with_bad(2, 3), with_bad(2, -1), with_bad(1, 2));
-        let (begins, ends) = (with_bad(0, 0), with_bad(2, 1401));
+        let long = with_bad(2, 3);
+        let negative = with_bad(2, -1);
+        let many = with_bad(1, 2);
+        let begins = with_bad(0, 0);
+        let ends = with_bad(2, 1401);
         for (argument, rows) in [
             ("lengths", along().lengths(&long)),
             ("lengths", along().lengths(&negative)),
@@ -290,22 +337,30 @@ tests! {
         }
     }
 
-    fn bad_arguments_are_named(rig) {
+    fn bad_arguments_are_named(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (keys, three) = (gpu.zeros::<u32>(6).unwrap(), gpu.zeros::<u32>(3).unwrap());
-        let (mut out, mut indices) = (gpu.zeros::<u32>(2).unwrap(), gpu.zeros::<u32>(2).unwrap());
+        let keys = gpu.zeros::<u32>(6).unwrap();
+        let three = gpu.zeros::<u32>(3).unwrap();
+        let mut out = gpu.zeros::<u32>(2).unwrap();
+        let mut indices = gpu.zeros::<u32>(2).unwrap();
         let rows = || DeviceAxisSort::new(gpu, &[2, 3], 1).unwrap();
         let length = |argument, len, expected| Err(Error::Length { argument, len, expected });
-        assert_eq!(rows().lengths(&three).top_k(&keys, 1, Top::Largest, &mut out, &mut indices), length("lengths", 3, 2));
+        assert_eq!(
+            rows().lengths(&three).top_k(&keys, 1, Top::Largest, &mut out, &mut indices),
+            length("lengths", 3, 2)
+        );
         assert_eq!(rows().ks(&three).top_k(&keys, 1, Top::Largest, &mut out, &mut indices), length("ks", 3, 2));
         assert_eq!(rows().select(&keys, &[0, 1], &mut out), length("keys_out", 2, 4));
         assert_eq!(rows().select(&keys, &[3], &mut out), Err(Error::Kth { kth: 3, len: 3 }));
 
-        let (len, one) = (1 << 32, ViewMut::<u64>::placeholder(1));
+        let len = 1 << 32;
+        let one = ViewMut::<u64>::placeholder(1);
         let too_long = gpu.scratch_bytes(|gpu| {
-            let (keys, mut best, mut index) = (ViewMut::<u8>::placeholder(len), ViewMut::placeholder(1), ViewMut::<u64>::placeholder(1));
+            let keys = ViewMut::<u8>::placeholder(len);
+            let mut best = ViewMut::placeholder(1);
+            let mut index = ViewMut::<u64>::placeholder(1);
             DeviceAxisSort::new(gpu, &[len], 0)?.lengths(&one).top_k(&keys, 1, Top::Largest, &mut best, &mut index)
         });
         assert_eq!(too_long, Err(Error::RowTooLong { len, most: 3 << 30 }));
     }
-}
+);

@@ -4,9 +4,11 @@ use warpsort_tests::orders::ByRank;
 
 use crate::prelude::*;
 
-tests! {
-    fn one_buffer_on_two_streams(rig) {
-        let (first, second, len) = (rig.gpu.clone(), rig.gpu.new_stream().unwrap(), rig.scale(6000, 1 << 24));
+tests!(
+    fn one_buffer_on_two_streams(rig: &mut Rig) {
+        let first = rig.gpu.clone();
+        let second = rig.gpu.new_stream().unwrap();
+        let len = rig.scale(6000, 1 << 24);
         let keys = Pattern::Random.keys::<u64>(&mut rig.rng, len);
         let mut rising = keys.clone();
         rising.sort_unstable();
@@ -21,7 +23,9 @@ tests! {
         let mut scratch = first.zeros::<u8>(9 * len + (4 << 20)).unwrap();
         DeviceMergeSort::new(&first).scratch(&mut scratch).sort_keys(&mut other).unwrap();
         DeviceRadixSort::new(&second).scratch(&mut scratch).sort_keys(&mut one).unwrap();
-        [&one, &other].into_iter().for_each(|sorted| assert_same(&first.download(sorted).unwrap(), &rising, &"shared scratch"));
+        [&one, &other]
+            .into_iter()
+            .for_each(|sorted| assert_same(&first.download(sorted).unwrap(), &rising, &"shared scratch"));
 
         let mut offsets = first.upload(&[0, len]).unwrap();
         DeviceMergeSort::new(&first).sort_keys(&mut one).unwrap();
@@ -31,10 +35,13 @@ tests! {
     }
 
     /// The comparator traps if it reads a rank of zero.
-    fn a_table_is_read_in_stream_order(rig) {
-        let (first, second, len) = (rig.gpu.clone(), rig.gpu.new_stream().unwrap(), rig.scale(3000, 1 << 22));
+    fn a_table_is_read_in_stream_order(rig: &mut Rig) {
+        let first = rig.gpu.clone();
+        let second = rig.gpu.new_stream().unwrap();
+        let len = rig.scale(3000, 1 << 22);
         let mut ranks: Vec<u16> = (0..len).map(|_| rig.rng.u16(1..)).collect();
-        let (unsorted, mut table) = (first.upload(&ranks).unwrap(), first.zeros::<u16>(len).unwrap());
+        let unsorted = first.upload(&ranks).unwrap();
+        let mut table = first.zeros::<u16>(len).unwrap();
         let mut keys = first.upload(&(0..len as u32).collect::<Vec<_>>()).unwrap();
 
         DeviceMergeSort::new(&second).by(Descending).sort_keys_copy(&unsorted, &mut table).unwrap();
@@ -46,7 +53,7 @@ tests! {
         assert_same(&first.download(&keys).unwrap(), &expected, &"the keys");
     }
 
-    fn a_table_is_checked_like_an_array(rig) {
+    fn a_table_is_checked_like_an_array(rig: &mut Rig) {
         let gpu = &rig.gpu;
         let mut keys = gpu.upload(&[1u32, 0x0001_0001, 0x0001_0001]).unwrap();
         // SAFETY: the first call is refused, and the second doesn't write what the table has.
@@ -58,12 +65,13 @@ tests! {
         if rig.is_gpu {
             let emulator = Gpu::emulated();
             let elsewhere = emulator.upload(&[1u16, 1]).unwrap();
-            let refused = DeviceMergeSort::new(gpu).by(ByRank(emulator.table(&elsewhere).unwrap())).sort_keys(&mut keys);
+            let refused =
+                DeviceMergeSort::new(gpu).by(ByRank(emulator.table(&elsewhere).unwrap())).sort_keys(&mut keys);
             assert!(matches!(refused, Err(Error::ForeignMemory { argument: "table", .. })), "{refused:?}");
         }
     }
 
-    fn sizing_handle_cannot_escape(rig) {
+    fn sizing_handle_cannot_escape(rig: &mut Rig) {
         let mut escaped = Vec::new();
         let mut keep = |gpu: &Gpu| {
             escaped.extend([gpu.clone(), gpu.new_stream()?]);
@@ -80,11 +88,13 @@ tests! {
         }
     }
 
-    fn loading_ahead_runs_nothing(rig) {
+    fn loading_ahead_runs_nothing(rig: &mut Rig) {
         let mut keys = rig.gpu.upload(&[2u16, 1]).unwrap();
-        rig.gpu.load_kernels(|gpu| sort(gpu, &mut keys).and(sort(gpu, &mut ViewMut::<u16>::placeholder(1 << 30)))).unwrap();
+        rig.gpu
+            .load_kernels(|gpu| sort(gpu, &mut keys).and(sort(gpu, &mut ViewMut::<u16>::placeholder(1 << 30))))
+            .unwrap();
         assert_eq!(rig.gpu.download(&keys).unwrap(), [2, 1]);
         let refused = rig.gpu.load_kernels(|gpu| sort_pairs(gpu, &mut keys, &mut ViewMut::<u8>::placeholder(3)));
         assert_eq!(refused, Err(Error::Length { argument: "values", len: 3, expected: 2 }));
     }
-}
+);

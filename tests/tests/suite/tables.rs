@@ -52,12 +52,12 @@ fn random_column(rig: &mut Rig, len: usize) -> TestColumn {
     }
 }
 
-tests! {
-    fn every_key_type(rig) {
+tests!(
+    fn every_key_type(rig: &mut Rig) {
         for_each_key!(in_every_order(rig));
     }
 
-    fn every_kind_of_string(rig) {
+    fn every_kind_of_string(rig: &mut Rig) {
         for text in Text::ALL {
             let len = rig.scale(2500, 60_000);
             let alone = strings(rig, text, len);
@@ -67,14 +67,17 @@ tests! {
         }
     }
 
-    fn strings_of_megabytes(rig) {
+    fn strings_of_megabytes(rig: &mut Rig) {
         let long: Vec<_> = (0..rig.scale(1 << 20, 3 << 20)).map(|_| rig.rng.u8(..)).collect();
         let ending = |end: &[u8]| [&long, end].concat();
-        let column = TestColumn::strings(rig, vec![ending(b"b"), ending(b""), vec![], ending(b"a"), ending(b"b"), ending(b"\0")]);
+        let column = TestColumn::strings(
+            rig,
+            vec![ending(b"b"), ending(b""), vec![], ending(b"a"), ending(b"b"), ending(b"\0")],
+        );
         check(rig, &[column], &[ALL]);
     }
 
-    fn random_tables(rig) {
+    fn random_tables(rig: &mut Rig) {
         for _ in 0..rig.scale(60, 150) {
             let len = (rig.scale(3000f64, 60_000.0).powf(rig.rng.f64().sqrt()) as usize).saturating_sub(1);
             let table: Vec<_> = (0..rig.rng.usize(1..7)).map(|_| random_column(rig, len)).collect();
@@ -85,15 +88,16 @@ tests! {
         }
     }
 
-    fn no_rows_one_row_and_no_rows_kept(rig) {
+    fn no_rows_one_row_and_no_rows_kept(rig: &mut Rig) {
         for len in 0..3 {
-            let table = [strings(rig, Text::Words, len), column_of::<f32>(rig, Pattern::Special, len).with_nulls(rig, 0.5)];
+            let table =
+                [strings(rig, Text::Words, len), column_of::<f32>(rig, Pattern::Special, len).with_nulls(rig, 0.5)];
             (0..3).for_each(|_| check(rig, &table, &[0, 1, 5]));
         }
     }
 
     /// Rows that differ in one late column outlast every round of codes.
-    fn many_columns(rig) {
+    fn many_columns(rig: &mut Rig) {
         let len = rig.scale(600, 50_000);
         let mut table: Vec<_> = (0..40).map(|_| column_of::<u64>(rig, Pattern::Dominant, len)).collect();
         table.push(strings(rig, Text::Words, len));
@@ -101,19 +105,26 @@ tests! {
     }
 
     /// Nulls and both extremes are one value more than 64 bits hold.
-    fn a_full_range_with_nulls(rig) {
-        let keys = (0..rig.scale(3000, 1_000_000)).map(|_| rig.rng.choice([i64::MIN, i64::MIN + 1, -1, 0, i64::MAX - 1, i64::MAX]).unwrap()).collect();
+    fn a_full_range_with_nulls(rig: &mut Rig) {
+        let keys = (0..rig.scale(3000, 1_000_000))
+            .map(|_| rig.rng.choice([i64::MIN, i64::MIN + 1, -1, 0, i64::MAX - 1, i64::MAX]).unwrap())
+            .collect();
         let column = TestColumn::keys(rig, keys).with_nulls(rig, 0.2);
         check(rig, &[column], &[ALL, ALL, 20]);
     }
 
-    @gpu fn millions_of_rows(rig) {
+    #[gpu]
+    fn millions_of_rows(rig: &mut Rig) {
         let len = 3_000_001;
-        let table = [column_of::<i32>(rig, Pattern::Few, len).with_nulls(rig, 0.1), strings(rig, Text::Words, len), column_of::<f64>(rig, Pattern::Special, len)];
+        let table = [
+            column_of::<i32>(rig, Pattern::Few, len).with_nulls(rig, 0.1),
+            strings(rig, Text::Words, len),
+            column_of::<f64>(rig, Pattern::Special, len),
+        ];
         check(rig, &table, &[ALL, 100, 20_000]);
     }
 
-    fn keys_can_be_plain_bytes(rig) {
+    fn keys_can_be_plain_bytes(rig: &mut Rig) {
         let gpu = &rig.gpu;
         let bytes = gpu.upload(bytemuck::cast_slice::<i16, u8>(&[300, -2, 7])).unwrap();
         let mut rows = gpu.zeros::<i64>(3).unwrap();
@@ -121,9 +132,10 @@ tests! {
         assert_eq!(gpu.download(&rows), Ok(vec![1, 2, 0]));
     }
 
-    fn bad_offsets_are_reported_unless_null(rig) {
+    fn bad_offsets_are_reported_unless_null(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (data, good) = (gpu.upload(b"dcba").unwrap(), gpu.upload(&[0; 5]).unwrap());
+        let data = gpu.upload(b"dcba").unwrap();
+        let good = gpu.upload(&[0; 5]).unwrap();
         let mut rows = gpu.zeros::<u32>(4).unwrap();
         for (offsets, valid, bad_row, expected) in [
             ([0, 2, 1, 3, 4], 0b1111, Some(1), [1, 3, 2, 0]),
@@ -131,7 +143,8 @@ tests! {
             ([0, 1, -1, 3, 4], 0b1101, Some(2), [2, 3, 0, 1]),
             ([0, 1, i32::MAX, 3, 4], 0b1001, None, [3, 0, 1, 2]),
         ] {
-            let (offsets, valid) = (gpu.upload(&offsets).unwrap(), gpu.upload(&[valid]).unwrap());
+            let offsets = gpu.upload(&offsets).unwrap();
+            let valid = gpu.upload(&[valid]).unwrap();
             let sorter = DeviceTableSort::new(gpu).column(Column::bytes(&good, &data));
             sorter.column(Column::bytes(&offsets, &data).valid(&valid, 0)).argsort(&mut rows).unwrap();
             assert_eq!(gpu.synchronize().err(), bad_row.map(|row| Error::BadString { column: 1, row }));
@@ -139,21 +152,31 @@ tests! {
         }
     }
 
-    fn too_many_groups_are_reported(rig) {
+    fn too_many_groups_are_reported(rig: &mut Rig) {
         let gpu = &rig.gpu;
         let keys = gpu.upload(&[5, 3, 5, 4]).unwrap();
         let [mut rows, mut offsets, mut groups] = [4, 3, 1].map(|len| gpu.zeros::<u32>(len).unwrap());
-        DeviceTableSort::new(gpu).column(Column::new(&keys)).argsort_with_groups(&mut rows, &mut offsets, &mut groups).unwrap();
+        DeviceTableSort::new(gpu)
+            .column(Column::new(&keys))
+            .argsort_with_groups(&mut rows, &mut offsets, &mut groups)
+            .unwrap();
         assert_eq!(gpu.synchronize(), Err(Error::ShortOutput { needed: 3, capacity: 2 }));
-        assert_eq!([rows, offsets, groups].map(|array| gpu.download(&array).unwrap()), [vec![1, 3, 0, 2], vec![0, 1, 2], vec![3]]);
+        assert_eq!(
+            [rows, offsets, groups].map(|array| gpu.download(&array).unwrap()),
+            [vec![1, 3, 0, 2], vec![0, 1, 2], vec![3]]
+        );
     }
 
-    fn bad_arguments_are_named(rig) {
+    fn bad_arguments_are_named(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (nine, bytes) = (gpu.zeros::<u32>(9).unwrap(), gpu.zeros::<u8>(37).unwrap());
-        let (two_bytes, askew) = (bytes.slice(..2).unwrap(), bytes.slice(1..).unwrap());
+        let nine = gpu.zeros::<u32>(9).unwrap();
+        let bytes = gpu.zeros::<u8>(37).unwrap();
+        let two_bytes = bytes.slice(..2).unwrap();
+        let askew = bytes.slice(1..).unwrap();
         let mut rows = gpu.upload(&[7u32; 9]).unwrap();
-        let mut error_with = |second| DeviceTableSort::new(gpu).column(Column::new(&nine)).column(second).argsort(&mut rows).unwrap_err();
+        let mut error_with = |second| {
+            DeviceTableSort::new(gpu).column(Column::new(&nine)).column(second).argsort(&mut rows).unwrap_err()
+        };
         assert_eq!(error_with(Column::new(&bytes)), Error::ColumnLength { column: 1, len: 37, rows: 9 });
         assert_eq!(error_with(Column::bytes(&nine, &bytes)), Error::ColumnLength { column: 1, len: 8, rows: 9 });
         assert_eq!(error_with(Column::fixed_bytes(&bytes, 4)), Error::ColumnWidth { column: 1, len: 37, width: 4 });
@@ -163,19 +186,31 @@ tests! {
 
         let table = || DeviceTableSort::new(gpu);
         assert_eq!(table().argsort(&mut rows), Err(Error::TableShape { rows: 0, columns: 0 }));
-        assert_eq!(table().column(Column::fixed_bytes(&bytes, 0)).argsort(&mut rows), Err(Error::ColumnWidth { column: 0, len: 37, width: 0 }));
-        assert_eq!(table().column(Column::bits(&bytes, 0, 1 << 31)).argsort(&mut rows), Err(Error::TableShape { rows: 1 << 31, columns: 1 }));
-        assert_eq!(table().column(Column::new(&nine)).limit(4).argsort(&mut rows), Err(Error::Length { argument: "rows", len: 9, expected: 4 }));
+        assert_eq!(
+            table().column(Column::fixed_bytes(&bytes, 0)).argsort(&mut rows),
+            Err(Error::ColumnWidth { column: 0, len: 37, width: 0 })
+        );
+        assert_eq!(
+            table().column(Column::bits(&bytes, 0, 1 << 31)).argsort(&mut rows),
+            Err(Error::TableShape { rows: 1 << 31, columns: 1 })
+        );
+        assert_eq!(
+            table().column(Column::new(&nine)).limit(4).argsort(&mut rows),
+            Err(Error::Length { argument: "rows", len: 9, expected: 4 })
+        );
         assert_eq!(gpu.download(&rows), Ok(vec![7; 9]));
     }
 
-    fn a_graph_replays_on_new_rows(rig) {
+    fn a_graph_replays_on_new_rows(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (mut offsets, data) = (gpu.upload(&[0, 1, 2, 4]).unwrap(), gpu.upload(b"cbab").unwrap());
+        let mut offsets = gpu.upload(&[0, 1, 2, 4]).unwrap();
+        let data = gpu.upload(b"cbab").unwrap();
         let mut rows = gpu.zeros::<u32>(3).unwrap();
-        let mut graph = gpu.capture((&mut offsets, &data, &mut rows), |gpu, (offsets, data, rows)| {
-            DeviceTableSort::new(gpu).column(Column::bytes(*offsets, *data)).argsort(*rows)
-        }).unwrap();
+        let mut graph = gpu
+            .capture((&mut offsets, &data, &mut rows), |gpu, (offsets, data, rows)| {
+                DeviceTableSort::new(gpu).column(Column::bytes(*offsets, *data)).argsort(*rows)
+            })
+            .unwrap();
         for (offsets, expected) in [([0, 1, 2, 4], [2, 1, 0]), ([0, 0, 3, 4], [0, 2, 1])] {
             gpu.write(&offsets, graph.arrays_mut().0).unwrap();
             graph.replay().unwrap();
@@ -183,10 +218,13 @@ tests! {
         }
     }
 
-    fn scratch_stays_within_its_limit(rig) {
-        for (shared_kib, len) in [64, 227].into_iter().flat_map(|kib| [1, 100_000, 2_000_000, 300_000_000].map(|len| (kib, len))) {
+    fn scratch_stays_within_its_limit(rig: &mut Rig) {
+        for (shared_kib, len) in
+            [64, 227].into_iter().flat_map(|kib| [1, 100_000, 2_000_000, 300_000_000].map(|len| (kib, len)))
+        {
             let gpu = rig.gpu.tuned(&format!("shared_bytes={},multiprocessors=132", shared_kib << 10));
-            let (offsets, data) = (ViewMut::<i64>::placeholder(len + 1), ViewMut::<u8>::placeholder(len));
+            let offsets = ViewMut::<i64>::placeholder(len + 1);
+            let data = ViewMut::<u8>::placeholder(len);
             for limit in [len, len - 1, len / 128] {
                 let [mut rows, mut starts, mut groups] = [limit, limit + 1, 1].map(ViewMut::<u64>::placeholder);
                 let needed = gpu.scratch_bytes(|gpu| {
@@ -197,4 +235,4 @@ tests! {
             }
         }
     }
-}
+);

@@ -34,44 +34,57 @@ fn every_kind<W: TestKey + Weight + Pod + Into<f64>>(rig: &mut Rig, from_f64: fn
     }
 }
 
-tests! {
-    fn every_weight_type(rig) {
+tests!(
+    fn every_weight_type(rig: &mut Rig) {
         every_kind(rig, f16::from_f64, [f16::from_bits(1), f16::MAX]);
         every_kind(rig, bf16::from_f64, [bf16::from_bits(1), bf16::from_bits(100)]);
         every_kind(rig, |weight| weight as f32, [f32::from_bits(1), f32::MAX]);
         every_kind(rig, |weight| weight, [f64::MAX / 2.0, f64::MAX]);
     }
 
-    fn exact_sums_give_exact_counts(rig) {
+    fn exact_sums_give_exact_counts(rig: &mut Rig) {
         let tensor = Tensor::new([0.125f32, 0.5, 0.0, 0.25, 0.125].repeat(6), &[6, 5], 1);
         let shares = [0.0, 0.5, 0.5f32.next_up(), 0.875, 0.875f32.next_up(), 1.0];
         assert_eq!(selections::top_p(rig, &tensor, &shares, &Wish { k: 3, ..Wish::default() }), [0, 1, 2, 3, 4, 4]);
         let tiny_and_zero = Tensor::new(vec![1e30f32, 1e-30, 0.0, 0.0, 0.0, 0.0], &[2, 3], 1);
         assert_eq!(selections::top_p(rig, &tiny_and_zero, &[1.0; 2], &Wish::default()), [2, 0]);
-        assert_eq!(selections::top_p(rig, &Tensor::<f32>::new(vec![], &[2, 0], 1), &[1.0; 2], &Wish::default()), [0, 0]);
+        assert_eq!(
+            selections::top_p(rig, &Tensor::<f32>::new(vec![], &[2, 0], 1), &[1.0; 2], &Wish::default()),
+            [0, 0]
+        );
     }
 
-    fn in_segments(rig) {
+    fn in_segments(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (weights, offsets) = (gpu.upload(&[1.0, 3.0, 2.0, 2.0, 4.0]).unwrap(), gpu.upload(&[0u64, 2, 2, 5]).unwrap());
-        let (mut nuclei, mut indices, mut counts) = (gpu.zeros(6).unwrap(), gpu.zeros::<i32>(6).unwrap(), gpu.zeros(3).unwrap());
+        let weights = gpu.upload(&[1.0, 3.0, 2.0, 2.0, 4.0]).unwrap();
+        let offsets = gpu.upload(&[0u64, 2, 2, 5]).unwrap();
+        let mut nuclei = gpu.zeros(6).unwrap();
+        let mut indices = gpu.zeros::<i32>(6).unwrap();
+        let mut counts = gpu.zeros(3).unwrap();
         let shares = gpu.upload(&[0.7, 0.7, 0.8]).unwrap();
-        DeviceTopK::segments(gpu, Segments::offsets(&offsets)).top_p(&weights, &shares, 2, &mut nuclei, &mut indices, &mut counts).unwrap();
+        DeviceTopK::segments(gpu, Segments::offsets(&offsets))
+            .top_p(&weights, &shares, 2, &mut nuclei, &mut indices, &mut counts)
+            .unwrap();
         assert_eq!(gpu.download(&counts).unwrap(), [1, 0, 3]);
         assert_eq!(gpu.download(&indices).unwrap(), [1, -1, -1, -1, 2, 0]);
     }
 
-    fn bad_weights_and_shares_are_reported(rig) {
+    fn bad_weights_and_shares_are_reported(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (mut nuclei, mut indices, mut counts) = (gpu.zeros(3).unwrap(), gpu.zeros::<i32>(3).unwrap(), gpu.zeros(3).unwrap());
+        let mut nuclei = gpu.zeros(3).unwrap();
+        let mut indices = gpu.zeros::<i32>(3).unwrap();
+        let mut counts = gpu.zeros(3).unwrap();
         let bad_weights = [-1e-40, f32::NAN, f32::INFINITY].map(|weight| ("weights", weight, 0.5));
         let bad_shares = [-0.1, 1.1, f32::NAN].map(|share| ("shares", 1.0, share));
         for (argument, weight, share) in bad_weights.into_iter().chain(bad_shares) {
             let weights = gpu.upload(&[1.0, 2.0, 3.0, weight, weight, 3.0]).unwrap();
             let shares = gpu.upload(&[0.5, share, share]).unwrap();
-            DeviceAxisSort::new(gpu, &[3, 2], 1).unwrap().top_p(&weights, &shares, 1, &mut nuclei, &mut indices, &mut counts).unwrap();
+            DeviceAxisSort::new(gpu, &[3, 2], 1)
+                .unwrap()
+                .top_p(&weights, &shares, 1, &mut nuclei, &mut indices, &mut counts)
+                .unwrap();
             assert_eq!(gpu.synchronize(), Err(Error::BadRow { argument, row: 1 }));
             assert_eq!([gpu.download(&counts).unwrap(), gpu.download(&indices).unwrap()], [[1, -1, -1]; 2]);
         }
     }
-}
+);

@@ -113,9 +113,11 @@ impl Drop for Foreign<'_> {
 #[test]
 fn one_stream_needs_no_events() {
     let bench = Bench::new();
-    let (gpu, stream) = (bench.open().unwrap(), bench.stream());
+    let gpu = bench.open().unwrap();
+    let stream = bench.stream();
     let adopted = bench.adopt(stream.clone()).unwrap();
-    let (mut keys, mut own) = (gpu.zeros::<u32>(SMALL).unwrap(), bench.foreign(&stream, SMALL));
+    let mut keys = gpu.zeros::<u32>(SMALL).unwrap();
+    let mut own = bench.foreign(&stream, SMALL);
     for _ in 0..3 {
         sort(&gpu, &mut keys).and(sort(&adopted, &mut own)).unwrap();
     }
@@ -151,7 +153,8 @@ fn scratch_and_offsets_are_ordered_too() {
     let first = bench.open().unwrap();
     let second = first.new_stream().unwrap();
     let [mut one, mut other] = [(); 2].map(|()| first.zeros::<u32>(SMALL).unwrap());
-    let (mut scratch, mut offsets) = (first.zeros::<u8>(1 << 20).unwrap(), first.zeros::<u32>(2).unwrap());
+    let mut scratch = first.zeros::<u8>(1 << 20).unwrap();
+    let mut offsets = first.zeros::<u32>(2).unwrap();
 
     let earlier = bench.work_of(|| DeviceMergeSort::new(&first).scratch(&mut scratch).sort_keys(&mut one));
     let later = bench.work_of(|| DeviceMergeSort::new(&second).scratch(&mut scratch).sort_keys(&mut other));
@@ -268,7 +271,8 @@ fn kernels_load_once_for_each_context() {
     let loads = || bench.recorder.card().count("cuModuleLoadDataEx");
     let placeholder = |gpu: &Gpu| sort(gpu, &mut ViewMut::<u32>::placeholder(LARGE));
     bench.open().unwrap().load_kernels(placeholder).unwrap();
-    let (ahead, launches) = (loads(), bench.recorder.card().count("cuLaunch"));
+    let ahead = loads();
+    let launches = bench.recorder.card().count("cuLaunch");
     assert!(ahead > 0 && launches == 0);
 
     let mut keys = bench.foreign(&stream, LARGE);
@@ -327,7 +331,8 @@ fn an_adopted_stream_goes_before_its_context() {
 #[test]
 fn a_buffer_of_another_context_is_refused() {
     let bench = Bench::new();
-    let (gpu, other) = (bench.open().unwrap(), bench.adopt(Stream { context: Some(7), ..stream_at(0) }).unwrap());
+    let gpu = bench.open().unwrap();
+    let other = bench.adopt(Stream { context: Some(7), ..stream_at(0) }).unwrap();
     let refused = sort(&gpu, &mut other.zeros::<u32>(2).unwrap());
     assert!(matches!(refused, Err(Error::ForeignMemory { argument: "keys", .. })), "{refused:?}");
 }

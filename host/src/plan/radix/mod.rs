@@ -7,7 +7,7 @@ mod rounds;
 mod sweeps;
 mod tally;
 
-use rounds::Rows;
+use rounds::RadixRows;
 use warpsort_kernels::block::Length;
 use warpsort_kernels::radix::Bucket;
 use warpsort_kernels::simt::Global;
@@ -36,24 +36,24 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     if can_tally && data.len >= u64::from(tuning.tally_from_items) * passes {
         return tally::sort(plan, data);
     }
-    let left_over = match resident::Shape::of(tuning, data) {
+    let left_over = match resident::ResidentGrid::of(tuning, data) {
         Some(shape) => shape.sort(plan, data),
         None if is_large(tuning, data) => sweeps::sort(plan, data),
         None => return merge_sort::sort_array(plan, data),
     };
     if let Some(len) = left_over {
-        Rows { data, row_len: data.len, segments: None, len }.sort(plan)
+        RadixRows { data, row_len: data.len, segments: None, len }.sort(plan)
     }
 }
 
 /// Sorts each row. New indices count from the start of their row.
 pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
-    Rows { data, row_len, segments: None, len: Length::known(row_len) }.sort(plan)
+    RadixRows { data, row_len, segments: None, len: Length::known(row_len) }.sort(plan)
 }
 
-fn segments(data: &SortData, table: Global<Bucket>, count: u64) -> Rows<'_> {
+fn segments(data: &SortData, table: Global<Bucket>, count: u64) -> RadixRows<'_> {
     let row_len = data.len.div_ceil(count);
-    Rows { data, row_len, segments: Some((table, count)), len: Length::known(row_len) }
+    RadixRows { data, row_len, segments: Some((table, count)), len: Length::known(row_len) }
 }
 
 /// The longest bucket that [`sort_buckets`] takes, if there are `count`.

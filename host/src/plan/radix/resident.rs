@@ -10,9 +10,9 @@ use crate::plan::{Grid, Plan, SortData, Tuning};
 const SPARE_SCRATCH: u64 = 3 << 20;
 
 /// The grid of such a sort.
-pub struct Shape(Grid);
+pub struct ResidentGrid(Grid);
 
-impl Shape {
+impl ResidentGrid {
     /// `None` if the array is too long, or so short that the merge sort is faster, or the card has no such launch.
     pub fn of(tuning: &Tuning, data: &SortData) -> Option<Self> {
         // Each pass costs a few microseconds however short the array. Wider keys often need no more than four.
@@ -26,9 +26,10 @@ impl Shape {
             return None;
         }
         let for_each_block = data.len.div_ceil(tuning.multiprocessors.into());
-        let threads = match for_each_block > u64::from(tuning.resident_threads * tuning.resident_items) {
-            true => tuning.most_resident_threads,
-            false => tuning.resident_threads,
+        let threads = if for_each_block > u64::from(tuning.resident_threads * tuning.resident_items) {
+            tuning.most_resident_threads
+        } else {
+            tuning.resident_threads
         };
         let items = for_each_block.div_ceil(threads.into());
         let fits = items * u64::from(threads * data.item_bytes()) <= tuning.shared_bytes.into()
@@ -58,13 +59,15 @@ impl Shape {
         let last = route.hop(0, 0);
         // The passes work in the output, wherever that can hold keys and tags.
         route.even = Arrays {
-            keys: match data.output.keys.is_null() {
-                true => plan.scratch(data.len * data.order.stored_bytes as u64),
-                false => data.output.keys,
+            keys: if data.output.keys.is_null() {
+                plan.scratch(data.len * data.order.stored_bytes as u64)
+            } else {
+                data.output.keys
             },
-            values: match data.tagged() && last.number_bytes != 4 {
-                true => plan.scratch(data.len * 4),
-                false => data.output.values,
+            values: if data.tagged() && last.number_bytes != 4 {
+                plan.scratch(data.len * 4)
+            } else {
+                data.output.values
             },
         };
         let code_bits = data.order.code_bits;

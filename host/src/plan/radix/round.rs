@@ -1,10 +1,19 @@
 //! Plans the four launches of one round.
+//!
+//! A block of the scatter takes a *section*, and a block of the count a *stretch* of 1, 2, 4.. sections. Take one bucket of
+//! 10^8 items, sections of 8,192, and a tuning that wants at least 512 stretches:
+//!
+//! ```text
+//! sections that a stretch may have   10^8 / (8,192 × 512) = 23
+//! ..for 16-bit counts within it      65,535 / 8,192 + 1   = 8, which is less, and a power of two
+//! stretches                          10^8 / (8 × 8,192)   = 1,526, rounded up
+//! ```
 
 use warpsort_kernels::block::Route;
 use warpsort_kernels::radix::{Bucket, ChooseDigits, CountDigits, FAN, Round, Scatter, SumCounts, tuning};
 use warpsort_kernels::simt::Global;
 
-use super::rounds::Rows;
+use super::rounds::RadixRows;
 use crate::kernels::Binding;
 use crate::plan::{Grid, Plan, Tuning};
 
@@ -19,7 +28,7 @@ pub struct Stage {
     pub child_len: u64,
 }
 
-impl Rows<'_> {
+impl RadixRows<'_> {
     /// Small sorts get more blocks, and large ones with short runs of each digit get longer sections.
     fn scatter_threads(&self, tuning: &Tuning, stage: &Stage, items: u32) -> u32 {
         let sections_each = self.data.len / u64::from(tuning.scatter_threads * items * tuning.multiprocessors);
@@ -32,21 +41,33 @@ impl Rows<'_> {
         }
     }
 
+    /// A stretch has two to this power sections. Long ones need fewer counts, and short ones spread a small sort over the
+    /// card.
+    fn sections_log(&self, tuning: &Tuning, stage: &Stage, section_len: u32) -> u32 {
+        let for_enough_stretches = self.data.len / u64::from(section_len * tuning.stretches);
+        let in_a_bucket = self.data.len / stage.buckets / u64::from(section_len);
+        let for_short_counts = u64::from(u16::MAX) / u64::from(section_len) + 1;
+        for_enough_stretches.min(in_a_bucket).clamp(1, for_short_counts).ilog2()
+    }
+
+    /// Only the device knows the lengths of buckets that aren't rows, and each may end in a short stretch.
+    fn most_stretches(&self, stage: &Stage, stretch_len: u64) -> u64 {
+        if stage.table.is_null() {
+            stage.buckets * self.row_len.div_ceil(stretch_len)
+        } else {
+            stage.buckets + self.data.len / stretch_len
+        }
+    }
+
     /// Plans a round of this many `rounds`, each of which has a zero among the `counters`.
     pub fn round(&self, plan: &mut Plan, route: Route, rounds: u32, stage: &Stage, counters: Global<u64>) {
-        let (data, tuning) = (self.data, plan.tuning);
+        let data = self.data;
+        let tuning = plan.tuning;
         let shape = tuning::scatter_shape(data.item_bytes() as usize);
         let threads = self.scatter_threads(tuning, stage, shape.most());
         let section_len = threads * shape.most();
-        // Long stretches need fewer counts, and short ones spread a small sort over the card.
-        let sections = (data.len / u64::from(section_len * tuning.stretches))
-            .min(data.len / stage.buckets / u64::from(section_len));
-        let sections_log = sections.clamp(1, u64::from(u16::MAX) / u64::from(section_len) + 1).ilog2();
-        let stretch_len = u64::from(section_len << sections_log);
-        let stretches = match stage.table.is_null() {
-            true => stage.buckets * self.row_len.div_ceil(stretch_len),
-            false => stage.buckets + data.len / stretch_len,
-        };
+        let sections_log = self.sections_log(tuning, stage, section_len);
+        let stretches = self.most_stretches(stage, u64::from(section_len << sections_log));
 
         let samplers =
             if stage.stride > FAN * 3 / 4 || stage.buckets <= tuning.multiprocessors.into() { 512 } else { 256 };

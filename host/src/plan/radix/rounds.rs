@@ -15,7 +15,7 @@ const MOST_BYTEWISE_BITS: u32 = 16;
 const SLACK: u32 = 3;
 
 /// Rows to sort. New indices count from the start of their row.
-pub struct Rows<'a> {
+pub struct RadixRows<'a> {
     pub data: &'a SortData,
     /// The length of a row, or the average one of a segment.
     pub row_len: u64,
@@ -25,7 +25,7 @@ pub struct Rows<'a> {
     pub len: Length,
 }
 
-impl Rows<'_> {
+impl RadixRows<'_> {
     pub fn sort(&self, plan: &mut Plan) {
         match self.data.order.code_bits {
             bits @ ..=MOST_BYTEWISE_BITS => self.sort_by_bytes(plan, bits.div_ceil(8).max(1)),
@@ -65,7 +65,8 @@ impl Rows<'_> {
     }
 
     fn sort_by_bytes(&self, plan: &mut Plan, rounds: u32) {
-        let (data, needs_copy) = (self.data, self.data.in_place && rounds == 1);
+        let data = self.data;
+        let needs_copy = self.data.in_place && rounds == 1;
         let mut route = data.scratch_route(plan, rounds - 1 + u32::from(needs_copy));
         if needs_copy {
             plan.copy(route.input.keys, route.odd.keys, data.len * data.order.stored_bytes as u64);
@@ -92,7 +93,8 @@ impl Rows<'_> {
         scatters.payload.index_bytes = route.payload.index_bytes.min(route.payload.bytes);
 
         let counters = plan.filled::<u64>(u64::from(rounds) + 2, 0);
-        let (mut stage, mut len) = (self.first_stage(), self.row_len);
+        let mut stage = self.first_stage();
+        let mut len = self.row_len;
         while stage.index < rounds {
             let fan = fan(len, bucket_len, rounds - stage.index);
             len = len.div_ceil(fan.into());

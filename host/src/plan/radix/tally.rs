@@ -7,7 +7,8 @@ use super::round::sum_counts;
 use crate::plan::{Grid, Plan, SortData};
 
 pub fn sort(plan: &mut Plan, data: &SortData) {
-    let (bits, threads) = (8 * data.order.stored_bytes as u32, plan.tuning.tally_threads);
+    let bits = 8 * data.order.stored_bytes as u32;
+    let threads = plan.tuning.tally_threads;
     let vectors = (data.len * data.order.stored_bytes as u64).div_ceil(16);
     let tally = Tally { keys: data.input.keys, len: plan.length(data), counts: plan.filled(1 << bits, 0) };
 

@@ -38,7 +38,8 @@ pub fn check(plan: &mut Plan, bounds: Bounds) {
     if bounds.count == 0 {
         return;
     }
-    let (len, plain) = (bounds.count, Binding::plain());
+    let len = bounds.count;
+    let plain = Binding::plain();
     let ranges =
         ListRanges { bounds, starts: plan.scratch(len), by_start: plan.scratch(len), findings: plan.filled(2, 0) };
     plan.launch_over(&plain, ranges, len);

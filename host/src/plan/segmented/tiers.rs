@@ -23,7 +23,8 @@ struct Tiers<'a> {
 
 impl<'a> Tiers<'a> {
     fn new(plan: &Plan, data: &'a SortData) -> Self {
-        let (tuning, item_bytes) = (plan.tuning, data.item_bytes());
+        let tuning = plan.tuning;
+        let item_bytes = data.item_bytes();
         let shape = tuning::tier_shape(item_bytes as usize);
         let block_logs = [tuning.small_tier_threads, tuning.large_tier_threads].map(|threads| {
             let bytes = |threads| BlockTier::shared_bytes(threads, item_bytes);
@@ -39,16 +40,19 @@ impl<'a> Tiers<'a> {
 
     /// Launches the tiers that segments of this array may need.
     fn launch(&self, plan: &mut Plan, route: Route, work: Worklist) {
-        let (data, binning, count) = (self.data, self.binning, work.bounds.count);
-        let (item_bytes, enabled) = (data.item_bytes(), plan.tuning.tiers);
+        let data = self.data;
+        let binning = self.binning;
+        let count = work.bounds.count;
+        let item_bytes = data.item_bytes();
+        let enabled = plan.tuning.tiers;
         let warp_grid = |plan: &Plan, warps: u64, bytes: fn(u32, u32) -> u32| {
             let threads =
                 plan.tuning.threads_that_fit(plan.tuning.warp_tier_threads, |threads| bytes(threads, item_bytes));
             Grid::new(warps.div_ceil((threads / 32).into()), threads, bytes(threads, item_bytes))
         };
 
-        let (shortest_listed, longest_listed) =
-            (u64::from(binning.tiny_len) + 1, data.len.min(binning.group_len.into()));
+        let shortest_listed = u64::from(binning.tiny_len) + 1;
+        let longest_listed = data.len.min(binning.group_len.into());
         let [small_log, large_log] = self.block_logs;
         for (bit, narrowest, widest) in [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 0, WARP_LOG)]
         {
@@ -96,8 +100,8 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
         let tiles = blocks.tile_list(plan, data.len, most_merged, Header::long(work.header));
         let counted = CountSegments { work, binning: tiers.binning };
         let list = ListSegments { counted, fault: plan.fault, tiles, most_for_buckets };
-        let rounds = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
-        let grid = Grid::new(rounds, 256, CountSegments::SHARED_BYTES);
+        let turns = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
+        let grid = Grid::new(turns, 256, CountSegments::SHARED_BYTES);
         plan.launch_in_waves(1, &Binding::plain(), false, counted, grid);
         plan.launch_in_waves(1, &Binding::plain(), false, list, grid);
 

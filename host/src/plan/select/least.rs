@@ -5,7 +5,7 @@ use warpsort_kernels::select::FindLeast;
 use warpsort_kernels::simt::Global;
 
 use super::power_within;
-use crate::plan::tensor::{Layout, Rows};
+use crate::plan::tensor::{Layout, StridedRows};
 use crate::plan::{Grid, Plan, SortData};
 
 /// A thread has this many items in flight, and should have at least as many in all.
@@ -15,7 +15,7 @@ const ITEMS: u32 = 8;
 const ROWS_ACROSS: u32 = 64;
 
 /// Writes the least of the `len` items of each of these `rows`, and its index, to the data's output.
-pub fn find_least(plan: &mut Plan, data: &SortData, from: Rows, rows: u32, len: u32) {
+pub fn find_least(plan: &mut Plan, data: &SortData, from: StridedRows, rows: u32, len: u32) {
     let whole = launch_for(from, data.output, data.index_bytes, rows, len);
     // Long rows are cut until the blocks fill the card a few times, and a second launch compares the pieces.
     let wanted = plan.tuning.waves * plan.resident::<FindLeast>(&data.order, false, grid(data, &whole));
@@ -32,13 +32,13 @@ pub fn find_least(plan: &mut Plan, data: &SortData, from: Rows, rows: u32, len: 
     let first = FindLeast { output, index_bytes: 4, pieces, piece_len, ..whole };
     plan.launch(&data.order, false, first, grid(data, &first));
 
-    let packed = Rows { start: output.keys, layout: &Layout::packed(pieces.into()), first_row: 0, ..from };
+    let packed = StridedRows { start: output.keys, layout: &Layout::packed(pieces.into()), first_row: 0, ..from };
     let second =
         FindLeast { indices: output.values.cast(), ..launch_for(packed, data.output, data.index_bytes, rows, pieces) };
     plan.launch(&data.order, false, second, grid(data, &second));
 }
 
-fn launch_for(from: Rows, output: Arrays, index_bytes: u32, rows: u32, len: u32) -> FindLeast {
+fn launch_for(from: StridedRows, output: Arrays, index_bytes: u32, rows: u32, len: u32) -> FindLeast {
     let from = from.side(0, from.item_bytes);
     let rows_together = if from.is_across != 0 { rows.min(ROWS_ACROSS).next_power_of_two() } else { 1 };
     let width = power_within(len / ITEMS).min(FindLeast::THREADS / rows_together);

@@ -78,8 +78,11 @@ impl TopK {
 
 impl TopP {
     fn count_nuclei(&self, plan: &mut Plan, data: &SortData, rows: RowSet) {
-        let shape =
-            split::Shape { topics: CountNuclei::TOPICS, amount_bytes: 8, shared_bytes: &|_| CountNuclei::SHARED_BYTES };
+        let shape = split::TeamNeeds {
+            topics: CountNuclei::TOPICS,
+            amount_bytes: 8,
+            shared_bytes: &|_| CountNuclei::SHARED_BYTES,
+        };
         shape.launch(plan, &Binding::plain(), data, &rows, |_, teams, _| CountNuclei {
             rows: RowSet { nuclei: Numbers::default(), ..rows },
             teams,

@@ -15,14 +15,14 @@ use crate::plan::{Grid, Plan, SortData, Tuning, radix, segmented};
 const ITEMS_PER_SAMPLE: u32 = 16;
 
 /// What a kernel needs of its teams.
-pub struct Shape<'a> {
+pub struct TeamNeeds<'a> {
     pub topics: u32,
     pub amount_bytes: u32,
     /// For a block of some threads.
     pub shared_bytes: &'a dyn Fn(u32) -> u32,
 }
 
-impl Shape<'_> {
+impl TeamNeeds<'_> {
     /// Launches what `kernel` makes of the teams and their grid. Rows share out all blocks that the card can hold, if they are long enough.
     pub fn launch<K: Kernel>(
         &self,
@@ -69,7 +69,7 @@ fn split_rows(data: &SortData, rows: RowSet, goal: Goal) -> SplitRows {
 
 fn launch(plan: &mut Plan, data: &SortData, kernel: SplitRows, ranks: u32) {
     let shared_bytes = &|threads| SplitRows::shared_bytes(threads, ranks, data.order.key_bytes);
-    let shape = Shape { topics: ranks, amount_bytes: 4, shared_bytes };
+    let shape = TeamNeeds { topics: ranks, amount_bytes: 4, shared_bytes };
     let with_teams = |plan: &mut Plan, teams: Teams, grid| {
         let mut kernel = kernel;
         kernel.teams = teams;

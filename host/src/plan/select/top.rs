@@ -13,13 +13,13 @@ const MOST_SAMPLES: u32 = 1 << 17;
 /// One launch over rows, after one over their pieces if they are cut.
 pub struct Launches {
     cut: Cut,
-    for_pieces: Option<Blocks>,
-    for_rows: Blocks,
+    for_pieces: Option<TopBlocks>,
+    for_rows: TopBlocks,
 }
 
 /// The blocks of one launch.
 #[derive(Clone, Copy)]
-struct Blocks {
+struct TopBlocks {
     threads: u32,
     /// None if they hold their items.
     samples: Option<u32>,
@@ -87,7 +87,7 @@ impl Launches {
             plan.launch_over(&Binding::plain(), ListPieces { rows, cut: *cut }, rows.count.into());
         }
 
-        let mut launch = |Blocks { threads, samples, capacity, shared_bytes }, is_for_pieces: bool| {
+        let mut launch = |TopBlocks { threads, samples, capacity, shared_bytes }, is_for_pieces: bool| {
             let SortData { output, index_bytes, .. } = *data;
             let kernel = TopRows {
                 rows,
@@ -179,12 +179,12 @@ fn longest_held(tuning: &Tuning, items: u32, is_few: bool) -> u32 {
 }
 
 impl Tasks {
-    fn blocks(self, tuning: &Tuning) -> Option<Blocks> {
+    fn blocks(self, tuning: &Tuning) -> Option<TopBlocks> {
         self.holding_blocks(tuning).or_else(|| self.sampling_blocks(tuning))
     }
 
     /// The smallest blocks that hold a task and can sort its k. Few tasks get more threads, so that they end sooner.
-    fn holding_blocks(self, tuning: &Tuning) -> Option<Blocks> {
+    fn holding_blocks(self, tuning: &Tuning) -> Option<TopBlocks> {
         let code_bytes = self.item_bytes - 4;
         let shape = tuning::select_shape(code_bytes as usize);
         let is_few = self.count <= tuning.multiprocessors;
@@ -199,7 +199,7 @@ impl Tasks {
         let capacity = if k <= TopHeldRows::MOST_DEALT { (3 * k).max(96).min(threads * sorted_each) } else { k };
         let items = threads * shape.round_up(len.div_ceil(threads));
         let shared_bytes = TopHeldRows::shared_bytes(threads, items, capacity, code_bytes);
-        (threads <= tuning.most_top_threads && shared_bytes <= tuning.shared_bytes).then_some(Blocks {
+        (threads <= tuning.most_top_threads && shared_bytes <= tuning.shared_bytes).then_some(TopBlocks {
             threads,
             samples: None,
             capacity,
@@ -208,7 +208,7 @@ impl Tasks {
     }
 
     /// The smallest blocks that fill the card, and have room for all that is likely to pass.
-    fn sampling_blocks(self, tuning: &Tuning) -> Option<Blocks> {
+    fn sampling_blocks(self, tuning: &Tuning) -> Option<TopBlocks> {
         let for_length = (self.usual_len / tuning.top_items).min(tuning.top_threads);
         let to_fill_card =
             (tuning.most_top_threads * tuning.multiprocessors / self.count.max(1)).min(self.usual_len / 8);
@@ -220,7 +220,7 @@ impl Tasks {
         choices.find_map(|threads| self.blocks_of(tuning, threads))
     }
 
-    fn blocks_of(self, tuning: &Tuning, threads: u32) -> Option<Blocks> {
+    fn blocks_of(self, tuning: &Tuning, threads: u32) -> Option<TopBlocks> {
         let spare_bytes = tuning.shared_bytes - TopRows::shared_bytes(32, 0, self.item_bytes);
         let room =
             (threads * tuning::candidate_shape(self.item_bytes as usize).most()).min(spare_bytes / self.item_bytes);
@@ -234,7 +234,7 @@ impl Tasks {
                 // Ties can make more pass.
                 let capacity = (2 * passing).max(3 * k).min(len).min(room);
                 let shared_bytes = TopRows::shared_bytes(threads, capacity, self.item_bytes);
-                return Some(Blocks { threads, samples: Some(samples), capacity, shared_bytes });
+                return Some(TopBlocks { threads, samples: Some(samples), capacity, shared_bytes });
             }
             if 32 * samples > len || samples == MOST_SAMPLES {
                 return None;

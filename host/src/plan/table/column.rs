@@ -3,7 +3,7 @@
 use warpsort_kernels::block::Integers;
 use warpsort_kernels::order::{Coding, FloatOrder, Number, Ordering};
 use warpsort_kernels::simt::Address;
-use warpsort_kernels::table::{Entry, Field, Strings, kind};
+use warpsort_kernels::table::{Field, FieldEntry, Strings, kind};
 
 use crate::key::KeyType;
 
@@ -49,7 +49,7 @@ pub struct ColumnData {
 
 impl ColumnData {
     /// The fields of the `column` with this number, which has this many `rows`, from the most significant.
-    pub fn fields(&self, column: u64, rows: u64) -> Vec<Entry> {
+    pub fn fields(&self, column: u64, rows: u64) -> Vec<FieldEntry> {
         let field = Field {
             valid: self.valid.bytes,
             first_valid: self.valid.first,
@@ -57,8 +57,9 @@ impl ColumnData {
             descending: self.descending.into(),
             ..Field::default()
         };
-        let string =
-            |field, strings| vec![Entry { field: Field { kind: kind::STRING, ..field }, strings, ..Entry::default() }];
+        let string = |field, strings| {
+            vec![FieldEntry { field: Field { kind: kind::STRING, ..field }, strings, ..FieldEntry::default() }]
+        };
         match self.values {
             Values::Keys(key_type, data) => {
                 self.numbers(key_type, Field { data, stride: key_type.bytes as u64, ..field })
@@ -80,7 +81,7 @@ impl ColumnData {
         }
     }
 
-    fn numbers(&self, KeyType { bytes, number, is_complex }: KeyType, whole: Field) -> Vec<Entry> {
+    fn numbers(&self, KeyType { bytes, number, is_complex }: KeyType, whole: Field) -> Vec<FieldEntry> {
         let bytes = bytes as u32;
         let half = |index: u32| Field { data: whole.data.at((index * bytes / 2).into()), bytes: bytes / 2, ..whole };
         if is_complex {
@@ -93,13 +94,13 @@ impl ColumnData {
         }
     }
 
-    fn number(&self, field: Field, number: Number) -> Entry {
+    fn number(&self, field: Field, number: Number) -> FieldEntry {
         // Kernels move a number to the top of 64 bits.
         let number = match number {
             Number::Float(infinity) => Number::Float(infinity << (64 - 8 * field.bytes)),
             integer => integer,
         };
         let ordering = Ordering { number, descending: self.descending, floats: self.floats, bits: (0, 64) };
-        Entry { field, coding: Coding::new(ordering).into(), ..Entry::default() }
+        FieldEntry { field, coding: Coding::new(ordering).into(), ..FieldEntry::default() }
     }
 }

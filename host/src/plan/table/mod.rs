@@ -6,12 +6,13 @@ mod rounds;
 pub use column::{Bitmap, ColumnData, Values};
 use rounds::Rounds;
 use warpsort_kernels::block::{Arrays, Integers, Length};
+use warpsort_kernels::fault::{BAD_STRING, ReportFirstBad};
 use warpsort_kernels::runs::FindRuns;
+use warpsort_kernels::scan::Sum;
 use warpsort_kernels::simt::Global;
-use warpsort_kernels::table::{CheckStrings, Describe, Entry, Fields, FindLeastRows, ListStretches, ReportStrings};
+use warpsort_kernels::table::{CheckStrings, Describe, FieldEntry, Fields, FindLeastRows, ListStretches};
 
-use super::scan::Sum;
-use super::{Plan, SortData, radix, runs};
+use super::{Plan, SortData, radix, runs, scan};
 use crate::kernels::Binding;
 
 /// A table has at most this many rows...
@@ -22,7 +23,7 @@ pub const MOST_COLUMNS: usize = 4096;
 /// A sort of a table.
 pub struct TableJob {
     /// The fields of all columns, of which there is at least one.
-    pub fields: Vec<Entry>,
+    pub fields: Vec<FieldEntry>,
     pub rows: u64,
     /// How many of the sorted rows are wanted: at most all.
     pub kept: u64,
@@ -57,7 +58,7 @@ impl TableJob {
 
     /// Brings the fields to the device, checks their offsets, and returns the kernels for them.
     fn describe(&self, plan: &mut Plan) -> Binding {
-        let entries = plan.scratch::<Entry>(self.fields.len().next_multiple_of(Describe::BATCH) as u64);
+        let entries = plan.scratch::<FieldEntry>(self.fields.len().next_multiple_of(Describe::BATCH) as u64);
         // SAFETY: the next launches write the entries, whose columns all have this many rows.
         let table = Binding::table(unsafe { Fields::new(entries, self.fields.len() as u32, self.rows as u32) });
         for (batch, first) in self.fields.chunks(Describe::BATCH).zip((0..).step_by(Describe::BATCH)) {
@@ -72,7 +73,8 @@ impl TableJob {
                 let check = CheckStrings { entry: entries.at(index), first_bad };
                 plan.launch_over(&table, check, self.rows.div_ceil(CheckStrings::BATCH as u64));
             }
-            plan.launch_over(&table, ReportStrings { first_bad, fault: plan.fault }, 1);
+            let report = ReportFirstBad { first_bad, kind: BAD_STRING, limit: 0, fault: plan.fault };
+            plan.launch_over(&Binding::plain(), report, 1);
         }
         table
     }
@@ -110,21 +112,14 @@ impl TableJob {
         (list, len)
     }
 
-    /// The number of `ends` before a place is that of its group, so groups are the runs of those numbers.
+    /// The number of `ends` before a position is that of its group, so groups are the runs of those numbers.
     fn list_groups(&self, plan: &mut Plan, ends: Global<u32>, groups: FindRuns) {
         let len = Length::known(self.kept);
         let numbers = Integers { array: plan.scratch(4 * self.kept), bytes: 4 };
         let lengths = Integers { array: ends.cast(), bytes: 4 };
-        Sum {
-            lengths,
-            begins: Integers::default(),
-            len,
-            longest: 1,
-            offsets: numbers,
-            room: self.kept,
-            most: self.kept,
-        }
-        .plan(plan);
+        let begins = Integers::default();
+        let sum = Sum { lengths, begins, len, longest: 1, offsets: numbers, room: self.kept, most: self.kept };
+        scan::exclusive_sum(plan, sum);
         runs::find(plan, &Binding::unsigned(4), FindRuns { keys: numbers.array, len, ..groups });
     }
 }

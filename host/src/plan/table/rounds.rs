@@ -3,7 +3,7 @@
 use warpsort_kernels::block::{Arrays, Integers, Length};
 use warpsort_kernels::simt::Global;
 use warpsort_kernels::table::{
-    Codes, Encode, Entry, FindDifferences, ListTies, PlaceRows, Slots, SurveyFields, Ties, kind,
+    Codes, Encode, FieldEntry, FindDifferences, ListTies, Members, PutRows, SurveyFields, Ties, kind,
 };
 
 use super::TableJob;
@@ -25,7 +25,7 @@ pub struct Rounds<'a> {
     pub len: u64,
     /// Whether it holds the rows to sort, in rising order. Otherwise they are the whole table.
     pub is_listed: bool,
-    /// See [`PlaceRows::ends`].
+    /// See [`PutRows::ends`].
     pub ends: Global<u32>,
 }
 
@@ -41,9 +41,9 @@ struct Widths {
 }
 
 impl Widths {
-    fn of(fields: &[Entry], rows: u64) -> Self {
+    fn of(fields: &[FieldEntry], rows: u64) -> Self {
         let mut widths = Self::default();
-        for Entry { field, strings, .. } in fields {
+        for FieldEntry { field, strings, .. } in fields {
             let null = u32::from(!field.valid.is_null());
             let (most, likely) = match field.kind {
                 kind::STRING => (0, 0),
@@ -80,31 +80,31 @@ impl Rounds<'_> {
         let bytes = widths.first_code_bytes();
         let array = plan.scratch(self.len * u64::from(if further > 0 { WIDE_CODE } else { bytes }));
         let mut codes = Codes { array, bytes, row_bits: 0 };
-        let mut slots = self.first_round(plan, codes);
+        let mut members = self.first_round(plan, codes);
         if further == 0 {
             return;
         }
 
-        let places = [plan.scratch(self.len), plan.scratch(self.len)];
+        let positions = [plan.scratch(self.len), plan.scratch(self.len)];
         let groups = plan.scratch(self.len);
         let not_depths = plan.scratch(self.len / 2);
         let rows = if further > 1 { plan.scratch(self.len) } else { Global::NULL };
         for round in 1..=further {
             let ties = Ties { counts: plan.scratch(2), groups, not_depths };
-            slots = self.list_ties(plan, slots, codes, places[round as usize % 2], ties);
+            members = self.list_ties(plan, members, codes, positions[round as usize % 2], ties);
             let (row_bits, rows) = if round == further { (Codes::ROW_BITS, Global::NULL) } else { (0, rows) };
             codes = Codes { array, bytes: WIDE_CODE, row_bits };
-            self.further_round(plan, Encode { slots, ties, codes, rows });
+            self.further_round(plan, Encode { members, ties, codes, rows });
         }
     }
 
-    fn first_round(&self, plan: &mut Plan, codes: Codes) -> Slots {
-        let sorted = Slots { order: self.order, places: Global::NULL, len: Length::known(self.len) };
-        let slots = if self.is_listed { sorted } else { Slots { order: Integers::default(), ..sorted } };
+    fn first_round(&self, plan: &mut Plan, codes: Codes) -> Members {
+        let sorted = Members { order: self.order, positions: Global::NULL, len: Length::known(self.len) };
+        let members = if self.is_listed { sorted } else { Members { order: Integers::default(), ..sorted } };
         let blocks = self.len.div_ceil(u64::from(SMALL_THREADS) * SurveyFields::BATCH as u64);
         let grid = Grid::new(blocks, SMALL_THREADS, SurveyFields::SHARED_BYTES);
-        plan.launch_in_waves(1, self.table, false, SurveyFields(slots), grid);
-        self.encode(plan, Encode { slots, ties: Ties::default(), codes, rows: Global::NULL });
+        plan.launch_in_waves(1, self.table, false, SurveyFields(members), grid);
+        self.encode(plan, Encode { members, ties: Ties::default(), codes, rows: Global::NULL });
 
         let arrays = Arrays { keys: codes.array, values: self.order.array };
         let mut data = SortData::in_place(Binding::unsigned(codes.bytes), self.len, arrays, self.order.bytes.into());
@@ -119,38 +119,45 @@ impl Rounds<'_> {
         if !self.ends.is_null() {
             plan.launch_over(
                 self.table,
-                PlaceRows { slots: sorted, codes, rows: Global::NULL, ends: self.ends },
+                PutRows { members: sorted, codes, rows: Global::NULL, ends: self.ends },
                 self.len,
             );
         }
         sorted
     }
 
-    /// Returns the next round's slots.
-    fn list_ties(&self, plan: &mut Plan, slots: Slots, codes: Codes, places: Global<u32>, ties: Ties) -> Slots {
+    /// Returns the next round's members.
+    fn list_ties(
+        &self,
+        plan: &mut Plan,
+        members: Members,
+        codes: Codes,
+        positions: Global<u32>,
+        ties: Ties,
+    ) -> Members {
         plan.phase(|plan| {
             let tiles = self.len.div_ceil((SMALL_THREADS * ListTies::STEPS).into());
             let (tickets, [chain]) = scan::chains(plan, tiles);
             let grid = Grid::new(tiles, SMALL_THREADS, ListTies::SHARED_BYTES);
-            plan.launch(self.table, false, ListTies { slots, codes, places, ties, tickets, chain }, grid);
+            plan.launch(self.table, false, ListTies { members, codes, positions, ties, tickets, chain }, grid);
         });
-        Slots { places, len: Length::known(self.len).left_in(ties.counts), ..slots }
+        Members { positions, len: Length::known(self.len).left_in(ties.counts), ..members }
     }
 
     fn further_round(&self, plan: &mut Plan, encode: Encode) {
-        let Encode { slots, ties, codes, rows } = encode;
-        plan.launch_over(self.table, FindDifferences { slots, ties }, self.len);
+        let Encode { members, ties, codes, rows } = encode;
+        plan.launch_over(self.table, FindDifferences { members, ties }, self.len);
         self.encode(plan, encode);
 
         let is_last = codes.row_bits > 0;
         let (order, value_bytes) = if is_last { (self.table.clone(), 0) } else { (Binding::unsigned(WIDE_CODE), 4) };
         let arrays = Arrays { keys: codes.array, values: rows.cast() };
-        let data = SortData { count: Some(slots.len), ..SortData::in_place(order, self.len, arrays, value_bytes) };
+        let data = SortData { count: Some(members.len), ..SortData::in_place(order, self.len, arrays, value_bytes) };
         let is_merged = is_last || is_better_merged(plan, &data);
         plan.phase(
             |plan| if is_merged { merge_sort::sort_mostly_empty(plan, &data) } else { radix::sort(plan, &data) },
         );
-        plan.launch_over(self.table, PlaceRows { slots, codes, rows, ends: self.ends }, self.len);
+        plan.launch_over(self.table, PutRows { members, codes, rows, ends: self.ends }, self.len);
     }
 
     fn encode(&self, plan: &mut Plan, encode: Encode) {

@@ -9,13 +9,13 @@ pub const DIGIT_BITS: u32 = super::FAN.ilog2();
 
 /// Up to [`DIGIT_BITS`] neighbouring bits of a code.
 #[derive(Clone, Copy)]
-pub struct Field {
+pub struct BitDigit {
     /// The lowest.
     pub shift: u32,
     mask: u32,
 }
 
-impl Field {
+impl BitDigit {
     /// Gives every code the digit 0, so that a pass only copies.
     pub const NONE: Self = Self::new(0, 0);
 
@@ -24,23 +24,23 @@ impl Field {
         Self { shift, mask: (1 << bits) - 1 }
     }
 
-    /// The widest field that starts at the lowest of these `bits`, which then lose those that it has.
+    /// The widest digit that starts at the lowest of these `bits`, which then lose those that it has.
     #[inline(always)]
     pub fn take_lowest<B: Bits>(bits: &mut B) -> Self {
-        let field = Self::new(bits.trailing_zeros() % B::BITS, DIGIT_BITS);
-        *bits = *bits & !(B::truncate(field.mask.into()) << field.shift);
-        field
+        let digit = Self::new(bits.trailing_zeros() % B::BITS, DIGIT_BITS);
+        *bits = *bits & !(B::truncate(digit.mask.into()) << digit.shift);
+        digit
     }
 
-    /// How many fields [`Self::take_lowest`] makes of these `bits`.
+    /// How many digits [`Self::take_lowest`] makes of these `bits`.
     #[inline(always)]
     pub fn needed_for<B: Bits>(mut bits: B) -> u32 {
-        let mut fields = 0;
+        let mut digits = 0;
         while bits != B::ZERO {
             Self::take_lowest(&mut bits);
-            fields += 1;
+            digits += 1;
         }
-        fields
+        digits
     }
 
     #[inline(always)]
@@ -49,7 +49,7 @@ impl Field {
     }
 }
 
-impl<B: Bits> DigitMap<B> for Field {
+impl<B: Bits> DigitMap<B> for BitDigit {
     #[inline(always)]
     unsafe fn of(&self, code: B) -> u32 {
         self.digit(code)
