@@ -16,11 +16,13 @@ Call = Callable[[], object]
 
 
 def median_ms(call: Call, calls: int) -> float:
+    # Both libraries use the default stream. `torch.cuda.synchronize` would add microseconds of its own Python code.
+    wait = torch.cuda.current_stream().synchronize
     times = []
     for _ in range(calls + 2):
         start = time.perf_counter()
         call()
-        torch.cuda.synchronize()
+        wait()
         times.append(1000 * (time.perf_counter() - start))
     return statistics.median(times[2:])
 

@@ -119,6 +119,7 @@ const PATTERNS: &[&str] = &[
     "python/{sort,lexsort}/{1000,100000,1000000,100000000}/cupy",
     "python/{sort,topk,searchsorted}/{1000,1000000}/rust",
     "growth/u32/2684354560/{merge_sort,radix_sort,segmented,axis_sort,find,find_sorted}",
+    "growth/{f32/671088640/{top_k,partition},u32/1000000000/{runs,reduce,host},numbers/200000000/table}",
 ];
 
 /// Segments of one length, from 1 to 2^27: each power of two, and the lengths around every boundary between groups.

@@ -1,6 +1,9 @@
-//! How time grows with length: each call on `u32` keys, against ten times the same call on a tenth as many.
+//! How time grows with length: each call against ten times the same call on a tenth as many items.
 
-use anyhow::{Result, bail};
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+use rayon::prelude::*;
 use warpsort::{DeviceAxisSort, DeviceFind, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Segments};
 
 use crate::cases::Case;
@@ -11,7 +14,12 @@ const ROW_LEN: usize = 1 << 16;
 
 pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
     let len = case.len()?;
-    let time = if case.input.starts_with("find") { search } else { sort };
+    let time = match case.input {
+        "find" | "find_sorted" => search,
+        "merge_sort" | "radix_sort" | "segmented" | "axis_sort" => sort,
+        "host" => on_host,
+        _ => as_usual,
+    };
     // A slow tenth would flatter the long call, so the better of two counts.
     let tenth = || time(bench, case.input, len / 10).map(|ms| ms[0]);
     let before = tenth()?;
@@ -26,11 +34,7 @@ fn sort(bench: &Bench, call: &str, len: usize) -> Result<Vec<f32>> {
     let mut sorted = bench.gpu.zeros::<u32>(len)?;
     let offsets = bench.gpu.upload(&(0..=len).step_by(ROW_LEN).collect::<Vec<_>>())?;
     let output = Bytes::from(&sorted);
-    let row_len = match call {
-        "merge_sort" | "radix_sort" => len,
-        "segmented" | "axis_sort" => ROW_LEN,
-        other => bail!("no call is named {other}"),
-    };
+    let row_len = if matches!(call, "segmented" | "axis_sort") { ROW_LEN } else { len };
     let check = || bench.peers.expect_no("unsorted_keys", &[keys.address(), output.0, row_len as u64], len);
     bench.time_ours(
         [output, Bytes::default()],
@@ -76,4 +80,31 @@ fn search(bench: &Bench, call: &str, len: usize) -> Result<Vec<f32>> {
         },
         &check,
     )
+}
+
+/// Our time in one of the family's own cases, whose peer checks the result.
+fn as_usual(bench: &Bench, family: &str, len: usize) -> Result<Vec<f32>> {
+    let name = match family {
+        "top_k" | "partition" => format!("{family}/f32/{}x{ROW_LEN}/axis1", len / ROW_LEN),
+        "runs" | "reduce" => format!("{family}/u32/{len}/runs_1000"),
+        "table" => format!("table/numbers/{len}/random"),
+        other => bail!("no call is named {other}"),
+    };
+    Ok(crate::run(bench, &Case::parse(&name)?)?.ms)
+}
+
+/// The wall time of the second of two sorts of a slice.
+fn on_host(bench: &Bench, _call: &str, len: usize) -> Result<Vec<f32>> {
+    let unsorted = bench.generate::<u32>(len, "random", 0)?;
+    let mut keys = bench.gpu.download(&unsorted)?;
+    let sum_of = |keys: &[u32]| keys.par_iter().map(|&key| u64::from(key)).sum::<u64>();
+    let sum = sum_of(&keys);
+    warpsort::host::sort(&bench.gpu, &mut keys)?;
+    bench.gpu.read(&unsorted, &mut keys)?;
+
+    let start = Instant::now();
+    warpsort::host::sort(&bench.gpu, &mut keys)?;
+    let ms = start.elapsed().as_secs_f32() * 1000.0;
+    ensure!(keys.is_sorted() && sum_of(&keys) == sum, "WRONG RESULT");
+    Ok(vec![ms])
 }

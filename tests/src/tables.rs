@@ -6,9 +6,9 @@ use bytemuck::{CheckedBitPattern, NoUninit};
 use fastrand::Rng;
 use warpsort::{Column, DeviceTableSort, View};
 
-use crate::keys::{Direction, TestKey};
+use crate::keys::{Direction, Pattern, TestKey};
 use crate::rig::{Guarded, Rig, assert_same, written};
-use crate::with_scratch;
+use crate::{for_each_key, with_scratch};
 
 /// An array on the device, which a column can borrow for as long as this lives.
 struct Array<T: 'static> {
@@ -249,4 +249,43 @@ pub fn every_round(rig: &mut Rig, len: usize) {
     let paths = Text::Paths.strings(&mut rig.rng, len);
     let table = [TestColumn::keys(rig, floors), TestColumn::strings(rig, paths).with_nulls(rig, 0.1)];
     check(rig, &table, &[usize::MAX, len / 200]);
+}
+
+/// Keys of this pattern, with no nulls.
+pub fn column_of<K: TestKey>(rig: &mut Rig, pattern: Pattern, len: usize) -> TestColumn {
+    let keys = pattern.keys::<K>(&mut rig.rng, len);
+    TestColumn::keys(rig, keys)
+}
+
+/// Strings of this kind, with no nulls.
+pub fn strings(rig: &mut Rig, text: Text, len: usize) -> TestColumn {
+    let strings = text.strings(&mut rig.rng, len);
+    TestColumn::strings(rig, strings)
+}
+
+/// A column of any type, with or without nulls.
+pub fn random_column(rig: &mut Rig, len: usize) -> TestColumn {
+    type Maker = fn(&mut Rig, Pattern, usize) -> TestColumn;
+    fn add<K: TestKey>(makers: &mut Vec<Maker>) {
+        makers.push(column_of::<K>);
+    }
+    let mut makers = Vec::new();
+    for_each_key!(add(&mut makers));
+    let any = Pattern::random(&mut rig.rng);
+    let pattern = rig.rng.choice([Pattern::Few, Pattern::Few, Pattern::Dominant, any]).unwrap();
+    let column = match rig.rng.u8(..8) {
+        0 => {
+            let bits = pattern.keys(&mut rig.rng, len);
+            TestColumn::bits(rig, bits)
+        }
+        1..4 => {
+            let text = rig.rng.choice(Text::ALL).unwrap();
+            strings(rig, text, len)
+        }
+        _ => rig.rng.choice(makers).unwrap()(rig, pattern, len),
+    };
+    match rig.rng.choice([None, None, None, Some(0.0), Some(0.3), Some(0.3), Some(1.0)]).unwrap() {
+        Some(share) => column.with_nulls(rig, share),
+        None => column,
+    }
 }

@@ -37,7 +37,7 @@ pub struct Division {
 }
 
 impl Division {
-    /// Shapes with ever more runs, until they would be too short to split.
+    /// Divisions with ever more runs, until they would be too short to split.
     pub fn all<'a>(task: &'a HostTask) -> impl Iterator<Item = Self> + 'a {
         let runs = std::iter::successors(Some(2usize), |runs| Some(runs + runs.div_ceil(32)));
         runs.map_while(|runs| Splitter::new(task, runs)).map(|splitter| {

@@ -84,16 +84,18 @@ fn most_held(plan: &Plan, order: &Binding) -> u64 {
 /// Answers a query for each of these `rows`, where `query` is that for the first.
 fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     let tuning = plan.tuning;
-    if query.count < tuning.least_run_needles.into() {
+    if query.count < tuning.least_task_needles.into() {
         let threads = (rows * query.count).div_ceil(SearchRows::batch(order.key_bytes).into());
         return plan.launch_over(order, SearchRows { query, rows, block_needles: 0, shift: 0 }, threads);
     }
-    // Runs are long, so that loading their sample pays, unless the card would not be full.
+    // Tasks are long, so that loading their sample pays, unless the card would not be full.
     let batch = SearchRows::batch(order.key_bytes);
     let spread = (rows * query.count).div_ceil((2 * tuning.multiprocessors).into());
     let wanted = (8 * query.len).clamp(1 << 13, 1 << 17).min(spread.max(128));
     let block_needles = query.count.div_ceil(query.count.div_ceil(wanted));
-    let shift = halvings(query.len, most_held(plan, order).min(2 * block_needles));
+    let is_held = query.len <= most_held(plan, order).min(2 * block_needles);
+    let samples = if is_held { query.len } else { block_needles * 8 / u64::from(tuning.x1) };
+    let shift = halvings(query.len, most_held(plan, order).min(samples).max(1));
     let shared_bytes = ((query.len >> shift) * order.key_bytes as u64) as u32;
 
     // A multiprocessor has room for only a few large samples, so those need many threads each.

@@ -232,12 +232,16 @@ table! {
     held_haystack_bytes: [31 << 10, 48 << 10, 100 << 10],
     /// ...from this many needles.
     held_from_needles: [1 << 17, 1 << 17, 1 << 17],
+    /// X
+    x1: [4, 4, 4],
+    /// X
+    x2: [1, 1, 1],
     /// The fewest threads in a block of that search, if it has the needles.
     row_search_threads: [256, 256, 256],
     /// How many times those blocks may fill the card.
     row_search_waves: [64, 64, 64],
     /// In rows with fewer needles than this, each thread searches alone.
-    least_run_needles: [64, 64, 64],
+    least_task_needles: [64, 64, 64],
     /// Fewer sorted needles than this are searched like any others.
     sorted_from_needles: [2048, 2048, 2048],
     /// Threads in a block that searches for sorted needles.

@@ -11,7 +11,7 @@ use crate::simt::{Global, Shared};
 const NONE: u64 = u64::MAX;
 
 /// Answers a query for each row. A block takes some of one row's needles as a *task*, and needs shared memory for the row's
-/// sample. Any number of blocks share the runs.
+/// sample. Any number of blocks share the tasks.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SearchRows {

@@ -20,6 +20,9 @@ use crate::thread::{Count, Shaped};
 /// The threads with the same lane share this many hands.
 const HANDS_PER_LANE: usize = 4;
 
+/// Up to this k, a lane's hands count as one. Fewer minima lie closer together, so the search among them ends sooner.
+const FEW_KEPT: u32 = 12;
+
 /// Any bound that the search has reached is a valid one, so it can give up.
 const MOST_HALVINGS: u32 = 20;
 
@@ -96,7 +99,11 @@ unsafe fn bound_from_minima<B: Bits>(codes: &HeldCodes<B>, count: Count<SelectSh
                 let theirs = of_threads.at(other_warp * WARP + lane_id()).load();
                 (0..HANDS_PER_LANE).for_each(|hand| minima[hand] = minima[hand].min(theirs[hand]));
             }
-            let bound = bisect(minima, kept);
+            let bound = if kept <= FEW_KEPT {
+                bisect([minima.into_iter().fold(B::MAX, B::min)], kept)
+            } else {
+                bisect(minima, kept)
+            };
             if lane_id() == 0 {
                 of_threads.cast().store(bound);
                 listed().store(0);
@@ -109,23 +116,23 @@ unsafe fn bound_from_minima<B: Bits>(codes: &HeldCodes<B>, count: Count<SelectSh
 
 /// A code that `kept` of the warp's `minima` are no greater than, or a few more.
 #[inline(always)]
-unsafe fn bisect<B: Bits>(minima: [B; HANDS_PER_LANE], kept: u32) -> B {
+unsafe fn bisect<B: Bits, const HANDS: usize>(minima: [B; HANDS], kept: u32) -> B {
     let mut own = Window::EMPTY;
-    (0..HANDS_PER_LANE).for_each(|hand| own = own.hull(Window { low: minima[hand], high: minima[hand] }));
+    (0..HANDS).for_each(|hand| own = own.hull(Window { low: minima[hand], high: minima[hand] }));
     // SAFETY: all lanes are here, and get the same counts.
     unsafe {
         let mut window = warp::reduce(own, WARP, Window::hull);
         for _ in 0..opaque(MOST_HALVINGS) {
             let middle = window.low.wrapping_add(window.span() >> 1);
             let mut passing = 0;
-            (0..HANDS_PER_LANE).for_each(|hand| passing += warp::ballot(minima[hand] <= middle).count_ones());
+            (0..HANDS).for_each(|hand| passing += warp::ballot(minima[hand] <= middle).count_ones());
             if passing < kept {
                 window.low = middle.next();
             } else {
                 window.high = middle;
             }
             // A small k can afford more spare items, since a warp sorts 32 as fast as one.
-            if (kept..=(kept + 1).max(WARP / 2)).contains(&passing) || window.low == window.high {
+            if (kept..=(kept + 1).max(FEW_KEPT)).contains(&passing) || window.low == window.high {
                 break;
             }
         }

@@ -15,7 +15,7 @@ use crate::prelude::*;
 const STAGED: &str = "direct_bytes=0,shortest_part_bytes=512,longest_part_bytes=4096";
 
 #[derive(Clone, Copy, Debug)]
-enum Budget {
+pub enum Budget {
     None,
     /// The least that the sort takes.
     Least,
@@ -84,7 +84,7 @@ fn check<K: Item, V: Pod>(
     }
 }
 
-fn built_in<K: TestKey, V: Pod>(rig: &mut Rig, pattern: Pattern, len: usize, form: Form, budget: Budget) {
+pub fn built_in<K: TestKey, V: Pod>(rig: &mut Rig, pattern: Pattern, len: usize, form: Form, budget: Budget) {
     let keys = pattern.keys::<K>(&mut rig.rng, len);
     let direction = Direction::random(&mut rig.rng);
     check::<K, V>(rig, direction.order(), &|a, b| a.compare(b, direction), &keys, form, budget);

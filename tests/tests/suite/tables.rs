@@ -1,20 +1,10 @@
 //! `DeviceTableSort`.
 
-use warpsort_tests::tables::{TestColumn, Text, check};
+use warpsort_tests::tables::{TestColumn, Text, check, column_of, random_column, strings};
 
 use crate::prelude::*;
 
 const ALL: usize = usize::MAX;
-
-fn column_of<K: TestKey>(rig: &mut Rig, pattern: Pattern, len: usize) -> TestColumn {
-    let keys = pattern.keys::<K>(&mut rig.rng, len);
-    TestColumn::keys(rig, keys)
-}
-
-fn strings(rig: &mut Rig, text: Text, len: usize) -> TestColumn {
-    let strings = text.strings(&mut rig.rng, len);
-    TestColumn::strings(rig, strings)
-}
 
 fn in_every_order<K: TestKey>(rig: &mut Rig) {
     let len = rig.scale(300, 30_000);
@@ -23,32 +13,6 @@ fn in_every_order<K: TestKey>(rig: &mut Rig) {
         column.direction = direction;
         let column = if let Some(share) = nulls { column.with_nulls(rig, share) } else { column };
         check(rig, &[column], &[ALL, 2]);
-    }
-}
-
-fn random_column(rig: &mut Rig, len: usize) -> TestColumn {
-    type Maker = fn(&mut Rig, Pattern, usize) -> TestColumn;
-    fn add<K: TestKey>(makers: &mut Vec<Maker>) {
-        makers.push(column_of::<K>);
-    }
-    let mut makers = Vec::new();
-    for_each_key!(add(&mut makers));
-    let any = Pattern::random(&mut rig.rng);
-    let pattern = rig.rng.choice([Pattern::Few, Pattern::Few, Pattern::Dominant, any]).unwrap();
-    let column = match rig.rng.u8(..8) {
-        0 => {
-            let bits = pattern.keys(&mut rig.rng, len);
-            TestColumn::bits(rig, bits)
-        }
-        1..4 => {
-            let text = rig.rng.choice(Text::ALL).unwrap();
-            strings(rig, text, len)
-        }
-        _ => rig.rng.choice(makers).unwrap()(rig, pattern, len),
-    };
-    match rig.rng.choice([None, None, None, Some(0.0), Some(0.3), Some(0.3), Some(1.0)]).unwrap() {
-        Some(share) => column.with_nulls(rig, share),
-        None => column,
     }
 }
 

@@ -114,7 +114,7 @@ impl Rounds<'_> {
             data.index_bytes = self.order.bytes;
         }
         plan.phase(|plan| {
-            if is_better_merged(plan, &data) { merge_sort::sort(plan, &data) } else { radix::sort(plan, &data) }
+            if self.is_better_merged(plan, &data) { merge_sort::sort(plan, &data) } else { radix::sort(plan, &data) }
         });
         if !self.ends.is_null() {
             plan.launch_over(
@@ -153,7 +153,7 @@ impl Rounds<'_> {
         let (order, value_bytes) = if is_last { (self.table.clone(), 0) } else { (Binding::unsigned(WIDE_CODE), 4) };
         let arrays = Arrays { keys: codes.array, values: rows.cast() };
         let data = SortData { count: Some(members.len), ..SortData::in_place(order, self.len, arrays, value_bytes) };
-        let is_merged = is_last || is_better_merged(plan, &data);
+        let is_merged = is_last || self.is_better_merged(plan, &data);
         plan.phase(
             |plan| if is_merged { merge_sort::sort_mostly_empty(plan, &data) } else { radix::sort(plan, &data) },
         );
@@ -163,9 +163,12 @@ impl Rounds<'_> {
     fn encode(&self, plan: &mut Plan, encode: Encode) {
         plan.launch_over(self.table, encode, self.len.div_ceil(Encode::BATCH as u64));
     }
-}
 
-/// Wide codes mostly crowd, which costs the radix sort further launches. In a short array those count for most.
-fn is_better_merged(plan: &Plan, data: &SortData) -> bool {
-    data.order.stored_bytes == WIDE_CODE as usize && data.len < plan.tuning.merge_codes_below.into()
+    /// The codes of strings mostly crowd, which costs the radix sort further launches. In a short array those count for most.
+    fn is_better_merged(&self, plan: &Plan, data: &SortData) -> bool {
+        let has_strings = self.job.fields.iter().any(|entry| entry.field.kind == kind::STRING);
+        (has_strings || plan.tuning.x2 == 0)
+            && data.order.stored_bytes == 16
+            && data.len < plan.tuning.merge_codes_below.into()
+    }
 }
