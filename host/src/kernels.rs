@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use warpsort_kernels::builtin::{self, orders};
 use warpsort_kernels::entry::{Entries, EntryPoint};
 use warpsort_kernels::find::Equal;
-use warpsort_kernels::order::{self, FloatOrder, Number, Ordering};
+use warpsort_kernels::order::{self, FloatOrder, NumberKind, Ordering};
 use warpsort_kernels::runs::{BitReducer, FloatSum, HalfSum};
 use warpsort_kernels::table::Fields;
 
@@ -170,7 +170,7 @@ impl Binding {
 
     /// The same, on only the bits from the first of these to before the second.
     pub(crate) fn on_bits(bytes: u32, bits: (u32, u32)) -> Self {
-        let key_type = KeyType { bytes: bytes as usize, number: Number::Unsigned, is_complex: false };
+        let key_type = KeyType { bytes: bytes as usize, number: NumberKind::Unsigned, is_complex: false };
         Self::built_in(key_type, Ordering { bits, ..key_type.ordering(false, FloatOrder::default()) }, None)
     }
 
@@ -184,9 +184,9 @@ impl Binding {
     pub(crate) fn reducer(value_type: KeyType, reduce: Reduce) -> Self {
         let order = (reduce != Reduce::Sum).then(|| value_type.ordering(reduce == Reduce::Max, FloatOrder::NanLast));
         let binding = match (value_type.bytes, value_type.number, reduce) {
-            (2, Number::Float(infinity), Reduce::Sum) => Self::without_keys(&sum16, HalfSum::new(infinity as u32)),
-            (4, Number::Float(_), Reduce::Sum) => Self::without_keys(&sum32, FloatSum { neutral: -0.0f32 }),
-            (_, Number::Float(_), Reduce::Sum) => Self::without_keys(&sum64, FloatSum { neutral: -0.0f64 }),
+            (2, NumberKind::Float(infinity), Reduce::Sum) => Self::without_keys(&sum16, HalfSum::new(infinity as u32)),
+            (4, NumberKind::Float(_), Reduce::Sum) => Self::without_keys(&sum32, FloatSum { neutral: -0.0f32 }),
+            (_, NumberKind::Float(_), Reduce::Sum) => Self::without_keys(&sum64, FloatSum { neutral: -0.0f64 }),
             (1, ..) => Self::without_keys(&values8, BitReducer::<u8, u32>::new(order)),
             (2, ..) => Self::without_keys(&values16, BitReducer::<u16, u32>::new(order)),
             (4, ..) => Self::without_keys(&values32, BitReducer::<u32, u32>::new(order)),
@@ -207,7 +207,7 @@ impl Binding {
 
     /// A built-in order. With the bytes of a `key` to find, the state is that of the search for it instead.
     pub(crate) fn built_in(key_type: KeyType, ordering: Ordering, key: Option<&[u8]>) -> Self {
-        let is_float = matches!(key_type.number, Number::Float(_));
+        let is_float = matches!(key_type.number, NumberKind::Float(_));
         let is_coded = if is_float {
             ordering.floats == FloatOrder::Total
         } else {

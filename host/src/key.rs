@@ -1,13 +1,13 @@
 //! The types that sort without a comparator, and the types of indices.
 
 use bytemuck::{NoUninit, Pod};
-use warpsort_kernels::order::{FloatOrder, Number as Kind, Ordering};
+use warpsort_kernels::order::{FloatOrder, NumberKind, Ordering};
 
 use crate::{Error, Result};
 
 pub(crate) mod sealed {
     pub trait Key {
-        const NUMBER: super::Kind;
+        const NUMBER: super::NumberKind;
         const IS_COMPLEX: bool = false;
     }
 
@@ -31,24 +31,24 @@ pub trait Key: sealed::Key + NoUninit {}
 macro_rules! keys {
     ($number:expr, $complex:literal: $($key:ty),*) => {$(
         impl sealed::Key for $key {
-            const NUMBER: Kind = $number;
+            const NUMBER: NumberKind = $number;
             const IS_COMPLEX: bool = $complex;
         }
         impl Key for $key {}
     )*};
 }
 
-const F32: Kind = Kind::Float(f32::INFINITY.to_bits() as u64);
-const F64: Kind = Kind::Float(f64::INFINITY.to_bits());
+const F32: NumberKind = NumberKind::Float(f32::INFINITY.to_bits() as u64);
+const F64: NumberKind = NumberKind::Float(f64::INFINITY.to_bits());
 
-keys!(Kind::Unsigned, false: bool, u8, u16, u32, u64, u128, usize);
-keys!(Kind::Signed, false: i8, i16, i32, i64, i128, isize);
+keys!(NumberKind::Unsigned, false: bool, u8, u16, u32, u64, u128, usize);
+keys!(NumberKind::Signed, false: i8, i16, i32, i64, i128, isize);
 keys!(F32, false: f32);
 keys!(F64, false: f64);
 #[cfg(feature = "half")]
-keys!(Kind::Float(half::f16::INFINITY.to_bits() as u64), false: half::f16);
+keys!(NumberKind::Float(half::f16::INFINITY.to_bits() as u64), false: half::f16);
 #[cfg(feature = "half")]
-keys!(Kind::Float(half::bf16::INFINITY.to_bits() as u64), false: half::bf16);
+keys!(NumberKind::Float(half::bf16::INFINITY.to_bits() as u64), false: half::bf16);
 #[cfg(feature = "complex")]
 keys!(F32, true: num_complex::Complex<f32>);
 #[cfg(feature = "complex")]
@@ -89,7 +89,7 @@ numbers!(half::f16, half::bf16);
 #[derive(Clone, Copy)]
 pub(crate) struct KeyType {
     pub bytes: usize,
-    pub number: Kind,
+    pub number: NumberKind,
     pub is_complex: bool,
 }
 

@@ -69,7 +69,7 @@ impl<'a> Operands<'a> {
 
     /// Adds an array whose loan outlives the call.
     pub fn add(&mut self, name: &'static str, loan: &Loan) -> Result<Array> {
-        let RawArray { address, len, home } = loan.span;
+        let RawArray { address, len, home } = loan.array;
         let align = loan.item.align();
         let bytes = (len as u64).saturating_mul(loan.item.size() as u64);
         if bytes.max(len as u64) > MOST_BYTES || address.checked_add(bytes).is_none() {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use warpsort_kernels::order::{FloatOrder, Number, Ordering};
+use warpsort_kernels::order::{FloatOrder, NumberKind, Ordering};
 
 use crate::kernels::Binding;
 use crate::key::KeyType;
@@ -101,7 +101,7 @@ unsafe impl<K: Key> Order<K> for KeyOrder {
 
     fn bind_bits(&self, Range { start, end }: Range<u32>) -> Option<Binding> {
         let whole = self.of::<K>();
-        let is_valid = start <= end && end <= whole.bits.1 && !matches!(whole.number, Number::Float(_));
+        let is_valid = start <= end && end <= whole.bits.1 && !matches!(whole.number, NumberKind::Float(_));
         is_valid.then(|| Binding::built_in(KeyType::of::<K>(), Ordering { bits: (start, end), ..whole }, None))
     }
 }

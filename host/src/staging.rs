@@ -89,6 +89,21 @@ fn on_threads(threads: usize, work: impl Fn() -> Result<()> + Sync) -> Result<()
     failure.into_inner().map_or(Ok(()), Err)
 }
 
+/// Has the system provide the pages of new memory, each on one thread. In a copy, several threads would reach a huge page
+/// together, and each would clear one of its own.
+pub fn touch_pages(memory: &mut [u8]) -> Result<()> {
+    const PAGE_BYTES: usize = 4096;
+    const SHARE_BYTES: usize = 8 << 20;
+    let threads = memory.len().div_ceil(SHARE_BYTES).min(CORES.min(MOST_THREADS));
+    let shares = Mutex::new(memory.chunks_mut(SHARE_BYTES));
+    on_threads(threads, || {
+        for share in std::iter::from_fn(|| lock(&shares).next()) {
+            share.iter_mut().step_by(PAGE_BYTES).for_each(|byte| *byte = 0);
+        }
+        Ok(())
+    })
+}
+
 #[allow(clippy::missing_safety_doc, reason = "the type states the one rule")]
 impl Staging<'_> {
     pub unsafe fn upload(&self, from: &[u8], to: u64) -> Result<()> {
@@ -167,15 +182,15 @@ impl Staging<'_> {
             || self.gpu.queue.holds(host.as_ptr() as u64, host.len() as u64)?)
     }
 
-    /// The number of threads, and the length of a part. A thread should have a few, or it would wait for half of its time.
+    /// The number of threads, and the length of a part. A thread should have two, or it would wait for half of its time.
     fn shape(&self, bytes: usize) -> (usize, usize) {
         let tuning = &self.gpu.tuning;
         let shortest = tuning.shortest_part_bytes as usize;
         let threads = (tuning.copy_threads as usize)
             .min(CORES.min(MOST_THREADS) / self.sharers)
-            .min(bytes / (4 * shortest))
+            .min(bytes / (tuning.x4 as usize * shortest))
             .max(1);
         let longest = Chunk::BYTES.min(tuning.longest_part_bytes as usize);
-        (threads, (bytes / (4 * threads)).max(shortest).min(longest).next_multiple_of(8))
+        (threads, (bytes / (tuning.x4 as usize * threads)).max(shortest).min(longest).next_multiple_of(8))
     }
 }

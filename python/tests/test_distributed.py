@@ -47,6 +47,16 @@ def check(keys: Any, lengths: list[int], device: str, descending: bool, group: A
     assert_same(pair[1].cpu().numpy(), values[share])
 
 
+def check_the_manual(device: str) -> None:
+    """The ranks hold falling keys, one each."""
+    rank = dist.get_rank()
+    opposite = dist.get_world_size() - 1 - rank
+    keys = torch.tensor([opposite], device=device)
+    ids = torch.tensor([rank], device=device)
+    keys, ids = warpsort.distributed.sort(keys, ids)
+    assert (keys.tolist(), ids.tolist()) == ([rank], [opposite])
+
+
 def check_errors(device: str) -> None:
     is_odd_one = dist.get_rank() == 2
     keys = torch.zeros(3, device=device)
@@ -60,6 +70,7 @@ def check_errors(device: str) -> None:
 
 def main(backend: str, device: str) -> None:
     dist.init_process_group(backend)
+    check_the_manual(device)
     long = 1_500_000 if HAS_GPU else 3000
     if dist.get_world_size() == 4:
         check_errors(device)

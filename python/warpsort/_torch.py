@@ -20,7 +20,8 @@ class OutOfMemoryError(torch.OutOfMemoryError, MemoryError):  # type: ignore[mis
 
 def new_empty(like: Any, shape: Sequence[int], dtype: Any) -> Any:
     try:
-        return torch.empty(shape, dtype=dtype, device=like.device)
+        # PyTorch parses separate numbers faster than a list.
+        return torch.empty(*(shape or [()]), dtype=dtype, device=like.device)
     except RuntimeError as error:
         if "memory" in str(error):
             raise OutOfMemoryError(str(error)) from None

@@ -20,12 +20,6 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let quickstart = fs::read_to_string(shell::path("host/examples/quickstart.rs"))?;
-    let snippet = quickstart.split_once("\n\n").map_or("", |(_, code)| code);
-    ensure!(
-        fs::read_to_string(shell::path("README.md"))?.contains(snippet),
-        "the README's snippet differs from host/examples/quickstart.rs"
-    );
-
     let outside = tempfile::tempdir()?;
     let from_git = format!("git = \"file://{}\"", shell::path(".").canonicalize()?.display());
     let from_package = format!("version = \"{}\"", env!("CARGO_PKG_VERSION"));

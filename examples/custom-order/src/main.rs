@@ -11,17 +11,17 @@ use warpsort::{DeviceFind, DeviceMergeSort, Gpu, Result};
 
 fn main() -> Result<()> {
     let gpu = Gpu::open()?;
-    records(&gpu)?;
+    records(gpu.clone())?;
     strings(&gpu)?;
     println!("sorted records and strings on {}", gpu.name());
     Ok(())
 }
 
-fn records(gpu: &Gpu) -> Result<()> {
+fn records(gpu: Gpu) -> Result<()> {
     let mut expected: Vec<_> =
         (0..5000).map(|id| Record { score: fastrand::f32(), group: fastrand::u32(..20), id }).collect();
     let mut records = gpu.upload(&expected)?;
-    DeviceMergeSort::new(gpu).by(ByGroupThenScore).sort_keys(&mut records)?;
+    DeviceMergeSort::new(&gpu).by(ByGroupThenScore).sort_keys(&mut records)?;
 
     expected.sort_by(|a, b| a.group.cmp(&b.group).then(b.score.total_cmp(&a.score)));
     assert_eq!(gpu.download(&records)?, expected);

@@ -108,7 +108,7 @@ impl<'a> Column<'a> {
     }
 
     fn data_bytes(&self) -> usize {
-        self.data.span.len.saturating_mul(self.data.item.size())
+        self.data.array.len.saturating_mul(self.data.item.size())
     }
 
     /// The number of rows, if the arrays are whole.
@@ -117,7 +117,7 @@ impl<'a> Column<'a> {
             ColumnShape::Keys(key_type) => self.data_bytes() / key_type.bytes,
             ColumnShape::Bits { len, .. } | ColumnShape::Views { len, .. } => *len,
             ColumnShape::Fixed { width } => self.data_bytes().checked_div(*width).unwrap_or(0),
-            ColumnShape::Strings { offsets, .. } => offsets.span.len.saturating_sub(1),
+            ColumnShape::Strings { offsets, .. } => offsets.array.len.saturating_sub(1),
         }
     }
 
@@ -129,8 +129,8 @@ impl<'a> Column<'a> {
         let bitmap = |operands: &mut Operands, argument, loan: &Loan, first: usize| {
             let array = operands.add(argument, loan)?;
             let needed = first.saturating_add(rows).div_ceil(8);
-            if rows > 0 && loan.span.len < needed {
-                return Err(Error::ShortBitmap { column, len: loan.span.len, needed });
+            if rows > 0 && loan.array.len < needed {
+                return Err(Error::ShortBitmap { column, len: loan.array.len, needed });
             }
             Ok(Bitmap { bytes: array.address.at(first as u64 / 8), first: first as u32 % 8 })
         };

@@ -5,7 +5,7 @@ use arrow_array::types::ByteArrayType;
 use arrow_array::{AnyDictionaryArray, Array, GenericByteArray};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer};
 use arrow_schema::{DataType, SortOptions};
-use warpsort_kernels::order::Number;
+use warpsort_kernels::order::NumberKind;
 use warpsort_kernels::table::Strings;
 
 use crate::api::column::ColumnShape;
@@ -39,12 +39,12 @@ fn key_type(data_type: &DataType) -> Option<KeyType> {
     /// The bits of an `f16`'s infinity.
     const HALF_INFINITY: u64 = 0x7C00;
     let number = match data_type {
-        Float16 => Number::Float(HALF_INFINITY),
+        Float16 => NumberKind::Float(HALF_INFINITY),
         Float32 => KeyType::of::<f32>().number,
         Float64 => KeyType::of::<f64>().number,
-        UInt8 | UInt16 | UInt32 | UInt64 => Number::Unsigned,
-        Int8 | Int16 | Int32 | Int64 | Decimal32(..) | Decimal64(..) | Decimal128(..) => Number::Signed,
-        Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..) | Duration(_) => Number::Signed,
+        UInt8 | UInt16 | UInt32 | UInt64 => NumberKind::Unsigned,
+        Int8 | Int16 | Int32 | Int64 | Decimal32(..) | Decimal64(..) | Decimal128(..) => NumberKind::Signed,
+        Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..) | Duration(_) => NumberKind::Signed,
         _ => return None,
     };
     Some(KeyType { bytes: data_type.primitive_width()?, number, is_complex: false })

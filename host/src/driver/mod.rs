@@ -121,7 +121,7 @@ pub struct Chunk {
 }
 
 impl Chunk {
-    pub const BYTES: usize = 2 << 20;
+    pub const BYTES: usize = 1 << 20;
 }
 
 /// A slot at `address` for a new queue. Whatever an earlier queue left there isn't taken for this one's report.

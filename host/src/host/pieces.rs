@@ -22,6 +22,7 @@ use super::column::{HostArray, Joined};
 use super::splits::Splitter;
 use super::task::{HostTask, Progress};
 use crate::plan::{self, Plan, SortData};
+use crate::staging::touch_pages;
 use crate::{Error, Result, lock};
 
 /// A workspace's array after the keys and the values. Pieces differ in length, but with a count they need the same scratch.
@@ -124,9 +125,10 @@ impl HostTask<'_> {
 
 /// Most of a copy's cost is in faults on its new pages, so it asks for huge ones.
 fn allocate_copy(bytes: usize) -> Result<MmapMut> {
-    let copy = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfHostMemory { bytes })?;
+    let mut copy = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfHostMemory { bytes })?;
     #[cfg(target_os = "linux")]
     let _ = copy.advise(memmap2::Advice::HugePage);
+    touch_pages(&mut copy)?;
     Ok(copy)
 }
 

@@ -8,12 +8,12 @@ use crate::Stream;
 use crate::driver::cuda::{Driver, Entered};
 
 /// `cudarc`'s guard, which records the array's event when it is dropped.
-struct Guard<'a> {
+struct SliceGuard<'a> {
     guard: Option<SyncOnDrop<'a>>,
     stream: Stream,
 }
 
-impl Drop for Guard<'_> {
+impl Drop for SliceGuard<'_> {
     fn drop(&mut self) {
         let _entered = enter(&self.stream);
         self.guard = None;
@@ -31,7 +31,7 @@ fn lend<'a, T>(stream: Stream, len: usize, take: impl FnOnce() -> (u64, SyncOnDr
     let (address, guard) = take();
     Loan {
         streams: vec![stream.clone()],
-        _guard: Some(Box::new(Guard { guard: Some(guard), stream })),
+        _guard: Some(Box::new(SliceGuard { guard: Some(guard), stream })),
         ..Loan::of::<T>(RawArray::foreign(address, len))
     }
 }

@@ -53,7 +53,7 @@ pub trait Sealed {
 
 /// An array for the length of a call.
 pub struct Loan<'a> {
-    pub(crate) span: RawArray,
+    pub(crate) array: RawArray,
     pub(crate) item: Layout,
     pub(crate) writable: bool,
     /// Where another crate orders its own uses of the array, and frees it.
@@ -68,8 +68,8 @@ impl<T> Guard for T {}
 
 impl Loan<'_> {
     /// A loan for reading.
-    fn of<T>(span: RawArray) -> Self {
-        Self { span, item: Layout::new::<T>(), writable: false, streams: Vec::new(), _guard: None }
+    fn of<T>(array: RawArray) -> Self {
+        Self { array, item: Layout::new::<T>(), writable: false, streams: Vec::new(), _guard: None }
     }
 
     fn writable(self) -> Self {

@@ -40,7 +40,7 @@ pub fn lend_as_table(loan: &Loan, region: Region, device: u64) {
     let mut new = Lent {
         region,
         device,
-        is_buffer: loan.span.home != Home::Unknown,
+        is_buffer: loan.array.home != Home::Unknown,
         stream: loan.streams.first().and_then(weakly),
     };
     let mut lent = lock(&LENT);
@@ -81,8 +81,8 @@ pub fn tables_in(state: &[u8], device: u64) -> Vec<Loan<'static>> {
             let (stream, owner) = lent.stream.as_ref()?;
             Some(Stream { owner: Some(owner.upgrade()?), ..*stream })
         });
-        let span = RawArray { address, len: bytes as usize, home };
-        Some(Loan { span, item: Layout::new::<u8>(), writable: false, streams: streams.collect(), _guard: None })
+        let array = RawArray { address, len: bytes as usize, home };
+        Some(Loan { array, item: Layout::new::<u8>(), writable: false, streams: streams.collect(), _guard: None })
     };
     state.windows(size_of::<[u64; 2]>()).filter_map(loan_at).collect()
 }

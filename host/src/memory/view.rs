@@ -52,7 +52,7 @@ impl RawArray {
     }
 }
 
-/// What buffers and both kinds of view have in common. The first field is the span.
+/// What buffers and both kinds of view have in common. The first field is the array.
 macro_rules! array_methods {
     (mut $type:ty) => {
         array_methods!($type, {

@@ -90,7 +90,10 @@ fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     }
     // Tasks are long, so that loading their sample pays, unless the card would not be full.
     let batch = SearchRows::batch(order.key_bytes);
-    let spread = (rows * query.count).div_ceil((2 * tuning.multiprocessors).into());
+    // The card takes only as many long rows at once as its cache holds.
+    let cached_rows = u64::from(tuning.cache_bytes / tuning.x3) / (query.len * order.stored_bytes as u64).max(1);
+    let rows_at_once = if query.len > most_held(plan, order) { cached_rows.clamp(1, rows) } else { rows };
+    let spread = (rows_at_once * query.count).div_ceil((2 * tuning.multiprocessors).into());
     let wanted = (8 * query.len).clamp(1 << 13, 1 << 17).min(spread.max(128));
     let block_needles = query.count.div_ceil(query.count.div_ceil(wanted));
     let is_held = query.len <= most_held(plan, order).min(2 * block_needles);

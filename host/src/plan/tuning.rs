@@ -233,6 +233,10 @@ table! {
     /// ...from this many needles.
     held_from_needles: [1 << 17, 1 << 17, 1 << 17],
     /// X
+    x3: [4, 4, 4],
+    /// X
+    x4: [2, 2, 2],
+    /// X
     x1: [4, 4, 4],
     /// X
     x2: [1, 1, 1],
@@ -278,9 +282,9 @@ table! {
     /// The most threads that copy one array.
     copy_threads: [12, 12, 12],
     /// They take parts of at least this size...
-    shortest_part_bytes: [256 << 10, 256 << 10, 256 << 10],
+    shortest_part_bytes: [512 << 10, 512 << 10, 512 << 10],
     /// ...and at most this.
-    longest_part_bytes: [2 << 20, 2 << 20, 2 << 20],
+    longest_part_bytes: [1 << 20, 1 << 20, 1 << 20],
     /// A host sort in pieces has this many on the device at once.
     pieces_at_once: [3, 3, 3],
 }

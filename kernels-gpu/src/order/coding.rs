@@ -17,7 +17,7 @@ pub enum FloatOrder {
 
 /// How a key's bits are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Number {
+pub enum NumberKind {
     /// Plain binary.
     Unsigned,
     /// Two's complement.
@@ -30,7 +30,7 @@ pub enum Number {
 #[derive(Clone, Copy, Debug)]
 pub struct Ordering {
     /// How the bits are read.
-    pub number: Number,
+    pub number: NumberKind,
     /// Whether large keys come first.
     pub descending: bool,
     /// Where NaNs and zeros go.
@@ -90,10 +90,10 @@ impl<B: Bits> Coding<B> {
         let signed = Self { flip: direction ^ B::SIGN, ..plain };
         let total = Self { negative_flip: !B::SIGN, ..signed };
         match ordering.number {
-            Number::Unsigned => plain,
-            Number::Signed => signed,
-            Number::Float(_) if ordering.floats == FloatOrder::Total => total,
-            Number::Float(infinity) => Self {
+            NumberKind::Unsigned => plain,
+            NumberKind::Signed => signed,
+            NumberKind::Float(_) if ordering.floats == FloatOrder::Total => total,
+            NumberKind::Float(infinity) => Self {
                 negative_zero: B::SIGN,
                 infinity: B::truncate(infinity.into()),
                 nan_code: if ordering.nan_first() { B::ZERO } else { !B::ZERO },

@@ -9,7 +9,7 @@ mod float;
 mod integer;
 
 pub use bits::Bits;
-pub use coding::{Coding, FloatOrder, Number, Ordering};
+pub use coding::{Coding, FloatOrder, NumberKind, Ordering};
 pub use complex::Complex;
 pub use custom::{Comparator, Custom, MAX_KEY_BYTES, Predicate, Table};
 pub use float::Float;

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Add;
 
-use crate::order::{Bits, Coding, Number, Ordering};
+use crate::order::{Bits, Coding, NumberKind, Ordering};
 
 /// A way to reduce values.
 ///
@@ -37,8 +37,12 @@ pub struct BitReducer<B, T> {
 impl<B: Bits, T> BitReducer<B, T> {
     /// The first value in this order, or without one, the sum of integers. A NaN comes before all numbers.
     pub fn new(order: Option<Ordering>) -> Self {
-        let plain =
-            Ordering { number: Number::Unsigned, descending: false, floats: Default::default(), bits: (0, B::BITS) };
+        let plain = Ordering {
+            number: NumberKind::Unsigned,
+            descending: false,
+            floats: Default::default(),
+            bits: (0, B::BITS),
+        };
         Self { coding: Coding::new(order.unwrap_or(plain)), is_sum: order.is_none().into(), total: PhantomData }
     }
 }

@@ -3,7 +3,6 @@
 use core::marker::PhantomData;
 
 use crate::order::{Bits, DeviceOrder};
-use crate::simt::count_down_if_less;
 
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
@@ -21,25 +20,10 @@ impl<B: Bits> Ranked<B> {
         let code = self.code;
         let other_code = other.code;
         if B::BITS == 32 {
-            return self.joined() < other.joined();
+            let joined = |code: B, index: u32| (code.widen() as u64) << 32 | u64::from(index);
+            return joined(code, self.index) < joined(other_code, other.index);
         }
         (code < other_code) | ((code == other_code) & (self.index < other.index))
-    }
-
-    /// One less than `count`, wrapping, if this is before the `other`.
-    #[inline(always)]
-    pub fn count_down_if_before(self, other: Self, count: u32) -> u32 {
-        if B::BITS == 32 {
-            return count_down_if_less(count, self.joined(), other.joined());
-        }
-        count.wrapping_sub(self.is_before(other).into())
-    }
-
-    /// The code above the index, for codes of 32 bits.
-    #[inline(always)]
-    fn joined(self) -> u64 {
-        let code = self.code;
-        (code.widen() as u64) << 32 | u64::from(self.index)
     }
 
     #[inline(always)]

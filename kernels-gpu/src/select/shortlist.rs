@@ -146,7 +146,7 @@ impl<Stored: Copy> TopTask<Stored> {
             unsafe {
                 let mine = list::<O::Code>().at(slot).load();
                 let (index, key) = self.item(mine.index);
-                let mut minus_rank = 0;
+                let mut rank = 0;
                 for step in 0..listed.div_ceil(COUNT_STEP as u32) {
                     let first = list::<O::Code>().at(step * COUNT_STEP as u32);
                     // Wide loads of items with an odd size would be taken apart in local memory.
@@ -155,9 +155,8 @@ impl<Stored: Copy> TopTask<Stored> {
                     } else {
                         core::array::from_fn(|other| first.at(other as u32).load())
                     };
-                    (0..COUNT_STEP).for_each(|other| minus_rank = others[other].count_down_if_before(mine, minus_rank));
+                    (0..COUNT_STEP).for_each(|other| rank += u32::from(others[other].is_before(mine)));
                 }
-                let rank = minus_rank.wrapping_neg();
                 if rank < self.kept {
                     self.to.put(rank, key, index.into());
                 }

@@ -67,11 +67,6 @@ pub fn multiply_add_signed(a: i32, b: i32, c: u64) -> u64 {
     c.wrapping_add_signed(i64::from(a) * i64::from(b))
 }
 
-/// One less than `count`, wrapping, if `a < b`. It uses the carry, where a comparison would need a choice after it.
-pub fn count_down_if_less(count: u32, a: u64, b: u64) -> u32 {
-    count.wrapping_sub(u32::from(a < b))
-}
-
 /// Byte number `index` of a word, in one instruction that the optimiser can't merge with an earlier one.
 pub fn byte_of(word: u32, index: u32) -> u32 {
     word >> (8 * index) & 0xFF

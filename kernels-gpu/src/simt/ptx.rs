@@ -217,18 +217,6 @@ pub fn multiply_high(a: u32, b: u32) -> u32 {
 }
 
 #[inline(always)]
-pub fn count_down_if_less(mut count: u32, a: u64, b: u64) -> u32 {
-    // SAFETY: arithmetic on registers. The second instruction takes the borrow of the first.
-    unsafe {
-        asm!(
-            "{{ .reg .u64 unused; sub.cc.u64 unused, {a}, {b}; subc.u32 {count}, {count}, 0; }}",
-            count = inout(reg32) count, a = in(reg64) a, b = in(reg64) b, options(pure, nomem)
-        )
-    };
-    count
-}
-
-#[inline(always)]
 pub fn byte_of(word: u32, index: u32) -> u32 {
     let byte;
     // SAFETY: arithmetic on registers. The selector takes that byte, and three of zero.

@@ -1,12 +1,12 @@
 //! Makes each row's code.
 //!
-//! A number is written as its distance from the least, without the low bits that never vary. A null is one more value, below
-//! or above the others. A string is written as a *symbol* for each byte, counting from 1, and then a 0. So a string comes
-//! before those that it starts, and the next field can follow at once.
+//! A number is written as its distance from the least, without the gap around zero and the low bits that never vary. A
+//! null is one more value, below or above the others. A string is written as a *symbol* for each byte, counting from 1, and
+//! then a 0. So a string comes before those that it starts, and the next field can follow at once.
 
 use super::codes::for_each_batch;
 use super::compare::Depth;
-use super::field::Spread;
+use super::spread::{Middle, Spread};
 use super::strings::{SURVEYED_BYTES, Text};
 use super::{Codes, Field, FieldEntry, Fields, Members, Strings, Ties, kind};
 use crate::entry::KernelBody;
@@ -57,6 +57,8 @@ impl Packer {
 
 /// How the numbers of one field are written.
 struct NumberFormat {
+    middle: Middle,
+    gap: u64,
     least: u64,
     shift: u32,
     /// What is added to each value, and what a null gets.
@@ -69,16 +71,22 @@ impl NumberFormat {
     #[inline(always)]
     fn new(field: &Field, spread: Spread) -> Self {
         let shift = (spread.ones & spread.zeros).trailing_zeros() % 64;
+        let middle = Middle::of(field.bytes);
+        // Closing the gap must leave the low bits as they are.
+        let gap = spread.gap() >> shift << shift;
+        let least = middle.close(gap, !spread.not_least);
+        let range = middle.close(gap, spread.greatest).saturating_sub(least);
         let nulls = u32::from(!field.valid.is_null());
-        let greatest = u128::from(spread.range() >> shift) + u128::from(nulls);
+        let greatest = u128::from(range >> shift) + u128::from(nulls);
         let null = if field.nulls_first != 0 { 0 } else { greatest };
-        Self { least: !spread.not_least, shift, first: nulls & field.nulls_first, null, width: width(greatest) }
+        Self { middle, gap, least, shift, first: nulls & field.nulls_first, null, width: width(greatest) }
     }
 
     #[inline(always)]
     fn value(&self, code: u64, is_valid: bool) -> u128 {
         if is_valid {
-            u128::from(code.wrapping_sub(self.least) >> self.shift) + u128::from(self.first)
+            u128::from(self.middle.close(self.gap, code).wrapping_sub(self.least) >> self.shift)
+                + u128::from(self.first)
         } else {
             self.null
         }

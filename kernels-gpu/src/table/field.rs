@@ -7,6 +7,7 @@
 use core::mem::offset_of;
 
 use super::Strings;
+use super::spread::Spread;
 use crate::order::Coding;
 use crate::simt::{Address, Global};
 
@@ -62,42 +63,6 @@ impl NumberCoding {
     fn get(self) -> Coding<u64> {
         let Self([flip, negative_flip, negative_zero, infinity, nan_code]) = self;
         Coding { flip, negative_flip, negative_zero, infinity, nan_code, mask: u64::MAX, shift: 0 }
-    }
-}
-
-/// What the survey has seen of a field's codes, or of its strings' bytes. It starts as zeros, and only rises.
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(16))]
-pub struct Spread {
-    pub greatest: u64,
-    /// The complement of the least.
-    pub not_least: u64,
-    /// The bits that were 1 in some code.
-    pub ones: u64,
-    /// Those that were 0.
-    pub zeros: u64,
-}
-
-impl Spread {
-    #[inline(always)]
-    pub fn of(code: u64) -> Self {
-        Self { greatest: code, not_least: !code, ones: code, zeros: !code }
-    }
-
-    #[inline(always)]
-    pub fn join(self, other: Self) -> Self {
-        Self {
-            greatest: self.greatest.max(other.greatest),
-            not_least: self.not_least.max(other.not_least),
-            ones: self.ones | other.ones,
-            zeros: self.zeros | other.zeros,
-        }
-    }
-
-    /// The greatest less the least, or zero if nothing was seen.
-    #[inline(always)]
-    pub fn range(self) -> u64 {
-        self.greatest.saturating_sub(!self.not_least)
     }
 }
 

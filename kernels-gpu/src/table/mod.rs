@@ -20,6 +20,7 @@ mod describe;
 mod encode;
 mod field;
 mod limit;
+mod spread;
 mod strings;
 mod survey;
 mod ties;

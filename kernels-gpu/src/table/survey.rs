@@ -1,7 +1,7 @@
 //! Finds the range of each field's values, so that a code spends no bits on what doesn't vary.
 
 use super::codes::for_each_batch;
-use super::field::Spread;
+use super::spread::{Middle, Spread};
 use super::strings::SURVEYED_BYTES;
 use super::{Field, FieldEntry, Fields, Members, kind};
 use crate::block::block_reduce;
@@ -44,6 +44,7 @@ impl KernelBody<Fields, ()> for SurveyFields {
                     words.at(1).atomic_max(all.not_least);
                     words.at(2).atomic_or(all.ones);
                     words.at(3).atomic_or(all.zeros);
+                    words.at(4).atomic_max(all.minus_nearest);
                 }
                 sync_threads();
             }
@@ -62,6 +63,7 @@ impl SurveyFields {
 
     #[inline(always)]
     unsafe fn spread_of_codes(&self, entry: Global<FieldEntry>, field: &Field) -> Spread {
+        let middle = Middle::of(field.bytes);
         let mut spread = Spread::default();
         // SAFETY: the entry is written, and the rows are in the table.
         unsafe {
@@ -70,7 +72,7 @@ impl SurveyFields {
                 let are_valid = field.are_valid(rows);
                 let codes = field.codes(coding, rows);
                 for index in 0..Self::BATCH {
-                    spread = if are_valid[index] { spread.join(Spread::of(codes[index])) } else { spread };
+                    spread = if are_valid[index] { spread.join(Spread::of(codes[index], middle)) } else { spread };
                 }
             });
         }

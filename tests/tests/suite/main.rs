@@ -13,6 +13,7 @@ mod host;
 mod interop;
 mod joins;
 mod large;
+mod manual;
 mod merge_sort;
 mod numpy;
 #[cfg(feature = "cuda")]

@@ -68,6 +68,20 @@ tests!(
         check(rig, &table, &[ALL, ALL, 3]);
     }
 
+    /// Zeros and both signs leave a gap, whose size depends on the number nearest to them.
+    fn floats_around_zero(rig: &mut Rig) {
+        for direction in Direction::all() {
+            let nearest = rig.rng.choice([f64::from_bits(1), f64::from_bits(2), 0.01, 0.25]).unwrap();
+            let some = [0.0, -0.0, nearest, -nearest, 0.5, -0.75, 3.0];
+            let choices = rig.rng.choose_multiple(some, 4);
+            let keys = (0..500).map(|_| choices[rig.rng.usize(..4)]).collect();
+            let mut column = TestColumn::keys(rig, keys);
+            column.direction = direction;
+            let table = [column, column_of::<u8>(rig, Pattern::Few, 500)];
+            check(rig, &table, &[ALL]);
+        }
+    }
+
     /// Nulls and both extremes are one value more than 64 bits hold.
     fn a_full_range_with_nulls(rig: &mut Rig) {
         let keys = (0..rig.scale(3000, 1_000_000))

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use warpsort_kernels::fault::Report;
 
 use super::modules::Modules;
-use super::pinned::Pinned;
+use super::pinned::PinnedPool;
 use super::pool::Pool;
 use super::table::{self, Driver, Entered, Handle, call};
 use super::timeline::Timelines;
@@ -27,7 +27,7 @@ pub struct Context {
     pub starts_kernels_early: bool,
     pub modules: Modules,
     pub pool: Pool,
-    pub pinned: Pinned,
+    pub pinned: PinnedPool,
     pub timelines: Timelines,
     /// The driver's number for the first page of slots. No other allocation of the process ever has it, and the page
     /// goes when the context does, so it tells this context from a later one with the same handle.
@@ -88,7 +88,7 @@ impl Context {
             starts_kernels_early: major >= 9,
             modules: Modules::default(),
             pool,
-            pinned: Pinned::new(driver),
+            pinned: PinnedPool::new(driver),
             timelines: Timelines::default(),
             id,
             first_page,

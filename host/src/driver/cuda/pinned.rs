@@ -12,13 +12,13 @@ use crate::{Error, Result, lock};
 /// As many as one transfer or sort uses at most. Concurrent ones pin more, for as long as they last.
 const MOST_IDLE: usize = 32;
 
-pub struct Pinned {
+pub struct PinnedPool {
     driver: &'static Driver,
     /// They go when the context does.
     idle: Mutex<Vec<Chunk>>,
 }
 
-impl Pinned {
+impl PinnedPool {
     pub fn new(driver: &'static Driver) -> Self {
         Self { driver, idle: Mutex::default() }
     }

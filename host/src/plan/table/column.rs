@@ -1,7 +1,7 @@
 //! Turns a column into the fields that kernels read.
 
 use warpsort_kernels::block::Integers;
-use warpsort_kernels::order::{Coding, FloatOrder, Number, Ordering};
+use warpsort_kernels::order::{Coding, FloatOrder, NumberKind, Ordering};
 use warpsort_kernels::simt::Address;
 use warpsort_kernels::table::{Field, FieldEntry, Strings, kind};
 
@@ -65,7 +65,7 @@ impl ColumnData {
                 self.numbers(key_type, Field { data, stride: key_type.bytes as u64, ..field })
             }
             Values::Bits(Bitmap { bytes: data, first: first_bit }) => {
-                vec![self.number(Field { kind: kind::BIT, data, first_bit, bytes: 1, ..field }, Number::Unsigned)]
+                vec![self.number(Field { kind: kind::BIT, data, first_bit, bytes: 1, ..field }, NumberKind::Unsigned)]
             }
             Values::Fixed(stride, data) => {
                 string(Field { data, stride, ..field }, Strings { len: rows * stride, ..Strings::default() })
@@ -88,16 +88,16 @@ impl ColumnData {
             let parts = [Field { kind: kind::NAN_PARTS, ..half(0) }, half(0), half(1)];
             parts.map(|part| self.number(part, number)).into()
         } else if bytes == 16 {
-            vec![self.number(half(1), number), self.number(half(0), Number::Unsigned)]
+            vec![self.number(half(1), number), self.number(half(0), NumberKind::Unsigned)]
         } else {
             vec![self.number(Field { bytes, ..whole }, number)]
         }
     }
 
-    fn number(&self, field: Field, number: Number) -> FieldEntry {
+    fn number(&self, field: Field, number: NumberKind) -> FieldEntry {
         // Kernels move a number to the top of 64 bits.
         let number = match number {
-            Number::Float(infinity) => Number::Float(infinity << (64 - 8 * field.bytes)),
+            NumberKind::Float(infinity) => NumberKind::Float(infinity << (64 - 8 * field.bytes)),
             integer => integer,
         };
         let ordering = Ordering { number, descending: self.descending, floats: self.floats, bits: (0, 64) };

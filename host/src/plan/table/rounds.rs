@@ -1,6 +1,7 @@
 //! Plans the rounds that sort a list of rows. Their number follows from the columns' types and sizes alone.
 
 use warpsort_kernels::block::{Arrays, Integers, Length};
+use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::simt::Global;
 use warpsort_kernels::table::{
     Codes, Encode, FieldEntry, FindDifferences, ListTies, Members, PutRows, SurveyFields, Ties, kind,
@@ -146,7 +147,7 @@ impl Rounds<'_> {
 
     fn further_round(&self, plan: &mut Plan, encode: Encode) {
         let Encode { members, ties, codes, rows } = encode;
-        plan.launch_over(self.table, FindDifferences { members, ties }, self.len);
+        self.launch_over(plan, FindDifferences { members, ties }, self.len);
         self.encode(plan, encode);
 
         let is_last = codes.row_bits > 0;
@@ -157,18 +158,22 @@ impl Rounds<'_> {
         plan.phase(
             |plan| if is_merged { merge_sort::sort_mostly_empty(plan, &data) } else { radix::sort(plan, &data) },
         );
-        plan.launch_over(self.table, PutRows { members, codes, rows, ends: self.ends }, self.len);
+        self.launch_over(plan, PutRows { members, codes, rows, ends: self.ends }, self.len);
     }
 
     fn encode(&self, plan: &mut Plan, encode: Encode) {
-        plan.launch_over(self.table, encode, self.len.div_ceil(Encode::BATCH as u64));
+        self.launch_over(plan, encode, self.len.div_ceil(Encode::BATCH as u64));
+    }
+
+    /// Each thread starts by reading the fields, and in further rounds mostly finds no work. So one wave of them loops.
+    fn launch_over(&self, plan: &mut Plan, kernel: impl Kernel, threads: u64) {
+        let grid = Grid::new(threads.div_ceil(SMALL_THREADS.into()), SMALL_THREADS, 0);
+        plan.launch_in_waves(plan.tuning.x2, self.table, false, kernel, grid);
     }
 
     /// The codes of strings mostly crowd, which costs the radix sort further launches. In a short array those count for most.
     fn is_better_merged(&self, plan: &Plan, data: &SortData) -> bool {
         let has_strings = self.job.fields.iter().any(|entry| entry.field.kind == kind::STRING);
-        (has_strings || plan.tuning.x2 == 0)
-            && data.order.stored_bytes == 16
-            && data.len < plan.tuning.merge_codes_below.into()
+        has_strings && data.order.stored_bytes == WIDE_CODE as usize && data.len < plan.tuning.merge_codes_below.into()
     }
 }
