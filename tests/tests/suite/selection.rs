@@ -1,7 +1,7 @@
 //! Top-k, partition and `select` in long and ragged rows.
 
 use half::{bf16, f16};
-use warpsort_kernels::order::{Float, Narrow, Number, Ordering, RadixOrder};
+use warpsort_kernels::order::{Float, Narrow, NumberKind, Ordering, RadixOrder};
 
 use crate::prelude::*;
 
@@ -37,7 +37,7 @@ fn in_segments<K: TestKey>(rig: &mut Rig) {
 
 /// Compares the cheap test with the code, for bounds at and beside the code of each key.
 fn assert_tests_agree<O: RadixOrder + From<Ordering>>(
-    number: Number,
+    number: NumberKind,
     bits: u32,
     keys: &[O::Stored],
     bounds_from: &[O::Stored],
@@ -66,14 +66,14 @@ fn the_cheap_tests_agree_with_the_codes() {
         .map(|bits: u16| [bits, bits | 0x8000])
         .concat();
     let halves = [&edges[..], &(0..2000).map(|_| rng.u16(..)).collect::<Vec<_>>()].concat();
-    for number in [Number::Unsigned, Number::Signed] {
+    for number in [NumberKind::Unsigned, NumberKind::Signed] {
         assert_tests_agree::<Narrow<u8>>(number, 8, &bytes, &bytes);
     }
     for infinity in [f16::INFINITY.to_bits(), bf16::INFINITY.to_bits()] {
-        assert_tests_agree::<Narrow<u16>>(Number::Float(infinity.into()), 16, &halves, &halves[..100]);
+        assert_tests_agree::<Narrow<u16>>(NumberKind::Float(infinity.into()), 16, &halves, &halves[..100]);
     }
     let floats: Vec<_> = Pattern::Special.keys::<f32>(&mut rng, 500).into_iter().map(f32::to_bits).collect();
-    assert_tests_agree::<Float<u32>>(Number::Float(f32::INFINITY.to_bits().into()), 32, &floats, &floats);
+    assert_tests_agree::<Float<u32>>(NumberKind::Float(f32::INFINITY.to_bits().into()), 32, &floats, &floats);
 }
 
 #[test]
