@@ -11,7 +11,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use crate::race::{History, Moment};
 use crate::watch::Watch;
-use crate::{Fault, FaultKind, Launch, Region};
+use crate::{Fault, FaultKind, Launch, Region, Work};
 
 /// Unoptimised kernels keep many copies of a large key. Untouched pages cost nothing.
 const STACK_BYTES: usize = 4 << 20;
@@ -149,8 +149,8 @@ impl<'a> Running<'a> {
         }
     }
 
-    pub fn take_stored(&mut self) -> u64 {
-        std::mem::take(&mut self.block.stored)
+    pub fn take_work(&mut self) -> Work {
+        Work { stored_bytes: std::mem::take(&mut self.block.stored), most_barriers: self.block.barrier.completed }
     }
 
     /// A fault of the thread that ran last.

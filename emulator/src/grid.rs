@@ -5,14 +5,14 @@ use std::rc::Rc;
 
 use crate::block::{Outcome, Running};
 use crate::watch::Watch;
-use crate::{Fault, FaultKind, Launch, Region};
+use crate::{Fault, FaultKind, Launch, Region, Work};
 
 /// A launch hangs if blocks give way this often in a row, with nothing stored. Turns are random, so a block that could go
 /// on gets one long before.
 const MOST_IDLE_TURNS: u32 = 2000;
 
-/// Runs the launch, and returns the number of bytes that it stored in global memory.
-pub(crate) fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<u64, Fault> {
+/// Runs the launch.
+pub(crate) fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<Work, Fault> {
     let mut rng = fastrand::Rng::with_seed(launch.seed);
     let mut unstarted: Vec<u32> = (0..launch.blocks).collect();
     rng.shuffle(&mut unstarted);
@@ -24,7 +24,7 @@ pub(crate) fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<u64, Fault> {
 
     let watch = launch.watched.map(|scratch| Rc::new(RefCell::new(Watch::new(launch.blocks, scratch.clone()))));
     let mut running = Vec::new();
-    let mut stored = 0;
+    let mut work = Work::default();
     let mut idle_turns = 0;
     while !(running.is_empty() && unstarted.is_empty()) {
         let can_start = !unstarted.is_empty() && running.len() < launch.resident_blocks as usize;
@@ -35,9 +35,9 @@ pub(crate) fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<u64, Fault> {
         }
         let block = &mut running[turn];
         let outcome = block.resume(&mut rng)?;
-        let newly_stored = block.take_stored();
-        stored += newly_stored;
-        idle_turns = if newly_stored == 0 && outcome == Outcome::GaveWay { idle_turns + 1 } else { 0 };
+        let new_work = block.take_work();
+        work.add(new_work);
+        idle_turns = if new_work.stored_bytes == 0 && outcome == Outcome::GaveWay { idle_turns + 1 } else { 0 };
         if idle_turns > MOST_IDLE_TURNS {
             return Err(block.fault(FaultKind::Hang));
         }
@@ -45,5 +45,5 @@ pub(crate) fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<u64, Fault> {
             running.swap_remove(turn);
         }
     }
-    Ok(stored)
+    Ok(work)
 }

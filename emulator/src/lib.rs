@@ -44,13 +44,30 @@ pub struct Launch<'a> {
     pub watched: Option<&'a Scratch>,
 }
 
+/// What launches did. Every method of a sort gives the same result, so tests tell them apart by this.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    /// The bytes stored in global memory.
+    pub stored_bytes: u64,
+    /// The most barriers that one block passed.
+    pub most_barriers: u32,
+}
+
+impl Work {
+    /// Takes in the work of another block or launch.
+    pub fn add(&mut self, other: Self) {
+        self.stored_bytes += other.stored_bytes;
+        self.most_barriers = self.most_barriers.max(other.most_barriers);
+    }
+}
+
 impl Launch<'_> {
-    /// Runs `kernel` once for each thread of the grid, and returns the number of bytes that it stored in global memory.
+    /// Runs `kernel` once for each thread of the grid.
     ///
     /// # Safety
     /// Each region is live memory that nothing else accesses in a conflicting way during the call. `kernel` holds
     /// nothing with a destructor across a call into [`thread`], since a fault abandons its stack.
-    pub unsafe fn run(&self, kernel: &dyn Fn()) -> Result<u64, Fault> {
+    pub unsafe fn run(&self, kernel: &dyn Fn()) -> Result<Work, Fault> {
         let fits = !self.is_cooperative || self.blocks <= self.resident_blocks;
         if !(1..1 << 31).contains(&self.blocks)
             || !fits

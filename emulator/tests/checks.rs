@@ -22,7 +22,7 @@ const SHAPE: Launch = Launch {
 
 fn run(launch: Launch, kernel: impl Fn()) -> Result<u64, Fault> {
     // SAFETY: the tests' regions lie in live allocations, and their kernels hold nothing with a destructor.
-    unsafe { launch.run(&kernel) }
+    unsafe { launch.run(&kernel) }.map(|work| work.stored_bytes)
 }
 
 fn launch(seed: u64, regions: &[Region], kernel: impl Fn()) -> Result<(), Fault> {

@@ -178,11 +178,11 @@ impl Gpu {
         Self { tuning: Arc::new(self.tuning.with(overrides)), ..self.clone() }
     }
 
-    /// On the emulator, how many bytes each kernel has stored since the last call of this. That shows which did the work.
-    #[cfg(feature = "unstable-tuning")]
+    /// On the emulator, what each kernel has done since the last call of this.
+    #[cfg(all(feature = "unstable-tuning", feature = "emulator"))]
     #[doc(hidden)]
-    pub fn take_bytes_stored(&self) -> std::collections::HashMap<&'static str, u64> {
-        self.device.take_bytes_stored()
+    pub fn take_work(&self) -> std::collections::HashMap<&'static str, warpsort_emulator::Work> {
+        self.device.take_work()
     }
 }
 

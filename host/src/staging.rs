@@ -188,9 +188,9 @@ impl Staging<'_> {
         let shortest = tuning.shortest_part_bytes as usize;
         let threads = (tuning.copy_threads as usize)
             .min(CORES.min(MOST_THREADS) / self.sharers)
-            .min(bytes / (tuning.x4 as usize * shortest))
+            .min(bytes / (2 * shortest))
             .max(1);
         let longest = Chunk::BYTES.min(tuning.longest_part_bytes as usize);
-        (threads, (bytes / (tuning.x4 as usize * threads)).max(shortest).min(longest).next_multiple_of(8))
+        (threads, (bytes / (2 * threads)).max(shortest).min(longest).next_multiple_of(8))
     }
 }

@@ -123,6 +123,11 @@ impl Rig {
         if self.is_gpu { gpu } else { emulator }
     }
 
+    /// On the emulator, how many bytes each kernel has stored since the last such question.
+    pub fn take_bytes_stored(&self) -> std::collections::HashMap<&'static str, u64> {
+        self.gpu.take_work().into_iter().map(|(kernel, work)| (kernel, work.stored_bytes)).collect()
+    }
+
     pub fn run(&mut self, call: Call) {
         self.try_run(call).unwrap();
     }

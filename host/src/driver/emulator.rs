@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use warpsort_emulator::{Allocation, Region, Scratch};
+use warpsort_emulator::{Allocation, Region, Scratch, Work};
 use warpsort_kernels::fault::{FaultSlot, Report};
 
 use super::{Chunk, Device, Footprint, MakeProgram, Queue, Replay, Transfer, claim_slot};
@@ -30,7 +30,7 @@ const JUNK: u8 = 0xC3;
 pub struct Emulator {
     seed: AtomicU64,
     memory: Mutex<HashMap<u64, Allocation>>,
-    stored: Mutex<HashMap<&'static str, u64>>,
+    work: Mutex<HashMap<&'static str, Work>>,
 }
 
 struct EmulatedQueue {
@@ -50,7 +50,7 @@ fn allocate(bytes: usize) -> Result<Allocation> {
 
 impl Emulator {
     pub fn new(seed: u64) -> Self {
-        Self { seed: AtomicU64::new(seed << 32), memory: Mutex::default(), stored: Mutex::default() }
+        Self { seed: AtomicU64::new(seed << 32), memory: Mutex::default(), work: Mutex::default() }
     }
 
     /// # Safety
@@ -92,8 +92,9 @@ impl Emulator {
             watched,
         };
         // SAFETY: the regions are the call's arrays, and the parameters have the types that the entry was made for.
-        let stored = unsafe { run.run(&|| entry(launch.arguments.as_ptr(), launch.order.state.as_ptr())) };
-        *lock(&self.stored).entry(launch.entry).or_default() += stored.map_err(|fault| failed(fault.to_string()))?;
+        let work = unsafe { run.run(&|| entry(launch.arguments.as_ptr(), launch.order.state.as_ptr())) };
+        let work = work.map_err(|fault| failed(fault.to_string()))?;
+        lock(&self.work).entry(launch.entry).or_default().add(work);
         Ok(())
     }
 }
@@ -156,8 +157,8 @@ impl Device for Emulator {
     }
 
     #[cfg(feature = "unstable-tuning")]
-    fn take_bytes_stored(&self) -> HashMap<&'static str, u64> {
-        std::mem::take(&mut lock(&self.stored))
+    fn take_work(&self) -> HashMap<&'static str, Work> {
+        std::mem::take(&mut lock(&self.work))
     }
 
     fn queue(self: Arc<Self>, stream: Option<Stream>) -> Result<Arc<dyn Queue>> {

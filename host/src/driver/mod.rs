@@ -43,9 +43,9 @@ pub trait Device: Send + Sync {
     fn trim_pool(&self) -> Result<()>;
     /// Loads the program's kernels, unless they are loaded.
     fn load(&self, program: &Program) -> Result<()>;
-    /// How many bytes each entry has stored since the last such question, if the device counts them.
-    #[cfg(feature = "unstable-tuning")]
-    fn take_bytes_stored(&self) -> std::collections::HashMap<&'static str, u64> {
+    /// What each entry has done since the last such question, if the device counts that.
+    #[cfg(all(feature = "unstable-tuning", feature = "emulator"))]
+    fn take_work(&self) -> std::collections::HashMap<&'static str, warpsort_emulator::Work> {
         Default::default()
     }
 

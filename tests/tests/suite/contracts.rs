@@ -176,7 +176,7 @@ tests!(
         rig.tune(&format!("{MINIATURE},probe_from_needles=1000000"));
         searches::bounds::<i32>(rig, Direction::default(), Pattern::Random, 100_000, 3000);
         if !rig.is_gpu {
-            let launched = rig.gpu.take_bytes_stored();
+            let launched = rig.take_bytes_stored();
             let missed: BTreeSet<_> = all_kernels().into_iter().filter(|name| !launched.contains_key(name)).collect();
             assert!(missed.is_empty(), "no call here launches {missed:?}");
         }

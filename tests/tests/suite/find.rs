@@ -37,7 +37,7 @@ fn needles_in_sorted_rows() {
             DeviceFind::new(gpu).lower_bound(&haystack.view(), &sought.view(), &mut positions.view_mut())
         });
         assert_eq!(positions.read(rig), needles);
-        assert!(rig.gpu.take_bytes_stored().get("build_index").is_some_and(|&bytes| bytes > 0));
+        assert!(rig.take_bytes_stored().get("build_index").is_some_and(|&bytes| bytes > 0));
     }
 }
 
@@ -51,7 +51,7 @@ tests!(
         for (direction, count) in Direction::all().zip([1, 200, 257, 3000, 4096, rig.scale(9000, 4_000_001)]) {
             searches::bounds::<f32>(rig, direction, Pattern::Special, 2 * count, count);
         }
-        assert!(rig.is_gpu || rig.gpu.take_bytes_stored().contains_key("put_back"));
+        assert!(rig.is_gpu || rig.take_bytes_stored().contains_key("put_back"));
     }
 
     fn every_density(rig: &mut Rig) {

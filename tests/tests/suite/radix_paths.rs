@@ -1,5 +1,5 @@
-//! Which of the radix sort's methods does the work. Every one gives the same result, so only the emulator's count of the
-//! bytes that each kernel stored shows a slide to a slower one.
+//! Which of the radix sort's methods does the work. Every one gives the same result, so only the emulator's counts of
+//! each kernel's stores and barriers show a slide to a slower one.
 
 use crate::prelude::*;
 
@@ -15,7 +15,7 @@ fn assert_passes<K: TestKey>(tuning: &str, keys: &[K], form: Form, expected: &[(
     sorts::radix_sort::<K, u32>(rig, Direction::default(), keys, form);
     let (suffix, value_bytes) = if matches!(form, Form::Keys | Form::KeysCopy) { ("", 0) } else { ("_pairs", 4) };
     let array_bytes = (keys.len() * (size_of::<K>() + value_bytes)) as u64;
-    let stored = rig.gpu.take_bytes_stored();
+    let stored = rig.take_bytes_stored();
     let bytes_of = |kernel: &str| stored.get(&*format!("{kernel}{suffix}")).copied().unwrap_or(0);
     // The others also store counts and statuses, which are far less than the array.
     let passes = |kernel| {
@@ -66,6 +66,20 @@ fn one_key_that_the_sample_misses_still_counts() {
     assert_passes(ROUNDS, &keys, Form::KeysCopy, &[("sweep", 3)]);
     keys[23_456] ^= 1 << 50;
     assert_passes(ROUNDS, &keys, Form::KeysCopy, &[("scatter", 1), ("finish_buckets", 1)]);
+}
+
+/// Merging a bucket takes two barriers for each doubling of its runs, beyond those of the counting.
+#[test]
+fn the_finish_merges_only_crowded_buckets() {
+    let barriers = |keys: &[u64]| {
+        let rig = &mut Rig::on_emulator("barriers");
+        rig.tune(ROUNDS);
+        sorts::radix_sort::<u64, u32>(rig, Direction::default(), keys, Form::PairsCopy);
+        rig.gpu.take_work()["finish_buckets_pairs"].most_barriers
+    };
+    let distinct = barriers(&varying_in(u64::MAX, 20_000));
+    let repeated = barriers(&varying_in(u64::MAX, 200).repeat(100));
+    assert!(2 * distinct < repeated, "{distinct} barriers for distinct keys, and {repeated} for repeated ones");
 }
 
 #[test]

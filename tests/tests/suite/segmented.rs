@@ -53,7 +53,7 @@ fn as_buckets<K: TestKey>(rig: &mut Rig) {
 /// The bytes that these kernels store in a sort of segments with these `lengths`.
 fn stored_by<const N: usize>(rig: &mut Rig, lengths: &[usize], kernels: [&str; N]) -> [usize; N] {
     sorts::segmented::<u32>(rig, Direction::default(), Pattern::Random, &chained(0, lengths.to_vec()), Form::KeysCopy);
-    let stored = rig.gpu.take_bytes_stored();
+    let stored = rig.take_bytes_stored();
     kernels.map(|kernel| stored.get(kernel).copied().unwrap_or(0) as usize)
 }
 

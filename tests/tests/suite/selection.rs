@@ -22,7 +22,7 @@ fn awkward_rows(len: usize) -> [Vec<f32>; 6] {
 
 /// The bytes that a kernel has stored since the last such question.
 fn stored(rig: &Rig, kernel: &str) -> u64 {
-    rig.gpu.take_bytes_stored().get(kernel).copied().unwrap_or(0)
+    rig.take_bytes_stored().get(kernel).copied().unwrap_or(0)
 }
 
 fn in_segments<K: TestKey>(rig: &mut Rig) {

@@ -135,6 +135,9 @@ impl RadixRows<'_> {
     fn finish_threads(&self, tuning: &Tuning) -> u32 {
         let is_lean = self.data.item_bytes() == 8 && self.data.len >= tuning.lean_finish_from.into();
         let usual = self.fitting(tuning, if is_lean { tuning.lean_finish_threads } else { tuning.finish_threads });
+        // A block that has a multiprocessor's registers to itself may as well use them all.
+        let is_alone = 2 * usual > tuning::finish_shape(self.data.item_bytes() as usize).most_threads();
+        let usual = if is_alone { self.fitting(tuning, tuning.most_finish_threads) } else { usual };
         // A larger block is better than a second round. It has two fifths more room than the average bucket needs.
         let for_one_round = (self.row_len * 7 / (5 * self.capacity(FAN))).next_multiple_of(32);
         let fits = for_one_round <= self.fitting(tuning, tuning.most_finish_threads).into();
