@@ -55,6 +55,8 @@ pub(crate) struct Block {
     pub stored: u64,
     pub barrier: Meeting,
     pub warps: Vec<Meeting>,
+    /// How many barriers of its warp each thread has passed.
+    pub warp_barriers: Vec<u32>,
     pub ready: Vec<u32>,
     /// Threads that go on once other blocks have had a turn.
     pub giving_way: Vec<u32>,
@@ -64,8 +66,8 @@ pub(crate) struct Block {
 impl Block {
     /// That of the running thread.
     pub fn moment(&self) -> Moment {
-        let exchanges = self.warps[self.thread as usize / 32].completed;
-        Moment { block: self.index, thread: self.thread, barriers: self.barrier.completed, exchanges }
+        let warp_barriers = self.warp_barriers[self.thread as usize];
+        Moment { block: self.index, thread: self.thread, barriers: self.barrier.completed, warp_barriers }
     }
 }
 
@@ -121,6 +123,7 @@ impl<'a> Running<'a> {
             stored: 0,
             barrier: Meeting::default(),
             warps: vec![Meeting::default(); launch.threads as usize / 32],
+            warp_barriers: vec![0; launch.threads as usize],
             ready: (0..launch.threads).collect(),
             giving_way: Vec::new(),
             yielders: vec![ptr::null(); launch.threads as usize],

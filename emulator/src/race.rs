@@ -4,11 +4,11 @@
 //!
 //! | The threads are in | What lies between |
 //! | --- | --- |
-//! | one warp | any operation of the whole warp |
+//! | one warp | a barrier of the warp or of the block. A vote or a shuffle orders no memory. |
 //! | one block | a barrier |
 //! | two blocks | an atomic access to global memory by each block, to any word |
 //!
-//! The first and the last are more than a GPU promises. So what this flags is a race, but it misses some.
+//! The last is more than a GPU promises. So what this flags is a race, but it misses some.
 
 use crate::thread::Access;
 
@@ -19,15 +19,15 @@ pub(crate) struct Moment {
     pub thread: u32,
     /// The barriers that the block has passed.
     pub barriers: u32,
-    /// The operations that the warp has done together.
-    pub exchanges: u32,
+    /// Those that the warp has.
+    pub warp_barriers: u32,
 }
 
 /// The bits of [`Trace::crowd`]: which others have made an access that nothing yet orders with this one.
 const OTHER_LANES: u32 = 1;
 const OTHER_WARPS: u32 = 2;
 
-/// The last access of one kind, as `[time, block, barriers, exchanges, thread, crowd]`. It is an array of numbers so that a
+/// The last access of one kind, as `[time, block, barriers, warp_barriers, thread, crowd]`. It is an array of numbers so that a
 /// table of them starts as untouched pages of zeros.
 type Packed = [u32; 6];
 
@@ -39,8 +39,8 @@ struct Trace {
 }
 
 impl Trace {
-    fn unpack([time, block, barriers, exchanges, thread, crowd]: Packed) -> Option<Self> {
-        (time > 0).then_some(Self { time, by: Moment { block, thread, barriers, exchanges }, crowd })
+    fn unpack([time, block, barriers, warp_barriers, thread, crowd]: Packed) -> Option<Self> {
+        (time > 0).then_some(Self { time, by: Moment { block, thread, barriers, warp_barriers }, crowd })
     }
 
     /// The threads of the same block that this trace is not ordered with, as bits of a crowd.
@@ -52,7 +52,8 @@ impl Trace {
             return OTHER_WARPS;
         }
         let has_other_lanes = self.crowd & OTHER_LANES != 0 || self.by.thread != now.thread;
-        self.crowd & OTHER_WARPS | if has_other_lanes && self.by.exchanges == now.exchanges { OTHER_LANES } else { 0 }
+        self.crowd & OTHER_WARPS
+            | if has_other_lanes && self.by.warp_barriers == now.warp_barriers { OTHER_LANES } else { 0 }
     }
 }
 
@@ -108,7 +109,7 @@ impl History {
             }
             if let Some(own) = traces.get_mut(access as usize) {
                 let crowd = Trace::unpack(*own).map_or(0, |trace| trace.unordered(now));
-                *own = [clock.now, now.block, now.barriers, now.exchanges, now.thread, crowd];
+                *own = [clock.now, now.block, now.barriers, now.warp_barriers, now.thread, crowd];
             }
         }
         None

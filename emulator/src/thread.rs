@@ -63,6 +63,12 @@ pub fn barrier(vote: bool) -> bool {
     block::with(|block| block.barrier.result[0] != 0)
 }
 
+/// Waits for the warp's 32 lanes, and orders their accesses to memory.
+pub fn warp_barrier() {
+    exchange(0);
+    block::with(|block| block.warp_barriers[block.thread as usize] += 1);
+}
+
 /// Waits for the warp's 32 lanes, and returns the value that each brought.
 pub fn exchange(value: u32) -> [u32; 32] {
     let warp = block::with(|block| {

@@ -174,9 +174,10 @@ fn races_on_shared_memory_are_flagged() {
     };
     let is_race = |outcome| matches!(outcome, Err(FaultKind::SharedRace { .. }));
     assert!(is_race(read_from(1, || {})));
-    assert!(is_race(read_from(32, || _ = exchange(0))));
+    assert!(is_race(read_from(1, || _ = exchange(0))));
+    assert!(is_race(read_from(32, thread::warp_barrier)));
     assert_eq!(
-        [read_from(0, || {}), read_from(1, || _ = exchange(0)), read_from(32, || _ = barrier(false))],
+        [read_from(0, || {}), read_from(1, thread::warp_barrier), read_from(32, || _ = barrier(false))],
         [Ok(()), Ok(()), Ok(())]
     );
 }

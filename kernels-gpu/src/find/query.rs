@@ -140,7 +140,7 @@ impl<O: DeviceOrder> Needle<'_, O> {
     }
 }
 
-/// [`Needle::refine`] down to single keys, for several needles whose loads overlap. Each has its own `rows` of `len` keys.
+/// [`Needle::refine`] for several needles whose loads overlap. Each has its own `rows` of `len` keys.
 ///
 /// # Safety
 /// As for that function.
@@ -151,9 +151,10 @@ pub(super) unsafe fn refine_all<O: DeviceOrder, const N: usize>(
     len: u64,
     mut ranks: [u64; N],
     from: u32,
+    to: u32,
 ) -> [u64; N] {
     let mut step = if len > 0 { (1u64 << from) / 2 } else { 0 };
-    while step > 0 {
+    while step >> to > 0 {
         // SAFETY: there are keys if there are steps, and indices are clamped to them.
         let keys: [O::Stored; N] =
             core::array::from_fn(|index| unsafe { rows[index].at((ranks[index] + step).min(len) - 1).load() });

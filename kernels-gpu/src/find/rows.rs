@@ -10,6 +10,9 @@ use crate::simt::{Global, Shared};
 /// Stands for the answer of a spare needle in a batch.
 const NONE: u64 = u64::MAX;
 
+/// A search's last steps share a line of the cache. So needles take those one at a time, before others push the line out.
+const NEAR_LEVELS: u32 = 4;
+
 /// Answers a query for each row. A block takes some of one row's needles as a *task*, and needs shared memory for the row's
 /// sample. Any number of blocks share the tasks.
 #[derive(Clone, Copy)]
@@ -123,7 +126,10 @@ impl SearchRows {
                     if query.position_bytes == 4 { write(4) } else { write(8) }
                 } else {
                     let starts = ranks.map(|rank| u64::from(rank) << shift);
-                    let positions = refine_all(&batch, [keys; BATCH], query.len, starts, *shift);
+                    let near = NEAR_LEVELS.min(*shift);
+                    let starts = refine_all(&batch, [keys; BATCH], query.len, starts, *shift, near);
+                    let positions =
+                        core::array::from_fn(|step| batch[step].refine(keys, query.len, starts[step], near, 0));
                     let answers = core::array::from_fn(|step| {
                         if nth(index, step) < len { first + u64::from(nth(index, step)) } else { NONE }
                     });
@@ -189,7 +195,7 @@ impl SearchRows {
                 |step: usize| in_use[step].min(all - 1) + rows[step] * (query.needles_in_use.most - query.count);
             let needles = core::array::from_fn(|step| query.needle(order, index(step), upper));
             let keys = rows.map(|row| self.keys::<O>(row));
-            let positions = refine_all(&needles, keys, query.len, [0; BATCH], u64::BITS - query.len.leading_zeros());
+            let positions = refine_all(&needles, keys, query.len, [0; BATCH], u64::BITS - query.len.leading_zeros(), 0);
             let answers = core::array::from_fn(|step| if in_use[step] < all { index(step) } else { NONE });
             self.answer_all(needles, answers, positions, keys, None);
         });

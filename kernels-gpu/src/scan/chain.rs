@@ -134,3 +134,38 @@ impl Chain {
         }
     }
 }
+
+#[cfg(all(test, feature = "emulator"))]
+mod tests {
+    use warpsort_emulator::{Launch, Region};
+
+    use super::*;
+
+    /// In a real launch a total is seldom far back, so this lays out the statuses itself. Tile `n` has the number `n`.
+    #[test]
+    fn a_look_back_reaches_a_total_at_any_distance() {
+        const TILE: usize = 300;
+        let sum_through = |tile: usize| (tile * (tile + 1) / 2) as u64;
+        for last_total in 0..TILE {
+            let mut statuses: [u64; TILE + 1] = core::array::from_fn(|tile| OWN | tile as u64);
+            statuses[last_total] = TOTAL | sum_through(last_total);
+            statuses[TILE] = 0;
+            let address = statuses.as_mut_ptr().expose_provenance() as u64;
+            let launch = Launch {
+                blocks: 1,
+                threads: WARP,
+                shared_bytes: 0,
+                registers: 32,
+                resident_blocks: 1,
+                is_cooperative: false,
+                seed: 0,
+                regions: &[Region { address, bytes: size_of_val(&statuses) as u64, writable: true }],
+                watched: None,
+            };
+            let chain = Chain(Global::new(address));
+            // SAFETY: the statuses outlive the launch, which is one whole warp.
+            unsafe { launch.run(&|| _ = chain.look_back(TILE as u64, TILE as u64, |a, b| a + b)) }.unwrap();
+            assert_eq!(statuses[TILE], TOTAL | sum_through(TILE), "with a total at {last_total}");
+        }
+    }
+}

@@ -25,6 +25,7 @@ absent! {
     grid_barrier_word() -> u64;
     let_others_run() -> ();
     barrier(bool) -> bool;
+    warp_barrier() -> ();
     exchange(u32) -> [u32; 32];
     shared(u32, usize, usize, Access) -> *mut u8;
     global(u64, usize, usize, Access) -> *mut u8;

@@ -21,7 +21,7 @@ pub unsafe fn sync_threads_or(vote: bool) -> bool {
 
 /// Waits for the whole warp, and orders its memory accesses.
 pub unsafe fn sync_warp() {
-    emulator::exchange(0);
+    emulator::warp_barrier();
 }
 
 pub unsafe fn shuffle(value: u32, width: u32, from: u32) -> u32 {

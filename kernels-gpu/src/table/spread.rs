@@ -64,10 +64,10 @@ pub struct Middle {
 }
 
 impl Middle {
-    /// For codes of this many bytes. Any middle will do for a field that has fewer bits.
+    /// For codes of this many bytes. Any middle will do for a field that is no such number.
     #[inline(always)]
     pub fn of(bytes: u32) -> Self {
-        Self { upper: 1 << (8 * bytes.max(1) - 1) }
+        Self { upper: 1 << (8 * bytes.clamp(1, 8) - 1) }
     }
 
     #[inline(always)]

@@ -65,13 +65,16 @@ tests!(
         }
     }
 
-    /// Threads that search alone, blocks with a row each, rows with several runs, and rows that are only sampled.
+    /// Threads that search alone, blocks with a row each, rows with several tasks, rows that are only sampled, and blocks
+    /// that take many rows in turn.
     fn rows_of_every_shape(rig: &mut Rig) {
         for (rows, len, count) in
             [(2, 0, 5), (2, 5, 0), (300, 7, 2), (5, 1, 64), (40, 100, 100), (2, 300, 20_000), (2, 40_000, 700)]
         {
             searches::in_rows::<u32>(rig, Direction::default(), rows, len, count);
         }
+        rig.tune("row_search_waves=1,multiprocessors=1");
+        searches::in_rows::<u32>(rig, Direction::default(), 80, 100, 300);
         let gpu = &rig.gpu;
         let six = gpu.zeros::<u32>(6).unwrap();
         let four = gpu.zeros::<u32>(4).unwrap();
