@@ -90,15 +90,13 @@ fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     }
     // Tasks are long, so that loading their sample pays, unless the card would not be full.
     let batch = SearchRows::batch(order.key_bytes);
-    // The card takes only as many long rows at once as its cache holds.
-    let cached_rows = u64::from(tuning.cache_bytes / tuning.x3) / (query.len * order.stored_bytes as u64).max(1);
+    // The card takes only as many long rows at once as fit well in its cache.
+    let cached_rows = u64::from(tuning.cache_bytes / 4) / (query.len * order.stored_bytes as u64).max(1);
     let rows_at_once = if query.len > most_held(plan, order) { cached_rows.clamp(1, rows) } else { rows };
     let spread = (rows_at_once * query.count).div_ceil((2 * tuning.multiprocessors).into());
     let wanted = (8 * query.len).clamp(1 << 13, 1 << 17).min(spread.max(128));
     let block_needles = query.count.div_ceil(query.count.div_ceil(wanted));
-    let is_held = query.len <= most_held(plan, order).min(2 * block_needles);
-    let samples = if is_held { query.len } else { block_needles * 8 / u64::from(tuning.x1) };
-    let shift = halvings(query.len, most_held(plan, order).min(samples).max(1));
+    let shift = halvings(query.len, most_held(plan, order).min(2 * block_needles));
     let shared_bytes = ((query.len >> shift) * order.key_bytes as u64) as u32;
 
     // A multiprocessor has room for only a few large samples, so those need many threads each.

@@ -232,14 +232,6 @@ table! {
     held_haystack_bytes: [31 << 10, 48 << 10, 100 << 10],
     /// ...from this many needles.
     held_from_needles: [1 << 17, 1 << 17, 1 << 17],
-    /// X
-    x3: [4, 4, 4],
-    /// X
-    x4: [2, 2, 2],
-    /// X
-    x1: [4, 4, 4],
-    /// X
-    x2: [1, 1, 1],
     /// The fewest threads in a block of that search, if it has the needles.
     row_search_threads: [256, 256, 256],
     /// How many times those blocks may fill the card.

@@ -9,10 +9,7 @@ use crate::order::{DeviceOrder, Ordinary};
 use crate::simt::thread::{self, block_dim};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Shared, opaque};
-use crate::thread::{Count, Registers, Shaped, Tag, Tile, sort_by_counting, sort_by_network};
-
-/// Counting grows with the square of the length, and a network takes one time for all. They cross here.
-const MOST_WITHOUT_NETWORK: u32 = 12;
+use crate::thread::{Count, Shaped, Tag, Tile, sort_by_counting};
 
 /// Sorts the tiny segments. A block has [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
@@ -138,9 +135,6 @@ impl LaneSegments {
 impl<O: DeviceOrder, T: Tag> WarpSorter<'_, O, T> {
     const MOST: u32 = TinyShape::<O, T>::SHAPE.most();
 
-    /// A network is unstable, and is only faster where a minimum and a maximum take one instruction each.
-    const HAS_NETWORK: bool = !T::PRESENT && O::GREATEST.is_some() && size_of::<O::Key>() <= 4;
-
     /// Sorts each lane's segment.
     #[inline(always)]
     unsafe fn sort(&self, start: u64, len: u32, no_gaps: bool) {
@@ -211,13 +205,7 @@ impl<O: DeviceOrder, T: Tag> WarpSorter<'_, O, T> {
         // SAFETY: all lanes vote, and each has slots of its own.
         unsafe {
             let are_ordinary = O::HAS_UNUSUAL_KEYS && !O::HAS_STAND_INS && !warp::any(unusual);
-            if Self::HAS_NETWORK && warp::any(len > MOST_WITHOUT_NETWORK) {
-                if len > 1 {
-                    let mut items = Registers::from_fn(count, |index| slot(index).item());
-                    sort_by_network(self.order, &mut items, len, Self::MOST);
-                    count.for_each(|index| slot(index).put(items.get(index)));
-                }
-            } else if len > 1 && are_ordinary {
+            if len > 1 && are_ordinary {
                 sort_by_counting(&Ordinary(self.order), count, u32::MAX, slot);
             } else if len > 1 {
                 sort_by_counting(self.order, count, u32::MAX, slot);

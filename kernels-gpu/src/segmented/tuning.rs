@@ -25,7 +25,7 @@ pub const fn warp_tier_registers(item_bytes: usize) -> u32 {
 /// The tier in which one thread sorts a whole segment.
 pub const fn tiny_shape(item_bytes: usize) -> Shape {
     match item_bytes {
-        ..=4 => Shape::up_to(20, 64),
+        ..=4 => Shape::up_to(20, 48),
         5..=8 => Shape::up_to(18, 72),
         9..=16 => Shape::up_to(8, 64),
         17..=32 => Shape::up_to(4, 80),

@@ -9,7 +9,6 @@ mod sort;
 
 pub use item::{Item, Slot, Tag, Tile};
 pub use merge::{Runs, merge_share};
-pub use network::sort_by_network;
 pub use rank::sort_by_counting;
 pub use registers::{Count, Registers, Shape, Shaped};
 pub use sort::sort_share;
