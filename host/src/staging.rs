@@ -89,8 +89,8 @@ fn on_threads(threads: usize, work: impl Fn() -> Result<()> + Sync) -> Result<()
     failure.into_inner().map_or(Ok(()), Err)
 }
 
-/// Has the system provide the pages of new memory, each on one thread. In a copy, several threads would reach a huge page
-/// together, and each would clear one of its own.
+/// Has the system provide the pages of new memory, each on one thread. That is faster than during a copy, in which several
+/// threads reach one huge page together.
 pub fn touch_pages(memory: &mut [u8]) -> Result<()> {
     const PAGE_BYTES: usize = 4096;
     const SHARE_BYTES: usize = 8 << 20;

@@ -165,7 +165,7 @@ impl Rounds<'_> {
         self.launch_over(plan, encode, self.len.div_ceil(Encode::BATCH as u64));
     }
 
-    /// Each thread starts by reading the fields, and in further rounds mostly finds no work. So few of them loop.
+    /// Each thread starts by reading the fields, and in further rounds mostly finds no work. So the grid is small, and loops.
     fn launch_over(&self, plan: &mut Plan, kernel: impl Kernel, threads: u64) {
         let grid = Grid::new(threads.div_ceil(SMALL_THREADS.into()), SMALL_THREADS, 0);
         plan.launch_in_waves(2, self.table, false, kernel, grid);
