@@ -145,8 +145,14 @@ impl Card {
 
     /// Whether all work on pinned memory is known to have finished.
     pub fn is_host_memory_idle(&self) -> bool {
-        let mut pinned = self.live.iter().filter(|(_, resource)| **resource == Resource::HostMemory);
-        pinned.all(|(address, _)| self.allocations[address].1.is_subset(&self.finished))
+        !self.live.keys().any(|&address| self.is_pinned_and_busy(address))
+    }
+
+    fn is_pinned_and_busy(&self, address: u64) -> bool {
+        self.allocation_at(address).is_some_and(|start| {
+            self.live.get(&start) == Some(&Resource::HostMemory)
+                && !self.allocations[&start].1.is_subset(&self.finished)
+        })
     }
 
     /// The number of calls whose name starts so.
@@ -345,6 +351,7 @@ impl Card {
                 ("cuMemPoolSetAttribute", &[.., value]) => self.release_threshold = *(value as *const u64),
                 ("cuMemsetD8Async", &[to, _, _, stream]) => self.enqueue(stream, &[to]),
                 ("cuMemcpyHtoDAsync_v2" | "cuMemcpyDtoHAsync_v2" | "cuMemcpyDtoDAsync_v2", &[to, from, _, stream]) => {
+                    self.require(!self.is_pinned_and_busy(from), "pinned memory is filled while a copy may read it");
                     self.enqueue(stream, &[to, from])
                 }
 

@@ -390,7 +390,9 @@ fn whole_program(bench: &Bench, stream: &Stream) -> Result<()> {
     tuning.copy_threads = 1;
     tuning.pieces_at_once = 1;
     tuning.direct_bytes = 4096;
-    tuning.shortest_part_bytes = 8192;
+    // Four parts, so that each chunk is used twice.
+    tuning.shortest_part_bytes = 4096;
+    tuning.longest_part_bytes = 4096;
     alone.write(&alone.pinned(SMALL)?, &mut ours)?;
     alone.read(&ours, &mut [0; SMALL])?;
     crate::host::sort(&alone, &mut [0u32; 9])?;
