@@ -74,8 +74,8 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for TallyKeys {
     unsafe fn run(&self, order: &Narrow<B>) {
         let slices_log = B::BITS - self.slice_log;
         let part = block_idx() >> slices_log;
-        let slice =
-            Slice { first_value: (block_idx() - (part << slices_log)) << self.slice_log, len: 1 << self.slice_log };
+        let first_value = (block_idx() - (part << slices_log)) << self.slice_log;
+        let slice = Slice { first_value, len: 1 << self.slice_log, counters: Shared::start() };
         // SAFETY: barriers part the counting from the zeroing and reading of the counters.
         unsafe {
             slice.for_each_counter(|_, counter| counter.store(0));
@@ -95,11 +95,13 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for TallyKeys {
     }
 }
 
-/// The values that a block counts. Their counters are its shared memory.
+/// The values that a block counts.
 #[derive(Clone, Copy)]
 struct Slice {
     first_value: u32,
     len: u32,
+    /// All of the block's shared memory. Its address is kept, or every count would work it out again.
+    counters: Shared<u32>,
 }
 
 impl Slice {
@@ -107,7 +109,7 @@ impl Slice {
     #[inline(always)]
     fn for_each_counter(self, visit: impl Fn(u32, Shared<u32>)) {
         for index in (thread_idx()..self.len).step_by(block_dim().max(1) as usize) {
-            visit(self.first_value + index, Shared::start().at(index));
+            visit(self.first_value + index, self.counters.at(index));
         }
     }
 
@@ -117,7 +119,7 @@ impl Slice {
         let index = if B::BITS == 8 { value } else { value ^ self.first_value };
         if B::BITS == 8 || index < self.len {
             // SAFETY: the counter is in the slice, and the caller's barrier follows its zeroing.
-            unsafe { Shared::start().at(index).increment() };
+            unsafe { self.counters.at(index).increment() };
         }
     }
 }
