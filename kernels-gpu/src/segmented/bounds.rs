@@ -49,6 +49,19 @@ impl Bounds {
         self.between(begin, end)
     }
 
+    /// Starts to bring the segment's offsets into the cache, if there is such a segment.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, segment: u64) {
+        if segment < self.count {
+            let byte = segment * u64::from(self.offset_bytes);
+            // SAFETY: both arrays have an offset for each segment.
+            unsafe {
+                self.begins.at(byte).prefetch();
+                self.ends.at(byte).prefetch();
+            }
+        }
+    }
+
     /// The offsets of several segments, read as unsigned.
     ///
     /// # Safety

@@ -61,14 +61,12 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for TinyTier {
             if Header::tiny(*header).load() == 0 {
                 return;
             }
-            let read = |segment| if segment < bounds.count { bounds.get(segment) } else { Range::default() };
             let mut segment = thread::index();
-            let mut next = read(segment);
             while segment - u64::from(lane_id()) < bounds.count {
-                // The next offsets load while these segments sort.
-                let Range { start, len } = next;
+                let Range { start, len } = if segment < bounds.count { bounds.get(segment) } else { Range::default() };
                 segment += thread::count();
-                next = read(segment);
+                // Only into the cache: there are no registers to hold the next offsets while these segments sort.
+                bounds.prefetch(segment);
                 let no_gaps = bounds.chained != 0 && !warp::any(len > most.into());
                 warp.sort(start, if len <= most.into() { len as u32 } else { 0 }, no_gaps);
             }
