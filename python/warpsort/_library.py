@@ -78,15 +78,8 @@ class Library(abc.ABC):
         """Runs one of the core's calls, in order with the library's own work. With `wait`, it raises for bad data."""
 
 
-# An import statement takes as long as a small launch, so an adapter can leave its usual type here.
-KNOWN_TYPES: dict[type, Library] = {}
-
-
 def library_of(x: object) -> Library:
-    known = KNOWN_TYPES.get(type(x))
-    if known is not None:
-        return known
-
+    # `torch.compile` traces this, and in PyTorch 2.11 it can't look a type up in a dict.
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(x, torch.Tensor):
         import warpsort._torch

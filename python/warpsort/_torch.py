@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.utils.dlpack import to_dlpack
 
-from ._library import KEY_TYPES, KNOWN_TYPES, Library, host_queue, is_sparse_in_memory, queue_of, unsortable
+from ._library import KEY_TYPES, Library, host_queue, is_sparse_in_memory, queue_of, unsortable
 
 SORTABLE = {getattr(torch, name) for name in KEY_TYPES}
 
@@ -117,4 +117,3 @@ class Torch(Library):
 
 
 TORCH = Torch()
-KNOWN_TYPES[torch.Tensor] = TORCH
