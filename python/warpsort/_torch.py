@@ -19,9 +19,10 @@ class OutOfMemoryError(torch.OutOfMemoryError, MemoryError):  # type: ignore[mis
 
 
 def new_empty(like: Any, shape: Sequence[int], dtype: Any) -> Any:
+    # PyTorch parses separate numbers faster than a list. With no axes, it needs an empty tuple.
+    sizes: Sequence[Any] = shape if shape else [()]
     try:
-        # PyTorch parses separate numbers faster than a list.
-        return torch.empty(*(shape or [()]), dtype=dtype, device=like.device)
+        return torch.empty(*sizes, dtype=dtype, device=like.device)
     except RuntimeError as error:
         if "memory" in str(error):
             raise OutOfMemoryError(str(error)) from None
