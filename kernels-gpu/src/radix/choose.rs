@@ -1,6 +1,6 @@
 //! The first kernel of a round: it chooses each bucket's digit, and cuts the bucket into stretches.
 
-use super::digit::{DigitMap, Digits, Split, kind};
+use super::digit::{Digits, Split, kind};
 use super::sample::{self, Sampler, SharedLayout};
 use super::{Bucket, Round, Stretch};
 use crate::entry::KernelBody;
@@ -79,7 +79,7 @@ impl ChooseDigits {
         }
     }
 
-    /// Writes the range of codes of this thread's digit. The scatter adds where that child lies.
+    /// Writes the range of codes of this thread's digit, which is junk if it has none. The scatter adds where that child lies.
     #[inline(always)]
     unsafe fn describe_child<B: Bits>(&self, bucket: &Bucket, digits: &Digits<B>) {
         let round = &self.0;
@@ -89,7 +89,9 @@ impl ChooseDigits {
         if digit < round.stride && !round.children.is_null() {
             // SAFETY: any table is complete, and each child has one thread.
             unsafe {
-                let [first, last] = if bucket.len == 0 { [low; 2] } else { codes_of(digits, digit, low, high) };
+                let [before, last] = digits.ends([digit.max(1) - 1, digit], high);
+                let first = if digit == 0 { low } else { before.next() };
+                let [first, last] = if bucket.len == 0 { [low; 2] } else { [first, last] };
                 let child = Bucket { start: 0, len: 0, low: first.widen(), high: last.widen() };
                 round.children.at(u64::from(block_idx()) * u64::from(round.stride)).near(digit).store(child);
             }
@@ -125,32 +127,4 @@ impl ChooseDigits {
             }
         }
     }
-}
-
-/// The lowest and the highest code in `low..=high` that get `digit`. Junk if none does.
-#[inline(always)]
-unsafe fn codes_of<B: Bits>(digits: &Digits<B>, digit: u32, low: B, high: B) -> [B; 2] {
-    if digits.split.kind == kind::SPLITTERS {
-        // SAFETY: the caller's table is complete, and has a splitter after each digit but the last.
-        let end = |digit: u32| if digit + 1 < digits.split.fan { unsafe { digits.splitter(digit) } } else { high };
-        return [if digit == 0 { low } else { end(digit - 1).next() }, end(digit)];
-    }
-    // Each search sets the bits of a distance from one end, from the top, while it stays on its side of the digit.
-    let range = high.wrapping_sub(low);
-    let mut from_low = B::ZERO;
-    let mut from_high = B::ZERO;
-    let mut bit = B::SIGN >> range.leading_zeros().min(B::BITS - 1);
-    // SAFETY: the caller's table is complete.
-    unsafe {
-        while bit != B::ZERO {
-            let up = from_low | bit;
-            let down = from_high | bit;
-            let last = high.wrapping_sub(range.wrapping_sub(up.min(range)));
-            from_low = if (up <= range) & (digits.of(last) <= digit) { up } else { from_low };
-            let first = high.wrapping_sub(down.min(range));
-            from_high = if (down <= range) & (digits.of(first) >= digit) { down } else { from_high };
-            bit = bit >> 1;
-        }
-    }
-    [high.wrapping_sub(from_high), high.wrapping_sub(range.wrapping_sub(from_low))]
 }

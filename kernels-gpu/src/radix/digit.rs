@@ -40,6 +40,13 @@ impl<B: Bits> Scale<B> {
         ((code.wrapping_sub(self.low) << self.shift) >> (B::BITS - 32)).widen() as u32
     }
 
+    /// The greatest code whose fraction is at most this one, which is below `u32::MAX`.
+    #[inline(always)]
+    fn last_code(&self, fraction: u32) -> B {
+        let next = B::truncate((fraction + 1).into()) << (B::BITS - 32);
+        self.low.wrapping_add(next.previous() >> self.shift)
+    }
+
     /// The number of a code that lies in the range.
     #[inline(always)]
     pub fn of(&self, code: B) -> u32 {
@@ -132,13 +139,22 @@ impl<B: Bits> Split<B> {
     /// The code's digit, if they are even.
     #[inline(always)]
     pub fn part(&self, code: B) -> u32 {
-        multiply_high(self.fraction(code), self.factor) >> FRACTION_BITS
+        self.part_at(self.fraction(code))
+    }
+
+    #[inline(always)]
+    fn part_at(&self, fraction: u32) -> u32 {
+        multiply_high(fraction, self.factor) >> FRACTION_BITS
     }
 
     /// The code's cell on the curve, and its place in that.
     #[inline(always)]
     pub fn cell(&self, code: B) -> (u32, u32) {
-        let fraction = self.fraction(code);
+        self.cell_at(self.fraction(code))
+    }
+
+    #[inline(always)]
+    fn cell_at(&self, fraction: u32) -> (u32, u32) {
         let Cells { gap_start, gap_len, shift, factor } = self.cells;
         let number = multiply_high((fraction - fraction.saturating_sub(gap_start).min(gap_len)) << shift, factor);
         (number >> FRACTION_BITS, number % (1 << FRACTION_BITS))
@@ -175,7 +191,13 @@ impl<B: Bits> Digits<B> {
     /// The part of the items that the curve puts below `code`, out of 2^32.
     #[inline(always)]
     pub unsafe fn along_curve(&self, code: B) -> u32 {
-        let (cell, place) = self.split.cell(code);
+        // SAFETY: the type's rule.
+        unsafe { self.curve_at(self.split.fraction(code)) }
+    }
+
+    #[inline(always)]
+    unsafe fn curve_at(&self, fraction: u32) -> u32 {
+        let (cell, place) = self.split.cell_at(fraction);
         let cell = Shared::<u16>::at_offset(self.table).at(cell);
         // SAFETY: the table has an entry after the last cell.
         let (from, to) = unsafe { (u32::from(cell.load()), u32::from(cell.at(1).load())) };
@@ -190,9 +212,35 @@ impl<B: Bits> Digits<B> {
 
     /// The splitter with this rank, from 0.
     #[inline(always)]
-    pub unsafe fn splitter(&self, rank: u32) -> B {
+    unsafe fn splitter(&self, rank: u32) -> B {
         // SAFETY: the type's rule, and the caller's splitter exists.
         unsafe { Shared::<B>::at_offset(self.table).at(self.split.splitter_slot(rank)).load() }
+    }
+
+    /// For each of these `digits`, the greatest code up to `high` that gets it or a lower one.
+    #[inline(always)]
+    pub unsafe fn ends(&self, digits: [u32; 2], high: B) -> [B; 2] {
+        let split = &self.split;
+        // SAFETY: the type's rule. There is a splitter after each digit but the last, and fractions stay in the range.
+        unsafe {
+            if split.kind == kind::SPLITTERS {
+                return digits.map(|digit| if digit + 1 < split.fan { self.splitter(digit) } else { high });
+            }
+            // The other kinds see only a code's fraction, so a search sets the 32 bits of that, however wide codes are.
+            let digit_at = |fraction| match split.kind {
+                kind::EVEN => split.part_at(fraction),
+                _ => multiply_high(self.curve_at(fraction), split.fan),
+            };
+            let top = split.fraction(high);
+            let mut fractions = [0; 2];
+            for bit in (0..u32::BITS).rev() {
+                fractions = core::array::from_fn(|index| {
+                    let raised = fractions[index] | 1 << bit;
+                    if (raised <= top) & (digit_at(raised.min(top)) <= digits[index]) { raised } else { fractions[index] }
+                });
+            }
+            fractions.map(|fraction| if fraction == top { high } else { split.scale().last_code(fraction) })
+        }
     }
 
     /// One step down the splitters' tree, whose root is node 1.
