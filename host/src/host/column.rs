@@ -2,6 +2,8 @@
 
 use std::slice;
 
+use crate::staging::copy_uncached;
+
 /// One array's input and output.
 pub struct HostArray<'a> {
     pub item_bytes: usize,
@@ -66,7 +68,7 @@ impl HostArray<'_> {
     pub fn read(&self, offset: usize, to: &mut [u8]) {
         let indices = (offset / self.item_bytes.max(1)) as u64..;
         match self.input() {
-            Some(input) => to.copy_from_slice(&input[offset..][..to.len()]),
+            Some(input) => copy_uncached(&input[offset..][..to.len()], to),
             None if self.item_bytes == 4 => {
                 to.as_chunks_mut().0.iter_mut().zip(indices).for_each(|(to, index)| *to = (index as u32).to_ne_bytes())
             }
@@ -101,7 +103,7 @@ impl Joined<'_> {
             let part = self.parts[index];
             let rest = &part[part.len() - (self.ends[index] - offset)..];
             let (filled, left) = to.split_at_mut(rest.len().min(to.len()));
-            filled.copy_from_slice(&rest[..filled.len()]);
+            copy_uncached(&rest[..filled.len()], filled);
             offset += filled.len();
             to = left;
             index += 1;

@@ -50,7 +50,7 @@ impl HostTask<'_> {
         if bytes > Chunk::BYTES.min(gpu.tuning.direct_bytes as usize) {
             return Ok(false);
         }
-        let mut chunks = Chunks::<1>::take(gpu)?;
+        let mut chunks = Chunks::take(gpu, 1)?;
         // SAFETY: the chunk is idle.
         let staged = unsafe { chunks.bytes(0, bytes) };
         for (column, offset) in self.columns.iter().zip(offsets) {

@@ -274,7 +274,7 @@ table! {
     /// The most threads that copy one array.
     copy_threads: [12, 12, 12],
     /// They take parts of at least this size...
-    shortest_part_bytes: [512 << 10, 512 << 10, 512 << 10],
+    shortest_part_bytes: [256 << 10, 256 << 10, 256 << 10],
     /// ...and at most this.
     longest_part_bytes: [1 << 20, 1 << 20, 1 << 20],
     /// A host sort in pieces has this many on the device at once.

@@ -10,7 +10,7 @@ use crate::driver::Chunk;
 use crate::{Error, Result, lock};
 
 /// As many as one transfer or sort uses at most. Concurrent ones pin more, for as long as they last.
-const MOST_IDLE: usize = 32;
+const MOST_IDLE: usize = 64;
 
 pub struct PinnedPool {
     driver: &'static Driver,

@@ -390,9 +390,9 @@ fn whole_program(bench: &Bench, stream: &Stream) -> Result<()> {
     tuning.copy_threads = 1;
     tuning.pieces_at_once = 1;
     tuning.direct_bytes = 4096;
-    // Four parts, so that each chunk is used twice.
-    tuning.shortest_part_bytes = 4096;
-    tuning.longest_part_bytes = 4096;
+    // Eight parts, so that each chunk is used at least twice.
+    tuning.shortest_part_bytes = 2048;
+    tuning.longest_part_bytes = 2048;
     alone.write(&alone.pinned(SMALL)?, &mut ours)?;
     alone.read(&ours, &mut [0; SMALL])?;
     crate::host::sort(&alone, &mut [0u32; 9])?;
@@ -438,7 +438,7 @@ fn each_driver_call_can_fail() {
                 assert_eq!(bench.live(kept), flawless.live(kept), "{kept:?} {what}");
             }
             let timelines = bench.driver.contexts.lock().unwrap()[0].timelines.all().len();
-            let chunks = 2;
+            let chunks = 4;
             assert_eq!(bench.live(Resource::Event), timelines + chunks, "{what}");
         }
     }

@@ -1,18 +1,25 @@
 //! Copies between ordinary host memory and the device, at the speed of the bus.
 //!
 //! The device can only copy pinned memory, and one thread can't fill that fast enough. So several threads take turns at the
-//! array, each with two pinned chunks: it fills or empties one while the device copies the other.
+//! array, each with a few pinned chunks: it fills or empties one while the device copies the next.
 
-use std::sync::{LazyLock, Mutex, OnceLock};
+mod uncached;
+
+use std::sync::{LazyLock, Mutex, OnceLock, TryLockError};
 use std::thread;
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
+pub use uncached::copy_uncached;
 
 use crate::driver::{Chunk, Footprint, Transfer};
 use crate::{Error, Gpu, Result, lock};
 
 /// More than this many can't make the bus faster, even in both directions.
 const MOST_THREADS: usize = 16;
+
+/// The device writes a chunk at half its speed while that is still in the cache of the core that emptied it. So a thread that
+/// downloads goes round this many, which is more than that cache holds.
+const MOST_DOWNLOAD_CHUNKS: usize = 4;
 
 /// Writes the bytes that belong at some offset of an upload.
 pub type Fill<'a> = &'a (dyn Fn(usize, &mut [u8]) + Sync);
@@ -29,24 +36,24 @@ pub struct Staging<'a> {
 }
 
 /// Chunks that go back to the device when they are dropped.
-pub struct Chunks<'a, const N: usize> {
+pub struct Chunks<'a> {
     gpu: &'a Gpu,
     chunks: Vec<Chunk>,
     /// Whether work on the stream may still use them.
     pub is_busy: bool,
 }
 
-impl<'a, const N: usize> Chunks<'a, N> {
-    pub fn take(gpu: &'a Gpu) -> Result<Self> {
+impl<'a> Chunks<'a> {
+    pub fn take(gpu: &'a Gpu, count: usize) -> Result<Self> {
         let mut taken = Self { gpu, chunks: Vec::new(), is_busy: false };
-        for _ in 0..N {
+        for _ in 0..count {
             taken.chunks.push(gpu.device.take_chunk()?);
         }
         Ok(taken)
     }
 
     pub fn get(&self, turn: usize) -> Chunk {
-        self.chunks[turn % N]
+        self.chunks[turn % self.chunks.len()]
     }
 
     /// # Safety
@@ -57,7 +64,7 @@ impl<'a, const N: usize> Chunks<'a, N> {
     }
 }
 
-impl<const N: usize> Drop for Chunks<'_, N> {
+impl Drop for Chunks<'_> {
     fn drop(&mut self) {
         // If the stream can't be waited for, the chunks stay out of use until their context ends.
         if !self.is_busy || matches!(self.gpu.queue.synchronize(), Ok(()) | Err(Error::Capturing { .. })) {
@@ -112,7 +119,7 @@ impl Staging<'_> {
             if self.is_direct(from)? {
                 return self.gpu.queue.transfer(self.footprint, Transfer::Upload { from, to });
             }
-            self.upload_with(&|offset, chunk| chunk.copy_from_slice(&from[offset..][..chunk.len()]), from.len(), to)
+            self.upload_with(&|offset, chunk| copy_uncached(&from[offset..][..chunk.len()], chunk), from.len(), to)
         }
     }
 
@@ -120,8 +127,9 @@ impl Staging<'_> {
     pub unsafe fn upload_with(&self, fill: Fill, bytes: usize, to: u64) -> Result<()> {
         let (threads, part_len) = self.shape(bytes);
         let offsets = Mutex::new((0..bytes).step_by(part_len));
+        let starter = Mutex::new(());
         let work = || {
-            let mut chunks = Chunks::<2>::take(self.gpu)?;
+            let mut chunks = Chunks::take(self.gpu, 2)?;
             chunks.is_busy = true;
             for (turn, offset) in std::iter::from_fn(|| lock(&offsets).next()).enumerate() {
                 let chunk = chunks.get(turn);
@@ -132,7 +140,7 @@ impl Staging<'_> {
                 unsafe {
                     let from = chunks.bytes(turn, part_len.min(bytes - offset));
                     fill(offset, from);
-                    self.gpu.queue.start(self.footprint, Transfer::Upload { from, to: to + offset as u64 }, chunk)?;
+                    self.start(&starter, Transfer::Upload { from, to: to + offset as u64 }, chunk)?;
                 }
             }
             (0..2).try_for_each(|turn| self.gpu.device.wait_for(chunks.get(turn)))?;
@@ -148,23 +156,25 @@ impl Staging<'_> {
             return unsafe { self.gpu.queue.transfer(self.footprint, Transfer::Download { from, to }) };
         }
         let (threads, part_len) = self.shape(to.len());
+        let chunk_count = to.len().div_ceil(threads * part_len).clamp(2, MOST_DOWNLOAD_CHUNKS);
         let parts = Mutex::new(to.chunks_mut(part_len).zip((from..).step_by(part_len)));
+        let starter = Mutex::new(());
         let work = || {
-            let mut chunks = Chunks::<2>::take(self.gpu)?;
+            let mut chunks = Chunks::take(self.gpu, chunk_count)?;
             chunks.is_busy = true;
             let mut started: Option<&mut [u8]> = None;
             for turn in 1.. {
                 let next = lock(&parts).next();
-                // SAFETY: the type's rule. One chunk was emptied in the last turn, and the other is read after its copy.
+                // SAFETY: the type's rule. This turn's chunk is empty, and the last turn's is read after its copy.
                 unsafe {
                     if let Some((part, from)) = &next {
                         let chunk = chunks.get(turn);
                         let to = chunks.bytes(turn, part.len());
-                        self.gpu.queue.start(self.footprint, Transfer::Download { from: *from, to }, chunk)?;
+                        self.start(&starter, Transfer::Download { from: *from, to }, chunk)?;
                     }
                     if let Some(part) = started {
                         self.gpu.device.wait_for(chunks.get(turn - 1))?;
-                        part.copy_from_slice(chunks.bytes(turn - 1, part.len()));
+                        copy_uncached(chunks.bytes(turn - 1, part.len()), part);
                     }
                 }
                 let Some((part, _)) = next else { break };
@@ -174,6 +184,21 @@ impl Staging<'_> {
             Ok(())
         };
         on_threads(threads, work).and(self.gpu.queue.synchronize())
+    }
+
+    /// Starts the copy of a chunk, when no other thread holds the `starter`.
+    ///
+    /// The queue has a lock of its own, on which threads would sleep. Waking one can take longer than copying its part, and
+    /// then all of them line up behind it. So they wait here, awake.
+    unsafe fn start(&self, starter: &Mutex<()>, transfer: Transfer, chunk: Chunk) -> Result<()> {
+        let _turn = loop {
+            match starter.try_lock() {
+                Err(TryLockError::WouldBlock) => thread::yield_now(),
+                turn => break turn,
+            }
+        };
+        // SAFETY: the type's rule, and the caller leaves the chunk alone until its copy is done.
+        unsafe { self.gpu.queue.start(self.footprint, transfer, chunk) }
     }
 
     /// Whether the driver alone copies this as fast: it is short, or it is pinned.
