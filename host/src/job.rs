@@ -42,10 +42,10 @@ impl Job<'_, '_> {
         let expected = given.map(start_of).or(gpu.queue.kept_scratch()).unwrap_or(NOWHERE);
         let trial = self.plan(&gpu.tuning, fault, expected);
         let scratch_bytes = trial.scratch_bytes();
+        given.map_or(Ok(()), |given| check_room(given, scratch_bytes))?;
         let trial = trial.into_program();
         self.hold_tables(gpu, &trial)?;
         let footprint = self.operands.footprint(gpu)?;
-        given.map_or(Ok(()), |given| check_room(given, scratch_bytes))?;
 
         // From here on, scratch that the caller gave needs nothing more.
         let scratch_bytes = if given.is_some() { 0 } else { scratch_bytes };

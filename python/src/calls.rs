@@ -18,7 +18,7 @@ use pyo3::types::PyCapsule;
 use warpsort::host::HostSort;
 use warpsort::{
     Ascending, Column, Descending, DeviceAxisSort, DeviceFind, DeviceMerge, DeviceRuns, DeviceSegmentedSort,
-    DeviceTableSort, Gpu, Index, Key, KeyOrder, Result, Segments, Top, UniqueExtras,
+    DeviceTableSort, Gpu, Index, Key, KeyOrder, Result, Segments, Top, UniqueExtras, ViewMut,
 };
 
 use crate::dlpack::Tensor;
@@ -124,7 +124,7 @@ impl Call {
     }
 
     /// Enqueues the call, whose arrays are on the device. Without `scratch` it takes any from the pool.
-    pub fn enqueue(&self, gpu: &Gpu, scratch: Option<&Tensor>) -> Result<()> {
+    pub fn enqueue(&self, gpu: &Gpu, scratch: Option<ViewMut<u8>>) -> Result<()> {
         if self.has_narrow_indices() {
             with_key_type!(self.keys(), K => self.enqueue_as::<K, i32>(gpu, scratch))
         } else {
@@ -132,8 +132,7 @@ impl Call {
         }
     }
 
-    fn enqueue_as<K: Key, I: Index>(&self, gpu: &Gpu, scratch: Option<&Tensor>) -> Result<()> {
-        let mut scratch = scratch.map(Tensor::view_mut::<u8>);
+    fn enqueue_as<K: Key, I: Index>(&self, gpu: &Gpu, mut scratch: Option<ViewMut<u8>>) -> Result<()> {
         let scratch = scratch.as_mut();
         let Self { inputs, outputs, options, .. } = self;
         match self.name {

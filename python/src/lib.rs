@@ -9,11 +9,10 @@ mod dlpack;
 mod operand;
 
 use calls::Call;
-use dlpack::Tensor;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule};
-use warpsort::{Error, FloatOrder, Gpu};
+use warpsort::{Error, FloatOrder, Gpu, ViewMut};
 
 /// A device and a stream.
 #[pyclass(frozen)]
@@ -37,7 +36,9 @@ impl Queue {
         self.gpu.raw_stream() as usize
     }
 
-    /// Enqueues a call on this device's arrays. `allocate` gives an array of so many bytes, which outlives that work.
+    /// Enqueues a call on this device's arrays. `kept` is the address and the size of scratch that only this stream uses. If
+    /// that is too little, `allocate` gives the address of so many bytes, and an owner to drop once the work is enqueued.
+    #[pyo3(signature = (name, inputs, outputs, options, allocate, kept=(0, 0)))]
     fn enqueue(
         &self,
         name: &str,
@@ -45,13 +46,22 @@ impl Queue {
         outputs: Vec<Bound<PyCapsule>>,
         options: Vec<isize>,
         allocate: &Bound<PyAny>,
+        kept: (u64, usize),
     ) -> PyResult<()> {
         let call = Call::new(name, &inputs, &outputs, options)?;
         call.check_device()?;
-        let bytes = self.gpu.scratch_bytes(|gpu| call.enqueue(gpu, None)).map_err(exception)?;
-        let scratch = (bytes > 0).then(|| allocate.call1((bytes,))).transpose()?;
-        let tensor = scratch.as_ref().map(|capsule| Tensor::of(capsule.cast()?)).transpose()?;
-        allocate.py().detach(|| call.enqueue(&self.gpu, tensor.as_ref())).map_err(exception)
+        let enqueue = |address, bytes| {
+            // SAFETY: any other use of the scratch is on this stream, before or after the call.
+            allocate.py().detach(|| call.enqueue(&self.gpu, Some(unsafe { ViewMut::from_raw(address, bytes) })))
+        };
+        let result = match enqueue(kept.0, kept.1) {
+            Err(Error::ShortScratch { needed, .. }) => {
+                let (address, _owner): (u64, Bound<PyAny>) = allocate.call1((needed,))?.extract()?;
+                enqueue(address, needed)
+            }
+            result => result,
+        };
+        result.map_err(exception)
     }
 
     /// Runs a call on host arrays, and waits for it.

@@ -1,5 +1,6 @@
 """What is particular to PyTorch: views, gradients, compiling, streams and graphs."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -105,11 +106,22 @@ def test_runs_on_the_current_stream() -> None:
 @needs_gpu
 def test_scratch_is_pytorchs() -> None:
     x = normal(10_000_000)
+    # The stream's first call allocates the scratch that it keeps.
+    warpsort.sort(x[:10])
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     warpsort.sort(x)
     assert torch.cuda.max_memory_allocated() >= before + 2 * x.nbytes
     assert torch.cuda.memory_allocated() == before
+
+
+@needs_gpu
+def test_threads_share_a_streams_scratch() -> None:
+    arrays = [normal(50_000 + index) for index in range(400)]
+    with ThreadPoolExecutor(8) as pool:
+        orders = list(pool.map(warpsort.argsort, arrays))
+    for x, order in zip(arrays, orders, strict=True):
+        assert torch.equal(order, torch.argsort(x, stable=True))
 
 
 @needs_gpu

@@ -97,16 +97,14 @@ class CuPy(NumPyLike):
             # We use CuPy's own stream, so there is nothing for it to wait for.
             return x.__dlpack__(stream=-1)
 
+        def allocate(size: int) -> tuple[int, object]:
+            memory = self.xp.cuda.alloc(size)
+            return memory.ptr, memory
+
         with inputs[0].device as device:
             stream = self.xp.cuda.get_current_stream()
             queue = queue_on_cupy_stream(device.id, stream.ptr, stream)
-            queue.enqueue(
-                name,
-                [lend(x) for x in inputs],
-                [lend(x) for x in outputs],
-                options,
-                lambda size: lend(self.xp.empty(size, self.xp.uint8)),
-            )
+            queue.enqueue(name, [lend(x) for x in inputs], [lend(x) for x in outputs], options, allocate)
         if wait:
             queue.wait()
 
@@ -168,8 +166,9 @@ class Jax(NumPyLike):
             capsules.append(x.__dlpack__(stream=queue.stream))
             return capsules[-1]
 
-        def allocate(size: int) -> object:
-            return lend(self.empty(inputs[0], [size], self.xp.uint8))
+        def allocate(size: int) -> tuple[int, object]:
+            scratch = self.empty(inputs[0], [size], self.xp.uint8)
+            return scratch.unsafe_buffer_pointer(), lend(scratch)
 
         queue.enqueue(name, [lend(x) for x in inputs], [lend(x) for x in outputs], options, allocate)
         queue.wait()

@@ -22,19 +22,17 @@ class Rows:
         keys = self.library.checked(x)
         self.is_scalar = keys.ndim == 0 and axis is not None
         self.keys = keys.reshape(-1) if axis is None or self.is_scalar else keys
+        self.shape = self.keys.shape
         self.axis = 0 if axis is None else operator.index(axis)
-        if not -self.keys.ndim <= self.axis < self.keys.ndim:
+        if not -len(self.shape) <= self.axis < len(self.shape):
             raise ValueError(f"there is no axis {axis} in an array with {keys.ndim} dimensions")
-
-    def length(self) -> int:
-        length: int = self.keys.shape[self.axis]
-        return length
+        self.length: int = self.shape[self.axis]
 
     def run(self, name: str, order: list[int], wanted: int, options: list[int], kept: int) -> list[Any]:
         """Gives the outputs that are `wanted`, in which a row has `kept` items."""
         library = self.library
         keys = self.keys
-        shape = list(keys.shape)
+        shape = list(self.shape)
         shape[self.axis] = kept
 
         # Gradients pass through the library's own gather.
@@ -52,13 +50,13 @@ class Rows:
         return [output.reshape(()) for output in outputs] if self.is_scalar and kept == 1 else outputs
 
     def sort(self, order: list[int], wanted: int) -> Any:
-        return self.run("sort", order, wanted, [], self.length())[0]
+        return self.run("sort", order, wanted, [], self.length)[0]
 
     def partition(self, kth: int | Sequence[int], order: list[int], wanted: int) -> Any:
-        length = self.length()
+        length = self.length
         is_many = isinstance(kth, Sequence) or getattr(kth, "ndim", 0) > 0
         ranks = [operator.index(rank) for rank in (kth if is_many else [kth])]  # type: ignore[arg-type, union-attr]
-        if 0 in self.keys.shape:
+        if 0 in self.shape:
             return self.sort(order, wanted)
         for rank in ranks:
             if not -length <= rank < length:
@@ -129,7 +127,7 @@ def topk(
     """
     rows = Rows(input, dim)
     k = operator.index(k)
-    if not 0 <= k <= rows.length():
-        raise ValueError(f"can't take the top {k} along an axis of length {rows.length()}")
+    if not 0 <= k <= rows.length:
+        raise ValueError(f"can't take the top {k} along an axis of length {rows.length}")
     values, indices = rows.run("top_k", order_options(float_order, largest), KEYS | INDICES, [k, 1 if sorted else 0], k)
     return TopK(values, indices)

@@ -10,7 +10,8 @@ class Queue:
         inputs: Sequence[object],
         outputs: Sequence[object],
         options: Sequence[int],
-        allocate: Callable[[int], object],
+        allocate: Callable[[int], tuple[int, object]],
+        kept: tuple[int, int] = (0, 0),
     ) -> None: ...
     def run(self, name: str, inputs: Sequence[object], outputs: Sequence[object], options: Sequence[int]) -> None: ...
     def wait(self) -> None: ...

@@ -101,6 +101,8 @@ def checked_with(library: Library, x: object) -> Any:
 
 def array_like(library: Library, like: Any, x: object) -> Any:
     """A further array of a call, which may be given as a Python number or list."""
+    if type(x) is type(like):
+        return library.checked(x)
     return checked_with(library, library.asarray(like, x) if isinstance(x, PLAIN_TYPES) else x)
 
 

@@ -25,20 +25,25 @@ def searchsorted(
     needles = array_like(library, haystack, v)
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
-    if haystack.ndim == 0:
-        raise ValueError("can't search a 0-d array")
-    if haystack.ndim > 1 and needles.shape[:-1] != haystack.shape[:-1]:
-        shapes = f"{tuple(haystack.shape)} and {tuple(needles.shape)}"
-        raise ValueError(f"a batch of searches needs shapes that differ only in the last dimension, not {shapes}")
+    rows = 1 if haystack.ndim == 1 else rows_of_batch(haystack, needles)
     if sorter is not None:
         haystack = library.take(haystack, checked_sorter(library, haystack, sorter), -1)
 
     dtype = library.common_type(haystack, needles)
     inputs = [library.contiguous(haystack, dtype), library.contiguous(needles, dtype)]
     positions: Array = library.empty(haystack, needles.shape, library.index_type())
-    rows = math.prod(haystack.shape[:-1])
     library.run("search", inputs, [positions], [*order_options(float_order, False), rows, 1 if side == "right" else 0])
     return positions
+
+
+def rows_of_batch(haystack: Any, needles: Any) -> int:
+    if haystack.ndim == 0:
+        raise ValueError("can't search a 0-d array")
+    if needles.shape[:-1] != haystack.shape[:-1]:
+        shapes = f"{tuple(haystack.shape)} and {tuple(needles.shape)}"
+        raise ValueError(f"a batch of searches needs shapes that differ only in the last dimension, not {shapes}")
+    rows: int = math.prod(haystack.shape[:-1])
+    return rows
 
 
 def checked_sorter(library: Library, haystack: Any, sorter: object) -> Any:

@@ -1,11 +1,13 @@
 """PyTorch."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch.utils.dlpack import to_dlpack
 
+from ._core import Queue
 from ._library import KEY_TYPES, Library, host_queue, is_sparse_in_memory, queue_of, unsortable
 
 SORTABLE = {getattr(torch, name) for name in KEY_TYPES}
@@ -13,41 +15,58 @@ SORTABLE = {getattr(torch, name) for name in KEY_TYPES}
 # PyTorch can't index its wider unsigned types, so they move as these.
 SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
+# Each stream keeps this much scratch, since a small call takes longer to allocate it than to use it.
+KEPT_BYTES = 1 << 20
+
 
 class OutOfMemoryError(torch.OutOfMemoryError, MemoryError):  # type: ignore[misc]
     """Code that handles either of these handles this."""
 
 
-def new_empty(like: Any, shape: Sequence[int], dtype: Any) -> Any:
-    # PyTorch parses separate numbers faster than a list. With no axes, it needs an empty tuple.
-    sizes: Sequence[Any] = shape if shape else [()]
+def allocation_error(error: RuntimeError) -> RuntimeError:
+    return OutOfMemoryError(str(error)) if "memory" in str(error) else error
+
+
+def allocate(size: int, device: int) -> tuple[int, object]:
+    """The address of scratch for the device's current stream, and its owner."""
     try:
-        return torch.empty(*sizes, dtype=dtype, device=like.device)
+        storage = torch.UntypedStorage(size, device=torch.device("cuda", device))
     except RuntimeError as error:
-        if "memory" in str(error):
-            raise OutOfMemoryError(str(error)) from None
-        raise
+        raise allocation_error(error) from None
+    return storage.data_ptr(), storage
 
 
-def run_now(name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool) -> None:
-    first = inputs[0]
+@functools.lru_cache(maxsize=64)
+def queue_with_scratch(device: int, stream: int) -> tuple[Queue, tuple[int, int], object]:
+    """A queue, scratch that only it uses, and that scratch's owner. A queue takes the calls of several threads in turn."""
+    address, owner = allocate(KEPT_BYTES, device)
+    return queue_of(device, stream), (address, KEPT_BYTES), owner
+
+
+def run_now(
+    name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool, may_keep: bool = False
+) -> None:
     lent_inputs = [to_dlpack(x) for x in inputs]
     lent_outputs = [to_dlpack(x) for x in outputs]
-    if not first.is_cuda:
+    device = inputs[0].get_device()
+    if device < 0:
         host_queue().run(name, lent_inputs, lent_outputs, options)
         return
 
-    device = first.get_device()
-    # The public `current_stream` builds an object, which takes longer than a small sort. PyTorch never destroys a stream.
-    queue = queue_of(device, torch._C._cuda_getCurrentRawStream(device))
-    queue.enqueue(
-        name, lent_inputs, lent_outputs, options, lambda size: to_dlpack(new_empty(first, [size], torch.uint8))
-    )
+    # The public forms of these three queries take as long as a small sort. PyTorch never destroys a stream.
+    stream = torch._C._cuda_getCurrentRawStream(device)
+    # A graph may be replayed on any stream, so it needs scratch of its own.
+    if may_keep and device == torch._C._cuda_getDevice() and not torch._C._cuda_isCurrentStreamCapturing():
+        queue, kept, _owner = queue_with_scratch(device, stream)
+    else:
+        queue, kept = queue_of(device, stream), (0, 0)
+    queue.enqueue(name, lent_inputs, lent_outputs, options, lambda size: allocate(size, device), kept)
     if wait:
         queue.wait()
 
 
 # The same as an operator, which `torch.compile` keeps in its graph. It returns nothing, so it needs no rule for shapes.
+# It keeps no scratch, since the compiler's own graphs allow no allocation to outlive a call.
 run_compiled = torch.library.custom_op(
     "warpsort::run",
     run_now,
@@ -80,7 +99,11 @@ class Torch(Library):
         return torch.as_tensor(items, dtype=like.dtype if is_inexact else None, device=like.device)
 
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
-        return new_empty(like, shape, dtype)
+        try:
+            # PyTorch parses the shape much faster if it is named.
+            return like.new_empty(size=shape, dtype=dtype)
+        except RuntimeError as error:
+            raise allocation_error(error) from None
 
     def positions(self, like: Any) -> Any:
         return torch.arange(like.shape[0], device=like.device)
@@ -114,7 +137,7 @@ class Torch(Library):
         if torch.compiler.is_compiling():
             run_compiled(name, [x.detach() for x in inputs], outputs, options, wait)
         else:
-            run_now(name, inputs, outputs, options, wait)
+            run_now(name, inputs, outputs, options, wait, may_keep=True)
 
 
 TORCH = Torch()

@@ -236,7 +236,11 @@ impl<B: Bits> Digits<B> {
             for bit in (0..u32::BITS).rev() {
                 fractions = core::array::from_fn(|index| {
                     let raised = fractions[index] | 1 << bit;
-                    if (raised <= top) & (digit_at(raised.min(top)) <= digits[index]) { raised } else { fractions[index] }
+                    if (raised <= top) & (digit_at(raised.min(top)) <= digits[index]) {
+                        raised
+                    } else {
+                        fractions[index]
+                    }
                 });
             }
             fractions.map(|fraction| if fraction == top { high } else { split.scale().last_code(fraction) })
