@@ -36,7 +36,7 @@ impl Queue {
         self.gpu.raw_stream() as usize
     }
 
-    /// Enqueues a call on this device's arrays. `kept` is the address and the size of scratch that only this stream uses. If
+    /// Enqueues a call on this device's arrays. `kept` is the address and the size of scratch that only this queue uses. If
     /// that is too little, `allocate` gives the address of so many bytes, and an owner to drop once the work is enqueued.
     #[pyo3(signature = (name, inputs, outputs, options, allocate, kept=(0, 0)))]
     fn enqueue(
@@ -51,7 +51,7 @@ impl Queue {
         let call = Call::new(name, &inputs, &outputs, options)?;
         call.check_device()?;
         let enqueue = |address, bytes| {
-            // SAFETY: any other use of the scratch is on this stream, before or after the call.
+            // SAFETY: new scratch is this call's. Kept scratch is this queue's, which enqueues one whole call at a time.
             allocate.py().detach(|| call.enqueue(&self.gpu, Some(unsafe { ViewMut::from_raw(address, bytes) })))
         };
         let result = match enqueue(kept.0, kept.1) {
