@@ -117,8 +117,8 @@ pub enum Error {
     /// From `synchronize`: this is the first string of a table that has bad offsets. Each such one was sorted as empty.
     #[error("row {row} of column {column} has offsets that fall or lie outside the data; it was sorted as empty")]
     BadString { column: usize, row: usize },
-    /// From `synchronize`: `check_segments` found an overlap.
-    #[error("segments {first} and {second} overlap")]
+    /// From `synchronize`: a segmented sort had ranges that overlap, and changed nothing.
+    #[error("segments {first} and {second} overlap; the data was left untouched")]
     OverlappingSegments { first: usize, second: usize },
     /// Device memory holds bits that are no value of the type, such as a `bool` of 2.
     #[error("the device holds bits that are no valid `{item_type}`")]

@@ -86,9 +86,9 @@ macro_rules! kernel_families {
         "check_segments" segmented::CheckSegments;
         "clip_segments" segmented::ClipSegments;
         "list_buckets" segmented::ListBuckets;
-        "list_ranges" segmented::ListRanges;
         "find_overlap" segmented::FindOverlap;
-        "report_overlap" segmented::ReportOverlap;
+        "report_findings" segmented::ReportFindings;
+        "copy_tile_values" merge_sort::CopyTileValues;
         "sum_counts" radix::SumCounts;
         "gather" gather::Gather;
         "put_back" gather::PutBack;

@@ -32,13 +32,13 @@ pub struct Report {
     pub details: [u64; 2],
 }
 
-/// Host memory that the device can write, one slot for each stream.
+/// Host memory that the device can write, one slot for each stream and for each call that waits for its own report.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct FaultSlot {
     /// The slot.
     pub report: Global<Report>,
-    /// Tells this stream's reports from late ones of the slot's previous stream.
+    /// Tells the present owner's reports from late ones of the slot's previous owner.
     pub owner: u64,
 }
 

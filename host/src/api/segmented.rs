@@ -41,7 +41,8 @@ impl<'a, I: Index> Segments<'a, I> {
     }
 
     /// Segment `i` is `begins[i]..ends[i]`, and is empty unless it ends after it begins. Ranges can come in any order
-    /// and leave gaps. If they overlap, the result is unspecified: [`DeviceSegmentedSort::check_segments`] finds out.
+    /// and leave gaps. A sort refuses ranges that overlap, with [`OverlappingSegments`](crate::Error::OverlappingSegments).
+    /// That check costs least where they are in order.
     pub fn ranges(begins: &'a impl DeviceRead<I>, ends: &'a impl DeviceRead<I>) -> Self {
         Self { begins, ends: Some(ends), count: None }
     }
@@ -111,8 +112,8 @@ impl Offsets<'_> {
 
 /// Stable sort of each segment of an array, in any [`Order`], for any mix of lengths.
 ///
-/// Items outside every segment stay as they are in place, and are not written by the other forms. If offsets are bad,
-/// nothing is written, and the next [`Gpu::synchronize`] or [`Gpu::download`] names the first bad segment.
+/// Items outside every segment stay as they are in place, and are not written by the other forms. If offsets are bad or
+/// ranges overlap, nothing is written, and the next [`Gpu::synchronize`] or [`Gpu::download`] names the segments.
 ///
 /// ```
 /// use warpsort::{DeviceSegmentedSort, Gpu, Segments};
@@ -152,7 +153,7 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
     scratch_option!('a);
     sort_forms!([O: Order<K>] segments: Segments<'_, impl Index>);
 
-    /// Checks that the segments lie within `len` items and don't overlap. Like a sort, this only enqueues: the next
+    /// Makes a sort's checks alone: that the segments lie within `len` items and don't overlap. This only enqueues: the next
     /// [`Gpu::synchronize`] returns [`BadOffsets`](crate::Error::BadOffsets) or
     /// [`OverlappingSegments`](crate::Error::OverlappingSegments).
     pub fn check_segments(&self, len: usize, segments: Segments<'_, impl Index>) -> Result<()> {

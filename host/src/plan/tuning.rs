@@ -109,6 +109,8 @@ table! {
     small_tier_threads: [256, 256, 256],
     /// Threads in a block of the large-block tier.
     large_tier_threads: [512, 512, 512],
+    /// Threads in a block that checks ranges for overlap.
+    overlap_threads: [1024, 1024, 1024],
     /// Which tiers run, from bit 0: tiny, warp, small block, large block, long. Only to test or time one alone.
     tiers: [31, 31, 31],
 
@@ -143,6 +145,8 @@ table! {
     one_more_sweep_below: [1 << 23, 1 << 23, 1 << 23],
     /// In keys that pack several fields, this many may.
     most_packed_sweeps: [6, 6, 6],
+    /// Rounds are planned to settle this many bits each: at most 8. Tests lower it, so that short arrays take several rounds.
+    round_bits: [8, 8, 8],
     /// Threads in a block of a round's scatter: 256, 512 or 1,024.
     scatter_threads: [256, 256, 512],
     /// The same where items above 4 bytes go to many digits, whose runs would otherwise be too short to fill sectors.

@@ -13,7 +13,7 @@ pub struct TileList {
     pub table: Global<TileInfo>,
     /// The number of tiles so far, which starts as zero.
     pub listed: Global<u64>,
-    /// The table's capacity, which only overlapping ranges can exceed.
+    /// The table's capacity, which is enough for any ranges that don't overlap.
     pub capacity: u32,
     /// The longest tile.
     pub tile_len: u32,
@@ -33,7 +33,7 @@ impl TileList {
     /// All lanes call this, and write the entries together.
     #[inline(always)]
     pub(crate) unsafe fn append(&self, range: Range, is_sorted: bool) {
-        // SAFETY: all lanes loop alike. The counter gives each range its own entries, cut off at the capacity.
+        // SAFETY: all lanes loop alike. The counter gives each range its own entries, which the capacity covers.
         unsafe {
             let mut owners = warp::ballot(range.len > 0);
             let mut mine = TileInfo::default();
@@ -46,14 +46,9 @@ impl TileList {
             while owners != 0 {
                 let info = warp::shuffle(mine, owners.trailing_zeros());
                 let first = warp::shuffle(my_first, owners.trailing_zeros());
-                let fits = first + u64::from(info.tiles) <= self.capacity.into();
                 let mut index = lane_id();
-                while index < info.tiles && first + u64::from(index) < self.capacity.into() {
-                    self.table.at(first + u64::from(index)).store(if fits {
-                        TileInfo { index, ..info }
-                    } else {
-                        TileInfo::default()
-                    });
+                while index < info.tiles {
+                    self.table.at(first + u64::from(index)).store(TileInfo { index, ..info });
                     index += WARP;
                 }
                 owners &= owners - 1;

@@ -25,6 +25,7 @@ mod sort;
 mod split;
 mod tiles;
 pub mod tuning;
+mod values;
 
 pub use list::TileList;
 pub use merge::MergeTiles;
@@ -32,3 +33,4 @@ pub use rank::RankRuns;
 pub use sort::SortTiles;
 pub use split::SplitRuns;
 pub use tiles::{Pass, TileInfo, Tiles};
+pub use values::CopyTileValues;

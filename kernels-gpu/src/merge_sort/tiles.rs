@@ -9,7 +9,7 @@ use crate::simt::Global;
 pub struct TileInfo {
     /// Where the segment starts.
     pub segment: u64,
-    /// The segment's length. Zero marks a tile with nothing to do.
+    /// The segment's length.
     pub segment_len: u64,
     /// The tile's index in the segment.
     pub index: u32,
@@ -70,7 +70,7 @@ pub struct Tiles {
     pub len: Length,
     /// The table, or null.
     pub table: Global<TileInfo>,
-    /// The number of tiles that the device wanted to put in the table.
+    /// The number of tiles that the device put in the table.
     pub listed: Global<u64>,
     /// The number of tiles, or the table's capacity.
     pub most: u32,
@@ -98,7 +98,7 @@ impl Tiles {
                     let len = self.len.get_or_report();
                     len.div_ceil(self.tile_len(len).into()) as u32
                 }
-                (false, _) => self.listed.load().min(self.most.into()) as u32,
+                (false, _) => self.listed.load() as u32,
             }
         }
     }

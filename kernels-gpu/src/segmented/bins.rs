@@ -1,9 +1,8 @@
 //! The bins of the work plan, and how a tier reads them.
 
-use core::mem::offset_of;
-
-use super::Bounds;
+use super::{Bounds, Findings};
 use crate::block::Range;
+use crate::global_fields;
 use crate::simt::Global;
 
 /// Bins for each doubling of the length. Segments that share a warp then need about as many items a thread.
@@ -59,11 +58,11 @@ fn first_bin(width_log: u32) -> u32 {
     (MOST_WIDTH_LOG - width_log) * BINS_PER_WIDTH
 }
 
-/// The plan's counters in scratch, which start as zeros. If the offsets are bad, all that tiers read stays zero.
+/// The plan's counters in scratch, which start as zeros. If there are findings, all that tiers read stays zero.
 #[repr(C)]
 pub struct Header {
-    /// The complement of the first bad segment's index.
-    bad: u64,
+    /// What is wrong with the offsets.
+    findings: Findings,
     /// Segments in each bin. For tiny ones, only whether there are any.
     counts: [u64; BINS as usize],
     /// Segments listed so far in each bin.
@@ -76,19 +75,7 @@ pub struct Header {
     long: u64,
 }
 
-macro_rules! fields {
-    ($($field:ident)*) => {
-        impl Header {$(
-            #[doc = concat!("The address of `", stringify!($field), "`.")]
-            #[inline(always)]
-            pub fn $field(header: Global<Self>) -> Global<u64> {
-                header.cast::<u8>().at(offset_of!(Self, $field) as u64).cast()
-            }
-        )*}
-    };
-}
-
-fields!(bad counts cursors starts tiny long);
+global_fields!(Header: findings counts cursors starts tiny long);
 
 /// The segments, and the plan that lists them.
 #[derive(Clone, Copy, Default)]
@@ -103,6 +90,12 @@ pub struct Worklist {
 }
 
 impl Worklist {
+    /// What is wrong with the offsets.
+    #[inline(always)]
+    pub fn findings(&self) -> Global<Findings> {
+        Header::findings(self.header).cast()
+    }
+
     /// The entries for groups of `1 << width_log` threads.
     ///
     /// # Safety

@@ -49,6 +49,18 @@ impl Bounds {
         self.between(begin, end)
     }
 
+    /// Whether a segment with these offsets begins no earlier than the one before it ends, and ends no earlier than that.
+    /// If all do, none overlap.
+    ///
+    /// # Safety
+    /// `segment` is below the count.
+    #[inline(always)]
+    pub(super) unsafe fn is_in_order(&self, segment: u64, (begin, end): (u64, u64)) -> bool {
+        // SAFETY: the caller's contract, and the first segment reads its own end.
+        let end_before = unsafe { self.ends.load_number(segment.saturating_sub(1), self.offset_bytes) };
+        (begin <= end) & ((segment == 0) | (end_before <= begin))
+    }
+
     /// Starts to bring the segment's offsets into the cache, if there is such a segment.
     #[inline(always)]
     pub(super) fn prefetch(&self, segment: u64) {

@@ -1,6 +1,6 @@
 //! Hands long segments to the radix sort.
 
-use super::{Header, Worklist};
+use super::{Findings, Worklist};
 use crate::entry::KernelBody;
 use crate::radix::Bucket;
 use crate::simt::{Global, thread};
@@ -31,7 +31,7 @@ impl KernelBody<(), ()> for ListBuckets {
         // SAFETY: each segment exists, and has its own bucket.
         thread::for_each_index(self.work.bounds.count, |segment| unsafe {
             let range = self.work.bounds.get(segment);
-            let is_good = Header::bad(self.work.header).load() == 0;
+            let is_good = !Findings::are_any(self.work.findings());
             let len = if is_good && self.least_len <= range.len && range.len <= self.most_len { range.len } else { 0 };
             self.buckets.at(segment).store(Bucket { start: range.start, len, low: 0, high });
         });

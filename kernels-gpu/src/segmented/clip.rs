@@ -28,8 +28,8 @@ impl KernelBody<(), ()> for ClipSegments {
         unsafe {
             let count = self.count.get_or_report();
             let is_chained = from.chained != 0;
-            // In a chain, the empty segments lie where the last real one ends.
-            let empty = if is_chained && count > 0 { from.ends.load_number(count - 1, bytes) } else { 0 };
+            // In a chain, the empty segments lie where the last real one ends. At the limit, they keep ranges in order.
+            let empty = if is_chained && count > 0 { from.ends.load_number(count - 1, bytes) } else { from.limit };
             thread::for_each_index(from.count, |segment| {
                 let (begin, end) = if segment < count { from.offsets([segment])[0] } else { (empty, empty) };
                 if !is_chained || segment == 0 {

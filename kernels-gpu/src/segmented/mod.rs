@@ -12,7 +12,8 @@
 //! Say that a thread holds 17 items. A segment of 100 then needs 6 threads, goes in the bin for 8, and shares a warp with
 //! three others.
 //!
-//! [`CountSegments`] checks every offset before [`ListSegments`] fills the bins, so bad offsets write nothing. A small job
+//! [`CountSegments`] checks every offset before [`ListSegments`] fills the bins, and [`FindOverlap`] comes between
+//! them for separate ranges. So offsets that are bad or overlap write nothing. A small job
 //! waits for launches rather than for work, so [`SortPacked`] does it with no bins.
 
 mod bins;
@@ -20,9 +21,11 @@ mod bounds;
 mod buckets;
 mod check;
 mod clip;
+mod findings;
 mod overlap;
 mod packed;
 mod plan;
+mod position_set;
 mod tiers;
 mod tiny;
 pub mod tuning;
@@ -32,8 +35,10 @@ pub use bounds::Bounds;
 pub use buckets::ListBuckets;
 pub use check::{CheckSegments, Verdict};
 pub use clip::ClipSegments;
-pub use overlap::{FindOverlap, ListRanges, ReportOverlap};
+pub use findings::{Findings, ReportFindings};
+pub use overlap::FindOverlap;
 pub use packed::SortPacked;
 pub use plan::{CountSegments, ListSegments};
+pub use position_set::PositionSet;
 pub use tiers::{BlockTier, Tier, WarpTier};
 pub use tiny::TinyTier;

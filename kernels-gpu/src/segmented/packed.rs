@@ -9,7 +9,7 @@
 //! ```
 
 use super::tuning::{PackedShape, packed_shape};
-use super::{CheckSegments, Verdict};
+use super::{CheckSegments, Findings, Verdict};
 use crate::block::{Link, Range, Route, block_reduce, load_tile, store_tile, sums};
 use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
@@ -19,7 +19,7 @@ use crate::order::DeviceOrder;
 use crate::shared_array;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id};
-use crate::simt::{Shared, opaque};
+use crate::simt::{Global, Shared, opaque};
 use crate::thread::{Count, Shaped, Tag, Tile, partition_point};
 
 /// The most segments that a thread reads.
@@ -67,6 +67,8 @@ pub struct SortPacked {
     pub each: u32,
     /// Where long segments go.
     pub tiles: TileList,
+    /// What an earlier launch found in separate ranges, or null.
+    pub findings: Global<Findings>,
     /// Where to report.
     pub fault: FaultSlot,
 }
@@ -104,7 +106,11 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortPacked {
         // SAFETY: the whole block branches and loops alike. Nothing is written unless all offsets are good.
         unsafe {
             let mine = self.read_segments();
+            // This also zeroes the count of tiles, which later launches read whatever is found.
             let verdict = self.verdict();
+            if !self.findings.is_null() && Findings::refuse(self.findings, &self.check.bounds, self.fault) {
+                return;
+            }
             if verdict.is_bad() {
                 if thread::index() == 0 {
                     self.fault.report(fault::BAD_OFFSETS, verdict.0, self.check.bounds.len);

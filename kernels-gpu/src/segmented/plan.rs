@@ -1,10 +1,10 @@
 //! Makes the work plan on the device: check and count the segments, then list them by bin.
 
 use super::bins::{BINS, LISTED_BINS, LONG, TINY};
-use super::{Binning, Header, Worklist};
+use super::{Binning, Findings, Header, Worklist};
 use crate::block::Range;
 use crate::entry::KernelBody;
-use crate::fault::{self, FaultSlot};
+use crate::fault::FaultSlot;
 use crate::merge_sort::TileList;
 use crate::shared_array;
 use crate::simt::Shared;
@@ -33,7 +33,8 @@ fn bases() -> Shared<u64> {
     shared_array!(SharedLayout, bases)
 }
 
-/// Checks every segment's offsets, and counts the segments in each bin. A block has at least 64 threads.
+/// Checks every segment's offsets, notes whether separate ranges are in order, and counts the segments in each bin. A block
+/// has at least 64 threads.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct CountSegments {
@@ -89,8 +90,11 @@ impl KernelBody<(), ()> for CountSegments {
             clear_counts();
             sync_threads();
 
-            let has_tiny = self.count_own_segments();
+            let (has_tiny, is_unordered) = self.count_own_segments();
             let has_tiny = thread::sync_threads_or(has_tiny);
+            if thread::sync_threads_or(is_unordered) && thread_idx() == 0 {
+                Findings::is_unordered(self.work.findings()).atomic_max(1);
+            }
 
             self.publish_counts(has_tiny);
         }
@@ -98,22 +102,30 @@ impl KernelBody<(), ()> for CountSegments {
 }
 
 impl CountSegments {
-    /// Notes bad offsets, and counts the segments that need a list. Returns whether this thread met a tiny one.
+    /// Notes bad offsets, and counts the segments that need a list. Returns whether this thread met a tiny one, and
+    /// whether it met a separate range that is out of order.
     #[inline(always)]
-    unsafe fn count_own_segments(&self) -> bool {
+    unsafe fn count_own_segments(&self) -> (bool, bool) {
         let bounds = &self.work.bounds;
         let mut first = u64::from(block_idx()) * u64::from(block_dim() * Self::BATCH);
         let mut has_tiny = false;
+        let mut is_unordered = false;
         // SAFETY: the whole block loops alike, reads offsets below the count, and updates counters with atomics.
         unsafe {
             while first < bounds.count {
                 let (segments, offsets) = self.read(first + Self::first_of_thread());
+                if bounds.chained == 0 {
+                    for index in 0..BATCH {
+                        let is_in_order = bounds.is_in_order(segments[index].min(bounds.count - 1), offsets[index]);
+                        is_unordered |= (segments[index] < bounds.count) & !is_in_order;
+                    }
+                }
                 for index in 0..BATCH {
                     let (begin, end) = offsets[index];
                     has_tiny |= self.is_tiny((begin, end)) & (begin != end);
                     if warp::any(!self.is_tiny((begin, end))) {
                         if !bounds.is_inside(begin, end) && !bounds.is_backwards(begin, end) {
-                            Header::bad(self.work.header).atomic_max(!segments[index]);
+                            Findings::bad(self.work.findings()).atomic_max(!segments[index]);
                         }
                         count_in_bin(self.binning.bin(bounds.between(begin, end).len));
                     }
@@ -121,7 +133,7 @@ impl CountSegments {
                 first += thread::count() * u64::from(Self::BATCH);
             }
         }
-        has_tiny
+        (has_tiny, is_unordered)
     }
 
     /// Adds the block's counts to the grid's. Of tiny segments, only whether there are any matters.
@@ -156,7 +168,7 @@ unsafe fn count_in_bin(bin: u32) -> u32 {
     unsafe { warp::take_tickets(counts().at(bin), warp::match_any(bin)) }
 }
 
-/// Reports bad offsets, or else lists the segments by bin and the tiles of the long ones.
+/// Reports any findings, or else lists the segments by bin and the tiles of the long ones.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ListSegments {
@@ -175,14 +187,10 @@ impl KernelBody<(), ()> for ListSegments {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let Worklist { bounds, header, .. } = &self.counted.work;
+        let bounds = &self.counted.work.bounds;
         // SAFETY: the whole block branches and loops alike. Barriers part the uses of the counts and the bases.
         unsafe {
-            let bad = Header::bad(*header).load();
-            if bad != 0 {
-                if thread::index() == 0 {
-                    self.fault.report(fault::BAD_OFFSETS, !bad, bounds.len);
-                }
+            if Findings::refuse(self.counted.work.findings(), bounds, self.fault) {
                 return;
             }
             let (has_work, bin_start) = self.lay_out_bins();

@@ -151,9 +151,14 @@ pub unsafe fn store_relaxed_word(address: u64, value: u32) {
     let_others_run();
 }
 
-pub unsafe fn or_global(address: u64, value: u64) {
+pub unsafe fn fetch_or_global(address: u64, value: u64) -> u64 {
     // SAFETY: the pointer is the emulator's.
-    unsafe { update(global(address, Access::Atomic), |old: u64| old | value) };
+    unsafe { update(global(address, Access::Atomic), |old: u64| old | value) }
+}
+
+pub unsafe fn or_global(address: u64, value: u64) {
+    // SAFETY: the caller's contract.
+    unsafe { fetch_or_global(address, value) };
 }
 
 pub unsafe fn max_global(address: u64, value: u64) {

@@ -196,6 +196,13 @@ impl Global<u64> {
         unsafe { arch::or_global(self.0, value) }
     }
 
+    /// Sets the bits of `value`, and returns what was there before.
+    #[inline(always)]
+    pub unsafe fn atomic_fetch_or(self, value: u64) -> u64 {
+        // SAFETY: the module's rule.
+        unsafe { arch::fetch_or_global(self.0, value) }
+    }
+
     /// Reads an item that other blocks may be changing with atomics.
     #[inline(always)]
     pub unsafe fn atomic_load(self) -> u64 {
@@ -248,6 +255,21 @@ impl Global<u32> {
             arch::let_others_run();
         }
     }
+}
+
+/// Gives a `#[repr(C)]` struct in global memory a function for the address of each of these fields, which are words.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! global_fields {
+    ($layout:ty: $($field:ident)*) => {
+        impl $layout {$(
+            #[doc = concat!("The address of `", stringify!($field), "`.")]
+            #[inline(always)]
+            pub fn $field(start: $crate::simt::Global<Self>) -> $crate::simt::Global<u64> {
+                start.cast::<u8>().at(core::mem::offset_of!(Self, $field) as u64).cast()
+            }
+        )*}
+    };
 }
 
 /// A field of a kernel's shared memory, which starts with the `#[repr(C)]` struct `$layout`.

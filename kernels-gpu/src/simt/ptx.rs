@@ -108,6 +108,11 @@ instructions! {
     fn or_global(address: u64, value: u64) {
         asm!("red.global.or.b64 [{}], {};", in(reg64) address, in(reg64) value)
     }
+    fn fetch_or_global(address: u64, value: u64) -> u64 {
+        let old;
+        asm!("atom.global.or.b64 {}, [{}], {};", out(reg64) old, in(reg64) address, in(reg64) value);
+        old
+    }
     fn add_global(address: u64, value: u64) -> u64 {
         let old;
         asm!("atom.global.add.u64 {}, [{}], {};", out(reg64) old, in(reg64) address, in(reg64) value);

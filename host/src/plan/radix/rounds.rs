@@ -1,12 +1,14 @@
 //! Plans the radix sort of rows or segments in rounds, whose number follows from their usual length alone.
 
 use warpsort_kernels::block::{Arrays, Length, Route};
+use warpsort_kernels::merge_sort::CopyTileValues;
 use warpsort_kernels::radix::{Bucket, Buckets, FAN, FinishBuckets, FinishLongBuckets, LongBuckets, tuning};
 use warpsort_kernels::simt::Global;
 
 use super::round::Stage;
+use crate::kernels::Binding;
 use crate::plan::merge_sort::Blocks;
-use crate::plan::{Grid, Plan, SortData, Tuning};
+use crate::plan::{Grid, Plan, SMALL_THREADS, SortData, Tuning};
 
 /// Codes up to this wide take a round for each byte, and no finish.
 const MOST_BYTEWISE_BITS: u32 = 16;
@@ -59,8 +61,9 @@ impl RadixRows<'_> {
         let capacity = self.capacity(self.finish_threads(tuning));
         // Buckets vary, so they aim lower than the capacity. One more round is worth it only well above that.
         let bucket_len = (capacity * u64::from(tuning.bucket_percent) / 100).min(tuning.bucket_items.into());
-        let is_enough =
-            |rounds: &u32| self.row_len >> (8 * rounds) <= ((bucket_len + capacity) / 2).max(capacity * 5 / 7);
+        let is_enough = |rounds: &u32| {
+            self.row_len >> (tuning.round_bits * rounds) <= ((bucket_len + capacity) / 2).max(capacity * 5 / 7)
+        };
         ((1..).find(is_enough).unwrap_or(1), bucket_len)
     }
 
@@ -111,10 +114,11 @@ impl RadixRows<'_> {
                 Stage { index: stage.index + 1, table: children, buckets: stage.buckets * u64::from(stride), ..stage };
         }
 
+        // The finish writes the output, and the first stage of a merge writes either set of arrays. Whichever would gather
+        // values within one array reads a copy in the other.
         let mut route = Route { input: last, ..route };
-        if data.tagged() && !route.hop(0, 0).tag_is_value && last.values.get() == route.output.values.get() {
+        if data.tagged() && !route.hop(0, 0).tag_is_value {
             route.values_copy = other.values;
-            plan.copy(last.values, other.values, data.len * u64::from(route.payload.bytes));
         }
         self.finish(plan, route, &stage, threads, counters.at(rounds.into()));
     }
@@ -159,11 +163,23 @@ impl RadixRows<'_> {
         let in_place = route.input.values.get() == route.output.values.get()
             && (route.output.keys.is_null() || route.input.keys.get() == route.output.keys.get());
 
+        let gathers = !route.values_copy.is_null();
+        let gathers_in_output = gathers && route.input.values.get() == route.output.values.get();
+        if gathers_in_output {
+            plan.copy(route.input.values, route.values_copy, data.len * u64::from(route.payload.bytes));
+        }
+
         let finish = FinishBuckets { route, buckets: self.buckets(stage), long, tiles, in_place: in_place.into() };
         let grid =
             |blocks, threads| Grid::new(blocks, threads, FinishBuckets::shared_bytes(threads, data.item_bytes()));
         plan.launch(&data.order, data.tagged(), finish, grid(stage.buckets, threads));
         plan.launch_in_waves(1, &data.order, data.tagged(), FinishLongBuckets(finish), grid(most_long, most_threads));
+        if gathers && !gathers_in_output {
+            // The copy is in the output, which holds finished items and those that the rounds don't sort. So only the places
+            // of the listed tiles may be written.
+            let copy = CopyTileValues { route, tiles: tiles.tiles() };
+            plan.launch_in_waves(1, &Binding::plain(), false, copy, Grid::new(tiles.capacity.into(), SMALL_THREADS, 0));
+        }
         let longest = if self.segments.is_some() { self.longest_segment(plan.tuning) } else { self.row_len };
         blocks.sort(plan, data, route, tiles.tiles(), blocks.most_passes(longest));
     }

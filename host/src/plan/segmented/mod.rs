@@ -1,12 +1,13 @@
 //! Plans the segmented sort, and the check of its ranges.
 
+mod overlap;
 mod packed;
 mod tiers;
 
-use warpsort_kernels::block::{Arrays, Length};
-use warpsort_kernels::segmented::{Bounds, ClipSegments, FindOverlap, ListRanges, ReportOverlap};
+use warpsort_kernels::block::Length;
+use warpsort_kernels::segmented::{Bounds, ClipSegments, ReportFindings};
 
-use super::{Plan, SortData, merge_sort};
+use super::{Plan, SortData};
 use crate::kernels::Binding;
 
 /// The segments for a call to work on. With a `count` on the device, they are a copy in which those past it are empty.
@@ -22,31 +23,30 @@ pub fn in_use(plan: &mut Plan, from: Bounds, count: Length) -> Bounds {
     to
 }
 
-/// Sorts the segments that `bounds` describes.
+/// Sorts a caller's segments, unless they are bad or overlap.
 pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
+    sort_with_check(plan, data, bounds, bounds.chained == 0)
+}
+
+/// Sorts ranges that an earlier launch made, and that can't overlap.
+pub(super) fn sort_disjoint(plan: &mut Plan, data: &SortData, bounds: Bounds) {
+    sort_with_check(plan, data, bounds, false)
+}
+
+fn sort_with_check(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool) {
     let method = if packed::suits(plan.tuning, data, bounds) { packed::sort } else { tiers::sort };
     match (bounds.count, data.len) {
         (0, _) => {}
         // With no keys there is nothing to sort, but the offsets can still be bad.
-        (_, 0) => method(plan, data, bounds),
-        _ => data.sort_with(plan, |plan, data| method(plan, data, bounds)),
+        (_, 0) => method(plan, data, bounds, may_overlap),
+        _ => data.sort_with(plan, |plan, data| method(plan, data, bounds, may_overlap)),
     }
 }
 
 /// Reports the first bad range, or else two that overlap.
 pub fn check(plan: &mut Plan, bounds: Bounds) {
-    if bounds.count == 0 {
-        return;
+    if bounds.count > 0 {
+        let findings = overlap::survey_and_find(plan, bounds);
+        plan.launch_over(&Binding::plain(), ReportFindings { findings, bounds, fault: plan.fault }, 1);
     }
-    let len = bounds.count;
-    let plain = Binding::plain();
-    let ranges =
-        ListRanges { bounds, starts: plan.scratch(len), by_start: plan.scratch(len), findings: plan.filled(2, 0) };
-    plan.launch_over(&plain, ranges, len);
-    let input = Arrays { keys: ranges.starts.cast(), ..Arrays::default() };
-    let output = Arrays { values: ranges.by_start.cast(), ..Arrays::default() };
-    let order = Binding::unsigned(8);
-    merge_sort::sort(plan, &SortData { index_bytes: 8, ..SortData::copied(order, len, input, output) });
-    plan.launch_over(&plain, FindOverlap(ranges), len - 1);
-    plan.launch_over(&plain, ReportOverlap(ranges, plan.fault), 1);
 }

@@ -3,6 +3,7 @@
 use warpsort_kernels::segmented::{Bounds, CheckSegments, SortPacked, tuning};
 use warpsort_kernels::simt::Global;
 
+use super::overlap;
 use crate::kernels::Binding;
 use crate::plan::merge_sort::Blocks;
 use crate::plan::{Grid, Plan, SMALL_THREADS, SortData, Tuning};
@@ -13,7 +14,8 @@ pub fn suits(tuning: &Tuning, data: &SortData, bounds: Bounds) -> bool {
     data.len.max(bounds.count) < u64::from(tuning.packed_below) / if data.tagged() { 1 } else { 2 }
 }
 
-pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
+pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool) {
+    let findings = if may_overlap { overlap::survey_and_find(plan, bounds) } else { Global::NULL };
     let tuning = plan.tuning;
     let item_bytes = data.item_bytes();
     let shape = tuning::packed_shape(item_bytes as usize);
@@ -50,7 +52,7 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
     plan.launch(
         &data.order,
         data.tagged(),
-        SortPacked { route, check, verdicts, each, tiles, fault: plan.fault },
+        SortPacked { route, check, verdicts, each, tiles, findings, fault: plan.fault },
         grid,
     );
     if most_long > 0 {

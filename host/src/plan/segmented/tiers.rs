@@ -6,6 +6,7 @@ use warpsort_kernels::segmented::{
     tuning,
 };
 
+use super::overlap;
 use crate::kernels::Binding;
 use crate::plan::merge_sort::Blocks;
 use crate::plan::{Grid, Plan, SortData, Tuning, radix};
@@ -84,16 +85,14 @@ impl<'a> Tiers<'a> {
     }
 }
 
-pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
+pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool) {
     let tiers = Tiers::new(plan, data);
     let blocks = Blocks::large(plan.tuning, data);
     let Binning { tiny_len, group_len, .. } = tiers.binning;
     let shortest_long = u64::from(group_len) + 1;
     let most_for_buckets = most_for_buckets(plan.tuning, data, bounds, shortest_long);
 
-    // Separate ranges may overlap, so any number of them may need the list.
-    let most_listed =
-        if bounds.chained != 0 { bounds.count.min(data.len / (u64::from(tiny_len) + 1)) } else { bounds.count };
+    let most_listed = bounds.count.min(data.len / (u64::from(tiny_len) + 1));
     let work = Worklist { bounds, header: plan.filled(1, 0), list: plan.scratch(most_listed) };
     plan.phase(|plan| {
         let most_merged = bounds.count.min(data.len / shortest_long.max(most_for_buckets + 1));
@@ -103,6 +102,9 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
         let turns = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
         let grid = Grid::new(turns, 256, CountSegments::SHARED_BYTES);
         plan.launch_in_waves(1, &Binding::plain(), false, counted, grid);
+        if may_overlap {
+            overlap::find(plan, bounds, work.findings());
+        }
         plan.launch_in_waves(1, &Binding::plain(), false, list, grid);
 
         // The tiers go first, so that the card works while the host enqueues launches that may find nothing.
@@ -125,11 +127,10 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds) {
 }
 
 /// The longest segment that goes to the radix sort, or zero. Its launches are many, and its tables grow with the number
-/// of segments, so it is used only where segments are long on average. They must not be able to overlap.
+/// of segments, so it is used only where segments are long on average.
 fn most_for_buckets(tuning: &Tuning, data: &SortData, bounds: Bounds, shortest_long: u64) -> u64 {
     let average = data.len / bounds.count;
     let is_large = data.len >= tuning.buckets_from_items.into() && tuning.tiers >> 4 & 1 == 1;
     let is_long = average >= shortest_long * u64::from(tuning.buckets_from_percent) / 100;
-    let can_be = data.order.code_bits > 0 && bounds.chained != 0;
-    if is_large && is_long && can_be { radix::longest_bucket(tuning, data, bounds.count) } else { 0 }
+    if is_large && is_long && data.order.code_bits > 0 { radix::longest_bucket(tuning, data, bounds.count) } else { 0 }
 }

@@ -137,7 +137,7 @@ pub fn least(plan: &mut Plan, data: &SortData, rows: RowSet, is_sorted: bool) {
     kernel.ranges = plan.scratch(2 * count);
     launch(plan, data, kernel, 1);
     let [begins, ends] = [kernel.ranges, kernel.ranges.at(count)].map(Global::cast);
-    segmented::sort(
+    segmented::sort_disjoint(
         plan,
         &output,
         Bounds { begins, ends, count, len, limit: len, offset_bytes: 8, ..Bounds::default() },

@@ -1,0 +1,81 @@
+//! What the checks of a call's offsets have found. If that is anything, the sort reports it and writes nothing.
+
+use super::Bounds;
+use crate::entry::KernelBody;
+use crate::fault::{self, FaultSlot};
+use crate::global_fields;
+use crate::simt::{Global, thread};
+
+/// Zeros at first. Positions and indices are complemented, so that zero means none and an atomic maximum finds the least.
+#[repr(C)]
+pub struct Findings {
+    /// The first segment with bad offsets.
+    bad: u64,
+    /// Whether some range begins before the one before it ends. Only then can any overlap.
+    is_unordered: u64,
+    /// The least start of a range in which another starts.
+    overlap_start: u64,
+    /// The first range with that start.
+    outer: u64,
+    /// The first other range that starts in it.
+    inner: u64,
+    /// The tasks of [`super::FindOverlap`] that blocks have taken.
+    tickets: u64,
+    /// Those that are done, in the low word.
+    done: u64,
+}
+
+global_fields!(Findings: bad is_unordered overlap_start outer inner tickets done);
+
+impl Findings {
+    /// Whether the offsets are bad or overlap. If so, the grid's first thread reports that.
+    ///
+    /// # Safety
+    /// The launches that write the findings have ended.
+    #[inline(always)]
+    pub(super) unsafe fn refuse(findings: Global<Self>, bounds: &Bounds, slot: FaultSlot) -> bool {
+        // SAFETY: the caller's contract, and one thread reports.
+        unsafe {
+            let is_refused = Self::are_any(findings);
+            if is_refused && thread::index() == 0 {
+                match Self::bad(findings).load() {
+                    0 => slot.report(fault::OVERLAP, !Self::outer(findings).load(), !Self::inner(findings).load()),
+                    bad => slot.report(fault::BAD_OFFSETS, !bad, bounds.len),
+                }
+            }
+            is_refused
+        }
+    }
+
+    /// The same, with no report.
+    ///
+    /// # Safety
+    /// As for [`Self::refuse`].
+    #[inline(always)]
+    pub(super) unsafe fn are_any(findings: Global<Self>) -> bool {
+        // SAFETY: no thread writes these words now.
+        unsafe { Self::bad(findings).load() | Self::overlap_start(findings).load() != 0 }
+    }
+}
+
+/// Reports any findings, for a check that no sort follows. One thread does the work.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ReportFindings {
+    /// The findings.
+    pub findings: Global<Findings>,
+    /// The segments that they are about.
+    pub bounds: Bounds,
+    /// Where to report.
+    pub fault: FaultSlot,
+}
+
+impl KernelBody<(), ()> for ReportFindings {
+    const REGISTERS: u32 = 32;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        // SAFETY: the check was an earlier launch.
+        unsafe { Findings::refuse(self.findings, &self.bounds, self.fault) };
+    }
+}
