@@ -18,6 +18,9 @@ pub enum Purpose {
     Size(usize),
     /// Load the calls' kernels.
     Load,
+    /// List their kernels, each with the threads in a block.
+    #[cfg(feature = "unstable-tuning")]
+    List(Vec<(&'static str, u32)>),
     /// Keep the calls for a graph.
     Record(Recording),
 }

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use warpsort_kernels::fault;
+use warpsort_kernels::fault::{self, FaultSlot};
 use warpsort_kernels::select::BAD_ARGUMENTS;
 
 #[cfg(feature = "driver")]
 use crate::driver::cuda::{Cuda, Driver};
-use crate::driver::{Device, Queue};
+use crate::driver::{self, Device, Queue};
 use crate::dry_run::{DryRun, Purpose};
 use crate::plan::Tuning;
 use crate::stream::Stream;
@@ -39,6 +39,8 @@ pub struct Gpu {
     pub(crate) device: Arc<dyn Device>,
     pub(crate) tuning: Arc<Tuning>,
     pub(crate) dry_run: Option<Arc<DryRun>>,
+    /// Where calls report bad data, if not to the queue: see [`Self::checked`].
+    own_slot: Option<Arc<FaultSlot>>,
 }
 
 impl Gpu {
@@ -68,12 +70,12 @@ impl Gpu {
     /// The same device, on your stream of the same context.
     #[cfg(feature = "driver")]
     pub fn with_stream(&self, stream: impl Into<Stream>) -> Result<Self> {
-        Ok(Self { queue: self.device.clone().queue(Some(stream.into()))?, ..self.clone() })
+        Ok(Self { queue: self.device.clone().queue(Some(stream.into()))?, own_slot: None, ..self.clone() })
     }
 
     /// The same device, on a new stream.
     pub fn new_stream(&self) -> Result<Self> {
-        Ok(Self { queue: self.device.clone().queue(None)?, ..self.clone() })
+        Ok(Self { queue: self.device.clone().queue(None)?, own_slot: None, ..self.clone() })
     }
 
     /// Runs the same plans and kernels on the CPU, with every access checked. It is for tests: about a million keys a
@@ -91,7 +93,7 @@ impl Gpu {
 
     pub(crate) fn on(device: Arc<dyn Device>, stream: Option<Stream>) -> Result<Self> {
         let tuning = Arc::new(Tuning::new(device.limits()));
-        Ok(Self { queue: device.clone().queue(stream)?, device, tuning, dry_run: None })
+        Ok(Self { queue: device.clone().queue(stream)?, device, tuning, dry_run: None, own_slot: None })
     }
 
     /// The card's name, or "the emulator".
@@ -107,7 +109,13 @@ impl Gpu {
     /// Waits for the stream. If a call on it met bad data since the last wait, returns the first such error.
     pub fn synchronize(&self) -> Result<()> {
         self.queue.synchronize()?;
-        let Some(report) = self.queue.take_report() else { return Ok(()) };
+        self.take_report()
+    }
+
+    /// Any report of finished work, as an error.
+    fn take_report(&self) -> Result<()> {
+        // SAFETY: this handle keeps its queue and its slot.
+        let Some(report) = (unsafe { driver::take_report(self.fault()) }) else { return Ok(()) };
         let [first, second] = report.details.map(|detail| detail as usize);
         Err(match report.kind {
             fault::OVERLAP => Error::OverlappingSegments { first, second },
@@ -119,6 +127,37 @@ impl Gpu {
             fault::BAD_STRING => Error::BadString { column: first, row: second },
             _ => Error::BadOffsets { segment: first, len: second },
         })
+    }
+
+    /// Makes `calls` on this stream, waits for them, and returns the first error for bad data that *they* met. No other
+    /// wait gets their errors, and those of other calls stay for the next [`synchronize`](Self::synchronize). So threads
+    /// that share a `Gpu` can each tell whether their own call was good.
+    ///
+    /// ```
+    /// use warpsort::{DeviceSegmentedSort, Error, Gpu, Segments};
+    ///
+    /// let gpu = Gpu::open()?;
+    /// let (mut keys, offsets) = (gpu.upload(&[3, 2, 1])?, gpu.upload(&[0u32, 3, 2])?);
+    /// let result = gpu.checked(|gpu| DeviceSegmentedSort::new(gpu).sort_keys(&mut keys, Segments::offsets(&offsets)));
+    /// assert_eq!(result, Err(Error::BadOffsets { segment: 1, len: 3 }));
+    /// assert_eq!(gpu.synchronize(), Ok(()));
+    /// # Ok::<(), warpsort::Error>(())
+    /// ```
+    pub fn checked<T>(&self, calls: impl FnOnce(&Gpu) -> Result<T>) -> Result<T> {
+        let gpu = Self { own_slot: Some(Arc::new(self.queue.take_slot()?)), ..self.clone() };
+        let result = calls(&gpu);
+        self.queue.synchronize()?;
+        let found = gpu.take_report();
+        // A clone or a graph that `calls` kept can still report there.
+        if let Some(slot) = gpu.own_slot.and_then(Arc::into_inner) {
+            self.queue.give_back_slot(slot);
+        }
+        found.and(result)
+    }
+
+    /// Where this handle's calls report bad data.
+    pub(crate) fn fault(&self) -> FaultSlot {
+        self.own_slot.as_deref().copied().unwrap_or_else(|| self.queue.fault())
     }
 
     /// The scratch that `calls` would need: the most of any sort or search that it makes on the `Gpu` it is given.
@@ -176,6 +215,16 @@ impl Gpu {
     #[doc(hidden)]
     pub fn tuned(&self, overrides: &str) -> Self {
         Self { tuning: Arc::new(self.tuning.with(overrides)), ..self.clone() }
+    }
+
+    /// The kernels that `calls` would launch, each with the threads in a block. They run nothing, and take placeholders.
+    #[cfg(feature = "unstable-tuning")]
+    #[doc(hidden)]
+    pub fn launches(&self, calls: impl FnOnce(&Gpu) -> Result<()>) -> Result<Vec<(&'static str, u32)>> {
+        match self.run_dry(Purpose::List(Vec::new()), calls)? {
+            Some(Purpose::List(launches)) => Ok(launches),
+            _ => unreachable!("a dry run keeps its purpose"),
+        }
     }
 
     /// On the emulator, what each kernel has done since the last call of this.

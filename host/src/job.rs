@@ -26,19 +26,26 @@ impl Job<'_, '_> {
         let mut dry_run = gpu.dry_run.as_ref().map(|dry_run| dry_run.purpose());
         let recording = match dry_run.as_mut().and_then(|purpose| purpose.as_mut()) {
             Some(Purpose::Size(most)) => {
-                let scratch_bytes = self.plan(&gpu.tuning, gpu.queue.fault(), NOWHERE).scratch_bytes();
+                let scratch_bytes = self.plan(&gpu.tuning, gpu.fault(), NOWHERE).scratch_bytes();
                 *most = with_room_to_align(scratch_bytes).max(*most);
                 return Ok(());
             }
             Some(Purpose::Load) => {
-                return gpu.device.load(&self.plan(&gpu.tuning, gpu.queue.fault(), NOWHERE).into_program());
+                return gpu.device.load(&self.plan(&gpu.tuning, gpu.fault(), NOWHERE).into_program());
+            }
+            #[cfg(feature = "unstable-tuning")]
+            Some(Purpose::List(launches)) => {
+                let steps = self.plan(&gpu.tuning, gpu.fault(), NOWHERE).into_program().steps;
+                launches
+                    .extend(steps.iter().filter_map(Step::as_launch).map(|launch| (launch.entry, launch.grid.threads)));
+                return Ok(());
             }
             Some(Purpose::Record(recording)) => Some(recording),
             None => None,
         };
 
         let given = self.scratch.map(|loan| self.operands.add("scratch", loan)).transpose()?;
-        let fault = recording.as_ref().map_or(gpu.queue.fault(), |recording| recording.fault());
+        let fault = recording.as_ref().map_or(gpu.fault(), |recording| recording.fault());
         let expected = given.map(start_of).or(gpu.queue.kept_scratch()).unwrap_or(NOWHERE);
         let trial = self.plan(&gpu.tuning, fault, expected);
         let scratch_bytes = trial.scratch_bytes();
@@ -70,7 +77,7 @@ impl Job<'_, '_> {
     /// The scratch of a call with these `steps`, if it starts at a multiple of [`SCRATCH_ALIGN`].
     pub fn scratch_bytes(gpu: &Gpu, steps: &dyn Fn(&mut Plan)) -> usize {
         let job = Job { operands: Operands::default(), scratch: None, steps };
-        job.plan(&gpu.tuning, gpu.queue.fault(), NOWHERE).scratch_bytes()
+        job.plan(&gpu.tuning, gpu.fault(), NOWHERE).scratch_bytes()
     }
 
     fn plan<'t>(&self, tuning: &'t Tuning, fault: FaultSlot, scratch: u64) -> Plan<'t> {

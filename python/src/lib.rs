@@ -38,7 +38,10 @@ impl Queue {
 
     /// Enqueues a call on this device's arrays. `kept` is the address and the size of scratch that only this queue uses. If
     /// that is too little, `allocate` gives the address of so many bytes, and an owner to drop once the work is enqueued.
-    #[pyo3(signature = (name, inputs, outputs, options, allocate, kept=(0, 0)))]
+    ///
+    /// With `wait`, it raises for the call's bad data, unless a graph is being captured.
+    #[pyo3(signature = (name, inputs, outputs, options, allocate, wait, kept=(0, 0)))]
+    #[allow(clippy::too_many_arguments, reason = "Python passes positional arguments fastest")]
     fn enqueue(
         &self,
         name: &str,
@@ -46,13 +49,19 @@ impl Queue {
         outputs: Vec<Bound<PyCapsule>>,
         options: Vec<isize>,
         allocate: &Bound<PyAny>,
+        wait: bool,
         kept: (u64, usize),
     ) -> PyResult<()> {
+        let py = allocate.py();
         let call = Call::new(name, &inputs, &outputs, options)?;
         call.check_device()?;
         let enqueue = |address, bytes| {
             // SAFETY: new scratch is this call's. Kept scratch is this queue's, which enqueues one whole call at a time.
-            allocate.py().detach(|| call.enqueue(&self.gpu, Some(unsafe { ViewMut::from_raw(address, bytes) })))
+            let on = |gpu: &Gpu| call.enqueue(gpu, Some(unsafe { ViewMut::from_raw(address, bytes) }));
+            py.detach(|| match wait.then(|| self.gpu.checked(on)) {
+                None | Some(Err(Error::Capturing { .. })) => on(&self.gpu),
+                Some(result) => result,
+            })
         };
         let result = match enqueue(kept.0, kept.1) {
             Err(Error::ShortScratch { needed, .. }) => {
@@ -61,7 +70,8 @@ impl Queue {
             }
             result => result,
         };
-        result.map_err(exception)
+        result.map_err(exception)?;
+        if wait { self.raise_earlier_report(py) } else { Ok(()) }
     }
 
     /// Runs a call on host arrays, and waits for it.
@@ -75,15 +85,7 @@ impl Queue {
     ) -> PyResult<()> {
         let call = Call::new(name, &inputs, &outputs, options)?;
         call.check_host()?;
-        py.detach(|| call.run_on_host(&self.gpu)).map_err(exception)
-    }
-
-    /// Waits for the stream, and raises what its calls found. It does nothing while a graph is being captured.
-    fn wait(&self, py: Python) -> PyResult<()> {
-        match py.detach(|| self.gpu.synchronize()) {
-            Err(Error::Capturing { .. }) => Ok(()),
-            result => result.map_err(exception),
-        }
+        py.detach(|| self.gpu.checked(|gpu| call.run_on_host(gpu))).map_err(exception)
     }
 
     /// The sorted rows of some Arrow arrays, as the bytes of 32-bit integers.
@@ -97,6 +99,17 @@ impl Queue {
         let columns = columns.iter().map(arrow::import).collect::<PyResult<Vec<_>>>()?;
         let sort = || warpsort::arrow::lexsort_with_floats(&self.gpu, &columns, Some(limit), float_order(floats));
         Ok(PyBytes::new(py, py.detach(sort).map_err(exception)?.values().inner()))
+    }
+}
+
+impl Queue {
+    /// Calls that didn't wait have no other way to tell of their bad data.
+    fn raise_earlier_report(&self, py: Python) -> PyResult<()> {
+        match py.detach(|| self.gpu.synchronize()) {
+            Ok(()) | Err(Error::Capturing { .. }) => Ok(()),
+            Err(error @ Error::Driver { .. }) => Err(exception(error)),
+            Err(error) => Err(PyValueError::new_err(format!("in an earlier call on this stream, unchecked: {error}"))),
+        }
     }
 }
 

@@ -100,7 +100,7 @@ impl Gpu {
         mut arrays: A,
         calls: impl FnOnce(&Gpu, &mut A) -> Result<()>,
     ) -> Result<Graph<A>> {
-        let purpose = Purpose::Record(Recording::new(self.device.clone(), self.queue.fault()));
+        let purpose = Purpose::Record(Recording::new(self.device.clone(), self.fault()));
         let Some(Purpose::Record(recording)) = self.run_dry(purpose, |gpu| calls(gpu, &mut arrays))? else {
             unreachable!("a dry run keeps its purpose")
         };

@@ -78,16 +78,18 @@ fn sort(
         }
     }
 
-    let uploaded = columns
-        .iter()
-        .map(|(array, options)| Uploaded::new(gpu, *array, options.unwrap_or_default(), floats))
-        .collect::<Result<Vec<_>>>()?;
     let kept = limit.map_or(rows, |limit| limit.min(rows));
-    let sorter =
-        uploaded.iter().fold(DeviceTableSort::new(gpu).limit(kept), |sorter, array| sorter.column(array.column()));
-    let mut order = gpu.zeros::<u32>(kept)?;
-    sorter.argsort(&mut order)?;
-    Ok(gpu.download(&order)?.into())
+    gpu.checked(|gpu| {
+        let uploaded = columns
+            .iter()
+            .map(|(array, options)| Uploaded::new(gpu, *array, options.unwrap_or_default(), floats))
+            .collect::<Result<Vec<_>>>()?;
+        let sorter =
+            uploaded.iter().fold(DeviceTableSort::new(gpu).limit(kept), |sorter, array| sorter.column(array.column()));
+        let mut order = gpu.zeros::<u32>(kept)?;
+        sorter.argsort(&mut order)?;
+        Ok(gpu.download(&order)?.into())
+    })
 }
 
 /// So that `?` works where Arrow's own sort was called.

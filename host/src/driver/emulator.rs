@@ -179,6 +179,14 @@ impl Queue for EmulatedQueue {
         self.fault
     }
 
+    fn take_slot(&self) -> Result<FaultSlot> {
+        self.emulator.allocate(size_of::<Report>()).map(claim_slot)
+    }
+
+    fn give_back_slot(&self, slot: FaultSlot) {
+        self.emulator.free(slot.report.get());
+    }
+
     fn holds(&self, address: u64, bytes: u64) -> Result<bool> {
         Ok(warpsort_emulator::is_allocated(address, bytes))
     }

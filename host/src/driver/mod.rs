@@ -63,6 +63,10 @@ pub trait Queue: Send + Sync {
     fn handle(&self) -> usize;
     /// Where this queue's kernels report bad data.
     fn fault(&self) -> FaultSlot;
+    /// A further slot, for calls that will be waited for. So it fails while the stream is being captured.
+    fn take_slot(&self) -> Result<FaultSlot>;
+    /// Gives that back, once no work can report there.
+    fn give_back_slot(&self, slot: FaultSlot);
     /// Whether kernels can use these bytes, as far as can be told.
     fn holds(&self, address: u64, bytes: u64) -> Result<bool>;
     /// Where the next small call's scratch is likely to be.
@@ -124,23 +128,23 @@ impl Chunk {
     pub const BYTES: usize = 1 << 20;
 }
 
-/// A slot at `address` for a new queue. Whatever an earlier queue left there isn't taken for this one's report.
+/// A slot at `address` with a new owner. Whatever an earlier owner left there isn't taken for this one's report.
 fn claim_slot(address: u64) -> FaultSlot {
     static NEXT_OWNER: AtomicU64 = AtomicU64::new(1);
     FaultSlot { report: Global::new(address), owner: NEXT_OWNER.fetch_add(1, Ordering::Relaxed) }
 }
 
-impl dyn Queue {
-    /// The report of work that has finished, if there is one.
-    pub fn take_report(&self) -> Option<Report> {
-        let slot = self.fault();
-        // SAFETY: the slot is four aligned words of host memory that outlive the queue.
-        let [owner, kind, first, second] = unsafe { &*(slot.report.get() as *const [AtomicU64; 4]) };
-        if owner.load(Ordering::Acquire) != slot.owner {
-            return None;
-        }
-        let [kind, first, second] = [kind, first, second].map(|word| word.load(Ordering::Relaxed));
-        let is_first_taker = owner.swap(0, Ordering::AcqRel) != 0;
-        is_first_taker.then_some(Report { owner: slot.owner, kind, details: [first, second] })
+/// The report of work that has finished, if there is one.
+///
+/// # Safety
+/// The slot is from a queue that is live, and hasn't been given back.
+pub unsafe fn take_report(slot: FaultSlot) -> Option<Report> {
+    // SAFETY: such a slot is four aligned words of host memory.
+    let [owner, kind, first, second] = unsafe { &*(slot.report.get() as *const [AtomicU64; 4]) };
+    if owner.load(Ordering::Acquire) != slot.owner {
+        return None;
     }
+    let [kind, first, second] = [kind, first, second].map(|word| word.load(Ordering::Relaxed));
+    let is_first_taker = owner.swap(0, Ordering::AcqRel) != 0;
+    is_first_taker.then_some(Report { owner: slot.owner, kind, details: [first, second] })
 }

@@ -110,6 +110,12 @@ impl Queue for FlakyQueue {
     fn fault(&self) -> FaultSlot {
         self.1.fault()
     }
+    fn take_slot(&self) -> Result<FaultSlot> {
+        self.1.take_slot()
+    }
+    fn give_back_slot(&self, slot: FaultSlot) {
+        self.1.give_back_slot(slot);
+    }
     fn holds(&self, address: u64, bytes: u64) -> Result<bool> {
         self.0.call().and(self.1.holds(address, bytes))
     }

@@ -102,13 +102,18 @@ impl Context {
         unsafe { self.driver.enter(self.handle) }
     }
 
-    /// A slot for reports that no kernel has had. The context is current.
+    /// A slot for reports that no kernel can still write. The context is current.
     pub fn new_slot(&self) -> Result<u64> {
         let mut unused = lock(&self.unused_slots);
         if unused.is_empty() {
             *unused = page_of_slots(self.driver)?;
         }
         Ok(unused.swap_remove(0))
+    }
+
+    /// Takes back a slot from [`Self::new_slot`], once no work can report there.
+    pub fn give_back_slot(&self, slot: u64) {
+        lock(&self.unused_slots).push(slot);
     }
 
     /// An attribute of the memory at `address`, unless the driver knows of none there.

@@ -233,6 +233,15 @@ impl Queue for CudaQueue {
         self.fault
     }
 
+    fn take_slot(&self) -> Result<FaultSlot> {
+        let _entered = self.context().enter()?;
+        if self.is_capturing()? { Err(CAPTURING) } else { self.context().new_slot().map(claim_slot) }
+    }
+
+    fn give_back_slot(&self, slot: FaultSlot) {
+        self.context().give_back_slot(slot.report.get());
+    }
+
     fn holds(&self, address: u64, bytes: u64) -> Result<bool> {
         let context = self.context();
         let _entered = context.enter()?;
