@@ -103,6 +103,9 @@ impl Tensor {
         if len > isize::MAX as i128 / item_bytes as i128 {
             return Err(PyValueError::new_err("the array's strides reach further than memory does"));
         }
+        if len > 0 && raw.data.is_null() {
+            return Err(PyTypeError::new_err("can't sort an array that has no data of its own"));
+        }
         let offset = offset as usize;
         let len = len as usize;
         let start = (raw.data as u64 + raw.byte_offset).wrapping_sub((offset * item_bytes) as u64);

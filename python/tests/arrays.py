@@ -41,6 +41,11 @@ class Home:
     def __str__(self) -> str:
         return f"{self.library}-{self.device}"
 
+    @property
+    def nan_greatest(self) -> bool:
+        """Whether the library's descending sort puts NaNs first."""
+        return self.library in ("torch", "jax")
+
     def put(self, x: Any) -> Any:
         module = importlib.import_module(self.library)
         match self.library:
@@ -93,8 +98,10 @@ def random_keys(dtype: str, shape: tuple[int, ...], seed: int = 0) -> Any:
     return np.asarray(rng.choice(choices.astype(dtype), shape))
 
 
-def stable_order(x: Any, axis: int = -1, descending: bool = False) -> Any:
-    """NumPy's order, with NaNs last in both directions."""
+def stable_order(x: Any, axis: int = -1, descending: bool = False, nan_greatest: bool = False) -> Any:
+    """NumPy's order, with NaNs last in both directions unless they are the greatest."""
+    if descending and nan_greatest:
+        return np.flip(x.shape[axis] - 1 - np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
     if descending:
         x = -x if x.dtype.kind in "fc" else ~x
     return np.argsort(x, axis, kind="stable")

@@ -16,10 +16,12 @@ LENGTH = 100_003 if HAS_GPU else 1_003
 def test_every_type(home: Home, dtype: str) -> None:
     x = random_keys(dtype, (LENGTH,))
     for descending in (False, True):
-        order = stable_order(x, descending=descending)
+        order = stable_order(x, -1, descending, home.nan_greatest)
         assert_same(home.get(warpsort.argsort(home.put(x), descending=descending)), order)
         assert_same(home.get(warpsort.sort(home.put(x), descending=descending)), x[order])
-        top = warpsort.topk(home.put(x), 7, largest=descending)
+        top = warpsort.topk(
+            home.put(x), 7, largest=descending, float_order="nan_greatest" if home.library == "jax" else None
+        )
         assert_same(home.get(top.indices), order[:7])
         assert_same(home.get(top.values), x[order[:7]])
 
@@ -115,7 +117,8 @@ def test_lexsort(home: Home) -> None:
     there = [home.put(key) for key in keys]
     assert_same(home.get(warpsort.lexsort(there)), np.lexsort(keys))
     expected = np.lexsort([keys[0], -keys[1], ~keys[2], keys[3]])
-    assert_same(home.get(warpsort.lexsort(there, descending=[False, True, True, False], limit=5)), expected[:5])
+    rows = warpsort.lexsort(there, descending=[False, True, True, False], limit=5, float_order="nan_last")
+    assert_same(home.get(rows), expected[:5])
     matrix = random_keys("int8", (3, LENGTH))
     assert_same(home.get(warpsort.lexsort(home.put(matrix))), np.lexsort(matrix))
 
@@ -125,7 +128,7 @@ def test_segmented_sort(home: Home) -> None:
     offsets = np.array([3, 3, 10, 500, LENGTH - 2], np.int32)
     order = np.arange(LENGTH)
     for begin, end in pairwise(offsets):
-        order[begin:end] = begin + stable_order(keys[begin:end], descending=True)
+        order[begin:end] = begin + stable_order(keys[begin:end], -1, True, home.nan_greatest)
     there = home.put(keys)
     assert_same(home.get(warpsort.segmented_sort(there, home.put(offsets), descending=True)), keys[order])
     pair = warpsort.segmented_sort(there, home.put(offsets), home.put(values), descending=True)

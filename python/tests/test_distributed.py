@@ -39,7 +39,8 @@ def check(keys: Any, lengths: list[int], device: str, descending: bool, group: A
     keys = keys[: sum(lengths[:ranks])]
     values = np.arange(3 * len(keys), dtype=np.int16).reshape(-1, 3)
     mine = [torch.from_numpy(x[sum(lengths[:rank]) : sum(lengths[: rank + 1])]).to(device) for x in (keys, values)]
-    share = stable_order(keys, descending=descending)[rank * len(keys) // ranks : (rank + 1) * len(keys) // ranks]
+    order = stable_order(keys, -1, descending, nan_greatest=True)
+    share = order[rank * len(keys) // ranks : (rank + 1) * len(keys) // ranks]
 
     assert_same(warpsort.distributed.sort(mine[0], None, group, descending=descending).cpu().numpy(), keys[share])
     pair = warpsort.distributed.sort(mine[0], mine[1], group, descending=descending)
@@ -68,9 +69,22 @@ def check_errors(device: str) -> None:
         warpsort.distributed.sort(keys, keys[1:] if is_odd_one else keys)
 
 
+def check_a_sharded_tensor_is_refused(device: str) -> None:
+    from torch.distributed.tensor import DTensor, Shard, init_device_mesh
+
+    sharded = DTensor.from_local(
+        torch.ones(3, device=device), init_device_mesh(device, (dist.get_world_size(),)), [Shard(0)]
+    )
+    for call in (warpsort.sort, warpsort.distributed.sort):
+        with pytest.raises(TypeError, match="can't sort a DTensor"):
+            call(sharded)
+
+
 def main(backend: str, device: str) -> None:
     dist.init_process_group(backend)
     check_the_manual(device)
+    if device == "cpu" or backend == "nccl":
+        check_a_sharded_tensor_is_refused(device)
     long = 1_500_000 if HAS_GPU else 3000
     if dist.get_world_size() == 4:
         check_errors(device)

@@ -22,7 +22,7 @@ def test_views_of_bfloat16(home: Home) -> None:
     x[2, 7] = torch.nan
     for view in (x, x.permute(2, 1, 0), x[1:, ::3, 2], x[:1].expand(3, -1, -1)):
         expected = torch.sort(view, stable=True, dim=1, descending=True).indices
-        assert torch.equal(warpsort.argsort(view, 1, descending=True, float_order="nan_greatest"), expected)
+        assert torch.equal(warpsort.argsort(view, 1, descending=True), expected)
 
 
 @everywhere
@@ -44,6 +44,20 @@ def test_gradients(home: Home) -> None:
         assert torch.autograd.gradcheck(function, x)
 
 
+@everywhere
+def test_forward_gradients_follow_their_values(home: Home) -> None:
+    from torch.autograd import forward_ad
+
+    with forward_ad.dual_level():
+        x = forward_ad.make_dual(*torch.tensor([[3.0, 1.0, 2.0], [30.0, 10.0, 20.0]], device=home.device))
+        pair = warpsort.segmented_sort(x, [0, 3], -x)
+        results = [warpsort.sort(x), warpsort.topk(x, 2).values, warpsort.partition(x, 1), *pair]
+        tangents = [forward_ad.unpack_dual(result).tangent.tolist() for result in results]
+        assert tangents == [[10, 20, 30], [30, 20], [10, 20, 30], [10, 20, 30], [-10, -20, -30]]
+        with pytest.raises(TypeError, match="has a tangent"):
+            warpsort.unique(x)
+
+
 def every_call(x: Any, offsets: Any) -> list[Any]:
     values, indices = warpsort.topk(2 * x, 3)
     return [
@@ -52,6 +66,7 @@ def every_call(x: Any, offsets: Any) -> list[Any]:
         warpsort.argsort(x.t(), descending=True),
         warpsort.partition(x, 4)[:, 4],
         warpsort.searchsorted(warpsort.sort(x[0]), x),
+        warpsort.searchsorted(offsets, [2.5, 2**70]),
         warpsort.lexsort([x[0], x[1] > 0]),
         *warpsort.segmented_sort(x[0], offsets, x[1]),
     ]
@@ -69,6 +84,52 @@ def test_compiles_with_no_graph_break(home: Home) -> None:
         actual, expected = compiled(x, offsets), function(x, offsets)
         torch.testing.assert_close(actual, expected, rtol=0, atol=0)
         torch.testing.assert_close(*[torch.autograd.grad(outputs[0].sum(), x) for outputs in (actual, expected)])
+
+
+@everywhere
+@pytest.mark.filterwarnings("ignore:.*jit.trace", "ignore::torch.jit.TracerWarning")
+def test_tracing_records_the_call(home: Home) -> None:
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    x, other = torch.tensor([[3.0, 1.0, 2.0], [10.0, 30.0, 20.0]], device=home.device)
+    for pre_dispatch in (False, True):
+        assert make_fx(lambda x: warpsort.topk(x, 2).values, pre_dispatch=pre_dispatch)(x)(other).tolist() == [30, 20]
+    with pytest.raises(TypeError, match="torch.jit.trace can't record"):
+        torch.jit.trace(lambda x: warpsort.topk(x, 2).values, x)
+
+    rows, offsets = normal(4, 30, device=home.device), torch.tensor([0, 5, 20], device=home.device)
+    traced = make_fx(every_call)(rows, offsets)
+    torch.testing.assert_close(traced(-rows, offsets), every_call(-rows, offsets), rtol=0, atol=0)
+
+
+@everywhere
+def test_tensors_without_data(home: Home) -> None:
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.distributed._functional_collectives import AsyncCollectiveTensor
+
+    x = torch.tensor([3.0, 1.0, 2.0], device=home.device)
+    for wrapper in (AsyncCollectiveTensor(x), FakeTensorMode().from_tensor(x)):
+        for call in (warpsort.sort, warpsort.unique, lambda v: warpsort.searchsorted(x, v)):
+            with pytest.raises(TypeError, match=f"can't sort a {type(wrapper).__name__}"):
+                call(wrapper)
+
+    # Sharded training frees a parameter's memory between its uses.
+    freed = x.clone()
+    freed.untyped_storage().resize_(0)
+    with pytest.raises(TypeError, match="no data of its own"):
+        warpsort.sort(freed)
+    assert warpsort.sort(torch.nn.Parameter(x)).tolist() == [1, 2, 3]
+
+
+@needs_gpu
+def test_an_unchecked_call_reports_to_the_next_that_checks() -> None:
+    x = torch.tensor([3, 2, 1], device="cuda")
+    assert warpsort.segmented_sort(x, [0, 3, 2], check=False).tolist() == [3, 2, 1]
+    with pytest.raises(ValueError, match="^segment 0 "):
+        warpsort.segmented_sort(x, [0, 4])
+    with pytest.raises(ValueError, match="^in an earlier call.*segment 1 "):
+        warpsort.segmented_sort(x, [0, 3])
+    assert warpsort.segmented_sort(x, [0, 3]).tolist() == [1, 2, 3]
 
 
 @everywhere

@@ -4,10 +4,13 @@ Every call takes arrays of one library, and gives new arrays of that library on 
 
 ``float_order`` says where NaNs and zeros go:
 
+``None``
+    The default: where the arrays' own library puts them. That is ``"nan_last"`` for NumPy, CuPy and pyarrow, and
+    ``"nan_greatest"`` for PyTorch and JAX. Only `topk` of JAX's arrays takes ``"total"``, as `jax.lax.top_k` does.
 ``"nan_last"``
-    The default, as in NumPy. NaNs come last in both directions, and ``-0.0`` ties with ``0.0``.
+    NaNs come last in both directions, and ``-0.0`` ties with ``0.0``.
 ``"nan_greatest"``
-    As in PyTorch. NaNs are greater than every number.
+    NaNs are greater than every number, and ``-0.0`` ties with ``0.0``.
 ``"total"``
     IEEE 754's total order: negative NaNs, numbers with ``-0.0`` before ``0.0``, positive NaNs.
 """

@@ -33,11 +33,17 @@ class NumPyLike(Library):
             raise unsortable(x.dtype)
         # DLPack counts strides in items, so it can't describe one field of a record array.
         is_askew = any(stride % x.itemsize for stride in x.strides)
-        return self.copy(x) if is_askew else x
+        return self.with_one_true(self.copy(x) if is_askew else x)
 
-    def asarray(self, like: Any, items: object) -> Any:
+    def with_one_true(self, x: Any) -> Any:
+        if x.dtype.kind != "b":
+            return x
+        with self.on_device_of(x):
+            return self.xp.asarray(x.view(self.xp.uint8) != 0)
+
+    def asarray(self, like: Any, items: object, dtype: Any = None) -> Any:
         with self.on_device_of(like):
-            return self.xp.asarray(items)
+            return self.xp.asarray(items, dtype)
 
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
         with self.on_device_of(like):
@@ -60,6 +66,15 @@ class NumPyLike(Library):
 
     def is_integer(self, x: Any) -> bool:
         return x.dtype.kind in "iu"
+
+    def is_complex(self, x: Any) -> bool:
+        return bool(x.dtype.kind == "c")
+
+    def integer_limits(self, x: Any) -> tuple[int, int] | None:
+        if not self.is_integer(x):
+            return (0, 1) if x.dtype.kind == "b" else None
+        limits = self.xp.iinfo(x.dtype)
+        return limits.min, limits.max
 
     def take(self, x: Any, indices: Any, axis: int) -> Any:
         with self.on_device_of(x):
@@ -104,9 +119,7 @@ class CuPy(NumPyLike):
         with inputs[0].device as device:
             stream = self.xp.cuda.get_current_stream()
             queue = queue_on_cupy_stream(device.id, stream.ptr, stream)
-            queue.enqueue(name, [lend(x) for x in inputs], [lend(x) for x in outputs], options, allocate)
-        if wait:
-            queue.wait()
+            queue.enqueue(name, [lend(x) for x in inputs], [lend(x) for x in outputs], options, allocate, wait)
 
 
 @functools.lru_cache(maxsize=64)
@@ -118,6 +131,8 @@ class Jax(NumPyLike):
     """JAX has no current stream, and can't be told of our work. So each call fills new arrays, and waits."""
 
     name = "JAX"
+    sort_floats = "nan_greatest"
+    top_floats = "total"
 
     def __init__(self, jax: Any) -> None:
         super().__init__(jax.numpy)
@@ -139,7 +154,7 @@ class Jax(NumPyLike):
             raise ValueError(f"the array is spread over {len(x.devices())} devices, but warpsort works on one")
         if x.device.platform not in ("cpu", "gpu"):
             raise TypeError(f"can't sort an array on {x.device}; warpsort needs it on an NVIDIA GPU or on the host")
-        return x
+        return self.with_one_true(x)
 
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
         # A copy is sure to have a buffer of its own, where a small constant may be shared.
@@ -170,8 +185,7 @@ class Jax(NumPyLike):
             scratch = self.empty(inputs[0], [size], self.xp.uint8)
             return scratch.unsafe_buffer_pointer(), lend(scratch)
 
-        queue.enqueue(name, [lend(x) for x in inputs], [lend(x) for x in outputs], options, allocate)
-        queue.wait()
+        queue.enqueue(name, [lend(x) for x in inputs], [lend(x) for x in outputs], options, allocate, True)
 
 
 @functools.cache

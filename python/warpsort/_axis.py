@@ -1,10 +1,11 @@
 """Sort, partition and top-k along an axis."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, Generic, NamedTuple
 
 from ._library import INDICES, KEYS, Array, FloatOrder, library_of, order_options
+from ._plain import flag, is_many
 
 
 class TopK(NamedTuple, Generic[Array]):
@@ -49,19 +50,21 @@ class Rows:
             outputs = [values, outputs[-1]] if wanted & INDICES else [values]
         return [output.reshape(()) for output in outputs] if self.is_scalar and kept == 1 else outputs
 
-    def sort(self, order: list[int], wanted: int) -> Any:
+    def sort(self, float_order: str | None, descending: bool, wanted: int) -> Any:
+        order = order_options(float_order, self.library.sort_floats, descending)
         return self.run("sort", order, wanted, [], self.length)[0]
 
-    def partition(self, kth: int | Sequence[int], order: list[int], wanted: int) -> Any:
+    def partition(self, kth: int | Iterable[int], float_order: str | None, wanted: int) -> Any:
         length = self.length
-        is_many = isinstance(kth, Sequence) or getattr(kth, "ndim", 0) > 0
-        ranks = [operator.index(rank) for rank in (kth if is_many else [kth])]  # type: ignore[arg-type, union-attr]
+        ranks = [operator.index(rank) for rank in (kth if is_many(kth) else [kth])]  # type: ignore[arg-type, union-attr]
         if 0 in self.shape:
-            return self.sort(order, wanted)
+            return self.sort(float_order, False, wanted)
         for rank in ranks:
             if not -length <= rank < length:
                 raise ValueError(f"can't partition at {rank} along an axis of length {length}")
-        return self.run("partition", order, wanted, ranks, length)[0] if len(ranks) == 1 else self.sort(order, wanted)
+        if len(ranks) != 1:
+            return self.sort(float_order, False, wanted)
+        return self.run("partition", order_options(float_order, self.library.sort_floats), wanted, ranks, length)[0]
 
 
 def sort(
@@ -71,10 +74,10 @@ def sort(
     *,
     descending: bool = False,
     stable: bool = True,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
 ) -> Array:
     """Sorts each row along `axis`, or with None, the flattened array. It is stable, whatever `stable` says."""
-    result: Array = Rows(x, axis).sort(order_options(float_order, descending), KEYS)
+    result: Array = Rows(x, axis).sort(float_order, descending, KEYS)
     return result
 
 
@@ -85,29 +88,29 @@ def argsort(
     *,
     descending: bool = False,
     stable: bool = True,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
 ) -> Array:
     """Gives the indices that would `sort` the array. Ties keep their order, in both directions."""
-    result: Array = Rows(x, axis).sort(order_options(float_order, descending), INDICES)
+    result: Array = Rows(x, axis).sort(float_order, descending, INDICES)
     return result
 
 
 def partition(
-    x: Array, /, kth: int | Sequence[int], axis: int | None = -1, *, float_order: FloatOrder = "nan_last"
+    x: Array, /, kth: int | Iterable[int], axis: int | None = -1, *, float_order: FloatOrder | None = None
 ) -> Array:
     """Gives each row its sorted item at position `kth`, with none greater before it and none less after it.
 
     A negative `kth` counts from the end. Several of them cost a whole sort.
     """
-    result: Array = Rows(x, axis).partition(kth, order_options(float_order, False), KEYS)
+    result: Array = Rows(x, axis).partition(kth, float_order, KEYS)
     return result
 
 
 def argpartition(
-    x: Array, /, kth: int | Sequence[int], axis: int | None = -1, *, float_order: FloatOrder = "nan_last"
+    x: Array, /, kth: int | Iterable[int], axis: int | None = -1, *, float_order: FloatOrder | None = None
 ) -> Array:
     """Gives indices that would `partition` the array."""
-    result: Array = Rows(x, axis).partition(kth, order_options(float_order, False), INDICES)
+    result: Array = Rows(x, axis).partition(kth, float_order, INDICES)
     return result
 
 
@@ -118,16 +121,17 @@ def topk(
     largest: bool = True,
     sorted: bool = True,
     *,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
 ) -> TopK[Array]:
     """Gives the `k` largest or smallest items of each row along `dim`, and their indices. Ties go to the lower index.
 
-    By default a NaN is taken only when the numbers run out. With ``float_order="nan_greatest"`` it is the largest item, as
-    in `torch.topk`.
+    By default NaNs go where the array's library puts them: among the largest, as in `torch.topk` and `jax.lax.top_k`, but
+    for NumPy and CuPy only when the numbers run out.
     """
     rows = Rows(input, dim)
     k = operator.index(k)
     if not 0 <= k <= rows.length:
         raise ValueError(f"can't take the top {k} along an axis of length {rows.length}")
-    values, indices = rows.run("top_k", order_options(float_order, largest), KEYS | INDICES, [k, 1 if sorted else 0], k)
+    order = order_options(float_order, rows.library.top_floats, flag("largest", largest) == 1)
+    values, indices = rows.run("top_k", order, KEYS | INDICES, [k, flag("sorted", sorted)], k)
     return TopK(values, indices)

@@ -10,7 +10,7 @@ import torch
 import torch.distributed as dist
 
 from ._axis import Rows
-from ._library import INDICES, KEYS, order_options
+from ._library import FLOAT_ORDERS, INDICES, KEYS, order_options
 from ._torch import TORCH
 
 # Each round of the search for a split looks at about this many items, of all ranks together.
@@ -49,15 +49,16 @@ def all_gather(x: Any, group: Any) -> Any:
     return from_words(torch.cat(parts), x)
 
 
-def sort_across_ranks(keys: Any, values: Any, group: Any, descending: bool, float_order: str) -> Any:
+def sort_across_ranks(keys: Any, values: Any, group: Any, descending: bool, float_order: str | None) -> Any:
     if not dist.is_initialized() or dist.get_rank(group) < 0:
         raise ValueError("this process is in no such group; call torch.distributed.init_process_group first")
     outcome: object
     try:
-        order = order_options(float_order, descending)
+        order = order_options(float_order, TORCH.sort_floats, descending)
         keys, values = sort_locally(keys, values, order)
         kind = "no values" if values is None else f"{values.dtype} values in rows of {tuple(values.shape[1:])}"
-        outcome = (len(keys), f"{keys.dtype} keys on {keys.device.type}, {kind}, {descending=}, {float_order=}")
+        options = f"descending={bool(descending)}, float_order={FLOAT_ORDERS[order[0]]!r}"
+        outcome = (len(keys), f"{keys.dtype} keys on {keys.device.type}, {kind}, {options}")
     except (TypeError, ValueError, MemoryError, RuntimeError) as error:
         outcome = error
     lengths = agree(outcome, group)
@@ -83,7 +84,7 @@ def sort_locally(keys: Any, values: Any, order: list[int]) -> tuple[Any, Any]:
         raise ValueError(f"keys must have one dimension, not {keys.ndim}")
     rows = Rows(keys.detach(), 0)
     if values is None:
-        return rows.sort(order, KEYS), None
+        return rows.run("sort", order, KEYS, [], len(keys))[0], None
     if values.shape[:1] != keys.shape or values.device != keys.device:
         found = f"{tuple(values.shape)} on {values.device}"
         raise ValueError(f"values must have a row for each of the {len(keys)} keys on {keys.device}, but are {found}")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
 
 from ._core import Queue
+from ._plain import PLAIN_TYPES, flag
 
 Array = TypeVar("Array")
 FloatOrder = Literal["nan_last", "nan_greatest", "total"]
@@ -19,8 +20,6 @@ KEY_TYPES = [
     *["float16", "bfloat16", "float32", "float64", "complex64", "complex128"],
 ]
 
-PLAIN_TYPES = (int, float, complex, list, tuple)
-
 # The bits of the core's option `wanted`.
 KEYS = 1
 INDICES = 2
@@ -30,6 +29,9 @@ class Library(abc.ABC):
     """One of PyTorch, CuPy, JAX and NumPy."""
 
     name: str
+    # Where the library's own sort puts NaNs, and where its top-k does.
+    sort_floats: FloatOrder = "nan_last"
+    top_floats: FloatOrder = "nan_last"
 
     @abc.abstractmethod
     def index_type(self) -> Any:
@@ -37,10 +39,13 @@ class Library(abc.ABC):
 
     @abc.abstractmethod
     def checked(self, x: Any) -> Any:
-        """The same items in an array that the core can read, or an error that says why there is none."""
+        """The same items in an array that the core can read, or an error that says why there is none.
+
+        The core compares booleans as bytes, and any byte but 0 is true. So every true becomes a 1.
+        """
 
     @abc.abstractmethod
-    def asarray(self, like: Any, items: object) -> Any:
+    def asarray(self, like: Any, items: object, dtype: Any = None) -> Any:
         """A number or a list, as an array on the device of `like`."""
 
     @abc.abstractmethod
@@ -67,15 +72,27 @@ class Library(abc.ABC):
     def is_integer(self, x: Any) -> bool: ...
 
     @abc.abstractmethod
+    def is_complex(self, x: Any) -> bool: ...
+
+    @abc.abstractmethod
+    def integer_limits(self, x: Any) -> tuple[int, int] | None:
+        """The least and the greatest item that the array can hold, if it holds integers or booleans."""
+
+    @abc.abstractmethod
     def take(self, x: Any, indices: Any, axis: int) -> Any:
         """The items at these indices along an axis. Gradients pass through it."""
 
+    def has_tangent(self, x: Any) -> bool:
+        """Whether the array has a gradient in forward mode."""
+        return False
+
     def wants_gradient(self, x: Any) -> bool:
+        """Whether a gradient has to follow the array's items, in either mode."""
         return False
 
     @abc.abstractmethod
     def run(self, name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool = False) -> None:
-        """Runs one of the core's calls, in order with the library's own work. With `wait`, it raises for bad data."""
+        """Runs one of the core's calls, in order with the library's own work. With `wait`, it raises for its bad data."""
 
 
 def library_of(x: object) -> Library:
@@ -117,11 +134,13 @@ def unsortable(dtype: object) -> TypeError:
     return TypeError(f"can't sort items of type {dtype}; warpsort takes {', '.join(KEY_TYPES)}")
 
 
-def order_options(float_order: str, descending: bool) -> list[int]:
+def order_options(float_order: str | None, default: FloatOrder, descending: object = False) -> list[int]:
     """The first two options of every call."""
+    if float_order is None:
+        float_order = default
     if float_order not in FLOAT_ORDERS:
         raise ValueError(f"float_order must be one of {FLOAT_ORDERS}, not {float_order!r}")
-    return [FLOAT_ORDERS.index(float_order), 1 if descending else 0]
+    return [FLOAT_ORDERS.index(float_order), flag("descending", descending)]
 
 
 def is_sparse_in_memory(shape: Sequence[int], strides: Sequence[int]) -> bool:

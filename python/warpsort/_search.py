@@ -3,7 +3,8 @@
 import math
 from typing import Any, Literal
 
-from ._library import Array, FloatOrder, Library, array_like, indices_like, library_of, order_options
+from ._library import FLOAT_ORDERS, Array, FloatOrder, Library, array_like, indices_like, library_of, order_options
+from ._plain import PLAIN_TYPES, are_integers_within, first_integer_from, for_each_number
 
 
 def searchsorted(
@@ -13,26 +14,56 @@ def searchsorted(
     side: Literal["left", "right"] = "left",
     sorter: Array | None = None,
     *,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
 ) -> Array:
     """Gives, for each item of `v`, where it would go in the ascending array `a`: before its ties, or on the right, after.
 
     `sorter` has indices that sort `a`, if that isn't sorted itself. If `a` has more than one dimension, each of its rows
     is searched for the same row of `v`, as in `torch.searchsorted`. Arrays of two types are compared in their common one.
+    Python's own numbers are compared exactly with integers, whether or not they fit the type of `a`.
     """
     library = library_of(a)
     haystack = library.checked(a)
-    needles = array_like(library, haystack, v)
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
-    rows = 1 if haystack.ndim == 1 else rows_of_batch(haystack, needles)
+    order = order_options(float_order, library.sort_floats)
     if sorter is not None:
         haystack = library.take(haystack, checked_sorter(library, haystack, sorter), -1)
 
+    limits = library.integer_limits(haystack) if isinstance(v, PLAIN_TYPES) else None
+    positions: Array
+    if limits is None:
+        positions = search(library, haystack, array_like(library, haystack, v), order, side == "right")
+    else:
+        positions = search_among_integers(library, haystack, limits, v, order, side == "right")
+    return positions
+
+
+def search(library: Library, haystack: Any, needles: Any, order: list[int], is_right: bool) -> Any:
+    rows = 1 if haystack.ndim == 1 else rows_of_batch(haystack, needles)
     dtype = library.common_type(haystack, needles)
     inputs = [library.contiguous(haystack, dtype), library.contiguous(needles, dtype)]
-    positions: Array = library.empty(haystack, needles.shape, library.index_type())
-    library.run("search", inputs, [positions], [*order_options(float_order, False), rows, 1 if side == "right" else 0])
+    positions = library.empty(haystack, needles.shape, library.index_type())
+    library.run("search", inputs, [positions], [*order, rows, 1 if is_right else 0])
+    return positions
+
+
+def search_among_integers(
+    library: Library, haystack: Any, limits: tuple[int, int], numbers: Any, order: list[int], is_right: bool
+) -> Any:
+    """Searches for Python's numbers, which no array type holds all of. Each goes where some integer does, on the left."""
+    least, greatest = limits
+    if are_integers_within(numbers, least, greatest):
+        return search(library, haystack, library.asarray(haystack, numbers, haystack.dtype), order, is_right)
+
+    integers = for_each_number(lambda needle: first_integer_from(needle, is_right, FLOAT_ORDERS[order[0]]), numbers)
+    fitted = for_each_number(lambda integer: min(max(integer, least), greatest), integers)
+    positions = search(library, haystack, library.asarray(haystack, fitted, haystack.dtype), order, False)
+
+    is_beyond = for_each_number(lambda integer: integer > greatest, integers)
+    is_beyond = library.asarray(haystack, is_beyond, library.index_type())
+    # Adding in place keeps a 0-d array of NumPy an array.
+    positions += is_beyond * (haystack.shape[-1] - positions)
     return positions
 
 
@@ -66,9 +97,11 @@ def unique(
     return_inverse: bool = False,
     return_counts: bool = False,
     *,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
 ) -> Any:
     """Gives the distinct items in ascending order. Of those that tie, such as NaNs, it keeps the first.
+
+    As in NumPy, all complex numbers with a NaN are one item too, for which the one that sorts first stands.
 
     With any option it gives a tuple, which goes on with each one's first index in the flattened array; with the index of
     each item among the distinct ones, in the array's shape; and with how often each occurs. It waits for the device, to
@@ -76,19 +109,39 @@ def unique(
     """
     library = library_of(x)
     array = library.checked(x)
+    if library.has_tangent(array):
+        raise TypeError("no gradient passes through unique, but the tensor has a tangent; detach it first")
     keys = library.contiguous(array).reshape(-1)
-    extras = [bool(return_index), bool(return_inverse), bool(return_counts)]
-    wanted = 0b10001 + 2 * extras[0] + 4 * extras[1] + 8 * extras[2]
-    distinct = library.empty(keys, keys.shape, keys.dtype)
-    indices = [library.empty(keys, keys.shape, library.index_type()) for is_wanted in extras if is_wanted]
+    extras = {"index": return_index, "inverse": return_inverse, "counts": return_counts}
+    outputs = {"keys": library.empty(keys, keys.shape, keys.dtype)}
+    wanted = 0b10001
+    for bit, (name, is_wanted) in enumerate(extras.items(), 1):
+        if is_wanted:
+            outputs[name] = library.empty(keys, keys.shape, library.index_type())
+            wanted += 1 << bit
     count = library.empty(keys, [1], library.index_type())
-    library.run("unique", [keys], [distinct, *indices, count], [*order_options(float_order, False), wanted])
+    order = order_options(float_order, library.sort_floats)
+    library.run("unique", [keys], [*outputs.values(), count], [*order, wanted])
 
     length = count.item()
-    inverse = 1 + extras[0] if return_inverse else None
+    if library.is_complex(keys) and float_order != "total":
+        length = join_complex_nans(library, outputs, length)
     # A slice would keep the whole array alive.
     results = [
-        output.reshape(array.shape) if number == inverse else library.copy(output[:length])
-        for number, output in enumerate([distinct, *indices])
+        output.reshape(array.shape) if name == "inverse" else library.copy(output[:length])
+        for name, output in outputs.items()
     ]
-    return tuple(results) if indices else results[0]
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def join_complex_nans(library: Library, outputs: dict[str, Any], length: int) -> int:
+    """Makes one item of all that have a NaN in either part, as NumPy does, and gives the new length. They sort last."""
+    distinct = outputs["keys"][:length]
+    first_nan: int = (distinct == distinct).sum().item()  # noqa: PLR0124 (only a NaN differs from itself)
+    if "inverse" in outputs:
+        outputs["inverse"] = outputs["inverse"].clip(0, first_nan)
+    if "counts" in outputs:
+        counts = outputs["counts"][:length]
+        places = library.positions(counts)
+        outputs["counts"] = counts + (places == first_nan) * (counts * (places > first_nan)).sum()
+    return min(length, first_nan + 1)

@@ -12,7 +12,7 @@ def segmented_sort(
     values: None = None,
     *,
     descending: bool = False,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
     check: bool = True,
 ) -> Array: ...
 @overload
@@ -22,7 +22,7 @@ def segmented_sort(
     values: Array,
     *,
     descending: bool = False,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
     check: bool = True,
 ) -> tuple[Array, Array]: ...
 def segmented_sort(
@@ -31,14 +31,14 @@ def segmented_sort(
     values: Any = None,
     *,
     descending: bool = False,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
     check: bool = True,
 ) -> Any:
     """Sorts each ``keys[offsets[i]:offsets[i + 1]]``. With `values` it gives a pair, in which those moved with their keys.
 
     Items outside every segment stay where they are. Offsets that fall or leave the keys raise a ValueError, for which the
     call waits for the device. With ``check=False``, or in a CUDA graph, it doesn't wait: bad offsets then leave the keys
-    unsorted, and the stream's next call that checks raises the error.
+    unsorted, and the stream's next call that checks raises an error that names an earlier call.
     """
     library = library_of(keys)
     keys = library.checked(keys)
@@ -55,7 +55,10 @@ def segmented_sort(
     outputs = [library.copy(keys)]
     if is_gathered or values is not None:
         outputs.append(library.positions(keys))
-    options = [*order_options(float_order, descending), KEYS | INDICES if len(outputs) == 2 else KEYS]
+    options = [
+        *order_options(float_order, library.sort_floats, descending),
+        KEYS | INDICES if len(outputs) == 2 else KEYS,
+    ]
     library.run("segmented_sort", [library.contiguous(offsets, library.index_type())], outputs, options, check)
 
     sorted_keys = library.take(keys, outputs[1], 0) if is_gathered else outputs[0]

@@ -2,10 +2,11 @@
 
 import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from ._library import FloatOrder, checked_with, host_queue, library_of, order_options
+from ._plain import flag, is_many
 
 SortKey = str | tuple[str, Literal["ascending", "descending"]]
 
@@ -13,10 +14,10 @@ SortKey = str | tuple[str, Literal["ascending", "descending"]]
 def lexsort(
     keys: Any,
     *,
-    descending: bool | Sequence[bool] = False,
+    descending: bool | Iterable[bool] = False,
     limit: int | None = None,
-    float_order: FloatOrder = "nan_last",
-    sort_keys: Sequence[SortKey] | None = None,
+    float_order: FloatOrder | None = None,
+    sort_keys: Iterable[SortKey] | None = None,
     null_placement: Literal["at_end", "at_start"] = "at_end",
 ) -> Any:
     """Gives the indices that sort rows by several keys. With a `limit`, it gives only the first so many.
@@ -29,22 +30,23 @@ def lexsort(
     """
     if limit is not None and operator.index(limit) < 0:
         raise ValueError(f"limit must not be negative, but is {limit}")
-    order = order_options(float_order, False)
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(keys, (pyarrow.Table, pyarrow.RecordBatch)):
         if sort_keys is None or descending is not False:
             raise TypeError("a table takes its columns and their directions as sort_keys=[(name, direction), ...]")
         kept = keys.num_rows if limit is None else min(limit, keys.num_rows)
         columns = [exported(pyarrow, keys, key, null_placement) for key in listed(sort_keys)]
-        rows = host_queue().sort_table(columns, order[0], kept)
+        rows = host_queue().sort_table(columns, order_options(float_order, "nan_last")[0], kept)
         return pyarrow.Array.from_buffers(pyarrow.uint32(), kept, [None, pyarrow.py_buffer(rows)])
     if sort_keys is not None:
         raise TypeError(f"sort_keys are for a pyarrow table, but keys is a {type(keys).__name__}")
-    return sort_arrays(keys, descending, limit, order)
+    return sort_arrays(keys, descending, limit, float_order)
 
 
-def sort_arrays(keys: Any, descending: bool | Sequence[bool], limit: int | None, order: list[int]) -> Any:
-    if not isinstance(keys, Sequence) and library_of(keys).checked(keys).ndim != 2:
+def sort_arrays(keys: Any, descending: Any, limit: int | None, float_order: str | None) -> Any:
+    if is_many(keys) and not hasattr(keys, "ndim"):
+        keys = list(keys)
+    elif library_of(keys).checked(keys).ndim != 2:
         raise ValueError(f"keys must be a sequence of arrays, or one array with two dimensions, not {keys.ndim}")
     if len(keys) == 0:
         raise ValueError("lexsort needs at least one key")
@@ -53,17 +55,19 @@ def sort_arrays(keys: Any, descending: bool | Sequence[bool], limit: int | None,
     if any(column.ndim != 1 or column.shape != columns[0].shape for column in columns):
         shapes = [tuple(column.shape) for column in columns]
         raise ValueError(f"keys must have one dimension and one length, but have the shapes {shapes}")
-    directions = list(descending) if isinstance(descending, Sequence) else [descending] * len(columns)
+    directions = [
+        flag("descending", each) for each in (descending if is_many(descending) else [descending] * len(columns))
+    ]
     if len(directions) != len(columns):
         raise ValueError(f"descending has {len(directions)} items, but there are {len(columns)} keys")
 
     length = columns[0].shape[0]
     rows = library.empty(columns[0], [length if limit is None else min(limit, length)], library.index_type())
-    library.run("lexsort", columns[::-1], [rows], [*order, *[1 if descends else 0 for descends in directions[::-1]]])
+    library.run("lexsort", columns[::-1], [rows], [*order_options(float_order, library.sort_floats), *directions[::-1]])
     return rows
 
 
-def listed(sort_keys: Sequence[SortKey]) -> Sequence[SortKey]:
+def listed(sort_keys: Iterable[SortKey]) -> Iterable[SortKey]:
     return [sort_keys] if isinstance(sort_keys, str) else sort_keys
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 from torch.utils.dlpack import to_dlpack
 
 from ._core import Queue
@@ -60,13 +62,11 @@ def run_now(
         queue, kept, _owner = queue_with_scratch(device, stream)
     else:
         queue, kept = queue_of(device, stream), (0, 0)
-    queue.enqueue(name, lent_inputs, lent_outputs, options, lambda size: allocate(size, device), kept)
-    if wait:
-        queue.wait()
+    queue.enqueue(name, lent_inputs, lent_outputs, options, lambda size: allocate(size, device), wait, kept)
 
 
-# The same as an operator, which `torch.compile` keeps in its graph. It returns nothing, so it needs no rule for shapes.
-# It keeps no scratch, since the compiler's own graphs allow no allocation to outlive a call.
+# The same as an operator, which `torch.compile` and `make_fx` keep in their graphs. It returns nothing, so it needs no
+# rule for shapes. It keeps no scratch, since the compiler's own graphs allow no allocation to outlive a call.
 run_compiled = torch.library.custom_op(
     "warpsort::run",
     run_now,
@@ -75,8 +75,15 @@ run_compiled = torch.library.custom_op(
 )
 
 
+def is_wrapper(x: Any) -> bool:
+    """Whether the tensor's class answers for its operators, as those of distributed and of fake tensors do."""
+    return type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
 class Torch(Library):
     name = "PyTorch"
+    sort_floats = "nan_greatest"
+    top_floats = "nan_greatest"
 
     def index_type(self) -> Any:
         return torch.int64
@@ -86,17 +93,21 @@ class Torch(Library):
             raise unsortable(x.dtype)
         if x.layout is not torch.strided or x.is_nested:
             raise TypeError("can't sort a sparse or nested tensor")
+        if type(x) is not torch.Tensor and not torch.compiler.is_compiling() and is_wrapper(x):
+            raise TypeError(f"can't sort a {type(x).__name__}, which has no data of its own; pass a plain tensor")
         if not x.is_cuda:
             if not x.is_cpu:
                 raise TypeError(f"can't sort a tensor on {x.device}; warpsort needs it on an NVIDIA GPU or on the host")
             if is_sparse_in_memory(x.shape, x.stride()):
                 x = x.contiguous()
+        if x.dtype is torch.bool:
+            return x.view(torch.uint8) != 0
         # A view can be conjugated or negated in name only, which DLPack doesn't show.
-        return x.resolve_conj() if x.is_complex() else x.resolve_neg()
+        return (x.resolve_conj() if x.is_complex() else x).resolve_neg()
 
-    def asarray(self, like: Any, items: object) -> Any:
+    def asarray(self, like: Any, items: object, dtype: Any = None) -> Any:
         is_inexact = like.is_floating_point() or like.is_complex()
-        return torch.as_tensor(items, dtype=like.dtype if is_inexact else None, device=like.device)
+        return torch.as_tensor(items, dtype=like.dtype if is_inexact else dtype, device=like.device)
 
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
         try:
@@ -125,17 +136,32 @@ class Torch(Library):
     def is_integer(self, x: Any) -> bool:
         return not (x.is_floating_point() or x.is_complex() or x.dtype == torch.bool)
 
+    def is_complex(self, x: Any) -> bool:
+        return bool(x.is_complex())
+
+    def integer_limits(self, x: Any) -> tuple[int, int] | None:
+        if not self.is_integer(x):
+            return (0, 1) if x.dtype is torch.bool else None
+        limits = torch.iinfo(x.dtype)
+        return limits.min, limits.max
+
     def take(self, x: Any, indices: Any, axis: int) -> Any:
         if x.dtype in SIGNED:
             return x.view(SIGNED[x.dtype]).gather(axis, indices).view(x.dtype)
         return x.gather(axis, indices)
 
+    def has_tangent(self, x: Any) -> bool:
+        return forward_ad.unpack_dual(x).tangent is not None
+
     def wants_gradient(self, x: Any) -> bool:
-        return bool(x.requires_grad and torch.is_grad_enabled())
+        return bool(x.requires_grad and torch.is_grad_enabled()) or self.has_tangent(x)
 
     def run(self, name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool = False) -> None:
-        if torch.compiler.is_compiling():
+        # A tracer sees only operators. Without one, its graph would return outputs that nothing wrote.
+        if torch.compiler.is_compiling() or is_in_torch_dispatch_mode():
             run_compiled(name, [x.detach() for x in inputs], outputs, options, wait)
+        elif torch.jit.is_tracing():
+            raise TypeError("torch.jit.trace can't record a call of warpsort; use torch.compile or torch.export")
         else:
             run_now(name, inputs, outputs, options, wait, may_keep=True)
 

@@ -14,7 +14,7 @@ def sort(
     group: Any = None,
     *,
     descending: bool = False,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
 ) -> Array: ...
 @overload
 def sort(
@@ -23,7 +23,7 @@ def sort(
     group: Any = None,
     *,
     descending: bool = False,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
 ) -> tuple[Array, Array]: ...
 def sort(
     keys: Any,
@@ -31,7 +31,7 @@ def sort(
     group: Any = None,
     *,
     descending: bool = False,
-    float_order: FloatOrder = "nan_last",
+    float_order: FloatOrder | None = None,
 ) -> Any:
     """Sorts the 1-d `keys` of all ranks of `group`, as if they were put end to end, and gives this rank's share.
 
