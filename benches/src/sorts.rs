@@ -136,20 +136,24 @@ fn segmented<K: Pod>(bench: &Bench, case: &Case, order: impl Order<K> + Copy) ->
     let (mut data, mut rivals) =
         Data::<K>::new(bench, case, if inputs::is_pattern(case.variant) { case.variant } else { "random" })?;
     let offsets = inputs::offsets(case.input, data.keys.len(), bench.seed)?;
-    // With gaps, each range leaves out its last item.
-    let ends: Vec<_> =
-        offsets.windows(2).filter(|_| case.variant == "gaps").map(|range| range[0].max(range[1] - 1)).collect();
     let count = offsets.len() - 1;
-    let offsets = bench.gpu.upload(&offsets)?;
+    // Separate ranges each leave out their last item.
+    let is_separate = matches!(case.variant, "gaps" | "shuffled");
+    let mut ranges: Vec<_> =
+        offsets.windows(2).filter(|_| is_separate).map(|range| (range[0], range[0].max(range[1] - 1))).collect();
+    if case.variant == "shuffled" {
+        fastrand::Rng::with_seed(bench.seed).shuffle(&mut ranges);
+    }
+    let (begins, ends): (Vec<_>, Vec<_>) = ranges.into_iter().unzip();
+    let begins = bench.gpu.upload(if is_separate { &begins } else { &offsets })?;
     let ends = bench.gpu.upload(&ends)?;
-    let begins = offsets.slice(..count)?;
-    let (segments, peer_ends) = if ends.is_empty() {
-        (Segments::offsets(&offsets), offsets.slice(1..)?.address())
-    } else {
+    let (segments, peer_ends) = if is_separate {
         (Segments::ranges(&begins, &ends), ends.address())
+    } else {
+        (Segments::offsets(&begins), begins.slice(1..)?.address())
     };
 
-    rivals.job = Job { begins: offsets.address(), ends: peer_ends, count, ..rivals.job };
+    rivals.job = Job { begins: begins.address(), ends: peer_ends, count, ..rivals.job };
     rivals.moved_bytes += 4 * (offsets.len() + ends.len());
     rivals.peers.push("DeviceSegmentedSort");
     rivals.peers.extend((count <= MOST_RADIX_SEGMENTS).then_some("DeviceSegmentedRadixSort"));

@@ -153,7 +153,11 @@ impl<'a> Running<'a> {
     }
 
     pub fn take_work(&mut self) -> Work {
-        Work { stored_bytes: std::mem::take(&mut self.block.stored), most_barriers: self.block.barrier.completed }
+        Work {
+            stored_bytes: std::mem::take(&mut self.block.stored),
+            busy_launches: 0,
+            most_barriers: self.block.barrier.completed,
+        }
     }
 
     /// A fault of the thread that ran last.

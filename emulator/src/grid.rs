@@ -45,5 +45,5 @@ pub(crate) fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<Work, Fault> {
             running.swap_remove(turn);
         }
     }
-    Ok(work)
+    Ok(Work { busy_launches: (work.stored_bytes > 0).into(), ..work })
 }

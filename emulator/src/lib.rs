@@ -49,6 +49,8 @@ pub struct Launch<'a> {
 pub struct Work {
     /// The bytes stored in global memory.
     pub stored_bytes: u64,
+    /// The launches that stored any.
+    pub busy_launches: u32,
     /// The most barriers that one block passed.
     pub most_barriers: u32,
 }
@@ -57,6 +59,7 @@ impl Work {
     /// Takes in the work of another block or launch.
     pub fn add(&mut self, other: Self) {
         self.stored_bytes += other.stored_bytes;
+        self.busy_launches += other.busy_launches;
         self.most_barriers = self.most_barriers.max(other.most_barriers);
     }
 }

@@ -3,10 +3,11 @@
 use std::cmp::Ordering;
 
 use fastrand::Rng;
-use warpsort::{DeviceAxisSort, Gpu, Index, Top, ViewMut};
+use warpsort::{DeviceAxisSort, Gpu, Index, View, ViewMut};
 
 use crate::keys::{Direction, Pattern, TestKey};
 use crate::rig::{Rig, assert_same};
+use crate::sorts::stable_order;
 use crate::{selections, with_scratch};
 
 /// A call. The direction of a top-k says which end it takes.
@@ -31,6 +32,31 @@ impl Operation {
 
     pub fn random(rng: &mut Rng, len: usize) -> Self {
         Self::all(rng, len)[rng.usize(..6)]
+    }
+
+    /// How many items its outputs have of a row of `len`.
+    pub fn kept(self, len: usize) -> usize {
+        if let Self::TopK(k) = self { k } else { len }
+    }
+
+    /// Makes the call. `kth` says how to name a rank.
+    pub fn call<K: TestKey, I: Index>(
+        self,
+        sorter: &DeviceAxisSort,
+        direction: Direction,
+        kth: impl Fn(usize) -> isize,
+        input: &View<K>,
+        keys: &mut ViewMut<K>,
+        indices: &mut ViewMut<I>,
+    ) -> warpsort::Result<()> {
+        match self {
+            Self::Sort => sorter.sort(input, keys),
+            Self::Argsort => sorter.argsort(input, indices),
+            Self::Both => sorter.sort_with_indices(input, keys, indices),
+            Self::Partition(rank) => sorter.partition(input, kth(rank), keys),
+            Self::Argpartition(rank) => sorter.argpartition(input, kth(rank), indices),
+            Self::TopK(k) => sorter.top_k(input, k, selections::top_of(direction), keys, indices),
+        }
     }
 }
 
@@ -110,12 +136,7 @@ impl<K: TestKey> Tensor<K> {
 
     /// The argsort of each row.
     pub fn orders(&self, direction: Direction) -> Vec<Vec<usize>> {
-        let order = |row: &Vec<K>| {
-            let mut indices: Vec<_> = (0..row.len()).collect();
-            indices.sort_by(|&a, &b| row[a].compare(&row[b], direction));
-            indices
-        };
-        self.rows().iter().map(order).collect()
+        self.rows().iter().map(|row| stable_order(row, &|a, b| a.compare(b, direction))).collect()
     }
 
     pub fn check(&self, rig: &mut Rig, direction: Direction, operation: Operation) {
@@ -145,7 +166,7 @@ impl<K: TestKey> Tensor<K> {
                     assert!(all.into_iter().eq(0..row.len()), "{what}: an index repeats");
                 }
                 _ => {
-                    let kept = &order[..if let Operation::TopK(k) = operation { k } else { order.len() }];
+                    let kept = &order[..operation.kept(order.len())];
                     assert!(
                         operation == Operation::Sort || indices[index] == kept,
                         "{what}: the indices of row {index}"
@@ -167,7 +188,7 @@ impl<K: TestKey> Tensor<K> {
     ) -> (Vec<Vec<K>>, Vec<Vec<usize>>) {
         let len = self.shape[self.axis];
         let dimensions = self.shape.len();
-        let kept = if let Operation::TopK(k) = operation { k } else { len };
+        let kept = operation.kept(len);
         let items = (0..dimensions)
             .map(|dimension| if dimension == self.axis { kept } else { self.shape[dimension] })
             .product();
@@ -183,23 +204,7 @@ impl<K: TestKey> Tensor<K> {
             if let Some((strides, offset)) = &self.strided {
                 sorter = sorter.strides(strides, *offset);
             }
-            let input = &input.view();
-            let keys = &mut keys.view_mut();
-            let indices = &mut indices.view_mut();
-            match operation {
-                Operation::Sort => sorter.sort(input, keys),
-                Operation::Argsort => sorter.argsort(input, indices),
-                Operation::Both => sorter.sort_with_indices(input, keys, indices),
-                Operation::Partition(rank) => sorter.partition(input, kth(rank), keys),
-                Operation::Argpartition(rank) => sorter.argpartition(input, kth(rank), indices),
-                Operation::TopK(k) => sorter.top_k(
-                    input,
-                    k,
-                    if direction.descending { Top::Largest } else { Top::Smallest },
-                    keys,
-                    indices,
-                ),
-            }
+            operation.call(&sorter, direction, kth, &input.view(), &mut keys.view_mut(), &mut indices.view_mut())
         });
         assert_same(&input.read(rig), &self.keys, &"the input");
         let indices: Vec<_> =

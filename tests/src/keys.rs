@@ -40,7 +40,16 @@ impl Direction {
 }
 
 pub trait TestKey: Key + CheckedBitPattern + NoUninit + Send {
+    /// The width of an integer, which can be sorted by some of its bits. Zero for other types.
+    const INTEGER_BITS: u32 = 0;
+
     fn from_random(bits: u128) -> Self;
+    /// A number from -1 to 1. For an integer, those are the ends of the signed range.
+    fn from_real(real: f64) -> Self;
+    /// An integer with only the bits of `mask`.
+    fn masked(self, _mask: u128) -> Self {
+        self
+    }
     /// A value at which some order has an edge.
     fn special(rng: &mut Rng) -> Self;
     fn compare(&self, other: &Self, direction: Direction) -> Ordering;
@@ -49,8 +58,16 @@ pub trait TestKey: Key + CheckedBitPattern + NoUninit + Send {
 macro_rules! integers {
     ($($type:ty),*) => {$(
         impl TestKey for $type {
+            const INTEGER_BITS: u32 = Self::BITS;
+
             fn from_random(bits: u128) -> Self {
                 bits as Self
+            }
+            fn from_real(real: f64) -> Self {
+                (real * (1u128 << (Self::BITS - 1)) as f64) as i128 as Self
+            }
+            fn masked(self, mask: u128) -> Self {
+                self & mask as Self
             }
             fn special(rng: &mut Rng) -> Self {
                 rng.choice([0, 1, !0, Self::MIN, Self::MAX, Self::MAX / 2, Self::MAX / 2 + 1]).unwrap()
@@ -68,6 +85,9 @@ impl TestKey for bool {
     fn from_random(bits: u128) -> Self {
         bits % 2 == 1
     }
+    fn from_real(real: f64) -> Self {
+        real > 0.0
+    }
     fn special(rng: &mut Rng) -> Self {
         rng.bool()
     }
@@ -77,10 +97,13 @@ impl TestKey for bool {
 }
 
 macro_rules! floats {
-    ($($type:ty),*) => {$(
+    ($($type:ty: $from_real:expr),*) => {$(
         impl TestKey for $type {
             fn from_random(bits: u128) -> Self {
                 Self::from_bits(bits as _)
+            }
+            fn from_real(real: f64) -> Self {
+                $from_real(real)
             }
             fn special(rng: &mut Rng) -> Self {
                 let signalling = Self::INFINITY.to_bits() + 1;
@@ -98,13 +121,16 @@ macro_rules! floats {
     )*};
 }
 
-floats!(f16, bf16, f32, f64);
+floats!(f16: f16::from_f64, bf16: bf16::from_f64, f32: |real| real as f32, f64: f64::from);
 
 macro_rules! complex {
     ($($part:ty),*) => {$(
         impl TestKey for Complex<$part> {
             fn from_random(bits: u128) -> Self {
                 Self::new(TestKey::from_random(bits), TestKey::from_random(bits >> 64))
+            }
+            fn from_real(real: f64) -> Self {
+                Self::new(TestKey::from_real((real * 64.0).trunc()), TestKey::from_real(real))
             }
             fn special(rng: &mut Rng) -> Self {
                 Self::new(TestKey::special(rng), TestKey::special(rng))

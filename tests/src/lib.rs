@@ -4,15 +4,19 @@
 pub mod axis;
 #[cfg(feature = "driver")]
 pub mod cuda;
+pub mod forms;
+pub mod host;
 pub mod joins;
 pub mod keys;
 pub mod orders;
+pub mod random;
 pub mod rig;
 pub mod runs;
 pub mod searches;
 pub mod selections;
 pub mod sorts;
 pub mod tables;
+pub mod tunings;
 
 /// Gives a `Device*` value a count, with its method of this name, if there is one.
 #[macro_export]

@@ -151,9 +151,12 @@ impl Rig {
     }
 
     pub fn upload<T: NoUninit>(&mut self, items: &[T]) -> Guarded<T> {
-        let start = GUARD_BYTES + [0, 1, 3][self.rng.usize(..3)] * align_of::<T>();
-        // SAFETY: `NoUninit` items have no padding.
-        let content = unsafe { std::slice::from_raw_parts(items.as_ptr().cast::<u8>(), size_of_val(items)) };
+        self.upload_bytes(bytes_of(items), items.len(), align_of::<T>())
+    }
+
+    /// The same for `len` items with this `content`, which need this alignment.
+    pub fn upload_bytes<T>(&mut self, content: &[u8], len: usize, align: usize) -> Guarded<T> {
+        let start = GUARD_BYTES + [0, 1, 3][self.rng.usize(..3)] * align;
         let bytes = [&vec![FILLER; start], content, &[FILLER; GUARD_BYTES]].concat();
         let mut idle = self.idle.lock().unwrap();
         let fitting =
@@ -163,13 +166,7 @@ impl Rig {
             None => self.gpu.zeros(bytes.len().next_power_of_two().max(1 << 16)).unwrap(),
         };
         self.gpu.write(&bytes, &mut buffer.slice_mut(..bytes.len()).unwrap()).unwrap();
-        Guarded {
-            bytes: Some(buffer),
-            idle: self.idle.clone(),
-            start,
-            len: items.len(),
-            item: std::marker::PhantomData,
-        }
+        Guarded { bytes: Some(buffer), idle: self.idle.clone(), start, len, item: std::marker::PhantomData }
     }
 
     /// A count on the device for the first `len` of `capacity` items. If that is all of them, there may be none.
@@ -181,6 +178,11 @@ impl Rig {
     pub fn blank<T: NoUninit + CheckedBitPattern>(&mut self, len: usize) -> Guarded<T> {
         self.upload(&vec![filler(); len])
     }
+}
+
+pub fn bytes_of<T: NoUninit>(items: &[T]) -> &[u8] {
+    // SAFETY: `NoUninit` items have no padding.
+    unsafe { std::slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)) }
 }
 
 pub fn filler<T: CheckedBitPattern>() -> T {
@@ -220,15 +222,23 @@ impl<T: CheckedBitPattern> Guarded<T> {
 
     /// Panics if anything wrote just before or after the array. It is for results that are otherwise unspecified.
     pub fn check_guards(&self, rig: &Rig) {
-        self.read(rig);
+        self.read_bytes(rig);
+    }
+
+    /// The items' bytes, after a check of the guards.
+    pub fn read_bytes(&self, rig: &Rig) -> Vec<u8> {
+        let mut bytes = rig.gpu.download(&self.with_guards()).unwrap();
+        let (before, rest) = bytes.split_at(self.start);
+        let after = &rest[self.len * size_of::<T>()..];
+        assert!(before.iter().chain(after).all(|&byte| byte == FILLER), "a call wrote outside its array");
+        bytes.truncate(bytes.len() - GUARD_BYTES);
+        bytes.drain(..self.start);
+        bytes
     }
 
     /// The items, after a check of the guards.
     pub fn read(&self, rig: &Rig) -> Vec<T> {
-        let bytes = rig.gpu.download(&self.with_guards()).unwrap();
-        let (before, rest) = bytes.split_at(self.start);
-        let (content, after) = rest.split_at(self.len * size_of::<T>());
-        assert!(before.iter().chain(after).all(|&byte| byte == FILLER), "a call wrote outside its array");
+        let content = self.read_bytes(rig);
         (0..self.len)
             .map(|index| bytemuck::checked::pod_read_unaligned(&content[index * size_of::<T>()..][..size_of::<T>()]))
             .collect()

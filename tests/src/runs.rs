@@ -8,7 +8,7 @@ use warpsort::{DeviceRuns, Number, Order, Reduce, UniqueExtras};
 
 use crate::keys::{Direction, Pattern, TestKey};
 use crate::rig::{Rig, assert_same, fits, written};
-use crate::sorts::{Compare, Item, chained, random_values};
+use crate::sorts::{Compare, Item, chained, random_values, stable_order};
 use crate::{with_count, with_scratch};
 
 /// The first `len` of some keys, and how many runs the outputs have room for.
@@ -90,8 +90,7 @@ impl<K: Item, O: Order<K> + Copy> Runs<'_, K, O> {
     /// Checks `unique` with random extras, and then with the others.
     pub fn check_unique(&self, rig: &mut Rig) {
         let room = self.room;
-        let mut sorted: Vec<_> = (0..self.len).collect();
-        sorted.sort_by(|&a, &b| (self.compare)(&self.keys[a], &self.keys[b]));
+        let sorted = stable_order(&self.keys[..self.len], self.compare);
         let groups: Vec<_> = sorted.chunk_by(|&a, &b| (self.compare)(&self.keys[a], &self.keys[b]).is_eq()).collect();
 
         let keys = rig.upload(self.keys);

@@ -84,7 +84,7 @@ impl Wish {
 /// Passes a new top-k on a `Gpu` to a call.
 type Start<'a> = &'a dyn Fn(&Gpu, &mut dyn FnMut(DeviceTopK) -> warpsort::Result<()>) -> warpsort::Result<()>;
 
-fn top_of(direction: Direction) -> Top {
+pub(crate) fn top_of(direction: Direction) -> Top {
     if direction.descending { Top::Largest } else { Top::Smallest }
 }
 

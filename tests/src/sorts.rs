@@ -6,30 +6,19 @@ use std::ops::Range;
 use bytemuck::{CheckedBitPattern, NoUninit, Pod};
 use warpsort::{DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSort, Index, Order, Segments};
 
+pub use crate::forms::Form;
 use crate::keys::{Direction, Pattern, TestKey};
 use crate::rig::{Rig, assert_same, filler};
 use crate::with_scratch;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
-    Keys,
-    Pairs,
-    KeysCopy,
-    PairsCopy,
-    Argsort32,
-    Argsort64,
-}
-
-impl Form {
-    pub const ALL: [Self; 6] =
-        [Self::Keys, Self::Pairs, Self::KeysCopy, Self::PairsCopy, Self::Argsort32, Self::Argsort64];
-
-    pub fn random(rng: &mut fastrand::Rng) -> Self {
-        rng.choice(Self::ALL).unwrap()
-    }
-}
-
 pub type Compare<'a, K> = &'a dyn Fn(&K, &K) -> Ordering;
+
+/// The indices that sort the keys. Each is sorted beside its key, since looking keys up is slow in a long array.
+pub fn stable_order<K: Copy>(keys: &[K], compare: Compare<K>) -> Vec<usize> {
+    let mut items: Vec<_> = keys.iter().copied().zip(0..).collect();
+    items.sort_by(|a, b| compare(&a.0, &b.0));
+    items.into_iter().map(|(_, index)| index).collect()
+}
 
 /// The keys of a sort, and which ranges of them it should sort by `compare`.
 pub struct Problem<'a, K> {
@@ -39,14 +28,16 @@ pub struct Problem<'a, K> {
     pub form: Form,
 }
 
-impl<K> Problem<'_, K> {
+impl<K: Copy> Problem<'_, K> {
     /// For each position, where its key comes from, if a range covers it.
     pub fn sources(&self) -> Vec<Option<usize>> {
         let mut sources = vec![None; self.keys.len()];
         for range in self.ranges.iter().filter(|range| !range.is_empty()) {
-            let mut indices: Vec<_> = range.clone().collect();
-            indices.sort_by(|&a, &b| (self.compare)(&self.keys[a], &self.keys[b]));
-            sources[range.clone()].iter_mut().zip(indices).for_each(|(source, index)| *source = Some(index));
+            let indices = stable_order(&self.keys[range.clone()], self.compare);
+            sources[range.clone()]
+                .iter_mut()
+                .zip(indices)
+                .for_each(|(source, index)| *source = Some(range.start + index));
         }
         sources
     }
@@ -61,62 +52,15 @@ pub fn random_values<V: Pod>(rig: &mut Rig, len: usize) -> Vec<V> {
 }
 
 /// Runs `$sorter`, a function of the `Gpu`, in the problem's form with values of type `$value`, and compares all of its
-/// output. Items outside the ranges must stay in place, and must not be written by the other forms.
+/// output.
 #[macro_export]
 macro_rules! check_forms {
     ($rig:ident, $problem:ident, $value:ty, $sorter:expr $(, $segments:expr)?) => {{
-        use $crate::rig::{assert_same, filler};
-        use $crate::sorts::Form;
-        let len = $problem.keys.len();
-        let sources = $problem.sources();
-        let values = $crate::sorts::random_values::<$value>($rig, $problem.keys.len());
-        let what = format!("{:?} of {len} {} in {} ranges, {:?}", $problem.form, std::any::type_name_of_val($problem.keys), $problem.ranges.len(), $rig.mode);
-        let mut keys = $rig.upload($problem.keys);
-        let mut carried = $rig.upload(&values);
-        macro_rules! run {
-            ($call:ident $arguments:tt) => {
-                $rig.run(&mut |gpu, scratch| $crate::call_with!($crate::with_scratch!($sorter(gpu), scratch), $call $arguments $(, $segments)?))
-            };
-        }
-        macro_rules! argsort {
-            ($index:ty) => {{
-                let mut indices = $rig.blank::<$index>(len);
-                run!(argsort(&keys.view(), &mut indices.view_mut()));
-                let expected: Vec<_> = sources.iter().map(|source| source.map_or(filler(), |index| index as $index)).collect();
-                assert_same(&indices.read($rig), &expected, &what);
-            }};
-        }
-        match $problem.form {
-            Form::Keys => run!(sort_keys(&mut keys.view_mut())),
-            Form::Pairs => run!(sort_pairs(&mut keys.view_mut(), &mut carried.view_mut())),
-            Form::KeysCopy | Form::PairsCopy => {
-                let mut keys_out = $rig.blank(len);
-                let mut values_out = $rig.blank::<$value>(len);
-                if $problem.form == Form::KeysCopy {
-                    run!(sort_keys_copy(&keys.view(), &mut keys_out.view_mut()));
-                } else {
-                    run!(sort_pairs_copy(&keys.view(), &carried.view(), &mut keys_out.view_mut(), &mut values_out.view_mut()));
-                    assert_same(&values_out.read($rig), &$crate::sorts::copied(&values, &sources), &format!("values of {what}"));
-                }
-                assert_same(&keys_out.read($rig), &$crate::sorts::copied($problem.keys, &sources), &what);
-            }
-            Form::Argsort32 => argsort!(u32),
-            Form::Argsort64 => argsort!(i64),
-        }
-        let moved = |moves: bool| (0..len).map(|position| sources[position].filter(|_| moves).or(Some(position))).collect::<Vec<_>>();
-        let keys_move = matches!($problem.form, Form::Keys | Form::Pairs);
-        let values_move = $problem.form == Form::Pairs;
-        assert_same(&keys.read($rig), &$crate::sorts::copied($problem.keys, &moved(keys_move)), &what);
-        assert_same(&carried.read($rig), &$crate::sorts::copied(&values, &moved(values_move)), &format!("values of {what}"));
+        let expected = $crate::forms::Expected::new($problem.keys, $problem.sources());
+        expected.check($rig, $problem.form, std::alloc::Layout::new::<$value>(), &|gpu, scratch, arrays| {
+            $crate::call_form!($crate::with_scratch!($sorter(gpu), scratch), arrays, ($value) $(, $segments)?)
+        })
     }};
-}
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! call_with {
-    ($sorter:expr, $call:ident($($argument:expr),*) $(, $segments:expr)?) => {
-        $sorter.$call($($argument),* $(, $segments)?)
-    };
 }
 
 pub fn copied<T: CheckedBitPattern>(items: &[T], sources: &[Option<usize>]) -> Vec<T> {

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use crate::{bench, numpy, shell, test, toolkit};
+use crate::{bench, fuzz, numpy, shell, test, toolkit};
 
 /// One of the bundle's programs, with what it needs beside it.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -18,6 +18,8 @@ enum Part {
     Test,
     /// The GPU suite, with `cuda` and `cudarc`.
     TestCuda,
+    /// The large random comparison.
+    Fuzz,
     Examples,
     Bench,
     HostTime,
@@ -62,6 +64,7 @@ fn make(part: Part, folder: &Path) -> Result<()> {
         Part::TestCuda => {
             numpy::cases(folder).and_then(|_| add("suite-cuda", test::gpu_suite(toolkit::cargo("")?, "cuda")?))
         }
+        Part::Fuzz => add("fuzz", fuzz::program()?),
         Part::Examples => {
             ["quickstart", "cudarc_interop", "graph_capture", "group_by", "join", "splats", "top_k_sampling"]
                 .into_iter()

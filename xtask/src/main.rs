@@ -4,6 +4,7 @@ mod bench;
 mod bundle;
 mod charts;
 mod demo;
+mod fuzz;
 mod install_check;
 mod numpy;
 mod ptx;
@@ -33,6 +34,8 @@ enum Task {
         /// Only tests whose name contains this.
         filter: Option<String>,
     },
+    /// Compares every call with an independent reference, on large random inputs, on the GPU.
+    Fuzz(fuzz::Options),
     /// Compares the axis sort with NumPy's answers, on the emulator. It needs `python3` with NumPy.
     Numpy,
     /// Builds the Python wheel and runs its tests, on the GPU or else on the emulator.
@@ -57,6 +60,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Demo { file } => demo::run(file),
         Task::Test { filter } => test::run(filter),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Numpy => numpy::run(),
         Task::Python(options) => python::run(&options),
         Task::Ptx(options) => ptx::run(&options),

@@ -11,13 +11,13 @@ pub struct Record {
     pub id: u64,
 }
 
-/// Groups ascend, and within each the best score comes first.
+/// Groups ascend, and within each the best score comes first. A plain `>` would be no order once a score is NaN.
 #[derive(Clone, Copy)]
 pub struct ByGroupThenScore;
 
 impl Comparator<Record> for ByGroupThenScore {
     fn is_less(&self, a: &Record, b: &Record) -> bool {
-        if a.group == b.group { a.score > b.score } else { a.group < b.group }
+        if a.group == b.group { a.score.total_cmp(&b.score).is_gt() } else { a.group < b.group }
     }
 }
 

@@ -173,31 +173,6 @@ tests!(
         }
     }
 
-    fn overlapping_segments_stay_in_bounds(rig: &mut Rig) {
-        rig.allow_races();
-        rig.mode = Mode::OwnScratch;
-        for (tuning, len, count) in
-            [("", 10_000, rig.scale(30, 1000)), (MINIATURE, 10_000, 1000), ("", 100, 1000), ("", 10, 1000)]
-        {
-            rig.tune(tuning);
-            let items = Pattern::Random.keys::<u32>(&mut rig.rng, len);
-            let mut keys = rig.upload(&items);
-            let mut values = rig.upload(&items);
-            let begins = rig.upload(&vec![0; count]);
-            let ends = rig.upload(&vec![len; count]);
-            rig.run(&mut |gpu, scratch| {
-                with_scratch!(DeviceSegmentedSort::new(gpu), scratch).sort_pairs(
-                    &mut keys.view_mut(),
-                    &mut values.view_mut(),
-                    Segments::ranges(&begins.view(), &ends.view()),
-                )
-            });
-            // Reading checks the guards.
-            keys.check_guards(rig);
-            values.check_guards(rig);
-        }
-    }
-
     /// Our own views can't alias, so this takes raw ones.
     fn aliased_buffers_are_refused(rig: &mut Rig) {
         let gpu = &rig.gpu;
