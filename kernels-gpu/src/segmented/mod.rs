@@ -12,9 +12,9 @@
 //! Say that a thread holds 17 items. A segment of 100 then needs 6 threads, goes in the bin for 8, and shares a warp with
 //! three others.
 //!
-//! [`CountSegments`] checks every offset before [`ListSegments`] fills the bins, and [`FindOverlap`] comes between
-//! them for separate ranges. So offsets that are bad or overlap write nothing. A small job
-//! waits for launches rather than for work, so [`SortPacked`] does it with no bins.
+//! [`CountSegments`] checks every offset before [`ListSegments`] fills the bins, and [`FindOverlap`] comes between them
+//! for separate ranges. So offsets that are bad or overlap write nothing. A small job waits for launches rather than for
+//! work, so [`SortPacked`] does it with no bins.
 
 mod bins;
 mod bounds;

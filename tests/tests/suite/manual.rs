@@ -160,6 +160,10 @@ fn graphs_counts_and_scratch(gpu: Gpu) -> Result<()> {
     let mut scratch = gpu.zeros::<u8>(bytes)?;
     DeviceMergeSort::new(&gpu).scratch(&mut scratch).sort_keys(&mut keys)?;
     assert_eq!(gpu.download(&keys)?, [0, 1, 2]);
+
+    let offsets = gpu.upload(&[0u32, 3, 2])?;
+    let result = gpu.checked(|gpu| DeviceSegmentedSort::new(gpu).sort_keys(&mut keys, Segments::offsets(&offsets)));
+    assert_eq!(result, Err(Error::BadOffsets { segment: 1, len: 3 }));
     Ok(())
 }
 
