@@ -28,11 +28,11 @@ impl Bench {
     }
 
     fn open(&self) -> Result<Gpu> {
-        Gpu::on(Arc::new(Cuda::primary(self.driver, 0)?), None)
+        Gpu::on(Arc::new(Cuda::primary(self.driver, 0)?), None).map(on_this_thread)
     }
 
     fn adopt(&self, stream: Stream) -> Result<Gpu> {
-        Gpu::on(Arc::new(Cuda::of(self.driver, &stream)?), Some(stream))
+        Gpu::on(Arc::new(Cuda::of(self.driver, &stream)?), Some(stream)).map(on_this_thread)
     }
 
     fn stream(&self) -> Stream {
@@ -67,6 +67,14 @@ impl Drop for Bench {
         let breaches = self.recorder.card().breaches.clone();
         assert!(breaches.is_empty() || std::thread::panicking(), "{breaches:#?}");
     }
+}
+
+/// The recording driver belongs to the test's thread, so it would miss the calls that other threads make for a copy.
+fn on_this_thread(mut gpu: Gpu) -> Gpu {
+    let tuning = Arc::make_mut(&mut gpu.tuning);
+    tuning.copy_threads = 1;
+    tuning.pieces_at_once = 1;
+    gpu
 }
 
 fn stream_at(handle: usize) -> Stream {
@@ -384,20 +392,17 @@ fn whole_program(bench: &Bench, stream: &Stream) -> Result<()> {
     DeviceMergeSort::new(&adopted).sort_pairs(&mut ours, &mut adopted.zeros::<u64>(SMALL)?)?;
     gpu.download(&ours)?;
 
-    // The recording driver belongs to this thread.
-    let mut alone = gpu.clone();
-    let tuning = Arc::make_mut(&mut alone.tuning);
-    tuning.copy_threads = 1;
-    tuning.pieces_at_once = 1;
+    let mut staged = gpu.clone();
+    let tuning = Arc::make_mut(&mut staged.tuning);
     tuning.direct_bytes = 4096;
     // Eight parts, so that each chunk is used at least twice.
     tuning.shortest_part_bytes = 2048;
     tuning.longest_part_bytes = 2048;
-    alone.write(&alone.pinned(SMALL)?, &mut ours)?;
-    alone.read(&ours, &mut [0; SMALL])?;
-    crate::host::sort(&alone, &mut [0u32; 9])?;
-    crate::host::sort(&alone, &mut [0u32; SMALL])?;
-    crate::host::HostSort::new(&alone).budget(30_000).sort_keys(&mut [0u32; SMALL])?;
+    staged.write(&staged.pinned(SMALL)?, &mut ours)?;
+    staged.read(&ours, &mut [0; SMALL])?;
+    crate::host::sort(&staged, &mut [0u32; 9])?;
+    crate::host::sort(&staged, &mut [0u32; SMALL])?;
+    crate::host::HostSort::new(&staged).budget(30_000).sort_keys(&mut [0u32; SMALL])?;
     gpu.release_scratch()
 }
 
