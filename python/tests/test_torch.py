@@ -66,7 +66,6 @@ def every_call(x: Any, offsets: Any) -> list[Any]:
         warpsort.argsort(x.t(), descending=True),
         warpsort.partition(x, 4)[:, 4],
         warpsort.searchsorted(warpsort.sort(x[0]), x),
-        warpsort.searchsorted(offsets, [2.5, 2**70]),
         warpsort.lexsort([x[0], x[1] > 0]),
         *warpsort.segmented_sort(x[0], offsets, x[1]),
     ]
@@ -75,7 +74,8 @@ def every_call(x: Any, offsets: Any) -> list[Any]:
 @everywhere
 def test_compiles_with_no_graph_break(home: Home) -> None:
     def function(x: Any, offsets: Any) -> list[Any]:
-        return [*every_call(x, offsets), *warpsort.unique(x.long(), return_counts=True)]
+        among_integers = warpsort.searchsorted(offsets, [2.5, 2**70])
+        return [*every_call(x, offsets), among_integers, *warpsort.unique(x.long(), return_counts=True)]
 
     compiled = torch.compile(function, fullgraph=True)
     offsets = torch.tensor([0, 5, 20], device=home.device)
@@ -84,6 +84,12 @@ def test_compiles_with_no_graph_break(home: Home) -> None:
         actual, expected = compiled(x, offsets), function(x, offsets)
         torch.testing.assert_close(actual, expected, rtol=0, atol=0)
         torch.testing.assert_close(*[torch.autograd.grad(outputs[0].sum(), x) for outputs in (actual, expected)])
+
+
+@everywhere
+def test_true_is_one_value_when_compiled(home: Home) -> None:
+    x = torch.tensor([7, 0, 1, 128, 0, 7], dtype=torch.uint8, device=home.device).view(torch.bool)
+    assert torch.compile(warpsort.argsort, fullgraph=True)(x).tolist() == [1, 4, 0, 2, 3, 5]
 
 
 @everywhere

@@ -75,6 +75,18 @@ run_compiled = torch.library.custom_op(
 )
 
 
+def with_one_true(x: Any) -> Any:
+    """The booleans, each with a byte of 0 or 1."""
+    return x.view(torch.uint8) != 0
+
+
+# The same as an operator, since the compiler of PyTorch 2.11 can't view booleans as bytes.
+with_one_true_compiled = torch.library.custom_op(
+    "warpsort::with_one_true", with_one_true, mutates_args=[], schema="(Tensor x) -> Tensor"
+)
+with_one_true_compiled.register_fake(with_one_true)
+
+
 def is_wrapper(x: Any) -> bool:
     """Whether the tensor's class answers for its operators, as those of distributed and of fake tensors do."""
     return type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
@@ -101,7 +113,7 @@ class Torch(Library):
             if is_sparse_in_memory(x.shape, x.stride()):
                 x = x.contiguous()
         if x.dtype is torch.bool:
-            return x.view(torch.uint8) != 0
+            return with_one_true_compiled(x) if torch.compiler.is_compiling() else with_one_true(x)
         # A view can be conjugated or negated in name only, which DLPack doesn't show.
         return (x.resolve_conj() if x.is_complex() else x).resolve_neg()
 
