@@ -32,7 +32,7 @@ struct Options {
     /// How long to run.
     #[arg(long, default_value_t = 120)]
     seconds: u32,
-    /// The most items in a case. The default needs about 40 GB on the card, and 64 GB on a host with 16 cores.
+    /// The most items in a case. The default needs about 35 GB on the card, and 21 GB on a host with 16 cores.
     #[arg(long, default_value_t = 100_000_000, value_parser = clap::value_parser!(u32).range(1..=1 << 30))]
     most: u32,
     /// Runs only this case.
