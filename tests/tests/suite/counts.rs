@@ -72,7 +72,7 @@ pub fn first_segment(rig: &mut Rig) {
     let offsets = rig.gpu.upload(&[0u32, 2, 4]).unwrap();
     let count = rig.gpu.upload(&[1u32]).unwrap();
     let problem = Problem { keys: &[4, 3, 2, 1], ranges: &[0..2; 1], compare: &u32::cmp, form: Form::Keys };
-    check_forms!(rig, problem, u32, |gpu| DeviceSegmentedSort::new(gpu), Segments::offsets(&offsets).count(&count));
+    check_forms!(rig, problem, u32, DeviceSegmentedSort::new, Segments::offsets(&offsets).count(&count));
 }
 
 tests!(
@@ -207,7 +207,7 @@ tests!(
             for segments in [Segments::offsets(&offsets), Segments::ranges(&begins, &ends)]
                 .map(|segments| segments.count(&on_device))
             {
-                check_forms!(rig, problem, u32, |gpu| DeviceSegmentedSort::new(gpu), segments);
+                check_forms!(rig, problem, u32, DeviceSegmentedSort::new, segments);
 
                 let gpu = &rig.gpu;
                 let mut least = gpu.zeros::<u32>(5).unwrap();
