@@ -8,7 +8,7 @@ use bytemuck::NoUninit;
 use fastrand::Rng;
 use warpsort::{Gpu, Result, ViewMut};
 
-use crate::rig::{FILLER, Guarded, Rig, bytes_of};
+use crate::rig::{FILLER, Guarded, Rig};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
@@ -26,6 +26,10 @@ impl Form {
 
     pub fn random(rng: &mut Rng) -> Self {
         rng.choice(Self::ALL).unwrap()
+    }
+
+    pub fn is_in_place(self) -> bool {
+        matches!(self, Self::Keys | Self::Pairs)
     }
 
     pub fn has_values(self) -> bool {
@@ -167,7 +171,8 @@ impl<'a, K: NoUninit> Expected<'a, K> {
         let len = self.keys.len();
         let name = std::any::type_name::<K>();
         let what = format!("{form:?} of {len} {name} with values of {} bytes, {:?}", value.size(), rig.mode);
-        let keys = Column { items: bytes_of(self.keys), layout: Layout::new::<K>(), sources: &self.sources };
+        let keys =
+            Column { items: bytemuck::cast_slice(self.keys), layout: Layout::new::<K>(), sources: &self.sources };
         check_bytes(rig, keys, form, value, &what, &|gpu, scratch, addresses| {
             sort(gpu, scratch, &Arrays { form, len, addresses, key: PhantomData })
         });
@@ -185,7 +190,7 @@ fn check_bytes(rig: &mut Rig, keys: Column, form: Form, value: Layout, what: &st
         Form::Pairs | Form::PairsCopy => (crate::sorts::random_values(rig, len * value.size()), value),
     };
     let values = Column { items: &items, layout, sources: keys.sources };
-    let is_in_place = matches!(form, Form::Keys | Form::Pairs);
+    let is_in_place = form.is_in_place();
     let arrays = [
         Some(keys.upload(rig)),
         form.has_values().then(|| values.upload(rig)),

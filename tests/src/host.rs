@@ -48,7 +48,7 @@ pub fn check<K: Item, V: Pod>(
     let values = random_values::<V>(rig, len);
     let sources = stable_order(keys, compare);
 
-    let is_in_place = matches!(form, Form::Keys | Form::Pairs);
+    let is_in_place = form.is_in_place();
     let mut keys_out = if is_in_place { keys.to_vec() } else { vec![filler(); len] };
     let mut values_out = if is_in_place { values.clone() } else { vec![filler(); len] };
     let mut narrow = vec![0i32; len];
@@ -71,7 +71,7 @@ pub fn check<K: Item, V: Pod>(
         Form::Argsort64 => assert_same(&wide, &sources, &what),
         _ => assert_same(&keys_out, &sources.iter().map(|&source| keys[source]).collect::<Vec<_>>(), &what),
     }
-    if matches!(form, Form::Pairs | Form::PairsCopy) {
+    if form.has_values() {
         assert_same(&values_out, &sources.iter().map(|&source| values[source]).collect::<Vec<_>>(), &what);
     }
 }

@@ -151,7 +151,7 @@ impl Rig {
     }
 
     pub fn upload<T: NoUninit>(&mut self, items: &[T]) -> Guarded<T> {
-        self.upload_bytes(bytes_of(items), items.len(), align_of::<T>())
+        self.upload_bytes(bytemuck::cast_slice(items), items.len(), align_of::<T>())
     }
 
     /// The same for `len` items with this `content`, which need this alignment.
@@ -178,11 +178,6 @@ impl Rig {
     pub fn blank<T: NoUninit + CheckedBitPattern>(&mut self, len: usize) -> Guarded<T> {
         self.upload(&vec![filler(); len])
     }
-}
-
-pub fn bytes_of<T: NoUninit>(items: &[T]) -> &[u8] {
-    // SAFETY: `NoUninit` items have no padding.
-    unsafe { std::slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)) }
 }
 
 pub fn filler<T: CheckedBitPattern>() -> T {

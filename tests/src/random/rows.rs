@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use fastrand::Rng;
-use warpsort::{DeviceAxisSort, View, ViewMut, Weight};
+use warpsort::{DeviceAxisSort, ViewMut, Weight};
 
 use super::sizes::{any_up_to, log_uniform, near_threshold};
 use super::skewed;
@@ -47,15 +47,14 @@ fn any_task<K: TestKey>(rig: &mut Rig, most: usize) -> (usize, usize, Operation)
     task(near_threshold(&rig.gpu, &mut rig.rng, [rows, len, operation.kept(len)][varied], &|gpu, size| {
         let (rows, len, operation) = task(size);
         let kept = rows * operation.kept(len);
-        // SAFETY: a dry run touches no array.
-        let input = unsafe { View::<K>::from_raw(1 << 48, rows * len) };
+        let input = ViewMut::<K>::placeholder(rows * len);
         let sorter = DeviceAxisSort::new(gpu, &[rows, len], 1)?;
         let indices = &mut ViewMut::<i64>::placeholder(kept);
         operation.call(
             &sorter,
             Direction::default(),
             |rank| rank as isize,
-            &input,
+            &input.slice(..)?,
             &mut ViewMut::placeholder(kept),
             indices,
         )
