@@ -1,11 +1,9 @@
-//! Checks rustc's PTX, and puts it in the form that the loader takes.
-//!
-//! That form is a preamble and then the entries, sorted by name. Each starts a line with `.visible .entry`, and makes
-//! a whole module together with the preamble, so the driver compiles only the kernels that run.
+//! Checks rustc's PTX, and puts it in the form that `warpsort_kernels::ptx` describes, with the entries sorted by name.
+
+use warpsort_kernels::ptx::{self, ENTRY, Entry};
 
 use crate::error::{Error, Result};
 
-const ENTRY: &str = ".visible .entry ";
 const ANNOTATION: &str = "// warpsort ";
 const REFERENCES: &str = "// warpsort references";
 
@@ -45,11 +43,11 @@ pub fn finish(ptx: &str) -> Result<String> {
     if let Some(callee) = entries.iter().find_map(|entry| callee(entry)) {
         return Err(Error::NotInlined(format!("{:#}", rustc_demangle::demangle(callee))));
     }
-    if let Some(set) = ptx.split(ENTRY).find_map(set_that_reads_the_host) {
+    if let Some(set) = ptx::entries(ptx).find_map(set_that_reads_the_host) {
         return Err(Error::HostReference(set.into()));
     }
     entries.sort();
-    Ok(entries.iter().fold(preamble, |module, entry| module + &with_register_cap(entry)))
+    Ok(preamble + &ptx::entries(&entries.concat()).map(with_register_cap).collect::<String>())
 }
 
 /// The line without comments or padding.
@@ -86,20 +84,20 @@ fn callee(entry: &str) -> Option<&str> {
 
 /// The set of a raw `entry` whose state holds a reference, if it also loads through a Rust pointer. All of warpsort's own
 /// loads are inline assembly, so a reference that is only carried along does no harm.
-fn set_that_reads_the_host(entry: &str) -> Option<&str> {
-    let mut compiled = entry.split("// begin inline asm").map(|part| part.rsplit("// end inline asm").next());
+fn set_that_reads_the_host(entry: Entry<'_>) -> Option<&str> {
+    let mut compiled = entry.text.split("// begin inline asm").map(|part| part.rsplit("// end inline asm").next());
     let is_through_pointer = |line: &str| {
         let space = line.trim().strip_prefix("ld.");
         space.is_some_and(|space| !["param", "local", "const"].iter().any(|own| space.starts_with(own)))
     };
-    let reads = entry.contains(REFERENCES) && compiled.any(|code| code.unwrap_or("").lines().any(is_through_pointer));
-    Some(entry.split('(').next()?.rsplit_once("__")?.0).filter(|_| reads)
+    let reads =
+        entry.text.contains(REFERENCES) && compiled.any(|code| code.unwrap_or("").lines().any(is_through_pointer));
+    Some(entry.name().rsplit_once("__")?.0).filter(|_| reads)
 }
 
 /// Rust has no attribute for this, so the kernel asks in its annotation.
-fn with_register_cap(entry: &str) -> String {
-    match entry.split_once(" registers=").and_then(|(_, rest)| rest.lines().next()) {
-        Some(registers) => entry.replacen("\n{\n", &format!("\n.maxnreg {registers}\n{{\n"), 1),
-        None => entry.into(),
-    }
+fn with_register_cap(entry: Entry) -> String {
+    let (head, body) = entry.head_and_body();
+    let cap = entry.annotation("registers").map_or(String::new(), |registers| format!("\n.maxnreg {registers}"));
+    format!("{ENTRY}{head}{cap}\n{{\n{body}")
 }

@@ -9,9 +9,11 @@ use std::rc::Rc;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+use crate::fault::{Fault, FaultKind};
+use crate::launch::{Launch, Work};
+use crate::memory::Region;
 use crate::race::{History, Moment};
 use crate::watch::Watch;
-use crate::{Fault, FaultKind, Launch, Region, Work};
 
 /// Unoptimised kernels keep many copies of a large key. Untouched pages cost nothing.
 const STACK_BYTES: usize = 4 << 20;

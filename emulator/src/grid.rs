@@ -4,15 +4,46 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::block::{Outcome, Running};
+use crate::fault::{Fault, FaultKind};
+use crate::launch::{Launch, Work};
+use crate::memory::Region;
 use crate::watch::Watch;
-use crate::{Fault, FaultKind, Launch, Region, Work};
+
+/// The most registers and shared memory that a block has on any card that warpsort knows.
+const MOST_REGISTERS: u32 = 1 << 16;
+const MOST_SHARED_BYTES: u32 = 227 << 10;
 
 /// A launch hangs if blocks give way this often in a row, with nothing stored. Turns are random, so a block that could go
 /// on gets one long before.
 const MOST_IDLE_TURNS: u32 = 2000;
 
-/// Runs the launch.
-pub(crate) fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<Work, Fault> {
+impl Launch<'_> {
+    /// Runs `kernel` once for each thread of the grid.
+    ///
+    /// # Safety
+    /// Each region is live memory that nothing else accesses in a conflicting way during the call. `kernel` holds
+    /// nothing with a destructor across a call into [`thread`](crate::thread), since a fault abandons its stack.
+    pub unsafe fn run(&self, kernel: &dyn Fn()) -> Result<Work, Fault> {
+        let fits = !self.is_cooperative || self.blocks <= self.resident_blocks;
+        if !(1..1 << 31).contains(&self.blocks)
+            || !fits
+            || !(1..=1024).contains(&self.threads)
+            || !self.threads.is_multiple_of(32)
+        {
+            let kind = FaultKind::BadShape { blocks: self.blocks, threads: self.threads };
+            return Err(Fault { block: 0, thread: 0, kind });
+        }
+        // A card gives out registers in eights, and to four warps at a time.
+        let registers = self.registers.next_multiple_of(8) * self.threads.next_multiple_of(128);
+        if registers > MOST_REGISTERS || self.shared_bytes > MOST_SHARED_BYTES {
+            let kind = FaultKind::TooLarge { registers, shared_bytes: self.shared_bytes };
+            return Err(Fault { block: 0, thread: 0, kind });
+        }
+        run(self, kernel)
+    }
+}
+
+fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<Work, Fault> {
     let mut rng = fastrand::Rng::with_seed(launch.seed);
     let mut unstarted: Vec<u32> = (0..launch.blocks).collect();
     rng.shuffle(&mut unstarted);

@@ -66,3 +66,22 @@ pub fn is_allocated(address: u64, bytes: u64) -> bool {
     let live = LIVE.read().unwrap_or_else(PoisonError::into_inner);
     live.range(..=address).next_back().is_some_and(|(_, &end)| address <= end && bytes <= end - address)
 }
+
+/// How memory is about to be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// A read.
+    Load,
+    /// A write.
+    Store,
+    /// An atomic write, which may read too.
+    Atomic,
+    /// An atomic read.
+    AtomicLoad,
+}
+
+impl Access {
+    pub(crate) fn writes(self) -> bool {
+        matches!(self, Self::Store | Self::Atomic)
+    }
+}

@@ -10,7 +10,7 @@
 //!
 //! The last is more than a GPU promises. So what this flags is a race, but it misses some.
 
-use crate::thread::Access;
+use crate::memory::Access;
 
 /// Who makes an access, and when.
 #[derive(Clone, Copy)]

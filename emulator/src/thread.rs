@@ -1,26 +1,8 @@
 //! What a kernel's thread can ask of the emulator. Each function panics outside a launch.
 
-use crate::FaultKind;
 use crate::block::{self, Meeting};
-
-/// How memory is about to be used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// A read.
-    Load,
-    /// A write.
-    Store,
-    /// An atomic write, which may read too.
-    Atomic,
-    /// An atomic read.
-    AtomicLoad,
-}
-
-impl Access {
-    pub(crate) fn writes(self) -> bool {
-        matches!(self, Self::Store | Self::Atomic)
-    }
-}
+use crate::fault::FaultKind;
+pub use crate::memory::Access;
 
 /// The thread's index in its block.
 pub fn thread_idx() -> u32 {
@@ -122,8 +104,11 @@ pub fn global(address: u64, bytes: usize, align: usize, access: Access) -> *mut 
         if access.writes() {
             block.stored += bytes as u64;
         }
-        if let Some(watch) = block.watch.as_ref().filter(|_| is_writable) {
-            watch.borrow_mut().note(address, bytes, access, block.moment())?;
+        if let Some(watch) = &block.watch {
+            watch.borrow().check_written(address, bytes, access)?;
+            if is_writable {
+                watch.borrow_mut().note(address, bytes, access, block.moment())?;
+            }
         }
         aligned(address, align)
     }));
@@ -133,7 +118,7 @@ pub fn global(address: u64, bytes: usize, align: usize, access: Access) -> *mut 
 /// Checks a read of memory that the launch doesn't list, such as a comparator's table, against all live allocations.
 pub fn unlisted(address: u64, bytes: usize) -> *const u8 {
     or_fault(block::with(|_| {
-        if crate::is_allocated(address, bytes as u64) {
+        if crate::memory::is_allocated(address, bytes as u64) {
             Ok(address as *const u8)
         } else {
             Err(FaultKind::GlobalOutOfBounds { address, bytes })

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::FaultKind;
+use crate::fault::FaultKind;
+use crate::memory::Access;
 use crate::race::{Clock, History, Moment};
-use crate::thread::Access;
 
 /// Histories are made as they are needed, for this many bytes each.
 const PAGE_BYTES: u64 = 256;
@@ -53,11 +53,16 @@ impl Watch {
         Self { clock: Clock::new(blocks), scratch, pages: BTreeMap::new() }
     }
 
-    pub fn note(&mut self, address: u64, bytes: usize, access: Access, now: Moment) -> Result<(), FaultKind> {
+    pub fn check_written(&self, address: u64, bytes: usize, access: Access) -> Result<(), FaultKind> {
         // Atomic loads are exempt, since a look-back loads statuses from before the first and ignores them.
         if matches!(access, Access::Load | Access::Atomic) && self.scratch.is_unwritten(address, bytes) {
             return Err(FaultKind::ScratchUnwritten { address });
         }
+        Ok(())
+    }
+
+    /// Notes an access to memory that the launch may write.
+    pub fn note(&mut self, address: u64, bytes: usize, access: Access, now: Moment) -> Result<(), FaultKind> {
         if access.writes() {
             self.scratch.write(address, bytes);
         }

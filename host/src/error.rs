@@ -5,6 +5,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. A call with bad arguments fails before anything is written.
 ///
+/// Those marked *found on the device* are about an earlier call's data. [`Gpu::synchronize`](crate::Gpu::synchronize) returns
+/// them, or a later call on the stream does if one has arrived by then. That call then does nothing.
+///
 /// Fields named `argument`, `first` and `second` hold the names of the call's parameters.
 ///
 /// ```
@@ -20,6 +23,12 @@ pub enum Error {
     /// An array is longer or shorter than the others require.
     #[error("`{argument}` has {len} items, but this call needs {expected}")]
     Length { argument: &'static str, len: usize, expected: usize },
+    /// An untyped array's items have another size than the call's other arguments imply.
+    #[error("`{argument}` has items of {bytes} bytes, but this call needs {expected}")]
+    ItemSize { argument: &'static str, bytes: usize, expected: usize },
+    /// An option was set that the call can't honour.
+    #[error("`{call}` can't be used with `{option}`")]
+    BadOption { option: &'static str, call: &'static str },
     /// An array can't be cut into as many equal rows as the call has.
     #[error("`{argument}` has {len} items, which don't make {rows} equal rows")]
     UnevenRows { argument: &'static str, len: usize, rows: usize },
@@ -95,29 +104,29 @@ pub enum Error {
     /// The device died while a sort of host memory in place was copying its results back.
     #[error("the device failed while results were being copied over the input, which may have lost items: {cause}")]
     ItemsLost { cause: Box<Error> },
-    /// From `synchronize`: a segmented call had offsets that fall or leave the array, and changed nothing.
+    /// Found on the device: a segmented call had offsets that fall or leave the array, and changed nothing.
     #[error("segment {segment} has offsets that fall or lie outside the {len} keys; the data was left untouched")]
     BadOffsets { segment: usize, len: usize },
-    /// From `synchronize`: a call's count on the device was out of range, and was taken as zero.
+    /// Found on the device: a call's count on the device was out of range, and was taken as zero.
     #[error("the count is {count}, but the arrays have room for 0 to {capacity} items; the data was left untouched")]
     BadCount { count: i64, capacity: usize },
-    /// From `synchronize`: a top-k or a top-p had a number on the device that is out of range for this row, or a NaN.
+    /// Found on the device: a top-k or a top-p had a number on the device that is out of range for this row, or a NaN.
     #[error("`{argument}` is out of range for row {row}, which was left blank")]
     BadRow { argument: &'static str, row: usize },
-    /// From `synchronize`: a call had more runs or pairs than its outputs have room for. It wrote those that fit, and the
-    /// whole count.
+    /// Found on the device: a call had more runs or pairs than its outputs have room for. It wrote those that fit, and the
+    /// whole count. Only a wait returns this one.
     #[error("there are {needed} results, but the output has room for {capacity}; those that fit were written")]
     ShortOutput { needed: u64, capacity: usize },
-    /// From `synchronize`: this is the first index of a gather that is out of range. Their outputs were not written.
+    /// Found on the device: this is the first index of a gather that is out of range. Their outputs were not written.
     #[error("item {position} of `indices` lies outside the {len} values")]
     BadIndex { position: usize, len: usize },
-    /// From `synchronize`: this is the first length that no offset can follow. Later offsets are `largest`.
+    /// Found on the device: this is the first length that no offset can follow. Later offsets are `largest`.
     #[error("item {position} of `lengths` is negative, or brings their sum above {largest}")]
     BadLength { position: usize, largest: u64 },
-    /// From `synchronize`: this is the first string of a table that has bad offsets. Each such one was sorted as empty.
+    /// Found on the device: this is the first string of a table that has bad offsets. Each such one was sorted as empty.
     #[error("row {row} of column {column} has offsets that fall or lie outside the data; it was sorted as empty")]
     BadString { column: usize, row: usize },
-    /// From `synchronize`: a segmented sort had ranges that overlap, and changed nothing.
+    /// Found on the device: a segmented sort had ranges that overlap, and changed nothing.
     #[error("segments {first} and {second} overlap; the data was left untouched")]
     OverlappingSegments { first: usize, second: usize },
     /// Device memory holds bits that are no value of the type, such as a `bool` of 2.
@@ -131,6 +140,11 @@ pub enum Error {
     /// The driver's library is missing, or isn't NVIDIA's.
     #[error("can't load NVIDIA's driver, `{library}`. Is it installed? ({cause})")]
     NoDriver { library: String, cause: String },
+    /// The process was forked from one that had used CUDA.
+    #[error(
+        "CUDA can't be used in a process that was forked after its parent used it; start workers with `spawn` instead"
+    )]
+    Forked,
     /// There is no such GPU.
     #[error("there is no CUDA device {ordinal}: the driver sees {count}")]
     NoDevice { ordinal: usize, count: usize },

@@ -1,9 +1,11 @@
 //! The types that sort without a comparator, and the types of indices.
 
-use bytemuck::{NoUninit, Pod};
-use warpsort_kernels::order::{FloatOrder, NumberKind, Ordering};
+use std::alloc::Layout;
 
-use crate::{Error, Result};
+use bytemuck::{NoUninit, Pod};
+use warpsort_kernels::order::NumberKind;
+
+use crate::error::{Error, Result};
 
 pub(crate) mod sealed {
     pub trait Key {
@@ -11,9 +13,7 @@ pub(crate) mod sealed {
         const IS_COMPLEX: bool = false;
     }
 
-    pub trait Weight {
-        const INFINITY: u64;
-    }
+    pub trait Weight {}
 
     pub trait Number {}
 
@@ -59,9 +59,7 @@ pub trait Weight: sealed::Weight + Key {}
 
 macro_rules! weights {
     ($($weight:ty),*) => {$(
-        impl sealed::Weight for $weight {
-            const INFINITY: u64 = <$weight>::INFINITY.to_bits() as u64;
-        }
+        impl sealed::Weight for $weight {}
         impl Weight for $weight {}
     )*};
 }
@@ -86,21 +84,28 @@ numbers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f6
 numbers!(half::f16, half::bf16);
 
 /// A built-in key type, as a value. Nothing below the typed API knows more of a key than this.
-#[derive(Clone, Copy)]
-pub(crate) struct KeyType {
-    pub bytes: usize,
-    pub number: NumberKind,
-    pub is_complex: bool,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct KeyType {
+    /// The size and the alignment of a key.
+    pub layout: Layout,
+    pub(crate) number: NumberKind,
+    pub(crate) is_complex: bool,
+    pub(crate) name: &'static str,
 }
 
 impl KeyType {
-    pub const fn of<K: Key>() -> Self {
-        Self { bytes: size_of::<K>(), number: K::NUMBER, is_complex: K::IS_COMPLEX }
+    /// That of `K`.
+    pub fn of<K: Key>() -> Self {
+        Self {
+            layout: Layout::new::<K>(),
+            number: K::NUMBER,
+            is_complex: K::IS_COMPLEX,
+            name: std::any::type_name::<K>(),
+        }
     }
 
-    /// The order on all bits of such keys.
-    pub fn ordering(self, descending: bool, floats: FloatOrder) -> Ordering {
-        Ordering { number: self.number, descending, floats, bits: (0, 8 * self.bytes as u32) }
+    pub(crate) fn bytes(self) -> usize {
+        self.layout.size()
     }
 }
 
@@ -119,11 +124,24 @@ macro_rules! indices {
 
 indices!(u32, i32, u64, i64, usize);
 
-/// The size of `I`, if it can hold `largest`.
-pub(crate) fn index_bytes<I: Index>(largest: u64) -> Result<u32> {
-    if largest <= I::LARGEST {
-        Ok(size_of::<I>() as u32)
-    } else {
-        Err(Error::IndexTooNarrow { index_type: std::any::type_name::<I>(), largest })
+/// An [`Index`] type, as a value.
+#[derive(Clone, Copy, Debug)]
+pub struct IndexType {
+    pub(crate) layout: Layout,
+    pub(crate) largest: u64,
+    pub(crate) is_signed: bool,
+    name: &'static str,
+}
+
+impl IndexType {
+    /// That of `I`.
+    pub fn of<I: Index>() -> Self {
+        Self { layout: Layout::new::<I>(), largest: I::LARGEST, is_signed: I::SIGNED, name: std::any::type_name::<I>() }
+    }
+
+    /// Fails unless the type can hold this index.
+    pub(crate) fn holds(self, index: usize) -> Result<()> {
+        let largest = index as u64;
+        if largest <= self.largest { Ok(()) } else { Err(Error::IndexTooNarrow { index_type: self.name, largest }) }
     }
 }

@@ -29,47 +29,46 @@
 //! | `driver` | NVIDIA GPUs, with no toolkit: the driver is loaded when a [`Gpu`] is opened |
 //! | `cuda` (default) | The same, and `cust` buffers and streams. `cust` needs a toolkit. |
 //! | `emulator` | The same kernels on the CPU, for tests |
-//! | `cudarc` | `cudarc` slices, views and streams |
+//! | `cudarc` | The same as `driver`, and `cudarc` slices, views and streams |
 //! | `half`, `complex` | `f16` and `bf16` keys; `Complex` keys |
 //! | `arrow` | The `arrow` module, which sorts Arrow's arrays |
 //! | `nvtx` | An NVTX range around each call |
 
 #[cfg(not(any(feature = "driver", feature = "emulator")))]
-compile_error!("warpsort needs at least one of its `driver`, `cuda` and `emulator` features");
+compile_error!("warpsort needs at least one of its `driver`, `cuda`, `cudarc` and `emulator` features");
 
 mod api;
 #[cfg(feature = "arrow")]
 pub mod arrow;
-mod custom;
-mod driver;
-mod dry_run;
 mod error;
-mod gpu;
 pub mod host;
-mod job;
 mod kernels;
 mod key;
 mod memory;
-mod operands;
-mod order;
+#[cfg_attr(
+    not(feature = "unstable-op"),
+    allow(dead_code, unused_imports, reason = "some is only for other front ends")
+)]
+mod op;
 mod plan;
-mod staging;
-mod stream;
+mod runtime;
+#[cfg(feature = "unstable-op")]
+pub mod untyped;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use api::{
-    Column, DeviceAxisSort, DeviceFind, DeviceGather, DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceRuns,
-    DeviceScan, DeviceSegmentedSort, DeviceTableSort, DeviceTopK, Graph, GraphArrays, Reduce, Segments, Top,
-    UniqueExtras, argsort, exclusive_sum, gather, sort, sort_pairs, unique,
+    Ascending, Column, Descending, DeviceAxisSort, DeviceFind, DeviceGather, DeviceMerge, DeviceMergeSort,
+    DeviceRadixSort, DeviceRuns, DeviceScan, DeviceSegmentedSort, DeviceTableSort, DeviceTopK, Graph, GraphArrays,
+    Order, Segments, Test, Top, UniqueExtras, argsort, exclusive_sum, gather, sort, sort_pairs, unique,
 };
 pub use error::{Error, Result};
-pub use gpu::Gpu;
 pub use key::{Index, Key, Number, Weight};
 pub use memory::{Buffer, DeviceRead, DeviceWrite, Pinned, View, ViewMut};
-pub use order::{Ascending, Descending, KeyOrder, Order, Test};
+pub use op::{KeyOrder, Reduce};
+pub use runtime::Gpu;
 #[cfg(feature = "driver")]
-pub use stream::Stream;
+pub use runtime::Stream;
 /// Where NaNs and signed zeros sort.
 ///
 /// ```
@@ -105,5 +104,6 @@ pub mod __private {
     pub use warpsort_kernels::order::Custom;
     pub use warpsort_kernels::{custom_signature, kernel_families};
 
-    pub use crate::kernels::{Binding, KernelSet};
+    pub use crate::kernels::KernelSet;
+    pub use crate::op::AnyOrder;
 }

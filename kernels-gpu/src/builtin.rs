@@ -9,27 +9,38 @@ use crate::kernel_families;
 macro_rules! builtin_sets {
     ($then:ident) => {
         $crate::builtin_sets! { @ $then
-            bits8 $crate::order::Narrow<u8>, narrow; bits16 $crate::order::Narrow<u16>, narrow;
-            int32 $crate::order::Integer<u32>, wide; int64 $crate::order::Integer<u64>, wide;
-            float32 $crate::order::Float<u32>, wide; float64 $crate::order::Float<u64>, wide;
-            coded32 $crate::order::Coded<u32>, wide; coded64 $crate::order::Coded<u64>, wide;
-            coded128 $crate::order::Coded<u128>, wide;
-            complex32 $crate::order::Complex<u32>, wide; complex64 $crate::order::Complex<u64>, wide;
+            bits8 $crate::order::Narrow<u8>, axis_narrow radix_tally;
+            bits16 $crate::order::Narrow<u16>, axis_narrow radix_tally;
+            int32 $crate::order::Integer<u32>, axis radix_finish;
+            int64 $crate::order::Integer<u64>, axis radix_finish;
+            float32 $crate::order::Float<u32>, axis radix_finish;
+            float64 $crate::order::Float<u64>, axis radix_finish;
+            coded32 $crate::order::Coded<u32>, axis radix_finish;
+            coded64 $crate::order::Coded<u64>, axis radix_finish;
+            coded128 $crate::order::Coded<u128>, axis radix_finish;
+            complex32 $crate::order::Complex<u32>, axis radix_finish;
+            complex64 $crate::order::Complex<u64>, axis radix_finish;
         }
     };
-    (@ $then:ident $($name:ident $order:ty, $width:ident;)*) => {
+    (@ $then:ident $($name:ident $order:ty, $axis:ident $radix:ident;)*) => {
         $then! {
-            $($name [merge: $order, segmented: $order, find: $order, first: $crate::find::Equal<$order>, radix: $order, passes: $order, select: $order, $width: $order])*
-            values8 [reduce: $crate::runs::BitReducer<u8, u32>]
-            values16 [reduce: $crate::runs::BitReducer<u16, u32>]
-            values32 [reduce: $crate::runs::BitReducer<u32, u32>]
-            values64 [reduce: $crate::runs::BitReducer<u64, u64>]
-            values128 [reduce: $crate::runs::BitReducer<u128, u128>]
-            sum16 [reduce: $crate::runs::HalfSum]
-            sum32 [reduce: $crate::runs::FloatSum<f32>]
-            sum64 [reduce: $crate::runs::FloatSum<f64>]
-            table [lean_merge: $crate::table::Fields, rows: $crate::table::Fields]
-            any [plain: ()]
+            $($name [
+                merge_sort: $order, radix: $order, $radix: $order, segmented: $order, $axis: $order, select: $order,
+                find: $order, find_first: $crate::find::Equal<$order>, runs: $order
+            ])*
+            values8 [runs_reduce: $crate::runs::BitReducer<u8, u32>]
+            values16 [runs_reduce: $crate::runs::BitReducer<u16, u32>]
+            values32 [runs_reduce: $crate::runs::BitReducer<u32, u32>]
+            values64 [runs_reduce: $crate::runs::BitReducer<u64, u64>]
+            values128 [runs_reduce: $crate::runs::BitReducer<u128, u128>]
+            sum16 [runs_reduce: $crate::runs::HalfSum]
+            sum32 [runs_reduce: $crate::runs::FloatSum<f32>]
+            sum64 [runs_reduce: $crate::runs::FloatSum<f64>]
+            table [merge_sort_lean: $crate::table::Fields, table: $crate::table::Fields]
+            any [
+                axis_plain: (), checks: (), find_plain: (), gather: (), merge_sort_plain: (), radix_plain: (), scan: (),
+                segmented_plain: (), select_plain: ()
+            ]
         }
     };
 }

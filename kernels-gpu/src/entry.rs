@@ -2,8 +2,10 @@
 //!
 //! Every entry takes two parameters, the kernel's arguments and the order, so that the host can plan without types.
 
-/// A kernel's arguments.
-pub trait Kernel: Copy {
+use crate::access::Arguments;
+
+/// A kernel, as its arguments.
+pub trait Kernel: Arguments + Copy {
     /// The name of its entry, and of the one that carries tags.
     const NAMES: [&str; 2];
 }

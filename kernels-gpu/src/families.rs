@@ -3,24 +3,89 @@
 
 /// Passes the kernels of some families to `entry_points!`, which does `$what` with them.
 ///
+/// A family's name starts with that of its folder. Those that end in `plain` take no order.
+///
 /// A line has the kernel's name and type. With `+ u32` it has a second entry, which carries tags.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! kernel_families {
-    (Comparator $what:tt) => { $crate::kernel_families! { [merge segmented find] $what } };
-    (Predicate $what:tt) => { $crate::kernel_families! { [first] $what } };
+    (Comparator $what:tt) => { $crate::kernel_families! { [merge_sort segmented find runs] $what } };
+    (Predicate $what:tt) => { $crate::kernel_families! { [find_first] $what } };
     ([] $what:tt $($kernels:tt)*) => { $crate::entry_points! { $what $($kernels)* } };
 
-    ([merge $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+    ([axis $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "sort_rows" axis::SortRows + u32;
+    } };
+    ([axis_narrow $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "sort_narrow_rows" axis::SortNarrowRows;
+    } };
+    ([axis_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "move_rows" axis::MoveRows;
+    } };
+    ([checks $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "add_counts" checks::AddCounts;
+        "report_first_bad" checks::ReportFirstBad;
+    } };
+    ([find $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "build_index" find::BuildIndex;
+        "search" find::Search;
+        "search_rows" find::SearchRows;
+        "search_sorted" find::SearchSorted;
+    } };
+    ([find_first $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "find_first" find::FindFirst;
+    } };
+    ([find_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "write_first" find::WriteFirst;
+        "list_needles" find::ListNeedles;
+        "look_up" find::LookUp;
+        "list_pairs" find::ListPairs;
+    } };
+    ([gather $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "gather" gather::Gather;
+        "put_back" gather::PutBack;
+    } };
+    ([merge_sort $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "sort_tiles" merge_sort::SortTiles + u32;
         "split_runs" merge_sort::SplitRuns;
         "rank_runs" merge_sort::RankRuns;
         "merge_tiles" merge_sort::MergeTiles + u32;
     } };
-    ([lean_merge $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+    ([merge_sort_lean $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "sort_tiles" merge_sort::SortTiles;
         "split_runs" merge_sort::SplitRuns;
         "merge_tiles" merge_sort::MergeTiles;
+    } };
+    ([merge_sort_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "copy_tile_values" merge_sort::CopyTileValues;
+    } };
+    ([radix $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "sort_resident" radix::SortResident + u32;
+        "survey" radix::Survey;
+        "sweep" radix::Sweep + u32;
+        "choose_digits" radix::ChooseDigits;
+        "count_digits" radix::CountDigits;
+        "scatter" radix::Scatter + u32;
+    } };
+    ([radix_finish $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "finish_buckets" radix::FinishBuckets + u32;
+        "finish_long_buckets" radix::FinishLongBuckets + u32;
+    } };
+    ([radix_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "sum_counts" radix::SumCounts;
+    } };
+    ([radix_tally $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "tally_keys" radix::TallyKeys;
+        "repeat_keys" radix::RepeatKeys;
+    } };
+    ([runs $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "find_runs" runs::FindRuns;
+    } };
+    ([runs_reduce $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "reduce_runs" runs::ReduceRuns;
+    } };
+    ([scan $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "exclusive_sum" scan::ExclusiveSum;
     } };
     ([segmented $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "sort_packed" segmented::SortPacked + u32;
@@ -28,35 +93,14 @@ macro_rules! kernel_families {
         "warp_tier" segmented::WarpTier + u32;
         "block_tier" segmented::BlockTier + u32;
     } };
-    ([find $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "build_index" find::BuildIndex;
-        "search" find::Search;
-        "search_rows" find::SearchRows;
-        "search_sorted" find::SearchSorted;
-        "find_runs" runs::FindRuns;
-    } };
-    ([first $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "find_first" find::FindFirst;
-    } };
-    ([radix $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "choose_digits" radix::ChooseDigits;
-        "count_digits" radix::CountDigits;
-        "scatter" radix::Scatter + u32;
-    } };
-    ([passes $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "sort_resident" radix::SortResident + u32;
-        "survey" radix::Survey;
-        "sweep" radix::Sweep + u32;
-    } };
-    ([narrow $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "tally_keys" radix::TallyKeys;
-        "repeat_keys" radix::RepeatKeys;
-        "sort_narrow_rows" axis::SortNarrowRows;
-    } };
-    ([wide $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "finish_buckets" radix::FinishBuckets + u32;
-        "finish_long_buckets" radix::FinishLongBuckets + u32;
-        "sort_rows" axis::SortRows + u32;
+    ([segmented_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "count_segments" segmented::CountSegments;
+        "list_segments" segmented::ListSegments;
+        "check_segments" segmented::CheckSegments;
+        "clip_segments" segmented::ClipSegments;
+        "list_buckets" segmented::ListBuckets;
+        "find_overlap" segmented::FindOverlap;
+        "report_findings" segmented::ReportFindings;
     } };
     ([select $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "find_least" select::FindLeast;
@@ -66,10 +110,12 @@ macro_rules! kernel_families {
         "split_rows" select::SplitRows;
         "split_short_rows" select::SplitShortRows;
     } };
-    ([reduce $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "reduce_runs" runs::ReduceRuns;
+    ([select_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "check_rows" select::CheckRows;
+        "list_pieces" select::ListPieces;
+        "count_nuclei" select::CountNuclei;
     } };
-    ([rows $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+    ([table $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "describe" table::Describe;
         "check_strings" table::CheckStrings;
         "survey_fields" table::SurveyFields;
@@ -79,30 +125,6 @@ macro_rules! kernel_families {
         "find_differences" table::FindDifferences;
         "find_least_rows" table::FindLeastRows;
         "list_stretches" table::ListStretches;
-    } };
-    ([plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "count_segments" segmented::CountSegments;
-        "list_segments" segmented::ListSegments;
-        "check_segments" segmented::CheckSegments;
-        "clip_segments" segmented::ClipSegments;
-        "list_buckets" segmented::ListBuckets;
-        "find_overlap" segmented::FindOverlap;
-        "report_findings" segmented::ReportFindings;
-        "copy_tile_values" merge_sort::CopyTileValues;
-        "sum_counts" radix::SumCounts;
-        "gather" gather::Gather;
-        "put_back" gather::PutBack;
-        "report_first_bad" fault::ReportFirstBad;
-        "exclusive_sum" scan::ExclusiveSum;
-        "check_counts" block::CheckCounts;
-        "move_rows" axis::MoveRows;
-        "check_rows" select::CheckRows;
-        "list_pieces" select::ListPieces;
-        "count_nuclei" select::CountNuclei;
-        "write_first" find::WriteFirst;
-        "list_needles" find::ListNeedles;
-        "look_up" find::LookUp;
-        "list_pairs" find::ListPairs;
     } };
 }
 
@@ -155,7 +177,12 @@ macro_rules! entry_points {
     )*};
 }
 
-kernel_families! { [merge segmented find first radix passes narrow wide select reduce rows plain] (names) }
+kernel_families! {
+    [
+        axis axis_narrow axis_plain checks find find_first find_plain gather merge_sort merge_sort_plain radix radix_finish
+        radix_plain radix_tally runs runs_reduce scan segmented segmented_plain select select_plain table
+    ] (names)
+}
 
 /// The device's side of `warpsort::instantiate!`.
 #[cfg(target_arch = "nvptx64")]

@@ -1,7 +1,6 @@
 //! How a kernel tells the host about bad data, without the host waiting for it.
 
-use crate::entry::KernelBody;
-use crate::simt::{Global, thread};
+use crate::simt::Global;
 
 /// A segment's offsets are bad. The details are the segment and the number of keys.
 pub const BAD_OFFSETS: u64 = 1;
@@ -20,11 +19,12 @@ pub const BAD_LENGTH: u64 = 7;
 /// A string's offsets are bad. The details are its column and its row.
 pub const BAD_STRING: u64 = 8;
 
-/// The first report since the host last looked.
+/// The first report since the host last took one.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Report {
-    /// The [`FaultSlot::owner`] that made it. Any other value means that there is none.
+    /// The [`FaultSlot::owner`] that made it. Any other value means that there is none. It is written last, so the host can
+    /// look at any time.
     pub owner: u64,
     /// What happened.
     pub kind: u64,
@@ -36,8 +36,9 @@ pub struct Report {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct FaultSlot {
-    /// The slot.
-    pub report: Global<Report>,
+    /// Two reports. The second is for [`SHORT_OUTPUT`], which some programs expect and ignore, so it must not keep out
+    /// the others.
+    pub reports: Global<Report>,
     /// Tells the present owner's reports from late ones of the slot's previous owner.
     pub owner: u64,
 }
@@ -47,41 +48,14 @@ impl FaultSlot {
     /// One thread of the grid calls this.
     #[inline(always)]
     pub(crate) unsafe fn report(self, kind: u64, first: u64, second: u64) {
-        // SAFETY: the slot outlives the stream's work, and the host reads it only once that work is done.
+        let words = self.reports.at((kind == SHORT_OUTPUT).into()).cast::<u64>();
+        // SAFETY: the slot outlives the stream's work. The host reads the other words only once it sees the owner's, and
+        // we write them only after it has cleared that.
         unsafe {
-            if self.report.load().owner != self.owner {
-                self.report.store(Report { owner: self.owner, kind, details: [first, second] });
+            if words.load() != self.owner {
+                words.at(1).cast().store([kind, first, second]);
+                words.release_to_host(self.owner);
             }
         }
-    }
-}
-
-/// Reports the first bad item that an earlier launch found, if any. One thread does the work.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct ReportFirstBad {
-    /// Zero, or the complement of a number that says which item that is.
-    pub first_bad: Global<u64>,
-    /// What happened. For [`BAD_STRING`] the number's halves are the details, and otherwise it is the first.
-    pub kind: u64,
-    /// The second detail then.
-    pub limit: u64,
-    /// Where to report.
-    pub fault: FaultSlot,
-}
-
-impl KernelBody<(), ()> for ReportFirstBad {
-    const REGISTERS: u32 = 32;
-
-    #[inline(always)]
-    unsafe fn run(&self, _: &()) {
-        // SAFETY: one thread reads the finished search, and reports.
-        thread::for_each_index(1, |_| unsafe {
-            match !self.first_bad.load() {
-                u64::MAX => {}
-                item if self.kind == BAD_STRING => self.fault.report(self.kind, item >> 32, (item as u32).into()),
-                item => self.fault.report(self.kind, item, self.limit),
-            }
-        });
     }
 }

@@ -1,5 +1,6 @@
 //! Moves values by index: for users, and for wide values after their keys were sorted with indices.
 
+use crate::access::{Arguments, Uses};
 use crate::block::{Integers, Length};
 use crate::entry::KernelBody;
 use crate::simt::thread::{self, block_dim, block_idx, thread_idx};
@@ -28,6 +29,19 @@ pub struct Gather {
     pub units: u32,
     /// Values that a block moves in one turn.
     pub values_per_block: u32,
+}
+
+impl Arguments for Gather {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        let replaces_indices =
+            self.to.get() == self.indices.array.get() && (self.units, self.unit) == (1, self.indices.bytes);
+        if replaces_indices {
+            uses.updates(&mut self.indices)
+        } else {
+            uses.reads(&mut self.indices)
+        };
+        uses.reads(&mut self.from).reads(&mut self.len).writes(&mut self.to).updates(&mut self.first_bad);
+    }
 }
 
 impl KernelBody<(), ()> for Gather {
@@ -80,6 +94,12 @@ pub struct PutBack {
     pub to: Integers,
     /// The length of all three.
     pub len: u64,
+}
+
+impl Arguments for PutBack {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.from).reads(&mut self.indices).writes(&mut self.to);
+    }
 }
 
 impl KernelBody<(), ()> for PutBack {

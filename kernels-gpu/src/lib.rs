@@ -1,7 +1,7 @@
 //! The device code of `warpsort`. Use that crate: this one has no stable API.
 //!
 //! The same source compiles to PTX, and for the CPU, where the emulator runs it. Imports point down only: the kernel
-//! families, then `block`, `group`, `thread`, `order` and `simt`.
+//! families, none of which imports another, then `block`, `group`, `thread`, `order` and `simt`.
 
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx))]
@@ -9,9 +9,11 @@
 #![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
 #![allow(clippy::needless_range_loop, reason = "an array stays in registers only if a counted loop indexes it")]
 
+pub mod access;
 pub mod axis;
 pub mod block;
 pub mod builtin;
+pub mod checks;
 pub mod entry;
 mod families;
 pub mod fault;
@@ -20,6 +22,8 @@ pub mod gather;
 pub mod group;
 pub mod merge_sort;
 pub mod order;
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod ptx;
 pub mod radix;
 #[cfg(target_arch = "nvptx64")]
 pub mod references;

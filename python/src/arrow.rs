@@ -1,16 +1,32 @@
-//! Takes a column from pyarrow, through Arrow's C data interface.
+//! Sorts pyarrow's tables, whose columns come through Arrow's C data interface.
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
 use arrow_array::make_array;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
-use warpsort::arrow::{SortColumn, SortOptions};
+use pyo3::types::{PyBytes, PyCapsule};
+use warpsort::arrow::{SortColumn, SortOptions, lexsort_with_floats};
+
+use crate::host;
+use crate::values::Floats;
 
 /// What `__arrow_c_array__` gives, whether the column descends, and whether its nulls come first.
-pub type Exported<'py> = ((Bound<'py, PyCapsule>, Bound<'py, PyCapsule>), bool, bool);
+type Exported<'py> = ((Bound<'py, PyCapsule>, Bound<'py, PyCapsule>), bool, bool);
 
-pub fn import(((schema, array), descending, nulls_first): &Exported) -> PyResult<SortColumn> {
+/// The first sorted rows, as the bytes of 32-bit integers.
+#[pyfunction]
+pub fn sort_table<'py>(
+    py: Python<'py>,
+    columns: Vec<Exported<'py>>,
+    float_order: Floats,
+    limit: usize,
+) -> PyResult<Bound<'py, PyBytes>> {
+    let columns = columns.iter().map(import).collect::<PyResult<Vec<_>>>()?;
+    let rows = host::run(py, |gpu| lexsort_with_floats(gpu, &columns, Some(limit), float_order.0))?;
+    Ok(PyBytes::new(py, rows.values().inner()))
+}
+
+fn import(((schema, array), descending, nulls_first): &Exported) -> PyResult<SortColumn> {
     let schema = schema.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
     let array = array.pointer_checked(Some(c"arrow_array"))?.cast::<FFI_ArrowArray>();
     // SAFETY: capsules with these names hold these structs. The array is moved out, and its capsule left released.

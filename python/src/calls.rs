@@ -1,273 +1,294 @@
-//! The calls. Each one's options start with the float order and whether it descends, and then go on as below. Outputs in
-//! brackets are there only if the option `wanted` has their bit, from bit 0 on. Indices have 32 or 64 bits.
-//!
-//! | Name | Inputs | Outputs | Options |
-//! | --- | --- | --- | --- |
-//! | `sort` | keys | (keys), (indices) | wanted, axis |
-//! | `partition` | keys | (keys), (indices) | wanted, axis, kth |
-//! | `top_k` | keys | (keys), (indices) | wanted, axis, k, is sorted |
-//! | `search` | haystack, needles | indices | rows, is upper |
-//! | `unique` | keys | (keys), (first indices), (inverse), (counts), (count) | wanted |
-//! | `lexsort` | columns | indices | whether each descends |
-//! | `segmented_sort` | offsets | (keys), (indices), both in place | wanted |
-//! | `merge` | keys, keys, and maybe indices, indices | (keys), (indices) | wanted |
+//! The calls. Each fills the outputs that it is given, as the Rust call of the same name does.
+#![allow(clippy::too_many_arguments, reason = "Python passes them by name")]
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
-use warpsort::host::HostSort;
-use warpsort::{
-    Ascending, Column, Descending, DeviceAxisSort, DeviceFind, DeviceMerge, DeviceRuns, DeviceSegmentedSort,
-    DeviceTableSort, Gpu, Index, Key, KeyOrder, Result, Segments, Top, UniqueExtras, ViewMut,
+use warpsort::KeyOrder;
+use warpsort::untyped::{
+    self, Answer, AnyOrder, Axis, AxisTask, BuiltIn, Cells, Column, Form, Merge, Op, Rows, Runs, RunsOutput, Scope,
+    Search, Segments, Sort, Table, TopK,
 };
 
 use crate::dlpack::Tensor;
-use crate::float_order;
-use crate::operand::with_key_type;
+use crate::host;
+use crate::runner::{Call, Runner};
+use crate::stream::Stream;
+use crate::values::Floats;
 
-/// After a call on more host memory than this, the device gets its scratch back, since other libraries can't reclaim it.
-const KEEP_SCRATCH_UP_TO: usize = 64 << 20;
+type Array<'a, 'py> = &'a Bound<'py, PyAny>;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Name {
-    Sort,
-    Partition,
-    TopK,
-    Search,
-    Unique,
-    Lexsort,
-    SegmentedSort,
-    Merge,
-}
+#[pymethods]
+impl Runner {
+    /// For host arrays, whose capsules `lend` gives.
+    #[staticmethod]
+    fn on_host(lend: Py<PyAny>) -> Self {
+        Self { lend, stream: None }
+    }
 
-#[derive(Clone)]
-pub struct Call {
-    name: Name,
-    inputs: Vec<Tensor>,
-    outputs: Vec<Tensor>,
-    options: Vec<isize>,
-}
-
-/// Gives a `Device*` value the scratch, if there is any.
-macro_rules! with_scratch {
-    ($caller:expr, $scratch:expr) => {
-        match $scratch {
-            Some(scratch) => $caller.scratch(scratch),
-            None => $caller,
-        }
-    };
-}
-
-impl Call {
-    pub fn new(
-        name: &str,
-        inputs: &[Bound<PyCapsule>],
-        outputs: &[Bound<PyCapsule>],
-        options: Vec<isize>,
+    /// For arrays on a device, and a stream there. See [`Stream`]. It allocates `kept_bytes` now, and serves small calls from
+    /// those.
+    #[staticmethod]
+    #[pyo3(signature = (device, stream, lend, allocate, *, waits = false, kept_bytes = 0))]
+    fn on_stream(
+        py: Python,
+        device: usize,
+        stream: usize,
+        lend: Py<PyAny>,
+        allocate: Py<PyAny>,
+        waits: bool,
+        kept_bytes: usize,
     ) -> PyResult<Self> {
-        let name = match name {
-            "sort" => Name::Sort,
-            "partition" => Name::Partition,
-            "top_k" => Name::TopK,
-            "search" => Name::Search,
-            "unique" => Name::Unique,
-            "lexsort" => Name::Lexsort,
-            "segmented_sort" => Name::SegmentedSort,
-            "merge" => Name::Merge,
-            other => return Err(PyValueError::new_err(format!("there is no call named {other}"))),
+        let (address, owner) = if kept_bytes > 0 { allocate.call1(py, (kept_bytes,))?.extract(py)? } else { (0, None) };
+        let kept = (kept_bytes, address.into());
+        Ok(Self { lend, stream: Some(Stream { device, handle: stream, allocate, waits, kept, _owner_of_kept: owner }) })
+    }
+
+    fn sort<'py>(
+        &self,
+        keys: Array<'_, 'py>,
+        keys_out: Option<Array<'_, 'py>>,
+        indices: Option<Array<'_, 'py>>,
+        axis: isize,
+        descending: bool,
+        float_order: Floats,
+    ) -> PyResult<()> {
+        self.along_axis(keys, keys_out, indices, axis, AxisTask::Sort, float_order.going(descending))
+    }
+
+    fn partition<'py>(
+        &self,
+        keys: Array<'_, 'py>,
+        keys_out: Option<Array<'_, 'py>>,
+        indices: Option<Array<'_, 'py>>,
+        axis: isize,
+        kth: isize,
+        float_order: Floats,
+    ) -> PyResult<()> {
+        self.along_axis(keys, keys_out, indices, axis, AxisTask::Partition(kth), float_order.going(false))
+    }
+
+    fn top_k<'py>(
+        &self,
+        keys: Array<'_, 'py>,
+        keys_out: Array<'_, 'py>,
+        indices: Array<'_, 'py>,
+        axis: isize,
+        k: usize,
+        largest: bool,
+        is_sorted: bool,
+        float_order: Floats,
+    ) -> PyResult<()> {
+        let mut call = Call::new(self, keys.py());
+        let [keys, keys_out, indices] = [call.strided(keys)?, call.packed(keys_out)?, call.packed(indices)?];
+        call.run(|arrays| {
+            Ok(Op::TopK(TopK {
+                order: order_of(&keys, float_order.going(largest)),
+                rows: Rows::Along(rows_of(&keys, axis)?),
+                keys: arrays.input(&keys)?,
+                k,
+                keys_out: arrays.output(&keys_out)?,
+                indices: arrays.output_indices(&indices)?,
+                is_sorted,
+                lengths: None,
+                ks: None,
+                top_p: None,
+            }))
+        })
+    }
+
+    fn search<'py>(
+        &self,
+        haystack: Array<'_, 'py>,
+        needles: Array<'_, 'py>,
+        positions: Array<'_, 'py>,
+        rows: usize,
+        is_upper: bool,
+        descending: bool,
+        float_order: Floats,
+    ) -> PyResult<()> {
+        let mut call = Call::new(self, haystack.py());
+        let [haystack, needles, positions] = [call.packed(haystack)?, call.packed(needles)?, call.packed(positions)?];
+        same_type(&haystack, &needles)?;
+        let answer = if is_upper { Answer::UpperBound } else { Answer::LowerBound };
+        call.run(|arrays| {
+            Ok(Op::Search(Search {
+                order: AnyOrder::BuiltIn(order_of(&haystack, float_order.going(descending))),
+                haystack: arrays.input(&haystack)?,
+                haystack_count: None,
+                needles: arrays.input(&needles)?,
+                needle_count: None,
+                rows,
+                are_needles_sorted: false,
+                may_use_scratch: true,
+                answer: answer(arrays.output_indices(&positions)?),
+            }))
+        })
+    }
+
+    fn unique<'py>(
+        &self,
+        keys: Array<'_, 'py>,
+        unique: Array<'_, 'py>,
+        count: Array<'_, 'py>,
+        first_indices: Option<Array<'_, 'py>>,
+        inverse: Option<Array<'_, 'py>>,
+        counts: Option<Array<'_, 'py>>,
+        float_order: Floats,
+    ) -> PyResult<()> {
+        let mut call = Call::new(self, keys.py());
+        let [keys, unique, count] = [call.packed(keys)?, call.packed(unique)?, call.packed(count)?];
+        let [first_indices, inverse, counts] =
+            [call.optional(first_indices)?, call.optional(inverse)?, call.optional(counts)?];
+        call.run(|arrays| {
+            let output = RunsOutput::Unique {
+                unique: arrays.output(&unique)?,
+                first_indices: arrays.optional_indices(&first_indices)?,
+                inverse: arrays.optional_indices(&inverse)?,
+                counts: arrays.optional_indices(&counts)?,
+            };
+            let order = AnyOrder::BuiltIn(order_of(&keys, float_order.going(false)));
+            Ok(Op::Runs(Runs {
+                order,
+                keys: arrays.input(&keys)?,
+                count: None,
+                runs: arrays.output_indices(&count)?,
+                output,
+            }))
+        })
+    }
+
+    /// The first column is the most significant. `rows` gets as many as it has room for.
+    fn lexsort<'py>(
+        &self,
+        columns: Vec<Bound<'py, PyAny>>,
+        rows: Array<'_, 'py>,
+        descending: Vec<bool>,
+        float_order: Floats,
+    ) -> PyResult<()> {
+        if descending.len() != columns.len() {
+            return Err(PyValueError::new_err("this call needs a direction for each column"));
+        }
+        let mut call = Call::new(self, rows.py());
+        let tensors = columns.iter().map(|column| call.packed(column)).collect::<PyResult<Vec<_>>>()?;
+        let rows = call.packed(rows)?;
+        call.run(|arrays| {
+            let mut columns = Vec::new();
+            for (keys, descending) in tensors.iter().zip(descending) {
+                let ascending = Column::new(arrays.input(keys)?, Cells::Keys(keys.key_type));
+                columns.push(Column { order: float_order.going(descending), ..ascending });
+            }
+            Ok(Op::Table(Table {
+                columns,
+                count: None,
+                limit: rows.len,
+                rows: arrays.output_indices(&rows)?,
+                groups: None,
+            }))
+        })
+    }
+
+    /// Sorts `keys` and any `values` in place. With `check`, it waits, and raises for bad offsets.
+    fn segmented_sort<'py>(
+        &self,
+        keys: Array<'_, 'py>,
+        values: Option<Array<'_, 'py>>,
+        offsets: Array<'_, 'py>,
+        check: bool,
+        descending: bool,
+        float_order: Floats,
+    ) -> PyResult<()> {
+        let mut call = Call::new(self, keys.py());
+        let [keys, offsets] = [call.packed(keys)?, call.packed(offsets)?];
+        let values = call.optional(values)?;
+        call.waits = check;
+        call.run(|arrays| {
+            let values = values.as_ref().map(|values| arrays.in_place(values)).transpose()?;
+            Ok(Op::Sort(Sort {
+                order: AnyOrder::BuiltIn(order_of(&keys, float_order.going(descending))),
+                bits: None,
+                form: Form::InPlace { keys: arrays.in_place(&keys)?, values },
+                scope: Scope::Segments(Segments { begins: arrays.input_indices(&offsets)?, ends: None, count: None }),
+            }))
+        })
+    }
+
+    fn merge<'py>(
+        &self,
+        keys1: Array<'_, 'py>,
+        keys2: Array<'_, 'py>,
+        keys_out: Array<'_, 'py>,
+        values1: Option<Array<'_, 'py>>,
+        values2: Option<Array<'_, 'py>>,
+        values_out: Option<Array<'_, 'py>>,
+        descending: bool,
+        float_order: Floats,
+    ) -> PyResult<()> {
+        let mut call = Call::new(self, keys1.py());
+        let keys = [call.packed(keys1)?, call.packed(keys2)?, call.packed(keys_out)?];
+        let values = match [call.optional(values1)?, call.optional(values2)?, call.optional(values_out)?] {
+            [Some(first), Some(second), Some(output)] => Some([first, second, output]),
+            [None, None, None] => None,
+            _ => return Err(PyValueError::new_err("this call needs all three arrays of values, or none")),
         };
-        let read = |capsules: &[Bound<PyCapsule>]| capsules.iter().map(Tensor::of).collect::<PyResult<Vec<_>>>();
-        let call = Self { name, inputs: read(inputs)?, outputs: read(outputs)?, options };
-        let takes_strides = matches!(name, Name::Sort | Name::Partition | Name::TopK);
-        if !call.tensors().skip(takes_strides.into()).all(Tensor::is_packed) {
-            return Err(PyValueError::new_err("this call needs contiguous arrays"));
-        }
-        if matches!(name, Name::Search | Name::Merge) && !call.inputs[0].has_type_of(&call.inputs[1]) {
-            return Err(PyTypeError::new_err("this call needs keys of one type"));
-        }
-        Ok(call)
+        same_type(&keys[0], &keys[1])?;
+        call.run(|arrays| {
+            let order = AnyOrder::BuiltIn(order_of(&keys[0], float_order.going(descending)));
+            Ok(Op::Merge(Merge {
+                order,
+                keys: arrays.merged(&keys)?,
+                values: values.as_ref().map(|values| arrays.merged(values)).transpose()?,
+                counts: [None; 2],
+            }))
+        })
     }
+}
 
-    fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        self.inputs.iter().chain(&self.outputs)
-    }
-
-    pub fn check_device(&self) -> PyResult<()> {
-        let is_mixed = self.tensors().any(|tensor| tensor.is_on_host);
-        if is_mixed { Err(PyValueError::new_err("some arrays are on a GPU, and others on the host")) } else { Ok(()) }
-    }
-
-    pub fn check_host(&self) -> PyResult<()> {
-        let is_mixed = self.tensors().any(|tensor| !tensor.is_on_host);
-        if is_mixed { Err(PyValueError::new_err("some arrays are on the host, and others on a GPU")) } else { Ok(()) }
-    }
-
-    fn keys(&self) -> &Tensor {
-        if self.name == Name::SegmentedSort { &self.outputs[0] } else { &self.inputs[0] }
-    }
-
-    fn order(&self) -> KeyOrder {
-        let floats = float_order(self.options[0]);
-        if self.options[1] != 0 { Descending.with(floats) } else { Ascending.with(floats) }
-    }
-
-    /// The output with this bit of `wanted`.
-    fn output(&self, bit: u32) -> Option<&Tensor> {
-        let wanted = self.options[2];
-        (wanted >> bit & 1 == 1).then(|| &self.outputs[(wanted % (1 << bit)).count_ones() as usize])
-    }
-
-    /// Whether any indices have 32 bits. If there are none, either answer will do.
-    fn has_narrow_indices(&self) -> bool {
-        let indices = if self.name == Name::SegmentedSort { self.inputs.first() } else { self.outputs.last() };
-        indices.is_some_and(|indices| indices.item_bytes == 4)
-    }
-
-    /// Enqueues the call, whose arrays are on the device. Without `scratch` it takes any from the pool.
-    pub fn enqueue(&self, gpu: &Gpu, scratch: Option<ViewMut<u8>>) -> Result<()> {
-        if self.has_narrow_indices() {
-            with_key_type!(self.keys(), K => self.enqueue_as::<K, i32>(gpu, scratch))
-        } else {
-            with_key_type!(self.keys(), K => self.enqueue_as::<K, i64>(gpu, scratch))
-        }
-    }
-
-    fn enqueue_as<K: Key, I: Index>(&self, gpu: &Gpu, mut scratch: Option<ViewMut<u8>>) -> Result<()> {
-        let scratch = scratch.as_mut();
-        let Self { inputs, outputs, options, .. } = self;
-        match self.name {
-            Name::Sort | Name::Partition | Name::TopK => {
-                let rows = DeviceAxisSort::new(gpu, &inputs[0].shape, options[3])?.by(self.order());
-                self.along_axis::<K, I>(with_scratch!(rows.strides(&inputs[0].strides, inputs[0].offset), scratch))
+impl Runner {
+    fn along_axis<'py>(
+        &self,
+        keys: Array<'_, 'py>,
+        keys_out: Option<Array<'_, 'py>>,
+        indices: Option<Array<'_, 'py>>,
+        axis: isize,
+        task: AxisTask,
+        order: KeyOrder,
+    ) -> PyResult<()> {
+        let py = keys.py();
+        let mut call = Call::new(self, py);
+        let keys = call.strided(keys)?;
+        let [keys_out, indices] = [call.optional(keys_out)?, call.optional(indices)?];
+        if let (AxisTask::Sort, Some(output), None) | (AxisTask::Sort, None, Some(output)) =
+            (&task, &keys_out, &indices)
+            && keys.is_on_host
+            && keys.is_slice()
+            && output.is_slice()
+        {
+            if indices.is_none() {
+                same_type(&keys, output)?;
             }
-            Name::Search => {
-                let find = with_scratch!(DeviceFind::new(gpu).by(self.order()).rows(options[2] as usize), scratch);
-                let haystack = &inputs[0].view::<K>();
-                let needles = &inputs[1].view();
-                match options[3] {
-                    0 => find.lower_bound(haystack, needles, &mut outputs[0].view_mut::<I>()),
-                    _ => find.upper_bound(haystack, needles, &mut outputs[0].view_mut::<I>()),
-                }
-            }
-            Name::Unique => self.unique::<K, I>(with_scratch!(DeviceRuns::new(gpu).by(self.order()), scratch)),
-            Name::Lexsort => self.lexsort::<I>(with_scratch!(DeviceTableSort::new(gpu), scratch)),
-            Name::SegmentedSort => {
-                let sorter = with_scratch!(DeviceSegmentedSort::new(gpu).by(self.order()), scratch);
-                let keys = &mut outputs[0].view_mut::<K>();
-                let offsets = inputs[0].view::<I>();
-                match self.output(1) {
-                    Some(indices) => sorter.sort_pairs(keys, &mut indices.view_mut::<I>(), Segments::offsets(&offsets)),
-                    None => sorter.sort_keys(keys, Segments::offsets(&offsets)),
-                }
-            }
-            Name::Merge => {
-                let merger = with_scratch!(DeviceMerge::new(gpu).by(self.order()), scratch);
-                let first = &inputs[0].view::<K>();
-                let second = &inputs[1].view();
-                let keys = &mut outputs[0].view_mut();
-                match self.output(1).map(Tensor::view_mut::<I>) {
-                    Some(mut indices) => {
-                        merger.merge_pairs(first, &inputs[2].view(), second, &inputs[3].view(), keys, &mut indices)
-                    }
-                    None => merger.merge_keys(first, second, keys),
-                }
-            }
+            return host::run(py, |gpu| host::sort_row(gpu, order, &keys, output, indices.is_some()));
         }
+        call.run(|arrays| {
+            Ok(Op::Axis(Axis {
+                order: order_of(&keys, order),
+                tensor: rows_of(&keys, axis)?,
+                task,
+                keys: arrays.input(&keys)?,
+                keys_out: keys_out.as_ref().map(|keys_out| arrays.output(keys_out)).transpose()?,
+                indices: arrays.optional_indices(&indices)?,
+            }))
+        })
     }
+}
 
-    fn along_axis<K: Key, I: Index>(&self, rows: DeviceAxisSort) -> Result<()> {
-        let keys = &self.inputs[0].view::<K>();
-        let mut keys_out = self.output(0).map(Tensor::view_mut::<K>);
-        let mut indices = self.output(1).map(Tensor::view_mut::<I>);
-        match (self.name, &mut keys_out, &mut indices) {
-            (Name::Sort, Some(keys_out), Some(indices)) => rows.sort_with_indices(keys, keys_out, indices),
-            (Name::Sort, Some(keys_out), None) => rows.sort(keys, keys_out),
-            (Name::Sort, None, Some(indices)) => rows.argsort(keys, indices),
-            (Name::Partition, Some(keys_out), None) => rows.partition(keys, self.options[4], keys_out),
-            (Name::Partition, None, Some(indices)) => rows.argpartition(keys, self.options[4], indices),
-            (Name::TopK, Some(keys_out), Some(indices)) => {
-                let top = if self.options[1] != 0 { Top::Largest } else { Top::Smallest };
-                let k = self.options[4] as usize;
-                match self.options[5] {
-                    0 => rows.unsorted().top_k(keys, k, top, keys_out, indices),
-                    _ => rows.top_k(keys, k, top, keys_out, indices),
-                }
-            }
-            _ => unreachable!("the Python code wants outputs that the call has"),
-        }
-    }
+fn order_of(keys: &Tensor, order: KeyOrder) -> BuiltIn {
+    BuiltIn { key_type: keys.key_type, order }
+}
 
-    fn unique<K: Key, I: Index>(&self, runs: DeviceRuns<KeyOrder>) -> Result<()> {
-        let [mut first_indices, mut inverse, mut counts] =
-            [1, 2, 3].map(|bit| self.output(bit).map(Tensor::view_mut::<I>));
-        let mut extras = UniqueExtras::new();
-        if let Some(first_indices) = &mut first_indices {
-            extras = extras.first_indices(first_indices);
-        }
-        if let Some(inverse) = &mut inverse {
-            extras = extras.inverse(inverse);
-        }
-        if let Some(counts) = &mut counts {
-            extras = extras.counts(counts);
-        }
-        let count = &mut self.outputs[self.outputs.len() - 1].view_mut::<I>();
-        runs.unique(&self.inputs[0].view::<K>(), &mut self.outputs[0].view_mut(), count, extras)
-    }
+fn rows_of(keys: &Tensor, axis: isize) -> warpsort::Result<untyped::Tensor> {
+    Ok(untyped::Tensor::new(&keys.shape, axis)?.with_strides(&keys.strides, keys.offset))
+}
 
-    fn lexsort<I: Index>(&self, sorter: DeviceTableSort) -> Result<()> {
-        let as_bytes = |keys: &Tensor| Tensor { len: keys.len * keys.item_bytes, item_bytes: 1, ..keys.clone() };
-        let bytes: Vec<_> = self.inputs.iter().map(as_bytes).collect();
-        let views: Vec<_> = bytes.iter().map(Tensor::view::<u8>).collect();
-        let mut sorter = sorter.limit(self.outputs[0].len);
-        for ((keys, view), &descends) in self.inputs.iter().zip(&views).zip(&self.options[2..]) {
-            let column = with_key_type!(keys, K => Column::cast::<K>(view)).floats(float_order(self.options[0]));
-            sorter = sorter.column(if descends != 0 { column.descending() } else { column });
-        }
-        sorter.argsort(&mut self.outputs[0].view_mut::<I>())
-    }
-
-    /// Runs the call, whose arrays are all on the host.
-    pub fn run_on_host(&self, gpu: &Gpu) -> Result<()> {
-        let keys = self.keys();
-        let is_one_row =
-            self.name == Name::Sort && keys.shape.len() == 1 && keys.is_packed() && self.outputs.len() == 1;
-        let result =
-            if is_one_row { with_key_type!(keys, K => self.sort_slice::<K>(gpu)) } else { self.run_on_copies(gpu) };
-        if keys.len * keys.item_bytes > KEEP_SCRATCH_UP_TO { result.and(gpu.release_scratch()) } else { result }
-    }
-
-    /// This works even if the array is larger than the device.
-    fn sort_slice<K: Key>(&self, gpu: &Gpu) -> Result<()> {
-        if !self.tensors().all(|tensor| tensor.start.is_multiple_of(tensor.item_bytes.min(align_of::<K>()) as u64)) {
-            return self.run_on_copies(gpu);
-        }
-        let sorter = HostSort::new(gpu).by(self.order());
-        // SAFETY: both arrays are on the host and aligned, and the output is new. These types are valid for any bits.
-        unsafe {
-            let keys = self.inputs[0].slice::<K>();
-            match self.output(1) {
-                Some(indices) if self.has_narrow_indices() => sorter.argsort(keys, indices.slice_mut::<i32>()),
-                Some(indices) => sorter.argsort(keys, indices.slice_mut::<i64>()),
-                None => sorter.sort_keys_copy(keys, self.outputs[0].slice_mut()),
-            }
-        }
-    }
-
-    fn run_on_copies(&self, gpu: &Gpu) -> Result<()> {
-        let mut on_device = self.clone();
-        let mut buffers = Vec::new();
-        for (index, tensor) in on_device.inputs.iter_mut().chain(&mut on_device.outputs).enumerate() {
-            let is_read = index < self.inputs.len() || self.name == Name::SegmentedSort;
-            // SAFETY: the array is on the host.
-            let bytes = unsafe { tensor.slice::<u8>() };
-            let buffer = if is_read { gpu.upload(bytes) } else { gpu.zeros(bytes.len()) }?;
-            tensor.start = buffer.address();
-            buffers.push(buffer);
-        }
-        on_device.enqueue(gpu, None)?;
-        gpu.synchronize()?;
-        // SAFETY: the outputs are on the host, and new.
-        let read = |(buffer, output): (_, &Tensor)| gpu.read(buffer, unsafe { output.slice_mut::<u8>() });
-        buffers[self.inputs.len()..].iter().zip(&self.outputs).try_for_each(read)
-    }
+fn same_type(one: &Tensor, other: &Tensor) -> PyResult<()> {
+    if one.key_type == other.key_type { Ok(()) } else { Err(PyTypeError::new_err("this call needs keys of one type")) }
 }

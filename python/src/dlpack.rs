@@ -5,6 +5,9 @@ use std::ffi::c_void;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+use warpsort::untyped::KeyType;
+
+use crate::values::key_types;
 
 /// DLPack's `DLTensor`, which a `DLManagedTensor` starts with.
 #[repr(C)]
@@ -35,22 +38,10 @@ struct Versioned {
 /// The device types of plain and of pinned host memory.
 const HOST_TYPES: [i32; 2] = [1, 3];
 
-/// The kind of an array's items. Booleans sort as bytes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Signed,
-    Unsigned,
-    Float,
-    BrainFloat,
-    Complex,
-}
-
 /// An array, whose items lie in the `len` places from `start`.
-#[derive(Clone)]
 pub struct Tensor {
     pub is_on_host: bool,
-    pub kind: Kind,
-    pub item_bytes: usize,
+    pub key_type: KeyType,
     pub start: u64,
     pub len: usize,
     /// The place of its first item. This and the strides count items.
@@ -77,15 +68,11 @@ impl Tensor {
     /// # Safety
     /// Its pointers lead to a number for each dimension, except that the strides may be null.
     unsafe fn read(raw: &Raw) -> PyResult<Self> {
-        let kind = match (raw.code, raw.bits, raw.lanes) {
-            (0, 8 | 16 | 32 | 64, 1) => Kind::Signed,
-            (1, 8 | 16 | 32 | 64, 1) | (6, 8, 1) => Kind::Unsigned,
-            (2, 16 | 32 | 64, 1) => Kind::Float,
-            (4, 16, 1) => Kind::BrainFloat,
-            (5, 64 | 128, 1) => Kind::Complex,
-            (code, bits, _) => {
-                return Err(PyTypeError::new_err(format!("can't sort DLPack's type {code} of {bits} bits")));
-            }
+        let Raw { code, bits, lanes, .. } = *raw;
+        let Some((.., key_type)) =
+            key_types().into_iter().find(|listed| (listed.1, listed.2, 1) == (code, bits, lanes))
+        else {
+            return Err(PyTypeError::new_err(format!("can't sort DLPack's type {code} of {bits} bits")));
         };
         // SAFETY: the caller's contract.
         let numbers = |first: *const i64| (0..raw.dimensions as usize).map(move |axis| unsafe { *first.add(axis) });
@@ -109,16 +96,7 @@ impl Tensor {
         let offset = offset as usize;
         let len = len as usize;
         let start = (raw.data as u64 + raw.byte_offset).wrapping_sub((offset * item_bytes) as u64);
-        Ok(Self {
-            is_on_host: HOST_TYPES.contains(&raw.device_type),
-            kind,
-            item_bytes,
-            start,
-            len,
-            offset,
-            shape,
-            strides,
-        })
+        Ok(Self { is_on_host: HOST_TYPES.contains(&raw.device_type), key_type, start, len, offset, shape, strides })
     }
 
     /// Whether its items are all of its places, in row-major order.
@@ -132,8 +110,19 @@ impl Tensor {
         self.len == 0 || self.shape.iter().zip(&self.strides).rev().all(fits)
     }
 
-    pub fn has_type_of(&self, other: &Self) -> bool {
-        (self.kind, self.item_bytes) == (other.kind, other.item_bytes)
+    /// Whether it is one packed row, aligned for its type.
+    pub fn is_slice(&self) -> bool {
+        self.shape.len() == 1 && self.is_packed() && self.start.is_multiple_of(self.key_type.layout.align() as u64)
+    }
+
+    pub fn item_bytes(&self) -> usize {
+        self.key_type.layout.size()
+    }
+
+    /// Its places, as items of any size.
+    pub fn places<T>(&self) -> *mut [T] {
+        let start = if self.len == 0 { std::ptr::dangling_mut() } else { self.start as *mut T };
+        std::ptr::slice_from_raw_parts_mut(start, self.len * self.item_bytes() / size_of::<T>())
     }
 }
 

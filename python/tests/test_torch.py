@@ -128,14 +128,15 @@ def test_tensors_without_data(home: Home) -> None:
 
 
 @needs_gpu
-def test_an_unchecked_call_reports_to_the_next_that_checks() -> None:
+def test_an_unchecked_call_reports_to_the_next_that_does_not_wait() -> None:
     x = torch.tensor([3, 2, 1], device="cuda")
     assert warpsort.segmented_sort(x, [0, 3, 2], check=False).tolist() == [3, 2, 1]
     with pytest.raises(ValueError, match="^segment 0 "):
         warpsort.segmented_sort(x, [0, 4])
-    with pytest.raises(ValueError, match="^in an earlier call.*segment 1 "):
-        warpsort.segmented_sort(x, [0, 3])
     assert warpsort.segmented_sort(x, [0, 3]).tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="^in an earlier call.*segment 1 "):
+        warpsort.sort(x)
+    assert warpsort.sort(x).tolist() == [1, 2, 3]
 
 
 @everywhere

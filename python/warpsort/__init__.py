@@ -18,6 +18,7 @@ Every call takes arrays of one library, and gives new arrays of that library on 
 from . import distributed
 from ._axis import TopK, argpartition, argsort, partition, sort, topk
 from ._library import FloatOrder
+from ._loading import load_kernels
 from ._search import searchsorted, unique
 from ._segments import segmented_sort
 from ._tables import lexsort
@@ -29,6 +30,7 @@ __all__ = [
     "argsort",
     "distributed",
     "lexsort",
+    "load_kernels",
     "partition",
     "searchsorted",
     "segmented_sort",

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from ._core import Queue
-from ._library import KEY_TYPES, Library, host_queue, is_sparse_in_memory, queue_of, unsortable
+from ._core import Runner, own_stream
+from ._library import KEY_TYPES, Library, is_sparse_in_memory, unsortable
 
 
 @functools.cache
@@ -94,10 +94,9 @@ class NumPy(NumPyLike):
         is_readable = x.flags.aligned and not is_sparse_in_memory(x.shape, [step // x.itemsize for step in x.strides])
         return x if is_readable else self.copy(x)
 
-    def run(self, name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool = False) -> None:
+    def runner(self, like: Any) -> Runner:
         # Earlier versions of DLPack can't describe an array that is read-only.
-        capsules = [[x.__dlpack__(max_version=(1, 0)) for x in arrays] for arrays in (inputs, outputs)]
-        host_queue().run(name, capsules[0], capsules[1], options)
+        return Runner.on_host(lambda x: x.__dlpack__(max_version=(1, 0)))
 
 
 class CuPy(NumPyLike):
@@ -107,24 +106,19 @@ class CuPy(NumPyLike):
         device: AbstractContextManager[object] = x.device
         return device
 
-    def run(self, name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool = False) -> None:
+    def runner(self, like: Any) -> Runner:
+        device = like.device
+
         def lend(x: Any) -> object:
             # We use CuPy's own stream, so there is nothing for it to wait for.
             return x.__dlpack__(stream=-1)
 
         def allocate(size: int) -> tuple[int, object]:
-            memory = self.xp.cuda.alloc(size)
+            with device:
+                memory = self.xp.cuda.alloc(size)
             return memory.ptr, memory
 
-        with inputs[0].device as device:
-            stream = self.xp.cuda.get_current_stream()
-            queue = queue_on_cupy_stream(device.id, stream.ptr, stream)
-            queue.enqueue(name, [lend(x) for x in inputs], [lend(x) for x in outputs], options, allocate, wait)
-
-
-@functools.lru_cache(maxsize=64)
-def queue_on_cupy_stream(device: int, handle: int, stream: object) -> Queue:
-    return Queue(device, handle, stream)
+        return Runner.on_stream(device.id, self.xp.cuda.get_current_stream(device.id).ptr, lend, allocate)
 
 
 class Jax(NumPyLike):
@@ -167,25 +161,20 @@ class Jax(NumPyLike):
     def copy(self, x: Any) -> Any:
         return self.xp.array(x, copy=True)
 
-    def run(self, name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool = False) -> None:
-        self.jax.block_until_ready([inputs, outputs])
-        if inputs[0].device.platform == "cpu":
-            host_queue().run(name, [x.__dlpack__() for x in inputs], [x.__dlpack__() for x in outputs], options)
-            return
-
-        queue = queue_of(inputs[0].__dlpack_device__()[1])
-        # These keep the arrays alive until the wait, since JAX would free them at once.
-        capsules: list[object] = []
+    def runner(self, like: Any) -> Runner:
+        if like.device.platform == "cpu":
+            return Runner.on_host(lambda x: x.block_until_ready().__dlpack__())
+        device = like.__dlpack_device__()[1]
+        stream = own_stream(device)
 
         def lend(x: Any) -> object:
-            capsules.append(x.__dlpack__(stream=queue.stream))
-            return capsules[-1]
+            return x.block_until_ready().__dlpack__(stream=stream)
 
         def allocate(size: int) -> tuple[int, object]:
-            scratch = self.empty(inputs[0], [size], self.xp.uint8)
+            scratch = self.empty(like, [size], self.xp.uint8)
             return scratch.unsafe_buffer_pointer(), lend(scratch)
 
-        queue.enqueue(name, [lend(x) for x in inputs], [lend(x) for x in outputs], options, allocate, True)
+        return Runner.on_stream(device, stream, lend, allocate, waits=True)
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any, Generic, NamedTuple
 
-from ._library import INDICES, KEYS, Array, FloatOrder, library_of, order_options
+from ._library import Array, FloatOrder, float_order_or, library_of
 from ._plain import flag, is_many
 
 
@@ -29,42 +29,54 @@ class Rows:
             raise ValueError(f"there is no axis {axis} in an array with {keys.ndim} dimensions")
         self.length: int = self.shape[self.axis]
 
-    def run(self, name: str, order: list[int], wanted: int, options: list[int], kept: int) -> list[Any]:
-        """Gives the outputs that are `wanted`, in which a row has `kept` items."""
+    def outputs(self, wants_keys: bool, wants_indices: bool, kept: int) -> tuple[Any, Any]:
+        """New arrays for keys and for indices, in which a row has `kept` items. One that isn't wanted is None."""
         library = self.library
-        keys = self.keys
         shape = list(self.shape)
         shape[self.axis] = kept
+        keys = library.empty(self.keys, shape, self.keys.dtype) if wants_keys else None
+        return keys, library.empty(self.keys, shape, library.index_type()) if wants_indices else None
 
-        # Gradients pass through the library's own gather.
-        is_gathered = wanted & KEYS != 0 and library.wants_gradient(keys)
-        made = INDICES if is_gathered and name != "top_k" else wanted
-        outputs = []
-        if made & KEYS:
-            outputs.append(library.empty(keys, shape, keys.dtype))
-        if made & INDICES:
-            outputs.append(library.empty(keys, shape, library.index_type()))
-        library.run(name, [keys], outputs, [*order, made, self.axis, *options])
-        if is_gathered:
-            values = library.take(keys, outputs[-1], self.axis)
-            outputs = [values, outputs[-1]] if wanted & INDICES else [values]
-        return [output.reshape(()) for output in outputs] if self.is_scalar and kept == 1 else outputs
+    def outputs_for(self, as_indices: bool) -> tuple[Any, Any]:
+        """The same for a call with one result. Keys that need a gradient are made from their indices."""
+        needs_indices = as_indices or self.library.wants_gradient(self.keys)
+        return self.outputs(not needs_indices, needs_indices, self.length)
 
-    def sort(self, float_order: str | None, descending: bool, wanted: int) -> Any:
-        order = order_options(float_order, self.library.sort_floats, descending)
-        return self.run("sort", order, wanted, [], self.length)[0]
+    def result(self, keys: Any, indices: Any, as_indices: bool) -> Any:
+        """The keys or the indices that a call wrote. Gradients pass through the library's own gather."""
+        if as_indices:
+            result = indices
+        elif indices is not None and self.library.wants_gradient(self.keys):
+            result = self.library.take(self.keys, indices, self.axis)
+        else:
+            result = keys
+        return result.reshape(()) if self.is_scalar and result.shape[0] == 1 else result
 
-    def partition(self, kth: int | Iterable[int], float_order: str | None, wanted: int) -> Any:
+    def sort(self, float_order: str | None, descending: object, as_indices: bool) -> Any:
+        floats = float_order_or(float_order, self.library.sort_floats)
+        descending = flag("descending", descending)
+        keys, indices = self.outputs_for(as_indices)
+        self.library.runner(self.keys).sort(
+            self.keys, keys, indices, axis=self.axis, descending=descending, float_order=floats
+        )
+        return self.result(keys, indices, as_indices)
+
+    def partition(self, kth: int | Iterable[int], float_order: str | None, as_indices: bool) -> Any:
         length = self.length
         ranks = [operator.index(rank) for rank in (kth if is_many(kth) else [kth])]  # type: ignore[arg-type, union-attr]
         if 0 in self.shape:
-            return self.sort(float_order, False, wanted)
+            return self.sort(float_order, False, as_indices)
         for rank in ranks:
             if not -length <= rank < length:
                 raise ValueError(f"can't partition at {rank} along an axis of length {length}")
         if len(ranks) != 1:
-            return self.sort(float_order, False, wanted)
-        return self.run("partition", order_options(float_order, self.library.sort_floats), wanted, ranks, length)[0]
+            return self.sort(float_order, False, as_indices)
+        floats = float_order_or(float_order, self.library.sort_floats)
+        keys, indices = self.outputs_for(as_indices)
+        self.library.runner(self.keys).partition(
+            self.keys, keys, indices, axis=self.axis, kth=ranks[0], float_order=floats
+        )
+        return self.result(keys, indices, as_indices)
 
 
 def sort(
@@ -77,7 +89,7 @@ def sort(
     float_order: FloatOrder | None = None,
 ) -> Array:
     """Sorts each row along `axis`, or with None, the flattened array. It is stable, whatever `stable` says."""
-    result: Array = Rows(x, axis).sort(float_order, descending, KEYS)
+    result: Array = Rows(x, axis).sort(float_order, descending, as_indices=False)
     return result
 
 
@@ -91,7 +103,7 @@ def argsort(
     float_order: FloatOrder | None = None,
 ) -> Array:
     """Gives the indices that would `sort` the array. Ties keep their order, in both directions."""
-    result: Array = Rows(x, axis).sort(float_order, descending, INDICES)
+    result: Array = Rows(x, axis).sort(float_order, descending, as_indices=True)
     return result
 
 
@@ -102,7 +114,7 @@ def partition(
 
     A negative `kth` counts from the end. Several of them cost a whole sort.
     """
-    result: Array = Rows(x, axis).partition(kth, float_order, KEYS)
+    result: Array = Rows(x, axis).partition(kth, float_order, as_indices=False)
     return result
 
 
@@ -110,7 +122,7 @@ def argpartition(
     x: Array, /, kth: int | Iterable[int], axis: int | None = -1, *, float_order: FloatOrder | None = None
 ) -> Array:
     """Gives indices that would `partition` the array."""
-    result: Array = Rows(x, axis).partition(kth, float_order, INDICES)
+    result: Array = Rows(x, axis).partition(kth, float_order, as_indices=True)
     return result
 
 
@@ -132,6 +144,10 @@ def topk(
     k = operator.index(k)
     if not 0 <= k <= rows.length:
         raise ValueError(f"can't take the top {k} along an axis of length {rows.length}")
-    order = order_options(float_order, rows.library.top_floats, flag("largest", largest) == 1)
-    values, indices = rows.run("top_k", order, KEYS | INDICES, [k, flag("sorted", sorted)], k)
-    return TopK(values, indices)
+    floats = float_order_or(float_order, rows.library.top_floats)
+    largest, sorted = flag("largest", largest), flag("sorted", sorted)
+    values, indices = rows.outputs(True, True, k)
+    rows.library.runner(rows.keys).top_k(
+        rows.keys, values, indices, axis=rows.axis, k=k, largest=largest, is_sorted=sorted, float_order=floats
+    )
+    return TopK(rows.result(values, indices, as_indices=False), rows.result(values, indices, as_indices=True))

@@ -4,13 +4,14 @@ Items rank by key, then rank, then position. So no two tie, and the splits are e
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.distributed as dist
 
 from ._axis import Rows
-from ._library import FLOAT_ORDERS, INDICES, KEYS, order_options
+from ._library import float_order_or
+from ._plain import flag
 from ._torch import TORCH
 
 # Each round of the search for a split looks at about this many items, of all ranks together.
@@ -18,6 +19,11 @@ CANDIDATES = 4096
 
 # Every collective and every gather takes these types.
 WORDS = {8: torch.int64, 4: torch.int32, 1: torch.uint8}
+
+
+class Order(NamedTuple):
+    descending: bool
+    float_order: str
 
 
 def as_words(x: Any, size: int | None = None) -> Any:
@@ -54,10 +60,10 @@ def sort_across_ranks(keys: Any, values: Any, group: Any, descending: bool, floa
         raise ValueError("this process is in no such group; call torch.distributed.init_process_group first")
     outcome: object
     try:
-        order = order_options(float_order, TORCH.sort_floats, descending)
+        order = Order(flag("descending", descending), float_order_or(float_order, TORCH.sort_floats))
         keys, values = sort_locally(keys, values, order)
         kind = "no values" if values is None else f"{values.dtype} values in rows of {tuple(values.shape[1:])}"
-        options = f"descending={bool(descending)}, float_order={FLOAT_ORDERS[order[0]]!r}"
+        options = f"descending={order.descending}, float_order={order.float_order!r}"
         outcome = (len(keys), f"{keys.dtype} keys on {keys.device.type}, {kind}, {options}")
     except (TypeError, ValueError, MemoryError, RuntimeError) as error:
         outcome = error
@@ -75,7 +81,7 @@ def sort_across_ranks(keys: Any, values: Any, group: Any, descending: bool, floa
     return merged[0] if values is None else (merged[0], rows_at(arrays[1], merged[1]))
 
 
-def sort_locally(keys: Any, values: Any, order: list[int]) -> tuple[Any, Any]:
+def sort_locally(keys: Any, values: Any, order: Order) -> tuple[Any, Any]:
     if not isinstance(keys, torch.Tensor) or not isinstance(values, torch.Tensor | None):
         raise TypeError(
             f"keys and values must be PyTorch tensors, not {type(keys).__name__} and {type(values).__name__}"
@@ -83,13 +89,12 @@ def sort_locally(keys: Any, values: Any, order: list[int]) -> tuple[Any, Any]:
     if keys.ndim != 1:
         raise ValueError(f"keys must have one dimension, not {keys.ndim}")
     rows = Rows(keys.detach(), 0)
-    if values is None:
-        return rows.run("sort", order, KEYS, [], len(keys))[0], None
-    if values.shape[:1] != keys.shape or values.device != keys.device:
+    if values is not None and (values.shape[:1] != keys.shape or values.device != keys.device):
         found = f"{tuple(values.shape)} on {values.device}"
         raise ValueError(f"values must have a row for each of the {len(keys)} keys on {keys.device}, but are {found}")
-    sorted_keys, indices = rows.run("sort", order, KEYS | INDICES, [], len(keys))
-    return sorted_keys, rows_at(TORCH.checked(values.detach()).contiguous(), indices)
+    sorted_keys, indices = rows.outputs(True, values is not None, len(keys))
+    TORCH.runner(keys).sort(rows.keys, sorted_keys, indices, 0, *order)
+    return sorted_keys, None if values is None else rows_at(TORCH.checked(values.detach()).contiguous(), indices)
 
 
 def agree(outcome: object, group: Any) -> list[int]:
@@ -105,7 +110,7 @@ def agree(outcome: object, group: Any) -> list[int]:
     return [length for length, _ in outcomes]
 
 
-def find_cuts(keys: Any, lengths: list[int], order: list[int], group: Any) -> Any:
+def find_cuts(keys: Any, lengths: list[int], order: Order, group: Any) -> Any:
     """Where each rank's share starts in this rank's sorted keys, and where the last ends.
 
     For each share, every rank keeps a window that its cut lies in, and offers evenly spaced candidates from it. Every rank
@@ -127,7 +132,7 @@ def find_cuts(keys: Any, lengths: list[int], order: list[int], group: Any) -> An
         positions = (low + (high - low) * numbers[:each] // each).clamp(max=len(keys) - 1)
         offered = rows_at(keys, positions.reshape(-1)) if len(keys) > 0 else keys.new_zeros(positions.numel())
         candidates = all_gather(offered, group)
-        lower, upper = (search(keys, candidates, order, side).reshape(ranks, ranks + 1, each) for side in (0, 1))
+        lower, upper = (search(keys, candidates, order, side).reshape(ranks, ranks + 1, each) for side in (False, True))
         before = torch.where(owners == rank, positions, torch.where(owners > rank, upper, lower))
         places = before.clone()
         dist.all_reduce(places, group=group)
@@ -139,9 +144,9 @@ def find_cuts(keys: Any, lengths: list[int], order: list[int], group: Any) -> An
     return low.reshape(-1)
 
 
-def search(haystack: Any, needles: Any, order: list[int], is_upper: int) -> Any:
+def search(haystack: Any, needles: Any, order: Order, is_upper: bool) -> Any:
     positions = TORCH.empty(needles, needles.shape, torch.int64)
-    TORCH.run("search", [haystack, needles], [positions], [*order, 1, is_upper])
+    TORCH.runner(haystack).search(haystack, needles, positions, 1, is_upper, *order)
     return positions
 
 
@@ -156,13 +161,13 @@ def exchange(arrays: list[Any], sent: list[int], received: list[int], group: Any
     return [from_words(words, x) for words, x in zip(columns, arrays, strict=True)]
 
 
-def merge(runs: list[list[Any]], order: list[int]) -> list[Any]:
+def merge(runs: list[list[Any]], order: Order) -> list[Any]:
     """Merges sorted runs in pairs. A run is its keys, and maybe their indices."""
     if len(runs) == 1:
         return runs[0]
     first = merge(runs[: len(runs) // 2], order)
     second = merge(runs[len(runs) // 2 :], order)
     outputs = [TORCH.empty(x, [len(first[0]) + len(second[0])], x.dtype) for x in first]
-    inputs = [x for pair in zip(first, second, strict=True) for x in pair]
-    TORCH.run("merge", inputs, outputs, [*order, KEYS | INDICES if len(outputs) == 2 else KEYS])
+    keys, *values = zip(first, second, outputs, strict=True)
+    TORCH.runner(outputs[0]).merge(*keys, *(values[0] if values else (None, None, None)), *order)
     return outputs

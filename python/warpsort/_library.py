@@ -1,28 +1,21 @@
 """What the calls need from an array's library, and the choice of that library. None is imported until its array is seen."""
 
 import abc
-import functools
 import sys
 from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
 
-from ._core import Queue
-from ._plain import PLAIN_TYPES, flag
+from ._core import Runner
+from ._plain import PLAIN_TYPES
 
 Array = TypeVar("Array")
 FloatOrder = Literal["nan_last", "nan_greatest", "total"]
-
-# The core takes a position in this list.
 FLOAT_ORDERS = ["nan_last", "nan_greatest", "total"]
 
 KEY_TYPES = [
     *["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"],
     *["float16", "bfloat16", "float32", "float64", "complex64", "complex128"],
 ]
-
-# The bits of the core's option `wanted`.
-KEYS = 1
-INDICES = 2
 
 
 class Library(abc.ABC):
@@ -91,8 +84,8 @@ class Library(abc.ABC):
         return False
 
     @abc.abstractmethod
-    def run(self, name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool = False) -> None:
-        """Runs one of the core's calls, in order with the library's own work. With `wait`, it raises for its bad data."""
+    def runner(self, like: Any) -> Runner:
+        """What runs the core's calls on the device of `like`, in order with the library's own work."""
 
 
 def library_of(x: object) -> Library:
@@ -134,13 +127,11 @@ def unsortable(dtype: object) -> TypeError:
     return TypeError(f"can't sort items of type {dtype}; warpsort takes {', '.join(KEY_TYPES)}")
 
 
-def order_options(float_order: str | None, default: FloatOrder, descending: object = False) -> list[int]:
-    """The first two options of every call."""
-    if float_order is None:
-        float_order = default
-    if float_order not in FLOAT_ORDERS:
+def float_order_or(float_order: str | None, default: FloatOrder) -> str:
+    """A call's `float_order`, checked."""
+    if float_order is not None and float_order not in FLOAT_ORDERS:
         raise ValueError(f"float_order must be one of {FLOAT_ORDERS}, not {float_order!r}")
-    return [FLOAT_ORDERS.index(float_order), flag("descending", descending)]
+    return float_order or default
 
 
 def is_sparse_in_memory(shape: Sequence[int], strides: Sequence[int]) -> bool:
@@ -151,14 +142,3 @@ def is_sparse_in_memory(shape: Sequence[int], strides: Sequence[int]) -> bool:
         items *= length
         reach += (length - 1) * abs(stride)
     return reach > 4 * items
-
-
-@functools.lru_cache(maxsize=64)
-def queue_of(device: int, stream: int | None = None) -> Queue:
-    """The queue on a stream that is never destroyed, or with none, on one of our own."""
-    return Queue(device, stream)
-
-
-def host_queue() -> Queue:
-    """Host arrays are sorted on the first visible GPU."""
-    return queue_of(0)

@@ -13,11 +13,11 @@ def is_many(option: object) -> bool:
     return isinstance(option, Iterable) and not isinstance(option, str) and getattr(option, "ndim", 1) > 0
 
 
-def flag(name: str, option: object) -> int:
-    """An option as 0 or 1. Python takes any list or word for true, even `[False]` or `"ascending"`, so those are refused."""
+def flag(name: str, option: object) -> bool:
+    """An option as a bool. Python takes any list or word for true, even `[False]` or `"ascending"`, so those are refused."""
     if option is not True and option is not False and (isinstance(option, str) or is_many(option)):
         raise TypeError(f"{name} must be True or False, not {option!r}")
-    return 1 if option else 0
+    return bool(option)
 
 
 def are_integers_within(items: Any, least: int, greatest: int) -> bool:

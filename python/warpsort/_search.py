@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal
 
-from ._library import FLOAT_ORDERS, Array, FloatOrder, Library, array_like, indices_like, library_of, order_options
+from ._library import Array, FloatOrder, Library, array_like, float_order_or, indices_like, library_of
 from ._plain import PLAIN_TYPES, are_integers_within, first_integer_from, for_each_number
 
 
@@ -26,39 +26,41 @@ def searchsorted(
     haystack = library.checked(a)
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
-    order = order_options(float_order, library.sort_floats)
+    floats = float_order_or(float_order, library.sort_floats)
     if sorter is not None:
         haystack = library.take(haystack, checked_sorter(library, haystack, sorter), -1)
 
     limits = library.integer_limits(haystack) if isinstance(v, PLAIN_TYPES) else None
     positions: Array
     if limits is None:
-        positions = search(library, haystack, array_like(library, haystack, v), order, side == "right")
+        positions = search(library, haystack, array_like(library, haystack, v), floats, side == "right")
     else:
-        positions = search_among_integers(library, haystack, limits, v, order, side == "right")
+        positions = search_among_integers(library, haystack, limits, v, floats, side == "right")
     return positions
 
 
-def search(library: Library, haystack: Any, needles: Any, order: list[int], is_right: bool) -> Any:
+def search(library: Library, haystack: Any, needles: Any, floats: str, is_right: bool) -> Any:
     rows = 1 if haystack.ndim == 1 else rows_of_batch(haystack, needles)
     dtype = library.common_type(haystack, needles)
-    inputs = [library.contiguous(haystack, dtype), library.contiguous(needles, dtype)]
+    haystack, needles = library.contiguous(haystack, dtype), library.contiguous(needles, dtype)
     positions = library.empty(haystack, needles.shape, library.index_type())
-    library.run("search", inputs, [positions], [*order, rows, 1 if is_right else 0])
+    library.runner(haystack).search(
+        haystack, needles, positions, rows=rows, is_upper=is_right, descending=False, float_order=floats
+    )
     return positions
 
 
 def search_among_integers(
-    library: Library, haystack: Any, limits: tuple[int, int], numbers: Any, order: list[int], is_right: bool
+    library: Library, haystack: Any, limits: tuple[int, int], numbers: Any, floats: str, is_right: bool
 ) -> Any:
     """Searches for Python's numbers, which no array type holds all of. Each goes where some integer does, on the left."""
     least, greatest = limits
     if are_integers_within(numbers, least, greatest):
-        return search(library, haystack, library.asarray(haystack, numbers, haystack.dtype), order, is_right)
+        return search(library, haystack, library.asarray(haystack, numbers, haystack.dtype), floats, is_right)
 
-    integers = for_each_number(lambda needle: first_integer_from(needle, is_right, FLOAT_ORDERS[order[0]]), numbers)
+    integers = for_each_number(lambda needle: first_integer_from(needle, is_right, floats), numbers)
     fitted = for_each_number(lambda integer: min(max(integer, least), greatest), integers)
-    positions = search(library, haystack, library.asarray(haystack, fitted, haystack.dtype), order, False)
+    positions = search(library, haystack, library.asarray(haystack, fitted, haystack.dtype), floats, False)
 
     is_beyond = for_each_number(lambda integer: integer > greatest, integers)
     is_beyond = library.asarray(haystack, is_beyond, library.index_type())
@@ -114,14 +116,20 @@ def unique(
     keys = library.contiguous(array).reshape(-1)
     extras = {"index": return_index, "inverse": return_inverse, "counts": return_counts}
     outputs = {"keys": library.empty(keys, keys.shape, keys.dtype)}
-    wanted = 0b10001
-    for bit, (name, is_wanted) in enumerate(extras.items(), 1):
+    for name, is_wanted in extras.items():
         if is_wanted:
             outputs[name] = library.empty(keys, keys.shape, library.index_type())
-            wanted += 1 << bit
     count = library.empty(keys, [1], library.index_type())
-    order = order_options(float_order, library.sort_floats)
-    library.run("unique", [keys], [*outputs.values(), count], [*order, wanted])
+    floats = float_order_or(float_order, library.sort_floats)
+    library.runner(keys).unique(
+        keys,
+        outputs["keys"],
+        count,
+        first_indices=outputs.get("index"),
+        inverse=outputs.get("inverse"),
+        counts=outputs.get("counts"),
+        float_order=floats,
+    )
 
     length = count.item()
     if library.is_complex(keys) and float_order != "total":

@@ -2,7 +2,8 @@
 
 from typing import Any, overload
 
-from ._library import INDICES, KEYS, Array, FloatOrder, checked_with, indices_like, library_of, order_options
+from ._library import Array, FloatOrder, checked_with, float_order_or, indices_like, library_of
+from ._plain import flag
 
 
 @overload
@@ -38,7 +39,8 @@ def segmented_sort(
 
     Items outside every segment stay where they are. Offsets that fall or leave the keys raise a ValueError, for which the
     call waits for the device. With ``check=False``, or in a CUDA graph, it doesn't wait: bad offsets then leave the keys
-    unsorted, and the stream's next call that checks raises an error that names an earlier call.
+    unsorted, and once the device has found them, the stream's next call that doesn't wait raises an error that names an
+    earlier call.
     """
     library = library_of(keys)
     keys = library.checked(keys)
@@ -52,14 +54,17 @@ def segmented_sort(
         raise ValueError(f"values have the shape {tuple(values.shape)}, but keys have {tuple(keys.shape)}")
 
     is_gathered = library.wants_gradient(keys)
-    outputs = [library.copy(keys)]
-    if is_gathered or values is not None:
-        outputs.append(library.positions(keys))
-    options = [
-        *order_options(float_order, library.sort_floats, descending),
-        KEYS | INDICES if len(outputs) == 2 else KEYS,
-    ]
-    library.run("segmented_sort", [library.contiguous(offsets, library.index_type())], outputs, options, check)
+    sorted_keys = library.copy(keys)
+    indices = library.positions(keys) if is_gathered or values is not None else None
+    library.runner(keys).segmented_sort(
+        sorted_keys,
+        indices,
+        library.contiguous(offsets, library.index_type()),
+        descending=flag("descending", descending),
+        float_order=float_order_or(float_order, library.sort_floats),
+        check=bool(check),
+    )
 
-    sorted_keys = library.take(keys, outputs[1], 0) if is_gathered else outputs[0]
-    return sorted_keys if values is None else (sorted_keys, library.take(values, outputs[1], 0))
+    if is_gathered:
+        sorted_keys = library.take(keys, indices, 0)
+    return sorted_keys if values is None else (sorted_keys, library.take(values, indices, 0))

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from ._library import FloatOrder, checked_with, host_queue, library_of, order_options
+from ._core import sort_table
+from ._library import FloatOrder, checked_with, float_order_or, library_of
 from ._plain import flag, is_many
 
 SortKey = str | tuple[str, Literal["ascending", "descending"]]
@@ -36,7 +37,7 @@ def lexsort(
             raise TypeError("a table takes its columns and their directions as sort_keys=[(name, direction), ...]")
         kept = keys.num_rows if limit is None else min(limit, keys.num_rows)
         columns = [exported(pyarrow, keys, key, null_placement) for key in listed(sort_keys)]
-        rows = host_queue().sort_table(columns, order_options(float_order, "nan_last")[0], kept)
+        rows = sort_table(columns, float_order_or(float_order, "nan_last"), kept)
         return pyarrow.Array.from_buffers(pyarrow.uint32(), kept, [None, pyarrow.py_buffer(rows)])
     if sort_keys is not None:
         raise TypeError(f"sort_keys are for a pyarrow table, but keys is a {type(keys).__name__}")
@@ -63,7 +64,8 @@ def sort_arrays(keys: Any, descending: Any, limit: int | None, float_order: str 
 
     length = columns[0].shape[0]
     rows = library.empty(columns[0], [length if limit is None else min(limit, length)], library.index_type())
-    library.run("lexsort", columns[::-1], [rows], [*order_options(float_order, library.sort_floats), *directions[::-1]])
+    floats = float_order_or(float_order, library.sort_floats)
+    library.runner(rows).lexsort(columns[::-1], rows, descending=directions[::-1], float_order=floats)
     return rows
 
 

@@ -1,78 +1,20 @@
 """PyTorch."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch.autograd import forward_ad
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
-from torch.utils.dlpack import to_dlpack
 
-from ._core import Queue
-from ._library import KEY_TYPES, Library, host_queue, is_sparse_in_memory, queue_of, unsortable
+from ._core import Runner
+from ._library import KEY_TYPES, Library, is_sparse_in_memory, unsortable
+from ._torch_runners import TRACED, allocation_error, eager_runner
 
 SORTABLE = {getattr(torch, name) for name in KEY_TYPES}
 
 # PyTorch can't index its wider unsigned types, so they move as these.
 SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
-
-# Each stream keeps this much scratch, since a small call takes longer to allocate it than to use it.
-KEPT_BYTES = 1 << 20
-
-
-class OutOfMemoryError(torch.OutOfMemoryError, MemoryError):  # type: ignore[misc]
-    """Code that handles either of these handles this."""
-
-
-def allocation_error(error: RuntimeError) -> RuntimeError:
-    return OutOfMemoryError(str(error)) if "memory" in str(error) else error
-
-
-def allocate(size: int, device: int) -> tuple[int, object]:
-    """The address of scratch for the device's current stream, and its owner."""
-    try:
-        storage = torch.UntypedStorage(size, device=torch.device("cuda", device))
-    except RuntimeError as error:
-        raise allocation_error(error) from None
-    return storage.data_ptr(), storage
-
-
-@functools.lru_cache(maxsize=64)
-def queue_with_scratch(device: int, stream: int) -> tuple[Queue, tuple[int, int], object]:
-    """A queue, scratch that only it uses, and that scratch's owner. A queue takes the calls of several threads in turn."""
-    address, owner = allocate(KEPT_BYTES, device)
-    return queue_of(device, stream), (address, KEPT_BYTES), owner
-
-
-def run_now(
-    name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool, may_keep: bool = False
-) -> None:
-    lent_inputs = [to_dlpack(x) for x in inputs]
-    lent_outputs = [to_dlpack(x) for x in outputs]
-    device = inputs[0].get_device()
-    if device < 0:
-        host_queue().run(name, lent_inputs, lent_outputs, options)
-        return
-
-    # The public forms of these three queries take as long as a small sort. PyTorch never destroys a stream.
-    stream = torch._C._cuda_getCurrentRawStream(device)
-    # A graph may be replayed on any stream, so it needs scratch of its own.
-    if may_keep and device == torch._C._cuda_getDevice() and not torch._C._cuda_isCurrentStreamCapturing():
-        queue, kept, _owner = queue_with_scratch(device, stream)
-    else:
-        queue, kept = queue_of(device, stream), (0, 0)
-    queue.enqueue(name, lent_inputs, lent_outputs, options, lambda size: allocate(size, device), wait, kept)
-
-
-# The same as an operator, which `torch.compile` and `make_fx` keep in their graphs. It returns nothing, so it needs no
-# rule for shapes. It keeps no scratch, since the compiler's own graphs allow no allocation to outlive a call.
-run_compiled = torch.library.custom_op(
-    "warpsort::run",
-    run_now,
-    mutates_args=["outputs"],
-    schema="(str name, Tensor[] inputs, Tensor(a!)[] outputs, SymInt[] options, bool wait) -> ()",
-)
 
 
 def with_one_true(x: Any) -> Any:
@@ -168,14 +110,13 @@ class Torch(Library):
     def wants_gradient(self, x: Any) -> bool:
         return bool(x.requires_grad and torch.is_grad_enabled()) or self.has_tangent(x)
 
-    def run(self, name: str, inputs: list[Any], outputs: list[Any], options: list[int], wait: bool = False) -> None:
+    def runner(self, like: Any) -> Runner:
         # A tracer sees only operators. Without one, its graph would return outputs that nothing wrote.
         if torch.compiler.is_compiling() or is_in_torch_dispatch_mode():
-            run_compiled(name, [x.detach() for x in inputs], outputs, options, wait)
-        elif torch.jit.is_tracing():
+            return TRACED
+        if torch.jit.is_tracing():
             raise TypeError("torch.jit.trace can't record a call of warpsort; use torch.compile or torch.export")
-        else:
-            run_now(name, inputs, outputs, options, wait, may_keep=True)
+        return eager_runner(like, may_keep=True)
 
 
 TORCH = Torch()

@@ -22,6 +22,7 @@ pub struct Rig {
     pub is_gpu: bool,
     pub mode: Mode,
     untuned: Gpu,
+    allows_races: bool,
     idle: Idle,
 }
 
@@ -71,7 +72,7 @@ fn seed(name: &str) -> u64 {
 impl Rig {
     pub fn on_emulator(name: &str) -> Self {
         let seed = seed(name);
-        Self::new(Gpu::emulated_with_seed(seed).tuned("watched=1"), seed, false)
+        Self::new(Gpu::emulated_with_seed(seed), seed, false)
     }
 
     #[cfg(feature = "driver")]
@@ -86,8 +87,10 @@ impl Rig {
     }
 
     fn new(gpu: Gpu, seed: u64, is_gpu: bool) -> Self {
+        gpu.watch(true);
         Self {
             untuned: gpu.clone(),
+            allows_races: false,
             gpu,
             rng: fastrand::Rng::with_seed(seed),
             is_gpu,
@@ -110,11 +113,12 @@ impl Rig {
     /// Replaces any earlier overrides of the tuning table.
     pub fn tune(&mut self, overrides: &str) {
         self.gpu = self.untuned.tuned(overrides);
+        self.gpu.watch(!self.allows_races);
     }
 
     /// Has the emulator let races pass from here on, where they are expected. It drops any overrides of the tuning table.
     pub fn allow_races(&mut self) {
-        self.untuned = self.untuned.tuned("watched=0");
+        self.allows_races = true;
         self.tune("");
     }
 

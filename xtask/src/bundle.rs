@@ -54,12 +54,15 @@ pub fn run(options: &Options) -> Result<()> {
 
 fn make(part: Part, folder: &Path) -> Result<()> {
     let add = |name: &str, program| shell::run(Command::new("strip").arg("-o").arg(folder.join(name)).arg(program));
-    let example = |mut cargo: Command, features: &str, name: &str| {
-        cargo.args("build --release --package warpsort --no-default-features --features".split(' '));
+    let example = |features: &str, name: &str| {
+        let mut cargo = shell::cargo("build --release --package warpsort --no-default-features --features");
         add(name, shell::build(cargo.args([features, "--example", name]), name)?)
     };
     match part {
-        Part::Demo => example(shell::cargo(""), "driver", "triangles"),
+        Part::Demo => {
+            let mut cargo = shell::cargo("build --release --package triangles --no-default-features --features driver");
+            add("triangles", shell::build(&mut cargo, "triangles")?)
+        }
         Part::Test => numpy::cases(folder).and_then(|_| add("suite", test::gpu_suite(shell::cargo(""), "driver")?)),
         Part::TestCuda => {
             numpy::cases(folder).and_then(|_| add("suite-cuda", test::gpu_suite(toolkit::cargo("")?, "cuda")?))
@@ -68,7 +71,7 @@ fn make(part: Part, folder: &Path) -> Result<()> {
         Part::Examples => {
             ["quickstart", "cudarc_interop", "graph_capture", "group_by", "join", "splats", "top_k_sampling"]
                 .into_iter()
-                .try_for_each(|name| example(toolkit::cargo("")?, "cudarc,half,nvtx", name))
+                .try_for_each(|name| example("cudarc,half,nvtx", name))
         }
         Part::Bench => bench::assemble(folder),
         Part::HostTime => {

@@ -9,7 +9,7 @@ use crate::{shell, toolkit};
 
 pub fn run(file: Option<PathBuf>) -> Result<()> {
     let feature = if toolkit::has_gpu() { "driver" } else { "emulator" };
-    let mut cargo = shell::cargo("build --package warpsort --example triangles --no-default-features --features");
+    let mut cargo = shell::cargo("build --package triangles --no-default-features --features");
     cargo.arg(feature);
     let status = Command::new(shell::build(&mut cargo, "triangles")?).args(file).status()?;
     // The demo has already said what went wrong.

@@ -3,19 +3,25 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use brotli::enc::BrotliEncoderParams;
 use rayon::prelude::*;
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 use warpsort_build::Compiler;
 use warpsort_kernels::builtin::MODULES;
+use warpsort_kernels::ptx::{self, Entry, Target};
 
 use crate::{shell, toolkit};
 
-const ENTRY: &str = ".visible .entry ";
+/// Holds the [`digest`] of the last run that made and checked every module.
+const DIGEST_FILE: &str = "host/ptx/checked.sha256";
 
-/// The oldest card that warpsort supports, and the one it is tuned on.
-const ARCHITECTURES: [&str; 2] = ["sm_75", "sm_90"];
+/// All in the checkout that decides what such a run finds.
+const INPUTS: [&str; 6] =
+    ["kernels-gpu/src", "builder/src", "host/ptx", "xtask/src/ptx.rs", "Cargo.toml", "rust-toolchain.toml"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -24,7 +30,8 @@ pub struct Options {
     /// Print the kernel's sm_90 machine code instead.
     #[arg(long, requires = "kernel")]
     sass: bool,
-    /// Write nothing. Fail on stale PTX, on local memory, and on anything that ptxas rejects.
+    /// Write nothing. Fail on stale PTX, on local memory, and on anything that ptxas rejects. If the digest of the sources,
+    /// the PTX and the compilers is that of the last full run, there is nothing to do.
     #[arg(long, conflicts_with = "kernel")]
     check: bool,
     /// Only the modules whose name has one of these parts, such as `merge_int32,find`.
@@ -40,6 +47,10 @@ pub fn run(options: &Options) -> Result<()> {
     fs::create_dir_all(shell::path("target/ptx"))?;
     if let Some(kernel) = &options.kernel {
         return print(kernel, options.sass);
+    }
+    if options.check && fs::read_to_string(shell::path(DIGEST_FILE)).ok() == Some(digest()?) {
+        println!("The PTX, its sources and the compilers are as {DIGEST_FILE} records them.");
+        return Ok(());
     }
     let compiler = compiler()?;
     let wanted = |name: &str| options.only.is_empty() || options.only.iter().any(|part| name.contains(part));
@@ -58,21 +69,37 @@ pub fn run(options: &Options) -> Result<()> {
             let parameters = BrotliEncoderParams { quality: 11, ..Default::default() };
             brotli::BrotliCompress(&mut ptx.as_bytes(), &mut File::create(shipped_path(&name))?, &parameters)?;
         }
-        if let Some(entry) = ptx.split(ENTRY).find(|entry| entry.contains(".local")) {
-            bail!("{} keeps an array in local memory. Index it only with constants.", entry_name(entry));
+        if let Some(entry) = ptx::entries(&ptx).find(|entry| entry.text.contains(".local")) {
+            bail!("{} keeps an array in local memory. Index it only with constants.", entry.name());
         }
-        for architecture in ARCHITECTURES.iter().filter(|name| assemble && (options.check || **name == "sm_90")) {
-            let (_, report) = ptxas(&name, &ptx, architecture)?;
-            if *architecture == "sm_90" {
-                print!("{}", resources(&report));
-            }
+        if assemble {
+            ptxas(&name, ptx::entries(&ptx), Target::Turing)?;
+            print!("{}", resources(&ptxas(&name, ptx::entries(&ptx), Target::Hopper)?.1));
         }
         Ok(())
     };
     let failures = MODULES.par_iter().with_max_len(1).filter_map(|module| make(module).err());
     let failures: Vec<_> = failures.map(|error| format!("{error:#}")).collect();
     ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    if assemble && !options.check && options.only.is_empty() {
+        fs::write(shell::path(DIGEST_FILE), digest()?)?;
+    }
     Ok(())
+}
+
+/// A digest of the [`INPUTS`], and of the versions of rustc and ptxas.
+fn digest() -> Result<String> {
+    let mut digest = Sha256::new();
+    digest.update(shell::output(Command::new("rustc").arg("-vV"))?);
+    digest.update(shell::output(toolkit::tool("ptxas")?.arg("--version"))?);
+    for file in INPUTS.iter().flat_map(|input| WalkDir::new(shell::path(input)).sort_by_file_name()) {
+        let path = file?.into_path();
+        if path.is_file() && !path.ends_with(DIGEST_FILE) {
+            digest.update(path.strip_prefix(shell::path(""))?.as_os_str().as_encoded_bytes());
+            digest.update(Sha256::digest(fs::read(&path)?));
+        }
+    }
+    Ok(format!("{:x}\n", digest.finalize()))
 }
 
 fn shipped_path(module: &str) -> PathBuf {
@@ -85,28 +112,28 @@ fn shipped(module: &str) -> Result<String> {
     Ok(ptx)
 }
 
-fn entry_name(entry: &str) -> &str {
-    entry.split('(').next().unwrap_or_default()
-}
-
 fn print(kernel: &str, sass: bool) -> Result<()> {
-    let module_of = |ptx: String| {
-        let mut parts = ptx.split(ENTRY);
-        Some(format!("{}{ENTRY}{}", parts.next()?, parts.find(|entry| entry_name(entry) == kernel)?))
-    };
-    let ptx = MODULES.iter().find_map(|(family, set)| module_of(shipped(&format!("{family}_{set}")).ok()?));
-    let ptx = ptx.with_context(|| format!("no kernel is named {kernel}. `cargo xtask ptx` lists them."))?;
+    let is_wanted = |entry: &Entry| entry.name() == kernel;
+    let mut files = MODULES.iter().filter_map(|(family, set)| shipped(&format!("{family}_{set}")).ok());
+    let file = files.find(|file| ptx::entries(file).any(|entry| is_wanted(&entry)));
+    let file = file.with_context(|| format!("no kernel is named {kernel}. `cargo xtask ptx` lists them."))?;
+    let entry = ptx::entries(&file).filter(is_wanted);
     if sass {
-        return shell::run(toolkit::tool("nvdisasm")?.arg("--print-code").arg(ptxas(kernel, &ptx, "sm_90")?.0));
+        return shell::run(toolkit::tool("nvdisasm")?.arg("--print-code").arg(ptxas(kernel, entry, Target::Hopper)?.0));
     }
-    Ok(std::io::stdout().write_all(ptx.as_bytes())?)
+    Ok(write!(std::io::stdout(), "{}", ptx::module(entry, Target::Turing))?)
 }
 
 /// Returns the path of the machine code, and ptxas's report.
-fn ptxas(name: &str, ptx: &str, architecture: &str) -> Result<(PathBuf, String)> {
+fn ptxas<'a>(
+    name: &str,
+    entries: impl Iterator<Item = Entry<'a>> + Clone,
+    target: Target,
+) -> Result<(PathBuf, String)> {
+    let architecture = target.architecture();
     let source = shell::path(&format!("target/ptx/{name}.ptx"));
     let cubin = source.with_extension("cubin");
-    fs::write(&source, ptx)?;
+    fs::write(&source, ptx::module(entries, target).to_string())?;
     let output =
         toolkit::tool("ptxas")?.args(["-v", "-arch", architecture]).arg(source).arg("-o").arg(&cubin).output()?;
     let report = String::from_utf8_lossy(&output.stderr).into_owned();

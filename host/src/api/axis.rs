@@ -1,13 +1,10 @@
 //! [`DeviceAxisSort`].
 
-use super::call::{Caller, scratch_option};
-use super::shape::{Outputs, Tensor};
+use super::call::{Call, Caller, scratch_option};
 use super::top_k::{DeviceTopK, Top};
-use super::top_request::{Options, Request, RowSource};
-use crate::key::index_bytes;
-use crate::operands::{Array, Operands};
-use crate::plan::Task;
-use crate::{DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Order, Result, Weight};
+use super::top_rows::{RowSource, TopRows};
+use crate::op::{Array, Axis, AxisTask, Indices, Op, Tensor};
+use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Result, Weight};
 
 /// Sorts, partitions or selects in each row of a tensor, along any axis, as NumPy does.
 ///
@@ -87,7 +84,7 @@ impl<'a> DeviceAxisSort<'a> {
 
     /// Writes each row in sorted order.
     pub fn sort<K: Key>(&self, keys: &impl DeviceRead<K>, keys_out: &mut impl DeviceWrite<K>) -> Result<()> {
-        self.with_keys("sort", Task::Sort, keys, keys_out)
+        self.with_keys("sort", AxisTask::Sort, keys, keys_out)
     }
 
     /// Writes, for each position, the index of the key that sorts there. Ties keep their order.
@@ -96,7 +93,7 @@ impl<'a> DeviceAxisSort<'a> {
         keys: &impl DeviceRead<K>,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        self.with_indices("argsort", Task::Sort, keys, indices)
+        self.with_indices("argsort", AxisTask::Sort, keys, indices)
     }
 
     /// [`sort`](Self::sort) and [`argsort`](Self::argsort) at once.
@@ -106,11 +103,9 @@ impl<'a> DeviceAxisSort<'a> {
         keys_out: &mut impl DeviceWrite<K>,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        let mut operands = Operands::default();
-        let keys = operands.read("keys", keys)?;
-        let keys_out = Some(operands.write("keys_out", keys_out)?);
-        let indices = Some(self.indices(&mut operands, indices)?);
-        self.run::<K>("sort_with_indices", Task::Sort, operands, keys, Outputs { keys: keys_out, indices })
+        let mut call = self.caller.start();
+        let outputs = (Some(call.write(keys_out)), Some(call.write_indices(indices)));
+        self.run("sort_with_indices", call, AxisTask::Sort, keys, outputs)
     }
 
     /// Writes each row so that position `kth` has the key that sorts there, none before it sorts after it, and none
@@ -123,7 +118,7 @@ impl<'a> DeviceAxisSort<'a> {
         kth: isize,
         keys_out: &mut impl DeviceWrite<K>,
     ) -> Result<()> {
-        self.with_keys("partition", Task::Partition(self.tensor.rank(kth)?), keys, keys_out)
+        self.with_keys("partition", AxisTask::Partition(kth), keys, keys_out)
     }
 
     /// Writes indices that would [`partition`](Self::partition) each row.
@@ -133,7 +128,7 @@ impl<'a> DeviceAxisSort<'a> {
         kth: isize,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        self.with_indices("argpartition", Task::Partition(self.tensor.rank(kth)?), keys, indices)
+        self.with_indices("argpartition", AxisTask::Partition(kth), keys, indices)
     }
 
     /// Writes the `k` largest or smallest keys of each row, and their indices. In the outputs the axis has length `k`.
@@ -149,7 +144,7 @@ impl<'a> DeviceAxisSort<'a> {
         keys_out: &mut impl DeviceWrite<K>,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        self.plain_request().top_k(keys, k, top, keys_out, indices)
+        self.rows().top_k(&self.caller, top.first_in(self.order), keys, k, keys_out, indices)
     }
 
     /// Writes the largest weights of each row, up to a share of its sum: see [`DeviceTopK::top_p`].
@@ -162,7 +157,7 @@ impl<'a> DeviceAxisSort<'a> {
         indices: &mut impl DeviceWrite<I>,
         counts: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        self.plain_request().top_p(weights, shares, k, weights_out, indices, counts)
+        self.rows().top_p(&self.caller, weights, shares, k, weights_out, indices, counts)
     }
 
     /// Writes, for each row, the keys that sort to these `ranks`, as quantiles need. A negative rank counts from the end. In
@@ -181,60 +176,54 @@ impl<'a> DeviceAxisSort<'a> {
         ranks: &[isize],
         keys_out: &mut impl DeviceWrite<K>,
     ) -> Result<()> {
-        if let (0, Some(&kth)) = (self.tensor.len(), ranks.first()) {
-            return Err(Error::Kth { kth, len: 0 });
-        }
-        let ranks = ranks.iter().map(|&rank| self.tensor.rank(rank)).collect::<Result<Vec<_>>>()?;
-        self.with_keys("select", Task::Ranks(&ranks), keys, keys_out)
+        self.with_keys("select", AxisTask::Select(ranks.into()), keys, keys_out)
     }
 
-    fn plain_request(&self) -> Request<'_> {
-        Request {
-            owner: "DeviceAxisSort",
-            caller: &self.caller,
-            order: self.order,
-            rows: RowSource::Along(&self.tensor),
-            options: &Options::PLAIN,
-        }
-    }
-
-    fn indices<'b, I: Index>(
-        &self,
-        operands: &mut Operands<'b>,
-        indices: &'b mut impl DeviceWrite<I>,
-    ) -> Result<(Array, u32)> {
-        Ok((operands.write("indices", indices)?, index_bytes::<I>(self.tensor.len().saturating_sub(1) as u64)?))
+    fn rows(&self) -> TopRows<'_> {
+        TopRows::new("DeviceAxisSort", RowSource::Along(self.tensor.clone()))
     }
 
     fn with_keys<K: Key>(
         &self,
-        form: &str,
-        task: Task,
+        name: &str,
+        task: AxisTask,
         keys: &impl DeviceRead<K>,
         keys_out: &mut impl DeviceWrite<K>,
     ) -> Result<()> {
-        let mut operands = Operands::default();
-        let keys = operands.read("keys", keys)?;
-        let outputs = Outputs { keys: Some(operands.write("keys_out", keys_out)?), indices: None };
-        self.run::<K>(form, task, operands, keys, outputs)
+        let mut call = self.caller.start();
+        let outputs = (Some(call.write(keys_out)), None);
+        self.run(name, call, task, keys, outputs)
     }
 
     fn with_indices<K: Key, I: Index>(
         &self,
-        form: &str,
-        task: Task,
+        name: &str,
+        task: AxisTask,
         keys: &impl DeviceRead<K>,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        let mut operands = Operands::default();
-        let keys = operands.read("keys", keys)?;
-        let outputs = Outputs { keys: None, indices: Some(self.indices(&mut operands, indices)?) };
-        self.run::<K>(form, task, operands, keys, outputs)
+        let mut call = self.caller.start();
+        let outputs = (None, Some(call.write_indices(indices)));
+        self.run(name, call, task, keys, outputs)
     }
 
-    fn run<K: Key>(&self, form: &str, task: Task, operands: Operands, keys: Array, outputs: Outputs) -> Result<()> {
-        let job = self.tensor.job(task, Order::<K>::bind(&self.order), keys, outputs)?;
-        self.caller.run(["DeviceAxisSort", form], operands, &|plan| job.iter().for_each(|job| job.plan(plan)))
+    fn run<'b, K: Key>(
+        &self,
+        name: &str,
+        mut call: Call<'b>,
+        task: AxisTask,
+        keys: &'b impl DeviceRead<K>,
+        (keys_out, indices): (Option<Array>, Option<Indices>),
+    ) -> Result<()> {
+        let axis = Axis {
+            order: self.order.on::<K>(),
+            tensor: self.tensor.clone(),
+            task,
+            keys: call.read(keys),
+            keys_out,
+            indices,
+        };
+        call.run(["DeviceAxisSort", name], Op::Axis(axis))
     }
 }
 

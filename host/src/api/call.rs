@@ -1,12 +1,11 @@
-//! What every `Device*` type does with a call once its arguments are checked.
+//! What every `Device*` type does with a call: it borrows the arrays, and runs the [`Op`] that it makes of them.
 
-use warpsort_kernels::block::Length;
-
-use crate::job::Job;
-use crate::memory::Loan;
-use crate::operands::Operands;
-use crate::plan::{Plan, SortData};
-use crate::{DeviceRead, Gpu, Index, Result};
+use crate::error::{Error, Result};
+use crate::key::{Index, IndexType};
+use crate::memory::{self, DeviceRead, DeviceWrite, Loan};
+use crate::op::{AnyOrder, Array, Indices, Op, Operands};
+use crate::runtime::backend::Footprint;
+use crate::runtime::{Gpu, Job, Stream};
 
 /// The options that all `Device*` types have.
 pub struct Caller<'a> {
@@ -19,14 +18,121 @@ impl<'a> Caller<'a> {
         Self { gpu, scratch: None }
     }
 
-    /// Runs the call with this name, of its type and its method.
-    pub fn run(&self, name: [&str; 2], operands: Operands, steps: &dyn Fn(&mut Plan)) -> Result<()> {
+    pub fn start(&self) -> Call<'_> {
+        let mut call = Call::new(self.gpu);
+        call.scratch = self.scratch.as_ref().map(|scratch| call.add(scratch));
+        call
+    }
+}
+
+/// An array of indices that an option holds.
+pub struct IndexLoan<'a> {
+    pub loan: Loan<'a>,
+    pub index_type: IndexType,
+}
+
+impl<'a> IndexLoan<'a> {
+    pub fn to_read<I: Index>(indices: &'a (impl DeviceRead<I> + ?Sized)) -> Self {
+        Self { loan: indices.lend(), index_type: IndexType::of::<I>() }
+    }
+
+    pub fn to_write<I: Index>(indices: &'a mut impl DeviceWrite<I>) -> Self {
+        Self { loan: indices.lend_mut(), index_type: IndexType::of::<I>() }
+    }
+}
+
+/// The borrowed arrays of one call. An array that the call writes must come from a writable loan.
+pub struct Call<'a> {
+    gpu: &'a Gpu,
+    scratch: Option<Array>,
+    /// Where other crates use and free the arrays.
+    streams: Vec<Stream>,
+    /// Why some array could not be borrowed.
+    refusal: Option<Error>,
+    /// Those whose owner must be told when the call is enqueued.
+    guarded: Vec<Loan<'a>>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(gpu: &'a Gpu) -> Self {
+        Self { gpu, scratch: None, streams: Vec::new(), refusal: None, guarded: Vec::new() }
+    }
+
+    pub fn read<T>(&mut self, array: &'a impl DeviceRead<T>) -> Array {
+        self.hold(array.lend())
+    }
+
+    pub fn write<T>(&mut self, array: &'a mut impl DeviceWrite<T>) -> Array {
+        self.hold(array.lend_mut())
+    }
+
+    pub fn read_indices<I: Index>(&mut self, indices: &'a impl DeviceRead<I>) -> Indices {
+        Indices { array: self.read(indices), index_type: IndexType::of::<I>() }
+    }
+
+    pub fn write_indices<I: Index>(&mut self, indices: &'a mut impl DeviceWrite<I>) -> Indices {
+        Indices { array: self.write(indices), index_type: IndexType::of::<I>() }
+    }
+
+    /// Adds an array, and keeps its loan until the call is enqueued.
+    pub fn hold(&mut self, loan: Loan<'a>) -> Array {
+        let array = self.add(&loan);
+        if loan.is_guarded() {
+            self.guarded.push(loan);
+        }
+        array
+    }
+
+    /// Adds an array whose loan outlives the call.
+    pub fn add(&mut self, loan: &Loan) -> Array {
+        self.streams.extend_from_slice(&loan.streams);
+        self.refusal = self.refusal.take().or_else(|| loan.refusal.as_deref().cloned());
+        loan.array
+    }
+
+    /// The same for indices.
+    pub fn add_indices(&mut self, indices: &IndexLoan) -> Indices {
+        Indices { array: self.add(&indices.loan), index_type: indices.index_type }
+    }
+
+    /// The same for an option that may not be set.
+    pub fn option(&mut self, indices: &Option<IndexLoan>) -> Option<Indices> {
+        indices.as_ref().map(|indices| self.add_indices(indices))
+    }
+
+    /// Borrows the tables that a user's order holds.
+    pub fn order(&mut self, mut order: AnyOrder) -> AnyOrder {
+        if let AnyOrder::Custom(custom) = &mut order {
+            let tables = memory::tables_in(custom.state.as_bytes(), self.gpu.device.id());
+            custom.tables = tables.iter().map(|table| self.add(table)).collect();
+        }
+        order
+    }
+
+    /// Enqueues the call with this name, of its type and its method, unless an earlier one has reported bad data.
+    pub fn run(&mut self, name: [&str; 2], op: Op) -> Result<()> {
         #[cfg(feature = "nvtx")]
         let _range = nvtx::range!("warpsort::{}", name.join("::"));
         #[cfg(not(feature = "nvtx"))]
         let _ = name;
 
-        Job { operands, scratch: self.scratch.as_ref(), steps }.run(self.gpu)
+        let streams = self.take_streams()?;
+        let job = Job::new(&op, &self.gpu.info)?.with_scratch(self.scratch);
+        self.gpu.take_urgent_report()?;
+        // SAFETY: the op has only the arrays that this value has borrowed, and each builder writes only those that it borrowed
+        // for that.
+        unsafe { self.gpu.submit(job, streams) }
+    }
+
+    /// What work on these `operands` touches, if they are the device's. They are among the borrowed arrays.
+    pub fn footprint(&mut self, operands: &Operands) -> Result<Footprint> {
+        let streams = self.take_streams()?;
+        self.gpu.check_memory(operands)?;
+        Ok(Footprint { regions: operands.regions(), streams })
+    }
+
+    pub fn take_streams(&mut self) -> Result<Vec<Stream>> {
+        self.refusal.take().map_or_else(|| Ok(std::mem::take(&mut self.streams)), Err)
     }
 }
 
@@ -43,32 +149,6 @@ macro_rules! scratch_option {
     };
 }
 
-/// A count on the device.
-pub struct DeviceCount<'a> {
-    pub loan: Loan<'a>,
-    pub is_signed: bool,
-}
-
-impl<'a> DeviceCount<'a> {
-    pub fn new<I: Index>(count: &'a impl DeviceRead<I>) -> Self {
-        Self { loan: count.lend(), is_signed: I::SIGNED }
-    }
-
-    /// The length of arrays with this `capacity`. The count, if there is one, becomes an operand with this `name`.
-    pub fn length(count: Option<&Self>, operands: &mut Operands, name: &'static str, capacity: u64) -> Result<Length> {
-        let Some(Self { loan, is_signed }) = count else { return Ok(Length::known(capacity)) };
-        let count = operands.add(name, loan)?.with_len(1)?.address;
-        let count_bytes = loan.item.size() as u32;
-        Ok(Length { count, count_bytes, is_signed: (*is_signed).into(), ..Length::known(capacity) })
-    }
-
-    /// Makes the count, if there is one, an operand, and gives it to the data.
-    pub fn apply(count: Option<&Self>, operands: &mut Operands, data: &SortData) -> Result<SortData> {
-        let length = Self::length(count, operands, "count", data.len)?;
-        Ok(SortData { count: count.map(|_| length), ..data.clone() })
-    }
-}
-
 /// The `count` method of a type with a `count` field.
 macro_rules! count_option {
     ($lifetime:lifetime) => {
@@ -79,7 +159,7 @@ macro_rules! count_option {
         /// [`Gpu::synchronize`](crate::Gpu::synchronize) returns [`BadCount`](crate::Error::BadCount).
         #[must_use]
         pub fn count<I: $crate::Index>(self, count: &$lifetime impl $crate::DeviceRead<I>) -> Self {
-            Self { count: Some(DeviceCount::new(count)), ..self }
+            Self { count: Some(IndexLoan::to_read(count)), ..self }
         }
     };
 }

@@ -1,15 +1,8 @@
 //! [`DeviceFind`].
 
-use warpsort_kernels::find::Query;
-
-use super::call::{Caller, DeviceCount, scratch_option};
-use crate::kernels::Binding;
-use crate::key::{KeyType, index_bytes};
-use crate::operands::{Array, Operands};
-use crate::plan::find::Method;
-use crate::plan::{self};
-use crate::{Ascending, DeviceRead, DeviceWrite, Error, Gpu, Index, Key, KeyOrder, Order, Result, Test};
-use warpsort_kernels::find::Pairs;
+use super::call::{Call, Caller, IndexLoan, scratch_option};
+use crate::op::{Answer, AnyOrder, Find, Op, Search};
+use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Order, Result, Test};
 
 /// Searches: where needles belong in a sorted haystack, in any [`Order`], the pairs of a join, and the first item that matches.
 ///
@@ -28,9 +21,10 @@ use warpsort_kernels::find::Pairs;
 pub struct DeviceFind<'a, O = Ascending> {
     caller: Caller<'a>,
     order: O,
-    method: Method,
-    haystack_count: Option<DeviceCount<'a>>,
-    needle_count: Option<DeviceCount<'a>>,
+    rows: usize,
+    may_use_scratch: bool,
+    haystack_count: Option<IndexLoan<'a>>,
+    needle_count: Option<IndexLoan<'a>>,
 }
 
 impl<'a> DeviceFind<'a> {
@@ -39,7 +33,8 @@ impl<'a> DeviceFind<'a> {
         Self {
             caller: Caller::new(gpu),
             order: Ascending,
-            method: Method::ANY_NEEDLES,
+            rows: 1,
+            may_use_scratch: true,
             haystack_count: None,
             needle_count: None,
         }
@@ -47,7 +42,7 @@ impl<'a> DeviceFind<'a> {
 }
 
 macro_rules! bounds {
-    ($($(#[doc = $doc:literal])* $name:ident = $sorted:literal, $upper:literal;)*) => {$(
+    ($($(#[doc = $doc:literal])* $name:ident = $sorted:literal, $answer:ident;)*) => {$(
         $(#[doc = $doc])*
         pub fn $name<K, I: Index>(
             &self,
@@ -58,10 +53,9 @@ macro_rules! bounds {
         where
             O: Order<K>,
         {
-            let mut operands = Operands::default();
-            let query = Query { upper: $upper.into(), ..self.query(&mut operands, haystack, needles, "positions", positions)? };
-            let method = Method { are_needles_sorted: $sorted, ..self.method };
-            self.bound(stringify!($name), method, operands, query, &self.order.bind())
+            let mut call = self.caller.start();
+            let answer = Answer::$answer(call.write_indices(positions));
+            self.search(stringify!($name), call, haystack, needles, $sorted, answer)
         }
     )*};
 }
@@ -69,24 +63,24 @@ macro_rules! bounds {
 impl<'a, O> DeviceFind<'a, O> {
     /// Searches haystacks that are in this order instead.
     pub fn by<P>(self, order: P) -> DeviceFind<'a, P> {
-        let Self { caller, method, haystack_count, needle_count, .. } = self;
-        DeviceFind { caller, order, method, haystack_count, needle_count }
+        let Self { caller, rows, may_use_scratch, haystack_count, needle_count, .. } = self;
+        DeviceFind { caller, order, rows, may_use_scratch, haystack_count, needle_count }
     }
 
     /// Takes only the first keys of the haystack, of each of its rows, or of the items to find one among: as many as the
     /// one item of `count` says when the call runs on the device.
     ///
     /// If the count is negative or above their number, it is taken as zero, and the next [`Gpu::synchronize`] returns
-    /// [`BadCount`](Error::BadCount).
+    /// [`BadCount`](crate::Error::BadCount).
     #[must_use]
     pub fn haystack_count<I: Index>(self, count: &'a impl DeviceRead<I>) -> Self {
-        Self { haystack_count: Some(DeviceCount::new(count)), ..self }
+        Self { haystack_count: Some(IndexLoan::to_read(count)), ..self }
     }
 
     /// The same for the needles. The positions of later ones are not written.
     #[must_use]
     pub fn needle_count<I: Index>(self, count: &'a impl DeviceRead<I>) -> Self {
-        Self { needle_count: Some(DeviceCount::new(count)), ..self }
+        Self { needle_count: Some(IndexLoan::to_read(count)), ..self }
     }
 
     scratch_option!('a);
@@ -94,7 +88,7 @@ impl<'a, O> DeviceFind<'a, O> {
     /// Makes the bound searches use no scratch at all, which is slower on large inputs.
     #[must_use]
     pub fn without_scratch(self) -> Self {
-        Self { method: Method { may_use_scratch: false, ..self.method }, ..self }
+        Self { may_use_scratch: false, ..self }
     }
 
     /// Takes the haystack and the needles of the bound searches as this many equal rows each, end to end. Each needle is
@@ -110,20 +104,20 @@ impl<'a, O> DeviceFind<'a, O> {
     /// ```
     #[must_use]
     pub fn rows(self, rows: usize) -> Self {
-        Self { method: Method { rows: rows as u64, ..self.method }, ..self }
+        Self { rows, ..self }
     }
 
     bounds! {
         /// For each needle, the number of keys in `haystack` that sort before it.
-        lower_bound = false, false;
+        lower_bound = false, LowerBound;
         /// For each needle, the number of keys in `haystack` that don't sort after it.
-        upper_bound = false, true;
+        upper_bound = false, UpperBound;
         /// [`lower_bound`](Self::lower_bound) for needles that are sorted too. In a long haystack of keys of 32 bits
         /// and more, it is much faster.
-        lower_bound_sorted_values = true, false;
+        lower_bound_sorted_values = true, LowerBound;
         /// [`upper_bound`](Self::upper_bound) for needles that are sorted too. In a long haystack of keys of 32 bits
         /// and more, it is much faster.
-        upper_bound_sorted_values = true, true;
+        upper_bound_sorted_values = true, UpperBound;
     }
 
     /// Both [`lower_bound`](Self::lower_bound) and [`upper_bound`](Self::upper_bound), for little more than the time of
@@ -138,18 +132,17 @@ impl<'a, O> DeviceFind<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = Operands::default();
-        let mut query = self.query(&mut operands, haystack, needles, "begins", begins)?;
-        query.ends = operands.write("ends", ends)?.with_len(query.count * self.method.rows)?.address;
-        self.bound("equal_range", self.method, operands, query, &self.order.bind())
+        let mut call = self.caller.start();
+        let answer = Answer::EqualRange { begins: call.write_indices(begins), ends: call.write_indices(ends) };
+        self.search("equal_range", call, haystack, needles, false, answer)
     }
 
     /// An inner join: writes both positions of every key in the sorted `haystack` and every needle that tie, ordered by the
     /// needle's position and then the key's. The one item of `count` gets the number of these pairs.
     ///
     /// The two arrays of positions have the same length. If there are more pairs, those that fit and the whole count are
-    /// written, and the next [`Gpu::synchronize`] returns [`ShortOutput`](Error::ShortOutput). A join takes its arrays
-    /// whole, whatever [`rows`](Self::rows) says, and always uses scratch.
+    /// written, and the next [`Gpu::synchronize`] returns [`ShortOutput`](crate::Error::ShortOutput). A join takes its
+    /// arrays whole and needs scratch, so it refuses [`rows`](Self::rows) and [`without_scratch`](Self::without_scratch).
     ///
     /// ```
     /// # let gpu = warpsort::Gpu::open()?;
@@ -171,20 +164,13 @@ impl<'a, O> DeviceFind<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = Operands::default();
-        let haystack = operands.read("haystack", haystack)?;
-        let needles = operands.read("needles", needles)?;
-        let query = self.question(&mut operands, haystack, needles)?;
-        let of_keys = operands.write("haystack_positions", haystack_positions)?;
-        let of_needles = operands.write("needle_positions", needle_positions)?.with_len(of_keys.len)?;
-        let pairs = Pairs {
-            key_positions: of_keys.holding::<I>(haystack.len.saturating_sub(1))?,
-            needle_positions: of_needles.holding::<I>(needles.len.saturating_sub(1))?,
-            room: of_keys.len,
-            count: operands.write("count", count)?.with_len(1)?.address.cast(),
+        let mut call = self.caller.start();
+        let answer = Answer::Join {
+            haystack_positions: call.write_indices(haystack_positions),
+            needle_positions: call.write_indices(needle_positions),
+            count: call.write(count),
         };
-        let order = self.order.bind();
-        self.caller.run(["DeviceFind", "join"], operands, &|plan| plan::join::join(plan, &order, query, pairs))
+        self.search("join", call, haystack, needles, false, answer)
     }
 
     /// Writes the index of the first item that meets `predicate`, or the length if none does, to the one item of
@@ -195,7 +181,7 @@ impl<'a, O> DeviceFind<'a, O> {
         predicate: impl Test<K>,
         position: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        self.first("find_if", &predicate.bind(), items, position)
+        self.first("find_if", predicate.erase(), &[], items, position)
     }
 
     /// [`find_if`](Self::find_if) for the first item that ties with `value` in the order. So by default any NaN finds
@@ -209,59 +195,52 @@ impl<'a, O> DeviceFind<'a, O> {
     where
         O: Copy + Into<KeyOrder>,
     {
-        let test = Binding::built_in(KeyType::of::<K>(), self.order.into().of::<K>(), Some(bytemuck::bytes_of(&value)));
-        self.first("find", &test, items, position)
+        self.first("find", AnyOrder::BuiltIn(self.order.into().on::<K>()), bytemuck::bytes_of(&value), items, position)
     }
 
-    /// The lower bounds of the first row.
-    fn query<'b, K, I: Index>(
+    fn search<'b, K>(
         &self,
-        operands: &mut Operands<'b>,
+        name: &str,
+        mut call: Call<'b>,
         haystack: &'b impl DeviceRead<K>,
         needles: &'b impl DeviceRead<K>,
-        output_name: &'static str,
-        output: &'b mut impl DeviceWrite<I>,
-    ) -> Result<Query> {
-        let haystack = operands.read("haystack", haystack)?;
-        let needles = operands.read("needles", needles)?;
-        let positions = operands.write(output_name, output)?.with_len(needles.len)?.address;
-        let rows = self.method.rows;
-        let first_row = |mut array: Array| {
-            if !array.len.is_multiple_of(rows) {
-                return Err(Error::UnevenRows { argument: array.name, len: array.len as usize, rows: rows as usize });
-            }
-            array.len /= rows.max(1);
-            Ok(array)
+        are_needles_sorted: bool,
+        answer: Answer,
+    ) -> Result<()>
+    where
+        O: Order<K>,
+    {
+        let search = Search {
+            order: call.order(self.order.erase()),
+            haystack: call.read(haystack),
+            haystack_count: call.option(&self.haystack_count),
+            needles: call.read(needles),
+            needle_count: call.option(&self.needle_count),
+            rows: self.rows,
+            are_needles_sorted,
+            may_use_scratch: self.may_use_scratch,
+            answer,
         };
-        let query = self.question(operands, first_row(haystack)?, first_row(needles)?)?;
-        Ok(Query { positions, position_bytes: index_bytes::<I>(query.len)?, ..query })
-    }
-
-    /// The query with its counts, and nowhere to put answers yet.
-    fn question(&self, operands: &mut Operands, haystack: Array, needles: Array) -> Result<Query> {
-        let keys_in_use = DeviceCount::length(self.haystack_count.as_ref(), operands, "haystack_count", haystack.len)?;
-        let needles_in_use = DeviceCount::length(self.needle_count.as_ref(), operands, "needle_count", needles.len)?;
-        Ok(Query::of(haystack.address, keys_in_use, needles.address, needles_in_use))
-    }
-
-    fn bound(&self, name: &str, method: Method, operands: Operands, query: Query, order: &Binding) -> Result<()> {
-        self.caller.run(["DeviceFind", name], operands, &|plan| plan::find::bounds(plan, order, query, method))
+        call.run(["DeviceFind", name], Op::Search(search))
     }
 
     fn first<K, I: Index>(
         &self,
         name: &str,
-        test: &Binding,
+        test: AnyOrder,
+        value: &[u8],
         items: &impl DeviceRead<K>,
         position: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        let mut operands = Operands::default();
-        let items = operands.read("items", items)?;
-        let position = operands.write("position", position)?.with_len(1)?;
-        let bytes = index_bytes::<I>(items.len)?;
-        let len = DeviceCount::length(self.haystack_count.as_ref(), &mut operands, "haystack_count", items.len)?;
-        self.caller.run(["DeviceFind", name], operands, &|plan| {
-            plan::find::first(plan, test, items.address, len, position.address, bytes)
-        })
+        let mut call = self.caller.start();
+        let find = Find {
+            test: call.order(test),
+            value: std::array::from_fn(|index| value.get(index).copied().unwrap_or_default()),
+            items: call.read(items),
+            haystack_count: call.option(&self.haystack_count),
+            rows: self.rows,
+            position: call.write_indices(position),
+        };
+        call.run(["DeviceFind", name], Op::Find(find))
     }
 }

@@ -2,15 +2,15 @@
 
 use bytemuck::Pod;
 
-use super::call::{Caller, DeviceCount, count_option, scratch_option};
-use crate::operands::Operands;
-use crate::plan::gather::Moves;
+use super::call::{Caller, IndexLoan, count_option, scratch_option};
+use super::forms::check_value;
+use crate::op::{Gather, Op};
 use crate::{DeviceRead, DeviceWrite, Gpu, Index, Result};
 
 /// [`gather`], with options. Its count is that of the indices.
 pub struct DeviceGather<'a> {
     caller: Caller<'a>,
-    count: Option<DeviceCount<'a>>,
+    count: Option<IndexLoan<'a>>,
 }
 
 impl<'a> DeviceGather<'a> {
@@ -29,20 +29,15 @@ impl<'a> DeviceGather<'a> {
         indices: &impl DeviceRead<I>,
         values_out: &mut impl DeviceWrite<V>,
     ) -> Result<()> {
-        const { assert!(size_of::<V>() <= 1 << 20, "warpsort: a value must be at most 1 MiB") };
-        let mut operands = Operands::default();
-        let values = operands.read("values", values)?;
-        let indices = operands.read("indices", indices)?;
-        let moves = Moves {
-            from: values.address,
-            // A negative index, read as unsigned, is above the largest of its type.
-            end: values.len.min(I::LARGEST.saturating_add(1)),
-            to: operands.write("values_out", values_out)?.with_len(indices.len)?.address,
-            indices: indices.holding::<I>(0)?,
-            len: DeviceCount::length(self.count.as_ref(), &mut operands, "count", indices.len)?,
-            value_bytes: size_of::<V>() as u64,
+        check_value::<V>();
+        let mut call = self.caller.start();
+        let gather = Gather {
+            values: call.read(values),
+            indices: call.read_indices(indices),
+            values_out: call.write(values_out),
+            count: call.option(&self.count),
         };
-        self.caller.run(["DeviceGather", "gather"], operands, &|plan| moves.reporting_bad(plan, values.len))
+        call.run(["DeviceGather", "gather"], Op::Gather(gather))
     }
 }
 

@@ -2,17 +2,17 @@
 
 use std::fmt;
 
-use crate::driver::{Footprint, Replay};
-use crate::dry_run::{Purpose, Recording};
+use super::call::Call;
 use crate::memory::{Loan, Sealed};
-use crate::operands::Operands;
-use crate::plan::Region;
+use crate::op::{Operands, Region};
+use crate::runtime::backend::{Footprint, Replay};
 use crate::{Buffer, Error, Gpu, Result};
 
 /// Calls that were captured once by [`Gpu::capture`], and replay as one CUDA graph. It holds their arrays, `A`.
 pub struct Graph<A> {
     replay: Box<dyn Replay>,
-    _scratch: Vec<Buffer<u8>>,
+    /// For the calls that brought none.
+    scratch: Option<Buffer<u8>>,
     /// The memory that the calls use, by the name of the argument.
     used: Vec<(&'static str, Region)>,
     gpu: Gpu,
@@ -100,26 +100,39 @@ impl Gpu {
         mut arrays: A,
         calls: impl FnOnce(&Gpu, &mut A) -> Result<()>,
     ) -> Result<Graph<A>> {
-        let purpose = Purpose::Record(Recording::new(self.device.clone(), self.fault()));
-        let Some(Purpose::Record(recording)) = self.run_dry(purpose, |gpu| calls(gpu, &mut arrays))? else {
-            unreachable!("a dry run keeps its purpose")
-        };
-        borrow(self, &mut arrays, &recording.used)?;
-        Ok(Graph {
-            replay: self.queue.clone().compile(recording.programs)?,
-            _scratch: recording.scratch,
-            used: recording.used,
-            gpu: self.clone(),
-            arrays,
-        })
+        let mut jobs = self.jobs_of(|gpu| calls(gpu, &mut arrays))?;
+        let mut used = Vec::new();
+        let mut own_scratch = Vec::new();
+        for job in &mut jobs {
+            own_scratch.push(job.claim_scratch()?);
+            self.check_memory(&job.operands)?;
+            for operand in job.operands.iter().map(|operand| (operand.name, operand.region)) {
+                if !used.contains(&operand) {
+                    used.push(operand);
+                }
+            }
+        }
+        borrow(self, &mut arrays, &used)?;
+
+        let lacking = jobs.iter().zip(&own_scratch).filter(|(_, own)| own.is_none());
+        let bytes = lacking.map(|(job, _)| job.program.scratch_bytes).max().filter(|&bytes| bytes > 0);
+        let scratch = bytes.map(|bytes| Buffer::allocate(self.device.clone(), bytes)).transpose()?;
+        let mut programs: Vec<_> = jobs.into_iter().map(|job| job.program).collect();
+        for (program, own) in programs.iter_mut().zip(own_scratch) {
+            program.place(own.or(scratch.as_ref().map(Buffer::address)).unwrap_or_default(), self.slot());
+        }
+        Ok(Graph { replay: self.queue.clone().compile(programs)?, scratch, used, gpu: self.clone(), arrays })
     }
 }
 
 impl<A: GraphArrays> Graph<A> {
     /// Enqueues the calls, on whatever the arrays hold by then, on the stream of the `Gpu` that captured them. That
-    /// `Gpu` also gets their reports of bad data. It fails if an array has been replaced by another.
+    /// `Gpu` also gets their reports of bad data. It fails if an array has been replaced by another, or if such a report has
+    /// arrived.
     pub fn replay(&mut self) -> Result<()> {
-        let (footprint, _loans) = borrow(&self.gpu, &mut self.arrays, &self.used)?;
+        let (mut footprint, _loans) = borrow(&self.gpu, &mut self.arrays, &self.used)?;
+        footprint.regions.extend(self.scratch.as_ref().map(|scratch| scratch.lend().array.region(true)));
+        self.gpu.take_urgent_report()?;
         // SAFETY: the loans cover all that the calls use, and the graph owns the rest of their scratch.
         unsafe { self.replay.replay(&footprint) }
     }
@@ -143,17 +156,21 @@ impl<A> fmt::Debug for Graph<A> {
 
 /// Borrows the arrays, if they cover all memory that is `used`.
 fn borrow<'a>(
-    gpu: &Gpu,
+    gpu: &'a Gpu,
     arrays: &'a mut impl GraphArrays,
     used: &[(&'static str, Region)],
-) -> Result<(Footprint, Operands<'a>)> {
+) -> Result<(Footprint, Call<'a>)> {
     let mut loans = Vec::new();
     arrays.lend_all(&mut loans);
     let mut operands = Operands::default();
-    loans.into_iter().try_for_each(|loan| operands.hold("arrays", loan).map(drop))?;
-    let held = operands.footprint(gpu)?;
+    let mut call = Call::new(gpu);
+    for loan in loans {
+        let writable = loan.writable;
+        operands.add("arrays", call.hold(loan), writable)?;
+    }
+    let held = call.footprint(&operands)?;
     match used.iter().find(|(_, region)| !held.regions.iter().any(|array| array.covers(*region))) {
         Some((argument, _)) => Err(Error::NotBorrowed { argument }),
-        None => Ok((Footprint { regions: used.iter().map(|&(_, region)| region).collect(), ..held }, operands)),
+        None => Ok((Footprint { regions: used.iter().map(|&(_, region)| region).collect(), ..held }, call)),
     }
 }

@@ -2,9 +2,11 @@
 
 use bytemuck::{CheckedBitPattern, NoUninit, Pod, Zeroable};
 
-use crate::driver::{Footprint, Transfer};
-use crate::operands::Operands;
-use crate::staging::Staging;
+use super::call::Call;
+use crate::memory::Loan;
+use crate::op::Operands;
+use crate::runtime::backend::{Footprint, Transfer};
+use crate::runtime::staging::Staging;
 use crate::{Buffer, DeviceRead, DeviceWrite, Error, Gpu, Result, Table, memory};
 
 /// Memory. Unlike sorts and searches, these calls wait for the stream, so a graph can't capture them. Long copies use
@@ -13,16 +15,13 @@ impl Gpu {
     /// A new buffer of `len` zeroed items.
     pub fn zeros<T: Zeroable + NoUninit>(&self, len: usize) -> Result<Buffer<T>> {
         let mut buffer = Buffer::allocate(self.device.clone(), len)?;
-        let mut operands = Operands::default();
-        let region = operands.write("array", &mut buffer)?.region;
-        let footprint = operands.footprint(self)?;
-        if region.bytes > 0 {
-            // SAFETY: the transfer is to the operand, which is borrowed and on this device.
+        let footprint = self.footprint_of(&memory::Sealed::lend_mut(&mut buffer), len)?;
+        if let [region] = footprint.regions[..] {
+            // SAFETY: the transfer is to the buffer, which is on this device.
             unsafe {
                 self.queue.transfer(&footprint, Transfer::Zero { to: region.address, bytes: region.bytes as usize })
             }?;
         }
-        drop(operands);
         Ok(buffer)
     }
 
@@ -35,36 +34,33 @@ impl Gpu {
 
     /// Copies `items` into `array`, which has the same length.
     pub fn write<T: NoUninit>(&self, items: &[T], array: &mut impl DeviceWrite<T>) -> Result<()> {
-        let mut operands = Operands::default();
-        let to = operands.write("array", array)?.with_len(items.len() as u64)?.address.get();
-        let footprint = &operands.footprint(self)?;
+        let loan = array.lend_mut();
+        let footprint = &self.footprint_of(&loan, items.len())?;
         if size_of_val(items) == 0 {
             return Ok(());
         }
         // SAFETY: the copy is to the operand, which is as long as `items`.
-        unsafe { Staging { gpu: self, footprint, sharers: 1 }.upload(bytemuck::cast_slice(items), to) }
+        unsafe { Staging { gpu: self, footprint, sharers: 1 }.upload(bytemuck::cast_slice(items), loan.array.address) }
     }
 
     /// Copies `array` into `items`, which has the same length, after a [`synchronize`](Self::synchronize) whose error it
     /// returns. For a long array this is faster than [`download`](Self::download), whose pages are new.
     pub fn read<T: Pod>(&self, array: &impl DeviceRead<T>, items: &mut [T]) -> Result<()> {
-        let mut operands = Operands::default();
-        let from = operands.read("array", array)?.with_len(items.len() as u64)?.address.get();
-        let footprint = operands.footprint(self)?;
+        let loan = array.lend();
+        let footprint = self.footprint_of(&loan, items.len())?;
         self.synchronize()?;
         // SAFETY: the copy is from the operand, which is as long as `items`, and any bits are valid for those.
-        unsafe { self.copy_to_host(&footprint, from, items) }
+        unsafe { self.copy_to_host(&footprint, loan.array.address, items) }
     }
 
     /// Copies `array` to the host, after a [`synchronize`](Self::synchronize) whose error it returns.
     pub fn download<T: CheckedBitPattern>(&self, array: &impl DeviceRead<T>) -> Result<Vec<T>> {
-        let mut operands = Operands::default();
-        let array = operands.read("array", array)?;
-        let footprint = operands.footprint(self)?;
+        let loan = array.lend();
+        let footprint = self.footprint_of(&loan, loan.array.len)?;
         self.synchronize()?;
-        let mut bits = bytemuck::zeroed_vec::<T::Bits>(array.len as usize);
+        let mut bits = bytemuck::zeroed_vec::<T::Bits>(loan.array.len);
         // SAFETY: the copy is from the operand, which is as long as `bits`, and any bits are valid for those.
-        unsafe { self.copy_to_host(&footprint, array.address.get(), &mut bits) }?;
+        unsafe { self.copy_to_host(&footprint, loan.array.address, &mut bits) }?;
         if !bits.iter().all(T::is_valid_bit_pattern) {
             return Err(Error::InvalidBits { item_type: std::any::type_name::<T>() });
         }
@@ -76,14 +72,19 @@ impl Gpu {
     /// whose comparator holds the table counts it among the arrays that it reads.
     pub fn table<'a, T: Pod>(&self, array: &'a impl DeviceRead<T>) -> Result<Table<'a, T>> {
         let loan = array.lend();
-        let mut operands = Operands::default();
-        let array = operands.add("array", &loan)?;
-        operands.footprint(self)?;
-        if array.region.bytes > 0 {
-            memory::lend_as_table(&loan, array.region, self.device.id());
+        if let [region] = self.footprint_of(&loan, loan.array.len)?.regions[..] {
+            memory::lend_as_table(&loan, region, self.device.id());
         }
         // SAFETY: the array is this device's, aligned, and borrowed for `'a`.
-        Ok(unsafe { Table::from_raw(array.address.get(), array.len as usize) })
+        Ok(unsafe { Table::from_raw(loan.array.start(), loan.array.len) })
+    }
+
+    /// What a copy to or from the array touches, if that is this device's and has `len` items.
+    fn footprint_of(&self, loan: &Loan, len: usize) -> Result<Footprint> {
+        let mut call = Call::new(self);
+        let mut operands = Operands::default();
+        operands.add("array", call.add(loan), loan.writable)?.with_len(len)?;
+        call.footprint(&operands)
     }
 
     /// # Safety

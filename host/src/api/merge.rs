@@ -1,12 +1,11 @@
 //! [`DeviceMerge`].
 
 use bytemuck::Pod;
-use warpsort_kernels::block::Arrays;
 
-use super::call::{Caller, scratch_option};
-use crate::operands::Operands;
-use crate::plan::{self, SortData};
-use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
+use super::call::{Call, Caller, IndexLoan, scratch_option};
+use super::forms::check_value;
+use crate::op::{Array, Merge, Op};
+use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Order, Result};
 
 /// Stable merge of two sorted arrays, in any [`Order`]. Among keys that tie, the first array's come first.
 ///
@@ -22,19 +21,38 @@ use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
 pub struct DeviceMerge<'a, O = Ascending> {
     caller: Caller<'a>,
     order: O,
+    counts: [Option<IndexLoan<'a>>; 2],
 }
 
 impl<'a> DeviceMerge<'a> {
     /// Merges ascending arrays, on the stream of `gpu`.
     pub fn new(gpu: &'a Gpu) -> Self {
-        Self { caller: Caller::new(gpu), order: Ascending }
+        Self { caller: Caller::new(gpu), order: Ascending, counts: [None, None] }
     }
 }
 
 impl<'a, O> DeviceMerge<'a, O> {
     /// Merges arrays that are in this order instead.
     pub fn by<P>(self, order: P) -> DeviceMerge<'a, P> {
-        DeviceMerge { caller: self.caller, order }
+        DeviceMerge { caller: self.caller, order, counts: self.counts }
+    }
+
+    /// Takes only the first items of the first array: as many as the one item of `count` says when the call runs on the
+    /// device. The arrays' lengths are their capacities, and the output is written only as far as there are items.
+    ///
+    /// If the count is negative or above the capacity, it is taken as zero, and the next [`Gpu::synchronize`] returns
+    /// [`BadCount`](crate::Error::BadCount).
+    #[must_use]
+    pub fn count1<I: Index>(mut self, count: &'a impl DeviceRead<I>) -> Self {
+        self.counts[0] = Some(IndexLoan::to_read(count));
+        self
+    }
+
+    /// The same for the second array.
+    #[must_use]
+    pub fn count2<I: Index>(mut self, count: &'a impl DeviceRead<I>) -> Self {
+        self.counts[1] = Some(IndexLoan::to_read(count));
+        self
     }
 
     scratch_option!('a);
@@ -49,15 +67,9 @@ impl<'a, O> DeviceMerge<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = Operands::default();
-        let keys1 = operands.read("keys1", keys1)?;
-        let keys2 = operands.read("keys2", keys2)?;
-        let keys_out = operands.write("keys_out", keys_out)?.with_len(keys1.len + keys2.len)?;
-        let data = SortData { len: keys_out.len, ..SortData::keys(self.order.bind(), (keys1, keys_out), false) };
-        let second = Arrays { keys: keys2.address, ..Arrays::default() };
-        self.caller.run(["DeviceMerge", "merge_keys"], operands, &|plan| {
-            plan::merge_sort::merge(plan, &data, keys1.len, second)
-        })
+        let mut call = self.caller.start();
+        let keys = [call.read(keys1), call.read(keys2), call.write(keys_out)];
+        self.merge("merge_keys", call, keys, None)
     }
 
     /// [`merge_keys`](Self::merge_keys), which also moves each value with its key.
@@ -73,19 +85,19 @@ impl<'a, O> DeviceMerge<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = Operands::default();
-        let keys1 = operands.read("keys1", keys1)?;
-        let keys2 = operands.read("keys2", keys2)?;
-        let values1 = operands.read("values1", values1)?;
-        let values2 = operands.read("values2", values2)?.with_len(keys2.len)?;
-        let keys_out = operands.write("keys_out", keys_out)?.with_len(keys1.len + keys2.len)?;
-        let values_out = operands.write("values_out", values_out)?.with_len(keys_out.len)?;
-        let data =
-            SortData::keys(self.order.bind(), (keys1, keys_out), false).with_values::<V>((values1, values_out))?;
-        let data = SortData { len: keys_out.len, ..data };
-        let second = Arrays { keys: keys2.address, values: values2.address };
-        self.caller.run(["DeviceMerge", "merge_pairs"], operands, &|plan| {
-            plan::merge_sort::merge(plan, &data, keys1.len, second)
-        })
+        check_value::<V>();
+        let mut call = self.caller.start();
+        let keys = [call.read(keys1), call.read(keys2), call.write(keys_out)];
+        let values = [call.read(values1), call.read(values2), call.write(values_out)];
+        self.merge("merge_pairs", call, keys, Some(values))
+    }
+
+    fn merge<K>(&self, name: &str, mut call: Call, keys: [Array; 3], values: Option<[Array; 3]>) -> Result<()>
+    where
+        O: Order<K>,
+    {
+        let counts = self.counts.each_ref().map(|count| call.option(count));
+        let merge = Merge { order: call.order(self.order.erase()), keys, values, counts };
+        call.run(["DeviceMerge", name], Op::Merge(merge))
     }
 }

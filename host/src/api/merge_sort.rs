@@ -1,10 +1,8 @@
 //! [`DeviceMergeSort`].
 
-use super::call::{Caller, DeviceCount, count_option, scratch_option};
+use super::call::{Call, Caller, IndexLoan, count_option, scratch_option};
 use super::forms::sort_forms;
-use crate::kernels::Binding;
-use crate::operands::Operands;
-use crate::plan::{self, SortData};
+use crate::op::{Form, Op, Scope, Sort};
 use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
 
 /// Stable sort of a whole array, in any [`Order`].
@@ -20,7 +18,7 @@ use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
 /// ```
 pub struct DeviceMergeSort<'a, O = Ascending> {
     caller: Caller<'a>,
-    count: Option<DeviceCount<'a>>,
+    count: Option<IndexLoan<'a>>,
     order: O,
 }
 
@@ -41,15 +39,12 @@ impl<'a, O> DeviceMergeSort<'a, O> {
     scratch_option!('a);
     sort_forms!([O: Order<K>]);
 
-    fn bind<K>(&self) -> Result<Binding>
+    fn sort<K>(&self, name: &str, mut call: Call, form: Form) -> Result<()>
     where
         O: Order<K>,
     {
-        Ok(self.order.bind())
-    }
-
-    fn sort(&self, form: &str, mut operands: Operands, data: &SortData) -> Result<()> {
-        let data = &DeviceCount::apply(self.count.as_ref(), &mut operands, data)?;
-        self.caller.run(["DeviceMergeSort", form], operands, &|plan| plan::merge_sort::sort(plan, data))
+        let scope = Scope::WholeByMerging { count: call.option(&self.count) };
+        let sort = Sort { order: call.order(self.order.erase()), bits: None, form, scope };
+        call.run(["DeviceMergeSort", name], Op::Sort(sort))
     }
 }

@@ -4,13 +4,10 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::call::{Caller, DeviceCount, count_option, scratch_option};
+use super::call::{Call, Caller, IndexLoan, count_option, scratch_option};
 use super::forms::sort_forms;
-use crate::kernels::Binding;
-use crate::operands::Operands;
-use crate::order::bind_with_bits;
-use crate::plan::{self, SortData};
-use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Result};
+use crate::op::{Form, Op, Scope, Sort};
+use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Order, Result};
 
 /// Stable sort of a whole array of built-in keys. Its output equals [`DeviceMergeSort`](crate::DeviceMergeSort)'s bit
 /// for bit, and it is faster. It hands short arrays to the merge sort. It finds and skips the bytes in which no keys
@@ -27,7 +24,7 @@ use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Result};
 /// ```
 pub struct DeviceRadixSort<'a> {
     caller: Caller<'a>,
-    count: Option<DeviceCount<'a>>,
+    count: Option<IndexLoan<'a>>,
     order: KeyOrder,
     bits: Option<Range<u32>>,
 }
@@ -56,13 +53,10 @@ impl<'a> DeviceRadixSort<'a> {
     scratch_option!('a);
     sort_forms!([K: Key]);
 
-    fn bind<K: Key>(&self) -> Result<Binding> {
-        bind_with_bits::<K>(&self.order, self.bits.clone())
-    }
-
-    fn sort(&self, form: &str, mut operands: Operands, data: &SortData) -> Result<()> {
-        let data = &DeviceCount::apply(self.count.as_ref(), &mut operands, data)?;
-        self.caller.run(["DeviceRadixSort", form], operands, &|plan| plan::radix::sort(plan, data))
+    fn sort<K: Key>(&self, name: &str, mut call: Call, form: Form) -> Result<()> {
+        let scope = Scope::Whole { count: call.option(&self.count) };
+        let sort = Sort { order: Order::<K>::erase(&self.order), bits: self.bits.clone(), form, scope };
+        call.run(["DeviceRadixSort", name], Op::Sort(sort))
     }
 }
 

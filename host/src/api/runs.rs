@@ -1,26 +1,10 @@
-//! [`DeviceRuns`] and [`Reduce`].
+//! [`DeviceRuns`] and [`unique`].
 
-use warpsort_kernels::runs::FindRuns;
-
-use super::call::{Caller, DeviceCount, count_option, scratch_option};
+use super::call::{Call, Caller, IndexLoan, count_option, scratch_option};
 use super::unique::UniqueExtras;
-use crate::kernels::Binding;
 use crate::key::KeyType;
-use crate::operands::Operands;
-use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Number, Order, Result, plan};
-
-/// What [`DeviceRuns::reduce`] makes of a run's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reduce {
-    /// Their sum. Integers wrap. Floats are added in an order that depends only on the runs and the arrays' length, so the
-    /// same call gives the same bits. `f16` and `bf16` are added as `f32`, and rounded once.
-    Sum,
-    /// The least. It is a NaN if any value is, and `-0.0` is less than `0.0`.
-    Min,
-    /// The greatest. It is a NaN if any value is, and `0.0` is greater than `-0.0`.
-    Max,
-}
+use crate::op::{Op, Reduce, Runs, RunsOutput};
+use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Key, Number, Order, Result};
 
 /// Finds the runs of adjacent keys that tie in an [`Order`], as after a sort: for group-by, distinct and run-length coding.
 ///
@@ -43,7 +27,7 @@ pub enum Reduce {
 /// ```
 pub struct DeviceRuns<'a, O = Ascending> {
     caller: Caller<'a>,
-    count: Option<DeviceCount<'a>>,
+    count: Option<IndexLoan<'a>>,
     order: O,
 }
 
@@ -73,9 +57,9 @@ impl<'a, O> DeviceRuns<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = Operands::default();
-        let job = self.job_with_unique(&mut operands, keys, unique, runs)?;
-        self.find("keys", operands, job)
+        let mut call = self.caller.start();
+        let output = RunsOutput::Keys { unique: call.write(unique) };
+        self.run("keys", call, keys, runs, output)
     }
 
     /// [`keys`](Self::keys), and where the runs are: run `i` is `offsets[i]..offsets[i + 1]`. So `offsets` has one more item
@@ -90,10 +74,9 @@ impl<'a, O> DeviceRuns<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = Operands::default();
-        let job = self.job_with_unique(&mut operands, keys, unique, runs)?;
-        let starts = operands.write("offsets", offsets)?.with_len(job.room + 1)?.holding::<I>(job.len.most)?;
-        self.find("offsets", operands, FindRuns { starts, closes: 1, ..job })
+        let mut call = self.caller.start();
+        let output = RunsOutput::Offsets { unique: call.write(unique), offsets: call.write_indices(offsets) };
+        self.run("offsets", call, keys, runs, output)
     }
 
     /// [`keys`](Self::keys), and each run's length.
@@ -107,10 +90,9 @@ impl<'a, O> DeviceRuns<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = Operands::default();
-        let job = self.job_with_unique(&mut operands, keys, unique, runs)?;
-        let lengths = operands.write("lengths", lengths)?.with_len(job.room)?.holding::<I>(job.len.most)?;
-        self.find("lengths", operands, FindRuns { lengths, ..job })
+        let mut call = self.caller.start();
+        let output = RunsOutput::Lengths { unique: call.write(unique), lengths: call.write_indices(lengths) };
+        self.run("lengths", call, keys, runs, output)
     }
 
     /// Writes, for each key, the number of its run, from 0.
@@ -123,14 +105,9 @@ impl<'a, O> DeviceRuns<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = Operands::default();
-        let job = self.job(&mut operands, keys, runs)?;
-        let numbers = operands.write("numbers", numbers)?.with_len(job.len.most)?;
-        self.find(
-            "numbers",
-            operands,
-            FindRuns { numbers: numbers.holding::<I>(numbers.len.saturating_sub(1))?, ..job },
-        )
+        let mut call = self.caller.start();
+        let output = RunsOutput::Numbers { numbers: call.write_indices(numbers) };
+        self.run("numbers", call, keys, runs, output)
     }
 
     /// [`keys`](Self::keys), and the sum, the minimum or the maximum of each run's `values`.
@@ -146,15 +123,15 @@ impl<'a, O> DeviceRuns<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = Operands::default();
-        let job = self.job_with_unique(&mut operands, keys, unique, runs)?;
-        let values = operands.read("values", values)?.with_len(job.len.most)?.address;
-        let results = operands.write("results", results)?.with_len(job.room)?.address;
-        let order = self.order.bind();
-        let reducer = Binding::reducer(KeyType::of::<V>(), reduce);
-        self.caller.run(["DeviceRuns", "reduce"], operands, &|plan| {
-            plan::runs::reduce(plan, &order, job, &reducer, [values, results])
-        })
+        let mut call = self.caller.start();
+        let output = RunsOutput::Reduce {
+            unique: call.write(unique),
+            value_type: KeyType::of::<V>(),
+            values: call.read(values),
+            reduce,
+            results: call.write(results),
+        };
+        self.run("reduce", call, keys, runs, output)
     }
 
     /// [`unique`](crate::unique), with this value's options. Unlike the other calls, it takes keys in any arrangement.
@@ -168,47 +145,58 @@ impl<'a, O> DeviceRuns<'a, O> {
     where
         O: Order<K>,
     {
-        let mut operands = Operands::default();
-        let job = self.job_with_unique(&mut operands, keys, unique, runs)?;
-        let job = extras.add_to(&mut operands, job)?;
-        let order = self.order.bind();
-        self.caller.run(["DeviceRuns", "unique"], operands, &|plan| plan::runs::unique(plan, &order, job))
+        let mut call = self.caller.start();
+        let unique = call.write(unique);
+        let output = extras.add_to(&mut call, unique);
+        self.run("unique", call, keys, runs, output)
     }
 
-    /// The job that only counts the runs.
-    fn job<'b, K, C: Index>(
+    fn run<'b, K, C: Index>(
         &self,
-        operands: &mut Operands<'b>,
+        name: &str,
+        mut call: Call<'b>,
         keys: &'b impl DeviceRead<K>,
         runs: &'b mut impl DeviceWrite<C>,
-    ) -> Result<FindRuns> {
-        let keys = operands.read("keys", keys)?;
-        Ok(FindRuns {
-            keys: keys.address,
-            len: DeviceCount::length(self.count.as_ref(), operands, "count", keys.len)?,
-            room: keys.len,
-            count: operands.write("runs", runs)?.with_len(1)?.holding::<C>(keys.len)?,
-            ..FindRuns::default()
-        })
-    }
-
-    fn job_with_unique<'b, K, C: Index>(
-        &self,
-        operands: &mut Operands<'b>,
-        keys: &'b impl DeviceRead<K>,
-        unique: &'b mut impl DeviceWrite<K>,
-        runs: &'b mut impl DeviceWrite<C>,
-    ) -> Result<FindRuns> {
-        let job = self.job(operands, keys, runs)?;
-        let unique = operands.write("unique", unique)?;
-        Ok(FindRuns { unique: unique.address, room: unique.len, ..job })
-    }
-
-    fn find<K>(&self, name: &str, operands: Operands, job: FindRuns) -> Result<()>
+        output: RunsOutput,
+    ) -> Result<()>
     where
         O: Order<K>,
     {
-        let order = self.order.bind();
-        self.caller.run(["DeviceRuns", name], operands, &|plan| plan::runs::find(plan, &order, job))
+        let runs = Runs {
+            order: call.order(self.order.erase()),
+            keys: call.read(keys),
+            count: call.option(&self.count),
+            runs: call.write_indices(runs),
+            output,
+        };
+        call.run(["DeviceRuns", name], Op::Runs(runs))
     }
+}
+
+/// Writes the distinct `keys` to `unique` in ascending order, and their number to the one item of `runs`, as
+/// `numpy.unique` does. The keys need not be sorted, and stay as they are. Of those that tie, such as NaNs, the first is
+/// kept.
+///
+/// `unique` can be shorter than the keys: see [`DeviceRuns`], which also has this call with options.
+///
+/// ```
+/// use warpsort::{Gpu, UniqueExtras};
+///
+/// let gpu = Gpu::open()?;
+/// let tokens = gpu.upload(&[9, 4, 9, 7])?;
+/// let (mut unique, mut count, mut inverse) = (gpu.zeros(4)?, gpu.zeros::<u32>(1)?, gpu.zeros::<u32>(4)?);
+/// warpsort::unique(&gpu, &tokens, &mut unique, &mut count, UniqueExtras::new().inverse(&mut inverse))?;
+/// assert_eq!(gpu.download(&count)?, [3]);
+/// assert_eq!(gpu.download(&unique)?[..3], [4, 7, 9]);
+/// assert_eq!(gpu.download(&inverse)?, [2, 0, 2, 1]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+pub fn unique<K: Key, C: Index>(
+    gpu: &Gpu,
+    keys: &impl DeviceRead<K>,
+    unique: &mut impl DeviceWrite<K>,
+    runs: &mut impl DeviceWrite<C>,
+    extras: UniqueExtras,
+) -> Result<()> {
+    DeviceRuns::new(gpu).unique(keys, unique, runs, extras)
 }

@@ -1,16 +1,13 @@
 //! [`DeviceScan`] and [`exclusive_sum`].
 
-use warpsort_kernels::block::Integers;
-
-use super::call::{Caller, DeviceCount, count_option, scratch_option};
-use crate::operands::Operands;
+use super::call::{Caller, IndexLoan, count_option, scratch_option};
+use crate::op::{ExclusiveSum, Op};
 use crate::{DeviceRead, DeviceWrite, Gpu, Index, Result};
-use warpsort_kernels::scan::Sum;
 
 /// [`exclusive_sum`], with options. Its count is that of the lengths.
 pub struct DeviceScan<'a> {
     caller: Caller<'a>,
-    count: Option<DeviceCount<'a>>,
+    count: Option<IndexLoan<'a>>,
 }
 
 impl<'a> DeviceScan<'a> {
@@ -28,20 +25,13 @@ impl<'a> DeviceScan<'a> {
         lengths: &impl DeviceRead<L>,
         offsets: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        let mut operands = Operands::default();
-        let lengths = operands.read("lengths", lengths)?;
-        let offsets = operands.write("offsets", offsets)?;
-        let has_total = offsets.len != lengths.len;
-        let sum = Sum {
-            lengths: lengths.holding::<L>(0)?,
-            begins: Integers::default(),
-            len: DeviceCount::length(self.count.as_ref(), &mut operands, "count", lengths.len)?,
-            longest: L::LARGEST,
-            offsets: offsets.with_len(lengths.len + u64::from(has_total))?.holding::<I>(0)?,
-            room: offsets.len,
-            most: I::LARGEST,
+        let mut call = self.caller.start();
+        let sum = ExclusiveSum {
+            lengths: call.read_indices(lengths),
+            offsets: call.write_indices(offsets),
+            count: call.option(&self.count),
         };
-        self.caller.run(["DeviceScan", "exclusive_sum"], operands, &|plan| crate::plan::scan::exclusive_sum(plan, sum))
+        call.run(["DeviceScan", "exclusive_sum"], Op::ExclusiveSum(sum))
     }
 }
 

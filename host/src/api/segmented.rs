@@ -2,16 +2,11 @@
 
 use std::ops::Range;
 
-use warpsort_kernels::block::Length;
-use warpsort_kernels::segmented::Bounds;
-
-use super::call::{Caller, DeviceCount, scratch_option};
+use super::call::{Call, Caller, IndexLoan, scratch_option};
 use super::forms::sort_forms;
-use crate::kernels::Binding;
-use crate::memory::{Loan, Sealed};
-use crate::operands::Operands;
-use crate::order::bind_with_bits;
-use crate::plan::{self, SortData};
+use crate::key::IndexType;
+use crate::memory::Sealed;
+use crate::op::{self, Form, Op, Scope, Sort};
 use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Order, Result};
 
 /// Where the segments of an array are. The offsets stay on the device, and are checked there.
@@ -30,8 +25,8 @@ pub struct Segments<'a, I> {
     begins: &'a dyn DeviceRead<I>,
     /// `None` if each segment ends where the next begins.
     ends: Option<&'a dyn DeviceRead<I>>,
-    /// Any count on the device, and whether its type has a sign.
-    count: Option<(&'a dyn Sealed, bool)>,
+    /// Any count on the device, and its type.
+    count: Option<(&'a dyn Sealed, IndexType)>,
 }
 
 impl<'a, I: Index> Segments<'a, I> {
@@ -54,59 +49,33 @@ impl<'a, I: Index> Segments<'a, I> {
     /// returns [`BadCount`](crate::Error::BadCount).
     #[must_use]
     pub fn count<C: Index>(self, count: &'a impl DeviceRead<C>) -> Self {
-        Self { count: Some((count, C::SIGNED)), ..self }
+        Self { count: Some((count, IndexType::of::<C>())), ..self }
     }
 
     pub(super) fn lend(self) -> Offsets<'a> {
         Offsets {
-            begins: self.begins.lend(),
-            ends: self.ends.map(|ends| ends.lend()),
-            count: self.count.map(|(count, is_signed)| DeviceCount { loan: count.lend(), is_signed }),
-            largest: I::LARGEST,
-            is_signed: I::SIGNED,
+            begins: IndexLoan::to_read(self.begins),
+            ends: self.ends.map(IndexLoan::to_read),
+            count: self.count.map(|(count, index_type)| IndexLoan { loan: count.lend(), index_type }),
         }
     }
 }
 
-/// Segments with no type left.
+/// Borrowed segments.
 pub(super) struct Offsets<'a> {
-    begins: Loan<'a>,
-    ends: Option<Loan<'a>>,
-    count: Option<DeviceCount<'a>>,
-    largest: u64,
-    is_signed: bool,
+    begins: IndexLoan<'a>,
+    ends: Option<IndexLoan<'a>>,
+    count: Option<IndexLoan<'a>>,
 }
 
 impl Offsets<'_> {
-    /// Makes them operands of a call on `len` keys, which they must outlive. Returns all segments, and how many are in use.
-    pub fn add_to(&self, operands: &mut Operands, len: u64) -> Result<(Bounds, Length)> {
-        let bounds = self.bounds(operands, len)?;
-        Ok((bounds, DeviceCount::length(self.count.as_ref(), operands, "count", bounds.count)?))
-    }
-
-    fn bounds(&self, operands: &mut Operands, len: u64) -> Result<Bounds> {
-        let offset_bytes = self.begins.item.size() as u32;
-        let common = Bounds {
-            len,
-            limit: len.min(self.largest),
-            offset_bytes,
-            signed: self.is_signed.into(),
-            ..Bounds::default()
-        };
-        let Some(ends) = &self.ends else {
-            let offsets = operands.add("offsets", &self.begins)?;
-            let ends = offsets.address.at(offset_bytes.into());
-            return Ok(Bounds {
-                begins: offsets.address,
-                ends,
-                count: offsets.len.saturating_sub(1),
-                chained: 1,
-                ..common
-            });
-        };
-        let begins = operands.add("begins", &self.begins)?;
-        let ends = operands.add("ends", ends)?.with_len(begins.len)?;
-        Ok(Bounds { begins: begins.address, ends: ends.address, count: begins.len, ..common })
+    /// Adds them to a call, which they must outlive.
+    pub fn add_to(&self, call: &mut Call) -> op::Segments {
+        op::Segments {
+            begins: call.add_indices(&self.begins),
+            ends: call.option(&self.ends),
+            count: call.option(&self.count),
+        }
     }
 }
 
@@ -157,34 +126,19 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
     /// [`Gpu::synchronize`] returns [`BadOffsets`](crate::Error::BadOffsets) or
     /// [`OverlappingSegments`](crate::Error::OverlappingSegments).
     pub fn check_segments(&self, len: usize, segments: Segments<'_, impl Index>) -> Result<()> {
-        let mut operands = Operands::default();
         let offsets = segments.lend();
-        let (bounds, count) = offsets.add_to(&mut operands, len as u64)?;
-        self.caller.run(["DeviceSegmentedSort", "check_segments"], operands, &|plan| {
-            let bounds = plan::segmented::in_use(plan, bounds, count);
-            plan::segmented::check(plan, bounds)
-        })
+        let mut call = self.caller.start();
+        let segments = offsets.add_to(&mut call);
+        call.run(["DeviceSegmentedSort", "check_segments"], Op::CheckSegments(len, segments))
     }
 
-    fn bind<K>(&self) -> Result<Binding>
+    fn sort<K>(&self, name: &str, mut call: Call, form: Form, segments: Segments<'_, impl Index>) -> Result<()>
     where
         O: Order<K>,
     {
-        bind_with_bits(&self.order, self.bits.clone())
-    }
-
-    fn sort<'b>(
-        &self,
-        form: &str,
-        mut operands: Operands<'b>,
-        data: &SortData,
-        segments: Segments<'b, impl Index>,
-    ) -> Result<()> {
         let offsets = segments.lend();
-        let (bounds, count) = offsets.add_to(&mut operands, data.len)?;
-        self.caller.run(["DeviceSegmentedSort", form], operands, &|plan| {
-            let bounds = plan::segmented::in_use(plan, bounds, count);
-            plan::segmented::sort(plan, data, bounds)
-        })
+        let scope = Scope::Segments(offsets.add_to(&mut call));
+        let sort = Sort { order: call.order(self.order.erase()), bits: self.bits.clone(), form, scope };
+        call.run(["DeviceSegmentedSort", name], Op::Sort(sort))
     }
 }

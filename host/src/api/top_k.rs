@@ -1,9 +1,8 @@
 //! [`DeviceTopK`] and [`Top`].
 
-use super::call::{Caller, scratch_option};
-use super::segmented::Offsets;
-use super::shape::Tensor;
-use super::top_request::{Options, PerRow, Request, RowSource};
+use super::call::{Caller, IndexLoan, scratch_option};
+use super::top_rows::{RowSource, TopRows};
+use crate::op::Tensor;
 use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Result, Segments, Weight};
 
 /// Which end of each row a top-k takes.
@@ -22,6 +21,13 @@ pub enum Top {
     Largest,
     /// The smallest keys, in ascending order.
     Smallest,
+}
+
+impl Top {
+    /// The order that puts this end first, and floats as `order` does.
+    pub(super) fn first_in(self, order: KeyOrder) -> KeyOrder {
+        KeyOrder { descending: self == Self::Largest, ..order }
+    }
 }
 
 /// Top-k and top-p in rows that may be ragged: in [`Segments`], or along the axis of a
@@ -45,25 +51,19 @@ pub enum Top {
 pub struct DeviceTopK<'a> {
     caller: Caller<'a>,
     order: KeyOrder,
-    source: TopInput<'a>,
-    options: Options<'a>,
-}
-
-enum TopInput<'a> {
-    Along(Tensor),
-    Segments(Box<Offsets<'a>>),
+    rows: TopRows<'a>,
 }
 
 impl<'a> DeviceTopK<'a> {
     /// Takes each of these segments as a row, on the stream of `gpu`. Indices count from the start of their segment, and
     /// ranges may overlap.
     pub fn segments(gpu: &'a Gpu, segments: Segments<'a, impl Index>) -> Self {
-        let source = TopInput::Segments(Box::new(segments.lend()));
-        Self { caller: Caller::new(gpu), order: KeyOrder::default(), source, options: Options::PLAIN }
+        let rows = TopRows::new("DeviceTopK", RowSource::Segments(Box::new(segments.lend())));
+        Self { caller: Caller::new(gpu), order: KeyOrder::default(), rows }
     }
 
     pub(super) fn along(caller: Caller<'a>, order: KeyOrder, tensor: Tensor) -> Self {
-        Self { caller, order, source: TopInput::Along(tensor), options: Options::PLAIN }
+        Self { caller, order, rows: TopRows::new("DeviceTopK", RowSource::Along(tensor)) }
     }
 
     /// Takes the [`FloatOrder`](crate::FloatOrder) of this built-in order.
@@ -76,7 +76,7 @@ impl<'a> DeviceTopK<'a> {
     /// the same each time the same call runs on the same card. Blanks still come last.
     #[must_use]
     pub fn unsorted(mut self) -> Self {
-        self.options.is_sorted = false;
+        self.rows.is_sorted = false;
         self
     }
 
@@ -84,14 +84,14 @@ impl<'a> DeviceTopK<'a> {
     /// Rows count in row-major order. Along the last axis of a row-major tensor, the other items aren't read.
     #[must_use]
     pub fn lengths<I: Index>(mut self, lengths: &'a impl DeviceRead<I>) -> Self {
-        self.options.lengths = Some(PerRow::new(lengths));
+        self.rows.lengths = Some(IndexLoan::to_read(lengths));
         self
     }
 
     /// Gives each row a k of its own, on the device. The call's `k` is the most that any may be.
     #[must_use]
     pub fn ks<I: Index>(mut self, ks: &'a impl DeviceRead<I>) -> Self {
-        self.options.ks = Some(PerRow::new(ks));
+        self.rows.ks = Some(IndexLoan::to_read(ks));
         self
     }
 
@@ -107,7 +107,7 @@ impl<'a> DeviceTopK<'a> {
         keys_out: &mut impl DeviceWrite<K>,
         indices: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        self.request().top_k(keys, k, top, keys_out, indices)
+        self.rows.top_k(&self.caller, top.first_in(self.order), keys, k, keys_out, indices)
     }
 
     /// Finds each row's *nucleus*: its fewest largest weights whose sum reaches its item of `shares`, from 0 to 1, of the
@@ -136,14 +136,6 @@ impl<'a> DeviceTopK<'a> {
         indices: &mut impl DeviceWrite<I>,
         counts: &mut impl DeviceWrite<I>,
     ) -> Result<()> {
-        self.request().top_p(weights, shares, k, weights_out, indices, counts)
-    }
-
-    fn request(&self) -> Request<'_> {
-        let rows = match &self.source {
-            TopInput::Along(tensor) => RowSource::Along(tensor),
-            TopInput::Segments(offsets) => RowSource::Segments(offsets),
-        };
-        Request { owner: "DeviceTopK", caller: &self.caller, order: self.order, rows, options: &self.options }
+        self.rows.top_p(&self.caller, weights, shares, k, weights_out, indices, counts)
     }
 }

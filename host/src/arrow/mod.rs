@@ -31,16 +31,15 @@ use arrow_schema::ArrowError;
 pub use arrow_schema::SortOptions;
 use upload::Uploaded;
 
-use crate::api::table::check_shape;
-use crate::{DeviceTableSort, Error, FloatOrder, Gpu, Result};
+use crate::op::check_shape;
+use crate::{Error, FloatOrder, Gpu, Result};
 
 /// The numbers of the rows in sorted order, by several columns. With a `limit`, only that many.
 pub fn lexsort_to_indices(gpu: &Gpu, columns: &[SortColumn], limit: Option<usize>) -> Result<UInt32Array> {
     lexsort_with_floats(gpu, columns, limit, FloatOrder::Total)
 }
 
-/// For the Python package. Not part of the API.
-#[doc(hidden)]
+/// The same, with floats in another order.
 pub fn lexsort_with_floats(
     gpu: &Gpu,
     columns: &[SortColumn],
@@ -84,10 +83,8 @@ fn sort(
             .iter()
             .map(|(array, options)| Uploaded::new(gpu, *array, options.unwrap_or_default(), floats))
             .collect::<Result<Vec<_>>>()?;
-        let sorter =
-            uploaded.iter().fold(DeviceTableSort::new(gpu).limit(kept), |sorter, array| sorter.column(array.column()));
         let mut order = gpu.zeros::<u32>(kept)?;
-        sorter.argsort(&mut order)?;
+        upload::sort(gpu, &uploaded, &mut order, None)?;
         Ok(gpu.download(&order)?.into())
     })
 }

@@ -8,29 +8,47 @@ use arrow_schema::{DataType, SortOptions};
 use warpsort_kernels::order::NumberKind;
 use warpsort_kernels::table::Strings;
 
-use crate::api::column::ColumnShape;
-use crate::key::KeyType;
-use crate::memory::Sealed;
-use crate::{Buffer, Column, DeviceTableSort, FloatOrder, Gpu, Result};
+use crate::api::call::Call;
+use crate::key::{IndexType, KeyType};
+use crate::memory::{Loan, Sealed};
+use crate::op::{Cells, Column, Groups, Indices, KeyOrder, Op, Table};
+use crate::{Buffer, FloatOrder, Gpu, Index, Result};
 
 /// An array on the device, and its order.
 pub struct Uploaded {
-    data: Buffer<u8>,
-    layout: OwnedShape,
-    /// The bitmap, and the first row's bit.
-    valid: Option<(Buffer<u8>, usize)>,
-    options: SortOptions,
-    floats: FloatOrder,
+    column: Column,
+    /// The column's arrays.
+    _buffers: Buffers,
 }
 
-/// A column's `ColumnShape`, which owns its arrays.
-enum OwnedShape {
-    Keys(KeyType),
-    Bits { first: usize, len: usize },
-    Fixed { width: usize },
-    Strings(Buffer<i32>),
-    LargeStrings(Buffer<i64>),
-    Views { starts: Buffer<u64>, len: usize },
+#[derive(Default)]
+struct Buffers(Vec<Box<dyn Sealed>>);
+
+impl Buffers {
+    fn keep<T: 'static>(&mut self, buffer: Buffer<T>) -> crate::op::Array {
+        let Loan { array, .. } = buffer.lend();
+        self.0.push(Box::new(buffer));
+        array
+    }
+}
+
+/// Writes the first rows in the order of these columns, and maybe the offsets and the number of their groups.
+pub fn sort(
+    gpu: &Gpu,
+    columns: &[Uploaded],
+    rows: &mut Buffer<u32>,
+    groups: Option<[&mut Buffer<u32>; 2]>,
+) -> Result<()> {
+    let mut call = Call::new(gpu);
+    let table = Table {
+        columns: columns.iter().map(|uploaded| uploaded.column).collect(),
+        count: None,
+        limit: rows.len(),
+        rows: call.write_indices(rows),
+        groups: groups
+            .map(|[offsets, count]| Groups { offsets: call.write_indices(offsets), count: call.write_indices(count) }),
+    };
+    call.run(["arrow", "lexsort_to_indices"], Op::Table(table))
 }
 
 /// The key that an array of this type holds for each row, if it is a number.
@@ -38,16 +56,21 @@ fn key_type(data_type: &DataType) -> Option<KeyType> {
     use DataType::*;
     /// The bits of an `f16`'s infinity.
     const HALF_INFINITY: u64 = 0x7C00;
-    let number = match data_type {
-        Float16 => NumberKind::Float(HALF_INFINITY),
-        Float32 => KeyType::of::<f32>().number,
-        Float64 => KeyType::of::<f64>().number,
-        UInt8 | UInt16 | UInt32 | UInt64 => NumberKind::Unsigned,
-        Int8 | Int16 | Int32 | Int64 | Decimal32(..) | Decimal64(..) | Decimal128(..) => NumberKind::Signed,
-        Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..) | Duration(_) => NumberKind::Signed,
+    Some(match data_type {
+        Float16 => KeyType { number: NumberKind::Float(HALF_INFINITY), ..KeyType::of::<u16>() },
+        Float32 => KeyType::of::<f32>(),
+        Float64 => KeyType::of::<f64>(),
+        UInt8 => KeyType::of::<u8>(),
+        UInt16 => KeyType::of::<u16>(),
+        UInt32 => KeyType::of::<u32>(),
+        UInt64 => KeyType::of::<u64>(),
+        Int8 => KeyType::of::<i8>(),
+        Int16 => KeyType::of::<i16>(),
+        Int32 | Decimal32(..) | Date32 | Time32(_) => KeyType::of::<i32>(),
+        Int64 | Decimal64(..) | Date64 | Time64(_) | Timestamp(..) | Duration(_) => KeyType::of::<i64>(),
+        Decimal128(..) => KeyType::of::<i128>(),
         _ => return None,
-    };
-    Some(KeyType { bytes: data_type.primitive_width()?, number, is_complex: false })
+    })
 }
 
 pub fn can_sort(data_type: &DataType) -> bool {
@@ -64,54 +87,42 @@ impl Uploaded {
     /// Unless warpsort [`can_sort`] the array's type.
     pub fn new(gpu: &Gpu, array: &dyn Array, mut options: SortOptions, floats: FloatOrder) -> Result<Self> {
         let len = array.len();
-        let (data, layout) = match array.data_type() {
+        let mut buffers = Buffers::default();
+        let (data, cells) = match array.data_type() {
             DataType::Boolean => {
                 let (bitmap, first) = bits(gpu, array.as_boolean().values())?;
-                (bitmap, OwnedShape::Bits { first, len })
+                (bitmap, Cells::Bits { first, len })
             }
-            DataType::Utf8 => strings(gpu, array.as_string::<i32>(), OwnedShape::Strings)?,
-            DataType::Binary => strings(gpu, array.as_binary::<i32>(), OwnedShape::Strings)?,
-            DataType::LargeUtf8 => strings(gpu, array.as_string::<i64>(), OwnedShape::LargeStrings)?,
-            DataType::LargeBinary => strings(gpu, array.as_binary::<i64>(), OwnedShape::LargeStrings)?,
-            DataType::Utf8View | DataType::BinaryView => views(gpu, array)?,
+            DataType::Utf8 => strings(gpu, array.as_string::<i32>(), &mut buffers)?,
+            DataType::Binary => strings(gpu, array.as_binary::<i32>(), &mut buffers)?,
+            DataType::LargeUtf8 => strings(gpu, array.as_string::<i64>(), &mut buffers)?,
+            DataType::LargeBinary => strings(gpu, array.as_binary::<i64>(), &mut buffers)?,
+            DataType::Utf8View | DataType::BinaryView => views(gpu, array, &mut buffers)?,
             // These are all equal.
-            DataType::FixedSizeBinary(0) => (gpu.zeros(len.div_ceil(8))?, OwnedShape::Bits { first: 0, len }),
+            DataType::FixedSizeBinary(0) => (gpu.zeros(len.div_ceil(8))?, Cells::Bits { first: 0, len }),
             &DataType::FixedSizeBinary(width) => {
-                (items(gpu, array, width as usize)?, OwnedShape::Fixed { width: width as usize })
+                (items(gpu, array, width as usize)?, Cells::Fixed { width: width as usize })
             }
             DataType::Dictionary(..) => {
                 let ranks = ranks(gpu, array.as_any_dictionary(), options, floats)?;
                 options.descending = false;
-                (gpu.upload(bytemuck::cast_slice(&ranks))?, OwnedShape::Keys(KeyType::of::<u32>()))
+                (gpu.upload(bytemuck::cast_slice(&ranks))?, Cells::Keys(KeyType::of::<u32>()))
             }
             other => {
                 let key_type = key_type(other).expect("the caller has checked the type");
-                (items(gpu, array, key_type.bytes)?, OwnedShape::Keys(key_type))
+                (items(gpu, array, key_type.bytes())?, Cells::Keys(key_type))
             }
         };
         let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-        Ok(Self { data, layout, valid: nulls.map(|nulls| bits(gpu, nulls.inner())).transpose()?, options, floats })
-    }
-
-    pub fn column(&self) -> Column<'_> {
-        let data = &self.data;
-        let mut column = match &self.layout {
-            &OwnedShape::Keys(key_type) => Column::of(data.lend(), ColumnShape::Keys(key_type)).floats(self.floats),
-            &OwnedShape::Bits { first, len } => Column::bits(data, first, len),
-            &OwnedShape::Fixed { width } => Column::fixed_bytes(data, width),
-            OwnedShape::Strings(offsets) => Column::bytes(offsets, data),
-            OwnedShape::LargeStrings(offsets) => Column::bytes(offsets, data),
-            OwnedShape::Views { starts, len } => {
-                Column::of(data.lend(), ColumnShape::Views { starts: starts.lend(), len: *len })
-            }
+        let valid = nulls.map(|nulls| bits(gpu, nulls.inner())).transpose()?;
+        let column = Column {
+            data: buffers.keep(data),
+            cells,
+            valid: valid.map(|(bitmap, first)| (buffers.keep(bitmap), first)),
+            order: KeyOrder { descending: options.descending, floats },
+            nulls_first: options.nulls_first,
         };
-        if let Some((bitmap, first)) = &self.valid {
-            column = column.valid(bitmap, *first);
-        }
-        if self.options.descending {
-            column = column.descending();
-        }
-        if self.options.nulls_first { column.nulls_first() } else { column }
+        Ok(Self { column, _buffers: buffers })
     }
 }
 
@@ -127,11 +138,11 @@ fn items(gpu: &Gpu, array: &dyn Array, width: usize) -> Result<Buffer<u8>> {
     gpu.upload(&data.buffers()[0][data.offset() * width..][..data.len() * width])
 }
 
-fn strings<T: ByteArrayType<Offset: bytemuck::Pod>>(
+fn strings<T: ByteArrayType<Offset: Index>>(
     gpu: &Gpu,
     array: &GenericByteArray<T>,
-    layout: fn(Buffer<T::Offset>) -> OwnedShape,
-) -> Result<(Buffer<u8>, OwnedShape)> {
+    buffers: &mut Buffers,
+) -> Result<(Buffer<u8>, Cells)> {
     let offsets = array.value_offsets();
     let first = offsets[0];
     let data = gpu.upload(&array.value_data()[first.as_usize()..offsets[array.len()].as_usize()])?;
@@ -139,11 +150,14 @@ fn strings<T: ByteArrayType<Offset: bytemuck::Pod>>(
         0 => gpu.upload(offsets),
         _ => gpu.upload(&offsets.iter().map(|&offset| offset - first).collect::<Vec<_>>()),
     };
-    Ok((data, layout(offsets?)))
+    Ok((
+        data,
+        Cells::Strings { offsets: Indices { array: buffers.keep(offsets?), index_type: IndexType::of::<T::Offset>() } },
+    ))
 }
 
 /// The views and then their buffers, end to end.
-fn views(gpu: &Gpu, array: &dyn Array) -> Result<(Buffer<u8>, OwnedShape)> {
+fn views(gpu: &Gpu, array: &dyn Array, buffers: &mut Buffers) -> Result<(Buffer<u8>, Cells)> {
     let data = array.to_data();
     let mut parts: Vec<&[u8]> = data.buffers().iter().map(|buffer| buffer.as_slice()).collect();
     let view_bytes = Strings::VIEW_BYTES as usize;
@@ -157,7 +171,7 @@ fn views(gpu: &Gpu, array: &dyn Array) -> Result<(Buffer<u8>, OwnedShape)> {
         starts.push(start as u64);
         start += part.len();
     }
-    Ok((all, OwnedShape::Views { starts: gpu.upload(&starts[1..])?, len: data.len() }))
+    Ok((all, Cells::Views { starts: buffers.keep(gpu.upload(&starts[1..])?), len: data.len() }))
 }
 
 /// For each row, how many distinct values of the dictionary sort before its own.
@@ -169,12 +183,11 @@ fn ranks(gpu: &Gpu, dictionary: &dyn AnyDictionaryArray, options: SortOptions, f
     let values = Uploaded::new(gpu, dictionary.values(), options, floats)?;
     let mut order = gpu.zeros::<u32>(len)?;
     let mut offsets = gpu.zeros::<u32>(len + 1)?;
-    let mut groups = gpu.zeros::<usize>(1)?;
-    let sorter = DeviceTableSort::new(gpu).column(values.column());
-    sorter.argsort_with_groups(&mut order, &mut offsets, &mut groups)?;
+    let mut groups = gpu.zeros::<u32>(1)?;
+    sort(gpu, &[values], &mut order, Some([&mut offsets, &mut groups]))?;
 
     let order = gpu.download(&order)?;
-    let offsets = gpu.download(&offsets.slice(..=gpu.download(&groups)?[0])?)?;
+    let offsets = gpu.download(&offsets.slice(..=gpu.download(&groups)?[0] as usize)?)?;
     let mut ranks = vec![0; len];
     for (group, rank) in offsets.windows(2).zip(0..) {
         order[group[0] as usize..group[1] as usize].iter().for_each(|&value| ranks[value as usize] = rank);

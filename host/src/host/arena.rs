@@ -1,14 +1,13 @@
 //! The device memory of a host sort. It is one allocation, which is what a budget limits.
 
-use warpsort_kernels::simt::Address;
+use std::alloc::Layout;
 
-use crate::driver::Footprint;
-use crate::job::Job;
-use crate::memory::Sealed;
-use crate::operands::Operands;
-use crate::plan::{Plan, Region, SCRATCH_ALIGN};
-use crate::staging::{Fill, Staging};
-use crate::{Gpu, Result, ViewMut};
+use crate::Result;
+use crate::op::{Array, Home, Op, Region};
+use crate::plan::SCRATCH_ALIGN;
+use crate::runtime::backend::Footprint;
+use crate::runtime::staging::{Fill, Staging};
+use crate::runtime::{Gpu, Job, Stream};
 
 pub struct Arena<'a> {
     gpu: &'a Gpu,
@@ -25,25 +24,34 @@ impl<'a> Arena<'a> {
     }
 
     /// As many parts of this size as it has room for.
-    pub fn parts(&mut self, bytes: usize) -> Vec<ViewMut<'_, u8>> {
-        // SAFETY: the parts are apart, and borrow the arena, which is freed only after the work on them.
-        let part =
-            |index| unsafe { ViewMut::on_device(self.address + (index * bytes) as u64, bytes, self.gpu.device.id()) };
+    pub fn parts(&mut self, bytes: usize) -> Vec<Room<'_>> {
+        let part = |index| Room { address: self.address + (index * bytes) as u64, bytes, _arena: self };
         (0..self.bytes / bytes).map(part).collect()
     }
 
-    pub fn whole(&mut self) -> ViewMut<'_, u8> {
+    pub fn whole(&mut self) -> Room<'_> {
         self.parts(self.bytes).remove(0)
     }
 }
 
+/// Part of an arena, which no other part overlaps.
+pub struct Room<'a> {
+    address: u64,
+    bytes: usize,
+    _arena: &'a Arena<'a>,
+}
+
 impl Drop for Arena<'_> {
     fn drop(&mut self) {
-        if self.is_pooled { self.gpu.queue.give_back(self.address) } else { self.gpu.device.free(self.address) }
+        if self.is_pooled {
+            self.gpu.queue.give_back(self.address)
+        } else {
+            self.gpu.device.free(self.address, self.bytes)
+        }
     }
 }
 
-/// Arrays of some sizes, and then the scratch of the steps that work on them.
+/// Arrays of some sizes, and then the scratch of the call that works on them.
 #[derive(Clone, Copy)]
 pub struct ArenaLayout<const N: usize> {
     offsets: [usize; N],
@@ -52,11 +60,26 @@ pub struct ArenaLayout<const N: usize> {
     pub bytes: usize,
 }
 
-/// Plans work on arrays at these addresses.
-pub type Steps<'a, const N: usize> = &'a dyn Fn(&mut Plan, [Address; N]);
+/// Where an array of a layout starts.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub address: u64,
+    pub home: Home,
+}
+
+impl Place {
+    /// The array there.
+    pub fn of(self, len: usize, item_bytes: usize) -> Array {
+        let item = Layout::from_size_align(item_bytes, 1).expect("an item of a slice has a valid size");
+        Array { address: self.address, len, item, home: self.home }
+    }
+}
+
+/// Makes a call on the arrays at these places.
+pub type MakeOp<'a, const N: usize> = &'a dyn Fn([Place; N]) -> Op;
 
 impl<const N: usize> ArenaLayout<N> {
-    pub fn new(gpu: &Gpu, sizes: [usize; N], steps: Steps<N>) -> Self {
+    pub fn new(gpu: &Gpu, sizes: [usize; N], op: MakeOp<N>) -> Result<Self> {
         const ALIGN: usize = SCRATCH_ALIGN as usize;
         let mut arrays_end = 0;
         let offsets = sizes.map(|size| {
@@ -64,17 +87,16 @@ impl<const N: usize> ArenaLayout<N> {
             arrays_end += size.next_multiple_of(ALIGN);
             offset
         });
-        let somewhere = offsets.map(|offset| Address::new((ALIGN + offset) as u64));
-        // A job asks for room to align its scratch.
-        let scratch_bytes = Job::scratch_bytes(gpu, &|plan| steps(plan, somewhere)) + ALIGN;
-        Self { offsets, arrays_end, bytes: arrays_end + scratch_bytes }
+        let nowhere = offsets.map(|offset| Place { address: (ALIGN + offset) as u64, home: Home::Nowhere });
+        let scratch_bytes = Job::new(&op(nowhere), &gpu.info)?.scratch_bytes().next_multiple_of(ALIGN);
+        Ok(Self { offsets, arrays_end, bytes: arrays_end + scratch_bytes })
     }
 }
 
 /// A layout in part of the arena, and the stream that works on it.
 pub struct Workspace<'a, const N: usize> {
     gpu: &'a Gpu,
-    room: ViewMut<'a, u8>,
+    room: Room<'a>,
     layout: ArenaLayout<N>,
     /// See [`Staging::sharers`].
     sharers: usize,
@@ -83,19 +105,20 @@ pub struct Workspace<'a, const N: usize> {
 impl<'a, const N: usize> Workspace<'a, N> {
     /// # Panics
     /// If the room is too small.
-    pub fn new(gpu: &'a Gpu, room: ViewMut<'a, u8>, layout: ArenaLayout<N>, sharers: usize) -> Self {
-        assert!(room.len() >= layout.bytes);
+    pub fn new(gpu: &'a Gpu, room: Room<'a>, layout: ArenaLayout<N>, sharers: usize) -> Self {
+        assert!(room.bytes >= layout.bytes);
         Self { gpu, room, layout, sharers }
     }
 
-    /// Enqueues the steps that the layout was made for.
-    pub fn run(&mut self, steps: Steps<N>) -> Result<()> {
-        let addresses = self.layout.offsets.map(|offset| Address::new(self.room.address() + offset as u64));
-        let (mut arrays, mut scratch) = self.room.split_at_mut(self.layout.arrays_end)?;
-        let mut operands = Operands::default();
-        operands.write("arena", &mut arrays)?;
-        let scratch = scratch.lend_mut();
-        Job { operands, scratch: Some(&scratch), steps: &|plan| steps(plan, addresses) }.run(self.gpu)
+    /// Enqueues the call that the layout was made for. Other crates use its order's tables on these `streams`.
+    pub fn run(&mut self, op: MakeOp<N>, streams: &[Stream]) -> Result<()> {
+        let ArenaLayout { offsets, arrays_end, bytes } = self.layout;
+        let at =
+            |offset| Place { address: self.room.address + offset as u64, home: Home::Device(self.gpu.device.id()) };
+        let job = Job::new(&op(offsets.map(at)), &self.gpu.info)?
+            .with_scratch(Some(at(arrays_end).of(bytes - arrays_end, 1)));
+        // SAFETY: the arrays lie in the room, which is this value's, and is freed only after the work on it.
+        unsafe { self.gpu.submit(job, streams.into()) }
     }
 
     /// Copies to the start of the array with this number.
@@ -118,7 +141,8 @@ impl<'a, const N: usize> Workspace<'a, N> {
 
     fn copy(&mut self, array: usize, bytes: usize, copy: impl FnOnce(Staging, u64) -> Result<()>) -> Result<()> {
         let start = self.layout.offsets[array];
-        let address = self.room.slice(start..start + bytes)?.address();
+        assert!(start + bytes <= self.layout.arrays_end);
+        let address = self.room.address + start as u64;
         let regions = vec![Region { address, bytes: bytes as u64, writable: true }];
         let footprint = &Footprint { regions, streams: Vec::new() };
         if bytes == 0 { Ok(()) } else { copy(Staging { gpu: self.gpu, footprint, sharers: self.sharers }, address) }

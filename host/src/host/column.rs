@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use crate::staging::copy_uncached;
+use crate::runtime::staging::copy_uncached;
 
 /// One array's input and output.
 pub struct HostArray<'a> {

@@ -10,6 +10,7 @@
 
 mod arena;
 mod column;
+mod method;
 mod pieces;
 mod splits;
 mod task;
@@ -24,7 +25,9 @@ use bytemuck::Pod;
 use column::HostArray;
 use task::HostTask;
 
-use crate::key::index_bytes;
+use crate::api::call::Call;
+use crate::api::forms::check_value;
+use crate::key::IndexType;
 use crate::{Ascending, Error, Gpu, Index, Key, Order, Result};
 
 /// Stable sort of host memory, in any [`Order`].
@@ -135,7 +138,7 @@ impl<'a, O> HostSort<'a, O> {
         O: Order<K>,
     {
         same_len("indices", indices, keys)?;
-        index_bytes::<I>(keys.len().saturating_sub(1) as u64)?;
+        IndexType::of::<I>().holds(keys.len().saturating_sub(1))?;
         // SAFETY: as in `sort_pairs`.
         self.run::<K>(keys.len(), unsafe { [HostArray::copied(keys, &mut []), HostArray::numbered(indices)] })
     }
@@ -148,12 +151,14 @@ impl<'a, O> HostSort<'a, O> {
             Some(progress) if progress.borrow_mut()(done).is_break() && done < 1.0 => Err(Error::Cancelled),
             _ => Ok(()),
         };
-        HostTask { gpu: self.gpu, order: self.order.bind(), len, columns }.run(self.budget, &progress)
+        let mut call = Call::new(self.gpu);
+        let order = call.order(self.order.erase());
+        HostTask { gpu: self.gpu, order, streams: call.take_streams()?, len, columns }.run(self.budget, &progress)
     }
 }
 
 fn same_len<T, K>(argument: &'static str, array: &[T], keys: &[K]) -> Result<()> {
-    const { assert!(size_of::<T>() <= 1 << 20, "warpsort: a value must be at most 1 MiB") };
+    check_value::<T>();
     if array.len() == keys.len() {
         Ok(())
     } else {

@@ -14,16 +14,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
 use memmap2::MmapMut;
-use warpsort_kernels::block::Length;
-use warpsort_kernels::simt::Address;
 
-use super::arena::{Arena, ArenaLayout, Workspace};
+use super::arena::{Arena, ArenaLayout, Place, Workspace};
 use super::column::{HostArray, Joined};
 use super::splits::Splitter;
-use super::task::{HostTask, Progress};
-use crate::plan::{self, Plan, SortData};
-use crate::staging::touch_pages;
-use crate::{Error, Result, lock};
+use super::task::{HostTask, Progress, unsigned};
+use crate::op::Op;
+use crate::runtime::staging::touch_pages;
+use crate::{Error, Gpu, Result, lock};
 
 /// A workspace's array after the keys and the values. Pieces differ in length, but with a count they need the same scratch.
 const COUNT: usize = 2;
@@ -41,16 +39,16 @@ impl Division {
     /// Divisions with ever more runs, until they would be too short to split.
     pub fn all<'a>(task: &'a HostTask) -> impl Iterator<Item = Self> + 'a {
         let runs = std::iter::successors(Some(2usize), |runs| Some(runs + runs.div_ceil(32)));
-        runs.map_while(|runs| Splitter::new(task, runs)).map(|splitter| {
+        runs.map_while(|runs| {
+            let splitter = Splitter::new(task, runs)?;
             let [keys, values] = task.sizes(splitter.capacity);
-            let workspace = ArenaLayout::new(task.gpu, [keys, values, 8], &|plan, arrays| {
-                task.plan_piece(plan, splitter.capacity, arrays)
-            });
-            Self {
+            let workspace =
+                ArenaLayout::new(task.gpu, [keys, values, 8], &|places| task.piece(splitter.capacity, places)).ok()?;
+            Some(Self {
                 splitter,
                 workspace,
-                bytes: splitter.bytes().max(task.gpu.tuning.pieces_at_once as usize * workspace.bytes),
-            }
+                bytes: splitter.bytes().max(task.gpu.info.pieces_at_once() as usize * workspace.bytes),
+            })
         })
     }
 }
@@ -83,15 +81,14 @@ impl Drop for Undo<'_, '_> {
 }
 
 impl HostTask<'_> {
-    fn plan_piece(&self, plan: &mut Plan, capacity: usize, [keys, values, count]: [Address; 3]) {
-        let count = Some(Length::default().left_in(count.cast()));
-        plan::sort(plan, &SortData { count, ..self.pairs(capacity, [keys, values]) });
+    fn piece(&self, capacity: usize, [keys, values, count]: [Place; 3]) -> Op {
+        Op::Sort(self.pairs(capacity, [keys, values], Some(unsigned(count, 1, 8))))
     }
 
     pub(super) fn sort_in_pieces(&mut self, arena: &mut Arena, shape: Division, progress: Progress) -> Result<()> {
         let item_bytes = self.sizes(1);
         let [key_bytes, value_bytes] = self.sizes(self.len);
-        let mut copy = allocate_copy(key_bytes + value_bytes)?;
+        let mut copy = allocate_copy(self.gpu, key_bytes + value_bytes)?;
         // The passes need the task's sizes and order while they write its columns.
         let sorter = self.without_arrays();
         let passes = Passes { sorter: &sorter, shape, done: AtomicUsize::new(0), progress };
@@ -124,11 +121,11 @@ impl HostTask<'_> {
 }
 
 /// Most of a copy's cost is in faults on its new pages, so it asks for huge ones.
-fn allocate_copy(bytes: usize) -> Result<MmapMut> {
+fn allocate_copy(gpu: &Gpu, bytes: usize) -> Result<MmapMut> {
     let mut copy = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfHostMemory { bytes })?;
     #[cfg(target_os = "linux")]
     let _ = copy.advise(memmap2::Advice::HugePage);
-    touch_pages(&mut copy)?;
+    touch_pages(gpu, &mut copy)?;
     Ok(copy)
 }
 
@@ -150,7 +147,7 @@ struct Passes<'a> {
 impl Passes<'_> {
     fn run(&self, arena: &mut Arena, trips: Vec<Trip>, upload: Upload) -> Result<()> {
         let Self { sorter, shape, done, progress } = self;
-        let workers = sorter.gpu.tuning.pieces_at_once as usize;
+        let workers = sorter.gpu.info.pieces_at_once() as usize;
         let rooms = Mutex::new(arena.parts(shape.workspace.bytes));
         let trips = Mutex::new(trips.into_iter().enumerate());
         let has_stopped = AtomicBool::new(false);
@@ -163,7 +160,7 @@ impl Passes<'_> {
             for (number, Trip { len, outputs }) in std::iter::from_fn(next) {
                 workspace.upload(COUNT, &(len as u64).to_ne_bytes())?;
                 (0..2).try_for_each(|array| upload(&mut workspace, number, array))?;
-                workspace.run(&|plan, arrays| sorter.plan_piece(plan, shape.splitter.capacity, arrays))?;
+                workspace.run(&|places| sorter.piece(shape.splitter.capacity, places), &sorter.streams)?;
                 outputs.into_iter().enumerate().try_for_each(|(array, output)| workspace.download(array, output))?;
                 done.fetch_add(len, Ordering::Relaxed);
                 after_each()?;

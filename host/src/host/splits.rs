@@ -14,16 +14,11 @@
 
 use std::ops::Range;
 
-use warpsort_kernels::block::Length;
-use warpsort_kernels::find::Query;
-use warpsort_kernels::simt::Address;
-
-use super::arena::{Arena, ArenaLayout, Workspace};
+use super::arena::{Arena, ArenaLayout, Place, Workspace};
 use super::column::Joined;
-use super::task::HostTask;
+use super::task::{HostTask, unsigned};
 use crate::Result;
-use crate::plan::find::Method;
-use crate::plan::{self, Plan};
+use crate::op::{Answer, Op, Search};
 
 /// A piece has between these many samples for each run. With more, pieces are fuller, and windows are shorter.
 const SAMPLES_PER_RUN: Range<usize> = 2..32;
@@ -68,12 +63,13 @@ impl Splitter {
         let samples = runs * capacity.div_ceil(stride);
         let batch = (capacity / (runs * stride) / 2).max(1);
         let rows = batch * runs;
-        let key_bytes = task.order.stored_bytes;
-        let sort = &|plan: &mut Plan, arrays| sort_samples(plan, task, samples, arrays);
-        let search = &|plan: &mut Plan, arrays| search_windows(plan, task, rows, stride, arrays);
-        let for_samples = ArenaLayout::new(task.gpu, [samples * key_bytes, 8 * samples], sort);
+        let key_bytes = task.order.key_bytes();
+        let sort = &|places| Op::Sort(task.argsort(samples, places, 8));
+        let search = &|places| search_windows(task, rows, stride, places);
+        let for_samples = ArenaLayout::new(task.gpu, [samples * key_bytes, 8 * samples], sort).ok()?;
         let for_windows =
-            ArenaLayout::new(task.gpu, [rows * stride * key_bytes, rows * key_bytes, 8 * rows, 8 * rows], search);
+            ArenaLayout::new(task.gpu, [rows * stride * key_bytes, rows * key_bytes, 8 * rows, 8 * rows], search)
+                .ok()?;
         Some(Self { len: task.len, runs, capacity, stride, batch, for_samples, for_windows })
     }
 
@@ -126,7 +122,7 @@ impl Splitter {
     }
 
     fn choose_cuts(&self, task: &HostTask, arena: &mut Arena, keys: &[u8]) -> Result<Vec<Boundary>> {
-        let key_bytes = task.order.stored_bytes;
+        let key_bytes = task.order.key_bytes();
         let per_run = self.capacity.div_ceil(self.stride);
         let mut samples = Vec::with_capacity(self.runs * per_run * key_bytes);
         for index in 0..self.runs * per_run {
@@ -135,7 +131,7 @@ impl Splitter {
         let mut order = vec![0u64; self.runs * per_run];
         let mut workspace = Workspace::new(task.gpu, arena.whole(), self.for_samples, 1);
         workspace.upload(0, &samples)?;
-        workspace.run(&|plan, arrays| sort_samples(plan, task, self.runs * per_run, arrays))?;
+        workspace.run(&|places| Op::Sort(task.argsort(self.runs * per_run, places, 8)), &task.streams)?;
         workspace.download(1, bytemuck::cast_slice_mut(&mut order))?;
 
         let per_piece = self.capacity / self.stride - self.runs;
@@ -163,7 +159,7 @@ impl Splitter {
         keys: &[u8],
         cuts: &[Boundary],
     ) -> Result<Vec<Vec<usize>>> {
-        let key_bytes = task.order.stored_bytes;
+        let key_bytes = task.order.key_bytes();
         let bytes_of = |start: usize, len: usize| &keys[start * key_bytes..][..len * key_bytes];
         let window = |cut: &Boundary, run: usize| {
             self.sample(run, cut.samples_before[run].saturating_sub(1)).min(self.run(run).end - self.stride)
@@ -174,7 +170,7 @@ impl Splitter {
         let windows: Joined = rows().map(|(cut, run)| bytes_of(window(cut, run), self.stride)).collect();
         workspace.upload_with(0, count * self.stride * key_bytes, &|offset, to| windows.read(offset, to))?;
         workspace.upload(1, &rows().map(|(cut, _)| bytes_of(cut.position, 1)).collect::<Vec<_>>().concat())?;
-        workspace.run(&|plan, arrays| search_windows(plan, task, count, self.stride, arrays))?;
+        workspace.run(&|places| search_windows(task, count, self.stride, places), &task.streams)?;
         let mut bounds = [vec![0u64; count], vec![0; count]];
         (0..2).try_for_each(|side| workspace.download(2 + side, bytemuck::cast_slice_mut(&mut bounds[side])))?;
 
@@ -191,19 +187,18 @@ impl Splitter {
     }
 }
 
-fn sort_samples(plan: &mut Plan, task: &HostTask, samples: usize, arrays: [Address; 2]) {
-    plan::sort(plan, &task.indices(samples, arrays, 8));
-}
-
 /// Finds both bounds of one needle in each of these `rows`.
-fn search_windows(
-    plan: &mut Plan,
-    task: &HostTask,
-    rows: usize,
-    stride: usize,
-    [windows, needles, lower, upper]: [Address; 4],
-) {
-    let query = Query::of(windows, Length::known(stride as u64), needles, Length::known(1));
-    let query = Query { positions: lower, ends: upper, position_bytes: 8, ..query };
-    plan::find::bounds(plan, &task.order, query, Method { rows: rows as u64, ..Method::ANY_NEEDLES });
+fn search_windows(task: &HostTask, rows: usize, stride: usize, [windows, needles, lower, upper]: [Place; 4]) -> Op {
+    let key_bytes = task.order.key_bytes();
+    Op::Search(Search {
+        order: task.order.clone(),
+        haystack: windows.of(rows * stride, key_bytes),
+        haystack_count: None,
+        needles: needles.of(rows, key_bytes),
+        needle_count: None,
+        rows,
+        are_needles_sorted: false,
+        may_use_scratch: true,
+        answer: Answer::EqualRange { begins: unsigned(lower, rows, 8), ends: unsigned(upper, rows, 8) },
+    })
 }

@@ -1,21 +1,17 @@
-//! A host sort with no types left, and the choice of its method from the memory that it may have.
+//! A host sort with no types left, and the calls on the device that it is made of.
 
-use warpsort_kernels::block::Arrays;
-use warpsort_kernels::simt::Address;
-
-use super::arena::Arena;
+use super::arena::Place;
 use super::column::HostArray;
-use super::pieces::Division;
-use crate::kernels::Binding;
-use crate::plan::SortData;
-use crate::{Error, Gpu, Result};
-
-/// Of the free memory, this much and a sixteenth are left for kernels, the driver and other programs.
-pub(super) const SPARED_BYTES: usize = 32 << 20;
+use crate::key::IndexType;
+use crate::op::{AnyOrder, Form, Indices, Scope, Sort};
+use crate::runtime::Stream;
+use crate::{Gpu, Result};
 
 pub struct HostTask<'a> {
     pub gpu: &'a Gpu,
-    pub order: Binding,
+    pub order: AnyOrder,
+    /// Where other crates use the tables of that order.
+    pub streams: Vec<Stream>,
     pub len: usize,
     /// The keys, and the values, whose items may have no bytes.
     pub columns: [HostArray<'a>; 2],
@@ -24,63 +20,16 @@ pub struct HostTask<'a> {
 /// Takes the share of the work that is done, and fails to cancel the rest.
 pub type Progress<'a> = &'a dyn Fn(f64) -> Result<()>;
 
-impl<'a> HostTask<'a> {
-    pub fn run(mut self, budget: Option<usize>, progress: Progress) -> Result<()> {
-        if self.gpu.dry_run.is_some() {
-            return Err(Error::Unsupported {
-                needed: "a real call to sort host memory",
-                found: "a dry run or a graph".into(),
-            });
-        }
-        // This also refuses a stream that is being captured, before anything is put on it.
-        self.gpu.queue.synchronize()?;
-        progress(0.0)?;
-        if self.len > 0 && !(budget.is_none() && self.sort_if_short()?) {
-            match self.allocate(budget)? {
-                (mut arena, None) => self.sort_whole(&mut arena, progress)?,
-                (mut arena, Some(shape)) => self.sort_in_pieces(&mut arena, shape, progress)?,
-            }
-        }
-        progress(1.0)
-    }
-
-    /// The arena, and the pieces if the whole doesn't fit.
-    fn allocate(&self, budget: Option<usize>) -> Result<(Arena<'a>, Option<Division>)> {
-        // Memory that is scarce, or that the caller limits, doesn't stay in the pool.
-        let within = |budget: usize| {
-            let (bytes, shape) = self.fit(budget)?;
-            Ok((Arena::new(self.gpu, bytes, budget == usize::MAX)?, shape))
-        };
-        let budget = budget.unwrap_or(usize::MAX);
-        match within(budget) {
-            Err(Error::OutOfMemory { .. }) => self.gpu.release_scratch()?,
-            result => return result,
-        }
-        let free = self.gpu.device.free_bytes()?;
-        within(budget.min((free - free / 16).saturating_sub(SPARED_BYTES))).map_err(|error| match error {
-            Error::BudgetTooSmall { least, .. } => Error::OutOfMemory { bytes: least },
-            other => other,
-        })
-    }
-
-    /// The size of the arena for the fastest method within the budget, and its pieces.
-    fn fit(&self, budget: usize) -> Result<(usize, Option<Division>)> {
-        let mut least = self.whole_layout().bytes;
-        if least <= budget {
-            return Ok((least, None));
-        }
-        for shape in Division::all(self) {
-            if shape.bytes <= budget {
-                return Ok((shape.bytes, Some(shape)));
-            }
-            least = least.min(shape.bytes);
-        }
-        Err(Error::BudgetTooSmall { budget, least })
-    }
-
+impl HostTask<'_> {
     /// A task that plans as this one does.
     pub(super) fn without_arrays(&self) -> Self {
-        Self { gpu: self.gpu, order: self.order.clone(), len: self.len, columns: self.sizes(1).map(HostArray::empty) }
+        Self {
+            gpu: self.gpu,
+            order: self.order.clone(),
+            streams: self.streams.clone(),
+            len: self.len,
+            columns: self.sizes(1).map(HostArray::empty),
+        }
     }
 
     /// The sizes of `len` keys and of their values.
@@ -88,17 +37,26 @@ impl<'a> HostTask<'a> {
         self.columns.each_ref().map(|column| len * column.item_bytes)
     }
 
-    /// A sort in place of `len` pairs at these addresses.
-    pub(super) fn pairs(&self, len: usize, [keys, values]: [Address; 2]) -> SortData {
-        let value_bytes = self.columns[1].item_bytes as u64;
-        let arrays = Arrays { keys, values: if value_bytes > 0 { values } else { Address::NULL } };
-        SortData::in_place(self.order.clone(), len as u64, arrays, value_bytes)
+    /// A sort in place of `len` pairs, or of as many as a `count` says.
+    pub(super) fn pairs(&self, len: usize, [keys, values]: [Place; 2], count: Option<Indices>) -> Sort {
+        let [key_bytes, value_bytes] = self.sizes(1);
+        let form = Form::InPlace {
+            keys: keys.of(len, key_bytes),
+            values: (value_bytes > 0).then(|| values.of(len, value_bytes)),
+        };
+        Sort { order: self.order.clone(), bits: None, form, scope: Scope::Whole { count } }
     }
 
     /// A sort that reads `len` keys, and writes only their indices.
-    pub(super) fn indices(&self, len: usize, [keys, indices]: [Address; 2], index_bytes: u32) -> SortData {
-        let input = Arrays { keys, ..Arrays::default() };
-        let output = Arrays { values: indices, ..Arrays::default() };
-        SortData { index_bytes, ..SortData::copied(self.order.clone(), len as u64, input, output) }
+    pub(super) fn argsort(&self, len: usize, [keys, indices]: [Place; 2], index_bytes: usize) -> Sort {
+        let form =
+            Form::Argsort { keys: keys.of(len, self.order.key_bytes()), indices: unsigned(indices, len, index_bytes) };
+        Sort { order: self.order.clone(), bits: None, form, scope: Scope::Whole { count: None } }
     }
+}
+
+/// `len` unsigned integers of 4 or 8 `bytes`.
+pub fn unsigned(place: Place, len: usize, bytes: usize) -> Indices {
+    let index_type = if bytes == 4 { IndexType::of::<u32>() } else { IndexType::of::<u64>() };
+    Indices { array: place.of(len, bytes), index_type }
 }

@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use warpsort_kernels::fault::FaultSlot;
 
 use super::HostSort;
-use crate::driver::{Chunk, Device, Emulator, Footprint, MakeProgram, Queue, Replay, Transfer};
-use crate::plan::{Limits, Program};
-use crate::stream::Stream;
+use crate::kernels::KernelId;
+use crate::plan::{DeviceInfo, Program};
+use crate::runtime::Stream;
+use crate::runtime::backend::{Chunk, Device, Footprint, Queue, Replay, Transfer};
+use crate::runtime::emulator::Emulator;
 use crate::{Error, Gpu, Result};
 
 const LEN: usize = 1500;
@@ -59,41 +61,41 @@ impl Device for Flaky {
     fn name(&self) -> &str {
         "a flaky emulator"
     }
-    fn limits(&self) -> Limits {
-        self.emulator.limits()
+    fn info(&self) -> DeviceInfo {
+        self.emulator.info()
     }
     fn allocate(&self, bytes: usize) -> Result<u64> {
         self.hold(|| {
             if bytes <= self.free_bytes { self.emulator.allocate(bytes) } else { Err(Error::OutOfMemory { bytes }) }
         })
     }
-    fn free(&self, address: u64) {
+    fn free(&self, address: u64, bytes: usize) {
         self.held.fetch_sub(1, SeqCst);
-        self.emulator.free(address);
+        self.emulator.free(address, bytes);
     }
     /// It claims what a sort spares as well, so that a small test can fill it.
     fn free_bytes(&self) -> Result<usize> {
-        self.call().map(|()| (self.free_bytes + super::task::SPARED_BYTES) / 15 * 16)
+        self.call().map(|()| (self.free_bytes + super::method::SPARED_BYTES) / 15 * 16)
     }
     fn allocate_pinned(&self, bytes: usize) -> Result<u64> {
         self.hold(|| self.emulator.allocate_pinned(bytes))
     }
     fn free_pinned(&self, address: u64) {
-        self.free(address);
+        self.free(address, 0);
     }
     fn take_chunk(&self) -> Result<Chunk> {
         self.hold(|| self.emulator.take_chunk())
     }
     fn give_back(&self, chunk: Chunk) {
-        self.free(chunk.address);
+        self.free(chunk.address, 0);
     }
     fn wait_for(&self, _: Chunk) -> Result<()> {
         self.call()
     }
-    fn trim_pool(&self) -> Result<()> {
+    fn trim_pool(&self, _: usize) -> Result<()> {
         self.call()
     }
-    fn load(&self, _: &Program) -> Result<()> {
+    fn load(&self, _: &mut dyn Iterator<Item = KernelId>) -> Result<()> {
         self.call()
     }
     fn queue(self: Arc<Self>, stream: Option<Stream>) -> Result<Arc<dyn Queue>> {
@@ -107,8 +109,8 @@ impl Queue for FlakyQueue {
     fn handle(&self) -> usize {
         0
     }
-    fn fault(&self) -> FaultSlot {
-        self.1.fault()
+    fn slot(&self) -> FaultSlot {
+        self.1.slot()
     }
     fn take_slot(&self) -> Result<FaultSlot> {
         self.1.take_slot()
@@ -119,9 +121,6 @@ impl Queue for FlakyQueue {
     fn holds(&self, address: u64, bytes: u64) -> Result<bool> {
         self.0.call().and(self.1.holds(address, bytes))
     }
-    fn kept_scratch(&self) -> Option<u64> {
-        None
-    }
     fn synchronize(&self) -> Result<()> {
         self.0.call()
     }
@@ -129,11 +128,11 @@ impl Queue for FlakyQueue {
         self.0.allocate(bytes)
     }
     fn give_back(&self, scratch: u64) {
-        self.0.free(scratch);
+        self.0.free(scratch, 0);
     }
-    unsafe fn run(&self, footprint: &Footprint, scratch_bytes: usize, program: MakeProgram) -> Result<()> {
+    unsafe fn run(&self, program: Program, streams: Vec<Stream>, scratch: Option<u64>, slot: FaultSlot) -> Result<()> {
         // SAFETY: the trait's contract.
-        unsafe { self.1.run(footprint, scratch_bytes, program) }.and(self.0.call())
+        unsafe { self.1.run(program, streams, scratch, slot) }.and(self.0.call())
     }
     unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()> {
         // SAFETY: the trait's contract.
@@ -157,10 +156,8 @@ fn sort_while_failing(
     (direct_bytes, free_bytes): (u32, usize),
 ) -> (Result<()>, bool, usize) {
     let is_one_failure = failing.len() <= 1;
-    let (mut gpu, flaky) = Flaky::open(failing, free_bytes);
-    let tuning = Arc::make_mut(&mut gpu.tuning);
-    tuning.direct_bytes = direct_bytes;
-    tuning.shortest_part_bytes = 1024;
+    let (gpu, flaky) = Flaky::open(failing, free_bytes);
+    let gpu = gpu.tuned(&format!("direct_bytes={direct_bytes},shortest_part_bytes=1024"));
 
     let mut rng = fastrand::Rng::with_seed(3);
     let original: Vec<u32> = (0..LEN).map(|_| rng.u32(..100)).collect();
@@ -202,4 +199,21 @@ fn a_device_that_dies_loses_items_only_where_the_error_says_so() {
 fn a_full_device_is_named() {
     let (result, is_whole, _) = sort_while_failing(0..0, (0, 100));
     assert!(is_whole && matches!(result, Err(Error::OutOfMemory { bytes: 101.. })), "{result:?}");
+}
+
+#[cfg(feature = "unstable-op")]
+#[test]
+fn an_interrupt_stops_a_copy_at_its_next_part() {
+    let gpu = Gpu::emulated().tuned("direct_bytes=0,shortest_part_bytes=64,longest_part_bytes=64,copy_threads=1");
+    let keys: Vec<u32> = (0..LEN as u32).rev().collect();
+    // There are 94 parts each way.
+    for (allowed, untouched) in [(50, LEN), (94 + 10, LEN - 9 * 16)] {
+        let asked = Arc::new(AtomicUsize::new(0));
+        let counter = asked.clone();
+        let gpu = gpu.clone().interruptible(move || counter.fetch_add(1, SeqCst) >= allowed);
+        let mut sorted = vec![u32::MAX; LEN];
+        assert_eq!(HostSort::new(&gpu).sort_keys_copy(&keys, &mut sorted), Err(Error::Cancelled));
+        assert_eq!(sorted.iter().filter(|&&key| key == u32::MAX).count(), untouched);
+        assert!(asked.load(SeqCst) <= allowed + 2);
+    }
 }

@@ -1,34 +1,32 @@
 //! Sorts host memory that fits the device.
 
-use warpsort_kernels::simt::Address;
-
-use super::arena::{Arena, ArenaLayout, Workspace};
+use super::arena::{Arena, ArenaLayout, Place, Workspace};
 use super::task::{HostTask, Progress};
-use crate::driver::Chunk;
-use crate::job::Job;
-use crate::operands::Operands;
-use crate::plan::{self, Plan};
-use crate::staging::Chunks;
-use crate::{Error, Result, ViewMut};
+use crate::op::{Home, Op, Sort};
+use crate::plan::SCRATCH_ALIGN;
+use crate::runtime::Job;
+use crate::runtime::backend::Chunk;
+use crate::runtime::staging::Chunks;
+use crate::{Error, Result};
 
 impl HostTask<'_> {
-    fn plan_whole(&self, plan: &mut Plan, arrays: [Address; 2]) {
+    fn whole(&self, places: [Place; 2]) -> Sort {
         match self.columns[1].input() {
-            Some(_) => plan::sort(plan, &self.pairs(self.len, arrays)),
-            None => plan::sort(plan, &self.indices(self.len, arrays, self.columns[1].item_bytes as u32)),
+            Some(_) => self.pairs(self.len, places, None),
+            None => self.argsort(self.len, places, self.columns[1].item_bytes),
         }
     }
 
-    pub(super) fn whole_layout(&self) -> ArenaLayout<2> {
-        ArenaLayout::new(self.gpu, self.sizes(self.len), &|plan, arrays| self.plan_whole(plan, arrays))
+    pub(super) fn whole_layout(&self) -> Result<ArenaLayout<2>> {
+        ArenaLayout::new(self.gpu, self.sizes(self.len), &|places| Op::Sort(self.whole(places)))
     }
 
     pub(super) fn sort_whole(&mut self, arena: &mut Arena, progress: Progress) -> Result<()> {
-        let mut workspace = Workspace::new(self.gpu, arena.whole(), self.whole_layout(), 1);
+        let mut workspace = Workspace::new(self.gpu, arena.whole(), self.whole_layout()?, 1);
         for (array, column) in self.columns.iter().enumerate() {
             workspace.upload(array, column.input().unwrap_or_default())?;
         }
-        workspace.run(&|plan, arrays| self.plan_whole(plan, arrays))?;
+        workspace.run(&|places| Op::Sort(self.whole(places)), &self.streams)?;
         self.gpu.queue.synchronize()?;
         progress(0.5)?;
 
@@ -45,9 +43,9 @@ impl HostTask<'_> {
     pub(super) fn sort_if_short(&mut self) -> Result<bool> {
         let gpu = self.gpu;
         let sizes = self.sizes(self.len);
-        let offsets = [0, sizes[0].next_multiple_of(256)];
+        let offsets = [0, sizes[0].next_multiple_of(SCRATCH_ALIGN as usize)];
         let bytes = offsets[1] + sizes[1];
-        if bytes > Chunk::BYTES.min(gpu.tuning.direct_bytes as usize) {
+        if bytes > Chunk::BYTES.min(gpu.info.direct_bytes() as usize) {
             return Ok(false);
         }
         let mut chunks = Chunks::take(gpu, 1)?;
@@ -58,19 +56,14 @@ impl HostTask<'_> {
             staged[offset..][..input.len()].copy_from_slice(input);
         }
 
-        let on_host = Address::new(chunks.get(0).address);
-        let steps = &|plan: &mut Plan| {
-            let on_device = plan.scratch(bytes as u64);
-            plan.copy(on_host, on_device, bytes as u64);
-            self.plan_whole(plan, offsets.map(|offset| on_device.at(offset as u64)));
-            plan.copy(on_device, on_host, bytes as u64);
-        };
-        // SAFETY: the chunk is pinned, and isn't given back while it is busy.
-        let mut chunk = unsafe { ViewMut::<u8>::on_device(on_host.get(), bytes, gpu.device.id()) };
-        let mut operands = Operands::default();
-        operands.write("chunk", &mut chunk)?;
+        let places = offsets.map(|offset| Place {
+            address: chunks.get(0).address + offset as u64,
+            home: Home::Device(gpu.device.id()),
+        });
+        let job = Job::new(&Op::SortPinned(self.whole(places)), &gpu.info)?;
         chunks.is_busy = true;
-        Job { operands, scratch: None, steps }.run(gpu)?;
+        // SAFETY: the chunk is pinned, has room for both arrays, and isn't given back while it is busy.
+        unsafe { gpu.submit(job, self.streams.clone()) }?;
         gpu.queue.synchronize()?;
         chunks.is_busy = false;
 

@@ -4,14 +4,14 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::loan::{DeviceRead, DeviceWrite, Loan, RawArray, Sealed};
 use super::tables::forget_tables_in;
-use super::view::array_methods;
-use super::{DeviceRead, DeviceWrite, Home, Loan, RawArray, Sealed, View, ViewMut};
-use crate::Result;
-use crate::driver::Device;
-use crate::plan::Region;
+use super::view::{View, ViewMut, array_methods};
+use crate::error::Result;
+use crate::op::Home;
+use crate::runtime::backend::Device;
 
-/// An array on a device. Dropping it waits for the device, and frees it.
+/// An array on a device. Dropping it waits for the calls that use it, and frees it.
 ///
 /// ```
 /// # let gpu = warpsort::Gpu::open()?;
@@ -33,12 +33,9 @@ impl<T> Buffer<T> {
 
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
-        forget_tables_in(Region {
-            address: self.0.address,
-            bytes: (self.0.len * size_of::<T>()) as u64,
-            writable: true,
-        });
-        self.1.free(self.0.address);
+        let array = self.lend().array;
+        forget_tables_in(array.region(true));
+        self.1.free(array.address, array.bytes());
     }
 }
 

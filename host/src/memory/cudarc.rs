@@ -1,11 +1,14 @@
 //! `cudarc` arrays. `cudarc` orders an array's uses with the stream that it belongs to, and frees it there. So a call
 //! takes the array on that stream, and its own stream joins that one before and after its work.
 
-use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+use std::sync::Arc;
 
-use super::{DeviceRead, DeviceWrite, Loan, RawArray, Sealed};
-use crate::Stream;
-use crate::driver::cuda::{Driver, Entered};
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+
+use super::loan::{DeviceRead, DeviceWrite, Loan, RawArray, Sealed};
+use crate::error::Error;
+use crate::runtime::Stream;
+use crate::runtime::cuda::{Driver, Entered};
 
 /// `cudarc`'s guard, which records the array's event when it is dropped.
 struct SliceGuard<'a> {
@@ -26,12 +29,21 @@ fn enter(stream: &Stream) -> Option<Entered> {
     unsafe { Driver::system().ok()?.enter(stream.context?).ok() }
 }
 
-fn lend<'a, T>(stream: Stream, len: usize, take: impl FnOnce() -> (u64, SyncOnDrop<'a>)) -> Loan<'a> {
-    let _entered = enter(&stream);
+fn lend<'a, T>(owner: &Arc<CudaStream>, len: usize, take: impl FnOnce() -> (u64, SyncOnDrop<'a>)) -> Loan<'a> {
+    let stream = Stream::from(owner.clone());
+    let entered = enter(&stream);
+    // SAFETY: the stream is live, and its context has been made current.
+    let is_capturing = || unsafe { Driver::system().and_then(|driver| driver.is_capturing(stream.handle)) } == Ok(true);
+    if entered.is_some() && owner.context().is_managing_stream_synchronization() && is_capturing() {
+        // `take` would wait for an event from before the capture, which ruins that.
+        let needed = "`disable_event_tracking` or `Gpu::capture`, to capture a `cudarc` array on its own stream";
+        let refusal = Error::Unsupported { needed, found: "a context that tracks events".into() };
+        return Loan { refusal: Some(refusal.into()), ..Loan::of::<T>(RawArray::foreign(0, len)) };
+    }
     let (address, guard) = take();
     Loan {
         streams: vec![stream.clone()],
-        _guard: Some(Box::new(SliceGuard { guard: Some(guard), stream })),
+        guard: Some(Box::new(SliceGuard { guard: Some(guard), stream })),
         ..Loan::of::<T>(RawArray::foreign(address, len))
     }
 }
@@ -41,14 +53,14 @@ macro_rules! arrays {
         impl<T> Sealed for $array {
             fn lend(&self) -> Loan<'_> {
                 let stream = DeviceSlice::stream(self);
-                lend::<T>(stream.clone().into(), self.len(), || self.device_ptr(stream))
+                lend::<T>(stream, self.len(), || self.device_ptr(stream))
             }
 
             $(fn lend_mut(&mut self) -> Loan<'_> {
                 let stream = DeviceSlice::stream(self).clone();
                 // SAFETY: the array holds this stream for as long as it is borrowed.
-                let held = unsafe { &*std::sync::Arc::as_ptr(&stream) };
-                lend::<T>(stream.into(), self.len(), || DevicePtrMut::device_ptr_mut(self, held)).$write()
+                let held = unsafe { &*Arc::as_ptr(&stream) };
+                lend::<T>(&stream, self.len(), || DevicePtrMut::device_ptr_mut(self, held)).$write()
             })?
         }
 

@@ -1,14 +1,22 @@
-//! `cust` arrays. Their slices can be copied freely, so only the check at run time keeps them from overlapping.
+//! `cust` arrays. Their slices can be copied freely, so only the check at run time keeps them from overlapping. `cust`
+//! fills and reads them on the default stream, so a call on a stream of ours keeps its order with that one.
+
+use std::sync::{Arc, LazyLock};
 
 use cust::memory::{DeviceBuffer, DeviceCopy, DeviceSlice};
 
-use super::{DeviceRead, DeviceWrite, Loan, RawArray, Sealed};
+use super::loan::{DeviceRead, DeviceWrite, Loan, RawArray, Sealed};
+use crate::runtime::Stream;
+
+static DEFAULT_STREAM: LazyLock<Stream> =
+    LazyLock::new(|| Stream { handle: Stream::BLOCKING, context: None, owner: Some(Arc::new(())) });
 
 macro_rules! arrays {
     ($($array:ident),*) => {$(
         impl<T: DeviceCopy> Sealed for $array<T> {
             fn lend(&self) -> Loan<'_> {
-                Loan::of::<T>(RawArray::foreign(self.as_device_ptr().as_raw(), self.len()))
+                let array = RawArray::foreign(self.as_device_ptr().as_raw(), self.len());
+                Loan { streams: vec![DEFAULT_STREAM.clone()], ..Loan::of::<T>(array) }
             }
 
             fn lend_mut(&mut self) -> Loan<'_> {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::driver::Device;
-use crate::{Gpu, Result};
+use crate::error::Result;
+use crate::runtime::Gpu;
+use crate::runtime::backend::Device;
 
 /// A slice in pinned host memory. Transfers to and from it need no staging, and so no other threads. Pinning is slow, so
 /// keep it for many transfers.

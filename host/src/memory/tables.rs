@@ -1,15 +1,16 @@
 //! Finds the [`Table`](crate::Table)s in a comparator's state, so that a call treats them as it does its other arrays.
 //!
-//! The state is any `Copy` type, and can't be asked for its fields. But a table is two words, an address and a size,
-//! and it lies within memory that was once passed to `Gpu::table`. So we list that memory, and look for such words.
+//! The state is any `Copy` type, and can't be asked for its fields. If comparators had to declare their tables, one that
+//! forgot would still compile, and would lose its order with other streams. But a table is two words, an address and a
+//! size, and it lies within memory that was once passed to `Gpu::table`.
+//! So we list that memory, and look for such words.
 
-use std::alloc::Layout;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::{Home, Loan, RawArray};
+use super::loan::{Loan, RawArray};
 use crate::lock;
-use crate::plan::Region;
-use crate::stream::Stream;
+use crate::op::{Home, Region};
+use crate::runtime::Stream;
 
 /// Oldest first. A table has no destructor, so an entry goes only when its buffer or its stream does.
 static LENT: Mutex<Vec<Lent>> = Mutex::new(Vec::new());
@@ -82,7 +83,7 @@ pub fn tables_in(state: &[u8], device: u64) -> Vec<Loan<'static>> {
             Some(Stream { owner: Some(owner.upgrade()?), ..*stream })
         });
         let array = RawArray { address, len: bytes as usize, home };
-        Some(Loan { array, item: Layout::new::<u8>(), writable: false, streams: streams.collect(), _guard: None })
+        Some(Loan { streams: streams.collect(), ..Loan::of::<u8>(array) })
     };
     state.windows(size_of::<[u64; 2]>()).filter_map(loan_at).collect()
 }

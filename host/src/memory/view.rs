@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
-use super::{DeviceRead, DeviceWrite, Home, Loan, RawArray, Sealed};
-use crate::{Error, Result};
+use super::loan::{DeviceRead, DeviceWrite, Loan, RawArray, Sealed};
+use crate::error::{Error, Result};
+use crate::op::Home;
 
 /// A shared view of items on a device. It needs only the alignment of `T`.
 ///
@@ -136,14 +137,6 @@ impl<T> ViewMut<'_, T> {
     /// device.
     pub unsafe fn from_raw(address: u64, len: usize) -> Self {
         Self(RawArray::foreign(address, len), PhantomData)
-    }
-
-    /// [`Self::from_raw`], for memory that this device is known to reach.
-    ///
-    /// # Safety
-    /// As for that function.
-    pub(crate) unsafe fn on_device(address: u64, len: usize, device: u64) -> Self {
-        Self(RawArray { address, len, home: Home::Device(device) }, PhantomData)
     }
 
     /// Stands for an array that isn't allocated yet, inside [`Gpu::scratch_bytes`](crate::Gpu::scratch_bytes) and

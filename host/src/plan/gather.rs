@@ -1,12 +1,14 @@
 //! Plans a gather.
 
 use warpsort_kernels::block::{Integers, Length};
-use warpsort_kernels::fault::{BAD_INDEX, ReportFirstBad};
+use warpsort_kernels::checks::ReportFirstBad;
+use warpsort_kernels::fault::BAD_INDEX;
+use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::gather::Gather;
 use warpsort_kernels::simt::{Address, Global};
 
 use super::{Grid, Plan, SMALL_THREADS};
-use crate::kernels::Binding;
+use crate::plan::Binding;
 
 /// The units that a block moves in a turn.
 const BLOCK_UNITS: u32 = 1024;
@@ -29,7 +31,7 @@ impl Moves {
     pub fn reporting_bad(self, plan: &mut Plan, values: u64) {
         let first_bad = plan.filled(1, 0);
         self.launch(plan, first_bad);
-        let report = ReportFirstBad { first_bad, kind: BAD_INDEX, limit: values, fault: plan.fault };
+        let report = ReportFirstBad { first_bad, kind: BAD_INDEX, limit: values, fault: FaultSlot::default() };
         plan.launch_over(&Binding::plain(), report, 1);
     }
 
@@ -44,8 +46,7 @@ impl Moves {
         let units = value_bytes as u32 / unit;
         let values_per_block = BLOCK_UNITS.div_ceil(units.max(1));
         let grid = Grid::new(len.most.div_ceil(values_per_block.into()).max(1), SMALL_THREADS, 0);
-        let gather =
-            Gather { from, end, to, indices, len: plan.reporting(len), first_bad, unit, units, values_per_block };
+        let gather = Gather { from, end, to, indices, len, first_bad, unit, units, values_per_block };
         plan.launch_looping(&Binding::plain(), false, gather, grid);
     }
 }

@@ -4,7 +4,10 @@ use warpsort_kernels::block::{Arrays, Integers, Length, Payload, Route};
 
 use super::Plan;
 use super::gather::Moves;
-use crate::kernels::Binding;
+use crate::plan::Binding;
+
+/// Values up to this size move in every pass. Wider ones are faster moved once.
+const WIDEST_CARRIED: u64 = 8;
 
 /// The arrays of a sort. In place, the output is the input. An argsort has no input values, and may have no output
 /// keys.
@@ -33,6 +36,16 @@ impl SortData {
     /// A sort in place of keys, and of any values of this size.
     pub fn in_place(order: Binding, len: u64, arrays: Arrays, value_bytes: u64) -> Self {
         Self { in_place: true, value_bytes, ..Self::copied(order, len, arrays, arrays) }
+    }
+
+    /// The same arrays, of which so much is sorted.
+    pub fn with_length(self, length: Length) -> Self {
+        Self { count: (!length.count.is_null()).then_some(length), ..self }
+    }
+
+    /// The length that its kernels take.
+    pub fn length(&self) -> Length {
+        Length { most: self.len, ..self.count.unwrap_or_default() }
     }
 
     /// Whether anything follows the keys.
@@ -97,11 +110,13 @@ impl SortData {
     /// Plans `sort` on this data. Wide values stay where they are meanwhile, and then move once, by index.
     pub fn sort_with(&self, plan: &mut Plan, sort: impl FnOnce(&mut Plan, &Self)) {
         if self.len == 0 {
-            return plan.check_counts([plan.length(self), Length::default()]);
+            return plan.check_counts([self.length(), Length::default()]);
         }
-        // The indices must fit the scratch limit beside a copy of the values, and one index must be left for "no item".
-        let room_for_indices = 40 <= 11 * self.order.stored_bytes as u64 + self.value_bytes;
-        if self.value_bytes <= 8 || !room_for_indices || self.len > u32::MAX.into() {
+        // For each item, the indices and a copy of the values must fit the limit on scratch, which is a tenth more than a
+        // key and its value. And one index must be left for "no item".
+        let item_bytes = self.order.stored_bytes as u64 + self.value_bytes;
+        let room_for_indices = 10 * (size_of::<u32>() as u64 + self.value_bytes) <= 11 * item_bytes;
+        if self.value_bytes <= WIDEST_CARRIED || !room_for_indices || self.len > u32::MAX.into() {
             return sort(plan, self);
         }
 

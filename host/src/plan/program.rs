@@ -1,15 +1,39 @@
 //! What planning gives a device to run.
 
-use crate::kernels::{Binding, Parameter};
+use std::ops::Range;
+
+use warpsort_kernels::access::{Access, Arguments, Uses};
+use warpsort_kernels::entry::Kernel;
+use warpsort_kernels::fault::FaultSlot;
+use warpsort_kernels::simt::Address;
+
+use super::binding::Binding;
+use crate::kernels::{KernelId, Parameter};
+use crate::op::Region;
+
+/// Every array in scratch starts at a multiple of this.
+pub const SCRATCH_ALIGN: u64 = 256;
+
+/// A plan takes its scratch to lie at these addresses, where no device has memory, until [`Program::place`] moves it.
+pub const UNPLACED: Range<u64> = 1 << 62..1 << 63;
 
 /// The steps of one call, in stream order.
+#[derive(Default)]
 pub struct Program {
     pub steps: Vec<Step>,
-    /// All memory that they may touch, for the emulator's checks.
-    pub regions: Vec<Region>,
-    /// The scratch, if the emulator is to watch for races and for reads of what nothing wrote.
-    #[cfg_attr(not(feature = "emulator"), allow(dead_code, reason = "a GPU has its own sanitizers"))]
-    pub watched: Option<Region>,
+    /// The call's own arrays.
+    pub operands: Vec<Region>,
+    pub scratch: Vec<ScratchArray>,
+    /// The most scratch in use at any step.
+    pub scratch_bytes: usize,
+    /// Where it reports bad data, once it is placed.
+    pub slot: FaultSlot,
+}
+
+/// An array in scratch, and the steps that may use it. Others may have its memory for another.
+pub struct ScratchArray {
+    pub region: Region,
+    pub steps: Range<usize>,
 }
 
 pub enum Step {
@@ -18,20 +42,25 @@ pub enum Step {
     Copy { from: u64, to: u64, bytes: u64 },
 }
 
-impl Step {
-    pub fn as_launch(&self) -> Option<&Launch> {
-        if let Self::Launch(launch) = self { Some(launch) } else { None }
-    }
-}
-
 pub struct Launch {
     pub order: Binding,
     /// The entry's name within the order's set.
     pub entry: &'static str,
     pub arguments: Parameter,
+    /// [`Arguments::declare`] for their type.
+    declare: unsafe fn(*mut u8, &mut dyn Uses),
     pub grid: Grid,
-    /// Whether all blocks must run at once.
-    pub is_cooperative: bool,
+    pub attributes: &'static [Attribute],
+}
+
+/// What a launch asks of the card, beside its grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attribute {
+    /// It may be set up while the last kernel on the stream ends, which saves one or two microseconds. Only a kernel for
+    /// [`Target::Hopper`](warpsort_kernels::ptx::Target::Hopper) then waits for that one's results.
+    EarlyStart,
+    /// All of its blocks must run at once.
+    Cooperative,
 }
 
 /// The shape of a launch.
@@ -49,36 +78,75 @@ impl Grid {
     }
 }
 
-/// Some bytes of the device, and whether a call may write them.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Region {
-    pub address: u64,
-    pub bytes: u64,
-    pub writable: bool,
+impl Launch {
+    pub fn new<K: Kernel>(
+        order: Binding,
+        tagged: bool,
+        kernel: K,
+        grid: Grid,
+        attributes: &'static [Attribute],
+    ) -> Self {
+        // SAFETY: `Self::declare` passes the arguments that are made here, which are a `K`.
+        let declare = |arguments: *mut u8, uses: &mut dyn Uses| unsafe { (*arguments.cast::<K>()).declare(uses) };
+        let entry = K::NAMES[usize::from(tagged)];
+        Self { order, entry, arguments: Parameter::new(kernel), declare, grid, attributes }
+    }
+
+    pub fn kernel(&self) -> KernelId {
+        (self.order.set, self.entry)
+    }
+
+    /// Shows `uses` every address in the launch's two parameters.
+    pub fn declare(&mut self, uses: &mut dyn Uses) {
+        // SAFETY: the function is for these arguments.
+        unsafe { (self.declare)(self.arguments.as_mut_ptr(), uses) };
+        if let Some(fields) = self.order.fields() {
+            fields.declare(uses);
+        }
+    }
 }
 
-impl Region {
-    pub fn end(self) -> u64 {
-        self.address + self.bytes
+impl Program {
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        self.steps.iter().filter_map(|step| if let Step::Launch(launch) = step { Some(launch) } else { None })
     }
 
-    pub fn overlaps(self, other: Self) -> bool {
-        self.address.max(other.address) < self.end().min(other.end())
+    /// Gives it the scratch at this multiple of [`SCRATCH_ALIGN`], and a slot for its reports.
+    pub fn place(&mut self, scratch: u64, slot: FaultSlot) {
+        let mut place = Place { scratch, slot };
+        self.slot = slot;
+        for array in &mut self.scratch {
+            array.region.address = place.moved(array.region.address);
+        }
+        for step in &mut self.steps {
+            match step {
+                Step::Launch(launch) => launch.declare(&mut place),
+                Step::Fill { to, .. } => *to = place.moved(*to),
+                Step::Copy { from, to, .. } => [*from, *to] = [place.moved(*from), place.moved(*to)],
+            }
+        }
+    }
+}
+
+struct Place {
+    scratch: u64,
+    slot: FaultSlot,
+}
+
+impl Place {
+    fn moved(&self, address: u64) -> u64 {
+        if UNPLACED.contains(&address) { self.scratch + (address - UNPLACED.start) } else { address }
+    }
+}
+
+impl Uses for Place {
+    fn array(&mut self, address: Address, _: Access) -> Address {
+        Address::new(self.moved(address.get()))
     }
 
-    /// Whether the two share a byte that either may write.
-    pub fn conflicts_with(self, other: Self) -> bool {
-        (self.writable || other.writable) && self.overlaps(other)
-    }
+    fn stage(&mut self, _: &[(Address, Access)]) {}
 
-    /// Whether this allows every access that `other` does.
-    pub fn covers(self, other: Self) -> bool {
-        self.address <= other.address && other.end() <= self.end() && self.writable >= other.writable
-    }
-
-    /// The smallest region that covers both.
-    pub fn hull(self, other: Self) -> Self {
-        let address = self.address.min(other.address);
-        Self { address, bytes: self.end().max(other.end()) - address, writable: self.writable || other.writable }
+    fn reports(&mut self, slot: &mut FaultSlot) {
+        *slot = self.slot;
     }
 }

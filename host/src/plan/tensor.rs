@@ -1,10 +1,12 @@
 //! The rows of a tensor along one axis, and copies between them and packed rows.
 
-use warpsort_kernels::axis::{Dimension, MoveRows, Side};
+use warpsort_kernels::axis::MoveRows;
+use warpsort_kernels::block::Dimension;
+use warpsort_kernels::block::Side;
 use warpsort_kernels::simt::Address;
 
 use super::{Grid, Plan};
-use crate::kernels::Binding;
+use crate::plan::Binding;
 
 /// Where the items of each row lie. Strides count items.
 #[derive(Clone)]

@@ -14,5 +14,5 @@ mod moves;
 mod rows;
 pub mod tuning;
 
-pub use moves::{Dimension, MoveRows, Side};
+pub use moves::MoveRows;
 pub use rows::{Rows, SortNarrowRows, SortRows};

@@ -1,6 +1,8 @@
 //! Copies rows between a tensor with any strides and a packed array. A tile passes through shared memory, so that each
 //! side is accessed in its own best direction.
 
+use crate::access::{Arguments, Uses};
+use crate::block::Side;
 use crate::entry::KernelBody;
 use crate::order::Bits;
 use crate::shared_array;
@@ -9,57 +11,6 @@ use crate::simt::{Address, Shared};
 
 /// Items for each thread.
 const ITEMS: usize = 16;
-
-/// One of the dimensions that number the rows.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Dimension {
-    /// Its length.
-    pub len: u64,
-    /// The bytes from one index to the next, modulo 2^64.
-    pub stride: u64,
-}
-
-/// The source or the destination.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Side {
-    /// The first item of row 0.
-    pub start: Address,
-    /// The bytes from one item of a row to the next, modulo 2^64.
-    pub stride: u64,
-    /// The first row that moves.
-    pub first_row: u64,
-    /// The size of an item: 1, 2, 4 or 8. Only indices change size, from 4 to 8.
-    pub item_bytes: u32,
-    /// Whether neighbouring rows lie closer together than neighbouring items.
-    pub is_across: u32,
-    /// The fastest first. The last takes whatever the others leave of a row's number, and its length is zero.
-    pub dimensions: [Dimension; Side::MOST_DIMENSIONS],
-}
-
-impl Side {
-    /// No tensor that fits a device has more that are longer than 1.
-    pub const MOST_DIMENSIONS: usize = 44;
-
-    #[inline(always)]
-    pub(crate) fn row(&self, index: u64) -> Address {
-        let mut rest = self.first_row + index;
-        let mut address = self.start;
-        macro_rules! through {
-            ($($dimension:literal)*) => {$(
-                let Dimension { len, stride } = self.dimensions[$dimension];
-                if len == 0 {
-                    return address.at(rest.wrapping_mul(stride));
-                }
-                address = address.at((rest % len).wrapping_mul(stride));
-                rest /= len;
-            )*};
-        }
-        through!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42);
-        address.at(rest.wrapping_mul(self.dimensions[43].stride))
-    }
-}
 
 /// Copies the first items of some rows. Each tile has a block of [`Self::THREADS`] threads with [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
@@ -77,6 +28,12 @@ pub struct MoveRows {
     pub rows_log: u32,
     /// Tiles that share the same rows.
     pub tiles_along: u32,
+}
+
+impl Arguments for MoveRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.from).writes(&mut self.to);
+    }
 }
 
 /// Where each of the tile's rows starts, on both sides. The tile follows.

@@ -1,6 +1,7 @@
 //! Sorts rows that fit a block. All its groups have the same work, so they share its barrier.
 
 use super::tuning::RowShape;
+use crate::access::{Arguments, Uses};
 use crate::block::{Arrays, Source, load_tile};
 use crate::entry::KernelBody;
 use crate::group::{Group, group_merge_sort};
@@ -37,10 +38,22 @@ pub struct Rows {
 #[repr(C)]
 pub struct SortRows(pub Rows);
 
+impl Arguments for SortRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.0.from).writes(&mut self.0.to);
+    }
+}
+
 /// Sorts rows of narrower keys, as one word each: the code above the index. Its shared memory is as for [`SortRows`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SortNarrowRows(pub Rows);
+
+impl Arguments for SortNarrowRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.0.from).writes(&mut self.0.to);
+    }
+}
 
 /// Divides numbers below 2^16 by one that is too.
 #[derive(Clone, Copy)]

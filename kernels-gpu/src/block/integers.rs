@@ -1,5 +1,6 @@
 //! An array of indices, lengths or counts, whose type is known only at run time.
 
+use crate::access::addresses;
 use crate::simt::Address;
 
 /// Integers of 4 or 8 bytes, read as unsigned.
@@ -11,6 +12,8 @@ pub struct Integers {
     /// The size of one.
     pub bytes: u32,
 }
+
+addresses!(Integers: array);
 
 #[allow(clippy::missing_safety_doc, reason = "as for the accesses that these wrap")]
 impl Integers {

@@ -1,6 +1,6 @@
 //! The length of an array, which may be a count that an earlier kernel left on the device.
 
-use crate::entry::KernelBody;
+use crate::access::{Access, Addresses, Uses};
 use crate::fault::{self, FaultSlot};
 use crate::simt::{Address, Global, thread};
 
@@ -18,6 +18,15 @@ pub struct Length {
     pub is_signed: u32,
     /// Where a count above the most is reported.
     pub fault: FaultSlot,
+}
+
+impl Addresses for Length {
+    fn each(&mut self, uses: &mut dyn Uses, access: Access) {
+        if !self.count.is_null() {
+            self.count.each(uses, access);
+            uses.reports(&mut self.fault);
+        }
+    }
 }
 
 impl Length {
@@ -67,23 +76,5 @@ impl Length {
         // SAFETY: the count is one aligned number of this size.
         let count = unsafe { self.count.load_number(0, self.count_bytes) };
         if self.is_signed != 0 && self.count_bytes == 4 { count as i32 as u64 } else { count }
-    }
-}
-
-/// Reports counts that are out of range, for a call that has no other launch. One thread does the work.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct CheckCounts(pub [Length; 2]);
-
-impl KernelBody<(), ()> for CheckCounts {
-    const REGISTERS: u32 = 32;
-
-    #[inline(always)]
-    unsafe fn run(&self, _: &()) {
-        // SAFETY: the call only reads its counts.
-        unsafe {
-            self.0[0].get_or_report();
-            self.0[1].get_or_report();
-        }
     }
 }

@@ -1,19 +1,34 @@
-//! What a block does together: move a tile between global and shared memory, and scan.
+//! What the kernel families share: the descriptions of their arrays, and what a block does together, which is to move a
+//! tile between global and shared memory, and to scan.
 
+mod bounds;
+mod bucket;
+mod chain;
 mod integers;
 mod length;
 mod route;
 mod sample;
 mod scan;
+mod side;
 mod span;
 mod strip;
+mod tile_list;
+mod tiles;
 mod transfer;
 
+pub use bounds::Bounds;
+pub use bucket::Bucket;
+pub use chain::Chain;
+pub(crate) use chain::ScanRoom;
 pub use integers::Integers;
-pub use length::{CheckCounts, Length};
+pub use length::Length;
+pub(crate) use route::Moves;
 pub use route::{Arrays, Hop, Payload, Range, Route};
 pub use sample::sample_place;
 pub use scan::{block_reduce, block_scan, exclusive_sum, sums};
+pub use side::{Dimension, Side};
 pub use span::Span;
 pub use strip::{Strip, load_strip, strip_bytes};
+pub use tile_list::TileList;
+pub use tiles::{TileInfo, Tiles};
 pub use transfer::{Link, Source, load_tile, prefetch, store_any, store_items, store_tile};

@@ -1,6 +1,7 @@
 //! Which arrays each stage of a sort reads and writes, and how values follow their keys.
 
 use super::Link;
+use crate::access::{Access, Addresses, Uses, addresses};
 use crate::simt::Address;
 
 /// Consecutive positions.
@@ -21,6 +22,8 @@ pub struct Arrays {
     /// The values or indices.
     pub values: Address,
 }
+
+addresses!(Arrays: keys, values);
 
 /// What follows each key. Kernels read this at run time, so one kernel serves every value type.
 #[derive(Clone, Copy, Default)]
@@ -67,7 +70,42 @@ pub struct Hop {
     pub payload: Payload,
 }
 
+/// What a kernel does with the items of its hops.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Moves {
+    /// It only reads their keys.
+    Nothing,
+    /// It writes them where other blocks may be reading, so it can't work in place.
+    Anywhere,
+    /// It loads all of a range before it stores any of that. So keys and tags can move in place. But values that tags only
+    /// point to are read as they are stored, and can't.
+    WithinRanges,
+}
+
 impl Route {
+    /// Declares the arrays of a kernel that may take any of these `hops`, each as a stage and the last stage.
+    pub(crate) fn declare(&mut self, uses: &mut dyn Uses, moves: Moves, hops: impl IntoIterator<Item = (u32, u32)>) {
+        for arrays in [&mut self.input, &mut self.output, &mut self.odd, &mut self.even] {
+            arrays.each(uses, Access::ByStage);
+        }
+        self.values_copy.each(uses, Access::ByStage);
+
+        for (stage, last) in hops {
+            let Hop { from, to, tag_is_value, .. } = self.hop(stage, last);
+            let reading = |from: Address, to: Address, is_held: bool| {
+                let is_in_place = moves == Moves::WithinRanges && is_held && from.get() == to.get();
+                (from, if is_in_place { Access::InPlace } else { Access::Read })
+            };
+            let arrays = [
+                reading(from.keys, to.keys, true),
+                reading(from.values, to.values, tag_is_value),
+                (to.keys, Access::Write),
+                (to.values, Access::Write),
+            ];
+            uses.stage(if moves == Moves::Nothing { &arrays[..1] } else { &arrays });
+        }
+    }
+
     /// The hop of `stage`, for a segment whose stages are `0..=last`.
     #[inline(always)]
     pub fn hop(&self, stage: u32, last: u32) -> Hop {

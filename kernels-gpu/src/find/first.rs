@@ -2,6 +2,7 @@
 
 use core::marker::PhantomData;
 
+use crate::access::{Arguments, Uses};
 use crate::block::Length;
 use crate::entry::KernelBody;
 use crate::order::{Custom, DeviceOrder, Predicate};
@@ -65,6 +66,12 @@ pub struct FindFirst {
     pub found: Global<u64>,
 }
 
+impl Arguments for FindFirst {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.items).reads(&mut self.len).updates(&mut self.found);
+    }
+}
+
 impl FindFirst {
     /// Items that a thread has in flight at once.
     pub const fn batch(item_bytes: usize) -> u32 {
@@ -123,6 +130,15 @@ pub struct WriteFirst {
     pub position: Address,
     /// Its size: 4 or 8.
     pub position_bytes: u32,
+}
+
+impl Arguments for WriteFirst {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.search.items)
+            .reads(&mut self.search.len)
+            .reads(&mut self.search.found)
+            .writes(&mut self.position);
+    }
 }
 
 impl KernelBody<(), ()> for WriteFirst {

@@ -1,6 +1,7 @@
 //! Bounds of many needles of 8 or 16 bits: search once for every possible needle, and then look the answers up.
 
 use super::Query;
+use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
 use crate::simt::{Address, thread};
 
@@ -12,6 +13,12 @@ pub struct ListNeedles {
     pub needles: Address,
     /// Their size.
     pub needle_bytes: u32,
+}
+
+impl Arguments for ListNeedles {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.writes(&mut self.needles);
+    }
 }
 
 impl KernelBody<(), ()> for ListNeedles {
@@ -36,6 +43,13 @@ pub struct LookUp {
     pub table: Address,
     /// The size of a needle: 1 or 2.
     pub needle_bytes: u32,
+}
+
+impl Arguments for LookUp {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.query.declare(uses);
+        uses.reads(&mut self.table);
+    }
 }
 
 impl LookUp {

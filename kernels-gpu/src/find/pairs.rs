@@ -9,6 +9,7 @@
 //! block     0        1
 //! ```
 
+use crate::access::{Arguments, Uses, addresses};
 use crate::block::{Integers, Length};
 use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
@@ -32,6 +33,8 @@ pub struct Pairs {
     pub count: Global<u64>,
 }
 
+addresses!(Pairs: key_positions, needle_positions, count);
+
 /// Each piece has a block of at least two warps, with [`Self::shared_bytes`], and there is at least one.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -48,6 +51,16 @@ pub struct ListPairs {
     pub piece_len: u32,
     /// Where to report.
     pub fault: FaultSlot,
+}
+
+impl Arguments for ListPairs {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.needles)
+            .reads(&mut self.begins)
+            .reads(&mut self.offsets)
+            .writes(&mut self.pairs)
+            .reports(&mut self.fault);
+    }
 }
 
 /// The [`ends`] follow this.

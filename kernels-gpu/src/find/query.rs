@@ -1,6 +1,7 @@
 //! What the bound searches share: the question, and a sample of the haystack in shared memory.
 
 use super::SearchShape;
+use crate::access::{Arguments, Uses};
 use crate::block::Length;
 use crate::order::DeviceOrder;
 use crate::simt::thread::{block_dim, thread_idx};
@@ -31,6 +32,14 @@ pub struct Query {
     pub keys_in_use: Length,
     /// The same for the needles.
     pub needles_in_use: Length,
+}
+
+impl Arguments for Query {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.haystack).reads(&mut self.keys_in_use);
+        uses.reads(&mut self.needles).reads(&mut self.needles_in_use);
+        uses.writes(&mut self.positions).writes(&mut self.ends);
+    }
 }
 
 /// One needle, and the side of its ties that is wanted.

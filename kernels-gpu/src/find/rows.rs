@@ -2,6 +2,7 @@
 
 use super::Query;
 use super::query::{Needle, Sample, refine_all};
+use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
 use crate::order::DeviceOrder;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
@@ -26,6 +27,12 @@ pub struct SearchRows {
     pub block_needles: u32,
     /// The sample has one key in two to this power.
     pub shift: u32,
+}
+
+impl Arguments for SearchRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.query.declare(uses);
+    }
 }
 
 impl SearchRows {

@@ -4,6 +4,7 @@
 
 use super::query::Sample;
 use super::{Query, registers};
+use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
 use crate::group::warp_partition_point;
 use crate::order::DeviceOrder;
@@ -25,6 +26,13 @@ pub struct SearchSorted {
     pub block_needles: u32,
     /// The most keys of a bracket that a block loads: at least 1.
     pub capacity: u32,
+}
+
+impl Arguments for SearchSorted {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.query.declare(uses);
+        uses.reads(&mut self.brackets);
+    }
 }
 
 /// The sample follows this.

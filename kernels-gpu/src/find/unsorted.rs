@@ -5,6 +5,7 @@ use core::marker::PhantomData;
 
 use super::query::{Needle, Sample};
 use super::{Query, registers};
+use crate::access::{Arguments, Uses};
 use crate::block::{Length, Range, sample_place};
 use crate::entry::KernelBody;
 use crate::order::DeviceOrder;
@@ -103,6 +104,15 @@ pub struct BuildIndex {
     pub index: SampleTree,
 }
 
+impl Arguments for BuildIndex {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.haystack)
+            .reads(&mut self.len)
+            .reads(&mut self.index.probes)
+            .writes(&mut self.index.samples);
+    }
+}
+
 impl<O: DeviceOrder> KernelBody<O, ()> for BuildIndex {
     const REGISTERS: u32 = registers(size_of::<O::Key>());
 
@@ -144,6 +154,13 @@ pub struct Search {
     pub is_probing: u32,
     /// A level with more keys than this can't stay in the cache, and so shouldn't push others out.
     pub cached_len: u64,
+}
+
+impl Arguments for Search {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.query.declare(uses);
+        uses.reads(&mut self.index.samples).reads(&mut self.index.probes);
+    }
 }
 
 impl<O: DeviceOrder> KernelBody<O, ()> for Search {

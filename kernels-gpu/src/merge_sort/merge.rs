@@ -1,9 +1,10 @@
 //! One merge pass: each block gathers its tile's *part* of every run, and merges the parts on chip.
 
-use super::tiles::Meeting;
+use super::Pass;
+use super::pass::Meeting;
 use super::tuning::MergeShape;
-use super::{Pass, TileInfo};
-use crate::block::{Source, Span, load_tile, store_tile};
+use crate::access::{Arguments, Uses};
+use crate::block::{Moves, Source, Span, TileInfo, load_tile, store_tile};
 use crate::entry::KernelBody;
 use crate::group::{Group, tile_bytes, warp_partition_point};
 use crate::order::{DeviceOrder, Ordinary};
@@ -17,6 +18,13 @@ use crate::{shared_array, shared_field};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct MergeTiles(pub Pass);
+
+impl Arguments for MergeTiles {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.0.declare(uses, Moves::Anywhere);
+        uses.reads(&mut self.0.splits);
+    }
+}
 
 /// Where the parts lie in the tile once they are loaded, one after another. An entry follows the last part.
 #[derive(Clone, Copy)]

@@ -18,19 +18,17 @@
 //!
 //! Ties go to the earlier run, so the sort is stable.
 
-mod list;
 mod merge;
+mod pass;
 mod rank;
 mod sort;
 mod split;
-mod tiles;
 pub mod tuning;
 mod values;
 
-pub use list::TileList;
 pub use merge::MergeTiles;
+pub use pass::Pass;
 pub use rank::RankRuns;
 pub use sort::SortTiles;
 pub use split::SplitRuns;
-pub use tiles::{Pass, TileInfo, Tiles};
 pub use values::CopyTileValues;

@@ -1,8 +1,9 @@
 //! Merges a few short runs in one launch: every item searches the other runs for its rank. That is more work than
 //! merging, but a small sort waits for launches, not for work.
 
-use super::tiles::{Run, Tiles};
-use crate::block::Route;
+use super::pass::Run;
+use crate::access::{Arguments, Uses};
+use crate::block::{Moves, Route, Tiles};
 use crate::entry::KernelBody;
 use crate::order::DeviceOrder;
 use crate::simt::Shared;
@@ -20,6 +21,13 @@ pub struct RankRuns {
     pub tiles: Tiles,
     /// For listed tiles: how often a block's 32 items fit the longest. Any number of blocks then share them.
     pub turns_per_tile: u32,
+}
+
+impl Arguments for RankRuns {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.route.declare(uses, Moves::Anywhere, [(1, 1)]);
+        uses.reads(&mut self.tiles);
+    }
 }
 
 impl RankRuns {

@@ -1,8 +1,8 @@
 //! The first stage: each block sorts one tile.
 
-use super::Tiles;
 use super::tuning::MergeShape;
-use crate::block::{Route, Span};
+use crate::access::{Arguments, Uses};
+use crate::block::{Moves, Route, Span, Tiles};
 use crate::entry::KernelBody;
 use crate::group::{Group, group_merge_sort};
 use crate::order::DeviceOrder;
@@ -17,6 +17,13 @@ pub struct SortTiles {
     pub route: Route,
     /// The tiles.
     pub tiles: Tiles,
+}
+
+impl Arguments for SortTiles {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.route.declare(uses, Moves::WithinRanges, self.tiles.passes(0).map(|last| (0, last)));
+        uses.reads(&mut self.tiles);
+    }
 }
 
 impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortTiles {

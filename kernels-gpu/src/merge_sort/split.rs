@@ -6,7 +6,9 @@
 //! wanted rank. At stride 1 the samples are the items, so the split is exact and every tile is full.
 
 use super::Pass;
-use super::tiles::{Meeting, Run};
+use super::pass::{Meeting, Run};
+use crate::access::{Arguments, Uses};
+use crate::block::Moves;
 use crate::entry::KernelBody;
 use crate::order::DeviceOrder;
 use crate::simt::warp::{self, lane_id};
@@ -16,6 +18,13 @@ use crate::simt::{thread, zeroed};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SplitRuns(pub Pass);
+
+impl Arguments for SplitRuns {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.0.declare(uses, Moves::Nothing);
+        uses.writes(&mut self.0.splits);
+    }
+}
 
 impl<O: DeviceOrder> KernelBody<O, ()> for SplitRuns {
     const REGISTERS: u32 = if size_of::<O::Key>() <= 16 { 64 } else { 255 };
@@ -47,7 +56,7 @@ unsafe fn split<O: DeviceOrder>(order: &O, meeting: Option<&Meeting>, fan: u32) 
     let no_run = Run { arrays: Default::default(), start: 0, len: 0 };
     let run = meeting.map_or(no_run, |meeting| meeting.run(lane_id() & (fan - 1)));
     let rank = meeting.map_or(0, |meeting| meeting.rank);
-    let in_earlier_runs = meeting.map_or(0, |meeting| run.start - meeting.start);
+    let in_earlier_runs = meeting.map_or(0, |meeting| meeting.items_before(lane_id() & (fan - 1)));
     let lanes = SplitLanes { order, run, fan };
     // SAFETY: all lanes are here, and branch alike.
     unsafe {

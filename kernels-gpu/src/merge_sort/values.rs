@@ -1,7 +1,7 @@
 //! Copies the values of listed tiles aside, for a first stage that would gather them in place.
 
-use super::Tiles;
-use crate::block::Route;
+use crate::access::{Arguments, Uses};
+use crate::block::{Moves, Route, Tiles};
 use crate::entry::KernelBody;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, thread_idx};
 
@@ -14,6 +14,13 @@ pub struct CopyTileValues {
     pub route: Route,
     /// The tiles.
     pub tiles: Tiles,
+}
+
+impl Arguments for CopyTileValues {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.route.declare(uses, Moves::Nothing, []);
+        uses.reads(&mut self.route.input.values).writes(&mut self.route.values_copy).reads(&mut self.tiles);
+    }
 }
 
 impl KernelBody<(), ()> for CopyTileValues {

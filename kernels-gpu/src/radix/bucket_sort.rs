@@ -1,12 +1,11 @@
 //! Sorts a bucket that fits a block: count its items into about one bin each, then order the few in each bin. Items stay
 //! where they were loaded, and only their [marks](super::mark) move.
 
-use super::Bucket;
 use super::digit::Scale;
 use super::mark::{Estimate, Mark, Ticketed, fine_bits};
 use super::mark_order::{CROWDED, ITEMS, Marks, SPARE_SLOTS};
 use super::tuning::FinishShape;
-use crate::block::{Hop, Link, Span, exclusive_sum, store_any, store_items};
+use crate::block::{Bucket, Hop, Link, Span, exclusive_sum, store_any, store_items};
 use crate::order::{Bits, RadixOrder};
 use crate::shared_array;
 use crate::shared_field;

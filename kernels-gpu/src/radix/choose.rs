@@ -2,7 +2,9 @@
 
 use super::digit::{Digits, Split, kind};
 use super::sample::{self, Sampler, SharedLayout};
-use super::{Bucket, Round, Stretch};
+use super::{Round, Stretch};
+use crate::access::{Arguments, Uses};
+use crate::block::{Bucket, Moves};
 use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
 use crate::shared_field;
@@ -13,6 +15,12 @@ use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ChooseDigits(pub Round);
+
+impl Arguments for ChooseDigits {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.0.declare(uses, Moves::Nothing);
+    }
+}
 
 impl ChooseDigits {
     /// Shared memory for a block.

@@ -3,7 +3,8 @@
 use super::digit::{DigitMap, Digits};
 use super::tuning::CountShape;
 use super::{FAN, Round, Stretch};
-use crate::block::exclusive_sum;
+use crate::access::{Arguments, Uses};
+use crate::block::{Moves, exclusive_sum};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
@@ -17,6 +18,12 @@ use crate::{shared_array, shared_field};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct CountDigits(pub Round);
+
+impl Arguments for CountDigits {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.0.declare(uses, Moves::Nothing);
+    }
+}
 
 impl CountDigits {
     /// The digits' table, and counters for each section.
@@ -120,6 +127,12 @@ pub struct SumCounts {
     pub listed: Global<u64>,
     /// That number otherwise.
     pub rows: u32,
+}
+
+impl Arguments for SumCounts {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.listed).updates(&mut self.counts);
+    }
 }
 
 impl SumCounts {

@@ -5,10 +5,10 @@
 //! merge sort.
 
 use super::tuning::FinishShape;
-use super::{Bucket, Buckets, bucket_sort};
-use crate::block::{Range, Route};
+use super::{Buckets, bucket_sort};
+use crate::access::{Arguments, Uses, addresses};
+use crate::block::{Bucket, Moves, Range, Route, TileList};
 use crate::entry::KernelBody;
-use crate::merge_sort::TileList;
 use crate::order::RadixOrder;
 use crate::simt::Global;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
@@ -31,10 +31,23 @@ pub struct FinishBuckets {
     pub in_place: u32,
 }
 
+impl Arguments for FinishBuckets {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.route.declare(uses, Moves::WithinRanges, [(0, 0)]);
+        uses.reads(&mut self.buckets).updates(&mut self.long).updates(&mut self.tiles);
+    }
+}
+
 /// Sorts the listed buckets. Any number of blocks share them, each with [`FinishBuckets::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FinishLongBuckets(pub FinishBuckets);
+
+impl Arguments for FinishLongBuckets {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.0.declare(uses);
+    }
+}
 
 /// The list from the first kernel to the second.
 #[derive(Clone, Copy)]
@@ -47,6 +60,8 @@ pub struct LongBuckets {
     /// The longest that the second kernel can sort.
     pub most_len: u64,
 }
+
+addresses!(LongBuckets: indices, listed);
 
 impl FinishBuckets {
     /// Shared memory for a block.

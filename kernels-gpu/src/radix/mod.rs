@@ -39,7 +39,7 @@ pub use choose::ChooseDigits;
 pub use count::{CountDigits, SumCounts};
 pub use finish::{FinishBuckets, FinishLongBuckets, LongBuckets};
 pub use resident::SortResident;
-pub use round::{Bucket, Buckets, FAN, Round, Stretch};
+pub use round::{Buckets, FAN, Round, Stretch};
 pub use scatter::Scatter;
 pub use survey::{Census, Survey};
 pub use sweep::Sweep;

@@ -9,7 +9,8 @@ use core::marker::PhantomData;
 use super::FAN;
 use super::bit_digit::{BitDigit, DIGIT_BITS};
 use super::rank::{DigitPart, Ranks, SPARE_DIGIT};
-use crate::block::{Arrays, Hop, Length, Link, Route, block_reduce, exclusive_sum, store_any};
+use crate::access::{Arguments, Uses};
+use crate::block::{Arrays, Hop, Length, Link, Moves, Route, block_reduce, exclusive_sum, store_any};
 use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
 use crate::shared_array;
@@ -63,6 +64,15 @@ pub struct SortResident {
     pub most_passes: u32,
     /// Gets the length if nothing is sorted, and otherwise zero. It may be null if that can't happen.
     pub left_over: Global<u64>,
+}
+
+impl Arguments for SortResident {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        // A barrier of the whole grid lies between the loads of a pass and its stores.
+        self.route.declare(uses, Moves::WithinRanges, [(0, 0)]);
+        uses.updates(&mut self.route.even).reads(&mut self.len).writes(&mut self.left_over);
+        uses.updates(&mut self.differing).updates(&mut self.counts).updates(&mut self.sums);
+    }
 }
 
 impl SortResident {

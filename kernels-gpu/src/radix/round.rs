@@ -1,27 +1,14 @@
 //! What the kernels of one round share.
 
 use super::digit::{Digits, Split, kind};
-use crate::block::{Hop, Length, Route};
+use crate::access::{Uses, addresses};
+use crate::block::{Bucket, Hop, Length, Moves, Route};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::{Address, Global, Shared};
 
 /// The most digits. Every kernel of a round has at least this many threads in a block, one to look after each digit.
 pub const FAN: u32 = 256;
-
-/// Consecutive items, all of whose codes lie in a known range.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Bucket {
-    /// The first item's position.
-    pub start: u64,
-    /// The number of items.
-    pub len: u64,
-    /// No code is lower.
-    pub low: u128,
-    /// No code is higher.
-    pub high: u128,
-}
 
 /// The buckets of a round: those that the last round made, or segments, or rows.
 #[derive(Clone, Copy)]
@@ -34,6 +21,8 @@ pub struct Buckets {
     /// How much of each row is sorted.
     pub len: Length,
 }
+
+addresses!(Buckets: table, len);
 
 impl Buckets {
     /// # Safety
@@ -107,6 +96,15 @@ pub struct Round {
 }
 
 impl Round {
+    /// The round's own tables pass from one of its kernels to the next, so each may read and write them.
+    pub(super) fn declare(&mut self, uses: &mut dyn Uses, moves: Moves) {
+        self.route.declare(uses, moves, [(self.stage, self.last_stage)]);
+        uses.reads(&mut self.buckets).updates(&mut self.children);
+        uses.updates(&mut self.splits).updates(&mut self.tables);
+        uses.updates(&mut self.stretches).updates(&mut self.listed);
+        uses.updates(&mut self.counts).updates(&mut self.earlier);
+    }
+
     /// The size of the widest split.
     pub const SPLIT_BYTES: u64 = size_of::<Split<u128>>() as u64;
 

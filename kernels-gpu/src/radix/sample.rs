@@ -2,9 +2,9 @@
 
 use core::mem::offset_of;
 
+use super::FAN;
 use super::digit::{Digits, Split, kind};
-use super::{Bucket, FAN};
-use crate::block::{block_reduce, exclusive_sum, sample_place, sums};
+use crate::block::{Bucket, block_reduce, exclusive_sum, sample_place, sums};
 use crate::group::{Group, group_merge_sort};
 use crate::order::{Bits, Integer, RadixOrder};
 use crate::shared_array;

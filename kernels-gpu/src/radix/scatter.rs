@@ -6,7 +6,8 @@ use super::rank::{Counters, DigitPart, Ranks};
 use super::tile::{Held, Passage};
 use super::tuning::{ScatterShape, scatter_shape};
 use super::{FAN, Round, Stretch};
-use crate::block::{exclusive_sum, prefetch};
+use crate::access::{Arguments, Uses};
+use crate::block::{Moves, exclusive_sum, prefetch};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::shared_array;
@@ -38,6 +39,12 @@ pub struct Scatter {
     pub round: Round,
     /// A block prefetches for the one this far on.
     pub ahead: u32,
+}
+
+impl Arguments for Scatter {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.round.declare(uses, Moves::Anywhere);
+    }
 }
 
 /// One block's items.

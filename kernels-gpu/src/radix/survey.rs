@@ -11,6 +11,7 @@ use core::mem::offset_of;
 use super::FAN;
 use super::bit_digit::BitDigit;
 use super::tuning::CountShape;
+use crate::access::{Arguments, Uses};
 use crate::block::{Length, block_reduce, sample_place};
 use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
@@ -52,6 +53,12 @@ pub struct Census {
     pub place_bits: u32,
     /// Their number: at most 32.
     pub places: u32,
+}
+
+impl Arguments for Census {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.len).updates(&mut self.progress).updates(&mut self.statuses);
+    }
 }
 
 impl Census {
@@ -99,6 +106,13 @@ pub struct Survey {
     pub most_varying: u32,
     /// The same for keys that pack several fields: no fewer.
     pub most_if_packed: u32,
+}
+
+impl Arguments for Survey {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.census.declare(uses);
+        uses.reads(&mut self.keys);
+    }
 }
 
 /// Keys count as packed if this many bits that never vary lie between some that do.

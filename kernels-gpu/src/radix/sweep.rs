@@ -20,7 +20,8 @@ use super::rank::{Counters, DigitPart, Ranks};
 use super::survey::{Census, SweepProgress};
 use super::tile::Passage;
 use super::tuning::{SweepShape, sweep_shape};
-use crate::block::{Route, exclusive_sum, prefetch};
+use crate::access::{Arguments, Uses};
+use crate::block::{Moves, Route, exclusive_sum, prefetch};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::shared_array;
@@ -60,6 +61,17 @@ pub struct Sweep {
     pub in_place: u32,
     /// A block prefetches the tile this far after its own.
     pub ahead: u32,
+}
+
+impl Arguments for Sweep {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        // The arrays alternate, so up to four sweeps show every hop. In place, their number is even.
+        let in_place = self.in_place != 0;
+        let sweeps = (1..=4).filter(|sweeps| !in_place || sweeps % 2 == 0);
+        let hops = sweeps.flat_map(|sweeps| (0..sweeps).map(move |sweep| (sweep, sweeps - 1)));
+        self.route.declare(uses, Moves::Anywhere, hops);
+        self.census.declare(uses);
+    }
 }
 
 /// A tile that a block has taken, and what the block needs to take the next.

@@ -1,5 +1,6 @@
 //! Sorts keys of 8 or 16 bits by counting, where ties are the same bits and nothing follows the keys.
 
+use crate::access::{Arguments, Uses};
 use crate::block::{Length, exclusive_sum};
 use crate::entry::KernelBody;
 use crate::group::warp_partition_point;
@@ -65,6 +66,12 @@ pub struct TallyKeys {
     pub tally: Tally,
     /// A slice has two to this power values.
     pub slice_log: u32,
+}
+
+impl Arguments for TallyKeys {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.tally.keys).reads(&mut self.tally.len).updates(&mut self.tally.counts);
+    }
 }
 
 impl<B: Bits> KernelBody<Narrow<B>, ()> for TallyKeys {
@@ -171,6 +178,12 @@ pub struct RepeatKeys {
     pub tally: Tally,
     /// The vectors of 16 bytes that a block writes.
     pub block_len: u32,
+}
+
+impl Arguments for RepeatKeys {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.tally.counts).reads(&mut self.tally.len).writes(&mut self.tally.keys);
+    }
 }
 
 impl RepeatKeys {

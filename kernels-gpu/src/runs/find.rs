@@ -13,11 +13,11 @@
 
 use core::marker::PhantomData;
 
-use crate::block::{Integers, Length, block_scan, load_strip};
+use crate::access::{Arguments, Uses};
+use crate::block::{Chain, Integers, Length, block_scan, load_strip};
 use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::order::DeviceOrder;
-use crate::scan::Chain;
 use crate::shared_array;
 use crate::shared_field;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
@@ -83,6 +83,16 @@ pub struct FindRuns {
     pub lasts: Chain,
     /// Where to report.
     pub fault: FaultSlot,
+}
+
+impl Arguments for FindRuns {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.keys).reads(&mut self.len).writes(&mut self.unique);
+        uses.writes(&mut self.starts).writes(&mut self.lengths).writes(&mut self.numbers);
+        uses.writes(&mut self.heads.masks).writes(&mut self.heads.first_runs).writes(&mut self.heads.counters);
+        uses.writes(&mut self.count).writes(&mut self.written).reports(&mut self.fault);
+        uses.updates(&mut self.tickets).updates(&mut self.counts).updates(&mut self.lasts);
+    }
 }
 
 impl FindRuns {

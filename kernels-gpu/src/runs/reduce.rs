@@ -17,6 +17,7 @@ use core::ops::Range;
 
 use super::edges::{Edges, NO_END};
 use super::{Heads, Reducer};
+use crate::access::{Arguments, Uses};
 use crate::block::{Length, Strip, load_strip, strip_bytes};
 use crate::entry::KernelBody;
 use crate::simt::thread;
@@ -40,6 +41,14 @@ pub struct ReduceRuns {
     pub room: u64,
     /// Room for [`Self::edge_bytes`] for each block.
     pub edges: Address,
+}
+
+impl Arguments for ReduceRuns {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.values).reads(&mut self.len).writes(&mut self.results);
+        uses.reads(&mut self.heads.masks).reads(&mut self.heads.first_runs);
+        uses.updates(&mut self.heads.counters).updates(&mut self.edges);
+    }
 }
 
 impl ReduceRuns {

@@ -1,6 +1,6 @@
 //! The one scan over a whole array, and the kernel that only sums with it.
 //!
-//! A block scans its tile on chip, and learns from a [`Chain`] what all earlier tiles add up to. So one launch reads and
+//! A block scans its tile on chip, and learns from a [`Chain`](crate::block::Chain) what all earlier tiles add up to. So one launch reads and
 //! writes each item once. Runs, joins and a table's ties number their items this way too.
 //!
 //! ```text
@@ -9,9 +9,6 @@
 //! offsets   0  3  3  |  5  9  10
 //! ```
 
-mod chain;
 mod sum;
 
-pub use chain::Chain;
-pub(crate) use chain::SharedLayout;
 pub use sum::{ExclusiveSum, Sum};

@@ -1,7 +1,7 @@
 //! Turns lengths into offsets.
 
-use super::{Chain, SharedLayout};
-use crate::block::{Integers, Length, Strip, block_scan, load_strip, strip_bytes};
+use crate::access::{Arguments, Uses};
+use crate::block::{Chain, Integers, Length, ScanRoom, Strip, block_scan, load_strip, strip_bytes};
 use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::shared_array;
@@ -46,13 +46,23 @@ pub struct ExclusiveSum {
     pub fault: FaultSlot,
 }
 
+impl Arguments for ExclusiveSum {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.sum.lengths)
+            .reads(&mut self.sum.begins)
+            .reads(&mut self.sum.len)
+            .writes(&mut self.sum.offsets);
+        uses.updates(&mut self.tickets).updates(&mut self.chain).reports(&mut self.fault);
+    }
+}
+
 impl ExclusiveSum {
     /// Lengths for each thread.
     pub const ITEMS: u32 = 16;
 
     /// Shared memory for a block: the scan's, and then the strips.
     pub const fn shared_bytes(threads: u32) -> u32 {
-        size_of::<SharedLayout>() as u32 + strip_bytes(threads, Self::ITEMS, 8)
+        size_of::<ScanRoom>() as u32 + strip_bytes(threads, Self::ITEMS, 8)
     }
 }
 
@@ -74,7 +84,7 @@ impl KernelBody<(), ()> for ExclusiveSum {
         // SAFETY: the whole block branches alike, and has its own tile. The last barrier follows the look-back.
         unsafe {
             let len = self.sum.len.get_or_report();
-            let tile = Chain::take_tile(self.tickets, shared_field!(SharedLayout, tile));
+            let tile = Chain::take_tile(self.tickets, shared_field!(ScanRoom, tile));
             if tile == 0 && thread_idx() == 0 && self.sum.room > 0 {
                 self.sum.offsets.store(0, 0);
             }
@@ -83,15 +93,15 @@ impl KernelBody<(), ()> for ExclusiveSum {
                 return;
             }
 
-            let strip = Strip::new(Shared::after::<SharedLayout>());
+            let strip = Strip::new(Shared::after::<ScanRoom>());
             let start = tile_start + u64::from(warp_id() * WARP * Self::ITEMS);
             self.load(&strip, start, len);
             sync_warp();
 
             let mut mine = 0;
             Count::<Self>::most().for_each(|index| mine = add(mine, strip.in_row(index).load()));
-            let (before, own) = block_scan(mine, 0, shared_array!(SharedLayout, for_scan), add);
-            let before_tile = self.chain.before_tile(tile, own, shared_field!(SharedLayout, before_tile), add);
+            let (before, own) = block_scan(mine, 0, shared_array!(ScanRoom, for_scan), add);
+            let before_tile = self.chain.before_tile(tile, own, shared_field!(ScanRoom, before_tile), add);
 
             let end = (len + 1).min(self.sum.room);
             self.sum_row(&strip, start, end, add(before_tile, before));

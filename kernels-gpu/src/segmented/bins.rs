@@ -1,7 +1,8 @@
 //! The bins of the work plan, and how a tier reads them.
 
-use super::{Bounds, Findings};
-use crate::block::Range;
+use super::Findings;
+use crate::access::addresses;
+use crate::block::{Bounds, Range};
 use crate::global_fields;
 use crate::simt::Global;
 
@@ -88,6 +89,8 @@ pub struct Worklist {
     /// Segment indices, bin by bin.
     pub list: Global<u64>,
 }
+
+addresses!(Worklist: bounds, header, list);
 
 impl Worklist {
     /// What is wrong with the offsets.

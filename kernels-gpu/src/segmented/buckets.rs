@@ -1,8 +1,9 @@
 //! Hands long segments to the radix sort.
 
 use super::{Findings, Worklist};
+use crate::access::{Arguments, Uses};
+use crate::block::Bucket;
 use crate::entry::KernelBody;
-use crate::radix::Bucket;
 use crate::simt::{Global, thread};
 
 /// Makes a bucket of each segment. It is empty unless all offsets are good, and the segment has one of these lengths.
@@ -20,6 +21,12 @@ pub struct ListBuckets {
     pub most_len: u64,
     /// The width of a code.
     pub code_bits: u32,
+}
+
+impl Arguments for ListBuckets {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.work).writes(&mut self.buckets);
+    }
 }
 
 impl KernelBody<(), ()> for ListBuckets {

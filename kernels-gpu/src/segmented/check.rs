@@ -1,7 +1,7 @@
 //! Checks the offsets of a small job, which has no plan.
 
-use super::Bounds;
-use crate::block::block_reduce;
+use crate::access::{Arguments, Uses};
+use crate::block::{Bounds, block_reduce};
 use crate::entry::KernelBody;
 use crate::simt::thread::{self, block_idx, thread_idx};
 use crate::simt::warp::WARP;
@@ -52,6 +52,12 @@ pub struct CheckSegments {
     pub most_len: u32,
 }
 
+impl Arguments for CheckSegments {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.bounds).writes(&mut self.verdicts).writes(&mut self.tiles_listed);
+    }
+}
+
 impl CheckSegments {
     /// Shared memory for a block.
     pub const SHARED_BYTES: u32 = WARP * size_of::<Verdict>() as u32;
@@ -77,7 +83,7 @@ impl CheckSegments {
                 let offsets = bounds.offsets(segments);
                 for index in 0..BATCH {
                     let (begin, end) = offsets[index];
-                    if !bounds.is_inside(begin, end) && !bounds.is_backwards(begin, end) {
+                    if bounds.is_bad(begin, end) {
                         verdict = verdict.min(segments[index]);
                     } else if bounds.between(begin, end).len > self.most_len.into() {
                         verdict = verdict.min(Verdict::LONG.0);

@@ -1,7 +1,7 @@
 //! Applies a count on the device to segments, so that no other kernel needs to know of it.
 
-use super::Bounds;
-use crate::block::Length;
+use crate::access::{Arguments, Uses};
+use crate::block::{Bounds, Length};
 use crate::entry::KernelBody;
 use crate::simt::thread;
 
@@ -15,6 +15,12 @@ pub struct ClipSegments {
     pub to: Bounds,
     /// How many count.
     pub count: Length,
+}
+
+impl Arguments for ClipSegments {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.from).reads(&mut self.count).writes(&mut self.to);
+    }
 }
 
 impl KernelBody<(), ()> for ClipSegments {

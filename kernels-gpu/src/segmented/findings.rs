@@ -1,6 +1,7 @@
 //! What the checks of a call's offsets have found. If that is anything, the sort reports it and writes nothing.
 
-use super::Bounds;
+use crate::access::{Arguments, Uses};
+use crate::block::Bounds;
 use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::global_fields;
@@ -68,6 +69,12 @@ pub struct ReportFindings {
     pub bounds: Bounds,
     /// Where to report.
     pub fault: FaultSlot,
+}
+
+impl Arguments for ReportFindings {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.findings).reads(&mut self.bounds).reports(&mut self.fault);
+    }
 }
 
 impl KernelBody<(), ()> for ReportFindings {

@@ -17,7 +17,6 @@
 //! work, so [`SortPacked`] does it with no bins.
 
 mod bins;
-mod bounds;
 mod buckets;
 mod check;
 mod clip;
@@ -31,7 +30,6 @@ mod tiny;
 pub mod tuning;
 
 pub use bins::{Binning, Header, Worklist};
-pub use bounds::Bounds;
 pub use buckets::ListBuckets;
 pub use check::{CheckSegments, Verdict};
 pub use clip::ClipSegments;

@@ -7,8 +7,9 @@
 //! Blocks take tasks by ticket, in order, and wait only for lower tickets, whose blocks are running. So the launch needn't be
 //! cooperative. It ends with the first phase that isn't needed, which for ranges in order is the one after the survey.
 
-use super::{Bounds, Findings, PositionSet};
-use crate::block::Range;
+use super::{Findings, PositionSet};
+use crate::access::{Arguments, Uses};
+use crate::block::{Bounds, Range};
 use crate::entry::KernelBody;
 use crate::simt::thread::{block_dim, grid_dim, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::{Global, Shared};
@@ -40,6 +41,12 @@ pub struct FindOverlap {
     pub words: u64,
     /// Whether an earlier launch did the survey.
     pub is_surveyed: u32,
+}
+
+impl Arguments for FindOverlap {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.bounds).updates(&mut self.findings).updates(&mut self.starts.words);
+    }
 }
 
 impl FindOverlap {
@@ -137,7 +144,7 @@ impl FindOverlap {
         unsafe {
             let [(begin, end)] = self.bounds.offsets([segment]);
             let is_in_order = self.bounds.is_in_order(segment, (begin, end));
-            if !self.bounds.is_inside(begin, end) && !self.bounds.is_backwards(begin, end) {
+            if self.bounds.is_bad(begin, end) {
                 Findings::bad(self.findings).atomic_max(!segment);
             }
             is_in_order

@@ -10,11 +10,11 @@
 
 use super::tuning::{PackedShape, packed_shape};
 use super::{CheckSegments, Findings, Verdict};
-use crate::block::{Link, Range, Route, block_reduce, load_tile, store_tile, sums};
+use crate::access::{Arguments, Uses};
+use crate::block::{Link, Moves, Range, Route, TileList, block_reduce, load_tile, store_tile, sums};
 use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::group::{Group, group_merge_sort, tile_bytes};
-use crate::merge_sort::TileList;
 use crate::order::DeviceOrder;
 use crate::shared_array;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
@@ -71,6 +71,14 @@ pub struct SortPacked {
     pub findings: Global<Findings>,
     /// Where to report.
     pub fault: FaultSlot,
+}
+
+impl Arguments for SortPacked {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.route.declare(uses, Moves::WithinRanges, [(0, 0)]);
+        uses.reads(&mut self.check.bounds).reads(&mut self.check.verdicts).reads(&mut self.findings);
+        uses.updates(&mut self.check.tiles_listed).updates(&mut self.tiles).reports(&mut self.fault);
+    }
 }
 
 impl SortPacked {

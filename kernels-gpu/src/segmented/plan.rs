@@ -2,10 +2,10 @@
 
 use super::bins::{BINS, LISTED_BINS, LONG, TINY};
 use super::{Binning, Findings, Header, Worklist};
-use crate::block::Range;
+use crate::access::{Arguments, Uses};
+use crate::block::{Range, TileList};
 use crate::entry::KernelBody;
 use crate::fault::FaultSlot;
-use crate::merge_sort::TileList;
 use crate::shared_array;
 use crate::simt::Shared;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
@@ -42,6 +42,12 @@ pub struct CountSegments {
     pub work: Worklist,
     /// The bins.
     pub binning: Binning,
+}
+
+impl Arguments for CountSegments {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.work.bounds).updates(&mut self.work.header).writes(&mut self.work.list);
+    }
 }
 
 impl CountSegments {
@@ -124,7 +130,7 @@ impl CountSegments {
                     let (begin, end) = offsets[index];
                     has_tiny |= self.is_tiny((begin, end)) & (begin != end);
                     if warp::any(!self.is_tiny((begin, end))) {
-                        if !bounds.is_inside(begin, end) && !bounds.is_backwards(begin, end) {
+                        if bounds.is_bad(begin, end) {
                             Findings::bad(self.work.findings()).atomic_max(!segments[index]);
                         }
                         count_in_bin(self.binning.bin(bounds.between(begin, end).len));
@@ -180,6 +186,13 @@ pub struct ListSegments {
     pub tiles: TileList,
     /// Only those above this length go there: see [`super::ListBuckets`].
     pub most_for_buckets: u64,
+}
+
+impl Arguments for ListSegments {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.counted.declare(uses);
+        uses.updates(&mut self.tiles).reports(&mut self.fault);
+    }
 }
 
 impl KernelBody<(), ()> for ListSegments {

@@ -2,7 +2,8 @@
 
 use super::Worklist;
 use super::tuning::{TierShape, tier_shape, warp_tier_registers};
-use crate::block::{Link, Range, Route, Span, load_tile, store_tile};
+use crate::access::{Arguments, Uses};
+use crate::block::{Link, Moves, Range, Route, Span, load_tile, store_tile};
 use crate::entry::KernelBody;
 use crate::group::{Group, group_merge_sort, tile_bytes};
 use crate::order::DeviceOrder;
@@ -25,15 +26,34 @@ pub struct Tier {
     pub most_width_log: u32,
 }
 
+impl Arguments for Tier {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.route.declare(uses, Moves::WithinRanges, [(0, 0)]);
+        uses.reads(&mut self.work);
+    }
+}
+
 /// Sorts segments with groups of 1 to 32 lanes. A block has [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct WarpTier(pub Tier);
 
+impl Arguments for WarpTier {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.0.declare(uses);
+    }
+}
+
 /// Sorts segments with groups of two or more warps. A block has [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct BlockTier(pub Tier);
+
+impl Arguments for BlockTier {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.0.declare(uses);
+    }
+}
 
 /// Ties the slots of one group within a warp to its segment.
 #[derive(Clone, Copy)]

@@ -3,7 +3,8 @@
 
 use super::tuning::{TinyShape, tiny_shape};
 use super::{Header, Worklist};
-use crate::block::{Hop, Link, Range, Route, Span, load_tile, store_tile};
+use crate::access::{Arguments, Uses};
+use crate::block::{Hop, Link, Moves, Range, Route, Span, load_tile, store_tile};
 use crate::entry::KernelBody;
 use crate::order::{DeviceOrder, Ordinary};
 use crate::simt::thread::{self, block_dim};
@@ -19,6 +20,13 @@ pub struct TinyTier {
     pub route: Route,
     /// The segments.
     pub work: Worklist,
+}
+
+impl Arguments for TinyTier {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.route.declare(uses, Moves::WithinRanges, [(0, 0)]);
+        uses.reads(&mut self.work);
+    }
 }
 
 impl TinyTier {

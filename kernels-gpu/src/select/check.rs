@@ -2,6 +2,7 @@
 
 use super::RowSet;
 use super::nucleus::is_share;
+use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
 use crate::simt::Global;
@@ -20,6 +21,12 @@ pub struct CheckRows {
     pub shares: Global<f32>,
     /// Where to report.
     pub fault: FaultSlot,
+}
+
+impl Arguments for CheckRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.rows).reads(&mut self.shares).reports(&mut self.fault);
+    }
 }
 
 impl KernelBody<(), ()> for CheckRows {

@@ -2,6 +2,7 @@
 //! *candidates*, and a second launch selects among those.
 
 use super::RowSet;
+use crate::access::{Arguments, Uses, addresses};
 use crate::block::Arrays;
 use crate::entry::KernelBody;
 use crate::simt::{Global, thread};
@@ -28,6 +29,8 @@ pub struct Cut {
     /// The shortest piece, except for a row's last: at least k.
     pub least_len: u32,
 }
+
+addresses!(Cut: candidates, firsts, owners, listed);
 
 /// The pieces of one row.
 #[derive(Clone, Copy)]
@@ -89,6 +92,12 @@ pub struct ListPieces {
     pub rows: RowSet,
     /// What to fill.
     pub cut: Cut,
+}
+
+impl Arguments for ListPieces {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.rows).updates(&mut self.cut);
+    }
 }
 
 impl KernelBody<(), ()> for ListPieces {

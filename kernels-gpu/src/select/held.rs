@@ -10,6 +10,7 @@ use super::piece::{self, HeldCodes, Piece};
 use super::pivot::{COUNTER_BYTES, find_pivot};
 use super::shortlist::{self, TopTask, append, list, listed};
 use super::tuning::SelectShape;
+use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
@@ -31,6 +32,12 @@ const MOST_HALVINGS: u32 = 20;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct TopHeldRows(pub TopRows);
+
+impl Arguments for TopHeldRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.0.declare(uses);
+    }
+}
 
 impl TopHeldRows {
     /// The largest k for which the minima give a bound.

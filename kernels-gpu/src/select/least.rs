@@ -4,8 +4,8 @@
 use super::piece::Outlet;
 use super::ranked::Ranked;
 use super::tuning::LoadShape;
-use crate::axis::Side;
-use crate::block::Arrays;
+use crate::access::{Arguments, Uses};
+use crate::block::{Arrays, Side};
 use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_idx, sync_threads, thread_idx};
@@ -35,6 +35,12 @@ pub struct FindLeast {
     pub piece_len: u32,
     /// A piece has two to this power threads.
     pub width_log: u32,
+}
+
+impl Arguments for FindLeast {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.from).reads(&mut self.indices).writes(&mut self.output);
+    }
 }
 
 impl FindLeast {

@@ -9,6 +9,7 @@ use super::rows::Row;
 use super::team::Team;
 use super::weights::Weights;
 use super::{Numbers, RowSet, Teams};
+use crate::access::{Arguments, Uses};
 use crate::block::block_reduce;
 use crate::entry::KernelBody;
 use crate::order::Bits;
@@ -47,6 +48,12 @@ pub struct CountNuclei {
     pub infinity: u64,
     /// The size of a weight: 2, 4 or 8.
     pub weight_bytes: u32,
+}
+
+impl Arguments for CountNuclei {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.rows).reads(&mut self.shares).updates(&mut self.teams.scratch).writes(&mut self.counts);
+    }
 }
 
 #[inline(always)]

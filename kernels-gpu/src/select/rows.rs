@@ -1,7 +1,7 @@
 //! Where each row is, how long it is, and how many of its items are wanted. The device may decide all three.
 
-use crate::block::Range;
-use crate::segmented::Bounds;
+use crate::access::addresses;
+use crate::block::{Bounds, Range};
 use crate::simt::Address;
 
 /// Positions in a row fit a word, with room for spare slots.
@@ -18,6 +18,8 @@ pub struct Numbers {
     /// The largest that is allowed. It fits their type, so a negative one, read as unsigned, is too large.
     pub most: u32,
 }
+
+addresses!(Numbers: array);
 
 impl Numbers {
     /// The row's number, or `otherwise` if there are none. `None` if it is out of range.
@@ -58,6 +60,8 @@ pub struct RowSet {
     /// The length of a row in the output.
     pub k: u32,
 }
+
+addresses!(RowSet: keys, segments, lengths, ks, nuclei);
 
 /// One row.
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@
 use super::piece::{self, Outlet, Piece};
 use super::pivot::{COUNTER_BYTES, find_pivot};
 use super::tuning::SelectShape;
+use crate::access::{Arguments, Uses};
 use crate::block::Arrays;
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
@@ -27,6 +28,12 @@ pub struct SplitShortRows {
     pub rank: u32,
     /// How many items of a row are written: all, or those up to the rank. Then they are just the least, ties in order.
     pub kept: u32,
+}
+
+impl Arguments for SplitShortRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.keys).writes(&mut self.to);
+    }
 }
 
 impl SplitShortRows {

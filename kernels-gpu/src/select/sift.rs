@@ -10,6 +10,7 @@ use super::team::part_of;
 use super::threshold::Thresholds;
 use super::tuning::CandidateShape;
 use super::{RowSet, TopRows};
+use crate::access::{Arguments, Uses, addresses};
 use crate::block::Arrays;
 use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
@@ -31,6 +32,8 @@ pub struct Sifted {
     pub capacity: u32,
 }
 
+addresses!(Sifted: candidates, counts, windows);
+
 impl Sifted {
     #[inline(always)]
     pub(super) fn window<B>(&self, row: u32) -> Global<Window<B>> {
@@ -50,6 +53,12 @@ pub struct SiftRows {
     pub parts: u32,
     /// The most samples of a row.
     pub samples: u32,
+}
+
+impl Arguments for SiftRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.rows).writes(&mut self.sifted);
+    }
 }
 
 impl SiftRows {

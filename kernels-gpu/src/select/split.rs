@@ -7,6 +7,7 @@ use super::rows::Row;
 use super::team::Team;
 use super::tuning::{SelectShape, select_shape};
 use super::{RowSet, Sifted, Teams};
+use crate::access::{Arguments, Uses};
 use crate::block::{Arrays, block_reduce};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
@@ -53,6 +54,13 @@ pub struct SplitRows {
     pub goal: Goal,
     /// The ranks, from 0, unless the goal is the least items.
     pub ranks: [u32; MOST_RANKS],
+}
+
+impl Arguments for SplitRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.rows).reads(&mut self.sifted).updates(&mut self.teams.scratch);
+        uses.writes(&mut self.output).writes(&mut self.ranges);
+    }
 }
 
 impl<O: RadixOrder> KernelBody<O, ()> for SplitRows {

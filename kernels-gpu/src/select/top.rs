@@ -7,6 +7,7 @@ use super::sieve::Sieve;
 use super::threshold::{self, Thresholds};
 use super::tuning::CandidateShape;
 use super::{Cut, RowSet};
+use crate::access::{Arguments, Uses};
 use crate::block::Arrays;
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
@@ -34,6 +35,17 @@ pub struct TopRows {
     pub samples: u32,
     /// The length of the list: at least k, and no more than the threads can sort.
     pub capacity: u32,
+}
+
+impl Arguments for TopRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        if self.is_for_pieces != 0 {
+            uses.updates(&mut self.cut)
+        } else {
+            uses.reads(&mut self.cut)
+        };
+        uses.reads(&mut self.rows).writes(&mut self.output);
+    }
 }
 
 impl<O: RadixOrder> KernelBody<O, ()> for TopRows {

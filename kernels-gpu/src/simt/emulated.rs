@@ -187,3 +187,4 @@ pub use add_without_result as add_and_release;
 pub use load_global as load_streaming;
 pub use load_relaxed as load_and_acquire;
 pub use load_relaxed as load_relaxed_word;
+pub use store_global as release_to_host;

@@ -209,6 +209,13 @@ impl Global<u64> {
         // SAFETY: the module's rule.
         unsafe { arch::load_relaxed(self.0) }
     }
+
+    /// Writes a word of host memory. Once the host sees it, it also sees this thread's earlier writes.
+    #[inline(always)]
+    pub unsafe fn release_to_host(self, value: u64) {
+        // SAFETY: the module's rule.
+        unsafe { arch::release_to_host(self.0, value) }
+    }
 }
 
 impl Global<u32> {

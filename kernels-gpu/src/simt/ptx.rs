@@ -92,6 +92,9 @@ instructions! {
     fn add_and_release(address: u64, value: u32) {
         asm!("red.release.gpu.global.add.u32 [{}], {};", in(reg64) address, in(reg32) value)
     }
+    fn release_to_host(address: u64, value: u64) {
+        asm!("st.release.sys.global.u64 [{}], {};", in(reg64) address, in(reg64) value)
+    }
     fn load_and_acquire(address: u64) -> u32 {
         let value;
         asm!("ld.acquire.gpu.global.u32 {}, [{}];", out(reg32) value, in(reg64) address);

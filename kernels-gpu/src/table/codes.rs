@@ -1,11 +1,12 @@
 //! The arrays that a round works on.
 
+use crate::access::addresses;
 use crate::block::{Integers, Length};
 use crate::simt::thread::{self, block_dim, block_idx, thread_idx};
 use crate::simt::{Address, Global};
 
 /// A code for each member. Kernels hold one at the top of a `u128`, whatever its size.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Codes {
     /// The codes.
@@ -15,6 +16,8 @@ pub struct Codes {
     /// [`Self::ROW_BITS`] in the last round, whose codes end in their row, and otherwise 0.
     pub row_bits: u32,
 }
+
+addresses!(Codes: array);
 
 #[allow(clippy::missing_safety_doc, reason = "as for the accesses that these wrap")]
 impl Codes {
@@ -70,6 +73,8 @@ pub struct Members {
     /// The number of members, which is below 2^31.
     pub len: Length,
 }
+
+addresses!(Members: order, positions, len);
 
 #[allow(clippy::missing_safety_doc, reason = "as for the accesses that these wrap")]
 impl Members {

@@ -1,6 +1,7 @@
 //! Compares rows field by field.
 
 use super::{Codes, FieldEntry, kind};
+use crate::access::{Arguments, Uses};
 use crate::order::DeviceOrder;
 use crate::simt::Global;
 
@@ -11,6 +12,13 @@ pub struct Fields {
     pub(super) entries: Global<FieldEntry>,
     pub(super) count: u32,
     pub(super) rows: u32,
+}
+
+impl Arguments for Fields {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        // The survey adds to the entries. The columns that those point to are the call's inputs, which nothing writes.
+        uses.updates(&mut self.entries);
+    }
 }
 
 /// A position in a row: a field, and a number of bytes into its string. Later positions are greater.

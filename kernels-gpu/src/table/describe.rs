@@ -2,6 +2,8 @@
 
 use super::codes::for_each_batch;
 use super::{FieldEntry, Fields};
+use crate::access::{Arguments, Uses};
+use crate::block::Length;
 use crate::entry::KernelBody;
 use crate::simt::{Global, thread};
 use crate::thread::{Count, Shape, Shaped};
@@ -14,6 +16,12 @@ pub struct Describe {
     pub entries: [FieldEntry; Self::BATCH],
     /// Where they go. It has room for the whole batch.
     pub to: Global<FieldEntry>,
+}
+
+impl Arguments for Describe {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.writes(&mut self.to);
+    }
 }
 
 impl Describe {
@@ -50,8 +58,16 @@ impl KernelBody<Fields, ()> for Describe {
 pub struct CheckStrings {
     /// The field.
     pub entry: Global<FieldEntry>,
+    /// The number of rows.
+    pub len: Length,
     /// A word that is zero at first. It gets the complement of the least column and row, which are its two halves.
     pub first_bad: Global<u64>,
+}
+
+impl Arguments for CheckStrings {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.updates(&mut self.entry).reads(&mut self.len).updates(&mut self.first_bad);
+    }
 }
 
 impl CheckStrings {
@@ -63,11 +79,11 @@ impl KernelBody<Fields, ()> for CheckStrings {
     const REGISTERS: u32 = 48;
 
     #[inline(always)]
-    unsafe fn run(&self, fields: &Fields) {
-        let len = u64::from(fields.rows);
+    unsafe fn run(&self, _: &Fields) {
         let mut first_bad = 0;
         // SAFETY: the entry is written, rows are in the table, and the word is accessed only with atomics.
         unsafe {
+            let len = self.len.get();
             let field = self.entry.field().load();
             let strings = self.entry.strings().load();
             for_each_batch::<{ Self::BATCH }>(len, |rows| {

@@ -9,6 +9,7 @@ use super::compare::Depth;
 use super::spread::{Middle, Spread};
 use super::strings::{SURVEYED_BYTES, Text};
 use super::{Codes, Field, FieldEntry, Fields, Members, Strings, Ties, kind};
+use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
 use crate::simt::Global;
 
@@ -126,6 +127,12 @@ pub struct Encode {
     pub codes: Codes,
     /// Null, or gets each member's row.
     pub rows: Global<u32>,
+}
+
+impl Arguments for Encode {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.members).reads(&mut self.ties).writes(&mut self.codes).writes(&mut self.rows);
+    }
 }
 
 impl Encode {

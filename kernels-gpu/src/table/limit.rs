@@ -4,6 +4,7 @@
 //! first, or after the last stretch. So two short sorts find them, whatever the rows hold.
 
 use super::{Fields, kind};
+use crate::access::{Arguments, Uses};
 use crate::block::Integers;
 use crate::entry::KernelBody;
 use crate::simt::thread;
@@ -25,6 +26,12 @@ pub struct FindLeastRows {
     pub stretches: u32,
     /// The length of one.
     pub stretch_len: u32,
+}
+
+impl Arguments for FindLeastRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.writes(&mut self.least);
+    }
 }
 
 impl KernelBody<Fields, ()> for FindLeastRows {
@@ -116,6 +123,12 @@ pub struct ListStretches {
     pub count: u32,
     /// The length of one.
     pub stretch_len: u32,
+}
+
+impl Arguments for ListStretches {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.chosen).writes(&mut self.list);
+    }
 }
 
 impl KernelBody<Fields, ()> for ListStretches {

@@ -4,6 +4,7 @@ use super::codes::for_each_batch;
 use super::spread::{Middle, Spread};
 use super::strings::SURVEYED_BYTES;
 use super::{Field, FieldEntry, Fields, Members, kind};
+use crate::access::{Arguments, Uses};
 use crate::block::block_reduce;
 use crate::entry::KernelBody;
 use crate::simt::thread::{sync_threads, thread_idx};
@@ -14,6 +15,12 @@ use crate::simt::{Global, Shared};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SurveyFields(pub Members);
+
+impl Arguments for SurveyFields {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.0);
+    }
+}
 
 impl SurveyFields {
     /// The rows that a thread takes at once.
@@ -56,7 +63,8 @@ impl SurveyFields {
     /// Calls `visit` with this thread's rows. Some may repeat.
     #[inline(always)]
     unsafe fn for_each_batch(&self, mut visit: impl FnMut([u32; Self::BATCH])) {
-        let len = self.0.len.most;
+        // SAFETY: no kernel of a table's sort writes the count.
+        let len = unsafe { self.0.len.get() };
         // SAFETY: the members are below the length.
         for_each_batch(len, |members| visit(members.map(|member| unsafe { self.0.row(member.min(len - 1)) })));
     }

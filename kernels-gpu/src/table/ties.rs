@@ -2,10 +2,10 @@
 
 use super::compare::Depth;
 use super::{Codes, Fields, Members};
-use crate::block::sums;
+use crate::access::{Arguments, Uses, addresses};
+use crate::block::{Chain, ScanRoom, sums};
 use crate::entry::KernelBody;
 use crate::order::DeviceOrder;
-use crate::scan::{Chain, SharedLayout};
 use crate::shared_array;
 use crate::shared_field;
 use crate::simt::Global;
@@ -24,6 +24,16 @@ pub struct PutRows {
     pub rows: Global<u32>,
     /// Null, or for each position, 1 if the next row is known to be greater, and otherwise 0.
     pub ends: Global<u32>,
+}
+
+impl Arguments for PutRows {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.members.positions)
+            .reads(&mut self.members.len)
+            .reads(&mut self.codes)
+            .reads(&mut self.rows);
+        uses.writes(&mut self.members.order).writes(&mut self.ends);
+    }
 }
 
 impl KernelBody<Fields, ()> for PutRows {
@@ -68,6 +78,8 @@ pub struct Ties {
     pub not_depths: Global<u64>,
 }
 
+addresses!(Ties: counts, groups, not_depths);
+
 /// Makes the next round's members. Each tile has a block, with [`Self::SHARED_BYTES`].
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -86,6 +98,13 @@ pub struct ListTies {
     pub chain: Chain,
 }
 
+impl Arguments for ListTies {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.members).reads(&mut self.codes).writes(&mut self.positions).writes(&mut self.ties);
+        uses.updates(&mut self.tickets).updates(&mut self.chain);
+    }
+}
+
 /// A *tally* is a number of members in this many bits, below a number of groups. So one scan counts both.
 const MEMBER_BITS: u32 = 31;
 
@@ -93,7 +112,7 @@ impl ListTies {
     /// The members that a thread takes, which are a warp apart.
     pub const STEPS: u32 = 8;
     /// Shared memory for a block.
-    pub const SHARED_BYTES: u32 = size_of::<SharedLayout>() as u32;
+    pub const SHARED_BYTES: u32 = size_of::<ScanRoom>() as u32;
 }
 
 /// Bit `n` of each is for a lane's member at step `n`.
@@ -125,12 +144,12 @@ impl KernelBody<Fields, ()> for ListTies {
             if u64::from(block_idx()) * tile_len >= len {
                 return;
             }
-            let tile = Chain::take_tile(self.tickets, shared_field!(SharedLayout, tile));
+            let tile = Chain::take_tile(self.tickets, shared_field!(ScanRoom, tile));
             let first = tile * tile_len + u64::from(warp_id() * WARP * Self::STEPS + lane_id());
             let bits = self.find_ties(first, len);
 
-            let (before_thread, own) = sums(tally(bits.tied, bits.heads), shared_array!(SharedLayout, for_scan));
-            let before_tile = self.chain.before_tile(tile, own, shared_field!(SharedLayout, before_tile), |a, b| a + b);
+            let (before_thread, own) = sums(tally(bits.tied, bits.heads), shared_array!(ScanRoom, for_scan));
+            let before_tile = self.chain.before_tile(tile, own, shared_field!(ScanRoom, before_tile), |a, b| a + b);
             if thread_idx() == 0 && (tile + 1) * tile_len >= len {
                 self.store_counts(before_tile + own);
             }
@@ -201,6 +220,15 @@ pub struct FindDifferences {
     pub members: Members,
     /// Their groups.
     pub ties: Ties,
+}
+
+impl Arguments for FindDifferences {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.members)
+            .reads(&mut self.ties.counts)
+            .reads(&mut self.ties.groups)
+            .updates(&mut self.ties.not_depths);
+    }
 }
 
 impl KernelBody<Fields, ()> for FindDifferences {

@@ -240,7 +240,7 @@ pub fn segmented_sort<K: TestKey>(rig: &mut Rig, most: usize) {
     };
     if !sorter.cover.segments().is_sorted_by_key(|range| range.start) {
         // The tiny tier then loads items that another warp is writing, and ignores them.
-        rig.gpu = rig.gpu.tuned("watched=0");
+        rig.gpu.watch(false);
     }
     let keys = skewed::<K>(&mut rig.rng, len);
     sorter.check(rig, &keys, &payloads);

@@ -4,7 +4,7 @@ use warpsort_kernels::block::{Arrays, Length};
 use warpsort_kernels::radix::{FAN, SortResident};
 use warpsort_kernels::simt::Global;
 
-use crate::plan::{Grid, Plan, SortData, Tuning};
+use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
 /// The part of a sort's fixed allowance of scratch that tags may take.
 const SPARE_SCRATCH: u64 = 3 << 20;
@@ -14,10 +14,10 @@ pub struct ResidentGrid(Grid);
 
 impl ResidentGrid {
     /// `None` if the array is too long, or so short that the merge sort is faster, or the card has no such launch.
-    pub fn of(tuning: &Tuning, data: &SortData) -> Option<Self> {
+    pub fn of(device: &DeviceInfo, data: &SortData) -> Option<Self> {
         // Each pass costs a few microseconds however short the array. Wider keys often need no more than four.
         let passes = u64::from(data.order.code_bits.div_ceil(8).clamp(1, 4));
-        if tuning.cooperative == 0 || data.len <= u64::from(tuning.resident_from_items) * passes.pow(2) {
+        if !device.is_cooperative || data.len <= u64::from(device.resident_from_items()) * passes.pow(2) {
             return None;
         }
         // Values that aren't words need tags beside a copy of themselves, which narrow keys leave no scratch for.
@@ -25,15 +25,15 @@ impl ResidentGrid {
         if needs_tags && data.order.stored_bytes < 4 && 4 * data.len > SPARE_SCRATCH {
             return None;
         }
-        let for_each_block = data.len.div_ceil(tuning.multiprocessors.into());
-        let threads = if for_each_block > u64::from(tuning.resident_threads * tuning.resident_items) {
-            tuning.most_resident_threads
+        let for_each_block = data.len.div_ceil(device.multiprocessors.into());
+        let threads = if for_each_block > u64::from(device.resident_threads() * device.resident_items()) {
+            device.most_resident_threads()
         } else {
-            tuning.resident_threads
+            device.resident_threads()
         };
         let items = for_each_block.div_ceil(threads.into());
-        let fits = items * u64::from(threads * data.item_bytes()) <= tuning.shared_bytes.into()
-            && SortResident::shared_bytes(threads, items as u32, data.item_bytes()) <= tuning.shared_bytes;
+        let fits = items * u64::from(threads * data.item_bytes()) <= device.shared_bytes.into()
+            && SortResident::shared_bytes(threads, items as u32, data.item_bytes()) <= device.shared_bytes;
         fits.then(|| {
             let blocks = data.len.div_ceil(items * u64::from(threads));
             Self(Grid::new(blocks, threads, SortResident::shared_bytes(threads, items as u32, data.item_bytes())))
@@ -42,15 +42,15 @@ impl ResidentGrid {
 
     /// Returns the length that is left for the rounds, unless this launch is sure to do the whole sort.
     pub fn sort(&self, plan: &mut Plan, data: &SortData) -> Option<Length> {
-        let most_passes = plan.tuning.most_resident_passes;
-        let may_leave = data.order.code_bits > 8 * most_passes && data.len >= plan.tuning.leave_from_items.into();
+        let most_passes = plan.device.most_resident_passes();
+        let may_leave = data.order.code_bits > 8 * most_passes && data.len >= plan.device.leave_from_items().into();
         if !may_leave {
             self.launch(plan, data, u32::MAX, Global::NULL);
             return None;
         }
         let left_over = plan.scratch(1);
         plan.phase(|plan| self.launch(plan, data, most_passes, left_over));
-        Some(plan.length(data).left_in(left_over))
+        Some(data.length().left_in(left_over))
     }
 
     fn launch(&self, plan: &mut Plan, data: &SortData, most_passes: u32, left_over: Global<u64>) {
@@ -73,7 +73,7 @@ impl ResidentGrid {
         let code_bits = data.order.code_bits;
         let kernel = SortResident {
             route,
-            len: plan.length(data),
+            len: data.length(),
             differing: plan.scratch(u64::from(grid.blocks) * data.order.key_bytes as u64),
             counts: plan.scratch((grid.blocks * FAN).into()),
             sums: plan.scratch(SortResident::sum_words(grid.blocks, code_bits).into()),

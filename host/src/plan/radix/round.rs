@@ -9,13 +9,14 @@
 //! stretches                          10^8 / (8 × 8,192)   = 1,526, rounded up
 //! ```
 
+use warpsort_kernels::block::Bucket;
 use warpsort_kernels::block::Route;
-use warpsort_kernels::radix::{Bucket, ChooseDigits, CountDigits, FAN, Round, Scatter, SumCounts, tuning};
+use warpsort_kernels::radix::{ChooseDigits, CountDigits, FAN, Round, Scatter, SumCounts, tuning as shapes};
 use warpsort_kernels::simt::Global;
 
 use super::rounds::RadixRows;
-use crate::kernels::Binding;
-use crate::plan::{Grid, Plan, Tuning};
+use crate::plan::Binding;
+use crate::plan::{DeviceInfo, Grid, Plan};
 
 /// What differs between the rounds of one sort.
 pub struct Stage {
@@ -30,21 +31,21 @@ pub struct Stage {
 
 impl RadixRows<'_> {
     /// Small sorts get more blocks, and large ones with short runs of each digit get longer sections.
-    fn scatter_threads(&self, tuning: &Tuning, stage: &Stage, items: u32) -> u32 {
-        let sections_each = self.data.len / u64::from(tuning.scatter_threads * items * tuning.multiprocessors);
+    fn scatter_threads(&self, device: &DeviceInfo, stage: &Stage, items: u32) -> u32 {
+        let sections_each = self.data.len / u64::from(device.scatter_threads() * items * device.multiprocessors);
         let has_many_digits =
             !stage.children.is_null() && stage.child_len * u64::from(FAN / 2) < self.data.len / stage.buckets;
         match sections_each {
             0 => FAN,
-            16.. if self.data.item_bytes() > 4 && has_many_digits => tuning.wide_scatter_threads,
-            _ => tuning.scatter_threads,
+            16.. if self.data.item_bytes() > 4 && has_many_digits => device.wide_scatter_threads(),
+            _ => device.scatter_threads(),
         }
     }
 
     /// A stretch has two to this power sections. Long ones need fewer counts, and short ones spread a small sort over the
     /// card.
-    fn sections_log(&self, tuning: &Tuning, stage: &Stage, section_len: u32) -> u32 {
-        let for_enough_stretches = self.data.len / u64::from(section_len * tuning.stretches);
+    fn sections_log(&self, device: &DeviceInfo, stage: &Stage, section_len: u32) -> u32 {
+        let for_enough_stretches = self.data.len / u64::from(section_len * device.stretches());
         let in_a_bucket = self.data.len / stage.buckets / u64::from(section_len);
         let for_short_counts = u64::from(u16::MAX) / u64::from(section_len) + 1;
         for_enough_stretches.min(in_a_bucket).clamp(1, for_short_counts).ilog2()
@@ -62,15 +63,15 @@ impl RadixRows<'_> {
     /// Plans a round of this many `rounds`, each of which has a zero among the `counters`.
     pub fn round(&self, plan: &mut Plan, route: Route, rounds: u32, stage: &Stage, counters: Global<u64>) {
         let data = self.data;
-        let tuning = plan.tuning;
-        let shape = tuning::scatter_shape(data.item_bytes() as usize);
-        let threads = self.scatter_threads(tuning, stage, shape.most());
+        let device = plan.device;
+        let shape = shapes::scatter_shape(data.item_bytes() as usize);
+        let threads = self.scatter_threads(device, stage, shape.most());
         let section_len = threads * shape.most();
-        let sections_log = self.sections_log(tuning, stage, section_len);
+        let sections_log = self.sections_log(device, stage, section_len);
         let stretches = self.most_stretches(stage, u64::from(section_len << sections_log));
 
         let samplers =
-            if stage.stride > FAN * 3 / 4 || stage.buckets <= tuning.multiprocessors.into() { 512 } else { 256 };
+            if stage.stride > FAN * 3 / 4 || stage.buckets <= device.multiprocessors.into() { 512 } else { 256 };
         let curve_bytes = ChooseDigits::curve_bytes(samplers);
         let table_bytes =
             if stage.children.is_null() { 0 } else { Round::table_bytes(curve_bytes, data.order.key_bytes as u32) };

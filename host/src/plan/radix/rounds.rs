@@ -1,14 +1,15 @@
 //! Plans the radix sort of rows or segments in rounds, whose number follows from their usual length alone.
 
+use warpsort_kernels::block::Bucket;
 use warpsort_kernels::block::{Arrays, Length, Route};
 use warpsort_kernels::merge_sort::CopyTileValues;
-use warpsort_kernels::radix::{Bucket, Buckets, FAN, FinishBuckets, FinishLongBuckets, LongBuckets, tuning};
+use warpsort_kernels::radix::{Buckets, FAN, FinishBuckets, FinishLongBuckets, LongBuckets, tuning as shapes};
 use warpsort_kernels::simt::Global;
 
 use super::round::Stage;
-use crate::kernels::Binding;
+use crate::plan::Binding;
 use crate::plan::merge_sort::Blocks;
-use crate::plan::{Grid, Plan, SMALL_THREADS, SortData, Tuning};
+use crate::plan::{DeviceInfo, Grid, Plan, SMALL_THREADS, SortData};
 
 /// Codes up to this wide take a round for each byte, and no finish.
 const MOST_BYTEWISE_BITS: u32 = 16;
@@ -45,11 +46,11 @@ impl RadixRows<'_> {
     }
 
     /// The longest segment for which the rounds leave buckets that a block can finish.
-    pub fn longest_segment(&self, tuning: &Tuning) -> u64 {
+    pub fn longest_segment(&self, device: &DeviceInfo) -> u64 {
         if self.data.order.code_bits <= MOST_BYTEWISE_BITS {
             return self.data.len;
         }
-        let (rounds, bucket_len) = self.rounds(tuning);
+        let (rounds, bucket_len) = self.rounds(device);
         let first_fan = fan(self.row_len, bucket_len, rounds);
         // A longer segment makes longer children. Later rounds, or larger blocks of the finish, take up half as much again.
         let for_digits = self.row_len * u64::from((SLACK * first_fan).min(FAN)) / u64::from(first_fan);
@@ -57,12 +58,12 @@ impl RadixRows<'_> {
     }
 
     /// The number of rounds, and the length that they aim to leave buckets at.
-    fn rounds(&self, tuning: &Tuning) -> (u32, u64) {
-        let capacity = self.capacity(self.finish_threads(tuning));
+    fn rounds(&self, device: &DeviceInfo) -> (u32, u64) {
+        let capacity = self.capacity(self.finish_threads(device));
         // Buckets vary, so they aim lower than the capacity. One more round is worth it only well above that.
-        let bucket_len = (capacity * u64::from(tuning.bucket_percent) / 100).min(tuning.bucket_items.into());
+        let bucket_len = (capacity * u64::from(device.bucket_percent()) / 100).min(device.bucket_items().into());
         let is_enough = |rounds: &u32| {
-            self.row_len >> (tuning.round_bits * rounds) <= ((bucket_len + capacity) / 2).max(capacity * 5 / 7)
+            self.row_len >> (device.round_bits() * rounds) <= ((bucket_len + capacity) / 2).max(capacity * 5 / 7)
         };
         ((1..).find(is_enough).unwrap_or(1), bucket_len)
     }
@@ -85,8 +86,8 @@ impl RadixRows<'_> {
 
     fn sort_from_the_top(&self, plan: &mut Plan) {
         let data = self.data;
-        let threads = self.finish_threads(plan.tuning);
-        let (rounds, bucket_len) = self.rounds(plan.tuning);
+        let threads = self.finish_threads(plan.device);
+        let (rounds, bucket_len) = self.rounds(plan.device);
 
         // The rounds end in the even arrays, unless the first would then write what it reads.
         let route = data.scratch_route(plan, 2);
@@ -125,35 +126,35 @@ impl RadixRows<'_> {
 
     /// The longest bucket that a block of the finish can sort.
     fn capacity(&self, threads: u32) -> u64 {
-        (threads * tuning::finish_shape(self.data.item_bytes() as usize).most()).into()
+        (threads * shapes::finish_shape(self.data.item_bytes() as usize).most()).into()
     }
 
     /// As many of these `threads` as a block of the finish can have.
-    fn fitting(&self, tuning: &Tuning, threads: u32) -> u32 {
+    fn fitting(&self, device: &DeviceInfo, threads: u32) -> u32 {
         let item_bytes = self.data.item_bytes();
-        let threads = threads.min(tuning::finish_shape(item_bytes as usize).most_threads());
-        tuning.threads_that_fit(threads, |threads| FinishBuckets::shared_bytes(threads, item_bytes))
+        let threads = threads.min(shapes::finish_shape(item_bytes as usize).most_threads());
+        device.threads_that_fit(threads, |threads| FinishBuckets::shared_bytes(threads, item_bytes))
     }
 
     /// The threads in a block of the finish's first kernel.
-    fn finish_threads(&self, tuning: &Tuning) -> u32 {
-        let is_lean = self.data.item_bytes() == 8 && self.data.len >= tuning.lean_finish_from.into();
-        let usual = self.fitting(tuning, if is_lean { tuning.lean_finish_threads } else { tuning.finish_threads });
+    fn finish_threads(&self, device: &DeviceInfo) -> u32 {
+        let is_lean = self.data.item_bytes() == 8 && self.data.len >= device.lean_finish_from().into();
+        let usual = self.fitting(device, if is_lean { device.lean_finish_threads() } else { device.finish_threads() });
         // A block that has a multiprocessor's registers to itself may as well use them all.
-        let is_alone = 2 * usual > tuning::finish_shape(self.data.item_bytes() as usize).most_threads();
-        let usual = if is_alone { self.fitting(tuning, tuning.most_finish_threads) } else { usual };
+        let is_alone = 2 * usual > shapes::finish_shape(self.data.item_bytes() as usize).most_threads();
+        let usual = if is_alone { self.fitting(device, device.most_finish_threads()) } else { usual };
         // A larger block is better than a second round. It has two fifths more room than the average bucket needs.
         let for_one_round = (self.row_len * 7 / (5 * self.capacity(FAN))).next_multiple_of(32);
-        let fits = for_one_round <= self.fitting(tuning, tuning.most_finish_threads).into();
+        let fits = for_one_round <= self.fitting(device, device.most_finish_threads()).into();
         if fits { usual.max(for_one_round as u32) } else { usual }
     }
 
     /// Sorts the last round's children on chip, or else by merging. It has two zeroed `counters`.
     fn finish(&self, plan: &mut Plan, route: Route, stage: &Stage, threads: u32, counters: Global<u64>) {
         let data = self.data;
-        let blocks = Blocks::large(plan.tuning, data).rarely_needed();
+        let blocks = Blocks::large(plan.device, data).rarely_needed();
         let tiles = blocks.tile_list(plan, data.len, stage.buckets, counters);
-        let most_threads = self.fitting(plan.tuning, plan.tuning.most_finish_threads).max(threads);
+        let most_threads = self.fitting(plan.device, plan.device.most_finish_threads()).max(threads);
         let most_long = if most_threads > threads { data.len / self.capacity(threads) } else { 0 };
         let long = LongBuckets {
             indices: plan.scratch(most_long),
@@ -180,7 +181,7 @@ impl RadixRows<'_> {
             let copy = CopyTileValues { route, tiles: tiles.tiles() };
             plan.launch_in_waves(1, &Binding::plain(), false, copy, Grid::new(tiles.capacity.into(), SMALL_THREADS, 0));
         }
-        let longest = if self.segments.is_some() { self.longest_segment(plan.tuning) } else { self.row_len };
+        let longest = if self.segments.is_some() { self.longest_segment(plan.device) } else { self.row_len };
         blocks.sort(plan, data, route, tiles.tiles(), blocks.most_passes(longest));
     }
 }

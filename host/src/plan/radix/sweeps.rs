@@ -1,37 +1,37 @@
 //! Plans the survey and the sweeps, which sort a long array if few of its bits vary.
 
 use warpsort_kernels::block::Length;
-use warpsort_kernels::radix::{Census, FAN, Survey, Sweep, tuning};
+use warpsort_kernels::radix::{Census, FAN, Survey, Sweep, tuning as shapes};
 
-use crate::plan::{Grid, Plan, SortData, Tuning};
+use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
 /// Returns the length that is left for the rounds, unless the sweeps are sure to do the whole sort.
 pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
     if data.len > Sweep::MOST_ITEMS {
-        return Some(plan.length(data));
+        return Some(data.length());
     }
     let item_bytes = data.item_bytes();
-    let threads = if item_bytes > 4 { plan.tuning.wide_sweep_threads } else { plan.tuning.sweep_threads };
-    let tile_len = threads * tuning::sweep_shape(item_bytes as usize).most();
+    let threads = if item_bytes > 4 { plan.device.wide_sweep_threads() } else { plan.device.sweep_threads() };
+    let tile_len = threads * shapes::sweep_shape(item_bytes as usize).most();
     let tiles = data.len.div_ceil(tile_len.into());
     // Places of even width: fewer digits make longer runs.
     let places = data.order.code_bits.div_ceil(8).max(1);
-    let most_varying = most_sweeps(plan.tuning, data).min(places);
-    let most_if_packed = plan.tuning.most_packed_sweeps.clamp(most_varying, places);
+    let most_varying = most_sweeps(plan.device, data).min(places);
+    let most_if_packed = plan.device.most_packed_sweeps().clamp(most_varying, places);
     // The progress is outside the phase, since the rounds read it.
     let progress = plan.filled::<u32>(Census::progress_words(places).into(), 0).cast();
 
     let mut left_over = None;
     plan.phase(|plan| {
         let census = Census {
-            len: plan.length(data),
+            len: data.length(),
             progress,
             statuses: plan.scratch(Sweep::SPARE_STATUSES + tiles * u64::from(FAN)).at(Sweep::SPARE_STATUSES),
             tile_len,
             place_bits: data.order.code_bits.div_ceil(places),
             places,
         };
-        let survey_threads = plan.tuning.survey_threads;
+        let survey_threads = plan.device.survey_threads();
         let grid = Grid::new(tiles, survey_threads, Survey::shared_bytes(places));
         plan.launch_in_waves(
             1,
@@ -42,7 +42,7 @@ pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
         );
 
         let route = data.scratch_route(plan, most_if_packed - 1 + u32::from(data.in_place));
-        let sweep = Sweep { route, census, in_place: data.in_place.into(), ahead: plan.tuning.sweep_ahead };
+        let sweep = Sweep { route, census, in_place: data.in_place.into(), ahead: plan.device.sweep_ahead() };
         let grid = Grid::new(tiles, threads, Sweep::shared_bytes(threads, item_bytes));
         plan.launch_in_waves(1, &data.order, data.tagged(), sweep, grid);
         left_over = (most_varying < places).then(|| census.left_over());
@@ -51,6 +51,6 @@ pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
 }
 
 /// The most sweeps that are faster than the rounds. Those have more launches, which count for less in a longer array.
-fn most_sweeps(tuning: &Tuning, data: &SortData) -> u32 {
-    tuning.most_sweeps + u32::from(data.len < tuning.one_more_sweep_below.into())
+fn most_sweeps(device: &DeviceInfo, data: &SortData) -> u32 {
+    device.most_sweeps() + u32::from(data.len < device.one_more_sweep_below().into())
 }

@@ -8,11 +8,11 @@ use crate::plan::{Grid, Plan, SortData};
 
 pub fn sort(plan: &mut Plan, data: &SortData) {
     let bits = 8 * data.order.stored_bytes as u32;
-    let threads = plan.tuning.tally_threads;
+    let threads = plan.device.tally_threads();
     let vectors = (data.len * data.order.stored_bytes as u64).div_ceil(16);
-    let tally = Tally { keys: data.input.keys, len: plan.length(data), counts: plan.filled(1 << bits, 0) };
+    let tally = Tally { keys: data.input.keys, len: data.length(), counts: plan.filled(1 << bits, 0) };
 
-    let slice_log = bits.min((plan.tuning.shared_bytes / 4).ilog2());
+    let slice_log = bits.min((plan.device.shared_bytes / 4).ilog2());
     // A block counts about as many keys as it has counters to add up afterwards, or more, but fewer than a counter
     // holds.
     let grid = Grid::new((vectors / u64::from(threads)).min(data.len >> (slice_log - 1)), threads, 4 << slice_log);
@@ -30,7 +30,7 @@ pub fn sort(plan: &mut Plan, data: &SortData) {
     }
     // Long blocks outweigh the search for their codes, and short ones spread a small sort over the card.
     let threads = RepeatKeys::THREADS;
-    let block_len = threads * (vectors / u64::from(4 * threads * plan.tuning.multiprocessors)).clamp(1, 16) as u32;
+    let block_len = threads * (vectors / u64::from(4 * threads * plan.device.multiprocessors)).clamp(1, 16) as u32;
     let grid =
         Grid { blocks: vectors.div_ceil(block_len.into()) as u32, threads, shared_bytes: RepeatKeys::SHARED_BYTES };
     plan.launch(&data.order, false, RepeatKeys { tally: Tally { keys: data.output.keys, ..tally }, block_len }, grid);

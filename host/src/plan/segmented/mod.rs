@@ -2,13 +2,16 @@
 
 mod overlap;
 mod packed;
-mod tiers;
+pub mod tiers;
+pub mod tuning;
 
+use warpsort_kernels::block::Bounds;
 use warpsort_kernels::block::Length;
-use warpsort_kernels::segmented::{Bounds, ClipSegments, ReportFindings};
+use warpsort_kernels::fault::FaultSlot;
+use warpsort_kernels::segmented::{ClipSegments, ReportFindings};
 
 use super::{Plan, SortData};
-use crate::kernels::Binding;
+use crate::plan::Binding;
 
 /// The segments for a call to work on. With a `count` on the device, they are a copy in which those past it are empty.
 pub fn in_use(plan: &mut Plan, from: Bounds, count: Length) -> Bounds {
@@ -19,7 +22,7 @@ pub fn in_use(plan: &mut Plan, from: Bounds, count: Length) -> Bounds {
     let before_ends = if from.chained != 0 { 1 } else { from.count };
     let begins = plan.scratch((before_ends + from.count) * offset_bytes);
     let to = Bounds { begins, ends: begins.at(before_ends * offset_bytes), ..from };
-    plan.launch_over(&Binding::plain(), ClipSegments { from, to, count: plan.reporting(count) }, from.count.max(1));
+    plan.launch_over(&Binding::plain(), ClipSegments { from, to, count }, from.count.max(1));
     to
 }
 
@@ -34,7 +37,7 @@ pub(super) fn sort_disjoint(plan: &mut Plan, data: &SortData, bounds: Bounds) {
 }
 
 fn sort_with_check(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool) {
-    let method = if packed::suits(plan.tuning, data, bounds) { packed::sort } else { tiers::sort };
+    let method = if packed::suits(plan.device, data, bounds) { packed::sort } else { tiers::sort };
     match (bounds.count, data.len) {
         (0, _) => {}
         // With no keys there is nothing to sort, but the offsets can still be bad.
@@ -47,6 +50,6 @@ fn sort_with_check(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap
 pub fn check(plan: &mut Plan, bounds: Bounds) {
     if bounds.count > 0 {
         let findings = overlap::survey_and_find(plan, bounds);
-        plan.launch_over(&Binding::plain(), ReportFindings { findings, bounds, fault: plan.fault }, 1);
+        plan.launch_over(&Binding::plain(), ReportFindings { findings, bounds, fault: FaultSlot::default() }, 1);
     }
 }

@@ -1,9 +1,10 @@
 //! Plans the check of separate ranges for overlap.
 
-use warpsort_kernels::segmented::{Bounds, FindOverlap, Findings, PositionSet};
+use warpsort_kernels::block::Bounds;
+use warpsort_kernels::segmented::{FindOverlap, Findings, PositionSet};
 use warpsort_kernels::simt::Global;
 
-use crate::kernels::Binding;
+use crate::plan::Binding;
 use crate::plan::{Grid, Plan};
 
 /// A thread checks about this many ranges, until the card is full...
@@ -30,11 +31,11 @@ fn words(bounds: Bounds) -> u64 {
 
 fn blocks(plan: &Plan, bounds: Bounds) -> u64 {
     let threads = bounds.count.div_ceil(RANGES_EACH).max(words(bounds) / WORDS_EACH);
-    threads.div_ceil(plan.tuning.overlap_threads.into())
+    threads.div_ceil(plan.device.overlap_threads().into())
 }
 
 fn launch(plan: &mut Plan, bounds: Bounds, findings: Global<Findings>, is_surveyed: bool) {
-    let grid = Grid::new(blocks(plan, bounds), plan.tuning.overlap_threads, FindOverlap::SHARED_BYTES);
+    let grid = Grid::new(blocks(plan, bounds), plan.device.overlap_threads(), FindOverlap::SHARED_BYTES);
     let words = words(bounds);
     plan.phase(|plan| {
         let starts = PositionSet { words: plan.scratch(words), last: bounds.limit };

@@ -1,18 +1,26 @@
 //! Plans a large segmented sort. The host never learns the lengths, so it launches every tier that the sizes allow.
 
+use warpsort_kernels::block::Bounds;
 use warpsort_kernels::block::Route;
+use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::segmented::{
-    Binning, BlockTier, Bounds, CountSegments, Header, ListBuckets, ListSegments, Tier, TinyTier, WarpTier, Worklist,
-    tuning,
+    Binning, BlockTier, CountSegments, Header, ListBuckets, ListSegments, Tier, TinyTier, WarpTier, Worklist,
+    tuning as shapes,
 };
 
 use super::overlap;
-use crate::kernels::Binding;
+use crate::plan::Binding;
 use crate::plan::merge_sort::Blocks;
-use crate::plan::{Grid, Plan, SortData, Tuning, radix};
+use crate::plan::{DeviceInfo, Grid, Plan, SortData, radix, tuning};
 
 /// The widest group that fits a warp has two to this power threads.
 const WARP_LOG: u32 = 5;
+
+tuning! {
+    /// Which tiers run, from bit 0: tiny, warp, small block, large block, long. Any other value than 31 leaves segments
+    /// unsorted, and only serves to test or to time one tier alone.
+    tiers: 31,
+}
 
 /// The launch shapes of the tiers for one item size.
 struct Tiers<'a> {
@@ -24,14 +32,14 @@ struct Tiers<'a> {
 
 impl<'a> Tiers<'a> {
     fn new(plan: &Plan, data: &'a SortData) -> Self {
-        let tuning = plan.tuning;
+        let device = plan.device;
         let item_bytes = data.item_bytes();
-        let shape = tuning::tier_shape(item_bytes as usize);
-        let block_logs = [tuning.small_tier_threads, tuning.large_tier_threads].map(|threads| {
+        let shape = shapes::tier_shape(item_bytes as usize);
+        let block_logs = [device.small_tier_threads(), device.large_tier_threads()].map(|threads| {
             let bytes = |threads| BlockTier::shared_bytes(threads, item_bytes);
-            tuning.threads_that_fit(threads.min(shape.most_threads()), bytes).ilog2()
+            device.threads_that_fit(threads.min(shape.most_threads()), bytes).ilog2()
         });
-        let tiny_len = tuning::tiny_shape(item_bytes as usize).most();
+        let tiny_len = shapes::tiny_shape(item_bytes as usize).most();
         Self {
             data,
             binning: Binning { tiny_len, items: shape.most(), group_len: shape.most() << block_logs[1] },
@@ -45,10 +53,10 @@ impl<'a> Tiers<'a> {
         let binning = self.binning;
         let count = work.bounds.count;
         let item_bytes = data.item_bytes();
-        let enabled = plan.tuning.tiers;
+        let enabled = plan.device.tiers();
         let warp_grid = |plan: &Plan, warps: u64, bytes: fn(u32, u32) -> u32| {
             let threads =
-                plan.tuning.threads_that_fit(plan.tuning.warp_tier_threads, |threads| bytes(threads, item_bytes));
+                plan.device.threads_that_fit(plan.device.warp_tier_threads(), |threads| bytes(threads, item_bytes));
             Grid::new(warps.div_ceil((threads / 32).into()), threads, bytes(threads, item_bytes))
         };
 
@@ -87,10 +95,10 @@ impl<'a> Tiers<'a> {
 
 pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool) {
     let tiers = Tiers::new(plan, data);
-    let blocks = Blocks::large(plan.tuning, data);
+    let blocks = Blocks::large(plan.device, data);
     let Binning { tiny_len, group_len, .. } = tiers.binning;
     let shortest_long = u64::from(group_len) + 1;
-    let most_for_buckets = most_for_buckets(plan.tuning, data, bounds, shortest_long);
+    let most_for_buckets = most_for_buckets(plan.device, data, bounds, shortest_long);
 
     let most_listed = bounds.count.min(data.len / (u64::from(tiny_len) + 1));
     let work = Worklist { bounds, header: plan.filled(1, 0), list: plan.scratch(most_listed) };
@@ -98,7 +106,7 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool)
         let most_merged = bounds.count.min(data.len / shortest_long.max(most_for_buckets + 1));
         let tiles = blocks.tile_list(plan, data.len, most_merged, Header::long(work.header));
         let counted = CountSegments { work, binning: tiers.binning };
-        let list = ListSegments { counted, fault: plan.fault, tiles, most_for_buckets };
+        let list = ListSegments { counted, fault: FaultSlot::default(), tiles, most_for_buckets };
         let turns = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
         let grid = Grid::new(turns, 256, CountSegments::SHARED_BYTES);
         plan.launch_in_waves(1, &Binding::plain(), false, counted, grid);
@@ -111,7 +119,7 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool)
         let passes = if most_merged == 0 { 0 } else { blocks.most_passes(data.len) };
         let route = data.route(plan, passes);
         tiers.launch(plan, route, work);
-        if most_merged > 0 && plan.tuning.tiers >> 4 & 1 == 1 {
+        if most_merged > 0 && plan.device.tiers() >> 4 & 1 == 1 {
             let blocks = if most_for_buckets > 0 { blocks.rarely_needed() } else { blocks };
             blocks.sort(plan, data, route, tiles.tiles(), passes);
         }
@@ -128,9 +136,9 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool)
 
 /// The longest segment that goes to the radix sort, or zero. Its launches are many, and its tables grow with the number
 /// of segments, so it is used only where segments are long on average.
-fn most_for_buckets(tuning: &Tuning, data: &SortData, bounds: Bounds, shortest_long: u64) -> u64 {
+fn most_for_buckets(device: &DeviceInfo, data: &SortData, bounds: Bounds, shortest_long: u64) -> u64 {
     let average = data.len / bounds.count;
-    let is_large = data.len >= tuning.buckets_from_items.into() && tuning.tiers >> 4 & 1 == 1;
-    let is_long = average >= shortest_long * u64::from(tuning.buckets_from_percent) / 100;
-    if is_large && is_long && data.order.code_bits > 0 { radix::longest_bucket(tuning, data, bounds.count) } else { 0 }
+    let is_large = data.len >= device.buckets_from_items().into() && device.tiers() >> 4 & 1 == 1;
+    let is_long = average >= shortest_long * u64::from(device.buckets_from_percent()) / 100;
+    if is_large && is_long && data.order.code_bits > 0 { radix::longest_bucket(device, data, bounds.count) } else { 0 }
 }

@@ -18,9 +18,9 @@ const ROWS_ACROSS: u32 = 64;
 pub fn find_least(plan: &mut Plan, data: &SortData, from: StridedRows, rows: u32, len: u32) {
     let whole = launch_for(from, data.output, data.index_bytes, rows, len);
     // Long rows are cut until the blocks fill the card a few times, and a second launch compares the pieces.
-    let wanted = plan.tuning.waves * plan.resident::<FindLeast>(&data.order, false, grid(data, &whole));
+    let wanted = plan.device.waves() * plan.resident::<FindLeast>(&data.order, false, grid(data, &whole));
     let pieces = (wanted / grid(data, &whole).blocks).min(len / (ITEMS << whole.width_log));
-    if pieces < plan.tuning.least_cut_from {
+    if pieces < plan.device.least_cut_from() {
         return plan.launch(&data.order, false, whole, grid(data, &whole));
     }
 

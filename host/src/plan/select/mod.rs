@@ -4,14 +4,16 @@
 mod least;
 mod split;
 mod top;
+pub mod tuning;
 
 pub(super) use least::find_least;
 pub(super) use split::{keys_at_ranks, longest_short_row, partition, split_short_rows};
+use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::select::{CheckRows, CountNuclei, Numbers, RowSet};
 use warpsort_kernels::simt::Global;
 
 use super::{Grid, Plan, SMALL_THREADS, SortData};
-use crate::kernels::Binding;
+use crate::plan::Binding;
 
 /// A launch has at most this many rows, so that they fit a grid.
 const MOST_ROWS: u64 = 1 << 30;
@@ -59,7 +61,7 @@ impl TopK {
         if rows.k == 0 {
             return;
         }
-        match top::Launches::of(plan.tuning, data, &rows, self.is_sorted) {
+        match top::Launches::of(plan.device, data, &rows, self.is_sorted) {
             Some(launches) => launches.plan(plan, data, rows),
             None => split::least(plan, data, rows, self.is_sorted),
         }
@@ -71,7 +73,7 @@ impl TopK {
         for first in (0..count).step_by(MOST_ROWS as usize).filter(|_| self.rows.is_ragged()) {
             let rows = RowSet { first, count: MOST_ROWS.min(count - first) as u32, ..self.rows };
             let grid = Grid::new(rows.count.div_ceil(SMALL_THREADS).into(), SMALL_THREADS, 0);
-            plan.launch(&Binding::plain(), false, CheckRows { rows, shares, fault: plan.fault }, grid);
+            plan.launch(&Binding::plain(), false, CheckRows { rows, shares, fault: FaultSlot::default() }, grid);
         }
     }
 }

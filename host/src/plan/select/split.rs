@@ -1,15 +1,17 @@
 //! Plans the exact searches, in which a team of blocks shares each row.
 
 use warpsort_kernels::block::Arrays;
+use warpsort_kernels::block::Bounds;
 use warpsort_kernels::entry::Kernel;
-use warpsort_kernels::segmented::Bounds;
-use warpsort_kernels::select::{Goal, MOST_RANKS, RowSet, SiftRows, Sifted, SplitRows, SplitShortRows, Teams, tuning};
+use warpsort_kernels::select::{
+    Goal, MOST_RANKS, RowSet, SiftRows, Sifted, SplitRows, SplitShortRows, Teams, tuning as shapes,
+};
 use warpsort_kernels::simt::Global;
 
 use super::top::most_passing;
 use super::{KEYS_PER_CANDIDATE_BYTE, SPARE_SCRATCH, power_within, usual_len};
-use crate::kernels::Binding;
-use crate::plan::{Grid, Plan, SortData, Tuning, radix, segmented};
+use crate::plan::Binding;
+use crate::plan::{DeviceInfo, Grid, Plan, SortData, radix, segmented};
 
 /// A block that sifts takes a sample for every so many items that it has to read.
 const ITEMS_PER_SAMPLE: u32 = 16;
@@ -32,13 +34,13 @@ impl TeamNeeds<'_> {
         rows: &RowSet,
         kernel: impl FnOnce(&mut Plan, Teams, Grid) -> K,
     ) {
-        let tuning = plan.tuning;
-        let is_few = rows.count <= tuning.multiprocessors;
+        let device = plan.device;
+        let is_few = rows.count <= device.multiprocessors;
         let len = if is_few { rows.width } else { usual_len(data, rows) };
-        let threads = power_within(len / tuning.split_items).clamp(32, tuning.split_threads);
+        let threads = power_within(len / device.split_items()).clamp(32, device.split_threads());
         let grid = Grid { blocks: rows.count, threads, shared_bytes: (self.shared_bytes)(threads) };
-        let most = if tuning.cooperative != 0 { plan.resident::<K>(order, false, grid) / rows.count } else { 1 };
-        let size = if is_few && len > tuning.team_from { most.min(len / tuning.team_items).max(1) } else { 1 };
+        let most = if device.is_cooperative { plan.resident::<K>(order, false, grid) / rows.count } else { 1 };
+        let size = if is_few && len > device.team_from() { most.min(len / device.team_items()).max(1) } else { 1 };
 
         let mut teams = Teams { scratch: Global::NULL, size, topics: self.topics, amount_bytes: self.amount_bytes };
         if size == 1 {
@@ -87,18 +89,18 @@ fn sift(plan: &mut Plan, data: &SortData, rows: RowSet, parts: u32, grid: Grid) 
     let item_bytes = data.order.key_bytes as u32 + 4;
     let part_len = rows.width / parts;
     let samples = (part_len / ITEMS_PER_SAMPLE).clamp(8 * grid.threads, 64 * grid.threads);
-    let samples = samples * plan.tuning.sample_percent / 100;
+    let samples = samples * plan.device.sample_percent() / 100;
     let passing = most_passing(rows.width, rows.k.min(rows.width), samples, grid.threads).div_ceil(parts);
 
     let affordable = (data.len * key_bytes / KEYS_PER_CANDIDATE_BYTE + SPARE_SCRATCH / 2)
         / (u64::from(grid.blocks) * (key_bytes + 4));
-    let per_multiprocessor = grid.blocks.div_ceil(plan.tuning.multiprocessors);
-    let shared_bytes = plan.tuning.shared_bytes / per_multiprocessor;
+    let per_multiprocessor = grid.blocks.div_ceil(plan.device.multiprocessors);
+    let shared_bytes = plan.device.shared_bytes / per_multiprocessor;
     let in_shared = shared_bytes.saturating_sub(SiftRows::shared_bytes(32, 0, item_bytes)) / item_bytes;
-    let sortable = grid.threads * tuning::candidate_shape(item_bytes as usize).most();
+    let sortable = grid.threads * shapes::candidate_shape(item_bytes as usize).most();
     // Parts differ, since rows are seldom quite even.
     let capacity = affordable.min((2 * u64::from(passing) + 256).min(in_shared.min(sortable).into())) as u32;
-    if part_len < plan.tuning.sift_from || capacity < passing {
+    if part_len < plan.device.sift_from() || capacity < passing {
         return None;
     }
 
@@ -146,7 +148,7 @@ pub fn least(plan: &mut Plan, data: &SortData, rows: RowSet, is_sorted: bool) {
 
 /// Puts the item of this `rank` in its place in each row of `len` items. The input is not the output.
 pub fn partition(plan: &mut Plan, data: &SortData, len: u32, rank: u32) {
-    if len <= longest_short_row(plan.tuning, data) {
+    if len <= longest_short_row(plan.device, data) {
         return split_short_rows(plan, data, len, rank, len);
     }
     launch(
@@ -158,14 +160,15 @@ pub fn partition(plan: &mut Plan, data: &SortData, len: u32, rank: u32) {
 }
 
 /// The longest row that a block holds in its registers.
-pub fn longest_short_row(tuning: &Tuning, data: &SortData) -> u32 {
-    let items = tuning::select_shape(data.order.key_bytes).most();
-    items * tuning.threads_that_fit(tuning.most_short_threads, |threads| SplitShortRows::shared_bytes(threads * items))
+pub fn longest_short_row(device: &DeviceInfo, data: &SortData) -> u32 {
+    let items = shapes::select_shape(data.order.key_bytes).most();
+    items
+        * device.threads_that_fit(device.most_short_threads(), |threads| SplitShortRows::shared_bytes(threads * items))
 }
 
 /// Partitions such rows around a `rank`, and writes `kept` items of each: all, or those up to the rank.
 pub fn split_short_rows(plan: &mut Plan, data: &SortData, len: u32, rank: u32, kept: u32) {
-    let items = tuning::select_shape(data.order.key_bytes).most();
+    let items = shapes::select_shape(data.order.key_bytes).most();
     let threads = len.div_ceil(items).next_multiple_of(32);
     let kernel =
         SplitShortRows { keys: data.input.keys, to: data.output, index_bytes: data.index_bytes, len, rank, kept };

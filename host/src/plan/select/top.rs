@@ -1,11 +1,11 @@
 //! Plans the top-k by thresholds: the size of the blocks and of their samples, and whether rows are cut.
 
 use warpsort_kernels::block::Arrays;
-use warpsort_kernels::select::{Cut, ListPieces, RowSet, Sampling, TopHeldRows, TopRows, tuning};
+use warpsort_kernels::select::{Cut, ListPieces, RowSet, Sampling, TopHeldRows, TopRows, tuning as shapes};
 
 use super::{KEYS_PER_CANDIDATE_BYTE, SPARE_SCRATCH, power_within, usual_len};
-use crate::kernels::Binding;
-use crate::plan::{Grid, Plan, SortData, Tuning};
+use crate::plan::Binding;
+use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
 /// The most samples that the kernel can place.
 const MOST_SAMPLES: u32 = 1 << 17;
@@ -39,18 +39,18 @@ struct Tasks {
 
 impl Launches {
     /// `None` if k is too large for a block, or so large that a few rows are done sooner by teams.
-    pub fn of(tuning: &Tuning, data: &SortData, rows: &RowSet, is_sorted: bool) -> Option<Self> {
-        let is_few = 2 * rows.count <= tuning.multiprocessors && tuning.cooperative != 0;
-        if is_few && !is_sorted && rows.k >= tuning.unsorted_teams_from {
+    pub fn of(device: &DeviceInfo, data: &SortData, rows: &RowSet, is_sorted: bool) -> Option<Self> {
+        let is_few = 2 * rows.count <= device.multiprocessors && device.is_cooperative;
+        if is_few && !is_sorted && rows.k >= device.unsorted_teams_from() {
             return None;
         }
-        let cut = cut(tuning, data, rows);
+        let cut = cut(device, data, rows);
         let item_bytes = data.order.key_bytes as u32 + 4;
         let whole =
             Tasks { count: rows.count, usual_len: usual_len(data, rows), longest: rows.width, k: rows.k, item_bytes };
         if cut.most_pieces < 2 {
-            let is_too_long = is_few && rows.width > tuning.longest_for_a_block;
-            return whole.blocks(tuning).filter(|_| !is_too_long).map(|for_rows| Self {
+            let is_too_long = is_few && rows.width > device.longest_for_a_block();
+            return whole.blocks(device).filter(|_| !is_too_long).map(|for_rows| Self {
                 cut,
                 for_pieces: None,
                 for_rows,
@@ -59,7 +59,7 @@ impl Launches {
 
         let piece_len = cut.piece_len(rows.width);
         let candidates = rows.width.div_ceil(piece_len) * rows.k;
-        if is_few && candidates > tuning.longest_for_a_block.max(rows.width / 64) {
+        if is_few && candidates > device.longest_for_a_block().max(rows.width / device.row_to_candidates()) {
             return None;
         }
         // Ragged rows may be too short to cut.
@@ -67,8 +67,8 @@ impl Launches {
         let pieces = Tasks { count: cut.room, usual_len: piece_len, longest: piece_len, ..whole };
         let rest = Tasks { usual_len: whole.usual_len.min(longest), longest, ..whole };
         // Segments that overlap can find no room for their pieces, and then stay whole.
-        let for_rows = if rows.segments.begins.is_null() { rest.blocks(tuning) } else { rest.sampling_blocks(tuning) };
-        Some(Self { cut, for_pieces: Some(pieces.blocks(tuning)?), for_rows: for_rows? })
+        let for_rows = if rows.segments.begins.is_null() { rest.blocks(device) } else { rest.sampling_blocks(device) };
+        Some(Self { cut, for_pieces: Some(pieces.blocks(device)?), for_rows: for_rows? })
     }
 
     pub fn plan(mut self, plan: &mut Plan, data: &SortData, rows: RowSet) {
@@ -99,7 +99,7 @@ impl Launches {
                 capacity,
             };
             let grid = Grid { blocks: if is_for_pieces { cut.room } else { rows.count }, threads, shared_bytes };
-            let waves = plan.tuning.top_waves;
+            let waves = plan.device.top_waves();
             match samples {
                 Some(_) => plan.launch_in_waves(waves, &data.order, false, kernel, grid),
                 None => plan.launch_in_waves(waves, &data.order, false, TopHeldRows(kernel), grid),
@@ -113,31 +113,32 @@ impl Launches {
 }
 
 /// The shape of the cut, without its arrays.
-fn cut(tuning: &Tuning, data: &SortData, rows: &RowSet) -> Cut {
+fn cut(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> Cut {
     let key_bytes = data.order.stored_bytes as u64;
     let k = u64::from(rows.k);
-    if let Some(cut) = cut_to_hold(tuning, data, rows) {
+    if let Some(cut) = cut_to_hold(device, data, rows) {
         return cut;
     }
+    let k_doubling = u64::from(device.cut_doubles_at_k());
     // A second launch costs about as much as reading this much in one block, and more where it has many items to sort.
-    if u64::from(rows.width) * key_bytes <= u64::from(tuning.cut_from_bytes) * (512 + k) / 512 {
+    if u64::from(rows.width) * key_bytes <= u64::from(device.cut_from_bytes()) * (k_doubling + k) / k_doubling {
         return Cut::default();
     }
     let affordable = (data.len * key_bytes / KEYS_PER_CANDIDATE_BYTE + SPARE_SCRATCH) / (k * (key_bytes + 4));
-    let least_len = (8 * k).max(tuning.least_piece_items.into());
+    let least_len = (u64::from(device.piece_to_k()) * k).max(device.least_piece_items().into());
     let as_word = |number: u64| number.min((u32::MAX / 2).into()) as u32;
 
     if !rows.segments.begins.is_null() {
         // A segment that is cut has pieces that are at least half full on average.
-        let wanted = affordable.min((16 * tuning.multiprocessors).into()).max(1);
+        let wanted = affordable.min((device.segment_pieces_each() * device.multiprocessors).into()).max(1);
         let least_len = least_len.max(2 * data.len.div_ceil(wanted));
         let most_pieces = u64::from(rows.width).div_ceil(least_len);
         let room = as_word(2 * data.len / least_len);
         return Cut { room, most_pieces: as_word(most_pieces), least_len: as_word(least_len), ..Cut::default() };
     }
-    let to_fill_card = tuning.multiprocessors / rows.count;
+    let to_fill_card = device.multiprocessors / rows.count;
     // Among ragged rows, one may have most of the items.
-    let for_balance = if rows.lengths.array.is_null() { 0 } else { rows.width / tuning.longest_for_a_block };
+    let for_balance = if rows.lengths.array.is_null() { 0 } else { rows.width / device.longest_for_a_block() };
     let most_pieces = u64::from(to_fill_card.max(for_balance))
         .min(u64::from(rows.width) / least_len)
         .min(affordable / u64::from(rows.count));
@@ -150,21 +151,22 @@ fn cut(tuning: &Tuning, data: &SortData, rows: &RowSet) -> Cut {
 }
 
 /// A small job waits for its blocks' steps rather than for memory, and blocks that hold their items have fewer steps.
-fn cut_to_hold(tuning: &Tuning, data: &SortData, rows: &RowSet) -> Option<Cut> {
-    let items = tuning::select_shape(data.order.key_bytes).most();
-    let longest_piece = longest_held(tuning, items, false);
-    let least_len = longest_piece.min(tuning.least_piece_items).max(8 * rows.k.min(TopHeldRows::MOST_DEALT));
-    let to_fill_card = (tuning.multiprocessors / rows.count).min(rows.width / least_len);
+fn cut_to_hold(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> Option<Cut> {
+    let items = shapes::select_shape(data.order.key_bytes).most();
+    let longest_piece = longest_held(device, items, false);
+    let least_len =
+        longest_piece.min(device.least_piece_items()).max(device.piece_to_k() * rows.k.min(TopHeldRows::MOST_DEALT));
+    let to_fill_card = (device.multiprocessors / rows.count).min(rows.width / least_len);
     let most_pieces = rows.width.div_ceil(longest_piece.max(1)).max(to_fill_card);
-    let is_small = data.len <= tuning.hold_up_to.into() && rows.segments.begins.is_null();
+    let is_small = data.len <= device.hold_up_to().into() && rows.segments.begins.is_null();
     let can_hold = rows.k <= TopHeldRows::MOST_DEALT && least_len <= longest_piece;
-    if !is_small || !can_hold || most_pieces * rows.k > longest_held(tuning, items, true) {
+    if !is_small || !can_hold || most_pieces * rows.k > longest_held(device, items, true) {
         return None;
     }
-    let is_few = rows.count <= tuning.multiprocessors;
+    let is_few = rows.count <= device.multiprocessors;
     let room = rows.count * most_pieces;
     let scratch = u64::from(room) * u64::from(rows.k) * (data.order.stored_bytes as u64 + 4);
-    (rows.width > longest_held(tuning, items, is_few) && scratch <= SPARE_SCRATCH).then_some(Cut {
+    (rows.width > longest_held(device, items, is_few) && scratch <= SPARE_SCRATCH).then_some(Cut {
         room,
         most_pieces,
         least_len,
@@ -174,32 +176,36 @@ fn cut_to_hold(tuning: &Tuning, data: &SortData, rows: &RowSet) -> Option<Cut> {
 
 /// The longest task that a block holds, with this many `items` a thread. Where tasks are few, it may have a
 /// multiprocessor to itself.
-fn longest_held(tuning: &Tuning, items: u32, is_few: bool) -> u32 {
-    items * if is_few { tuning.most_held_threads } else { tuning.held_threads }
+fn longest_held(device: &DeviceInfo, items: u32, is_few: bool) -> u32 {
+    items * if is_few { device.most_held_threads() } else { device.held_threads() }
 }
 
 impl Tasks {
-    fn blocks(self, tuning: &Tuning) -> Option<TopBlocks> {
-        self.holding_blocks(tuning).or_else(|| self.sampling_blocks(tuning))
+    fn blocks(self, device: &DeviceInfo) -> Option<TopBlocks> {
+        self.holding_blocks(device).or_else(|| self.sampling_blocks(device))
     }
 
     /// The smallest blocks that hold a task and can sort its k. Few tasks get more threads, so that they end sooner.
-    fn holding_blocks(self, tuning: &Tuning) -> Option<TopBlocks> {
+    fn holding_blocks(self, device: &DeviceInfo) -> Option<TopBlocks> {
         let code_bytes = self.item_bytes - 4;
-        let shape = tuning::select_shape(code_bytes as usize);
-        let is_few = self.count <= tuning.multiprocessors;
-        if self.longest > longest_held(tuning, shape.most(), is_few) || tuning.held_threads == 0 {
+        let shape = shapes::select_shape(code_bytes as usize);
+        let is_few = self.count <= device.multiprocessors;
+        if self.longest > longest_held(device, shape.most(), is_few) || device.held_threads() == 0 {
             return None;
         }
         let len = self.longest.max(1);
         let k = self.k.min(len);
-        let sorted_each = tuning::candidate_shape(self.item_bytes as usize).most();
-        let for_speed = if is_few { (len / tuning::EVEN_ITEMS).max(2 * k).min(tuning.most_held_threads) } else { 0 };
+        let sorted_each = shapes::candidate_shape(self.item_bytes as usize).most();
+        let for_speed = if is_few { (len / shapes::EVEN_ITEMS).max(2 * k).min(device.most_held_threads()) } else { 0 };
         let threads = len.div_ceil(shape.most()).max(k.div_ceil(sorted_each)).max(for_speed).next_multiple_of(32);
-        let capacity = if k <= TopHeldRows::MOST_DEALT { (3 * k).max(96).min(threads * sorted_each) } else { k };
+        let capacity = if k <= TopHeldRows::MOST_DEALT {
+            (device.list_to_k() * k).max(device.least_list()).min(threads * sorted_each)
+        } else {
+            k
+        };
         let items = threads * shape.round_up(len.div_ceil(threads));
         let shared_bytes = TopHeldRows::shared_bytes(threads, items, capacity, code_bytes);
-        (threads <= tuning.most_top_threads && shared_bytes <= tuning.shared_bytes).then_some(TopBlocks {
+        (threads <= device.most_top_threads() && shared_bytes <= device.shared_bytes).then_some(TopBlocks {
             threads,
             samples: None,
             capacity,
@@ -208,35 +214,35 @@ impl Tasks {
     }
 
     /// The smallest blocks that fill the card, and have room for all that is likely to pass.
-    fn sampling_blocks(self, tuning: &Tuning) -> Option<TopBlocks> {
-        let for_length = (self.usual_len / tuning.top_items).min(tuning.top_threads);
-        let to_fill_card =
-            (tuning.most_top_threads * tuning.multiprocessors / self.count.max(1)).min(self.usual_len / 8);
+    fn sampling_blocks(self, device: &DeviceInfo) -> Option<TopBlocks> {
+        let for_length = (self.usual_len / device.top_items()).min(device.top_threads());
+        let to_fill_card = (device.most_top_threads() * device.multiprocessors / self.count.max(1))
+            .min(self.usual_len / device.least_top_items());
         let fewest = power_within(
-            for_length.max(to_fill_card.min(tuning.top_threads.max(self.usual_len / tuning.top_items / 2))),
+            for_length.max(to_fill_card.min(device.top_threads().max(self.usual_len / device.top_items() / 2))),
         )
-        .clamp(32, tuning.most_top_threads);
-        let mut choices = (fewest.ilog2()..=tuning.most_top_threads.ilog2()).map(|log| 1 << log);
-        choices.find_map(|threads| self.blocks_of(tuning, threads))
+        .clamp(32, device.most_top_threads());
+        let mut choices = (fewest.ilog2()..=device.most_top_threads().ilog2()).map(|log| 1 << log);
+        choices.find_map(|threads| self.blocks_of(device, threads))
     }
 
-    fn blocks_of(self, tuning: &Tuning, threads: u32) -> Option<TopBlocks> {
-        let spare_bytes = tuning.shared_bytes - TopRows::shared_bytes(32, 0, self.item_bytes);
+    fn blocks_of(self, device: &DeviceInfo, threads: u32) -> Option<TopBlocks> {
+        let spare_bytes = device.shared_bytes - TopRows::shared_bytes(32, 0, self.item_bytes);
         let room =
-            (threads * tuning::candidate_shape(self.item_bytes as usize).most()).min(spare_bytes / self.item_bytes);
+            (threads * shapes::candidate_shape(self.item_bytes as usize).most()).min(spare_bytes / self.item_bytes);
         let len = self.longest.max(1);
         let k = self.k.min(len);
-        let mut samples = balanced_samples(len, k) * tuning.sample_percent / 100;
+        let mut samples = balanced_samples(len, k) * device.sample_percent() / 100;
         loop {
             samples = if 2 * samples >= len { len } else { samples }.min(MOST_SAMPLES);
             let passing = most_passing(len, k, samples, threads);
             if passing <= room {
                 // Ties can make more pass.
-                let capacity = (2 * passing).max(3 * k).min(len).min(room);
+                let capacity = (2 * passing).max(device.list_to_k() * k).min(len).min(room);
                 let shared_bytes = TopRows::shared_bytes(threads, capacity, self.item_bytes);
                 return Some(TopBlocks { threads, samples: Some(samples), capacity, shared_bytes });
             }
-            if 32 * samples > len || samples == MOST_SAMPLES {
+            if device.row_to_samples() * samples > len || samples == MOST_SAMPLES {
                 return None;
             }
             samples *= 2;

@@ -1,30 +1,31 @@
 //! Plans the sort of a table's rows. `warpsort_kernels::table` explains the method.
 
-mod column;
 mod rounds;
+pub mod tuning;
 
-pub use column::{Bitmap, ColumnData, Values};
 use rounds::Rounds;
 use warpsort_kernels::block::{Arrays, Integers, Length};
-use warpsort_kernels::fault::{BAD_STRING, ReportFirstBad};
+use warpsort_kernels::checks::ReportFirstBad;
+use warpsort_kernels::fault::BAD_STRING;
+use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::runs::FindRuns;
 use warpsort_kernels::scan::Sum;
 use warpsort_kernels::simt::Global;
-use warpsort_kernels::table::{CheckStrings, Describe, FieldEntry, Fields, FindLeastRows, ListStretches};
+use warpsort_kernels::table::{
+    CheckStrings, Codes, Describe, FieldEntry, Fields, FindLeastRows, ListStretches, Members, PutRows,
+};
 
 use super::{Plan, SortData, radix, runs, scan};
-use crate::kernels::Binding;
-
-/// A table has at most this many rows...
-pub const MOST_ROWS: u64 = (1 << 31) - 1;
-/// ...and this many columns.
-pub const MOST_COLUMNS: usize = 4096;
+use crate::plan::Binding;
 
 /// A sort of a table.
 pub struct TableJob {
     /// The fields of all columns, of which there is at least one.
     pub fields: Vec<FieldEntry>,
+    /// The number of rows, or with a count, the most.
     pub rows: u64,
+    /// The same, with that count.
+    pub len: Length,
     /// How many of the sorted rows are wanted: at most all.
     pub kept: u64,
     /// Gets those.
@@ -35,6 +36,7 @@ pub struct TableJob {
 
 impl TableJob {
     pub fn plan(&self, plan: &mut Plan) {
+        let kept = plan.add_counts([self.len, Length::default()], self.kept);
         let table = self.describe(plan);
         let mut ends = Global::NULL;
         if self.kept > 0 {
@@ -42,17 +44,23 @@ impl TableJob {
             let is_listed = stretch_len.is_some();
             let (order, len) = match stretch_len {
                 Some(stretch_len) => self.list_candidates(plan, &table, stretch_len),
-                None if self.kept < self.rows => (self.list(plan, self.rows), self.rows),
-                None => (self.order, self.rows),
+                None if self.kept < self.rows => (Integers { array: plan.scratch(4 * self.rows), bytes: 4 }, self.len),
+                None => (self.order, self.len),
             };
             if self.groups.is_some() {
-                ends = plan.scratch(len);
+                ends = plan.scratch(len.most);
             }
             plan.phase(|plan| Rounds { table: &table, job: self, order, len, is_listed, ends }.sort(plan));
-            plan.copy(order.array, self.order.array, self.kept * u64::from(order.bytes));
+            if is_listed {
+                plan.copy(order.array, self.order.array, self.kept * u64::from(order.bytes));
+            } else if self.kept < self.rows {
+                let members = Members { order: self.order, positions: Global::NULL, len: kept };
+                let put = PutRows { members, codes: Codes::default(), rows: order.array.cast(), ends: Global::NULL };
+                plan.launch_over(&table, put, self.kept);
+            }
         }
         if let Some(groups) = self.groups {
-            self.list_groups(plan, ends, groups);
+            self.list_groups(plan, ends, kept, groups);
         }
     }
 
@@ -70,10 +78,10 @@ impl TableJob {
         if with_offsets.peek().is_some() {
             let first_bad = plan.filled(1, 0);
             for (index, _) in with_offsets {
-                let check = CheckStrings { entry: entries.at(index), first_bad };
+                let check = CheckStrings { entry: entries.at(index), len: self.len, first_bad };
                 plan.launch_over(&table, check, self.rows.div_ceil(CheckStrings::BATCH as u64));
             }
-            let report = ReportFirstBad { first_bad, kind: BAD_STRING, limit: 0, fault: plan.fault };
+            let report = ReportFirstBad { first_bad, kind: BAD_STRING, limit: 0, fault: FaultSlot::default() };
             plan.launch_over(&Binding::plain(), report, 1);
         }
         table
@@ -84,19 +92,27 @@ impl TableJob {
         Integers { array: plan.scratch(len * u64::from(self.order.bytes)), ..self.order }
     }
 
-    /// If few enough rows are kept, the length of stretch that makes both lists equally short.
+    /// If few enough of a known number of rows are kept, the length of stretch that makes both lists equally short.
     fn stretch_len(&self, plan: &Plan) -> Option<u64> {
         let ratio = self.rows / self.kept;
-        (ratio >= plan.tuning.limit_from_ratio.into()).then(|| ratio.isqrt().next_multiple_of(32).min(ratio))
+        let is_worthwhile = ratio >= plan.device.limit_from_ratio().into() && self.len.count.is_null();
+        is_worthwhile.then(|| ratio.isqrt().next_multiple_of(32).min(ratio))
     }
 
     /// Lists the rows that can be among those kept, in rising order. Returns the list and its length.
-    fn list_candidates(&self, plan: &mut Plan, table: &Binding, stretch_len: u64) -> (Integers, u64) {
+    fn list_candidates(&self, plan: &mut Plan, table: &Binding, stretch_len: u64) -> (Integers, Length) {
         let stretches = self.rows / stretch_len;
         let least = self.list(plan, stretches);
         let find = FindLeastRows { least, stretches: stretches as u32, stretch_len: stretch_len as u32 };
         plan.launch_over(table, find, 32 * stretches);
-        let rounds = Rounds { table, job: self, order: least, len: stretches, is_listed: true, ends: Global::NULL };
+        let rounds = Rounds {
+            table,
+            job: self,
+            order: least,
+            len: Length::known(stretches),
+            is_listed: true,
+            ends: Global::NULL,
+        };
         plan.phase(|plan| rounds.sort(plan));
 
         let chosen = Arrays { keys: least.array, ..Arrays::default() };
@@ -109,12 +125,11 @@ impl TableJob {
             ListStretches { chosen: least, list, len: len as u32, count, stretch_len: stretch_len as u32 },
             len,
         );
-        (list, len)
+        (list, Length::known(len))
     }
 
     /// The number of `ends` before a position is that of its group, so groups are the runs of those numbers.
-    fn list_groups(&self, plan: &mut Plan, ends: Global<u32>, groups: FindRuns) {
-        let len = Length::known(self.kept);
+    fn list_groups(&self, plan: &mut Plan, ends: Global<u32>, len: Length, groups: FindRuns) {
         let numbers = Integers { array: plan.scratch(4 * self.kept), bytes: 4 };
         let lengths = Integers { array: ends.cast(), bytes: 4 };
         let begins = Integers::default();

@@ -8,7 +8,7 @@ use warpsort_kernels::table::{
 };
 
 use super::TableJob;
-use crate::kernels::Binding;
+use crate::plan::Binding;
 use crate::plan::{Grid, Plan, SMALL_THREADS, SortData, merge_sort, radix, scan};
 
 /// The size of every code but the first.
@@ -22,8 +22,8 @@ pub struct Rounds<'a> {
     pub job: &'a TableJob,
     /// The result.
     pub order: Integers,
-    /// Its length, which isn't zero.
-    pub len: u64,
+    /// Its length, whose most isn't zero.
+    pub len: Length,
     /// Whether it holds the rows to sort, in rising order. Otherwise they are the whole table.
     pub is_listed: bool,
     /// See [`PutRows::ends`].
@@ -77,19 +77,19 @@ impl Widths {
 impl Rounds<'_> {
     pub fn sort(&self, plan: &mut Plan) {
         let widths = Widths::of(&self.job.fields, self.job.rows);
-        let further = widths.further_rounds(plan.tuning.most_table_rounds);
+        let further = widths.further_rounds(plan.device.most_table_rounds());
         let bytes = widths.first_code_bytes();
-        let array = plan.scratch(self.len * u64::from(if further > 0 { WIDE_CODE } else { bytes }));
+        let array = plan.scratch(self.len.most * u64::from(if further > 0 { WIDE_CODE } else { bytes }));
         let mut codes = Codes { array, bytes, row_bits: 0 };
         let mut members = self.first_round(plan, codes);
         if further == 0 {
             return;
         }
 
-        let positions = [plan.scratch(self.len), plan.scratch(self.len)];
-        let groups = plan.scratch(self.len);
-        let not_depths = plan.scratch(self.len / 2);
-        let rows = if further > 1 { plan.scratch(self.len) } else { Global::NULL };
+        let positions = [plan.scratch(self.len.most), plan.scratch(self.len.most)];
+        let groups = plan.scratch(self.len.most);
+        let not_depths = plan.scratch(self.len.most / 2);
+        let rows = if further > 1 { plan.scratch(self.len.most) } else { Global::NULL };
         for round in 1..=further {
             let ties = Ties { counts: plan.scratch(2), groups, not_depths };
             members = self.list_ties(plan, members, codes, positions[round as usize % 2], ties);
@@ -100,15 +100,17 @@ impl Rounds<'_> {
     }
 
     fn first_round(&self, plan: &mut Plan, codes: Codes) -> Members {
-        let sorted = Members { order: self.order, positions: Global::NULL, len: Length::known(self.len) };
+        let sorted = Members { order: self.order, positions: Global::NULL, len: self.len };
         let members = if self.is_listed { sorted } else { Members { order: Integers::default(), ..sorted } };
-        let blocks = self.len.div_ceil(u64::from(SMALL_THREADS) * SurveyFields::BATCH as u64);
+        let blocks = self.len.most.div_ceil(u64::from(SMALL_THREADS) * SurveyFields::BATCH as u64);
         let grid = Grid::new(blocks, SMALL_THREADS, SurveyFields::SHARED_BYTES);
         plan.launch_in_waves(1, self.table, false, SurveyFields(members), grid);
         self.encode(plan, Encode { members, ties: Ties::default(), codes, rows: Global::NULL });
 
         let arrays = Arrays { keys: codes.array, values: self.order.array };
-        let mut data = SortData::in_place(Binding::unsigned(codes.bytes), self.len, arrays, self.order.bytes.into());
+        let mut data =
+            SortData::in_place(Binding::unsigned(codes.bytes), self.len.most, arrays, self.order.bytes.into())
+                .with_length(self.len);
         if !self.is_listed {
             data.input.values = Global::NULL;
             data.value_bytes = 0;
@@ -121,7 +123,7 @@ impl Rounds<'_> {
             plan.launch_over(
                 self.table,
                 PutRows { members: sorted, codes, rows: Global::NULL, ends: self.ends },
-                self.len,
+                self.len.most,
             );
         }
         sorted
@@ -137,32 +139,33 @@ impl Rounds<'_> {
         ties: Ties,
     ) -> Members {
         plan.phase(|plan| {
-            let tiles = self.len.div_ceil((SMALL_THREADS * ListTies::STEPS).into());
+            let tiles = self.len.most.div_ceil((SMALL_THREADS * ListTies::STEPS).into());
             let (tickets, [chain]) = scan::chains(plan, tiles);
             let grid = Grid::new(tiles, SMALL_THREADS, ListTies::SHARED_BYTES);
             plan.launch(self.table, false, ListTies { members, codes, positions, ties, tickets, chain }, grid);
         });
-        Members { positions, len: Length::known(self.len).left_in(ties.counts), ..members }
+        Members { positions, len: Length::known(self.len.most).left_in(ties.counts), ..members }
     }
 
     fn further_round(&self, plan: &mut Plan, encode: Encode) {
         let Encode { members, ties, codes, rows } = encode;
-        self.launch_over(plan, FindDifferences { members, ties }, self.len);
+        self.launch_over(plan, FindDifferences { members, ties }, self.len.most);
         self.encode(plan, encode);
 
         let is_last = codes.row_bits > 0;
         let (order, value_bytes) = if is_last { (self.table.clone(), 0) } else { (Binding::unsigned(WIDE_CODE), 4) };
         let arrays = Arrays { keys: codes.array, values: rows.cast() };
-        let data = SortData { count: Some(members.len), ..SortData::in_place(order, self.len, arrays, value_bytes) };
+        let data =
+            SortData { count: Some(members.len), ..SortData::in_place(order, self.len.most, arrays, value_bytes) };
         let is_merged = is_last || self.is_better_merged(plan, &data);
         plan.phase(
             |plan| if is_merged { merge_sort::sort_mostly_empty(plan, &data) } else { radix::sort(plan, &data) },
         );
-        self.launch_over(plan, PutRows { members, codes, rows, ends: self.ends }, self.len);
+        self.launch_over(plan, PutRows { members, codes, rows, ends: self.ends }, self.len.most);
     }
 
     fn encode(&self, plan: &mut Plan, encode: Encode) {
-        self.launch_over(plan, encode, self.len.div_ceil(Encode::BATCH as u64));
+        self.launch_over(plan, encode, self.len.most.div_ceil(Encode::BATCH as u64));
     }
 
     /// Each thread starts by reading the fields, and in further rounds mostly finds no work. So the grid is small, and loops.
@@ -174,6 +177,8 @@ impl Rounds<'_> {
     /// The codes of strings mostly crowd, which costs the radix sort further launches. In a short array those count for most.
     fn is_better_merged(&self, plan: &Plan, data: &SortData) -> bool {
         let has_strings = self.job.fields.iter().any(|entry| entry.field.kind == kind::STRING);
-        has_strings && data.order.stored_bytes == WIDE_CODE as usize && data.len < plan.tuning.merge_codes_below.into()
+        has_strings
+            && data.order.stored_bytes == WIDE_CODE as usize
+            && data.len < plan.device.merge_codes_below().into()
     }
 }

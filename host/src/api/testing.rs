@@ -1,0 +1,43 @@
+//! What warpsort's own tests and benchmarks use of a [`Gpu`]. None of it is part of the stable API.
+
+use std::sync::Arc;
+
+use crate::plan::{self, DeviceInfo};
+use crate::runtime::{Gpu, staging};
+
+#[doc(hidden)]
+impl Gpu {
+    /// This handle with overrides of the tuning, such as `shared_bytes=65536,merge_levels=3`.
+    ///
+    /// # Panics
+    /// On an unknown name or a value that is no number.
+    pub fn tuned(&self, overrides: &str) -> Self {
+        let settings = [&plan::SETTINGS.concat(), staging::tuning::SETTINGS].concat();
+        let mut tuned = self.clone();
+        tuned.info = Arc::new(DeviceInfo::clone(&self.info).with(overrides, &settings));
+        tuned
+    }
+
+    /// The kernels that `calls` would launch, each with the threads in a block. They run nothing, and take placeholders.
+    pub fn launches(&self, calls: impl FnOnce(&Gpu) -> crate::Result<()>) -> crate::Result<Vec<(&'static str, u32)>> {
+        let jobs = self.jobs_of(calls)?;
+        Ok(jobs
+            .iter()
+            .flat_map(|job| job.program.launches())
+            .map(|launch| (launch.entry, launch.grid.threads))
+            .collect())
+    }
+
+    /// Has the emulator, behind all of its handles, also look for races and for reads of scratch that nothing wrote. That takes
+    /// several times as long.
+    #[cfg(all(feature = "unstable-tuning", feature = "emulator"))]
+    pub fn watch(&self, is_watched: bool) {
+        self.device.watch(is_watched)
+    }
+
+    /// On the emulator, what each kernel has done since the last call of this.
+    #[cfg(all(feature = "unstable-tuning", feature = "emulator"))]
+    pub fn take_work(&self) -> std::collections::HashMap<&'static str, warpsort_emulator::Work> {
+        self.device.take_work()
+    }
+}

@@ -1,0 +1,140 @@
+//! Plans sorting and selection in rows that lie end to end.
+
+use warpsort_kernels::axis::{Rows, SortNarrowRows, SortRows, tuning as shapes};
+use warpsort_kernels::group::tile_bytes;
+use warpsort_kernels::select::{LONGEST_ROW, TopHeldRows};
+
+use crate::plan::select::{self, TopK};
+use crate::plan::{DeviceInfo, Grid, Plan, SortData, radix};
+
+/// A top-k is worth selection in rows at least this many times as long as k.
+const LEAST_SHRINKING: u64 = 4;
+
+/// What to do with each row.
+#[derive(Clone, Copy)]
+pub enum Task<'a> {
+    Sort,
+    /// Put the item of this rank in its place, with none greater before it and none less after it.
+    Partition(u64),
+    /// Keep only this many least items.
+    Least(u64, &'a TopK),
+    /// Keep only the keys at these ranks.
+    Ranks(&'a [u64]),
+}
+
+impl Task<'_> {
+    /// How many items the output has of a row of `len`.
+    pub fn kept(self, len: u64) -> u64 {
+        match self {
+            Self::Least(k, _) => k,
+            Self::Ranks(ranks) => ranks.len() as u64,
+            _ => len,
+        }
+    }
+
+    /// Whether some places of the output may be blank.
+    pub fn is_ragged(self) -> bool {
+        matches!(self, Self::Least(_, top_k) if top_k.rows.is_ragged())
+    }
+}
+
+/// How rows of some length do a task.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum RowMethod {
+    /// Groups of threads sort whole rows.
+    Groups,
+    /// The kernels of `select`.
+    Selection,
+    /// A sort across blocks. It can work in place.
+    Long,
+}
+
+/// The size of an item that a group sorts. Narrow keys share their word with the index.
+fn item_bytes(data: &SortData) -> u32 {
+    if data.order.stored_bytes <= 2 { 4 } else { data.item_bytes() }
+}
+
+/// The longest row that a group sorts.
+fn longest_for_groups(device: &DeviceInfo, data: &SortData) -> u64 {
+    let items = shapes::row_shape(item_bytes(data) as usize).most();
+    let item_bytes = item_bytes(data);
+    let threads = device.threads_that_fit(device.most_row_threads(), |threads| tile_bytes(threads, items, item_bytes));
+    u64::from(items) << threads.ilog2()
+}
+
+impl RowMethod {
+    pub fn choose(device: &DeviceInfo, data: &SortData, len: u64, task: Task) -> Self {
+        // A single row would leave all but one multiprocessor idle.
+        let is_lone = data.len == len && len > device.single_block_items().into();
+        let sort = if len <= longest_for_groups(device, data) && !is_lone { Self::Groups } else { Self::Long };
+        let selects = match task {
+            Task::Sort => false,
+            Task::Partition(_) => len > device.select_from().into(),
+            Task::Least(..) if task.is_ragged() => true,
+            Task::Least(k, _) if sort == Self::Groups => len > device.top_from().into() && LEAST_SHRINKING * k < len,
+            Task::Least(k, _) => k < len,
+            Task::Ranks(_) => len > device.ranks_from().into(),
+        };
+        if selects && len <= LONGEST_ROW { Self::Selection } else { sort }
+    }
+
+    /// How many items it writes of a row of `len`. If they aren't those that the task keeps, they are the row in order.
+    pub fn written(self, task: Task, len: u64) -> u64 {
+        match (self, task) {
+            (Self::Long, _) | (Self::Groups, Task::Ranks(_)) => len,
+            _ => task.kept(len),
+        }
+    }
+
+    /// Plans the task on rows of `len` items, from this `first_row` of the call on. Only [`Self::Long`] may have its input
+    /// as its output.
+    pub fn plan(self, plan: &mut Plan, data: &SortData, len: u64, task: Task, first_row: u64) {
+        let rows = data.len / len;
+        match (self, task) {
+            (Self::Groups, _) => sort_by_groups(plan, data, rows, len, self.written(task, len)),
+            (Self::Selection, Task::Least(k, top_k)) if needs_only_splitting(plan.device, data, len, top_k) => {
+                select::split_short_rows(plan, data, len as u32, k as u32 - 1, k as u32)
+            }
+            (Self::Selection, Task::Least(_, top_k)) => top_k.plan_some(plan, data, first_row, rows),
+            (Self::Selection, Task::Partition(rank)) => select::partition(plan, data, len as u32, rank as u32),
+            (Self::Selection, Task::Ranks(ranks)) => select::keys_at_ranks(plan, data, len as u32, ranks),
+            _ if rows > 1 => radix::sort_rows(plan, data, len),
+            _ => radix::sort_array(plan, data),
+        }
+    }
+}
+
+/// Whether a top-k wants many items of short rows, in any order.
+fn needs_only_splitting(device: &DeviceInfo, data: &SortData, len: u64, top_k: &TopK) -> bool {
+    let is_plain = !top_k.is_sorted && !top_k.rows.is_ragged();
+    is_plain && top_k.rows.k > TopHeldRows::MOST_DEALT && len <= select::longest_short_row(device, data).into()
+}
+
+/// Sorts the data's rows, and writes the first `keep` items of each.
+fn sort_by_groups(plan: &mut Plan, data: &SortData, count: u64, len: u64, keep: u64) {
+    let item_bytes = item_bytes(data);
+    let len = len as u32;
+    let keep = keep as u32;
+    let shape = shapes::row_shape(item_bytes as usize);
+    let width = len.div_ceil(shape.most()).next_power_of_two();
+    let threads = width.max(plan.device.least_row_threads());
+    let items = shape.round_up(len.div_ceil(width));
+    let grid = Grid {
+        blocks: count.div_ceil((threads / width).into()) as u32,
+        threads,
+        shared_bytes: tile_bytes(threads, items, item_bytes),
+    };
+    let rows = Rows {
+        from: data.input,
+        to: data.output,
+        index_bytes: data.index_bytes,
+        len,
+        keep,
+        width_log: width.ilog2(),
+        count,
+    };
+    match data.order.stored_bytes {
+        ..=2 => plan.launch(&data.order, false, SortNarrowRows(rows), grid),
+        _ => plan.launch(&data.order, data.tagged(), SortRows(rows), grid),
+    }
+}

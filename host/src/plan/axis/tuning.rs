@@ -1,0 +1,16 @@
+//! The thresholds and launch shapes of the choice of a method for rows.
+
+use crate::plan::device::tuning;
+
+tuning! {
+    /// The fewest threads in a block that sorts rows.
+    least_row_threads: 128,
+    /// The most threads in a block that sorts a row.
+    most_row_threads: 1024,
+    /// Rows up to this long are sorted instead of partitioned...
+    select_from: 256,
+    /// ...instead of searched for their least items...
+    top_from: 128,
+    /// ...and instead of searched for the keys at some ranks.
+    ranks_from: 1024,
+}

@@ -1,0 +1,97 @@
+//! Plans the calls on runs: finding them, reducing them, and the unique keys of an unsorted array.
+
+pub mod tuning;
+
+use warpsort_kernels::block::{Arrays, Integers, Length};
+use warpsort_kernels::find::Query;
+use warpsort_kernels::runs::{FindRuns, Heads, ReduceRuns};
+use warpsort_kernels::simt::Address;
+
+use super::gather::Moves;
+use super::{Grid, Plan, SMALL_THREADS, SortData, find, radix, scan};
+use crate::plan::Binding;
+
+const WARP: u64 = 32;
+
+/// Writes the outputs that `runs` names.
+pub fn find(plan: &mut Plan, order: &Binding, mut runs: FindRuns) {
+    // Larger tiles wait less for each other, once they fill the card many times.
+    let is_long = runs.len.most > u64::from(plan.device.multiprocessors) << 16 && order.key_bytes <= 16;
+    let threads = plan.device.run_threads() << u32::from(is_long);
+    let tiles = (runs.len.most + 1).div_ceil((threads * FindRuns::steps(order.key_bytes)).into());
+    if runs.lengths.exist() {
+        (runs.tickets, [runs.counts, runs.lasts]) = scan::chains(plan, tiles);
+    } else {
+        (runs.tickets, [runs.counts]) = scan::chains(plan, tiles);
+    }
+    plan.launch(order, false, runs, Grid::new(tiles, threads, FindRuns::shared_bytes(threads, order.key_bytes)));
+}
+
+/// [`find`], which also writes each run's reduced `values` to `results`.
+pub fn reduce(plan: &mut Plan, order: &Binding, runs: FindRuns, reducer: &Binding, [values, results]: [Address; 2]) {
+    // The card has no say in the stretches, so every card adds in the same order.
+    let steps = runs.len.most / WARP + 1;
+    let stretch_steps = steps.div_ceil(plan.device.most_stretches().into()).next_multiple_of(ReduceRuns::BATCH.into());
+    let stretches = steps.div_ceil(stretch_steps);
+    let heads = Heads {
+        masks: plan.scratch(steps),
+        first_runs: plan.scratch(stretches),
+        stretch_steps,
+        counters: plan.scratch(1),
+    };
+    find(plan, order, FindRuns { heads, ..runs });
+
+    let total_bytes = reducer.stored_bytes.max(4) as u32;
+    let blocks = (stretches * WARP).div_ceil(SMALL_THREADS.into());
+    let edges = plan.scratch(blocks * u64::from(ReduceRuns::edge_bytes(total_bytes)));
+    let job = ReduceRuns { values, len: runs.len, heads, results, room: runs.room, edges };
+    plan.launch(
+        reducer,
+        false,
+        job,
+        Grid::new(blocks, SMALL_THREADS, ReduceRuns::shared_bytes(SMALL_THREADS, total_bytes)),
+    );
+}
+
+/// Sorts a copy of the keys, and finds its runs. Their `starts` become indices of the unsorted keys, and `numbers` are
+/// those of the unsorted keys.
+pub fn unique(plan: &mut Plan, order: &Binding, runs: FindRuns) {
+    let FindRuns { keys, len, starts: first_indices, numbers: inverse, room, .. } = runs;
+    let written = plan.scratch::<u64>(1);
+    let unique_in_use = Length::known(room).left_in(written);
+
+    plan.phase(|plan| {
+        let sorted = sort_copy(plan, order, keys, len, first_indices.bytes);
+        let written = Integers { array: written.cast(), bytes: 8 };
+        find(plan, order, FindRuns { keys: sorted.keys, numbers: Integers::default(), written, ..runs });
+        if first_indices.exist() {
+            let from = sorted.values;
+            let to = first_indices.array;
+            let value_bytes = first_indices.bytes.into();
+            Moves { from, end: len.most, to, indices: first_indices, len: unique_in_use, value_bytes }
+                .skipping_bad(plan);
+        }
+    });
+
+    // A search reads a short table where a scatter would write all over the array, and it needs no indices in the sort.
+    if inverse.exist() {
+        let query = Query {
+            positions: inverse.array,
+            position_bytes: inverse.bytes,
+            ..Query::of(runs.unique, unique_in_use, keys, len)
+        };
+        find::bounds(plan, order, query, find::Method::ANY_NEEDLES);
+    }
+}
+
+/// The sorted keys, in scratch, with their indices unless those have no bytes.
+fn sort_copy(plan: &mut Plan, order: &Binding, keys: Address, len: Length, index_bytes: u32) -> Arrays {
+    let mut output = Arrays { keys: plan.scratch(len.most * order.stored_bytes as u64), ..Arrays::default() };
+    if index_bytes > 0 {
+        output.values = plan.scratch(len.most * u64::from(index_bytes));
+    }
+    let input = Arrays { keys, ..Arrays::default() };
+    let data = SortData { index_bytes, ..SortData::copied(order.clone(), len.most, input, output).with_length(len) };
+    plan.phase(|plan| radix::sort_any(plan, &data));
+    output
+}

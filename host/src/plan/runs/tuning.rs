@@ -1,0 +1,10 @@
+//! The thresholds and launch shapes of the calls on runs.
+
+use crate::plan::device::tuning;
+
+tuning! {
+    /// Threads in a block that finds runs, at least 64. A long array gets twice as many.
+    run_threads: 256,
+    /// The most stretches of a reduction. This decides the order of float sums, so it is the same on every card.
+    most_stretches: 8192,
+}

@@ -1,0 +1,29 @@
+//! The thresholds and launch shapes of the segmented sort.
+
+use crate::plan::device::tuning;
+
+tuning! {
+    /// Below this many items and segments, or half as many without values, a segmented sort makes no plan, and packs segments
+    /// into blocks.
+    packed_below: [1 << 20, 1 << 21, 1 << 22],
+    /// Threads in such a block, and twice as many as in the upper half of those sizes.
+    packed_threads: 256,
+    /// How full it is meant to be.
+    packed_percent: 85,
+    /// The most segments that each multiprocessor's blocks check for themselves, which saves a launch.
+    most_checked_by_all: 8192,
+    /// Up to this many items, one launch ranks the tiles of that sort's long segments.
+    most_ranked_items: [1 << 16, 1 << 17, 1 << 18],
+    /// From this many items, long segments go to the radix sort...
+    buckets_from_items: 1 << 24,
+    /// ...if the average segment has this percentage of the length from which they are long.
+    buckets_from_percent: 300,
+    /// Threads in a block of the tiny and warp tiers.
+    warp_tier_threads: 128,
+    /// Threads in a block of the small-block tier.
+    small_tier_threads: 256,
+    /// Threads in a block of the large-block tier.
+    large_tier_threads: 512,
+    /// Threads in a block that checks ranges for overlap.
+    overlap_threads: 1024,
+}

@@ -1,0 +1,12 @@
+//! The thresholds and launch shapes of a table's sort.
+
+use crate::plan::device::tuning;
+
+tuning! {
+    /// The most rounds of a table's sort after the first: at least 1.
+    most_table_rounds: 8,
+    /// Below this many rows, its 128-bit codes go to the merge sort.
+    merge_codes_below: 2_000_000,
+    /// With this many times as many rows as its limit, it sorts only those that can be kept.
+    limit_from_ratio: 128,
+}

@@ -1,0 +1,125 @@
+//! What a GPU and the emulator both provide.
+
+use std::sync::Arc;
+
+use warpsort_kernels::fault::FaultSlot;
+
+use super::stream::Stream;
+use crate::error::Result;
+use crate::kernels::KernelId;
+use crate::op::Region;
+use crate::plan::{DeviceInfo, Program};
+
+/// A device's memory and kernels.
+pub trait Device: Send + Sync {
+    /// Equal for handles that share memory.
+    fn id(&self) -> u64;
+    fn name(&self) -> &str;
+    fn info(&self) -> DeviceInfo;
+    /// Whether it has escaped a reset by another library.
+    #[cfg(feature = "unstable-op")]
+    fn is_alive(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64>;
+    /// Frees memory from [`Self::allocate`], after waiting for the work that uses it.
+    fn free(&self, address: u64, bytes: usize);
+    /// How much memory is free.
+    fn free_bytes(&self) -> Result<usize>;
+    /// Host memory that the device can reach, with any contents.
+    fn allocate_pinned(&self, bytes: usize) -> Result<u64>;
+    /// Frees memory from [`Self::allocate_pinned`], which no work uses.
+    fn free_pinned(&self, address: u64);
+    /// An idle chunk, or a new one.
+    fn take_chunk(&self) -> Result<Chunk>;
+    /// Keeps a chunk, which no work uses, for the next transfer.
+    fn give_back(&self, chunk: Chunk);
+    /// Waits for the last transfer that was started with the chunk.
+    fn wait_for(&self, chunk: Chunk) -> Result<()>;
+    /// Gives idle scratch back to the device, down to about so much.
+    fn trim_pool(&self, kept_bytes: usize) -> Result<()>;
+    /// Loads these kernels, unless they are loaded.
+    fn load(&self, kernels: &mut dyn Iterator<Item = KernelId>) -> Result<()>;
+    /// Turns the dearer checks on or off, if the device has any.
+    #[cfg(all(feature = "unstable-tuning", feature = "emulator"))]
+    fn watch(&self, _: bool) {}
+    /// What each entry has done since the last such question, if the device counts that.
+    #[cfg(all(feature = "unstable-tuning", feature = "emulator"))]
+    fn take_work(&self) -> std::collections::HashMap<&'static str, warpsort_emulator::Work> {
+        Default::default()
+    }
+
+    /// A queue on the caller's stream, or on a new one.
+    fn queue(self: Arc<Self>, stream: Option<Stream>) -> Result<Arc<dyn Queue>>;
+}
+
+/// A stream. Its work starts after any earlier work, on any queue, that uses the same memory in conflict.
+///
+/// # Safety
+/// In the `unsafe` methods, the footprint is live memory of this device, and has all of the caller's memory that the
+/// work touches.
+pub trait Queue: Send + Sync {
+    /// The `CUstream`, or zero.
+    fn handle(&self) -> usize;
+    /// Where this queue's kernels report bad data.
+    fn slot(&self) -> FaultSlot;
+    /// A further slot, for calls that will be waited for. So it fails while the stream is being captured.
+    fn take_slot(&self) -> Result<FaultSlot>;
+    /// Gives that back, once no work can report there.
+    fn give_back_slot(&self, slot: FaultSlot);
+    /// Whether kernels can use these bytes, as far as can be told.
+    fn holds(&self, address: u64, bytes: u64) -> Result<bool>;
+    fn synchronize(&self) -> Result<()>;
+
+    /// Memory from the pool, for work on this queue.
+    fn take_scratch(&self, bytes: usize) -> Result<u64>;
+    /// Gives that back, after the work that is on the queue.
+    fn give_back(&self, scratch: u64);
+
+    /// Places the program in the caller's `scratch` or else in the pool's, and enqueues it. Its footprint is its operands and
+    /// these `streams`. If a kernel can't be loaded, it enqueues nothing.
+    unsafe fn run(&self, program: Program, streams: Vec<Stream>, scratch: Option<u64>, slot: FaultSlot) -> Result<()>;
+    /// Does the transfer, and waits for it.
+    unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()>;
+    /// Starts the transfer, whose host memory is in the chunk. Unless this fails, [`Device::wait_for`] then waits for it.
+    unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, chunk: Chunk) -> Result<()>;
+    /// Makes one graph of the programs, which are placed. It runs on this queue.
+    fn compile(self: Arc<Self>, programs: Vec<Program>) -> Result<Box<dyn Replay>>;
+}
+
+/// Programs that can be enqueued again and again.
+pub trait Replay: Send + Sync {
+    /// # Safety
+    /// As for [`Queue::run`], and the programs' own scratch is live.
+    unsafe fn replay(&self, footprint: &Footprint) -> Result<()>;
+}
+
+/// What a piece of work touches, and so what it must be ordered with.
+#[derive(Default)]
+pub struct Footprint {
+    pub regions: Vec<Region>,
+    /// Streams on which other crates use and free some of that memory.
+    #[cfg_attr(not(feature = "driver"), allow(dead_code, reason = "the emulator has no streams"))]
+    pub streams: Vec<Stream>,
+}
+
+/// A copy between the host and the device, or a fill. The addresses are on the device.
+pub enum Transfer<'a> {
+    Zero { to: u64, bytes: usize },
+    Upload { from: &'a [u8], to: u64 },
+    Download { from: u64, to: &'a mut [u8] },
+}
+
+/// Pinned host memory that transfers pass through.
+#[derive(Clone, Copy)]
+pub struct Chunk {
+    pub address: u64,
+    /// Follows its last transfer.
+    #[cfg_attr(not(feature = "driver"), allow(dead_code, reason = "the emulator has no events"))]
+    pub event: usize,
+}
+
+impl Chunk {
+    pub const BYTES: usize = 1 << 20;
+}

@@ -1,0 +1,63 @@
+//! Puts a program's steps on a stream.
+
+use super::driver::{Driver, call};
+use super::table::{self, Configuration, Handle, LaunchAttribute};
+use crate::error::Result;
+use crate::plan::{Attribute, Grid, Launch, Program, Step};
+
+/// Enqueues the program, whose launches have these `functions`. In a graph, launches follow closely anyway, so kernels that are
+/// captured never start early.
+///
+/// # Safety
+/// The functions' context is current, the stream is live, and so is the program's memory when the work runs.
+pub unsafe fn enqueue(
+    driver: &Driver,
+    stream: Handle,
+    program: &Program,
+    functions: &[Handle],
+    is_captured: bool,
+) -> Result<()> {
+    let mut functions = functions.iter().copied();
+    // SAFETY: the caller's contract.
+    program.steps.iter().try_for_each(|step| unsafe {
+        match *step {
+            Step::Launch(ref kernel) => {
+                launch(driver, stream, functions.next().unwrap_or_default(), kernel, is_captured)
+            }
+            Step::Fill { to, bytes, byte } => call!(driver, cuMemsetD8Async(to, byte, bytes as usize, stream)),
+            Step::Copy { from, to, bytes } => call!(driver, cuMemcpyDtoDAsync_v2(to, from, bytes as usize, stream)),
+        }
+    })
+}
+
+unsafe fn launch(driver: &Driver, stream: Handle, function: Handle, launch: &Launch, is_captured: bool) -> Result<()> {
+    let Grid { blocks, threads, shared_bytes: shared } = launch.grid;
+    let parameters = [launch.arguments.as_ptr(), launch.order.state.as_ptr()];
+    let parameters = parameters.as_ptr();
+    let has = |attribute| launch.attributes.contains(&attribute);
+    // SAFETY: as for `enqueue`, and the signature of the kernel's PTX covers its parameters. A launch starts early only on
+    // the cards whose modules have the wait.
+    unsafe {
+        match driver.functions.cuLaunchKernelEx {
+            _ if has(Attribute::Cooperative) => {
+                call!(
+                    driver,
+                    cuLaunchCooperativeKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, parameters)
+                )
+            }
+            Some(launch_with) if has(Attribute::EarlyStart) && !is_captured => {
+                let attributes = [LaunchAttribute::new(table::LAUNCH_STARTS_EARLY, 1)];
+                let configuration = Configuration {
+                    blocks: [blocks, 1, 1],
+                    threads: [threads, 1, 1],
+                    shared_bytes: shared,
+                    stream,
+                    attributes: attributes.as_ptr(),
+                    attribute_count: attributes.len() as u32,
+                };
+                driver.check("cuLaunchKernelEx", launch_with(&configuration, function, parameters, 0))
+            }
+            _ => call!(driver, cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, parameters, 0)),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Calls on the stream of an array library, which orders its own work and owns all memory.
+
+use std::sync::Arc;
+
+use warpsort_kernels::fault::FaultSlot;
+
+use super::context::Context;
+use super::driver::{Driver, Entered, call};
+use super::launch;
+use super::open::Primary;
+use super::table::{self, Handle};
+use crate::error::Result;
+use crate::op::Op;
+use crate::runtime::job::{Job, check_memory};
+use crate::runtime::reports;
+
+/// A caller's stream, for one call. Unlike a [`Gpu`](crate::Gpu), this orders nothing with other streams, allocates no device
+/// memory, and leaves nothing behind that refers to the stream. It is cheap to make.
+pub struct LentStream {
+    context: Arc<Context>,
+    handle: Handle,
+    _primary: Option<Primary>,
+}
+
+impl LentStream {
+    /// The `CUstream` with this handle, on the device with this ordinal. A default stream is that of the current context, if
+    /// that is on the device, and otherwise that of the primary one.
+    ///
+    /// # Safety
+    /// The stream and its context outlive the result.
+    pub unsafe fn new(ordinal: usize, handle: usize) -> Result<Self> {
+        // SAFETY: the caller's contract.
+        unsafe { Self::with_driver(Driver::system()?, ordinal, handle) }
+    }
+
+    pub(super) unsafe fn with_driver(driver: &'static Driver, ordinal: usize, handle: usize) -> Result<Self> {
+        let mut primary = None;
+        // SAFETY: the caller's contract, and the calls only write their results.
+        unsafe {
+            let mut context = 0;
+            if handle > table::STREAM_PER_THREAD {
+                call!(driver, cuStreamGetCtx(handle, &raw mut context))?;
+            } else {
+                context = call!(driver, cuCtxGetCurrent(out))?;
+                if context == 0 || call!(driver, cuCtxGetDevice(out)) != Ok(ordinal as i32) {
+                    context = primary.insert(Primary::of(driver, ordinal)?).handle;
+                }
+            }
+            let _entered = driver.enter(context)?;
+            Ok(Self { context: Context::current(driver, context)?, handle, _primary: primary })
+        }
+    }
+
+    /// Checks the call, and plans it for this stream's card.
+    pub fn plan(&self, op: &Op) -> Result<Job> {
+        Job::new(op, &self.context.info)
+    }
+
+    /// Enqueues the job. If an earlier one on this stream has met bad data, it returns that error instead.
+    ///
+    /// # Safety
+    /// The job is this stream's, and has its scratch if it needs any. Until its work is done, its arrays are live, nothing else
+    /// writes them, and nothing reads those that it writes.
+    pub unsafe fn enqueue(&self, job: Job) -> Result<()> {
+        let entered = self.context.enter()?;
+        let slot = self.context.slots.shared_by(self.handle)?;
+        // SAFETY: the caller's contract, and the slot lives as long as the context.
+        unsafe { reports::take_urgent(slot).and_then(|()| self.launch(&entered, job, slot)) }
+    }
+
+    /// Enqueues the job, waits for it, and returns any error for its own bad data. While the stream is being captured, it only
+    /// enqueues.
+    ///
+    /// # Safety
+    /// As for [`Self::enqueue`].
+    pub unsafe fn run(&self, job: Job) -> Result<()> {
+        let Context { driver, slots, .. } = &*self.context;
+        let entered = self.context.enter()?;
+        // SAFETY: the caller's contract. The slot is given back only once the work is done.
+        unsafe {
+            if driver.is_capturing(self.handle)? {
+                return self.enqueue(job);
+            }
+            let slot = slots.take()?;
+            let launched = self.launch(&entered, job, slot);
+            call!(driver, cuStreamSynchronize(self.handle))?;
+            let reported = reports::take_any(slot);
+            slots.give_back(slot);
+            launched.and(reported)
+        }
+    }
+
+    unsafe fn launch(&self, _: &Entered, mut job: Job, slot: FaultSlot) -> Result<()> {
+        let context = &*self.context;
+        // SAFETY: the stream is live, and its context is current.
+        let is_capturing = || unsafe { context.driver.is_capturing(self.handle) };
+        let scratch = job.claim_scratch()?;
+        assert!(scratch.is_some() || job.scratch_bytes() == 0, "the caller gives the job its scratch");
+        check_memory(&job.operands, context.id, &context.name, |address, bytes| {
+            context.holds(address, bytes, is_capturing)
+        })?;
+        let functions = context.modules.functions_of(&job.program)?;
+        job.program.place(scratch.unwrap_or_default(), slot);
+        // SAFETY: the contract of `enqueue`.
+        unsafe { launch::enqueue(context.driver, self.handle, &job.program, &functions, is_capturing()?) }
+    }
+}

@@ -1,0 +1,83 @@
+//! A context's slots for reports of bad data. They are pinned host memory, which goes when the context does.
+
+use std::sync::Mutex;
+
+use warpsort_kernels::fault::FaultSlot;
+
+use super::driver::{Driver, call};
+use super::table::{self, Handle};
+use crate::error::Result;
+use crate::lock;
+use crate::runtime::reports::{self, SLOT_BYTES, claim_slot};
+
+/// Slots are allocated this many at a time.
+const SLOTS_PER_PAGE: usize = 64;
+
+pub struct Slots {
+    driver: &'static Driver,
+    /// The address of the first page.
+    pub first_page: u64,
+    unused: Mutex<Vec<u64>>,
+    /// The slots of callers' streams that no `Gpu` has now. Work or a graph may still report there, and the next to use
+    /// that stream gets those reports.
+    of_streams: Mutex<Vec<(Handle, FaultSlot)>>,
+}
+
+/// The context is current in every call that can fail.
+impl Slots {
+    pub fn new(driver: &'static Driver) -> Result<Self> {
+        let unused = page_of_slots(driver)?;
+        Ok(Self { driver, first_page: unused[0], unused: Mutex::new(unused), of_streams: Mutex::default() })
+    }
+
+    /// A slot that no kernel can still write.
+    pub fn take(&self) -> Result<FaultSlot> {
+        let mut unused = lock(&self.unused);
+        if unused.is_empty() {
+            *unused = page_of_slots(self.driver)?;
+        }
+        Ok(claim_slot(unused.pop().expect("a page has slots")))
+    }
+
+    /// Takes back a slot, once no work can report there.
+    pub fn give_back(&self, slot: FaultSlot) {
+        lock(&self.unused).push(slot.reports.get());
+    }
+
+    /// A slot for a new `Gpu` on a caller's stream: one that holds a report for that stream, or the last that was left.
+    pub fn inherit(&self, stream: Handle) -> Result<FaultSlot> {
+        let mut left = lock(&self.of_streams);
+        let candidates = left.iter().enumerate().filter(|(_, (other, _))| *other == stream);
+        // SAFETY: the slots live as long as this value.
+        match candidates.max_by_key(|(_, (_, slot))| unsafe { reports::has_report(*slot) }) {
+            Some((index, _)) => Ok(left.remove(index).1),
+            None => self.take(),
+        }
+    }
+
+    /// Keeps the slot of a `Gpu` that is gone, for the next on its stream.
+    pub fn leave(&self, stream: Handle, slot: FaultSlot) {
+        lock(&self.of_streams).push((stream, slot));
+    }
+
+    /// The slot that all calls on a stream share, if they have no `Gpu`.
+    #[cfg(feature = "unstable-op")]
+    pub fn shared_by(&self, stream: Handle) -> Result<FaultSlot> {
+        let mut left = lock(&self.of_streams);
+        match left.iter().find(|(other, _)| *other == stream) {
+            Some(&(_, slot)) => Ok(slot),
+            None => self.take().inspect(|&slot| left.push((stream, slot))),
+        }
+    }
+}
+
+/// The addresses of zeroed slots, which are the same for the host and the device.
+fn page_of_slots(driver: &Driver) -> Result<Vec<u64>> {
+    let bytes = SLOTS_PER_PAGE * SLOT_BYTES;
+    // SAFETY: the call only writes its result, which is new host memory of this size.
+    unsafe {
+        let page: u64 = call!(driver, cuMemHostAlloc(out, bytes, table::HOST_PORTABLE_AND_MAPPED))?;
+        (page as *mut u8).write_bytes(0, bytes);
+        Ok((page..page + bytes as u64).step_by(SLOT_BYTES).collect())
+    }
+}

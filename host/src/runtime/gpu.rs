@@ -1,0 +1,257 @@
+//! The handle that every call takes: a device and a stream on it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use warpsort_kernels::fault::FaultSlot;
+
+use super::backend::{Device, Queue};
+#[cfg(feature = "driver")]
+use super::cuda::{Cuda, Driver};
+use super::dry_run::DryRun;
+#[cfg(feature = "emulator")]
+use super::emulator::Emulator;
+use super::job::{Job, check_memory};
+use super::reports;
+use super::stream::Stream;
+use crate::error::{Error, Result};
+use crate::op::Operands;
+use crate::plan::DeviceInfo;
+
+/// A device, and the stream on it that calls are enqueued on.
+///
+/// Clones share the stream, and any thread can use one. [`new_stream`](Self::new_stream) gives a handle on another
+/// stream. Calls that share an array run in the order that they were made, whatever their streams. No call changes the
+/// thread's current CUDA context.
+///
+/// ```
+/// use warpsort::{DeviceMergeSort, Gpu};
+///
+/// let gpu = Gpu::open()?;
+/// let other = gpu.new_stream()?;
+/// let worker = std::thread::spawn(move || {
+///     let mut keys = other.upload(&[2u32, 1])?;
+///     DeviceMergeSort::new(&other).sort_keys(&mut keys)?;
+///     other.download(&keys)
+/// });
+/// assert_eq!(worker.join().unwrap()?, [1, 2]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Gpu {
+    pub(crate) queue: Arc<dyn Queue>,
+    pub(crate) device: Arc<dyn Device>,
+    pub(crate) info: Arc<DeviceInfo>,
+    dry_run: Option<Arc<DryRun>>,
+    /// Asked during long copies whether to give up.
+    pub(crate) is_interrupted: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    /// Where calls report bad data, if not to the queue: see [`Self::checked`].
+    own_slot: Option<Arc<FaultSlot>>,
+}
+
+impl Gpu {
+    /// Opens CUDA device 0, or the emulator if that is all that warpsort was built with.
+    pub fn open() -> Result<Self> {
+        #[cfg(feature = "driver")]
+        return Self::new(0);
+        #[cfg(not(feature = "driver"))]
+        return Ok(Self::emulated());
+    }
+
+    /// Opens the primary context of a CUDA device, with a new stream. That stream waits for no other, not even the default
+    /// one, unless their calls share an array.
+    #[cfg(feature = "driver")]
+    pub fn new(ordinal: usize) -> Result<Self> {
+        Self::on(Arc::new(Cuda::primary(Driver::system()?, ordinal)?), None)
+    }
+
+    /// Works on your stream, in its context. Every `Gpu` of a context shares its kernels and its scratch pool, so this
+    /// is cheap after the first time.
+    #[cfg(feature = "driver")]
+    pub fn from_stream(stream: impl Into<Stream>) -> Result<Self> {
+        let stream = stream.into();
+        Self::on(Arc::new(Cuda::of(Driver::system()?, &stream)?), Some(stream))
+    }
+
+    /// The same device, on your stream of the same context.
+    #[cfg(feature = "driver")]
+    pub fn with_stream(&self, stream: impl Into<Stream>) -> Result<Self> {
+        Ok(Self { queue: self.device.clone().queue(Some(stream.into()))?, own_slot: None, ..self.clone() })
+    }
+
+    /// The same device, on a new stream.
+    pub fn new_stream(&self) -> Result<Self> {
+        Ok(Self { queue: self.device.clone().queue(None)?, own_slot: None, ..self.clone() })
+    }
+
+    /// Runs the same plans and kernels on the CPU, with every access checked. It is for tests: about a million keys a
+    /// second in an optimised build.
+    #[cfg(feature = "emulator")]
+    pub fn emulated() -> Self {
+        Self::emulated_with_seed(0)
+    }
+
+    /// [`emulated`](Self::emulated), with another order of threads and blocks.
+    #[cfg(feature = "emulator")]
+    pub fn emulated_with_seed(seed: u64) -> Self {
+        Self::on(Arc::new(Emulator::new(seed)), None).expect("the host has memory for a stream")
+    }
+
+    pub(crate) fn on(device: Arc<dyn Device>, stream: Option<Stream>) -> Result<Self> {
+        let info = Arc::new(device.info());
+        Ok(Self {
+            queue: device.clone().queue(stream)?,
+            device,
+            info,
+            dry_run: None,
+            is_interrupted: None,
+            own_slot: None,
+        })
+    }
+
+    /// The card's name, or "the emulator".
+    pub fn name(&self) -> &str {
+        self.device.name()
+    }
+
+    /// The `CUstream` that calls are enqueued on. Null on the emulator.
+    pub fn raw_stream(&self) -> *mut std::ffi::c_void {
+        self.queue.handle() as _
+    }
+
+    /// Waits for the stream. If a call on it met bad data and no later call has returned that error, returns the
+    /// first such one.
+    pub fn synchronize(&self) -> Result<()> {
+        self.queue.synchronize()?;
+        self.take_report()
+    }
+
+    fn take_report(&self) -> Result<()> {
+        // SAFETY: this handle keeps its queue and its slot.
+        unsafe { reports::take_any(self.slot()) }
+    }
+
+    /// Some programs wait elsewhere. So before a call is enqueued, this returns any report that has arrived.
+    pub(crate) fn take_urgent_report(&self) -> Result<()> {
+        // SAFETY: as in `take_report`.
+        if self.is_dry() { Ok(()) } else { unsafe { reports::take_urgent(self.slot()) } }
+    }
+
+    /// Makes `calls` on this stream, waits for them, and returns the first error for bad data that *they* met. No other
+    /// wait gets their errors, and those of other calls stay for the next [`synchronize`](Self::synchronize). So threads
+    /// that share a `Gpu` can each tell whether their own call was good.
+    ///
+    /// ```
+    /// use warpsort::{DeviceSegmentedSort, Error, Gpu, Segments};
+    ///
+    /// let gpu = Gpu::open()?;
+    /// let (mut keys, offsets) = (gpu.upload(&[3, 2, 1])?, gpu.upload(&[0u32, 3, 2])?);
+    /// let result = gpu.checked(|gpu| DeviceSegmentedSort::new(gpu).sort_keys(&mut keys, Segments::offsets(&offsets)));
+    /// assert_eq!(result, Err(Error::BadOffsets { segment: 1, len: 3 }));
+    /// assert_eq!(gpu.synchronize(), Ok(()));
+    /// # Ok::<(), warpsort::Error>(())
+    /// ```
+    pub fn checked<T>(&self, calls: impl FnOnce(&Gpu) -> Result<T>) -> Result<T> {
+        let gpu = Self { own_slot: Some(Arc::new(self.queue.take_slot()?)), ..self.clone() };
+        let result = calls(&gpu);
+        self.queue.synchronize()?;
+        let found = gpu.take_report();
+        // A clone or a graph that `calls` kept can still report there.
+        if let Some(slot) = gpu.own_slot.and_then(Arc::into_inner) {
+            self.queue.give_back_slot(slot);
+        }
+        found.and(result)
+    }
+
+    /// Where this handle's calls report bad data.
+    pub(crate) fn slot(&self) -> FaultSlot {
+        self.own_slot.as_deref().copied().unwrap_or_else(|| self.queue.slot())
+    }
+
+    /// Enqueues the job, or in a dry run, keeps it. Other crates use and free some of its arrays on these `streams`.
+    ///
+    /// # Safety
+    /// It was planned for this handle. Its arrays stay allocated until its work is done, or are borrowed from types that see to
+    /// that, and those that it writes are borrowed exclusively.
+    pub(crate) unsafe fn submit(&self, job: Job, streams: Vec<Stream>) -> Result<()> {
+        let job = match &self.dry_run {
+            Some(dry_run) => dry_run.keep(job),
+            None => Some(job),
+        };
+        let Some(mut job) = job else { return Ok(()) };
+        let scratch = job.claim_scratch()?;
+        self.check_memory(&job.operands)?;
+        // SAFETY: the caller's contract. The arrays are this device's, and overlap only where all are read.
+        unsafe { self.queue.run(job.program, streams, scratch, self.slot()) }
+    }
+
+    /// Checks that the device can reach every array.
+    pub(crate) fn check_memory(&self, operands: &Operands) -> Result<()> {
+        check_memory(operands, self.device.id(), self.name(), |address, bytes| self.queue.holds(address, bytes))
+    }
+
+    /// Fails if the caller wants a long copy to stop.
+    pub(crate) fn check_interrupt(&self) -> Result<()> {
+        if self.is_interrupted.as_ref().is_some_and(|is_interrupted| is_interrupted()) {
+            Err(Error::Cancelled)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The scratch that `calls` would need: the most of any sort or search that it makes on the `Gpu` it is given.
+    /// Those check their arguments but run nothing. They also take [placeholders](crate::ViewMut::placeholder).
+    ///
+    /// ```
+    /// use warpsort::{DeviceMergeSort, Gpu, ViewMut};
+    ///
+    /// let gpu = Gpu::open()?;
+    /// let bytes = gpu.scratch_bytes(|gpu| DeviceMergeSort::new(gpu).sort_keys(&mut ViewMut::<u32>::placeholder(20_000)))?;
+    /// let (mut scratch, mut keys) = (gpu.zeros::<u8>(bytes)?, gpu.zeros::<u32>(20_000)?);
+    /// DeviceMergeSort::new(&gpu).scratch(&mut scratch).sort_keys(&mut keys)?;
+    /// # Ok::<(), warpsort::Error>(())
+    /// ```
+    pub fn scratch_bytes(&self, calls: impl FnOnce(&Gpu) -> Result<()>) -> Result<usize> {
+        Ok(self.jobs_of(calls)?.iter().map(Job::scratch_bytes).max().unwrap_or(0))
+    }
+
+    /// Has the driver compile and load every kernel that `calls` would need, side by side, so that the real calls don't
+    /// wait for it. As in [`scratch_bytes`](Self::scratch_bytes), they run nothing, and take placeholders.
+    ///
+    /// Kernels depend on a call's types, options and sizes, but not on its data. So make one call for each power of two
+    /// among the sizes that you expect.
+    ///
+    /// ```
+    /// use warpsort::{Gpu, ViewMut};
+    ///
+    /// let gpu = Gpu::open()?;
+    /// gpu.load_kernels(|gpu| (10..=24).try_for_each(|log| warpsort::sort(gpu, &mut ViewMut::<f32>::placeholder(1 << log))))?;
+    /// # Ok::<(), warpsort::Error>(())
+    /// ```
+    pub fn load_kernels(&self, calls: impl FnOnce(&Gpu) -> Result<()>) -> Result<()> {
+        let jobs = self.jobs_of(calls)?;
+        self.device.load(&mut jobs.iter().flat_map(|job| job.program.launches()).map(|launch| launch.kernel()))
+    }
+
+    /// Makes a dry run of `calls`.
+    pub(crate) fn jobs_of(&self, calls: impl FnOnce(&Gpu) -> Result<()>) -> Result<Vec<Job>> {
+        DryRun::collect(|dry_run| calls(&Self { dry_run: Some(dry_run), ..self.clone() }))
+    }
+
+    pub(crate) fn is_dry(&self) -> bool {
+        self.dry_run.as_ref().is_some_and(|dry_run| dry_run.is_under_way())
+    }
+
+    /// Waits for the stream, and gives the pool's idle scratch back to the device. The pool otherwise keeps it for the
+    /// next call, and keeps 64 MiB of it even when the last handle and buffer of the context are dropped.
+    pub fn release_scratch(&self) -> Result<()> {
+        self.queue.synchronize()?;
+        self.device.trim_pool(0)
+    }
+}
+
+impl fmt::Debug for Gpu {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Gpu").field("name", &self.name()).field("stream", &self.raw_stream()).finish()
+    }
+}

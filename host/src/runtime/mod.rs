@@ -1,0 +1,18 @@
+//! Runs programs: on a GPU through the CUDA driver, or on the emulator. This layer gives each its scratch and its slot for
+//! reports, loads its kernels, and orders it with the work of other streams.
+
+pub mod backend;
+#[cfg(feature = "driver")]
+pub mod cuda;
+mod dry_run;
+#[cfg(feature = "emulator")]
+pub mod emulator;
+mod gpu;
+mod job;
+mod reports;
+pub mod staging;
+mod stream;
+
+pub use gpu::Gpu;
+pub use job::Job;
+pub use stream::Stream;

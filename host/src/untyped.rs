@@ -1,0 +1,68 @@
+//! Calls whose types are known only at run time, for front ends such as the Python package. It needs the `unstable-op`
+//! feature, and may change in any release.
+//!
+//! ```
+//! use warpsort::untyped::{AnyOrder, Array, BuiltIn, Form, KeyType, Op, Scope, Sort};
+//!
+//! let gpu = warpsort::Gpu::open()?;
+//! let buffer = gpu.upload(&[3u32, 1, 2])?;
+//! let key_type = KeyType::of::<u32>();
+//! let keys = Array::new(buffer.address(), buffer.len(), key_type.layout);
+//! let order = AnyOrder::BuiltIn(BuiltIn { key_type, order: warpsort::Ascending.into() });
+//! let form = Form::InPlace { keys, values: None };
+//! // SAFETY: the buffer outlives the wait, and nothing else uses it.
+//! unsafe { gpu.enqueue(&Op::Sort(Sort { order, bits: None, form, scope: Scope::Whole { count: None } })) }?;
+//! assert_eq!(gpu.download(&buffer)?, [1, 2, 3]);
+//! # Ok::<(), warpsort::Error>(())
+//! ```
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::kernels::{self, KernelSet};
+pub use crate::key::{IndexType, KeyType};
+pub use crate::op::*;
+use crate::plan;
+use crate::runtime::Gpu;
+pub use crate::runtime::Job;
+#[cfg(feature = "driver")]
+pub use crate::runtime::cuda::LentStream;
+
+impl Gpu {
+    /// Checks the call, plans it, and enqueues it with scratch from the pool.
+    ///
+    /// # Safety
+    /// Until its work is done, its arrays are live, nothing else writes them, and nothing reads those that it writes.
+    pub unsafe fn enqueue(&self, op: &Op) -> Result<()> {
+        let job = Job::new(op, &self.info)?;
+        self.take_urgent_report()?;
+        // SAFETY: the caller's contract.
+        unsafe { self.submit(job, Vec::new()) }
+    }
+
+    /// This handle, whose long copies often ask `is_interrupted`, on any thread. Once that says yes, they fail with
+    /// [`Cancelled`](crate::Error::Cancelled). A slice that is sorted in place may then lose items, so use the other forms.
+    #[must_use]
+    pub fn interruptible(mut self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.is_interrupted = Some(Arc::new(is_interrupted));
+        self
+    }
+
+    /// Gives the pool's idle scratch back to the device, down to about so many bytes.
+    pub fn trim_scratch(&self, bytes: usize) -> Result<()> {
+        self.device.trim_pool(bytes)
+    }
+
+    /// Whether its context has escaped a reset by another library. If not, the handle must be neither used nor dropped.
+    pub fn is_alive(&self) -> Result<bool> {
+        self.device.is_alive()
+    }
+
+    /// Loads every kernel for these orders, and with `tables`, those of a table's sort. They are compiled side by side.
+    pub fn load_all_kernels(&self, orders: &[BuiltIn], tables: bool) -> Result<()> {
+        let for_tables: [&KernelSet; _] = [&kernels::table, &kernels::int32, &kernels::int64, &kernels::coded128];
+        let sets = orders.iter().copied().map(plan::kernels_of).chain([&kernels::any]);
+        let sets = sets.chain(for_tables.into_iter().filter(|_| tables));
+        self.device.load(&mut sets.flat_map(|set| set.entries().map(move |entry| (set, entry.name))))
+    }
+}

@@ -1,0 +1,126 @@
+//! Which runs meet in each pass.
+
+use crate::access::Uses;
+use crate::block::{Arrays, Hop, Length, Moves, Route, TileInfo, Tiles};
+use crate::simt::Global;
+
+/// What the two kernels of one merge pass share.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Pass {
+    /// The arrays.
+    pub route: Route,
+    /// The tiles of the output.
+    pub tiles: Tiles,
+    /// For each tile and run, how many of the run's items come before the tile. Null if each block finds its own,
+    /// which only two-way passes can.
+    pub splits: Global<u64>,
+    /// A tile has two to this power entries in `splits`: at least the fan-in.
+    pub fan_log: u32,
+    /// The pass's number, from 1.
+    pub stage: u32,
+    /// For a merge of two given arrays: the second one. Otherwise null.
+    pub second: Arrays,
+    /// The length of the first of those arrays.
+    pub first_len: Length,
+}
+
+impl Pass {
+    pub(super) fn declare(&mut self, uses: &mut dyn Uses, moves: Moves) {
+        let stage = self.stage;
+        self.route.declare(uses, moves, self.tiles.passes(stage).map(|last| (stage, last)));
+        uses.reads(&mut self.tiles).reads(&mut self.second).reads(&mut self.first_len);
+    }
+}
+
+/// The runs that merge into the one that holds some tile.
+pub(super) struct Meeting {
+    pub hop: Hop,
+    /// Where the first run starts.
+    start: u64,
+    /// The length of all runs together.
+    pub len: u64,
+    /// The rank, in the merged run, of the tile's first item.
+    pub rank: u64,
+    run_len: u64,
+    last_run: u32,
+    /// The arrays of the other runs, and where the first run would start in them.
+    second: Arrays,
+    second_start: u64,
+}
+
+/// A sorted run in the input of a pass.
+pub(super) struct Run {
+    pub arrays: Arrays,
+    pub start: u64,
+    pub len: u64,
+}
+
+impl Pass {
+    /// The runs that meet in `tile`, if its segment takes part in this pass.
+    ///
+    /// # Safety
+    /// No kernel is writing the first array's count.
+    #[inline(always)]
+    pub(super) unsafe fn meeting(&self, tile: &TileInfo) -> Option<Meeting> {
+        if self.stage > tile.passes.into() {
+            return None;
+        }
+        let hop = self.route.hop(self.stage, tile.passes.into());
+        if !self.second.keys.is_null() {
+            let len = tile.segment_len;
+            let rank = tile.offset();
+            // SAFETY: the caller's contract.
+            let first_len = unsafe { self.first_len.get() };
+            return Some(Meeting {
+                hop,
+                start: 0,
+                len,
+                rank,
+                run_len: first_len,
+                last_run: 1,
+                second: self.second,
+                second_start: first_len.wrapping_neg(),
+            });
+        }
+        let before = tile.levels_after(self.stage - 1);
+        let after = tile.levels_after(self.stage);
+        let offset = u64::from(tile.index >> after << after) * u64::from(tile.tile_len);
+        Some(Meeting {
+            hop,
+            start: tile.segment + offset,
+            len: (tile.segment_len - offset).min(u64::from(tile.tile_len) << after),
+            rank: tile.offset() - offset,
+            run_len: u64::from(tile.tile_len) << before,
+            last_run: (1 << (after - before)) - 1,
+            second: hop.from,
+            second_start: tile.segment + offset,
+        })
+    }
+}
+
+impl Meeting {
+    /// Run number `index`, which is empty past the last one.
+    #[inline(always)]
+    pub fn run(&self, index: u32) -> Run {
+        let offset = self.items_before(index);
+        let (arrays, start) = if index == 0 { (self.hop.from, self.start) } else { (self.second, self.second_start) };
+        Run { arrays, start: start.wrapping_add(offset), len: self.items_before(index + 1) - offset }
+    }
+
+    /// The items of the runs before number `index`.
+    #[inline(always)]
+    pub fn items_before(&self, index: u32) -> u64 {
+        if index > self.last_run { self.len } else { self.len.min(u64::from(index) * self.run_len) }
+    }
+}
+
+impl Run {
+    /// # Safety
+    /// `index` is below the run's length, and no thread is writing the run.
+    #[inline(always)]
+    pub unsafe fn key<O: crate::order::DeviceOrder>(&self, order: &O, index: u64) -> O::Key {
+        // SAFETY: the caller's contract.
+        order.encode(unsafe { self.arrays.keys.cast().at(self.start).at(index).load() })
+    }
+}
