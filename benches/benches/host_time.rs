@@ -1,4 +1,4 @@
-//! The host's time for a small sort: the first call of the process, each later one, and the first of each new `Gpu`.
+//! The host's time for a sort: the first calls of the process, each later small one, and the first of each new `Gpu`.
 
 use std::time::{Duration, Instant};
 
@@ -20,6 +20,10 @@ fn small_sort(criterion: &mut Criterion) {
         elapsed
     };
     println!("first call: {:.1?}", burst(1));
+    let mut long = gpu.upload(&(0..10_000_000).map(|_| fastrand::u64(..)).collect::<Vec<_>>()).unwrap();
+    let start = Instant::now();
+    warpsort::sort(&gpu, &mut long).and(gpu.synchronize()).unwrap();
+    println!("first sort of 10 million u64: {:.1?}", start.elapsed());
     criterion.bench_function("enqueue a sort of 4,096 keys", |bencher| {
         bencher
             .iter_custom(|calls| (0..calls).step_by(BURST as usize).map(|done| burst(BURST.min(calls - done))).sum());

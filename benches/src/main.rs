@@ -78,7 +78,8 @@ fn main() -> Result<()> {
                     ms.iter().enumerate().skip(1).map(|(index, ms)| format!("  {index}:{ms:.4}")).collect();
                 println!("{:8.4} {peer_ms:8.4} {:5.2}x{tuned}", ms[0], peer_ms / ms[0]);
                 if let Some(results) = &mut results {
-                    results.save(&bench, format!("{name},{:.4},{peer},{peer_ms:.4},{copy_ms:.4}", ms[0]))?;
+                    let [ms, peer_ms, copy_ms] = [ms[0], peer_ms, copy_ms].map(|ms| format!("{ms:.4}"));
+                    results.save(&bench, [name, &ms, peer, &peer_ms, &copy_ms])?;
                 }
             }
             Err(error) => {

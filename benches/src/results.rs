@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use csv::{ReaderBuilder, StringRecord, Writer};
 
 use crate::timing::Bench;
 
@@ -14,8 +15,10 @@ pub struct Results {
     versions: String,
     /// That of the file's earlier rows.
     pytorch: Option<String>,
-    rows: Vec<String>,
+    rows: Vec<StringRecord>,
 }
+
+const COLUMNS: [&str; 5] = ["case", "ms", "peer", "peer_ms", "copy_ms"];
 
 impl Results {
     /// Keeps the rows that the file has. The harness is in `folder`.
@@ -28,30 +31,32 @@ impl Results {
             path,
             versions: format!("# card: {}\n# driver: {}\n{built}", bench.gpu.name(), driver.trim()),
             pytorch: earlier.lines().find_map(|line| line.strip_prefix("# PyTorch: ")).map(String::from),
-            rows: earlier.lines().filter(|row| row.contains('/') && !row.starts_with('#')).map(String::from).collect(),
+            rows: ReaderBuilder::new()
+                .comment(Some(b'#'))
+                .from_reader(earlier.as_bytes())
+                .records()
+                .collect::<Result<_, _>>()?,
         })
     }
 
     /// Replaces any earlier row of the same case.
-    pub fn save(&mut self, bench: &Bench, row: String) -> Result<()> {
-        self.rows.retain(|earlier| case_of(earlier) != case_of(&row));
-        self.rows.push(row);
+    pub fn save(&mut self, bench: &Bench, row: [&str; COLUMNS.len()]) -> Result<()> {
+        self.rows.retain(|earlier| earlier[0] != *row[0]);
+        self.rows.push(row.into_iter().collect());
         self.write(bench)
     }
 
     pub fn remove(&mut self, bench: &Bench, case: &str) -> Result<()> {
-        self.rows.retain(|earlier| case_of(earlier) != case);
+        self.rows.retain(|earlier| earlier[0] != *case);
         self.write(bench)
     }
 
     fn write(&self, bench: &Bench) -> Result<()> {
         let pytorch = bench.pytorch.borrow().version.clone().or(self.pytorch.clone());
         let pytorch = pytorch.map_or(String::new(), |version| format!("# PyTorch: {version}\n"));
-        let text = format!("{}{pytorch}case,ms,peer,peer_ms,copy_ms\n{}\n", self.versions, self.rows.join("\n"));
-        Ok(fs::write(&self.path, text)?)
+        let mut file = Writer::from_writer(format!("{}{pytorch}", self.versions).into_bytes());
+        file.write_record(COLUMNS)?;
+        self.rows.iter().try_for_each(|row| file.write_record(row))?;
+        Ok(fs::write(&self.path, file.into_inner()?)?)
     }
-}
-
-fn case_of(row: &str) -> &str {
-    row.split(',').next().unwrap_or_default()
 }

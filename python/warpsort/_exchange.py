@@ -168,6 +168,6 @@ def merge(runs: list[list[Any]], order: Order) -> list[Any]:
     first = merge(runs[: len(runs) // 2], order)
     second = merge(runs[len(runs) // 2 :], order)
     outputs = [TORCH.empty(x, [len(first[0]) + len(second[0])], x.dtype) for x in first]
-    keys, *values = zip(first, second, outputs, strict=True)
-    TORCH.runner(outputs[0]).merge(*keys, *(values[0] if values else (None, None, None)), *order)
+    values = (first[1], second[1], outputs[1]) if len(outputs) == 2 else (None, None, None)
+    TORCH.runner(outputs[0]).merge(first[0], second[0], outputs[0], *values, *order)
     return outputs

@@ -9,7 +9,7 @@ use warpsort::{DeviceMerge, DeviceMergeSort, DeviceRadixSort, DeviceSegmentedSor
 pub use crate::forms::Form;
 use crate::keys::{Direction, Pattern, TestKey};
 use crate::rig::{Rig, assert_same, filler};
-use crate::with_scratch;
+use crate::{with_count, with_scratch};
 
 pub type Compare<'a, K> = &'a dyn Fn(&K, &K) -> Ordering;
 
@@ -140,15 +140,33 @@ pub fn merge_by<K: Item, V: Pod>(
     rig: &mut Rig,
     order: impl Order<K> + Copy,
     compare: Compare<K>,
-    mut keys: Vec<K>,
+    keys: Vec<K>,
     middle: usize,
 ) {
-    keys[..middle].sort_by(compare);
-    keys[middle..].sort_by(compare);
-    let whole = 0..keys.len();
+    let lens = [middle, keys.len() - middle];
+    merge_of_first::<K, V>(rig, order, compare, keys, middle, lens);
+}
+
+/// The same for only the first `lens` keys of each side, which counts on the device give.
+pub fn merge_of_first<K: Item, V: Pod>(
+    rig: &mut Rig,
+    order: impl Order<K> + Copy,
+    compare: Compare<K>,
+    mut keys: Vec<K>,
+    middle: usize,
+    lens: [usize; 2],
+) {
+    keys[..lens[0]].sort_by(compare);
+    keys[middle..][..lens[1]].sort_by(compare);
     let values = random_values::<V>(rig, keys.len());
-    let sources = Problem { keys: &keys, ranges: &[whole], compare, form: Form::Pairs }.sources();
-    let what = format!("merge of {middle} and {} keys", keys.len() - middle);
+    let mut merged: Vec<_> = (0..lens[0]).chain(middle..middle + lens[1]).collect();
+    merged.sort_by(|&a, &b| compare(&keys[a], &keys[b]));
+    let mut sources: Vec<_> = merged.into_iter().map(Some).collect();
+    sources.resize(keys.len(), None);
+
+    let what = format!("merge of {lens:?} of {middle} and {} keys", keys.len() - middle);
+    let count1 = rig.count(lens[0], middle);
+    let count2 = rig.count(lens[1], keys.len() - middle);
     let keys1 = rig.upload(&keys[..middle]);
     let keys2 = rig.upload(&keys[middle..]);
     let values1 = rig.upload(&values[..middle]);
@@ -158,6 +176,7 @@ pub fn merge_by<K: Item, V: Pod>(
         let mut values_out = rig.blank(keys.len());
         rig.run(&mut |gpu, scratch| {
             let merge = with_scratch!(DeviceMerge::new(gpu).by(order), scratch);
+            let merge = with_count!(with_count!(merge, count1, &count1), count2, &count2);
             if with_values {
                 merge.merge_pairs(
                     &keys1.view(),

@@ -8,7 +8,7 @@ use warpsort::{Column, DeviceTableSort, View};
 
 use crate::keys::{Direction, Pattern, TestKey};
 use crate::rig::{Guarded, Rig, assert_same, written};
-use crate::{for_each_key, with_scratch};
+use crate::{for_each_key, with_count, with_scratch};
 
 /// An array on the device, which a column can borrow for as long as this lives.
 struct Array<T: 'static> {
@@ -148,11 +148,17 @@ impl TestColumn {
 
 /// Sorts the table with each of these limits, alone and with its groups.
 pub fn check(rig: &mut Rig, table: &[TestColumn], limits: &[usize]) {
+    check_first(rig, table, table[0].len, limits);
+}
+
+/// The same for only its first `len` rows, which a count on the device gives.
+pub fn check_first(rig: &mut Rig, table: &[TestColumn], len: usize, limits: &[usize]) {
+    let capacity = table[0].len;
     let compare = |a: u32, b: u32| {
         let orders = table.iter().map(|column| column.order(a as usize, b as usize));
         orders.into_iter().find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     };
-    let mut all: Vec<_> = (0..table[0].len as u32).collect();
+    let mut all: Vec<_> = (0..len as u32).collect();
     all.sort_by(|&a, &b| compare(a, b));
 
     for &limit in limits {
@@ -161,15 +167,18 @@ pub fn check(rig: &mut Rig, table: &[TestColumn], limits: &[usize]) {
         for group in expected.chunk_by(|&a, &b| compare(a, b).is_eq()) {
             starts.push(starts[starts.len() - 1] + group.len() as i32);
         }
+        let kept = limit.min(capacity);
+        let count = rig.count(len, capacity);
         let wants_groups = rig.rng.bool();
         let room = starts.len() + rig.rng.usize(..3);
-        let mut rows = rig.blank::<u32>(expected.len());
-        let mut wide_rows = rig.blank::<u64>(expected.len());
+        let mut rows = rig.blank::<u32>(kept);
+        let mut wide_rows = rig.blank::<u64>(kept);
         let mut offsets = rig.blank::<i32>(room);
         let mut groups = rig.blank::<usize>(1);
         let is_wide = rig.rng.bool();
         rig.run(&mut |gpu, scratch| {
             let sorter = with_scratch!(DeviceTableSort::new(gpu), scratch).limit(limit);
+            let sorter = with_count!(sorter, count, &count);
             let sorter = table.iter().fold(sorter, |sorter, column| sorter.column(column.column()));
             let offsets = &mut offsets.view_mut();
             let groups = &mut groups.view_mut();
@@ -181,11 +190,11 @@ pub fn check(rig: &mut Rig, table: &[TestColumn], limits: &[usize]) {
             }
         });
 
-        let what = format!("the first {limit} of {} rows by {} columns", all.len(), table.len());
+        let what = format!("the first {limit} of {len} of {capacity} rows by {} columns", table.len());
         if is_wide {
-            assert_same(&wide_rows.read(rig), &expected.iter().map(|&row| row.into()).collect::<Vec<_>>(), &what)
+            assert_same(&wide_rows.read(rig), &written(expected.iter().map(|&row| row.into()), kept), &what)
         } else {
-            assert_same(&rows.read(rig), expected, &what)
+            assert_same(&rows.read(rig), &written(expected.iter().copied(), kept), &what)
         }
         if wants_groups {
             assert_eq!(groups.read(rig), [starts.len() - 1], "{what}");

@@ -15,7 +15,7 @@ pub fn gpu_suite(mut cargo: Command, feature: &str) -> Result<PathBuf> {
 }
 
 pub fn run(filter: Option<String>) -> Result<()> {
-    let with_driver = "test --package warpsort --no-default-features --features driver,arrow,half,complex";
+    let with_driver = "test --package warpsort --no-default-features --features cudarc,arrow,half,complex,unstable-op";
     shell::run(shell::cargo("test --workspace --no-default-features").args(&filter))?;
     if !toolkit::has_gpu() {
         // These run against a recording driver.

@@ -115,8 +115,9 @@ pub fn table(rig: &mut Rig, most: usize) {
     };
     let table: Vec<_> = (0..log_uniform(&mut rig.rng, 1, 5)).map(|_| column(rig)).collect();
     let limits = [usize::MAX, any_up_to(&mut rig.rng, rows), rows / rig.rng.usize(100..400)];
-    println!("  {rows} rows by {} columns, limits {limits:?}", table.len());
-    tables::check(rig, &table, &limits)
+    let len = if rig.rng.u8(..4) == 0 { any_up_to(&mut rig.rng, rows) } else { rows };
+    println!("  {len} of {rows} rows by {} columns, limits {limits:?}", table.len());
+    tables::check_first(rig, &table, len, &limits)
 }
 
 /// A nullable integer, and then a float that descends.

@@ -255,7 +255,8 @@ pub fn merge<K: TestKey>(rig: &mut Rig, most: usize) {
     let middle = rig.rng.choice([short, len / 2, len - short]).unwrap();
     println!("  {direction:?}, {value:?}, the first has {middle}");
     let compare = |a: &K, b: &K| a.compare(b, direction);
-    with_value!(value, V => sorts::merge_by::<K, V>(rig, direction.order(), &compare, keys, middle))
+    let lens = [middle, keys.len() - middle].map(|len| if rig.rng.u8(..4) == 0 { rig.rng.usize(..=len) } else { len });
+    with_value!(value, V => sorts::merge_of_first::<K, V>(rig, direction.order(), &compare, keys, middle, lens))
 }
 
 pub fn host_sort<K: TestKey>(rig: &mut Rig, most: usize) {

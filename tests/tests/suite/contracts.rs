@@ -262,6 +262,18 @@ tests!(
             DeviceSegmentedSort::new(gpu).check_segments(9, Segments::ranges(&three, &four)),
             length("ends", 4, 3)
         );
+        let [mut positions, mut needles] = [(); 2].map(|()| gpu.zeros::<u32>(1).unwrap());
+        let mut pairs = gpu.zeros(1).unwrap();
+        for (option, find) in
+            [("rows", DeviceFind::new(gpu).rows(3)), ("without_scratch", DeviceFind::new(gpu).without_scratch())]
+        {
+            let joined = find.join(&three, &three, &mut positions, &mut needles, &mut pairs);
+            assert_eq!(joined, Err(Error::BadOption { option, call: "join" }));
+        }
+        assert_eq!(
+            DeviceFind::new(gpu).rows(3).find(&three, 1, &mut positions),
+            Err(Error::BadOption { option: "rows", call: "find" })
+        );
         assert_eq!(gpu.write(&[1], &mut four), length("array", 4, 1));
         assert_eq!(three.slice(2..5).unwrap_err(), Error::Range { start: 2, end: 5, len: 3 });
         assert_eq!(three.slice(Range { start: 2, end: 1 }).unwrap_err(), Error::Range { start: 2, end: 1, len: 3 });
@@ -309,20 +321,5 @@ tests!(
                 });
             }
         });
-    }
-
-    fn each_stream_gets_its_own_first_error(rig: &mut Rig) {
-        let gpu = &rig.gpu;
-        let other = rig.gpu.new_stream().unwrap();
-        let mut keys = gpu.upload(&[1u32]).unwrap();
-        for offsets in [[0, 1, 2], [5, 1, 1]] {
-            DeviceSegmentedSort::new(gpu)
-                .sort_keys(&mut keys, Segments::offsets(&gpu.upload(&offsets).unwrap()))
-                .unwrap();
-        }
-        assert_eq!(
-            [other.synchronize(), gpu.synchronize(), gpu.synchronize()],
-            [Ok(()), Err(Error::BadOffsets { segment: 1, len: 1 }), Ok(())]
-        );
     }
 );

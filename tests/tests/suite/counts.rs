@@ -1,4 +1,4 @@
-//! Sorts, searches and segments whose length is a count on the device.
+//! Sorts, merges, tables, searches and segments whose length is a count on the device.
 
 use bytemuck::Pod;
 use warpsort_tests::check_forms;
@@ -157,6 +157,35 @@ tests!(
             }
             assert_same(&unsorted.read(rig), &keys, &tuning);
             assert_same(&narrow_out.read(rig), &vec![filler(); capacity], &tuning);
+        }
+    }
+
+    fn merges_take_both_counts(rig: &mut Rig) {
+        let capacity = rig.scale(5000, 500_000);
+        for lens in [[0, 0], [0, 77], [capacity, 0], [1, capacity], [capacity / 2 + 1, capacity / 3]] {
+            let keys = Pattern::Few.keys::<u32>(&mut rig.rng, 2 * capacity);
+            sorts::merge_of_first::<u32, u32>(rig, Ascending, &u32::cmp, keys.clone(), capacity, lens);
+            sorts::merge_of_first::<u32, [u16; 5]>(rig, Ascending, &u32::cmp, keys, capacity, lens);
+        }
+
+        let gpu = &rig.gpu;
+        let keys = gpu.upload(&[5u32, 6]).unwrap();
+        let three = gpu.upload(&[3u32]).unwrap();
+        let mut merged = gpu.zeros(4).unwrap();
+        DeviceMerge::new(gpu).count2(&three).merge_keys(&keys, &keys, &mut merged).unwrap();
+        assert_eq!(gpu.synchronize(), Err(Error::BadCount { count: 3, capacity: 2 }));
+        assert_eq!(gpu.download(&merged).unwrap(), [5, 6, 0, 0]);
+    }
+
+    fn tables_take_a_count(rig: &mut Rig) {
+        let capacity = rig.scale(3000, 1_200_000);
+        for (tuning, len) in [("", 0), ("", capacity / 2), (MINIATURE, 5), (MINIATURE, capacity - 1)] {
+            rig.tune(tuning);
+            let table = [
+                tables::column_of::<i64>(rig, Pattern::Few, capacity).with_nulls(rig, 0.1),
+                tables::strings(rig, tables::Text::Paths, capacity),
+            ];
+            tables::check_first(rig, &table, len, &[usize::MAX, capacity / 200]);
         }
     }
 

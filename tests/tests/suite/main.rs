@@ -22,6 +22,7 @@ mod other_crates;
 mod properties;
 mod radix_paths;
 mod radix_sort;
+mod reports;
 mod routes;
 mod runs;
 mod segmented;

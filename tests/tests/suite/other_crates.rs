@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUstreamCaptureMode;
 use cudarc::driver::{CudaContext, CudaStream};
+use cust::context::legacy;
 use cust::memory::{CopyDestination, DeviceBuffer};
 use cust::stream::StreamFlags;
 use warpsort_tests::cuda;
@@ -45,6 +46,27 @@ tests!(
             expected.sort_by(|a, b| b.cmp(a));
             assert_eq!(actual, expected);
         }
+    }
+
+    /// `cust` copies on the default stream, which a non-blocking stream doesn't wait for by itself.
+    #[gpu]
+    fn cust_reads_the_result_without_a_wait(rig: &mut Rig) {
+        let _context = cust::context::Context::new(cust::device::Device::get_device(0).unwrap()).unwrap();
+        let mut expected = Pattern::Random.keys::<u64>(&mut rig.rng, LONG);
+        let mut keys = DeviceBuffer::from_slice(&expected).unwrap();
+        DeviceMergeSort::new(&rig.gpu).sort_keys(&mut keys).unwrap();
+        let actual = keys.as_host_vec().unwrap();
+        expected.sort_unstable();
+        assert_same(&actual, &expected, &"the keys");
+    }
+
+    #[gpu]
+    fn a_cust_stream_of_a_context_that_safe_code_can_destroy_is_refused(rig: &mut Rig) {
+        let device = cust::device::Device::get_device(0).unwrap();
+        let _context = legacy::Context::create_and_push(legacy::ContextFlags::SCHED_AUTO, device).unwrap();
+        let stream = Arc::new(cust::stream::Stream::new(StreamFlags::DEFAULT, None).unwrap());
+        assert!(matches!(Gpu::from_stream(stream.clone()), Err(Error::Unsupported { .. })));
+        assert_eq!(rig.gpu.with_stream(stream).unwrap_err(), Error::ForeignStream);
     }
 
     #[gpu]
@@ -134,12 +156,13 @@ tests!(
             let mut slice = stream.clone_htod(&[2u32, 1]).unwrap();
             stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
             let sorted = sort(&gpu, &mut slice);
-            let stored = context.check_err();
+            context.check_err().unwrap();
             let graph = stream.end_capture(
                 cudarc::driver::sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH,
             );
             if tracks_events {
-                assert!(sorted.is_err() && graph.is_err(), "{sorted:?}, {stored:?}");
+                assert!(matches!(sorted, Err(Error::Unsupported { .. })), "{sorted:?}");
+                assert!(graph.is_ok(), "the refusal ruined the capture");
                 continue;
             }
             sorted.unwrap();
