@@ -41,12 +41,9 @@ tests!(
 
     fn a_later_replay_returns_a_report(rig: &mut Rig) {
         let gpu = &rig.gpu;
-        let (keys, offsets) = bad_job(gpu);
-        let mut graph = gpu
-            .capture(keys, |gpu, keys| DeviceSegmentedSort::new(gpu).sort_keys(keys, Segments::offsets(&offsets)))
-            .unwrap();
+        let mut graph = gpu.capture(bad_job(gpu), sort_segments).unwrap();
         graph.replay().unwrap();
-        wait_elsewhere(gpu, graph.arrays());
+        wait_elsewhere(gpu, &graph.arrays().0);
         assert_eq!([graph.replay(), gpu.synchronize()], [BAD_OFFSETS, Ok(())]);
     }
 
