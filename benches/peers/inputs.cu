@@ -6,7 +6,8 @@
 // In the order of `Pattern` in `benches/src/inputs.rs`.
 enum Pattern { RANDOM, AND5, FEW, ASCENDING, DESCENDING, EQUAL, SMALL, TIMESTAMPS, DOMINANT, NORMAL, RECORD, CLUSTER,
                HALF_RANGE, POSITIVE, UNIT, RELU, ZIPF_IDS, TOKENS, EXPERTS, TILE_IDS, SPLATS, CELLS, EDGES, REPEATS,
-               LOGNORMAL, CLUSTERS, MAGNITUDES, SAWTOOTH, OUTLIERS, RISING, FALLING, WAVE, MASKED };
+               LOGNORMAL, CLUSTERS, MAGNITUDES, SAWTOOTH, OUTLIERS, RISING, FALLING, WAVE, MASKED,
+               PREFIXES, KMERS };
 
 __device__ double unit(uint64_t r) { return (r >> 11) * 0x1p-53; }
 __device__ double normal(uint64_t r) { return normcdfinv(((r >> 11) + 0.5) * 0x1p-53); }
@@ -27,6 +28,20 @@ __device__ uint64_t edge(uint64_t r) {
     target = target << 1 | ((u >= 0.57 && u < 0.76) || u >= 0.95);
   }
   return source << 32 | target;
+}
+
+// The first eight letters of a word.
+__device__ uint64_t prefix(uint64_t r) {
+  uint64_t letters = 0;
+  for (int letter = 0; letter < 8; letter++) letters = letters << 8 | (97 + zipf(27, draw(r, letter)));
+  return letters;
+}
+
+// 31 letters of two bits from a random place in a random text. A fifth have one wrong bit.
+__device__ uint64_t kmer(uint64_t r, uint64_t text_seed, uint64_t text_len) {
+  uint64_t place = r % text_len, letters = 0;
+  for (int letter = 0; letter < 31; letter++) letters = letters << 2 | draw(text_seed, place + letter) % 4;
+  return draw(r, 0) % 5 ? letters : letters ^ 1ull << draw(r, 1) % 62;
 }
 
 __device__ uint64_t bits_of(int pattern, int bytes, uint64_t seed, uint64_t i, uint64_t len) {
@@ -69,6 +84,8 @@ __device__ uint64_t bits_of(int pattern, int bytes, uint64_t seed, uint64_t i, u
     case FALLING: return float_bits(len - i, bytes);
     case WAVE: return float_bits(sinpi(i / 744.0), bytes);
     case MASKED: return float_bits(draw(seed + 1, i) % 10000 ? -INFINITY : normal(r), bytes);
+    case PREFIXES: return prefix(r);
+    case KMERS: return kmer(r, seed + 1, max(len / 20, (uint64_t)1));
     default: return r;
   }
 }

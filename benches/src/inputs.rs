@@ -9,7 +9,7 @@ use warpsort::Buffer;
 use crate::timing::Bench;
 
 /// `Pattern` in `inputs.cu`, in its order.
-const PATTERNS: [&str; 33] = [
+const PATTERNS: [&str; 35] = [
     "random",
     "and5",
     "few",
@@ -43,6 +43,8 @@ const PATTERNS: [&str; 33] = [
     "falling",
     "wave",
     "masked",
+    "prefixes",
+    "kmers",
 ];
 
 pub fn is_pattern(name: &str) -> bool {

@@ -11,21 +11,21 @@ macro_rules! builtin_sets {
         $crate::builtin_sets! { @ $then
             bits8 $crate::order::Narrow<u8>, axis_narrow radix_tally;
             bits16 $crate::order::Narrow<u16>, axis_narrow radix_tally;
-            int32 $crate::order::Integer<u32>, axis radix_finish;
-            int64 $crate::order::Integer<u64>, axis radix_finish;
-            float32 $crate::order::Float<u32>, axis radix_finish;
-            float64 $crate::order::Float<u64>, axis radix_finish;
-            coded32 $crate::order::Coded<u32>, axis radix_finish;
-            coded64 $crate::order::Coded<u64>, axis radix_finish;
-            coded128 $crate::order::Coded<u128>, axis radix_finish;
-            complex32 $crate::order::Complex<u32>, axis radix_finish;
-            complex64 $crate::order::Complex<u64>, axis radix_finish;
+            int32 $crate::order::Integer<u32>, axis;
+            int64 $crate::order::Integer<u64>, axis;
+            float32 $crate::order::Float<u32>, axis;
+            float64 $crate::order::Float<u64>, axis;
+            coded32 $crate::order::Coded<u32>, axis;
+            coded64 $crate::order::Coded<u64>, axis;
+            coded128 $crate::order::Coded<u128>, axis;
+            complex32 $crate::order::Complex<u32>, axis;
+            complex64 $crate::order::Complex<u64>, axis;
         }
     };
-    (@ $then:ident $($name:ident $order:ty, $axis:ident $radix:ident;)*) => {
+    (@ $then:ident $($name:ident $order:ty, $axis:ident $($tally:ident)?;)*) => {
         $then! {
             $($name [
-                merge_sort: $order, radix: $order, $radix: $order, segmented: $order, $axis: $order, select: $order,
+                merge_sort: $order, radix_rounds: $order, radix_sweeps: $order, $($tally: $order,)? segmented: $order, $axis: $order, select: $order,
                 find: $order, find_first: $crate::find::Equal<$order>, runs: $order
             ])*
             values8 [runs_reduce: $crate::runs::BitReducer<u8, u32>]
@@ -38,7 +38,7 @@ macro_rules! builtin_sets {
             sum64 [runs_reduce: $crate::runs::FloatSum<f64>]
             table [merge_sort_lean: $crate::table::Fields, table: $crate::table::Fields]
             any [
-                axis_plain: (), checks: (), find_plain: (), gather: (), merge_sort_plain: (), radix_plain: (), scan: (),
+                axis_plain: (), checks: (), find_plain: (), gather: (), radix_plain: (), scan: (),
                 segmented_plain: (), select_plain: ()
             ]
         }

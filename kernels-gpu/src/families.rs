@@ -56,23 +56,18 @@ macro_rules! kernel_families {
         "split_runs" merge_sort::SplitRuns;
         "merge_tiles" merge_sort::MergeTiles;
     } };
-    ([merge_sort_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "copy_tile_values" merge_sort::CopyTileValues;
-    } };
-    ([radix $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "sort_resident" radix::SortResident + u32;
+    ([radix_sweeps $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "survey" radix::Survey;
         "sweep" radix::Sweep + u32;
-        "choose_digits" radix::ChooseDigits;
-        "count_digits" radix::CountDigits;
-        "scatter" radix::Scatter + u32;
     } };
-    ([radix_finish $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "finish_buckets" radix::FinishBuckets + u32;
-        "finish_long_buckets" radix::FinishLongBuckets + u32;
+    ([radix_rounds $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "choose_digit" radix::ChooseDigit;
+        "rank_sample" radix::RankSample;
+        "round" radix::Round + u32;
+        "finish" radix::Finish + u32;
     } };
     ([radix_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "sum_counts" radix::SumCounts;
+        "sum_tally" radix::SumTally;
     } };
     ([radix_tally $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "tally_keys" radix::TallyKeys;
@@ -179,7 +174,7 @@ macro_rules! entry_points {
 
 kernel_families! {
     [
-        axis axis_narrow axis_plain checks find find_first find_plain gather merge_sort merge_sort_plain radix radix_finish
+        axis axis_narrow axis_plain checks find find_first find_plain gather merge_sort radix_rounds radix_sweeps
         radix_plain radix_tally runs runs_reduce scan segmented segmented_plain select select_plain table
     ] (names)
 }

@@ -15,6 +15,9 @@ pub struct DeviceInfo {
     /// Whether it can promise to run all blocks of a launch at once.
     pub is_cooperative: bool,
     pub target: Target,
+    /// What the places of samples are drawn from. No result depends on it. On a card it is random, so that no input can be
+    /// built to make a sort slow.
+    pub sample_seed: u32,
     /// Settings that a test or the benchmark has replaced.
     pub overrides: Vec<(&'static str, u32)>,
 }
@@ -70,11 +73,12 @@ impl DeviceInfo {
             match parsed.unwrap_or_else(|| panic!("`{setting}` is not NAME=NUMBER")) {
                 ("shared_bytes", cap) => self.shared_bytes = self.shared_bytes.min(cap),
                 ("multiprocessors", count) => self.multiprocessors = count,
+                ("sample_seed", seed) => self.sample_seed = seed,
                 ("cooperative", allowed) => self.is_cooperative &= allowed != 0,
                 (name, value) => match settings.iter().find(|known| **known == name) {
                     Some(name) => self.overrides.push((name, value)),
                     None => panic!(
-                        "`{name}` is none of shared_bytes, multiprocessors, cooperative, {}",
+                        "`{name}` is none of shared_bytes, multiprocessors, sample_seed, cooperative, {}",
                         settings.join(", ")
                     ),
                 },

@@ -20,6 +20,7 @@ static H100: DeviceInfo = DeviceInfo {
     cache_bytes: 50 << 20,
     is_cooperative: true,
     target: Target::Hopper,
+    sample_seed: 0,
     overrides: Vec::new(),
 };
 
@@ -30,6 +31,7 @@ static T4: DeviceInfo = DeviceInfo {
     cache_bytes: 4 << 20,
     is_cooperative: true,
     target: Target::Turing,
+    sample_seed: 0,
     overrides: Vec::new(),
 };
 

@@ -24,6 +24,7 @@ const INFO: DeviceInfo = DeviceInfo {
     cache_bytes: 50 << 20,
     is_cooperative: true,
     target: Target::Turing,
+    sample_seed: 0,
     overrides: Vec::new(),
 };
 

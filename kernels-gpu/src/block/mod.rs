@@ -2,7 +2,6 @@
 //! tile between global and shared memory, and to scan.
 
 mod bounds;
-mod bucket;
 mod chain;
 mod integers;
 mod length;
@@ -17,7 +16,6 @@ mod tiles;
 mod transfer;
 
 pub use bounds::Bounds;
-pub use bucket::Bucket;
 pub use chain::Chain;
 pub(crate) use chain::ScanRoom;
 pub use integers::Integers;

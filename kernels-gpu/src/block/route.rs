@@ -6,6 +6,7 @@ use crate::simt::Address;
 
 /// Consecutive positions.
 #[derive(Clone, Copy, Default)]
+#[repr(C)]
 pub struct Range {
     /// The first.
     pub start: u64,
@@ -80,6 +81,8 @@ pub(crate) enum Moves {
     /// It loads all of a range before it stores any of that. So keys and tags can move in place. But values that tags only
     /// point to are read as they are stored, and can't.
     WithinRanges,
+    /// The same, but it holds such values too, so all can move in place.
+    WithinTiles,
 }
 
 impl Route {
@@ -93,7 +96,7 @@ impl Route {
         for (stage, last) in hops {
             let Hop { from, to, tag_is_value, .. } = self.hop(stage, last);
             let reading = |from: Address, to: Address, is_held: bool| {
-                let is_in_place = moves == Moves::WithinRanges && is_held && from.get() == to.get();
+                let is_in_place = (moves == Moves::WithinTiles || moves == Moves::WithinRanges && is_held) && from.get() == to.get();
                 (from, if is_in_place { Access::InPlace } else { Access::Read })
             };
             let arrays = [

@@ -24,11 +24,9 @@ mod rank;
 mod sort;
 mod split;
 pub mod tuning;
-mod values;
 
 pub use merge::MergeTiles;
 pub use pass::Pass;
 pub use rank::RankRuns;
 pub use sort::SortTiles;
 pub use split::SplitRuns;
-pub use values::CopyTileValues;

@@ -21,6 +21,8 @@ pub trait Bits:
     const MAX: Self;
     /// Only the top bit set.
     const SIGN: Self;
+    /// The [`Self::magnitude`] of one. It leaves room to add two magnitudes, and to take the reciprocal of that.
+    const UNIT: f32 = if Self::BITS <= 64 { 1.0 } else { 1.0 / 256.0 };
 
     /// The low bits of `value`.
     fn truncate(value: u128) -> Self;
@@ -35,6 +37,16 @@ pub trait Bits:
     /// The difference, modulo 2 to the width.
     fn wrapping_sub(self, other: Self) -> Self;
 
+    /// The number of [`Self::UNIT`]s, rounded. It rises with the number.
+    #[inline(always)]
+    fn magnitude(self) -> f32 {
+        if Self::BITS <= 32 {
+            return self.widen() as u32 as f32;
+        }
+        let dropped = (Self::BITS - self.leading_zeros()).saturating_sub(u64::BITS);
+        let scale = f32::from_bits(Self::UNIT.to_bits() + (dropped << (f32::MANTISSA_DIGITS - 1)));
+        (self >> dropped).widen() as u64 as f32 * scale
+    }
     /// The sum, modulo 2 to the width.
     #[inline(always)]
     fn wrapping_add(self, other: Self) -> Self {

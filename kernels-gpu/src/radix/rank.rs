@@ -128,6 +128,12 @@ impl<SharedLayout> Ranks<SharedLayout> {
 pub struct Counters(Shared<u32>);
 
 impl Counters {
+    /// The [`FAN`] words from `first`, which only this warp uses between sums.
+    #[inline(always)]
+    pub fn at(first: Shared<u32>) -> Self {
+        Self(first)
+    }
+
     /// Zeroes the warp's counters.
     #[inline(always)]
     pub unsafe fn clear(self) {
@@ -156,6 +162,22 @@ impl Counters {
             let first = self.0.at(digit).load();
             sync_warp();
             self.0.at(digit).increment();
+            sync_warp();
+            first + warp::rank_in(peers)
+        }
+    }
+
+    /// [`Self::take_slot`] for the lanes that `have_an_item`. The others get junk.
+    #[inline(always)]
+    pub unsafe fn take_slot_if(self, have_an_item: bool, digit: u32) -> u32 {
+        // SAFETY: as in that function.
+        unsafe {
+            let peers = warp::match_byte(digit) & warp::ballot(have_an_item);
+            let first = self.0.at(digit).load();
+            sync_warp();
+            if have_an_item {
+                self.0.at(digit).increment();
+            }
             sync_warp();
             first + warp::rank_in(peers)
         }

@@ -1,5 +1,6 @@
 //! Sorts keys of 8 or 16 bits by counting, where ties are the same bits and nothing follows the keys.
 
+use super::FAN;
 use crate::access::{Arguments, Uses};
 use crate::block::{Length, exclusive_sum};
 use crate::entry::KernelBody;
@@ -98,6 +99,39 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for TallyKeys {
                     self.tally.counts.near(code).atomic_add(count.into());
                 }
             });
+        }
+    }
+}
+
+/// Sums the counts of codes of 16 bits. Each top byte has a block of [`FAN`] threads, with [`Self::SHARED_BYTES`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SumTally {
+    /// [`Tally::counts`].
+    pub counts: Global<u64>,
+}
+
+impl SumTally {
+    /// Shared memory for a block.
+    pub const SHARED_BYTES: u32 = WARP * size_of::<u64>() as u32;
+}
+
+impl Arguments for SumTally {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.updates(&mut self.counts);
+    }
+}
+
+impl KernelBody<(), ()> for SumTally {
+    const REGISTERS: u32 = 32;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        let entry = self.counts.near(block_idx() * FAN + thread_idx());
+        // SAFETY: the whole block is here, and each count has one thread.
+        unsafe {
+            let count = entry.load();
+            entry.store(exclusive_sum(count, Shared::start()) + count);
         }
     }
 }

@@ -5,25 +5,22 @@ use core::marker::PhantomData;
 use crate::order::DeviceOrder;
 use crate::thread::{Shape, Shaped, Slot, Tag};
 
-/// A thread of the scatter holds each item and its digit.
-pub const fn scatter_shape(item_bytes: usize) -> Shape {
+/// A thread of a round holds each item and its digit. Longer tiles make longer runs, and shorter ones spread a small sort over
+/// the card.
+pub const fn round_shape(item_bytes: usize) -> Shape {
     match item_bytes {
-        ..=4 => Shape::new(&[16], 64),
-        5..=8 => Shape::new(&[12], 64),
-        9..=12 => Shape::new(&[10], 64),
-        _ => Shape::new(&[6], 64),
+        ..=4 => Shape::new(&[4, 8, 16, 24], 64),
+        5..=8 => Shape::new(&[4, 8, 12, 16], 64),
+        9..=12 => Shape::new(&[4, 8, 12], 64),
+        13..=16 => Shape::new(&[4, 8], 64),
+        _ => Shape::new(&[4, 6], 64),
     }
 }
 
-/// So does a thread of a sweep. Longer tiles write longer runs, and look back less often.
+/// A thread of a sweep has the most that one of a round has.
 pub const fn sweep_shape(item_bytes: usize) -> Shape {
-    match item_bytes {
-        ..=4 => Shape::new(&[24], 64),
-        5..=8 => Shape::new(&[16], 64),
-        9..=12 => Shape::new(&[12], 64),
-        13..=16 => Shape::new(&[8], 64),
-        _ => Shape::new(&[6], 64),
-    }
+    let shape = round_shape(item_bytes);
+    Shape::new(&[shape.most()], shape.registers)
 }
 
 /// A thread of the finish holds a word for each item. Four times an odd count lets it move them 16 bytes at a time with
@@ -37,25 +34,28 @@ pub const fn finish_shape(item_bytes: usize) -> Shape {
     }
 }
 
-/// [`scatter_shape`] as a type.
-pub struct ScatterShape<O, T>(PhantomData<(O, T)>);
-
-impl<O: DeviceOrder, T: Tag> Shaped for ScatterShape<O, T> {
-    const SHAPE: Shape = scatter_shape(size_of::<Slot<O::Key, T>>());
+/// A thread's share of a sample that its block sorts.
+pub const fn sample_shape(code_bytes: usize) -> Shape {
+    if code_bytes <= 8 { Shape::new(&[3, 5, 9], 64) } else { Shape::new(&[3, 5, 9], 128) }
 }
 
-/// [`sweep_shape`] as a type.
-pub struct SweepShape<O, T>(PhantomData<(O, T)>);
+/// Names a function of an item's size as a type.
+macro_rules! shapes {
+    ($($name:ident: $shape:ident;)*) => {$(
+        #[doc = concat!("[`", stringify!($shape), "`] as a type.")]
+        pub struct $name<O, T>(PhantomData<(O, T)>);
 
-impl<O: DeviceOrder, T: Tag> Shaped for SweepShape<O, T> {
-    const SHAPE: Shape = sweep_shape(size_of::<Slot<O::Key, T>>());
+        impl<O: DeviceOrder, T: Tag> Shaped for $name<O, T> {
+            const SHAPE: Shape = $shape(size_of::<Slot<O::Key, T>>());
+        }
+    )*};
 }
 
-/// [`finish_shape`] as a type.
-pub struct FinishShape<O, T>(PhantomData<(O, T)>);
-
-impl<O: DeviceOrder, T: Tag> Shaped for FinishShape<O, T> {
-    const SHAPE: Shape = finish_shape(size_of::<Slot<O::Key, T>>());
+shapes! {
+    RoundShape: round_shape;
+    SweepShape: sweep_shape;
+    FinishShape: finish_shape;
+    SampleShape: sample_shape;
 }
 
 /// The keys that a thread has in flight while it counts their digits.

@@ -2,7 +2,7 @@
 
 use super::{Findings, Worklist};
 use crate::access::{Arguments, Uses};
-use crate::block::Bucket;
+use crate::block::Range;
 use crate::entry::KernelBody;
 use crate::simt::{Global, thread};
 
@@ -14,13 +14,11 @@ pub struct ListBuckets {
     /// The segments, which are counted.
     pub work: Worklist,
     /// Room for a bucket each.
-    pub buckets: Global<Bucket>,
+    pub buckets: Global<Range>,
     /// The least length.
     pub least_len: u64,
     /// The greatest.
     pub most_len: u64,
-    /// The width of a code.
-    pub code_bits: u32,
 }
 
 impl Arguments for ListBuckets {
@@ -34,13 +32,12 @@ impl KernelBody<(), ()> for ListBuckets {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let high = u128::MAX >> (u128::BITS - self.code_bits);
         // SAFETY: each segment exists, and has its own bucket.
         thread::for_each_index(self.work.bounds.count, |segment| unsafe {
             let range = self.work.bounds.get(segment);
             let is_good = !Findings::are_any(self.work.findings());
             let len = if is_good && self.least_len <= range.len && range.len <= self.most_len { range.len } else { 0 };
-            self.buckets.at(segment).store(Bucket { start: range.start, len, low: 0, high });
+            self.buckets.at(segment).store(Range { len, ..range });
         });
     }
 }

@@ -77,6 +77,11 @@ pub fn multiply_high(a: u32, b: u32) -> u32 {
     (multiply_add(a, b, 0) >> 32) as u32
 }
 
+/// One over the `value`. On the device its last bit may be wrong.
+pub fn reciprocal(value: f32) -> f32 {
+    1.0 / value
+}
+
 pub fn shared_base() -> u32 {
     0
 }
@@ -174,6 +179,16 @@ pub unsafe fn add_shared(address: u32, value: u32) -> u32 {
 pub unsafe fn increment_shared(address: u32) {
     // SAFETY: the caller's contract.
     unsafe { add_shared(address, 1) };
+}
+
+pub unsafe fn max_shared(address: u32, value: u32) {
+    // SAFETY: the pointer is the emulator's.
+    unsafe { update(shared::<u32, u32>(address, Access::Atomic), |old| old.max(value)) };
+}
+
+pub unsafe fn load_shared_relaxed(address: u32) -> u32 {
+    // SAFETY: as in `load_global`.
+    unsafe { shared::<u32, u32>(address, Access::AtomicLoad).read_unaligned() }
 }
 
 pub unsafe fn or_shared(address: u32, value: u32) {

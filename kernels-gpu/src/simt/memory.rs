@@ -398,6 +398,20 @@ impl Shared<u32> {
         unsafe { arch::increment_shared(self.0) }
     }
 
+    /// Raises the item to at least `value`.
+    #[inline(always)]
+    pub unsafe fn atomic_max(self, value: u32) {
+        // SAFETY: the module's rule.
+        unsafe { arch::max_shared(self.0, value) }
+    }
+
+    /// Reads an item that other threads may be changing with atomics.
+    #[inline(always)]
+    pub unsafe fn atomic_load(self) -> u32 {
+        // SAFETY: the module's rule.
+        unsafe { arch::load_shared_relaxed(self.0) }
+    }
+
     /// Sets the bits of `value`.
     #[inline(always)]
     pub unsafe fn atomic_or(self, value: u32) {

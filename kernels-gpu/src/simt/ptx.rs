@@ -140,6 +140,14 @@ instructions! {
     fn increment_shared(address: u32) {
         asm!("red.shared.add.u32 [{}], 1;", in(reg32) address)
     }
+    fn max_shared(address: u32, value: u32) {
+        asm!("red.shared.max.u32 [{}], {};", in(reg32) address, in(reg32) value)
+    }
+    fn load_shared_relaxed(address: u32) -> u32 {
+        let value;
+        asm!("ld.relaxed.cta.shared.u32 {}, [{}];", out(reg32) value, in(reg32) address);
+        value
+    }
     fn or_shared(address: u32, value: u32) {
         asm!("red.shared.or.b32 [{}], {};", in(reg32) address, in(reg32) value)
     }
@@ -222,6 +230,14 @@ pub fn multiply_high(a: u32, b: u32) -> u32 {
     // SAFETY: arithmetic on registers.
     unsafe { asm!("mul.hi.u32 {}, {}, {};", out(reg32) high, in(reg32) a, in(reg32) b, options(pure, nomem)) };
     high
+}
+
+#[inline(always)]
+pub fn reciprocal(value: f32) -> f32 {
+    let result;
+    // SAFETY: arithmetic on registers.
+    unsafe { asm!("rcp.approx.ftz.f32 {}, {};", out(reg32) result, in(reg32) value, options(pure, nomem)) };
+    result
 }
 
 #[inline(always)]

@@ -1,16 +1,15 @@
 //! Plans the radix sort: which of its methods an array gets, from its size and its type. Where the keys themselves
 //! decide, both methods are launched, and the device runs one.
 
-mod resident;
+mod finish;
 mod round;
 mod rounds;
 mod sweeps;
 mod tally;
 pub mod tuning;
 
-use rounds::RadixRows;
-use warpsort_kernels::block::Bucket;
-use warpsort_kernels::block::Length;
+use rounds::Rounds;
+use warpsort_kernels::block::{Arrays, Length, Range};
 use warpsort_kernels::simt::Global;
 
 use super::{DeviceInfo, Plan, SortData, merge_sort};
@@ -29,46 +28,47 @@ pub fn sort(plan: &mut Plan, data: &SortData) {
     data.sort_with(plan, sort_array);
 }
 
-/// Whether an array that takes no single launch is worth sweeps or rounds. A small sort waits for launches, and the merge
-/// sort has fewer.
-fn is_large(device: &DeviceInfo, data: &SortData) -> bool {
-    data.len * u64::from(data.item_bytes()) >= device.radix_from_bytes().into()
-}
-
 /// Sorts an array that isn't empty, moving its values in every pass.
 pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     let device = plan.device;
-    let passes = u64::from(data.order.code_bits.div_ceil(8));
-    let can_tally = data.order.can_tally && !data.tagged();
-    if can_tally && data.len >= u64::from(device.tally_from_items()) * passes {
+    let bytes = u64::from(data.order.code_bits.div_ceil(8));
+    if data.order.can_tally && !data.tagged() && data.len >= u64::from(device.tally_from_items()) * bytes {
         return tally::sort(plan, data);
     }
-    let left_over = match resident::ResidentGrid::of(device, data) {
-        Some(shape) => shape.sort(plan, data),
-        None if is_large(device, data) => sweeps::sort(plan, data),
-        None => return merge_sort::sort_array(plan, data),
+    let sweeps_from = if bytes <= 1 { device.one_sweep_from() } else { device.survey_from() };
+    let left_over = match data.len {
+        len if len > Rounds::LONGEST => return merge_sort::sort_array(plan, data),
+        len if len >= sweeps_from.into() => sweeps::sort(plan, data),
+        len if len >= device.radix_from_items().into() => Some(data.length()),
+        _ => return merge_sort::sort_array(plan, data),
     };
     if let Some(len) = left_over {
-        RadixRows { data, row_len: data.len, segments: None, len }.sort(plan)
+        Rounds::of_rows(device, data, len).sort(plan)
     }
 }
 
 /// Sorts each row. New indices count from the start of their row.
 pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
-    RadixRows { data, row_len, segments: None, len: Length::known(row_len) }.sort(plan)
+    if row_len <= Rounds::LONGEST {
+        return Rounds::of_rows(plan.device, data, Length::known(row_len)).sort(plan);
+    }
+    for start in (0..data.len).step_by(row_len as usize) {
+        let row_of = |arrays: Arrays| {
+            let skip = |array: Global<u8>, bytes: u64| if array.is_null() { array } else { array.at(start * bytes) };
+            let value_bytes = data.value_bytes + u64::from(data.index_bytes);
+            Arrays { keys: skip(arrays.keys, data.order.stored_bytes as u64), values: skip(arrays.values, value_bytes) }
+        };
+        let row = SortData { len: row_len, input: row_of(data.input), output: row_of(data.output), ..data.clone() };
+        plan.phase(|plan| sort_array(plan, &row));
+    }
 }
 
-fn segments(data: &SortData, table: Global<Bucket>, count: u64) -> RadixRows<'_> {
-    let row_len = data.len.div_ceil(count);
-    RadixRows { data, row_len, segments: Some((table, count)), len: Length::known(row_len) }
+/// The longest segment that [`sort_segments`] takes, if there are `count`.
+pub(super) fn longest_segment(device: &DeviceInfo, data: &SortData, count: u64) -> u64 {
+    Rounds::of_segments(device, data, Global::NULL, count).longest_segment()
 }
 
-/// The longest bucket that [`sort_buckets`] takes, if there are `count`.
-pub(super) fn longest_bucket(device: &DeviceInfo, data: &SortData, count: u64) -> u64 {
-    segments(data, Global::NULL, count).longest_segment(device)
-}
-
-/// Sorts the `count` buckets of a table, which don't overlap.
-pub(super) fn sort_buckets(plan: &mut Plan, data: &SortData, table: Global<Bucket>, count: u64) {
-    segments(data, table, count).sort(plan)
+/// Sorts the `count` segments of a table, which don't overlap.
+pub(super) fn sort_segments(plan: &mut Plan, data: &SortData, table: Global<Range>, count: u64) {
+    Rounds::of_segments(plan.device, data, table, count).sort(plan)
 }

@@ -1,129 +1,117 @@
-//! Plans the four launches of one round.
-//!
-//! A block of the scatter takes a *section*, and a block of the count a *stretch* of 1, 2, 4.. sections. Take one bucket of
-//! 10^8 items, sections of 8,192, and a tuning that wants at least 512 stretches:
-//!
-//! ```text
-//! sections that a stretch may have   10^8 / (8,192 × 512) = 23
-//! ..for 16-bit counts within it      65,535 / 8,192 + 1   = 8, which is less, and a power of two
-//! stretches                          10^8 / (8 × 8,192)   = 1,526, rounded up
-//! ```
+//! Plans the two launches of one round: the one that chooses the digits, and the round itself.
 
-use warpsort_kernels::block::Bucket;
 use warpsort_kernels::block::Route;
-use warpsort_kernels::radix::{ChooseDigits, CountDigits, FAN, Round, Scatter, SumCounts, tuning as shapes};
+use warpsort_kernels::radix::{Children, ChooseDigit, Input, Level, Offsets, RankSample, Round, tuning as shapes};
 use warpsort_kernels::simt::Global;
 
-use super::rounds::RadixRows;
-use crate::plan::Binding;
-use crate::plan::{DeviceInfo, Grid, Plan};
+use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
 /// What differs between the rounds of one sort.
 pub struct Stage {
-    pub index: u32,
-    /// The buckets, or null for the rows.
-    pub table: Global<Bucket>,
+    /// The most buckets that there can be.
     pub buckets: u64,
-    pub children: Global<Bucket>,
-    pub stride: u32,
-    pub child_len: u64,
+    /// Their average length.
+    pub len: u64,
+    /// The children of such a bucket, and the most of any.
+    pub usual_fan: u64,
+    pub most_fan: u64,
+    /// The length that children should have, with an even digit and with splitters.
+    pub even_len: u64,
+    pub split_len: u64,
+    /// Whether the buckets are rows.
+    pub has_known_lengths: bool,
+    pub is_last: bool,
 }
 
-impl RadixRows<'_> {
-    /// Small sorts get more blocks, and large ones with short runs of each digit get longer sections.
-    fn scatter_threads(&self, device: &DeviceInfo, stage: &Stage, items: u32) -> u32 {
-        let sections_each = self.data.len / u64::from(device.scatter_threads() * items * device.multiprocessors);
-        let has_many_digits =
-            !stage.children.is_null() && stage.child_len * u64::from(FAN / 2) < self.data.len / stage.buckets;
-        match sections_each {
-            0 => FAN,
-            16.. if self.data.item_bytes() > 4 && has_many_digits => device.wide_scatter_threads(),
-            _ => device.scatter_threads(),
-        }
+/// The threads of a round's block, and the length of its tile.
+fn tile_shape(device: &DeviceInfo, data: &SortData) -> (u32, u32) {
+    let shape = shapes::round_shape(data.item_bytes() as usize);
+    let tiles = u64::from(device.multiprocessors * device.tiles_percent()).div_ceil(100);
+    let wanted = data.len.div_ceil(tiles).min(1 << 16) as u32;
+    let threads = if wanted <= 256 * shape.round_up(1) { 256 } else { device.round_threads() };
+    (threads, threads * shape.round_up(wanted.div_ceil(threads).min(device.round_items())))
+}
+
+impl Stage {
+    /// Plans round number `index` of so many `rounds`. Unless the buckets are rows, it has two `counters` that are zero.
+    pub fn plan(
+        &self,
+        plan: &mut Plan,
+        data: &SortData,
+        route: Route,
+        [index, rounds]: [u32; 2],
+        input: Input,
+        counters: Global<u64>,
+    ) -> Level {
+        let (threads, tile_len) = tile_shape(plan.device, data);
+        let level = self.level(plan, data, tile_len, counters.cast());
+        self.choose_digits(plan, data, input, level);
+
+        let has_own_indices = self.has_known_lengths.into();
+        let buckets = self.buckets as u32;
+        let round = Round { route, stage: index, rounds, level, earlier: input.offsets, buckets, has_own_indices };
+        let blocks = self.buckets * u64::from(level.blocks_per_bucket);
+        let grid = Grid::new(blocks, threads, Round::shared_bytes(threads, tile_len, data.item_bytes()));
+        plan.launch(&data.order, data.tagged(), round, grid);
+        level
     }
 
-    /// A stretch has two to this power sections. Long ones need fewer counts, and short ones spread a small sort over the
-    /// card.
-    fn sections_log(&self, device: &DeviceInfo, stage: &Stage, section_len: u32) -> u32 {
-        let for_enough_stretches = self.data.len / u64::from(section_len * device.stretches());
-        let in_a_bucket = self.data.len / stage.buckets / u64::from(section_len);
-        let for_short_counts = u64::from(u16::MAX) / u64::from(section_len) + 1;
-        for_enough_stretches.min(in_a_bucket).clamp(1, for_short_counts).ilog2()
-    }
-
-    /// Only the device knows the lengths of buckets that aren't rows, and each may end in a short stretch.
-    fn most_stretches(&self, stage: &Stage, stretch_len: u64) -> u64 {
-        if stage.table.is_null() {
-            stage.buckets * self.row_len.div_ceil(stretch_len)
-        } else {
-            stage.buckets + self.data.len / stretch_len
-        }
-    }
-
-    /// Plans a round of this many `rounds`, each of which has a zero among the `counters`.
-    pub fn round(&self, plan: &mut Plan, route: Route, rounds: u32, stage: &Stage, counters: Global<u64>) {
-        let data = self.data;
-        let device = plan.device;
-        let shape = shapes::scatter_shape(data.item_bytes() as usize);
-        let threads = self.scatter_threads(device, stage, shape.most());
-        let section_len = threads * shape.most();
-        let sections_log = self.sections_log(device, stage, section_len);
-        let stretches = self.most_stretches(stage, u64::from(section_len << sections_log));
-
-        let samplers =
-            if stage.stride > FAN * 3 / 4 || stage.buckets <= device.multiprocessors.into() { 512 } else { 256 };
-        let curve_bytes = ChooseDigits::curve_bytes(samplers);
-        let table_bytes =
-            if stage.children.is_null() { 0 } else { Round::table_bytes(curve_bytes, data.order.key_bytes as u32) };
-        let round = Round {
-            route,
-            stage: stage.index,
-            last_stage: rounds - 1,
-            buckets: self.buckets(stage),
-            children: stage.children,
-            child_len: stage.child_len,
-            stride: stage.stride,
-            section_len,
-            sections_log,
-            curve_bytes,
-            splits: plan.scratch(stage.buckets * Round::SPLIT_BYTES),
-            tables: plan.scratch(stage.buckets * u64::from(table_bytes)),
-            stretches: plan.scratch(stretches),
-            listed: counters.at(stage.index.into()),
-            counts: plan.scratch(stretches * u64::from(stage.stride)),
-            earlier: plan.scratch(((stretches << sections_log) - stretches) * u64::from(stage.stride)),
+    fn level(&self, plan: &mut Plan, data: &SortData, tile_len: u32, counters: Global<u32>) -> Level {
+        let Self { buckets, most_fan, .. } = *self;
+        let percent = if self.has_known_lengths { 100 } else { plan.device.blocks_percent() };
+        let blocks_per_bucket = (self.len * u64::from(percent) / 100).div_ceil(tile_len.into());
+        let (tiles, children) = match self.has_known_lengths {
+            true => (buckets * blocks_per_bucket, buckets * most_fan),
+            false => (buckets + data.len / u64::from(tile_len), buckets + data.len / self.split_len),
         };
-
-        let grid = |blocks: u64, threads, shared_bytes| Grid { blocks: blocks as u32, threads, shared_bytes };
-        plan.launch(
-            &data.order,
-            false,
-            ChooseDigits(round),
-            grid(stage.buckets, samplers, ChooseDigits::shared_bytes(samplers)),
-        );
-        plan.launch(
-            &data.order,
-            false,
-            CountDigits(round),
-            grid(stretches, FAN, CountDigits::shared_bytes(sections_log)),
-        );
-        sum_counts(
-            plan,
-            SumCounts { counts: round.counts, steps: [stage.stride, 1], listed: round.listed, rows: stretches as u32 },
-            stage.stride,
-        );
-        let grid = grid(stretches << sections_log, threads, Scatter::shared_bytes(threads, data.item_bytes()));
-        let scatter = Scatter { round, ahead: plan.resident::<Scatter>(&data.order, data.tagged(), grid).div_ceil(2) };
-        plan.launch(&data.order, data.tagged(), scatter, grid);
+        // The next round's choice of digits reads all of a digit's offsets, so those of rows lie side by side. Later rounds
+        // write a bucket's tiles at different times, and the cache could not join such scattered offsets.
+        let (tile_step, digit_step) =
+            if self.has_known_lengths && !self.is_last { (1, tiles as u32) } else { (most_fan as u32 + 1, 1) };
+        Level {
+            buckets: plan.scratch(buckets),
+            digits: plan.scratch(buckets * Level::DIGIT_BYTES),
+            splitters: plan.scratch(buckets * most_fan * data.order.key_bytes as u64),
+            positions: plan.scratch(buckets * most_fan),
+            shares: plan.scratch(buckets * (blocks_per_bucket + 1)),
+            offsets: Offsets { table: plan.scratch(tiles * (most_fan + 1)), tile_step, digit_step, tile_len },
+            children: Children {
+                entries: plan.scratch(children),
+                listed: if counters.is_null() { counters } else { counters.at(1) },
+                most: children as u32,
+            },
+            claimed_tiles: counters,
+            next_counters: plan.scratch(1),
+            most_fan: most_fan as u32,
+            blocks_per_bucket: blocks_per_bucket as u32,
+        }
     }
-}
 
-pub fn sum_counts(plan: &mut Plan, sums: SumCounts, columns: u32) {
-    let threads = sums.rows.div_ceil(SumCounts::BATCH as u32).next_multiple_of(32).min(256);
-    plan.launch(
-        &Binding::plain(),
-        false,
-        sums,
-        Grid { blocks: columns, threads, shared_bytes: SumCounts::SHARED_BYTES },
-    );
+    fn choose_digits(&self, plan: &mut Plan, data: &SortData, input: Input, level: Level) {
+        let device = plan.device;
+        let code_bytes = data.order.key_bytes as u32;
+        let seed = device.sample_seed;
+        // Where an earlier round's children will need all the digits of the next, they must be as even as the last's.
+        let is_tight = self.is_last || 2 * self.usual_fan > device.most_fan().into();
+        let oversampling = if is_tight { device.oversampling() } else { device.early_oversampling() };
+        let wanted = oversampling * self.usual_fan as u32;
+
+        let samples = wanted.min(device.most_ranked_samples()).next_multiple_of(32);
+        let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
+        let is_small = data.len <= device.ranked_up_to().into() && blocks <= (2 * device.multiprocessors).into();
+        if self.has_known_lengths && is_small && self.most_fan > 1 {
+            let threads = device.ranking_threads().min(samples);
+            let grid = Grid::new(blocks, threads, RankSample::shared_bytes(samples, code_bytes));
+            return plan.launch(&data.order, false, RankSample { input, level, samples, seed }, grid);
+        }
+
+        // A few samples for each thread sort soonest, and leave room for a bucket that is longer than usual. But long buckets
+        // need more threads to add up their runs.
+        let most = device.sample_threads().min(shapes::sample_shape(code_bytes as usize).most_threads());
+        let most = device.threads_that_fit(most, |threads| ChooseDigit::shared_bytes(threads, code_bytes));
+        let threads = wanted.div_ceil(4).next_power_of_two().max(128).min(most);
+        let grid = Grid::new(self.buckets, threads, ChooseDigit::shared_bytes(threads, code_bytes));
+        let (even_len, split_len) = (self.even_len as u32, self.split_len as u32);
+        plan.launch(&data.order, false, ChooseDigit { input, level, even_len, split_len, oversampling, seed }, grid);
+    }
 }

@@ -3,7 +3,7 @@
 use warpsort_kernels::block::Length;
 use warpsort_kernels::radix::{Census, FAN, Survey, Sweep, tuning as shapes};
 
-use crate::plan::{DeviceInfo, Grid, Plan, SortData};
+use crate::plan::{Grid, Plan, SortData};
 
 /// Returns the length that is left for the rounds, unless the sweeps are sure to do the whole sort.
 pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
@@ -11,13 +11,16 @@ pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
         return Some(data.length());
     }
     let item_bytes = data.item_bytes();
-    let threads = if item_bytes > 4 { plan.device.wide_sweep_threads() } else { plan.device.sweep_threads() };
-    let tile_len = threads * shapes::sweep_shape(item_bytes as usize).most();
+    let items = shapes::sweep_shape(item_bytes as usize).most();
+    let most_threads = if item_bytes > 4 { plan.device.wide_sweep_threads() } else { plan.device.sweep_threads() };
+    // A short array has smaller blocks, so that they spread over the card.
+    let spread = data.len.div_ceil((items * plan.device.multiprocessors).into()).next_power_of_two();
+    let threads = spread.clamp(256, most_threads.into()) as u32;
+    let tile_len = threads * items;
     let tiles = data.len.div_ceil(tile_len.into());
     // Places of even width: fewer digits make longer runs.
     let places = data.order.code_bits.div_ceil(8).max(1);
-    let most_varying = most_sweeps(plan.device, data).min(places);
-    let most_if_packed = plan.device.most_packed_sweeps().clamp(most_varying, places);
+    let most_varying = plan.device.most_sweeps().min(places);
     // The progress is outside the phase, since the rounds read it.
     let progress = plan.filled::<u32>(Census::progress_words(places).into(), 0).cast();
 
@@ -30,6 +33,7 @@ pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
             tile_len,
             place_bits: data.order.code_bits.div_ceil(places),
             places,
+            most_varying,
         };
         let survey_threads = plan.device.survey_threads();
         let grid = Grid::new(tiles, survey_threads, Survey::shared_bytes(places));
@@ -37,20 +41,15 @@ pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
             1,
             &data.order,
             false,
-            Survey { keys: data.input.keys, census, most_varying, most_if_packed },
+            Survey { keys: data.input.keys, census },
             grid,
         );
 
-        let route = data.scratch_route(plan, most_if_packed - 1 + u32::from(data.in_place));
+        let route = data.scratch_route(plan, most_varying - 1 + u32::from(data.in_place));
         let sweep = Sweep { route, census, in_place: data.in_place.into(), ahead: plan.device.sweep_ahead() };
         let grid = Grid::new(tiles, threads, Sweep::shared_bytes(threads, item_bytes));
         plan.launch_in_waves(1, &data.order, data.tagged(), sweep, grid);
         left_over = (most_varying < places).then(|| census.left_over());
     });
     left_over
-}
-
-/// The most sweeps that are faster than the rounds. Those have more launches, which count for less in a longer array.
-fn most_sweeps(device: &DeviceInfo, data: &SortData) -> u32 {
-    device.most_sweeps() + u32::from(data.len < device.one_more_sweep_below().into())
 }

@@ -1,10 +1,8 @@
 //! Plans the sort of narrow keys by counting.
 
-use warpsort_kernels::radix::{RepeatKeys, SumCounts, Tally, TallyKeys};
-use warpsort_kernels::simt::Global;
+use warpsort_kernels::radix::{FAN, RepeatKeys, SumTally, Tally, TallyKeys};
 
-use super::round::sum_counts;
-use crate::plan::{Grid, Plan, SortData};
+use crate::plan::{Binding, Grid, Plan, SortData};
 
 pub fn sort(plan: &mut Plan, data: &SortData) {
     let bits = 8 * data.order.stored_bytes as u32;
@@ -26,7 +24,8 @@ pub fn sort(plan: &mut Plan, data: &SortData) {
     );
 
     if bits > 8 {
-        sum_counts(plan, SumCounts { counts: tally.counts, steps: [1, 256], listed: Global::NULL, rows: 256 }, 256);
+        let grid = Grid::new(FAN.into(), FAN, SumTally::SHARED_BYTES);
+        plan.launch(&Binding::plain(), false, SumTally { counts: tally.counts }, grid);
     }
     // Long blocks outweigh the search for their codes, and short ones spread a small sort over the card.
     let threads = RepeatKeys::THREADS;

@@ -127,10 +127,9 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool)
 
     if most_for_buckets > 0 {
         let buckets = plan.scratch(bounds.count);
-        let code_bits = data.order.code_bits;
-        let list = ListBuckets { work, buckets, least_len: shortest_long, most_len: most_for_buckets, code_bits };
+        let list = ListBuckets { work, buckets, least_len: shortest_long, most_len: most_for_buckets };
         plan.launch_over(&Binding::plain(), list, bounds.count);
-        radix::sort_buckets(plan, data, buckets, bounds.count);
+        radix::sort_segments(plan, data, buckets, bounds.count);
     }
 }
 
@@ -140,5 +139,5 @@ fn most_for_buckets(device: &DeviceInfo, data: &SortData, bounds: Bounds, shorte
     let average = data.len / bounds.count;
     let is_large = data.len >= device.buckets_from_items().into() && device.tiers() >> 4 & 1 == 1;
     let is_long = average >= shortest_long * u64::from(device.buckets_from_percent()) / 100;
-    if is_large && is_long && data.order.code_bits > 0 { radix::longest_bucket(device, data, bounds.count) } else { 0 }
+    if is_large && is_long && data.order.code_bits > 0 { radix::longest_segment(device, data, bounds.count) } else { 0 }
 }

@@ -2,6 +2,7 @@
 //! a caller's graph may still launch its kernels and report to its slots, and the next `Gpu` finds them loaded.
 
 use std::ffi::CStr;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex};
 
 use warpsort_kernels::ptx::Target;
@@ -76,6 +77,7 @@ impl Context {
             cache_bytes: attribute(table::CACHE_BYTES)? as u32,
             is_cooperative: attribute(table::HAS_COOPERATIVE_LAUNCH)? != 0,
             target: if major >= 9 { Target::Hopper } else { Target::Turing },
+            sample_seed: RandomState::new().hash_one(handle) as u32,
             overrides: Vec::new(),
         };
         let pool = Pool::new(driver, device, attribute(table::HAS_MEMORY_POOLS)? != 0)?;

@@ -2,15 +2,12 @@
 //!
 //! The code is cut into digits of equal width, its *places*. Only a place in which some keys differ needs a sweep. If too
 //! many do, the array is left to the rounds from the top. A sample shows that early for most such arrays.
-//!
-//! Keys that pack several fields, such as `source << 32 | target`, are allowed more places. The unused bits between
-//! their fields make tight clusters, which the rounds are slower on.
 
 use core::mem::offset_of;
 
-use super::FAN;
+use crate::radix::FAN;
 use super::bit_digit::BitDigit;
-use super::tuning::CountShape;
+use crate::radix::tuning::CountShape;
 use crate::access::{Arguments, Uses};
 use crate::block::{Length, block_reduce, sample_place};
 use crate::entry::KernelBody;
@@ -33,8 +30,6 @@ pub struct SweepProgress {
     pub(super) taken: u32,
     /// The number that they have written.
     pub(super) written: u32,
-    /// The most places that may vary.
-    pub(super) most_varying: u32,
 }
 
 /// How the codes are cut, and the arrays that describe the sweeps.
@@ -53,6 +48,8 @@ pub struct Census {
     pub place_bits: u32,
     /// Their number: at most 32.
     pub places: u32,
+    /// The most places that may vary.
+    pub most_varying: u32,
 }
 
 impl Arguments for Census {
@@ -102,10 +99,6 @@ pub struct Survey {
     pub keys: Address,
     /// What to fill.
     pub census: Census,
-    /// The most places that may vary.
-    pub most_varying: u32,
-    /// The same for keys that pack several fields: no fewer.
-    pub most_if_packed: u32,
 }
 
 impl Arguments for Survey {
@@ -114,9 +107,6 @@ impl Arguments for Survey {
         uses.reads(&mut self.keys);
     }
 }
-
-/// Keys count as packed if this many bits that never vary lie between some that do.
-const LEAST_GAP: u32 = 4;
 
 /// The histograms follow this.
 #[repr(C)]
@@ -141,11 +131,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for Survey {
             }
             let first = self.code_at(order, 0);
             let sampled = self.sample(order, len, first);
-            let most_varying = if is_packed(sampled) { self.most_if_packed } else { self.most_varying };
-            if thread::index() == 0 {
-                census.progress_field(offset_of!(SweepProgress, most_varying)).store(most_varying);
-            }
-            if census.places_with(sampled).count_ones() > most_varying {
+            if census.places_with(sampled).count_ones() > census.most_varying {
                 return self.publish(sampled, block_idx() == 0);
             }
 
@@ -180,7 +166,7 @@ impl Survey {
     /// the same sample. It holds a barrier.
     #[inline(always)]
     unsafe fn sample<O: RadixOrder>(&self, order: &O, len: u32, first: O::Code) -> O::Code {
-        if self.most_varying == self.census.places {
+        if self.census.most_varying == self.census.places {
             return O::Code::ZERO;
         }
         // SAFETY: the whole block is here, and the place is below the length.
@@ -254,13 +240,4 @@ impl Survey {
 unsafe fn combine<B: Bits>(differing: B, room: Shared<u128>) -> B {
     // SAFETY: the whole block is here, and each room is used once.
     unsafe { block_reduce(differing, B::ZERO, room.cast(), |a, b| a | b) }
-}
-
-/// Whether these `varying` bits have a gap of [`LEAST_GAP`].
-#[inline(always)]
-fn is_packed<B: Bits>(varying: B) -> bool {
-    // With each bit smeared over the next few below it, only a wide gap leaves a hole.
-    let smeared = (1..LEAST_GAP).fold(varying, |smeared, shift| smeared | varying >> shift);
-    let from_lowest = smeared >> (smeared.trailing_zeros() % B::BITS);
-    (!from_lowest).trailing_zeros() + from_lowest.leading_zeros() < B::BITS
 }

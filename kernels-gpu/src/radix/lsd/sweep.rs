@@ -14,12 +14,12 @@
 
 use core::mem::offset_of;
 
-use super::FAN;
+use crate::radix::FAN;
 use super::bit_digit::BitDigit;
-use super::rank::{Counters, DigitPart, Ranks};
+use crate::radix::rank::{Counters, DigitPart, Ranks};
 use super::survey::{Census, SweepProgress};
 use super::tile::Passage;
-use super::tuning::{SweepShape, sweep_shape};
+use crate::radix::tuning::{SweepShape, sweep_shape};
 use crate::access::{Arguments, Uses};
 use crate::block::{Moves, Route, exclusive_sum, prefetch};
 use crate::entry::KernelBody;
@@ -44,7 +44,7 @@ struct SharedLayout {
     room_for_sum: [u32; WARP as usize],
     room_for_starts: [u32; WARP as usize],
     /// For each digit, the position that slot 0 would go to.
-    bases: [u64; FAN as usize],
+    bases: [u32; FAN as usize],
     /// The block's next tile, and the one that it is moving. Registers are too scarce to hold them.
     turns: [TakenTile; 2],
 }
@@ -164,7 +164,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Sweep {
                 let passage = self.passage(order, turn);
                 let keys = passage.load_keys::<SweepShape<O, T>>();
                 self.prefetch_ahead::<O, T>(order, turn);
-                let held = passage.count::<SharedLayout, _>(&keys, &self.digit_at(turn));
+                let held = passage.count::<SharedLayout, _>(&keys, self.digit_at(turn));
                 let tags = passage.load_tags::<T, _>();
                 sync_threads();
 
@@ -179,7 +179,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Sweep {
                 let ticket = self.take_ticket();
                 let turn = TakenTile::at(this_turn());
                 let bases = shared_array!(SharedLayout, bases);
-                self.passage(order, turn).store::<SharedLayout, T, SweepShape<O, T>>(&self.digit_at(turn), bases, true);
+                self.passage(order, turn).store::<SharedLayout, T, SweepShape<O, T>>(self.digit_at(turn), bases);
                 self.leave_turn(|| TakenTile::at(this_turn()), ticket);
             }
         }
@@ -210,8 +210,6 @@ impl Sweep {
         Passage {
             order,
             hop: self.route.hop(turn.sweep, turn.sweeps - 1),
-            origin: 0,
-            index_origin: 0,
             start: start.into(),
             len,
         }
@@ -230,7 +228,7 @@ impl Sweep {
             let len = self.census.len.get() as u32;
             let places = self.census.progress_field::<u64>(offset_of!(SweepProgress, varying_places)).load() as u32;
             let needed = places.count_ones();
-            if needed > self.census.progress_field(offset_of!(SweepProgress, most_varying)).load() {
+            if needed > self.census.most_varying {
                 if thread::index() == 0 {
                     self.census.progress_field::<u64>(offset_of!(SweepProgress, left_over)).store(len.into());
                 }
@@ -322,7 +320,7 @@ impl Sweep {
                 self.status(turn, part).atomic_store(turn.blank().wrapping_add(END + start + count));
                 shared_array!(SharedLayout, bases)
                     .at(part.digit)
-                    .store(u64::from(start).wrapping_sub(first_slot.into()));
+                    .store(start.wrapping_sub(first_slot));
             }
         }
     }

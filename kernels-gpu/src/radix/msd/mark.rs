@@ -11,7 +11,7 @@
 //! then the keys must decide. In a bucket of 1,000 items with codes below 4,000, the code 2,001 lies a quarter of the
 //! way into bin 500, so in slot 7 its mark is `500 | 16 | 7`.
 
-use super::tuning::finish_shape;
+use crate::radix::tuning::finish_shape;
 use crate::simt::thread::block_dim;
 
 /// The width of the slot, and of the bin: the least that the block allows.
@@ -63,6 +63,17 @@ impl Ticketed {
     #[inline(always)]
     pub fn bin(self) -> u32 {
         self.0 >> (slot_bits() + fine_bits())
+    }
+
+    #[inline(always)]
+    pub fn in_bin(self, bin: u32) -> Self {
+        let shift = slot_bits() + fine_bits();
+        Self(bin << shift | self.0 & !(u32::MAX << shift))
+    }
+
+    #[inline(always)]
+    pub fn with_ticket(self, ticket: u32) -> Self {
+        Self(self.0 & !slot_mask() | ticket)
     }
 
     /// The same, with a ticket that counts from the bucket's first item instead of the bin's.

@@ -1,0 +1,125 @@
+//! One tile on its way through a sweep: into registers, into shared memory in the order of its digits, and
+//! out to each digit's place. The stores then come in runs.
+
+use core::marker::PhantomData;
+
+use super::bit_digit::BitDigit;
+use crate::radix::held::Held;
+use crate::radix::rank::Ranks;
+use crate::block::{Hop, Link, Span, store_any, store_items};
+use crate::order::RadixOrder;
+use crate::simt::thread::thread_idx;
+use crate::simt::{Shared, opaque, pin};
+use crate::thread::{Count, Registers, Shape, Shaped, Tag};
+
+/// A thread writes its items in two halves, since it has no registers for all of them and their offsets.
+struct Half<S>(PhantomData<S>);
+
+impl<S: Shaped> Shaped for Half<S> {
+    const SHAPE: Shape = {
+        assert!(S::SHAPE.most().is_multiple_of(2));
+        Shape::new(&[S::SHAPE.most() / 2], S::SHAPE.registers)
+    };
+}
+
+/// Where a tile comes from and goes to.
+///
+/// # Safety
+/// For every method: the whole block calls it, and has a slot of shape `S` for each of the tile's items.
+pub struct Passage<'a, O> {
+    pub order: &'a O,
+    pub hop: Hop,
+    /// The tile's first position.
+    pub start: u64,
+    /// Its number of items, at least one.
+    pub len: u32,
+}
+
+impl<O: RadixOrder> Passage<'_, O> {
+    #[inline(always)]
+    pub fn span<S: Shaped>(&self) -> Span {
+        Span::new(self.start, self.len, thread_idx(), Count::<S>::most())
+    }
+
+    #[inline(always)]
+    fn makes_indices(&self) -> bool {
+        !self.hop.tag_is_value && self.hop.number_bytes != 0
+    }
+
+    /// New indices that fit a tag are made whole as they are loaded.
+    #[inline(always)]
+    fn tag_is_index(&self) -> bool {
+        self.makes_indices() && self.hop.payload.bytes == 4
+    }
+
+    /// Starts the loads of the thread's keys.
+    #[inline(always)]
+    pub unsafe fn load_keys<S: Shaped>(&self) -> Registers<O::Stored, S> {
+        // SAFETY: the tile lies in the input.
+        unsafe { self.span::<S>().keys(&self.hop, Count::most()) }
+    }
+
+    /// Starts the loads of its tags. They aren't needed for the counting, which has no registers for them.
+    #[inline(always)]
+    pub unsafe fn load_tags<T: Tag, S: Shaped>(&self) -> Registers<T, S> {
+        let first_tag = if self.tag_is_index() { self.start as u32 } else { 0 };
+        // SAFETY: the tile lies in the input.
+        unsafe { self.span::<S>().tags(&self.hop, Count::most(), first_tag) }
+    }
+
+    /// Finds the digits of the `loaded` keys, and counts them in the warp's counters.
+    #[inline(always)]
+    pub unsafe fn count<SharedLayout, S: Shaped>(
+        &self,
+        loaded: &Registers<O::Stored, S>,
+        digit: BitDigit,
+    ) -> Held<O::Key, S> {
+        let count = Count::<S>::most();
+        // SAFETY: the type's rule, and steps stay below the count.
+        unsafe {
+            Ranks::<SharedLayout>::counters().clear();
+            let mut held = Held::new(Registers::from_fn(count, |step| pin(self.order.encode(loaded.get(step)))), count);
+            let digit = |key: &O::Key| digit.digit(self.order.code(key));
+            held.find_digits(|[a, b, c, d]| [digit(&a), digit(&b), digit(&c), digit(&d)]);
+            held.count_digits::<SharedLayout>(self.span::<S>());
+            held
+        }
+    }
+
+    /// Writes the ordered tile. For each digit, `bases` has the position that slot 0 would go to, modulo 2^32. A barrier
+    /// follows the writing of both.
+    #[inline(always)]
+    pub unsafe fn store<SharedLayout, T: Tag, S: Shaped>(
+        &self,
+        digit: BitDigit,
+        bases: Shared<u32>,
+    ) {
+        let order = self.order;
+        let count = Count::<S>::most();
+        let span = self.span::<S>();
+        let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
+        let hop = Hop { tag_is_value: self.hop.tag_is_value | self.tag_is_index(), ..self.hop };
+        // SAFETY: the type's rule. The bases come from counts of the same digits, so each item has its own position.
+        unsafe {
+            if span.fills_warp(count) && (!T::PRESENT || hop.tag_is_value) {
+                let half = Count::<Half<S>>::most();
+                let store_from = |first: u32| {
+                    let slot = |step: u32| span.slot(first + step);
+                    let items = Registers::from_fn(half, |step| tile.at(slot(step)).item());
+                    let digits = Registers::from_fn(half, |step| digit.digit(order.code(&items.get(step).key)));
+                    let base = |step: u32| bases.at(digits.get(step)).load();
+                    let offsets = Registers::from_fn(half, |step| opaque(base(step).wrapping_add(slot(step))));
+                    store_items(order, &hop, half, &items, 0, |step| offsets.get(step));
+                };
+                store_from(0);
+                return store_from(half.get());
+            }
+            let link = |step: u32| {
+                let link = span.link(step);
+                let base = bases.at(digit.digit(order.code(&tile.at(link.slot).load_head()))).load();
+                Link { position: base.wrapping_add(link.slot).into(), ..link }
+            };
+            store_any(order, &hop, tile, count.get(), link, |link, tag| hop.value_from(link, tag));
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! The two ways in which a round finds an item's digit.
+//!
+//! An *even* digit shares a range of codes equally, and takes a few instructions. Otherwise the digit is the number of
+//! *splitters* below the item. A splitter is a sampled code with its position in the bucket, so the copies of a frequent key
+//! spread over several digits, and stay in order:
+//!
+//! ```text
+//! splitters    (7 at 1) (7 at 4)
+//! codes        7 7 9 7 7 2 7
+//! digits       0 0 2 1 1 0 2
+//! ```
+
+use super::level::Level;
+use crate::order::{Bits, RadixOrder};
+use crate::radix::FAN;
+use crate::radix::held::Held;
+use crate::simt::thread::{sync_threads, thread_idx};
+use crate::simt::warp::{self, WARP, lane_id, warp_id};
+use crate::simt::{Shared, multiply_high};
+use crate::thread::Shaped;
+
+/// The position of a splitter whose code is too rare to need one. It is after every item's.
+pub const NO_POSITION: u32 = u32::MAX;
+
+/// Bits of fraction that an even digit is worked out with.
+const FRACTION_BITS: u32 = 16;
+
+/// How one bucket is split. It has no padding.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Digit<B> {
+    low: B,
+    high: B,
+    shift: u32,
+    factor: u32,
+    /// The number of its values.
+    fan: u32,
+    has_splitters: u32,
+}
+
+impl<B: Bits> Digit<B> {
+    /// Shares `low..=high` evenly among `fan` values, fewer than 2^15. Codes outside go with the ends.
+    #[inline(always)]
+    pub fn even(fan: u32, [low, high]: [B; 2]) -> Self {
+        /// Just below 2^32, by more than the rounding of three operations.
+        const ONE: f32 = ((1u64 << 32) - (1 << 12)) as f32;
+        let shift = high.wrapping_sub(low).leading_zeros().min(B::BITS - 1);
+        let digit = Self { low, high, shift, factor: 0, fan, has_splitters: 0 };
+        let factor = (fan << FRACTION_BITS) as f32 * ONE / digit.fraction(high).max(1 << 31) as f32;
+        Self { factor: factor as u32, ..digit }
+    }
+
+    /// Has `fan - 1` splitters, at least one, in the level's table.
+    #[inline(always)]
+    pub fn by_splitters(fan: u32) -> Self {
+        Self { low: B::ZERO, high: B::ZERO, shift: 0, factor: 0, fan, has_splitters: 1 }
+    }
+
+    /// The top 32 bits of the code's distance from the low end.
+    #[inline(always)]
+    fn fraction(&self, code: B) -> u32 {
+        let distance = code.max(self.low).min(self.high).wrapping_sub(self.low);
+        ((distance << self.shift) >> (B::BITS - 32)).widen() as u32
+    }
+
+    /// The value of an even digit.
+    #[inline(always)]
+    pub fn of(&self, code: B) -> u32 {
+        multiply_high(self.fraction(code), self.factor) >> FRACTION_BITS
+    }
+}
+
+/// Shared memory for a bucket's splitters, as one tile sees them.
+#[repr(C, align(16))]
+pub struct SplitterRoom {
+    /// Their codes, as a search tree in heap order, whose top levels have no bank conflicts. The root is node 1.
+    tree: [u128; FAN as usize],
+    /// By rank, their positions from the start of the tile.
+    slots: [u32; FAN as usize],
+    /// For each 32 ranks: a bit for each splitter that lies in the tile, and the number of zeros that lie before it.
+    notes: [[u32; 2]; (FAN / WARP) as usize],
+}
+
+/// The tile whose digits are wanted.
+#[derive(Clone, Copy)]
+pub struct TileInBucket {
+    /// The bucket's index.
+    pub bucket: u32,
+    /// The position of the tile's first item in that.
+    pub position: u32,
+    pub len: u32,
+    /// The slot of the thread's first key. The others follow a warp apart.
+    pub first_slot: u32,
+}
+
+/// Sets the digits of the `held` keys. It may hold a barrier.
+///
+/// # Safety
+/// The whole block calls this, and has at least [`FAN`] threads. A barrier follows any earlier use of the `room`.
+#[inline(always)]
+pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
+    order: &O,
+    level: &Level,
+    tile: TileInBucket,
+    room: Shared<SplitterRoom>,
+    held: &mut Held<O::Key, S>,
+) {
+    let codes = |[a, b, c, d]: [O::Key; 4]| [order.code(&a), order.code(&b), order.code(&c), order.code(&d)];
+    // SAFETY: an earlier launch wrote the digit, so the whole block branches alike. The barrier follows the writing of the tree.
+    unsafe {
+        let digit = level.digit::<O::Code>(tile.bucket).load();
+        if digit.has_splitters == 0 {
+            return held.find_digits(|keys| {
+                let [a, b, c, d] = codes(keys);
+                [digit.of(a), digit.of(b), digit.of(c), digit.of(d)]
+            });
+        }
+        let tree = Tree { room, levels: u32::BITS - (digit.fan - 1).leading_zeros() };
+        tree.load::<O::Code>(level, tile, digit.fan);
+        sync_threads();
+
+        let [in_tile, zeros] = tree.notes().at(lane_id() % (FAN / WARP)).load();
+        let zeros = warp::reduce(zeros, FAN / WARP, |a, b| a + b);
+        held.find_digits(|keys| tree.search(codes(keys), zeros));
+        for_each_set_bit(warp::ballot(in_tile != 0) % (1 << (FAN / WARP)), |word| {
+            for_each_set_bit(warp::shuffle(in_tile, word), |bit| {
+                let code: O::Code = tree.node_of(word * WARP + bit).load();
+                let after = tree.slots().at(word * WARP + bit).load() as i32 - tile.first_slot as i32;
+                held.raise_digits(|step, key| (order.code(&key) == code) & ((step * WARP) as i32 > after));
+            })
+        });
+    }
+}
+
+#[inline(always)]
+fn for_each_set_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
+    while bits != 0 {
+        visit(bits.trailing_zeros());
+        bits &= bits - 1;
+    }
+}
+
+/// The search tree compares only codes. A splitter from before the tile is below all its ties there, so it stands in the tree as
+/// the code before its own. Zero has none, so those are counted instead. One from inside the tile is compared with each item
+/// afterwards, but a tile has only two of those on average.
+#[derive(Clone, Copy)]
+struct Tree {
+    room: Shared<SplitterRoom>,
+    levels: u32,
+}
+
+impl Tree {
+    #[inline(always)]
+    fn slots(self) -> Shared<u32> {
+        self.room.cast::<u8>().at(core::mem::offset_of!(SplitterRoom, slots) as u32).cast()
+    }
+
+    #[inline(always)]
+    fn notes(self) -> Shared<[u32; 2]> {
+        self.room.cast::<u8>().at(core::mem::offset_of!(SplitterRoom, notes) as u32).cast()
+    }
+
+    /// The node of the splitter with this rank, from 0.
+    #[inline(always)]
+    fn node_of<B: Bits>(self, rank: u32) -> Shared<B> {
+        let node = ((1 << self.levels) + rank + 1) >> ((rank + 1).trailing_zeros() + 1);
+        self.room.cast().at(node)
+    }
+
+    /// Each of the first [`FAN`] threads loads one splitter. Spare nodes get the greatest code.
+    #[inline(always)]
+    unsafe fn load<B: Bits>(self, level: &Level, tile: TileInBucket, fan: u32) {
+        let rank = thread_idx();
+        if rank >= FAN {
+            return;
+        }
+        // SAFETY: whole warps are here, the splitters below the fan were written, and each node and note has one writer.
+        unsafe {
+            let (code, position) = level.splitter::<B>(tile.bucket, rank);
+            let (code, position) = if rank + 1 < fan { (code.load(), position.load()) } else { (B::MAX, NO_POSITION) };
+            let is_earlier = position < tile.position;
+            let slot = position.wrapping_sub(tile.position);
+            if rank + 1 < 1 << self.levels {
+                self.node_of(rank).store(if is_earlier && code != B::ZERO { code.previous() } else { code });
+            }
+            self.slots().at(rank).store(slot);
+            let in_tile = warp::ballot(!is_earlier && slot < tile.len);
+            let zeros = warp::ballot(is_earlier && code == B::ZERO).count_ones();
+            if lane_id() == 0 {
+                self.notes().at(warp_id()).store([in_tile, zeros]);
+            }
+        }
+    }
+
+    /// The number of nodes below each code, or the `least` if that is more.
+    #[inline(always)]
+    unsafe fn search<B: Bits>(self, codes: [B; 4], least: u32) -> [u32; 4] {
+        let mut nodes = [1; 4];
+        for _ in 0..self.levels {
+            for index in 0..4 {
+                // SAFETY: the caller's barrier follows the loading, and a node above the leaves is in the tree.
+                let splitter = unsafe { self.room.cast::<B>().at(nodes[index]).load() };
+                nodes[index] = 2 * nodes[index] + u32::from(splitter < codes[index]);
+            }
+        }
+        let digit = |index: usize| (nodes[index] - (1 << self.levels)).max(least);
+        [digit(0), digit(1), digit(2), digit(3)]
+    }
+}

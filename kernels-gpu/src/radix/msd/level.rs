@@ -1,0 +1,313 @@
+//! The tables that one round's kernels share, and that they leave for the next.
+
+use super::digit::Digit;
+use crate::access::{Access, Addresses, Uses, addresses};
+use crate::block::{Length, Range};
+use crate::order::Bits;
+use crate::simt::thread::{block_dim, thread_idx};
+use crate::simt::{Address, Global};
+
+/// A bucket that a round has left: the runs of one digit in the tiles of its parent.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub struct Child {
+    /// Where the parent starts. It has fewer than 2^32 items, so an offset from here is a word.
+    pub origin: u64,
+    /// The number of the parent's first tile, in the table of offsets.
+    first_tile: u32,
+    /// The number of its tiles, above a byte for the digit.
+    tiles_and_digit: u32,
+}
+
+impl Child {
+    #[inline(always)]
+    pub fn tiles(self) -> u32 {
+        self.tiles_and_digit >> u8::BITS
+    }
+}
+
+/// A list of children.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Children {
+    /// The entries.
+    pub entries: Global<Child>,
+    /// Their number, which starts as zero. Null if the list is always full.
+    pub listed: Global<u32>,
+    /// The most that there can be.
+    pub most: u32,
+}
+
+addresses!(Children: entries, listed);
+
+impl Children {
+    /// # Safety
+    /// No kernel is adding to the list.
+    #[inline(always)]
+    pub(super) unsafe fn len(&self) -> u32 {
+        // SAFETY: the caller's contract.
+        if self.listed.is_null() { self.most } else { unsafe { self.listed.load() } }
+    }
+}
+
+/// For each tile of a round, the slot at which each digit's run starts, and after the last digit the tile's length.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Offsets {
+    /// The table.
+    pub table: Global<u16>,
+    /// The distance between two tiles' entries for one digit.
+    pub tile_step: u32,
+    /// The distance between two digits' entries for one tile.
+    pub digit_step: u32,
+    /// The length of each tile but a bucket's last.
+    pub tile_len: u32,
+}
+
+addresses!(Offsets: table);
+
+impl Offsets {
+    #[inline(always)]
+    pub(super) fn entry(&self, tile: u32, digit: u32) -> Global<u16> {
+        self.table.at(u64::from(tile) * u64::from(self.tile_step) + u64::from(digit) * u64::from(self.digit_step))
+    }
+
+    #[inline(always)]
+    pub(super) fn runs_of(&self, child: Child) -> Runs {
+        let first = self.entry(child.first_tile, child.tiles_and_digit % (1 << u8::BITS));
+        Runs(Self { table: first, ..*self })
+    }
+}
+
+/// One child's part of the offsets.
+#[derive(Clone, Copy)]
+pub struct Runs(Offsets);
+
+/// A child's items in one tile of its parent.
+#[derive(Clone, Copy, Default)]
+pub struct Run {
+    /// The tile's items with lower digits.
+    pub lower: u32,
+    /// Where the run starts, from the start of the parent.
+    pub offset: u32,
+    pub len: u32,
+}
+
+impl Runs {
+    /// # Safety
+    /// The parent has this tile, and its round has ended.
+    #[inline(always)]
+    pub unsafe fn get(self, tile: u32) -> Run {
+        let Offsets { table, tile_step, digit_step, tile_len } = self.0;
+        let entry = table.near(tile * tile_step);
+        // SAFETY: the caller's contract, and every digit has an entry after its own.
+        let (lower, end) = unsafe { (u32::from(entry.load()), u32::from(entry.near(digit_step).load())) };
+        Run { lower, offset: tile * tile_len + lower, len: end - lower }
+    }
+}
+
+/// Where a round's buckets come from: the last round's children, or else segments, or else rows.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Input {
+    /// The keys, as the round reads them.
+    pub keys: Address,
+    /// The last round's children.
+    pub children: Children,
+    /// Their runs.
+    pub offsets: Offsets,
+    /// Segments, which don't overlap.
+    pub segments: Global<Range>,
+    /// The length of a row. Only a single row can have a count.
+    pub row_len: Length,
+}
+
+addresses!(Input: keys, children, offsets, segments, row_len);
+
+impl Input {
+    /// The segment or row with this `index`.
+    ///
+    /// # Safety
+    /// It exists, and the grid's first thread makes this call.
+    #[inline(always)]
+    pub(super) unsafe fn range(&self, index: u32) -> Range {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if self.segments.is_null() {
+                Range { start: u64::from(index) * self.row_len.most, len: self.row_len.get_or_report() }
+            } else {
+                self.segments.near(index).load()
+            }
+        }
+    }
+}
+
+/// A bucket that a round splits.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub struct Bucket {
+    /// Where it goes in the round's output, and finally in the sort's.
+    pub start: u64,
+    pub len: u32,
+    /// The number of its first tile, in the round's table of offsets.
+    pub first_tile: u32,
+    /// Where its items are. In the first round they are consecutive, and this has only their start.
+    pub source: Child,
+}
+
+impl Bucket {
+    /// Fewer than 2^32 consecutive items.
+    #[inline(always)]
+    pub fn of(range: Range) -> Self {
+        let source = Child { origin: range.start, ..Child::default() };
+        Self { start: range.start, len: range.len as u32, first_tile: 0, source }
+    }
+}
+
+/// Where one block's share of a bucket starts, and the share before it ends.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub struct Share {
+    /// Its first tile, counted from the bucket's.
+    pub tile: u32,
+    /// The run that has that tile's first item.
+    pub run: u32,
+    /// The items of that run before it.
+    pub skipped: u32,
+    pub padding: u32,
+}
+
+/// One round's tables.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Level {
+    /// The buckets.
+    pub buckets: Global<Bucket>,
+    /// For each, [`Self::DIGIT_BYTES`] that describe its digit.
+    pub digits: Address,
+    /// For each, room for `most_fan` splitters' codes...
+    pub splitters: Address,
+    /// ...and their positions in the bucket.
+    pub positions: Global<u32>,
+    /// For each, one more entry than `blocks_per_bucket`.
+    pub shares: Global<Share>,
+    /// What the round writes beside its tiles.
+    pub offsets: Offsets,
+    /// The buckets that it leaves. If the list is always full, each bucket has `most_fan` entries, and a tile for each of
+    /// its blocks.
+    pub children: Children,
+    /// Otherwise, the number of tiles that buckets have claimed, which starts as zero.
+    pub claimed_tiles: Global<u32>,
+    /// The next level's two counters, which this one zeroes.
+    pub next_counters: Global<u64>,
+    /// The most values that a digit has.
+    pub most_fan: u32,
+    /// The blocks of the round that share each bucket's tiles.
+    pub blocks_per_bucket: u32,
+}
+
+impl Level {
+    /// The size of a digit's description.
+    pub const DIGIT_BYTES: u64 = size_of::<Digit<u128>>() as u64;
+
+    /// Declares it for a kernel that chooses the digits, if it `is_filled`, and otherwise for the round.
+    pub(super) fn declare(&mut self, uses: &mut dyn Uses, is_filled: bool) {
+        let access = if is_filled { Access::Write } else { Access::Read };
+        self.buckets.each(uses, access);
+        self.digits.each(uses, access);
+        self.splitters.each(uses, access);
+        self.positions.each(uses, access);
+        self.shares.each(uses, access);
+        uses.writes(&mut self.offsets).updates(&mut self.children);
+        uses.updates(&mut self.claimed_tiles).updates(&mut self.next_counters);
+    }
+
+    #[inline(always)]
+    pub(super) fn digit<B: Bits>(&self, bucket: u32) -> Global<Digit<B>> {
+        self.digits.at(u64::from(bucket) * Self::DIGIT_BYTES).cast()
+    }
+
+    /// The code and the position of the splitter that ends this `digit`.
+    #[inline(always)]
+    pub(super) fn splitter<B: Bits>(&self, bucket: u32, digit: u32) -> (Global<B>, Global<u32>) {
+        let index = u64::from(bucket) * u64::from(self.most_fan) + u64::from(digit);
+        (self.splitters.cast().at(index), self.positions.at(index))
+    }
+
+    #[inline(always)]
+    pub(super) fn share(&self, bucket: u32, block: u32) -> Global<Share> {
+        self.shares.at(u64::from(bucket) * u64::from(self.blocks_per_bucket + 1)).near(block)
+    }
+
+    /// The number of the first tile, and of the first child, of a bucket with this `index`, `len` and `fan`.
+    ///
+    /// # Safety
+    /// One thread calls this for each bucket.
+    #[inline(always)]
+    pub(super) unsafe fn claim(&self, index: u32, len: u32, fan: u32) -> [u32; 2] {
+        // SAFETY: the counters were zeroed by an earlier launch, and only atomics touch them in this one.
+        unsafe {
+            if index == 0 {
+                self.next_counters.store(0);
+            }
+            if self.children.listed.is_null() {
+                return self.fixed_claim(index);
+            }
+            [self.claimed_tiles.atomic_add(len.div_ceil(self.offsets.tile_len)), self.children.listed.atomic_add(fan)]
+        }
+    }
+
+    /// What [`Self::claim`] gives if the list of children is always full.
+    #[inline(always)]
+    pub(super) fn fixed_claim(&self, index: u32) -> [u32; 2] {
+        [index * self.blocks_per_bucket, index * self.most_fan]
+    }
+
+    /// Writes a bucket, its shares and its children. `locate` gives the run that has the item at some position, and the items of
+    /// that run before it.
+    ///
+    /// # Safety
+    /// One whole block calls this for each bucket, with what [`Self::claim`] gave.
+    #[inline(always)]
+    pub(super) unsafe fn publish(
+        &self,
+        index: u32,
+        bucket: Bucket,
+        fan: u32,
+        [first_tile, first_child]: [u32; 2],
+        locate: impl Fn(u32) -> (u32, u32),
+    ) {
+        let tiles = bucket.len.div_ceil(self.offsets.tile_len);
+        // SAFETY: the bucket has these entries to itself, and each has one thread.
+        unsafe {
+            if thread_idx() == 0 {
+                self.buckets.near(index).store(Bucket { first_tile, ..bucket });
+            }
+            for_each_in_block(if self.children.listed.is_null() { self.most_fan } else { fan }, |digit| {
+                let tiles_and_digit = if digit < fan { tiles << u8::BITS | digit } else { 0 };
+                let child = Child { origin: bucket.start, first_tile, tiles_and_digit };
+                self.children.entries.near(first_child + digit).store(child);
+            });
+            // Blocks with the same number have the same part of their buckets, so they read the same tiles of the parent.
+            for_each_in_block(self.blocks_per_bucket + 1, |block| {
+                let tile = match tiles == self.blocks_per_bucket {
+                    true => block,
+                    false => (u64::from(block) * u64::from(tiles) / u64::from(self.blocks_per_bucket)) as u32,
+                };
+                let position = if tile < tiles { tile * self.offsets.tile_len } else { bucket.len.wrapping_sub(1) };
+                let (run, skipped) = if tiles > 0 { locate(position) } else { (0, 0) };
+                self.share(index, block).store(Share { tile, run, skipped, padding: 0 });
+            });
+        }
+    }
+}
+
+/// Shares the indices below `end` among the threads of the block, and calls `visit` with this thread's.
+#[inline(always)]
+pub fn for_each_in_block(end: u32, mut visit: impl FnMut(u32)) {
+    let mut index = thread_idx();
+    while index < end {
+        visit(index);
+        index += block_dim();
+    }
+}

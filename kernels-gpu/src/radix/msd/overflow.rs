@@ -1,0 +1,60 @@
+//! Buckets that are too long for a block, which only an unlucky sample makes.
+//!
+//! The block sorts as much as it can hold, and then reads all other items of the bucket. Each of those searches the sorted part
+//! for its rank, and is counted there. That tells each item of the part how many others come before it, and so its place in the
+//! output. Nothing is stored in between, so this needs no scratch, but a bucket of k parts is read k times.
+
+use super::bins::{self, Bins};
+use super::level::{Child, Runs};
+use crate::block::Hop;
+use crate::order::RadixOrder;
+use crate::simt::thread::{block_dim, sync_threads};
+use crate::simt::warp::{WARP, lane_id, warp_id};
+use crate::thread::{Registers, Tag, partition_point};
+
+/// Puts the tile itself in order, and replaces each mark with the number of the bucket's other items that sort before that slot.
+/// It ends with a barrier.
+///
+/// # Safety
+/// The whole block calls this, after a barrier. The marks are in order, and the gather still describes the part.
+#[inline(always)]
+pub unsafe fn count_others<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, child: Child, runs: Runs) {
+    let span = bins.span();
+    let keys = hop.from.keys.cast::<O::Stored>().at(child.origin);
+    // SAFETY: barriers part the reading of the tile from its writing, and the counting from both sides. The runs exist.
+    unsafe {
+        let mut items = Registers::zeroed();
+        if bins.warp_has_items() {
+            items.fill(bins.steps(), |step| bins.tile().at(bins::marks().at(span.slot(step)).load().slot()).item());
+        }
+        sync_threads();
+        if bins.warp_has_items() {
+            bins.steps().for_each(|step| bins.tile().at(span.slot(step)).put(items.get(step)));
+        }
+        bins.clear();
+        sync_threads();
+
+        // Offsets rise along the bucket, so they say which of two ties comes first.
+        let [first, last] = bins::gather().ends().cast::<[u32; 2]>().load();
+        let mut tile = warp_id();
+        while tile < child.tiles() {
+            let run = runs.get(tile);
+            let mut index = lane_id();
+            while index < run.len {
+                let offset = run.offset + index;
+                if offset < first || offset > last {
+                    let code = bins.order.code(&bins.order.encode(keys.near(offset).load()));
+                    let is_before = |slot| bins.code(slot) < code || offset > last && bins.code(slot) == code;
+                    let rank = partition_point(0, bins.len, is_before);
+                    if rank < bins.len {
+                        bins::counter(rank).increment();
+                    }
+                }
+                index += WARP;
+            }
+            tile += block_dim() / WARP;
+        }
+        sync_threads();
+        bins.sum_counters(true);
+    }
+}

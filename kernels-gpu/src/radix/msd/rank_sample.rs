@@ -1,0 +1,168 @@
+//! Prepares the first round of a small sort, which would otherwise wait for the one block that sorts its sample.
+//!
+//! Many blocks draw the same sample, and each finds the ranks of 32 of its keys by counting those below them. A key whose rank
+//! is at one of the equal distances is a splitter.
+
+use super::digit::Digit;
+use super::level::{Bucket, Input, Level};
+use crate::access::{Arguments, Uses};
+use crate::block::sample_place;
+use crate::entry::KernelBody;
+use crate::order::{Bits, RadixOrder};
+use crate::shared_array;
+use crate::simt::Shared;
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
+use crate::simt::warp::{WARP, lane_id, warp_id};
+
+/// The samples that a thread has in flight.
+const BATCH: usize = 4;
+
+/// Shared memory, before the codes of the sample.
+#[repr(C)]
+struct SharedLayout {
+    ranks: [u32; WARP as usize],
+}
+
+/// Fills the level of some rows, but for its offsets. Each row has [`Self::blocks_per_row`] blocks with
+/// [`Self::shared_bytes`]. The level's list of children is always full, and its fan is at least 2.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct RankSample {
+    /// The rows.
+    pub input: Input,
+    /// What to fill.
+    pub level: Level,
+    /// The size of a row's sample: a multiple of 32, and no less than the fan.
+    pub samples: u32,
+    /// What its places are drawn from.
+    pub seed: u32,
+}
+
+impl Arguments for RankSample {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.input);
+        self.level.declare(uses, true);
+    }
+}
+
+impl<O: RadixOrder> KernelBody<O, ()> for RankSample {
+    const REGISTERS: u32 = 64;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let ranks = shared_array!(SharedLayout, ranks);
+        let row = block_idx() / Self::blocks_per_row(self.samples);
+        let first = block_idx() % Self::blocks_per_row(self.samples) * WARP;
+        // SAFETY: the whole block branches alike, and barriers part the phases. Ranks differ, so each splitter has one writer.
+        unsafe {
+            let bucket = Bucket::of(self.input.range(row));
+            if first == self.samples {
+                return self.publish::<O::Code>(row, bucket);
+            }
+            if bucket.len == 0 {
+                return;
+            }
+            if warp_id() == 0 {
+                ranks.at(lane_id()).store(0);
+            }
+            self.draw(order, &bucket);
+            sync_threads();
+
+            let code = Shared::<O::Code>::after::<SharedLayout>().at(first + lane_id()).load();
+            ranks.at(lane_id()).atomic_add(self.count_below(code, first));
+            sync_threads();
+
+            if warp_id() == 0 {
+                let fan = self.level.most_fan;
+                let rank = ranks.at(lane_id()).load();
+                let digit = (rank * fan).div_ceil(self.samples);
+                if 0 < digit && digit < fan && digit * self.samples / fan == rank {
+                    let splitter = self.level.splitter(row, digit - 1);
+                    splitter.0.store(code);
+                    splitter.1.store(self.position(&bucket, first + lane_id()));
+                }
+            }
+        }
+    }
+}
+
+impl RankSample {
+    /// One for every 32 samples, and one that writes the other tables.
+    #[inline(always)]
+    pub const fn blocks_per_row(samples: u32) -> u32 {
+        samples / WARP + 1
+    }
+
+    /// Shared memory for a block.
+    pub const fn shared_bytes(samples: u32, code_bytes: u32) -> u32 {
+        size_of::<SharedLayout>() as u32 + samples * code_bytes
+    }
+
+    #[inline(always)]
+    fn position(&self, bucket: &Bucket, sample: u32) -> u32 {
+        sample_place(bucket.len.into(), self.samples, sample, self.seed) as u32
+    }
+
+    /// Writes all of the row's entries but the splitters.
+    #[inline(always)]
+    unsafe fn publish<B: Bits>(&self, row: u32, bucket: Bucket) {
+        let level = &self.level;
+        // SAFETY: this block alone writes the row's entries.
+        unsafe {
+            if thread_idx() == 0 {
+                level.claim(row, bucket.len, level.most_fan);
+                level.digit(row).store(Digit::<B>::by_splitters(level.most_fan));
+            }
+            level.publish(row, bucket, level.most_fan, level.fixed_claim(row), |_| (0, 0));
+        }
+    }
+
+    /// Writes this thread's share of the sample's codes to shared memory.
+    #[inline(always)]
+    unsafe fn draw<O: RadixOrder>(&self, order: &O, bucket: &Bucket) {
+        let keys = self.input.keys.cast::<O::Stored>().at(bucket.start);
+        let mut first = thread_idx();
+        while first < self.samples {
+            let sample = |index: usize| first + index as u32 * block_dim();
+            // SAFETY: positions are below the row's length, and each sample has one thread.
+            unsafe {
+                let loaded: [_; BATCH] = core::array::from_fn(|index| {
+                    keys.near(self.position(bucket, sample(index).min(self.samples - 1))).load()
+                });
+                for index in (0..BATCH).filter(|&index| sample(index) < self.samples) {
+                    Shared::after::<SharedLayout>().at(sample(index)).store(order.code(&order.encode(loaded[index])));
+                }
+            }
+            first += BATCH as u32 * block_dim();
+        }
+    }
+
+    /// How many of the warp's share of the samples come before the lane's `code`, which is among the 32 from `first`. Of two that
+    /// tie, the one that was drawn earlier in the row comes first.
+    #[inline(always)]
+    unsafe fn count_below<B: Bits>(&self, code: B, first: u32) -> u32 {
+        let mut below = 0;
+        let mut start = warp_id() * WARP;
+        while start < self.samples {
+            let codes = Shared::<B>::after::<SharedLayout>().at(start).cast::<[B; 4]>();
+            let count = |is_below: &dyn Fn(B, u32) -> bool| {
+                let mut count = 0;
+                for four in 0..WARP / 4 {
+                    // SAFETY: the caller's barrier follows the drawing, and the sample is whole groups of 32.
+                    let others = unsafe { codes.at(four).load() };
+                    for index in 0..4 {
+                        count += u32::from(is_below(others[index as usize], 4 * four + index));
+                    }
+                }
+                count
+            };
+            below += match start.cmp(&first) {
+                core::cmp::Ordering::Less => count(&|other, _| other <= code),
+                core::cmp::Ordering::Equal => count(&|other, lane| (other < code) | (other == code) & (lane < lane_id())),
+                core::cmp::Ordering::Greater => count(&|other, _| other < code),
+            };
+            start += block_dim();
+        }
+        below
+    }
+}

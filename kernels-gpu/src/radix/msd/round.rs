@@ -1,0 +1,304 @@
+//! A round: each block takes a tile of a bucket, orders it by digit on chip, and writes it back whole.
+
+use super::digit::{SplitterRoom, TileInBucket, find_digits};
+use super::gather::{self, Gather, GatherRoom};
+use super::level::{Bucket, Level, Offsets};
+use crate::access::{Arguments, Uses};
+use crate::block::{Hop, Moves, Route, Span, exclusive_sum};
+use crate::entry::KernelBody;
+use crate::order::RadixOrder;
+use crate::radix::held::Held;
+use crate::radix::rank::{Counters, DigitPart, Ranks};
+use crate::radix::tuning::{RoundShape, round_shape};
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
+use crate::simt::warp::{self, WARP, lane_id};
+use crate::simt::{Shared, opaque, pin};
+use crate::thread::{Count, Registers, Shaped, Tag};
+use crate::shared_array;
+
+/// If this many lanes share a digit, their atomics would queue for longer than voting takes.
+const CROWDED_LANES: u32 = 8;
+
+/// Shared memory, before the counters and the tile. The tile first holds the differences of the [`Gather`].
+#[repr(C)]
+struct SharedLayout {
+    splitters: SplitterRoom,
+    gather: GatherRoom,
+    heads: [u32; (1024 * round_shape(0).most() / WARP) as usize],
+    room_for_sum: [u32; WARP as usize],
+}
+
+/// Writes the level's tiles and their offsets. Each bucket has the level's number of blocks, with 256, 512 or 1,024 threads and
+/// [`Self::shared_bytes`].
+///
+/// Neighbouring blocks take neighbouring buckets. Those have neighbouring runs, so the cache serves the ends that they share.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Round {
+    /// The arrays.
+    pub route: Route,
+    /// The number of this round, from 0.
+    pub stage: u32,
+    /// The number of rounds.
+    pub rounds: u32,
+    /// Its tables.
+    pub level: Level,
+    /// The last round's offsets, if there was one.
+    pub earlier: Offsets,
+    /// The number of buckets.
+    pub buckets: u32,
+    /// Whether new indices count from the start of their bucket, as a row's do.
+    pub has_own_indices: u32,
+}
+
+impl Arguments for Round {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        let moves = if self.stage == 0 { Moves::WithinTiles } else { Moves::Anywhere };
+        self.route.declare(uses, moves, [(self.stage, self.rounds)]);
+        self.level.declare(uses, false);
+        uses.reads(&mut self.earlier);
+    }
+}
+
+impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Round {
+    const REGISTERS: u32 = RoundShape::<O, T>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        // Mostly a block has one tile. Between two, it keeps nothing in registers but this.
+        let mut done = 0;
+        // SAFETY: the whole block loops alike, and a barrier parts one tile's use of shared memory from the next one's.
+        unsafe {
+            while let Some(tile) = self.tile(done) {
+                tile.order_by_digit::<O, T>(order);
+                if tile.is_last {
+                    return;
+                }
+                sync_threads();
+                done += 1;
+            }
+        }
+    }
+}
+
+impl Round {
+    /// Shared memory for a block.
+    pub const fn shared_bytes(threads: u32, tile_len: u32, item_bytes: u32) -> u32 {
+        Ranks::<SharedLayout>::shared_bytes(threads, tile_len * item_bytes)
+    }
+
+    /// The block's tile after so many are `done`, if it has another.
+    #[inline(always)]
+    unsafe fn tile(&self, done: u32) -> Option<Tile<'_>> {
+        let block = opaque(block_idx());
+        let index = block % self.buckets;
+        let share = self.level.share(index, block / self.buckets);
+        // SAFETY: an earlier launch wrote every bucket and its shares.
+        let (bucket, share, next) = unsafe { (self.level.buckets.near(index).load(), share.load(), share.at(1).load()) };
+        let tile_len = self.level.offsets.tile_len;
+        let number = share.tile + done;
+        (number < next.tile).then(|| Tile {
+            round: self,
+            index,
+            bucket,
+            number,
+            len: tile_len.min(bucket.len - number * tile_len),
+            runs: share.run..next.run + 1,
+            skipped: share.skipped + done * tile_len,
+            is_last: number + 1 == next.tile,
+        })
+    }
+}
+
+/// One block's work.
+///
+/// # Safety
+/// The whole block calls each method.
+struct Tile<'a> {
+    round: &'a Round,
+    /// The bucket's index.
+    index: u32,
+    bucket: Bucket,
+    /// The tile's number in the bucket.
+    number: u32,
+    /// Its items, at least one.
+    len: u32,
+    /// The runs that have them, after so many that are `skipped`.
+    runs: core::ops::Range<u32>,
+    skipped: u32,
+    /// Whether the block has no other after it.
+    is_last: bool,
+}
+
+impl Tile<'_> {
+    #[inline(always)]
+    unsafe fn order_by_digit<O: RadixOrder, T: Tag>(&self, order: &O) {
+        let hop = self.round.route.hop(self.round.stage, self.round.rounds);
+        let count = Count::<RoundShape<O, T>>::covering(self.len, block_dim());
+        let span = Span::new(self.bucket.start + u64::from(self.position()), self.len, thread_idx(), count);
+        let has_items = span.slot(0) - lane_id() < self.len;
+        // SAFETY: the offsets are those of the bucket's items. Every counted item gets its own slot, and barriers part the
+        // phases. So all of the tile is loaded before any is stored, and no other block touches its place in the output.
+        unsafe {
+            let offsets = self.offsets::<O, T>(&hop, span, count);
+            let (stored, tags) = gather::load_items::<O, T, _>(&hop, self.bucket.source.origin, &offsets, count);
+            Ranks::<SharedLayout>::counters().clear();
+            let mut held = Held::new(Registers::from_fn(count, |step| pin(order.encode(stored.get(step)))), count);
+            let tile =
+                TileInBucket { bucket: self.index, position: self.position(), len: self.len, first_slot: span.slot(0) };
+            let room = Shared::at_offset(core::mem::offset_of!(SharedLayout, splitters) as u32);
+            find_digits(order, &self.round.level, tile, room, &mut held);
+            if has_items {
+                held.count_digits::<SharedLayout>(span);
+            }
+            sync_threads();
+
+            self.assign_slots();
+            sync_threads();
+
+            if has_items && (T::PRESENT || needs_votes(order, &held, span)) {
+                held.stage::<SharedLayout, T>(&tags, Counters::take_slot);
+            } else if has_items {
+                held.stage::<SharedLayout, T>(&tags, Counters::take_any_slot);
+            }
+            sync_threads();
+
+            self.store::<O, T>(order, &hop, span, count);
+        }
+    }
+
+    /// Where the tile starts in its bucket.
+    #[inline(always)]
+    fn position(&self) -> u32 {
+        self.number * self.round.level.offsets.tile_len
+    }
+
+    /// Where the thread's items are, from the origin of the bucket's source. Spare slots repeat some item.
+    #[inline(always)]
+    unsafe fn offsets<O: RadixOrder, T: Tag>(
+        &self,
+        hop: &Hop,
+        span: Span,
+        count: Count<RoundShape<O, T>>,
+    ) -> Registers<u32, RoundShape<O, T>> {
+        if self.round.stage == 0 {
+            return Registers::from_fn(count, |step| self.position() + span.link(step).offset);
+        }
+        let source = self.bucket.source;
+        let map = Gather {
+            room: Shared::at_offset(core::mem::offset_of!(SharedLayout, gather) as u32),
+            heads: shared_array!(SharedLayout, heads),
+            differences: Ranks::<SharedLayout>::tile::<O::Key, T>().cast(),
+        };
+        // SAFETY: the shares name runs that exist, and that have the tile's items.
+        unsafe {
+            let prefetch = |run| gather::prefetch::<O, T>(hop, source.origin, run);
+            map.build(self.round.earlier.runs_of(source), self.runs.clone(), self.skipped, self.len, prefetch);
+            map.offsets(span, count)
+        }
+    }
+
+    /// Gives each warp its first slot for each digit, and writes the tile's offsets. It holds one barrier.
+    #[inline(always)]
+    unsafe fn assign_slots(&self) {
+        let Level { offsets, most_fan, .. } = &self.round.level;
+        let tile = self.bucket.first_tile + self.number;
+        let part = DigitPart::mine();
+        // SAFETY: a barrier follows the counting, and each offset has one thread. Spare slots come last.
+        unsafe {
+            let count = Ranks::<SharedLayout>::count_in(part);
+            let slot = exclusive_sum(count, shared_array!(SharedLayout, room_for_sum));
+            if part.leads() && part.digit < *most_fan {
+                offsets.entry(tile, part.digit).store(slot.min(self.len) as u16);
+            }
+            if thread_idx() == 0 {
+                offsets.entry(tile, *most_fan).store(self.len as u16);
+            }
+            Ranks::<SharedLayout>::assign_slots(part, slot);
+        }
+    }
+
+    /// Writes the ordered tile, after a barrier.
+    #[inline(always)]
+    unsafe fn store<O: RadixOrder, T: Tag>(&self, order: &O, hop: &Hop, span: Span, count: Count<RoundShape<O, T>>) {
+        let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
+        let origin = self.bucket.source.origin;
+        // A tag that isn't the value is an offset from the origin, so a new index is that and this.
+        let first_index = if hop.tag_is_value || self.round.has_own_indices != 0 { 0 } else { origin };
+        let first = span.link(0).position;
+        let tags_are_words = !T::PRESENT || hop.number_bytes == 4;
+        // SAFETY: the slots below the length hold items, and each has its own position.
+        unsafe {
+            let store = |step: u32| {
+                let item = tile.at(span.slot(step)).item();
+                hop.to.keys.cast().at(first).at((step * WARP).into()).store(order.decode(item.key));
+                item.tag.word()
+            };
+            if span.fills_warp(count) && tags_are_words {
+                return count.for_each(|step| {
+                    let word = store(step).wrapping_add(first_index as u32);
+                    if T::PRESENT {
+                        hop.to.values.cast().at(first).at((step * WARP).into()).store(word);
+                    }
+                });
+            }
+            for step in (0..count.get()).filter(|&step| span.link(step).valid) {
+                let number = first_index + u64::from(store(step));
+                if T::PRESENT && hop.number_bytes != 0 {
+                    hop.to.values.store_number(span.link(step).position, hop.number_bytes, number);
+                }
+            }
+            if T::PRESENT && hop.number_bytes == 0 {
+                move_values::<O, T>(hop, origin, span, count);
+            }
+        }
+    }
+}
+
+/// Whether a warp of keys without values must take its slots by voting: because their order shows, or because atomics would
+/// be slower.
+#[inline(always)]
+unsafe fn needs_votes<O: RadixOrder, S: Shaped>(order: &O, held: &Held<O::Key, S>, span: Span) -> bool {
+    let mut order_shows = !span.fills_warp(held.count);
+    // SAFETY: all lanes are here, and steps stay below the count.
+    unsafe {
+        held.count.for_each(|step| order_shows |= order.may_tie_with_other_bits(&held.keys.get(step)));
+        let digit = held.digit(0);
+        warp::any(order_shows) || warp::ballot(digit == warp::shuffle(digit, 0)).count_ones() >= CROWDED_LANES
+    }
+}
+
+/// Moves the values that the tile's tags point to, one unit of each at a time. The whole block loads a unit before it stores
+/// that, so this works in place.
+#[inline(always)]
+unsafe fn move_values<O: RadixOrder, T: Tag>(hop: &Hop, origin: u64, span: Span, count: Count<RoundShape<O, T>>) {
+    let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
+    let bytes = u64::from(hop.payload.bytes);
+    let mut unit = 0;
+    while unit < bytes {
+        let from = hop.from.values.at(origin * bytes + unit);
+        let to = hop.to.values.at(span.link(0).position * bytes + unit);
+        macro_rules! move_unit {
+            ($word:ty) => {
+                // SAFETY: the whole block loops alike. Tags are offsets of items, and the barrier parts loads from stores.
+                unsafe {
+                    let source = |step: u32| u64::from(tile.at(span.link(step).offset).item().tag.word());
+                    let words = Registers::from_fn(count, |step| from.at(source(step) * bytes).cast::<$word>().load());
+                    sync_threads();
+                    count.for_each(|step| {
+                        if span.link(step).valid {
+                            to.at(u64::from(opaque(step * WARP)) * bytes).cast().store(words.get(step));
+                        }
+                    });
+                }
+            };
+        }
+        match hop.payload.unit {
+            8 => move_unit!(u64),
+            4 => move_unit!(u32),
+            2 => move_unit!(u16),
+            _ => move_unit!(u8),
+        }
+        unit += u64::from(hop.payload.unit);
+    }
+}
