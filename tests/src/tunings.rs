@@ -1,26 +1,20 @@
 //! Overrides of the tuning table, with which short inputs take the paths of long ones.
 
 /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,sweep_threads=256,wide_sweep_threads=256,most_packed_sweeps=0,one_more_sweep_below=0,\
-    radix_from_bytes=0,scatter_threads=256,finish_threads=64,most_finish_threads=96,stretches=2,tally_threads=64,\
+pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,survey_from=0,\
+    round_threads=256,finish_threads=64,lean_finish_threads=64,most_finish_threads=96,sample_threads=128,ranked_up_to=0,tally_threads=64,\
     rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
     least_row_threads=32,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
     cut_from_bytes=2048,least_piece_items=256,index_from_bytes=0,lookup_from_needles=0,\
     packed_below=0,sorted_from_needles=0,probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1,\
     overlap_threads=32,run_threads=64,most_stretches=20,scan_threads=32,join_steps=300";
 
-/// Gives arrays of any length the radix sort in one launch, with several blocks.
-pub const RESIDENT: &str = "resident_from_items=0,resident_threads=256,multiprocessors=3";
-
-/// The same launch, which leaves keys with more than two bytes that vary to the rounds.
-pub const LEAVING: &str =
-    "resident_from_items=0,resident_threads=256,multiprocessors=3,leave_from_items=0,most_resident_passes=2";
+/// Gives arrays of any length the rounds, whatever their keys. Several blocks rank the first sample.
+pub const ROUNDS: &str = "radix_from_items=0,one_sweep_from=4000000000,survey_from=4000000000,multiprocessors=8,\
+    ranking_threads=64,most_ranked_samples=256,least_bucket_items=300";
 
 /// Gives them the sweeps, however many bits vary.
-pub const SWEEPS: &str = "cooperative=0,radix_from_bytes=0,sweep_threads=256,wide_sweep_threads=256,most_sweeps=16";
-
-/// Gives them the rounds, if more than three bytes vary.
-pub const ROUNDS: &str = "cooperative=0,radix_from_bytes=0,most_packed_sweeps=0,one_more_sweep_below=0";
+pub const SWEEPS: &str = "one_sweep_from=0,survey_from=0,sweep_threads=256,wide_sweep_threads=256,most_sweeps=16";
 
 /// Gives a few short rows teams of small blocks, in every search that can have them.
 pub const TEAMS: &str = "multiprocessors=4,held_threads=0,sift_from=0,ranks_from=16,most_short_threads=32,most_top_threads=32,unsorted_teams_from=0,\
@@ -32,7 +26,7 @@ pub const PACKED: &str = "packed_threads=64,multiprocessors=3,most_checked_by_al
 /// With [`MINIATURE`], gives long segments to the radix sort.
 pub const BUCKETS: &str = "buckets_from_items=0,buckets_from_percent=0";
 
-/// With [`MINIATURE`], gives a few thousand items several rounds, in segments too, whose buckets come out too long for the
-/// finish. Those then take a merge pass for each doubling of their length.
-pub const OVERFULL: &str = "round_bits=1,finish_threads=32,most_finish_threads=64,bucket_percent=1000,bucket_items=2000,\
-    merge_threads=32,merge_levels=1,small_tier_threads=32,large_tier_threads=32";
+/// With [`MINIATURE`], gives a few thousand items several rounds, in segments too, whose buckets come out too long for any
+/// block of the finish. A merge sort takes a pass for each doubling.
+pub const OVERFULL: &str = "most_fan=2,finish_threads=32,lean_finish_threads=32,most_finish_threads=64,\
+    even_percent=400,split_percent=400,most_bucket_percent=400,merge_threads=32,merge_levels=1,small_tier_threads=32,large_tier_threads=32";

@@ -58,6 +58,7 @@ pub struct Route {
 
 /// One stage's part of a [`Route`].
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Hop {
     /// What it reads.
     pub from: Arrays,
@@ -94,18 +95,7 @@ impl Route {
         self.values_copy.each(uses, Access::ByStage);
 
         for (stage, last) in hops {
-            let Hop { from, to, tag_is_value, .. } = self.hop(stage, last);
-            let reading = |from: Address, to: Address, is_held: bool| {
-                let is_in_place = (moves == Moves::WithinTiles || moves == Moves::WithinRanges && is_held) && from.get() == to.get();
-                (from, if is_in_place { Access::InPlace } else { Access::Read })
-            };
-            let arrays = [
-                reading(from.keys, to.keys, true),
-                reading(from.values, to.values, tag_is_value),
-                (to.keys, Access::Write),
-                (to.values, Access::Write),
-            ];
-            uses.stage(if moves == Moves::Nothing { &arrays[..1] } else { &arrays });
+            self.hop(stage, last).declare_stage(uses, moves);
         }
     }
 
@@ -132,6 +122,29 @@ impl Route {
 }
 
 impl Hop {
+    /// Declares the arrays of a kernel that takes only this hop.
+    pub(crate) fn declare(&mut self, uses: &mut dyn Uses, moves: Moves) {
+        self.from.each(uses, Access::ByStage);
+        self.to.each(uses, Access::ByStage);
+        self.declare_stage(uses, moves);
+    }
+
+    fn declare_stage(&self, uses: &mut dyn Uses, moves: Moves) {
+        let Hop { from, to, tag_is_value, .. } = *self;
+        let reading = |from: Address, to: Address, is_held: bool| {
+            let is_in_place =
+                (moves == Moves::WithinTiles || moves == Moves::WithinRanges && is_held) && from.get() == to.get();
+            (from, if is_in_place { Access::InPlace } else { Access::Read })
+        };
+        let arrays = [
+            reading(from.keys, to.keys, true),
+            reading(from.values, to.values, tag_is_value),
+            (to.keys, Access::Write),
+            (to.values, Access::Write),
+        ];
+        uses.stage(if moves == Moves::Nothing { &arrays[..1] } else { &arrays });
+    }
+
     /// Moves one value or index, if there are any, in a stage after the first.
     ///
     /// # Safety

@@ -21,6 +21,9 @@ use crate::thread::Tile;
 /// The digit of slots past the last item. They come last in their warp, so no item is moved by counting them.
 pub const SPARE_DIGIT: u32 = FAN - 1;
 
+/// Stands for the digit of a lane that takes no part.
+pub const NO_DIGIT: u32 = FAN;
+
 /// A thread sums one digit's counters in this many warps.
 const WARPS_PER_PART: u32 = FAN / WARP;
 
@@ -156,28 +159,24 @@ impl Counters {
     /// The slot of each lane's next item. Slots of one digit rise with the lane, so the order is stable.
     #[inline(always)]
     pub unsafe fn take_slot(self, digit: u32) -> u32 {
+        // SAFETY: the type's rule.
+        unsafe { self.take_among(digit, warp::match_byte(digit)) }
+    }
+
+    /// [`Self::take_slot`], where a lane without an item has [`NO_DIGIT`] and gets junk. That needs one more counter.
+    #[inline(always)]
+    pub unsafe fn take_slot_or_none(self, digit: u32) -> u32 {
+        // SAFETY: the type's rule.
+        unsafe { self.take_among(digit, warp::match_byte(digit) & warp::ballot(digit != NO_DIGIT)) }
+    }
+
+    #[inline(always)]
+    unsafe fn take_among(self, digit: u32, peers: u32) -> u32 {
         // SAFETY: the type's rule, and the warp's barriers part the reading of a counter from its changing.
         unsafe {
-            let peers = warp::match_byte(digit);
             let first = self.0.at(digit).load();
             sync_warp();
             self.0.at(digit).increment();
-            sync_warp();
-            first + warp::rank_in(peers)
-        }
-    }
-
-    /// [`Self::take_slot`] for the lanes that `have_an_item`. The others get junk.
-    #[inline(always)]
-    pub unsafe fn take_slot_if(self, have_an_item: bool, digit: u32) -> u32 {
-        // SAFETY: as in that function.
-        unsafe {
-            let peers = warp::match_byte(digit) & warp::ballot(have_an_item);
-            let first = self.0.at(digit).load();
-            sync_warp();
-            if have_an_item {
-                self.0.at(digit).increment();
-            }
             sync_warp();
             first + warp::rank_in(peers)
         }

@@ -77,6 +77,11 @@ pub fn multiply_high(a: u32, b: u32) -> u32 {
     (multiply_add(a, b, 0) >> 32) as u32
 }
 
+/// The number of the highest bit that is set in a `word` that isn't zero, in one instruction.
+pub fn highest_bit(word: u32) -> u32 {
+    word.ilog2()
+}
+
 /// One over the `value`. On the device its last bit may be wrong.
 pub fn reciprocal(value: f32) -> f32 {
     1.0 / value
@@ -97,6 +102,11 @@ fn shared<T, Slot>(address: u32, access: Access) -> *mut T {
 pub unsafe fn load_global<T: Copy>(address: u64) -> T {
     // SAFETY: the emulator checked the range, and `T` is valid for any bits.
     unsafe { global::<T>(address, Access::Load).read_unaligned() }
+}
+
+pub unsafe fn load_word_if(address: u64, is_wanted: bool, otherwise: u32) -> u32 {
+    // SAFETY: the caller's contract.
+    if is_wanted { unsafe { load_global(address) } } else { otherwise }
 }
 
 pub unsafe fn load_unlisted<T: Copy>(address: u64) -> T {

@@ -122,6 +122,13 @@ impl<T: Copy> Global<T> {
 }
 
 impl Address {
+    /// The address `index` items of so many `bytes` on, in one instruction. With a constant size, the assembler shares the
+    /// product among arrays, which takes more instructions and registers.
+    #[inline(always)]
+    pub fn strided(self, index: u32, bytes: u32) -> Self {
+        Self::new(arch::multiply_add(index, bytes, self.0))
+    }
+
     /// Starts to bring the memory at this address into the cache.
     #[inline(always)]
     pub unsafe fn prefetch(self) {
@@ -219,6 +226,13 @@ impl Global<u64> {
 }
 
 impl Global<u32> {
+    /// Reads the item if that `is_wanted`, with no branch. If not, the address can be any.
+    #[inline(always)]
+    pub unsafe fn load_if(self, is_wanted: bool, otherwise: u32) -> u32 {
+        // SAFETY: the module's rule.
+        unsafe { arch::load_word_if(self.0, is_wanted, otherwise) }
+    }
+
     /// Adds `value`, and returns what was there before.
     #[inline(always)]
     pub unsafe fn atomic_add(self, value: u32) -> u32 {

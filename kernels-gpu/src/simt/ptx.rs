@@ -64,12 +64,15 @@ instructions! {
     fn ballot(vote: bool) -> u32 { vote_ballot(ALL_LANES, vote) }
     fn match_any(value: u32) -> u32 { match_any_word(ALL_LANES, value) }
     // From Rust, each bit takes six instructions. A copy of a vote in another branch still meets the first. The
-    // complement is a multiplication by -1, because that unit is idle while votes and logic share the other.
+    // complement is a multiplication by -1, because that unit is idle while votes and logic share the other. ptxas
+    // tests up to seven bits at once, and fails if that leaves it no predicate, so the top two have other tests.
     fn match_byte(value: u32) -> u32 {
         macro_rules! vote {
             ($to:literal $bit:literal) => {
-                concat!("and.b32 ", $to, ", {1}, ", $bit, "; setp.ne.u32 set, ", $to, ", 0; vote.sync.ballot.b32 ", $to,
-                    ", set, -1; @!set mad.lo.u32 ", $to, ", ", $to, ", {2}, {2};\n")
+                vote!($to, concat!("and.b32 ", $to, ", {1}, ", $bit, "; setp.ne.u32 set, ", $to, ", 0;"))
+            };
+            ($to:literal, $test:expr) => {
+                concat!($test, " vote.sync.ballot.b32 ", $to, ", set, -1; @!set mad.lo.u32 ", $to, ", ", $to, ", {2}, {2};\n")
             };
         }
         let peers;
@@ -77,7 +80,8 @@ instructions! {
             vote!("{0}" 1), vote!("a" 2), "and.b32 {0}, {0}, a;\n",
             vote!("a" 4), vote!("b" 8), "lop3.b32 {0}, {0}, a, b, 0x80;\n",
             vote!("a" 16), vote!("b" 32), "lop3.b32 {0}, {0}, a, b, 0x80;\n",
-            vote!("a" 64), vote!("b" 128), "lop3.b32 {0}, {0}, a, b, 0x80; }}"),
+            vote!("a", "shl.b32 a, {1}, 25; setp.lt.s32 set, a, 0;"), vote!("b", "setp.gt.u32 set, {1}, 127;"),
+            "lop3.b32 {0}, {0}, a, b, 0x80; }}"),
             out(reg32) peers, in(reg32) value, in(reg32) hidden_minus_one(), options(nomem));
         peers
     }
@@ -127,6 +131,12 @@ instructions! {
     fn load_relaxed(address: u64) -> u64 {
         let value;
         asm!("ld.relaxed.gpu.global.u64 {}, [{}];", out(reg64) value, in(reg64) address);
+        value
+    }
+    fn load_word_if(address: u64, is_wanted: bool, otherwise: u32) -> u32 {
+        let mut value = otherwise;
+        asm!("{{ .reg .pred wanted; setp.ne.u32 wanted, {}, 0; @wanted ld.global.b32 {}, [{}]; }}",
+            in(reg32) u32::from(is_wanted), inout(reg32) value, in(reg64) address);
         value
     }
     fn prefetch(address: u64) {
@@ -230,6 +240,14 @@ pub fn multiply_high(a: u32, b: u32) -> u32 {
     // SAFETY: arithmetic on registers.
     unsafe { asm!("mul.hi.u32 {}, {}, {};", out(reg32) high, in(reg32) a, in(reg32) b, options(pure, nomem)) };
     high
+}
+
+#[inline(always)]
+pub fn highest_bit(word: u32) -> u32 {
+    let bit;
+    // SAFETY: arithmetic on registers.
+    unsafe { asm!("bfind.u32 {}, {};", out(reg32) bit, in(reg32) word, options(pure, nomem)) };
+    bit
 }
 
 #[inline(always)]

@@ -167,7 +167,7 @@ tests!(
     fn every_kernel(rig: &mut Rig) {
         every_call(rig, MINIATURE, &[Form::Keys, Form::PairsCopy], 9000);
         every_call(rig, ROUNDS, &[Form::KeysCopy, Form::Argsort64], 9000);
-        every_call(rig, RESIDENT, &[Form::Keys, Form::Pairs], 3000);
+        every_call(rig, &format!("{ROUNDS},{OVERFULL}"), &[Form::Keys, Form::Pairs], 3000);
         every_call(rig, "rank_sort_bytes=0,sort_needles_from_mib=0", &[], 5000);
         every_call(rig, TEAMS, &[], 8000);
         every_call(rig, &format!("{MINIATURE},{BUCKETS}"), &[Form::Pairs], 5000);
@@ -185,7 +185,7 @@ tests!(
     fn with_dirty_scratch_and_guards(rig: &mut Rig) {
         rig.mode = Mode::OwnScratch;
         every_call(rig, MINIATURE, &Form::ALL, rig.scale(9000, 200_000));
-        every_call(rig, rig.scale(RESIDENT, ""), &[Form::Pairs, Form::Argsort64], rig.scale(3000, 300_000));
+        every_call(rig, rig.scale(ROUNDS, ""), &[Form::Pairs, Form::Argsort64], rig.scale(3000, 300_000));
     }
 
     #[gpu]
@@ -201,7 +201,7 @@ tests!(
             let tuning = format!(
                 "shared_bytes={}{}",
                 shared_kib << 10,
-                rig.scale(",cooperative=0,radix_from_bytes=0,rank_sort_bytes=0,small_sort_bytes=0", "")
+                rig.scale(",cooperative=0,radix_from_items=0,rank_sort_bytes=0,small_sort_bytes=0", "")
             );
             every_call(rig, &tuning, &[Form::KeysCopy, Form::Pairs], rig.scale(20_000, 1_500_000));
             let keys = Pattern::Random.keys::<u128>(&mut rig.rng, 8000);

@@ -10,8 +10,8 @@ use crate::prelude::*;
 /// Every way that an array can be sorted, and keys that take it.
 const METHODS: [(&str, Pattern); 6] = [
     ("", Pattern::Special),
-    (RESIDENT, Pattern::Special),
-    (LEAVING, Pattern::Random),
+    (ROUNDS, Pattern::Special),
+    (SWEEPS, Pattern::Random),
     (MINIATURE, Pattern::Small),
     (MINIATURE, Pattern::Random),
     ("rank_sort_bytes=0", Pattern::Few),

@@ -11,8 +11,7 @@ use crate::prelude::*;
 
 /// Leaves the GPU its own tuning. On the emulator, a few thousand items take one round, and overfill their buckets.
 fn overfill_one_round(rig: &mut Rig) {
-    let tuning =
-        format!("{MINIATURE},{OVERFULL},{BUCKETS},round_bits=8,bucket_items=1500,merge_levels=2,limit_from_ratio=2");
+    let tuning = format!("{MINIATURE},{OVERFULL},{BUCKETS},most_fan=256,merge_levels=2,limit_from_ratio=2");
     rig.tune(rig.scale(&tuning, ""));
 }
 

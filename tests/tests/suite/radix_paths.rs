@@ -4,8 +4,7 @@
 use crate::prelude::*;
 
 /// The kernels that move items.
-const MOVERS: [&str; 7] =
-    ["sort_resident", "sweep", "scatter", "finish_buckets", "finish_long_buckets", "sort_tiles", "repeat_keys"];
+const MOVERS: [&str; 5] = ["sweep", "round", "finish", "sort_tiles", "repeat_keys"];
 
 /// Sorts the keys in this form, and checks how often each kernel wrote the array. Those not listed must not have.
 #[track_caller]
@@ -32,88 +31,68 @@ fn varying_in(mask: u64, len: usize) -> Vec<u64> {
     (0..len).map(|_| rng.u64(..) & mask | 0x5555_5555_5555_5555 & !mask).collect()
 }
 
-#[test]
-fn one_launch_makes_a_pass_for_each_byte_of_bits_that_vary() {
-    for (mask, passes) in [(0, 1), (0x3_FFFF, 3), (0xFF0, 1), (0xF000_0000_0000_0001, 2)] {
-        assert_passes(RESIDENT, &varying_in(mask, 12_000), Form::Pairs, &[("sort_resident", passes)]);
-    }
-}
+const ONE_ROUND: [(&str, u64); 2] = [("round", 1), ("finish", 1)];
 
 #[test]
 fn the_usual_tuning_picks_by_length_and_type() {
-    let narrow = |len| varying_in(0xFFFF, len).into_iter().map(|key| key as u16).collect::<Vec<_>>();
+    let narrow = |mask, len| varying_in(mask, len).into_iter().map(|key| key as u16).collect::<Vec<_>>();
+    let bytes: Vec<_> = narrow(0xFF, 30_000).into_iter().map(|key| key as u8).collect();
     assert_passes("", &varying_in(0xFF, 1000), Form::Keys, &[("sort_tiles", 1)]);
-    assert_passes("", &narrow(30_000), Form::Pairs, &[("sort_resident", 2)]);
-    assert_passes("", &varying_in(0xFF00, 200_000), Form::PairsCopy, &[("sweep", 1)]);
-    assert_passes("", &varying_in(u64::MAX, 200_000), Form::PairsCopy, &[("scatter", 1), ("finish_buckets", 1)]);
-    assert_passes("tally_from_items=1000", &narrow(30_000), Form::Keys, &[("repeat_keys", 1)]);
+    assert_passes("", &bytes, Form::PairsCopy, &[("sweep", 1)]);
+    assert_passes("", &varying_in(u64::MAX, 200_000), Form::PairsCopy, &ONE_ROUND);
+    assert_passes("tally_from_items=1000", &narrow(0xFFFF, 30_000), Form::Keys, &[("repeat_keys", 1)]);
 }
 
 #[test]
 fn sweeps_skip_the_bytes_that_never_vary() {
-    for (mask, copied, in_place) in [(0xFF00_0000_0000, 1, 2), (0xFF_0000_00FF, 2, 2), (0x3_FFFF, 3, 4)] {
+    for (mask, copied) in [(0xFF00_0000_0000, 1), (0xFF_0000_00FF, 2)] {
         let keys = varying_in(mask, 10_000);
         assert_passes(MINIATURE, &keys, Form::KeysCopy, &[("sweep", copied)]);
-        assert_passes(MINIATURE, &keys, Form::Pairs, &[("sweep", in_place)]);
+        assert_passes(MINIATURE, &keys, Form::Pairs, &[("sweep", 2)]);
     }
     assert_passes(MINIATURE, &varying_in(0, 10_000), Form::Pairs, &[]);
+    assert_passes(MINIATURE, &varying_in(0x3_FFFF, 10_000), Form::Pairs, &ONE_ROUND);
 }
 
 #[test]
 fn one_key_that_the_sample_misses_still_counts() {
-    let mut keys = varying_in(0xFFFF, 40_000);
+    let mut keys = varying_in(0xFF, 40_000);
     keys[12_345] ^= 1 << 40;
-    assert_passes(ROUNDS, &keys, Form::KeysCopy, &[("sweep", 3)]);
+    assert_passes(MINIATURE, &keys, Form::KeysCopy, &[("sweep", 2)]);
     keys[23_456] ^= 1 << 50;
-    assert_passes(ROUNDS, &keys, Form::KeysCopy, &[("scatter", 1), ("finish_buckets", 1)]);
+    assert_passes(MINIATURE, &keys, Form::KeysCopy, &ONE_ROUND);
 }
 
-/// Merging a bucket takes two barriers for each doubling of its runs, beyond those of the counting.
-#[test]
-fn the_finish_merges_only_crowded_buckets() {
-    let barriers = |keys: &[u64]| {
-        let rig = &mut Rig::on_emulator("barriers");
-        rig.tune(ROUNDS);
-        sorts::radix_sort::<u64, u32>(rig, Direction::default(), keys, Form::PairsCopy);
-        rig.gpu.take_work()["finish_buckets_pairs"].most_barriers
-    };
-    let distinct = barriers(&varying_in(u64::MAX, 20_000));
-    let repeated = barriers(&varying_in(u64::MAX, 200).repeat(100));
-    assert!(2 * distinct < repeated, "{distinct} barriers for distinct keys, and {repeated} for repeated ones");
+/// The most barriers that a block of the finish passes. They count its passes over the bucket.
+fn barriers_in_the_finish(keys: &[u64]) -> u64 {
+    let rig = &mut Rig::on_emulator("barriers");
+    rig.tune("radix_from_items=0,multiprocessors=6");
+    sorts::radix_sort::<u64, u32>(rig, Direction::default(), keys, Form::PairsCopy);
+    rig.gpu.take_work()["finish_pairs"].most_barriers.into()
 }
 
 #[test]
-fn repeated_and_clustered_keys_stay_in_the_finish() {
+fn no_kind_of_key_takes_the_finish_many_passes() {
+    const LEN: usize = 30_000;
     let mut rng = fastrand::Rng::with_seed(1);
-    for (copies, spread) in [(40, 1), (300, 1), (300, 50)] {
-        let centres = varying_in(u64::MAX >> 1, 40_000 / copies);
-        let keys: Vec<_> = (0..40_000).map(|_| centres[rng.usize(..centres.len())] + rng.u64(..spread)).collect();
-        assert_passes(ROUNDS, &keys, Form::PairsCopy, &[("scatter", 1), ("finish_buckets", 1)]);
+    let distinct = barriers_in_the_finish(&varying_in(u64::MAX, LEN));
+    for (copies, spread) in [(40, 1), (300, 1), (300, 50), (10_000, 1), (LEN, 1)] {
+        let centres = varying_in(u64::MAX >> 1, LEN / copies);
+        let keys: Vec<_> = (0..LEN).map(|_| centres[rng.usize(..centres.len())] + rng.u64(..spread)).collect();
+        let barriers = barriers_in_the_finish(&keys);
+        assert!(barriers <= 2 * distinct + 4, "{barriers} barriers for {copies} copies, against {distinct}");
     }
 }
 
 #[test]
-fn buckets_that_are_somewhat_too_long_get_a_larger_block() {
-    let tuning = format!("{ROUNDS},finish_threads=256,bucket_percent=150");
-    assert_passes(&tuning, &varying_in(u64::MAX, 40_000), Form::Pairs, &[("scatter", 1), ("finish_long_buckets", 1)]);
-}
-
-#[test]
-fn keys_that_pack_several_fields_get_more_sweeps() {
-    let tuning = format!("{ROUNDS},most_packed_sweeps=6");
-    assert_passes(&tuning, &varying_in(0x3F_FFFF_003F_FFFF, 40_000), Form::KeysCopy, &[("sweep", 6)]);
-    assert_passes(&tuning, &varying_in(0xFFFF_F0FF_FF00, 40_000), Form::KeysCopy, &[("sweep", 5)]);
-    assert_passes(
-        &tuning,
-        &varying_in(0xFFFF_F1FF_FF00, 40_000),
-        Form::KeysCopy,
-        &[("scatter", 1), ("finish_buckets", 1)],
-    );
-}
-
-#[test]
-fn one_launch_leaves_wide_keys_to_the_rounds() {
-    let tuning = format!("{RESIDENT},leave_from_items=0");
-    assert_passes(&tuning, &varying_in(u64::MAX >> 16, 12_000), Form::Pairs, &[("sort_resident", 6)]);
-    assert_passes(&tuning, &varying_in(u64::MAX >> 15, 12_000), Form::Pairs, &[("scatter", 1), ("finish_buckets", 1)]);
+fn only_skewed_keys_get_splitters() {
+    let barriers = |keys: &[u64]| {
+        let rig = &mut Rig::on_emulator("splitters");
+        rig.tune("radix_from_items=0,ranked_up_to=0");
+        sorts::radix_sort::<u64, u32>(rig, Direction::default(), keys, Form::Keys);
+        rig.gpu.take_work()["choose_digit"].most_barriers
+    };
+    let uniform = varying_in(u64::MAX, 40_000);
+    let skewed: Vec<_> = uniform.iter().map(|key| key >> (key % 64)).collect();
+    assert!(2 * barriers(&uniform) < barriers(&skewed), "the uniform sample was sorted too");
 }

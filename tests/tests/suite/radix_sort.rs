@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use warpsort_kernels::radix::tuning::{finish_shape, sweep_shape};
+use warpsort_kernels::block::sample_place;
+use warpsort_kernels::radix::tuning::{finish_shape, round_shape, sweep_shape};
 use warpsort_tests::check_forms;
 
 use crate::prelude::*;
@@ -16,7 +17,7 @@ fn check<K: TestKey>(rig: &mut Rig, pattern: Pattern, len: usize, form: Form) {
 
 fn every_pattern<K: TestKey>(rig: &mut Rig) {
     for (index, pattern) in Pattern::ALL.into_iter().chain([Pattern::Special; 2]).enumerate() {
-        let others = rig.scale([RESIDENT, SWEEPS, RESIDENT], ["", SWEEPS, ROUNDS]);
+        let others = rig.scale([ROUNDS, SWEEPS, ROUNDS], ["", SWEEPS, ROUNDS]);
         for tuning in [MINIATURE, others[index % 3]] {
             rig.tune(tuning);
             let len = rig.rng.usize(rig.scale(1000..5000, 1000..300_000));
@@ -33,9 +34,8 @@ fn values_of<V: Pod>(rig: &mut Rig) {
         (MINIATURE, 5000, Pattern::LowEntropy),
         (MINIATURE, 200_000, Pattern::Random),
         (SWEEPS, 13_000, Pattern::Random),
-        (RESIDENT, 5000, Pattern::Random),
-        (LEAVING, 5000, Pattern::Random),
-        (RESIDENT, 700, Pattern::Equal),
+        (ROUNDS, 5000, Pattern::Random),
+        (ROUNDS, 700, Pattern::Equal),
     ] {
         rig.tune(tuning);
         let keys = pattern.keys::<u32>(&mut rig.rng, len);
@@ -45,10 +45,10 @@ fn values_of<V: Pod>(rig: &mut Rig) {
     }
 }
 
-/// Copies of a few keys, and tight clusters around them, in buckets for each of the finish's two kernels.
+/// Copies of a few keys, and tight clusters around them, in buckets for each of the finish's two launches.
 pub fn crowded_bins(rig: &mut Rig, forms: &[Form]) {
-    for (&form, bucket_percent) in forms.iter().zip([84, 130].into_iter().cycle()) {
-        rig.tune(&format!("{MINIATURE},most_finish_threads=128,bucket_percent={bucket_percent}"));
+    for (&form, percent) in forms.iter().zip([84, 130].into_iter().cycle()) {
+        rig.tune(&format!("{MINIATURE},most_finish_threads=128,even_percent={percent},split_percent={percent}"));
         for spread in [1, 2, 1000] {
             let centres = Pattern::Random.keys::<u64>(&mut rig.rng, 40);
             let keys: Vec<_> = (0..3000).map(|_| centres[rig.rng.usize(..40)] ^ rig.rng.u64(..spread)).collect();
@@ -109,25 +109,22 @@ tests!(
         check::<u64>(rig, Pattern::Random, rig.scale(70_000, 3_000_000), Form::Pairs);
     }
 
-    /// The last has more blocks than one group.
-    fn shapes_of_one_launch(rig: &mut Rig) {
-        for (tuning, lengths) in [
-            (RESIDENT, around([2, 256, 768, 8 * 768])),
-            ("resident_from_items=0,resident_threads=512", around([9 * 1024])),
-            ("resident_from_items=0,resident_threads=256,multiprocessors=18", vec![4500]),
-        ] {
-            rig.tune(tuning);
-            for len in lengths {
-                let form = Form::random(&mut rig.rng);
+    /// Each number of items that a thread of a round can have, in blocks of each size.
+    fn tile_boundaries_of_the_rounds(rig: &mut Rig) {
+        for (threads, form) in [(256, Form::Keys), (512, Form::Argsort32), (1024, Form::Pairs)] {
+            let shape = round_shape(item_bytes::<i32>(form));
+            for items in (1..=shape.most()).filter(|&items| shape.round_up(items) == items) {
+                rig.tune(&format!("{ROUNDS},round_threads={threads},round_items={items},tiles_percent=1"));
+                let len = (threads * items) as usize + rig.rng.usize(..3) - 1;
                 check::<i32>(rig, Pattern::Special, len, form);
             }
         }
     }
 
-    /// Around the longest arrays that fit on chip, and past them.
+    /// Around the lengths at which a second round and the survey start.
     #[gpu]
     fn mid_sized_arrays(rig: &mut Rig) {
-        for len in [1_000_003, 2_100_000, 2_300_000, 3_200_000, 3_400_000, 6_700_000] {
+        for len in [1_000_003, 1_300_000, 1_600_000, 2_300_000, 3_200_000, 3_400_000, 6_700_000] {
             let form = Form::random(&mut rig.rng);
             check::<f32>(rig, Pattern::Special, len, form);
             check::<i64>(
@@ -141,7 +138,7 @@ tests!(
 
     /// Its marks have wider slots.
     fn the_largest_finish(rig: &mut Rig) {
-        rig.tune(&format!("{ROUNDS}{}", rig.scale(",finish_threads=1024,bucket_items=9000", "")));
+        rig.tune(&format!("{ROUNDS}{}", ",multiprocessors=1,finish_threads=1024,lean_finish_threads=1024"));
         let len = rig.scale(27_000, 2_200_000);
         check::<u32>(rig, Pattern::Random, len, Form::Pairs);
         check::<f64>(rig, Pattern::Random, len, Form::KeysCopy);
@@ -171,10 +168,51 @@ tests!(
         assert!(actual.map(|(key, value)| u64::from(key) << 32 | u64::from(value)).eq(expected));
     }
 
-    /// Two digits a round leave every bucket too long for the finish, as a sample that misleads would.
-    fn long_buckets_are_merged(rig: &mut Rig) {
-        rig.tune(&format!("{MINIATURE},bucket_percent=3000,bucket_items=30000"));
-        Form::ALL.into_iter().for_each(|form| check::<i64>(rig, Pattern::Special, 30_000, form));
+    /// Too few digits leave every bucket too long for the finish, as an unlucky sample would.
+    fn long_buckets_are_sorted_in_parts(rig: &mut Rig) {
+        rig.tune(&format!("{MINIATURE},most_sweeps=1,even_percent=600,split_percent=600"));
+        for (form, pattern) in Form::ALL.into_iter().zip([Pattern::Special, Pattern::Few, Pattern::Random].repeat(2)) {
+            check::<i64>(rig, pattern, 12_000, form);
+            check::<f32>(rig, pattern, 4 * 1152 + 1, form);
+        }
+    }
+
+    /// The seed is given, so the keys at the sample's places can be the least, and leave all others to the last bucket.
+    fn keys_built_against_the_sample(rig: &mut Rig) {
+        let len = 20_000;
+        rig.tune(&format!("{ROUNDS},sample_seed=7"));
+        let mut keys: Vec<_> = (0..len).map(|_| rig.rng.u32(256..)).collect();
+        (0..256).for_each(|sample| keys[sample_place(len, 256, sample, 7) as usize] = sample);
+        sorts::radix_sort::<u32, u64>(rig, Direction::default(), &keys, Form::Pairs);
+        if !rig.is_gpu {
+            assert!(rig.gpu.take_work()["finish_pairs"].most_barriers > 40, "no bucket was sorted in parts");
+        }
+    }
+
+    /// Their splitters differ only in their positions. Zero is the least code, and has none before it.
+    fn frequent_keys_spread_over_buckets(rig: &mut Rig) {
+        for tuning in [ROUNDS.into(), format!("{MINIATURE},most_sweeps=1,most_fan=4")] {
+            rig.tune(&tuning);
+            for frequent in [[0, 0], [0, 1], [u32::MAX, u32::MAX - 1], [7 << 20, u32::MAX]] {
+                let key = |rng: &mut fastrand::Rng| if rng.u8(..) < 9 { rng.u32(..) } else { frequent[rng.usize(..2)] };
+                let keys: Vec<_> = (0..9000).map(|_| key(&mut rig.rng)).collect();
+                sorts::radix_sort::<u32, u32>(rig, Direction::default(), &keys, Form::Pairs);
+            }
+        }
+    }
+
+    /// Each count of a crowd parts only its greatest keys from the others.
+    fn crowds_within_crowds(rig: &mut Rig) {
+        let keys: Vec<_> = (0..4000).map(|_| (1u128 << rig.rng.u32(..128)) + rig.rng.u128(..3)).collect();
+        let narrower: Vec<_> = keys.iter().map(|&key| (key | key >> 64) as i64).collect();
+        for tuning in ["", ",least_bucket_items=4000"] {
+            rig.tune(&format!("{ROUNDS}{tuning}"));
+            for form in [Form::Keys, Form::PairsCopy] {
+                let direction = Direction::random(&mut rig.rng);
+                sorts::radix_sort::<u128, u32>(rig, direction, &keys, form);
+                sorts::radix_sort::<i64, u32>(rig, direction, &narrower, form);
+            }
+        }
     }
 
     /// Their marks in the finish agree, though the keys differ.
@@ -213,7 +251,7 @@ tests!(
     }
 
     fn only_some_bits(rig: &mut Rig) {
-        for tuning in ["", MINIATURE, RESIDENT] {
+        for tuning in ["", MINIATURE, ROUNDS] {
             rig.tune(tuning);
             bit_ranges::<u8>(rig, false, |key| *key as u128);
             bit_ranges::<i16>(rig, true, |key| *key as u128);

@@ -16,10 +16,16 @@ use crate::prelude::*;
 /// The cases that a route may draw for one payload.
 const MOST_TRIES: usize = 40;
 
+/// With random keys, a block of the finish passes this many only if it sorts a bucket in parts.
+const BARRIERS_FOR_PARTS: u64 = 28;
+
 /// What the kernels of one sort did. Those with and without tags have the same name here.
 struct Seen {
     /// The bytes that each stored, and the launches that stored any.
     work: HashMap<&'static str, (u64, u32)>,
+    /// The most barriers that a block of the finish passed.
+    longest_finish: u64,
+    key_bytes: Option<usize>,
     skew: Skew,
 }
 
@@ -38,11 +44,11 @@ impl Seen {
     }
 
     fn ended_in(&self, rounds: u32, ending: Ending) -> bool {
-        self.stages("scatter") == rounds
+        self.stages("round") == rounds
             && match ending {
-                Ending::Finish => self.moved("finish_buckets"),
-                Ending::LargerBlock => self.moved("finish_long_buckets"),
-                Ending::Merge(parity) => self.merged(parity),
+                Ending::Finish => self.moved("finish") && self.longest_finish < BARRIERS_FOR_PARTS,
+                Ending::TwoLaunches => self.stages("finish") == 2,
+                Ending::Parts => self.longest_finish >= BARRIERS_FOR_PARTS,
             }
     }
 }
@@ -57,8 +63,8 @@ enum Parity {
 #[derive(Clone, Copy, Debug)]
 enum Ending {
     Finish,
-    LargerBlock,
-    Merge(Parity),
+    TwoLaunches,
+    Parts,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -99,10 +105,13 @@ impl Recipe {
             [Skew::Plain(Pattern::Random), Skew::Normal, Skew::Waves(100), Skew::Clusters(300, 20), Skew::Ties(3)];
         let skew = self.skew.or(rig.rng.choice(skews)).unwrap();
         check(self, rig, skew, payload);
-        let work = rig.gpu.take_work().into_iter();
-        let work =
-            work.map(|(kernel, work)| (kernel.trim_end_matches("_pairs"), (work.stored_bytes, work.busy_launches)));
-        Seen { work: work.collect(), skew }
+        let work = rig.gpu.take_work();
+        let finishes = work.iter().filter(|(kernel, _)| kernel.starts_with("finish"));
+        let longest_finish = finishes.map(|(_, work)| work.most_barriers.into()).max().unwrap_or(0);
+        let work = work
+            .into_iter()
+            .map(|(kernel, work)| (kernel.trim_end_matches("_pairs"), (work.stored_bytes, work.busy_launches)));
+        Seen { work: work.collect(), longest_finish, key_bytes: self.key_bytes, skew }
     }
 
     fn check<K: TestKey>(&self, rig: &mut Rig, skew: Skew, payload: Payload) {
@@ -163,22 +172,20 @@ fn lens_for(parity: Parity) -> Range<usize> {
     }
 }
 
-/// A finish holds 384 items, and its larger block 768. A tile of the merge holds from 400 to 1,000.
+/// A finish holds 384 items, and its larger block 768.
 fn rounds_to(call: Call, rounds: u32, ending: Ending) -> Recipe {
-    let (bucket_len, merge_levels) = match ending {
-        Ending::Finish => (300, 1),
-        Ending::LargerBlock => (600, 1),
-        Ending::Merge(Parity::Odd) => (1400, 2),
-        Ending::Merge(Parity::Even) => (1800, 1),
+    let percent = match ending {
+        Ending::Finish => 70,
+        Ending::TwoLaunches => 110,
+        Ending::Parts => 300,
     };
     // The planner goes by the average segment, which is about half of the long one.
-    let doublings = rounds - 1 + u32::from(call != Call::Radix);
-    let (round_bits, lens) = match rounds {
-        1 => (8, 1100..2400),
-        _ => (1, (bucket_len + 400) << (doublings - 1)..(bucket_len + 300) << doublings),
-    };
-    let tuning = format!("bucket_items={bucket_len},round_bits={round_bits},merge_levels={merge_levels}");
-    recipe(call, &[MINIATURE, OVERFULL, BUCKETS, &tuning], lens)
+    let longest = (384 * percent / 100 * 3usize.pow(rounds)) << u32::from(call != Call::Radix);
+    let tuning = format!(
+        "multiprocessors=1,most_fan=3,even_percent={percent},split_percent={percent},most_bucket_percent={percent}"
+    );
+    let skew = (!matches!(ending, Ending::Finish)).then_some(Skew::Plain(Pattern::Random));
+    Recipe { skew, ..recipe(call, &[MINIATURE, OVERFULL, BUCKETS, &tuning], longest / 2..longest) }
 }
 
 #[test]
@@ -204,20 +211,14 @@ fn of_the_merge_sort() {
 
 #[test]
 fn from_the_lowest_digit() {
-    let mut routes =
-        vec![route("one launch, then rounds", recipe(Call::Radix, &[LEAVING, OVERFULL], 600..1200), |seen| {
-            seen.work.contains_key("sort_resident") && seen.moved("scatter")
-        })];
     // The rounds are launched too, and must then leave the result alone.
-    for (kernel, tuning) in [("sort_resident", LEAVING), ("sweep", MINIATURE)] {
-        routes.extend([1, 2].map(Skew::Bytes).map(|skew| {
-            let recipe = Recipe { skew: Some(skew), ..recipe(Call::Radix, &[tuning], 500..1000) };
-            route(format!("{kernel} of {skew:?}"), recipe, move |seen| {
-                seen.skew == skew && seen.moved(kernel) && seen.work.contains_key("scatter") && !seen.moved("scatter")
-            })
-        }));
-    }
-    assert_all_meet("from_the_lowest_digit", routes, Payload::all());
+    let routes = [1, 2].map(Skew::Bytes).map(|skew| {
+        let recipe = Recipe { skew: Some(skew), ..recipe(Call::Radix, &[MINIATURE], 500..1000) };
+        route(format!("sweeps of {skew:?}"), recipe, move |seen| {
+            seen.skew == skew && seen.moved("sweep") && seen.work.contains_key("round") && !seen.moved("round")
+        })
+    });
+    assert_all_meet("from_the_lowest_digit", routes.into(), Payload::all());
 
     let narrow = Recipe { key_bytes: Some(1), ..recipe(Call::Radix, &[MINIATURE], 500..1000) };
     let keys_alone = Payload::all().filter(|payload| matches!(payload.0, Form::Keys | Form::KeysCopy));
@@ -225,20 +226,21 @@ fn from_the_lowest_digit() {
 }
 
 fn rounds_and_endings(call: Call, rounds: u32) -> impl Iterator<Item = Route> {
-    [Ending::Merge(Parity::Odd), Ending::Merge(Parity::Even), Ending::LargerBlock, Ending::Finish].into_iter().map(
-        move |ending| {
-            route(format!("{rounds} rounds, then {ending:?}"), rounds_to(call, rounds, ending), move |seen| {
-                seen.ended_in(rounds, ending)
-            })
-        },
-    )
+    [Ending::Parts, Ending::TwoLaunches, Ending::Finish].into_iter().map(move |ending| {
+        route(format!("{rounds} rounds, then {ending:?}"), rounds_to(call, rounds, ending), move |seen| {
+            seen.ended_in(rounds, ending)
+        })
+    })
 }
 
 #[test]
 fn of_the_rounds() {
-    let third = rounds_and_endings(Call::Radix, 3).take(1);
+    let third = rounds_and_endings(Call::Radix, 3).skip(2);
     let routes = third.chain([2, 1].into_iter().flat_map(|rounds| rounds_and_endings(Call::Radix, rounds)));
-    assert_all_meet("of_the_rounds", routes.collect(), Payload::all());
+    let ranked = route("a ranked sample", recipe(Call::Radix, &[ROUNDS], 700..1500), |seen| {
+        seen.work.contains_key("rank_sample") && seen.moved("finish")
+    });
+    assert_all_meet("of_the_rounds", routes.chain([ranked]).collect(), Payload::all());
 }
 
 #[test]
@@ -247,8 +249,8 @@ fn of_long_segments() {
     let mut routes: Vec<_> = [2, 1].into_iter().flat_map(|rounds| rounds_and_endings(CALL, rounds)).collect();
     routes.extend([1, 2].map(|bytes| {
         let recipe = Recipe { key_bytes: Some(bytes), ..recipe(CALL, &[MINIATURE, OVERFULL, BUCKETS], 1200..2400) };
-        route(format!("a round for each of {bytes} bytes"), recipe, move |seen| {
-            seen.stages("scatter") == bytes as u32 && !seen.work.contains_key("finish_buckets")
+        route(format!("keys of {bytes} bytes"), recipe, move |seen| {
+            seen.key_bytes == Some(bytes) && seen.moved("finish")
         })
     }));
     assert_all_meet("of_long_segments", routes, Payload::all());

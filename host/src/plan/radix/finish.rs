@@ -1,6 +1,6 @@
 //! Plans the finish, which sorts the last round's children on chip.
 
-use warpsort_kernels::block::Route;
+use warpsort_kernels::block::Hop;
 use warpsort_kernels::radix::{Children, Finish, Level, tuning as shapes};
 
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
@@ -34,14 +34,13 @@ impl FinishBlocks {
         items.div_ceil(self.items_per_thread.into()).next_multiple_of(32).min(self.most_threads.into()) as u32
     }
 
-    /// Sorts the children that the `last` of so many `rounds` has left, which have `average_len`.
-    pub fn plan(self, plan: &mut Plan, data: &SortData, route: Route, rounds: u32, last: &Level, average_len: u64) {
+    /// Sorts the children that the `last` round has left, which have `average_len`.
+    pub fn plan(self, plan: &mut Plan, data: &SortData, hop: Hop, last: &Level, average_len: u64) {
         let device = plan.device;
-        let grid = |blocks: u32, threads| {
-            Grid::new(blocks.into(), threads, Finish::shared_bytes(threads, data.item_bytes()))
-        };
+        let grid =
+            |blocks: u32, threads| Grid::new(blocks.into(), threads, Finish::shared_bytes(threads, data.item_bytes()));
         let children = last.children;
-        let finish = Finish { route, rounds, offsets: last.offsets, children, too_long: Children::default() };
+        let finish = Finish { hop, offsets: last.offsets, children, too_long: Children::default() };
         if children.most <= 2 * device.multiprocessors || self.usual_threads == self.most_threads {
             let roomy = self.threads_for(average_len * u64::from(device.room_percent()) / 100);
             let threads = roomy.max(self.usual_threads.min(256));
@@ -49,7 +48,8 @@ impl FinishBlocks {
         }
 
         // Where digits ran short, buckets are longer than was meant.
-        let threads = self.usual_threads.max(self.threads_for(average_len * 100 / u64::from(device.even_percent() + 10)));
+        let threads =
+            self.usual_threads.max(self.threads_for(average_len * 100 / u64::from(device.even_percent() + 10)));
         let most = (data.len / u64::from(threads * self.items_per_thread)) as u32;
         let too_long = Children { entries: plan.scratch(most.into()), listed: last.next_counters.cast(), most };
         plan.launch(&data.order, data.tagged(), Finish { too_long, ..finish }, grid(children.most, threads));

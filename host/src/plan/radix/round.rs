@@ -1,6 +1,6 @@
 //! Plans the two launches of one round: the one that chooses the digits, and the round itself.
 
-use warpsort_kernels::block::Route;
+use warpsort_kernels::block::Hop;
 use warpsort_kernels::radix::{Children, ChooseDigit, Input, Level, Offsets, RankSample, Round, tuning as shapes};
 use warpsort_kernels::simt::Global;
 
@@ -33,23 +33,15 @@ fn tile_shape(device: &DeviceInfo, data: &SortData) -> (u32, u32) {
 }
 
 impl Stage {
-    /// Plans round number `index` of so many `rounds`. Unless the buckets are rows, it has two `counters` that are zero.
-    pub fn plan(
-        &self,
-        plan: &mut Plan,
-        data: &SortData,
-        route: Route,
-        [index, rounds]: [u32; 2],
-        input: Input,
-        counters: Global<u64>,
-    ) -> Level {
+    /// Plans the round. Unless the buckets are rows, it has two `counters` that are zero.
+    pub fn plan(&self, plan: &mut Plan, data: &SortData, hop: Hop, input: Input, counters: Global<u64>) -> Level {
         let (threads, tile_len) = tile_shape(plan.device, data);
         let level = self.level(plan, data, tile_len, counters.cast());
-        self.choose_digits(plan, data, input, level);
+        self.choose_digits(plan, data, Input { keys: hop.from.keys, ..input }, level);
 
         let has_own_indices = self.has_known_lengths.into();
         let buckets = self.buckets as u32;
-        let round = Round { route, stage: index, rounds, level, earlier: input.offsets, buckets, has_own_indices };
+        let round = Round { hop, level, earlier: input.offsets, buckets, has_own_indices };
         let blocks = self.buckets * u64::from(level.blocks_per_bucket);
         let grid = Grid::new(blocks, threads, Round::shared_bytes(threads, tile_len, data.item_bytes()));
         plan.launch(&data.order, data.tagged(), round, grid);
@@ -96,7 +88,7 @@ impl Stage {
         let oversampling = if is_tight { device.oversampling() } else { device.early_oversampling() };
         let wanted = oversampling * self.usual_fan as u32;
 
-        let samples = wanted.min(device.most_ranked_samples()).next_multiple_of(32);
+        let samples = wanted.min(device.most_ranked_samples()).max(level.most_fan).next_multiple_of(32);
         let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
         let is_small = data.len <= device.ranked_up_to().into() && blocks <= (2 * device.multiprocessors).into();
         if self.has_known_lengths && is_small && self.most_fan > 1 {

@@ -98,11 +98,10 @@ impl<'a> Rounds<'a> {
         let (mut buckets, mut len) = (self.count, self.average_len());
         for index in 0..rounds {
             let stage = self.stage(rounds - index, buckets, len, index == 0);
-            input.keys = route.hop(index, rounds).from.keys;
-            let level = stage.plan(plan, data, route, [index, rounds], input, counters);
+            let level = stage.plan(plan, data, route.hop(index, rounds), input, counters);
             len = len.div_ceil(len.div_ceil(stage.even_len).min(stage.most_fan));
             if stage.is_last {
-                return self.finish.plan(plan, data, route, rounds, &level, len);
+                return self.finish.plan(plan, data, route.hop(rounds, rounds), &level, len);
             }
             input = Input { children: level.children, offsets: level.offsets, ..Input::default() };
             counters = level.next_counters;

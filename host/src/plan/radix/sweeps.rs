@@ -37,13 +37,7 @@ pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
         };
         let survey_threads = plan.device.survey_threads();
         let grid = Grid::new(tiles, survey_threads, Survey::shared_bytes(places));
-        plan.launch_in_waves(
-            1,
-            &data.order,
-            false,
-            Survey { keys: data.input.keys, census },
-            grid,
-        );
+        plan.launch_in_waves(1, &data.order, false, Survey { keys: data.input.keys, census }, grid);
 
         let route = data.scratch_route(plan, most_varying - 1 + u32::from(data.in_place));
         let sweep = Sweep { route, census, in_place: data.in_place.into(), ahead: plan.device.sweep_ahead() };

@@ -5,13 +5,13 @@
 
 use core::mem::offset_of;
 
-use crate::radix::FAN;
 use super::bit_digit::BitDigit;
-use crate::radix::tuning::CountShape;
 use crate::access::{Arguments, Uses};
 use crate::block::{Length, block_reduce, sample_place};
 use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
+use crate::radix::FAN;
+use crate::radix::tuning::CountShape;
 use crate::shared_array;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};

@@ -14,16 +14,16 @@
 
 use core::mem::offset_of;
 
-use crate::radix::FAN;
 use super::bit_digit::BitDigit;
-use crate::radix::rank::{Counters, DigitPart, Ranks};
 use super::survey::{Census, SweepProgress};
 use super::tile::Passage;
-use crate::radix::tuning::{SweepShape, sweep_shape};
 use crate::access::{Arguments, Uses};
 use crate::block::{Moves, Route, exclusive_sum, prefetch};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
+use crate::radix::FAN;
+use crate::radix::rank::{Counters, DigitPart, Ranks};
+use crate::radix::tuning::{SweepShape, sweep_shape};
 use crate::shared_array;
 use crate::simt::thread::{self, let_others_run, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
@@ -207,12 +207,7 @@ impl Sweep {
     fn passage<'a, O>(&self, order: &'a O, turn: TakenTile) -> Passage<'a, O> {
         let start = turn.tile * self.census.tile_len;
         let len = self.census.tile_len.min(turn.len - start);
-        Passage {
-            order,
-            hop: self.route.hop(turn.sweep, turn.sweeps - 1),
-            start: start.into(),
-            len,
-        }
+        Passage { order, hop: self.route.hop(turn.sweep, turn.sweeps - 1), start: start.into(), len }
     }
 
     #[inline(always)]
@@ -318,9 +313,7 @@ impl Sweep {
             };
             if part.leads() {
                 self.status(turn, part).atomic_store(turn.blank().wrapping_add(END + start + count));
-                shared_array!(SharedLayout, bases)
-                    .at(part.digit)
-                    .store(start.wrapping_sub(first_slot));
+                shared_array!(SharedLayout, bases).at(part.digit).store(start.wrapping_sub(first_slot));
             }
         }
     }

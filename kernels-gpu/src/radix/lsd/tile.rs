@@ -4,10 +4,10 @@
 use core::marker::PhantomData;
 
 use super::bit_digit::BitDigit;
-use crate::radix::held::Held;
-use crate::radix::rank::Ranks;
 use crate::block::{Hop, Link, Span, store_any, store_items};
 use crate::order::RadixOrder;
+use crate::radix::held::Held;
+use crate::radix::rank::Ranks;
 use crate::simt::thread::thread_idx;
 use crate::simt::{Shared, opaque, pin};
 use crate::thread::{Count, Registers, Shape, Shaped, Tag};
@@ -89,11 +89,7 @@ impl<O: RadixOrder> Passage<'_, O> {
     /// Writes the ordered tile. For each digit, `bases` has the position that slot 0 would go to, modulo 2^32. A barrier
     /// follows the writing of both.
     #[inline(always)]
-    pub unsafe fn store<SharedLayout, T: Tag, S: Shaped>(
-        &self,
-        digit: BitDigit,
-        bases: Shared<u32>,
-    ) {
+    pub unsafe fn store<SharedLayout, T: Tag, S: Shaped>(&self, digit: BitDigit, bases: Shared<u32>) {
         let order = self.order;
         let count = Count::<S>::most();
         let span = self.span::<S>();

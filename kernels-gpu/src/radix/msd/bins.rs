@@ -4,7 +4,6 @@
 //! [marks](super::mark).
 
 use core::marker::PhantomData;
-use core::mem::offset_of;
 
 use super::gather::{Gather, GatherRoom};
 use super::mark::{Estimate, Mark, Ticketed, fine_bits};
@@ -57,8 +56,7 @@ pub fn capacity() -> u32 {
 
 #[inline(always)]
 pub fn gather() -> Gather {
-    let room = Shared::at_offset(offset_of!(SharedLayout, gather) as u32);
-    Gather { room, heads: crowds().cast(), differences: counter(0) }
+    Gather { room: shared_field!(SharedLayout, gather), heads: crowds().cast(), differences: counter(0) }
 }
 
 #[inline(always)]

@@ -81,16 +81,15 @@ unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, origin: u64)
     unsafe {
         if bins.warp_has_items() {
             let first = hop.from.keys.cast().at(origin).near(map.ends().load()).load();
-            let offsets = map.offsets(span, bins.steps());
-            let (keys, tags) = gather::load_items::<O, T, _>(hop, origin, &offsets, bins.steps());
+            let items = gather::load_items::<O, T, _>(hop, origin, bins.steps(), map.offsets(span, bins.steps()));
             sync_warp();
             bins.clear();
 
             let base = order.code(&order.encode(first));
             let (mut least, mut greatest) = (0f32, 0f32);
             distances.fill(bins.steps(), |step| {
-                let key = order.encode(keys.get(step));
-                bins.tile().at(span.slot(step)).put(Item { key, tag: tags.get(step) });
+                let key = order.encode(items.get(step).key);
+                bins.tile().at(span.slot(step)).put(Item { key, tag: items.get(step).tag });
                 ties_show |= order.may_tie_with_other_bits(&key);
                 let distance = distance(order.code(&key), base);
                 (least, greatest) = (least.min(distance), greatest.max(distance));

@@ -125,7 +125,8 @@ impl ChooseDigit {
         let count = Count::<SampleShape<O, ()>>::covering(self.oversampling * split_fan, block_dim());
         let samples = block_dim() * count.get();
         let index = |step: u32| step * block_dim() + thread_idx();
-        let position = |step: u32| sample_place(bucket.len.into(), samples, index(step), self.seed ^ block_idx()) as u32;
+        let position =
+            |step: u32| sample_place(bucket.len.into(), samples, index(step), self.seed ^ block_idx()) as u32;
         let keys = self.input.keys.cast::<O::Stored>().at(bucket.source.origin);
         // SAFETY: positions are below the bucket's length, and steps below the count. Every slot of the tile gets a sample.
         unsafe {

@@ -16,10 +16,10 @@ use super::mark::{Estimate, Ticketed};
 use crate::block::exclusive_sum;
 use crate::order::RadixOrder;
 use crate::radix::FAN;
-use crate::radix::rank::Counters;
+use crate::radix::rank::{Counters, NO_DIGIT};
 use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{self, warp_id};
-use crate::simt::{Shared, multiply_high};
+use crate::simt::{Shared, multiply_high, opaque};
 use crate::thread::Tag;
 
 /// The most items in a bin that is no crowd, in a bucket of `len`.
@@ -188,16 +188,12 @@ pub unsafe fn rank_by_votes<O: RadixOrder, T: Tag>(
     ranked: impl Fn(Ticketed, u32) -> Ticketed,
 ) {
     let counters = Counters::at(bins::counter(warp_id() * WARP_SLOTS));
-    let votes = |step: u32| voters >> step & 1 == 1;
+    let digit = |word: Ticketed, step: u32| if opaque(voters) >> step & 1 == 1 { name(word) } else { NO_DIGIT };
     // SAFETY: each warp with items has its counters among its own words. Between the barriers, each name has one thread.
     unsafe {
         if bins.warp_has_items() {
             counters.clear();
-            bins.steps().for_each(|step| {
-                if votes(step) {
-                    counters.count(name(words.get(step)));
-                }
-            });
+            bins.steps().for_each(|step| counters.count(digit(words.get(step), step)));
         }
         sync_threads();
 
@@ -223,9 +219,10 @@ pub unsafe fn rank_by_votes<O: RadixOrder, T: Tag>(
 
         if warp::any(voters != 0) {
             bins.steps().for_each(|step| {
-                let word = words.get(step);
-                let rank = counters.take_slot_if(votes(step), name(word) % FAN);
-                words.set(step, if votes(step) { ranked(word, rank) } else { word });
+                let word = Ticketed(opaque(words.get(step).0));
+                let digit = digit(word, step);
+                let rank = counters.take_slot_or_none(digit);
+                words.set(step, Ticketed(opaque(if digit == NO_DIGIT { word } else { ranked(word, rank) }.0)));
             });
         }
     }

@@ -71,6 +71,7 @@ impl<B: Bits> Digit<B> {
 }
 
 /// Shared memory for a bucket's splitters, as one tile sees them.
+#[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub struct SplitterRoom {
     /// Their codes, as a search tree in heap order, whose top levels have no bank conflicts. The root is node 1.

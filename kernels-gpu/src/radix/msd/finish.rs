@@ -9,7 +9,7 @@ use super::gather;
 use super::level::{Children, Offsets};
 use super::{bucket_sort, overflow};
 use crate::access::{Arguments, Uses};
-use crate::block::{Hop, Link, Moves, Route, store_any, store_items};
+use crate::block::{Hop, Link, Moves, store_any, store_items};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::radix::tuning::FinishShape;
@@ -22,9 +22,7 @@ use crate::thread::{Count, Registers, Shaped, Tag};
 #[repr(C)]
 pub struct Finish {
     /// The arrays.
-    pub route: Route,
-    /// The number of rounds.
-    pub rounds: u32,
+    pub hop: Hop,
     /// The last round's offsets.
     pub offsets: Offsets,
     /// The buckets to sort.
@@ -35,7 +33,7 @@ pub struct Finish {
 
 impl Arguments for Finish {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        self.route.declare(uses, Moves::Anywhere, [(self.rounds, self.rounds)]);
+        self.hop.declare(uses, Moves::Anywhere);
         uses.reads(&mut self.offsets).reads(&mut self.children).updates(&mut self.too_long);
     }
 }
@@ -68,7 +66,7 @@ impl Finish {
     /// nothing is left to do.
     #[inline(always)]
     unsafe fn sort_next_part<O: RadixOrder, T: Tag>(&self, order: &O, turn: u32, done: u32) -> u32 {
-        let hop = self.route.hop(self.rounds, self.rounds);
+        let hop = self.hop;
         let map = bins::gather();
         // SAFETY: the whole block branches alike. The child is listed, so its runs exist, and no other block has its place in
         // the output.
@@ -124,7 +122,8 @@ unsafe fn store<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, origin: u64
         } else if bins.warp_has_items() {
             let link = |step: u32| {
                 let link = span.link(step);
-                let (slot, others) = if is_part { (link.slot, bins::counter(link.slot).load()) } else { (slot(step), 0) };
+                let (slot, others) =
+                    if is_part { (link.slot, bins::counter(link.slot).load()) } else { (slot(step), 0) };
                 Link { slot, position: start + u64::from(link.slot + others), origin, ..link }
             };
             store_any(bins.order, hop, bins.tile(), count.get(), link, |link, tag| hop.value_from(link, tag));

@@ -11,15 +11,16 @@
 //! offset         40  41  42  90  91
 //! ```
 
-use super::level::{Run, Runs, for_each_in_block};
+use super::level::{Run, Runs};
 use crate::block::{Hop, Span};
 use crate::order::DeviceOrder;
-use crate::simt::Shared;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
-use crate::simt::warp::{self, WARP, lane_id, warp_id};
-use crate::thread::{Count, Registers, Shaped, Tag};
+use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
+use crate::simt::{Shared, highest_bit, opaque};
+use crate::thread::{Count, Item, Registers, Shaped, Tag};
 
 /// The part of a [`Gather`] that has a fixed size.
+#[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub struct GatherRoom {
     for_warps: [u64; WARP as usize],
@@ -33,7 +34,7 @@ pub struct GatherRoom {
 #[derive(Clone, Copy)]
 pub struct Gather {
     pub room: Shared<GatherRoom>,
-    /// A bit for each slot.
+    /// A bit for each slot, in a word for each thread.
     pub heads: Shared<u32>,
     /// A word for each slot. A warp reads only those of its own slots.
     pub differences: Shared<u32>,
@@ -94,7 +95,7 @@ impl Gather {
         // SAFETY: whole warps branch alike. The first barrier follows the writing of the warps' sums and the clearing of the
         // bitmap, and the second that of the totals. Each head has one run.
         unsafe {
-            for_each_in_block(slots.div_ceil(WARP), |word| self.heads.at(word).store(1));
+            self.heads.at(thread_idx()).store(1);
             if thread_idx() == 0 {
                 self.ends().at(1).store(u32::MAX);
             }
@@ -159,26 +160,34 @@ impl Gather {
         }
     }
 
-    /// The offset of each of the thread's slots in the `span`. Those without an item get that of the first slot.
+    /// Gives the offset of the thread's slot at each step of the `span`. Slots without an item get that of the first.
     ///
     /// # Safety
-    /// The map is built, and has the span's items.
+    /// The whole warp calls this. The map is built, and has the span's items.
     #[inline(always)]
-    pub unsafe fn offsets<S: Shaped>(self, span: Span, count: Count<S>) -> Registers<u32, S> {
+    pub unsafe fn offsets<S: Shaped>(self, span: Span, count: Count<S>) -> impl Fn(u32) -> u32 {
         let up_to_lane = u32::MAX >> (WARP - 1 - lane_id());
         let first_slot = span.slot(0) - lane_id();
-        // SAFETY: a slot with an item has a head in its own word, whose difference was written.
+        let (heads, differences) = (self.heads.at(first_slot / WARP), self.differences.at(first_slot));
+        // SAFETY: the warp changes only its own words, before its barrier. Each slot then has a head in its own word.
         unsafe {
-            let offset = |step: u32| {
-                let heads = self.heads.at(first_slot / WARP + step).load() & up_to_lane;
-                let head = first_slot + step * WARP + (WARP - 1 - heads.leading_zeros());
-                self.differences.at(head).load().wrapping_add(span.slot(step))
-            };
-            if span.fills_warp(count) {
-                return Registers::from_fn(count, offset);
+            if !span.fills_warp(count) {
+                let first = self.ends().load();
+                for step in 0..opaque(count.get()) {
+                    let spare = warp::ballot(!span.link(step).valid);
+                    if lane_id() == 0 {
+                        heads.at(step).atomic_or(spare);
+                    }
+                    if !span.link(step).valid {
+                        self.differences.at(span.slot(step)).store(first.wrapping_sub(span.slot(step)));
+                    }
+                }
+                sync_warp();
             }
-            let spare = self.ends().load();
-            Registers::from_fn(count, |step| if span.link(step).valid { offset(step) } else { spare })
+            move |step| {
+                let head = highest_bit(heads.at(step).load() & up_to_lane);
+                differences.at(step * WARP).at(head).load().wrapping_add(span.slot(step))
+            }
         }
     }
 }
@@ -203,7 +212,7 @@ pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, origin: u64, run: Run)
     }
 }
 
-/// Starts to load the keys at these `offsets` from the `origin`, and their tags. Unless a tag is the value, it is the offset.
+/// Starts to load the item at each step's `offset` from the `origin`. Unless its tag is the value, that is the offset.
 ///
 /// # Safety
 /// The items lie in the input of `hop`.
@@ -211,18 +220,16 @@ pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, origin: u64, run: Run)
 pub unsafe fn load_items<O: DeviceOrder, T: Tag, S: Shaped>(
     hop: &Hop,
     origin: u64,
-    offsets: &Registers<u32, S>,
     count: Count<S>,
-) -> (Registers<O::Stored, S>, Registers<T, S>) {
-    let keys = hop.from.keys.cast::<O::Stored>().at(origin);
-    let values = hop.from.values.cast::<u32>().at(origin);
-    // SAFETY: the caller's contract, and steps stay below the count.
-    unsafe {
-        let keys = Registers::from_fn(count, |step| keys.near(offsets.get(step)).load());
-        let mut tags = Registers::from_fn(count, |step| T::new(offsets.get(step)));
-        if T::PRESENT && hop.tag_is_value {
-            count.for_each(|step| tags.set(step, T::new(values.near(tags.get(step).word()).load())));
-        }
-        (keys, tags)
-    }
+    offset: impl Fn(u32) -> u32,
+) -> Registers<Item<O::Stored, T>, S> {
+    let keys = hop.from.keys.cast().at(origin);
+    let values = hop.from.values.cast::<u32>().at(origin).cast::<u8>();
+    // SAFETY: the caller's contract. A value that is a tag is one word.
+    Registers::from_fn(count, |step| unsafe {
+        let offset = offset(step);
+        let value = values.strided(offset, hop.payload.bytes).cast::<u32>();
+        let key = keys.near(offset).load();
+        Item { key, tag: T::new(if T::PRESENT { value.load_if(hop.tag_is_value, offset) } else { 0 }) }
+    })
 }

@@ -7,9 +7,9 @@
 use super::bins::{self, Bins, ITEMS, WARP_SLOTS};
 use super::mark::Mark;
 use crate::order::RadixOrder;
+use crate::simt::Shared;
 use crate::simt::thread::{sync_threads, sync_threads_or};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
-use crate::simt::Shared;
 use crate::thread::Tag;
 
 /// A bin that isn't crowded has fewer marks than this.

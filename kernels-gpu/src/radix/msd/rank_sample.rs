@@ -13,9 +13,14 @@ use crate::shared_array;
 use crate::simt::Shared;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
+use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// The samples that a thread has in flight.
-const BATCH: usize = 4;
+struct Batch;
+
+impl Shaped for Batch {
+    const SHAPE: Shape = Shape::new(&[4], 64);
+}
 
 /// Shared memory, before the codes of the sample.
 #[repr(C)]
@@ -46,7 +51,7 @@ impl Arguments for RankSample {
 }
 
 impl<O: RadixOrder> KernelBody<O, ()> for RankSample {
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = Batch::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
@@ -121,19 +126,22 @@ impl RankSample {
     #[inline(always)]
     unsafe fn draw<O: RadixOrder>(&self, order: &O, bucket: &Bucket) {
         let keys = self.input.keys.cast::<O::Stored>().at(bucket.start);
+        let batch = Count::<Batch>::most();
         let mut first = thread_idx();
         while first < self.samples {
-            let sample = |index: usize| first + index as u32 * block_dim();
+            let sample = |step: u32| first + step * block_dim();
             // SAFETY: positions are below the row's length, and each sample has one thread.
             unsafe {
-                let loaded: [_; BATCH] = core::array::from_fn(|index| {
-                    keys.near(self.position(bucket, sample(index).min(self.samples - 1))).load()
+                let position = |step: u32| self.position(bucket, sample(step).min(self.samples - 1));
+                let loaded = Registers::from_fn(batch, |step| keys.near(position(step)).load());
+                batch.for_each(|step| {
+                    if sample(step) < self.samples {
+                        let code = order.code(&order.encode(loaded.get(step)));
+                        Shared::after::<SharedLayout>().at(sample(step)).store(code);
+                    }
                 });
-                for index in (0..BATCH).filter(|&index| sample(index) < self.samples) {
-                    Shared::after::<SharedLayout>().at(sample(index)).store(order.code(&order.encode(loaded[index])));
-                }
             }
-            first += BATCH as u32 * block_dim();
+            first += batch.get() * block_dim();
         }
     }
 
@@ -144,25 +152,32 @@ impl RankSample {
         let mut below = 0;
         let mut start = warp_id() * WARP;
         while start < self.samples {
-            let codes = Shared::<B>::after::<SharedLayout>().at(start).cast::<[B; 4]>();
-            let count = |is_below: &dyn Fn(B, u32) -> bool| {
-                let mut count = 0;
-                for four in 0..WARP / 4 {
-                    // SAFETY: the caller's barrier follows the drawing, and the sample is whole groups of 32.
-                    let others = unsafe { codes.at(four).load() };
-                    for index in 0..4 {
-                        count += u32::from(is_below(others[index as usize], 4 * four + index));
-                    }
+            let others = Shared::<B>::after::<SharedLayout>().at(start);
+            // SAFETY: the caller's barrier follows the drawing, and the sample is whole groups of 32.
+            below += unsafe {
+                if start < first {
+                    count_in_group(others, |other, _| other <= code)
+                } else if start > first {
+                    count_in_group(others, |other, _| other < code)
+                } else {
+                    count_in_group(others, |other, lane| (other < code) | (other == code) & (lane < lane_id()))
                 }
-                count
-            };
-            below += match start.cmp(&first) {
-                core::cmp::Ordering::Less => count(&|other, _| other <= code),
-                core::cmp::Ordering::Equal => count(&|other, lane| (other < code) | (other == code) & (lane < lane_id())),
-                core::cmp::Ordering::Greater => count(&|other, _| other < code),
             };
             start += block_dim();
         }
         below
     }
+}
+
+/// How many of 32 `codes`, each with its index, pass the `test`.
+#[inline(always)]
+unsafe fn count_in_group<B: Bits>(codes: Shared<B>, test: impl Fn(B, u32) -> bool) -> u32 {
+    let mut count = 0;
+    for four in 0..WARP / 4 {
+        // SAFETY: the caller's codes are written.
+        let [a, b, c, d] = unsafe { codes.cast::<[B; 4]>().at(four).load() };
+        let passes = |code, index| u32::from(test(code, 4 * four + index));
+        count += passes(a, 0) + passes(b, 1) + passes(c, 2) + passes(d, 3);
+    }
+    count
 }

@@ -4,17 +4,17 @@ use super::digit::{SplitterRoom, TileInBucket, find_digits};
 use super::gather::{self, Gather, GatherRoom};
 use super::level::{Bucket, Level, Offsets};
 use crate::access::{Arguments, Uses};
-use crate::block::{Hop, Moves, Route, Span, exclusive_sum};
+use crate::block::{Hop, Moves, Span, exclusive_sum};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::radix::held::Held;
 use crate::radix::rank::{Counters, DigitPart, Ranks};
-use crate::radix::tuning::{RoundShape, round_shape};
+use crate::radix::tuning::RoundShape;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
-use crate::simt::{Shared, opaque, pin};
+use crate::simt::{opaque, pin};
 use crate::thread::{Count, Registers, Shaped, Tag};
-use crate::shared_array;
+use crate::{shared_array, shared_field};
 
 /// If this many lanes share a digit, their atomics would queue for longer than voting takes.
 const CROWDED_LANES: u32 = 8;
@@ -24,8 +24,35 @@ const CROWDED_LANES: u32 = 8;
 struct SharedLayout {
     splitters: SplitterRoom,
     gather: GatherRoom,
-    heads: [u32; (1024 * round_shape(0).most() / WARP) as usize],
+    heads: [u32; 1024],
     room_for_sum: [u32; WARP as usize],
+    destination: Destination,
+}
+
+/// What a block needs to write its tile, and to take the next. Registers are too scarce to hold it meanwhile.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Destination {
+    /// The tile's first position.
+    start: u64,
+    /// Where its offsets count from.
+    origin: u64,
+    len: u32,
+    /// Its number in the table of offsets.
+    tile: u32,
+    /// The block's tiles so far, with this one, or zero if it is the last.
+    done: u32,
+    padding: u32,
+}
+
+impl Destination {
+    /// # Safety
+    /// A barrier follows its writing.
+    #[inline(always)]
+    unsafe fn get() -> Self {
+        // SAFETY: the caller's contract.
+        unsafe { shared_field!(SharedLayout, destination).load() }
+    }
 }
 
 /// Writes the level's tiles and their offsets. Each bucket has the level's number of blocks, with 256, 512 or 1,024 threads and
@@ -36,11 +63,7 @@ struct SharedLayout {
 #[repr(C)]
 pub struct Round {
     /// The arrays.
-    pub route: Route,
-    /// The number of this round, from 0.
-    pub stage: u32,
-    /// The number of rounds.
-    pub rounds: u32,
+    pub hop: Hop,
     /// Its tables.
     pub level: Level,
     /// The last round's offsets, if there was one.
@@ -53,8 +76,7 @@ pub struct Round {
 
 impl Arguments for Round {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        let moves = if self.stage == 0 { Moves::WithinTiles } else { Moves::Anywhere };
-        self.route.declare(uses, moves, [(self.stage, self.rounds)]);
+        self.hop.declare(uses, if self.earlier.table.is_null() { Moves::WithinTiles } else { Moves::Anywhere });
         self.level.declare(uses, false);
         uses.reads(&mut self.earlier);
     }
@@ -65,17 +87,20 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Round {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // Mostly a block has one tile. Between two, it keeps nothing in registers but this.
         let mut done = 0;
         // SAFETY: the whole block loops alike, and a barrier parts one tile's use of shared memory from the next one's.
         unsafe {
-            while let Some(tile) = self.tile(done) {
+            loop {
+                let tile = self.tile(done);
+                if tile.len == 0 {
+                    return;
+                }
                 tile.order_by_digit::<O, T>(order);
-                if tile.is_last {
+                done = Destination::get().done;
+                if done == 0 {
                     return;
                 }
                 sync_threads();
-                done += 1;
             }
         }
     }
@@ -87,33 +112,34 @@ impl Round {
         Ranks::<SharedLayout>::shared_bytes(threads, tile_len * item_bytes)
     }
 
-    /// The block's tile after so many are `done`, if it has another.
+    /// The block's tile after so many are `done`. If it has no other, that is empty.
     #[inline(always)]
-    unsafe fn tile(&self, done: u32) -> Option<Tile<'_>> {
+    unsafe fn tile(&self, done: u32) -> Tile<'_> {
         let block = opaque(block_idx());
         let index = block % self.buckets;
         let share = self.level.share(index, block / self.buckets);
         // SAFETY: an earlier launch wrote every bucket and its shares.
-        let (bucket, share, next) = unsafe { (self.level.buckets.near(index).load(), share.load(), share.at(1).load()) };
+        let (bucket, share, next) =
+            unsafe { (self.level.buckets.near(index).load(), share.load(), share.at(1).load()) };
         let tile_len = self.level.offsets.tile_len;
         let number = share.tile + done;
-        (number < next.tile).then(|| Tile {
+        Tile {
             round: self,
             index,
             bucket,
             number,
-            len: tile_len.min(bucket.len - number * tile_len),
+            len: if number < next.tile { tile_len.min(bucket.len - number * tile_len) } else { 0 },
             runs: share.run..next.run + 1,
             skipped: share.skipped + done * tile_len,
-            is_last: number + 1 == next.tile,
-        })
+            done: if number + 1 == next.tile { 0 } else { done + 1 },
+        }
     }
 }
 
 /// One block's work.
 ///
 /// # Safety
-/// The whole block calls each method.
+/// The whole block calls each method, and the tile isn't empty.
 struct Tile<'a> {
     round: &'a Round,
     /// The bucket's index.
@@ -121,39 +147,41 @@ struct Tile<'a> {
     bucket: Bucket,
     /// The tile's number in the bucket.
     number: u32,
-    /// Its items, at least one.
+    /// Its items.
     len: u32,
     /// The runs that have them, after so many that are `skipped`.
     runs: core::ops::Range<u32>,
     skipped: u32,
-    /// Whether the block has no other after it.
-    is_last: bool,
+    /// As in a [`Destination`].
+    done: u32,
 }
 
 impl Tile<'_> {
     #[inline(always)]
     unsafe fn order_by_digit<O: RadixOrder, T: Tag>(&self, order: &O) {
-        let hop = self.round.route.hop(self.round.stage, self.round.rounds);
+        let hop = self.round.hop;
         let count = Count::<RoundShape<O, T>>::covering(self.len, block_dim());
-        let span = Span::new(self.bucket.start + u64::from(self.position()), self.len, thread_idx(), count);
+        let span = Span::new(0, self.len, thread_idx(), count);
         let has_items = span.slot(0) - lane_id() < self.len;
         // SAFETY: the offsets are those of the bucket's items. Every counted item gets its own slot, and barriers part the
         // phases. So all of the tile is loaded before any is stored, and no other block touches its place in the output.
         unsafe {
+            self.leave_destination();
             let offsets = self.offsets::<O, T>(&hop, span, count);
-            let (stored, tags) = gather::load_items::<O, T, _>(&hop, self.bucket.source.origin, &offsets, count);
+            let items = gather::load_items::<O, T, _>(&hop, self.bucket.source.origin, count, |step| offsets.get(step));
+            let tags = Registers::from_fn(count, |step| items.get(step).tag);
             Ranks::<SharedLayout>::counters().clear();
-            let mut held = Held::new(Registers::from_fn(count, |step| pin(order.encode(stored.get(step)))), count);
+            let mut held = Held::new(Registers::from_fn(count, |step| pin(order.encode(items.get(step).key))), count);
             let tile =
                 TileInBucket { bucket: self.index, position: self.position(), len: self.len, first_slot: span.slot(0) };
-            let room = Shared::at_offset(core::mem::offset_of!(SharedLayout, splitters) as u32);
+            let room = shared_field!(SharedLayout, splitters);
             find_digits(order, &self.round.level, tile, room, &mut held);
             if has_items {
                 held.count_digits::<SharedLayout>(span);
             }
             sync_threads();
 
-            self.assign_slots();
+            assign_slots(&self.round.level);
             sync_threads();
 
             if has_items && (T::PRESENT || needs_votes(order, &held, span)) {
@@ -163,7 +191,18 @@ impl Tile<'_> {
             }
             sync_threads();
 
-            self.store::<O, T>(order, &hop, span, count);
+            store::<O, T>(order, self.round, count);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn leave_destination(&self) {
+        let Self { bucket, len, done, .. } = *self;
+        let (start, tile) = (bucket.start + u64::from(self.position()), bucket.first_tile + self.number);
+        let destination = Destination { start, origin: bucket.source.origin, len, tile, done, padding: 0 };
+        if thread_idx() == 0 {
+            // SAFETY: a barrier follows the reading of the last one.
+            unsafe { shared_field!(SharedLayout, destination).store(destination) };
         }
     }
 
@@ -181,12 +220,12 @@ impl Tile<'_> {
         span: Span,
         count: Count<RoundShape<O, T>>,
     ) -> Registers<u32, RoundShape<O, T>> {
-        if self.round.stage == 0 {
+        if self.round.earlier.table.is_null() {
             return Registers::from_fn(count, |step| self.position() + span.link(step).offset);
         }
         let source = self.bucket.source;
         let map = Gather {
-            room: Shared::at_offset(core::mem::offset_of!(SharedLayout, gather) as u32),
+            room: shared_field!(SharedLayout, gather),
             heads: shared_array!(SharedLayout, heads),
             differences: Ranks::<SharedLayout>::tile::<O::Key, T>().cast(),
         };
@@ -194,63 +233,66 @@ impl Tile<'_> {
         unsafe {
             let prefetch = |run| gather::prefetch::<O, T>(hop, source.origin, run);
             map.build(self.round.earlier.runs_of(source), self.runs.clone(), self.skipped, self.len, prefetch);
-            map.offsets(span, count)
+            Registers::from_fn(count, map.offsets(span, count))
         }
     }
+}
 
-    /// Gives each warp its first slot for each digit, and writes the tile's offsets. It holds one barrier.
-    #[inline(always)]
-    unsafe fn assign_slots(&self) {
-        let Level { offsets, most_fan, .. } = &self.round.level;
-        let tile = self.bucket.first_tile + self.number;
-        let part = DigitPart::mine();
-        // SAFETY: a barrier follows the counting, and each offset has one thread. Spare slots come last.
-        unsafe {
-            let count = Ranks::<SharedLayout>::count_in(part);
-            let slot = exclusive_sum(count, shared_array!(SharedLayout, room_for_sum));
-            if part.leads() && part.digit < *most_fan {
-                offsets.entry(tile, part.digit).store(slot.min(self.len) as u16);
-            }
-            if thread_idx() == 0 {
-                offsets.entry(tile, *most_fan).store(self.len as u16);
-            }
-            Ranks::<SharedLayout>::assign_slots(part, slot);
+/// Gives each warp its first slot for each digit, and writes the tile's offsets. It holds one barrier.
+#[inline(always)]
+unsafe fn assign_slots(level: &Level) {
+    let Level { offsets, most_fan, .. } = level;
+    let part = DigitPart::mine();
+    // SAFETY: a barrier follows the counting, and each offset has one thread. Spare slots come last.
+    unsafe {
+        let Destination { len, tile, .. } = Destination::get();
+        let count = Ranks::<SharedLayout>::count_in(part);
+        let slot = exclusive_sum(count, shared_array!(SharedLayout, room_for_sum));
+        if part.leads() && part.digit < *most_fan {
+            offsets.entry(tile, part.digit).store(slot.min(len) as u16);
         }
+        if thread_idx() == 0 {
+            offsets.entry(tile, *most_fan).store(len as u16);
+        }
+        Ranks::<SharedLayout>::assign_slots(part, slot);
     }
+}
 
-    /// Writes the ordered tile, after a barrier.
-    #[inline(always)]
-    unsafe fn store<O: RadixOrder, T: Tag>(&self, order: &O, hop: &Hop, span: Span, count: Count<RoundShape<O, T>>) {
-        let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
-        let origin = self.bucket.source.origin;
-        // A tag that isn't the value is an offset from the origin, so a new index is that and this.
-        let first_index = if hop.tag_is_value || self.round.has_own_indices != 0 { 0 } else { origin };
-        let first = span.link(0).position;
-        let tags_are_words = !T::PRESENT || hop.number_bytes == 4;
-        // SAFETY: the slots below the length hold items, and each has its own position.
-        unsafe {
-            let store = |step: u32| {
-                let item = tile.at(span.slot(step)).item();
-                hop.to.keys.cast().at(first).at((step * WARP).into()).store(order.decode(item.key));
-                item.tag.word()
-            };
-            if span.fills_warp(count) && tags_are_words {
-                return count.for_each(|step| {
-                    let word = store(step).wrapping_add(first_index as u32);
-                    if T::PRESENT {
-                        hop.to.values.cast().at(first).at((step * WARP).into()).store(word);
-                    }
-                });
-            }
-            for step in (0..count.get()).filter(|&step| span.link(step).valid) {
-                let number = first_index + u64::from(store(step));
-                if T::PRESENT && hop.number_bytes != 0 {
-                    hop.to.values.store_number(span.link(step).position, hop.number_bytes, number);
+/// Writes the ordered tile, after a barrier.
+#[inline(always)]
+unsafe fn store<O: RadixOrder, T: Tag>(order: &O, round: &Round, count: Count<RoundShape<O, T>>) {
+    let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
+    let hop = &round.hop;
+    // SAFETY: a barrier follows its writing.
+    let Destination { start, origin, len, .. } = unsafe { Destination::get() };
+    let span = Span::new(start, len, thread_idx(), count);
+    // A tag that isn't the value is an offset from the origin, so a new index is that and this.
+    let first_index = if hop.tag_is_value || round.has_own_indices != 0 { 0 } else { origin };
+    let first = span.link(0).position;
+    let tags_are_words = !T::PRESENT || hop.number_bytes == 4;
+    // SAFETY: the slots below the length hold items, and each has its own position.
+    unsafe {
+        let store = |step: u32| {
+            let item = tile.at(span.slot(step)).item();
+            hop.to.keys.cast().at(first).at((step * WARP).into()).store(order.decode(item.key));
+            item.tag.word()
+        };
+        if span.fills_warp(count) && tags_are_words {
+            return count.for_each(|step| {
+                let word = store(step).wrapping_add(first_index as u32);
+                if T::PRESENT {
+                    hop.to.values.cast().at(first).at((step * WARP).into()).store(word);
                 }
+            });
+        }
+        for step in (0..count.get()).filter(|&step| span.link(step).valid) {
+            let number = first_index + u64::from(store(step));
+            if T::PRESENT && hop.number_bytes != 0 {
+                hop.to.values.store_number(span.link(step).position, hop.number_bytes, number);
             }
-            if T::PRESENT && hop.number_bytes == 0 {
-                move_values::<O, T>(hop, origin, span, count);
-            }
+        }
+        if T::PRESENT && hop.number_bytes == 0 {
+            move_values::<O, T>(hop, origin, span, count);
         }
     }
 }
