@@ -64,6 +64,7 @@ macro_rules! kernel_families {
         "choose_digit" radix::ChooseDigit;
         "rank_sample" radix::RankSample;
         "round" radix::Round + u32;
+        "finish_short" radix::FinishShort + u32;
         "finish" radix::Finish + u32;
     } };
     ([radix_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*

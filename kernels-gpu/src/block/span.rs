@@ -61,6 +61,12 @@ impl Span {
         self.first_slot - lane_id() + WARP * count.get() <= self.len
     }
 
+    /// The items from the warp's first slot on.
+    #[inline(always)]
+    pub fn items_in_warp(self) -> u32 {
+        self.len.saturating_sub(self.first_slot - lane_id())
+    }
+
     /// Starts to load the thread's keys, as they are stored. Spare slots get zero bits, so this is not for comparators.
     ///
     /// # Safety

@@ -2,7 +2,7 @@
 
 use super::rank::{Counters, Ranks, SPARE_DIGIT};
 use crate::block::Span;
-use crate::simt::{byte_of, opaque};
+use crate::simt::{byte_of, opaque, pin};
 use crate::thread::{Count, Item, Registers, Shaped, Tag};
 
 /// Digits are found this many at a time, so that their lookups overlap, and then share a word.
@@ -27,9 +27,9 @@ impl<K: Copy, S: Shaped> Held<K, S> {
     pub fn find_digits(&mut self, digits_of: impl Fn([K; 4]) -> [u32; 4]) {
         self.count.for_each(|step| {
             if step % DIGITS_PER_WORD == 0 {
-                // SAFETY: indices stay below the shape's largest count.
+                // SAFETY: indices stay below the shape's largest count, and keys have no padding.
                 unsafe {
-                    let key = |index: u32| self.keys.get((step + index).min(S::SHAPE.most() - 1));
+                    let key = |index: u32| pin(self.keys.get((step + index).min(S::SHAPE.most() - 1)));
                     let [a, b, c, d] = digits_of([key(0), key(1), key(2), key(3)]);
                     self.digits.set(step / DIGITS_PER_WORD, opaque(a + (b << 8) + (c << 16) + (d << 24)));
                 }
@@ -43,7 +43,7 @@ impl<K: Copy, S: Shaped> Held<K, S> {
         // SAFETY: steps stay below the count.
         self.count.for_each(|step| unsafe {
             let word = step / DIGITS_PER_WORD;
-            let one = if passes(step, self.keys.get(step)) { 1 << shift_of(step) } else { 0 };
+            let one = if passes(step, pin(self.keys.get(step))) { 1 << shift_of(step) } else { 0 };
             self.digits.set(word, self.digits.get(word) + one);
         });
     }

@@ -17,7 +17,7 @@ mod tally;
 pub mod tuning;
 
 pub use lsd::{Census, Survey, Sweep};
-pub use msd::{Children, ChooseDigit, Finish, Input, Level, Offsets, RankSample, Round};
+pub use msd::{Children, ChooseDigit, Finish, FinishShort, Input, Level, Offsets, RankSample, Round};
 pub use tally::{RepeatKeys, SumTally, Tally, TallyKeys};
 
 /// The most values that a digit has.

@@ -15,7 +15,8 @@ fn assert_passes<K: TestKey>(tuning: &str, keys: &[K], form: Form, expected: &[(
     let (suffix, value_bytes) = if matches!(form, Form::Keys | Form::KeysCopy) { ("", 0) } else { ("_pairs", 4) };
     let array_bytes = (keys.len() * (size_of::<K>() + value_bytes)) as u64;
     let stored = rig.take_bytes_stored();
-    let bytes_of = |kernel: &str| stored.get(&*format!("{kernel}{suffix}")).copied().unwrap_or(0);
+    let by_one = |kernel: &str| stored.get(&*format!("{kernel}{suffix}")).copied().unwrap_or(0);
+    let bytes_of = |kernel: &str| by_one(kernel) + if kernel == "finish" { by_one("finish_short") } else { 0 };
     // The others also store counts and statuses, which are far less than the array.
     let passes = |kernel| {
         if kernel == "sort_tiles" { bytes_of(kernel).div_ceil(array_bytes) } else { bytes_of(kernel) / array_bytes }

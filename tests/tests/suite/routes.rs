@@ -43,11 +43,15 @@ impl Seen {
         self.moved("merge_tiles") && self.stages("merge_tiles") % 2 == parity as u32
     }
 
+    fn finished(&self) -> bool {
+        self.moved("finish_short") || self.moved("finish")
+    }
+
     fn ended_in(&self, rounds: u32, ending: Ending) -> bool {
         self.stages("round") == rounds
             && match ending {
-                Ending::Finish => self.moved("finish") && self.longest_finish < BARRIERS_FOR_PARTS,
-                Ending::TwoLaunches => self.stages("finish") == 2,
+                Ending::Finish => self.finished() && self.longest_finish < BARRIERS_FOR_PARTS,
+                Ending::TwoLaunches => self.moved("finish_short") && self.moved("finish"),
                 Ending::Parts => self.longest_finish >= BARRIERS_FOR_PARTS,
             }
     }
@@ -182,7 +186,7 @@ fn rounds_to(call: Call, rounds: u32, ending: Ending) -> Recipe {
     // The planner goes by the average segment, which is about half of the long one.
     let longest = (384 * percent / 100 * 3usize.pow(rounds)) << u32::from(call != Call::Radix);
     let tuning = format!(
-        "multiprocessors=1,most_fan=3,even_percent={percent},split_percent={percent},most_bucket_percent={percent}"
+        "roomy_waves=0,most_fan=3,even_percent={percent},split_percent={percent},most_bucket_percent={percent}"
     );
     let skew = (!matches!(ending, Ending::Finish)).then_some(Skew::Plain(Pattern::Random));
     Recipe { skew, ..recipe(call, &[MINIATURE, OVERFULL, BUCKETS, &tuning], longest / 2..longest) }
@@ -238,7 +242,7 @@ fn of_the_rounds() {
     let third = rounds_and_endings(Call::Radix, 3).skip(2);
     let routes = third.chain([2, 1].into_iter().flat_map(|rounds| rounds_and_endings(Call::Radix, rounds)));
     let ranked = route("a ranked sample", recipe(Call::Radix, &[ROUNDS], 700..1500), |seen| {
-        seen.work.contains_key("rank_sample") && seen.moved("finish")
+        seen.work.contains_key("rank_sample") && seen.finished()
     });
     assert_all_meet("of_the_rounds", routes.chain([ranked]).collect(), Payload::all());
 }
@@ -250,7 +254,7 @@ fn of_long_segments() {
     routes.extend([1, 2].map(|bytes| {
         let recipe = Recipe { key_bytes: Some(bytes), ..recipe(CALL, &[MINIATURE, OVERFULL, BUCKETS], 1200..2400) };
         route(format!("keys of {bytes} bytes"), recipe, move |seen| {
-            seen.key_bytes == Some(bytes) && seen.moved("finish")
+            seen.key_bytes == Some(bytes) && seen.finished()
         })
     }));
     assert_all_meet("of_long_segments", routes, Payload::all());

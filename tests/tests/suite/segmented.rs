@@ -70,7 +70,7 @@ fn long_segments_take_the_rounds_unless_they_are_far_above_the_average() {
     let rig = &mut Rig::on_emulator("long_segments_take_the_rounds");
     rig.tune(&format!("{MINIATURE},{BUCKETS}"));
     let lengths = [&[6000, 50_000][..], &[1; 8]].concat();
-    let [finished, merged] = stored_by(rig, &lengths, ["finish", "sort_tiles"]);
+    let [finished, merged] = stored_by(rig, &lengths, ["finish_short", "sort_tiles"]);
     assert!((4 * 5000..=4 * 6100).contains(&finished), "{finished}");
     assert_eq!(merged, 4 * 50_000);
 }

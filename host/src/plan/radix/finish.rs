@@ -1,7 +1,7 @@
 //! Plans the finish, which sorts the last round's children on chip.
 
 use warpsort_kernels::block::Hop;
-use warpsort_kernels::radix::{Children, Finish, Level, tuning as shapes};
+use warpsort_kernels::radix::{Children, Finish, FinishShort, Level, tuning as shapes};
 
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
@@ -40,19 +40,19 @@ impl FinishBlocks {
         let grid =
             |blocks: u32, threads| Grid::new(blocks.into(), threads, Finish::shared_bytes(threads, data.item_bytes()));
         let children = last.children;
-        let finish = Finish { hop, offsets: last.offsets, children, too_long: Children::default() };
-        if children.most <= 2 * device.multiprocessors || self.usual_threads == self.most_threads {
-            let roomy = self.threads_for(average_len * u64::from(device.room_percent()) / 100);
-            let threads = roomy.max(self.usual_threads.min(256));
-            return plan.launch(&data.order, data.tagged(), finish, grid(children.most, threads));
+        let finish = Finish { hop, offsets: last.offsets, children };
+        let room_for = |percent: u32| self.threads_for(average_len * u64::from(percent) / 100);
+        let roomy = room_for(device.room_percent()).max(self.usual_threads.min(256));
+        let in_one_wave = plan.resident::<Finish>(&data.order, data.tagged(), grid(1, roomy));
+        if children.most <= in_one_wave * device.roomy_waves() || self.usual_threads == self.most_threads {
+            return plan.launch(&data.order, data.tagged(), finish, grid(children.most, roomy));
         }
 
         // Where digits ran short, buckets are longer than was meant.
-        let threads =
-            self.usual_threads.max(self.threads_for(average_len * 100 / u64::from(device.even_percent() + 10)));
+        let threads = self.usual_threads.max(room_for(100 * 100 / (device.even_percent() + 10)));
         let most = (data.len / u64::from(threads * self.items_per_thread)) as u32;
         let too_long = Children { entries: plan.scratch(most.into()), listed: last.next_counters.cast(), most };
-        plan.launch(&data.order, data.tagged(), Finish { too_long, ..finish }, grid(children.most, threads));
+        plan.launch(&data.order, data.tagged(), FinishShort { finish, too_long }, grid(children.most, threads));
         let finish = Finish { children: too_long, ..finish };
         plan.launch_in_waves(1, &data.order, data.tagged(), finish, grid(most, self.most_threads));
     }

@@ -67,6 +67,8 @@ tuning! {
     least_bucket_items: 500,
     /// ...or more than this.
     most_single_items: 2400,
-    /// Its finish is one launch, whose blocks have this much room for an average bucket.
+    /// Its finish is one launch, whose blocks have this much room for an average bucket...
     room_percent: 220,
+    /// ...while they fill the card at most this many times.
+    roomy_waves: 2,
 }

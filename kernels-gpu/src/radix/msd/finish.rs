@@ -1,12 +1,12 @@
-//! The last kernel of the rounds, which gathers each bucket, sorts it on chip, and writes it to the output.
+//! The last kernels of the rounds, which gather each bucket, sort it on chip, and write it to the output.
 //!
-//! Several small blocks share a multiprocessor best, but buckets vary. So a long sort launches this twice: small blocks list
+//! Several small blocks share a multiprocessor best, but buckets vary. So a long sort takes two launches: small blocks list
 //! the buckets that are too long for them, and the largest blocks then take those in turn. A bucket that is too long for those
 //! too is sorted [in parts](super::overflow).
 
 use super::bins::{self, Bins};
 use super::gather;
-use super::level::{Children, Offsets};
+use super::level::{Child, Children, Offsets};
 use super::{bucket_sort, overflow};
 use crate::access::{Arguments, Uses};
 use crate::block::{Hop, Link, Moves, store_any, store_items};
@@ -17,7 +17,7 @@ use crate::simt::opaque;
 use crate::simt::thread::{block_idx, grid_dim, sync_threads, thread_idx};
 use crate::thread::{Count, Registers, Shaped, Tag};
 
-/// Sorts the children. Any number of blocks share them, each with [`Self::shared_bytes`].
+/// Sorts the children, of any length. Any number of blocks share them, each with [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Finish {
@@ -27,94 +27,126 @@ pub struct Finish {
     pub offsets: Offsets,
     /// The buckets to sort.
     pub children: Children,
-    /// Where those go that don't fit a block, if there is a later launch.
-    pub too_long: Children,
 }
 
 impl Arguments for Finish {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.hop.declare(uses, Moves::Anywhere);
-        uses.reads(&mut self.offsets).reads(&mut self.children).updates(&mut self.too_long);
+        uses.reads(&mut self.offsets).reads(&mut self.children);
     }
 }
 
 impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
-    const REGISTERS: u32 = FinishShape::<O, T>::SHAPE.registers;
+    const REGISTERS: u32 = (1 << 16) / FinishShape::<O, T>::SHAPE.most_threads() / 8 * 8;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let mut turn = block_idx();
         let mut done = 0;
-        // SAFETY: the whole block loops alike, and the barrier parts one turn's use of shared memory from the next one's.
+        // SAFETY: the whole block loops alike, and the barrier parts one part's use of shared memory from the next one's.
         unsafe {
             while turn < self.children.len() {
-                done = self.sort_next_part::<O, T>(order, turn, done);
-                turn += if done == 0 { grid_dim() } else { 0 };
+                let len = self.gather::<O, T>(turn, done);
+                if len > 0 {
+                    let bins = Bins::<O, T>::new(order, bins::capacity().min(len - done));
+                    bucket_sort::sort(&bins, &self.hop, self.child(turn).origin);
+                    if len > bins.len {
+                        let child = self.child(turn);
+                        overflow::count_others(&bins, &self.hop, child, self.offsets.runs_of(child));
+                    }
+                    store(&bins, &self.hop, self.child(turn).origin, len > bins.len);
+                }
+                done += bins::capacity();
+                if done >= len {
+                    (turn, done) = (turn + grid_dim(), 0);
+                }
                 sync_threads();
             }
         }
     }
 }
 
+/// Sorts the children that fit, and lists the others. Each has a block with [`Finish::shared_bytes`]. With no loop, this needs
+/// fewer registers.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FinishShort {
+    /// What to sort.
+    pub finish: Finish,
+    /// Where those go that don't fit.
+    pub too_long: Children,
+}
+
+impl Arguments for FinishShort {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.finish.declare(uses);
+        uses.updates(&mut self.too_long);
+    }
+}
+
+impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
+    const REGISTERS: u32 = FinishShape::<O, T>::SHAPE.registers;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let Self { finish, too_long } = self;
+        // SAFETY: the whole block branches alike. The list has room for every child that is this long.
+        unsafe {
+            let len = if block_idx() < finish.children.len() { finish.gather::<O, T>(block_idx(), 0) } else { 0 };
+            if len > bins::capacity() && thread_idx() == 0 {
+                too_long.entries.near(too_long.listed.atomic_add(1)).store(finish.child(block_idx()));
+            }
+            if 0 < len && len <= bins::capacity() {
+                let bins = Bins::<O, T>::new(order, len);
+                bucket_sort::sort(&bins, &finish.hop, finish.child(block_idx()).origin);
+                store(&bins, &finish.hop, finish.child(block_idx()).origin, false);
+            }
+        }
+    }
+}
+
+/// For each method, the child with this `index` is listed.
 impl Finish {
     /// Shared memory for a block.
     pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
         bins::shared_bytes(threads, item_bytes)
     }
 
-    /// Sorts what a block can hold of a child, after the items that are `done`. Returns how many are done then, or zero once
-    /// nothing is left to do.
+    /// It is loaded wherever it is needed, since there are no registers to keep it in.
     #[inline(always)]
-    unsafe fn sort_next_part<O: RadixOrder, T: Tag>(&self, order: &O, turn: u32, done: u32) -> u32 {
-        let hop = self.hop;
-        let map = bins::gather();
-        // SAFETY: the whole block branches alike. The child is listed, so its runs exist, and no other block has its place in
-        // the output.
+    unsafe fn child(&self, index: u32) -> Child {
+        // SAFETY: the caller's contract.
+        unsafe { self.children.entries.near(opaque(index)).load() }
+    }
+
+    /// Finds as many of a child's items as the block can hold, after those that are `done`, and returns its whole length.
+    #[inline(always)]
+    unsafe fn gather<O: RadixOrder, T: Tag>(&self, index: u32, done: u32) -> u32 {
+        // SAFETY: the whole block is here, after a barrier, and branches alike. A listed child's runs exist.
         unsafe {
-            // It is loaded again where it is needed, since there are no registers to keep it in.
-            let child = || self.children.entries.near(opaque(turn)).load();
-            let source = child();
-            if source.tiles() == 0 {
+            let child = self.child(index);
+            if child.tiles() == 0 {
                 return 0;
             }
             bins::reset();
-            let prefetch = |run| gather::prefetch::<O, T>(&hop, source.origin, run);
-            map.build(self.offsets.runs_of(source), 0..source.tiles(), done, bins::capacity(), prefetch);
-            let len = map.totals().len;
-            if len > bins::capacity() && !self.too_long.entries.is_null() {
-                if thread_idx() == 0 {
-                    self.too_long.entries.near(self.too_long.listed.atomic_add(1)).store(source);
-                }
-                return 0;
-            }
-            if len == 0 {
-                return 0;
-            }
-
-            let bins = Bins::<O, T>::new(order, bins::capacity().min(len - done));
-            bucket_sort::sort(&bins, &hop, source.origin);
-
-            let (source, totals) = (child(), map.totals());
-            let is_part = totals.len > bins.len;
-            if is_part {
-                overflow::count_others(&bins, &hop, source, self.offsets.runs_of(source));
-            }
-            store(&bins, &hop, source.origin, source.origin + u64::from(totals.lower), is_part);
-            if done + bins.len < totals.len { done + bins.len } else { 0 }
+            let prefetch = |run| gather::prefetch::<O, T>(&self.hop, child.origin, run);
+            bins::gather().build(self.offsets.runs_of(child), 0..child.tiles(), done, bins::capacity(), prefetch);
+            bins::gather().totals().len
         }
     }
 }
 
-/// Writes the sorted items of a bucket that goes to `start`, and whose tags count from `origin`.
+/// Writes the sorted items of a bucket whose parent starts at `origin`.
 ///
 /// # Safety
 /// A barrier follows the writing of the marks, or if the items are only `part` of the bucket, of what replaces those.
 #[inline(always)]
-unsafe fn store<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, origin: u64, start: u64, is_part: bool) {
+unsafe fn store<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, origin: u64, is_part: bool) {
     let span = bins.span();
     let count = Count::<FinishShape<O, T>>::most();
     // SAFETY: the caller's contract. Every slot of a warp with items has a mark.
     unsafe {
+        let start = origin + u64::from(bins::gather().totals().lower);
         let slot = |step: u32| bins::marks().at(span.slot(step)).load().slot();
         if span.fills_warp(count) && (!T::PRESENT || hop.tag_is_value) && !is_part {
             let items = Registers::from_fn(count, |step| bins.tile().at(slot(step)).item());

@@ -173,14 +173,13 @@ impl Gather {
         unsafe {
             if !span.fills_warp(count) {
                 let first = self.ends().load();
-                for step in 0..opaque(count.get()) {
-                    let spare = warp::ballot(!span.link(step).valid);
-                    if lane_id() == 0 {
-                        heads.at(step).atomic_or(spare);
-                    }
+                let mut step = span.items_in_warp() / WARP;
+                while step < count.get() {
                     if !span.link(step).valid {
+                        heads.at(step).atomic_or(1 << lane_id());
                         self.differences.at(span.slot(step)).store(first.wrapping_sub(span.slot(step)));
                     }
+                    step = opaque(step + 1);
                 }
                 sync_warp();
             }

@@ -37,7 +37,7 @@ mod rank_sample;
 mod round;
 
 pub use choose::ChooseDigit;
-pub use finish::Finish;
+pub use finish::{Finish, FinishShort};
 pub use level::{Children, Input, Level, Offsets};
 pub use rank_sample::RankSample;
 pub use round::Round;

@@ -11,9 +11,9 @@ use crate::radix::held::Held;
 use crate::radix::rank::{Counters, DigitPart, Ranks};
 use crate::radix::tuning::RoundShape;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
-use crate::simt::warp::{self, WARP, lane_id};
+use crate::simt::warp::{self, WARP};
 use crate::simt::{opaque, pin};
-use crate::thread::{Count, Registers, Shaped, Tag};
+use crate::thread::{Count, Item, Registers, Shaped, Tag};
 use crate::{shared_array, shared_field};
 
 /// If this many lanes share a digit, their atomics would queue for longer than voting takes.
@@ -159,19 +159,19 @@ struct Tile<'a> {
 impl Tile<'_> {
     #[inline(always)]
     unsafe fn order_by_digit<O: RadixOrder, T: Tag>(&self, order: &O) {
-        let hop = self.round.hop;
         let count = Count::<RoundShape<O, T>>::covering(self.len, block_dim());
         let span = Span::new(0, self.len, thread_idx(), count);
-        let has_items = span.slot(0) - lane_id() < self.len;
+        let has_items = span.items_in_warp() > 0;
         // SAFETY: the offsets are those of the bucket's items. Every counted item gets its own slot, and barriers part the
         // phases. So all of the tile is loaded before any is stored, and no other block touches its place in the output.
         unsafe {
             self.leave_destination();
-            let offsets = self.offsets::<O, T>(&hop, span, count);
-            let items = gather::load_items::<O, T, _>(&hop, self.bucket.source.origin, count, |step| offsets.get(step));
-            let tags = Registers::from_fn(count, |step| items.get(step).tag);
+            let items = self.load::<O, T>(span, count);
+            // These loops take all steps, since one that can end early keeps a second array in registers.
+            let tags = Registers::from_fn(Count::most(), |step| items.get(step).tag);
+            let keys = Registers::from_fn(Count::most(), |step| pin(order.encode(items.get(step).key)));
+            let mut held = Held::new(keys, count);
             Ranks::<SharedLayout>::counters().clear();
-            let mut held = Held::new(Registers::from_fn(count, |step| pin(order.encode(items.get(step).key))), count);
             let tile =
                 TileInBucket { bucket: self.index, position: self.position(), len: self.len, first_slot: span.slot(0) };
             let room = shared_field!(SharedLayout, splitters);
@@ -212,28 +212,29 @@ impl Tile<'_> {
         self.number * self.round.level.offsets.tile_len
     }
 
-    /// Where the thread's items are, from the origin of the bucket's source. Spare slots repeat some item.
+    /// Starts to load the thread's items. Spare slots repeat one of the tile's.
     #[inline(always)]
-    unsafe fn offsets<O: RadixOrder, T: Tag>(
+    unsafe fn load<O: RadixOrder, T: Tag>(
         &self,
-        hop: &Hop,
         span: Span,
         count: Count<RoundShape<O, T>>,
-    ) -> Registers<u32, RoundShape<O, T>> {
-        if self.round.earlier.table.is_null() {
-            return Registers::from_fn(count, |step| self.position() + span.link(step).offset);
-        }
+    ) -> Registers<Item<O::Stored, T>, RoundShape<O, T>> {
+        let hop = &self.round.hop;
         let source = self.bucket.source;
         let map = Gather {
             room: shared_field!(SharedLayout, gather),
             heads: shared_array!(SharedLayout, heads),
             differences: Ranks::<SharedLayout>::tile::<O::Key, T>().cast(),
         };
-        // SAFETY: the shares name runs that exist, and that have the tile's items.
+        // SAFETY: the tile lies in its bucket. The shares name runs that exist, and that have the tile's items.
         unsafe {
+            if self.round.earlier.table.is_null() {
+                let offset = |step: u32| self.position() + span.link(step).offset;
+                return gather::load_items::<O, T, _>(hop, source.origin, count, offset);
+            }
             let prefetch = |run| gather::prefetch::<O, T>(hop, source.origin, run);
             map.build(self.round.earlier.runs_of(source), self.runs.clone(), self.skipped, self.len, prefetch);
-            Registers::from_fn(count, map.offsets(span, count))
+            gather::load_items::<O, T, _>(hop, source.origin, count, map.offsets(span, count))
         }
     }
 }
