@@ -21,9 +21,6 @@ use crate::thread::Tile;
 /// The digit of slots past the last item. They come last in their warp, so no item is moved by counting them.
 pub const SPARE_DIGIT: u32 = FAN - 1;
 
-/// Stands for the digit of a lane that takes no part.
-pub const NO_DIGIT: u32 = FAN;
-
 /// A thread sums one digit's counters in this many warps.
 const WARPS_PER_PART: u32 = FAN / WARP;
 
@@ -131,12 +128,6 @@ impl<SharedLayout> Ranks<SharedLayout> {
 pub struct Counters(Shared<u32>);
 
 impl Counters {
-    /// The [`FAN`] words from `first`, which only this warp uses between sums.
-    #[inline(always)]
-    pub fn at(first: Shared<u32>) -> Self {
-        Self(first)
-    }
-
     /// Zeroes the warp's counters.
     #[inline(always)]
     pub unsafe fn clear(self) {
@@ -159,21 +150,9 @@ impl Counters {
     /// The slot of each lane's next item. Slots of one digit rise with the lane, so the order is stable.
     #[inline(always)]
     pub unsafe fn take_slot(self, digit: u32) -> u32 {
-        // SAFETY: the type's rule.
-        unsafe { self.take_among(digit, warp::match_byte(digit)) }
-    }
-
-    /// [`Self::take_slot`], where a lane without an item has [`NO_DIGIT`] and gets junk. That needs one more counter.
-    #[inline(always)]
-    pub unsafe fn take_slot_or_none(self, digit: u32) -> u32 {
-        // SAFETY: the type's rule.
-        unsafe { self.take_among(digit, warp::match_byte(digit) & warp::ballot(digit != NO_DIGIT)) }
-    }
-
-    #[inline(always)]
-    unsafe fn take_among(self, digit: u32, peers: u32) -> u32 {
         // SAFETY: the type's rule, and the warp's barriers part the reading of a counter from its changing.
         unsafe {
+            let peers = warp::match_byte(digit);
             let first = self.0.at(digit).load();
             sync_warp();
             self.0.at(digit).increment();

@@ -253,9 +253,7 @@ fn of_long_segments() {
     let mut routes: Vec<_> = [2, 1].into_iter().flat_map(|rounds| rounds_and_endings(CALL, rounds)).collect();
     routes.extend([1, 2].map(|bytes| {
         let recipe = Recipe { key_bytes: Some(bytes), ..recipe(CALL, &[MINIATURE, OVERFULL, BUCKETS], 1200..2400) };
-        route(format!("keys of {bytes} bytes"), recipe, move |seen| {
-            seen.key_bytes == Some(bytes) && seen.finished()
-        })
+        route(format!("keys of {bytes} bytes"), recipe, move |seen| seen.key_bytes == Some(bytes) && seen.finished())
     }));
     assert_all_meet("of_long_segments", routes, Payload::all());
 }

@@ -41,9 +41,12 @@ impl Stage {
 
         let has_own_indices = self.has_known_lengths.into();
         let buckets = self.buckets as u32;
-        let round = Round { hop, level, earlier: input.offsets, buckets, has_own_indices };
         let blocks = self.buckets * u64::from(level.blocks_per_bucket);
         let grid = Grid::new(blocks, threads, Round::shared_bytes(threads, tile_len, data.item_bytes()));
+        let percent =
+            if input.offsets.table.is_null() { plan.device.first_ahead_percent() } else { plan.device.ahead_percent() };
+        let ahead = plan.resident::<Round>(&data.order, data.tagged(), grid) * percent / 100;
+        let round = Round { hop, level, earlier: input.offsets, buckets, has_own_indices, ahead };
         plan.launch(&data.order, data.tagged(), round, grid);
         level
     }
@@ -88,7 +91,10 @@ impl Stage {
         let oversampling = if is_tight { device.oversampling() } else { device.early_oversampling() };
         let wanted = oversampling * self.usual_fan as u32;
 
-        let samples = wanted.min(device.most_ranked_samples()).max(level.most_fan).next_multiple_of(32);
+        let samples = (device.ranked_oversampling() * level.most_fan)
+            .min(device.most_ranked_samples())
+            .max(level.most_fan)
+            .next_multiple_of(32);
         let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
         let is_small = data.len <= device.ranked_up_to().into() && blocks <= (2 * device.multiprocessors).into();
         if self.has_known_lengths && is_small && self.most_fan > 1 {

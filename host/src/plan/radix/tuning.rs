@@ -32,7 +32,11 @@ tuning! {
     /// Where there are several rounds, the first makes this many times the children that an equal split of the work would.
     first_fan_percent: 100,
     /// Threads in a block of a round: 256, 512 or 1,024.
-    round_threads: [256, 256, 512],
+    round_threads: 256,
+    first_ahead_percent: 0,
+    ahead_percent: 40,
+    finish_ahead_percent: 40,
+    tight_room_percent: 100,
     /// The most items for each.
     round_items: 32,
     /// A small sort has shorter tiles, so that there are this many for every hundred multiprocessors.
@@ -41,14 +45,16 @@ tuning! {
     blocks_percent: 125,
 
     /// The samples for each child of the last round...
-    oversampling: 64,
+    oversampling: 36,
     /// ...and of an earlier one, whose children need not be as even.
-    early_oversampling: 24,
+    early_oversampling: 20,
     /// The most threads that sort a bucket's sample.
     sample_threads: 1024,
     /// Up to this many items, a few rows have their samples ranked by many blocks instead...
     ranked_up_to: 6_000_000,
-    /// ...which have this many threads...
+    /// ...which take this many for each child...
+    ranked_oversampling: 16,
+    /// ...have this many threads...
     ranking_threads: [512, 512, 1024],
     /// ...and take at most this many samples.
     most_ranked_samples: [2048, 2048, 4096],
@@ -62,13 +68,13 @@ tuning! {
     /// Buckets are meant to fill this much of a block, if their digit is even...
     even_percent: 82,
     /// ...and this much if it has splitters.
-    split_percent: 68,
+    split_percent: 64,
     /// A small sort has one bucket for each multiprocessor, unless that would leave fewer items in it than this...
     least_bucket_items: 500,
     /// ...or more than this.
     most_single_items: 2400,
     /// Its finish is one launch, whose blocks have this much room for an average bucket...
-    room_percent: 220,
+    room_percent: 240,
     /// ...while they fill the card at most this many times.
     roomy_waves: 2,
 }

@@ -5,15 +5,15 @@
 
 use core::marker::PhantomData;
 
+use super::crowds::Crowd;
 use super::gather::{Gather, GatherRoom};
-use super::mark::{Estimate, Mark, Ticketed, fine_bits};
+use super::mark::{Estimate, Mark, Ticketed};
 use crate::block::{Span, exclusive_sum};
 use crate::order::{Bits, RadixOrder};
-use crate::radix::FAN;
 use crate::radix::tuning::{FinishShape, finish_shape};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
-use crate::simt::warp::{WARP, warp_id};
-use crate::simt::{Shared, opaque, reciprocal};
+use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
+use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Registers, Tag, Tile};
 use crate::{shared_array, shared_field};
 
@@ -26,18 +26,37 @@ pub const WARP_SLOTS: u32 = WARP * ITEMS as u32;
 /// Words after the last slot's. The first of them follows every mark.
 const SPARE_WORDS: u32 = 4;
 
+/// A bin with more items than this is a [crowd](super::crowds).
+pub const CROWDED: u32 = WARP;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Loading {
+    heads: [u32; 1024],
+    /// The least and the greatest of each warp's codes, if they are wider than words.
+    ranges: [[u128; 2]; WARP as usize],
+}
+
+/// Tables that are never needed at once.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+union Tables {
+    loading: Loading,
+    crowds: [Crowd; 1024 * ITEMS / CROWDED as usize],
+}
+
 /// Shared memory starts with this. Then come the words, and last the tile.
 #[repr(C)]
 struct SharedLayout {
     gather: GatherRoom,
-    /// A bit for each slot while the bucket is gathered, and then an entry for each crowded bin.
-    heads_or_crowds: [[u32; 4]; FAN as usize],
+    tables: Tables,
     room_for_sum: [u32; WARP as usize],
-    /// The [`Extent`] of the whole bucket.
-    extent: [u32; 2],
-    /// The most items in a bin, and in one that isn't crowded.
-    fullest: [u32; 2],
-    padding: [u32; 3],
+    /// The entry that items outside any crowd read.
+    no_crowd: Crowd,
+    /// The least of the bucket's codes, with its bits flipped, and the greatest, if they are words.
+    range: [u32; 2],
+    /// The most items in a bin.
+    fullest: u32,
     before_marks: Mark,
 }
 
@@ -60,28 +79,60 @@ pub fn gather() -> Gather {
 }
 
 #[inline(always)]
-pub fn crowds() -> Shared<[u32; 4]> {
-    shared_array!(SharedLayout, heads_or_crowds)
+pub fn crowds() -> Shared<Crowd> {
+    shared_field!(SharedLayout, tables).cast()
 }
 
 #[inline(always)]
-pub fn room_for_sum() -> Shared<u32> {
-    shared_array!(SharedLayout, room_for_sum)
+pub fn no_crowd() -> Shared<Crowd> {
+    shared_field!(SharedLayout, no_crowd)
 }
 
 #[inline(always)]
-pub fn bucket_extent() -> Shared<u32> {
-    shared_array!(SharedLayout, extent)
+fn ranges<B: Bits>() -> Shared<[B; 2]> {
+    crowds().cast::<u8>().at(core::mem::offset_of!(Loading, ranges) as u32).cast()
 }
 
 #[inline(always)]
-pub fn fullest() -> Shared<u32> {
-    shared_array!(SharedLayout, fullest)
+fn widest<B: Bits>(a: [B; 2], b: [B; 2]) -> [B; 2] {
+    [a[0].min(b[0]), a[1].max(b[1])]
 }
 
+/// Widens the [`range`] to the thread's least and greatest code, if its warp `has_items`.
+///
+/// # Safety
+/// The whole block calls this, between the barrier after a [`reset`] and another.
 #[inline(always)]
-pub fn fullest_uncrowded() -> Shared<u32> {
-    fullest().at(1)
+pub unsafe fn widen_range<B: Bits>([low, high]: [B; 2], has_items: bool) {
+    // SAFETY: the caller's contract. Only atomics touch the words, and each warp has its own entry.
+    unsafe {
+        if B::BITS > u32::BITS {
+            let range = if has_items { warp::reduce([low, high], WARP, widest) } else { [low, high] };
+            if lane_id() == 0 {
+                ranges().at(warp_id()).store(range);
+            }
+        } else if has_items {
+            // The assembler combines a warp's atomics on one address into one.
+            shared_array!(SharedLayout, range).atomic_max(!low.widen() as u32);
+            shared_array!(SharedLayout, range).at(1).atomic_max(high.widen() as u32);
+        }
+    }
+}
+
+/// The least and the greatest code of the block's items.
+///
+/// # Safety
+/// Whole warps call this, after the barrier that follows [`widen_range`].
+#[inline(always)]
+pub unsafe fn range<B: Bits>() -> [B; 2] {
+    // SAFETY: the caller's contract.
+    unsafe {
+        if B::BITS > u32::BITS {
+            return warp::reduce(ranges().at(lane_id().min(block_dim() / WARP - 1)).load(), WARP, widest);
+        }
+        let [flipped_low, high] = shared_field!(SharedLayout, range).load();
+        [B::truncate((!flipped_low).into()), B::truncate(high.into())]
+    }
 }
 
 #[inline(always)]
@@ -109,73 +160,11 @@ pub unsafe fn reset() {
     if thread_idx() == 0 {
         // SAFETY: the caller's contract.
         unsafe {
-            shared_field!(SharedLayout, extent).store([0; 2]);
-            shared_field!(SharedLayout, fullest).store([0; 2]);
+            shared_field!(SharedLayout, fullest).store(0);
+            no_crowd().cast().store([0u32; 2]);
+            shared_field!(SharedLayout, range).store([0; 2]);
             shared_field!(SharedLayout, before_marks).store(Mark::NONE);
         }
-    }
-}
-
-/// How far `code` lies above `base`, or below it, in [`Bits::UNIT`]s. It rises with the code, is zero only for the base, and is
-/// exact up to 2^24. So one word stands for a code of any width, and one atomic finds the extent of many.
-#[inline(always)]
-pub fn distance<B: Bits>(code: B, base: B) -> f32 {
-    let magnitude = if code < base { base.wrapping_sub(code) } else { code.wrapping_sub(base) }.magnitude();
-    if code < base { -magnitude } else { magnitude }
-}
-
-/// How far some codes reach below their base, and above it. In shared memory it is two words, which rise as the floats do.
-#[derive(Clone, Copy)]
-pub struct Extent {
-    pub below: f32,
-    pub above: f32,
-}
-
-impl Extent {
-    #[inline(always)]
-    pub fn from_words([below, above]: [u32; 2]) -> Self {
-        Self { below: f32::from_bits(below), above: f32::from_bits(above) }
-    }
-
-    /// The distance from the least code to the greatest.
-    #[inline(always)]
-    pub fn width(self) -> f32 {
-        self.below + self.above
-    }
-
-    /// Spreads the codes evenly over so many `bins` from the `first`. The width isn't zero.
-    #[inline(always)]
-    pub fn spread_over(self, first: u32, bins: u32) -> Spread {
-        let steps = bins << fine_bits();
-        let first = Estimate::start_of(first).0;
-        Spread { below: self.below, factor: steps as f32 * reciprocal(self.width()), first, last: first + steps - 1 }
-    }
-}
-
-/// A rising map from distances to estimates. The least code gets the first bin, and the greatest the last.
-#[derive(Clone, Copy)]
-pub struct Spread {
-    below: f32,
-    factor: f32,
-    first: u32,
-    last: u32,
-}
-
-impl Spread {
-    /// # Safety
-    /// The distance lies in the extent.
-    #[inline(always)]
-    pub unsafe fn estimate(self, distance: f32) -> Estimate {
-        // SAFETY: the product is between zero and about the number of steps.
-        let step: u32 = unsafe { ((distance + self.below) * self.factor).to_int_unchecked() };
-        Estimate((self.first + step).min(self.last))
-    }
-
-    /// Whether the estimates of different codes still differ without their lowest `bits` bits. Neighbouring codes must be a
-    /// little more than that apart, for the sake of rounding and of the greatest code.
-    #[inline(always)]
-    pub fn keeps_apart<B: Bits>(self, bits: u32) -> bool {
-        self.factor * B::UNIT >= ((1 << bits) + 1) as f32 + 0.25
     }
 }
 
@@ -242,26 +231,49 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
         }
     }
 
-    /// Counts an item into its bin, whose counter is cleared.
+    /// Counts the items into the bins of their `estimates`, whose counters a barrier has seen cleared. It ends with a barrier.
+    ///
+    /// If the warps count `in_turn`, a bin's tickets rise with the slots, except among lanes that count at the same step. On an
+    /// H100 they rise there too, but nothing relies on that.
     #[inline(always)]
-    pub unsafe fn count(&self, estimate: Estimate) -> Ticketed {
-        // SAFETY: the bin belongs to a warp with items, and only atomics touch it until the next barrier.
-        estimate.with_ticket(unsafe { counter(estimate.bin()).atomic_add(1) })
+    pub unsafe fn count(&self, estimates: &Each<Estimate, O, T>, in_turn: bool) -> Each<Ticketed, O, T> {
+        let warps = if in_turn { self.len.div_ceil(WARP_SLOTS) } else { 1 };
+        let my_turn = if in_turn { warp_id().min(warps - 1) } else { 0 };
+        // SAFETY: every thread passes one barrier for each turn. A bin belongs to a warp with items, and only atomics touch it.
+        unsafe {
+            // A warp without items keeps its words, since a second array of zeros would take more registers.
+            let mut words = Registers::from_fn(self.steps(), |step| Ticketed(estimates.get(step).0));
+            for turn in 0..warps {
+                if turn == my_turn && self.warp_has_items() {
+                    self.steps().for_each(|step| {
+                        let estimate = Estimate(opaque(words.get(step).0));
+                        words.set(step, estimate.with_ticket(counter(estimate.bin()).atomic_add(1)));
+                        sync_warp();
+                    });
+                }
+                if thread_idx() == 0 {
+                    shared_field!(SharedLayout, fullest).store(0);
+                }
+                sync_threads();
+            }
+            words
+        }
     }
 
-    /// Replaces each counter with the sum of those before it, and of its own if `is_inclusive`. The [`fullest`] is raised to the
-    /// greatest. A barrier comes before, and it ends with one.
+    /// Replaces each counter with the sum of those before it, and of its own if `is_inclusive`. After a [`Self::count`], it returns
+    /// the greatest. A barrier comes before, and it ends with one.
     #[inline(always)]
-    pub unsafe fn sum_counters(&self, is_inclusive: bool) {
+    pub unsafe fn sum_counters(&self, is_inclusive: bool) -> u32 {
+        let fullest = shared_field!(SharedLayout, fullest);
         let mut total = 0;
         // SAFETY: the type's rule. Each thread changes only its own counters.
         unsafe {
             if self.warp_has_items() {
                 let counts = my_words().load();
-                fullest().atomic_max((0..ITEMS).fold(0, |fullest, bin| counts[bin].max(fullest)));
+                fullest.atomic_max((0..ITEMS).fold(0, |fullest, bin| counts[bin].max(fullest)));
                 total = (0..ITEMS).map(|bin| counts[bin]).sum();
             }
-            let mut sum = exclusive_sum(total, room_for_sum());
+            let mut sum = exclusive_sum(total, shared_array!(SharedLayout, room_for_sum));
             // There are no registers to keep the counts in meanwhile.
             if self.warp_has_items() {
                 let mut words = my_words().load();
@@ -273,6 +285,7 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
                 my_words().store(words);
             }
             sync_threads();
+            fullest.load()
         }
     }
 }

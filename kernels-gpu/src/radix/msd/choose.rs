@@ -11,7 +11,7 @@ use crate::order::{Bits, Integer, RadixOrder};
 use crate::radix::tuning::{SampleShape, sample_shape};
 use crate::simt::thread::{block_dim, block_idx, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{self, WARP};
-use crate::thread::{Count, Item, Registers, Shaped, Tile, partition_point};
+use crate::thread::{Count, Item, Registers, Shaped, Tile};
 use crate::{shared_array, shared_field};
 
 /// Evenness is tested on equal slices of the sample's range, with this many samples in each on average.
@@ -191,7 +191,12 @@ impl Places {
         // of its runs.
         unsafe {
             let before = |thread: u32| shared_array!(SharedLayout, before).at(thread).load();
-            let thread = partition_point(0, block_dim(), |thread| before(thread) <= position) - 1;
+            let mut thread = 0;
+            for level in (0..10).rev() {
+                let next = thread + (1 << level);
+                thread = if before(next.min(block_dim() - 1)) <= position { next } else { thread };
+            }
+            let thread = thread.min(block_dim() - 1);
             let mut place = Place { run: thread * per_thread, skipped: position - before(thread), offset: 0 };
             loop {
                 let run = runs.get(place.run);

@@ -1,7 +1,8 @@
 //! Bins that have too many items to order by swapping neighbours. Repeated and clustered keys make such *crowds*.
 //!
-//! A crowd of different codes is counted again over its own extent, into as many bins as it has items, until each crowd that is
-//! left has a single code. Those only need their items in the order of their slots, which one pass of warp votes gives.
+//! The counts are a histogram of the keys, so they can equalise it: each bin is stretched over as many bins as it has items, and
+//! the items are counted again. That goes on until each crowd that is left has a single code. Those items only need to be in the
+//! order of their slots, which they nearly are if the warps count in turn.
 //!
 //! ```text
 //! codes            500 7 9 7 7 8       crowded above 2 items
@@ -9,221 +10,216 @@
 //! second count     (7 7 7) (8) (9) (500)
 //! ```
 //!
-//! A crowd is named by where it starts, divided by the limit. No two share a name, and there are at most [`FAN`].
+//! An estimate has 31 bits. Where those can't tell the codes of a crowd apart, it gets new ones from that crowd's own range.
 
-use super::bins::{self, Bins, Each, Extent, WARP_SLOTS, distance};
-use super::mark::{Estimate, Ticketed};
-use crate::block::exclusive_sum;
-use crate::order::RadixOrder;
-use crate::radix::FAN;
-use crate::radix::rank::{Counters, NO_DIGIT};
-use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
-use crate::simt::warp::{self, warp_id};
-use crate::simt::{Shared, multiply_high, opaque};
-use crate::thread::Tag;
+use super::bins::{self, Bins, CROWDED, Each};
+use super::mark::{Estimate, Ticketed, fraction_bits};
+use crate::order::{Bits, RadixOrder};
+use crate::simt::thread::{sync_threads, sync_threads_or};
+use crate::simt::{Shared, opaque, reciprocal};
+use crate::thread::{Registers, Tag};
 
-/// The most items in a bin that is no crowd, in a bucket of `len`.
-#[inline(always)]
-pub fn limit(len: u32) -> u32 {
-    len.div_ceil(FAN).max(20)
+/// While the fullest bin has more items than this, and shrinks, it is stretched again without a look at its codes.
+const SURELY_MIXED: u32 = 128;
+
+/// What is known of a crowd.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Crowd {
+    /// The slot of its first item to be counted, its *base*, and that item's estimate.
+    base: [u32; 2],
+    /// How far its codes reach below the base's and above it, as the bits of two [`distance`]s.
+    extent: [u32; 2],
 }
 
-/// Gives every word its place as its ticket, as [`Ticketed::after`] would if there were no crowds. Returns the most items in a
-/// bin that is still to be ordered.
+/// Counts the items again until every crowd has a single code, and returns their last tickets. The counters then hold the
+/// bins' starts.
 ///
 /// # Safety
-/// The whole block calls this, after a barrier. The counters hold the starts of the bins that the `words` were counted into.
+/// The whole block calls this, after a barrier. The counters hold the starts of the `estimates`' bins, and the `fullest` of those
+/// is crowded.
 #[inline(always)]
 pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     bins: &Bins<O, T>,
-    words: &mut Each<Ticketed, O, T>,
-    may_mix: bool,
-    ties_show: bool,
-) -> u32 {
-    let all = if bins.warp_has_items() { (1 << bins.steps().get()) - 1 } else { 0 };
-    let mut crowds = Crowds { bins, words, crowded: 0, open: all, name_factor: u32::MAX / limit(bins.len) + 1 };
-    // SAFETY: the caller's contract. Each recount parts the least code of a crowd from its greatest, so the loop ends.
+    estimates: Each<Estimate, O, T>,
+    mut fullest: u32,
+) -> Each<Ticketed, O, T> {
+    let mut crowds = Crowds { bins, estimates, firsts: 0 };
+    // SAFETY: the caller's contract, and barriers part the phases. Stretching multiplies the difference between two estimates in
+    // a crowd, and new estimates part its least code from its greatest, so the loop ends.
     unsafe {
         loop {
-            crowds.find();
+            crowds.stretch();
             sync_threads();
-            if !may_mix || !sync_threads_or(crowds.measure()) {
-                break;
+            bins.clear();
+            sync_threads();
+            let tickets = crowds.count();
+            let before = core::mem::replace(&mut fullest, bins.sum_counters(false));
+            if fullest > SURELY_MIXED && fullest < before - before / 8 {
+                continue;
             }
-            crowds.recount();
-            sync_threads();
-            bins.sum_counters(false);
+            if fullest > CROWDED {
+                crowds.choose_bases();
+                sync_threads();
+                let (is_mixed, is_stuck) = crowds.compare_with_bases();
+                if sync_threads_or(is_mixed) {
+                    if sync_threads_or(is_stuck) {
+                        crowds.measure();
+                        sync_threads();
+                        crowds.estimate_again();
+                    }
+                    continue;
+                }
+            }
+            let ticket = |step: u32| tickets.get(step / 2) >> (16 * (step % 2)) & 0xFFFF;
+            return Registers::from_fn(bins.steps(), |step| crowds.estimates.get(step).with_ticket(ticket(step)));
         }
-
-        let Crowds { crowded, name_factor, .. } = crowds;
-        if ties_show {
-            let name = |word: Ticketed| multiply_high(word.bin(), name_factor);
-            rank_by_votes(bins, words, crowded, false, name, |word, rank| word.with_ticket(rank));
-        }
-        bins.steps().for_each(|step| {
-            let word = words.get(step).after(words.get(step).bin());
-            // An item of a crowd is in its final place, so it gets a bin of its own.
-            let alone = Estimate::start_of(word.ticket()).with_ticket(word.ticket());
-            words.set(step, if crowded >> step & 1 == 1 { alone } else { word });
-        });
-        bins::fullest_uncrowded().load()
     }
 }
 
-/// A thread's part in the work. A crowd's entry has the two words of its [`Extent`], its length, and the slot of its base.
+/// How far `code` lies above `base`, or below it, in [`Bits::UNIT`]s. It rises with the code, and is zero only for the base. So
+/// one word stands for a code of any width, and one atomic finds the extent of many.
+#[inline(always)]
+fn distance<B: Bits>(code: B, base: B) -> f32 {
+    let magnitude = if code < base { base.wrapping_sub(code) } else { code.wrapping_sub(base) }.magnitude();
+    if code < base { -magnitude } else { magnitude }
+}
+
+/// A thread's part in the work.
+///
+/// # Safety
+/// The whole block calls each method. But for [`Self::count`], the counters hold the starts of the estimates' bins.
 struct Crowds<'a, O: RadixOrder, T: Tag> {
     bins: &'a Bins<'a, O, T>,
-    words: &'a mut Each<Ticketed, O, T>,
-    /// A bit for each step whose item is in a crowd.
-    crowded: u32,
-    /// A bit for each step whose bin may still change.
-    open: u32,
-    /// Divides by the limit.
-    name_factor: u32,
+    estimates: Each<Estimate, O, T>,
+    /// A bit for each step whose item was the first in its bin.
+    firsts: u32,
 }
 
 impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
+    /// The start and the length of the bin of a step's item.
     #[inline(always)]
-    fn entry(&self, start: u32) -> Shared<u32> {
-        bins::crowds().at(multiply_high(start, self.name_factor)).cast()
-    }
-
-    /// Renames each open item's bin after its start, and closes it unless that is crowded. The first item to be counted into a
-    /// crowd is its base. The counters hold the bins' starts.
-    #[inline(always)]
-    unsafe fn find(&mut self) {
-        let bins = self.bins;
-        let span = bins.span();
-        let mut fullest = 0;
-        // SAFETY: a mark that is greater than any start follows the last counter, and each crowd has one first ticket.
+    unsafe fn bin(&self, step: u32) -> (u32, u32) {
+        // SAFETY: the type's rule, and a mark that is greater than any start follows the last counter.
         unsafe {
-            bins.steps().for_each(|step| {
-                if self.open >> step & 1 == 1 {
-                    let word = self.words.get(step);
-                    let start = bins::counter(word.bin()).load();
-                    let len = bins::counter(word.bin() + 1).load().min(bins.slots()) - start;
-                    self.words.set(step, word.in_bin(start));
-                    if len <= limit(bins.len) {
-                        self.open ^= 1 << step;
-                        self.crowded &= !(1 << step);
-                        fullest = fullest.max(len);
-                    } else {
-                        self.crowded |= 1 << step;
-                        if word.ticket() == 0 {
-                            self.entry(start).cast().store([0, 0, len, span.slot(step)]);
-                        }
-                    }
-                }
-            });
-            bins::fullest_uncrowded().atomic_max(fullest);
+            let counter = bins::counter(opaque(self.estimates.get(step).0) >> fraction_bits());
+            let start = counter.load();
+            (start, counter.at(1).load().min(self.bins.slots()) - start)
         }
     }
 
-    /// Widens each crowd's extent to the thread's open items, and clears the counters. Returns whether any of them differs from
-    /// its base. Barriers come before and after.
+    /// The entry of a step's bin, and whether that is a crowd. Otherwise the entry is another's, or unused.
     #[inline(always)]
-    unsafe fn measure(&self) -> bool {
-        let bins = self.bins;
-        let span = bins.span();
-        let mut differs = false;
-        // SAFETY: open items are in crowds, whose entries are written. Only atomics touch an extent here.
-        unsafe {
-            bins.clear();
-            bins.steps().for_each(|step| {
-                if self.open >> step & 1 == 1 {
-                    let entry = self.entry(self.words.get(step).bin());
-                    let distance = distance(bins.code(span.slot(step)), bins.code(entry.at(3).load()));
-                    if distance != 0.0 {
-                        differs = true;
-                        // Most items don't widen it, and their atomics would queue.
-                        let side = entry.at((distance > 0.0).into());
-                        if distance.abs().to_bits() > side.atomic_load() {
-                            side.atomic_max(distance.abs().to_bits());
-                        }
-                    }
-                }
-            });
-        }
-        differs
+    unsafe fn crowd(&self, step: u32) -> (Shared<Crowd>, bool) {
+        // SAFETY: the type's rule.
+        let (start, len) = unsafe { self.bin(step) };
+        (bins::crowds().at(start / CROWDED), len > CROWDED)
     }
 
-    /// Spreads each crowd of different codes over the bins from its start to its end. Every other item is counted at the start of
-    /// its bin, and keeps its ticket. Barriers come before and after.
+    /// Calls `visit` with each step, if the warp has items.
     #[inline(always)]
-    unsafe fn recount(&mut self) {
-        let bins = self.bins;
-        let span = bins.span();
-        if !bins.warp_has_items() {
-            return;
+    fn for_each(&mut self, mut visit: impl FnMut(&mut Self, u32)) {
+        if self.bins.warp_has_items() {
+            self.bins.steps().for_each(|step| visit(self, step));
         }
-        // SAFETY: the counters are clear, the extents are complete, and a crowd's bins are those of its own places.
-        bins.steps().for_each(|step| unsafe {
-            let start = self.words.get(step).bin();
-            if self.open >> step & 1 == 1 {
-                let [below, above, len, base] = self.entry(start).cast::<[u32; 4]>().load();
-                if below | above != 0 {
-                    let spread = Extent::from_words([below, above]).spread_over(start, len);
-                    let estimate = spread.estimate(distance(bins.code(span.slot(step)), bins.code(base)));
-                    return self.words.set(step, bins.count(estimate));
-                }
-                self.open ^= 1 << step;
-            }
-            bins::counter(start).increment();
+    }
+
+    #[inline(always)]
+    unsafe fn stretch(&mut self) {
+        // SAFETY: the type's rule.
+        self.for_each(|this, step| unsafe {
+            let (start, len) = this.bin(step);
+            this.estimates.set(step, Estimate(opaque(this.estimates.get(step).stretched(start, len).0)));
         });
     }
-}
 
-/// Gives each of the `voters`, a bit for each step, its rank by slot among the items that have the same `name`. If it
-/// `counts_lower_names`, all items with those come before it too. `ranked` makes the new word.
-///
-/// # Safety
-/// The whole block calls this, after a barrier that follows any reading of another warp's words. Names are below [`FAN`].
-#[inline(always)]
-pub unsafe fn rank_by_votes<O: RadixOrder, T: Tag>(
-    bins: &Bins<O, T>,
-    words: &mut Each<Ticketed, O, T>,
-    voters: u32,
-    counts_lower_names: bool,
-    name: impl Fn(Ticketed) -> u32,
-    ranked: impl Fn(Ticketed, u32) -> Ticketed,
-) {
-    let counters = Counters::at(bins::counter(warp_id() * WARP_SLOTS));
-    let digit = |word: Ticketed, step: u32| if opaque(voters) >> step & 1 == 1 { name(word) } else { NO_DIGIT };
-    // SAFETY: each warp with items has its counters among its own words. Between the barriers, each name has one thread.
-    unsafe {
-        if bins.warp_has_items() {
-            counters.clear();
-            bins.steps().for_each(|step| counters.count(digit(words.get(step), step)));
-        }
-        sync_threads();
-
-        let per_thread = FAN.div_ceil(block_dim());
-        let names = || thread_idx() * per_thread..FAN.min((thread_idx() + 1) * per_thread);
-        let for_each_counter = |name: u32, visit: &mut dyn FnMut(Shared<u32>)| {
-            (0..bins.len.div_ceil(WARP_SLOTS)).for_each(|warp| visit(bins::counter(warp * WARP_SLOTS + name)))
-        };
-        let mut sum = 0;
-        if counts_lower_names {
-            names().for_each(|name| for_each_counter(name, &mut |counter| sum += counter.load()));
-            sum = exclusive_sum(sum, bins::room_for_sum());
-        }
-        for name in names() {
-            sum = if counts_lower_names { sum } else { 0 };
-            for_each_counter(name, &mut |counter| {
-                let count = counter.load();
-                counter.store(sum);
-                sum += count;
+    /// [`Bins::count`] in turn, whose tickets are returned two to a word.
+    #[inline(always)]
+    unsafe fn count(&mut self) -> Each<u32, O, T> {
+        // SAFETY: the caller has cleared the counters, and steps stay below the count.
+        unsafe {
+            let words = self.bins.count(&self.estimates, true);
+            let mut tickets = Registers::zeroed();
+            self.firsts = 0;
+            self.bins.steps().for_each(|step| {
+                let ticket = words.get(step).ticket();
+                self.firsts |= u32::from(ticket == 0) << step;
+                tickets.set(step / 2, opaque(tickets.get(step / 2) | ticket << (16 * (step % 2))));
             });
+            self.firsts = opaque(self.firsts);
+            tickets
         }
-        sync_threads();
+    }
 
-        if warp::any(voters != 0) {
-            bins.steps().for_each(|step| {
-                let word = Ticketed(opaque(words.get(step).0));
-                let digit = digit(word, step);
-                let rank = counters.take_slot_or_none(digit);
-                words.set(step, Ticketed(opaque(if digit == NO_DIGIT { word } else { ranked(word, rank) }.0)));
-            });
+    #[inline(always)]
+    unsafe fn choose_bases(&mut self) {
+        let span = self.bins.span();
+        // SAFETY: the type's rule. Each crowd has one first item, and starts too far from the next to share its entry.
+        self.for_each(|this, step| unsafe {
+            let (crowd, is_crowd) = this.crowd(step);
+            if is_crowd & (this.firsts >> step & 1 == 1) {
+                crowd.store(Crowd { base: [span.slot(step), this.estimates.get(step).0], extent: [0; 2] });
+            }
+        });
+    }
+
+    /// Whether any of the thread's items in a crowd has another code than the base, and whether any such has the same estimate.
+    #[inline(always)]
+    unsafe fn compare_with_bases(&mut self) -> (bool, bool) {
+        let span = self.bins.span();
+        let (mut is_mixed, mut is_stuck) = (0, 0);
+        // SAFETY: a barrier follows the choice of the bases. An item outside a crowd reads the entry after the last.
+        self.for_each(|this, step| unsafe {
+            let (crowd, is_crowd) = this.crowd(step);
+            let [base, estimate] = if is_crowd { crowd } else { bins::no_crowd() }.load_head::<[u32; 2]>();
+            let differs = is_crowd & (this.bins.code(span.slot(step)) != this.bins.code(base));
+            is_mixed = opaque(is_mixed | u32::from(differs));
+            is_stuck = opaque(is_stuck | u32::from(differs & (estimate == this.estimates.get(step).0)));
+        });
+        (is_mixed != 0, is_stuck != 0)
+    }
+
+    /// The distance of a step's item from the base of its crowd, and the crowd's extent, if it is in one.
+    #[inline(always)]
+    unsafe fn place_in_crowd(&self, step: u32) -> Option<(f32, Shared<u32>)> {
+        // SAFETY: the type's rule, and a barrier follows the choice of the bases.
+        unsafe {
+            let (crowd, is_crowd) = self.crowd(step);
+            is_crowd.then(|| {
+                let code = self.bins.code(self.bins.span().slot(step));
+                (distance(code, self.bins.code(crowd.load_head())), crowd.cast::<u32>().at(2))
+            })
         }
+    }
+
+    /// Widens each crowd's extent to the thread's items.
+    #[inline(always)]
+    unsafe fn measure(&mut self) {
+        // SAFETY: the type's rule, and only atomics touch an extent until the next barrier.
+        self.for_each(|this, step| unsafe {
+            if let Some((distance, extent)) = this.place_in_crowd(step) {
+                // Most items don't widen it, and their atomics would queue.
+                let side = extent.at((distance > 0.0).into());
+                if distance.abs().to_bits() > side.atomic_load() {
+                    side.atomic_max(distance.abs().to_bits());
+                }
+            }
+        });
+    }
+
+    /// Spreads the codes of each crowd over the whole of its bin.
+    #[inline(always)]
+    unsafe fn estimate_again(&mut self) {
+        // SAFETY: a barrier follows the measuring. The product is between zero and about the size of a bin.
+        self.for_each(|this, step| unsafe {
+            if let Some((distance, extent)) = this.place_in_crowd(step) {
+                let [below, above] = extent.cast::<[u32; 2]>().load().map(f32::from_bits);
+                let size = 1 << fraction_bits();
+                let factor = size as f32 * reciprocal((below + above).max(O::Code::UNIT));
+                let fraction: u32 = ((distance + below) * factor).to_int_unchecked();
+                let start = Estimate::start_of(this.estimates.get(step).bin());
+                this.estimates.set(step, Estimate(start.0 + fraction.min(size - 1)));
+            }
+        });
     }
 }

@@ -11,12 +11,13 @@
 //! ```
 
 use super::level::Level;
+use super::scale::Scale;
 use crate::order::{Bits, RadixOrder};
 use crate::radix::FAN;
 use crate::radix::held::Held;
+use crate::simt::Shared;
 use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
-use crate::simt::{Shared, multiply_high};
 use crate::thread::Shaped;
 
 /// The position of a splitter whose code is too rare to need one. It is after every item's.
@@ -31,8 +32,7 @@ const FRACTION_BITS: u32 = 16;
 pub struct Digit<B> {
     low: B,
     high: B,
-    shift: u32,
-    factor: u32,
+    scale: Scale,
     /// The number of its values.
     fan: u32,
     has_splitters: u32,
@@ -42,31 +42,19 @@ impl<B: Bits> Digit<B> {
     /// Shares `low..=high` evenly among `fan` values, fewer than 2^15. Codes outside go with the ends.
     #[inline(always)]
     pub fn even(fan: u32, [low, high]: [B; 2]) -> Self {
-        /// Just below 2^32, by more than the rounding of three operations.
-        const ONE: f32 = ((1u64 << 32) - (1 << 12)) as f32;
-        let shift = high.wrapping_sub(low).leading_zeros().min(B::BITS - 1);
-        let digit = Self { low, high, shift, factor: 0, fan, has_splitters: 0 };
-        let factor = (fan << FRACTION_BITS) as f32 * ONE / digit.fraction(high).max(1 << 31) as f32;
-        Self { factor: factor as u32, ..digit }
+        Self { low, high, scale: Scale::new(high.wrapping_sub(low), fan << FRACTION_BITS), fan, has_splitters: 0 }
     }
 
     /// Has `fan - 1` splitters, at least one, in the level's table.
     #[inline(always)]
     pub fn by_splitters(fan: u32) -> Self {
-        Self { low: B::ZERO, high: B::ZERO, shift: 0, factor: 0, fan, has_splitters: 1 }
-    }
-
-    /// The top 32 bits of the code's distance from the low end.
-    #[inline(always)]
-    fn fraction(&self, code: B) -> u32 {
-        let distance = code.max(self.low).min(self.high).wrapping_sub(self.low);
-        ((distance << self.shift) >> (B::BITS - 32)).widen() as u32
+        Self { low: B::ZERO, high: B::ZERO, scale: Scale::new(B::ZERO, 1), fan, has_splitters: 1 }
     }
 
     /// The value of an even digit.
     #[inline(always)]
     pub fn of(&self, code: B) -> u32 {
-        multiply_high(self.fraction(code), self.factor) >> FRACTION_BITS
+        self.scale.of(code.max(self.low).min(self.high).wrapping_sub(self.low)) >> FRACTION_BITS
     }
 }
 
@@ -74,7 +62,7 @@ impl<B: Bits> Digit<B> {
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub struct SplitterRoom {
-    /// Their codes, as a search tree in heap order, whose top levels have no bank conflicts. The root is node 1.
+    /// Their codes, as a search tree, level by level, so that the top levels have no bank conflicts.
     tree: [u128; FAN as usize],
     /// By rank, their positions from the start of the tile.
     slots: [u32; FAN as usize],
@@ -161,11 +149,11 @@ impl Tree {
         self.room.cast::<u8>().at(core::mem::offset_of!(SplitterRoom, notes) as u32).cast()
     }
 
-    /// The node of the splitter with this rank, from 0.
+    /// The node of the splitter with this rank, from 0. Level `k` starts at node `2^k`. Within it, a node's number is the path to
+    /// it, with the first turn in the lowest bit. So a step down takes one addition.
     #[inline(always)]
     fn node_of<B: Bits>(self, rank: u32) -> Shared<B> {
-        let node = ((1 << self.levels) + rank + 1) >> ((rank + 1).trailing_zeros() + 1);
-        self.room.cast().at(node)
+        self.room.cast().at((rank + 1).reverse_bits() >> (u32::BITS - self.levels))
     }
 
     /// Each of the first [`FAN`] threads loads one splitter. Spare nodes get the greatest code.
@@ -196,15 +184,21 @@ impl Tree {
     /// The number of nodes below each code, or the `least` if that is more.
     #[inline(always)]
     unsafe fn search<B: Bits>(self, codes: [B; 4], least: u32) -> [u32; 4] {
-        let mut nodes = [1; 4];
-        for _ in 0..self.levels {
+        let mut paths = [self.room.cast::<B>(); 4];
+        for level in 0..FAN.ilog2() {
             for index in 0..4 {
-                // SAFETY: the caller's barrier follows the loading, and a node above the leaves is in the tree.
-                let splitter = unsafe { self.room.cast::<B>().at(nodes[index]).load() };
-                nodes[index] = 2 * nodes[index] + u32::from(splitter < codes[index]);
+                // SAFETY: the caller's barrier follows the loading, and the tree has this level.
+                if unsafe { paths[index].at(1 << level).load() } < codes[index] {
+                    paths[index] = paths[index].at(1 << level);
+                }
+            }
+            if level + 1 == self.levels {
+                break;
             }
         }
-        let digit = |index: usize| (nodes[index] - (1 << self.levels)).max(least);
+        let digit = |index: usize| {
+            (paths[index].index_from(self.room.cast()).reverse_bits() >> (u32::BITS - self.levels)).max(least)
+        };
         [digit(0), digit(1), digit(2), digit(3)]
     }
 }

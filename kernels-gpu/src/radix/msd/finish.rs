@@ -49,7 +49,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
                 let len = self.gather::<O, T>(turn, done);
                 if len > 0 {
                     let bins = Bins::<O, T>::new(order, bins::capacity().min(len - done));
-                    bucket_sort::sort(&bins, &self.hop, self.child(turn).origin);
+                    bucket_sort::sort(&bins, &self.hop, self.child(turn).origin, || ());
                     if len > bins.len {
                         let child = self.child(turn);
                         overflow::count_others(&bins, &self.hop, child, self.offsets.runs_of(child));
@@ -75,6 +75,8 @@ pub struct FinishShort {
     pub finish: Finish,
     /// Where those go that don't fit.
     pub too_long: Children,
+    /// A block prefetches for the one this far on, unless it is zero.
+    pub ahead: u32,
 }
 
 impl Arguments for FinishShort {
@@ -89,7 +91,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let Self { finish, too_long } = self;
+        let Self { finish, too_long, ahead } = self;
         // SAFETY: the whole block branches alike. The list has room for every child that is this long.
         unsafe {
             let len = if block_idx() < finish.children.len() { finish.gather::<O, T>(block_idx(), 0) } else { 0 };
@@ -98,7 +100,12 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
             }
             if 0 < len && len <= bins::capacity() {
                 let bins = Bins::<O, T>::new(order, len);
-                bucket_sort::sort(&bins, &finish.hop, finish.child(block_idx()).origin);
+                bucket_sort::sort(&bins, &finish.hop, finish.child(block_idx()).origin, || {
+                    if *ahead > 0 && block_idx() + ahead < finish.children.len() {
+                        let later = finish.child(block_idx() + ahead);
+                        gather::prefetch::<O, T>(&finish.hop, &finish.offsets, later, 0..later.tiles());
+                    }
+                });
                 store(&bins, &finish.hop, finish.child(block_idx()).origin, false);
             }
         }
@@ -129,8 +136,7 @@ impl Finish {
                 return 0;
             }
             bins::reset();
-            let prefetch = |run| gather::prefetch::<O, T>(&self.hop, child.origin, run);
-            bins::gather().build(self.offsets.runs_of(child), 0..child.tiles(), done, bins::capacity(), prefetch);
+            bins::gather().build(self.offsets.runs_of(child), 0..child.tiles(), done, bins::capacity());
             bins::gather().totals().len
         }
     }

@@ -11,7 +11,9 @@
 //! offset         40  41  42  90  91
 //! ```
 
-use super::level::{Run, Runs};
+use core::ops::Range;
+
+use super::level::{Child, Offsets, Run, Runs};
 use crate::block::{Hop, Span};
 use crate::order::DeviceOrder;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
@@ -76,19 +78,12 @@ impl Gather {
     }
 
     /// Maps up to so many `slots` to the items of the runs in the `tiles`, of which there is at least one, after the first
-    /// `skipped`. Each run is shown to `prefetch` first. It ends with a barrier.
+    /// `skipped`. It ends with a barrier.
     ///
     /// # Safety
     /// The whole block calls this, after a barrier that follows any earlier use of the map. The runs exist.
     #[inline(always)]
-    pub unsafe fn build(
-        self,
-        runs: Runs,
-        tiles: core::ops::Range<u32>,
-        skipped: u32,
-        slots: u32,
-        prefetch: impl Fn(Run),
-    ) {
+    pub unsafe fn build(self, runs: Runs, tiles: Range<u32>, skipped: u32, slots: u32) {
         let for_warps = self.room.cast::<u64>();
         let mut first = tiles.start;
         let mut carried = 0;
@@ -107,7 +102,6 @@ impl Gather {
                 if warp_has_runs {
                     if tile < tiles.end {
                         run = runs.get(tile);
-                        prefetch(run);
                     }
                     through = warp::inclusive_sum(u64::from(run.lower) << u32::BITS | u64::from(run.len));
                     if lane_id() == WARP - 1 {
@@ -191,21 +185,25 @@ impl Gather {
     }
 }
 
-/// Starts to bring both ends of a run of the parent at `origin` into the cache, which works while the map is built.
+/// Starts to bring the runs of a `child` in these `tiles` into the cache, for a block that runs later. Each of the last threads
+/// takes one run, and only its ends and its middle.
 ///
 /// # Safety
-/// The run lies in the input of `hop`.
+/// The runs exist, and lie in the input of `hop`.
 #[inline(always)]
-pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, origin: u64, run: Run) {
-    if run.len == 0 {
-        return;
-    }
-    for offset in [run.offset, run.offset + run.len - 1] {
-        // SAFETY: the caller's contract.
-        unsafe {
-            hop.from.keys.cast::<O::Stored>().at(origin).near(offset).cast::<u8>().prefetch();
+pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, offsets: &Offsets, child: Child, tiles: Range<u32>) {
+    let tile = tiles.start + (block_dim() - 1 - thread_idx());
+    // SAFETY: the caller's contract.
+    unsafe {
+        let run = if tile < tiles.end { offsets.runs_of(child).get(tile) } else { return };
+        if run.len == 0 {
+            return;
+        }
+        for half in 0..3 {
+            let offset = run.offset + (run.len - 1) * half / 2;
+            hop.from.keys.cast::<O::Stored>().at(child.origin).near(offset).cast::<u8>().prefetch();
             if T::PRESENT && hop.tag_is_value {
-                hop.from.values.cast::<u32>().at(origin).near(offset).cast::<u8>().prefetch();
+                hop.from.values.cast::<u32>().at(child.origin).near(offset).cast::<u8>().prefetch();
             }
         }
     }

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //!             | 13 bits | 6 bits | 13 bits |      (14, 4 and 14 in the largest blocks)
-//! Estimate    |    0    |  bin   ,  fine   |      where the key lies in the bucket's range, as one number
-//! Ticketed    |   bin   |  fine  | ticket  |      the ticket is the item's turn in its bin, in no particular order
+//! Estimate    |   bin   ,     fraction     |      where the key lies in the bucket's range, as one number, shifted down by 1
+//! Ticketed    |   bin   |  fine  | ticket  |      the ticket is the item's turn in its bin
 //! Mark        |   bin   |  fine  |  slot   |      the slot is where the item lies in the tile
 //! ```
 //!
@@ -20,10 +20,16 @@ fn slot_bits() -> u32 {
     if block_dim() * const { finish_shape(0).most() } < 1 << 13 { 13 } else { 14 }
 }
 
-/// The width of the part between.
+/// The width of an estimate's fraction.
 #[inline(always)]
-pub fn fine_bits() -> u32 {
-    u32::BITS - 2 * slot_bits()
+pub fn fraction_bits() -> u32 {
+    u32::BITS - 1 - slot_bits()
+}
+
+/// The lowest bits of that, which a mark has no room for.
+#[inline(always)]
+pub fn dropped_bits() -> u32 {
+    slot_bits() - 1
 }
 
 #[inline(always)]
@@ -31,7 +37,6 @@ fn slot_mask() -> u32 {
     (1 << slot_bits()) - 1
 }
 
-/// A bin, with [`fine_bits`] of fraction.
 #[derive(Clone, Copy)]
 pub struct Estimate(pub u32);
 
@@ -45,35 +50,30 @@ pub struct Mark(pub u32);
 impl Estimate {
     #[inline(always)]
     pub fn start_of(bin: u32) -> Self {
-        Self(bin << fine_bits())
+        Self(bin << fraction_bits())
     }
 
     #[inline(always)]
     pub fn bin(self) -> u32 {
-        self.0 >> fine_bits()
+        self.0 >> fraction_bits()
+    }
+
+    /// Stretches the bin over so many `bins` from the `first`.
+    #[inline(always)]
+    pub fn stretched(self, first: u32, bins: u32) -> Self {
+        Self(Self::start_of(first).0 + self.0 % (1 << fraction_bits()) * bins)
     }
 
     #[inline(always)]
     pub fn with_ticket(self, ticket: u32) -> Ticketed {
-        Ticketed((self.0 << slot_bits()) + ticket)
+        Ticketed((self.0 << 1) & !slot_mask() | ticket)
     }
 }
 
 impl Ticketed {
     #[inline(always)]
     pub fn bin(self) -> u32 {
-        self.0 >> (slot_bits() + fine_bits())
-    }
-
-    #[inline(always)]
-    pub fn in_bin(self, bin: u32) -> Self {
-        let shift = slot_bits() + fine_bits();
-        Self(bin << shift | self.0 & !(u32::MAX << shift))
-    }
-
-    #[inline(always)]
-    pub fn with_ticket(self, ticket: u32) -> Self {
-        Self(self.0 & !slot_mask() | ticket)
+        self.0 >> (u32::BITS - slot_bits())
     }
 
     /// The same, with a ticket that counts from the bucket's first item instead of the bin's.

@@ -1,37 +1,29 @@
-//! Puts the marks within each bin in order, where no bin is crowded.
+//! Puts the marks within each bin in order.
 //!
 //! # Safety
 //! The whole block calls each public function, after a barrier, and it ends with one.
 #![allow(clippy::missing_safety_doc, reason = "the module states the one rule")]
 
-use super::bins::{self, Bins, ITEMS, WARP_SLOTS};
+use super::bins::{self, Bins, CROWDED, ITEMS, WARP_SLOTS};
 use super::mark::Mark;
 use crate::order::RadixOrder;
-use crate::simt::Shared;
 use crate::simt::thread::{sync_threads, sync_threads_or};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
+use crate::simt::{Shared, opaque};
 use crate::thread::Tag;
 
-/// A bin that isn't crowded has fewer marks than this.
-const REACH: u32 = 2 * WARP;
-
-/// Sorts marks that are in order by bin, with at most `fullest` in each. Each warp sorts its own, and then the bin that it may
-/// share with the warp before.
+/// Sorts marks that are in order by bin. Each warp sorts its own, and then those around its start. A crowd is in order but for runs of
+/// one step's lanes.
 #[inline(always)]
-pub unsafe fn sort_within_bins<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, fullest: u32) {
+pub unsafe fn sort_within_bins<O: RadixOrder, T: Tag>(bins: &Bins<O, T>) {
     // SAFETY: the module's rule. Warps branch as one, and the words around one warp's start are far from the next one's.
     unsafe {
         if bins.warp_has_items() {
-            bins::my_words().store(swap_neighbours(bins::my_words().load(), fullest));
+            swap_neighbours(bins::my_words());
         }
         sync_threads();
         if bins.warp_has_items() && warp_id() > 0 {
-            let four = bins::counter(warp_id() * WARP_SLOTS - REACH).cast::<[u32; 4]>().at(lane_id());
-            let words = four.load();
-            // Often no bin lies across the start.
-            if warp::shuffle(words[3], WARP / 2 - 1) > warp::shuffle(words[0], WARP / 2) {
-                four.store(swap_neighbours(words, fullest));
-            }
+            swap_neighbours(bins::counter(warp_id() * WARP_SLOTS - CROWDED).cast::<[u32; 2]>().at(lane_id()));
         }
         sync_threads();
     }
@@ -41,29 +33,32 @@ pub unsafe fn sort_within_bins<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, fullest
 /// Runs are short, and most are of one key, so it inserts them one by one.
 #[inline(always)]
 pub unsafe fn sort_runs_that_agree<O: RadixOrder, T: Tag>(bins: &Bins<O, T>) {
-    /// The lengths of a thread's runs share a number, with this many bits each.
-    const LENGTH_BITS: u32 = REACH.ilog2();
+    /// The lengths of a thread's runs share a word, each less one and with this many bits.
+    const LENGTH_BITS: u32 = CROWDED.ilog2();
     let first = bins::my_words().cast::<Mark>();
+    let end = bins::marks().at(bins.slots());
     // SAFETY: the module's rule. A run ends at a spare word at the latest, and is measured before any changes.
     unsafe {
         let mut starts = if bins.warp_has_items() { run_starts(first) } else { 0 };
-        let mut lengths = 0u64;
+        let mut lengths = 0;
         let mut unmeasured = starts;
         while unmeasured != 0 {
             let run = first.at(unmeasured.ilog2());
-            let mut len = 2;
-            while run.load().agrees_with(run.at(len).load()) {
+            // A crowd has a single code.
+            let is_crowd = run.load().agrees_with(run.at(CROWDED.min(end.index_from(run))).load());
+            let mut len = if is_crowd { 1 } else { 2 };
+            while !is_crowd && run.load().agrees_with(run.at(len).load()) {
                 len += 1;
             }
             unmeasured ^= 1 << unmeasured.ilog2();
-            lengths = lengths << LENGTH_BITS | u64::from(len);
+            lengths = lengths << LENGTH_BITS | (len - 1);
         }
         if !sync_threads_or(starts != 0) {
             return;
         }
 
         while starts != 0 {
-            insertion_sort(bins, first.at(starts.trailing_zeros()), lengths as u32 % REACH);
+            insertion_sort(bins, first.at(starts.trailing_zeros()), lengths % CROWDED + 1);
             starts &= starts - 1;
             lengths >>= LENGTH_BITS;
         }
@@ -107,10 +102,12 @@ unsafe fn insertion_sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, run: Shared<M
     }
 }
 
-/// Odd-even transposition over the words of a whole warp, `N` in each lane. It sorts every run of up to `rounds` words
-/// that is in order with all words outside it.
+/// Odd-even transposition over the words of a whole warp, `N` in each lane. It sorts every run of up to [`CROWDED`] words that is
+/// in order with all words outside it, and stops early once all are in order.
 #[inline(always)]
-unsafe fn swap_neighbours<const N: usize>(mut words: [u32; N], rounds: u32) -> [u32; N] {
+unsafe fn swap_neighbours<const N: usize>(mine: Shared<[u32; N]>) {
+    /// Rounds between two checks.
+    const ROUNDS: u32 = 4;
     let order_pairs = |words: &mut [u32; N], first: usize| {
         for pair in 0..(N - first) / 2 {
             let a = words[first + 2 * pair];
@@ -119,15 +116,31 @@ unsafe fn swap_neighbours<const N: usize>(mut words: [u32; N], rounds: u32) -> [
             words[first + 2 * pair + 1] = a.max(b);
         }
     };
-    for _ in 0..rounds.div_ceil(2) {
-        order_pairs(&mut words, 0);
-        // SAFETY: all lanes loop alike.
-        let below = unsafe { warp::shuffle(words[N - 1], lane_id().wrapping_sub(1)) };
-        // SAFETY: the same.
-        let above = unsafe { warp::shuffle(words[0], lane_id() + 1) };
-        order_pairs(&mut words, 1);
-        words[0] = if lane_id() > 0 { words[0].max(below) } else { words[0] };
-        words[N - 1] = if lane_id() < WARP - 1 { words[N - 1].min(above) } else { words[N - 1] };
+    let (lane_below, lane_above) = (lane_id().wrapping_sub(1), lane_id() + 1);
+    // SAFETY: all lanes loop alike, and each has its own words.
+    unsafe {
+        let mut words = mine.load();
+        let mut rounds = 0;
+        while rounds < CROWDED {
+            let mut descends = (warp::shuffle(words[N - 1], lane_below) > words[0]) & (lane_id() > 0);
+            for index in 1..N {
+                descends |= words[index - 1] > words[index];
+            }
+            if !warp::any(descends) {
+                break;
+            }
+            for _ in 0..ROUNDS / 2 {
+                order_pairs(&mut words, 0);
+                let below = warp::shuffle(words[N - 1], lane_below);
+                let above = warp::shuffle(words[0], lane_above);
+                order_pairs(&mut words, 1);
+                words[0] = if lane_id() > 0 { words[0].max(below) } else { words[0] };
+                words[N - 1] = if lane_id() < WARP - 1 { words[N - 1].min(above) } else { words[N - 1] };
+            }
+            rounds = opaque(rounds + ROUNDS);
+        }
+        if rounds > 0 {
+            mine.store(words);
+        }
     }
-    words
 }

@@ -20,7 +20,7 @@
 //! | --- | --- | --- |
 //! | Before each round | `choose`, or in a small sort `rank_sample` | `level`, `digit` |
 //! | Each round | `round` | `gather`, `digit` |
-//! | Last | `finish` | `gather`, `bins`, `crowds`, `mark_order`, `overflow` |
+//! | Last | `finish` | `gather`, `bucket_sort`, `bins`, `crowds`, `mark_order`, `overflow` |
 
 mod bins;
 mod bucket_sort;
@@ -35,6 +35,7 @@ mod mark_order;
 mod overflow;
 mod rank_sample;
 mod round;
+mod scale;
 
 pub use choose::ChooseDigit;
 pub use finish::{Finish, FinishShort};

@@ -4,13 +4,13 @@ use super::digit::{SplitterRoom, TileInBucket, find_digits};
 use super::gather::{self, Gather, GatherRoom};
 use super::level::{Bucket, Level, Offsets};
 use crate::access::{Arguments, Uses};
-use crate::block::{Hop, Moves, Span, exclusive_sum};
+use crate::block::{self, Hop, Moves, Span, exclusive_sum};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::radix::held::Held;
 use crate::radix::rank::{Counters, DigitPart, Ranks};
 use crate::radix::tuning::RoundShape;
-use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP};
 use crate::simt::{opaque, pin};
 use crate::thread::{Count, Item, Registers, Shaped, Tag};
@@ -72,6 +72,8 @@ pub struct Round {
     pub buckets: u32,
     /// Whether new indices count from the start of their bucket, as a row's do.
     pub has_own_indices: u32,
+    /// A block prefetches for the one this far on, unless it is zero.
+    pub ahead: u32,
 }
 
 impl Arguments for Round {
@@ -91,7 +93,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Round {
         // SAFETY: the whole block loops alike, and a barrier parts one tile's use of shared memory from the next one's.
         unsafe {
             loop {
-                let tile = self.tile(done);
+                let tile = self.tile(block_idx(), done);
                 if tile.len == 0 {
                     return;
                 }
@@ -112,10 +114,27 @@ impl Round {
         Ranks::<SharedLayout>::shared_bytes(threads, tile_len * item_bytes)
     }
 
-    /// The block's tile after so many are `done`. If it has no other, that is empty.
+    /// Starts to bring the first tile of a later block into the cache.
     #[inline(always)]
-    unsafe fn tile(&self, done: u32) -> Tile<'_> {
-        let block = opaque(block_idx());
+    unsafe fn prefetch<O: RadixOrder, T: Tag>(&self) {
+        if self.ahead == 0 || block_idx() + self.ahead >= grid_dim() {
+            return;
+        }
+        // SAFETY: that block exists, and so do the items of its tile.
+        unsafe {
+            let later = self.tile(block_idx() + self.ahead, 0);
+            if self.earlier.table.is_null() {
+                block::prefetch::<O, T>(&self.hop, later.bucket.start + u64::from(later.position()), later.len);
+            } else if later.len > 0 {
+                gather::prefetch::<O, T>(&self.hop, &self.earlier, later.bucket.source, later.runs);
+            }
+        }
+    }
+
+    /// The tile of this `block` after so many are `done`. If it has no other, that is empty.
+    #[inline(always)]
+    unsafe fn tile(&self, block: u32, done: u32) -> Tile<'_> {
+        let block = opaque(block);
         let index = block % self.buckets;
         let share = self.level.share(index, block / self.buckets);
         // SAFETY: an earlier launch wrote every bucket and its shares.
@@ -166,6 +185,7 @@ impl Tile<'_> {
         // phases. So all of the tile is loaded before any is stored, and no other block touches its place in the output.
         unsafe {
             self.leave_destination();
+            self.round.prefetch::<O, T>();
             let items = self.load::<O, T>(span, count);
             // These loops take all steps, since one that can end early keeps a second array in registers.
             let tags = Registers::from_fn(Count::most(), |step| items.get(step).tag);
@@ -232,8 +252,7 @@ impl Tile<'_> {
                 let offset = |step: u32| self.position() + span.link(step).offset;
                 return gather::load_items::<O, T, _>(hop, source.origin, count, offset);
             }
-            let prefetch = |run| gather::prefetch::<O, T>(hop, source.origin, run);
-            map.build(self.round.earlier.runs_of(source), self.runs.clone(), self.skipped, self.len, prefetch);
+            map.build(self.round.earlier.runs_of(source), self.runs.clone(), self.skipped, self.len);
             gather::load_items::<O, T, _>(hop, source.origin, count, map.offsets(span, count))
         }
     }
