@@ -1,7 +1,7 @@
 //! Overrides of the tuning table, with which short inputs take the paths of long ones.
 
 /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,survey_from=0,\
+pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
     round_threads=256,finish_threads=64,lean_finish_threads=64,most_finish_threads=96,sample_threads=128,ranked_up_to=0,roomy_waves=0,tally_threads=64,\
     rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
     least_row_threads=32,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
@@ -10,11 +10,12 @@ pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,sweep_threads=256,
     overlap_threads=32,run_threads=64,most_stretches=20,scan_threads=32,join_steps=300";
 
 /// Gives arrays of any length the rounds, whatever their keys. Several blocks rank the first sample.
-pub const ROUNDS: &str = "radix_from_items=0,one_sweep_from=4000000000,survey_from=4000000000,multiprocessors=8,\
+pub const ROUNDS: &str = "radix_from_items=0,one_sweep_from=4000000000,two_sweeps_from=4000000000,survey_from=4000000000,multiprocessors=8,\
     ranking_threads=64,most_ranked_samples=256,least_bucket_items=300";
 
 /// Gives them the sweeps, however many bits vary.
-pub const SWEEPS: &str = "one_sweep_from=0,survey_from=0,sweep_threads=256,wide_sweep_threads=256,most_sweeps=16";
+pub const SWEEPS: &str =
+    "one_sweep_from=0,two_sweeps_from=0,survey_from=0,sweep_threads=256,wide_sweep_threads=256,most_sweeps=16";
 
 /// Gives a few short rows teams of small blocks, in every search that can have them.
 pub const TEAMS: &str = "multiprocessors=4,held_threads=0,sift_from=0,ranks_from=16,most_short_threads=32,most_top_threads=32,unsorted_teams_from=0,\

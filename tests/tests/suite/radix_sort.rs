@@ -114,7 +114,9 @@ tests!(
         for (threads, form) in [(256, Form::Keys), (512, Form::Argsort32), (1024, Form::Pairs)] {
             let shape = round_shape(item_bytes::<i32>(form));
             for items in (1..=shape.most()).filter(|&items| shape.round_up(items) == items) {
-                rig.tune(&format!("{ROUNDS},round_threads={threads},round_items={items},tiles_percent=1"));
+                rig.tune(&format!(
+                    "{ROUNDS},long_tiles_from=0,round_threads={threads},round_items={items},tiles_percent=1"
+                ));
                 let len = (threads * items) as usize + rig.rng.usize(..3) - 1;
                 check::<i32>(rig, Pattern::Special, len, form);
             }

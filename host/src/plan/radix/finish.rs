@@ -60,7 +60,12 @@ impl FinishBlocks {
         let short = grid(children.most, threads);
         let ahead =
             plan.resident::<FinishShort>(&data.order, data.tagged(), short) * device.finish_ahead_percent() / 100;
-        plan.launch(&data.order, data.tagged(), FinishShort { finish, too_long, ahead }, short);
+        plan.launch(
+            &data.order,
+            data.tagged(),
+            FinishShort { finish, too_long, ahead, items: device.prefetches_items() },
+            short,
+        );
         let finish = Finish { children: too_long, ..finish };
         plan.launch_in_waves(1, &data.order, data.tagged(), finish, grid(most, self.most_threads));
     }

@@ -35,7 +35,11 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     if data.order.can_tally && !data.tagged() && data.len >= u64::from(device.tally_from_items()) * bytes {
         return tally::sort(plan, data);
     }
-    let sweeps_from = if bytes <= 1 { device.one_sweep_from() } else { device.survey_from() };
+    let sweeps_from = match bytes {
+        ..=1 => device.one_sweep_from(),
+        2 => device.two_sweeps_from(),
+        _ => device.survey_from(),
+    };
     let left_over = match data.len {
         len if len > Rounds::LONGEST => return merge_sort::sort_array(plan, data),
         len if len >= sweeps_from.into() => sweeps::sort(plan, data),

@@ -28,7 +28,7 @@ fn tile_shape(device: &DeviceInfo, data: &SortData) -> (u32, u32) {
     let shape = shapes::round_shape(data.item_bytes() as usize);
     let tiles = u64::from(device.multiprocessors * device.tiles_percent()).div_ceil(100);
     let wanted = data.len.div_ceil(tiles).min(1 << 16) as u32;
-    let threads = if wanted <= 256 * shape.round_up(1) { 256 } else { device.round_threads() };
+    let threads = if data.len < device.long_tiles_from().into() { 256 } else { device.round_threads() };
     (threads, threads * shape.round_up(wanted.div_ceil(threads).min(device.round_items())))
 }
 
@@ -43,10 +43,7 @@ impl Stage {
         let buckets = self.buckets as u32;
         let blocks = self.buckets * u64::from(level.blocks_per_bucket);
         let grid = Grid::new(blocks, threads, Round::shared_bytes(threads, tile_len, data.item_bytes()));
-        let percent =
-            if input.offsets.table.is_null() { plan.device.first_ahead_percent() } else { plan.device.ahead_percent() };
-        let ahead = plan.resident::<Round>(&data.order, data.tagged(), grid) * percent / 100;
-        let round = Round { hop, level, earlier: input.offsets, buckets, has_own_indices, ahead };
+        let round = Round { hop, level, earlier: input.offsets, buckets, has_own_indices };
         plan.launch(&data.order, data.tagged(), round, grid);
         level
     }

@@ -14,6 +14,8 @@ tuning! {
     most_sweeps: 2,
     /// Codes of one byte take a sweep from this many items...
     one_sweep_from: 16_000,
+    /// ...those of two bytes take two from this many...
+    two_sweeps_from: 600_000,
     /// ...and wider ones are surveyed from this many.
     survey_from: 2_500_000,
     /// Threads in a block of the survey.
@@ -32,9 +34,10 @@ tuning! {
     /// Where there are several rounds, the first makes this many times the children that an equal split of the work would.
     first_fan_percent: 100,
     /// Threads in a block of a round: 256, 512 or 1,024.
-    round_threads: 256,
-    first_ahead_percent: 0,
-    ahead_percent: 40,
+    round_threads: [256, 256, 512],
+    /// Below this many items it has 256.
+    long_tiles_from: 20_000_000,
+    prefetches_items: 1,
     finish_ahead_percent: 40,
     tight_room_percent: 100,
     /// The most items for each.
@@ -62,7 +65,7 @@ tuning! {
     /// Threads in a block of the finish.
     finish_threads: [256, 384, 512],
     /// The same for items of 8 bytes, whose blocks would otherwise leave too little cache for their loads.
-    lean_finish_threads: [256, 384, 416],
+    lean_finish_threads: [256, 384, 448],
     /// Those in a block that takes the buckets which came out too long.
     most_finish_threads: 1024,
     /// Buckets are meant to fill this much of a block, if their digit is even...

@@ -11,8 +11,8 @@ use super::mark::{Estimate, Mark, Ticketed};
 use crate::block::{Span, exclusive_sum};
 use crate::order::{Bits, RadixOrder};
 use crate::radix::tuning::{FinishShape, finish_shape};
-use crate::simt::thread::{block_dim, sync_threads, thread_idx};
-use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
+use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::warp::{WARP, sync_warp, warp_id};
 use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Registers, Tag, Tile};
 use crate::{shared_array, shared_field};
@@ -29,19 +29,11 @@ const SPARE_WORDS: u32 = 4;
 /// A bin with more items than this is a [crowd](super::crowds).
 pub const CROWDED: u32 = WARP;
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Loading {
-    heads: [u32; 1024],
-    /// The least and the greatest of each warp's codes, if they are wider than words.
-    ranges: [[u128; 2]; WARP as usize],
-}
-
 /// Tables that are never needed at once.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 union Tables {
-    loading: Loading,
+    heads: [u32; 1024],
     crowds: [Crowd; 1024 * ITEMS / CROWDED as usize],
 }
 
@@ -53,8 +45,10 @@ struct SharedLayout {
     room_for_sum: [u32; WARP as usize],
     /// The entry that items outside any crowd read.
     no_crowd: Crowd,
-    /// The least of the bucket's codes, with its bits flipped, and the greatest, if they are words.
-    range: [u32; 2],
+    /// For each word of a code, from the top: that of the least code, with its bits flipped, and that of the greatest.
+    range: [[u32; 2]; 4],
+    /// Where the bucket's parent starts.
+    origin: u64,
     /// The most items in a bin.
     fullest: u32,
     before_marks: Mark,
@@ -88,51 +82,42 @@ pub fn no_crowd() -> Shared<Crowd> {
     shared_field!(SharedLayout, no_crowd)
 }
 
-#[inline(always)]
-fn ranges<B: Bits>() -> Shared<[B; 2]> {
-    crowds().cast::<u8>().at(core::mem::offset_of!(Loading, ranges) as u32).cast()
-}
-
-#[inline(always)]
-fn widest<B: Bits>(a: [B; 2], b: [B; 2]) -> [B; 2] {
-    [a[0].min(b[0]), a[1].max(b[1])]
-}
-
-/// Widens the [`range`] to the thread's least and greatest code, if its warp `has_items`.
-///
 /// # Safety
-/// The whole block calls this, between the barrier after a [`reset`] and another.
+/// A barrier follows the [`reset`].
 #[inline(always)]
-pub unsafe fn widen_range<B: Bits>([low, high]: [B; 2], has_items: bool) {
-    // SAFETY: the caller's contract. Only atomics touch the words, and each warp has its own entry.
-    unsafe {
-        if B::BITS > u32::BITS {
-            let range = if has_items { warp::reduce([low, high], WARP, widest) } else { [low, high] };
-            if lane_id() == 0 {
-                ranges().at(warp_id()).store(range);
-            }
-        } else if has_items {
-            // The assembler combines a warp's atomics on one address into one.
-            shared_array!(SharedLayout, range).atomic_max(!low.widen() as u32);
-            shared_array!(SharedLayout, range).at(1).atomic_max(high.widen() as u32);
-        }
-    }
-}
-
-/// The least and the greatest code of the block's items.
-///
-/// # Safety
-/// Whole warps call this, after the barrier that follows [`widen_range`].
-#[inline(always)]
-pub unsafe fn range<B: Bits>() -> [B; 2] {
+pub unsafe fn origin() -> u64 {
     // SAFETY: the caller's contract.
-    unsafe {
-        if B::BITS > u32::BITS {
-            return warp::reduce(ranges().at(lane_id().min(block_dim() / WARP - 1)).load(), WARP, widest);
+    unsafe { shared_field!(SharedLayout, origin).load() }
+}
+
+/// The least and the greatest code in the block, from those of each thread, and whether any thread's `vote` is true. It ends
+/// with a barrier.
+///
+/// Atomics take one word at a time, from the top. The assembler combines a warp's into one.
+///
+/// # Safety
+/// The whole block calls this, once after each barrier that follows a [`reset`].
+#[inline(always)]
+pub unsafe fn range_and_any<B: Bits>([low, high]: [B; 2], mut vote: bool) -> ([B; 2], bool) {
+    let mut mine = [!low, high];
+    let mut greatest = [B::ZERO; 2];
+    for word in 0..B::BITS / u32::BITS {
+        let shift = B::BITS - u32::BITS * (word + 1);
+        let words = shared_array!(SharedLayout, range).at(word);
+        let word_of = |code: B| (code >> shift).widen() as u32;
+        // SAFETY: the caller's contract, and the barrier parts the atomics from the reading.
+        let found = unsafe {
+            words.cast::<u32>().atomic_max(word_of(mine[0]));
+            words.cast::<u32>().at(1).atomic_max(word_of(mine[1]));
+            vote = sync_threads_or(vote);
+            words.load()
+        };
+        for side in 0..2 {
+            greatest[side] = greatest[side] | B::truncate(found[side].into()) << shift;
+            mine[side] = if word_of(mine[side]) == found[side] { mine[side] } else { B::ZERO };
         }
-        let [flipped_low, high] = shared_field!(SharedLayout, range).load();
-        [B::truncate((!flipped_low).into()), B::truncate(high.into())]
     }
+    ([!greatest[0], greatest[1]], vote)
 }
 
 #[inline(always)]
@@ -151,18 +136,19 @@ pub fn my_words() -> Shared<[u32; ITEMS]> {
     counter(0).cast().at(opaque(thread_idx()))
 }
 
-/// Prepares for a bucket.
+/// Prepares for a bucket whose parent starts at `origin`.
 ///
 /// # Safety
 /// The whole block calls this, and barriers come before and after.
 #[inline(always)]
-pub unsafe fn reset() {
+pub unsafe fn reset(origin: u64) {
     if thread_idx() == 0 {
         // SAFETY: the caller's contract.
         unsafe {
             shared_field!(SharedLayout, fullest).store(0);
             no_crowd().cast().store([0u32; 2]);
-            shared_field!(SharedLayout, range).store([0; 2]);
+            shared_field!(SharedLayout, range).cast().store([0u32; 8]);
+            shared_field!(SharedLayout, origin).store(origin);
             shared_field!(SharedLayout, before_marks).store(Mark::NONE);
         }
     }

@@ -8,7 +8,7 @@ use super::{crowds, gather, mark_order};
 use crate::block::Hop;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::opaque;
-use crate::simt::thread::{sync_threads, sync_threads_or, thread_idx};
+use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::warp::sync_warp;
 use crate::thread::{Item, Registers, Tag};
 
@@ -16,14 +16,14 @@ use crate::thread::{Item, Registers, Tag};
 /// while the items are on their way.
 ///
 /// # Safety
-/// The whole block calls this, once it has built the gather of items that count from `origin` in the input of `hop`.
+/// The whole block calls this, once it has built the gather of items in the input of `hop`.
 #[inline(always)]
-pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, origin: u64, meanwhile: impl Fn()) {
+pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, meanwhile: impl Fn()) {
     // SAFETY: the caller's contract. What decides a branch comes from shared memory after a barrier, so the whole block branches
     // alike. Each ticket, after its bin's start, is a different one of the warps' slots.
     unsafe {
-        let ties_show = load(bins, hop, origin, meanwhile);
-        let [low, high] = bins::range::<O::Code>();
+        let (codes, mine, ties_show) = load(bins, hop, meanwhile);
+        let ([low, high], ties_show) = bins::range_and_any(mine, ties_show);
         let span = bins.span();
         if low == high {
             if bins.warp_has_items() {
@@ -34,10 +34,13 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, origin: 
 
         let scale = Scale::new(high.wrapping_sub(low), bins.len << fraction_bits());
         let may_share_bins = !scale.keeps_apart::<O::Code>(fraction_bits());
-        let mut words = bins.count(&estimates(bins, low, scale), ties_show && !may_share_bins);
+        let reloaded = |step: u32| bins.code(span.slot(step));
+        // There are no registers to keep wider codes in.
+        let code = |step: u32| if O::Code::BITS > u32::BITS { reloaded(step) } else { codes.get(step) };
+        let mut words = bins.count(&estimates(bins, low, scale, code), ties_show && !may_share_bins);
         let fullest = bins.sum_counters(false);
         if may_share_bins && fullest > CROWDED {
-            words = crowds::resolve(bins, estimates(bins, low, scale), fullest);
+            words = crowds::resolve(bins, estimates(bins, low, scale, reloaded), fullest);
         }
 
         if bins.warp_has_items() {
@@ -65,48 +68,58 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, origin: 
     }
 }
 
-/// Fills the tile, finds the range of its codes, and clears the counters. Returns whether the order of any ties would show. It
-/// ends with a barrier.
+/// Fills the tile, and clears the counters. Returns the thread's codes, the least and the greatest of them, and whether the
+/// order of any ties among them would show.
 #[inline(always)]
-unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, origin: u64, meanwhile: impl Fn()) -> bool {
+unsafe fn load<O: RadixOrder, T: Tag>(
+    bins: &Bins<O, T>,
+    hop: &Hop,
+    meanwhile: impl Fn(),
+) -> (Each<O::Code, O, T>, [O::Code; 2], bool) {
     let order = bins.order;
     let span = bins.span();
     let mut ties_show = T::PRESENT;
+    let mut codes = Registers::zeroed();
     let (mut low, mut high) = (O::Code::MAX, O::Code::ZERO);
     // SAFETY: the map has offsets of the bucket's items. Each warp reads only its own differences, before it clears them.
     unsafe {
         if bins.warp_has_items() {
             let offsets = bins::gather().offsets(span, bins.steps());
-            let items = gather::load_items::<O, T, _>(hop, origin, bins.steps(), offsets);
+            let items = gather::load_items::<O, T, _>(hop, bins::origin(), bins.steps(), offsets);
             sync_warp();
             bins.clear();
             meanwhile();
-            bins.steps().for_each(|step| {
+            codes.fill(bins.steps(), |step| {
                 let key = order.encode(items.get(step).key);
                 bins.tile().at(span.slot(step)).put(Item { key, tag: items.get(step).tag });
                 ties_show |= order.may_tie_with_other_bits(&key);
                 (low, high) = (low.min(order.code(&key)), high.max(order.code(&key)));
+                order.code(&key)
             });
         } else {
             meanwhile();
         }
-        bins::widen_range([low, high], bins.warp_has_items());
         if thread_idx() == 0 {
             bins::marks().at(bins.slots()).store(Mark::NONE);
         }
-        sync_threads_or(ties_show)
+        (codes, [low, high], ties_show)
     }
 }
 
 /// Where the thread's codes lie between the `low` one and the greatest. A slot without an item gets the bin of its own number.
 #[inline(always)]
-unsafe fn estimates<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, low: O::Code, scale: Scale) -> Each<Estimate, O, T> {
+unsafe fn estimates<O: RadixOrder, T: Tag>(
+    bins: &Bins<O, T>,
+    low: O::Code,
+    scale: Scale,
+    code: impl Fn(u32) -> O::Code,
+) -> Each<Estimate, O, T> {
     let span = bins.span();
     let mut estimates = Registers::zeroed();
-    // SAFETY: the thread wrote these slots itself.
+    // SAFETY: steps stay below the count.
     unsafe {
         if bins.warp_has_items() {
-            estimates.fill(bins.steps(), |step| Estimate(scale.of(bins.code(span.slot(step)).wrapping_sub(low))));
+            estimates.fill(bins.steps(), |step| Estimate(scale.of(code(step).wrapping_sub(low))));
             if !span.fills_warp(bins.steps()) {
                 bins.steps().for_each(|step| {
                     if !span.link(step).valid {

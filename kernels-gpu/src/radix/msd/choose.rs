@@ -2,13 +2,15 @@
 //! to that: an even one if it spreads the sample well, and otherwise splitters from the sorted sample.
 
 use super::digit::{Digit, NO_POSITION};
-use super::level::{Bucket, Child, Input, Level, Runs, for_each_in_block};
+use super::level::{Bucket, Child, Input, Level, for_each_in_block};
+use super::places::Places;
 use crate::access::{Arguments, Uses};
-use crate::block::{block_reduce, sample_place, sums};
+use crate::block::{block_reduce, sample_place};
 use crate::entry::KernelBody;
 use crate::group::{Group, group_merge_sort, tile_bytes};
 use crate::order::{Bits, Integer, RadixOrder};
 use crate::radix::tuning::{SampleShape, sample_shape};
+use crate::simt::Shared;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{self, WARP};
 use crate::thread::{Count, Item, Registers, Shaped, Tile};
@@ -24,13 +26,11 @@ const BANDS: [(u32, u32); 3] = [(1, 40), (4, 102), (16, 324)];
 /// With fewer codes than this for each, even digits would differ too much in how many they get.
 const LEAST_CODES_PER_DIGIT: u32 = 8;
 
-/// Shared memory, before the sample.
+/// Shared memory, before the table of [`Places`], which the sample later replaces.
 #[repr(C, align(16))]
 struct SharedLayout {
     room_for_range: [[u128; 2]; WARP as usize],
     room_for_sum: [u64; WARP as usize],
-    /// For each thread, the bucket's items in the runs of the threads before it.
-    before: [u32; 1024],
     /// For each slice, its samples.
     slices: [u32; 1024],
     claimed: [u32; 2],
@@ -70,15 +70,13 @@ impl<O: RadixOrder> KernelBody<O, ()> for ChooseDigit {
         // SAFETY: the whole block branches alike, and writes only its own bucket's entries. The barrier follows the claim.
         unsafe {
             let (bucket, places) = self.bucket();
+            self.level.write_shares(block_idx(), bucket.len, |position| places.find(position));
             let fan = if bucket.len > 0 { self.fit_digit(order, &bucket, places) } else { 0 };
             if thread_idx() == 0 {
                 claimed.store(self.level.claim(block_idx(), bucket.len, fan));
             }
             sync_threads();
-            self.level.publish(block_idx(), bucket, fan, claimed.load(), |position| {
-                let place = places.find(position);
-                (place.run, place.skipped)
-            });
+            self.level.publish(block_idx(), bucket, fan, claimed.load());
         }
     }
 }
@@ -94,26 +92,21 @@ impl ChooseDigit {
     #[inline(always)]
     unsafe fn bucket(&self) -> (Bucket, Places) {
         let Input { children, offsets, .. } = &self.input;
-        // SAFETY: listed children exist, and so do their runs. Each thread writes its own sum.
+        // SAFETY: listed children exist, and so do their runs. The sample has more room than the table needs.
         unsafe {
             if children.entries.is_null() {
-                return (Bucket::of(self.input.range(block_idx())), Places(None));
+                return (Bucket::of(self.input.range(block_idx())), Places::consecutive());
             }
             let is_listed = block_idx() < children.len();
             let source = if is_listed { children.entries.near(block_idx()).load() } else { Child::default() };
-            let runs = offsets.runs_of(source);
-            let per_thread = source.tiles().div_ceil(block_dim());
-            let first = thread_idx() * per_thread;
-            let mut mine = 0;
-            for tile in first..source.tiles().min(first + per_thread) {
-                let run = runs.get(tile);
-                mine += u64::from(run.lower) << u32::BITS | u64::from(run.len);
-            }
-            let (before, all) = sums(mine, shared_array!(SharedLayout, room_for_sum));
-            shared_array!(SharedLayout, before).at(thread_idx()).store(before as u32);
-            sync_threads();
-            let bucket = Bucket { start: source.origin + (all >> u32::BITS), len: all as u32, first_tile: 0, source };
-            (bucket, Places(Some((runs, per_thread))))
+            let table = Shared::after::<SharedLayout>();
+            let (places, totals) = Places::of_runs(
+                offsets.runs_of(source),
+                source.tiles(),
+                table,
+                shared_array!(SharedLayout, room_for_sum),
+            );
+            (Bucket { start: source.origin + u64::from(totals.lower), len: totals.len, first_tile: 0, source }, places)
         }
     }
 
@@ -130,7 +123,8 @@ impl ChooseDigit {
         let keys = self.input.keys.cast::<O::Stored>().at(bucket.source.origin);
         // SAFETY: positions are below the bucket's length, and steps below the count. Every slot of the tile gets a sample.
         unsafe {
-            let loaded = Registers::from_fn(count, |step| keys.near(places.find(position(step)).offset).load());
+            let offsets = places.offsets(count, position);
+            let loaded = Registers::from_fn(count, |step| keys.near(offsets.get(step)).load());
             let codes = Registers::from_fn(count, |step| order.code(&order.encode(loaded.get(step))));
             let range = range_of(&codes, count);
             let has_many_codes = range[1].wrapping_sub(range[0]).widen() >= (LEAST_CODES_PER_DIGIT * even_fan).into();
@@ -165,48 +159,6 @@ impl ChooseDigit {
             code.store(key);
             position.store(if is_repeated { tag } else { NO_POSITION });
         });
-    }
-}
-
-/// Finds a bucket's items by their position. Unless those are consecutive, it has the bucket's runs, and the number of them that
-/// each thread added up.
-#[derive(Clone, Copy)]
-struct Places(Option<(Runs, u32)>);
-
-struct Place {
-    run: u32,
-    /// The items of that run before this one.
-    skipped: u32,
-    /// From the origin of the bucket's source.
-    offset: u32,
-}
-
-impl Places {
-    /// # Safety
-    /// The position is below the bucket's length.
-    #[inline(always)]
-    unsafe fn find(self, position: u32) -> Place {
-        let Some((runs, per_thread)) = self.0 else { return Place { run: 0, skipped: 0, offset: position } };
-        // SAFETY: a barrier follows the writing of the sums. The last thread that starts at the position or before has it in one
-        // of its runs.
-        unsafe {
-            let before = |thread: u32| shared_array!(SharedLayout, before).at(thread).load();
-            let mut thread = 0;
-            for level in (0..10).rev() {
-                let next = thread + (1 << level);
-                thread = if before(next.min(block_dim() - 1)) <= position { next } else { thread };
-            }
-            let thread = thread.min(block_dim() - 1);
-            let mut place = Place { run: thread * per_thread, skipped: position - before(thread), offset: 0 };
-            loop {
-                let run = runs.get(place.run);
-                if place.skipped < run.len {
-                    return Place { offset: run.offset + place.skipped, ..place };
-                }
-                place.skipped -= run.len;
-                place.run += 1;
-            }
-        }
     }
 }
 

@@ -45,6 +45,9 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     mut fullest: u32,
 ) -> Each<Ticketed, O, T> {
     let mut crowds = Crowds { bins, estimates, firsts: 0 };
+    // Taking turns is slow, and only the last count needs it.
+    let mut in_turn = fullest <= SURELY_MIXED;
+    let mut may_be_mixed = true;
     // SAFETY: the caller's contract, and barriers part the phases. Stretching multiplies the difference between two estimates in
     // a crowd, and new estimates part its least code from its greatest, so the loop ends.
     unsafe {
@@ -53,21 +56,14 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
             sync_threads();
             bins.clear();
             sync_threads();
-            let tickets = crowds.count();
+            let tickets = crowds.count(in_turn);
             let before = core::mem::replace(&mut fullest, bins.sum_counters(false));
-            if fullest > SURELY_MIXED && fullest < before - before / 8 {
-                continue;
-            }
+            let were_in_turn = core::mem::replace(&mut in_turn, fullest <= SURELY_MIXED);
             if fullest > CROWDED {
-                crowds.choose_bases();
-                sync_threads();
-                let (is_mixed, is_stuck) = crowds.compare_with_bases();
-                if sync_threads_or(is_mixed) {
-                    if sync_threads_or(is_stuck) {
-                        crowds.measure();
-                        sync_threads();
-                        crowds.estimate_again();
-                    }
+                let is_shrinking = fullest > SURELY_MIXED && fullest < before - before / 8;
+                may_be_mixed = may_be_mixed && (is_shrinking || crowds.are_any_mixed());
+                in_turn |= !may_be_mixed;
+                if may_be_mixed || !were_in_turn {
                     continue;
                 }
             }
@@ -133,12 +129,12 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
         });
     }
 
-    /// [`Bins::count`] in turn, whose tickets are returned two to a word.
+    /// [`Bins::count`], whose tickets are returned two to a word.
     #[inline(always)]
-    unsafe fn count(&mut self) -> Each<u32, O, T> {
+    unsafe fn count(&mut self, in_turn: bool) -> Each<u32, O, T> {
         // SAFETY: the caller has cleared the counters, and steps stay below the count.
         unsafe {
-            let words = self.bins.count(&self.estimates, true);
+            let words = self.bins.count(&self.estimates, in_turn);
             let mut tickets = Registers::zeroed();
             self.firsts = 0;
             self.bins.steps().for_each(|step| {
@@ -148,6 +144,24 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
             });
             self.firsts = opaque(self.firsts);
             tickets
+        }
+    }
+
+    /// Whether any crowd has several codes. If stretching would not part them, crowds get new estimates.
+    #[inline(always)]
+    unsafe fn are_any_mixed(&mut self) -> bool {
+        // SAFETY: the whole block branches alike, and barriers part the phases.
+        unsafe {
+            self.choose_bases();
+            sync_threads();
+            let (is_mixed, is_stuck) = self.compare_with_bases();
+            let is_mixed = sync_threads_or(is_mixed);
+            if is_mixed && sync_threads_or(is_stuck) {
+                self.measure();
+                sync_threads();
+                self.estimate_again();
+            }
+            is_mixed
         }
     }
 

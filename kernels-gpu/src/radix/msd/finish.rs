@@ -49,12 +49,12 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
                 let len = self.gather::<O, T>(turn, done);
                 if len > 0 {
                     let bins = Bins::<O, T>::new(order, bins::capacity().min(len - done));
-                    bucket_sort::sort(&bins, &self.hop, self.child(turn).origin, || ());
+                    bucket_sort::sort(&bins, &self.hop, || ());
                     if len > bins.len {
                         let child = self.child(turn);
                         overflow::count_others(&bins, &self.hop, child, self.offsets.runs_of(child));
                     }
-                    store(&bins, &self.hop, self.child(turn).origin, len > bins.len);
+                    store(&bins, &self.hop, len > bins.len);
                 }
                 done += bins::capacity();
                 if done >= len {
@@ -77,6 +77,8 @@ pub struct FinishShort {
     pub too_long: Children,
     /// A block prefetches for the one this far on, unless it is zero.
     pub ahead: u32,
+    /// x
+    pub items: u32,
 }
 
 impl Arguments for FinishShort {
@@ -91,7 +93,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let Self { finish, too_long, ahead } = self;
+        let Self { finish, too_long, ahead, items } = self;
         // SAFETY: the whole block branches alike. The list has room for every child that is this long.
         unsafe {
             let len = if block_idx() < finish.children.len() { finish.gather::<O, T>(block_idx(), 0) } else { 0 };
@@ -100,13 +102,18 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
             }
             if 0 < len && len <= bins::capacity() {
                 let bins = Bins::<O, T>::new(order, len);
-                bucket_sort::sort(&bins, &finish.hop, finish.child(block_idx()).origin, || {
+                bucket_sort::sort(&bins, &finish.hop, || {
                     if *ahead > 0 && block_idx() + ahead < finish.children.len() {
                         let later = finish.child(block_idx() + ahead);
-                        gather::prefetch::<O, T>(&finish.hop, &finish.offsets, later, 0..later.tiles());
+                        let tile = crate::simt::thread::block_dim() - 1 - thread_idx();
+                        if *items != 0 {
+                            gather::prefetch::<O, T>(&finish.hop, &finish.offsets, later, 0..later.tiles());
+                        } else if tile < later.tiles() && block_idx() % 4 == 0 {
+                            finish.offsets.runs_of(later).entry(tile, 1).cast::<u8>().prefetch();
+                        }
                     }
                 });
-                store(&bins, &finish.hop, finish.child(block_idx()).origin, false);
+                store(&bins, &finish.hop, false);
             }
         }
     }
@@ -135,23 +142,24 @@ impl Finish {
             if child.tiles() == 0 {
                 return 0;
             }
-            bins::reset();
+            bins::reset(child.origin);
             bins::gather().build(self.offsets.runs_of(child), 0..child.tiles(), done, bins::capacity());
             bins::gather().totals().len
         }
     }
 }
 
-/// Writes the sorted items of a bucket whose parent starts at `origin`.
+/// Writes the sorted items of a bucket.
 ///
 /// # Safety
 /// A barrier follows the writing of the marks, or if the items are only `part` of the bucket, of what replaces those.
 #[inline(always)]
-unsafe fn store<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, origin: u64, is_part: bool) {
+unsafe fn store<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, is_part: bool) {
     let span = bins.span();
     let count = Count::<FinishShape<O, T>>::most();
     // SAFETY: the caller's contract. Every slot of a warp with items has a mark.
     unsafe {
+        let origin = bins::origin();
         let start = origin + u64::from(bins::gather().totals().lower);
         let slot = |step: u32| bins::marks().at(span.slot(step)).load().slot();
         if span.fills_warp(count) && (!T::PRESENT || hop.tag_is_value) && !is_part {

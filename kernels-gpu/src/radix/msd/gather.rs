@@ -169,8 +169,10 @@ impl Gather {
                 let first = self.ends().load();
                 let mut step = span.items_in_warp() / WARP;
                 while step < count.get() {
+                    if lane_id() == 0 {
+                        heads.at(step).atomic_or(u32::MAX << span.items_in_warp().saturating_sub(step * WARP));
+                    }
                     if !span.link(step).valid {
-                        heads.at(step).atomic_or(1 << lane_id());
                         self.differences.at(span.slot(step)).store(first.wrapping_sub(span.slot(step)));
                     }
                     step = opaque(step + 1);
@@ -186,7 +188,7 @@ impl Gather {
 }
 
 /// Starts to bring the runs of a `child` in these `tiles` into the cache, for a block that runs later. Each of the last threads
-/// takes one run, and only its ends and its middle.
+/// takes one run, and only its ends.
 ///
 /// # Safety
 /// The runs exist, and lie in the input of `hop`.
@@ -199,8 +201,8 @@ pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, offsets: &Offsets, chi
         if run.len == 0 {
             return;
         }
-        for half in 0..3 {
-            let offset = run.offset + (run.len - 1) * half / 2;
+        for side in 0..2 {
+            let offset = run.offset + (run.len - 1) * side;
             hop.from.keys.cast::<O::Stored>().at(child.origin).near(offset).cast::<u8>().prefetch();
             if T::PRESENT && hop.tag_is_value {
                 hop.from.values.cast::<u32>().at(child.origin).near(offset).cast::<u8>().prefetch();

@@ -94,15 +94,19 @@ pub struct Run {
 }
 
 impl Runs {
+    /// Where the run starts in this `tile`, or with a `side` of 1, where it ends.
+    #[inline(always)]
+    pub fn entry(self, tile: u32, side: u32) -> Global<u16> {
+        self.0.table.near(tile * self.0.tile_step).near(side * self.0.digit_step)
+    }
+
     /// # Safety
     /// The parent has this tile, and its round has ended.
     #[inline(always)]
     pub unsafe fn get(self, tile: u32) -> Run {
-        let Offsets { table, tile_step, digit_step, tile_len } = self.0;
-        let entry = table.near(tile * tile_step);
         // SAFETY: the caller's contract, and every digit has an entry after its own.
-        let (lower, end) = unsafe { (u32::from(entry.load()), u32::from(entry.near(digit_step).load())) };
-        Run { lower, offset: tile * tile_len + lower, len: end - lower }
+        let (lower, end) = unsafe { (u32::from(self.entry(tile, 0).load()), u32::from(self.entry(tile, 1).load())) };
+        Run { lower, offset: tile * self.0.tile_len + lower, len: end - lower }
     }
 }
 
@@ -263,20 +267,12 @@ impl Level {
         [index * self.blocks_per_bucket, index * self.most_fan]
     }
 
-    /// Writes a bucket, its shares and its children. `locate` gives the run that has the item at some position, and the items of
-    /// that run before it.
+    /// Writes a bucket and its children.
     ///
     /// # Safety
     /// One whole block calls this for each bucket, with what [`Self::claim`] gave.
     #[inline(always)]
-    pub(super) unsafe fn publish(
-        &self,
-        index: u32,
-        bucket: Bucket,
-        fan: u32,
-        [first_tile, first_child]: [u32; 2],
-        locate: impl Fn(u32) -> (u32, u32),
-    ) {
+    pub(super) unsafe fn publish(&self, index: u32, bucket: Bucket, fan: u32, [first_tile, first_child]: [u32; 2]) {
         let tiles = bucket.len.div_ceil(self.offsets.tile_len);
         // SAFETY: the bucket has these entries to itself, and each has one thread.
         unsafe {
@@ -288,13 +284,27 @@ impl Level {
                 let child = Child { origin: bucket.start, first_tile, tiles_and_digit };
                 self.children.entries.near(first_child + digit).store(child);
             });
-            // Blocks with the same number have the same part of their buckets, so they read the same tiles of the parent.
+        }
+    }
+
+    /// Shares out the tiles of a bucket with this `index` and `len`. `locate` gives the run that has the item at some position,
+    /// and the items of that run before it.
+    ///
+    /// Blocks with the same number get the same part of their buckets, so they read the same tiles of the parent.
+    ///
+    /// # Safety
+    /// One whole block calls this for each bucket.
+    #[inline(always)]
+    pub(super) unsafe fn write_shares(&self, index: u32, len: u32, locate: impl Fn(u32) -> (u32, u32)) {
+        let tiles = len.div_ceil(self.offsets.tile_len);
+        // SAFETY: the bucket has these entries to itself, and each has one thread.
+        unsafe {
             for_each_in_block(self.blocks_per_bucket + 1, |block| {
                 let tile = match tiles == self.blocks_per_bucket {
                     true => block,
                     false => (u64::from(block) * u64::from(tiles) / u64::from(self.blocks_per_bucket)) as u32,
                 };
-                let position = if tile < tiles { tile * self.offsets.tile_len } else { bucket.len.wrapping_sub(1) };
+                let position = if tile < tiles { tile * self.offsets.tile_len } else { len.wrapping_sub(1) };
                 let (run, skipped) = if tiles > 0 { locate(position) } else { (0, 0) };
                 self.share(index, block).store(Share { tile, run, skipped, padding: 0 });
             });

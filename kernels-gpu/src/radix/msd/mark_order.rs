@@ -1,4 +1,4 @@
-//! Puts the marks within each bin in order.
+//! Puts the marks within each bin in order. A crowd already is, but for runs of one step's lanes.
 //!
 //! # Safety
 //! The whole block calls each public function, after a barrier, and it ends with one.
@@ -6,59 +6,52 @@
 
 use super::bins::{self, Bins, CROWDED, ITEMS, WARP_SLOTS};
 use super::mark::Mark;
-use crate::order::RadixOrder;
+use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{sync_threads, sync_threads_or};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Shared, opaque};
 use crate::thread::Tag;
 
-/// Sorts marks that are in order by bin. Each warp sorts its own, and then those around its start. A crowd is in order but for runs of
-/// one step's lanes.
+/// If no thread has more marks than this that agree with their next, one thread sorts each run of them.
+const FEW_AGREE: u32 = 3;
+
+/// Sorts marks that are in order by bin.
 #[inline(always)]
 pub unsafe fn sort_within_bins<O: RadixOrder, T: Tag>(bins: &Bins<O, T>) {
-    // SAFETY: the module's rule. Warps branch as one, and the words around one warp's start are far from the next one's.
-    unsafe {
-        if bins.warp_has_items() {
-            swap_neighbours(bins::my_words());
-        }
-        sync_threads();
-        if bins.warp_has_items() && warp_id() > 0 {
-            swap_neighbours(bins::counter(warp_id() * WARP_SLOTS - CROWDED).cast::<[u32; 2]>().at(lane_id()));
-        }
-        sync_threads();
-    }
+    // SAFETY: the module's rule.
+    unsafe { sort_short_runs(bins, |word| word) }
 }
 
-/// After [`sort_within_bins`]: sorts each run of marks that agree, by their keys. The thread with a run's first mark does that.
-/// Runs are short, and most are of one key, so it inserts them one by one.
+/// After [`sort_within_bins`]: sorts each run of marks that agree, by their codes.
 #[inline(always)]
 pub unsafe fn sort_runs_that_agree<O: RadixOrder, T: Tag>(bins: &Bins<O, T>) {
-    /// The lengths of a thread's runs share a word, each less one and with this many bits.
-    const LENGTH_BITS: u32 = CROWDED.ilog2();
+    /// The lengths of a thread's runs share a word, with this many bits each.
+    const LENGTH_BITS: u32 = 4;
     let first = bins::my_words().cast::<Mark>();
-    let end = bins::marks().at(bins.slots());
-    // SAFETY: the module's rule. A run ends at a spare word at the latest, and is measured before any changes.
+    // SAFETY: the module's rule. A run ends at a spare word at the latest, and is measured before any changes. Where few agree,
+    // it reaches into at most two threads' marks, so its length fits.
     unsafe {
-        let mut starts = if bins.warp_has_items() { run_starts(first) } else { 0 };
+        let agreeing = if bins.warp_has_items() { agreeing(first) } else { 0 };
+        if sync_threads_or(agreeing.count_ones() > FEW_AGREE) {
+            let code = |slot: u32| if slot < bins.len { bins.code(slot) } else { O::Code::MAX };
+            return sort_short_runs(bins, |word| Coded { code: code(Mark(word).slot()), word });
+        }
+        let mut starts = (agreeing >> 1) & !agreeing;
         let mut lengths = 0;
         let mut unmeasured = starts;
         while unmeasured != 0 {
             let run = first.at(unmeasured.ilog2());
-            // A crowd has a single code.
-            let is_crowd = run.load().agrees_with(run.at(CROWDED.min(end.index_from(run))).load());
-            let mut len = if is_crowd { 1 } else { 2 };
-            while !is_crowd && run.load().agrees_with(run.at(len).load()) {
+            let mut len = 2;
+            while run.load().agrees_with(run.at(len).load()) {
                 len += 1;
             }
             unmeasured ^= 1 << unmeasured.ilog2();
-            lengths = lengths << LENGTH_BITS | (len - 1);
+            lengths = lengths << LENGTH_BITS | len;
         }
-        if !sync_threads_or(starts != 0) {
-            return;
-        }
+        sync_threads();
 
         while starts != 0 {
-            insertion_sort(bins, first.at(starts.trailing_zeros()), lengths % CROWDED + 1);
+            insertion_sort(bins, first.at(starts.trailing_zeros()), lengths % (1 << LENGTH_BITS));
             starts &= starts - 1;
             lengths >>= LENGTH_BITS;
         }
@@ -66,34 +59,29 @@ pub unsafe fn sort_runs_that_agree<O: RadixOrder, T: Tag>(bins: &Bins<O, T>) {
     }
 }
 
-/// Bit `n` is set if a run of marks that agree starts `n` after the thread's `first`.
+/// Bit `n` is set if the mark that is `n` after the thread's `first` agrees with the one before it, up to the next thread's first.
 #[inline(always)]
-unsafe fn run_starts(first: Shared<Mark>) -> u32 {
+unsafe fn agreeing(first: Shared<Mark>) -> u32 {
     // SAFETY: the warp has items, so there is a mark or a spare word on each side of the thread's.
-    let (before, mine, after) =
+    let (mut before, mine, after) =
         unsafe { (first.at(u32::MAX).load(), bins::my_words().load(), first.at(ITEMS as u32).load()) };
-    let mut agrees_with_next = 0;
-    for index in 0..ITEMS {
-        let next = if index + 1 < ITEMS { Mark(mine[index + 1]) } else { after };
-        agrees_with_next |= u32::from(Mark(mine[index]).agrees_with(next)) << index;
+    let mut agreeing = 0;
+    for index in 0..ITEMS + 1 {
+        let mark = if index < ITEMS { Mark(mine[index]) } else { after };
+        agreeing |= u32::from(mark.agrees_with(before)) << index;
+        before = mark;
     }
-    agrees_with_next & !(agrees_with_next << 1 | u32::from(before.agrees_with(Mark(mine[0]))))
+    agreeing
 }
 
 #[inline(always)]
 unsafe fn insertion_sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, run: Shared<Mark>, len: u32) {
     // SAFETY: only this thread touches the run, and its marks are those of items.
     unsafe {
-        let mut greatest = bins.code(run.load().slot());
         for inserted in 1..len {
             let mark = run.at(inserted).load();
-            let code = bins.code(mark.slot());
-            if code >= greatest {
-                greatest = code;
-                continue;
-            }
             let mut hole = inserted;
-            while hole > 0 && code < bins.code(run.at(hole - 1).load().slot()) {
+            while hole > 0 && bins.code(mark.slot()) < bins.code(run.at(hole - 1).load().slot()) {
                 run.at(hole).store(run.at(hole - 1).load());
                 hole -= 1;
             }
@@ -102,44 +90,119 @@ unsafe fn insertion_sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, run: Shared<M
     }
 }
 
-/// Odd-even transposition over the words of a whole warp, `N` in each lane. It sorts every run of up to [`CROWDED`] words that is
-/// in order with all words outside it, and stops early once all are in order.
+/// What a mark is sorted as.
+trait Sortable: Copy {
+    fn is_less(self, other: Self) -> bool;
+    fn word(self) -> u32;
+
+    /// That of this `lane`, which all lanes ask for together.
+    unsafe fn of_lane(self, lane: u32) -> Self;
+}
+
+impl Sortable for u32 {
+    #[inline(always)]
+    fn is_less(self, other: Self) -> bool {
+        self < other
+    }
+    #[inline(always)]
+    fn word(self) -> u32 {
+        self
+    }
+    #[inline(always)]
+    unsafe fn of_lane(self, lane: u32) -> Self {
+        // SAFETY: the caller's contract.
+        unsafe { warp::shuffle(self, lane) }
+    }
+}
+
+/// A mark with its item's code.
+#[derive(Clone, Copy)]
+struct Coded<B> {
+    code: B,
+    word: u32,
+}
+
+impl<B: Bits> Sortable for Coded<B> {
+    #[inline(always)]
+    fn is_less(self, other: Self) -> bool {
+        self.code < other.code
+    }
+    #[inline(always)]
+    fn word(self) -> u32 {
+        self.word
+    }
+    #[inline(always)]
+    unsafe fn of_lane(self, lane: u32) -> Self {
+        // SAFETY: the caller's contract.
+        unsafe { Self { code: warp::shuffle(self.code, lane), word: warp::shuffle(self.word, lane) } }
+    }
+}
+
+/// Stably sorts every run of up to [`CROWDED`] marks that is in order with all marks outside it. Each warp sorts its own, and
+/// then those around its start.
 #[inline(always)]
-unsafe fn swap_neighbours<const N: usize>(mine: Shared<[u32; N]>) {
+unsafe fn sort_short_runs<O: RadixOrder, T: Tag, S: Sortable>(bins: &Bins<O, T>, sortable: impl Fn(u32) -> S) {
+    // SAFETY: the module's rule. Warps branch as one, and the words around one warp's start are far from the next one's.
+    unsafe {
+        if bins.warp_has_items() {
+            swap_neighbours(bins::my_words(), &sortable);
+        }
+        sync_threads();
+        if bins.warp_has_items() && warp_id() > 0 {
+            swap_neighbours(
+                bins::counter(warp_id() * WARP_SLOTS - CROWDED).cast::<[u32; 2]>().at(lane_id()),
+                &sortable,
+            );
+        }
+        sync_threads();
+    }
+}
+
+/// Odd-even transposition over the words of a whole warp, `N` in each lane, for [`CROWDED`] rounds or until they are in order.
+#[inline(always)]
+unsafe fn swap_neighbours<S: Sortable, const N: usize>(mine: Shared<[u32; N]>, sortable: &impl Fn(u32) -> S) {
     /// Rounds between two checks.
     const ROUNDS: u32 = 4;
-    let order_pairs = |words: &mut [u32; N], first: usize| {
+    let choose = |takes_first: bool, first: S, second: S| if takes_first { first } else { second };
+    let order_pairs = |items: &mut [S; N], first: usize| {
         for pair in 0..(N - first) / 2 {
-            let a = words[first + 2 * pair];
-            let b = words[first + 2 * pair + 1];
-            words[first + 2 * pair] = a.min(b);
-            words[first + 2 * pair + 1] = a.max(b);
+            let a = items[first + 2 * pair];
+            let b = items[first + 2 * pair + 1];
+            items[first + 2 * pair] = choose(b.is_less(a), b, a);
+            items[first + 2 * pair + 1] = choose(b.is_less(a), a, b);
         }
     };
     let (lane_below, lane_above) = (lane_id().wrapping_sub(1), lane_id() + 1);
     // SAFETY: all lanes loop alike, and each has its own words.
     unsafe {
         let mut words = mine.load();
+        let mut items = [sortable(words[0]); N];
+        for index in 1..N {
+            items[index] = sortable(words[index]);
+        }
         let mut rounds = 0;
         while rounds < CROWDED {
-            let mut descends = (warp::shuffle(words[N - 1], lane_below) > words[0]) & (lane_id() > 0);
+            let mut descends = items[0].is_less(items[N - 1].of_lane(lane_below)) & (lane_id() > 0);
             for index in 1..N {
-                descends |= words[index - 1] > words[index];
+                descends |= items[index].is_less(items[index - 1]);
             }
             if !warp::any(descends) {
                 break;
             }
             for _ in 0..ROUNDS / 2 {
-                order_pairs(&mut words, 0);
-                let below = warp::shuffle(words[N - 1], lane_below);
-                let above = warp::shuffle(words[0], lane_above);
-                order_pairs(&mut words, 1);
-                words[0] = if lane_id() > 0 { words[0].max(below) } else { words[0] };
-                words[N - 1] = if lane_id() < WARP - 1 { words[N - 1].min(above) } else { words[N - 1] };
+                order_pairs(&mut items, 0);
+                let below = items[N - 1].of_lane(lane_below);
+                let above = items[0].of_lane(lane_above);
+                order_pairs(&mut items, 1);
+                items[0] = choose(items[0].is_less(below) & (lane_id() > 0), below, items[0]);
+                items[N - 1] = choose(above.is_less(items[N - 1]) & (lane_id() < WARP - 1), above, items[N - 1]);
             }
             rounds = opaque(rounds + ROUNDS);
         }
         if rounds > 0 {
+            for index in 0..N {
+                words[index] = items[index].word();
+            }
             mine.store(words);
         }
     }

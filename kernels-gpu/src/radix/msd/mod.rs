@@ -18,7 +18,7 @@
 //!
 //! | Launch | Kernel | Uses |
 //! | --- | --- | --- |
-//! | Before each round | `choose`, or in a small sort `rank_sample` | `level`, `digit` |
+//! | Before each round | `choose`, or in a small sort `rank_sample` | `level`, `places`, `digit` |
 //! | Each round | `round` | `gather`, `digit` |
 //! | Last | `finish` | `gather`, `bucket_sort`, `bins`, `crowds`, `mark_order`, `overflow` |
 
@@ -33,6 +33,7 @@ mod level;
 mod mark;
 mod mark_order;
 mod overflow;
+mod places;
 mod rank_sample;
 mod round;
 mod scale;

@@ -118,7 +118,8 @@ impl RankSample {
                 level.claim(row, bucket.len, level.most_fan);
                 level.digit(row).store(Digit::<B>::by_splitters(level.most_fan));
             }
-            level.publish(row, bucket, level.most_fan, level.fixed_claim(row), |_| (0, 0));
+            level.publish(row, bucket, level.most_fan, level.fixed_claim(row));
+            level.write_shares(row, bucket.len, |_| (0, 0));
         }
     }
 

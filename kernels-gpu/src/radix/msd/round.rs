@@ -4,13 +4,13 @@ use super::digit::{SplitterRoom, TileInBucket, find_digits};
 use super::gather::{self, Gather, GatherRoom};
 use super::level::{Bucket, Level, Offsets};
 use crate::access::{Arguments, Uses};
-use crate::block::{self, Hop, Moves, Span, exclusive_sum};
+use crate::block::{Hop, Moves, Span, exclusive_sum};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::radix::held::Held;
 use crate::radix::rank::{Counters, DigitPart, Ranks};
 use crate::radix::tuning::RoundShape;
-use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP};
 use crate::simt::{opaque, pin};
 use crate::thread::{Count, Item, Registers, Shaped, Tag};
@@ -72,8 +72,6 @@ pub struct Round {
     pub buckets: u32,
     /// Whether new indices count from the start of their bucket, as a row's do.
     pub has_own_indices: u32,
-    /// A block prefetches for the one this far on, unless it is zero.
-    pub ahead: u32,
 }
 
 impl Arguments for Round {
@@ -93,7 +91,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Round {
         // SAFETY: the whole block loops alike, and a barrier parts one tile's use of shared memory from the next one's.
         unsafe {
             loop {
-                let tile = self.tile(block_idx(), done);
+                let tile = self.tile(done);
                 if tile.len == 0 {
                     return;
                 }
@@ -114,27 +112,10 @@ impl Round {
         Ranks::<SharedLayout>::shared_bytes(threads, tile_len * item_bytes)
     }
 
-    /// Starts to bring the first tile of a later block into the cache.
+    /// The block's tile after so many are `done`. If it has no other, that is empty.
     #[inline(always)]
-    unsafe fn prefetch<O: RadixOrder, T: Tag>(&self) {
-        if self.ahead == 0 || block_idx() + self.ahead >= grid_dim() {
-            return;
-        }
-        // SAFETY: that block exists, and so do the items of its tile.
-        unsafe {
-            let later = self.tile(block_idx() + self.ahead, 0);
-            if self.earlier.table.is_null() {
-                block::prefetch::<O, T>(&self.hop, later.bucket.start + u64::from(later.position()), later.len);
-            } else if later.len > 0 {
-                gather::prefetch::<O, T>(&self.hop, &self.earlier, later.bucket.source, later.runs);
-            }
-        }
-    }
-
-    /// The tile of this `block` after so many are `done`. If it has no other, that is empty.
-    #[inline(always)]
-    unsafe fn tile(&self, block: u32, done: u32) -> Tile<'_> {
-        let block = opaque(block);
+    unsafe fn tile(&self, done: u32) -> Tile<'_> {
+        let block = opaque(block_idx());
         let index = block % self.buckets;
         let share = self.level.share(index, block / self.buckets);
         // SAFETY: an earlier launch wrote every bucket and its shares.
@@ -185,7 +166,6 @@ impl Tile<'_> {
         // phases. So all of the tile is loaded before any is stored, and no other block touches its place in the output.
         unsafe {
             self.leave_destination();
-            self.round.prefetch::<O, T>();
             let items = self.load::<O, T>(span, count);
             // These loops take all steps, since one that can end early keeps a second array in registers.
             let tags = Registers::from_fn(Count::most(), |step| items.get(step).tag);
@@ -232,6 +212,26 @@ impl Tile<'_> {
         self.number * self.round.level.offsets.tile_len
     }
 
+    /// Starts to bring into the cache what the bucket's next block will read first.
+    #[inline(always)]
+    unsafe fn prefetch_offsets(&self) {
+        /// Offsets in a sector of the cache.
+        const PER_SECTOR: u32 = 16;
+        let Round { earlier, level, buckets, .. } = self.round;
+        let source = self.bucket.source;
+        let tile = self.runs.end + thread_idx() / 2 * PER_SECTOR;
+        // SAFETY: a prefetch reads nothing.
+        unsafe {
+            if thread_idx() < 2 * WARP && tile < source.tiles() && earlier.tile_step == 1 {
+                earlier.runs_of(source).entry(tile, thread_idx() % 2).cast::<u8>().prefetch();
+            }
+            if thread_idx() == 0 {
+                let later = (block_idx() / buckets + 4).min(level.blocks_per_bucket);
+                level.share(self.index, later).cast::<u8>().prefetch();
+            }
+        }
+    }
+
     /// Starts to load the thread's items. Spare slots repeat one of the tile's.
     #[inline(always)]
     unsafe fn load<O: RadixOrder, T: Tag>(
@@ -252,6 +252,7 @@ impl Tile<'_> {
                 let offset = |step: u32| self.position() + span.link(step).offset;
                 return gather::load_items::<O, T, _>(hop, source.origin, count, offset);
             }
+            self.prefetch_offsets();
             map.build(self.round.earlier.runs_of(source), self.runs.clone(), self.skipped, self.len);
             gather::load_items::<O, T, _>(hop, source.origin, count, map.offsets(span, count))
         }
