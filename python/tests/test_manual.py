@@ -1,5 +1,6 @@
 """The manual's snippets. `manual.rs` in the Rust suite checks that none is missing."""
 
+import numpy
 import pytest
 
 
@@ -13,3 +14,10 @@ def test_topk_is_the_start_of_argsort() -> None:
     order = warpsort.argsort(logits, axis=-1, descending=True)
     assert torch.equal(indices, order[:, :50])
     assert torch.equal(values, torch.topk(logits, 50).values)
+
+
+def test_kernels_load_ahead() -> None:
+    import warpsort
+
+    warpsort.load_kernels("float32", "int64")
+    assert warpsort.argsort(numpy.array([2, 1], "float32")).tolist() == [1, 0]

@@ -61,6 +61,13 @@ impl Span {
         self.first_slot - lane_id() + WARP * count.get() <= self.len
     }
 
+    /// Says whether a step's slot has an item, if the `condition` holds. That takes one comparison.
+    #[inline(always)]
+    pub fn only_if(self, condition: bool) -> impl Fn(u32) -> bool {
+        let left = opaque(if condition { self.len.saturating_sub(self.first_slot) } else { 0 });
+        move |step| step * WARP < left
+    }
+
     /// The items from the warp's first slot on.
     #[inline(always)]
     pub fn items_in_warp(self) -> u32 {

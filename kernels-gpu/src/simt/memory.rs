@@ -122,13 +122,6 @@ impl<T: Copy> Global<T> {
 }
 
 impl Address {
-    /// The address `index` items of so many `bytes` on, in one instruction. With a constant size, the assembler shares the
-    /// product among arrays, which takes more instructions and registers.
-    #[inline(always)]
-    pub fn strided(self, index: u32, bytes: u32) -> Self {
-        Self::new(arch::multiply_add(index, bytes, self.0))
-    }
-
     /// Starts to bring the memory at this address into the cache.
     #[inline(always)]
     pub unsafe fn prefetch(self) {

@@ -197,7 +197,8 @@ impl Blocks {
     }
 
     fn tiles_of(&self, len: Length) -> Tiles {
-        let first = TileInfo::first(0, len.most, self.tile_len, self.levels);
+        // The number of tiles is a word. No card has the scratch for an array with more.
+        let first = TileInfo::first(0, len.most.min(u64::from(self.tile_len) << 31), self.tile_len, self.levels);
         let shrinks = self.is_small && !len.count.is_null();
         Tiles { first, len, most: first.tiles, shrinks: shrinks.into(), ..Tiles::default() }
     }

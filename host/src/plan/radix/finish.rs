@@ -49,23 +49,10 @@ impl FinishBlocks {
         }
 
         // Where digits ran short, buckets are longer than was meant.
-        let percent = if children.most <= 2 * device.multiprocessors {
-            device.tight_room_percent()
-        } else {
-            100 * 100 / (device.even_percent() + 10)
-        };
-        let threads = self.usual_threads.max(room_for(percent));
+        let threads = self.usual_threads.max(room_for(100 * 100 / (device.even_percent() + 10)));
         let most = (data.len / u64::from(threads * self.items_per_thread)) as u32;
         let too_long = Children { entries: plan.scratch(most.into()), listed: last.next_counters.cast(), most };
-        let short = grid(children.most, threads);
-        let ahead =
-            plan.resident::<FinishShort>(&data.order, data.tagged(), short) * device.finish_ahead_percent() / 100;
-        plan.launch(
-            &data.order,
-            data.tagged(),
-            FinishShort { finish, too_long, ahead, items: device.prefetches_items() },
-            short,
-        );
+        plan.launch(&data.order, data.tagged(), FinishShort { finish, too_long }, grid(children.most, threads));
         let finish = Finish { children: too_long, ..finish };
         plan.launch_in_waves(1, &data.order, data.tagged(), finish, grid(most, self.most_threads));
     }

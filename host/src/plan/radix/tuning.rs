@@ -11,7 +11,7 @@ tuning! {
     tally_threads: 1024,
 
     /// An array in which up to this many bytes vary is sorted by sweeps.
-    most_sweeps: 2,
+    most_sweeps: 3,
     /// Codes of one byte take a sweep from this many items...
     one_sweep_from: 16_000,
     /// ...those of two bytes take two from this many...
@@ -36,10 +36,7 @@ tuning! {
     /// Threads in a block of a round: 256, 512 or 1,024.
     round_threads: [256, 256, 512],
     /// Below this many items it has 256.
-    long_tiles_from: 20_000_000,
-    prefetches_items: 1,
-    finish_ahead_percent: 40,
-    tight_room_percent: 100,
+    long_tiles_from: 50_000_000,
     /// The most items for each.
     round_items: 32,
     /// A small sort has shorter tiles, so that there are this many for every hundred multiprocessors.
@@ -65,7 +62,7 @@ tuning! {
     /// Threads in a block of the finish.
     finish_threads: [256, 384, 512],
     /// The same for items of 8 bytes, whose blocks would otherwise leave too little cache for their loads.
-    lean_finish_threads: [256, 384, 448],
+    lean_finish_threads: [256, 384, 416],
     /// Those in a block that takes the buckets which came out too long.
     most_finish_threads: 1024,
     /// Buckets are meant to fill this much of a block, if their digit is even...

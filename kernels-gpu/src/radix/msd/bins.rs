@@ -43,7 +43,7 @@ struct SharedLayout {
     gather: GatherRoom,
     tables: Tables,
     room_for_sum: [u32; WARP as usize],
-    /// The entry that items outside any crowd read.
+    /// The entry that items outside any crowd read. It lies after all others.
     no_crowd: Crowd,
     /// For each word of a code, from the top: that of the least code, with its bits flipped, and that of the greatest.
     range: [[u32; 2]; 4],
@@ -224,25 +224,26 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
     #[inline(always)]
     pub unsafe fn count(&self, estimates: &Each<Estimate, O, T>, in_turn: bool) -> Each<Ticketed, O, T> {
         let warps = if in_turn { self.len.div_ceil(WARP_SLOTS) } else { 1 };
-        let my_turn = if in_turn { warp_id().min(warps - 1) } else { 0 };
+        let my_turn = if self.warp_has_items() { warp_id().min(warps - 1) } else { warps };
         // SAFETY: every thread passes one barrier for each turn. A bin belongs to a warp with items, and only atomics touch it.
         unsafe {
-            // A warp without items keeps its words, since a second array of zeros would take more registers.
-            let mut words = Registers::from_fn(self.steps(), |step| Ticketed(estimates.get(step).0));
+            // A turn has only the atomics, so each word holds its bin until that gives a ticket.
+            let mut words = Registers::from_fn(self.steps(), |step| opaque(estimates.get(step).bin()));
+            if thread_idx() == 0 {
+                shared_field!(SharedLayout, fullest).store(0);
+            }
             for turn in 0..warps {
-                if turn == my_turn && self.warp_has_items() {
+                if turn == my_turn {
                     self.steps().for_each(|step| {
-                        let estimate = Estimate(opaque(words.get(step).0));
-                        words.set(step, estimate.with_ticket(counter(estimate.bin()).atomic_add(1)));
+                        words.set(step, counter(words.get(step)).atomic_add(1));
                         sync_warp();
                     });
                 }
-                if thread_idx() == 0 {
-                    shared_field!(SharedLayout, fullest).store(0);
-                }
                 sync_threads();
             }
-            words
+            Registers::from_fn(self.steps(), |step| {
+                Ticketed(opaque(estimates.get(step).with_ticket(words.get(step)).0))
+            })
         }
     }
 

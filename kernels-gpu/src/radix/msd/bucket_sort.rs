@@ -12,17 +12,16 @@ use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::warp::sync_warp;
 use crate::thread::{Item, Registers, Tag};
 
-/// Loads the items into the tile, and leaves their marks in order. It ends with a barrier. Each thread calls `meanwhile`
-/// while the items are on their way.
+/// Loads the items into the tile, and leaves their marks in order. It ends with a barrier.
 ///
 /// # Safety
 /// The whole block calls this, once it has built the gather of items in the input of `hop`.
 #[inline(always)]
-pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, meanwhile: impl Fn()) {
+pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) {
     // SAFETY: the caller's contract. What decides a branch comes from shared memory after a barrier, so the whole block branches
     // alike. Each ticket, after its bin's start, is a different one of the warps' slots.
     unsafe {
-        let (codes, mine, ties_show) = load(bins, hop, meanwhile);
+        let (codes, mine, ties_show) = load(bins, hop);
         let ([low, high], ties_show) = bins::range_and_any(mine, ties_show);
         let span = bins.span();
         if low == high {
@@ -71,11 +70,7 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, meanwhil
 /// Fills the tile, and clears the counters. Returns the thread's codes, the least and the greatest of them, and whether the
 /// order of any ties among them would show.
 #[inline(always)]
-unsafe fn load<O: RadixOrder, T: Tag>(
-    bins: &Bins<O, T>,
-    hop: &Hop,
-    meanwhile: impl Fn(),
-) -> (Each<O::Code, O, T>, [O::Code; 2], bool) {
+unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) -> (Each<O::Code, O, T>, [O::Code; 2], bool) {
     let order = bins.order;
     let span = bins.span();
     let mut ties_show = T::PRESENT;
@@ -88,7 +83,6 @@ unsafe fn load<O: RadixOrder, T: Tag>(
             let items = gather::load_items::<O, T, _>(hop, bins::origin(), bins.steps(), offsets);
             sync_warp();
             bins.clear();
-            meanwhile();
             codes.fill(bins.steps(), |step| {
                 let key = order.encode(items.get(step).key);
                 bins.tile().at(span.slot(step)).put(Item { key, tag: items.get(step).tag });
@@ -96,8 +90,6 @@ unsafe fn load<O: RadixOrder, T: Tag>(
                 (low, high) = (low.min(order.code(&key)), high.max(order.code(&key)));
                 order.code(&key)
             });
-        } else {
-            meanwhile();
         }
         if thread_idx() == 0 {
             bins::marks().at(bins.slots()).store(Mark::NONE);

@@ -16,7 +16,7 @@ use super::bins::{self, Bins, CROWDED, Each};
 use super::mark::{Estimate, Ticketed, fraction_bits};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{sync_threads, sync_threads_or};
-use crate::simt::{Shared, opaque, reciprocal};
+use crate::simt::{Shared, opaque, pin, reciprocal};
 use crate::thread::{Registers, Tag};
 
 /// While the fullest bin has more items than this, and shrinks, it is stretched again without a look at its codes.
@@ -79,6 +79,11 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
 fn distance<B: Bits>(code: B, base: B) -> f32 {
     let magnitude = if code < base { base.wrapping_sub(code) } else { code.wrapping_sub(base) }.magnitude();
     if code < base { -magnitude } else { magnitude }
+}
+
+#[inline(always)]
+fn is_crowd(entry: Shared<Crowd>) -> bool {
+    entry.is_before(bins::no_crowd())
 }
 
 /// A thread's part in the work.
@@ -152,9 +157,9 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
     unsafe fn are_any_mixed(&mut self) -> bool {
         // SAFETY: the whole block branches alike, and barriers part the phases.
         unsafe {
-            self.choose_bases();
+            let entries = self.choose_bases();
             sync_threads();
-            let (is_mixed, is_stuck) = self.compare_with_bases();
+            let (is_mixed, is_stuck) = self.compare_with_bases(&entries);
             let is_mixed = sync_threads_or(is_mixed);
             if is_mixed && sync_threads_or(is_stuck) {
                 self.measure();
@@ -165,32 +170,42 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
         }
     }
 
+    /// Makes the entry of each crowd, and returns that of each step's item.
     #[inline(always)]
-    unsafe fn choose_bases(&mut self) {
+    unsafe fn choose_bases(&self) -> Each<Shared<Crowd>, O, T> {
         let span = self.bins.span();
+        let mut entries = Registers::zeroed();
         // SAFETY: the type's rule. Each crowd has one first item, and starts too far from the next to share its entry.
-        self.for_each(|this, step| unsafe {
-            let (crowd, is_crowd) = this.crowd(step);
-            if is_crowd & (this.firsts >> step & 1 == 1) {
-                crowd.store(Crowd { base: [span.slot(step), this.estimates.get(step).0], extent: [0; 2] });
+        unsafe {
+            if self.bins.warp_has_items() {
+                entries.fill(self.bins.steps(), |step| {
+                    let (crowd, is_crowd) = self.crowd(step);
+                    pin(if is_crowd { crowd } else { bins::no_crowd() })
+                });
+                self.bins.steps().for_each(|step| {
+                    if is_crowd(entries.get(step)) & (self.firsts >> step & 1 == 1) {
+                        let base = [span.slot(step), self.estimates.get(step).0];
+                        entries.get(step).store(Crowd { base, extent: [0; 2] });
+                    }
+                });
             }
-        });
+        }
+        entries
     }
 
     /// Whether any of the thread's items in a crowd has another code than the base, and whether any such has the same estimate.
     #[inline(always)]
-    unsafe fn compare_with_bases(&mut self) -> (bool, bool) {
+    unsafe fn compare_with_bases(&mut self, entries: &Each<Shared<Crowd>, O, T>) -> (bool, bool) {
         let span = self.bins.span();
-        let (mut is_mixed, mut is_stuck) = (0, 0);
-        // SAFETY: a barrier follows the choice of the bases. An item outside a crowd reads the entry after the last.
+        let (mut is_mixed, mut is_stuck) = (false, false);
+        // SAFETY: a barrier follows the choice of the bases. The entry for items outside a crowd names the first slot.
         self.for_each(|this, step| unsafe {
-            let (crowd, is_crowd) = this.crowd(step);
-            let [base, estimate] = if is_crowd { crowd } else { bins::no_crowd() }.load_head::<[u32; 2]>();
-            let differs = is_crowd & (this.bins.code(span.slot(step)) != this.bins.code(base));
-            is_mixed = opaque(is_mixed | u32::from(differs));
-            is_stuck = opaque(is_stuck | u32::from(differs & (estimate == this.estimates.get(step).0)));
+            let [base, estimate] = entries.get(step).load_head::<[u32; 2]>();
+            let differs = is_crowd(entries.get(step)) & (this.bins.code(span.slot(step)) != this.bins.code(base));
+            is_mixed |= differs;
+            is_stuck |= differs & (estimate == this.estimates.get(step).0);
         });
-        (is_mixed != 0, is_stuck != 0)
+        (is_mixed, is_stuck)
     }
 
     /// The distance of a step's item from the base of its crowd, and the crowd's extent, if it is in one.

@@ -5,16 +5,16 @@
 //! too is sorted [in parts](super::overflow).
 
 use super::bins::{self, Bins};
-use super::gather;
 use super::level::{Child, Children, Offsets};
 use super::{bucket_sort, overflow};
 use crate::access::{Arguments, Uses};
-use crate::block::{Hop, Link, Moves, store_any, store_items};
+use crate::block::{Hop, Link, Moves, store_any};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::radix::tuning::FinishShape;
 use crate::simt::opaque;
 use crate::simt::thread::{block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::warp::WARP;
 use crate::thread::{Count, Registers, Shaped, Tag};
 
 /// Sorts the children, of any length. Any number of blocks share them, each with [`Self::shared_bytes`].
@@ -49,7 +49,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
                 let len = self.gather::<O, T>(turn, done);
                 if len > 0 {
                     let bins = Bins::<O, T>::new(order, bins::capacity().min(len - done));
-                    bucket_sort::sort(&bins, &self.hop, || ());
+                    bucket_sort::sort(&bins, &self.hop);
                     if len > bins.len {
                         let child = self.child(turn);
                         overflow::count_others(&bins, &self.hop, child, self.offsets.runs_of(child));
@@ -75,10 +75,6 @@ pub struct FinishShort {
     pub finish: Finish,
     /// Where those go that don't fit.
     pub too_long: Children,
-    /// A block prefetches for the one this far on, unless it is zero.
-    pub ahead: u32,
-    /// x
-    pub items: u32,
 }
 
 impl Arguments for FinishShort {
@@ -93,7 +89,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let Self { finish, too_long, ahead, items } = self;
+        let Self { finish, too_long } = self;
         // SAFETY: the whole block branches alike. The list has room for every child that is this long.
         unsafe {
             let len = if block_idx() < finish.children.len() { finish.gather::<O, T>(block_idx(), 0) } else { 0 };
@@ -102,17 +98,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
             }
             if 0 < len && len <= bins::capacity() {
                 let bins = Bins::<O, T>::new(order, len);
-                bucket_sort::sort(&bins, &finish.hop, || {
-                    if *ahead > 0 && block_idx() + ahead < finish.children.len() {
-                        let later = finish.child(block_idx() + ahead);
-                        let tile = crate::simt::thread::block_dim() - 1 - thread_idx();
-                        if *items != 0 {
-                            gather::prefetch::<O, T>(&finish.hop, &finish.offsets, later, 0..later.tiles());
-                        } else if tile < later.tiles() && block_idx() % 4 == 0 {
-                            finish.offsets.runs_of(later).entry(tile, 1).cast::<u8>().prefetch();
-                        }
-                    }
-                });
+                bucket_sort::sort(&bins, &finish.hop);
                 store(&bins, &finish.hop, false);
             }
         }
@@ -162,10 +148,33 @@ unsafe fn store<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, is_part: bo
         let origin = bins::origin();
         let start = origin + u64::from(bins::gather().totals().lower);
         let slot = |step: u32| bins::marks().at(span.slot(step)).load().slot();
-        if span.fills_warp(count) && (!T::PRESENT || hop.tag_is_value) && !is_part {
+        if !bins.warp_has_items() {
+            return;
+        }
+        if (!T::PRESENT || hop.tag_is_value) && !is_part {
             let items = Registers::from_fn(count, |step| bins.tile().at(slot(step)).item());
-            store_items(bins.order, hop, count, &items, start, |step| span.slot(step));
-        } else if bins.warp_has_items() {
+            let first = start + u64::from(span.slot(0));
+            let with_keys = span.only_if(!T::PRESENT || !hop.to.keys.is_null());
+            let with_words = span.only_if(hop.number_bytes == 4);
+            count.for_each(|step| {
+                let (item, offset) = (items.get(step), u64::from(step * WARP));
+                let key = bins.order.decode(item.key);
+                if with_keys(step) {
+                    hop.to.keys.cast().at(first).at(offset).store(key);
+                }
+                if T::PRESENT && with_words(step) {
+                    hop.to.values.cast().at(first).at(offset).store(item.tag.word());
+                }
+            });
+            if T::PRESENT && hop.number_bytes == 8 {
+                count.for_each(|step| {
+                    if span.link(step).valid {
+                        let index = u64::from(items.get(step).tag.word());
+                        hop.to.values.cast().at(first).at((step * WARP).into()).store(index);
+                    }
+                });
+            }
+        } else {
             let link = |step: u32| {
                 let link = span.link(step);
                 let (slot, others) =

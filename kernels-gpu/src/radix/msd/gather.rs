@@ -13,7 +13,7 @@
 
 use core::ops::Range;
 
-use super::level::{Child, Offsets, Run, Runs};
+use super::level::{Run, Runs};
 use crate::block::{Hop, Span};
 use crate::order::DeviceOrder;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
@@ -187,34 +187,10 @@ impl Gather {
     }
 }
 
-/// Starts to bring the runs of a `child` in these `tiles` into the cache, for a block that runs later. Each of the last threads
-/// takes one run, and only its ends.
-///
-/// # Safety
-/// The runs exist, and lie in the input of `hop`.
-#[inline(always)]
-pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, offsets: &Offsets, child: Child, tiles: Range<u32>) {
-    let tile = tiles.start + (block_dim() - 1 - thread_idx());
-    // SAFETY: the caller's contract.
-    unsafe {
-        let run = if tile < tiles.end { offsets.runs_of(child).get(tile) } else { return };
-        if run.len == 0 {
-            return;
-        }
-        for side in 0..2 {
-            let offset = run.offset + (run.len - 1) * side;
-            hop.from.keys.cast::<O::Stored>().at(child.origin).near(offset).cast::<u8>().prefetch();
-            if T::PRESENT && hop.tag_is_value {
-                hop.from.values.cast::<u32>().at(child.origin).near(offset).cast::<u8>().prefetch();
-            }
-        }
-    }
-}
-
 /// Starts to load the item at each step's `offset` from the `origin`. Unless its tag is the value, that is the offset.
 ///
 /// # Safety
-/// The items lie in the input of `hop`.
+/// The whole warp calls this, and the items lie in the input of `hop`.
 #[inline(always)]
 pub unsafe fn load_items<O: DeviceOrder, T: Tag, S: Shaped>(
     hop: &Hop,
@@ -222,13 +198,21 @@ pub unsafe fn load_items<O: DeviceOrder, T: Tag, S: Shaped>(
     count: Count<S>,
     offset: impl Fn(u32) -> u32,
 ) -> Registers<Item<O::Stored, T>, S> {
-    let keys = hop.from.keys.cast().at(origin);
-    let values = hop.from.values.cast::<u32>().at(origin).cast::<u8>();
+    let keys = hop.from.keys.cast::<O::Stored>().at(origin);
+    let values = hop.from.values.cast::<u32>().at(origin);
+    let key_to_value = hop.from.values.get().wrapping_sub(hop.from.keys.get());
     // SAFETY: the caller's contract. A value that is a tag is one word.
     Registers::from_fn(count, |step| unsafe {
+        if T::PRESENT && step > 0 && step % 4 == 0 {
+            // The assembler works out no addresses across this. With all of them at once, it would spill items as they arrive.
+            sync_warp();
+        }
         let offset = offset(step);
-        let value = values.strided(offset, hop.payload.bytes).cast::<u32>();
-        let key = keys.near(offset).load();
+        let key = keys.near(offset);
+        // With two addresses from one product, the assembler would keep that too, and spill.
+        let value =
+            if size_of::<O::Stored>() == 4 { key.cast::<u8>().at(key_to_value).cast() } else { values.near(offset) };
+        let key = key.load();
         Item { key, tag: T::new(if T::PRESENT { value.load_if(hop.tag_is_value, offset) } else { 0 }) }
     })
 }

@@ -290,26 +290,25 @@ unsafe fn store<O: RadixOrder, T: Tag>(order: &O, round: &Round, count: Count<Ro
     // A tag that isn't the value is an offset from the origin, so a new index is that and this.
     let first_index = if hop.tag_is_value || round.has_own_indices != 0 { 0 } else { origin };
     let first = span.link(0).position;
-    let tags_are_words = !T::PRESENT || hop.number_bytes == 4;
-    // SAFETY: the slots below the length hold items, and each has its own position.
+    // SAFETY: a warp with items has staged all its slots. Those below the length hold items, each with its own position.
     unsafe {
-        let store = |step: u32| {
-            let item = tile.at(span.slot(step)).item();
-            hop.to.keys.cast().at(first).at((step * WARP).into()).store(order.decode(item.key));
-            item.tag.word()
-        };
-        if span.fills_warp(count) && tags_are_words {
-            return count.for_each(|step| {
-                let word = store(step).wrapping_add(first_index as u32);
-                if T::PRESENT {
-                    hop.to.values.cast().at(first).at((step * WARP).into()).store(word);
+        if span.items_in_warp() > 0 {
+            let (with_keys, with_words) = (span.only_if(true), span.only_if(hop.number_bytes == 4));
+            count.for_each(|step| {
+                let (item, offset) = (tile.at(span.slot(step)).item(), u64::from(step * WARP));
+                if with_keys(step) {
+                    hop.to.keys.cast().at(first).at(offset).store(order.decode(item.key));
+                }
+                if T::PRESENT && with_words(step) {
+                    let word = item.tag.word().wrapping_add(first_index as u32);
+                    hop.to.values.cast().at(first).at(offset).store(word);
                 }
             });
         }
-        for step in (0..count.get()).filter(|&step| span.link(step).valid) {
-            let number = first_index + u64::from(store(step));
-            if T::PRESENT && hop.number_bytes != 0 {
-                hop.to.values.store_number(span.link(step).position, hop.number_bytes, number);
+        if T::PRESENT && hop.number_bytes == 8 {
+            for link in (0..count.get()).map(|step| span.link(step)).filter(|link| link.valid) {
+                let index = first_index + u64::from(tile.at(link.slot).item().tag.word());
+                hop.to.values.cast().at(link.position).store(index);
             }
         }
         if T::PRESENT && hop.number_bytes == 0 {
