@@ -1,8 +1,8 @@
 //! Overrides of the tuning table, with which short inputs take the paths of long ones.
 
 /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
-    round_threads=256,finish_threads=64,lean_finish_threads=64,most_finish_threads=96,sample_threads=128,ranked_up_to=0,roomy_waves=0,tally_threads=64,\
+pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,most_sweeps=2,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
+    round_threads=256,finish_threads=64,most_finish_threads=96,sample_threads=128,ranked_oversampling=0,roomy_waves=0,tally_threads=64,\
     rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
     least_row_threads=32,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
     cut_from_bytes=2048,least_piece_items=256,index_from_bytes=0,lookup_from_needles=0,\
@@ -29,5 +29,5 @@ pub const BUCKETS: &str = "buckets_from_items=0,buckets_from_percent=0";
 
 /// With [`MINIATURE`], gives a few thousand items several rounds, in segments too, whose buckets come out too long for any
 /// block of the finish. A merge sort takes a pass for each doubling.
-pub const OVERFULL: &str = "most_fan=2,finish_threads=32,lean_finish_threads=32,most_finish_threads=64,\
-    even_percent=400,split_percent=400,most_bucket_percent=400,merge_threads=32,merge_levels=1,small_tier_threads=32,large_tier_threads=32";
+pub const OVERFULL: &str = "most_fan=2,finish_threads=32,most_finish_threads=64,\
+    even_percent=400,split_percent=400,most_bucket_percent=400,fullest_percent=1000,merge_threads=32,merge_levels=1,small_tier_threads=32,large_tier_threads=32";

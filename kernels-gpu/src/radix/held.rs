@@ -2,6 +2,7 @@
 
 use super::rank::{Counters, Ranks, SPARE_DIGIT};
 use crate::block::Span;
+use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{byte_of, opaque, pin};
 use crate::thread::{Count, Item, Registers, Shaped, Tag};
 
@@ -83,6 +84,40 @@ impl<K: Copy, S: Shaped> Held<K, S> {
     fn pin_digits(&mut self) {
         // SAFETY: indices stay below the largest count.
         Count::<S>::most().for_each(|word| unsafe { self.digits.set(word, opaque(self.digits.get(word))) });
+    }
+
+    /// Whether all of the warp's keys have the same digit, as sorted and frequent keys mostly do.
+    ///
+    /// # Safety
+    /// The whole warp calls this.
+    #[inline(always)]
+    pub unsafe fn share_one_digit(&self) -> bool {
+        // SAFETY: the caller's contract, and steps stay below the count.
+        unsafe {
+            let first = warp::shuffle(self.digit(0), 0) * 0x0101_0101;
+            let mut differing = 0;
+            self.count.for_each(|step| {
+                if step % DIGITS_PER_WORD == 0 {
+                    differing |= self.digits.get(step / DIGITS_PER_WORD) ^ first;
+                }
+            });
+            !warp::any(differing != 0)
+        }
+    }
+
+    /// [`Self::stage`] for a warp whose keys [share one digit](Self::share_one_digit).
+    ///
+    /// # Safety
+    /// As for that function.
+    #[inline(always)]
+    pub unsafe fn stage_in_order<SharedLayout, T: Tag>(&self, tags: &Registers<T, S>) {
+        // SAFETY: the caller's contract. The warp has a slot for each of its items, from the first of that digit.
+        unsafe {
+            let first = Ranks::<SharedLayout>::counters().next_slot(self.digit(0)) + lane_id();
+            let tile = Ranks::<SharedLayout>::tile::<K, T>().at(first);
+            self.count
+                .for_each(|step| tile.at(step * WARP).put(Item { key: self.keys.get(step), tag: tags.get(step) }));
+        }
     }
 
     /// Puts each item in the slot of the tile that `take_slot` gives for its digit.

@@ -147,6 +147,13 @@ impl Counters {
         unsafe { self.0.at(digit).increment() }
     }
 
+    /// The slot that the next item with this digit would take.
+    #[inline(always)]
+    pub unsafe fn next_slot(self, digit: u32) -> u32 {
+        // SAFETY: the type's rule.
+        unsafe { self.0.at(digit).load() }
+    }
+
     /// The slot of each lane's next item. Slots of one digit rise with the lane, so the order is stable.
     #[inline(always)]
     pub unsafe fn take_slot(self, digit: u32) -> u32 {

@@ -43,9 +43,14 @@ impl Shape {
         if wanted >= self.most() { self.most() } else { wanted + ((self.counts >> wanted) as u32).trailing_zeros() }
     }
 
+    /// The most threads that a multiprocessor has registers for. Each of its four schedulers has a quarter of them.
+    pub const fn resident_threads(self) -> u32 {
+        65536 / self.registers.next_multiple_of(8) / 128 * 128
+    }
+
     /// The most threads that a block can have under the register cap.
     pub const fn most_threads(self) -> u32 {
-        if self.registers <= 64 { 1024 } else { (65536 / self.registers.next_multiple_of(8)) / 128 * 128 }
+        if self.registers <= 64 { 1024 } else { self.resident_threads() }
     }
 }
 

@@ -89,7 +89,7 @@ fn no_kind_of_key_takes_the_finish_many_passes() {
 fn only_skewed_keys_get_splitters() {
     let barriers = |keys: &[u64]| {
         let rig = &mut Rig::on_emulator("splitters");
-        rig.tune("radix_from_items=0,ranked_up_to=0");
+        rig.tune("radix_from_items=0,ranked_oversampling=0");
         sorts::radix_sort::<u64, u32>(rig, Direction::default(), keys, Form::Keys);
         rig.gpu.take_work()["choose_digit"].most_barriers
     };

@@ -140,7 +140,10 @@ tests!(
 
     /// Its marks have wider slots.
     fn the_largest_finish(rig: &mut Rig) {
-        rig.tune(&format!("{ROUNDS}{}", ",multiprocessors=1,finish_threads=1024,lean_finish_threads=1024"));
+        rig.tune(&format!(
+            "{ROUNDS}{}",
+            ",multiprocessors=1,finish_threads=1024,finish_threads_for_8_bytes=1024,finish_threads_for_12_bytes=1024"
+        ));
         let len = rig.scale(27_000, 2_200_000);
         check::<u32>(rig, Pattern::Random, len, Form::Pairs);
         check::<f64>(rig, Pattern::Random, len, Form::KeysCopy);

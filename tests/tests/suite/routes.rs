@@ -16,15 +16,16 @@ use crate::prelude::*;
 /// The cases that a route may draw for one payload.
 const MOST_TRIES: usize = 40;
 
-/// With random keys, a block of the finish passes this many only if it sorts a bucket in parts.
-const BARRIERS_FOR_PARTS: u64 = 28;
+/// In the recipes for the rounds, the most values of a digit, and the items that the largest block of the finish holds.
+const MOST_FAN: usize = 3;
+const LARGEST_BLOCK: usize = 768;
 
 /// What the kernels of one sort did. Those with and without tags have the same name here.
 struct Seen {
     /// The bytes that each stored, and the launches that stored any.
     work: HashMap<&'static str, (u64, u32)>,
-    /// The most barriers that a block of the finish passed.
-    longest_finish: u64,
+    /// The length of the array, and the size of a key if the recipe names that.
+    len: usize,
     key_bytes: Option<usize>,
     skew: Skew,
 }
@@ -50,9 +51,10 @@ impl Seen {
     fn ended_in(&self, rounds: u32, ending: Ending) -> bool {
         self.stages("round") == rounds
             && match ending {
-                Ending::Finish => self.finished() && self.longest_finish < BARRIERS_FOR_PARTS,
-                Ending::TwoLaunches => self.moved("finish_short") && self.moved("finish"),
-                Ending::Parts => self.longest_finish >= BARRIERS_FOR_PARTS,
+                Ending::Finish => self.moved("finish_short"),
+                Ending::SecondLaunch => self.work.contains_key("finish_short") && self.moved("finish"),
+                // Some bucket must have been too long for any block. Up to 200 items lie outside the sort.
+                Ending::Parts => self.moved("finish") && self.len > MOST_FAN.pow(rounds) * LARGEST_BLOCK + 200,
             }
     }
 }
@@ -67,7 +69,7 @@ enum Parity {
 #[derive(Clone, Copy, Debug)]
 enum Ending {
     Finish,
-    TwoLaunches,
+    SecondLaunch,
     Parts,
 }
 
@@ -180,7 +182,7 @@ fn lens_for(parity: Parity) -> Range<usize> {
 fn rounds_to(call: Call, rounds: u32, ending: Ending) -> Recipe {
     let percent = match ending {
         Ending::Finish => 70,
-        Ending::TwoLaunches => 110,
+        Ending::SecondLaunch => 110,
         Ending::Parts => 300,
     };
     // The planner goes by the average segment, which is about half of the long one.
@@ -230,7 +232,7 @@ fn from_the_lowest_digit() {
 }
 
 fn rounds_and_endings(call: Call, rounds: u32) -> impl Iterator<Item = Route> {
-    [Ending::Parts, Ending::TwoLaunches, Ending::Finish].into_iter().map(move |ending| {
+    [Ending::Parts, Ending::SecondLaunch, Ending::Finish].into_iter().map(move |ending| {
         route(format!("{rounds} rounds, then {ending:?}"), rounds_to(call, rounds, ending), move |seen| {
             seen.ended_in(rounds, ending)
         })

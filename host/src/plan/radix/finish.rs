@@ -2,13 +2,14 @@
 
 use warpsort_kernels::block::Hop;
 use warpsort_kernels::radix::{Children, Finish, FinishShort, Level, tuning as shapes};
+use warpsort_kernels::thread::Shape;
 
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
 /// The sizes of block that the finish can have for some items.
 #[derive(Clone, Copy)]
 pub struct FinishBlocks {
-    items_per_thread: u32,
+    shape: Shape,
     usual_threads: u32,
     most_threads: u32,
 }
@@ -19,19 +20,34 @@ impl FinishBlocks {
         let shape = shapes::finish_shape(item_bytes as usize);
         let most = device.most_finish_threads().min(shape.most_threads());
         let most_threads = device.threads_that_fit(most, |threads| Finish::shared_bytes(threads, item_bytes));
-        let usual = if item_bytes == 8 { device.lean_finish_threads() } else { device.finish_threads() };
+        let usual = device.finish_threads().min(match item_bytes {
+            ..=4 => u32::MAX,
+            5..=8 => device.finish_threads_for_8_bytes(),
+            _ => device.finish_threads_for_12_bytes(),
+        });
         // A block that has a multiprocessor's registers to itself may as well use them all.
         let usual_threads = if 2 * usual > shape.most_threads() { most_threads } else { usual.min(most_threads) };
-        Self { items_per_thread: shape.most(), usual_threads, most_threads }
+        Self { shape, usual_threads, most_threads }
     }
 
     /// The items that a usual block holds.
     pub fn capacity(self) -> u64 {
-        (self.usual_threads * self.items_per_thread).into()
+        (self.usual_threads * self.shape.most()).into()
     }
 
     fn threads_for(self, items: u64) -> u32 {
-        items.div_ceil(self.items_per_thread.into()).next_multiple_of(32).min(self.most_threads.into()) as u32
+        items.div_ceil(self.shape.most().into()).next_multiple_of(32).min(self.most_threads.into()) as u32
+    }
+
+    /// The threads of a block of the first launch. Where the rounds ran short of digits, buckets are longer than was meant.
+    /// Larger blocks then take all the registers that their number leaves them.
+    fn short_threads(self, device: &DeviceInfo, average_len: u64) -> u32 {
+        let needed = self.threads_for(average_len * 100 / u64::from(device.fullest_percent()));
+        if needed <= self.usual_threads {
+            return self.usual_threads;
+        }
+        let resident = self.shape.resident_threads();
+        (resident / (resident / needed) / 32 * 32).min(self.most_threads)
     }
 
     /// Sorts the children that the `last` round has left, which have `average_len`.
@@ -41,16 +57,16 @@ impl FinishBlocks {
             |blocks: u32, threads| Grid::new(blocks.into(), threads, Finish::shared_bytes(threads, data.item_bytes()));
         let children = last.children;
         let finish = Finish { hop, offsets: last.offsets, children };
-        let room_for = |percent: u32| self.threads_for(average_len * u64::from(percent) / 100);
-        let roomy = room_for(device.room_percent()).max(self.usual_threads.min(256));
-        let in_one_wave = plan.resident::<Finish>(&data.order, data.tagged(), grid(1, roomy));
-        if children.most <= in_one_wave * device.roomy_waves() || self.usual_threads == self.most_threads {
-            return plan.launch(&data.order, data.tagged(), finish, grid(children.most, roomy));
+        let roomy = self.threads_for(average_len * u64::from(device.room_percent()) / 100);
+        let roomy = grid(children.most, roomy.max(self.usual_threads.min(256)));
+        let is_small =
+            children.most <= device.roomy_waves() * plan.resident::<Finish>(&data.order, data.tagged(), roomy);
+        if is_small || self.usual_threads == self.most_threads {
+            return plan.launch(&data.order, data.tagged(), finish, roomy);
         }
 
-        // Where digits ran short, buckets are longer than was meant.
-        let threads = self.usual_threads.max(room_for(100 * 100 / (device.even_percent() + 10)));
-        let most = (data.len / u64::from(threads * self.items_per_thread)) as u32;
+        let threads = self.short_threads(device, average_len);
+        let most = (data.len / u64::from(threads * self.shape.most())) as u32;
         let too_long = Children { entries: plan.scratch(most.into()), listed: last.next_counters.cast(), most };
         plan.launch(&data.order, data.tagged(), FinishShort { finish, too_long }, grid(children.most, threads));
         let finish = Finish { children: too_long, ..finish };

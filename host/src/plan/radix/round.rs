@@ -50,7 +50,11 @@ impl Stage {
 
     fn level(&self, plan: &mut Plan, data: &SortData, tile_len: u32, counters: Global<u32>) -> Level {
         let Self { buckets, most_fan, .. } = *self;
-        let percent = if self.has_known_lengths { 100 } else { plan.device.blocks_percent() };
+        let percent = match self.has_known_lengths {
+            true => 100,
+            false if data.len < plan.device.long_tiles_from().into() => plan.device.small_blocks_percent(),
+            false => plan.device.blocks_percent(),
+        };
         let blocks_per_bucket = (self.len * u64::from(percent) / 100).div_ceil(tile_len.into());
         let (tiles, children) = match self.has_known_lengths {
             true => (buckets * blocks_per_bucket, buckets * most_fan),
@@ -93,7 +97,8 @@ impl Stage {
             .max(level.most_fan)
             .next_multiple_of(32);
         let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
-        let is_small = data.len <= device.ranked_up_to().into() && blocks <= (2 * device.multiprocessors).into();
+        let is_small =
+            self.is_last && device.ranked_oversampling() > 0 && blocks <= (2 * device.multiprocessors).into();
         if self.has_known_lengths && is_small && self.most_fan > 1 {
             let threads = device.ranking_threads().min(samples);
             let grid = Grid::new(blocks, threads, RankSample::shared_bytes(samples, code_bytes));

@@ -53,7 +53,10 @@ impl<'a> Rounds<'a> {
 
     fn rounds(&self) -> u32 {
         let longest = self.percent_of_a_block(self.device.most_bucket_percent());
-        let is_enough = |rounds: &u32| self.average_len() / u64::from(self.device.most_fan()).pow(*rounds) <= longest;
+        // A single round has a small sample, whose buckets vary more.
+        let longest = |rounds: u32| if rounds == 1 { longest * 3 / 4 } else { longest };
+        let is_enough =
+            |&rounds: &u32| self.average_len() / u64::from(self.device.most_fan()).pow(rounds) <= longest(rounds);
         (1..).find(is_enough).unwrap_or(1)
     }
 
@@ -73,7 +76,7 @@ impl<'a> Rounds<'a> {
         let has_known_lengths = is_first && self.input.row_len.most > 0;
         if rounds_left > 1 {
             let equal_share = (len as f64 / split_len as f64).powf(1.0 / f64::from(rounds_left));
-            let fan = (equal_share * f64::from(device.first_fan_percent()) / 100.0).ceil() as u64;
+            let fan = equal_share.ceil() as u64;
             even_len = len.div_ceil(fan.clamp(1, limit));
             split_len = even_len;
         } else if has_known_lengths && self.data.len <= 2 * u64::from(device.multiprocessors) * split_len {

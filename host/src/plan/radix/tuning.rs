@@ -30,45 +30,46 @@ tuning! {
     /// The most values of a round's digit: at most 256. Tests lower it, so that short arrays take several rounds.
     most_fan: 256,
     /// One more round is added once buckets would fill this much of the finish's usual block on average.
-    most_bucket_percent: 100,
-    /// Where there are several rounds, the first makes this many times the children that an equal split of the work would.
-    first_fan_percent: 100,
-    /// Threads in a block of a round: 256, 512 or 1,024.
+    most_bucket_percent: 125,
+    /// Threads in a block of a round: 256, 512 or 1,024...
     round_threads: [256, 256, 512],
-    /// Below this many items it has 256.
+    /// ...from this many items. Below that it has 256, whose shorter runs cost less than they gain.
     long_tiles_from: 50_000_000,
-    /// The most items for each.
+    /// The most items for each thread.
     round_items: 32,
     /// A small sort has shorter tiles, so that there are this many for every hundred multiprocessors.
     tiles_percent: 190,
-    /// After the first round, a bucket has this many blocks for every hundred tiles of an average one.
+    /// After the first round, a bucket has this many blocks for every hundred tiles of an average one...
     blocks_percent: 125,
+    /// ...or this many where tiles are short, since the launch would wait for a block that takes two.
+    small_blocks_percent: 180,
 
     /// The samples for each child of the last round...
-    oversampling: 36,
+    oversampling: 30,
     /// ...and of an earlier one, whose children need not be as even.
-    early_oversampling: 20,
+    early_oversampling: 16,
     /// The most threads that sort a bucket's sample.
     sample_threads: 1024,
-    /// Up to this many items, a few rows have their samples ranked by many blocks instead...
-    ranked_up_to: 6_000_000,
-    /// ...which take this many for each child...
-    ranked_oversampling: 16,
-    /// ...have this many threads...
+    /// A sort of one round and a few rows has its samples ranked by many blocks instead, which have this many threads.
     ranking_threads: [512, 512, 1024],
-    /// ...and take at most this many samples.
-    most_ranked_samples: [2048, 2048, 4096],
+    /// They take this many samples for each child, or none if it is zero...
+    ranked_oversampling: 16,
+    /// ...and at most this many in all.
+    most_ranked_samples: 4096,
 
     /// Threads in a block of the finish.
     finish_threads: [256, 384, 512],
-    /// The same for items of 8 bytes, whose blocks would otherwise leave too little cache for their loads.
-    lean_finish_threads: [256, 384, 416],
-    /// Those in a block that takes the buckets which came out too long.
+    /// Wider items get fewer, so that the blocks of a multiprocessor leave it 60 KiB of cache for their loads.
+    finish_threads_for_8_bytes: 416,
+    finish_threads_for_12_bytes: 480,
+    /// Threads in a block that takes the buckets which came out too long.
     most_finish_threads: 1024,
-    /// Buckets are meant to fill this much of a block, if their digit is even...
-    even_percent: 82,
-    /// ...and this much if it has splitters.
-    split_percent: 64,
+    /// Buckets are meant to fill this much of a block, if their keys are even...
+    even_percent: 84,
+    /// ...and this much otherwise.
+    split_percent: 60,
+    /// Blocks grow if an average bucket would fill more than this.
+    fullest_percent: 92,
     /// A small sort has one bucket for each multiprocessor, unless that would leave fewer items in it than this...
     least_bucket_items: 500,
     /// ...or more than this.

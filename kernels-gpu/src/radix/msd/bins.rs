@@ -29,21 +29,14 @@ const SPARE_WORDS: u32 = 4;
 /// A bin with more items than this is a [crowd](super::crowds).
 pub const CROWDED: u32 = WARP;
 
-/// Tables that are never needed at once.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-union Tables {
-    heads: [u32; 1024],
-    crowds: [Crowd; 1024 * ITEMS / CROWDED as usize],
-}
-
-/// Shared memory starts with this. Then come the words, and last the tile.
+/// Shared memory starts with this. Then come the words, the [`crowds`] and the tile.
+///
+/// Every byte counts: what shared memory leaves is the cache that holds a block's loads on their way.
 #[repr(C)]
 struct SharedLayout {
     gather: GatherRoom,
-    tables: Tables,
     room_for_sum: [u32; WARP as usize],
-    /// The entry that items outside any crowd read. It lies after all others.
+    /// The entry that items outside any crowd read. It lies before all others.
     no_crowd: Crowd,
     /// For each word of a code, from the top: that of the least code, with its bits flipped, and that of the greatest.
     range: [[u32; 2]; 4],
@@ -58,7 +51,10 @@ struct SharedLayout {
 #[inline(always)]
 pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
     let slots = threads * ITEMS as u32;
-    size_of::<SharedLayout>() as u32 + 4 * (slots + SPARE_WORDS) + slots * item_bytes
+    size_of::<SharedLayout>() as u32
+        + 4 * (slots + SPARE_WORDS)
+        + slots / CROWDED * size_of::<Crowd>() as u32
+        + slots * item_bytes
 }
 
 /// The most items that this block can sort at once.
@@ -72,9 +68,10 @@ pub fn gather() -> Gather {
     Gather { room: shared_field!(SharedLayout, gather), heads: crowds().cast(), differences: counter(0) }
 }
 
+/// An entry for every [`CROWDED`] slots. While the bucket is gathered, their room holds the heads.
 #[inline(always)]
 pub fn crowds() -> Shared<Crowd> {
-    shared_field!(SharedLayout, tables).cast()
+    counter(capacity() + SPARE_WORDS).cast()
 }
 
 #[inline(always)]

@@ -23,6 +23,17 @@ const SAMPLES_PER_SLICE: u32 = 16;
 /// have: four to six deviations above the mean.
 const BANDS: [(u32, u32); 3] = [(1, 40), (4, 102), (16, 324)];
 
+/// Such a band with fewer than three deviations to spare.
+const SLOPING_BAND: (u32, u32) = (16, 300);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Spread {
+    Even,
+    /// An even digit will do, but its children need as much room as those of splitters.
+    Sloping,
+    Skewed,
+}
+
 /// With fewer codes than this for each, even digits would differ too much in how many they get.
 const LEAST_CODES_PER_DIGIT: u32 = 8;
 
@@ -44,9 +55,9 @@ pub struct ChooseDigit {
     pub input: Input,
     /// What to fill.
     pub level: Level,
-    /// The length that children should have with an even digit...
+    /// The length that children should have if the keys are even...
     pub even_len: u32,
-    /// ...and with splitters, whose children vary more. It is no greater.
+    /// ...and otherwise, when they vary more. It is no greater.
     pub split_len: u32,
     /// The samples for each child, as far as the block can hold them.
     pub oversampling: u32,
@@ -128,21 +139,23 @@ impl ChooseDigit {
             let codes = Registers::from_fn(count, |step| order.code(&order.encode(loaded.get(step))));
             let range = range_of(&codes, count);
             let has_many_codes = range[1].wrapping_sub(range[0]).widen() >= (LEAST_CODES_PER_DIGIT * even_fan).into();
-            let is_even = split_fan == 1 || has_many_codes && is_even(&codes, count, range);
+            let spread = if has_many_codes { spread_of(&codes, count, range) } else { Spread::Skewed };
+            let fan = if spread == Spread::Even { even_fan } else { split_fan };
+            let has_splitters = spread == Spread::Skewed && fan > 1;
             if thread_idx() == 0 {
-                let digit = if is_even { Digit::even(even_fan, range) } else { Digit::by_splitters(split_fan) };
+                let digit = if has_splitters { Digit::by_splitters(fan) } else { Digit::even(fan, range) };
                 self.level.digit(block_idx()).store(digit);
             }
-            if is_even {
-                return even_fan;
+            if !has_splitters {
+                return fan;
             }
 
             let tile = Tile::after::<SharedLayout>();
             count.for_each(|step| tile.at(index(step)).put(Item { key: codes.get(step), tag: position(step) }));
             Group::of_block().finish_load(&Integer::ASCENDING, tile, count, false);
             group_merge_sort(&Integer::ASCENDING, Group::of_block(), tile, samples, count, false);
-            self.write_splitters(tile, samples, split_fan);
-            split_fan
+            self.write_splitters(tile, samples, fan);
+            fan
         }
     }
 
@@ -175,9 +188,9 @@ unsafe fn range_of<B: Bits, S: Shaped>(codes: &Registers<B, S>, count: Count<S>)
     }
 }
 
-/// Whether no band of slices of the `range` gets too many of the samples. It ends with a barrier.
+/// How the samples fall into bands of slices of their `range`. It ends with a barrier.
 #[inline(always)]
-unsafe fn is_even<B: Bits, S: Shaped>(codes: &Registers<B, S>, count: Count<S>, range: [B; 2]) -> bool {
+unsafe fn spread_of<B: Bits, S: Shaped>(codes: &Registers<B, S>, count: Count<S>, range: [B; 2]) -> Spread {
     let slices = shared_array!(SharedLayout, slices);
     let slice = Digit::even(block_dim() * count.get() / SAMPLES_PER_SLICE, range);
     // SAFETY: the whole block is here, there are fewer slices than threads, and barriers part the phases.
@@ -187,7 +200,13 @@ unsafe fn is_even<B: Bits, S: Shaped>(codes: &Registers<B, S>, count: Count<S>, 
         count.for_each(|step| slices.at(slice.of(codes.get(step))).increment());
         sync_threads();
         let mine = slices.at(thread_idx()).load();
-        let is_crowded = BANDS.map(|(slices, most)| warp::reduce(mine, slices, |a, b| a + b) > most);
-        !sync_threads_or(is_crowded[0] | is_crowded[1] | is_crowded[2])
+        let exceeds = |(slices, most): (u32, u32)| warp::reduce(mine, slices, |a, b| a + b) > most;
+        if sync_threads_or(exceeds(BANDS[0]) | exceeds(BANDS[1]) | exceeds(BANDS[2])) {
+            Spread::Skewed
+        } else if sync_threads_or(exceeds(SLOPING_BAND)) {
+            Spread::Sloping
+        } else {
+            Spread::Even
+        }
     }
 }

@@ -45,8 +45,9 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     mut fullest: u32,
 ) -> Each<Ticketed, O, T> {
     let mut crowds = Crowds { bins, estimates, firsts: 0 };
-    // Taking turns is slow, and only the last count needs it.
-    let mut in_turn = fullest <= SURELY_MIXED;
+    // Taking turns is slow, and only the last count needs it. The first may well be that if crowds are small, or if there are only
+    // a few codes.
+    let mut in_turn = fullest <= SURELY_MIXED || fullest > bins.len / 4;
     let mut may_be_mixed = true;
     // SAFETY: the caller's contract, and barriers part the phases. Stretching multiplies the difference between two estimates in
     // a crowd, and new estimates part its least code from its greatest, so the loop ends.
@@ -83,7 +84,7 @@ fn distance<B: Bits>(code: B, base: B) -> f32 {
 
 #[inline(always)]
 fn is_crowd(entry: Shared<Crowd>) -> bool {
-    entry.is_before(bins::no_crowd())
+    bins::no_crowd().is_before(entry)
 }
 
 /// A thread's part in the work.

@@ -6,7 +6,7 @@
 
 use super::bins::{self, Bins};
 use super::level::{Child, Children, Offsets};
-use super::{bucket_sort, overflow};
+use super::{bucket_sort, gather, overflow};
 use crate::access::{Arguments, Uses};
 use crate::block::{Hop, Link, Moves, store_any};
 use crate::entry::KernelBody;
@@ -129,7 +129,8 @@ impl Finish {
                 return 0;
             }
             bins::reset(child.origin);
-            bins::gather().build(self.offsets.runs_of(child), 0..child.tiles(), done, bins::capacity());
+            let prefetch = |run| gather::prefetch::<O, T>(&self.hop, child.origin, run);
+            bins::gather().build(self.offsets.runs_of(child), 0..child.tiles(), done, bins::capacity(), prefetch);
             bins::gather().totals().len
         }
     }

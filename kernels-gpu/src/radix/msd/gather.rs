@@ -78,12 +78,12 @@ impl Gather {
     }
 
     /// Maps up to so many `slots` to the items of the runs in the `tiles`, of which there is at least one, after the first
-    /// `skipped`. It ends with a barrier.
+    /// `skipped`. Each run is shown to `prefetch` first. It ends with a barrier.
     ///
     /// # Safety
     /// The whole block calls this, after a barrier that follows any earlier use of the map. The runs exist.
     #[inline(always)]
-    pub unsafe fn build(self, runs: Runs, tiles: Range<u32>, skipped: u32, slots: u32) {
+    pub unsafe fn build(self, runs: Runs, tiles: Range<u32>, skipped: u32, slots: u32, prefetch: impl Fn(Run)) {
         let for_warps = self.room.cast::<u64>();
         let mut first = tiles.start;
         let mut carried = 0;
@@ -102,6 +102,7 @@ impl Gather {
                 if warp_has_runs {
                     if tile < tiles.end {
                         run = runs.get(tile);
+                        prefetch(run);
                     }
                     through = warp::inclusive_sum(u64::from(run.lower) << u32::BITS | u64::from(run.len));
                     if lane_id() == WARP - 1 {
@@ -182,6 +183,27 @@ impl Gather {
             move |step| {
                 let head = highest_bit(heads.at(step).load() & up_to_lane);
                 differences.at(step * WARP).at(head).load().wrapping_add(span.slot(step))
+            }
+        }
+    }
+}
+
+/// Starts to bring both ends of a run of the parent at `origin` into the cache, which works while the map is built.
+///
+/// # Safety
+/// The run lies in the input of `hop`.
+#[inline(always)]
+pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, origin: u64, run: Run) {
+    if run.len == 0 {
+        return;
+    }
+    for side in 0..2 {
+        let offset = run.offset + (run.len - 1) * side;
+        // SAFETY: the caller's contract.
+        unsafe {
+            hop.from.keys.cast::<O::Stored>().at(origin).near(offset).cast::<u8>().prefetch();
+            if T::PRESENT && hop.tag_is_value {
+                hop.from.values.cast::<u32>().at(origin).near(offset).cast::<u8>().prefetch();
             }
         }
     }

@@ -96,7 +96,7 @@ pub struct Run {
 impl Runs {
     /// Where the run starts in this `tile`, or with a `side` of 1, where it ends.
     #[inline(always)]
-    pub fn entry(self, tile: u32, side: u32) -> Global<u16> {
+    fn entry(self, tile: u32, side: u32) -> Global<u16> {
         self.0.table.near(tile * self.0.tile_step).near(side * self.0.digit_step)
     }
 

@@ -12,21 +12,27 @@ use crate::radix::rank::{Counters, DigitPart, Ranks};
 use crate::radix::tuning::RoundShape;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP};
-use crate::simt::{opaque, pin};
+use crate::simt::{Shared, opaque, pin};
 use crate::thread::{Count, Item, Registers, Shaped, Tag};
 use crate::{shared_array, shared_field};
 
 /// If this many lanes share a digit, their atomics would queue for longer than voting takes.
 const CROWDED_LANES: u32 = 8;
 
-/// Shared memory, before the counters and the tile. The tile first holds the differences of the [`Gather`].
+/// Shared memory, before the counters and the tile.
+///
+/// Until the items are ordered, the tile's room holds a [`SplitterRoom`], and then the heads and the differences of the
+/// [`Gather`]. What that saves is left to the cache, which holds a block's loads on their way.
 #[repr(C)]
 struct SharedLayout {
-    splitters: SplitterRoom,
     gather: GatherRoom,
-    heads: [u32; 1024],
     room_for_sum: [u32; WARP as usize],
     destination: Destination,
+}
+
+#[inline(always)]
+fn splitter_room() -> Shared<SplitterRoom> {
+    Ranks::<SharedLayout>::tile::<u32, ()>().cast()
 }
 
 /// What a block needs to write its tile, and to take the next. Registers are too scarce to hold it meanwhile.
@@ -109,7 +115,9 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Round {
 impl Round {
     /// Shared memory for a block.
     pub const fn shared_bytes(threads: u32, tile_len: u32, item_bytes: u32) -> u32 {
-        Ranks::<SharedLayout>::shared_bytes(threads, tile_len * item_bytes)
+        let for_loading = size_of::<SplitterRoom>() as u32 + 4 * (threads + tile_len);
+        let for_items = tile_len * item_bytes;
+        Ranks::<SharedLayout>::shared_bytes(threads, if for_items > for_loading { for_items } else { for_loading })
     }
 
     /// The block's tile after so many are `done`. If it has no other, that is empty.
@@ -174,8 +182,7 @@ impl Tile<'_> {
             Ranks::<SharedLayout>::counters().clear();
             let tile =
                 TileInBucket { bucket: self.index, position: self.position(), len: self.len, first_slot: span.slot(0) };
-            let room = shared_field!(SharedLayout, splitters);
-            find_digits(order, &self.round.level, tile, room, &mut held);
+            find_digits(order, &self.round.level, tile, splitter_room(), &mut held);
             if has_items {
                 held.count_digits::<SharedLayout>(span);
             }
@@ -184,7 +191,9 @@ impl Tile<'_> {
             assign_slots(&self.round.level);
             sync_threads();
 
-            if has_items && (T::PRESENT || needs_votes(order, &held, span)) {
+            if span.fills_warp(count) && held.share_one_digit() {
+                held.stage_in_order::<SharedLayout, T>(&tags);
+            } else if has_items && (T::PRESENT || needs_votes(order, &held, span)) {
                 held.stage::<SharedLayout, T>(&tags, Counters::take_slot);
             } else if has_items {
                 held.stage::<SharedLayout, T>(&tags, Counters::take_any_slot);
@@ -212,26 +221,6 @@ impl Tile<'_> {
         self.number * self.round.level.offsets.tile_len
     }
 
-    /// Starts to bring into the cache what the bucket's next block will read first.
-    #[inline(always)]
-    unsafe fn prefetch_offsets(&self) {
-        /// Offsets in a sector of the cache.
-        const PER_SECTOR: u32 = 16;
-        let Round { earlier, level, buckets, .. } = self.round;
-        let source = self.bucket.source;
-        let tile = self.runs.end + thread_idx() / 2 * PER_SECTOR;
-        // SAFETY: a prefetch reads nothing.
-        unsafe {
-            if thread_idx() < 2 * WARP && tile < source.tiles() && earlier.tile_step == 1 {
-                earlier.runs_of(source).entry(tile, thread_idx() % 2).cast::<u8>().prefetch();
-            }
-            if thread_idx() == 0 {
-                let later = (block_idx() / buckets + 4).min(level.blocks_per_bucket);
-                level.share(self.index, later).cast::<u8>().prefetch();
-            }
-        }
-    }
-
     /// Starts to load the thread's items. Spare slots repeat one of the tile's.
     #[inline(always)]
     unsafe fn load<O: RadixOrder, T: Tag>(
@@ -241,19 +230,16 @@ impl Tile<'_> {
     ) -> Registers<Item<O::Stored, T>, RoundShape<O, T>> {
         let hop = &self.round.hop;
         let source = self.bucket.source;
-        let map = Gather {
-            room: shared_field!(SharedLayout, gather),
-            heads: shared_array!(SharedLayout, heads),
-            differences: Ranks::<SharedLayout>::tile::<O::Key, T>().cast(),
-        };
+        let heads = splitter_room().at(1).cast::<u32>();
+        let map = Gather { room: shared_field!(SharedLayout, gather), heads, differences: heads.at(block_dim()) };
         // SAFETY: the tile lies in its bucket. The shares name runs that exist, and that have the tile's items.
         unsafe {
             if self.round.earlier.table.is_null() {
                 let offset = |step: u32| self.position() + span.link(step).offset;
                 return gather::load_items::<O, T, _>(hop, source.origin, count, offset);
             }
-            self.prefetch_offsets();
-            map.build(self.round.earlier.runs_of(source), self.runs.clone(), self.skipped, self.len);
+            let prefetch = |run| gather::prefetch::<O, T>(hop, source.origin, run);
+            map.build(self.round.earlier.runs_of(source), self.runs.clone(), self.skipped, self.len, prefetch);
             gather::load_items::<O, T, _>(hop, source.origin, count, map.offsets(span, count))
         }
     }
