@@ -110,17 +110,16 @@ impl Recipe {
         let skews =
             [Skew::Plain(Pattern::Random), Skew::Normal, Skew::Waves(100), Skew::Clusters(300, 20), Skew::Ties(3)];
         let skew = self.skew.or(rig.rng.choice(skews)).unwrap();
-        check(self, rig, skew, payload);
+        let len = check(self, rig, skew, payload);
         let work = rig.gpu.take_work();
-        let finishes = work.iter().filter(|(kernel, _)| kernel.starts_with("finish"));
-        let longest_finish = finishes.map(|(_, work)| work.most_barriers.into()).max().unwrap_or(0);
         let work = work
             .into_iter()
             .map(|(kernel, work)| (kernel.trim_end_matches("_pairs"), (work.stored_bytes, work.busy_launches)));
-        Seen { work: work.collect(), longest_finish, key_bytes: self.key_bytes, skew }
+        Seen { work: work.collect(), len, key_bytes: self.key_bytes, skew }
     }
 
-    fn check<K: TestKey>(&self, rig: &mut Rig, skew: Skew, payload: Payload) {
+    /// Returns the length of the array.
+    fn check<K: TestKey>(&self, rig: &mut Rig, skew: Skew, payload: Payload) -> usize {
         let rng = &mut rig.rng;
         let len = rng.usize(self.lens.clone());
         // Some items lie past the count, or outside every segment.
@@ -136,6 +135,7 @@ impl Recipe {
         };
         let keys = skew.keys::<K>(rng, len);
         Sorter::new(rng, cover).check(rig, &keys, &[payload]);
+        len
     }
 }
 
@@ -182,16 +182,14 @@ fn lens_for(parity: Parity) -> Range<usize> {
 fn rounds_to(call: Call, rounds: u32, ending: Ending) -> Recipe {
     let percent = match ending {
         Ending::Finish => 70,
-        Ending::SecondLaunch => 110,
+        Ending::SecondLaunch => 150,
         Ending::Parts => 300,
     };
-    // The planner goes by the average segment, which is about half of the long one.
-    let longest = (384 * percent / 100 * 3usize.pow(rounds)) << u32::from(call != Call::Radix);
-    let tuning = format!(
-        "roomy_waves=0,most_fan=3,even_percent={percent},split_percent={percent},most_bucket_percent={percent}"
-    );
-    let skew = (!matches!(ending, Ending::Finish)).then_some(Skew::Plain(Pattern::Random));
-    Recipe { skew, ..recipe(call, &[MINIATURE, OVERFULL, BUCKETS, &tuning], longest / 2..longest) }
+    let longest = 384 * percent / 100 * MOST_FAN.pow(rounds);
+    let most_bucket = percent * if rounds == 1 { 2 } else { 1 };
+    let tuning =
+        format!("most_fan={MOST_FAN},even_percent={percent},split_percent={percent},most_bucket_percent={most_bucket}");
+    recipe(call, &[MINIATURE, OVERFULL, BUCKETS, &tuning], longest * 3 / 4..longest)
 }
 
 #[test]
@@ -252,9 +250,14 @@ fn of_the_rounds() {
 #[test]
 fn of_long_segments() {
     const CALL: Call = Call::Segmented(&[100]);
-    let mut routes: Vec<_> = [2, 1].into_iter().flat_map(|rounds| rounds_and_endings(CALL, rounds)).collect();
+    // With so few digits, a segment that is far above the average would be merged.
+    let alone = |rounds| rounds_and_endings(Call::Segmented(&[]), rounds);
+    let mut routes: Vec<_> = [2, 1].into_iter().flat_map(alone).collect();
     routes.extend([1, 2].map(|bytes| {
-        let recipe = Recipe { key_bytes: Some(bytes), ..recipe(CALL, &[MINIATURE, OVERFULL, BUCKETS], 1200..2400) };
+        let recipe = Recipe {
+            key_bytes: Some(bytes),
+            ..recipe(CALL, &[MINIATURE, OVERFULL, BUCKETS, "most_fan=256"], 1200..2400)
+        };
         route(format!("keys of {bytes} bytes"), recipe, move |seen| seen.key_bytes == Some(bytes) && seen.finished())
     }));
     assert_all_meet("of_long_segments", routes, Payload::all());

@@ -21,8 +21,8 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) {
     // SAFETY: the caller's contract. What decides a branch comes from shared memory after a barrier, so the whole block branches
     // alike. Each ticket, after its bin's start, is a different one of the warps' slots.
     unsafe {
-        let (codes, mine, ties_show) = load(bins, hop);
-        let ([low, high], ties_show) = bins::range_and_any(mine, ties_show);
+        let Loaded { codes, range, ties_show } = load(bins, hop);
+        let ([low, high], ties_show) = bins::range_and_any(range, ties_show);
         let span = bins.span();
         if low == high {
             if bins.warp_has_items() {
@@ -67,10 +67,18 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) {
     }
 }
 
-/// Fills the tile, and clears the counters. Returns the thread's codes, the least and the greatest of them, and whether the
-/// order of any ties among them would show.
+/// What a thread knows of the items that it loaded.
+struct Loaded<O: RadixOrder, T: Tag> {
+    codes: Each<O::Code, O, T>,
+    /// The least and the greatest of those.
+    range: [O::Code; 2],
+    /// Whether the order of any ties among them would show.
+    ties_show: bool,
+}
+
+/// Fills the tile, and clears the counters.
 #[inline(always)]
-unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) -> (Each<O::Code, O, T>, [O::Code; 2], bool) {
+unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) -> Loaded<O, T> {
     let order = bins.order;
     let span = bins.span();
     let mut ties_show = T::PRESENT;
@@ -94,7 +102,7 @@ unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) -> (Each<O::
         if thread_idx() == 0 {
             bins::marks().at(bins.slots()).store(Mark::NONE);
         }
-        (codes, [low, high], ties_show)
+        Loaded { codes, range: [low, high], ties_show }
     }
 }
 
