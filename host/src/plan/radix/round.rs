@@ -58,7 +58,10 @@ impl Stage {
         let blocks_per_bucket = (self.len * u64::from(percent) / 100).div_ceil(tile_len.into());
         let (tiles, children) = match self.has_known_lengths {
             true => (buckets * blocks_per_bucket, buckets * most_fan),
-            false => (buckets + data.len / u64::from(tile_len), buckets + data.len / self.split_len),
+            false => (
+                buckets + data.len / u64::from(tile_len),
+                (buckets + data.len / self.split_len).min(buckets * most_fan),
+            ),
         };
         // The next round's choice of digits reads all of a digit's offsets, so those of rows lie side by side. Later rounds
         // write a bucket's tiles at different times, and the cache could not join such scattered offsets.
@@ -92,10 +95,9 @@ impl Stage {
         let oversampling = if is_tight { device.oversampling() } else { device.early_oversampling() };
         let wanted = oversampling * self.usual_fan as u32;
 
-        let samples = (device.ranked_oversampling() * level.most_fan)
-            .min(device.most_ranked_samples())
-            .max(level.most_fan)
-            .next_multiple_of(32);
+        let most_samples = device.most_ranked_samples().min(device.shared_bytes / 2 / code_bytes);
+        let samples = (device.ranked_oversampling() * level.most_fan).min(most_samples);
+        let samples = samples.max(level.most_fan).next_multiple_of(32);
         let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
         let is_small =
             self.is_last && device.ranked_oversampling() > 0 && blocks <= (2 * device.multiprocessors).into();
