@@ -25,7 +25,8 @@ macro_rules! builtin_sets {
     (@ $then:ident $($name:ident $order:ty, $axis:ident $($tally:ident)?;)*) => {
         $then! {
             $($name [
-                merge_sort: $order, radix_rounds: $order, radix_sweeps: $order, $($tally: $order,)? segmented: $order, $axis: $order, select: $order,
+                merge_sort: $order, radix_rounds: $order, radix_sweeps: $order, $($tally: $order,)?
+                segmented: $order, segmented_radix: $order, $axis: $order, select: $order,
                 find: $order, find_first: $crate::find::Equal<$order>, runs: $order
             ])*
             values8 [runs_reduce: $crate::runs::BitReducer<u8, u32>]

@@ -9,7 +9,7 @@
 #[doc(hidden)]
 #[macro_export]
 macro_rules! kernel_families {
-    (Comparator $what:tt) => { $crate::kernel_families! { [merge_sort segmented find runs] $what } };
+    (Comparator $what:tt) => { $crate::kernel_families! { [merge_sort merge_sort_custom sample_sort segmented find runs] $what } };
     (Predicate $what:tt) => { $crate::kernel_families! { [find_first] $what } };
     ([] $what:tt $($kernels:tt)*) => { $crate::entry_points! { $what $($kernels)* } };
 
@@ -51,6 +51,9 @@ macro_rules! kernel_families {
         "rank_runs" merge_sort::RankRuns;
         "merge_tiles" merge_sort::MergeTiles + u32;
     } };
+    ([merge_sort_custom $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "mend_pass" merge_sort::MendPass;
+    } };
     ([merge_sort_lean $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "sort_tiles" merge_sort::SortTiles;
         "split_runs" merge_sort::SplitRuns;
@@ -80,6 +83,14 @@ macro_rules! kernel_families {
     ([runs_reduce $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "reduce_runs" runs::ReduceRuns;
     } };
+    ([sample_sort $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [sample_sort_finish $($rest)*] $($others)*
+        "choose_digit" radix::ChooseDigit;
+        "round" radix::Round + u32;
+    } };
+    ([sample_sort_finish $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "sort_buckets" sample_sort::SortBuckets + u32;
+        "merge_parts" sample_sort::MergeParts;
+    } };
     ([scan $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "exclusive_sum" scan::ExclusiveSum;
     } };
@@ -88,6 +99,9 @@ macro_rules! kernel_families {
         "tiny_tier" segmented::TinyTier + u32;
         "warp_tier" segmented::WarpTier + u32;
         "block_tier" segmented::BlockTier + u32;
+    } };
+    ([segmented_radix $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "radix_tier" segmented::RadixTier + u32;
     } };
     ([segmented_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "count_segments" segmented::CountSegments;
@@ -175,8 +189,9 @@ macro_rules! entry_points {
 
 kernel_families! {
     [
-        axis axis_narrow axis_plain checks find find_first find_plain gather merge_sort radix_rounds radix_sweeps
-        radix_plain radix_tally runs runs_reduce scan segmented segmented_plain select select_plain table
+        axis axis_narrow axis_plain checks find find_first find_plain gather merge_sort merge_sort_custom
+        radix_rounds radix_sweeps radix_plain radix_tally runs runs_reduce sample_sort_finish scan segmented
+        segmented_plain segmented_radix select select_plain table
     ] (names)
 }
 

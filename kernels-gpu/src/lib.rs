@@ -1,7 +1,8 @@
 //! The device code of `warpsort`. Use that crate: this one has no stable API.
 //!
 //! The same source compiles to PTX, and for the CPU, where the emulator runs it. Imports point down only: the kernel
-//! families, none of which imports another, then `block`, `group`, `thread`, `order` and `simt`.
+//! families, then `block`, `group`, `thread`, `order` and `simt`. Among the families, only `sample_sort` and `segmented` build on
+//! others: on `radix` and `merge_sort`.
 
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx))]
@@ -28,6 +29,7 @@ pub mod radix;
 #[cfg(target_arch = "nvptx64")]
 pub mod references;
 pub mod runs;
+pub mod sample_sort;
 pub mod scan;
 pub mod segmented;
 pub mod select;

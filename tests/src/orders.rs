@@ -24,6 +24,23 @@ pub enum Broken {
     Random,
     /// `<` on the keys as floats, NaNs included.
     RawFloat,
+    /// Even the same two keys get different answers.
+    Fickle,
+}
+
+impl Broken {
+    pub const ALL: [Self; 5] = [Self::LessOrEqual, Self::AlwaysTrue, Self::Random, Self::RawFloat, Self::Fickle];
+}
+
+/// A number that differs from call to call.
+fn noise() -> u32 {
+    #[cfg(target_arch = "nvptx64")]
+    return warpsort::simt::clock();
+    #[cfg(not(target_arch = "nvptx64"))]
+    {
+        std::thread_local!(static CALLS: std::cell::Cell<u32> = const { std::cell::Cell::new(0) });
+        CALLS.replace(CALLS.get().wrapping_add(1))
+    }
 }
 
 impl Comparator<u32> for Broken {
@@ -33,6 +50,7 @@ impl Comparator<u32> for Broken {
             Self::AlwaysTrue => true,
             Self::Random => (a ^ b.rotate_left(13)).wrapping_mul(0x9E37_79B9) >> 31 == 1,
             Self::RawFloat => f32::from_bits(*a) < f32::from_bits(*b),
+            Self::Fickle => (a ^ noise()).wrapping_mul(0x9E37_79B9) >> 31 == 1,
         }
     }
 }

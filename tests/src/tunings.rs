@@ -1,9 +1,9 @@
 //! Overrides of the tuning table, with which short inputs take the paths of long ones.
 
 /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,most_sweeps=2,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
+pub const MINIATURE: &str = "cooperative=0,tally_bytes_from=0,tally_halves_from=0,most_sweeps=2,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
     round_threads=256,finish_threads=64,most_finish_threads=96,sample_threads=128,ranked_oversampling=0,roomy_waves=0,tally_threads=64,\
-    rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
+    sample_sort_from=2500,bucket_threads=32,radix_tier_from=2500,radix_rows_from=700,few_rows_from=1000,rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
     least_row_threads=32,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
     cut_from_bytes=2048,least_piece_items=256,index_from_bytes=0,lookup_from_needles=0,\
     packed_below=0,sorted_from_needles=0,probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1,\
@@ -12,6 +12,10 @@ pub const MINIATURE: &str = "cooperative=0,tally_from_items=0,most_sweeps=2,swee
 /// Gives arrays of any length the rounds, whatever their keys. Several blocks rank the first sample.
 pub const ROUNDS: &str = "radix_from_items=0,one_sweep_from=4000000000,two_sweeps_from=4000000000,survey_from=4000000000,multiprocessors=8,\
     ranking_threads=64,most_ranked_samples=256,least_bucket_items=300";
+
+/// Gives them the merge sort, which otherwise gets built-in keys only in short arrays and in segments.
+pub const MERGING: &str = "radix_from_items=4000000000,one_sweep_from=4000000000,two_sweeps_from=4000000000,survey_from=4000000000,\
+    tally_bytes_from=4000000000,tally_halves_from=4000000000,sample_sort_from=4000000000";
 
 /// Gives them the sweeps, however many bits vary.
 pub const SWEEPS: &str =
@@ -30,4 +34,4 @@ pub const BUCKETS: &str = "buckets_from_items=0,buckets_from_percent=0";
 /// With [`MINIATURE`], gives a few thousand items several rounds, in segments too, whose buckets come out too long for any
 /// block of the finish. A merge sort takes a pass for each doubling.
 pub const OVERFULL: &str = "most_fan=2,finish_threads=32,most_finish_threads=64,\
-    even_percent=400,split_percent=400,most_bucket_percent=400,fullest_percent=1000,merge_threads=32,merge_levels=1,small_tier_threads=32,large_tier_threads=32";
+    bucket_percent=400,bucket_room_percent=10,room_percent=10,even_percent=400,split_percent=400,most_bucket_percent=400,fullest_percent=1000,merge_threads=32,merge_levels=1,small_tier_threads=32,large_tier_threads=32";

@@ -7,6 +7,9 @@ use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
 
 /// Stable sort of a whole array, in any [`Order`].
 ///
+/// It takes the fastest method for its order, and every stable sort gives the same result. So a built-in order gets the radix
+/// sort, and a comparator a sample sort whose buckets are merge sorted.
+///
 /// ```
 /// use warpsort::{Descending, DeviceMergeSort, Gpu};
 ///
@@ -43,7 +46,7 @@ impl<'a, O> DeviceMergeSort<'a, O> {
     where
         O: Order<K>,
     {
-        let scope = Scope::WholeByMerging { count: call.option(&self.count) };
+        let scope = Scope::Whole { count: call.option(&self.count) };
         let sort = Sort { order: call.order(self.order.erase()), bits: None, form, scope };
         call.run(["DeviceMergeSort", name], Op::Sort(sort))
     }

@@ -51,10 +51,6 @@ pub enum Scope {
     Whole {
         count: Option<Indices>,
     },
-    /// All, by the merge sort.
-    WholeByMerging {
-        count: Option<Indices>,
-    },
     Segments(Segments),
 }
 
@@ -89,7 +85,7 @@ impl Sort {
         self.check_bits()?;
         self.form.check(operands, self.order.key_bytes())?;
         match self.scope {
-            Scope::Whole { count } | Scope::WholeByMerging { count } => operands.read_count("count", count),
+            Scope::Whole { count } => operands.read_count("count", count),
             Scope::Segments(segments) => segments.check(operands),
         }?;
         self.order.check(operands)

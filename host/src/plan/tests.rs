@@ -4,12 +4,15 @@ use std::alloc::Layout;
 use std::cell::Cell;
 use std::fmt::Write;
 
+use bytemuck::Pod;
 use warpsort_kernels::block::{Arrays, Payload, Route, TileList};
 use warpsort_kernels::merge_sort::SortTiles;
+use warpsort_kernels::order::{Comparator, Custom};
 use warpsort_kernels::ptx::Target;
 
 use super::hazards::Hazard;
 use super::*;
+use crate::kernels::KernelSet;
 use crate::key::{Index, IndexType, Key, KeyType};
 use crate::op::{self, Answer, AnyOrder, Array, AxisTask, BuiltIn, Form, Indices, Op, Scope, Tensor};
 
@@ -56,10 +59,30 @@ fn any<K: Key>() -> AnyOrder {
 
 const WHOLE: Scope = Scope::Whole { count: None };
 
-/// A sort in place, without values if `V` is empty.
 fn sort<K: Key, V>(len: usize, scope: Scope) -> Op {
+    sort_in::<K, V>(any::<K>(), len, scope)
+}
+
+#[derive(Clone, Copy)]
+struct Less;
+
+impl<K: Ord> Comparator<K> for Less {
+    fn is_less(&self, a: &K, b: &K) -> bool {
+        a < b
+    }
+}
+
+fn by_comparator<K: Pod + Ord, V>(len: usize, scope: Scope) -> Op {
+    let entries = const { warpsort_kernels::kernel_families!(Comparator (table Custom<K, Less>)) };
+    let set = Box::leak(Box::new(KernelSet::custom("less", 0, entries, "", |_| None)));
+    // SAFETY: these calls are only planned.
+    sort_in::<K, V>(unsafe { AnyOrder::custom::<K, _>(set, &Less) }, len, scope)
+}
+
+/// A sort in place, without values if `V` is empty.
+fn sort_in<K, V>(order: AnyOrder, len: usize, scope: Scope) -> Op {
     let form = Form::InPlace { keys: array::<K>(len), values: (size_of::<V>() > 0).then(|| array::<V>(len)) };
-    Op::Sort(op::Sort { order: any::<K>(), bits: None, form, scope })
+    Op::Sort(op::Sort { order, bits: None, form, scope })
 }
 
 fn segments(count: usize) -> Scope {
@@ -130,7 +153,6 @@ fn plans(device: &DeviceInfo) -> String {
     macro_rules! calls {
         ($($call:expr,)*) => { [$((stringify!($call), $call)),*] };
     }
-    let merging = Scope::WholeByMerging { count: None };
     let calls = calls![
         sort::<u32, ()>(1000, WHOLE),
         sort::<u32, ()>(4096, WHOLE),
@@ -141,8 +163,10 @@ fn plans(device: &DeviceInfo) -> String {
         sort::<u64, ()>(10_000_000, WHOLE),
         sort::<u32, u32>(1 << 28, WHOLE),
         sort::<u64, [u64; 4]>(100_000, WHOLE),
-        sort::<u32, u32>(300_000, merging),
-        sort::<u64, ()>(1 << 26, merging),
+        by_comparator::<u32, u32>(20_000, WHOLE),
+        by_comparator::<u32, u32>(300_000, WHOLE),
+        by_comparator::<u64, ()>(1 << 26, WHOLE),
+        by_comparator::<[u64; 4], ()>(1 << 24, WHOLE),
         sort::<u32, u32>(30_000, segments(100)),
         sort::<u32, ()>(1 << 27, segments(1 << 20)),
         sort::<f32, i64>(1 << 24, segments(8)),
@@ -204,10 +228,11 @@ fn no_sort_of_any_size_reads_what_it_overwrites() {
     for device in [&H100, &T4] {
         for len in sizes() {
             let counted = Scope::Whole { count: Some(indices::<u64>(1)) };
-            for scope in [WHOLE, counted, Scope::WholeByMerging { count: None }, segments(8), segments(len / 9 + 1)] {
+            for scope in [WHOLE, counted, segments(8), segments(len / 9 + 1)] {
                 let sorts =
                     [sort::<u8, u16>, sort::<u32, u32>, sort::<f32, u64>, sort::<u64, u16>, sort::<u64, [u8; 24]>];
-                for op in sorts.map(|sort| sort(len, scope)) {
+                let by_comparators = [by_comparator::<u32, u64>, by_comparator::<[u64; 4], u16>];
+                for op in sorts.into_iter().chain(by_comparators).map(|sort| sort(len, scope)) {
                     assert_eq!(plan(&op.check().unwrap(), device).check(), Ok(()), "{len} items");
                 }
             }
@@ -225,7 +250,12 @@ fn check_first_stage(value_bytes: u32, has_copy: bool) -> Result<(), Hazard> {
     let route = Route { input: odd, output, odd, even: output, values_copy, payload };
     let tiles =
         TileList { table: plan.scratch(1), listed: plan.scratch(1), capacity: 1, tile_len: 100, levels: 1 }.tiles();
-    plan.launch(&Binding::unsigned(8), true, SortTiles { route, tiles }, Grid::new(1, 32, 0));
+    plan.launch(
+        &Binding::unsigned(8),
+        true,
+        SortTiles { route, tiles, claims: Default::default() },
+        Grid::new(1, 32, 0),
+    );
     plan.finish(Vec::new()).check()
 }
 

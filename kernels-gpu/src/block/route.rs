@@ -145,6 +145,21 @@ impl Hop {
         uses.stage(if moves == Moves::Nothing { &arrays[..1] } else { &arrays });
     }
 
+    /// Moves one key, unless the output has none, and what follows it.
+    ///
+    /// # Safety
+    /// As for [`Self::move_value`].
+    #[inline(always)]
+    pub unsafe fn move_item<Stored: Copy>(&self, from: u64, to: u64) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if !self.to.keys.is_null() {
+                self.to.keys.cast::<Stored>().at(to).store(self.from.keys.cast().at(from).load());
+            }
+            self.move_value(from, to);
+        }
+    }
+
     /// Moves one value or index, if there are any, in a stage after the first.
     ///
     /// # Safety

@@ -1,17 +1,17 @@
 //! One merge pass: each block gathers its tile's *part* of every run, and merges the parts on chip.
 
-use super::Pass;
 use super::pass::Meeting;
 use super::tuning::MergeShape;
+use super::{Pass, Receipt};
 use crate::access::{Arguments, Uses};
 use crate::block::{Moves, Source, Span, TileInfo, load_tile, store_tile};
 use crate::entry::KernelBody;
-use crate::group::{Group, tile_bytes, warp_partition_point};
+use crate::group::{Group, Seams, tile_bytes, warp_partition_point};
 use crate::order::{DeviceOrder, Ordinary};
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Address, Global, Shared, opaque};
-use crate::thread::{Count, Registers, Runs, Shaped, Tag, Tile, merge_share};
+use crate::thread::{Count, Registers, Runs, Shaped, Tag, Tile};
 use crate::{shared_array, shared_field};
 
 /// Writes each tile of a pass. A block has at least two warps, and [`Self::shared_bytes`].
@@ -22,7 +22,7 @@ pub struct MergeTiles(pub Pass);
 impl Arguments for MergeTiles {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.0.declare(uses, Moves::Anywhere);
-        uses.reads(&mut self.0.splits);
+        uses.reads(&mut self.0.splits).writes(&mut self.0.receipts);
     }
 }
 
@@ -46,6 +46,7 @@ struct Origin {
 /// The table of the tile's parts that are not empty. The tile follows it.
 #[repr(C, align(16))]
 struct SharedLayout {
+    seams: Seams,
     origins: [Origin; WARP as usize],
     extents: [Extent; WARP as usize + 1],
     count: u32,
@@ -114,6 +115,9 @@ impl MergeTiles {
         unsafe {
             let (low, high) = self.splits(order, meeting, index, len);
             if warp_id() == 0 {
+                if O::MAY_BE_BROKEN {
+                    Receipt::write(self.0.receipts.near(index), low, high);
+                }
                 describe_parts::<O::Stored>(meeting, low, high, len, count.get());
             }
             sync_threads();
@@ -280,10 +284,7 @@ unsafe fn merge_parts<O: DeviceOrder, T: Tag, S: Shaped>(order: &O, tile: Tile<O
             let first = (thread - a.first_thread) * count.get();
             let has_items = first < after.start - a.start;
 
-            if has_items {
-                merge_share(order, runs, first, count, &mut items);
-            }
-            sync_threads();
+            Group::of_block().merge(order, runs, has_items.then_some(first), count, &mut items);
             if has_items {
                 count.for_each(|index| tile.at(thread * count.get()).at(index).put(items.get(index)));
             }

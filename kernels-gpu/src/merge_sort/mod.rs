@@ -5,7 +5,8 @@
 //! | [`SortTiles`] | Sorts each tile, which makes it a *run* |
 //! | [`SplitRuns`] | Finds how much of each run goes before each tile of the pass's output |
 //! | [`MergeTiles`] | Loads what lies between two such *splits*, merges it on chip, and writes a full tile |
-//! | [`RankRuns`] | Stands for both in a small sort |
+//! | [`MendPass`] | After a comparator's pass, copies the runs whose splits contradict each other |
+//! | [`RankRuns`] | Stands for a pass in a small sort |
 //!
 //! The runs that merge into one are a *meeting*. With three runs, and tiles of four:
 //!
@@ -18,6 +19,7 @@
 //!
 //! Ties go to the earlier run, so the sort is stable.
 
+mod mend;
 mod merge;
 mod pass;
 mod rank;
@@ -25,8 +27,9 @@ mod sort;
 mod split;
 pub mod tuning;
 
+pub use mend::{MendPass, Receipt};
 pub use merge::MergeTiles;
 pub use pass::Pass;
-pub use rank::RankRuns;
+pub use rank::{Claims, RankRuns};
 pub use sort::SortTiles;
 pub use split::SplitRuns;

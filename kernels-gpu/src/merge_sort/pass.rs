@@ -1,11 +1,12 @@
 //! Which runs meet in each pass.
 
+use super::Receipt;
 use crate::access::Uses;
 use crate::block::{Arrays, Hop, Length, Moves, Route, TileInfo, Tiles};
 use crate::simt::Global;
 
-/// What the two kernels of one merge pass share.
-#[derive(Clone, Copy)]
+/// What the kernels of one merge pass share.
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Pass {
     /// The arrays.
@@ -15,6 +16,8 @@ pub struct Pass {
     /// For each tile and run, how many of the run's items come before the tile. Null if each block finds its own,
     /// which only two-way passes can.
     pub splits: Global<u64>,
+    /// If the order may be broken, an entry for each tile. Otherwise null.
+    pub receipts: Global<Receipt>,
     /// A tile has two to this power entries in `splits`: at least the fan-in.
     pub fan_log: u32,
     /// The pass's number, from 1.
@@ -37,7 +40,7 @@ impl Pass {
 pub(super) struct Meeting {
     pub hop: Hop,
     /// Where the first run starts.
-    start: u64,
+    pub start: u64,
     /// The length of all runs together.
     pub len: u64,
     /// The rank, in the merged run, of the tile's first item.

@@ -22,7 +22,7 @@ pub struct SplitRuns(pub Pass);
 impl Arguments for SplitRuns {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.0.declare(uses, Moves::Nothing);
-        uses.writes(&mut self.0.splits);
+        uses.writes(&mut self.0.splits).writes(&mut self.0.receipts);
     }
 }
 

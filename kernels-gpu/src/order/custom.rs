@@ -15,7 +15,8 @@ pub const MAX_KEY_BYTES: usize = 1024;
 pub trait Comparator<K>: Copy {
     /// Whether `a` sorts strictly before `b`. Both are always keys of the input.
     ///
-    /// Unless this is a strict weak order the result is unspecified, but the call still ends and stays in bounds.
+    /// Unless this is a strict weak order, the order of the result is unspecified. A sort or a merge still gives every item once,
+    /// with its value.
     fn is_less(&self, a: &K, b: &K) -> bool;
 }
 
@@ -79,6 +80,8 @@ pub struct Custom<K, C>(pub C, PhantomData<K>);
 unsafe impl<K: Copy, C: Comparator<K>> DeviceOrder for Custom<K, C> {
     type Stored = K;
     type Key = K;
+
+    const MAY_BE_BROKEN: bool = true;
 
     #[inline(always)]
     fn encode(&self, stored: K) -> K {

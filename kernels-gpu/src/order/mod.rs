@@ -27,6 +27,8 @@ pub unsafe trait DeviceOrder: Copy {
 
     /// If keys that tie are the same bits: a key that none sorts after.
     const GREATEST: Option<Self::Key> = None;
+    /// Whether `is_less` may be no order, as a user's may. Sorts then check that they keep every item.
+    const MAY_BE_BROKEN: bool = false;
     /// Whether some keys, such as NaNs, make every comparison dearer. Tiles without any then use [`Ordinary`].
     const HAS_UNUSUAL_KEYS: bool = false;
     /// Whether [`DeviceOrder::stand_in`] works, and is worth it wherever a key is compared many times.

@@ -23,19 +23,43 @@ impl<K: Copy, S: Shaped> Held<K, S> {
         Self { keys, digits: Registers::zeroed(), count }
     }
 
-    /// Sets the digits to what `digits_of` gives, which is below [`FAN`](super::FAN).
+    /// Sets the digits to what `digits_of` gives for the keys from some step on. They are below [`FAN`](super::FAN).
     #[inline(always)]
-    pub fn find_digits(&mut self, digits_of: impl Fn([K; 4]) -> [u32; 4]) {
+    pub fn find_digits(&mut self, digits_of: impl Fn(u32, [K; 4]) -> [u32; 4]) {
         self.count.for_each(|step| {
             if step % DIGITS_PER_WORD == 0 {
                 // SAFETY: indices stay below the shape's largest count, and keys have no padding.
                 unsafe {
                     let key = |index: u32| pin(self.keys.get((step + index).min(S::SHAPE.most() - 1)));
-                    let [a, b, c, d] = digits_of([key(0), key(1), key(2), key(3)]);
+                    let [a, b, c, d] = digits_of(step, [key(0), key(1), key(2), key(3)]);
                     self.digits.set(step / DIGITS_PER_WORD, opaque(a + (b << 8) + (c << 16) + (d << 24)));
                 }
             }
         });
+    }
+
+    /// Gives every key this `digit`.
+    #[inline(always)]
+    pub fn set_digits(&mut self, digit: u32) {
+        self.find_digits(|_, _| [digit; 4]);
+    }
+
+    /// Whether all of the warp's keys have the same `code`. Most warps that differ show it in their first keys.
+    ///
+    /// # Safety
+    /// The whole warp calls this.
+    #[inline(always)]
+    pub unsafe fn share_one<B: Copy + PartialEq>(&self, code: impl Fn(&K) -> B) -> bool {
+        // SAFETY: the caller's contract, and steps stay below the count.
+        unsafe {
+            let first = warp::shuffle(code(&self.keys.get(0)), 0);
+            let mut differs = code(&self.keys.get(0)) != first;
+            if warp::any(differs) {
+                return false;
+            }
+            self.count.for_each(|step| differs |= code(&pin(self.keys.get(step))) != first);
+            !warp::any(differs)
+        }
     }
 
     /// Adds one to the digit of each step whose key `passes`. It must stay below [`FAN`](super::FAN).

@@ -5,6 +5,9 @@ use core::marker::PhantomData;
 use crate::order::DeviceOrder;
 use crate::thread::{Shape, Shaped, Slot, Tag};
 
+/// For keys that are too large for rounds.
+const UNUSED: Shape = Shape::new(&[1], 32);
+
 /// A thread of a round holds each item and its digit. Longer tiles make longer runs, and shorter ones spread a small sort over
 /// the card.
 pub const fn round_shape(item_bytes: usize) -> Shape {
@@ -13,7 +16,8 @@ pub const fn round_shape(item_bytes: usize) -> Shape {
         5..=8 => Shape::new(&[4, 8, 12, 16], 64),
         9..=12 => Shape::new(&[4, 8, 12], 64),
         13..=16 => Shape::new(&[4, 8], 64),
-        _ => Shape::new(&[4, 6], 64),
+        17..=20 => Shape::new(&[4, 6], 64),
+        _ => UNUSED,
     }
 }
 
@@ -36,7 +40,11 @@ pub const fn finish_shape(item_bytes: usize) -> Shape {
 
 /// A thread's share of a sample that its block sorts.
 pub const fn sample_shape(code_bytes: usize) -> Shape {
-    if code_bytes <= 8 { Shape::new(&[3, 5, 9], 64) } else { Shape::new(&[3, 5, 9], 128) }
+    match code_bytes {
+        ..=8 => Shape::new(&[3, 5, 9], 64),
+        9..=16 => Shape::new(&[3, 5, 9], 128),
+        _ => UNUSED,
+    }
 }
 
 /// Names a function of an item's size as a type.

@@ -7,6 +7,7 @@
 //! | a few items | one thread, in its registers | [`TinyTier`], which needs no list |
 //! | up to a warp's items | 1 to 32 lanes | [`WarpTier`] |
 //! | up to a block's | two or more warps | [`BlockTier`], with small blocks and with large ones |
+//! | the same, from about a thousand, with built-in keys | a block | [`RadixTier`] |
 //! | longer | many blocks | the merge sort's tiles, or the radix sort's buckets |
 //!
 //! Say that a thread holds 17 items. A segment of 100 then needs 6 threads, goes in the bin for 8, and shares a warp with
@@ -25,6 +26,7 @@ mod overlap;
 mod packed;
 mod plan;
 mod position_set;
+mod radix_tier;
 mod tiers;
 mod tiny;
 pub mod tuning;
@@ -38,5 +40,6 @@ pub use overlap::FindOverlap;
 pub use packed::SortPacked;
 pub use plan::{CountSegments, ListSegments};
 pub use position_set::PositionSet;
+pub use radix_tier::RadixTier;
 pub use tiers::{BlockTier, Tier, WarpTier};
 pub use tiny::TinyTier;

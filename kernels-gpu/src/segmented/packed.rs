@@ -14,7 +14,7 @@ use crate::access::{Arguments, Uses};
 use crate::block::{Link, Moves, Range, Route, TileList, block_reduce, load_tile, store_tile, sums};
 use crate::entry::KernelBody;
 use crate::fault::{self, FaultSlot};
-use crate::group::{Group, group_merge_sort, tile_bytes};
+use crate::group::{Group, Seams, group_merge_sort, tile_bytes};
 use crate::order::DeviceOrder;
 use crate::shared_array;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
@@ -28,6 +28,7 @@ const MOST_EACH: usize = 8;
 /// Shared memory starts with this. Then come a share for each thread, the block's entries, and the tile.
 #[repr(C)]
 struct SharedLayout {
+    seams: Seams,
     for_verdict: [u64; WARP as usize],
     for_items: [u32; WARP as usize],
     for_threads: [u64; WARP as usize],

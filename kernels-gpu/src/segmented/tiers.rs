@@ -5,7 +5,7 @@ use super::tuning::{TierShape, tier_shape, warp_tier_registers};
 use crate::access::{Arguments, Uses};
 use crate::block::{Link, Moves, Range, Route, Span, load_tile, store_tile};
 use crate::entry::KernelBody;
-use crate::group::{Group, group_merge_sort, tile_bytes};
+use crate::group::{Group, Seams, group_merge_sort, tile_bytes};
 use crate::order::DeviceOrder;
 use crate::simt::thread::{self, block_dim, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
@@ -86,7 +86,8 @@ impl WarpTier {
 impl BlockTier {
     /// Shared memory for a block. Any warp can be the last of its group, so each has the slot that follows a tile.
     pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
-        threads / WARP * tile_bytes(WARP, tier_shape(item_bytes as usize).most(), item_bytes)
+        size_of::<Seams>() as u32
+            + threads / WARP * tile_bytes(WARP, tier_shape(item_bytes as usize).most(), item_bytes)
     }
 }
 
@@ -175,7 +176,8 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for BlockTier {
             for width_log in (self.0.least_width_log..self.0.most_width_log + 1).rev() {
                 let group = Group::within_block(width_log);
                 let groups_log = block_dim().trailing_zeros() - width_log;
-                let tile = Tile::<O::Key, T>::start().at((thread_idx() - group.rank) / WARP * slots_per_warp::<O, T>());
+                let tile = Tile::<O::Key, T>::after::<Seams>()
+                    .at((thread_idx() - group.rank) / WARP * slots_per_warp::<O, T>());
                 let (first, end) = work.entries(width_log);
                 let tasks = (end - first + (1 << groups_log) - 1) >> groups_log;
                 while task < tasks {

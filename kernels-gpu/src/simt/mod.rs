@@ -21,12 +21,25 @@ const fn access_width<T>(align: usize) -> usize {
     1 << (size_of::<T>() | align | 16).trailing_zeros()
 }
 
+/// A value, and the bytes that complete its last 32-bit word.
+#[repr(C, align(4))]
+struct Words<T>(T, [u8; 3]);
+
+/// Whether two values have the same bits.
+///
+/// # Safety
+/// `T` has no padding.
+#[inline(always)]
+pub unsafe fn same_bits<T: Copy>(a: T, b: T) -> bool {
+    let (a, b) = (Words(a, [0; 3]), Words(b, [0; 3]));
+    // SAFETY: the caller's contract, and the spare bytes complete the last word.
+    let word = |words: &Words<T>, index| unsafe { core::ptr::from_ref(words).cast::<u32>().add(index).read() };
+    (0..size_of::<T>().div_ceil(4)).all(|index| word(&a, index) == word(&b, index))
+}
+
 /// Applies `change` to each 32-bit word of `value`, which has no padding and is valid for any bits.
 #[inline(always)]
 fn map_words<T: Copy>(value: T, change: impl Fn(u32) -> u32) -> T {
-    #[repr(C, align(4))]
-    struct Words<T>(T, [u8; 3]);
-
     let mut words = core::mem::MaybeUninit::new(Words(value, [0; 3]));
     // SAFETY: the three spare bytes complete `T`'s last word.
     unsafe {

@@ -28,6 +28,15 @@ pub fn rank_in(mask: u32) -> u32 {
     (mask & !(u32::MAX << lane_id())).count_ones()
 }
 
+/// Calls `visit` with each lane in `mask`, from the lowest.
+#[inline(always)]
+pub fn for_each_lane_in(mut mask: u32, mut visit: impl FnMut(u32)) {
+    while mask != 0 {
+        visit(mask.trailing_zeros());
+        mask &= mask - 1;
+    }
+}
+
 /// Whether any lane's `vote` is true.
 #[inline(always)]
 pub unsafe fn any(vote: bool) -> bool {

@@ -8,7 +8,7 @@ mod registers;
 mod sort;
 
 pub use item::{Item, Slot, Tag, Tile};
-pub use merge::{Runs, merge_share};
+pub use merge::Runs;
 pub use rank::sort_by_counting;
 pub use registers::{Count, Registers, Shape, Shaped};
 pub use sort::sort_share;

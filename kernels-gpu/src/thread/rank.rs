@@ -12,8 +12,8 @@ pub const MOST_COUNTED: u32 = 24;
 const RANK_BITS: u32 = 5;
 const RANKS_PER_WORD: u32 = 6;
 
-/// Sorts the first `len` of the `count` items in `slot(0), slot(1), ..`. Whatever the order answers, only those slots
-/// are written.
+/// Sorts the first `len` of the `count` items in `slot(0), slot(1), ..`. If a broken order gives two items one rank, all
+/// stay where they are.
 ///
 /// # Safety
 /// The slots hold items of the input, and belong to this thread until the next barrier. The shape has at most
@@ -51,11 +51,17 @@ pub unsafe fn sort_by_counting<O: DeviceOrder, T: Tag, S: Shaped>(
             }
             ranks = ranks.map(opaque);
         });
+        let rank = |index: u32| ranks[field(index).0] >> field(index).1 & ((1 << RANK_BITS) - 1);
+        if O::MAY_BE_BROKEN {
+            let mut taken = 0;
+            count.for_each(|index| taken |= 1u32 << rank(index));
+            if taken.count_ones() < count.get() {
+                return;
+            }
+        }
         if O::HAS_STAND_INS {
             count.for_each(|index| items.set(index, slot(index).item()));
         }
-        count.for_each(|index| {
-            slot(ranks[field(index).0] >> field(index).1 & ((1 << RANK_BITS) - 1)).put(items.get(index))
-        });
+        count.for_each(|index| slot(rank(index)).put(items.get(index)));
     }
 }

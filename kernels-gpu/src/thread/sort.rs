@@ -4,6 +4,7 @@ use super::network::sort_by_network;
 use super::rank::{MOST_COUNTED, sort_by_counting};
 use super::{Count, Item, Registers, Shaped, Tag, Tile};
 use crate::order::DeviceOrder;
+use crate::simt::same_bits;
 
 /// Sorts the first `len` of the `count` items at `share` stably.
 ///
@@ -28,8 +29,8 @@ pub unsafe fn sort_share<O: DeviceOrder, T: Tag, S: Shaped>(
                 (fewest, _) if count.get() == fewest => sort_by_network(order, &mut items, len, fewest),
                 (_, most) => sort_by_network(order, &mut items, len, most),
             }
-        } else {
-            sort_by_transposition(order, &mut items, count, len);
+        } else if !sort_by_transposition(order, &mut items, count, len) {
+            return;
         }
         count.for_each(|index| share.at(index).put(items.get(index)));
     }
@@ -39,20 +40,21 @@ const fn may_be_unstable<O: DeviceOrder, T: Tag, S: Shaped>() -> bool {
     S::SPECIALISES && !T::PRESENT && O::GREATEST.is_some()
 }
 
-/// Odd-even transposition. Only neighbours swap, so ties keep their order.
+/// Odd-even transposition. Only neighbours swap, so ties keep their order. Returns whether the first `len` places
+/// still have the same items, which a broken order can prevent.
 #[inline(always)]
 fn sort_by_transposition<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
     items: &mut Registers<Item<O::Key, T>, S>,
     count: Count<S>,
     len: u32,
-) {
+) -> bool {
     let is_less = |a: Item<O::Key, T>, b: Item<O::Key, T>| order.is_less(&a.key, &b.key);
-    // SAFETY: every index is below `count`.
+    // SAFETY: every index is below `count`, and keys and tags have no padding.
     unsafe {
         // Spare places get copies of the greatest item, which stay behind it: the comparator sees only real keys.
+        let mut greatest = items.get(0);
         if len < count.get() {
-            let mut greatest = items.get(0);
             count.for_each(|index| {
                 if index >= len {
                     items.set(index, greatest);
@@ -74,6 +76,14 @@ fn sort_by_transposition<O: DeviceOrder, T: Tag, S: Shaped>(
                 }
             });
         }
+
+        let mut are_kept = true;
+        if O::MAY_BE_BROKEN && len < count.get() {
+            let is_spare =
+                |item: Item<O::Key, T>| same_bits(item.key, greatest.key) & same_bits(item.tag, greatest.tag);
+            count.for_each(|index| are_kept &= (index < len) | is_spare(items.get(index)));
+        }
+        are_kept
     }
 }
 

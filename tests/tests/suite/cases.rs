@@ -272,39 +272,11 @@ tests!(
         rig.allow_races();
         rig.mode = Mode::OwnScratch;
         let len = rig.scale(18_000, 300_000);
-        for (tuning, order) in ["", MINIATURE].into_iter().flat_map(|tuning| {
-            [Broken::LessOrEqual, Broken::AlwaysTrue, Broken::Random, Broken::RawFloat].map(|order| (tuning, order))
-        }) {
+        for (tuning, order) in ["", MINIATURE].into_iter().flat_map(|tuning| Broken::ALL.map(|order| (tuning, order))) {
             rig.tune(tuning);
             let items: Vec<_> = Pattern::Special.keys::<f32>(&mut rig.rng, len).into_iter().map(f32::to_bits).collect();
             let input = rig.upload(&items);
-            let mut keys = rig.upload(&items);
-            let mut values = rig.blank::<u64>(len);
-            let mut wide = rig.blank::<[u64; 3]>(len);
-            let offsets = rig.upload(&[0, 9, 40, 700, 3000, len]);
             let mut positions = rig.blank::<u32>(len);
-            rig.run(&mut |gpu, scratch| {
-                with_scratch!(DeviceMergeSort::new(gpu).by(order), scratch)
-                    .sort_pairs(&mut keys.view_mut(), &mut values.view_mut())
-            });
-            rig.run(&mut |gpu, scratch| {
-                with_scratch!(DeviceMergeSort::new(gpu).by(order), scratch)
-                    .sort_pairs(&mut keys.view_mut(), &mut wide.view_mut())
-            });
-            rig.run(&mut |gpu, scratch| {
-                with_scratch!(DeviceSegmentedSort::new(gpu).by(order), scratch).sort_pairs(
-                    &mut keys.view_mut(),
-                    &mut values.view_mut(),
-                    Segments::offsets(&offsets.view()),
-                )
-            });
-            rig.run(&mut |gpu, scratch| {
-                with_scratch!(DeviceMerge::new(gpu).by(order), scratch).merge_keys(
-                    &input.view().slice(..777)?,
-                    &input.view().slice(777..)?,
-                    &mut keys.view_mut(),
-                )
-            });
             for sorted in [false, true] {
                 rig.run(&mut |gpu, scratch| {
                     let find = with_scratch!(DeviceFind::new(gpu).by(order), scratch);
@@ -318,10 +290,6 @@ tests!(
                 });
                 assert!(positions.read(rig).iter().all(|&position| position as usize <= len));
             }
-            // Reading checks the guards.
-            keys.check_guards(rig);
-            values.check_guards(rig);
-            wide.check_guards(rig);
         }
     }
 

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use bytemuck::Pod;
 use warpsort::host::HostSort;
 use warpsort_tests::host::{Budget, check, within};
-use warpsort_tests::orders::{Broken, ByEnds, ByMiddle, ByRank, Page};
+use warpsort_tests::orders::{ByEnds, ByMiddle, ByRank, Page};
 use warpsort_tests::sorts::random_values;
 
 use crate::prelude::*;
@@ -91,16 +91,6 @@ tests!(
                 Form::Argsort32,
                 budget,
             );
-        }
-    }
-
-    fn a_comparator_that_is_no_order_ends_with_keys_of_the_input(rig: &mut Rig) {
-        rig.allow_races();
-        let original = Pattern::Random.keys::<u32>(&mut rig.rng, 4000);
-        for order in [Broken::LessOrEqual, Broken::AlwaysTrue, Broken::Random, Broken::RawFloat] {
-            let mut keys = original.clone();
-            within(&rig.gpu, order, Budget::Least, |sorter| sorter.sort_keys(&mut keys)).unwrap();
-            assert!(keys.iter().all(|key| original.contains(key)), "{order:?}");
         }
     }
 

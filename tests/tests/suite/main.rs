@@ -2,6 +2,7 @@
 
 mod arrow;
 mod axis;
+mod broken_orders;
 mod cases;
 mod contracts;
 mod counts;
@@ -25,6 +26,7 @@ mod radix_sort;
 mod reports;
 mod routes;
 mod runs;
+mod sample_sort;
 mod segmented;
 mod selection;
 mod streams;

@@ -5,6 +5,10 @@ use warpsort_kernels::merge_sort::{MergeTiles, tuning};
 
 use crate::prelude::*;
 
+fn tune(rig: &mut Rig, tuning: &str) {
+    rig.tune(&format!("{tuning},{MERGING}"));
+}
+
 /// The longest tile of a large sort with these threads and merge levels.
 fn tile_len<K>(form: Form, threads: u32, levels: u32) -> usize {
     let len = (threads - MergeTiles::spare_threads(levels)) * tuning::shape(item_bytes::<K>(form)).most();
@@ -13,7 +17,7 @@ fn tile_len<K>(form: Form, threads: u32, levels: u32) -> usize {
 
 fn every_pattern_and_order<K: TestKey>(rig: &mut Rig) {
     for (index, pattern) in Pattern::ALL.into_iter().chain([Pattern::Special; 6]).enumerate() {
-        rig.tune(if index % 2 == 0 { MINIATURE } else { "" });
+        tune(rig, if index % 2 == 0 { MINIATURE } else { "" });
         let len = rig.rng.usize(rig.scale(2000..6000, 2000..300_000));
         let form = Form::random(&mut rig.rng);
         sorts::merge_sort::<K>(rig, Direction::all().nth(index % 6).unwrap(), pattern, len, form);
@@ -23,7 +27,7 @@ fn every_pattern_and_order<K: TestKey>(rig: &mut Rig) {
 fn every_boundary<K: TestKey>(rig: &mut Rig) {
     for form in [Form::KeysCopy, Form::Pairs] {
         let check = |rig: &mut Rig, tuning: &str, lengths: Vec<usize>| {
-            rig.tune(tuning);
+            tune(rig, tuning);
             around(lengths)
                 .into_iter()
                 .for_each(|len| sorts::merge_sort::<K>(rig, Direction::default(), Pattern::Special, len, form));
@@ -43,7 +47,7 @@ fn every_boundary<K: TestKey>(rig: &mut Rig) {
 
 fn values_of<V: Pod>(rig: &mut Rig) {
     for (tuning, len) in [("", 700), ("", 5000), (MINIATURE, 2500), (MINIATURE, 9500)] {
-        rig.tune(tuning);
+        tune(rig, tuning);
         let keys = Pattern::Small.keys::<u32>(&mut rig.rng, len);
         for form in [Form::Pairs, Form::PairsCopy] {
             sorts::merge_sort_by::<u32, V>(rig, Ascending, &u32::cmp, &keys, form);
@@ -54,7 +58,7 @@ fn values_of<V: Pod>(rig: &mut Rig) {
 
 fn merges<K: TestKey>(rig: &mut Rig) {
     for tuning in ["", MINIATURE] {
-        rig.tune(tuning);
+        tune(rig, tuning);
         let direction = Direction::random(&mut rig.rng);
         let len = rig.rng.usize(rig.scale(3000..6000, 3000..500_000));
         let keys = Pattern::Special.keys::<K>(&mut rig.rng, len);
@@ -76,10 +80,13 @@ tests!(
 
     fn every_fan_in_and_form(rig: &mut Rig) {
         for levels in 1..=5 {
-            rig.tune(&format!(
-                "rank_sort_bytes=0,small_sort_bytes=0,merge_threads={},merge_levels={levels}",
-                (8 << levels).max(32)
-            ));
+            tune(
+                rig,
+                &format!(
+                    "rank_sort_bytes=0,small_sort_bytes=0,merge_threads={},merge_levels={levels}",
+                    (8 << levels).max(32)
+                ),
+            );
             for form in Form::ALL {
                 let len = rig.rng.usize(rig.scale(20_000..40_000, 20_000..2_000_000));
                 let pattern = Pattern::random(&mut rig.rng);
@@ -104,7 +111,7 @@ tests!(
 
     fn merge_lopsided_and_disjoint_arrays(rig: &mut Rig) {
         for tuning in ["", MINIATURE] {
-            rig.tune(tuning);
+            tune(rig, tuning);
             for (len, middle) in
                 [(0, 0), (1, 0), (1, 1), (5000, 0), (5000, 1), (5000, 4999), (5000, 5000), (5000, 2500)]
             {

@@ -93,7 +93,8 @@ struct Recipe {
 }
 
 fn recipe(call: Call, tunings: &[&str], lens: Range<usize>) -> Recipe {
-    Recipe { call, tuning: tunings.join(","), lens, key_bytes: None, skew: None }
+    let method = if call == Call::Merge { MERGING } else { "" };
+    Recipe { call, tuning: [tunings, &[method]].concat().join(","), lens, key_bytes: None, skew: None }
 }
 
 impl Recipe {
@@ -281,5 +282,7 @@ fn of_segments() {
         ["tiny_tier", "block_tier"]
             .map(|tier| route(tier, recipe(CALL, &[MINIATURE], 300..1200), move |seen| seen.moved(tier))),
     );
+    let by_codes = recipe(CALL, &[MINIATURE, "radix_tier_from=0,most_finish_threads=256"], 1100..1200);
+    routes.push(route("radix_tier", by_codes, |seen| seen.moved("radix_tier")));
     assert_all_meet("of_segments", routes, Payload::all());
 }

@@ -45,7 +45,7 @@ pub(super) enum RowMethod {
     Groups,
     /// The kernels of `select`.
     Selection,
-    /// A sort across blocks. It can work in place.
+    /// The radix sort. It can work in place.
     Long,
 }
 
@@ -75,7 +75,13 @@ impl RowMethod {
             Task::Least(k, _) => k < len,
             Task::Ranks(_) => len > device.ranks_from().into(),
         };
-        if selects && len <= LONGEST_ROW { Self::Selection } else { sort }
+        let is_radix_faster = len >= device.radix_rows_from().into() && data.order.stored_bytes > 2
+            || radix::are_few_long_rows(device, data, len);
+        match task {
+            _ if selects && len <= LONGEST_ROW => Self::Selection,
+            Task::Sort if is_radix_faster && data.len > len => Self::Long,
+            _ => sort,
+        }
     }
 
     /// How many items it writes of a row of `len`. If they aren't those that the task keeps, they are the row in order.

@@ -7,8 +7,9 @@ use warpsort_kernels::block::TileList;
 use warpsort_kernels::block::Tiles;
 use warpsort_kernels::block::{Arrays, Length, Route};
 use warpsort_kernels::entry::Kernel;
-use warpsort_kernels::group::tile_bytes;
-use warpsort_kernels::merge_sort::{MergeTiles, Pass, RankRuns, SortTiles, SplitRuns, tuning as shapes};
+use warpsort_kernels::merge_sort::{
+    Claims, MendPass, MergeTiles, Pass, RankRuns, SortTiles, SplitRuns, tuning as shapes,
+};
 use warpsort_kernels::simt::Global;
 use warpsort_kernels::thread::Shape;
 
@@ -16,6 +17,9 @@ use super::{DeviceInfo, Grid, Plan, SortData};
 
 /// A pass that ranks takes up to two to this power runs.
 const RANKED_LEVELS: u32 = 5;
+
+/// Threads in a block that mends a pass. One block copies all the runs of a meeting.
+const MENDING_THREADS: u32 = 256;
 
 /// The launch shape of a merge sort's stages.
 #[derive(Clone, Copy)]
@@ -147,20 +151,21 @@ impl Blocks {
 
     /// Sorts the tiles, and merges them in `passes` passes.
     pub fn sort(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles, passes: u32) {
-        let shared_bytes = tile_bytes(self.threads, self.items(1), self.item_bytes);
-        self.launch(plan, data, SortTiles { route, tiles }, &tiles, shared_bytes);
-        if self.is_ranked && passes > 0 {
-            return self.rank(plan, data, route, tiles);
+        let is_ranked = self.is_ranked && passes > 0;
+        let mut claims = Claims::default();
+        if is_ranked && data.order.is_custom() {
+            claims = Claims { words: plan.scratch(data.len.div_ceil(64)), len: data.len.div_ceil(64) };
         }
-        let splits = self.splits(plan, &tiles, passes);
+        let shared_bytes = SortTiles::shared_bytes(self.threads, self.items(1), self.item_bytes);
+        self.launch(plan, data, SortTiles { route, tiles, claims }, &tiles, shared_bytes);
+        if is_ranked {
+            return self.rank(plan, data, route, tiles, claims);
+        }
+        let pass = if passes > 0 { self.pass(plan, data, route, tiles) } else { return };
         for stage in 1..=passes {
             let levels = tiles.first.levels_after(stage) - tiles.first.levels_after(stage - 1);
             let fan_log = if tiles.table.is_null() { levels } else { self.levels };
-            self.merge(
-                plan,
-                data,
-                Pass { route, tiles, splits, fan_log, stage, second: Arrays::default(), first_len: Length::default() },
-            );
+            self.merge(plan, data, Pass { fan_log, stage, ..pass });
         }
     }
 
@@ -170,10 +175,10 @@ impl Blocks {
         self.sort(plan, data, route, tiles, tiles.first.passes.into());
     }
 
-    fn rank(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles) {
+    fn rank(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles, claims: Claims) {
         let runs = if tiles.table.is_null() { tiles.most } else { data.len.div_ceil(self.tile_len.into()) as u32 };
         let threads = 32 * runs.div_ceil(RankRuns::RUNS_PER_WARP as u32);
-        let ranks = RankRuns { route, tiles, turns_per_tile: self.tile_len.div_ceil(32) };
+        let ranks = RankRuns { route, tiles, turns_per_tile: self.tile_len.div_ceil(32), claims };
         let grid = Grid { blocks: data.len.div_ceil(32) as u32, threads, shared_bytes: 4 * threads };
         if tiles.table.is_null() {
             plan.launch(&data.order, false, ranks, grid)
@@ -182,8 +187,11 @@ impl Blocks {
         }
     }
 
-    fn splits(&self, plan: &mut Plan, tiles: &Tiles, passes: u32) -> Global<u64> {
-        if self.own_splits() || passes == 0 { Global::NULL } else { plan.scratch(u64::from(tiles.most) << self.levels) }
+    /// What all passes over these tiles share.
+    fn pass(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles) -> Pass {
+        let splits = if self.own_splits() { Global::NULL } else { plan.scratch(u64::from(tiles.most) << self.levels) };
+        let receipts = if data.order.is_custom() { plan.scratch(tiles.most.into()) } else { Global::NULL };
+        Pass { route, tiles, splits, receipts, ..Pass::default() }
     }
 
     fn merge(&self, plan: &mut Plan, data: &SortData, pass: Pass) {
@@ -194,6 +202,11 @@ impl Blocks {
         }
         let shared_bytes = MergeTiles::shared_bytes(self.threads, self.items(pass.fan_log), self.item_bytes);
         self.launch(plan, data, MergeTiles(pass), &pass.tiles, shared_bytes);
+        if data.order.is_custom() {
+            let grid =
+                Grid::new(pass.tiles.most.div_ceil(MENDING_THREADS).into(), MENDING_THREADS, MendPass::SHARED_BYTES);
+            plan.launch_in_waves(1, &data.order, false, MendPass(pass), grid);
+        }
     }
 
     fn tiles_of(&self, len: Length) -> Tiles {
@@ -255,6 +268,6 @@ pub fn merge(plan: &mut Plan, data: &SortData, first_len: Length, second: Arrays
     let mut payload = data.payload();
     payload.unit = payload.unit.min(1 << (second.values.get() | 8).trailing_zeros());
     let route = Route { odd: data.input, output: data.output, payload, ..Route::default() };
-    let splits = blocks.splits(plan, &tiles, 1);
-    blocks.merge(plan, data, Pass { route, tiles, splits, fan_log: 1, stage: 1, second, first_len });
+    let pass = blocks.pass(plan, data, route, tiles);
+    blocks.merge(plan, data, Pass { fan_log: 1, stage: 1, second, first_len, ..pass });
 }

@@ -50,8 +50,7 @@ fn data_of(op: &Sort) -> SortData {
 fn sort_data(plan: &mut Plan, op: &Sort, data: SortData) {
     let len = op.form.keys().len;
     match op.scope {
-        Scope::Whole { count } => radix::sort_any(plan, &data.with_length(length(len, count))),
-        Scope::WholeByMerging { count } => merge_sort::sort(plan, &data.with_length(length(len, count))),
+        Scope::Whole { count } => radix::sort(plan, &data.with_length(length(len, count))),
         Scope::Segments(segments) => {
             let (all, count) = bounds(&segments, len);
             let in_use = segmented::in_use(plan, all, count);

@@ -2,6 +2,7 @@
 
 use warpsort_kernels::block::Hop;
 use warpsort_kernels::radix::{Children, Finish, FinishShort, Level, tuning as shapes};
+use warpsort_kernels::segmented::RadixTier;
 use warpsort_kernels::thread::Shape;
 
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
@@ -33,6 +34,19 @@ impl FinishBlocks {
     /// The items that a usual block holds.
     pub fn capacity(self) -> u64 {
         (self.usual_threads * self.shape.most()).into()
+    }
+
+    /// Whether a block can hold a range of `len` items.
+    pub fn holds(self, len: u64) -> bool {
+        len <= (self.most_threads * self.shape.most()).into()
+    }
+
+    /// Sorts up to so many `ranges`, each with a block. The `longest` is one that a block [holds](Self::holds).
+    pub fn sort_ranges(self, plan: &mut Plan, data: &SortData, tier: RadixTier, ranges: u64, longest: u64) {
+        let threads = self.threads_for(longest);
+        let grid = Grid::new(ranges, threads, Finish::shared_bytes(threads, data.item_bytes()));
+        let waves = if tier.row_len > 0 { plan.device.row_waves() } else { plan.device.waves() };
+        plan.launch_in_waves(waves, &data.order, data.tagged(), tier, grid);
     }
 
     fn threads_for(self, items: u64) -> u32 {

@@ -1,6 +1,7 @@
-//! Plans the radix sort: which of its methods an array gets, from its size and its type. Where the keys themselves
-//! decide, both methods are launched, and the device runs one.
+//! Plans the radix sort, and the sample sort that shares its rounds: which method an array gets, from its size and its type.
+//! Where the keys themselves decide, both methods are launched, and the device runs one.
 
+mod buckets;
 mod finish;
 mod round;
 mod rounds;
@@ -8,20 +9,18 @@ mod sweeps;
 mod tally;
 pub mod tuning;
 
+pub(super) use finish::FinishBlocks;
 use rounds::Rounds;
 use warpsort_kernels::block::{Arrays, Length, Range};
+use warpsort_kernels::radix::MOST_KEY_BYTES;
+use warpsort_kernels::segmented::{RadixTier, Worklist};
 use warpsort_kernels::simt::Global;
 
 use super::{DeviceInfo, Plan, SortData, merge_sort};
 
-/// Sorts the whole array, in any order. Only a built-in one has digits, so a user's goes to the merge sort.
-pub fn sort_any(plan: &mut Plan, data: &SortData) {
-    if data.order.is_custom() { merge_sort::sort(plan, data) } else { sort(plan, data) }
-}
-
-/// Sorts the whole array, in a built-in order.
+/// Sorts the whole array, in any order.
 pub fn sort(plan: &mut Plan, data: &SortData) {
-    if data.order.code_bits == 0 && data.index_bytes == 0 && data.count.is_none() {
+    if !data.order.is_custom() && data.order.code_bits == 0 && data.index_bytes == 0 && data.count.is_none() {
         plan.copy(data.input.keys, data.output.keys, data.len * data.order.stored_bytes as u64);
         return plan.copy(data.input.values, data.output.values, data.len * data.value_bytes);
     }
@@ -31,8 +30,19 @@ pub fn sort(plan: &mut Plan, data: &SortData) {
 /// Sorts an array that isn't empty, moving its values in every pass.
 pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     let device = plan.device;
+    if data.order.is_custom() {
+        let likely_len = data.likely_bytes() / u64::from(data.item_bytes());
+        return match can_take_rounds(data)
+            && likely_len >= device.sample_sort_from().into()
+            && data.len <= Rounds::LONGEST
+        {
+            true => Rounds::of_rows(device, data, data.length()).sort(plan),
+            false => merge_sort::sort_array(plan, data),
+        };
+    }
     let bytes = u64::from(data.order.code_bits.div_ceil(8));
-    if data.order.can_tally && !data.tagged() && data.len >= u64::from(device.tally_from_items()) * bytes {
+    let tally_from = if bytes == 1 { device.tally_bytes_from() } else { device.tally_halves_from() };
+    if data.order.can_tally && !data.tagged() && data.len >= tally_from.into() {
         return tally::sort(plan, data);
     }
     let sweeps_from = match bytes {
@@ -51,9 +61,28 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     }
 }
 
+/// Whether rounds can split these keys.
+pub(super) fn can_take_rounds(data: &SortData) -> bool {
+    if data.order.is_custom() { data.order.key_bytes <= MOST_KEY_BYTES } else { data.order.code_bits > 0 }
+}
+
+/// Whether so few rows of this length would leave most of the card idle, if each had one block.
+pub(super) fn are_few_long_rows(device: &DeviceInfo, data: &SortData, row_len: u64) -> bool {
+    row_len >= device.few_rows_from().into() && 2 * data.len / row_len < device.multiprocessors.into()
+}
+
 /// Sorts each row. New indices count from the start of their row.
 pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
-    if row_len <= Rounds::LONGEST {
+    let blocks = FinishBlocks::new(plan.device, data);
+    if blocks.holds(row_len) && !are_few_long_rows(plan.device, data, row_len) {
+        let rows = data.len / row_len;
+        let hop = data.route(plan, 0).hop(0, 0);
+        let tier =
+            RadixTier { hop, work: Worklist::default(), width_log: 0, row_len: row_len as u32, rows: rows as u32 };
+        return blocks.sort_ranges(plan, data, tier, rows, row_len);
+    }
+    let is_swept = data.order.code_bits <= 16 && row_len >= plan.device.swept_rows_from().into();
+    if row_len <= Rounds::LONGEST && !is_swept {
         return Rounds::of_rows(plan.device, data, Length::known(row_len)).sort(plan);
     }
     for start in (0..data.len).step_by(row_len as usize) {

@@ -92,6 +92,8 @@ impl Stage {
         let seed = device.sample_seed;
         // Where an earlier round's children will need all the digits of the next, they must be as even as the last's.
         let is_tight = self.is_last || 2 * self.usual_fan > device.most_fan().into();
+        // A small sort waits for the one block that sorts its sample, unless that is ranked.
+        let is_tight = is_tight && !(data.order.is_custom() && self.is_last && self.has_known_lengths);
         let oversampling = if is_tight { device.oversampling() } else { device.early_oversampling() };
         let wanted = oversampling * self.usual_fan as u32;
 
@@ -101,7 +103,7 @@ impl Stage {
         let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
         let is_small =
             self.is_last && device.ranked_oversampling() > 0 && blocks <= (2 * device.multiprocessors).into();
-        if self.has_known_lengths && is_small && self.most_fan > 1 {
+        if self.has_known_lengths && is_small && self.most_fan > 1 && !data.order.is_custom() {
             let threads = device.ranking_threads().min(samples);
             let grid = Grid::new(blocks, threads, RankSample::shared_bytes(samples, code_bytes));
             return plan.launch(&data.order, false, RankSample { input, level, samples, seed }, grid);

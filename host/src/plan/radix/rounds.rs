@@ -1,4 +1,4 @@
-//! Plans the radix sort of rows or segments in rounds. Their number, and the children that each makes, follow from the usual
+//! Plans the sort of rows or segments in rounds. Their number, and the children that each makes, follow from the usual
 //! length alone. Take 10^8 keys, and a finish that should get 5,000 at a time:
 //!
 //! ```text
@@ -11,6 +11,7 @@ use warpsort_kernels::block::{Length, Range};
 use warpsort_kernels::radix::Input;
 use warpsort_kernels::simt::Global;
 
+use super::buckets::BucketBlocks;
 use super::finish::FinishBlocks;
 use super::round::Stage;
 use crate::plan::{DeviceInfo, Plan, SortData};
@@ -18,10 +19,26 @@ use crate::plan::{DeviceInfo, Plan, SortData};
 /// Where only the device knows the buckets' lengths, there are digits for one that is this many times as long as the average.
 const SLACK: u64 = 3;
 
+/// What sorts the last round's children.
+#[derive(Clone, Copy)]
+enum Ending {
+    ByCodes(FinishBlocks),
+    ByMerging(BucketBlocks),
+}
+
+impl Ending {
+    fn new(device: &DeviceInfo, data: &SortData) -> Self {
+        match data.order.is_custom() {
+            true => Self::ByMerging(BucketBlocks::new(device, data)),
+            false => Self::ByCodes(FinishBlocks::new(device, data)),
+        }
+    }
+}
+
 pub struct Rounds<'a> {
     device: &'a DeviceInfo,
     data: &'a SortData,
-    finish: FinishBlocks,
+    ending: Ending,
     input: Input,
     /// The number of rows or segments.
     count: u64,
@@ -34,13 +51,13 @@ impl<'a> Rounds<'a> {
     /// New indices count from the start of their row.
     pub fn of_rows(device: &'a DeviceInfo, data: &'a SortData, row_len: Length) -> Self {
         let input = Input { row_len, ..Input::default() };
-        Self { device, data, finish: FinishBlocks::new(device, data), input, count: data.len / row_len.most }
+        Self { device, data, ending: Ending::new(device, data), input, count: data.len / row_len.most }
     }
 
     /// New indices count from the start of the array.
     pub fn of_segments(device: &'a DeviceInfo, data: &'a SortData, segments: Global<Range>, count: u64) -> Self {
         let input = Input { segments, ..Input::default() };
-        Self { device, data, finish: FinishBlocks::new(device, data), input, count }
+        Self { device, data, ending: Ending::new(device, data), input, count }
     }
 
     fn average_len(&self) -> u64 {
@@ -48,7 +65,11 @@ impl<'a> Rounds<'a> {
     }
 
     fn percent_of_a_block(&self, percent: u32) -> u64 {
-        self.finish.capacity() * u64::from(percent) / 100
+        let capacity = match self.ending {
+            Ending::ByCodes(blocks) => blocks.capacity(),
+            Ending::ByMerging(blocks) => blocks.capacity(),
+        };
+        capacity * u64::from(percent) / 100
     }
 
     fn rounds(&self) -> u32 {
@@ -63,8 +84,9 @@ impl<'a> Rounds<'a> {
     /// The longest segment for which the rounds leave buckets that a block can finish.
     pub fn longest_segment(&self) -> u64 {
         let first = self.stage(self.rounds(), self.count, self.average_len(), true);
-        // A longer segment makes longer children. Later rounds, or larger blocks of the finish, take up half as much again.
-        (first.most_fan * first.even_len * 3 / 2).min(self.data.len).min(Self::LONGEST)
+        // A longer segment makes longer children. Larger blocks of the finish take up half as much again.
+        let halves = if let Ending::ByCodes(_) = self.ending { 3 } else { 2 };
+        (first.most_fan * first.even_len * halves / 2).min(self.data.len).min(Self::LONGEST)
     }
 
     /// The next of so many `rounds_left`, for so many `buckets` that have `len` items on average.
@@ -73,6 +95,10 @@ impl<'a> Rounds<'a> {
         let limit = u64::from(device.most_fan());
         let mut even_len = self.percent_of_a_block(device.even_percent());
         let mut split_len = self.percent_of_a_block(device.split_percent());
+        if let Ending::ByMerging(_) = self.ending {
+            split_len = self.percent_of_a_block(device.bucket_percent());
+            even_len = split_len;
+        }
         let has_known_lengths = is_first && self.input.row_len.most > 0;
         if rounds_left > 1 {
             let equal_share = (len as f64 / split_len as f64).powf(1.0 / f64::from(rounds_left));
@@ -95,7 +121,8 @@ impl<'a> Rounds<'a> {
     pub fn sort(&self, plan: &mut Plan) {
         let data = self.data;
         let rounds = self.rounds();
-        let route = data.scratch_route(plan, rounds);
+        // The parts of a comparator's long bucket merge in passes of their own.
+        let route = data.scratch_route(plan, if data.order.is_custom() { rounds + 2 } else { rounds });
         let mut input = self.input;
         let mut counters = if input.segments.is_null() { Global::NULL } else { plan.filled(1, 0) };
         let (mut buckets, mut len) = (self.count, self.average_len());
@@ -104,7 +131,12 @@ impl<'a> Rounds<'a> {
             let level = stage.plan(plan, data, route.hop(index, rounds), input, counters);
             len = len.div_ceil(len.div_ceil(stage.even_len).min(stage.most_fan));
             if stage.is_last {
-                return self.finish.plan(plan, data, route.hop(rounds, rounds), &level, len);
+                return match self.ending {
+                    Ending::ByCodes(blocks) => blocks.plan(plan, data, route.hop(rounds, rounds), &level, len),
+                    Ending::ByMerging(blocks) => {
+                        blocks.plan(plan, data, route, rounds, &level, len.max(stage.split_len))
+                    }
+                };
             }
             input = Input { children: level.children, offsets: level.offsets, ..Input::default() };
             counters = level.next_counters;

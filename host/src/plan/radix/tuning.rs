@@ -4,9 +4,11 @@ use crate::plan::device::tuning;
 
 tuning! {
     /// Below this many items, an array goes to the merge sort, which has fewer launches.
-    radix_from_items: 30_000,
-    /// Keys of 8 bits without values are counted from this many, and those of 16 bits from twice as many.
-    tally_from_items: 500_000,
+    radix_from_items: 40_000,
+    /// Keys of 8 bits without values are counted from this many...
+    tally_bytes_from: 16_000,
+    /// ...and those of 16 bits from this many.
+    tally_halves_from: 1_000_000,
     /// Threads in a block that counts narrow keys.
     tally_threads: 1024,
 
@@ -18,6 +20,8 @@ tuning! {
     two_sweeps_from: 600_000,
     /// ...and wider ones are surveyed from this many.
     survey_from: 2_500_000,
+    /// Rows with codes of one or two bytes take their sweeps in turn from this length, at which one row fills the card.
+    swept_rows_from: 4_000_000,
     /// Threads in a block of the survey.
     survey_threads: 256,
     /// Threads in a block of the sweeps: 256, 512 or 1,024.
@@ -78,4 +82,17 @@ tuning! {
     room_percent: 240,
     /// ...while they fill the card at most this many times.
     roomy_waves: 2,
+    /// Rows take a round from this length, if a block for each would leave half the card idle.
+    few_rows_from: 8000,
+    /// A grid whose blocks sort whole rows fills the card at most this many times.
+    row_waves: 1000,
+
+    /// From this many items, a comparator takes rounds.
+    sample_sort_from: 50_000,
+    /// Threads in a usual block that merge sorts its buckets.
+    bucket_threads: 256,
+    /// Buckets are meant to fill this much of that block...
+    bucket_percent: 50,
+    /// ...which grows if it has less room for an average one than this.
+    bucket_room_percent: 200,
 }

@@ -92,6 +92,6 @@ fn sort_copy(plan: &mut Plan, order: &Binding, keys: Address, len: Length, index
     }
     let input = Arrays { keys, ..Arrays::default() };
     let data = SortData { index_bytes, ..SortData::copied(order.clone(), len.most, input, output).with_length(len) };
-    plan.phase(|plan| radix::sort_any(plan, &data));
+    plan.phase(|plan| radix::sort(plan, &data));
     output
 }

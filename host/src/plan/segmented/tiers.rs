@@ -1,23 +1,26 @@
 //! Plans a large segmented sort. The host never learns the lengths, so it launches every tier that the sizes allow.
 
+use std::ops::Range;
+
 use warpsort_kernels::block::Bounds;
 use warpsort_kernels::block::Route;
 use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::segmented::{
-    Binning, BlockTier, CountSegments, Header, ListBuckets, ListSegments, Tier, TinyTier, WarpTier, Worklist,
-    tuning as shapes,
+    Binning, BlockTier, CountSegments, Header, ListBuckets, ListSegments, RadixTier, Tier, TinyTier, WarpTier,
+    Worklist, tuning as shapes,
 };
 
 use super::overlap;
 use crate::plan::Binding;
 use crate::plan::merge_sort::Blocks;
+use crate::plan::radix::FinishBlocks;
 use crate::plan::{DeviceInfo, Grid, Plan, SortData, radix, tuning};
 
 /// The widest group that fits a warp has two to this power threads.
 const WARP_LOG: u32 = 5;
 
 tuning! {
-    /// Which tiers run, from bit 0: tiny, warp, small block, large block, long. Any other value than 31 leaves segments
+    /// Which tiers run, from bit 0: tiny, warp, small block, large block and radix, long. Any other value than 31 leaves segments
     /// unsorted, and only serves to test or to time one tier alone.
     tiers: 31,
 }
@@ -47,6 +50,25 @@ impl<'a> Tiers<'a> {
         }
     }
 
+    /// Launches a tier that sorts by codes for each width at which that is faster than merging, and returns those widths.
+    fn launch_radix_tiers(&self, plan: &mut Plan, route: Route, work: Worklist) -> Range<u32> {
+        let data = self.data;
+        if data.order.code_bits == 0 {
+            return 0..0;
+        }
+        let blocks = FinishBlocks::new(plan.device, data);
+        let longest = |width_log: u32| u64::from(self.binning.items << width_log);
+        let least = self.binning.width_log(plan.device.radix_tier_from()).max(WARP_LOG + 1);
+        let widths = (least..=self.block_logs[1]).take_while(|&width_log| blocks.holds(longest(width_log)));
+        let widths = least..least + widths.count() as u32;
+        for width_log in widths.clone().rev() {
+            let tier = RadixTier { hop: route.hop(0, 0), work, width_log, row_len: 0, rows: 0 };
+            let most = work.bounds.count.min(data.len / (longest(width_log - 1) + 1));
+            blocks.sort_ranges(plan, data, tier, most, longest(width_log));
+        }
+        if widths.is_empty() { 0..0 } else { widths }
+    }
+
     /// Launches the tiers that segments of this array may need.
     fn launch(&self, plan: &mut Plan, route: Route, work: Worklist) {
         let data = self.data;
@@ -63,14 +85,17 @@ impl<'a> Tiers<'a> {
         let shortest_listed = u64::from(binning.tiny_len) + 1;
         let longest_listed = data.len.min(binning.group_len.into());
         let [small_log, large_log] = self.block_logs;
-        for (bit, narrowest, widest) in [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 0, WARP_LOG)]
+        let taken = if enabled >> 3 & 1 == 1 { self.launch_radix_tiers(plan, route, work) } else { 0..0 };
+        let tiers = [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 0, WARP_LOG)];
+        let left = [taken.end..u32::MAX, 0..taken.start];
+        for ((bit, narrowest, widest), left) in tiers.into_iter().flat_map(|tier| left.clone().map(|left| (tier, left)))
         {
             if shortest_listed > longest_listed || enabled >> bit & 1 == 0 {
                 continue;
             }
-            let least_width_log = narrowest.max(binning.width_log(shortest_listed as u32));
-            let most_width_log = widest.min(binning.width_log(longest_listed as u32));
-            if least_width_log > most_width_log {
+            let least_width_log = narrowest.max(left.start).max(binning.width_log(shortest_listed as u32));
+            let most_width_log = widest.min(left.end.saturating_sub(1)).min(binning.width_log(longest_listed as u32));
+            if least_width_log > most_width_log || left.is_empty() {
                 continue;
             }
             let tier = Tier { route, work, least_width_log, most_width_log };
@@ -139,5 +164,9 @@ fn most_for_buckets(device: &DeviceInfo, data: &SortData, bounds: Bounds, shorte
     let average = data.len / bounds.count;
     let is_large = data.len >= device.buckets_from_items().into() && device.tiers() >> 4 & 1 == 1;
     let is_long = average >= shortest_long * u64::from(device.buckets_from_percent()) / 100;
-    if is_large && is_long && data.order.code_bits > 0 { radix::longest_segment(device, data, bounds.count) } else { 0 }
+    if is_large && is_long && radix::can_take_rounds(data) {
+        radix::longest_segment(device, data, bounds.count)
+    } else {
+        0
+    }
 }

@@ -14,7 +14,7 @@ tuning! {
     most_checked_by_all: 8192,
     /// Up to this many items, one launch ranks the tiles of that sort's long segments.
     most_ranked_items: [1 << 16, 1 << 17, 1 << 18],
-    /// From this many items, long segments go to the radix sort...
+    /// From this many items, long segments take rounds...
     buckets_from_items: 1 << 24,
     /// ...if the average segment has this percentage of the length from which they are long.
     buckets_from_percent: 300,
@@ -24,6 +24,8 @@ tuning! {
     small_tier_threads: 256,
     /// Threads in a block of the large-block tier.
     large_tier_threads: 512,
+    /// The group that a segment of this length would have, and any wider one, gives way to a radix tier if the keys have codes.
+    radix_tier_from: 2000,
     /// Threads in a block that checks ranges for overlap.
     overlap_threads: 1024,
 }

@@ -35,8 +35,11 @@ const NUMBER_BITS: u32 = 30;
 const COUNT: u32 = 1 << NUMBER_BITS;
 const END: u32 = 2 << NUMBER_BITS;
 
-/// The statuses that a thread reads at once.
+/// The statuses that a thread reads at once...
 const LOOK_BACK: usize = 2;
+
+/// ...and for its block's first tile. Those all start together, so the nearest end is far back.
+const FIRST_LOOK_BACK: usize = 8;
 
 /// Shared memory, before the counters and the tile.
 #[repr(C)]
@@ -191,7 +194,7 @@ impl Sweep {
     pub const MOST_ITEMS: u64 = (1 << NUMBER_BITS) - (1 << 16);
 
     /// The words before the first tile's statuses that a look-back may read, and ignores.
-    pub const SPARE_STATUSES: u64 = LOOK_BACK as u64 * FAN as u64;
+    pub const SPARE_STATUSES: u64 = FIRST_LOOK_BACK as u64 * FAN as u64;
 
     /// Shared memory for a block.
     pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
@@ -308,7 +311,10 @@ impl Sweep {
             let turn = TakenTile::at(this_turn());
             let start = match turn.tile {
                 0 => self.start_of_digit(turn, part),
-                _ if part.leads() => look_back(self.status(turn, part), turn),
+                _ if part.leads() && turn.in_this_sweep == 1 => {
+                    look_back::<FIRST_LOOK_BACK>(self.status(turn, part), turn)
+                }
+                _ if part.leads() => look_back::<LOOK_BACK>(self.status(turn, part), turn),
                 _ => 0,
             };
             if part.leads() {
@@ -342,19 +348,19 @@ impl Sweep {
 
 /// Where the items of one digit start, for the tile that has this `status` and isn't the first.
 #[inline(always)]
-unsafe fn look_back(status: Global<u32>, turn: TakenTile) -> u32 {
+unsafe fn look_back<const N: usize>(status: Global<u32>, turn: TakenTile) -> u32 {
     let is_count = |status: u32| status as i32 >= COUNT as i32;
     let mut after = status;
     let mut start = 0u32;
     loop {
         // SAFETY: the first tile has an end or a blank, so no read goes further back than the spare rows before it.
-        let statuses: [u32; LOOK_BACK] = core::array::from_fn(|back| unsafe {
+        let statuses: [u32; N] = core::array::from_fn(|back| unsafe {
             after.at((u64::from(FAN) * (back as u64 + 1)).wrapping_neg()).atomic_load()
         });
         // The sums may overflow into the top bits, which the end drops.
         let mut last = COUNT;
         let mut sum = start;
-        for back in 0..LOOK_BACK {
+        for back in 0..N {
             if is_count(last) {
                 last = statuses[back].wrapping_sub(turn.blank());
                 sum = sum.wrapping_add(last);
@@ -365,7 +371,7 @@ unsafe fn look_back(status: Global<u32>, turn: TakenTile) -> u32 {
         }
         if is_count(last) {
             start = sum;
-            after = after.around(-((FAN * LOOK_BACK as u32) as i32));
+            after = after.around(-((FAN * N as u32) as i32));
         }
         let_others_run();
     }

@@ -80,7 +80,7 @@ impl<O: RadixOrder> Passage<'_, O> {
             Ranks::<SharedLayout>::counters().clear();
             let mut held = Held::new(Registers::from_fn(count, |step| pin(self.order.encode(loaded.get(step)))), count);
             let digit = |key: &O::Key| digit.digit(self.order.code(key));
-            held.find_digits(|[a, b, c, d]| [digit(&a), digit(&b), digit(&c), digit(&d)]);
+            held.find_digits(|_, [a, b, c, d]| [digit(&a), digit(&b), digit(&c), digit(&d)]);
             held.count_digits::<SharedLayout>(self.span::<S>());
             held
         }

@@ -1,27 +1,55 @@
-//! Sorts what a block has gathered: count the items into about one bin each, then order the few in each bin. Items stay where
+//! Sorts what a block can hold: count the items into about one bin each, then order the few in each bin. Items stay where
 //! they were loaded, and only their [marks](super::mark) move.
 
-use super::bins::{self, Bins, CROWDED, Each};
+use super::bins::{self, Bins, CROWDED, Each, Tickets, UNTICKETED};
 use super::mark::{Estimate, Mark, Ticketed, dropped_bits, fraction_bits};
+use super::output::Output;
 use super::scale::Scale;
 use super::{crowds, gather, mark_order};
-use crate::block::Hop;
+use crate::block::{Hop, Range};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::opaque;
 use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::warp::sync_warp;
 use crate::thread::{Item, Registers, Tag};
 
+/// Where the items lie, from the origin on.
+#[derive(Clone, Copy)]
+pub enum Source {
+    /// In the runs of the gather, which is built.
+    Runs,
+    /// Side by side.
+    Range,
+}
+
+/// Sorts a `range` that a block can hold, and that isn't empty. New indices count from the `first_index`. A barrier must come
+/// before the next call.
+///
+/// # Safety
+/// The whole block calls this, and has the shared memory of the finish. Only it touches the range, in both sides of `hop`.
+#[inline(always)]
+pub unsafe fn sort_range<O: RadixOrder, T: Tag>(order: &O, hop: &Hop, range: Range, first_index: impl Fn(u64) -> u64) {
+    let bins = Bins::<O, T>::new(order, range.len as u32);
+    // SAFETY: the caller's contract. All items are loaded before any is stored.
+    unsafe {
+        bins::reset(range.start);
+        sync_threads();
+        sort(&bins, hop, Source::Range);
+        let start = bins::origin();
+        Output { start, first_index: first_index(start), is_part: false }.store(&bins, hop);
+    }
+}
+
 /// Loads the items into the tile, and leaves their marks in order. It ends with a barrier.
 ///
 /// # Safety
-/// The whole block calls this, once it has built the gather of items in the input of `hop`.
+/// The whole block calls this, after the barrier that follows a reset. The items are in the input of `hop`.
 #[inline(always)]
-pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) {
+pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: Source) {
     // SAFETY: the caller's contract. What decides a branch comes from shared memory after a barrier, so the whole block branches
     // alike. Each ticket, after its bin's start, is a different one of the warps' slots.
     unsafe {
-        let Loaded { codes, range, ties_show } = load(bins, hop);
+        let Loaded { codes, range, ties_show } = load(bins, hop, source);
         let ([low, high], ties_show) = bins::range_and_any(range, ties_show);
         let span = bins.span();
         if low == high {
@@ -36,9 +64,11 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) {
         let reloaded = |step: u32| bins.code(span.slot(step));
         // There are no registers to keep wider codes in.
         let code = |step: u32| if O::Code::BITS > u32::BITS { reloaded(step) } else { codes.get(step) };
-        let mut words = bins.count(&estimates(bins, low, scale, code), ties_show && !may_share_bins);
-        let fullest = bins.sum_counters(false);
-        if may_share_bins && fullest > CROWDED {
+        let first = estimates(bins, low, scale, code);
+        let skips = bins.has_frequent_bins(&first);
+        let mut words = bins.count(&first, Tickets::Skipped(skips), ties_show && !may_share_bins);
+        let fullest = bins.sum_counters(false, skips);
+        if may_share_bins && fullest > CROWDED || fullest == UNTICKETED {
             words = crowds::resolve(bins, estimates(bins, low, scale, reloaded), fullest);
         }
 
@@ -78,7 +108,7 @@ struct Loaded<O: RadixOrder, T: Tag> {
 
 /// Fills the tile, and clears the counters.
 #[inline(always)]
-unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) -> Loaded<O, T> {
+unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: Source) -> Loaded<O, T> {
     let order = bins.order;
     let span = bins.span();
     let mut ties_show = T::PRESENT;
@@ -87,8 +117,11 @@ unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop) -> Loaded<O,
     // SAFETY: the map has offsets of the bucket's items. Each warp reads only its own differences, before it clears them.
     unsafe {
         if bins.warp_has_items() {
-            let offsets = bins::gather().offsets(span, bins.steps());
-            let items = gather::load_items::<O, T, _>(hop, bins::origin(), bins.steps(), offsets);
+            let (origin, steps) = (bins::origin(), bins.steps());
+            let items = match source {
+                Source::Runs => gather::load_items::<O, T, _>(hop, origin, steps, bins::gather().offsets(span, steps)),
+                Source::Range => gather::load_items::<O, T, _>(hop, origin, steps, |step| span.link(step).offset),
+            };
             sync_warp();
             bins.clear();
             codes.fill(bins.steps(), |step| {

@@ -10,6 +10,7 @@
 //! digits       0 0 2 1 1 0 2
 //! ```
 
+use super::MOST_KEY_BYTES;
 use super::level::Level;
 use super::scale::Scale;
 use crate::order::{Bits, RadixOrder};
@@ -34,7 +35,7 @@ pub struct Digit<B> {
     high: B,
     scale: Scale,
     /// The number of its values.
-    fan: u32,
+    pub fan: u32,
     has_splitters: u32,
 }
 
@@ -63,11 +64,32 @@ impl<B: Bits> Digit<B> {
 #[repr(C, align(16))]
 pub struct SplitterRoom {
     /// Their codes, as a search tree, level by level, so that the top levels have no bank conflicts.
-    tree: [u128; FAN as usize],
+    tree: [[u8; MOST_KEY_BYTES]; FAN as usize],
     /// By rank, their positions from the start of the tile.
     slots: [u32; FAN as usize],
     /// For each 32 ranks: a bit for each splitter that lies in the tile, and the number of zeros that lie before it.
     notes: [[u32; 2]; (FAN / WARP) as usize],
+}
+
+impl SplitterRoom {
+    /// Its word for each splitter.
+    #[inline(always)]
+    pub fn slots(room: Shared<Self>) -> Shared<u32> {
+        room.cast::<u8>().at(core::mem::offset_of!(Self, slots) as u32).cast()
+    }
+}
+
+/// The node of the splitter with this `rank`, from 0, in a tree of so many `levels`. Level `k` starts at node `2^k`. Within it, a
+/// node's number is the path to it, with the first turn in the lowest bit. So a step down takes one addition.
+#[inline(always)]
+pub fn node_of(rank: u32, levels: u32) -> u32 {
+    (rank + 1).reverse_bits() >> (u32::BITS - levels)
+}
+
+/// The number of splitters that lie to the left of a whole `path` through such a tree.
+#[inline(always)]
+pub fn rank_of(path: u32, levels: u32) -> u32 {
+    path.reverse_bits() >> (u32::BITS - levels)
 }
 
 /// The tile whose digits are wanted.
@@ -82,10 +104,10 @@ pub struct TileInBucket {
     pub first_slot: u32,
 }
 
-/// Sets the digits of the `held` keys. It may hold a barrier.
+/// Sets the digits of the `held` keys, by their codes.
 ///
 /// # Safety
-/// The whole block calls this, and has at least [`FAN`] threads. A barrier follows any earlier use of the `room`.
+/// As for [`Splitting::find_digits`](super::Splitting::find_digits).
 #[inline(always)]
 pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
     order: &O,
@@ -99,7 +121,7 @@ pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
     unsafe {
         let digit = level.digit::<O::Code>(tile.bucket).load();
         if digit.has_splitters == 0 {
-            return held.find_digits(|keys| {
+            return held.find_digits(|_, keys| {
                 let [a, b, c, d] = codes(keys);
                 [digit.of(a), digit.of(b), digit.of(c), digit.of(d)]
             });
@@ -110,22 +132,18 @@ pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
 
         let [in_tile, zeros] = tree.notes().at(lane_id() % (FAN / WARP)).load();
         let zeros = warp::reduce(zeros, FAN / WARP, |a, b| a + b);
-        held.find_digits(|keys| tree.search(codes(keys), zeros));
-        for_each_set_bit(warp::ballot(in_tile != 0) % (1 << (FAN / WARP)), |word| {
-            for_each_set_bit(warp::shuffle(in_tile, word), |bit| {
+        if held.share_one(|key| order.code(key)) {
+            held.set_digits(tree.search([order.code(&held.keys.get(0))], zeros)[0]);
+        } else {
+            held.find_digits(|_, keys| tree.search(codes(keys), zeros));
+        }
+        warp::for_each_lane_in(warp::ballot(in_tile != 0) % (1 << (FAN / WARP)), |word| {
+            warp::for_each_lane_in(warp::shuffle(in_tile, word), |bit| {
                 let code: O::Code = tree.node_of(word * WARP + bit).load();
-                let after = tree.slots().at(word * WARP + bit).load() as i32 - tile.first_slot as i32;
+                let after = SplitterRoom::slots(room).at(word * WARP + bit).load() as i32 - tile.first_slot as i32;
                 held.raise_digits(|step, key| (order.code(&key) == code) & ((step * WARP) as i32 > after));
             })
         });
-    }
-}
-
-#[inline(always)]
-fn for_each_set_bit(mut bits: u32, mut visit: impl FnMut(u32)) {
-    while bits != 0 {
-        visit(bits.trailing_zeros());
-        bits &= bits - 1;
     }
 }
 
@@ -140,20 +158,13 @@ struct Tree {
 
 impl Tree {
     #[inline(always)]
-    fn slots(self) -> Shared<u32> {
-        self.room.cast::<u8>().at(core::mem::offset_of!(SplitterRoom, slots) as u32).cast()
-    }
-
-    #[inline(always)]
     fn notes(self) -> Shared<[u32; 2]> {
         self.room.cast::<u8>().at(core::mem::offset_of!(SplitterRoom, notes) as u32).cast()
     }
 
-    /// The node of the splitter with this rank, from 0. Level `k` starts at node `2^k`. Within it, a node's number is the path to
-    /// it, with the first turn in the lowest bit. So a step down takes one addition.
     #[inline(always)]
     fn node_of<B: Bits>(self, rank: u32) -> Shared<B> {
-        self.room.cast().at((rank + 1).reverse_bits() >> (u32::BITS - self.levels))
+        self.room.cast().at(node_of(rank, self.levels))
     }
 
     /// Each of the first [`FAN`] threads loads one splitter. Spare nodes get the greatest code.
@@ -172,7 +183,7 @@ impl Tree {
             if rank + 1 < 1 << self.levels {
                 self.node_of(rank).store(if is_earlier && code != B::ZERO { code.previous() } else { code });
             }
-            self.slots().at(rank).store(slot);
+            SplitterRoom::slots(self.room).at(rank).store(slot);
             let in_tile = warp::ballot(!is_earlier && slot < tile.len);
             let zeros = warp::ballot(is_earlier && code == B::ZERO).count_ones();
             if lane_id() == 0 {
@@ -183,10 +194,10 @@ impl Tree {
 
     /// The number of nodes below each code, or the `least` if that is more.
     #[inline(always)]
-    unsafe fn search<B: Bits>(self, codes: [B; 4], least: u32) -> [u32; 4] {
-        let mut paths = [self.room.cast::<B>(); 4];
+    unsafe fn search<B: Bits, const N: usize>(self, codes: [B; N], least: u32) -> [u32; N] {
+        let mut paths = [self.room.cast::<B>(); N];
         for level in 0..FAN.ilog2() {
-            for index in 0..4 {
+            for index in 0..N {
                 // SAFETY: the caller's barrier follows the loading, and the tree has this level.
                 if unsafe { paths[index].at(1 << level).load() } < codes[index] {
                     paths[index] = paths[index].at(1 << level);
@@ -196,9 +207,10 @@ impl Tree {
                 break;
             }
         }
-        let digit = |index: usize| {
-            (paths[index].index_from(self.room.cast()).reverse_bits() >> (u32::BITS - self.levels)).max(least)
-        };
-        [digit(0), digit(1), digit(2), digit(3)]
+        let mut digits = [0; N];
+        for index in 0..N {
+            digits[index] = rank_of(paths[index].index_from(self.room.cast()), self.levels).max(least);
+        }
+        digits
     }
 }

@@ -5,17 +5,18 @@
 //! too is sorted [in parts](super::overflow).
 
 use super::bins::{self, Bins};
+use super::bucket_sort::{self, Source};
 use super::level::{Child, Children, Offsets};
-use super::{bucket_sort, gather, overflow};
+use super::output::Output;
+use super::{gather, overflow};
 use crate::access::{Arguments, Uses};
-use crate::block::{Hop, Link, Moves, store_any};
+use crate::block::{Hop, Moves};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::radix::tuning::FinishShape;
 use crate::simt::opaque;
 use crate::simt::thread::{block_idx, grid_dim, sync_threads, thread_idx};
-use crate::simt::warp::WARP;
-use crate::thread::{Count, Registers, Shaped, Tag};
+use crate::thread::{Shaped, Tag};
 
 /// Sorts the children, of any length. Any number of blocks share them, each with [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
@@ -49,12 +50,12 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
                 let len = self.gather::<O, T>(turn, done);
                 if len > 0 {
                     let bins = Bins::<O, T>::new(order, bins::capacity().min(len - done));
-                    bucket_sort::sort(&bins, &self.hop);
+                    bucket_sort::sort(&bins, &self.hop, Source::Runs);
                     if len > bins.len {
                         let child = self.child(turn);
                         overflow::count_others(&bins, &self.hop, child, self.offsets.runs_of(child));
                     }
-                    store(&bins, &self.hop, len > bins.len);
+                    Output::of_bucket(len > bins.len).store(&bins, &self.hop);
                 }
                 done += bins::capacity();
                 if done >= len {
@@ -98,8 +99,8 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
             }
             if 0 < len && len <= bins::capacity() {
                 let bins = Bins::<O, T>::new(order, len);
-                bucket_sort::sort(&bins, &finish.hop);
-                store(&bins, &finish.hop, false);
+                bucket_sort::sort(&bins, &finish.hop, Source::Runs);
+                Output::of_bucket(false).store(&bins, &finish.hop);
             }
         }
     }
@@ -132,57 +133,6 @@ impl Finish {
             let prefetch = |run| gather::prefetch::<O, T>(&self.hop, child.origin, run);
             bins::gather().build(self.offsets.runs_of(child), 0..child.tiles(), done, bins::capacity(), prefetch);
             bins::gather().totals().len
-        }
-    }
-}
-
-/// Writes the sorted items of a bucket.
-///
-/// # Safety
-/// A barrier follows the writing of the marks, or if the items are only `part` of the bucket, of what replaces those.
-#[inline(always)]
-unsafe fn store<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, is_part: bool) {
-    let span = bins.span();
-    let count = Count::<FinishShape<O, T>>::most();
-    // SAFETY: the caller's contract. Every slot of a warp with items has a mark.
-    unsafe {
-        let origin = bins::origin();
-        let start = origin + u64::from(bins::gather().totals().lower);
-        let slot = |step: u32| bins::marks().at(span.slot(step)).load().slot();
-        if !bins.warp_has_items() {
-            return;
-        }
-        if (!T::PRESENT || hop.tag_is_value) && !is_part {
-            let items = Registers::from_fn(count, |step| bins.tile().at(slot(step)).item());
-            let first = start + u64::from(span.slot(0));
-            let with_keys = span.only_if(!T::PRESENT || !hop.to.keys.is_null());
-            let with_words = span.only_if(hop.number_bytes == 4);
-            count.for_each(|step| {
-                let (item, offset) = (items.get(step), u64::from(step * WARP));
-                let key = bins.order.decode(item.key);
-                if with_keys(step) {
-                    hop.to.keys.cast().at(first).at(offset).store(key);
-                }
-                if T::PRESENT && with_words(step) {
-                    hop.to.values.cast().at(first).at(offset).store(item.tag.word());
-                }
-            });
-            if T::PRESENT && hop.number_bytes == 8 {
-                count.for_each(|step| {
-                    if span.link(step).valid {
-                        let index = u64::from(items.get(step).tag.word());
-                        hop.to.values.cast().at(first).at((step * WARP).into()).store(index);
-                    }
-                });
-            }
-        } else {
-            let link = |step: u32| {
-                let link = span.link(step);
-                let (slot, others) =
-                    if is_part { (link.slot, bins::counter(link.slot).load()) } else { (slot(step), 0) };
-                Link { slot, position: start + u64::from(link.slot + others), origin, ..link }
-            };
-            store_any(bins.order, hop, bins.tile(), count.get(), link, |link, tag| hop.value_from(link, tag));
         }
     }
 }

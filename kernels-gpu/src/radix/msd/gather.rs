@@ -21,6 +21,9 @@ use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Shared, highest_bit, opaque};
 use crate::thread::{Count, Item, Registers, Shaped, Tag};
 
+/// A whole warp writes the heads of a run that is longer than this, as those of sorted and of frequent keys are.
+const LONG_RUN: u32 = 256;
+
 /// The part of a [`Gather`] that has a fixed size.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
@@ -130,28 +133,43 @@ impl Gather {
         }
     }
 
-    /// Adds a run that has so many items `before` it.
+    /// Adds a run that has so many items `before` it. All lanes call this.
     #[inline(always)]
     unsafe fn add(self, run: Run, before: u32, skipped: u32, slots: u32) {
-        let mut head = before.saturating_sub(skipped);
+        let head = before.saturating_sub(skipped);
         let end = (before + run.len).saturating_sub(skipped).min(slots);
         let difference = run.offset.wrapping_sub(before).wrapping_add(skipped);
-        if head >= end {
-            return;
-        }
-        // SAFETY: the slots from the head to the end are this run's alone, and are below the number of slots.
+        let is_long = head + LONG_RUN < end;
+        // SAFETY: the slots from the head to the end are this run's alone, and are below the number of slots. All lanes loop
+        // alike over the long runs.
         unsafe {
-            if head == 0 {
-                self.ends().store(difference);
-            }
-            if end == slots {
-                self.ends().at(1).store(difference.wrapping_add(end - 1));
-            }
-            self.heads.at(head / WARP).atomic_or(1 << (head % WARP));
-            while head < end {
+            if head < end {
+                if head == 0 {
+                    self.ends().store(difference);
+                }
+                if end == slots {
+                    self.ends().at(1).store(difference.wrapping_add(end - 1));
+                }
+                self.heads.at(head / WARP).atomic_or(1 << (head % WARP));
                 self.differences.at(head).store(difference);
-                head = (head + 1).next_multiple_of(WARP);
             }
+            let next = (head + 1).next_multiple_of(WARP);
+            self.fill(next..if is_long { 0 } else { end }, WARP, difference);
+            warp::for_each_lane_in(warp::ballot(is_long), |lane| {
+                let [next, end, difference] = warp::shuffle([next, end, difference], lane);
+                self.fill(next + lane_id() * WARP..end, WARP * WARP, difference);
+            });
+        }
+    }
+
+    /// Writes a `difference` for the first of these `slots`, and then for one in every `stride`.
+    #[inline(always)]
+    unsafe fn fill(self, slots: Range<u32>, stride: u32, difference: u32) {
+        let mut slot = slots.start;
+        while slot < slots.end {
+            // SAFETY: the caller's slots are its own.
+            unsafe { self.differences.at(slot).store(difference) };
+            slot = opaque(slot + stride);
         }
     }
 

@@ -3,7 +3,6 @@
 use super::digit::Digit;
 use crate::access::{Access, Addresses, Uses, addresses};
 use crate::block::{Length, Range};
-use crate::order::Bits;
 use crate::simt::thread::{block_dim, thread_idx};
 use crate::simt::{Address, Global};
 
@@ -44,7 +43,7 @@ impl Children {
     /// # Safety
     /// No kernel is adding to the list.
     #[inline(always)]
-    pub(super) unsafe fn len(&self) -> u32 {
+    pub(crate) unsafe fn len(&self) -> u32 {
         // SAFETY: the caller's contract.
         if self.listed.is_null() { self.most } else { unsafe { self.listed.load() } }
     }
@@ -73,7 +72,7 @@ impl Offsets {
     }
 
     #[inline(always)]
-    pub(super) fn runs_of(&self, child: Child) -> Runs {
+    pub(crate) fn runs_of(&self, child: Child) -> Runs {
         let first = self.entry(child.first_tile, child.tiles_and_digit % (1 << u8::BITS));
         Runs(Self { table: first, ..*self })
     }
@@ -227,13 +226,13 @@ impl Level {
     }
 
     #[inline(always)]
-    pub(super) fn digit<B: Bits>(&self, bucket: u32) -> Global<Digit<B>> {
+    pub(crate) fn digit<B: Copy>(&self, bucket: u32) -> Global<Digit<B>> {
         self.digits.at(u64::from(bucket) * Self::DIGIT_BYTES).cast()
     }
 
-    /// The code and the position of the splitter that ends this `digit`.
+    /// The code or key, and the position, of the splitter that ends this `digit`.
     #[inline(always)]
-    pub(super) fn splitter<B: Bits>(&self, bucket: u32, digit: u32) -> (Global<B>, Global<u32>) {
+    pub(crate) fn splitter<B: Copy>(&self, bucket: u32, digit: u32) -> (Global<B>, Global<u32>) {
         let index = u64::from(bucket) * u64::from(self.most_fan) + u64::from(digit);
         (self.splitters.cast().at(index), self.positions.at(index))
     }

@@ -18,9 +18,9 @@
 //!
 //! | Launch | Kernel | Uses |
 //! | --- | --- | --- |
-//! | Before each round | `choose`, or in a small sort `rank_sample` | `level`, `places`, `digit` |
-//! | Each round | `round` | `gather`, `digit` |
-//! | Last | `finish` | `gather`, `bucket_sort`, `bins`, `crowds`, `mark_order`, `overflow` |
+//! | Before each round | `choose`, or in a small sort `rank_sample` | `level`, `places`, `splitting`, `fit` |
+//! | Each round | `round` | `gather`, `splitting`, `digit` |
+//! | Last | `finish` | `gather`, `bucket_sort`, `bins`, `crowds`, `mark_order`, `overflow`, `output` |
 
 mod bins;
 mod bucket_sort;
@@ -28,18 +28,26 @@ mod choose;
 mod crowds;
 mod digit;
 mod finish;
-mod gather;
+mod fit;
+pub(crate) mod gather;
 mod level;
 mod mark;
 mod mark_order;
+mod output;
 mod overflow;
 mod places;
 mod rank_sample;
+mod request;
 mod round;
 mod scale;
+mod splitting;
 
+pub(crate) use bucket_sort::sort_range;
 pub use choose::ChooseDigit;
+pub(crate) use choose::Sample;
+pub(crate) use digit::{Digit, NO_POSITION, SplitterRoom, TileInBucket, node_of, rank_of};
 pub use finish::{Finish, FinishShort};
 pub use level::{Children, Input, Level, Offsets};
 pub use rank_sample::RankSample;
 pub use round::Round;
+pub use splitting::{MOST_KEY_BYTES, Splitting};

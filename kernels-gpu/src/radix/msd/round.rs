@@ -1,23 +1,20 @@
 //! A round: each block takes a tile of a bucket, orders it by digit on chip, and writes it back whole.
 
-use super::digit::{SplitterRoom, TileInBucket, find_digits};
+use super::digit::{SplitterRoom, TileInBucket};
 use super::gather::{self, Gather, GatherRoom};
 use super::level::{Bucket, Level, Offsets};
+use super::{MOST_KEY_BYTES, Splitting};
 use crate::access::{Arguments, Uses};
 use crate::block::{Hop, Moves, Span, exclusive_sum};
 use crate::entry::KernelBody;
-use crate::order::RadixOrder;
 use crate::radix::held::Held;
 use crate::radix::rank::{Counters, DigitPart, Ranks};
 use crate::radix::tuning::RoundShape;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
-use crate::simt::warp::{self, WARP};
+use crate::simt::warp::WARP;
 use crate::simt::{Shared, opaque, pin};
 use crate::thread::{Count, Item, Registers, Shaped, Tag};
 use crate::{shared_array, shared_field};
-
-/// If this many lanes share a digit, their atomics would queue for longer than voting takes.
-const CROWDED_LANES: u32 = 8;
 
 /// Shared memory, before the counters and the tile.
 ///
@@ -88,11 +85,14 @@ impl Arguments for Round {
     }
 }
 
-impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Round {
+impl<O: Splitting, T: Tag> KernelBody<O, T> for Round {
     const REGISTERS: u32 = RoundShape::<O, T>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
+        if const { size_of::<O::Key>() > MOST_KEY_BYTES } {
+            return;
+        }
         let mut done = 0;
         // SAFETY: the whole block loops alike, and a barrier parts one tile's use of shared memory from the next one's.
         unsafe {
@@ -166,7 +166,7 @@ struct Tile<'a> {
 
 impl Tile<'_> {
     #[inline(always)]
-    unsafe fn order_by_digit<O: RadixOrder, T: Tag>(&self, order: &O) {
+    unsafe fn order_by_digit<O: Splitting, T: Tag>(&self, order: &O) {
         let count = Count::<RoundShape<O, T>>::covering(self.len, block_dim());
         let span = Span::new(0, self.len, thread_idx(), count);
         let has_items = span.items_in_warp() > 0;
@@ -182,7 +182,7 @@ impl Tile<'_> {
             Ranks::<SharedLayout>::counters().clear();
             let tile =
                 TileInBucket { bucket: self.index, position: self.position(), len: self.len, first_slot: span.slot(0) };
-            find_digits(order, &self.round.level, tile, splitter_room(), &mut held);
+            order.find_digits(&self.round.level, tile, splitter_room(), &mut held);
             if has_items {
                 held.count_digits::<SharedLayout>(span);
             }
@@ -193,7 +193,7 @@ impl Tile<'_> {
 
             if span.fills_warp(count) && held.share_one_digit() {
                 held.stage_in_order::<SharedLayout, T>(&tags);
-            } else if has_items && (T::PRESENT || needs_votes(order, &held, span)) {
+            } else if has_items && (T::PRESENT || order.needs_votes(&held, span)) {
                 held.stage::<SharedLayout, T>(&tags, Counters::take_slot);
             } else if has_items {
                 held.stage::<SharedLayout, T>(&tags, Counters::take_any_slot);
@@ -223,7 +223,7 @@ impl Tile<'_> {
 
     /// Starts to load the thread's items. Spare slots repeat one of the tile's.
     #[inline(always)]
-    unsafe fn load<O: RadixOrder, T: Tag>(
+    unsafe fn load<O: Splitting, T: Tag>(
         &self,
         span: Span,
         count: Count<RoundShape<O, T>>,
@@ -267,7 +267,7 @@ unsafe fn assign_slots(level: &Level) {
 
 /// Writes the ordered tile, after a barrier.
 #[inline(always)]
-unsafe fn store<O: RadixOrder, T: Tag>(order: &O, round: &Round, count: Count<RoundShape<O, T>>) {
+unsafe fn store<O: Splitting, T: Tag>(order: &O, round: &Round, count: Count<RoundShape<O, T>>) {
     let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
     let hop = &round.hop;
     // SAFETY: a barrier follows its writing.
@@ -303,23 +303,10 @@ unsafe fn store<O: RadixOrder, T: Tag>(order: &O, round: &Round, count: Count<Ro
     }
 }
 
-/// Whether a warp of keys without values must take its slots by voting: because their order shows, or because atomics would
-/// be slower.
-#[inline(always)]
-unsafe fn needs_votes<O: RadixOrder, S: Shaped>(order: &O, held: &Held<O::Key, S>, span: Span) -> bool {
-    let mut order_shows = !span.fills_warp(held.count);
-    // SAFETY: all lanes are here, and steps stay below the count.
-    unsafe {
-        held.count.for_each(|step| order_shows |= order.may_tie_with_other_bits(&held.keys.get(step)));
-        let digit = held.digit(0);
-        warp::any(order_shows) || warp::ballot(digit == warp::shuffle(digit, 0)).count_ones() >= CROWDED_LANES
-    }
-}
-
 /// Moves the values that the tile's tags point to, one unit of each at a time. The whole block loads a unit before it stores
 /// that, so this works in place.
 #[inline(always)]
-unsafe fn move_values<O: RadixOrder, T: Tag>(hop: &Hop, origin: u64, span: Span, count: Count<RoundShape<O, T>>) {
+unsafe fn move_values<O: Splitting, T: Tag>(hop: &Hop, origin: u64, span: Span, count: Count<RoundShape<O, T>>) {
     let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
     let bytes = u64::from(hop.payload.bytes);
     let mut unit = 0;

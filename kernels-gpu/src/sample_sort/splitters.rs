@@ -1,0 +1,115 @@
+//! A comparator's digit: the number of splitters that come before an item.
+//!
+//! A splitter is a sampled key. A frequent one also has its position in the bucket, which decides between it and the items that
+//! tie with it. So their copies spread over several digits, and stay in order.
+
+use crate::order::{Comparator, Custom, DeviceOrder};
+use crate::radix::{
+    DIGITS_PER_WORD, Digit, FAN, Held, Level, NO_POSITION, Sample, SplitterRoom, Splitting, TileInBucket, node_of,
+    rank_of,
+};
+use crate::simt::thread::{sync_threads, sync_threads_or, thread_idx};
+use crate::simt::warp::WARP;
+use crate::simt::{Shared, opaque};
+use crate::thread::Shaped;
+
+/// The keys that a thread searches for together.
+const BATCH: usize = DIGITS_PER_WORD as usize;
+
+impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
+    #[inline(always)]
+    unsafe fn fit_digit(&self, sample: Sample<Self>) -> u32 {
+        let fan = sample.split_fan;
+        // SAFETY: the whole block branches alike, and the barrier follows the drawing.
+        unsafe {
+            sample.write_digit(Digit::<u32>::by_splitters(fan));
+            if fan > 1 {
+                let keys = sample.draw();
+                sync_threads();
+                sample.write_splitters(self, &keys, fan);
+            }
+        }
+        fan
+    }
+
+    #[inline(always)]
+    unsafe fn find_digits<S: Shaped>(
+        &self,
+        level: &Level,
+        tile: TileInBucket,
+        room: Shared<SplitterRoom>,
+        held: &mut Held<K, S>,
+    ) {
+        // SAFETY: an earlier launch wrote the digit, so the whole block branches alike. The barrier follows the writing of the tree.
+        unsafe {
+            let fan = level.digit::<u32>(tile.bucket).load().fan;
+            let levels = u32::BITS - (fan - 1).leading_zeros();
+            let tree = Tree { keys: room.cast(), positions: SplitterRoom::slots(room), fan, levels };
+            if fan == 1 {
+                return;
+            }
+            if !sync_threads_or(tree.load(level, tile)) {
+                return held.find_digits(|_, keys| tree.search(|node, index| self.is_less(&node.load(), &keys[index])));
+            }
+            held.find_digits(|first_step, keys| {
+                tree.search(|node, index| {
+                    let position = tile.position + tile.first_slot + (first_step + index as u32) * WARP;
+                    let is_later = position > tree.positions.at(node.index_from(tree.keys)).load();
+                    let (first, second) =
+                        if is_later { (keys[index], node.load()) } else { (node.load(), keys[index]) };
+                    self.is_less(&first, &second) != is_later
+                })
+            });
+        }
+    }
+}
+
+/// A bucket's splitters in shared memory, each at its [`node_of`].
+#[derive(Clone, Copy)]
+struct Tree<K> {
+    keys: Shared<K>,
+    positions: Shared<u32>,
+    /// One more than their number, and at least 2.
+    fan: u32,
+    levels: u32,
+}
+
+impl<K: Copy> Tree<K> {
+    /// Each of the first threads fills one node. Spare nodes repeat the last splitter. Returns whether that one's position may come
+    /// before an item of the tile.
+    ///
+    /// # Safety
+    /// The block has at least [`FAN`] threads, and an earlier launch wrote the splitters.
+    #[inline(always)]
+    unsafe fn load(self, level: &Level, tile: TileInBucket) -> bool {
+        let rank = thread_idx();
+        let mut position = NO_POSITION;
+        if rank + 1 < FAN.min(1 << self.levels) {
+            let splitter = level.splitter::<K>(tile.bucket, rank.min(self.fan - 2));
+            // SAFETY: the caller's contract, and each node has one writer.
+            unsafe {
+                position = splitter.1.load();
+                self.keys.at(node_of(rank, self.levels)).store(splitter.0.load());
+                self.positions.at(node_of(rank, self.levels)).store(position);
+            }
+        }
+        position < tile.position + tile.len
+    }
+
+    /// The digits of a batch of keys. `is_before` says whether a node comes before the key with some index. The levels are a loop,
+    /// since each copy of a comparator adds to its user's build.
+    #[inline(always)]
+    fn search(self, is_before: impl Fn(Shared<K>, usize) -> bool) -> [u32; BATCH] {
+        let mut paths = [self.keys; BATCH];
+        let mut turn = 1;
+        while turn < 1 << self.levels {
+            for index in 0..BATCH {
+                let node = paths[index].at(turn);
+                paths[index] = if is_before(node, index) { node } else { paths[index] };
+            }
+            turn = opaque(2 * turn);
+        }
+        let digit = |index: usize| rank_of(paths[index].index_from(self.keys), self.levels).min(self.fan - 1);
+        [digit(0), digit(1), digit(2), digit(3)]
+    }
+}
