@@ -85,6 +85,7 @@ macro_rules! kernel_families {
     } };
     ([sample_sort $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [sample_sort_finish $($rest)*] $($others)*
         "choose_digit" radix::ChooseDigit;
+        "rank_sample" radix::RankSample;
         "round" radix::Round + u32;
     } };
     ([sample_sort_finish $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*

@@ -1,7 +1,7 @@
 //! Overrides of the tuning table, with which short inputs take the paths of long ones.
 
 /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-pub const MINIATURE: &str = "cooperative=0,tally_bytes_from=0,tally_halves_from=0,most_sweeps=2,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
+pub const MINIATURE: &str = "cooperative=0,tally_bytes_from=0,tally_halves_from=0,most_sweeps=2,only_sweeps_below=0,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
     round_threads=256,finish_threads=64,most_finish_threads=96,sample_threads=128,ranked_oversampling=0,roomy_waves=0,tally_threads=64,\
     sample_sort_from=2500,bucket_threads=32,radix_tier_from=2500,radix_rows_from=700,few_rows_from=1000,rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
     least_row_threads=32,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
@@ -10,11 +10,11 @@ pub const MINIATURE: &str = "cooperative=0,tally_bytes_from=0,tally_halves_from=
     overlap_threads=32,run_threads=64,most_stretches=20,scan_threads=32,join_steps=300";
 
 /// Gives arrays of any length the rounds, whatever their keys. Several blocks rank the first sample.
-pub const ROUNDS: &str = "radix_from_items=0,one_sweep_from=4000000000,two_sweeps_from=4000000000,survey_from=4000000000,multiprocessors=8,\
+pub const ROUNDS: &str = "radix_from_items=0,only_sweeps_below=0,one_sweep_from=4000000000,two_sweeps_from=4000000000,survey_from=4000000000,multiprocessors=8,\
     ranking_threads=64,most_ranked_samples=256,least_bucket_items=300";
 
 /// Gives them the merge sort, which otherwise gets built-in keys only in short arrays and in segments.
-pub const MERGING: &str = "radix_from_items=4000000000,one_sweep_from=4000000000,two_sweeps_from=4000000000,survey_from=4000000000,\
+pub const MERGING: &str = "radix_from_items=4000000000,only_sweeps_below=0,one_sweep_from=4000000000,two_sweeps_from=4000000000,survey_from=4000000000,\
     tally_bytes_from=4000000000,tally_halves_from=4000000000,sample_sort_from=4000000000";
 
 /// Gives them the sweeps, however many bits vary.

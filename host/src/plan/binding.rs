@@ -26,6 +26,8 @@ pub struct Binding {
     pub code_bits: u32,
     /// Whether the set has the tally kernels, and only equal bits tie.
     pub can_tally: bool,
+    /// Whether the keys are `f32` or `f64`.
+    pub has_floats: bool,
 }
 
 impl Binding {
@@ -47,6 +49,7 @@ impl Binding {
                 key_bytes: custom.key_bytes,
                 code_bits: 0,
                 can_tally: false,
+                has_floats: false,
             },
         }
     }
@@ -106,7 +109,15 @@ impl Binding {
     }
 
     fn without_keys(set: &'static KernelSet, state: impl Copy) -> Self {
-        Self { set, state: Parameter::new(state), stored_bytes: 0, key_bytes: 0, code_bits: 0, can_tally: false }
+        Self {
+            set,
+            state: Parameter::new(state),
+            stored_bytes: 0,
+            key_bytes: 0,
+            code_bits: 0,
+            can_tally: false,
+            has_floats: false,
+        }
     }
 
     /// The state, if it is a table's. No other has an address in scratch.
@@ -144,7 +155,8 @@ impl Binding {
             _ => Self::with::<orders::int64::merge_sort>(&kernels::int64, ordering, key),
         };
         let can_tally = key_type.bytes() <= 2 && is_coded == is_float;
-        Self { can_tally, code_bits: ordering.bits.1 - ordering.bits.0, ..binding }
+        let has_floats = is_float && !key_type.is_complex && key_type.bytes() >= 4;
+        Self { can_tally, has_floats, code_bits: ordering.bits.1 - ordering.bits.0, ..binding }
     }
 
     fn with<O>(set: &'static KernelSet, ordering: Ordering, to_find: Option<&[u8]>) -> Self
@@ -163,6 +175,7 @@ impl Binding {
             key_bytes: size_of::<O::Key>(),
             code_bits: 0,
             can_tally: false,
+            has_floats: false,
         }
     }
 }

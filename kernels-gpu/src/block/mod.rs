@@ -3,6 +3,7 @@
 
 mod bounds;
 mod chain;
+mod claims;
 mod integers;
 mod length;
 mod route;
@@ -18,6 +19,7 @@ mod transfer;
 pub use bounds::Bounds;
 pub use chain::Chain;
 pub(crate) use chain::ScanRoom;
+pub use claims::Claims;
 pub use integers::Integers;
 pub use length::Length;
 pub(crate) use route::Moves;

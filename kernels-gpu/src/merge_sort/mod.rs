@@ -30,6 +30,6 @@ pub mod tuning;
 pub use mend::{MendPass, Receipt};
 pub use merge::MergeTiles;
 pub use pass::Pass;
-pub use rank::{Claims, RankRuns};
+pub use rank::RankRuns;
 pub use sort::SortTiles;
 pub use split::SplitRuns;

@@ -2,13 +2,13 @@
 //! merging, but a small sort waits for launches, not for work.
 
 use super::pass::Run;
-use crate::access::{Arguments, Uses, addresses};
-use crate::block::{Moves, Route, Tiles};
+use crate::access::{Arguments, Uses};
+use crate::block::{Claims, Moves, Route, Tiles};
 use crate::entry::KernelBody;
 use crate::order::DeviceOrder;
-use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::Shared;
+use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
-use crate::simt::{Global, Shared};
 
 /// Writes the last stage of an array or of segments whose tiles are sorted. A block takes 32 items at a time, and needs a
 /// warp for every [`Self::RUNS_PER_WARP`] tiles of a segment and a word of shared memory for each thread.
@@ -23,46 +23,6 @@ pub struct RankRuns {
     pub turns_per_tile: u32,
     /// If the order may be broken, the positions that items have taken.
     pub claims: Claims,
-}
-
-/// A bit for each position of the output. A broken order can give two items one rank, and the later takes a free place instead.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Claims {
-    /// The bits.
-    pub words: Global<u64>,
-    /// The number of those words.
-    pub len: u64,
-}
-
-addresses!(Claims: words);
-
-impl Claims {
-    /// # Safety
-    /// The whole grid calls this, in a launch that claims nothing.
-    #[inline(always)]
-    pub(super) unsafe fn clear(self) {
-        // SAFETY: each word has one thread.
-        thread::for_each_index(self.len, |word| unsafe { self.words.at(word).store(0) });
-    }
-
-    /// Takes the first free position from the `wanted` one on, going round the `segment`.
-    ///
-    /// # Safety
-    /// The bits were cleared, and there are no more calls for the segment than it has positions.
-    #[inline(always)]
-    unsafe fn take(self, mut wanted: u64, segment: core::ops::Range<u64>) -> u64 {
-        loop {
-            let bit = wanted % 64;
-            // SAFETY: the position is in the segment, and only atomics touch the bits.
-            let taken = unsafe { self.words.at(wanted / 64).atomic_fetch_or(1 << bit) } >> bit;
-            if taken & 1 == 0 {
-                return wanted;
-            }
-            wanted += u64::from(taken.trailing_ones());
-            wanted = if wanted < segment.end { wanted } else { segment.start };
-        }
-    }
 }
 
 impl Arguments for RankRuns {

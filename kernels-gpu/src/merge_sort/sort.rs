@@ -1,9 +1,8 @@
 //! The first stage: each block sorts one tile.
 
-use super::Claims;
 use super::tuning::MergeShape;
 use crate::access::{Arguments, Uses};
-use crate::block::{Moves, Route, Span, Tiles};
+use crate::block::{Claims, Moves, Route, Span, Tiles};
 use crate::entry::KernelBody;
 use crate::group::{Group, Seams, sort_unless_sorted, tile_bytes};
 use crate::order::DeviceOrder;

@@ -9,7 +9,7 @@
 //!
 //! | Launch | Kernel |
 //! | --- | --- |
-//! | Before each round, and each round | [`ChooseDigit`](crate::radix::ChooseDigit) and [`Round`](crate::radix::Round), with `splitters` |
+//! | Before each round, and each round | the radix sort's, with `splitters` |
 //! | Then | [`SortBuckets`], which sorts a bucket that is too long for it in parts |
 //! | Last | [`MergeParts`], which mostly finds nothing to do |
 //!

@@ -17,6 +17,19 @@ use crate::thread::Shaped;
 const BATCH: usize = DIGITS_PER_WORD as usize;
 
 impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
+    type Splitters = Self;
+    type DigitBits = u32;
+
+    #[inline(always)]
+    fn splitters(&self) -> Self {
+        *self
+    }
+
+    #[inline(always)]
+    fn as_splitter(&self, key: K) -> K {
+        key
+    }
+
     #[inline(always)]
     unsafe fn fit_digit(&self, sample: Sample<Self>) -> u32 {
         let fan = sample.split_fan;

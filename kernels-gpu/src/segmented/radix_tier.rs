@@ -27,6 +27,8 @@ pub struct RadixTier {
     pub row_len: u32,
     /// The number of rows.
     pub rows: u32,
+    /// Whether the codes are those of `f32` or `f64`. That only affects the speed.
+    pub has_floats: u32,
 }
 
 impl Arguments for RadixTier {
@@ -46,7 +48,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for RadixTier {
         // SAFETY: the whole block loops alike. The plan checked each segment, and each has one block.
         unsafe {
             while let Some(range) = self.range(opaque(turn)) {
-                sort_range::<O, T>(order, &self.hop, range, first_index);
+                sort_range::<O, T>(order, &self.hop, range, self.has_floats != 0, first_index);
                 turn += grid_dim();
                 sync_threads();
             }

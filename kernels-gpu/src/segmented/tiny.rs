@@ -30,8 +30,10 @@ impl Arguments for TinyTier {
 }
 
 impl TinyTier {
-    /// Shared memory for one bit a slot, which says whether a tiny segment owns it.
-    const MASK_BYTES: u32 = 4 * WARP;
+    /// A warp's table. For a window it has a bit for each slot, which says whether a tiny segment owns it. Otherwise it has each
+    /// lane's segment: its start, above [`Self::LEN_BITS`] of length.
+    const TABLE_BYTES: u32 = 8 * WARP;
+    const LEN_BITS: u32 = 5;
 
     /// Slots for one warp, when a segment has up to `most` items, with padding.
     #[inline(always)]
@@ -39,9 +41,9 @@ impl TinyTier {
         (WARP + 1) * most
     }
 
-    /// Shared memory for a block: a mask and slots for each warp.
+    /// Shared memory for a block: a table and slots for each warp.
     pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
-        threads / WARP * (Self::MASK_BYTES + Self::slots(tiny_shape(item_bytes as usize).most()) * item_bytes)
+        threads / WARP * (Self::TABLE_BYTES + Self::slots(tiny_shape(item_bytes as usize).most()) * item_bytes)
     }
 }
 
@@ -61,8 +63,8 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for TinyTier {
         let warp = WarpSorter::<O, T> {
             order,
             hop: self.route.hop(0, 0),
-            owned: Shared::at_offset(warp_id() * Self::MASK_BYTES),
-            tile: Tile::at_offset(block_dim() / WARP * Self::MASK_BYTES).at(warp_id() * Self::slots(most)),
+            owned: Shared::at_offset(warp_id() * Self::TABLE_BYTES),
+            tile: Tile::at_offset(block_dim() / WARP * Self::TABLE_BYTES).at(warp_id() * Self::slots(most)),
         };
         // SAFETY: a warp loops as one. The plan counts no tiny segment unless all offsets are good.
         unsafe {
@@ -90,7 +92,8 @@ struct WarpSorter<'a, O: DeviceOrder, T> {
 }
 
 /// Where the lanes' segments lie. If they are close together, all from the first one's start to the last one's end move
-/// as one *window*, with coalesced accesses. Otherwise each lane moves its own.
+/// as one *window*, with coalesced accesses. Otherwise each segment has the most slots that it could need, and the warp
+/// moves 32 consecutive slots at a step.
 #[derive(Clone, Copy)]
 struct LaneSegments {
     /// This lane's segment.
@@ -127,13 +130,6 @@ impl LaneSegments {
             offset: (step * WARP + lane).min(self.window_len - 1),
             origin: self.window_start,
         }
-    }
-
-    /// The item with this `index` in the lane's own segment, whose slots start at `first_slot`.
-    #[inline(always)]
-    fn on_its_own(self, first_slot: u32, index: u32) -> Link {
-        let position = self.start.wrapping_add(index.into());
-        Link { slot: padded(first_slot + index), valid: true, position, offset: index, origin: self.start }
     }
 }
 
@@ -180,14 +176,32 @@ impl<O: DeviceOrder, T: Tag> WarpSorter<'_, O, T> {
                 let unusual = load_tile(*order, hop.tag_is_value, *tile, steps, |step| window.source(hop, step), slot);
                 owned.at(lane).store(if no_gaps { u32::MAX } else { 0 });
                 unusual
-            } else if segments.len > 0 {
-                let count = Count::<TinyShape<O, T>>::covering(segments.len, 1);
-                let link = |step| segments.on_its_own(lane * Self::MOST, step);
-                let source = |step| link(step).source(hop);
-                load_tile(*order, hop.tag_is_value, *tile, count, source, |step| link(step).slot)
             } else {
-                false
+                // Spare slots repeat an item of some segment.
+                let start = if segments.len > 0 { segments.start } else { segments.window_start };
+                owned.cast().at(lane).store(start << TinyTier::LEN_BITS | u64::from(segments.len));
+                sync_warp();
+                let source = |step| self.apart(lane, step).source(hop);
+                let count = Count::<TinyShape<O, T>>::most();
+                load_tile(*order, hop.tag_is_value, *tile, count, source, |step| step * (WARP + 1) + lane)
             }
+        }
+    }
+
+    /// What a `lane` moves at this `step`, if there is no window. A warp barrier follows the writing of the table.
+    #[inline(always)]
+    unsafe fn apart(&self, lane: u32, step: u32) -> Link {
+        let (owner, index) = ((step * WARP + lane) / Self::MOST, (step * WARP + lane) % Self::MOST);
+        // SAFETY: the owner is a lane.
+        let entry = unsafe { self.owned.cast::<u64>().at(owner).load() };
+        let (origin, len) = (entry >> TinyTier::LEN_BITS, entry as u32 % (1 << TinyTier::LEN_BITS));
+        let offset = index.min(len.max(1) - 1);
+        Link {
+            slot: step * (WARP + 1) + lane,
+            valid: index < len,
+            position: origin + u64::from(offset),
+            offset,
+            origin,
         }
     }
 
@@ -232,9 +246,9 @@ impl<O: DeviceOrder, T: Tag> WarpSorter<'_, O, T> {
                     Link { valid: link.valid & (owned.at(step).load() >> lane & 1 == 1), ..link }
                 };
                 store_tile(*order, hop, *tile, steps, if_owned, value);
-            } else if segments.len > 0 {
-                let count = Count::<TinyShape<O, T>>::covering(segments.len, 1);
-                store_tile(*order, hop, *tile, count, |step| segments.on_its_own(lane * Self::MOST, step), value);
+            } else {
+                let count = Count::<TinyShape<O, T>>::most();
+                store_tile(*order, hop, *tile, count, |step| self.apart(lane, step), value);
             }
         }
     }

@@ -186,11 +186,6 @@ pub unsafe fn add_shared(address: u32, value: u32) -> u32 {
     unsafe { update(shared::<u32, u32>(address, Access::Atomic), |old| old.wrapping_add(value)) }
 }
 
-pub unsafe fn add_shared_if(address: u32, is_wanted: bool, value: u32, otherwise: u32) -> u32 {
-    // SAFETY: the caller's contract.
-    if is_wanted { unsafe { add_shared(address, value) } } else { otherwise }
-}
-
 pub unsafe fn increment_shared(address: u32) {
     // SAFETY: the caller's contract.
     unsafe { add_shared(address, 1) };

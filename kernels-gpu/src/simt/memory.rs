@@ -398,13 +398,6 @@ impl Shared<u32> {
         unsafe { arch::add_shared(self.0, value) }
     }
 
-    /// [`Self::atomic_add`] if that `is_wanted`, with no branch. Otherwise it touches nothing, and returns `otherwise`.
-    #[inline(always)]
-    pub unsafe fn atomic_add_if(self, is_wanted: bool, value: u32, otherwise: u32) -> u32 {
-        // SAFETY: the module's rule.
-        unsafe { arch::add_shared_if(self.0, is_wanted, value, otherwise) }
-    }
-
     /// Adds one. Unlike other atomics, this is fast when many lanes share the address.
     #[inline(always)]
     pub unsafe fn increment(self) {

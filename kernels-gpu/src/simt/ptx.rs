@@ -147,12 +147,6 @@ instructions! {
         asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) old, in(reg32) address, in(reg32) value);
         old
     }
-    fn add_shared_if(address: u32, is_wanted: bool, value: u32, otherwise: u32) -> u32 {
-        let mut old = otherwise;
-        asm!("{{ .reg .pred wanted; setp.ne.u32 wanted, {}, 0; @wanted atom.shared.add.u32 {}, [{}], {}; }}",
-            in(reg32) u32::from(is_wanted), inout(reg32) old, in(reg32) address, in(reg32) value);
-        old
-    }
     fn increment_shared(address: u32) {
         asm!("red.shared.add.u32 [{}], 1;", in(reg32) address)
     }

@@ -13,7 +13,7 @@ const RANK_BITS: u32 = 5;
 const RANKS_PER_WORD: u32 = 6;
 
 /// Sorts the first `len` of the `count` items in `slot(0), slot(1), ..`. If a broken order gives two items one rank, all
-/// stay where they are.
+/// go back where they were.
 ///
 /// # Safety
 /// The slots hold items of the input, and belong to this thread until the next barrier. The shape has at most
@@ -52,16 +52,16 @@ pub unsafe fn sort_by_counting<O: DeviceOrder, T: Tag, S: Shaped>(
             ranks = ranks.map(opaque);
         });
         let rank = |index: u32| ranks[field(index).0] >> field(index).1 & ((1 << RANK_BITS) - 1);
-        if O::MAY_BE_BROKEN {
-            let mut taken = 0;
-            count.for_each(|index| taken |= 1u32 << rank(index));
-            if taken.count_ones() < count.get() {
-                return;
-            }
-        }
         if O::HAS_STAND_INS {
             count.for_each(|index| items.set(index, slot(index).item()));
         }
-        count.for_each(|index| slot(rank(index)).put(items.get(index)));
+        let mut taken = 0u32;
+        count.for_each(|index| {
+            slot(rank(index)).put(items.get(index));
+            taken |= 1 << rank(index);
+        });
+        if O::MAY_BE_BROKEN && taken.count_ones() < count.get() {
+            count.for_each(|index| slot(index).put(items.get(index)));
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use bytemuck::Pod;
 use warpsort::host::HostSort;
-use warpsort_tests::host::{Budget, check, within};
+use warpsort_tests::host::{Budget, check};
 use warpsort_tests::orders::{ByEnds, ByMiddle, ByRank, Page};
 use warpsort_tests::sorts::random_values;
 

@@ -36,8 +36,7 @@ fn every_payload_meets_every_ending() {
     for (rounds, percent, len) in [(1, 30, 600), (2, 30, 1700), (1, 200, 2500), (2, 200, 5000), (1, 900, 9500)] {
         for payload in Payload::all() {
             let is_tagged = !matches!(payload.0, Form::Keys | Form::KeysCopy);
-            let (len, most_bucket) =
-                (if is_tagged { len } else { 2 * len }, if rounds == 1 { 2000 } else { percent.min(100) });
+            let (len, most_bucket) = (if is_tagged { len } else { 2 * len }, if rounds == 1 { 2000 } else { len / 33 });
             rig.tune(&format!(
                 "sample_sort_from=0,most_fan=3,round_threads=256,sample_threads=128,bucket_threads=32,most_finish_threads=64,\
                  room_percent=0,bucket_room_percent=0,multiprocessors=1,bucket_percent={percent},most_bucket_percent={most_bucket}"

@@ -8,7 +8,7 @@ tuning! {
     /// The most threads in a block that sorts a row.
     most_row_threads: 1024,
     /// From this length, rows are sorted by their codes, unless a key shares a word with its index.
-    radix_rows_from: 1500,
+    radix_rows_from: 700,
     /// Rows up to this long are sorted instead of partitioned...
     select_from: 256,
     /// ...instead of searched for their least items...

@@ -5,11 +5,9 @@ pub mod tuning;
 use warpsort_kernels::block::TileInfo;
 use warpsort_kernels::block::TileList;
 use warpsort_kernels::block::Tiles;
-use warpsort_kernels::block::{Arrays, Length, Route};
+use warpsort_kernels::block::{Arrays, Claims, Length, Route};
 use warpsort_kernels::entry::Kernel;
-use warpsort_kernels::merge_sort::{
-    Claims, MendPass, MergeTiles, Pass, RankRuns, SortTiles, SplitRuns, tuning as shapes,
-};
+use warpsort_kernels::merge_sort::{MendPass, MergeTiles, Pass, RankRuns, SortTiles, SplitRuns, tuning as shapes};
 use warpsort_kernels::simt::Global;
 use warpsort_kernels::thread::Shape;
 

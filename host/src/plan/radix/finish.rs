@@ -75,11 +75,15 @@ impl FinishBlocks {
         let roomy = grid(children.most, roomy.max(self.usual_threads.min(256)));
         let is_small =
             children.most <= device.roomy_waves() * plan.resident::<Finish>(&data.order, data.tagged(), roomy);
-        if is_small || self.usual_threads == self.most_threads {
+        let paired = (self.shape.resident_threads() / 2 / 32 * 32).min(self.most_threads);
+        let is_paired = is_small
+            && children.most > plan.resident::<Finish>(&data.order, data.tagged(), roomy)
+            && 100 * u64::from(paired * self.shape.most()) >= average_len * u64::from(device.paired_room_percent());
+        if is_small && !is_paired || self.usual_threads == self.most_threads {
             return plan.launch(&data.order, data.tagged(), finish, roomy);
         }
 
-        let threads = self.short_threads(device, average_len);
+        let threads = if is_paired { paired.min(roomy.threads) } else { self.short_threads(device, average_len) };
         let most = (data.len / u64::from(threads * self.shape.most())) as u32;
         let too_long = Children { entries: plan.scratch(most.into()), listed: last.next_counters.cast(), most };
         plan.launch(&data.order, data.tagged(), FinishShort { finish, too_long }, grid(children.most, threads));

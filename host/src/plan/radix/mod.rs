@@ -50,9 +50,13 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
         2 => device.two_sweeps_from(),
         _ => device.survey_from(),
     };
+    let takes_one_round = || Rounds::of_rows(device, data, data.length()).rounds() == 1;
     let left_over = match data.len {
         len if len > Rounds::LONGEST => return merge_sort::sort_array(plan, data),
-        len if len >= sweeps_from.into() => sweeps::sort(plan, data),
+        len if bytes <= 4 && len < device.only_sweeps_below().into() && !takes_one_round() => {
+            sweeps::sort(plan, data, 4)
+        }
+        len if len >= sweeps_from.into() => sweeps::sort(plan, data, device.most_sweeps()),
         len if len >= device.radix_from_items().into() => Some(data.length()),
         _ => return merge_sort::sort_array(plan, data),
     };
@@ -77,8 +81,14 @@ pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
     if blocks.holds(row_len) && !are_few_long_rows(plan.device, data, row_len) {
         let rows = data.len / row_len;
         let hop = data.route(plan, 0).hop(0, 0);
-        let tier =
-            RadixTier { hop, work: Worklist::default(), width_log: 0, row_len: row_len as u32, rows: rows as u32 };
+        let tier = RadixTier {
+            hop,
+            work: Worklist::default(),
+            width_log: 0,
+            row_len: row_len as u32,
+            rows: rows as u32,
+            has_floats: data.order.has_floats.into(),
+        };
         return blocks.sort_ranges(plan, data, tier, rows, row_len);
     }
     let is_swept = data.order.code_bits <= 16 && row_len >= plan.device.swept_rows_from().into();

@@ -1,6 +1,6 @@
 //! Plans the two launches of one round: the one that chooses the digits, and the round itself.
 
-use warpsort_kernels::block::Hop;
+use warpsort_kernels::block::{Claims, Hop};
 use warpsort_kernels::radix::{Children, ChooseDigit, Input, Level, Offsets, RankSample, Round, tuning as shapes};
 use warpsort_kernels::simt::Global;
 
@@ -92,8 +92,6 @@ impl Stage {
         let seed = device.sample_seed;
         // Where an earlier round's children will need all the digits of the next, they must be as even as the last's.
         let is_tight = self.is_last || 2 * self.usual_fan > device.most_fan().into();
-        // A small sort waits for the one block that sorts its sample, unless that is ranked.
-        let is_tight = is_tight && !(data.order.is_custom() && self.is_last && self.has_known_lengths);
         let oversampling = if is_tight { device.oversampling() } else { device.early_oversampling() };
         let wanted = oversampling * self.usual_fan as u32;
 
@@ -103,17 +101,20 @@ impl Stage {
         let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
         let is_small =
             self.is_last && device.ranked_oversampling() > 0 && blocks <= (2 * device.multiprocessors).into();
-        if self.has_known_lengths && is_small && self.most_fan > 1 && !data.order.is_custom() {
+        if self.has_known_lengths && is_small && self.most_fan > 1 {
             let threads = device.ranking_threads().min(samples);
             let grid = Grid::new(blocks, threads, RankSample::shared_bytes(samples, code_bytes));
-            return plan.launch(&data.order, false, RankSample { input, level, samples, seed }, grid);
+            let len = (self.buckets * u64::from(samples)).div_ceil(64);
+            let claims =
+                if data.order.is_custom() { Claims { words: plan.filled(len, 0), len } } else { Claims::default() };
+            return plan.launch(&data.order, false, RankSample { input, level, samples, seed, claims }, grid);
         }
 
         // A few samples for each thread sort soonest, and leave room for a bucket that is longer than usual. But long buckets
         // need more threads to add up their runs.
         let most = device.sample_threads().min(shapes::sample_shape(code_bytes as usize).most_threads());
         let most = device.threads_that_fit(most, |threads| ChooseDigit::shared_bytes(threads, code_bytes));
-        let threads = wanted.div_ceil(4).next_power_of_two().max(128).min(most);
+        let threads = wanted.div_ceil(device.samples_per_thread()).next_power_of_two().max(128).min(most);
         let grid = Grid::new(self.buckets, threads, ChooseDigit::shared_bytes(threads, code_bytes));
         let (even_len, split_len) = (self.even_len as u32, self.split_len as u32);
         plan.launch(&data.order, false, ChooseDigit { input, level, even_len, split_len, oversampling, seed }, grid);

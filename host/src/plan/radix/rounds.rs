@@ -72,7 +72,7 @@ impl<'a> Rounds<'a> {
         capacity * u64::from(percent) / 100
     }
 
-    fn rounds(&self) -> u32 {
+    pub fn rounds(&self) -> u32 {
         let longest = self.percent_of_a_block(self.device.most_bucket_percent());
         // A single round has a small sample, whose buckets vary more.
         let longest = |rounds: u32| if rounds == 1 { longest * 3 / 4 } else { longest };

@@ -5,14 +5,16 @@ use warpsort_kernels::radix::{Census, FAN, Survey, Sweep, tuning as shapes};
 
 use crate::plan::{Grid, Plan, SortData};
 
-/// Returns the length that is left for the rounds, unless the sweeps are sure to do the whole sort.
-pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
+/// Sorts the array if up to `most_sweeps` places vary. Returns the length that is left for the rounds, unless the sweeps are sure to do the whole sort.
+pub fn sort(plan: &mut Plan, data: &SortData, most_sweeps: u32) -> Option<Length> {
     if data.len > Sweep::MOST_ITEMS {
         return Some(data.length());
     }
     let item_bytes = data.item_bytes();
     let items = shapes::sweep_shape(item_bytes as usize).most();
     let most_threads = if item_bytes > 4 { plan.device.wide_sweep_threads() } else { plan.device.sweep_threads() };
+    let most_threads =
+        if data.len < plan.device.widest_sweeps_from().into() { most_threads.min(512) } else { most_threads };
     // A short array has smaller blocks, so that they spread over the card.
     let spread = data.len.div_ceil((items * plan.device.multiprocessors).into()).next_power_of_two();
     let threads = spread.clamp(256, most_threads.into()) as u32;
@@ -20,7 +22,7 @@ pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
     let tiles = data.len.div_ceil(tile_len.into());
     // Places of even width: fewer digits make longer runs.
     let places = data.order.code_bits.div_ceil(8).max(1);
-    let most_varying = plan.device.most_sweeps().min(places);
+    let most_varying = most_sweeps.min(places);
     // The progress is outside the phase, since the rounds read it.
     let progress = plan.filled::<u32>(Census::progress_words(places).into(), 0).cast();
 
@@ -36,7 +38,8 @@ pub fn sort(plan: &mut Plan, data: &SortData) -> Option<Length> {
             most_varying,
         };
         let survey_threads = plan.device.survey_threads();
-        let grid = Grid::new(tiles, survey_threads, Survey::shared_bytes(places));
+        let grid =
+            Grid::new(data.len.div_ceil((16 * survey_threads).into()), survey_threads, Survey::shared_bytes(places));
         plan.launch_in_waves(1, &data.order, false, Survey { keys: data.input.keys, census }, grid);
 
         let route = data.scratch_route(plan, most_varying - 1 + u32::from(data.in_place));

@@ -20,6 +20,9 @@ tuning! {
     two_sweeps_from: 600_000,
     /// ...and wider ones are surveyed from this many.
     survey_from: 2_500_000,
+    /// Codes of up to four bytes take only sweeps below this many items, unless one round would do. Two rounds are faster only on
+    /// even keys there.
+    only_sweeps_below: 3_500_000,
     /// Rows with codes of one or two bytes take their sweeps in turn from this length, at which one row fills the card.
     swept_rows_from: 4_000_000,
     /// Threads in a block of the survey.
@@ -28,6 +31,8 @@ tuning! {
     sweep_threads: [256, 256, 512],
     /// The same for items above 4 bytes, whose runs would otherwise be too short to fill sectors.
     wide_sweep_threads: [256, 256, 1024],
+    /// Below this many items, those have at most 512, since few tiles would share the card unevenly.
+    widest_sweeps_from: 10_000_000,
     /// How many tiles ahead they prefetch.
     sweep_ahead: 32,
 
@@ -52,6 +57,8 @@ tuning! {
     oversampling: 30,
     /// ...and of an earlier one, whose children need not be as even.
     early_oversampling: 16,
+    /// The samples for each thread that sorts them, as far as there are threads.
+    samples_per_thread: 4,
     /// The most threads that sort a bucket's sample.
     sample_threads: 1024,
     /// A sort of one round and a few rows has its samples ranked by many blocks instead, which have this many threads.
@@ -82,17 +89,19 @@ tuning! {
     room_percent: 240,
     /// ...while they fill the card at most this many times.
     roomy_waves: 2,
+    /// But two blocks share a multiprocessor, and a second launch follows, if that leaves each this much room.
+    paired_room_percent: 185,
     /// Rows take a round from this length, if a block for each would leave half the card idle.
     few_rows_from: 8000,
     /// A grid whose blocks sort whole rows fills the card at most this many times.
     row_waves: 1000,
 
     /// From this many items, a comparator takes rounds.
-    sample_sort_from: 50_000,
+    sample_sort_from: 40_000,
     /// Threads in a usual block that merge sorts its buckets.
     bucket_threads: 256,
     /// Buckets are meant to fill this much of that block...
     bucket_percent: 50,
     /// ...which grows if it has less room for an average one than this.
-    bucket_room_percent: 200,
+    bucket_room_percent: 190,
 }

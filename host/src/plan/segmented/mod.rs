@@ -5,6 +5,7 @@ mod packed;
 pub mod tiers;
 pub mod tuning;
 
+use tiers::Tiers;
 use warpsort_kernels::block::Bounds;
 use warpsort_kernels::block::Length;
 use warpsort_kernels::fault::FaultSlot;
@@ -37,7 +38,8 @@ pub(super) fn sort_disjoint(plan: &mut Plan, data: &SortData, bounds: Bounds) {
 }
 
 fn sort_with_check(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool) {
-    let method = if packed::suits(plan.device, data, bounds) { packed::sort } else { tiers::sort };
+    let has_rounds = Tiers::new(plan.device, data).plans_rounds(plan.device, bounds);
+    let method = if packed::suits(plan.device, data, bounds) && !has_rounds { packed::sort } else { tiers::sort };
     match (bounds.count, data.len) {
         (0, _) => {}
         // With no keys there is nothing to sort, but the offsets can still be bad.

@@ -24,6 +24,10 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool)
     let most_bytes = |threads| SortPacked::shared_bytes(threads, SortPacked::MOST_EACH, item_bytes);
     let is_large = 2 * data.len > device.packed_below().into();
     let wanted = (device.packed_threads() >> u32::from(is_large)).max(64);
+    // Twice the threads spare the launches for long segments, if they would hold most and a usual block would not.
+    let usual_len = u64::from(wanted * shape.most());
+    let is_doubled = !is_large && (usual_len / 2..usual_len * 3 / 2).contains(&(data.len / bounds.count));
+    let wanted = wanted << u32::from(is_doubled);
     let threads = device.threads_that_fit(wanted.min(shape.most_threads()), most_bytes);
     let most_len = threads * shape.most();
 

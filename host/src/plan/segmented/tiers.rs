@@ -26,7 +26,7 @@ tuning! {
 }
 
 /// The launch shapes of the tiers for one item size.
-struct Tiers<'a> {
+pub struct Tiers<'a> {
     data: &'a SortData,
     binning: Binning,
     /// The small and the large block have two to these powers threads. One that is no wider than the last isn't used.
@@ -34,8 +34,7 @@ struct Tiers<'a> {
 }
 
 impl<'a> Tiers<'a> {
-    fn new(plan: &Plan, data: &'a SortData) -> Self {
-        let device = plan.device;
+    pub fn new(device: &DeviceInfo, data: &'a SortData) -> Self {
         let item_bytes = data.item_bytes();
         let shape = shapes::tier_shape(item_bytes as usize);
         let block_logs = [device.small_tier_threads(), device.large_tier_threads()].map(|threads| {
@@ -50,19 +49,38 @@ impl<'a> Tiers<'a> {
         }
     }
 
+    /// Whether long segments take rounds. Their launches are many, and their tables grow with the number of segments, so they are
+    /// planned only where segments are long on average.
+    pub fn plans_rounds(&self, device: &DeviceInfo, bounds: Bounds) -> bool {
+        let data = self.data;
+        let is_large = data.len >= device.buckets_from_items().into() && device.tiers() >> 4 & 1 == 1;
+        let percent =
+            device.buckets_from_percent() * if data.order.is_custom() { device.comparators_later() } else { 1 };
+        let is_long = data.len / bounds.count.max(1) > u64::from(self.binning.group_len) * u64::from(percent) / 100;
+        is_large && is_long && radix::can_take_rounds(data)
+    }
+
     /// Launches a tier that sorts by codes for each width at which that is faster than merging, and returns those widths.
     fn launch_radix_tiers(&self, plan: &mut Plan, route: Route, work: Worklist) -> Range<u32> {
         let data = self.data;
-        if data.order.code_bits == 0 {
+        // Single words merge so fast that codes gain only on even keys.
+        if data.order.code_bits == 0 || data.item_bytes() <= 4 {
             return 0..0;
         }
         let blocks = FinishBlocks::new(plan.device, data);
         let longest = |width_log: u32| u64::from(self.binning.items << width_log);
-        let least = self.binning.width_log(plan.device.radix_tier_from()).max(WARP_LOG + 1);
+        let least = self.binning.width_log(plan.device.radix_tier_from()).max(1);
         let widths = (least..=self.block_logs[1]).take_while(|&width_log| blocks.holds(longest(width_log)));
         let widths = least..least + widths.count() as u32;
         for width_log in widths.clone().rev() {
-            let tier = RadixTier { hop: route.hop(0, 0), work, width_log, row_len: 0, rows: 0 };
+            let tier = RadixTier {
+                hop: route.hop(0, 0),
+                work,
+                width_log,
+                row_len: 0,
+                rows: 0,
+                has_floats: data.order.has_floats.into(),
+            };
             let most = work.bounds.count.min(data.len / (longest(width_log - 1) + 1));
             blocks.sort_ranges(plan, data, tier, most, longest(width_log));
         }
@@ -119,11 +137,15 @@ impl<'a> Tiers<'a> {
 }
 
 pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool) {
-    let tiers = Tiers::new(plan, data);
+    let tiers = Tiers::new(plan.device, data);
     let blocks = Blocks::large(plan.device, data);
     let Binning { tiny_len, group_len, .. } = tiers.binning;
     let shortest_long = u64::from(group_len) + 1;
-    let most_for_buckets = most_for_buckets(plan.device, data, bounds, shortest_long);
+    let most_for_buckets = if tiers.plans_rounds(plan.device, bounds) {
+        radix::longest_segment(plan.device, data, bounds.count)
+    } else {
+        0
+    };
 
     let most_listed = bounds.count.min(data.len / (u64::from(tiny_len) + 1));
     let work = Worklist { bounds, header: plan.filled(1, 0), list: plan.scratch(most_listed) };
@@ -155,18 +177,5 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool)
         let list = ListBuckets { work, buckets, least_len: shortest_long, most_len: most_for_buckets };
         plan.launch_over(&Binding::plain(), list, bounds.count);
         radix::sort_segments(plan, data, buckets, bounds.count);
-    }
-}
-
-/// The longest segment that goes to the radix sort, or zero. Its launches are many, and its tables grow with the number
-/// of segments, so it is used only where segments are long on average.
-fn most_for_buckets(device: &DeviceInfo, data: &SortData, bounds: Bounds, shortest_long: u64) -> u64 {
-    let average = data.len / bounds.count;
-    let is_large = data.len >= device.buckets_from_items().into() && device.tiers() >> 4 & 1 == 1;
-    let is_long = average >= shortest_long * u64::from(device.buckets_from_percent()) / 100;
-    if is_large && is_long && radix::can_take_rounds(data) {
-        radix::longest_segment(device, data, bounds.count)
-    } else {
-        0
     }
 }

@@ -15,9 +15,11 @@ tuning! {
     /// Up to this many items, one launch ranks the tiles of that sort's long segments.
     most_ranked_items: [1 << 16, 1 << 17, 1 << 18],
     /// From this many items, long segments take rounds...
-    buckets_from_items: 1 << 24,
+    buckets_from_items: 1_000_000,
     /// ...if the average segment has this percentage of the length from which they are long.
-    buckets_from_percent: 300,
+    buckets_from_percent: 100,
+    /// With a comparator it must be this many times as long, since a round then costs as much as a merge pass.
+    comparators_later: 8,
     /// Threads in a block of the tiny and warp tiers.
     warp_tier_threads: 128,
     /// Threads in a block of the small-block tier.
@@ -25,7 +27,7 @@ tuning! {
     /// Threads in a block of the large-block tier.
     large_tier_threads: 512,
     /// The group that a segment of this length would have, and any wider one, gives way to a radix tier if the keys have codes.
-    radix_tier_from: 2000,
+    radix_tier_from: 1000,
     /// Threads in a block that checks ranges for overlap.
     overlap_threads: 1024,
 }

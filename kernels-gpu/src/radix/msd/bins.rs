@@ -8,12 +8,11 @@ use core::marker::PhantomData;
 use super::crowds::Crowd;
 use super::gather::{Gather, GatherRoom};
 use super::mark::{Estimate, Mark, Ticketed};
-use super::request::Request;
 use crate::block::{Span, exclusive_sum};
 use crate::order::{Bits, RadixOrder};
 use crate::radix::tuning::{FinishShape, finish_shape};
 use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
-use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
+use crate::simt::warp::{WARP, sync_warp, warp_id};
 use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Registers, Tag, Tile};
 use crate::{shared_array, shared_field};
@@ -29,21 +28,6 @@ const SPARE_WORDS: u32 = 4;
 
 /// A bin with more items than this is a [crowd](super::crowds).
 pub const CROWDED: u32 = WARP;
-
-/// A warp has frequent bins if this many of its lanes share theirs with a distant lane.
-const SHARING_LANES: u32 = 8;
-
-/// Stands for the fullest bin's items if some warp has [skipped](Tickets::Skipped) its tickets.
-pub const UNTICKETED: u32 = u32::MAX;
-
-/// What a warp does about tickets if it has frequent bins, and whether it has.
-#[derive(Clone, Copy)]
-pub enum Tickets {
-    /// It only counts, which the hardware does for all lanes at once. The items must then be counted again.
-    Skipped(bool),
-    /// One lane takes them for all that share its bin. This costs other warps a little too.
-    Pooled(bool),
-}
 
 /// Shared memory starts with this. Then come the words, the [`crowds`] and the tile.
 ///
@@ -230,77 +214,47 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
         }
     }
 
-    /// Whether many of the warp's items share a bin, so that atomics which return tickets would queue.
-    #[inline(always)]
-    pub unsafe fn has_frequent_bins(&self, estimates: &Each<Estimate, O, T>) -> bool {
-        // SAFETY: the type's rule.
-        unsafe {
-            let bin = estimates.get(0).bin();
-            let shares_bin = bin == warp::shuffle(bin, lane_id() ^ (WARP / 2));
-            self.warp_has_items() && warp::ballot(shares_bin).count_ones() >= SHARING_LANES
-        }
-    }
-
     /// Counts the items into the bins of their `estimates`, whose counters a barrier has seen cleared. It ends with a barrier.
     ///
     /// If the warps count `in_turn`, a bin's tickets rise with the slots, except among lanes that count at the same step. On an
     /// H100 they rise there too, but nothing relies on that.
     #[inline(always)]
-    pub unsafe fn count(
-        &self,
-        estimates: &Each<Estimate, O, T>,
-        tickets: Tickets,
-        in_turn: bool,
-    ) -> Each<Ticketed, O, T> {
+    pub unsafe fn count(&self, estimates: &Each<Estimate, O, T>, in_turn: bool) -> Each<Ticketed, O, T> {
         let warps = if in_turn { self.len.div_ceil(WARP_SLOTS) } else { 1 };
         let my_turn = if self.warp_has_items() { warp_id().min(warps - 1) } else { warps };
-        let steps = self.steps();
         // SAFETY: every thread passes one barrier for each turn. A bin belongs to a warp with items, and only atomics touch it.
         unsafe {
-            // A turn has only the atomics, so each word holds its request until that gives a ticket.
-            let request = |bin| if let Tickets::Pooled(_) = tickets { Request::alone(bin).0 } else { bin };
-            let mut words = Registers::from_fn(steps, |step| opaque(request(estimates.get(step).bin())));
-            if let Tickets::Pooled(true) = tickets {
-                steps.for_each(|step| words.set(step, opaque(Request(words.get(step)).pooled().0)));
-            }
+            // A turn has only the atomics, so each word holds its bin until that gives a ticket.
+            let mut words = Registers::from_fn(self.steps(), |step| opaque(estimates.get(step).bin()));
             if thread_idx() == 0 {
                 shared_field!(SharedLayout, fullest).store(0);
             }
             for turn in 0..warps {
-                match tickets {
-                    _ if turn != my_turn => {}
-                    Tickets::Skipped(true) => steps.for_each(|step| counter(opaque(words.get(step))).increment()),
-                    _ => steps.for_each(|step| {
-                        let word = words.get(step);
-                        let is_pooled = matches!(tickets, Tickets::Pooled(_));
-                        words.set(
-                            step,
-                            if is_pooled { Request(word).send(counter(0)) } else { counter(word).atomic_add(1) },
-                        );
+                if turn == my_turn {
+                    self.steps().for_each(|step| {
+                        words.set(step, counter(words.get(step)).atomic_add(1));
                         sync_warp();
-                    }),
+                    });
                 }
                 sync_threads();
             }
-            if let Tickets::Pooled(true) = tickets {
-                steps.for_each(|step| words.set(step, opaque(Request::ticket(words.get(step)))));
-            }
-            Registers::from_fn(steps, |step| Ticketed(opaque(estimates.get(step).with_ticket(words.get(step)).0)))
+            Registers::from_fn(self.steps(), |step| {
+                Ticketed(opaque(estimates.get(step).with_ticket(words.get(step)).0))
+            })
         }
     }
 
     /// Replaces each counter with the sum of those before it, and of its own if `is_inclusive`. After a [`Self::count`], it returns
-    /// the greatest, or [`UNTICKETED`] if any warp `has_skipped` its tickets. A barrier comes before, and it ends with one.
+    /// the greatest. A barrier comes before, and it ends with one.
     #[inline(always)]
-    pub unsafe fn sum_counters(&self, is_inclusive: bool, has_skipped: bool) -> u32 {
+    pub unsafe fn sum_counters(&self, is_inclusive: bool) -> u32 {
         let fullest = shared_field!(SharedLayout, fullest);
         let mut total = 0;
         // SAFETY: the type's rule. Each thread changes only its own counters.
         unsafe {
             if self.warp_has_items() {
                 let counts = my_words().load();
-                let least = if has_skipped { UNTICKETED } else { 0 };
-                fullest.atomic_max((0..ITEMS).fold(least, |fullest, bin| counts[bin].max(fullest)));
+                fullest.atomic_max((0..ITEMS).fold(0, |fullest, bin| counts[bin].max(fullest)));
                 total = (0..ITEMS).map(|bin| counts[bin]).sum();
             }
             let mut sum = exclusive_sum(total, shared_array!(SharedLayout, room_for_sum));

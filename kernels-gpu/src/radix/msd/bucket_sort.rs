@@ -1,10 +1,10 @@
 //! Sorts what a block can hold: count the items into about one bin each, then order the few in each bin. Items stay where
 //! they were loaded, and only their [marks](super::mark) move.
 
-use super::bins::{self, Bins, CROWDED, Each, Tickets, UNTICKETED};
+use super::bins::{self, Bins, CROWDED, Each};
 use super::mark::{Estimate, Mark, Ticketed, dropped_bits, fraction_bits};
 use super::output::Output;
-use super::scale::Scale;
+use super::scale::{Scale, ValueScale};
 use super::{crowds, gather, mark_order};
 use crate::block::{Hop, Range};
 use crate::order::{Bits, RadixOrder};
@@ -18,8 +18,8 @@ use crate::thread::{Item, Registers, Tag};
 pub enum Source {
     /// In the runs of the gather, which is built.
     Runs,
-    /// Side by side.
-    Range,
+    /// Side by side. No round has narrowed their range, so floats may have both signs.
+    Range { has_floats: bool },
 }
 
 /// Sorts a `range` that a block can hold, and that isn't empty. New indices count from the `first_index`. A barrier must come
@@ -28,13 +28,19 @@ pub enum Source {
 /// # Safety
 /// The whole block calls this, and has the shared memory of the finish. Only it touches the range, in both sides of `hop`.
 #[inline(always)]
-pub unsafe fn sort_range<O: RadixOrder, T: Tag>(order: &O, hop: &Hop, range: Range, first_index: impl Fn(u64) -> u64) {
+pub unsafe fn sort_range<O: RadixOrder, T: Tag>(
+    order: &O,
+    hop: &Hop,
+    range: Range,
+    has_floats: bool,
+    first_index: impl Fn(u64) -> u64,
+) {
     let bins = Bins::<O, T>::new(order, range.len as u32);
     // SAFETY: the caller's contract. All items are loaded before any is stored.
     unsafe {
         bins::reset(range.start);
         sync_threads();
-        sort(&bins, hop, Source::Range);
+        sort(&bins, hop, Source::Range { has_floats });
         let start = bins::origin();
         Output { start, first_index: first_index(start), is_part: false }.store(&bins, hop);
     }
@@ -61,15 +67,17 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
 
         let scale = Scale::new(high.wrapping_sub(low), bins.len << fraction_bits());
         let may_share_bins = !scale.keeps_apart::<O::Code>(fraction_bits());
+        let has_floats = matches!(source, Source::Range { has_floats: true });
+        let may_agree = !scale.keeps_apart::<O::Code>(dropped_bits());
+        let by_value = ValueScale::new([low, high], bins.len << fraction_bits())
+            .filter(|_| has_floats && may_agree && may_share_bins);
         let reloaded = |step: u32| bins.code(span.slot(step));
         // There are no registers to keep wider codes in.
         let code = |step: u32| if O::Code::BITS > u32::BITS { reloaded(step) } else { codes.get(step) };
-        let first = estimates(bins, low, scale, code);
-        let skips = bins.has_frequent_bins(&first);
-        let mut words = bins.count(&first, Tickets::Skipped(skips), ties_show && !may_share_bins);
-        let fullest = bins.sum_counters(false, skips);
-        if may_share_bins && fullest > CROWDED || fullest == UNTICKETED {
-            words = crowds::resolve(bins, estimates(bins, low, scale, reloaded), fullest);
+        let mut words = bins.count(&estimates(bins, low, scale, by_value, code), ties_show && !may_share_bins);
+        let fullest = bins.sum_counters(false);
+        if may_share_bins && fullest > CROWDED {
+            words = crowds::resolve(bins, estimates(bins, low, scale, by_value, reloaded), fullest);
         }
 
         if bins.warp_has_items() {
@@ -91,7 +99,7 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
         if may_share_bins || ties_show {
             mark_order::sort_within_bins(bins);
         }
-        if !scale.keeps_apart::<O::Code>(dropped_bits()) {
+        if may_agree {
             mark_order::sort_runs_that_agree(bins);
         }
     }
@@ -120,7 +128,9 @@ unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: Sour
             let (origin, steps) = (bins::origin(), bins.steps());
             let items = match source {
                 Source::Runs => gather::load_items::<O, T, _>(hop, origin, steps, bins::gather().offsets(span, steps)),
-                Source::Range => gather::load_items::<O, T, _>(hop, origin, steps, |step| span.link(step).offset),
+                Source::Range { .. } => {
+                    gather::load_items::<O, T, _>(hop, origin, steps, |step| span.link(step).offset)
+                }
             };
             sync_warp();
             bins.clear();
@@ -145,14 +155,18 @@ unsafe fn estimates<O: RadixOrder, T: Tag>(
     bins: &Bins<O, T>,
     low: O::Code,
     scale: Scale,
+    by_value: Option<ValueScale>,
     code: impl Fn(u32) -> O::Code,
 ) -> Each<Estimate, O, T> {
     let span = bins.span();
     let mut estimates = Registers::zeroed();
-    // SAFETY: steps stay below the count.
+    // SAFETY: steps stay below the count, and the thread has written its own slots.
     unsafe {
         if bins.warp_has_items() {
             estimates.fill(bins.steps(), |step| Estimate(scale.of(code(step).wrapping_sub(low))));
+            if let Some(scale) = by_value {
+                estimates.fill(bins.steps(), |step| Estimate(scale.of(bins.code(span.slot(step)))));
+            }
             if !span.fills_warp(bins.steps()) {
                 bins.steps().for_each(|step| {
                     if !span.link(step).valid {

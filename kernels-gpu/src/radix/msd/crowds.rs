@@ -12,7 +12,7 @@
 //!
 //! An estimate has 31 bits. Where those can't tell the codes of a crowd apart, it gets new ones from that crowd's own range.
 
-use super::bins::{self, Bins, CROWDED, Each, Tickets, UNTICKETED};
+use super::bins::{self, Bins, CROWDED, Each};
 use super::mark::{Estimate, Ticketed, fraction_bits};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{sync_threads, sync_threads_or};
@@ -37,7 +37,7 @@ pub struct Crowd {
 ///
 /// # Safety
 /// The whole block calls this, after a barrier. The counters hold the starts of the `estimates`' bins, and the `fullest` of those
-/// is crowded or [`UNTICKETED`].
+/// is crowded.
 #[inline(always)]
 pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     bins: &Bins<O, T>,
@@ -58,10 +58,10 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
             bins.clear();
             sync_threads();
             let tickets = crowds.count(in_turn);
-            let before = core::mem::replace(&mut fullest, bins.sum_counters(false, false));
+            let before = core::mem::replace(&mut fullest, bins.sum_counters(false));
             let were_in_turn = core::mem::replace(&mut in_turn, fullest <= SURELY_MIXED);
             if fullest > CROWDED {
-                let is_shrinking = fullest > SURELY_MIXED && fullest < before - before / 8 && before != UNTICKETED;
+                let is_shrinking = fullest > SURELY_MIXED && fullest < before - before / 8;
                 may_be_mixed = may_be_mixed && (is_shrinking || crowds.are_any_mixed());
                 in_turn |= !may_be_mixed;
                 if may_be_mixed || !were_in_turn {
@@ -140,8 +140,7 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
     unsafe fn count(&mut self, in_turn: bool) -> Each<u32, O, T> {
         // SAFETY: the caller has cleared the counters, and steps stay below the count.
         unsafe {
-            let tickets = Tickets::Pooled(self.bins.has_frequent_bins(&self.estimates));
-            let words = self.bins.count(&self.estimates, tickets, in_turn);
+            let words = self.bins.count(&self.estimates, in_turn);
             let mut tickets = Registers::zeroed();
             self.firsts = 0;
             self.bins.steps().for_each(|step| {

@@ -37,7 +37,6 @@ mod output;
 mod overflow;
 mod places;
 mod rank_sample;
-mod request;
 mod round;
 mod scale;
 mod splitting;

@@ -55,6 +55,6 @@ pub unsafe fn count_others<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, 
             tile += block_dim() / WARP;
         }
         sync_threads();
-        bins.sum_counters(true, false);
+        bins.sum_counters(true);
     }
 }

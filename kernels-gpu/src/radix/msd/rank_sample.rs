@@ -5,14 +5,15 @@
 
 use super::digit::Digit;
 use super::level::{Bucket, Input, Level};
+use super::{MOST_KEY_BYTES, Splitting};
 use crate::access::{Arguments, Uses};
-use crate::block::sample_place;
+use crate::block::{Claims, sample_place};
 use crate::entry::KernelBody;
-use crate::order::{Bits, RadixOrder};
+use crate::order::{Bits, DeviceOrder};
 use crate::shared_array;
-use crate::simt::Shared;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
+use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// The samples that a thread has in flight.
@@ -22,7 +23,7 @@ impl Shaped for Batch {
     const SHAPE: Shape = Shape::new(&[4], 64);
 }
 
-/// Shared memory, before the codes of the sample.
+/// Shared memory, before the sample, as codes or keys.
 #[repr(C)]
 struct SharedLayout {
     ranks: [u32; WARP as usize],
@@ -41,20 +42,25 @@ pub struct RankSample {
     pub samples: u32,
     /// What its places are drawn from.
     pub seed: u32,
+    /// If the order may be broken, a cleared bit for each sample of each row.
+    pub claims: Claims,
 }
 
 impl Arguments for RankSample {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        uses.reads(&mut self.input);
+        uses.reads(&mut self.input).updates(&mut self.claims);
         self.level.declare(uses, true);
     }
 }
 
-impl<O: RadixOrder> KernelBody<O, ()> for RankSample {
+impl<O: Splitting> KernelBody<O, ()> for RankSample {
     const REGISTERS: u32 = Batch::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
+        if const { size_of::<O::Key>() > MOST_KEY_BYTES } {
+            return;
+        }
         let ranks = shared_array!(SharedLayout, ranks);
         let row = block_idx() / Self::blocks_per_row(self.samples);
         let first = block_idx() % Self::blocks_per_row(self.samples) * WARP;
@@ -62,7 +68,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for RankSample {
         unsafe {
             let bucket = Bucket::of(self.input.range(row));
             if first == self.samples {
-                return self.publish::<O::Code>(row, bucket);
+                return self.publish::<O::DigitBits>(row, bucket);
             }
             if bucket.len == 0 {
                 return;
@@ -73,13 +79,18 @@ impl<O: RadixOrder> KernelBody<O, ()> for RankSample {
             self.draw(order, &bucket);
             sync_threads();
 
-            let code = Shared::<O::Code>::after::<SharedLayout>().at(first + lane_id()).load();
-            ranks.at(lane_id()).atomic_add(self.count_below(code, first));
+            let code = Shared::after::<SharedLayout>().at(first + lane_id()).load();
+            ranks.at(lane_id()).atomic_add(self.count_below(&order.splitters(), code, first));
             sync_threads();
 
             if warp_id() == 0 {
                 let fan = self.level.most_fan;
-                let rank = ranks.at(lane_id()).load();
+                let mut rank = ranks.at(lane_id()).load();
+                if O::MAY_BE_BROKEN {
+                    let start = u64::from(row * self.samples);
+                    let places = start..start + u64::from(self.samples);
+                    rank = (self.claims.take(start + u64::from(rank), places) - start) as u32;
+                }
                 let digit = (rank * fan).div_ceil(self.samples);
                 if 0 < digit && digit < fan && digit * self.samples / fan == rank {
                     let splitter = self.level.splitter(row, digit - 1);
@@ -125,7 +136,7 @@ impl RankSample {
 
     /// Writes this thread's share of the sample's codes to shared memory.
     #[inline(always)]
-    unsafe fn draw<O: RadixOrder>(&self, order: &O, bucket: &Bucket) {
+    unsafe fn draw<O: Splitting>(&self, order: &O, bucket: &Bucket) {
         let keys = self.input.keys.cast::<O::Stored>().at(bucket.start);
         let batch = Count::<Batch>::most();
         let mut first = thread_idx();
@@ -137,7 +148,7 @@ impl RankSample {
                 let loaded = Registers::from_fn(batch, |step| keys.near(position(step)).load());
                 batch.for_each(|step| {
                     if sample(step) < self.samples {
-                        let code = order.code(&order.encode(loaded.get(step)));
+                        let code = order.as_splitter(loaded.get(step));
                         Shared::after::<SharedLayout>().at(sample(step)).store(code);
                     }
                 });
@@ -149,19 +160,23 @@ impl RankSample {
     /// How many of the warp's share of the samples come before the lane's `code`, which is among the 32 from `first`. Of two that
     /// tie, the one that was drawn earlier in the row comes first.
     #[inline(always)]
-    unsafe fn count_below<B: Bits>(&self, code: B, first: u32) -> u32 {
+    unsafe fn count_below<P: DeviceOrder>(&self, order: &P, code: P::Key, first: u32) -> u32 {
         let mut below = 0;
         let mut start = warp_id() * WARP;
         while start < self.samples {
-            let others = Shared::<B>::after::<SharedLayout>().at(start);
+            let others = Shared::after::<SharedLayout>().at(start);
             // SAFETY: the caller's barrier follows the drawing, and the sample is whole groups of 32.
             below += unsafe {
                 if start < first {
-                    count_in_group(others, |other, _| other <= code)
+                    count_in_group::<P>(others, |other, _| !order.is_less(&code, &other))
                 } else if start > first {
-                    count_in_group(others, |other, _| other < code)
+                    count_in_group::<P>(others, |other, _| order.is_less(&other, &code))
                 } else {
-                    count_in_group(others, |other, lane| (other < code) | (other == code) & (lane < lane_id()))
+                    count_in_group::<P>(others, |other, lane| {
+                        let is_earlier = lane < lane_id();
+                        let (a, b) = if is_earlier { (code, other) } else { (other, code) };
+                        (order.is_less(&a, &b) != is_earlier) & (lane != lane_id())
+                    })
                 }
             };
             start += block_dim();
@@ -172,11 +187,12 @@ impl RankSample {
 
 /// How many of 32 `codes`, each with its index, pass the `test`.
 #[inline(always)]
-unsafe fn count_in_group<B: Bits>(codes: Shared<B>, test: impl Fn(B, u32) -> bool) -> u32 {
+unsafe fn count_in_group<P: DeviceOrder>(codes: Shared<P::Key>, test: impl Fn(P::Key, u32) -> bool) -> u32 {
     let mut count = 0;
-    for four in 0..WARP / 4 {
+    // Each copy of a comparator adds to its user's build.
+    for four in 0..if P::MAY_BE_BROKEN { opaque(WARP / 4) } else { WARP / 4 } {
         // SAFETY: the caller's codes are written.
-        let [a, b, c, d] = unsafe { codes.cast::<[B; 4]>().at(four).load() };
+        let [a, b, c, d] = unsafe { codes.cast::<[P::Key; 4]>().at(four).load() };
         let passes = |code, index| u32::from(test(code, 4 * four + index));
         count += passes(a, 0) + passes(b, 1) + passes(c, 2) + passes(d, 3);
     }

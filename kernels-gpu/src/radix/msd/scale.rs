@@ -1,4 +1,4 @@
-//! A rising map from a range of codes to a range of small numbers.
+//! Rising maps from a range of codes to a range of small numbers.
 
 use crate::order::Bits;
 use crate::simt::{multiply_high, reciprocal};
@@ -38,4 +38,37 @@ impl Scale {
     pub fn keeps_apart<B: Bits>(self, bits: u32) -> bool {
         self.shift + 32 >= B::BITS && (u64::from(self.factor) << (self.shift + 32 - B::BITS)) >> (32 + bits) != 0
     }
+}
+
+/// Spreads floats by their values. Where a range has both signs, most of its codes belong to tiny numbers that real data lacks.
+#[derive(Clone, Copy)]
+pub struct ValueScale {
+    low: f32,
+    factor: f32,
+}
+
+impl ValueScale {
+    /// For a finite range of `f32` or `f64` codes that has both signs. `bound` is in `1..2^31`.
+    #[inline(always)]
+    pub fn new<B: Bits>([low, high]: [B; 2], bound: u32) -> Option<Self> {
+        /// Just below one, by more than the rounding of four operations.
+        const ONE: f32 = 1.0 - 1.0 / (1 << 20) as f32;
+        let width = value_of(high) - value_of(low);
+        let suits = B::BITS <= 64 && low < B::SIGN && high >= B::SIGN && (1e-20..1e30).contains(&width);
+        suits.then(|| Self { low: value_of(low), factor: bound as f32 * ONE * reciprocal(width) })
+    }
+
+    /// The number of a code in the range.
+    #[inline(always)]
+    pub fn of<B: Bits>(self, code: B) -> u32 {
+        // SAFETY: the product is between zero and the bound.
+        unsafe { ((value_of(code) - self.low) * self.factor).to_int_unchecked() }
+    }
+}
+
+/// The float that has this place in the total order, as an `f32`.
+#[inline(always)]
+fn value_of<B: Bits>(code: B) -> f32 {
+    let bits = (code ^ ((!code).spread_sign() | B::SIGN)).widen();
+    if B::BITS == 32 { f32::from_bits(bits as u32) } else { f64::from_bits(bits as u64) as f32 }
 }

@@ -5,7 +5,7 @@ use super::digit::{SplitterRoom, TileInBucket};
 use super::level::Level;
 use super::{digit, fit};
 use crate::block::Span;
-use crate::order::{DeviceOrder, RadixOrder};
+use crate::order::{Bits, DeviceOrder, Integer, RadixOrder};
 use crate::radix::held::Held;
 use crate::simt::Shared;
 use crate::simt::warp;
@@ -19,6 +19,17 @@ const CROWDED_LANES: u32 = 8;
 
 /// A way to split buckets by a digit that rises with the keys.
 pub trait Splitting: DeviceOrder {
+    /// The order of its splitters.
+    type Splitters: DeviceOrder;
+    /// What a bucket's [`Digit`](super::Digit) has a range of.
+    type DigitBits: Bits;
+
+    /// That order.
+    fn splitters(&self) -> Self::Splitters;
+
+    /// What a key is as a splitter: its code, or itself.
+    fn as_splitter(&self, key: Self::Stored) -> <Self::Splitters as DeviceOrder>::Key;
+
     /// Writes the digit of the sample's bucket, and returns its number of values.
     ///
     /// # Safety
@@ -48,6 +59,19 @@ pub trait Splitting: DeviceOrder {
 }
 
 impl<O: RadixOrder> Splitting for O {
+    type Splitters = Integer<O::Code>;
+    type DigitBits = O::Code;
+
+    #[inline(always)]
+    fn splitters(&self) -> Self::Splitters {
+        Integer::ASCENDING
+    }
+
+    #[inline(always)]
+    fn as_splitter(&self, key: O::Stored) -> O::Code {
+        self.code(&self.encode(key))
+    }
+
     #[inline(always)]
     unsafe fn fit_digit(&self, sample: Sample<Self>) -> u32 {
         // SAFETY: the caller's contract.
