@@ -8,7 +8,7 @@ use pyo3::types::{PyBytes, PyCapsule};
 use warpsort::arrow::{SortColumn, SortOptions, lexsort_with_floats};
 
 use crate::host;
-use crate::values::Floats;
+use crate::values::float_order_named;
 
 /// What `__arrow_c_array__` gives, whether the column descends, and whether its nulls come first.
 type Exported<'py> = ((Bound<'py, PyCapsule>, Bound<'py, PyCapsule>), bool, bool);
@@ -18,11 +18,12 @@ type Exported<'py> = ((Bound<'py, PyCapsule>, Bound<'py, PyCapsule>), bool, bool
 pub fn sort_table<'py>(
     py: Python<'py>,
     columns: Vec<Exported<'py>>,
-    float_order: Floats,
+    float_order: &str,
     limit: usize,
 ) -> PyResult<Bound<'py, PyBytes>> {
     let columns = columns.iter().map(import).collect::<PyResult<Vec<_>>>()?;
-    let rows = host::run(py, |gpu| lexsort_with_floats(gpu, &columns, Some(limit), float_order.0))?;
+    let floats = float_order_named(float_order)?;
+    let rows = host::run(py, |gpu| Ok(lexsort_with_floats(gpu, &columns, Some(limit), floats)?))?;
     Ok(PyBytes::new(py, rows.values().inner()))
 }
 

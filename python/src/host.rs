@@ -8,10 +8,13 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 use warpsort::host::HostSort;
 use warpsort::untyped::KeyType;
-use warpsort::{Gpu, Key, KeyOrder, Result};
+use warpsort::{Gpu, Key, KeyOrder};
 
-use crate::dlpack::Tensor;
-use crate::values::exception;
+use crate::arrays::Arrays;
+use crate::call::Call;
+use crate::failure::Result;
+use crate::ops;
+use crate::tensor::Tensor;
 
 /// After a call, the pool keeps about this much scratch. Other libraries can't reclaim it.
 const KEPT_SCRATCH_BYTES: usize = 32 << 20;
@@ -38,7 +41,16 @@ pub fn gpu(device: usize) -> Result<Gpu> {
     Ok(gpu)
 }
 
-/// Makes `calls` on the first GPU, without the GIL. They get their own reports, and a signal such as Ctrl-C stops them.
+/// Makes `calls`, which get their own reports, and gives most of their scratch back.
+pub fn run_on<T>(gpu: &Gpu, calls: impl FnOnce(&Gpu) -> Result<T>) -> Result<T> {
+    let result = gpu.checked(|gpu| Ok(calls(gpu)));
+    let trimmed = gpu.trim_scratch(KEPT_SCRATCH_BYTES);
+    let result = result??;
+    trimmed?;
+    Ok(result)
+}
+
+/// The same on the first GPU, without the GIL. A signal such as Ctrl-C stops them.
 pub fn run<T: Send>(py: Python, calls: impl FnOnce(&Gpu) -> Result<T> + Send) -> PyResult<T> {
     let raised = Arc::new(OnceLock::new());
     let is_interrupted = {
@@ -56,27 +68,41 @@ pub fn run<T: Send>(py: Python, calls: impl FnOnce(&Gpu) -> Result<T> + Send) ->
             raised.get().is_some()
         }
     };
-    let result = py.detach(|| {
-        let gpu = gpu(0)?.interruptible(is_interrupted);
-        let result = gpu.checked(calls);
-        let trimmed = gpu.trim_scratch(KEPT_SCRATCH_BYTES);
-        result.and_then(|result| trimmed.map(|()| result))
-    });
-    raised.get().map_or_else(|| result.map_err(exception), |error| Err(error.clone_ref(py)))
+    let result = py.detach(|| run_on(&gpu(0)?.interruptible(is_interrupted), calls));
+    raised.get().map_or_else(|| Ok(result?), |error| Err(error.clone_ref(py)))
+}
+
+/// Makes a call whose arrays are on the host.
+pub fn make(gpu: &Gpu, call: &Call) -> Result<()> {
+    if let ("sort", [keys], [output]) = (call.name, &call.inputs[..], &call.outputs[..])
+        && keys.is_slice()
+        && output.is_slice()
+    {
+        let is_argsort = call.flag("wants_indices")?;
+        if !is_argsort {
+            ops::same_type(keys, output)?;
+        }
+        return sort_row(gpu, call.order(call.flag("descending")?)?, keys, output, is_argsort);
+    }
+    let mut arrays = Arrays::new(Some(gpu));
+    let op = ops::op_of(call, &mut arrays)?;
+    // SAFETY: the op has only the copies, which nothing else uses, and whose drop waits for its work.
+    unsafe { gpu.enqueue(&op) }?;
+    arrays.copy_back(gpu)
 }
 
 /// Sorts one packed row into its sorted `keys` or its indices, even if it is larger than the device. Both are aligned.
-pub fn sort_row(gpu: &Gpu, order: KeyOrder, keys: &Tensor, output: &Tensor, is_argsort: bool) -> Result<()> {
+fn sort_row(gpu: &Gpu, order: KeyOrder, keys: &Tensor, output: &Tensor, is_argsort: bool) -> Result<()> {
     fn sort<K: Key>(sorter: HostSort<KeyOrder>, keys: &Tensor, output: &Tensor, is_argsort: bool) -> Result<()> {
         // SAFETY: both arrays are on the host and aligned, and the output is new. These types are valid for any bits.
-        unsafe {
+        Ok(unsafe {
             let keys = &*keys.places::<K>();
             match (is_argsort, output.item_bytes()) {
                 (false, _) => sorter.sort_keys_copy(keys, &mut *output.places()),
                 (true, 4) => sorter.argsort(keys, &mut *output.places::<i32>()),
                 (true, _) => sorter.argsort(keys, &mut *output.places::<i64>()),
             }
-        }
+        }?)
     }
     macro_rules! by_type {
         ($($key:ty),*) => { [$((KeyType::of::<$key>(), sort::<$key> as fn(_, _, _, _) -> _)),*] };

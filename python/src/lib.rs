@@ -1,41 +1,43 @@
 //! `warpsort._core`: runs one call on arrays that the Python code has checked and allocated.
 //!
-//! That code knows the arrays' libraries, and this knows only DLPack. `calls` makes an `Op` of each call's arguments, and
-//! `stream` or `host` runs it.
+//! That code knows the arrays' libraries. A `call` comes from it through a `runner`, or from a compiled JAX program through
+//! `xla`. Either way `ops` makes an `Op` of it, and `stream` or `host` runs that.
 
 mod arrays;
 mod arrow;
-mod calls;
+mod call;
 mod dlpack;
+mod failure;
 mod host;
+mod ops;
 mod runner;
+#[cfg_attr(not(feature = "driver"), path = "no_stream.rs")]
 mod stream;
+mod tensor;
 mod values;
+mod xla;
 
 use pyo3::prelude::*;
 use warpsort::Ascending;
 use warpsort::untyped::BuiltIn;
 
-use crate::values::{Floats, exception, key_type_named};
+use crate::failure::Failure;
+use crate::values::{float_order_named, key_type_named};
 
-/// Loads every kernel for keys of these types, each in its float order, and with `tables`, those of `lexsort`.
+/// Loads every kernel for keys of these types in this float order, and with `tables`, those of `lexsort`.
 #[pyfunction]
-fn load_kernels(py: Python, device: usize, keys: Vec<(String, Floats)>, tables: bool) -> PyResult<()> {
-    let order = |(name, floats): &(String, Floats)| {
-        Ok(BuiltIn { key_type: key_type_named(name)?, order: Ascending.with(floats.0) })
-    };
-    let orders = keys.iter().map(order).collect::<PyResult<Vec<_>>>()?;
-    py.detach(|| host::gpu(device)?.load_all_kernels(&orders, tables)).map_err(exception)
-}
-
-/// A stream of our own on this device, for a library that has none to lend.
-#[pyfunction]
-fn own_stream(py: Python, device: usize) -> PyResult<usize> {
-    py.detach(|| host::gpu(device).map(|gpu| gpu.raw_stream() as usize)).map_err(exception)
+fn load_kernels(py: Python, device: usize, types: Vec<String>, float_order: &str, tables: bool) -> PyResult<()> {
+    let order = Ascending.with(float_order_named(float_order)?);
+    let orders = types.iter().map(|name| Ok(BuiltIn { key_type: key_type_named(name)?, order }));
+    let orders = orders.collect::<PyResult<Vec<_>>>()?;
+    Ok(py.detach(|| host::gpu(device)?.load_all_kernels(&orders, tables).map_err(Failure::from))?)
 }
 
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::{arrow::sort_table, load_kernels, own_stream, runner::Runner};
+    use super::{arrow::sort_table, load_kernels, runner::Runner, xla::xla_handlers};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

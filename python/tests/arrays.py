@@ -3,6 +3,9 @@
 import importlib
 import importlib.util
 import os
+import subprocess
+import sys
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,6 +81,14 @@ def home(library: str, device: str) -> Any:
 
 TORCH_HOMES = [home("torch", "cpu"), home("torch", "cuda")]
 HOMES = [home("numpy", "cpu"), *TORCH_HOMES, home("cupy", "cuda"), home("jax", "cuda" if HAS_GPU else "cpu")]
+
+
+def run_alone(program: str, **environment: str) -> str:
+    """Runs a program in a process of its own, which must succeed, and gives what it printed."""
+    command = [sys.executable, "-c", "import numpy as np, warpsort\n" + textwrap.dedent(program)]
+    result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
 
 
 def random_keys(dtype: str, shape: tuple[int, ...], seed: int = 0) -> Any:

@@ -150,7 +150,11 @@ def test_bad_arguments_name_their_cause(home: Home) -> None:
         (ValueError, "partition at -5", lambda: warpsort.partition(x, [0, -5])),
         (ValueError, "side must be", lambda: warpsort.searchsorted(x, x, wrong)),
         (ValueError, "last dimension", lambda: warpsort.searchsorted(square, x)),
-        (ValueError, "outside the 4 items", lambda: warpsort.searchsorted(x, x, sorter=home.put(np.arange(1, 5)))),
+        (
+            ValueError,
+            "item 3 of sorter lies outside",
+            lambda: warpsort.searchsorted(x, x, sorter=home.put(np.arange(1, 5))),
+        ),
         (TypeError, "got str", lambda: warpsort.searchsorted(x, wrong)),
         (ValueError, "at least one key", lambda: warpsort.lexsort([])),
         (ValueError, "one length", lambda: warpsort.lexsort([x, x[1:]])),

@@ -69,22 +69,28 @@ def check_errors(device: str) -> None:
         warpsort.distributed.sort(keys, keys[1:] if is_odd_one else keys)
 
 
-def check_a_sharded_tensor_is_refused(device: str) -> None:
-    from torch.distributed.tensor import DTensor, Shard, init_device_mesh
+def check_a_sharded_tensor(device: str) -> None:
+    from torch.distributed.tensor import Replicate, Shard, distribute_tensor, init_device_mesh
 
-    sharded = DTensor.from_local(
-        torch.ones(3, device=device), init_device_mesh(device, (dist.get_world_size(),)), [Shard(0)]
-    )
-    for call in (warpsort.sort, warpsort.distributed.sort):
-        with pytest.raises(TypeError, match="can't sort a DTensor"):
-            call(sharded)
+    x = torch.randn(9, 6, generator=torch.Generator().manual_seed(0)).to(device).requires_grad_()
+    sharded = distribute_tensor(x.detach(), init_device_mesh(device, (dist.get_world_size(),)), [Shard(0)])
+    sharded.requires_grad_()
+    for dim, placement in [(1, Shard(0)), (0, Replicate())]:
+        actual, expected = warpsort.topk(sharded, 2, dim), x.topk(2, dim)
+        assert actual.values.placements == (placement,)
+        torch.testing.assert_close([each.full_tensor() for each in actual], list(expected))
+        (gradient,) = torch.autograd.grad(actual.values.square().sum(), sharded)
+        torch.testing.assert_close(gradient.full_tensor(), *torch.autograd.grad(expected.values.square().sum(), x))
+    assert torch.equal(warpsort.sort(sharded).full_tensor(), x.sort().values)
+    with pytest.raises(TypeError, match="can't sort a DTensor"):
+        warpsort.distributed.sort(sharded)
 
 
 def main(backend: str, device: str) -> None:
     dist.init_process_group(backend)
     check_the_manual(device)
     if device == "cpu" or backend == "nccl":
-        check_a_sharded_tensor_is_refused(device)
+        check_a_sharded_tensor(device)
     long = 1_500_000 if HAS_GPU else 3000
     if dist.get_world_size() == 4:
         check_errors(device)

@@ -3,9 +3,6 @@
 import ctypes
 import os
 import signal
-import subprocess
-import sys
-import textwrap
 import time
 from pathlib import Path
 from typing import Any
@@ -13,17 +10,9 @@ from typing import Any
 import numpy as np
 import pytest
 import warpsort
-from arrays import HAS_GPU, assert_same, needs_gpu
+from arrays import HAS_GPU, assert_same, needs_gpu, run_alone
 
 MIB = 1 << 20
-
-
-def run_alone(program: str, **environment: str) -> str:
-    """Runs a program in a process of its own, which must succeed, and gives what it printed."""
-    command = [sys.executable, "-c", "import numpy as np, warpsort\n" + textwrap.dedent(program)]
-    result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
-    return result.stdout.strip()
 
 
 @pytest.fixture
@@ -201,7 +190,8 @@ def test_a_long_host_sort_can_be_interrupted(shape: tuple[int, ...]) -> None:
     previous = signal.signal(signal.SIGALRM, interrupt)
     try:
         with pytest.raises(KeyboardInterrupt):
-            warpsort._core.Runner.on_host(lend_and_set_alarm).sort(x, output, None, -1, False, "nan_last")
+            call = warpsort._calls.Sort(-1, True, False, "nan_last", False)
+            warpsort._core.Runner.on_host(lend_and_set_alarm).run(call.name, vars(call), [x], [output])
             time.sleep(1)
     finally:
         signal.signal(signal.SIGALRM, previous)

@@ -100,12 +100,87 @@ def test_tracing_records_the_call(home: Home) -> None:
     x, other = torch.tensor([[3.0, 1.0, 2.0], [10.0, 30.0, 20.0]], device=home.device)
     for pre_dispatch in (False, True):
         assert make_fx(lambda x: warpsort.topk(x, 2).values, pre_dispatch=pre_dispatch)(x)(other).tolist() == [30, 20]
-    with pytest.raises(TypeError, match="torch.jit.trace can't record"):
-        torch.jit.trace(lambda x: warpsort.topk(x, 2).values, x)
+    assert torch.jit.trace(lambda x: warpsort.topk(x, 2).values, x)(other).tolist() == [30, 20]
 
     rows, offsets = normal(4, 30, device=home.device), torch.tensor([0, 5, 20], device=home.device)
     traced = make_fx(every_call)(rows, offsets)
     torch.testing.assert_close(traced(-rows, offsets), every_call(-rows, offsets), rtol=0, atol=0)
+
+
+@everywhere
+@pytest.mark.filterwarnings("ignore:.*jit.script")
+def test_torch_func_transforms(home: Home) -> None:
+    from torch.func import functionalize, grad, hessian, jacfwd, jacrev, jvp, vmap
+
+    x, tangent = normal(2, 3, 4, 5, device=home.device)
+    pairs: list[tuple[Any, Any]] = [
+        (lambda x: warpsort.sort(x, 0), lambda x: x.sort(0).values),
+        (lambda x: warpsort.topk(x, 2).values, lambda x: x.topk(2).values),
+    ]
+    for pair in pairs:
+        for transformed in (
+            lambda f: vmap(f, 1)(x),
+            lambda f: vmap(vmap(f, 1), 2)(x),
+            lambda f: jvp(f, (x,), (tangent,)),
+            lambda f: jacrev(f)(x[0]),
+            lambda f: jacfwd(f)(x[0]),
+            lambda f: vmap(grad(lambda x: f(x).cumsum(0).square().sum()))(x),
+            lambda f: grad(lambda x: vmap(f)(x).cumsum(1).square().sum())(x),
+            lambda f: hessian(lambda x: f(x).cumsum(0).square().sum())(x[0, 0]),
+            lambda f: functionalize(f)(x),
+        ):
+            torch.testing.assert_close(*map(transformed, pair))
+
+
+@everywhere
+def test_vmap_of_every_call_is_its_loop(home: Home) -> None:
+    x, offsets = normal(2, 4, 30, device=home.device), torch.tensor([0, 5, 20], device=home.device)
+    rows = x.sort().values
+
+    def function(x: Any, row: Any) -> list[Any]:
+        searches = [warpsort.searchsorted(*pair) for pair in [(rows[0, 0], x), (row, rows[0]), (rows[0], x)]]
+        return [*every_call(x, offsets), *searches, *warpsort.topk(x[1:], 2, lengths=offsets).indices]
+
+    expected = [torch.stack(results) for results in zip(*map(function, x, rows[:, 0]), strict=True)]
+    torch.testing.assert_close(torch.vmap(function)(x, rows[:, 0]), expected, rtol=0, atol=0)
+
+
+@everywhere
+def test_symbolic_sizes_compile_once(home: Home) -> None:
+    graphs = []
+
+    def backend(graph: Any, _: object) -> Any:
+        graphs.append(graph)
+        return graph
+
+    def function(x: Any, k: int, sorter: Any) -> list[Any]:
+        middle = x.shape[0] // 2
+        found = warpsort.searchsorted(x, x, sorter=sorter)
+        return [warpsort.partition(x, middle)[middle], *warpsort.topk(x, k), found]
+
+    compiled = torch.compile(function, backend=backend, fullgraph=True, dynamic=True)
+    for length, k in [(30, 4), (41, 7), (52, 9)]:
+        x = normal(length, device=home.device)
+        values, order = x.sort()
+        expected = [values[length // 2], *x.topk(k), torch.searchsorted(values, x)]
+        torch.testing.assert_close(compiled(x, k, order), expected, rtol=0, atol=0)
+    assert len(graphs) == 1
+    with pytest.raises(ValueError, match="of sorter lies outside"):
+        compiled(x, k, order + 1)
+
+
+@everywhere
+def test_an_exported_program_takes_other_sizes_and_gradients(home: Home) -> None:
+    class Halves(torch.nn.Module):  # type: ignore[name-defined, misc]
+        def forward(self, x: Any) -> Any:
+            return warpsort.topk(x, x.shape[1] // 2).values
+
+    example = normal(3, 10, device=home.device)
+    program = torch.export.export(Halves(), (example,), dynamic_shapes=[{1: torch.export.Dim.DYNAMIC}])
+    assert "warpsort.top_k" in str(program.graph)
+    x = normal(3, 17, device=home.device).requires_grad_()
+    results = [program.module()(x), x.topk(8).values]
+    torch.testing.assert_close(*[(result, torch.autograd.grad(result.cumsum(1).sum(), x)) for result in results])
 
 
 @everywhere
@@ -114,10 +189,15 @@ def test_tensors_without_data(home: Home) -> None:
     from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
     x = torch.tensor([3.0, 1.0, 2.0], device=home.device)
-    for wrapper in (AsyncCollectiveTensor(x), FakeTensorMode().from_tensor(x)):
-        for call in (warpsort.sort, warpsort.unique, lambda v: warpsort.searchsorted(x, v)):
-            with pytest.raises(TypeError, match=f"can't sort a {type(wrapper).__name__}"):
-                call(wrapper)
+    assert warpsort.sort(AsyncCollectiveTensor(x)).tolist() == [1, 2, 3]
+    assert warpsort.unique(AsyncCollectiveTensor(x)).tolist() == [1, 2, 3]
+    assert warpsort.searchsorted(x[1:], AsyncCollectiveTensor(x)).tolist() == [2, 0, 1]
+    with FakeTensorMode() as mode:
+        fake = mode.from_tensor(x)
+        ours, theirs = warpsort.topk(fake, 2), torch.topk(fake, 2)
+    for actual, expected in zip(ours, theirs, strict=True):
+        assert type(actual) is type(expected)
+        assert (actual.shape, actual.dtype, actual.device) == (expected.shape, expected.dtype, expected.device)
 
     # Sharded training frees a parameter's memory between its uses.
     freed = x.clone()

@@ -15,26 +15,55 @@ Every call takes arrays of one library, and gives new arrays of that library on 
     IEEE 754's total order: negative NaNs, numbers with ``-0.0`` before ``0.0``, positive NaNs.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from . import distributed
-from ._axis import TopK, argpartition, argsort, partition, sort, topk
+from ._axis import Sorted, argpartition, argsort, partition, sort, sort_pairs, sort_with_indices
+from ._core import VERSION
+from ._groups import reduce_by_key, unique
 from ._library import FloatOrder
 from ._loading import load_kernels
-from ._search import searchsorted, unique
+from ._ranks import median, quantile, select
+from ._search import join, searchsorted
 from ._segments import segmented_sort
 from ._tables import lexsort
+from ._top import TopK, TopP, topk, topp
+
+if TYPE_CHECKING:
+    from . import torch as torch
+
+__version__ = VERSION
 
 __all__ = [
     "FloatOrder",
+    "Sorted",
     "TopK",
+    "TopP",
     "argpartition",
     "argsort",
     "distributed",
+    "join",
     "lexsort",
     "load_kernels",
+    "median",
     "partition",
+    "quantile",
+    "reduce_by_key",
     "searchsorted",
     "segmented_sort",
+    "select",
     "sort",
+    "sort_pairs",
+    "sort_with_indices",
     "topk",
+    "topp",
     "unique",
 ]
+
+
+def __getattr__(name: str) -> object:
+    # `warpsort.torch` imports PyTorch, so it is loaded on first use.
+    if name == "torch":
+        return importlib.import_module("warpsort.torch")
+    raise AttributeError(f"module 'warpsort' has no attribute {name!r}")

@@ -1,153 +1,131 @@
-"""Sort, partition and top-k along an axis."""
+"""Sorts and partitions along an axis."""
 
-import operator
 from collections.abc import Iterable
 from typing import Any, Generic, NamedTuple
 
-from ._library import Array, FloatOrder, float_order_or, library_of
-from ._plain import flag, is_many
+from ._calls import Partition, Sort, SortPairs
+from ._library import Array, FloatOrder, checked_with, float_order_or
+from ._plain import flag, integers
+from ._rows import Axis, Rows, axis_or_dim
 
 
-class TopK(NamedTuple, Generic[Array]):
-    """The result of `topk`."""
+class Sorted(NamedTuple, Generic[Array]):
+    """The result of `sort_with_indices`."""
 
     values: Array
     indices: Array
 
 
-class Rows:
-    """The rows of an array along one axis. A 0-d array is one row of one item, and with no axis, so is any array whole."""
+def sort_rows(rows: Rows, wants_keys: bool, wants_indices: bool, float_order: str | None, descending: object) -> Any:
+    floats = float_order_or(float_order, rows.library.sort_floats)
+    call = Sort(rows.axis, wants_keys, wants_indices, floats, flag("descending", descending))
+    return rows.library.run(call, rows.keys)
 
-    def __init__(self, x: object, axis: int | None) -> None:
-        self.library = library_of(x)
-        keys = self.library.checked(x)
-        self.is_scalar = keys.ndim == 0 and axis is not None
-        self.keys = keys.reshape(-1) if axis is None or self.is_scalar else keys
-        self.shape = self.keys.shape
-        self.axis = 0 if axis is None else operator.index(axis)
-        if not -len(self.shape) <= self.axis < len(self.shape):
-            raise ValueError(f"there is no axis {axis} in an array with {keys.ndim} dimensions")
-        self.length: int = self.shape[self.axis]
 
-    def outputs(self, wants_keys: bool, wants_indices: bool, kept: int) -> tuple[Any, Any]:
-        """New arrays for keys and for indices, in which a row has `kept` items. One that isn't wanted is None."""
-        library = self.library
-        shape = list(self.shape)
-        shape[self.axis] = kept
-        keys = library.empty(self.keys, shape, self.keys.dtype) if wants_keys else None
-        return keys, library.empty(self.keys, shape, library.index_type()) if wants_indices else None
-
-    def outputs_for(self, as_indices: bool) -> tuple[Any, Any]:
-        """The same for a call with one result. Keys that need a gradient are made from their indices."""
-        needs_indices = as_indices or self.library.wants_gradient(self.keys)
-        return self.outputs(not needs_indices, needs_indices, self.length)
-
-    def result(self, keys: Any, indices: Any, as_indices: bool) -> Any:
-        """The keys or the indices that a call wrote. Gradients pass through the library's own gather."""
-        if as_indices:
-            result = indices
-        elif indices is not None and self.library.wants_gradient(self.keys):
-            result = self.library.take(self.keys, indices, self.axis)
-        else:
-            result = keys
-        return result.reshape(()) if self.is_scalar and result.shape[0] == 1 else result
-
-    def sort(self, float_order: str | None, descending: object, as_indices: bool) -> Any:
-        floats = float_order_or(float_order, self.library.sort_floats)
-        descending = flag("descending", descending)
-        keys, indices = self.outputs_for(as_indices)
-        self.library.runner(self.keys).sort(
-            self.keys, keys, indices, axis=self.axis, descending=descending, float_order=floats
-        )
-        return self.result(keys, indices, as_indices)
-
-    def partition(self, kth: int | Iterable[int], float_order: str | None, as_indices: bool) -> Any:
-        length = self.length
-        ranks = [operator.index(rank) for rank in (kth if is_many(kth) else [kth])]  # type: ignore[arg-type, union-attr]
-        if 0 in self.shape:
-            return self.sort(float_order, False, as_indices)
-        for rank in ranks:
-            if not -length <= rank < length:
-                raise ValueError(f"can't partition at {rank} along an axis of length {length}")
-        if len(ranks) != 1:
-            return self.sort(float_order, False, as_indices)
-        floats = float_order_or(float_order, self.library.sort_floats)
-        keys, indices = self.outputs_for(as_indices)
-        self.library.runner(self.keys).partition(
-            self.keys, keys, indices, axis=self.axis, kth=ranks[0], float_order=floats
-        )
-        return self.result(keys, indices, as_indices)
+def partition_rows(rows: Rows, as_indices: bool, float_order: str | None, kth: int | Iterable[int]) -> Any:
+    ranks = integers(kth)
+    is_empty = any(length == 0 for length in rows.keys.shape)
+    for rank in [] if is_empty else ranks:
+        rows.check_rank(rank, "partition at")
+    if is_empty or len(ranks) != 1:
+        return rows.shaped(sort_rows(rows, not as_indices, as_indices, float_order, False)[0])
+    floats = float_order_or(float_order, rows.library.sort_floats)
+    return rows.shaped(
+        rows.library.run(Partition(rows.axis, not as_indices, as_indices, floats, ranks[0]), rows.keys)[0]
+    )
 
 
 def sort(
     x: Array,
     /,
-    axis: int | None = -1,
+    axis: Axis = ...,
     *,
+    dim: Axis = ...,
     descending: bool = False,
     stable: bool = True,
     float_order: FloatOrder | None = None,
 ) -> Array:
-    """Sorts each row along `axis`, or with None, the flattened array. It is stable, whatever `stable` says."""
-    result: Array = Rows(x, axis).sort(float_order, descending, as_indices=False)
+    """Sorts each row along `axis`, by default the last, or with None, the flattened array.
+
+    It is stable, whatever `stable` says. In every call, `dim` is another name for `axis`.
+    """
+    rows = Rows(x, axis_or_dim(axis, dim, -1))
+    result: Array = rows.shaped(sort_rows(rows, True, False, float_order, descending)[0])
     return result
 
 
 def argsort(
     x: Array,
     /,
-    axis: int | None = -1,
+    axis: Axis = ...,
     *,
+    dim: Axis = ...,
     descending: bool = False,
     stable: bool = True,
     float_order: FloatOrder | None = None,
 ) -> Array:
     """Gives the indices that would `sort` the array. Ties keep their order, in both directions."""
-    result: Array = Rows(x, axis).sort(float_order, descending, as_indices=True)
+    rows = Rows(x, axis_or_dim(axis, dim, -1))
+    result: Array = rows.shaped(sort_rows(rows, False, True, float_order, descending)[0])
     return result
 
 
+def sort_with_indices(
+    x: Array,
+    /,
+    axis: Axis = ...,
+    *,
+    dim: Axis = ...,
+    descending: bool = False,
+    stable: bool = True,
+    float_order: FloatOrder | None = None,
+) -> Sorted[Array]:
+    """Gives the results of `sort` and of `argsort` from one sort, as `torch.sort` does."""
+    rows = Rows(x, axis_or_dim(axis, dim, -1))
+    values, indices = sort_rows(rows, True, True, float_order, descending)
+    return Sorted(rows.shaped(values), rows.shaped(indices))
+
+
+def sort_pairs(
+    keys: Array,
+    values: Array,
+    /,
+    axis: Axis = ...,
+    *,
+    dim: Axis = ...,
+    descending: bool = False,
+    float_order: FloatOrder | None = None,
+) -> tuple[Array, Array]:
+    """Sorts the keys as `sort` does, and moves each of the `values`, which have the same shape, with its key."""
+    rows = Rows(keys, axis_or_dim(axis, dim, -1))
+    moved = checked_with(rows.library, values)
+    shape = rows.library.checked(keys).shape
+    if moved.shape != shape:
+        raise ValueError(f"values have the shape {tuple(moved.shape)}, but keys have {tuple(shape)}")
+    moved = moved.reshape(rows.keys.shape)
+    if moved.ndim == 1:
+        call = SortPairs(flag("descending", descending), float_order_or(float_order, rows.library.sort_floats))
+        sorted_keys, moved = rows.library.run(call, rows.keys, moved)
+    else:
+        sorted_keys, indices = sort_rows(rows, True, True, float_order, descending)
+        moved = rows.library.take(moved, indices, rows.axis)
+    return rows.shaped(sorted_keys), rows.shaped(moved)
+
+
 def partition(
-    x: Array, /, kth: int | Iterable[int], axis: int | None = -1, *, float_order: FloatOrder | None = None
+    x: Array, /, kth: int | Iterable[int], axis: Axis = ..., *, dim: Axis = ..., float_order: FloatOrder | None = None
 ) -> Array:
     """Gives each row its sorted item at position `kth`, with none greater before it and none less after it.
 
-    A negative `kth` counts from the end. Several of them cost a whole sort.
+    A negative `kth` counts from the end. Several of them cost a whole sort, where `select` gives only their items for less.
     """
-    result: Array = Rows(x, axis).partition(kth, float_order, as_indices=False)
+    result: Array = partition_rows(Rows(x, axis_or_dim(axis, dim, -1)), False, float_order, kth)
     return result
 
 
 def argpartition(
-    x: Array, /, kth: int | Iterable[int], axis: int | None = -1, *, float_order: FloatOrder | None = None
+    x: Array, /, kth: int | Iterable[int], axis: Axis = ..., *, dim: Axis = ..., float_order: FloatOrder | None = None
 ) -> Array:
     """Gives indices that would `partition` the array."""
-    result: Array = Rows(x, axis).partition(kth, float_order, as_indices=True)
+    result: Array = partition_rows(Rows(x, axis_or_dim(axis, dim, -1)), True, float_order, kth)
     return result
-
-
-def topk(
-    input: Array,
-    k: int,
-    dim: int = -1,
-    largest: bool = True,
-    sorted: bool = True,
-    *,
-    float_order: FloatOrder | None = None,
-) -> TopK[Array]:
-    """Gives the `k` largest or smallest items of each row along `dim`, and their indices. Ties go to the lower index.
-
-    By default NaNs go where the array's library puts them: among the largest, as in `torch.topk` and `jax.lax.top_k`, but
-    for NumPy and CuPy only when the numbers run out.
-    """
-    rows = Rows(input, dim)
-    k = operator.index(k)
-    if not 0 <= k <= rows.length:
-        raise ValueError(f"can't take the top {k} along an axis of length {rows.length}")
-    floats = float_order_or(float_order, rows.library.top_floats)
-    largest, sorted = flag("largest", largest), flag("sorted", sorted)
-    values, indices = rows.outputs(True, True, k)
-    rows.library.runner(rows.keys).top_k(
-        rows.keys, values, indices, axis=rows.axis, k=k, largest=largest, is_sorted=sorted, float_order=floats
-    )
-    return TopK(rows.result(values, indices, as_indices=False), rows.result(values, indices, as_indices=True))

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import torch
 import torch.distributed as dist
 
-from ._axis import Rows
+from ._calls import Merge, Search, Sort
 from ._library import float_order_or
 from ._plain import flag
-from ._torch import TORCH
+from ._torch import TORCH, readable
 
 # Each round of the search for a split looks at about this many items, of all ranks together.
 CANDIDATES = 4096
@@ -86,15 +86,19 @@ def sort_locally(keys: Any, values: Any, order: Order) -> tuple[Any, Any]:
         raise TypeError(
             f"keys and values must be PyTorch tensors, not {type(keys).__name__} and {type(values).__name__}"
         )
+    for x in [keys] if values is None else [keys, values]:
+        if type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            raise TypeError(f"can't sort a {type(x).__name__}, which has no data of its own; pass a plain tensor")
     if keys.ndim != 1:
         raise ValueError(f"keys must have one dimension, not {keys.ndim}")
-    rows = Rows(keys.detach(), 0)
+    keys = TORCH.checked(keys.detach())
     if values is not None and (values.shape[:1] != keys.shape or values.device != keys.device):
         found = f"{tuple(values.shape)} on {values.device}"
         raise ValueError(f"values must have a row for each of the {len(keys)} keys on {keys.device}, but are {found}")
-    sorted_keys, indices = rows.outputs(True, values is not None, len(keys))
-    TORCH.runner(keys).sort(rows.keys, sorted_keys, indices, 0, *order)
-    return sorted_keys, None if values is None else rows_at(TORCH.checked(values.detach()).contiguous(), indices)
+    outputs = TORCH.run(Sort(-1, True, values is not None, order.float_order, order.descending), keys)
+    if values is None:
+        return outputs[0], None
+    return outputs[0], rows_at(readable(TORCH.checked(values.detach()), takes_strides=False), outputs[1])
 
 
 def agree(outcome: object, group: Any) -> list[int]:
@@ -145,9 +149,7 @@ def find_cuts(keys: Any, lengths: list[int], order: Order, group: Any) -> Any:
 
 
 def search(haystack: Any, needles: Any, order: Order, is_upper: bool) -> Any:
-    positions = TORCH.empty(needles, needles.shape, torch.int64)
-    TORCH.runner(haystack).search(haystack, needles, positions, 1, is_upper, *order)
-    return positions
+    return TORCH.run(Search(is_upper, *order), haystack, needles)[0]
 
 
 def exchange(arrays: list[Any], sent: list[int], received: list[int], group: Any) -> list[Any]:
@@ -167,7 +169,5 @@ def merge(runs: list[list[Any]], order: Order) -> list[Any]:
         return runs[0]
     first = merge(runs[: len(runs) // 2], order)
     second = merge(runs[len(runs) // 2 :], order)
-    outputs = [TORCH.empty(x, [len(first[0]) + len(second[0])], x.dtype) for x in first]
-    values = (first[1], second[1], outputs[1]) if len(outputs) == 2 else (None, None, None)
-    TORCH.runner(outputs[0]).merge(first[0], second[0], outputs[0], *values, *order)
-    return outputs
+    inputs = [array for pair in zip(first, second, strict=True) for array in pair]
+    return TORCH.run(Merge(len(first) == 2, *order), *inputs)

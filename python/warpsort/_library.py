@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
 
+from ._calls import Call
 from ._core import Runner
 from ._plain import PLAIN_TYPES
 
@@ -22,6 +23,8 @@ class Library(abc.ABC):
     """One of PyTorch, CuPy, JAX and NumPy."""
 
     name: str
+    # Its module, for the functions that all four have under one name, such as `where`.
+    xp: Any
     # Where the library's own sort puts NaNs, and where its top-k does.
     sort_floats: FloatOrder = "nan_last"
     top_floats: FloatOrder = "nan_last"
@@ -32,10 +35,7 @@ class Library(abc.ABC):
 
     @abc.abstractmethod
     def checked(self, x: Any) -> Any:
-        """The same items in an array that the core can read, or an error that says why there is none.
-
-        The core compares booleans as bytes, and any byte but 0 is true. So every true becomes a 1.
-        """
+        """The array as one that `run` takes, or an error that says why it can't be sorted."""
 
     @abc.abstractmethod
     def asarray(self, like: Any, items: object, dtype: Any = None) -> Any:
@@ -50,8 +50,8 @@ class Library(abc.ABC):
         """A new array of the indices of a 1-d array."""
 
     @abc.abstractmethod
-    def contiguous(self, x: Any, dtype: Any = None) -> Any:
-        """The array, or a copy if it isn't contiguous or has another type."""
+    def as_type(self, x: Any, dtype: Any) -> Any:
+        """The array, or a copy if it has another type."""
 
     @abc.abstractmethod
     def copy(self, x: Any) -> Any:
@@ -75,17 +75,38 @@ class Library(abc.ABC):
     def take(self, x: Any, indices: Any, axis: int) -> Any:
         """The items at these indices along an axis. Gradients pass through it."""
 
-    def has_tangent(self, x: Any) -> bool:
-        """Whether the array has a gradient in forward mode."""
-        return False
-
-    def wants_gradient(self, x: Any) -> bool:
-        """Whether a gradient has to follow the array's items, in either mode."""
-        return False
-
     @abc.abstractmethod
-    def runner(self, like: Any) -> Runner:
-        """What runs the core's calls on the device of `like`, in order with the library's own work."""
+    def run(self, call: Call, *inputs: Any) -> list[Any]:
+        """Makes the call on the inputs' device, in order with the library's own work, and gives its outputs.
+
+        The core compares booleans as bytes, and any byte but 0 is true. So this first makes every true a 1.
+        """
+
+    def run_with(self, runner: Runner, call: Call, inputs: Sequence[Any]) -> list[Any]:
+        """Allocates the outputs, and has the core fill them from inputs that it can read as they are."""
+        outputs = call.prefilled(self, inputs)
+        if not outputs:
+            for shape, dtype in call.outputs(self.index_type(), *inputs):
+                outputs.append(self.empty(inputs[0], shape, dtype))
+        runner.run(call.name, call.__dict__, inputs, outputs)
+        return outputs
+
+    def is_float(self, x: Any) -> bool:
+        return self.integer_limits(x) is None and not self.is_complex(x)
+
+    def widest_float(self) -> Any:
+        return self.xp.float64
+
+    def first(self, x: Any, length: int) -> Any:
+        """The start of a new output. A slice would keep all of its memory."""
+        return self.copy(x[:length])
+
+    def without_gradient(self, x: Any) -> Any:
+        """The input of a call whose results have no gradient, as the library's own `unique` treats it."""
+        return x
+
+    def axis_error(self, message: str) -> Exception:
+        return ValueError(message)
 
 
 def library_of(x: object) -> Library:

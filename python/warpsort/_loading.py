@@ -21,5 +21,4 @@ def load_kernels(
             raise unsortable(dtype)
     if operator.index(device) < 0:
         raise ValueError(f"device must be the number of a GPU, not {device}")
-    floats = float_order_or(float_order, "nan_last")
-    _core.load_kernels(device, [(name, floats) for name in names], lexsort)
+    _core.load_kernels(device, names, float_order_or(float_order, "nan_last"), lexsort)

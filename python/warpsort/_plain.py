@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,7 +11,12 @@ PLAIN_TYPES = (int, float, complex, list, tuple, range)
 
 def is_many(option: object) -> bool:
     """Whether an option has an item for each of several things: a list, a generator, or an array that isn't 0-d."""
-    return isinstance(option, Iterable) and not isinstance(option, str) and getattr(option, "ndim", 1) > 0
+    return (
+        type(option) is not int
+        and isinstance(option, Iterable)
+        and not isinstance(option, str)
+        and getattr(option, "ndim", 1) > 0
+    )
 
 
 def flag(name: str, option: object) -> bool:
@@ -18,6 +24,18 @@ def flag(name: str, option: object) -> bool:
     if option is not True and option is not False and (isinstance(option, str) or is_many(option)):
         raise TypeError(f"{name} must be True or False, not {option!r}")
     return bool(option)
+
+
+def integer(option: Any) -> int:
+    """An option as an int. A symbolic size of PyTorch stays one, where `operator.index` would fix it to its present value."""
+    if type(option) is int or type(option).__name__ == "SymInt":
+        return option  # type: ignore[no-any-return]
+    return operator.index(option)
+
+
+def integers(option: Any) -> list[int]:
+    """An option that is one integer or several."""
+    return [integer(each) for each in option] if is_many(option) else [integer(option)]
 
 
 def are_integers_within(items: Any, least: int, greatest: int) -> bool:

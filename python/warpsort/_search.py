@@ -1,9 +1,10 @@
-"""`searchsorted` and `unique`."""
+"""`searchsorted` and `join`."""
 
 import math
 from typing import Any, Literal
 
-from ._library import Array, FloatOrder, Library, array_like, float_order_or, indices_like, library_of
+from ._calls import Gather, Join, Search, Sort
+from ._library import Array, FloatOrder, Library, array_like, checked_with, float_order_or, indices_like, library_of
 from ._plain import PLAIN_TYPES, are_integers_within, first_integer_from, for_each_number
 
 
@@ -28,7 +29,7 @@ def searchsorted(
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
     floats = float_order_or(float_order, library.sort_floats)
     if sorter is not None:
-        haystack = library.take(haystack, checked_sorter(library, haystack, sorter), -1)
+        haystack = arranged(library, haystack, sorter)
 
     limits = library.integer_limits(haystack) if isinstance(v, PLAIN_TYPES) else None
     positions: Array
@@ -40,14 +41,16 @@ def searchsorted(
 
 
 def search(library: Library, haystack: Any, needles: Any, floats: str, is_right: bool) -> Any:
-    rows = 1 if haystack.ndim == 1 else rows_of_batch(haystack, needles)
-    dtype = library.common_type(haystack, needles)
-    haystack, needles = library.contiguous(haystack, dtype), library.contiguous(needles, dtype)
-    positions = library.empty(haystack, needles.shape, library.index_type())
-    library.runner(haystack).search(
-        haystack, needles, positions, rows=rows, is_upper=is_right, descending=False, float_order=floats
-    )
-    return positions
+    if haystack.ndim != 1:
+        check_batch(haystack, needles)
+    if haystack.dtype != needles.dtype:
+        haystack, needles = in_common_type(library, haystack, needles)
+    return library.run(Search(is_right, False, floats), haystack, needles)[0]
+
+
+def in_common_type(library: Library, a: Any, b: Any) -> tuple[Any, Any]:
+    dtype = library.common_type(a, b)
+    return library.as_type(a, dtype), library.as_type(b, dtype)
 
 
 def search_among_integers(
@@ -69,87 +72,42 @@ def search_among_integers(
     return positions
 
 
-def rows_of_batch(haystack: Any, needles: Any) -> int:
+def check_batch(haystack: Any, needles: Any) -> None:
     if haystack.ndim == 0:
         raise ValueError("can't search a 0-d array")
     if needles.shape[:-1] != haystack.shape[:-1]:
         shapes = f"{tuple(haystack.shape)} and {tuple(needles.shape)}"
         raise ValueError(f"a batch of searches needs shapes that differ only in the last dimension, not {shapes}")
-    rows: int = math.prod(haystack.shape[:-1])
-    return rows
 
 
-def checked_sorter(library: Library, haystack: Any, sorter: object) -> Any:
-    """This waits for the device, since an index out of range would stop a library's own gather, or wrap around."""
+def arranged(library: Library, haystack: Any, sorter: object) -> Any:
+    """Each row in the order of the `sorter`. With a bad index a library's own gather would stop the device, or wrap around."""
     indices = indices_like(library, haystack, sorter)
     if not library.is_integer(indices):
         raise TypeError(f"sorter must hold integers, not {indices.dtype}")
     if indices.shape != haystack.shape:
         raise ValueError(f"sorter has the shape {tuple(indices.shape)}, but the array has {tuple(haystack.shape)}")
-    indices = library.contiguous(indices, library.index_type())
-    if ((indices < 0) | (indices >= haystack.shape[-1])).any():
-        raise ValueError(f"sorter has an index outside the {haystack.shape[-1]} items of a row")
-    return indices
+    indices = library.as_type(indices, library.index_type())
+    if haystack.ndim > 1:
+        length = haystack.shape[-1]
+        rows = library.positions(haystack.reshape(math.prod(haystack.shape[:-1]), length))
+        starts = length * rows.reshape(*haystack.shape[:-1], 1)
+        indices = library.xp.where((indices >= 0) & (indices < length), starts + indices, -1)
+    return library.run(Gather(), haystack, indices)[0]
 
 
-def unique(
-    x: Any,
-    /,
-    return_index: bool = False,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    *,
-    float_order: FloatOrder | None = None,
-) -> Any:
-    """Gives the distinct items in ascending order. Of those that tie, such as NaNs, it keeps the first.
+def join(left: Array, right: Array, /, *, float_order: FloatOrder | None = None) -> tuple[Array, Array]:
+    """Gives the indices `i` and `j` of all pairs for which ``left[i]`` ties with ``right[j]``, ordered by `i` and then `j`.
 
-    As in NumPy, all complex numbers with a NaN are one item too, for which the one that sorts first stands.
-
-    With any option it gives a tuple, which goes on with each one's first index in the flattened array; with the index of
-    each item among the distinct ones, in the array's shape; and with how often each occurs. It waits for the device, to
-    learn the length of its result.
+    The arrays have one dimension, and any order. Two types are compared in their common one, and NaNs tie with NaNs. It sorts
+    `right`, so that is best the shorter. It waits for the device, to learn the length of its result.
     """
-    library = library_of(x)
-    array = library.checked(x)
-    if library.has_tangent(array):
-        raise TypeError("no gradient passes through unique, but the tensor has a tangent; detach it first")
-    keys = library.contiguous(array).reshape(-1)
-    extras = {"index": return_index, "inverse": return_inverse, "counts": return_counts}
-    outputs = {"keys": library.empty(keys, keys.shape, keys.dtype)}
-    for name, is_wanted in extras.items():
-        if is_wanted:
-            outputs[name] = library.empty(keys, keys.shape, library.index_type())
-    count = library.empty(keys, [1], library.index_type())
+    library = library_of(left)
+    needles, keys = in_common_type(library, library.checked(left), checked_with(library, right))
+    if needles.ndim != 1 or keys.ndim != 1:
+        raise ValueError(f"a join takes arrays of one dimension, not {needles.ndim} and {keys.ndim}")
     floats = float_order_or(float_order, library.sort_floats)
-    library.runner(keys).unique(
-        keys,
-        outputs["keys"],
-        count,
-        first_indices=outputs.get("index"),
-        inverse=outputs.get("inverse"),
-        counts=outputs.get("counts"),
-        float_order=floats,
-    )
-
-    length = count.item()
-    if library.is_complex(keys) and float_order != "total":
-        length = join_complex_nans(library, outputs, length)
-    # A slice would keep the whole array alive.
-    results = [
-        output.reshape(array.shape) if name == "inverse" else library.copy(output[:length])
-        for name, output in outputs.items()
-    ]
-    return tuple(results) if len(results) > 1 else results[0]
-
-
-def join_complex_nans(library: Library, outputs: dict[str, Any], length: int) -> int:
-    """Makes one item of all that have a NaN in either part, as NumPy does, and gives the new length. They sort last."""
-    distinct = outputs["keys"][:length]
-    first_nan: int = (distinct == distinct).sum().item()  # noqa: PLR0124 (only a NaN differs from itself)
-    if "inverse" in outputs:
-        outputs["inverse"] = outputs["inverse"].clip(0, first_nan)
-    if "counts" in outputs:
-        counts = outputs["counts"][:length]
-        places = library.positions(counts)
-        outputs["counts"] = counts + (places == first_nan) * (counts * (places > first_nan)).sum()
-    return min(length, first_nan + 1)
+    haystack, order = library.run(Sort(-1, True, True, floats, False), keys)
+    ties = search(library, haystack, needles, floats, True) - search(library, haystack, needles, floats, False)
+    in_haystack, in_left, _ = library.run(Join(ties.sum().item(), floats), haystack, needles)
+    return in_left, library.take(order, in_haystack, 0)

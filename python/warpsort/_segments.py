@@ -2,6 +2,7 @@
 
 from typing import Any, overload
 
+from ._calls import SegmentedSort
 from ._library import Array, FloatOrder, checked_with, float_order_or, indices_like, library_of
 from ._plain import flag
 
@@ -53,18 +54,7 @@ def segmented_sort(
     if values is not None and values.shape != keys.shape:
         raise ValueError(f"values have the shape {tuple(values.shape)}, but keys have {tuple(keys.shape)}")
 
-    is_gathered = library.wants_gradient(keys)
-    sorted_keys = library.copy(keys)
-    indices = library.positions(keys) if is_gathered or values is not None else None
-    library.runner(keys).segmented_sort(
-        sorted_keys,
-        indices,
-        library.contiguous(offsets, library.index_type()),
-        descending=flag("descending", descending),
-        float_order=float_order_or(float_order, library.sort_floats),
-        check=bool(check),
-    )
-
-    if is_gathered:
-        sorted_keys = library.take(keys, indices, 0)
-    return sorted_keys if values is None else (sorted_keys, library.take(values, indices, 0))
+    floats = float_order_or(float_order, library.sort_floats)
+    call = SegmentedSort(values is not None, flag("descending", descending), floats, bool(check))
+    outputs = library.run(call, keys, library.as_type(offsets, library.index_type()))
+    return outputs[0] if values is None else (outputs[0], library.take(values, outputs[1], 0))

@@ -1,13 +1,13 @@
 """`lexsort`, of arrays and of pyarrow's tables."""
 
-import operator
 import sys
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from ._calls import Lexsort
 from ._core import sort_table
 from ._library import FloatOrder, checked_with, float_order_or, library_of
-from ._plain import flag, is_many
+from ._plain import flag, integer, is_many
 
 SortKey = str | tuple[str, Literal["ascending", "descending"]]
 
@@ -29,7 +29,7 @@ def lexsort(
     Or `keys` is a pyarrow table or record batch, which may have strings and nulls. `sort_keys` and `null_placement` are
     then as in `pyarrow.compute.sort_indices`, so the *first* is the most significant. The result is a pyarrow array.
     """
-    if limit is not None and operator.index(limit) < 0:
+    if limit is not None and integer(limit) < 0:
         raise ValueError(f"limit must not be negative, but is {limit}")
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(keys, (pyarrow.Table, pyarrow.RecordBatch)):
@@ -52,7 +52,7 @@ def sort_arrays(keys: Any, descending: Any, limit: int | None, float_order: str 
     if len(keys) == 0:
         raise ValueError("lexsort needs at least one key")
     library = library_of(keys[0])
-    columns = [library.contiguous(checked_with(library, key)) for key in keys]
+    columns = [checked_with(library, key) for key in keys]
     if any(column.ndim != 1 or column.shape != columns[0].shape for column in columns):
         shapes = [tuple(column.shape) for column in columns]
         raise ValueError(f"keys must have one dimension and one length, but have the shapes {shapes}")
@@ -63,10 +63,9 @@ def sort_arrays(keys: Any, descending: Any, limit: int | None, float_order: str 
         raise ValueError(f"descending has {len(directions)} items, but there are {len(columns)} keys")
 
     length = columns[0].shape[0]
-    rows = library.empty(columns[0], [length if limit is None else min(limit, length)], library.index_type())
-    floats = float_order_or(float_order, library.sort_floats)
-    library.runner(rows).lexsort(columns[::-1], rows, descending=directions[::-1], float_order=floats)
-    return rows
+    kept = length if limit is None else min(integer(limit), length)
+    call = Lexsort(tuple(directions[::-1]), kept, float_order_or(float_order, library.sort_floats))
+    return library.run(call, *columns[::-1])[0]
 
 
 def listed(sort_keys: Iterable[SortKey]) -> Iterable[SortKey]:

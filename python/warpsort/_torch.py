@@ -7,37 +7,45 @@ import torch
 from torch.autograd import forward_ad
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
-from ._core import Runner
+from ._calls import CALLS, Call
 from ._library import KEY_TYPES, Library, is_sparse_in_memory, unsortable
-from ._torch_runners import TRACED, allocation_error, eager_runner
+from ._torch_operators import define_operator, dispatch, has_tangent
+from ._torch_runners import allocation_error, eager_runner
 
 SORTABLE = {getattr(torch, name) for name in KEY_TYPES}
 
 # PyTorch can't index its wider unsigned types, so they move as these.
 SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
-
-def with_one_true(x: Any) -> Any:
-    """The booleans, each with a byte of 0 or 1."""
-    return x.view(torch.uint8) != 0
+# An output of up to this size keeps its memory when it is cut short, since a copy would take as long as the call.
+MOST_SPARE_BYTES = 1 << 16
 
 
-# The same as an operator, since the compiler of PyTorch 2.11 can't view booleans as bytes.
-with_one_true_compiled = torch.library.custom_op(
-    "warpsort::with_one_true", with_one_true, mutates_args=[], schema="(Tensor x) -> Tensor"
-)
-with_one_true_compiled.register_fake(with_one_true)
+def is_watched(inputs: Sequence[Any]) -> bool:
+    """Whether a tracer, a transform, autograd or a tensor's class has to see the call. Those see only operators."""
+    if torch.compiler.is_compiling() or is_in_torch_dispatch_mode() or forward_ad._current_level >= 0:
+        return True
+    for x in inputs:
+        if type(x) is not torch.Tensor or x.requires_grad:
+            return True
+    return bool(torch._C._are_functorch_transforms_active() or torch._C._is_tracing())
 
 
-def is_wrapper(x: Any) -> bool:
-    """Whether the tensor's class answers for its operators, as those of distributed and of fake tensors do."""
-    return type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+def readable(x: Any, takes_strides: bool) -> Any:
+    """The same items in a tensor that the core can read."""
+    if not takes_strides or (x.is_cpu and is_sparse_in_memory(x.shape, x.stride())):
+        x = x.contiguous()
+    if x.dtype is torch.bool:
+        return x.view(torch.uint8) != 0
+    # A view can be conjugated or negated in name only, which DLPack doesn't show.
+    return x.resolve_conj().resolve_neg() if x.is_neg() or x.is_conj() else x
 
 
 class Torch(Library):
     name = "PyTorch"
     sort_floats = "nan_greatest"
     top_floats = "nan_greatest"
+    xp = torch
 
     def index_type(self) -> Any:
         return torch.int64
@@ -47,17 +55,9 @@ class Torch(Library):
             raise unsortable(x.dtype)
         if x.layout is not torch.strided or x.is_nested:
             raise TypeError("can't sort a sparse or nested tensor")
-        if type(x) is not torch.Tensor and not torch.compiler.is_compiling() and is_wrapper(x):
-            raise TypeError(f"can't sort a {type(x).__name__}, which has no data of its own; pass a plain tensor")
-        if not x.is_cuda:
-            if not x.is_cpu:
-                raise TypeError(f"can't sort a tensor on {x.device}; warpsort needs it on an NVIDIA GPU or on the host")
-            if is_sparse_in_memory(x.shape, x.stride()):
-                x = x.contiguous()
-        if x.dtype is torch.bool:
-            return with_one_true_compiled(x) if torch.compiler.is_compiling() else with_one_true(x)
-        # A view can be conjugated or negated in name only, which DLPack doesn't show.
-        return (x.resolve_conj() if x.is_complex() else x).resolve_neg()
+        if not x.is_cuda and not x.is_cpu:
+            raise TypeError(f"can't sort a tensor on {x.device}; warpsort needs it on an NVIDIA GPU or on the host")
+        return x
 
     def asarray(self, like: Any, items: object, dtype: Any = None) -> Any:
         is_inexact = like.is_floating_point() or like.is_complex()
@@ -73,8 +73,8 @@ class Torch(Library):
     def positions(self, like: Any) -> Any:
         return torch.arange(like.shape[0], device=like.device)
 
-    def contiguous(self, x: Any, dtype: Any = None) -> Any:
-        return (x if dtype is None or dtype == x.dtype else x.to(dtype)).contiguous()
+    def as_type(self, x: Any, dtype: Any) -> Any:
+        return x if dtype == x.dtype else x.to(dtype)
 
     def copy(self, x: Any) -> Any:
         return x.detach().clone(memory_format=torch.contiguous_format)
@@ -104,19 +104,33 @@ class Torch(Library):
             return x.view(SIGNED[x.dtype]).gather(axis, indices).view(x.dtype)
         return x.gather(axis, indices)
 
-    def has_tangent(self, x: Any) -> bool:
-        return forward_ad.unpack_dual(x).tangent is not None
+    def first(self, x: Any, length: int) -> Any:
+        is_small = not is_watched([x]) and x.nbytes <= MOST_SPARE_BYTES
+        return x.resize_(length) if is_small else super().first(x, length)
 
-    def wants_gradient(self, x: Any) -> bool:
-        return bool(x.requires_grad and torch.is_grad_enabled()) or self.has_tangent(x)
+    def without_gradient(self, x: Any) -> Any:
+        if forward_ad._current_level >= 0 and has_tangent(x):
+            raise TypeError("no gradient passes through this call, but the tensor has a tangent; detach it first")
+        return x.detach() if x.requires_grad else x
 
-    def runner(self, like: Any) -> Runner:
-        # A tracer sees only operators. Without one, its graph would return outputs that nothing wrote.
-        if torch.compiler.is_compiling() or is_in_torch_dispatch_mode():
-            return TRACED
-        if torch.jit.is_tracing():
-            raise TypeError("torch.jit.trace can't record a call of warpsort; use torch.compile or torch.export")
-        return eager_runner(like, may_keep=True)
+    def run(self, call: Call, *inputs: Any) -> list[Any]:
+        if not is_watched(inputs):
+            # Going through the dispatcher would add as much time as a small sort takes.
+            return self.run_now(call, inputs, may_keep=True)
+        if any(type(x).__name__ == "DTensor" for x in inputs):
+            from ._torch_sharded import run_sharded
+
+            return run_sharded(self.run, call, inputs)
+        return dispatch(call, *inputs)
+
+    def run_now(self, call: Call, inputs: Sequence[Any], may_keep: bool) -> list[Any]:
+        arrays = [readable(inputs[0], call.takes_strides)]
+        for x in inputs[1:]:
+            arrays.append(readable(x, False))
+        return self.run_with(eager_runner(arrays[0], may_keep), call, arrays)
 
 
 TORCH = Torch()
+
+for kind in CALLS:
+    define_operator(TORCH, kind)

@@ -1,0 +1,135 @@
+"""Groups of keys that tie: `unique` and `reduce_by_key`. They wait for the device, to learn the length of their results."""
+
+import math
+from typing import Any, Literal
+
+from ._calls import Lexsort, Reduce, Sort, Unique
+from ._library import Array, FloatOrder, Library, checked_with, float_order_or, library_of
+from ._plain import flag
+from ._rows import Axis, Rows, axis_or_dim
+
+# A table has at most 4,096 columns, and `number_rows` adds one of its own.
+MOST_COLUMNS = 4095
+
+
+def unique(
+    x: Any,
+    /,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Axis = ...,
+    *,
+    dim: Axis = ...,
+    equal_nan: bool = True,
+    float_order: FloatOrder | None = None,
+) -> Any:
+    """Gives the distinct items in ascending order. Of those that tie, such as NaNs, it keeps the first.
+
+    As in NumPy, all complex numbers with a NaN are one item too, for which the one that sorts first stands. With
+    ``equal_nan=False`` each NaN is an item of its own.
+
+    With any option it gives a tuple, which goes on with each one's first index in the flattened array; with the index of
+    each item among the distinct ones, in the array's shape; and with how often each occurs.
+
+    With an `axis`, the items are the slices along it, such as the rows of a matrix for 0, in lexicographic order. As in
+    NumPy, no slice of several dimensions with a NaN equals another.
+    """
+    library = library_of(x)
+    array = library.without_gradient(library.checked(x))
+    floats = float_order_or(float_order, library.sort_floats)
+    wanted = (bool(return_index), bool(return_inverse), bool(return_counts))
+    axis = axis_or_dim(axis, dim, None)
+    axis = None if axis is None else Rows(array, axis).axis
+    if axis is not None and array.ndim > 1:
+        results = unique_slices(library, array, axis, wanted, floats)
+    elif not flag("equal_nan", equal_nan):
+        results = unique_slices(library, array.reshape(-1), 0, wanted, floats)
+    else:
+        results = unique_items(library, array if array.ndim == 1 else array.reshape(-1), wanted, floats)
+    if return_inverse and axis is None:
+        results[1 + wanted[0]] = results[1 + wanted[0]].reshape(array.shape)
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def unique_items(library: Library, keys: Any, wanted: tuple[bool, bool, bool], floats: str) -> list[Any]:
+    count, *arrays = library.run(Unique(*wanted, floats), keys)
+    names = [
+        "keys",
+        *[name for name, is_wanted in zip(["index", "inverse", "counts"], wanted, strict=True) if is_wanted],
+    ]
+    outputs = dict(zip(names, arrays, strict=True))
+    length = count.item()
+    if library.is_complex(keys) and floats != "total":
+        length = join_complex_nans(library, outputs, length)
+    return [output if name == "inverse" else library.first(output, length) for name, output in outputs.items()]
+
+
+def join_complex_nans(library: Library, outputs: dict[str, Any], length: int) -> int:
+    """Makes one item of all that have a NaN in either part, as NumPy does, and gives the new length. They sort last."""
+    distinct = outputs["keys"][:length]
+    first_nan: int = (distinct == distinct).sum().item()  # noqa: PLR0124 (only a NaN differs from itself)
+    if "inverse" in outputs:
+        outputs["inverse"] = outputs["inverse"].clip(0, first_nan)
+    if "counts" in outputs:
+        counts = outputs["counts"][:length]
+        places = library.positions(counts)
+        outputs["counts"] = counts + (places == first_nan) * (counts * (places > first_nan)).sum()
+    return min(length, first_nan + 1)
+
+
+def unique_slices(library: Library, array: Any, axis: int, wanted: tuple[bool, bool, bool], floats: str) -> list[Any]:
+    slices = library.xp.moveaxis(array, axis, 0)
+    rows = slices.reshape(slices.shape[0], math.prod(slices.shape[1:]))
+    _, firsts, *extras = unique_items(library, number_rows(library, rows, floats), (True, *wanted[1:]), floats)
+    distinct = rows_at(library, rows, firsts).reshape(firsts.shape[0], *slices.shape[1:])
+    return [library.xp.moveaxis(distinct, 0, axis), *[firsts] * wanted[0], *extras]
+
+
+def number_rows(library: Library, rows: Any, floats: str) -> Any:
+    """A number for each row of a matrix, which rises with their order, and is the same only for equal rows."""
+    length, width = rows.shape
+    numbers = 0 * library.positions(rows)
+    for end in range(width if length > 1 else 0, 0, -MOST_COLUMNS):
+        part = rows[:, max(end - MOST_COLUMNS, 0) : end]
+        # The numbers so far stand for the later columns.
+        columns = [*part.T, numbers] if end < width else [*part.T]
+        (order,) = library.run(Lexsort((False,) * len(columns), length, floats), *columns)
+        part, later = rows_at(library, part, order), numbers[order]
+        differs = (part[1:] != part[:-1]).any(1) | (later[1:] != later[:-1])
+        in_order = library.xp.concatenate([0 * numbers[:1], differs.cumsum(0)])
+        numbers = in_order[library.run(Sort(-1, False, True, floats, False), order)[0]]
+    return numbers
+
+
+def rows_at(library: Library, rows: Any, indices: Any) -> Any:
+    return library.take(rows, library.xp.broadcast_to(indices[:, None], (indices.shape[0], rows.shape[1])), 0)
+
+
+def reduce_by_key(
+    keys: Array,
+    values: Array,
+    /,
+    reduction: Literal["sum", "min", "max"] = "sum",
+    *,
+    float_order: FloatOrder | None = None,
+) -> tuple[Array, Array]:
+    """Gives the distinct keys in ascending order, and for each the sum, the least or the greatest of its values.
+
+    The arrays have one dimension, and any order. Values are integers or floats, and keep their type: sums of integers wrap,
+    and those of floats are the same from run to run. A NaN among a key's values is its result. No gradient passes through.
+    """
+    library = library_of(keys)
+    groups, items = library.checked(keys), checked_with(library, values)
+    if reduction not in ("sum", "min", "max"):
+        raise ValueError(f"reduction must be 'sum', 'min' or 'max', not {reduction!r}")
+    if groups.ndim != 1 or items.shape != groups.shape:
+        shapes = f"{tuple(groups.shape)} and {tuple(items.shape)}"
+        raise ValueError(f"keys and values must have one dimension and one length, but have the shapes {shapes}")
+    if not library.is_integer(items) and not library.is_float(items):
+        raise TypeError(f"values must be integers or floats, not {items.dtype}")
+    floats = float_order_or(float_order, library.sort_floats)
+    groups, order = library.run(Sort(-1, True, True, floats, False), groups)
+    count, distinct, results = library.run(Reduce(reduction, floats), groups, library.take(items, order, 0))
+    length = count.item()
+    return library.first(distinct, length), library.first(results, length)

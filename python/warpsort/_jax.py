@@ -1,0 +1,108 @@
+"""JAX. Each call is a custom call of XLA, which runs it on its own stream and with its own memory."""
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ._array_api import NumPyLike, can_sort
+from ._calls import Call
+from ._core import xla_handlers
+from ._library import unsortable
+
+TARGET = "warpsort"
+
+for platform, handler in zip(["cpu", "CUDA"], xla_handlers(), strict=True):
+    jax.ffi.register_ffi_target(TARGET, handler, platform=platform)
+
+
+class Jax(NumPyLike):
+    name = "JAX"
+    sort_floats = "nan_greatest"
+    top_floats = "total"
+
+    def index_type(self) -> Any:
+        return jax.dtypes.canonicalize_dtype(jnp.int64)
+
+    def widest_float(self) -> Any:
+        return jax.dtypes.canonicalize_dtype(jnp.float64)
+
+    def checked(self, x: Any) -> Any:
+        if not can_sort(x.dtype):
+            raise unsortable(x.dtype)
+        return x
+
+    def copy(self, x: Any) -> Any:
+        # Arrays never change. XLA copies one itself before a call works on it in place.
+        return x
+
+    def run(self, call: Call, *inputs: Any) -> list[Any]:
+        if not getattr(call, "check", False):
+            return list(compiled(call, *inputs))
+        # Outside a transform, this waits for the call, whose error comes in one of XLA's.
+        try:
+            return list(jax.block_until_ready(compiled(call, *inputs)))
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            bad_data = re.search("ValueError in warpsort: (.*)", str(error))
+            if bad_data is None:
+                raise
+            raise ValueError(bad_data[1]) from None
+
+
+JAX = Jax(jnp)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def compiled(call: Call, *inputs: Any) -> Any:
+    return with_gradient(call, *inputs) if call.gives_items() else without_gradient(call, *inputs)
+
+
+def without_gradient(call: Call, *inputs: Any) -> list[Any]:
+    return with_batches(call, *map(jax.lax.stop_gradient, inputs))
+
+
+with_gradient = jax.custom_jvp(without_gradient, nondiff_argnums=(0,))
+
+
+@with_gradient.defjvp
+def differentiate(call: Call, inputs: Sequence[Any], tangents: Sequence[Any]) -> Any:
+    return jax.jvp(lambda *inputs: call.differentiably(JAX, without_gradient, inputs), inputs, tangents)
+
+
+def with_batches(call: Call, *inputs: Any) -> list[Any]:
+    function = jax.custom_batching.custom_vmap(lambda *inputs: custom_call(call, inputs))
+
+    @function.def_vmap
+    def in_a_batch(size: int, are_batched: Sequence[bool], *inputs: Any) -> tuple[list[Any], list[bool]]:
+        batch = [
+            x if is_batched or call.shares(position, x) else jnp.broadcast_to(x, (size, *x.shape))
+            for position, (x, is_batched) in enumerate(zip(inputs, are_batched, strict=True))
+        ]
+        outputs = with_batches(call, *batch) if call.takes_batches else jax.lax.map(lambda each: function(*each), batch)
+        return outputs, [True] * len(outputs)
+
+    return list(function(*inputs))
+
+
+def custom_call(call: Call, inputs: Sequence[Any]) -> list[Any]:
+    inputs = [with_one_true(x) if x.dtype == bool else x for x in inputs]
+    outputs = [jax.ShapeDtypeStruct(shape, dtype) for shape, dtype in call.outputs(JAX.index_type(), *inputs)]
+    prefilled = call.prefilled(JAX, inputs)
+    aliases = {len(inputs) + output: output for output in range(len(prefilled))}
+    options = {name: attribute(option) for name, option in vars(call).items()}
+    function = jax.ffi.ffi_call(TARGET, outputs, input_output_aliases=aliases)
+    return list(function(*inputs, *prefilled, call=call.name, **options))
+
+
+def with_one_true(x: Any) -> Any:
+    # Without the barrier, XLA would take this for the array itself.
+    return jax.lax.optimization_barrier(x.view(jnp.uint8)) != 0
+
+
+def attribute(option: Any) -> Any:
+    """An option as the handler reads it: a string, or one or several of `int64`."""
+    return option if isinstance(option, str) else np.asarray(option, np.int64)[()]
