@@ -65,18 +65,17 @@ def without_gradient(call: Call, *inputs: Any) -> list[Any]:
     return with_batches(call, *map(jax.lax.stop_gradient, inputs))
 
 
-with_gradient = jax.custom_jvp(without_gradient, nondiff_argnums=(0,))
-
-
-@with_gradient.defjvp
 def differentiate(call: Call, inputs: Sequence[Any], tangents: Sequence[Any]) -> Any:
     return jax.jvp(lambda *inputs: call.differentiably(JAX, without_gradient, inputs), inputs, tangents)
+
+
+with_gradient = jax.custom_jvp(without_gradient, nondiff_argnums=(0,))
+with_gradient.defjvp(differentiate)
 
 
 def with_batches(call: Call, *inputs: Any) -> list[Any]:
     function = jax.custom_batching.custom_vmap(lambda *inputs: custom_call(call, inputs))
 
-    @function.def_vmap
     def in_a_batch(size: int, are_batched: Sequence[bool], *inputs: Any) -> tuple[list[Any], list[bool]]:
         batch = [
             x if is_batched or call.shares(position, x) else jnp.broadcast_to(x, (size, *x.shape))
@@ -85,6 +84,7 @@ def with_batches(call: Call, *inputs: Any) -> list[Any]:
         outputs = with_batches(call, *batch) if call.takes_batches else jax.lax.map(lambda each: function(*each), batch)
         return outputs, [True] * len(outputs)
 
+    function.def_vmap(in_a_batch)
     return list(function(*inputs))
 
 

@@ -17,7 +17,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPERATORS = torch.library.Library("warpsort", "DEF")
 
-SCHEMA_TYPES = {int: "SymInt", bool: "bool", str: "str", Sequence[int]: "SymInt[]", Sequence[bool]: "bool[]"}
+SCHEMA_TYPES: dict[object, str] = {
+    int: "SymInt",
+    bool: "bool",
+    str: "str",
+    Sequence[int]: "SymInt[]",
+    Sequence[bool]: "bool[]",
+}
 
 OPTIONS = {kind.name: dataclasses.fields(kind) for kind in CALLS}  # type: ignore[arg-type]
 OPTION_NAMES = {name: [option.name for option in options] for name, options in OPTIONS.items()}
