@@ -1,6 +1,6 @@
 """Times unedited PyTorch code with and without the drop-in, and JAX's jitted calls beside ours. It needs a GPU.
 
-    python benches/peers/python_programs.py [operators] [programs] [jax]
+    python benches/peers/python_programs.py [programs] [jax] [tables] [operators]
 
 `operators` has the drop-in take every size, and so shows where its thresholds belong. Times are medians of wall time until
 the result is ready. Each part has a process of its own. They start side by side, and measure in turn.
@@ -8,6 +8,7 @@ the result is ready. Each part has a process of its own. They start side by side
 
 import dataclasses
 import functools
+import importlib.util
 import os
 import statistics
 import subprocess
@@ -47,7 +48,7 @@ def operator_cases() -> Iterator[tuple[str, Call]]:
     import torch
 
     partial = functools.partial
-    for shape in [(1, 1), (1, 32), (32, 32), (1, 1024), (1, 4096), (128, 32), (64, 256), (1, 16384), (2048, 32)]:
+    for shape in [(1, 32), (32, 32), (1, 1024), (1, 4096), (128, 32), (64, 256), (1, 16384), (2048, 32)]:
         x = torch.randn(shape, device="cuda")
         yield f"sort {shape}", x.sort
         yield f"topk {shape}", partial(x.topk, min(8, shape[1]))
@@ -120,6 +121,11 @@ def operators() -> None:
         with warpsort.torch.enable():
             report(f"torch.{name} of 1000, handed back", plain, median_us(theirs, wait, 0.04))
 
+    long = torch.randn(100_000_000, device="cuda")
+    plain = median_us(long.sort, wait, 0)
+    report("warpsort.sort_with_indices of 10^8", plain, median_us(lambda: warpsort.sort_with_indices(long), wait, 0))
+    report("warpsort.sort_pairs of 10^8", plain, median_us(lambda: warpsort.sort_pairs(long, long), wait, 0))
+
     every_size = Thresholds(*[0] * len(dataclasses.fields(Thresholds)))
     for name, call in operator_cases():
         plain = median_us(call, wait, 0.005)
@@ -177,7 +183,39 @@ def jitted() -> None:
         )
 
 
-PARTS = {"programs": programs, "jax": jitted, "operators": operators}
+def tables() -> None:
+    import numpy as np
+    import pyarrow as pa
+
+    rng, rows = np.random.default_rng(0), 20_000_000
+    words = pa.array([f"customer {number:x}" for number in rng.integers(0, 1 << 40, 100_000)])
+    columns = {"shop": rng.integers(0, 100, rows), "name": words.take(rng.integers(0, len(words), rows))}
+    table = pa.table({**columns, "price": rng.normal(size=rows)})
+    forms = {
+        "one chunk": table,
+        "20 chunks": pa.Table.from_batches(table.to_batches(rows // 20)),
+        "string views": table.set_column(1, "name", table["name"].cast(pa.string_view())),
+    }
+    keys = table.column_names
+    warpsort.sort_table(table[:100_000], keys)
+    wait_for_turn()
+    for form, each in forms.items():
+        for call in (warpsort.lexsort, warpsort.sort_table):
+            ours = median_us(functools.partial(call, each, sort_keys=keys), lambda: None, 0)
+            print(f"{call.__name__}, 20 million rows by three keys, {form}: {ours / 1000:.0f} ms")
+    if importlib.util.find_spec("polars"):
+        import polars
+
+        frame = polars.DataFrame(table)
+        theirs = median_us(lambda: frame.sort(keys), lambda: None, 0)
+        report(
+            "polars: sort",
+            theirs,
+            median_us(lambda: polars.DataFrame(warpsort.sort_table(frame, keys)), lambda: None, 0),
+        )
+
+
+PARTS = {"programs": programs, "jax": jitted, "tables": tables, "operators": operators}
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--part"]:

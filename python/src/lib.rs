@@ -13,6 +13,7 @@ mod ops;
 mod runner;
 #[cfg_attr(not(feature = "driver"), path = "no_stream.rs")]
 mod stream;
+mod take;
 mod tensor;
 mod values;
 mod xla;
@@ -36,7 +37,12 @@ fn load_kernels(py: Python, device: usize, types: Vec<String>, float_order: &str
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::{arrow::sort_table, load_kernels, runner::Runner, xla::xla_handlers};
+    use super::{
+        arrow::{sort_rows, sorted_columns},
+        load_kernels,
+        runner::Runner,
+        xla::xla_handlers,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -4,17 +4,19 @@ use std::sync::{Mutex, PoisonError};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyInt, PyString};
+use pyo3::types::{PyDict, PyInt, PyString, PyTuple};
 
 use crate::call::{Call, Value};
 use crate::stream::Planned;
 use crate::tensor::Tensor;
+use crate::values::key_type_named;
 use crate::{dlpack, host};
 
 /// Runs calls on one library's arrays, on the host or on one stream.
 #[pyclass(frozen)]
 pub struct Runner {
-    /// Takes an array, and gives its DLPack capsule.
+    /// Takes an array, and gives its DLPack capsule. Or it gives a pair: the capsule of a view as another type of the same size,
+    /// and the name of the true type.
     lend: Py<PyAny>,
     /// `None` for host arrays.
     stream: Option<Stream>,
@@ -81,8 +83,15 @@ impl Runner {
 impl Runner {
     /// The array, which lives as long as the `capsules`.
     fn lent<'py>(&self, array: &Bound<'py, PyAny>, capsules: &mut Vec<Bound<'py, PyAny>>) -> PyResult<Tensor> {
-        let capsule = self.lend.bind(array.py()).call1((array,))?;
-        let (tensor, is_on_host) = dlpack::read(capsule.cast()?)?;
+        let lent = self.lend.bind(array.py()).call1((array,))?;
+        let (capsule, true_type) =
+            if lent.is_instance_of::<PyTuple>() { lent.extract()? } else { (lent, None::<String>) };
+        let (mut tensor, is_on_host) = dlpack::read(capsule.cast()?)?;
+        if let Some(name) = true_type {
+            let key_type = key_type_named(&name)?;
+            assert_eq!(key_type.layout, tensor.key_type.layout, "a view has items of the same size");
+            tensor.key_type = key_type;
+        }
         capsules.push(capsule);
         if is_on_host != self.stream.is_none() {
             return Err(PyValueError::new_err("some arrays are on a GPU, and others on the host"));

@@ -54,7 +54,6 @@ def test_awkward_arrays() -> None:
     ("x", "cause"),
     [
         (np.array(["b", "a"]), "type <U1"),
-        (np.array([1], "datetime64[s]"), "type datetime64"),
         (np.array([None]), "type object"),
         (np.ma.array([1, 2], mask=[0, 1]), "masked"),
         ([2, 1], "got list"),
@@ -63,6 +62,41 @@ def test_awkward_arrays() -> None:
 def test_other_types_are_named(x: Any, cause: str) -> None:
     with pytest.raises(TypeError, match=cause):
         warpsort.sort(x)
+
+
+@pytest.mark.parametrize("dtype", ["datetime64[s]", ">m8[ns]", "bfloat16"])
+def test_numpy_dates_and_bfloat16(dtype: Any) -> None:
+    """The reference sorts floats of the same order, with NaN for NaT."""
+    numbers = np.random.default_rng(0).choice([np.nan, -200, -1, 0, 1, 200], 300)
+    if dtype == "bfloat16":
+        x = numbers.astype(pytest.importorskip("ml_dtypes").bfloat16)
+    else:
+        counts = np.nan_to_num(numbers, nan=-(2.0**63)).astype(np.int64)
+        x = np.where(abs(numbers) == 200, np.sign(counts) * (2**63 - 1), counts).astype(dtype)
+    native = x.astype(x.dtype.newbyteorder("="))
+
+    def assert_items(actual: Any, indices: Any) -> None:
+        assert (actual.dtype, actual.tobytes()) == (native.dtype, native[indices].tobytes())
+
+    for descending in (False, True):
+        order = stable_order(numbers, -1, descending)
+        assert_same(warpsort.argsort(x, descending=descending), order)
+        assert_items(warpsort.sort(x, descending=descending), order)
+        assert_items(warpsort.segmented_sort(x, [0, 300], descending=descending), order)
+        assert_items(warpsort.topk(x, 290, largest=descending).values, order[:290])
+        assert_same(
+            warpsort.lexsort([x, x[::-1]], descending=[descending, False]),
+            np.lexsort([np.argsort(order), numbers[::-1]]),
+        )
+    assert_same(warpsort.argsort(x, descending=True, float_order="nan_greatest"), stable_order(numbers, -1, True, True))
+    assert warpsort.topk(x, 2, largest=False, lengths=0).values.tobytes() == bytes(2 * x.itemsize)
+    assert_items(warpsort.unique(x), np.unique(numbers, return_index=True)[1])
+    assert_same(warpsort.searchsorted(warpsort.sort(x), x), np.searchsorted(np.sort(numbers), numbers))
+
+
+def test_a_bad_axis_is_numpys_error() -> None:
+    with pytest.raises(np.exceptions.AxisError, match="no axis 2"):
+        warpsort.sort(np.ones(3), 2)
 
 
 def test_too_large_a_result() -> None:

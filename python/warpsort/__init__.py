@@ -27,7 +27,7 @@ from ._loading import load_kernels
 from ._ranks import median, quantile, select
 from ._search import join, searchsorted
 from ._segments import segmented_sort
-from ._tables import lexsort
+from ._tables import lexsort, sort_table
 from ._top import TopK, TopP, topk, topp
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ __all__ = [
     "select",
     "sort",
     "sort_pairs",
+    "sort_table",
     "sort_with_indices",
     "topk",
     "topp",

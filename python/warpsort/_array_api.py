@@ -1,4 +1,4 @@
-"""NumPy and CuPy, and what JAX shares with them."""
+"""What NumPy, CuPy and JAX share, and CuPy itself."""
 
 import functools
 import sys
@@ -8,7 +8,7 @@ from typing import Any
 
 from ._calls import Call
 from ._core import Runner
-from ._library import KEY_TYPES, Library, is_sparse_in_memory, unsortable
+from ._library import KEY_TYPES, Library, unsortable
 
 
 @functools.cache
@@ -75,6 +75,9 @@ class NumPyLike(Library):
     def is_integer(self, x: Any) -> bool:
         return x.dtype.kind in "iu"
 
+    def is_float(self, x: Any) -> bool:
+        return bool(x.dtype.kind == "f" or x.dtype.name == "bfloat16")
+
     def is_complex(self, x: Any) -> bool:
         return bool(x.dtype.kind == "c")
 
@@ -87,28 +90,6 @@ class NumPyLike(Library):
     def take(self, x: Any, indices: Any, axis: int) -> Any:
         with self.on_device_of(x):
             return self.xp.take_along_axis(x, indices, axis)
-
-
-class NumPy(NumPyLike):
-    name = "NumPy"
-
-    def checked(self, x: Any) -> Any:
-        if isinstance(x, self.xp.ma.MaskedArray):
-            raise TypeError("can't sort a masked array; fill or compress it first")
-        return self.xp.asarray(super().checked(x), x.dtype.newbyteorder("="))
-
-    def has_layout(self, x: Any, takes_strides: bool) -> bool:
-        is_sparse = is_sparse_in_memory(x.shape, [step // x.itemsize for step in x.strides])
-        return super().has_layout(x, takes_strides) and x.flags.aligned and not is_sparse
-
-    def axis_error(self, message: str) -> Exception:
-        error: Exception = self.xp.exceptions.AxisError(message)
-        return error
-
-    def run(self, call: Call, *inputs: Any) -> list[Any]:
-        # Earlier versions of DLPack can't describe an array that is read-only.
-        runner = Runner.on_host(lambda x: x.__dlpack__(max_version=(1, 0)))
-        return self.run_with(runner, call, self.readable(call, [self.xp.asarray(x) for x in inputs]))
 
 
 class CuPy(NumPyLike):
@@ -140,7 +121,11 @@ def library_named(module: str) -> Library:
         from ._jax import JAX
 
         return JAX
-    return (NumPy if module == "numpy" else CuPy)(sys.modules[module])
+    if module == "numpy":
+        from ._numpy import NUMPY
+
+        return NUMPY
+    return CuPy(sys.modules[module])
 
 
 def library_of(x: object) -> Library:

@@ -9,10 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ._array_api import NumPyLike, can_sort
+from ._array_api import NumPyLike
 from ._calls import Call
 from ._core import xla_handlers
-from ._library import unsortable
 
 TARGET = "warpsort"
 
@@ -30,11 +29,6 @@ class Jax(NumPyLike):
 
     def widest_float(self) -> Any:
         return jax.dtypes.canonicalize_dtype(jnp.float64)
-
-    def checked(self, x: Any) -> Any:
-        if not can_sort(x.dtype):
-            raise unsortable(x.dtype)
-        return x
 
     def copy(self, x: Any) -> Any:
         # Arrays never change. XLA copies one itself before a call works on it in place.

@@ -65,6 +65,9 @@ class Library(abc.ABC):
     def is_integer(self, x: Any) -> bool: ...
 
     @abc.abstractmethod
+    def is_float(self, x: Any) -> bool: ...
+
+    @abc.abstractmethod
     def is_complex(self, x: Any) -> bool: ...
 
     @abc.abstractmethod
@@ -90,9 +93,6 @@ class Library(abc.ABC):
                 outputs.append(self.empty(inputs[0], shape, dtype))
         runner.run(call.name, call.__dict__, inputs, outputs)
         return outputs
-
-    def is_float(self, x: Any) -> bool:
-        return self.integer_limits(x) is None and not self.is_complex(x)
 
     def widest_float(self) -> Any:
         return self.xp.float64

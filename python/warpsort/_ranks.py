@@ -50,8 +50,9 @@ def quantile(
     axis = axis_or_dim(axis, dim, None)
     rows = Rows(x, axis)
     library, xp = rows.library, rows.library.xp
-    if library.is_complex(rows.keys):
-        raise TypeError("complex numbers have no quantiles")
+    is_float = library.is_float(rows.keys)
+    if not is_float and library.integer_limits(rows.keys) is None:
+        raise TypeError(f"quantiles are of integers or floats, not {rows.keys.dtype}")
     shares = [float(share) for share in (q if is_many(q) else [q])]  # type: ignore[arg-type, union-attr]
     if not shares or not all(0 <= share <= 1 for share in shares):
         raise ValueError(f"q must be one or more numbers from 0 to 1, not {shares}")
@@ -60,7 +61,6 @@ def quantile(
 
     places = [place_of(share * (rows.length - 1), method) for share in shares]
     # The last item tells whether a row has a NaN.
-    is_float = library.is_float(rows.keys)
     last = [rows.length - 1] if is_float else []
     ranks = sorted({rank for low, high, _ in places for rank in (low, high)}.union(last))
     (selected,) = library.run(Select(rows.axis, tuple(ranks), "nan_last"), rows.keys)

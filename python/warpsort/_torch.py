@@ -90,6 +90,9 @@ class Torch(Library):
     def is_integer(self, x: Any) -> bool:
         return not (x.is_floating_point() or x.is_complex() or x.dtype == torch.bool)
 
+    def is_float(self, x: Any) -> bool:
+        return bool(x.is_floating_point())
+
     def is_complex(self, x: Any) -> bool:
         return bool(x.is_complex())
 

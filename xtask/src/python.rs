@@ -11,8 +11,15 @@ use crate::{shell, toolkit};
 const MOST_WHEEL_BYTES: u64 = 15_000_000;
 
 /// What the tests need. Any PyTorch, CuPy and JAX come from the interpreter's own packages.
-const PACKAGES: [&str; 5] =
-    ["maturin==1.17.0", "pytest==9.2.0", "hypothesis==6.178.0", "numpy>=2.1", "pyarrow==27.0.0"];
+const PACKAGES: [&str; 7] = [
+    "maturin==1.17.0",
+    "pytest==9.2.0",
+    "hypothesis==6.178.0",
+    "numpy>=2.1",
+    "pyarrow==27.0.0",
+    "pandas==3.1.2",
+    "polars==2.2.0",
+];
 
 /// Prints the error of a call where there is no GPU.
 const FIRST_CALL: &str =

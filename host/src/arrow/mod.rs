@@ -19,35 +19,44 @@
 //! As there, nulls come first by default, and floats are in their [total order](FloatOrder::Total). Unlike there,
 //! rows that tie keep their order.
 //!
-//! The types are booleans, integers, floats, decimals of up to 128 bits, dates, times, timestamps and durations; `Utf8` and
+//! The types are booleans, integers, floats, decimals, dates, times, timestamps, durations and intervals of months; `Utf8` and
 //! `Binary`, their large and view forms, and fixed-size binary; and dictionaries of those. Any other is an
 //! [`Error::ColumnType`]. The columns, and the sort's scratch, must fit the device.
 
+mod chunks;
 mod upload;
 
-use arrow_array::{Array, UInt32Array};
+use arrow_array::{Array, ArrayRef, UInt32Array, make_array};
 pub use arrow_ord::sort::SortColumn;
 use arrow_schema::ArrowError;
 pub use arrow_schema::SortOptions;
 use upload::Uploaded;
 
 use crate::op::check_shape;
-use crate::{Error, FloatOrder, Gpu, Result};
+use crate::{Buffer, Error, FloatOrder, Gpu, Index, Result};
+
+/// A column that lies in several arrays of one type, as those of a table's batches do.
+#[derive(Clone, Debug)]
+pub struct ChunkedColumn {
+    /// Its rows, end to end. There is at least one array.
+    pub chunks: Vec<ArrayRef>,
+    /// Its direction, and where its nulls go.
+    pub options: SortOptions,
+    /// The order of any floats.
+    pub floats: FloatOrder,
+}
 
 /// The numbers of the rows in sorted order, by several columns. With a `limit`, only that many.
 pub fn lexsort_to_indices(gpu: &Gpu, columns: &[SortColumn], limit: Option<usize>) -> Result<UInt32Array> {
-    lexsort_with_floats(gpu, columns, limit, FloatOrder::Total)
-}
-
-/// The same, with floats in another order.
-pub fn lexsort_with_floats(
-    gpu: &Gpu,
-    columns: &[SortColumn],
-    limit: Option<usize>,
-    floats: FloatOrder,
-) -> Result<UInt32Array> {
-    let columns: Vec<_> = columns.iter().map(|column| (&*column.values, column.options)).collect();
-    sort(gpu, &columns, limit, floats)
+    let columns: Vec<_> = columns
+        .iter()
+        .map(|SortColumn { values, options }| ChunkedColumn {
+            chunks: vec![values.clone()],
+            options: options.unwrap_or_default(),
+            floats: FloatOrder::Total,
+        })
+        .collect();
+    gpu.checked(|gpu| Ok(gpu.download(&lexsort_chunks::<u32>(gpu, &columns, limit)?)?.into()))
 }
 
 /// The same for one array.
@@ -57,36 +66,44 @@ pub fn sort_to_indices(
     options: Option<SortOptions>,
     limit: Option<usize>,
 ) -> Result<UInt32Array> {
-    sort(gpu, &[(array, options)], limit, FloatOrder::Total)
+    lexsort_to_indices(gpu, &[SortColumn { values: make_array(array.to_data()), options }], limit)
 }
 
-fn sort(
-    gpu: &Gpu,
-    columns: &[(&dyn Array, Option<SortOptions>)],
-    limit: Option<usize>,
-    floats: FloatOrder,
-) -> Result<UInt32Array> {
-    let rows = columns.first().map_or(0, |(array, _)| array.len());
+/// The same for columns in chunks, which are joined as they are copied. The rows' numbers stay on the device, where a
+/// [`gather`](crate::gather) can apply them.
+///
+/// ```
+/// use std::sync::Arc;
+/// use arrow_array::StringArray;
+/// use warpsort::arrow::{ChunkedColumn, lexsort_chunks};
+///
+/// let gpu = warpsort::Gpu::open()?;
+/// let chunks = [vec!["Oslo", "Bern"], vec!["Lima"]].map(|cities| Arc::new(StringArray::from(cities)) as _);
+/// let column = ChunkedColumn { chunks: chunks.into(), options: Default::default(), floats: Default::default() };
+/// assert_eq!(gpu.download(&lexsort_chunks::<u32>(&gpu, &[column], None)?)?, [1, 2, 0]);
+/// # Ok::<(), warpsort::Error>(())
+/// ```
+pub fn lexsort_chunks<I: Index>(gpu: &Gpu, columns: &[ChunkedColumn], limit: Option<usize>) -> Result<Buffer<I>> {
+    let rows = columns.first().map_or(0, |first| chunks::rows(&first.chunks));
     check_shape(rows, columns.len())?;
-    for (column, (array, _)) in columns.iter().enumerate() {
-        if !upload::can_sort(array.data_type()) {
-            return Err(Error::ColumnType { column, data_type: array.data_type().to_string() });
+    for (column, ChunkedColumn { chunks, .. }) in columns.iter().enumerate() {
+        let mut types: Vec<_> = chunks.iter().map(|chunk| chunk.data_type()).collect();
+        types.dedup();
+        if !matches!(types[..], [only] if upload::can_sort(only)) {
+            let names: Vec<_> = types.iter().map(ToString::to_string).collect();
+            let data_type =
+                if names.is_empty() { "unknown, since it has no chunk".into() } else { names.join(" and ") };
+            return Err(Error::ColumnType { column, data_type });
         }
-        if array.len() != rows {
-            return Err(Error::ColumnLength { column, len: array.len(), rows });
+        if chunks::rows(chunks) != rows {
+            return Err(Error::ColumnLength { column, len: chunks::rows(chunks), rows });
         }
     }
 
-    let kept = limit.map_or(rows, |limit| limit.min(rows));
-    gpu.checked(|gpu| {
-        let uploaded = columns
-            .iter()
-            .map(|(array, options)| Uploaded::new(gpu, *array, options.unwrap_or_default(), floats))
-            .collect::<Result<Vec<_>>>()?;
-        let mut order = gpu.zeros::<u32>(kept)?;
-        upload::sort(gpu, &uploaded, &mut order, None)?;
-        Ok(gpu.download(&order)?.into())
-    })
+    let uploaded = columns.iter().map(|column| Uploaded::new(gpu, column)).collect::<Result<Vec<_>>>()?;
+    let mut order = gpu.zeros(limit.map_or(rows, |limit| limit.min(rows)))?;
+    upload::sort(gpu, &uploaded, &mut order, None)?;
+    Ok(order)
 }
 
 /// So that `?` works where Arrow's own sort was called.

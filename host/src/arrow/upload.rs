@@ -1,18 +1,20 @@
-//! Copies one Arrow array to the device: of a slice, only its own rows.
+//! Makes a column on the device of each type of Arrow array.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::ByteArrayType;
-use arrow_array::{AnyDictionaryArray, Array, GenericByteArray};
-use arrow_buffer::{ArrowNativeType, BooleanBuffer};
-use arrow_schema::{DataType, SortOptions};
+use arrow_array::types::{
+    BinaryType, BinaryViewType, Decimal256Type, LargeBinaryType, LargeUtf8Type, StringViewType, Utf8Type,
+};
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::i256;
+use arrow_schema::{DataType, IntervalUnit};
 use warpsort_kernels::order::NumberKind;
-use warpsort_kernels::table::Strings;
 
+use super::{ChunkedColumn, chunks};
 use crate::api::call::Call;
 use crate::key::{IndexType, KeyType};
 use crate::memory::{Loan, Sealed};
 use crate::op::{Cells, Column, Groups, Indices, KeyOrder, Op, Table};
-use crate::{Buffer, FloatOrder, Gpu, Index, Result};
+use crate::{Buffer, Gpu, Index, Result};
 
 /// An array on the device, and its order.
 pub struct Uploaded {
@@ -30,14 +32,23 @@ impl Buffers {
         self.0.push(Box::new(buffer));
         array
     }
+
+    fn keep_offsets(&mut self, offsets: chunks::Offsets) -> Indices {
+        match offsets {
+            chunks::Offsets::Narrow(offsets) => {
+                Indices { array: self.keep(offsets), index_type: IndexType::of::<i32>() }
+            }
+            chunks::Offsets::Wide(offsets) => Indices { array: self.keep(offsets), index_type: IndexType::of::<i64>() },
+        }
+    }
 }
 
 /// Writes the first rows in the order of these columns, and maybe the offsets and the number of their groups.
-pub fn sort(
+pub fn sort<I: Index>(
     gpu: &Gpu,
     columns: &[Uploaded],
-    rows: &mut Buffer<u32>,
-    groups: Option<[&mut Buffer<u32>; 2]>,
+    rows: &mut Buffer<I>,
+    groups: Option<[&mut Buffer<I>; 2]>,
 ) -> Result<()> {
     let mut call = Call::new(gpu);
     let table = Table {
@@ -66,7 +77,7 @@ fn key_type(data_type: &DataType) -> Option<KeyType> {
         UInt64 => KeyType::of::<u64>(),
         Int8 => KeyType::of::<i8>(),
         Int16 => KeyType::of::<i16>(),
-        Int32 | Decimal32(..) | Date32 | Time32(_) => KeyType::of::<i32>(),
+        Int32 | Decimal32(..) | Date32 | Time32(_) | Interval(IntervalUnit::YearMonth) => KeyType::of::<i32>(),
         Int64 | Decimal64(..) | Date64 | Time64(_) | Timestamp(..) | Duration(_) => KeyType::of::<i64>(),
         Decimal128(..) => KeyType::of::<i128>(),
         _ => return None,
@@ -77,6 +88,7 @@ pub fn can_sort(data_type: &DataType) -> bool {
     use DataType::*;
     match data_type {
         Boolean | Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => true,
+        Decimal256(..) => true,
         Dictionary(_, values) => can_sort(values),
         other => key_type(other).is_some(),
     }
@@ -84,41 +96,54 @@ pub fn can_sort(data_type: &DataType) -> bool {
 
 impl Uploaded {
     /// # Panics
-    /// Unless warpsort [`can_sort`] the array's type.
-    pub fn new(gpu: &Gpu, array: &dyn Array, mut options: SortOptions, floats: FloatOrder) -> Result<Self> {
-        let len = array.len();
+    /// Unless the chunks have one type, which warpsort [`can_sort`].
+    pub fn new(gpu: &Gpu, column: &ChunkedColumn) -> Result<Self> {
+        let ChunkedColumn { ref chunks, mut options, floats } = *column;
+        let len = chunks::rows(chunks);
         let mut buffers = Buffers::default();
-        let (data, cells) = match array.data_type() {
+        let mut strings = |(data, offsets)| (data, Cells::Strings { offsets: buffers.keep_offsets(offsets) });
+        let (data, cells) = match chunks[0].data_type() {
             DataType::Boolean => {
-                let (bitmap, first) = bits(gpu, array.as_boolean().values())?;
-                (bitmap, Cells::Bits { first, len })
+                let bits = chunks.iter().map(|chunk| (chunk.len(), Some(chunk.as_boolean().values().clone())));
+                (chunks::bits(gpu, bits)?, Cells::Bits { first: 0, len })
             }
-            DataType::Utf8 => strings(gpu, array.as_string::<i32>(), &mut buffers)?,
-            DataType::Binary => strings(gpu, array.as_binary::<i32>(), &mut buffers)?,
-            DataType::LargeUtf8 => strings(gpu, array.as_string::<i64>(), &mut buffers)?,
-            DataType::LargeBinary => strings(gpu, array.as_binary::<i64>(), &mut buffers)?,
-            DataType::Utf8View | DataType::BinaryView => views(gpu, array, &mut buffers)?,
+            DataType::Utf8 => strings(chunks::strings::<Utf8Type>(gpu, chunks)?),
+            DataType::Binary => strings(chunks::strings::<BinaryType>(gpu, chunks)?),
+            DataType::LargeUtf8 => strings(chunks::strings::<LargeUtf8Type>(gpu, chunks)?),
+            DataType::LargeBinary => strings(chunks::strings::<LargeBinaryType>(gpu, chunks)?),
+            view @ (DataType::Utf8View | DataType::BinaryView) => {
+                let (data, starts) = match view {
+                    DataType::Utf8View => chunks::views::<StringViewType>(gpu, chunks),
+                    _ => chunks::views::<BinaryViewType>(gpu, chunks),
+                }?;
+                (data, Cells::Views { starts: buffers.keep(starts), len })
+            }
             // These are all equal.
             DataType::FixedSizeBinary(0) => (gpu.zeros(len.div_ceil(8))?, Cells::Bits { first: 0, len }),
             &DataType::FixedSizeBinary(width) => {
-                (items(gpu, array, width as usize)?, Cells::Fixed { width: width as usize })
+                (chunks::items(gpu, chunks, width as usize)?, Cells::Fixed { width: width as usize })
+            }
+            DataType::Decimal256(..) => {
+                (gpu.upload(decimals_as_strings(chunks).as_flattened())?, Cells::Fixed { width: 32 })
             }
             DataType::Dictionary(..) => {
-                let ranks = ranks(gpu, array.as_any_dictionary(), options, floats)?;
+                let ranks = ranks(gpu, column)?;
                 options.descending = false;
                 (gpu.upload(bytemuck::cast_slice(&ranks))?, Cells::Keys(KeyType::of::<u32>()))
             }
             other => {
                 let key_type = key_type(other).expect("the caller has checked the type");
-                (items(gpu, array, key_type.bytes())?, Cells::Keys(key_type))
+                (chunks::items(gpu, chunks, key_type.bytes())?, Cells::Keys(key_type))
             }
         };
-        let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-        let valid = nulls.map(|nulls| bits(gpu, nulls.inner())).transpose()?;
+        let nulls: Vec<_> = chunks.iter().map(|chunk| (chunk.len(), chunk.logical_nulls())).collect();
+        let has_nulls = nulls.iter().any(|(_, nulls)| nulls.as_ref().is_some_and(|nulls| nulls.null_count() > 0));
+        let bits = nulls.into_iter().map(|(len, nulls)| (len, nulls.map(|nulls| nulls.into_inner())));
+        let valid = has_nulls.then(|| chunks::bits(gpu, bits)).transpose()?;
         let column = Column {
             data: buffers.keep(data),
             cells,
-            valid: valid.map(|(bitmap, first)| (buffers.keep(bitmap), first)),
+            valid: valid.map(|bitmap| (buffers.keep(bitmap), 0)),
             order: KeyOrder { descending: options.descending, floats },
             nulls_first: options.nulls_first,
         };
@@ -126,61 +151,28 @@ impl Uploaded {
     }
 }
 
-/// The bytes with these bits, and the first one's place in them.
-fn bits(gpu: &Gpu, bits: &BooleanBuffer) -> Result<(Buffer<u8>, usize)> {
-    let bytes = &bits.values()[bits.offset() / 8..(bits.offset() + bits.len()).div_ceil(8)];
-    Ok((gpu.upload(bytes)?, bits.offset() % 8))
+/// No key has 256 bits. With its high byte first and its sign flipped, such a number sorts as a string does.
+fn decimals_as_strings(chunks: &[ArrayRef]) -> Vec<[u8; 32]> {
+    let numbers = chunks.iter().flat_map(|chunk| chunk.as_primitive::<Decimal256Type>().values());
+    numbers.map(|&number| (number ^ i256::MIN).to_be_bytes()).collect()
 }
 
-/// The values of an array in which each has this `width`.
-fn items(gpu: &Gpu, array: &dyn Array, width: usize) -> Result<Buffer<u8>> {
-    let data = array.to_data();
-    gpu.upload(&data.buffers()[0][data.offset() * width..][..data.len() * width])
-}
-
-fn strings<T: ByteArrayType<Offset: Index>>(
-    gpu: &Gpu,
-    array: &GenericByteArray<T>,
-    buffers: &mut Buffers,
-) -> Result<(Buffer<u8>, Cells)> {
-    let offsets = array.value_offsets();
-    let first = offsets[0];
-    let data = gpu.upload(&array.value_data()[first.as_usize()..offsets[array.len()].as_usize()])?;
-    let offsets = match first.as_usize() {
-        0 => gpu.upload(offsets),
-        _ => gpu.upload(&offsets.iter().map(|&offset| offset - first).collect::<Vec<_>>()),
-    };
-    Ok((
-        data,
-        Cells::Strings { offsets: Indices { array: buffers.keep(offsets?), index_type: IndexType::of::<T::Offset>() } },
-    ))
-}
-
-/// The views and then their buffers, end to end.
-fn views(gpu: &Gpu, array: &dyn Array, buffers: &mut Buffers) -> Result<(Buffer<u8>, Cells)> {
-    let data = array.to_data();
-    let mut parts: Vec<&[u8]> = data.buffers().iter().map(|buffer| buffer.as_slice()).collect();
-    let view_bytes = Strings::VIEW_BYTES as usize;
-    parts[0] = &parts[0][data.offset() * view_bytes..][..data.len() * view_bytes];
-
-    let mut all = gpu.zeros::<u8>(parts.iter().map(|part| part.len()).sum())?;
+/// For each row, how many distinct values of all the chunks' dictionaries sort before its own.
+fn ranks(gpu: &Gpu, column: &ChunkedColumn) -> Result<Vec<u32>> {
+    // Neighbouring chunks often share a dictionary.
+    let mut dictionaries: Vec<ArrayRef> = Vec::new();
     let mut starts = Vec::new();
-    let mut start = 0;
-    for part in parts {
-        gpu.write(part, &mut all.slice_mut(start..start + part.len())?)?;
-        starts.push(start as u64);
-        start += part.len();
+    let mut len = 0;
+    for chunk in &column.chunks {
+        let values = chunk.as_any_dictionary().values();
+        if !dictionaries.last().is_some_and(|last| last.to_data().ptr_eq(&values.to_data())) {
+            dictionaries.push(values.clone());
+            len += values.len();
+        }
+        starts.push(len - values.len());
     }
-    Ok((all, Cells::Views { starts: buffers.keep(gpu.upload(&starts[1..])?), len: data.len() }))
-}
 
-/// For each row, how many distinct values of the dictionary sort before its own.
-fn ranks(gpu: &Gpu, dictionary: &dyn AnyDictionaryArray, options: SortOptions, floats: FloatOrder) -> Result<Vec<u32>> {
-    let len = dictionary.values().len();
-    if len == 0 {
-        return Ok(vec![0; dictionary.len()]);
-    }
-    let values = Uploaded::new(gpu, dictionary.values(), options, floats)?;
+    let values = Uploaded::new(gpu, &ChunkedColumn { chunks: dictionaries, ..*column })?;
     let mut order = gpu.zeros::<u32>(len)?;
     let mut offsets = gpu.zeros::<u32>(len + 1)?;
     let mut groups = gpu.zeros::<u32>(1)?;
@@ -192,5 +184,15 @@ fn ranks(gpu: &Gpu, dictionary: &dyn AnyDictionaryArray, options: SortOptions, f
     for (group, rank) in offsets.windows(2).zip(0..) {
         order[group[0] as usize..group[1] as usize].iter().for_each(|&value| ranks[value as usize] = rank);
     }
-    Ok(dictionary.normalized_keys().into_iter().map(|key| ranks[key]).collect())
+
+    let mut rows = Vec::with_capacity(chunks::rows(&column.chunks));
+    for (chunk, start) in column.chunks.iter().zip(starts) {
+        let dictionary = chunk.as_any_dictionary();
+        match dictionary.values().len() {
+            // Every row is null.
+            0 => rows.resize(rows.len() + chunk.len(), 0),
+            _ => rows.extend(dictionary.normalized_keys().into_iter().map(|key| ranks[start + key])),
+        }
+    }
+    Ok(rows)
 }

@@ -142,7 +142,7 @@ tests!(
         let error_with = |second| lexsort_to_indices(&rig.gpu, &[nulls(&DataType::Int8, 3), second], None).unwrap_err();
         let list = DataType::new_list(DataType::Int8, true);
         for data_type in
-            [DataType::Decimal256(40, 2), DataType::Dictionary(DataType::Int8.into(), list.clone().into()), list]
+            [DataType::Null, DataType::Dictionary(DataType::Int8.into(), list.clone().into()), list]
         {
             assert_eq!(
                 error_with(nulls(&data_type, 3)).to_string(),
