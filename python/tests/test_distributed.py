@@ -86,9 +86,17 @@ def check_a_sharded_tensor(device: str) -> None:
         warpsort.distributed.sort(sharded)
 
 
+def check_one_strided_value(device: str) -> None:
+    rank, ranks = dist.get_rank(), dist.get_world_size()
+    value = torch.full([2], rank, dtype=torch.bfloat16, device=device)[::2]
+    keys, values = warpsort.distributed.sort(-value, value)
+    assert values.tolist() == (-keys).tolist() == [ranks - 1 - rank]
+
+
 def main(backend: str, device: str) -> None:
     dist.init_process_group(backend)
     check_the_manual(device)
+    check_one_strided_value(device)
     if device == "cpu" or backend == "nccl":
         check_a_sharded_tensor(device)
     long = 1_500_000 if HAS_GPU else 3000

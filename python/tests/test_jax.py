@@ -116,9 +116,24 @@ def test_results_stay_on_their_devices() -> None:
         x = jax.device_put(x, jax.sharding.NamedSharding(mesh, rows))
         print(warpsort.sort(x, None).tolist())
         print(jax.shard_map(warpsort.sort, mesh=mesh, in_specs=rows, out_specs=rows)(x).tolist())
+
+        def least(rows):
+            return warpsort.segmented_sort(rows[0], [0, 3])[:1]
+
+        least = jax.shard_map(least, mesh=mesh, in_specs=rows, out_specs=rows)
+        print(jax.grad(lambda x: least(x).sum())(1.0 * x).tolist())
+
+        x = jax.device_put(x, jax.NamedSharding(jax.make_mesh([2], ["rows"]), rows))
+        with jax.set_mesh(x.sharding.mesh):
+            print(jax.grad(lambda x: warpsort.sort(x)[:, 0].sum())(1.0 * x).tolist())
     """
     printed = run_alone(program, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="2").splitlines()
-    assert printed == ["{1}", "[1, 3, 3, 7, 8, 9]", "[[1, 3, 3], [7, 8, 9]]"]
+    assert printed == [
+        "{1}",
+        "[1, 3, 3, 7, 8, 9]",
+        "[[1, 3, 3], [7, 8, 9]]",
+        *["[[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]"] * 2,
+    ]
 
 
 @needs_gpu

@@ -124,7 +124,7 @@ def test_reduce_by_key(home: Home, dtype: str) -> None:
 
 @everywhere
 def test_join(home: Home) -> None:
-    left, right = random_keys("float32", (400,)), random_keys("float32", (150,)).astype("float64")
+    left, right = random_keys("float32", (400,)), random_keys("float32", (150,))
     for a, b in [(left, right), (left, right[:0]), (left[:0], right), (left[:1], right[:1] + 1)]:
         ties = (a[:, None] == b) | (np.isnan(a[:, None]) & np.isnan(b))
         assert_all_same(home, warpsort.join(home.put(a), home.put(b)), np.nonzero(ties))
@@ -191,6 +191,8 @@ def test_bad_arguments_name_their_cause(home: Home) -> None:
         (ValueError, "reduction must be", lambda: warpsort.reduce_by_key(x, x, wrong)),
         (TypeError, "integers or floats", lambda: warpsort.reduce_by_key(x, x > 0)),
         (ValueError, "one dimension", lambda: warpsort.join(x, square)),
+        (TypeError, "one type", lambda: warpsort.join(x, x > 0)),
+        (ValueError, "compare by value", lambda: warpsort.unique(square, axis=0, float_order="total")),
         (ValueError, "no axis 2", lambda: warpsort.unique(square, axis=2)),
         (ValueError, "item 0 of sorter", lambda: warpsort.searchsorted(square, square, sorter=[[2, 0], [0, 1]])),
     ]:

@@ -30,6 +30,7 @@ def test_lazy_conjugates(home: Home) -> None:
     z = torch.tensor([1 + 1j, 1 + 2j], device=home.device).conj()
     assert warpsort.sort(z).tolist() == [1 - 2j, 1 - 1j]
     assert warpsort.sort(z.imag).tolist() == [-2, -1]
+    assert warpsort.sort(z._neg_view()).tolist() == [-1 + 1j, -1 + 2j]
 
 
 @everywhere
@@ -143,6 +144,7 @@ def test_vmap_of_every_call_is_its_loop(home: Home) -> None:
 
     expected = [torch.stack(results) for results in zip(*map(function, x, rows[:, 0]), strict=True)]
     torch.testing.assert_close(torch.vmap(function)(x, rows[:, 0]), expected, rtol=0, atol=0)
+    assert torch.vmap(warpsort.lexsort)(x[:0]).shape == (0, 30)
 
 
 @everywhere
@@ -227,8 +229,13 @@ def test_what_can_not_be_sorted_is_named(home: Home) -> None:
             warpsort.sort(bad)
     with pytest.raises(TypeError, match="both PyTorch's and NumPy's"):
         warpsort.searchsorted(x, np.ones(3))
-    with pytest.raises(MemoryError):
-        warpsort.sort(x[:1].expand(1 << 50))
+    for call in (
+        warpsort.sort,
+        lambda x: warpsort.searchsorted(x, x),
+        lambda x: warpsort.searchsorted(x, x[0].double()),
+    ):
+        with pytest.raises(MemoryError):
+            call(x[:1].expand(1 << 50))
 
 
 @needs_gpu

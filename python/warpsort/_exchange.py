@@ -32,7 +32,8 @@ def as_words(x: Any, size: int | None = None) -> Any:
     row_bytes = math.prod(x.shape[1:]) * x.element_size()
     if x.numel() == 0:
         return x.new_empty([len(x), row_bytes // size], dtype=WORDS[size])
-    return x.reshape(-1).view(WORDS[size]).reshape(len(x), row_bytes // size)
+    # A contiguous tensor of one item can have any stride, which a view as another type refuses.
+    return x.as_strided([x.numel()], [1]).view(WORDS[size]).reshape(len(x), row_bytes // size)
 
 
 def from_words(words: Any, like: Any) -> Any:

@@ -79,6 +79,10 @@ def join_complex_nans(library: Library, outputs: dict[str, Any], length: int) ->
 
 
 def unique_slices(library: Library, array: Any, axis: int, wanted: tuple[bool, bool, bool], floats: str) -> list[Any]:
+    if floats == "total":
+        raise ValueError(
+            "float_order='total' can't be used with slices or with equal_nan=False, which compare by value"
+        )
     slices = library.xp.moveaxis(array, axis, 0)
     rows = slices.reshape(slices.shape[0], math.prod(slices.shape[1:]))
     _, firsts, *extras = unique_items(library, number_rows(library, rows, floats), (True, *wanted[1:]), floats)

@@ -52,7 +52,8 @@ JAX = Jax(jnp)
 
 @functools.partial(jax.jit, static_argnums=0)
 def compiled(call: Call, *inputs: Any) -> Any:
-    return with_gradient(call, *inputs) if call.gives_items() else without_gradient(call, *inputs)
+    whole = [jax.reshard(x, whole_on_each(x)) if any(jax.typeof(x).sharding.spec) else x for x in inputs]
+    return with_gradient(call, *whole) if call.gives_items() else without_gradient(call, *whole)
 
 
 def without_gradient(call: Call, *inputs: Any) -> list[Any]:
@@ -84,12 +85,33 @@ def with_batches(call: Call, *inputs: Any) -> list[Any]:
 
 def custom_call(call: Call, inputs: Sequence[Any]) -> list[Any]:
     inputs = [with_one_true(x) if x.dtype == bool else x for x in inputs]
-    outputs = [jax.ShapeDtypeStruct(shape, dtype) for shape, dtype in call.outputs(JAX.index_type(), *inputs)]
     prefilled = call.prefilled(JAX, inputs)
     aliases = {len(inputs) + output: output for output in range(len(prefilled))}
+    operands = varying_alike([*inputs, *prefilled])
+    outputs = [
+        jax.ShapeDtypeStruct(
+            shape, dtype, sharding=whole_on_each(operands[0]), manual_axis_type=manual_type(operands[0])
+        )
+        for shape, dtype in call.outputs(JAX.index_type(), *inputs)
+    ]
     options = {name: attribute(option) for name, option in vars(call).items()}
     function = jax.ffi.ffi_call(TARGET, outputs, input_output_aliases=aliases)
-    return list(function(*inputs, *prefilled, call=call.name, **options))
+    return list(function(*operands, call=call.name, **options))
+
+
+def manual_type(x: Any) -> Any:
+    return jax.typeof(x).manual_axis_type
+
+
+def whole_on_each(x: Any) -> Any:
+    """The sharding in which each device of the array's mesh has all of it, or in a `shard_map`, all of its own part."""
+    return jax.NamedSharding(jax.typeof(x).sharding.mesh, jax.P())
+
+
+def varying_alike(arrays: Sequence[Any]) -> list[Any]:
+    """In a `shard_map`, a custom call needs arrays that all vary along the same axes of the mesh."""
+    axes = frozenset().union(*[manual_type(x).varying for x in arrays])
+    return [jax.lax.pcast(x, tuple(axes - manual_type(x).varying), to="varying") for x in arrays]
 
 
 def with_one_true(x: Any) -> Any:

@@ -97,4 +97,5 @@ def between(xp: Any, low: Any, high: Any, weight: float) -> Any:
     """Weighs the two ends, since their difference could overflow, and is no number if either is infinite."""
     if weight == 0:
         return low
-    return xp.where(low == high, low, low * (1 - weight) + high * weight)
+    # Rounding must not take it past either end.
+    return xp.minimum(xp.maximum(low * (1 - weight) + high * weight, low), high)

@@ -44,13 +44,9 @@ def search(library: Library, haystack: Any, needles: Any, floats: str, is_right:
     if haystack.ndim != 1:
         check_batch(haystack, needles)
     if haystack.dtype != needles.dtype:
-        haystack, needles = in_common_type(library, haystack, needles)
+        dtype = library.common_type(haystack, needles)
+        haystack, needles = library.as_type(haystack, dtype), library.as_type(needles, dtype)
     return library.run(Search(is_right, False, floats), haystack, needles)[0]
-
-
-def in_common_type(library: Library, a: Any, b: Any) -> tuple[Any, Any]:
-    dtype = library.common_type(a, b)
-    return library.as_type(a, dtype), library.as_type(b, dtype)
 
 
 def search_among_integers(
@@ -99,11 +95,13 @@ def arranged(library: Library, haystack: Any, sorter: object) -> Any:
 def join(left: Array, right: Array, /, *, float_order: FloatOrder | None = None) -> tuple[Array, Array]:
     """Gives the indices `i` and `j` of all pairs for which ``left[i]`` ties with ``right[j]``, ordered by `i` and then `j`.
 
-    The arrays have one dimension, and any order. Two types are compared in their common one, and NaNs tie with NaNs. It sorts
-    `right`, so that is best the shorter. It waits for the device, to learn the length of its result.
+    The arrays have one dimension, one type and any order. NaNs tie with NaNs. It sorts `right`, so that is best the
+    shorter. It waits for the device, to learn the length of its result.
     """
     library = library_of(left)
-    needles, keys = in_common_type(library, library.checked(left), checked_with(library, right))
+    needles, keys = library.checked(left), checked_with(library, right)
+    if needles.dtype != keys.dtype:
+        raise TypeError(f"a join takes arrays of one type, not {needles.dtype} and {keys.dtype}")
     if needles.ndim != 1 or keys.ndim != 1:
         raise ValueError(f"a join takes arrays of one dimension, not {needles.ndim} and {keys.ndim}")
     floats = float_order_or(float_order, library.sort_floats)

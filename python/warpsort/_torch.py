@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 from ._calls import CALLS, Call
 from ._library import KEY_TYPES, Library, is_sparse_in_memory, unsortable
 from ._torch_operators import define_operator, dispatch, has_tangent
-from ._torch_runners import allocation_error, eager_runner
+from ._torch_runners import allocating, eager_runner
 
 SORTABLE = {getattr(torch, name) for name in KEY_TYPES}
 
@@ -64,18 +64,17 @@ class Torch(Library):
         return torch.as_tensor(items, dtype=like.dtype if is_inexact else dtype, device=like.device)
 
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
-        try:
-            # PyTorch parses the shape much faster if it is named.
-            return like.new_empty(size=shape, dtype=dtype)
-        except RuntimeError as error:
-            raise allocation_error(error) from None
+        # PyTorch parses the shape much faster if it is named.
+        return like.new_empty(size=shape, dtype=dtype)
 
     def positions(self, like: Any) -> Any:
         return torch.arange(like.shape[0], device=like.device)
 
+    @allocating
     def as_type(self, x: Any, dtype: Any) -> Any:
         return x if dtype == x.dtype else x.to(dtype)
 
+    @allocating
     def copy(self, x: Any) -> Any:
         return x.detach().clone(memory_format=torch.contiguous_format)
 
@@ -102,6 +101,7 @@ class Torch(Library):
         limits = torch.iinfo(x.dtype)
         return limits.min, limits.max
 
+    @allocating
     def take(self, x: Any, indices: Any, axis: int) -> Any:
         if x.dtype in SIGNED:
             return x.view(SIGNED[x.dtype]).gather(axis, indices).view(x.dtype)
@@ -119,13 +119,14 @@ class Torch(Library):
     def run(self, call: Call, *inputs: Any) -> list[Any]:
         if not is_watched(inputs):
             # Going through the dispatcher would add as much time as a small sort takes.
-            return self.run_now(call, inputs, may_keep=True)
+            return self.run_now(call, inputs, True)
         if any(type(x).__name__ == "DTensor" for x in inputs):
             from ._torch_sharded import run_sharded
 
             return run_sharded(self.run, call, inputs)
         return dispatch(call, *inputs)
 
+    @allocating
     def run_now(self, call: Call, inputs: Sequence[Any], may_keep: bool) -> list[Any]:
         arrays = [readable(inputs[0], call.takes_strides)]
         for x in inputs[1:]:

@@ -1,19 +1,18 @@
 """Each call as an operator of PyTorch, such as `torch.ops.warpsort.sort`, which its tracers and transforms can see."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch._C._dynamo import eval_frame
 from torch.autograd import forward_ad
 
 from ._calls import CALLS, Call
+from ._torch_runners import Function
 
 if TYPE_CHECKING:
     from ._torch import Torch
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPERATORS = torch.library.Library("warpsort", "DEF")
 
@@ -56,8 +55,8 @@ def has_tangent(x: Any) -> bool:
 def define_operator(library: "Torch", kind: type[Call]) -> None:
     @as_kernel
     def run(inputs: list[Any], *options: Any) -> list[Any]:
-        # The compiler's own CUDA graphs allow no allocation to outlive a call.
-        return library.run_now(kind(*options), inputs, may_keep=False)
+        # It keeps no scratch, since the compiler's own CUDA graphs allow no allocation to outlive a call.
+        return library.run_now(kind(*options), inputs, False)
 
     def shapes(inputs: list[Any], *options: Any) -> list[Any]:
         return [
@@ -82,6 +81,9 @@ def define_operator(library: "Torch", kind: type[Call]) -> None:
                 batch.append(x if call.shares(position, x) else x.expand(info.batch_size, *x.shape))
         if call.takes_batches:
             return dispatch(call, *batch), 0
+        if info.batch_size == 0:
+            items = [x.new_empty(x.shape[1:]) for x in batch]
+            return [output.new_empty([0, *output.shape]) for output in shapes(items, *options)], 0
         results = [dispatch(call, *[x[each] for x in batch]) for each in range(info.batch_size)]
         return [torch.stack(outputs) for outputs in zip(*results, strict=True)], 0
 

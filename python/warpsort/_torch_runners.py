@@ -1,12 +1,15 @@
 """Where PyTorch's calls run: on its current stream, with scratch from its allocator."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import torch
 from torch.utils.dlpack import to_dlpack
 
 from ._core import Runner
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Each stream keeps this much scratch, since a small call takes longer to allocate it than to use it.
 KEPT_BYTES = 1 << 20
@@ -21,16 +24,24 @@ class OutOfMemoryError(torch.OutOfMemoryError, MemoryError):  # type: ignore[mis
     """Code that handles either of these handles this."""
 
 
-def allocation_error(error: RuntimeError) -> RuntimeError:
-    return OutOfMemoryError(str(error)) if "memory" in str(error) else error
+def allocating(function: Function) -> Function:
+    """Has the function raise our `OutOfMemoryError` in place of PyTorch's, and of the plain error of its CPU allocator."""
+
+    @functools.wraps(function)
+    def wrapped(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except RuntimeError as error:
+            if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+                raise OutOfMemoryError(str(error)) from None
+            raise
+
+    return cast(Function, wrapped)
 
 
 def allocate(size: int, device: int) -> tuple[int, object]:
     """The address of scratch for the device's current stream, and its owner."""
-    try:
-        storage = torch.UntypedStorage(size, device=torch.device("cuda", device))
-    except RuntimeError as error:
-        raise allocation_error(error) from None
+    storage = torch.UntypedStorage(size, device=torch.device("cuda", device))
     return storage.data_ptr(), storage
 
 
