@@ -229,13 +229,13 @@ def unique_consecutive(
     return distinct.resize_(length), inverse, counts[0].resize_(length) if return_counts else count.new_empty(0)
 
 
-def with_fallback(ours: Callable[..., Any], theirs: Any, sized: int, least: int) -> Callable[..., Any]:
+def with_fallback(ours: Callable[..., Any], theirs: Any, keys: Any, sized: int, least: int) -> Callable[..., Any]:
     """A kernel that tries ours if the argument at the position `sized` has at `least` so many items."""
     least = max(least, 1)
     call_theirs = theirs.call_boxed
 
     @as_kernel
-    def kernel(keys: Any, *arguments: Any, **options: Any) -> Any:
+    def kernel(*arguments: Any, **options: Any) -> Any:
         if arguments[sized].numel() >= least:
             try:
                 results = ours(*arguments, **options)
@@ -264,9 +264,11 @@ def take_over(registrations: Any, device: str, least: Thresholds) -> None:
         (["_unique"], functools.partial(unique_without_counts, least), 0, least.unique),
         (["unique_consecutive"], functools.partial(unique_consecutive, least), 0, least.runs_with_inverse),
     ]
+    # No dispatch key is left below a device's own. Having the dispatcher pass them would add to every call.
+    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, device))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for operators, ours, sized, fewest in kernels:
             for operator in operators:
                 theirs = torch.library.get_kernel(f"aten::{operator}", device)
-                registrations.impl(operator, with_fallback(ours, theirs, sized, fewest), device, with_keyset=True)
+                registrations.impl(operator, with_fallback(ours, theirs, keys, sized, fewest), device)
