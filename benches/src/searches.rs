@@ -41,7 +41,7 @@ fn bounds<K: Key + Pod>(bench: &Bench, case: &Case) -> Result<Row> {
         // Where the haystack has no negative keys, half of the needles lie outside its range.
         "outside" => ["half_range", "random"],
         "clustered" => ["random", "clustered"],
-        "normal" => ["normal"; 2],
+        "normal" | "in_order" => ["normal"; 2],
         _ => ["random"; 2],
     };
     let haystack = sorted(bench.generate(len, of_haystack, 0)?)?;
@@ -50,7 +50,7 @@ fn bounds<K: Key + Pod>(bench: &Bench, case: &Case) -> Result<Row> {
         let unsorted = std::mem::replace(&mut needles, bench.gpu.zeros(count)?);
         DeviceAxisSort::new(&bench.gpu, &[count / SORTED_ROW_LEN, SORTED_ROW_LEN], 1)?.sort(&unsorted, &mut needles)?;
     }
-    let needles = if needles_sorted { sorted(needles)? } else { needles };
+    let needles = if needles_sorted || case.variant == "in_order" { sorted(needles)? } else { needles };
     if case.variant == "equal_range" {
         return equal_range(bench, &haystack, &needles);
     }

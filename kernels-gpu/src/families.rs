@@ -102,6 +102,7 @@ macro_rules! kernel_families {
         "block_tier" segmented::BlockTier + u32;
     } };
     ([segmented_radix $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "probe_segments" segmented::ProbeSegments;
         "radix_tier" segmented::RadixTier + u32;
     } };
     ([segmented_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
@@ -109,7 +110,6 @@ macro_rules! kernel_families {
         "list_segments" segmented::ListSegments;
         "check_segments" segmented::CheckSegments;
         "clip_segments" segmented::ClipSegments;
-        "list_buckets" segmented::ListBuckets;
         "find_overlap" segmented::FindOverlap;
         "report_findings" segmented::ReportFindings;
     } };

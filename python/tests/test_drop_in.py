@@ -136,7 +136,7 @@ def test_ties_are_stable_and_layouts_are_pytorchs(dtype: str, ran: list[str]) ->
         ascending = x.sort(dim=1, stable=True)
         with taken_over():
             assert_equal(list(x.kthvalue(20, 1)), [each[:, 19].contiguous() for each in ascending])
-    assert ran == ["sort", "top_k", "sort", "top_k", "top_k"] * 4
+    assert ran == ["sort", "top_k", "sort", "top_k", "partition"] * 4
 
 
 def test_a_median_with_a_nan_is_the_first_nan(ran: list[str]) -> None:
@@ -145,7 +145,7 @@ def test_a_median_with_a_nan_is_the_first_nan(ran: list[str]) -> None:
         results = [*x.median(1), x.median(), x[1:].median(), x[1:].long().median()]
     expected = [[torch.nan, 5, 2], [1, 2, 1], torch.nan, 2.0, 2]
     assert_equal(results, [torch.tensor(each, device=DEVICE) for each in expected])
-    assert ran == ["top_k", "top_k", "select", "select", "select"]
+    assert ran == ["partition", "top_k", "select", "select", "select"]
 
 
 @pytest.mark.parametrize("wanted", [(False, False), (True, False), (False, True), (True, True)])
@@ -226,7 +226,7 @@ def test_gradients_vmap_and_inference_mode(ran: list[str]) -> None:
         ]
 
     assert_equal(*both_outcomes(transforms))
-    assert set(ran) == {"sort", "top_k", "select"}
+    assert set(ran) == {"sort", "top_k", "partition", "select"}
 
 
 def test_after_a_graph_break(ran: list[str]) -> None:
@@ -241,6 +241,12 @@ def test_after_a_graph_break(ran: list[str]) -> None:
         actual = torch.compile(function, backend=lambda graph, _: graphs.append(graph.code) or graph)(x)
     assert_equal([actual], [function(x)])
     assert ran == ["unique", "sort"] and not any("empty" in code for code in graphs)
+
+
+def test_pytorchs_limit_on_dimensions_stays(ran: list[str]) -> None:
+    x = torch.zeros([1] * 23 + [2, 1], device=DEVICE)
+    assert_equal(*both_outcomes(lambda: x.median(-1)))
+    assert not ran
 
 
 def test_too_little_memory_goes_to_pytorch(monkeypatch: pytest.MonkeyPatch) -> None:
@@ -292,7 +298,8 @@ def test_large_calls_are_ours_and_small_ones_pytorchs(ran: list[str]) -> None:
             *x.unique_consecutive(return_inverse=True, return_counts=True),
         ]
 
-    for length, expected in [(100, set()), (1 << 25, {"sort", "top_k", "search", "unique", "runs", "run_numbers"})]:
+    every_call = {"sort", "top_k", "partition", "search", "unique", "runs", "run_numbers"}
+    for length, expected in [(100, set()), (1 << 25, every_call)]:
         x = torch.randint(1000, (length,), device="cuda")
         with warpsort.torch.enable():
             ours = calls(x)

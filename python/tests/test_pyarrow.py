@@ -124,6 +124,10 @@ def test_every_type_that_pyarrow_sorts() -> None:
             keys = [first, ("b", "ascending")]
             assert_rows(warpsort.sort_table(data, keys), data, pc.sort_indices(data.combine_chunks(), keys).to_pylist())
     assert warpsort.lexsort(pa.table({"a": pa.nulls(3)}), sort_keys="a").to_pylist() == [0, 1, 2]
+
+
+def test_month_intervals() -> None:
+    pytest.importorskip("pyarrow", minversion="27", reason="an older pyarrow has no class for them")
     intervals = months([3, None, -1, 2])
     assert warpsort.lexsort(intervals, sort_keys="a").equals(pc.sort_indices(intervals, [("a", "ascending")]))
 

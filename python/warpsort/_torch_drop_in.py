@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from ._calls import Call, RunNumbers, Runs, Search, Select, Sort, TopK, Unique
+from ._calls import Call, Partition, RunNumbers, Runs, Search, Select, Sort, TopK, Unique
 from ._torch_operators import as_kernel
 from ._torch_runners import eager_runner
 
@@ -21,7 +21,7 @@ TYPES = FLOATS | {torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64
 ORDER = "nan_greatest"
 
 # PyTorch's CUDA kernels refuse more.
-MOST_DIMENSIONS = 25
+MOST_DIMENSIONS = 24
 
 # The tensors that are given as `out=`, or for each a None.
 Outs = Sequence[Any]
@@ -29,18 +29,20 @@ Outs = Sequence[Any]
 
 @dataclass(frozen=True)
 class Thresholds:
-    """The fewest items, or needles, that we take. With fewer, our time on the host outweighs what our kernels save."""
+    """The fewest items, needles or bytes that we take. With fewer, our time on the host outweighs what our kernels save."""
 
-    sort: int = 1 << 12
-    topk: int = 1 << 16
-    kthvalue: int = 1 << 18
-    median_along: int = 1 << 20
-    search: int = 1 << 22
+    sort: int = 1 << 8
+    topk: int = 1 << 12
+    # PyTorch gives each row one block, so a long row is enough for these two.
+    kthvalue_bytes: int = 1 << 24
+    median_bytes: int = 1 << 25
+    rank_row_bytes: int = 1 << 18
+    search: int = 1 << 23
     needles_in_a_row: int = 128
-    unique: int = 1 << 17
-    unique_floats: int = 1 << 21
+    unique_bytes: int = 1 << 19
+    unique_floats: int = 1 << 22
     runs: int = 1 << 25
-    runs_with_inverse: int = 1 << 22
+    runs_with_inverse: int = 1 << 23
 
 
 @functools.cache
@@ -131,7 +133,7 @@ def at_rank(x: Any, k: int, dim: int, keepdim: bool, outs: Outs, nans_win: bool)
     if outputs is None:
         return None
 
-    results = [least.narrow(dim, k - 1, 1).view(shape) for least in run(TopK(dim, k, False, True, ORDER), x)]
+    results = [row.narrow(dim, k - 1, 1).view(shape) for row in run(Partition(dim, True, True, ORDER, k - 1), x)]
     if nans_win and x.dtype in FLOATS:
         greatest = [result.view(shape) for result in run(TopK(dim, 1, True, True, ORDER), x)]
         has_nan = greatest[0].isnan()
@@ -141,11 +143,19 @@ def at_rank(x: Any, k: int, dim: int, keepdim: bool, outs: Outs, nans_win: bool)
     return tuple(out.copy_(result) for result, out in zip(results, outputs, strict=True))
 
 
-def kthvalue(x: Any, k: int, dim: int = -1, keepdim: bool = False, *, values: Any, indices: Any) -> Any:
+def has_short_rows(least: Thresholds, x: Any, dim: int) -> bool:
+    return not -x.ndim <= dim < x.ndim or x.shape[dim] * x.itemsize < least.rank_row_bytes
+
+
+def kthvalue(least: Thresholds, x: Any, k: int, dim: int = -1, keepdim: bool = False, *, values: Any, indices: Any) -> Any:
+    if x.nbytes < least.kthvalue_bytes and has_short_rows(least, x, dim):
+        return None
     return at_rank(x, k, dim, keepdim, [values, indices], nans_win=False)
 
 
-def median_along(x: Any, dim: int, keepdim: bool = False, *, values: Any, indices: Any) -> Any:
+def median_along(least: Thresholds, x: Any, dim: int, keepdim: bool = False, *, values: Any, indices: Any) -> Any:
+    if x.nbytes < least.median_bytes and has_short_rows(least, x, dim):
+        return None
     return at_rank(x, (row_length(x, dim) + 1) // 2, dim, keepdim, [values, indices], nans_win=True)
 
 
@@ -190,7 +200,7 @@ def bucketize(least: Thresholds, needles: Any, boundaries: Any, **options: Any) 
 def unique(
     least: Thresholds, x: Any, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
 ) -> Any:
-    if not can_sort(x) or (x.dtype in FLOATS and x.numel() < least.unique_floats):
+    if x.nbytes < least.unique_bytes or (x.dtype in FLOATS and x.numel() < least.unique_floats) or not can_sort(x):
         return None
     keys = x.contiguous().view(-1)
     count, distinct, *extras = run(Unique(False, return_inverse, return_counts, ORDER), keys)
@@ -254,14 +264,14 @@ def take_over(registrations: Any, device: str, least: Thresholds) -> None:
     kernels: list[tuple[list[str], Callable[..., Any], int, int]] = [
         (["sort.stable", "sort.values_stable"], sort, 0, least.sort),
         (["topk", "topk.values"], topk, 0, least.topk),
-        (["kthvalue.values"], kthvalue, 0, least.kthvalue),
-        (["median.dim_values"], median_along, 0, least.median_along),
+        (["kthvalue.values"], functools.partial(kthvalue, least), 0, least.rank_row_bytes // 8),
+        (["median.dim_values"], functools.partial(median_along, least), 0, least.rank_row_bytes // 8),
         # PyTorch's own sorts everything, so ours is never slower.
         (["median"], median, 0, 1),
         (["searchsorted.Tensor", "searchsorted.Tensor_out"], functools.partial(searchsorted, least), 1, least.search),
         (["bucketize.Tensor", "bucketize.Tensor_out"], functools.partial(bucketize, least), 0, least.search),
-        (["_unique2"], functools.partial(unique, least), 0, least.unique),
-        (["_unique"], functools.partial(unique_without_counts, least), 0, least.unique),
+        (["_unique2"], functools.partial(unique, least), 0, least.unique_bytes // 8),
+        (["_unique"], functools.partial(unique_without_counts, least), 0, least.unique_bytes // 8),
         (["unique_consecutive"], functools.partial(unique_consecutive, least), 0, least.runs_with_inverse),
     ]
     # No dispatch key is left below a device's own. Having the dispatcher pass them would add to every call.

@@ -161,6 +161,11 @@ impl<K: TestKey> Tensor<K> {
                 Operation::Partition(rank) => assert_partitioned(&keys[index], &pick(order), rank, direction, &what),
                 Operation::Argpartition(rank) => {
                     assert_partitioned(&pick(&indices[index]), &pick(order), rank, direction, &what);
+                    assert_eq!(
+                        indices[index].get(rank),
+                        order.get(rank),
+                        "{what}: a stable sort has another tie there"
+                    );
                     let mut all = indices[index].clone();
                     all.sort_unstable();
                     assert!(all.into_iter().eq(0..row.len()), "{what}: an index repeats");

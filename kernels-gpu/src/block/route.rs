@@ -57,7 +57,7 @@ pub struct Route {
 }
 
 /// One stage's part of a [`Route`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Hop {
     /// What it reads.

@@ -6,7 +6,7 @@ use crate::simt::Global;
 use crate::simt::warp::{self, WARP, lane_id};
 
 /// A table of tiles in the making.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct TileList {
     /// The table.

@@ -10,7 +10,7 @@
 //!
 //! | Kernel | For |
 //! | --- | --- |
-//! | [`Search`], after [`BuildIndex`] | needles in any order. A large haystack gets more levels of samples. |
+//! | [`Search`], after [`BuildIndex`] | needles in any order. A large haystack gets more levels of samples. Needles that happen to be in order skip them. |
 //! | [`SearchSorted`] | sorted needles: a block samples only the range that its needles span |
 //! | [`SearchRows`] | a batch of haystacks, or one that fits on chip |
 //! | [`ListNeedles`], [`LookUp`] | many needles of 8 or 16 bits: every possible one is searched once |
@@ -24,6 +24,7 @@ mod query;
 mod rows;
 mod sorted;
 mod unsorted;
+mod window;
 
 pub use first::{Equal, FindFirst, Matcher, WriteFirst};
 pub use lookup::{ListNeedles, LookUp};

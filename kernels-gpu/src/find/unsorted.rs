@@ -4,6 +4,7 @@
 use core::marker::PhantomData;
 
 use super::query::{Needle, Sample};
+use super::window::Window;
 use super::{Query, registers};
 use crate::access::{Arguments, Uses};
 use crate::block::{Length, Range, sample_place};
@@ -192,14 +193,23 @@ impl Search {
             let top = self.load_top(order);
             sync_threads();
 
-            let mut answer = thread::index();
-            while answer - u64::from(lane_id()) < query.count {
+            // Each warp takes consecutive needles, so that it notices if they are in order.
+            let share = query.count.div_ceil(thread::count()) * u64::from(WARP);
+            let first = thread::index() / u64::from(WARP) * share;
+            let end = query.count.min(first + share);
+            let mut answer = first + u64::from(lane_id());
+            let mut window = Window::NONE;
+            while answer - u64::from(lane_id()) < end {
                 let needle = query.needle(order, self.item_for(answer), upper);
-                let rank = self.descend(needle, top.ranks(&[needle])[0].into());
-                if answer < query.count {
+                let rank = match window.search(needle, haystack, query.len) {
+                    Some(rank) => rank,
+                    None => self.descend(needle, top.ranks(&[needle])[0].into()),
+                };
+                window = Window::around(rank, query.len);
+                if answer < end {
                     query.answer(answer, needle, rank, query.len, |index| order.encode(haystack.at(index).load()));
                 }
-                answer += thread::count();
+                answer += u64::from(WARP);
             }
         }
     }

@@ -35,7 +35,7 @@ impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
         let fan = sample.split_fan;
         // SAFETY: the whole block branches alike, and the barrier follows the drawing.
         unsafe {
-            sample.write_digit(Digit::<u32>::by_splitters(fan));
+            sample.write_digit(Digit::<u32>::by_splitters(fan, sample.first_splitter()));
             if fan > 1 {
                 let keys = sample.draw();
                 sync_threads();
@@ -55,13 +55,13 @@ impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
     ) {
         // SAFETY: an earlier launch wrote the digit, so the whole block branches alike. The barrier follows the writing of the tree.
         unsafe {
-            let fan = level.digit::<u32>(tile.bucket).load().fan;
+            let Digit { fan, first_splitter, .. } = level.digit::<u32>(tile.bucket).load();
             let levels = u32::BITS - (fan - 1).leading_zeros();
             let tree = Tree { keys: room.cast(), positions: SplitterRoom::slots(room), fan, levels };
             if fan == 1 {
                 return;
             }
-            if !sync_threads_or(tree.load(level, tile)) {
+            if !sync_threads_or(tree.load(level, first_splitter, tile)) {
                 return held.find_digits(|_, keys| tree.search(|node, index| self.is_less(&node.load(), &keys[index])));
             }
             held.find_digits(|first_step, keys| {
@@ -94,11 +94,11 @@ impl<K: Copy> Tree<K> {
     /// # Safety
     /// The block has at least [`FAN`] threads, and an earlier launch wrote the splitters.
     #[inline(always)]
-    unsafe fn load(self, level: &Level, tile: TileInBucket) -> bool {
+    unsafe fn load(self, level: &Level, first_splitter: u32, tile: TileInBucket) -> bool {
         let rank = thread_idx();
         let mut position = NO_POSITION;
         if rank + 1 < FAN.min(1 << self.levels) {
-            let splitter = level.splitter::<K>(tile.bucket, rank.min(self.fan - 2));
+            let splitter = level.splitter::<K>(first_splitter, rank.min(self.fan - 2));
             // SAFETY: the caller's contract, and each node has one writer.
             unsafe {
                 position = splitter.1.load();

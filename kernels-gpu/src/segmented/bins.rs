@@ -1,6 +1,6 @@
 //! The bins of the work plan, and how a tier reads them.
 
-use super::Findings;
+use super::{Findings, LongCounters};
 use crate::access::addresses;
 use crate::block::{Bounds, Range};
 use crate::global_fields;
@@ -72,11 +72,12 @@ pub struct Header {
     starts: [u64; LISTED_BINS as usize + 1],
     /// Whether there are tiny segments.
     tiny: u64,
-    /// Tiles, or other entries, that long segments take.
-    long: u64,
+    /// What a [probe](super::ProbeSegments) counts.
+    uneven: u64,
+    long: LongCounters,
 }
 
-global_fields!(Header: findings counts cursors starts tiny long);
+global_fields!(Header: findings counts cursors starts tiny uneven long);
 
 /// The segments, and the plan that lists them.
 #[derive(Clone, Copy, Default)]

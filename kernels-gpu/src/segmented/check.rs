@@ -1,5 +1,6 @@
 //! Checks the offsets of a small job, which has no plan.
 
+use super::LongCounters;
 use crate::access::{Arguments, Uses};
 use crate::block::{Bounds, block_reduce};
 use crate::entry::KernelBody;
@@ -39,22 +40,22 @@ impl Verdict {
 }
 
 /// Each block leaves its verdict on a share of the segments. It has [`Self::SHARED_BYTES`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct CheckSegments {
     /// The segments.
     pub bounds: Bounds,
     /// Room for the verdict of each block.
     pub verdicts: Global<Verdict>,
-    /// A counter for the tiles of long segments, which the first block zeroes.
-    pub tiles_listed: Global<u64>,
+    /// The counters of long segments, which the first block zeroes.
+    pub counters: Global<LongCounters>,
     /// The longest segment that isn't long.
     pub most_len: u32,
 }
 
 impl Arguments for CheckSegments {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        uses.reads(&mut self.bounds).writes(&mut self.verdicts).writes(&mut self.tiles_listed);
+        uses.reads(&mut self.bounds).writes(&mut self.verdicts).writes(&mut self.counters);
     }
 }
 
@@ -64,10 +65,10 @@ impl CheckSegments {
     /// Segments that a thread reads at once.
     pub const BATCH: u32 = BATCH as u32;
 
-    /// A thread's verdict on every `step`-th segment from the `first` on. The grid's first thread zeroes the counter.
+    /// A thread's verdict on every `step`-th segment from the `first` on. The grid's first thread zeroes the counters.
     ///
     /// # Safety
-    /// A barrier follows, before the counter is used.
+    /// A barrier follows, before the counters are used.
     #[inline(always)]
     pub(super) unsafe fn judge(&self, mut first: u64, step: u64) -> Verdict {
         let bounds = &self.bounds;
@@ -75,7 +76,7 @@ impl CheckSegments {
         // SAFETY: the caller's contract, and segments are clamped to the count.
         unsafe {
             if thread::index() == 0 {
-                self.tiles_listed.store(0);
+                self.counters.store(LongCounters::default());
             }
             while first < bounds.count {
                 let segments: [u64; BATCH] =

@@ -8,18 +8,17 @@
 //! threads     0 1 2      3   4 5 6 7    0 1, in the next batch
 //! ```
 
+use super::Admission;
 use super::tuning::{PackedShape, packed_shape};
-use super::{CheckSegments, Findings, Verdict};
 use crate::access::{Arguments, Uses};
-use crate::block::{Link, Moves, Range, Route, TileList, block_reduce, load_tile, store_tile, sums};
+use crate::block::{Link, Moves, Range, Route, block_reduce, load_tile, store_tile, sums};
 use crate::entry::KernelBody;
-use crate::fault::{self, FaultSlot};
 use crate::group::{Group, Seams, group_merge_sort, tile_bytes};
 use crate::order::DeviceOrder;
 use crate::shared_array;
-use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id};
-use crate::simt::{Global, Shared, opaque};
+use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Shaped, Tag, Tile, partition_point};
 
 /// The most segments that a thread reads.
@@ -53,32 +52,23 @@ struct ThreadItems {
     len: u32,
 }
 
-/// Sorts the segments that fit a block, and lists the tiles of the others. There are fewer than 2^32 items. A block has
+/// Sorts the segments that fit a block, and hands on the others. There are fewer than 2^32 items. A block has
 /// [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SortPacked {
     /// The arrays.
     pub route: Route,
-    /// The segments, and the longest that fits a block.
-    pub check: CheckSegments,
-    /// The number of the check's verdicts, at most one for each thread. With none, every block checks all segments.
-    pub verdicts: u32,
+    /// The segments.
+    pub admission: Admission,
     /// The consecutive segments that a thread reads, up to [`Self::MOST_EACH`]. The grid's threads read them all.
     pub each: u32,
-    /// Where long segments go.
-    pub tiles: TileList,
-    /// What an earlier launch found in separate ranges, or null.
-    pub findings: Global<Findings>,
-    /// Where to report.
-    pub fault: FaultSlot,
 }
 
 impl Arguments for SortPacked {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.route.declare(uses, Moves::WithinRanges, [(0, 0)]);
-        uses.reads(&mut self.check.bounds).reads(&mut self.check.verdicts).reads(&mut self.findings);
-        uses.updates(&mut self.check.tiles_listed).updates(&mut self.tiles).reports(&mut self.fault);
+        self.admission.declare(uses);
     }
 }
 
@@ -115,21 +105,9 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortPacked {
         // SAFETY: the whole block branches and loops alike. Nothing is written unless all offsets are good.
         unsafe {
             let mine = self.read_segments();
-            // This also zeroes the count of tiles, which later launches read whatever is found.
-            let verdict = self.verdict();
-            if !self.findings.is_null() && Findings::refuse(self.findings, &self.check.bounds, self.fault) {
+            if !self.admission.admit(shared_array!(SharedLayout, for_verdict)) {
                 return;
             }
-            if verdict.is_bad() {
-                if thread::index() == 0 {
-                    self.fault.report(fault::BAD_OFFSETS, verdict.0, self.check.bounds.len);
-                }
-                return;
-            }
-            if verdict == Verdict::LONG {
-                self.list_long_segments();
-            }
-
             let (count, entries) = enter::<PackedShape<O, T>>(&mine);
             let mut next = 0;
             while next < entries {
@@ -144,7 +122,7 @@ impl SortPacked {
     /// often alike in length.
     #[inline(always)]
     unsafe fn read_segments(&self) -> [ThreadItems; MOST_EACH] {
-        let bounds = &self.check.bounds;
+        let bounds = &self.admission.check.bounds;
         let first = (u64::from(thread_idx()) * u64::from(grid_dim()) + u64::from(block_idx())) * u64::from(self.each);
         let mut mine = [ThreadItems { start: 0, len: 0 }; MOST_EACH];
         if first < bounds.count {
@@ -154,41 +132,11 @@ impl SortPacked {
                 unsafe { bounds.offsets(core::array::from_fn(|index| first + u64::from(last.min(index as u32)))) };
             for index in 0..MOST_EACH {
                 let Range { start, len } = bounds.between(offsets[index].0, offsets[index].1);
-                let is_mine = index as u32 <= last && len <= self.check.most_len.into();
+                let is_mine = index as u32 <= last && len <= self.admission.check.most_len.into();
                 mine[index] = ThreadItems { start: start as u32, len: if is_mine { len as u32 } else { 0 } };
             }
         }
         mine
-    }
-
-    /// The verdict on all segments. It holds one barrier.
-    #[inline(always)]
-    unsafe fn verdict(&self) -> Verdict {
-        // SAFETY: the whole block is here, and any check has ended.
-        unsafe {
-            let mine = match self.verdicts {
-                0 => self.check.judge(thread_idx().into(), block_dim().into()),
-                verdicts => self.check.verdicts.near(thread_idx().min(verdicts - 1)).load(),
-            };
-            mine.over_block(shared_array!(SharedLayout, for_verdict))
-        }
-    }
-
-    /// Without an earlier launch, only the first block knows when the counter of tiles is zero, so it lists them all.
-    #[inline(always)]
-    unsafe fn list_long_segments(&self) {
-        let bounds = &self.check.bounds;
-        let listers = if self.verdicts == 0 { block_dim().into() } else { thread::count() };
-        let mut segment = thread::index();
-        while thread::index() < listers && segment - u64::from(lane_id()) < bounds.count {
-            // SAFETY: a warp loops as one, and segments are clamped to the count.
-            unsafe {
-                let range = bounds.get(segment.min(bounds.count - 1));
-                let is_long = segment < bounds.count && range.len > self.check.most_len.into();
-                self.tiles.append(if is_long { range } else { Range::default() }, false);
-            }
-            segment += listers;
-        }
     }
 
     /// Sorts the batch that starts with the entry `first`, and returns where the next starts.

@@ -1,9 +1,9 @@
 //! Makes the work plan on the device: check and count the segments, then list them by bin.
 
 use super::bins::{BINS, LISTED_BINS, LONG, TINY};
-use super::{Binning, Findings, Header, Worklist};
+use super::{Binning, Findings, Header, LongSegments, Worklist};
 use crate::access::{Arguments, Uses};
-use crate::block::{Range, TileList};
+use crate::block::Range;
 use crate::entry::KernelBody;
 use crate::fault::FaultSlot;
 use crate::shared_array;
@@ -174,7 +174,7 @@ unsafe fn count_in_bin(bin: u32) -> u32 {
     unsafe { warp::take_tickets(counts().at(bin), warp::match_any(bin)) }
 }
 
-/// Reports any findings, or else lists the segments by bin and the tiles of the long ones.
+/// Reports any findings, or else lists the segments by bin and hands on the long ones.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ListSegments {
@@ -183,15 +183,13 @@ pub struct ListSegments {
     /// Where to report.
     pub fault: FaultSlot,
     /// Where long segments go.
-    pub tiles: TileList,
-    /// Only those above this length go there: see [`super::ListBuckets`].
-    pub most_for_buckets: u64,
+    pub long: LongSegments,
 }
 
 impl Arguments for ListSegments {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.counted.declare(uses);
-        uses.updates(&mut self.tiles).reports(&mut self.fault);
+        uses.updates(&mut self.long).reports(&mut self.fault);
     }
 }
 
@@ -288,7 +286,7 @@ impl ListSegments {
         }
     }
 
-    /// Puts each segment in its entry, or lists its tiles if it is long.
+    /// Puts each segment in its entry, or hands it on if it is long.
     #[inline(always)]
     unsafe fn list(&self, segments: [u64; BATCH], tickets: [Ticket; BATCH]) {
         let Worklist { bounds, list, .. } = &self.counted.work;
@@ -305,8 +303,7 @@ impl ListSegments {
             }
             while warp::any(long != 0) {
                 let segment = segments[0] + u64::from(long.trailing_zeros() * WARP);
-                let range = if long == 0 { Range::default() } else { bounds.get(segment) };
-                self.tiles.append(if range.len > self.most_for_buckets { range } else { Range::default() }, false);
+                self.long.append(if long == 0 { Range::default() } else { bounds.get(segment) });
                 long &= long.wrapping_sub(1);
             }
         }

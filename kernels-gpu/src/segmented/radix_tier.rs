@@ -1,25 +1,29 @@
 //! The tier in which a block sorts one segment by its codes, as the radix sort's finish does. From about a thousand items that is
 //! faster than merging.
 
-use super::Worklist;
+use super::{Admission, ProbeSegments, Worklist};
 use crate::access::{Arguments, Uses};
 use crate::block::{Hop, Moves, Range};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::radix::sort_range;
 use crate::radix::tuning::FinishShape;
-use crate::simt::opaque;
 use crate::simt::thread::{block_idx, grid_dim, sync_threads};
+use crate::simt::{Shared, opaque};
 use crate::thread::{Shaped, Tag};
 
-/// Sorts rows, or else the segments of one width. Any number of blocks share them, each with the shared memory of a
+/// Sorts rows, or the segments of one width, or those of a small job. Any number of blocks share them, each with the shared memory of a
 /// [`Finish`](crate::radix::Finish), and threads enough for the longest.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct RadixTier {
     /// The arrays.
     pub hop: Hop,
-    /// The segments...
+    /// The segments of a small job, if it has any.
+    pub admission: Admission,
+    /// Whether it sorts the listed segments only if a [probe](ProbeSegments) has found even keys.
+    pub is_probed: u64,
+    /// Those segments...
     pub work: Worklist,
     /// ...whose groups would have two to this power threads.
     pub width_log: u32,
@@ -34,6 +38,7 @@ pub struct RadixTier {
 impl Arguments for RadixTier {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.hop.declare(uses, Moves::WithinRanges);
+        self.admission.declare(uses);
         uses.reads(&mut self.work);
     }
 }
@@ -45,10 +50,21 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for RadixTier {
     unsafe fn run(&self, order: &O) {
         let first_index = |start: u64| if self.hop.tag_is_value || self.row_len > 0 { 0 } else { start };
         let mut turn = block_idx();
-        // SAFETY: the whole block loops alike. The plan checked each segment, and each has one block.
+        // SAFETY: the whole block loops alike. Each segment is checked, and has one block. Barriers part the uses of shared memory.
         unsafe {
+            if self.is_probed != 0 && !ProbeSegments::found_even(&self.work) {
+                return;
+            }
+            if self.admission.check.bounds.count > 0 {
+                if !self.admission.admit(Shared::start()) {
+                    return;
+                }
+                sync_threads();
+            }
             while let Some(range) = self.range(opaque(turn)) {
-                sort_range::<O, T>(order, &self.hop, range, self.has_floats != 0, first_index);
+                if range.len > 0 {
+                    sort_range::<O, T>(order, &self.hop, range, self.has_floats != 0, first_index);
+                }
                 turn += grid_dim();
                 sync_threads();
             }
@@ -57,16 +73,23 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for RadixTier {
 }
 
 impl RadixTier {
+    /// The range with this `index`, if there is one. One that was handed on is empty.
+    ///
     /// # Safety
-    /// Unless there are rows, the plan is complete.
+    /// Any plan is complete, and any small job admitted.
     #[inline(always)]
     unsafe fn range(&self, index: u32) -> Option<Range> {
         if self.row_len > 0 {
             let len = self.row_len.into();
             return (index < self.rows).then_some(Range { start: u64::from(index) * len, len });
         }
-        // SAFETY: the caller's contract, and the entry is one of this width's.
+        let check = &self.admission.check;
+        // SAFETY: the caller's contract, and the index is below the number of segments or of this width's entries.
         unsafe {
+            if check.bounds.count > 0 {
+                let range = (u64::from(index) < check.bounds.count).then(|| check.bounds.get(index.into()))?;
+                return Some(if range.len > check.most_len.into() { Range::default() } else { range });
+            }
             let (first, end) = self.work.entries(self.width_log);
             (first + u64::from(index) < end).then(|| self.work.get(first + u64::from(index)))
         }

@@ -1,7 +1,7 @@
 //! The tiers around the group merge sort: groups within a warp, and groups of whole warps.
 
-use super::Worklist;
 use super::tuning::{TierShape, tier_shape, warp_tier_registers};
+use super::{ProbeSegments, Worklist};
 use crate::access::{Arguments, Uses};
 use crate::block::{Link, Moves, Range, Route, Span, load_tile, store_tile};
 use crate::entry::KernelBody;
@@ -24,6 +24,8 @@ pub struct Tier {
     pub least_width_log: u32,
     /// The widest group has two to this power threads.
     pub most_width_log: u32,
+    /// A bit for each width that a block tier leaves to a radix tier, if a [probe](ProbeSegments) has found even keys.
+    pub probed_widths: u64,
 }
 
 impl Arguments for Tier {
@@ -179,7 +181,8 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for BlockTier {
                 let tile = Tile::<O::Key, T>::after::<Seams>()
                     .at((thread_idx() - group.rank) / WARP * slots_per_warp::<O, T>());
                 let (first, end) = work.entries(width_log);
-                let tasks = (end - first + (1 << groups_log) - 1) >> groups_log;
+                let is_left = self.0.probed_widths >> width_log & 1 == 1 && ProbeSegments::found_even(work);
+                let tasks = if is_left { 0 } else { (end - first + (1 << groups_log) - 1) >> groups_log };
                 while task < tasks {
                     let entry = first + (task << groups_log) + u64::from(thread_idx() >> width_log);
                     // A group with no segment of its own repeats the last one, to keep in step, but stores nothing.

@@ -26,7 +26,7 @@ pub const fn warp_tier_registers(item_bytes: usize) -> u32 {
 pub const fn tiny_shape(item_bytes: usize) -> Shape {
     match item_bytes {
         ..=4 => Shape::up_to(20, 48),
-        5..=8 => Shape::up_to(18, 72),
+        5..=8 => Shape::up_to(20, 80),
         9..=16 => Shape::up_to(8, 64),
         17..=32 => Shape::up_to(4, 80),
         33..=64 => Shape::up_to(2, 128),

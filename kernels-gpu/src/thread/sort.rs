@@ -24,16 +24,23 @@ pub unsafe fn sort_share<O: DeviceOrder, T: Tag, S: Shaped>(
         }
         let mut items = Registers::from_fn(count, |index| share.at(index).item());
         if const { may_be_unstable::<O, T, S>() } {
-            // Just past each doubling of the width, threads have the fewest items, and a shorter network will do.
-            match const { (S::SHAPE.round_up(0), S::SHAPE.most()) } {
-                (fewest, _) if count.get() == fewest => sort_by_network(order, &mut items, len, fewest),
-                (_, most) => sort_by_network(order, &mut items, len, most),
+            // Just past each doubling of the width, and in very short rows, threads have few items. A shorter network will do.
+            match count.get() {
+                ..=5 if const { has_network::<S>(5) } => sort_by_network(order, &mut items, len, 5),
+                ..=9 if const { has_network::<S>(9) } => sort_by_network(order, &mut items, len, 9),
+                ..=17 if const { has_network::<S>(17) } => sort_by_network(order, &mut items, len, 17),
+                _ => sort_by_network(order, &mut items, len, const { S::SHAPE.most() }),
             }
         } else if !sort_by_transposition(order, &mut items, count, len) {
             return;
         }
         count.for_each(|index| share.at(index).put(items.get(index)));
     }
+}
+
+/// Whether a shape has counts that a network of this `size` serves better than its largest one.
+const fn has_network<S: Shaped>(size: u32) -> bool {
+    S::SHAPE.round_up(0) <= size && size < S::SHAPE.most()
 }
 
 const fn may_be_unstable<O: DeviceOrder, T: Tag, S: Shaped>() -> bool {

@@ -141,9 +141,7 @@ tests!(
         let nulls = |data_type: &DataType, len| SortColumn { values: new_null_array(data_type, len), options: None };
         let error_with = |second| lexsort_to_indices(&rig.gpu, &[nulls(&DataType::Int8, 3), second], None).unwrap_err();
         let list = DataType::new_list(DataType::Int8, true);
-        for data_type in
-            [DataType::Null, DataType::Dictionary(DataType::Int8.into(), list.clone().into()), list]
-        {
+        for data_type in [DataType::Null, DataType::Dictionary(DataType::Int8.into(), list.clone().into()), list] {
             assert_eq!(
                 error_with(nulls(&data_type, 3)).to_string(),
                 format!("can't sort by column 1, whose type is {data_type}")

@@ -173,6 +173,8 @@ tests!(
         every_call(rig, &format!("{MINIATURE},{BUCKETS}"), &[Form::Pairs], 5000);
         every_call(rig, PACKED, &[Form::Pairs], 3000);
         crate::radix_sort::crowded_bins(rig, &[Form::Keys, Form::Keys, Form::Pairs, Form::Pairs]);
+        rig.tune("packed_below=0,probe_tiers_from=0");
+        sorts::segmented::<u32>(rig, Direction::default(), Pattern::Random, &chained(0, [1500, 3000]), Form::Keys);
         rig.tune(&format!("{MINIATURE},probe_from_needles=1000000"));
         searches::bounds::<i32>(rig, Direction::default(), Pattern::Random, 100_000, 3000);
         if !rig.is_gpu {

@@ -46,6 +46,24 @@ tests!(
         for_each_key!(every_order(rig));
     }
 
+    fn needles_that_happen_to_be_in_order(rig: &mut Rig) {
+        rig.tune(&format!("{MINIATURE},multiprocessors=1,search_threads=64,held_from_needles=4000000000"));
+        let len = rig.scale(40_000, 3_000_000);
+        for count in [len / 20, len / 2] {
+            // They start before the haystack and end after it, and meet runs of ties.
+            let haystack: Vec<u32> =
+                (0..len as u32).map(|index| 500 + if index % 900 < 200 { index / 900 * 900 } else { index }).collect();
+            let mut rising: Vec<_> = (0..count).map(|_| rig.rng.u32(..len as u32 + 1000)).collect();
+            rising.sort();
+            let falling = rising.iter().rev().copied().collect();
+            let disturbed =
+                rising.iter().map(|&needle| if rig.rng.u8(..) == 0 { needle / 2 } else { needle }).collect();
+            for needles in [rising, falling, disturbed] {
+                searches::bounds_by::<_, u32>(rig, warpsort::Ascending, &u32::cmp, haystack.clone(), needles);
+            }
+        }
+    }
+
     fn needles_that_are_sorted_first(rig: &mut Rig) {
         rig.tune("sort_needles_from_mib=0");
         for (direction, count) in Direction::all().zip([1, 200, 257, 3000, 4096, rig.scale(9000, 4_000_001)]) {

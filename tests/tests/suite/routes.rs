@@ -251,9 +251,17 @@ fn of_the_rounds() {
 #[test]
 fn of_long_segments() {
     const CALL: Call = Call::Segmented(&[100]);
-    // With so few digits, a segment that is far above the average would be merged.
+    // Only the class of the average length has two launches of the finish.
     let alone = |rounds| rounds_and_endings(Call::Segmented(&[]), rounds);
     let mut routes: Vec<_> = [2, 1].into_iter().flat_map(alone).collect();
+    routes.extend([1, 2].map(|rounds| {
+        let recipe = rounds_to(Call::Segmented(&[0; 30]), rounds, Ending::SecondLaunch);
+        route(format!("{rounds} rounds, far above the average"), recipe, move |seen| {
+            seen.stages("round") == rounds && seen.moved("finish") && !seen.work.contains_key("finish_short")
+        })
+    }));
+    let small = recipe(Call::Segmented(&[100, 3, 40]), &[PACKED, BUCKETS], 700..2000);
+    routes.push(route("after a small job", small, |seen| seen.moved("sort_packed") && seen.finished()));
     routes.extend([1, 2].map(|bytes| {
         let recipe = Recipe {
             key_bytes: Some(bytes),
@@ -267,7 +275,7 @@ fn of_long_segments() {
 #[test]
 fn of_segments() {
     const CALL: Call = Call::Segmented(&[12, 9, 0, 11, 12, 10, 12, 7, 12, 12, 12, 12, 150, 1100]);
-    let ranked = recipe(CALL, &["packed_threads=64"], 1200..1500);
+    let ranked = recipe(CALL, &["packed_threads=64,few_own_blocks_from=1000,own_blocks_from=1000"], 1200..1500);
     let mut routes =
         vec![route("packed, then ranks", ranked, |seen| seen.moved("sort_packed") && seen.moved("rank_runs"))];
     for parity in [Parity::Even, Parity::Odd] {
@@ -284,5 +292,8 @@ fn of_segments() {
     );
     let by_codes = recipe(CALL, &[MINIATURE, "radix_tier_from=0,most_finish_threads=256"], 1100..1200);
     routes.push(route("radix_tier", by_codes, |seen| seen.moved("radix_tier")));
+    let own_blocks = recipe(CALL, &["own_blocks_from=0,few_own_blocks_from=0,most_finish_threads=32"], 1200..1500);
+    routes
+        .push(route("own blocks, then ranks", own_blocks, |seen| seen.moved("radix_tier") && seen.moved("rank_runs")));
     assert_all_meet("of_segments", routes, Payload::all());
 }

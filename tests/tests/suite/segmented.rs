@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use warpsort_kernels::segmented::tuning::{tier_shape, tiny_shape};
 
 use warpsort_tests::check_forms;
+use warpsort_tests::random::skew::Skew;
 
 use crate::prelude::*;
 
@@ -36,14 +37,16 @@ fn scattered(rig: &mut Rig, lengths: Vec<usize>, shuffled: bool) -> Vec<Range<us
 
 /// Picks one of the methods.
 fn tune_at_random(rig: &mut Rig) {
-    let tuning = rig.rng.choice([MINIATURE, MINIATURE, PACKED, ""]).unwrap();
+    let tuning = rig.rng.choice([MINIATURE, MINIATURE, PACKED, "", "few_own_blocks_from=0"]).unwrap();
     rig.tune(tuning);
 }
 
 /// Long segments of several lengths, with short ones between, and items outside at both ends.
 fn as_buckets<K: TestKey>(rig: &mut Rig) {
     rig.tune(&format!("{MINIATURE},{BUCKETS}"));
-    let lengths = [5000, 0, 7, rig.scale(9000, 900_000), 300, 4500];
+    // With many empty ones, no long segment has a usual length.
+    let lengths =
+        [5000, 0, 7, rig.scale(9000, 900_000), 300, 4500].into_iter().chain(vec![0; 300 * rig.rng.usize(..2)]);
     let direction = Direction::random(&mut rig.rng);
     let form = Form::random(&mut rig.rng);
     let pattern = Pattern::random(&mut rig.rng);
@@ -60,19 +63,38 @@ fn stored_by<const N: usize>(rig: &mut Rig, lengths: &[usize], kernels: [&str; N
 #[test]
 fn a_small_job_makes_no_plan() {
     let rig = &mut Rig::on_emulator("a_small_job_makes_no_plan");
-    let [planned, packed, ranked] = stored_by(rig, &[700, 0, 3, 9000], ["list_segments", "sort_packed", "rank_runs"]);
+    let lengths = [&[700, 0, 3, 9000][..], &[0; 60]].concat();
+    let [planned, packed, ranked] = stored_by(rig, &lengths, ["list_segments", "sort_packed", "rank_runs"]);
     assert_eq!([planned, ranked], [0, 4 * 9000]);
     assert!((4 * 703..4 * 800).contains(&packed));
+
+    let [planned, by_codes] = stored_by(rig, &[2000, 0, 1500, 2200], ["list_segments", "radix_tier"]);
+    assert_eq!(planned, 0);
+    assert!((4 * 5700..4 * 5800).contains(&by_codes));
 }
 
 #[test]
-fn long_segments_take_the_rounds_unless_they_are_far_above_the_average() {
-    let rig = &mut Rig::on_emulator("long_segments_take_the_rounds");
-    rig.tune(&format!("{MINIATURE},{BUCKETS}"));
-    let lengths = [&[6000, 50_000][..], &[1; 8]].concat();
-    let [finished, merged] = stored_by(rig, &lengths, ["finish_short", "sort_tiles"]);
-    assert!((4 * 5000..=4 * 6100).contains(&finished), "{finished}");
-    assert_eq!(merged, 4 * 50_000);
+fn single_words_are_sorted_by_their_codes_only_if_even() {
+    let rig = &mut Rig::on_emulator("single_words_are_sorted_by_their_codes_only_if_even");
+    rig.tune("packed_below=0,probe_tiers_from=0");
+    let ranges = chained(0, [1500, 3000, 40, 2500]);
+    for (skew, sorter) in [(Skew::Plain(Pattern::Random), "radix_tier"), (Skew::Ties(3), "block_tier")] {
+        let keys = skew.keys::<u32>(&mut rig.rng, 7040);
+        let problem = Problem { keys: &keys, ranges: &ranges, compare: &u32::cmp, form: Form::KeysCopy };
+        sorts::segmented_by::<_, u32, u32>(rig, warpsort::Ascending, &problem);
+        assert_eq!(rig.take_bytes_stored()[sorter], 4 * 7000);
+    }
+}
+
+#[test]
+fn one_giant_segment_among_tiny_ones() {
+    let rig = &mut Rig::on_emulator("one_giant_segment_among_tiny_ones");
+    let lengths = [&[1; 500][..], &[50_000], &[3; 500], &[6000]].concat();
+    for tuning in [MINIATURE, PACKED] {
+        rig.tune(&format!("{tuning},{BUCKETS},most_fan=16"));
+        let [finished, merged] = stored_by(rig, &lengths, ["finish", "sort_tiles"]);
+        assert_eq!([finished, merged], [4 * 56_000, 0]);
+    }
 }
 
 fn every_order<K: TestKey>(rig: &mut Rig) {

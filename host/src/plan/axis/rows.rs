@@ -10,6 +10,9 @@ use crate::plan::{DeviceInfo, Grid, Plan, SortData, radix};
 /// A top-k is worth selection in rows at least this many times as long as k.
 const LEAST_SHRINKING: u64 = 4;
 
+/// A thread that sorts fewer items of a row than this would end no sooner.
+const FEWEST_ITEMS: u32 = 5;
+
 /// What to do with each row.
 #[derive(Clone, Copy)]
 pub enum Task<'a> {
@@ -122,7 +125,11 @@ fn sort_by_groups(plan: &mut Plan, data: &SortData, count: u64, len: u64, keep: 
     let len = len as u32;
     let keep = keep as u32;
     let shape = shapes::row_shape(item_bytes as usize);
-    let width = len.div_ceil(shape.most()).next_power_of_two();
+    let narrowest = len.div_ceil(shape.most()).next_power_of_two();
+    // A small job waits for one row, so idle threads help with that.
+    let idle_threads = u64::from(plan.device.multiprocessors * plan.device.spread_row_threads()) / count;
+    let widest = len.div_ceil(FEWEST_ITEMS).next_power_of_two().min(plan.device.spread_row_threads());
+    let width = narrowest.max(1 << idle_threads.min(widest.into()).max(1).ilog2());
     let threads = width.max(plan.device.least_row_threads());
     let items = shape.round_up(len.div_ceil(width));
     let grid = Grid {

@@ -7,6 +7,8 @@ tuning! {
     least_row_threads: 128,
     /// The most threads in a block that sorts a row.
     most_row_threads: 1024,
+    /// Few rows have wider groups, until each multiprocessor has this many threads.
+    spread_row_threads: 512,
     /// From this length, rows are sorted by their codes, unless a key shares a word with its index.
     radix_rows_from: 700,
     /// Rows up to this long are sorted instead of partitioned...

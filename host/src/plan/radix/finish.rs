@@ -36,20 +36,27 @@ impl FinishBlocks {
         (self.usual_threads * self.shape.most()).into()
     }
 
-    /// Whether a block can hold a range of `len` items.
-    pub fn holds(self, len: u64) -> bool {
-        len <= (self.most_threads * self.shape.most()).into()
+    /// The items that the largest block holds.
+    pub fn most_items(self) -> u64 {
+        (self.most_threads * self.shape.most()).into()
     }
 
-    /// Sorts up to so many `ranges`, each with a block. The `longest` is one that a block [holds](Self::holds).
+    /// Sorts up to so many `ranges`, each with a block. The `longest` has no more than [the most items](Self::most_items).
     pub fn sort_ranges(self, plan: &mut Plan, data: &SortData, tier: RadixTier, ranges: u64, longest: u64) {
         let threads = self.threads_for(longest);
+        let tier = RadixTier { has_floats: data.order.has_floats.into(), ..tier };
         let grid = Grid::new(ranges, threads, Finish::shared_bytes(threads, data.item_bytes()));
         let waves = if tier.row_len > 0 { plan.device.row_waves() } else { plan.device.waves() };
         plan.launch_in_waves(waves, &data.order, data.tagged(), tier, grid);
     }
 
-    fn threads_for(self, items: u64) -> u32 {
+    /// What the block for so many `items` holds.
+    pub fn items_for(self, items: u64) -> u64 {
+        (self.threads_for(items) * self.shape.most()).into()
+    }
+
+    /// The threads that hold so many `items`, or the most.
+    pub fn threads_for(self, items: u64) -> u32 {
         items.div_ceil(self.shape.most().into()).next_multiple_of(32).min(self.most_threads.into()) as u32
     }
 
@@ -62,6 +69,15 @@ impl FinishBlocks {
         }
         let resident = self.shape.resident_threads();
         (resident / (resident / needed) / 32 * 32).min(self.most_threads)
+    }
+
+    /// As [`Self::plan`], for children of which there may well be none: in one launch, whose blocks take them in turn.
+    pub fn plan_in_turns(self, plan: &mut Plan, data: &SortData, hop: Hop, last: &Level, average_len: u64) {
+        let threads =
+            self.threads_for(average_len * 100 / u64::from(plan.device.split_percent())).max(self.usual_threads);
+        let grid = Grid::new(last.children.most.into(), threads, Finish::shared_bytes(threads, data.item_bytes()));
+        let finish = Finish { hop, offsets: last.offsets, children: last.children };
+        plan.launch_in_waves(plan.device.rare_waves(), &data.order, data.tagged(), finish, grid);
     }
 
     /// Sorts the children that the `last` round has left, which have `average_len`.

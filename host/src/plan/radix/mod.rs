@@ -2,6 +2,8 @@
 //! Where the keys themselves decide, both methods are launched, and the device runs one.
 
 mod buckets;
+mod classes;
+mod ending;
 mod finish;
 mod round;
 mod rounds;
@@ -9,11 +11,12 @@ mod sweeps;
 mod tally;
 pub mod tuning;
 
+pub(super) use classes::{LengthClass, length_classes};
 pub(super) use finish::FinishBlocks;
 use rounds::Rounds;
-use warpsort_kernels::block::{Arrays, Length, Range};
+use warpsort_kernels::block::{Arrays, Length, RangeList};
 use warpsort_kernels::radix::MOST_KEY_BYTES;
-use warpsort_kernels::segmented::{RadixTier, Worklist};
+use warpsort_kernels::segmented::RadixTier;
 use warpsort_kernels::simt::Global;
 
 use super::{DeviceInfo, Plan, SortData, merge_sort};
@@ -78,17 +81,10 @@ pub(super) fn are_few_long_rows(device: &DeviceInfo, data: &SortData, row_len: u
 /// Sorts each row. New indices count from the start of their row.
 pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
     let blocks = FinishBlocks::new(plan.device, data);
-    if blocks.holds(row_len) && !are_few_long_rows(plan.device, data, row_len) {
+    if row_len <= blocks.most_items() && !are_few_long_rows(plan.device, data, row_len) {
         let rows = data.len / row_len;
         let hop = data.route(plan, 0).hop(0, 0);
-        let tier = RadixTier {
-            hop,
-            work: Worklist::default(),
-            width_log: 0,
-            row_len: row_len as u32,
-            rows: rows as u32,
-            has_floats: data.order.has_floats.into(),
-        };
+        let tier = RadixTier { hop, row_len: row_len as u32, rows: rows as u32, ..RadixTier::default() };
         return blocks.sort_ranges(plan, data, tier, rows, row_len);
     }
     let is_swept = data.order.code_bits <= 16 && row_len >= plan.device.swept_rows_from().into();
@@ -106,12 +102,13 @@ pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
     }
 }
 
-/// The longest segment that [`sort_segments`] takes, if there are `count`.
-pub(super) fn longest_segment(device: &DeviceInfo, data: &SortData, count: u64) -> u64 {
-    Rounds::of_segments(device, data, Global::NULL, count).longest_segment()
-}
-
-/// Sorts the `count` segments of a table, which don't overlap.
-pub(super) fn sort_segments(plan: &mut Plan, data: &SortData, table: Global<Range>, count: u64) {
-    Rounds::of_segments(plan.device, data, table, count).sort(plan)
+/// Sorts the `segments` of a class, which don't overlap. The two `counters` are zero.
+pub(super) fn sort_segments(
+    plan: &mut Plan,
+    data: &SortData,
+    class: LengthClass,
+    segments: RangeList,
+    counters: Global<u64>,
+) {
+    plan.phase(|plan| Rounds::of_segments(plan.device, data, class, segments, counters).sort(plan))
 }

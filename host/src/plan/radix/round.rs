@@ -1,25 +1,35 @@
 //! Plans the two launches of one round: the one that chooses the digits, and the round itself.
 
 use warpsort_kernels::block::{Claims, Hop};
+use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::radix::{Children, ChooseDigit, Input, Level, Offsets, RankSample, Round, tuning as shapes};
 use warpsort_kernels::simt::Global;
 
+use super::ending::ChildLens;
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
+
+/// What a round's buckets are, and so what the host knows of their lengths.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Buckets {
+    /// It knows them.
+    Rows,
+    /// Children of rows have about one length.
+    OfRows,
+    /// Segments and their children can have any. Outside the usual [class](super::classes), there may well be none.
+    OfSegments { is_usual: bool },
+}
 
 /// What differs between the rounds of one sort.
 pub struct Stage {
+    pub kind: Buckets,
     /// The most buckets that there can be.
     pub buckets: u64,
-    /// Their average length.
+    /// Their likely length.
     pub len: u64,
     /// The children of such a bucket, and the most of any.
     pub usual_fan: u64,
     pub most_fan: u64,
-    /// The length that children should have, with an even digit and with splitters.
-    pub even_len: u64,
-    pub split_len: u64,
-    /// Whether the buckets are rows.
-    pub has_known_lengths: bool,
+    pub lens: ChildLens,
     pub is_last: bool,
 }
 
@@ -39,40 +49,55 @@ impl Stage {
         let level = self.level(plan, data, tile_len, counters.cast());
         self.choose_digits(plan, data, Input { keys: hop.from.keys, ..input }, level);
 
-        let has_own_indices = self.has_known_lengths.into();
+        let has_own_indices = (self.kind == Buckets::Rows).into();
         let buckets = self.buckets as u32;
-        let blocks = self.buckets * u64::from(level.blocks_per_bucket);
+        let blocks = match level.blocks_per_bucket {
+            0 => self.buckets + data.len / u64::from(tile_len),
+            each => self.buckets * u64::from(each),
+        };
         let grid = Grid::new(blocks, threads, Round::shared_bytes(threads, tile_len, data.item_bytes()));
         let round = Round { hop, level, earlier: input.offsets, buckets, has_own_indices };
-        plan.launch(&data.order, data.tagged(), round, grid);
+        self.launch(plan, data, data.tagged(), round, grid);
         level
+    }
+
+    fn launch(&self, plan: &mut Plan, data: &SortData, tagged: bool, kernel: impl Kernel, grid: Grid) {
+        match self.kind {
+            Buckets::OfSegments { is_usual: false } => {
+                plan.launch_in_waves(plan.device.rare_waves(), &data.order, tagged, kernel, grid)
+            }
+            _ => plan.launch(&data.order, tagged, kernel, grid),
+        }
     }
 
     fn level(&self, plan: &mut Plan, data: &SortData, tile_len: u32, counters: Global<u32>) -> Level {
         let Self { buckets, most_fan, .. } = *self;
-        let percent = match self.has_known_lengths {
-            true => 100,
-            false if data.len < plan.device.long_tiles_from().into() => plan.device.small_blocks_percent(),
-            false => plan.device.blocks_percent(),
+        let has_rows = self.kind == Buckets::Rows;
+        let percent = match self.kind {
+            Buckets::Rows => 100,
+            Buckets::OfRows if data.len < plan.device.long_tiles_from().into() => plan.device.small_blocks_percent(),
+            Buckets::OfRows => plan.device.blocks_percent(),
+            Buckets::OfSegments { .. } => 0,
         };
         let blocks_per_bucket = (self.len * u64::from(percent) / 100).div_ceil(tile_len.into());
-        let (tiles, children) = match self.has_known_lengths {
+        let (tiles, children) = match has_rows {
             true => (buckets * blocks_per_bucket, buckets * most_fan),
             false => (
                 buckets + data.len / u64::from(tile_len),
-                (buckets + data.len / self.split_len).min(buckets * most_fan),
+                (buckets + data.len / self.lens.split).min(buckets * most_fan),
             ),
         };
         // The next round's choice of digits reads all of a digit's offsets, so those of rows lie side by side. Later rounds
         // write a bucket's tiles at different times, and the cache could not join such scattered offsets.
         let (tile_step, digit_step) =
-            if self.has_known_lengths && !self.is_last { (1, tiles as u32) } else { (most_fan as u32 + 1, 1) };
+            if has_rows && !self.is_last { (1, tiles as u32) } else { (most_fan as u32 + 1, 1) };
+        let splitters_per_tile = u64::from(tile_len).div_ceil(self.lens.split);
         Level {
             buckets: plan.scratch(buckets),
             digits: plan.scratch(buckets * Level::DIGIT_BYTES),
-            splitters: plan.scratch(buckets * most_fan * data.order.key_bytes as u64),
-            positions: plan.scratch(buckets * most_fan),
-            shares: plan.scratch(buckets * (blocks_per_bucket + 1)),
+            splitters: plan.scratch(tiles * splitters_per_tile * data.order.key_bytes as u64),
+            positions: plan.scratch(tiles * splitters_per_tile),
+            shares: plan.scratch(if percent == 0 { tiles } else { buckets * (blocks_per_bucket + 1) }),
             offsets: Offsets { table: plan.scratch(tiles * (most_fan + 1)), tile_step, digit_step, tile_len },
             children: Children {
                 entries: plan.scratch(children),
@@ -83,6 +108,8 @@ impl Stage {
             next_counters: plan.scratch(1),
             most_fan: most_fan as u32,
             blocks_per_bucket: blocks_per_bucket as u32,
+            splitters_per_tile: splitters_per_tile as u32,
+            padding: 0,
         }
     }
 
@@ -101,7 +128,7 @@ impl Stage {
         let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
         let is_small =
             self.is_last && device.ranked_oversampling() > 0 && blocks <= (2 * device.multiprocessors).into();
-        if self.has_known_lengths && is_small && self.most_fan > 1 {
+        if self.kind == Buckets::Rows && is_small && self.most_fan > 1 {
             let threads = device.ranking_threads().min(samples);
             let grid = Grid::new(blocks, threads, RankSample::shared_bytes(samples, code_bytes));
             let len = (self.buckets * u64::from(samples)).div_ceil(64);
@@ -114,9 +141,14 @@ impl Stage {
         // need more threads to add up their runs.
         let most = device.sample_threads().min(shapes::sample_shape(code_bytes as usize).most_threads());
         let most = device.threads_that_fit(most, |threads| ChooseDigit::shared_bytes(threads, code_bytes));
-        let threads = wanted.div_ceil(device.samples_per_thread()).next_power_of_two().max(128).min(most);
+        // The longest segment's children need some samples too.
+        let least = match self.kind {
+            Buckets::OfSegments { is_usual } => level.most_fan << u32::from(!is_usual),
+            _ => 0,
+        };
+        let threads = wanted.div_ceil(device.samples_per_thread()).max(least).next_power_of_two().max(128).min(most);
         let grid = Grid::new(self.buckets, threads, ChooseDigit::shared_bytes(threads, code_bytes));
-        let (even_len, split_len) = (self.even_len as u32, self.split_len as u32);
-        plan.launch(&data.order, false, ChooseDigit { input, level, even_len, split_len, oversampling, seed }, grid);
+        let (even_len, split_len) = (self.lens.even as u32, self.lens.split as u32);
+        self.launch(plan, data, false, ChooseDigit { input, level, even_len, split_len, oversampling, seed }, grid);
     }
 }

@@ -7,41 +7,28 @@
 //! second round                            141 children each, or as many as the bucket's own length asks for
 //! ```
 
-use warpsort_kernels::block::{Length, Range};
+use warpsort_kernels::block::{Length, RangeList};
 use warpsort_kernels::radix::Input;
 use warpsort_kernels::simt::Global;
 
-use super::buckets::BucketBlocks;
-use super::finish::FinishBlocks;
-use super::round::Stage;
+use super::classes::{self, LengthClass};
+use super::ending::{ChildLens, Ending};
+use super::round::{Buckets, Stage};
 use crate::plan::{DeviceInfo, Plan, SortData};
 
-/// Where only the device knows the buckets' lengths, there are digits for one that is this many times as long as the average.
+/// A later round of rows has digits for a bucket that is this many times as long as the average.
 const SLACK: u64 = 3;
-
-/// What sorts the last round's children.
-#[derive(Clone, Copy)]
-enum Ending {
-    ByCodes(FinishBlocks),
-    ByMerging(BucketBlocks),
-}
-
-impl Ending {
-    fn new(device: &DeviceInfo, data: &SortData) -> Self {
-        match data.order.is_custom() {
-            true => Self::ByMerging(BucketBlocks::new(device, data)),
-            false => Self::ByCodes(FinishBlocks::new(device, data)),
-        }
-    }
-}
 
 pub struct Rounds<'a> {
     device: &'a DeviceInfo,
     data: &'a SortData,
     ending: Ending,
+    most_fan: u64,
+    /// The rows or segments.
     input: Input,
-    /// The number of rows or segments.
-    count: u64,
+    class: LengthClass,
+    /// For segments, the first round's two counters, which are zero.
+    counters: Global<u64>,
 }
 
 impl<'a> Rounds<'a> {
@@ -50,91 +37,82 @@ impl<'a> Rounds<'a> {
 
     /// New indices count from the start of their row.
     pub fn of_rows(device: &'a DeviceInfo, data: &'a SortData, row_len: Length) -> Self {
+        let (ending, most_fan, len) = (Ending::new(device, data), device.most_fan().into(), row_len.most);
+        let rounds = ending.rounds_for(device, most_fan, len);
+        let class = LengthClass { rounds, longest: len, most: data.len / len, likely_len: len, is_usual: true };
         let input = Input { row_len, ..Input::default() };
-        Self { device, data, ending: Ending::new(device, data), input, count: data.len / row_len.most }
+        Self { device, data, ending, most_fan, input, class, counters: Global::NULL }
     }
 
     /// New indices count from the start of the array.
-    pub fn of_segments(device: &'a DeviceInfo, data: &'a SortData, segments: Global<Range>, count: u64) -> Self {
-        let input = Input { segments, ..Input::default() };
-        Self { device, data, ending: Ending::new(device, data), input, count }
-    }
-
-    fn average_len(&self) -> u64 {
-        self.data.len.div_ceil(self.count)
-    }
-
-    fn percent_of_a_block(&self, percent: u32) -> u64 {
-        let capacity = match self.ending {
-            Ending::ByCodes(blocks) => blocks.capacity(),
-            Ending::ByMerging(blocks) => blocks.capacity(),
-        };
-        capacity * u64::from(percent) / 100
+    pub fn of_segments(
+        device: &'a DeviceInfo,
+        data: &'a SortData,
+        class: LengthClass,
+        segments: RangeList,
+        counters: Global<u64>,
+    ) -> Self {
+        let (ending, most_fan) = (Ending::new(device, data), classes::most_fan(device, data));
+        Self { device, data, ending, most_fan, input: Input { segments, ..Input::default() }, class, counters }
     }
 
     pub fn rounds(&self) -> u32 {
-        let longest = self.percent_of_a_block(self.device.most_bucket_percent());
-        // A single round has a small sample, whose buckets vary more.
-        let longest = |rounds: u32| if rounds == 1 { longest * 3 / 4 } else { longest };
-        let is_enough =
-            |&rounds: &u32| self.average_len() / u64::from(self.device.most_fan()).pow(rounds) <= longest(rounds);
-        (1..).find(is_enough).unwrap_or(1)
+        self.class.rounds
     }
 
-    /// The longest segment for which the rounds leave buckets that a block can finish.
-    pub fn longest_segment(&self) -> u64 {
-        let first = self.stage(self.rounds(), self.count, self.average_len(), true);
-        // A longer segment makes longer children. Larger blocks of the finish take up half as much again.
-        let halves = if let Ending::ByCodes(_) = self.ending { 3 } else { 2 };
-        (first.most_fan * first.even_len * halves / 2).min(self.data.len).min(Self::LONGEST)
-    }
-
-    /// The next of so many `rounds_left`, for so many `buckets` that have `len` items on average.
-    fn stage(&self, rounds_left: u32, buckets: u64, len: u64, is_first: bool) -> Stage {
+    /// The round with this `index`, for up to so many `buckets` that likely have `len` items.
+    fn stage(&self, index: u32, buckets: u64, len: u64) -> Stage {
         let device = self.device;
-        let limit = u64::from(device.most_fan());
-        let mut even_len = self.percent_of_a_block(device.even_percent());
-        let mut split_len = self.percent_of_a_block(device.split_percent());
-        if let Ending::ByMerging(_) = self.ending {
-            split_len = self.percent_of_a_block(device.bucket_percent());
-            even_len = split_len;
-        }
-        let has_known_lengths = is_first && self.input.row_len.most > 0;
+        let rounds_left = self.class.rounds - index;
+        let kind = match (self.input.row_len.most, index) {
+            (0, _) => Buckets::OfSegments { is_usual: self.class.is_usual },
+            (_, 0) => Buckets::Rows,
+            _ => Buckets::OfRows,
+        };
+        let mut lens = self.ending.child_lens(device);
+        let multiprocessors = u64::from(device.multiprocessors);
         if rounds_left > 1 {
-            let equal_share = (len as f64 / split_len as f64).powf(1.0 / f64::from(rounds_left));
-            let fan = equal_share.ceil() as u64;
-            even_len = len.div_ceil(fan.clamp(1, limit));
-            split_len = even_len;
-        } else if has_known_lengths && self.data.len <= 2 * u64::from(device.multiprocessors) * split_len {
+            let equal_share = (len as f64 / lens.split as f64).powf(1.0 / f64::from(rounds_left));
+            lens = ChildLens::both(len.div_ceil((equal_share.ceil() as u64).clamp(1, self.most_fan)));
+        } else if index == 0 && self.data.len <= 2 * multiprocessors * lens.split {
             // A small sort waits for its longest bucket, so it gives each multiprocessor one or two.
-            let multiprocessors = u64::from(device.multiprocessors);
             let is_single = self.data.len <= multiprocessors * u64::from(device.most_single_items());
-            let fan = (multiprocessors * if is_single { 1 } else { 2 } / buckets).max(1);
-            even_len = len.div_ceil(fan).max(device.least_bucket_items().into()).min(split_len);
-            split_len = even_len;
+            let children = multiprocessors * if is_single { 1 } else { 2 };
+            let even = match kind {
+                Buckets::Rows => len.div_ceil((children / buckets).max(1)),
+                _ => self.data.len.div_ceil(children),
+            };
+            lens = ChildLens::both(even.max(device.least_bucket_items().into()).min(lens.split));
         }
-        let usual_fan = len.div_ceil(split_len).min(limit);
-        let most_fan = if has_known_lengths { usual_fan } else { (SLACK * usual_fan).min(limit) };
-        Stage { buckets, len, usual_fan, most_fan, even_len, split_len, has_known_lengths, is_last: rounds_left == 1 }
+        let usual_fan = len.div_ceil(lens.split).min(self.most_fan);
+        let most_fan = match kind {
+            Buckets::Rows => usual_fan,
+            Buckets::OfRows => SLACK * usual_fan,
+            Buckets::OfSegments { .. } => self.class.longest.div_ceil(lens.split),
+        };
+        Stage { kind, buckets, len, usual_fan, most_fan: most_fan.min(self.most_fan), lens, is_last: rounds_left == 1 }
     }
 
     pub fn sort(&self, plan: &mut Plan) {
-        let data = self.data;
-        let rounds = self.rounds();
+        let Self { data, class, mut input, mut counters, .. } = *self;
+        let rounds = class.rounds;
         // The parts of a comparator's long bucket merge in passes of their own.
         let route = data.scratch_route(plan, if data.order.is_custom() { rounds + 2 } else { rounds });
-        let mut input = self.input;
-        let mut counters = if input.segments.is_null() { Global::NULL } else { plan.filled(1, 0) };
-        let (mut buckets, mut len) = (self.count, self.average_len());
+        let (mut buckets, mut len) = (class.most, class.likely_len);
         for index in 0..rounds {
-            let stage = self.stage(rounds - index, buckets, len, index == 0);
+            let stage = self.stage(index, buckets, len);
             let level = stage.plan(plan, data, route.hop(index, rounds), input, counters);
-            len = len.div_ceil(len.div_ceil(stage.even_len).min(stage.most_fan));
+            len = len.div_ceil(len.div_ceil(stage.lens.even).min(stage.most_fan));
             if stage.is_last {
+                let hop = route.hop(rounds, rounds);
                 return match self.ending {
-                    Ending::ByCodes(blocks) => blocks.plan(plan, data, route.hop(rounds, rounds), &level, len),
+                    Ending::ByCodes(blocks) if class.is_usual => blocks.plan(plan, data, hop, &level, len),
+                    Ending::ByCodes(blocks) => {
+                        let len = stage.lens.split.max(class.longest / self.most_fan.saturating_pow(rounds));
+                        blocks.plan_in_turns(plan, data, hop, &level, len)
+                    }
                     Ending::ByMerging(blocks) => {
-                        blocks.plan(plan, data, route, rounds, &level, len.max(stage.split_len))
+                        blocks.plan(plan, data, route, rounds, &level, len.max(stage.lens.split))
                     }
                 };
             }

@@ -52,6 +52,8 @@ tuning! {
     blocks_percent: 125,
     /// ...or this many where tiles are short, since the launch would wait for a block that takes two.
     small_blocks_percent: 180,
+    /// A grid for segments of which there may well be none fills the card at most this many times.
+    rare_waves: 4,
 
     /// The samples for each child of the last round...
     oversampling: 30,

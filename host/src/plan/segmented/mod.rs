@@ -1,11 +1,11 @@
 //! Plans the segmented sort, and the check of its ranges.
 
+mod long;
 mod overlap;
-mod packed;
+mod small;
 pub mod tiers;
 pub mod tuning;
 
-use tiers::Tiers;
 use warpsort_kernels::block::Bounds;
 use warpsort_kernels::block::Length;
 use warpsort_kernels::fault::FaultSlot;
@@ -38,8 +38,7 @@ pub(super) fn sort_disjoint(plan: &mut Plan, data: &SortData, bounds: Bounds) {
 }
 
 fn sort_with_check(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool) {
-    let has_rounds = Tiers::new(plan.device, data).plans_rounds(plan.device, bounds);
-    let method = if packed::suits(plan.device, data, bounds) && !has_rounds { packed::sort } else { tiers::sort };
+    let method = if small::suits(plan.device, data, bounds) { small::sort } else { tiers::sort };
     match (bounds.count, data.len) {
         (0, _) => {}
         // With no keys there is nothing to sort, but the offsets can still be bad.

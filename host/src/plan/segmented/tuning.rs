@@ -14,12 +14,14 @@ tuning! {
     most_checked_by_all: 8192,
     /// Up to this many items, one launch ranks the tiles of that sort's long segments.
     most_ranked_items: [1 << 16, 1 << 17, 1 << 18],
-    /// From this many items, long segments take rounds...
-    buckets_from_items: 1_000_000,
-    /// ...if the average segment has this percentage of the length from which they are long.
-    buckets_from_percent: 100,
-    /// With a comparator it must be this many times as long, since a round then costs as much as a merge pass.
-    comparators_later: 8,
+    /// From this average length, each segment of such a sort has a block of its own, which sorts it by its codes...
+    own_blocks_from: 1000,
+    /// ...or from this, if each can have a multiprocessor.
+    few_own_blocks_from: 200,
+    /// From this many items, long segments take rounds. Where segments are long on average, they do as soon as whole arrays.
+    rounds_from_items: [1 << 16, 1 << 17, 1 << 18],
+    /// With a comparator they must also have this length on average, since a round then costs as much as a merge pass.
+    comparator_rounds_from: 100_000,
     /// Threads in a block of the tiny and warp tiers.
     warp_tier_threads: 128,
     /// Threads in a block of the small-block tier.
@@ -28,6 +30,8 @@ tuning! {
     large_tier_threads: 512,
     /// The group that a segment of this length would have, and any wider one, gives way to a radix tier if the keys have codes.
     radix_tier_from: 1000,
+    /// For items of one word it does only if they are even, which a launch finds out in jobs of this many.
+    probe_tiers_from: 30_000_000,
     /// Threads in a block that checks ranges for overlap.
     overlap_threads: 1024,
 }

@@ -12,9 +12,9 @@ use crate::entry::KernelBody;
 use crate::group::{Group, Seams, group_merge_sort, tile_bytes};
 use crate::order::DeviceOrder;
 use crate::radix::tuning::{SampleShape, sample_shape};
-use crate::simt::Shared;
-use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
+use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Item, Registers, Shaped, Tile};
 use crate::{shared_array, shared_field};
 
@@ -24,10 +24,12 @@ pub(super) struct SharedLayout {
     seams: Seams,
     pub for_fitting: FittingRoom,
     room_for_sum: [u64; WARP as usize],
-    claimed: [u32; 2],
+    first_tile: u32,
+    first_child: u32,
 }
 
-/// Fills a level, but for its offsets. Each bucket has a block with [`Self::shared_bytes`].
+/// Fills a level, but for its offsets. Each bucket has a block with [`Self::shared_bytes`]. But where the round's blocks take
+/// tiles in turn, these take buckets in turn.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ChooseDigit {
@@ -47,7 +49,7 @@ pub struct ChooseDigit {
 
 impl Arguments for ChooseDigit {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        uses.reads(&mut self.input);
+        self.input.declare(uses);
         self.level.declare(uses, true);
     }
 }
@@ -60,39 +62,64 @@ impl<O: Splitting> KernelBody<O, ()> for ChooseDigit {
         if const { size_of::<O::Key>() > MOST_KEY_BYTES } {
             return;
         }
-        let claimed = shared_field!(SharedLayout, claimed);
-        // SAFETY: the whole block branches alike, and writes only its own bucket's entries. The barrier follows the claim.
+        let mut index = block_idx();
+        // SAFETY: the whole block loops alike, and the barrier parts one bucket's use of shared memory from the next one's.
         unsafe {
-            let (bucket, places) = self.bucket();
-            self.level.write_shares(block_idx(), bucket.len, |position| places.find(position));
-            let fan = if bucket.len > 0 { order.fit_digit(Sample::new(self, &bucket, places)) } else { 0 };
-            if thread_idx() == 0 {
-                claimed.store(self.level.claim(block_idx(), bucket.len, fan));
+            self.level.clear_next_counters();
+            while self.level.blocks_per_bucket > 0 || index < self.input.listed() {
+                self.prepare(order, index);
+                if self.level.blocks_per_bucket > 0 {
+                    return;
+                }
+                index = opaque(index + grid_dim());
+                sync_threads();
             }
-            sync_threads();
-            self.level.publish(block_idx(), bucket, fan, claimed.load());
         }
     }
 }
 
 /// The whole block calls each method.
 impl ChooseDigit {
+    #[inline(always)]
+    unsafe fn prepare<O: Splitting>(&self, order: &O, index: u32) {
+        let level = &self.level;
+        let (first_tile, first_child) =
+            (shared_field!(SharedLayout, first_tile), shared_field!(SharedLayout, first_child));
+        // SAFETY: the whole block branches alike, and writes only its own bucket's entries. A barrier follows each claim.
+        unsafe {
+            let (bucket, places) = self.bucket(index);
+            if thread_idx() == 0 {
+                first_tile.store(level.claim_tiles(index, bucket.len));
+            }
+            sync_threads();
+            level.write_shares(index, Bucket { first_tile: first_tile.load(), ..bucket }, |position| {
+                places.find(position)
+            });
+            let fan = if bucket.len > 0 { order.fit_digit(Sample::new(self, index, &bucket, places)) } else { 0 };
+            if thread_idx() == 0 {
+                first_child.store(level.claim_children(index, fan));
+            }
+            sync_threads();
+            level.publish(index, Bucket { first_tile: first_tile.load(), ..bucket }, fan, first_child.load());
+        }
+    }
+
     /// Shared memory for a block.
     pub const fn shared_bytes(threads: u32, code_bytes: u32) -> u32 {
         size_of::<SharedLayout>() as u32 + tile_bytes(threads, sample_shape(code_bytes as usize).most(), code_bytes + 4)
     }
 
-    /// The block's bucket, and where its items are. It ends with a barrier if those are runs.
+    /// A bucket, and where its items are. It ends with a barrier if those are runs.
     #[inline(always)]
-    unsafe fn bucket(&self) -> (Bucket, Places) {
+    unsafe fn bucket(&self, index: u32) -> (Bucket, Places) {
         let Input { children, offsets, .. } = &self.input;
         // SAFETY: listed children exist, and so do their runs. The sample has more room than the table needs.
         unsafe {
             if children.entries.is_null() {
-                return (Bucket::of(self.input.range(block_idx())), Places::consecutive());
+                return (Bucket::of(self.input.range(index)), Places::consecutive());
             }
-            let is_listed = block_idx() < children.len();
-            let source = if is_listed { children.entries.near(block_idx()).load() } else { Child::default() };
+            let is_listed = index < children.len();
+            let source = if is_listed { children.entries.near(index).load() } else { Child::default() };
             let table = Shared::after::<SharedLayout>();
             let (places, totals) = Places::of_runs(
                 offsets.runs_of(source),
@@ -111,6 +138,8 @@ impl ChooseDigit {
 /// The whole block calls each `unsafe` method.
 pub struct Sample<'a, O> {
     kernel: &'a ChooseDigit,
+    /// The bucket's index.
+    index: u32,
     pub bucket: &'a Bucket,
     places: Places,
     pub count: Count<SampleShape<O, ()>>,
@@ -121,11 +150,11 @@ pub struct Sample<'a, O> {
 
 impl<'a, O: DeviceOrder> Sample<'a, O> {
     #[inline(always)]
-    fn new(kernel: &'a ChooseDigit, bucket: &'a Bucket, places: Places) -> Self {
+    fn new(kernel: &'a ChooseDigit, index: u32, bucket: &'a Bucket, places: Places) -> Self {
         let fan_for = |child_len: u32| bucket.len.div_ceil(child_len).min(kernel.level.most_fan);
         let (even_fan, split_fan) = (fan_for(kernel.even_len), fan_for(kernel.split_len));
         let count = Count::covering(kernel.oversampling * split_fan, block_dim());
-        Self { kernel, bucket, places, count, even_fan, split_fan }
+        Self { kernel, index, bucket, places, count, even_fan, split_fan }
     }
 
     #[inline(always)]
@@ -137,7 +166,7 @@ impl<'a, O: DeviceOrder> Sample<'a, O> {
     #[inline(always)]
     fn position(&self, step: u32) -> u32 {
         let index = step * block_dim() + thread_idx();
-        sample_place(self.bucket.len.into(), self.len(), index, self.kernel.seed ^ block_idx()) as u32
+        sample_place(self.bucket.len.into(), self.len(), index, self.kernel.seed ^ self.index) as u32
     }
 
     /// Loads the thread's keys.
@@ -151,11 +180,18 @@ impl<'a, O: DeviceOrder> Sample<'a, O> {
         }
     }
 
+    /// Where the bucket's splitters start in the level's table.
+    #[inline(always)]
+    pub unsafe fn first_splitter(&self) -> u32 {
+        // SAFETY: a barrier follows the claim.
+        self.kernel.level.splitters_per_tile * unsafe { shared_field!(SharedLayout, first_tile).load() }
+    }
+
     #[inline(always)]
     pub unsafe fn write_digit<B: Copy>(&self, digit: Digit<B>) {
         if thread_idx() == 0 {
             // SAFETY: the entry is this block's.
-            unsafe { self.kernel.level.digit(block_idx()).store(digit) };
+            unsafe { self.kernel.level.digit(self.index).store(digit) };
         }
     }
 
@@ -183,7 +219,7 @@ impl<'a, O: DeviceOrder> Sample<'a, O> {
                 let Item { key, tag } = tile.at(rank).item();
                 let is_alone = order.is_less(&tile.at(rank.saturating_sub(1)).load_head(), &key)
                     && order.is_less(&key, &tile.at((rank + 1).min(len - 1)).load_head());
-                let (splitter, position) = self.kernel.level.splitter(block_idx(), digit);
+                let (splitter, position) = self.kernel.level.splitter(self.first_splitter(), digit);
                 splitter.store(key);
                 position.store(if is_alone { NO_POSITION } else { tag });
             });

@@ -36,20 +36,25 @@ pub struct Digit<B> {
     scale: Scale,
     /// The number of its values.
     pub fan: u32,
-    has_splitters: u32,
+    /// Where its splitters start in the level's table.
+    pub first_splitter: u32,
 }
+
+/// The first splitter of an even digit.
+const NO_SPLITTERS: u32 = u32::MAX;
 
 impl<B: Bits> Digit<B> {
     /// Shares `low..=high` evenly among `fan` values, fewer than 2^15. Codes outside go with the ends.
     #[inline(always)]
     pub fn even(fan: u32, [low, high]: [B; 2]) -> Self {
-        Self { low, high, scale: Scale::new(high.wrapping_sub(low), fan << FRACTION_BITS), fan, has_splitters: 0 }
+        let scale = Scale::new(high.wrapping_sub(low), fan << FRACTION_BITS);
+        Self { low, high, scale, fan, first_splitter: NO_SPLITTERS }
     }
 
     /// Has `fan - 1` splitters, at least one, in the level's table.
     #[inline(always)]
-    pub fn by_splitters(fan: u32) -> Self {
-        Self { low: B::ZERO, high: B::ZERO, scale: Scale::new(B::ZERO, 1), fan, has_splitters: 1 }
+    pub fn by_splitters(fan: u32, first_splitter: u32) -> Self {
+        Self { low: B::ZERO, high: B::ZERO, scale: Scale::new(B::ZERO, 1), fan, first_splitter }
     }
 
     /// The value of an even digit.
@@ -120,14 +125,14 @@ pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
     // SAFETY: an earlier launch wrote the digit, so the whole block branches alike. The barrier follows the writing of the tree.
     unsafe {
         let digit = level.digit::<O::Code>(tile.bucket).load();
-        if digit.has_splitters == 0 {
+        if digit.first_splitter == NO_SPLITTERS {
             return held.find_digits(|_, keys| {
                 let [a, b, c, d] = codes(keys);
                 [digit.of(a), digit.of(b), digit.of(c), digit.of(d)]
             });
         }
         let tree = Tree { room, levels: u32::BITS - (digit.fan - 1).leading_zeros() };
-        tree.load::<O::Code>(level, tile, digit.fan);
+        tree.load(level, tile, &digit);
         sync_threads();
 
         let [in_tile, zeros] = tree.notes().at(lane_id() % (FAN / WARP)).load();
@@ -169,15 +174,16 @@ impl Tree {
 
     /// Each of the first [`FAN`] threads loads one splitter. Spare nodes get the greatest code.
     #[inline(always)]
-    unsafe fn load<B: Bits>(self, level: &Level, tile: TileInBucket, fan: u32) {
+    unsafe fn load<B: Bits>(self, level: &Level, tile: TileInBucket, digit: &Digit<B>) {
         let rank = thread_idx();
         if rank >= FAN {
             return;
         }
         // SAFETY: whole warps are here, the splitters below the fan were written, and each node and note has one writer.
         unsafe {
-            let (code, position) = level.splitter::<B>(tile.bucket, rank);
-            let (code, position) = if rank + 1 < fan { (code.load(), position.load()) } else { (B::MAX, NO_POSITION) };
+            let (code, position) = level.splitter::<B>(digit.first_splitter, rank);
+            let (code, position) =
+                if rank + 1 < digit.fan { (code.load(), position.load()) } else { (B::MAX, NO_POSITION) };
             let is_earlier = position < tile.position;
             let slot = position.wrapping_sub(tile.position);
             if rank + 1 < 1 << self.levels {

@@ -59,6 +59,10 @@ pub unsafe fn fit_digit<O: RadixOrder>(order: &O, sample: Sample<O>) -> u32 {
     let Sample { count, even_fan, split_fan, .. } = sample;
     // SAFETY: the whole block branches alike, and steps stay below the count.
     unsafe {
+        if split_fan == 1 {
+            sample.write_digit(Digit::even(1, [O::Code::ZERO; 2]));
+            return 1;
+        }
         let keys = sample.draw();
         let codes = Registers::from_fn(count, |step| order.code(&order.encode(keys.get(step))));
         let range = range_of(&codes, count);
@@ -71,8 +75,12 @@ pub unsafe fn fit_digit<O: RadixOrder>(order: &O, sample: Sample<O>) -> u32 {
         }
 
         let fan = if spread == Spread::Even { even_fan } else { split_fan };
-        let has_splitters = spread == Spread::Skewed && fan > 1;
-        sample.write_digit(if has_splitters { Digit::by_splitters(fan) } else { Digit::even(fan, range) });
+        let has_splitters = spread == Spread::Skewed;
+        sample.write_digit(if has_splitters {
+            Digit::by_splitters(fan, sample.first_splitter())
+        } else {
+            Digit::even(fan, range)
+        });
         if has_splitters {
             sample.write_splitters(&Integer::ASCENDING, &codes, fan);
         }

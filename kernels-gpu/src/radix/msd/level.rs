@@ -2,8 +2,8 @@
 
 use super::digit::Digit;
 use crate::access::{Access, Addresses, Uses, addresses};
-use crate::block::{Length, Range};
-use crate::simt::thread::{block_dim, thread_idx};
+use crate::block::{Length, Range, RangeList};
+use crate::simt::thread::{self, block_dim, thread_idx};
 use crate::simt::{Address, Global};
 
 /// A bucket that a round has left: the runs of one digit in the tiles of its parent.
@@ -120,14 +120,29 @@ pub struct Input {
     /// Their runs.
     pub offsets: Offsets,
     /// Segments, which don't overlap.
-    pub segments: Global<Range>,
+    pub segments: RangeList,
     /// The length of a row. Only a single row can have a count.
     pub row_len: Length,
 }
 
-addresses!(Input: keys, children, offsets, segments, row_len);
+addresses!(Input: keys, children, offsets, row_len);
 
 impl Input {
+    /// The number of segments lies beside the level's counters, which its kernels update.
+    pub(super) fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(self).reads(&mut self.segments.entries).updates(&mut self.segments.listed);
+    }
+
+    /// The number of children or segments.
+    ///
+    /// # Safety
+    /// No kernel is adding to their list.
+    #[inline(always)]
+    pub(super) unsafe fn listed(&self) -> u32 {
+        // SAFETY: the caller's contract.
+        unsafe { if self.segments.entries.is_null() { self.children.len() } else { self.segments.len() } }
+    }
+
     /// The segment or row with this `index`.
     ///
     /// # Safety
@@ -136,10 +151,10 @@ impl Input {
     pub(super) unsafe fn range(&self, index: u32) -> Range {
         // SAFETY: the caller's contract.
         unsafe {
-            if self.segments.is_null() {
+            if self.segments.entries.is_null() {
                 Range { start: u64::from(index) * self.row_len.most, len: self.row_len.get_or_report() }
             } else {
-                self.segments.near(index).load()
+                self.segments.entries.near(index).load()
             }
         }
     }
@@ -177,7 +192,8 @@ pub struct Share {
     pub run: u32,
     /// The items of that run before it.
     pub skipped: u32,
-    pub padding: u32,
+    /// The bucket's index.
+    pub bucket: u32,
 }
 
 /// One round's tables.
@@ -188,11 +204,11 @@ pub struct Level {
     pub buckets: Global<Bucket>,
     /// For each, [`Self::DIGIT_BYTES`] that describe its digit.
     pub digits: Address,
-    /// For each, room for `most_fan` splitters' codes...
+    /// For each tile, room for `splitters_per_tile` splitters' codes...
     pub splitters: Address,
     /// ...and their positions in the bucket.
     pub positions: Global<u32>,
-    /// For each, one more entry than `blocks_per_bucket`.
+    /// For each bucket, one more entry than `blocks_per_bucket`; or else one for each tile.
     pub shares: Global<Share>,
     /// What the round writes beside its tiles.
     pub offsets: Offsets,
@@ -205,8 +221,13 @@ pub struct Level {
     pub next_counters: Global<u64>,
     /// The most values that a digit has.
     pub most_fan: u32,
-    /// The blocks of the round that share each bucket's tiles.
+    /// The blocks of the round that share each bucket's tiles. It is zero where buckets differ too much for that, as segments do.
+    /// Any number of blocks then take the tiles in turn.
     pub blocks_per_bucket: u32,
+    /// The most children that a tile's items make.
+    pub splitters_per_tile: u32,
+    /// Unused.
+    pub padding: u32,
 }
 
 impl Level {
@@ -230,11 +251,10 @@ impl Level {
         self.digits.at(u64::from(bucket) * Self::DIGIT_BYTES).cast()
     }
 
-    /// The code or key, and the position, of the splitter that ends this `digit`.
+    /// The code or key, and the position, of the splitter that ends this `digit`, among those from the `first`.
     #[inline(always)]
-    pub(crate) fn splitter<B: Copy>(&self, bucket: u32, digit: u32) -> (Global<B>, Global<u32>) {
-        let index = u64::from(bucket) * u64::from(self.most_fan) + u64::from(digit);
-        (self.splitters.cast().at(index), self.positions.at(index))
+    pub(crate) fn splitter<B: Copy>(&self, first: u32, digit: u32) -> (Global<B>, Global<u32>) {
+        (self.splitters.cast().near(first + digit), self.positions.near(first + digit))
     }
 
     #[inline(always)]
@@ -242,41 +262,55 @@ impl Level {
         self.shares.at(u64::from(bucket) * u64::from(self.blocks_per_bucket + 1)).near(block)
     }
 
-    /// The number of the first tile, and of the first child, of a bucket with this `index`, `len` and `fan`.
+    /// # Safety
+    /// The grid's first thread calls this.
+    #[inline(always)]
+    pub(super) unsafe fn clear_next_counters(&self) {
+        if thread::index() == 0 {
+            // SAFETY: no other thread of this launch touches them.
+            unsafe { self.next_counters.store(0) };
+        }
+    }
+
+    /// The number of the first tile of a bucket with this `index` and `len`.
     ///
     /// # Safety
     /// One thread calls this for each bucket.
     #[inline(always)]
-    pub(super) unsafe fn claim(&self, index: u32, len: u32, fan: u32) -> [u32; 2] {
-        // SAFETY: the counters were zeroed by an earlier launch, and only atomics touch them in this one.
-        unsafe {
-            if index == 0 {
-                self.next_counters.store(0);
-            }
-            if self.children.listed.is_null() {
-                return self.fixed_claim(index);
-            }
-            [self.claimed_tiles.atomic_add(len.div_ceil(self.offsets.tile_len)), self.children.listed.atomic_add(fan)]
+    pub(super) unsafe fn claim_tiles(&self, index: u32, len: u32) -> u32 {
+        if self.children.listed.is_null() {
+            return index * self.blocks_per_bucket;
         }
+        // SAFETY: an earlier launch zeroed the counter, and only atomics touch it in this one.
+        unsafe { self.claimed_tiles.atomic_add(len.div_ceil(self.offsets.tile_len)) }
     }
 
-    /// What [`Self::claim`] gives if the list of children is always full.
+    /// The number of its first child, if it has this `fan`.
+    ///
+    /// # Safety
+    /// One thread calls this for each bucket.
     #[inline(always)]
-    pub(super) fn fixed_claim(&self, index: u32) -> [u32; 2] {
-        [index * self.blocks_per_bucket, index * self.most_fan]
+    pub(super) unsafe fn claim_children(&self, index: u32, fan: u32) -> u32 {
+        // SAFETY: an earlier launch zeroed the counter, and only atomics touch it in this one.
+        if self.children.listed.is_null() {
+            index * self.most_fan
+        } else {
+            unsafe { self.children.listed.atomic_add(fan) }
+        }
     }
 
     /// Writes a bucket and its children.
     ///
     /// # Safety
-    /// One whole block calls this for each bucket, with what [`Self::claim`] gave.
+    /// One whole block calls this for each bucket, with its claims.
     #[inline(always)]
-    pub(super) unsafe fn publish(&self, index: u32, bucket: Bucket, fan: u32, [first_tile, first_child]: [u32; 2]) {
+    pub(super) unsafe fn publish(&self, index: u32, bucket: Bucket, fan: u32, first_child: u32) {
+        let first_tile = bucket.first_tile;
         let tiles = bucket.len.div_ceil(self.offsets.tile_len);
         // SAFETY: the bucket has these entries to itself, and each has one thread.
         unsafe {
             if thread_idx() == 0 {
-                self.buckets.near(index).store(Bucket { first_tile, ..bucket });
+                self.buckets.near(index).store(bucket);
             }
             for_each_in_block(if self.children.listed.is_null() { self.most_fan } else { fan }, |digit| {
                 let tiles_and_digit = if digit < fan { tiles << u8::BITS | digit } else { 0 };
@@ -286,7 +320,7 @@ impl Level {
         }
     }
 
-    /// Shares out the tiles of a bucket with this `index` and `len`. `locate` gives the run that has the item at some position,
+    /// Shares out the tiles of the `bucket` with this `index`. `locate` gives the run that has the item at some position,
     /// and the items of that run before it.
     ///
     /// Blocks with the same number get the same part of their buckets, so they read the same tiles of the parent.
@@ -294,18 +328,21 @@ impl Level {
     /// # Safety
     /// One whole block calls this for each bucket.
     #[inline(always)]
-    pub(super) unsafe fn write_shares(&self, index: u32, len: u32, locate: impl Fn(u32) -> (u32, u32)) {
+    pub(super) unsafe fn write_shares(&self, index: u32, bucket: Bucket, locate: impl Fn(u32) -> (u32, u32)) {
+        let Bucket { len, first_tile, .. } = bucket;
+        let blocks = self.blocks_per_bucket;
         let tiles = len.div_ceil(self.offsets.tile_len);
         // SAFETY: the bucket has these entries to itself, and each has one thread.
         unsafe {
-            for_each_in_block(self.blocks_per_bucket + 1, |block| {
-                let tile = match tiles == self.blocks_per_bucket {
+            for_each_in_block(if blocks == 0 { tiles } else { blocks + 1 }, |block| {
+                let tile = match tiles == blocks || blocks == 0 {
                     true => block,
-                    false => (u64::from(block) * u64::from(tiles) / u64::from(self.blocks_per_bucket)) as u32,
+                    false => (u64::from(block) * u64::from(tiles) / u64::from(blocks)) as u32,
                 };
                 let position = if tile < tiles { tile * self.offsets.tile_len } else { len.wrapping_sub(1) };
                 let (run, skipped) = if tiles > 0 { locate(position) } else { (0, 0) };
-                self.share(index, block).store(Share { tile, run, skipped, padding: 0 });
+                let entry = if blocks == 0 { self.shares.near(first_tile + tile) } else { self.share(index, block) };
+                entry.store(Share { tile, run, skipped, bucket: index });
             });
         }
     }

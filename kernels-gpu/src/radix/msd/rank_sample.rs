@@ -3,6 +3,8 @@
 //! Many blocks draw the same sample, and each finds the ranks of 32 of its keys by counting those below them. A key whose rank
 //! is at one of the equal distances is a splitter.
 
+use core::marker::PhantomData;
+
 use super::digit::Digit;
 use super::level::{Bucket, Input, Level};
 use super::{MOST_KEY_BYTES, Splitting};
@@ -17,10 +19,10 @@ use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// The samples that a thread has in flight.
-struct Batch;
+struct Batch<Key>(PhantomData<Key>);
 
-impl Shaped for Batch {
-    const SHAPE: Shape = Shape::new(&[4], 64);
+impl<Key> Shaped for Batch<Key> {
+    const SHAPE: Shape = Shape::new(&[if size_of::<Key>() > MOST_KEY_BYTES { 1 } else { 4 }], 64);
 }
 
 /// Shared memory, before the sample, as codes or keys.
@@ -48,13 +50,14 @@ pub struct RankSample {
 
 impl Arguments for RankSample {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        uses.reads(&mut self.input).updates(&mut self.claims);
+        self.input.declare(uses);
+        uses.updates(&mut self.claims);
         self.level.declare(uses, true);
     }
 }
 
 impl<O: Splitting> KernelBody<O, ()> for RankSample {
-    const REGISTERS: u32 = Batch::SHAPE.registers;
+    const REGISTERS: u32 = Batch::<O::Key>::SHAPE.registers;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
@@ -66,6 +69,7 @@ impl<O: Splitting> KernelBody<O, ()> for RankSample {
         let first = block_idx() % Self::blocks_per_row(self.samples) * WARP;
         // SAFETY: the whole block branches alike, and barriers part the phases. Ranks differ, so each splitter has one writer.
         unsafe {
+            self.level.clear_next_counters();
             let bucket = Bucket::of(self.input.range(row));
             if first == self.samples {
                 return self.publish::<O::DigitBits>(row, bucket);
@@ -93,7 +97,7 @@ impl<O: Splitting> KernelBody<O, ()> for RankSample {
                 }
                 let digit = (rank * fan).div_ceil(self.samples);
                 if 0 < digit && digit < fan && digit * self.samples / fan == rank {
-                    let splitter = self.level.splitter(row, digit - 1);
+                    let splitter = self.level.splitter(self.first_splitter(row), digit - 1);
                     splitter.0.store(code);
                     splitter.1.store(self.position(&bucket, first + lane_id()));
                 }
@@ -119,18 +123,24 @@ impl RankSample {
         sample_place(bucket.len.into(), self.samples, sample, self.seed) as u32
     }
 
+    #[inline(always)]
+    fn first_splitter(&self, row: u32) -> u32 {
+        row * self.level.blocks_per_bucket * self.level.splitters_per_tile
+    }
+
     /// Writes all of the row's entries but the splitters.
     #[inline(always)]
     unsafe fn publish<B: Bits>(&self, row: u32, bucket: Bucket) {
         let level = &self.level;
-        // SAFETY: this block alone writes the row's entries.
+        // SAFETY: this block alone writes the row's entries, and claims in a list that is always full change nothing.
         unsafe {
+            let first_tile = level.claim_tiles(row, bucket.len);
+            let bucket = Bucket { first_tile, ..bucket };
             if thread_idx() == 0 {
-                level.claim(row, bucket.len, level.most_fan);
-                level.digit(row).store(Digit::<B>::by_splitters(level.most_fan));
+                level.digit(row).store(Digit::<B>::by_splitters(level.most_fan, self.first_splitter(row)));
             }
-            level.publish(row, bucket, level.most_fan, level.fixed_claim(row));
-            level.write_shares(row, bucket.len, |_| (0, 0));
+            level.publish(row, bucket, level.most_fan, level.claim_children(row, level.most_fan));
+            level.write_shares(row, bucket, |_| (0, 0));
         }
     }
 
@@ -138,7 +148,7 @@ impl RankSample {
     #[inline(always)]
     unsafe fn draw<O: Splitting>(&self, order: &O, bucket: &Bucket) {
         let keys = self.input.keys.cast::<O::Stored>().at(bucket.start);
-        let batch = Count::<Batch>::most();
+        let batch = Count::<Batch<O::Key>>::most();
         let mut first = thread_idx();
         while first < self.samples {
             let sample = |step: u32| first + step * block_dim();

@@ -2,7 +2,7 @@
 
 use super::digit::{SplitterRoom, TileInBucket};
 use super::gather::{self, Gather, GatherRoom};
-use super::level::{Bucket, Level, Offsets};
+use super::level::{Bucket, Level, Offsets, Share};
 use super::{MOST_KEY_BYTES, Splitting};
 use crate::access::{Arguments, Uses};
 use crate::block::{Hop, Moves, Span, exclusive_sum};
@@ -10,7 +10,7 @@ use crate::entry::KernelBody;
 use crate::radix::held::Held;
 use crate::radix::rank::{Counters, DigitPart, Ranks};
 use crate::radix::tuning::RoundShape;
-use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
 use crate::simt::{Shared, opaque, pin};
 use crate::thread::{Count, Item, Registers, Shaped, Tag};
@@ -58,7 +58,7 @@ impl Destination {
     }
 }
 
-/// Writes the level's tiles and their offsets. Each bucket has the level's number of blocks, with 256, 512 or 1,024 threads and
+/// Writes the level's tiles and their offsets. The level says how many blocks there are. Each has 256, 512 or 1,024 threads and
 /// [`Self::shared_bytes`].
 ///
 /// Neighbouring blocks take neighbouring buckets. Those have neighbouring runs, so the cache serves the ends that they share.
@@ -123,6 +123,10 @@ impl Round {
     /// The block's tile after so many are `done`. If it has no other, that is empty.
     #[inline(always)]
     unsafe fn tile(&self, done: u32) -> Tile<'_> {
+        if self.level.blocks_per_bucket == 0 {
+            // SAFETY: the caller's contract.
+            return unsafe { self.tile_in_turn(done) };
+        }
         let block = opaque(block_idx());
         let index = block % self.buckets;
         let share = self.level.share(index, block / self.buckets);
@@ -140,6 +144,35 @@ impl Round {
             runs: share.run..next.run + 1,
             skipped: share.skipped + done * tile_len,
             done: if number + 1 == next.tile { 0 } else { done + 1 },
+        }
+    }
+
+    /// The same, where the blocks take all buckets' tiles in turn.
+    #[inline(always)]
+    unsafe fn tile_in_turn(&self, done: u32) -> Tile<'_> {
+        let level = &self.level;
+        let turn = opaque(block_idx()) + done * grid_dim();
+        // SAFETY: an earlier launch wrote a share for each claimed tile, and its bucket. One that isn't a bucket's last has a next.
+        unsafe {
+            let tiles = level.claimed_tiles.load();
+            let share = if turn < tiles { level.shares.near(turn).load() } else { Share::default() };
+            let bucket = if turn < tiles { level.buckets.near(share.bucket).load() } else { Bucket::default() };
+            let left = bucket.len - share.tile * level.offsets.tile_len;
+            let is_last = left <= level.offsets.tile_len;
+            Tile {
+                round: self,
+                index: share.bucket,
+                bucket,
+                number: share.tile,
+                len: left.min(level.offsets.tile_len),
+                runs: share.run..if is_last {
+                    bucket.source.tiles()
+                } else {
+                    level.shares.near(turn + 1).load().run + 1
+                },
+                skipped: share.skipped,
+                done: if turn + grid_dim() < tiles { done + 1 } else { 0 },
+            }
         }
     }
 }

@@ -1,0 +1,101 @@
+//! Looks at a few segments, to choose between the radix tier and the block tiers. Keys of one word merge so fast that sorting by
+//! codes gains only if they lie evenly in their segment's range. No result depends on the choice.
+
+use super::{Header, Worklist};
+use crate::access::{Arguments, Uses};
+use crate::block::block_reduce;
+use crate::entry::KernelBody;
+use crate::order::{Bits, RadixOrder};
+use crate::radix::{Digit, for_each_in_block};
+use crate::shared_array;
+use crate::simt::Address;
+use crate::simt::thread::{block_idx, grid_dim, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::warp::WARP;
+
+/// The most keys that a block looks at. It has a bin for each.
+const MOST_KEYS: u32 = 4096;
+
+/// Even keys hardly ever fill a bin with more than this.
+const MOST_IN_A_BIN: u32 = 12;
+
+#[repr(C)]
+struct SharedLayout {
+    ranges: [[u128; 2]; WARP as usize],
+    bins: [u32; MOST_KEYS as usize],
+}
+
+/// Counts the uneven ones among [`Self::BLOCKS`] segments of some widths. Each has a block with [`Self::SHARED_BYTES`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ProbeSegments {
+    /// The keys.
+    pub keys: Address,
+    /// The segments, which are listed.
+    pub work: Worklist,
+    /// The narrowest group among them has two to this power threads...
+    pub least_width_log: u32,
+    /// ...and the widest, two to this.
+    pub most_width_log: u32,
+}
+
+impl ProbeSegments {
+    /// The segments that are looked at.
+    pub const BLOCKS: u32 = 32;
+    /// Shared memory for a block.
+    pub const SHARED_BYTES: u32 = size_of::<SharedLayout>() as u32;
+
+    /// Whether most of the segments were even.
+    ///
+    /// # Safety
+    /// The launch has ended.
+    #[inline(always)]
+    pub(super) unsafe fn found_even(work: &Worklist) -> bool {
+        // SAFETY: the caller's contract.
+        unsafe { Header::uneven(work.header).load() <= u64::from(Self::BLOCKS / 4) }
+    }
+}
+
+impl Arguments for ProbeSegments {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        let Worklist { bounds, header, list } = &mut self.work;
+        uses.reads(&mut self.keys).reads(bounds).reads(list).updates(header);
+    }
+}
+
+impl<O: RadixOrder> KernelBody<O, ()> for ProbeSegments {
+    const REGISTERS: u32 = 64;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let bins = shared_array!(SharedLayout, bins);
+        // SAFETY: the whole block branches alike. The plan checked the segment, and barriers part the clearing of the bins from the
+        // counting, and that from their reading.
+        unsafe {
+            let (first, end) = (self.work.entries(self.most_width_log).0, self.work.entries(self.least_width_log).1);
+            if first == end {
+                return;
+            }
+            let segment = self.work.get(first + (end - first) * u64::from(block_idx()) / u64::from(grid_dim()));
+            let len = (segment.len as u32).min(MOST_KEYS);
+            let keys = self.keys.cast::<O::Stored>().at(segment.start);
+            let code = |index: u32| order.code(&order.encode(keys.near(index).load()));
+
+            let widest = |a: [O::Code; 2], b: [O::Code; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+            let none = [O::Code::MAX, O::Code::ZERO];
+            let mut range = none;
+            for_each_in_block(len, |index| {
+                range = widest(range, [code(index); 2]);
+                bins.at(index).store(0);
+            });
+            let bin = Digit::even(len, block_reduce(range, none, shared_array!(SharedLayout, ranges).cast(), widest));
+            for_each_in_block(len, |index| bins.at(bin.of(code(index))).increment());
+            sync_threads();
+
+            let mut fullest = 0;
+            for_each_in_block(len, |index| fullest = bins.at(index).load().max(fullest));
+            if sync_threads_or(fullest > MOST_IN_A_BIN) && thread_idx() == 0 {
+                Header::uneven(self.work.header).atomic_add(1);
+            }
+        }
+    }
+}
