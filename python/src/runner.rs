@@ -1,6 +1,6 @@
 //! Runs the calls that Python makes directly, on arrays that it lends by DLPack.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -28,9 +28,16 @@ struct Stream {
     handle: usize,
     /// Takes a size, and gives the address of so many bytes for work on the stream, and their owner.
     allocate: Py<PyAny>,
-    /// The size of scratch that stays between calls, and its address, which one call at a time enqueues work on.
-    kept: (usize, Mutex<u64>),
-    _owner_of_kept: Option<Py<PyAny>>,
+    kept: Option<KeptScratch>,
+}
+
+/// Scratch that stays between calls, since a small call takes longer to allocate it than to use it.
+struct KeptScratch {
+    bytes: usize,
+    /// Says whether the present call may use it. Only a call that needs scratch asks.
+    is_allowed: Py<PyAny>,
+    /// Its address, which one call at a time enqueues work on, and its owner.
+    memory: OnceLock<(Mutex<u64>, Py<PyAny>)>,
 }
 
 #[pymethods]
@@ -41,20 +48,19 @@ impl Runner {
         Self { lend, stream: None }
     }
 
-    /// For arrays on a device, and a stream there. It allocates `kept_bytes` now, and serves small calls from those.
+    /// For arrays on a device, and a stream there. `kept` is the size of scratch to keep, and a function that says whether the
+    /// present call may use that.
     #[staticmethod]
-    #[pyo3(signature = (device, stream, lend, allocate, *, kept_bytes = 0))]
+    #[pyo3(signature = (device, stream, lend, allocate, kept = None))]
     fn on_stream(
-        py: Python,
         device: usize,
         stream: usize,
         lend: Py<PyAny>,
         allocate: Py<PyAny>,
-        kept_bytes: usize,
-    ) -> PyResult<Self> {
-        let (address, owner) = if kept_bytes > 0 { allocate.call1(py, (kept_bytes,))?.extract(py)? } else { (0, None) };
-        let kept = (kept_bytes, address.into());
-        Ok(Self { lend, stream: Some(Stream { device, handle: stream, allocate, kept, _owner_of_kept: owner }) })
+        kept: Option<(usize, Py<PyAny>)>,
+    ) -> Self {
+        let kept = kept.map(|(bytes, is_allowed)| KeptScratch { bytes, is_allowed, memory: OnceLock::new() });
+        Self { lend, stream: Some(Stream { device, handle: stream, allocate, kept }) }
     }
 
     /// Makes the call with this `name`, which fills the `outputs`.
@@ -105,15 +111,33 @@ impl Stream {
         // SAFETY: the field's rule.
         let planned = unsafe { Planned::new(self.device, self.handle, call) }?;
         let bytes = planned.scratch_bytes();
-        let allocated: Option<(u64, Py<PyAny>)> =
-            (bytes > self.kept.0).then(|| self.allocate.call1(py, (bytes,))?.extract(py)).transpose()?;
+        let kept = if bytes > 0 { self.kept_scratch(py, bytes)? } else { None };
+        let allocated = (bytes > 0 && kept.is_none()).then(|| self.allocate(py, bytes)).transpose()?;
         // SAFETY: the library frees and uses the arrays and the scratch only after the work that is on its stream. Nothing
         // else has the outputs.
         let enqueue = |scratch| unsafe { planned.enqueue(scratch) };
-        Ok(py.detach(|| match &allocated {
-            Some((address, _)) => enqueue(*address),
-            None => enqueue(*self.kept.1.lock().unwrap_or_else(PoisonError::into_inner)),
+        Ok(py.detach(|| match kept {
+            Some(address) => enqueue(*address.lock().unwrap_or_else(PoisonError::into_inner)),
+            None => enqueue(allocated.as_ref().map_or(0, |(address, _)| *address)),
         })?)
+    }
+
+    fn allocate(&self, py: Python, bytes: usize) -> PyResult<(u64, Py<PyAny>)> {
+        self.allocate.call1(py, (bytes,))?.extract(py)
+    }
+
+    /// The address of the kept scratch, if it has so many `bytes` and the present call may use it.
+    fn kept_scratch(&self, py: Python, bytes: usize) -> PyResult<Option<&Mutex<u64>>> {
+        let Some(kept) = self.kept.as_ref().filter(|kept| bytes <= kept.bytes) else { return Ok(None) };
+        if !kept.is_allowed.call0(py)?.is_truthy(py)? {
+            return Ok(None);
+        }
+        if kept.memory.get().is_none() {
+            let (address, owner) = self.allocate(py, kept.bytes)?;
+            // Another thread may have been sooner.
+            _ = kept.memory.set((address.into(), owner));
+        }
+        Ok(kept.memory.get().map(|(address, _)| address))
     }
 }
 

@@ -15,8 +15,7 @@ class Runner:
         stream: int,
         lend: Callable[[_Array], object],
         allocate: Callable[[int], tuple[int, object]],
-        *,
-        kept_bytes: int = 0,
+        kept: tuple[int, Callable[[], bool]] | None = None,
     ) -> Runner: ...
     def run(self, name: str, options: dict[str, Any], inputs: Sequence[_Array], outputs: Sequence[_Array]) -> None: ...
 

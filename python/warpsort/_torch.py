@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 from ._calls import CALLS, Call
 from ._library import KEY_TYPES, Library, is_sparse_in_memory, unsortable
 from ._torch_operators import define_operator, dispatch, has_tangent
-from ._torch_runners import allocating, eager_runner
+from ._torch_runners import allocating, eager_runner, raise_if_out_of_memory
 
 SORTABLE = {getattr(torch, name) for name in KEY_TYPES}
 
@@ -126,12 +126,22 @@ class Torch(Library):
             return run_sharded(self.run, call, inputs)
         return dispatch(call, *inputs)
 
-    @allocating
     def run_now(self, call: Call, inputs: Sequence[Any], may_keep: bool) -> list[Any]:
-        arrays = [readable(inputs[0], call.takes_strides)]
-        for x in inputs[1:]:
-            arrays.append(readable(x, False))
-        return self.run_with(eager_runner(arrays[0], may_keep), call, arrays)
+        """It does what `run_with` does with fewer calls, each of which a small sort would wait for."""
+        try:
+            like = readable(inputs[0], call.takes_strides)
+            arrays = [like]
+            for x in inputs[1:]:
+                arrays.append(readable(x, False))
+            outputs = call.prefilled(self, arrays)
+            if not outputs:
+                for shape, dtype in call.outputs(torch.int64, *arrays):
+                    outputs.append(like.new_empty(size=shape, dtype=dtype))
+            eager_runner(like, may_keep).run(call.name, call.__dict__, arrays, outputs)
+        except RuntimeError as error:
+            raise_if_out_of_memory(error)
+            raise
+        return outputs
 
 
 TORCH = Torch()

@@ -24,16 +24,21 @@ class OutOfMemoryError(torch.OutOfMemoryError, MemoryError):  # type: ignore[mis
     """Code that handles either of these handles this."""
 
 
+def raise_if_out_of_memory(error: RuntimeError) -> None:
+    """Raises our `OutOfMemoryError` in place of PyTorch's, and of the plain error of its CPU allocator."""
+    if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        raise OutOfMemoryError(str(error)) from None
+
+
 def allocating(function: Function) -> Function:
-    """Has the function raise our `OutOfMemoryError` in place of PyTorch's, and of the plain error of its CPU allocator."""
+    """Has the function raise that error."""
 
     @functools.wraps(function)
     def wrapped(*arguments: Any) -> Any:
         try:
             return function(*arguments)
         except RuntimeError as error:
-            if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
-                raise OutOfMemoryError(str(error)) from None
+            raise_if_out_of_memory(error)
             raise
 
     return cast(Function, wrapped)
@@ -46,17 +51,18 @@ def allocate(size: int, device: int) -> tuple[int, object]:
 
 
 @functools.lru_cache(maxsize=64)
-def runner_on(device: int, stream: int, kept_bytes: int) -> Runner:
+def runner_on(device: int, stream: int, may_keep: bool) -> Runner:
     """A runner uses its stream only during a call, so it may outlive that."""
-    return Runner.on_stream(device, stream, to_dlpack, lambda size: allocate(size, device), kept_bytes=kept_bytes)
+
+    def is_outside_a_graph() -> bool:
+        """A graph may be replayed on any stream, so it needs scratch of its own. Only the current device can be asked."""
+        return device == torch._C._cuda_getDevice() and not torch._C._cuda_isCurrentStreamCapturing()
+
+    kept = (KEPT_BYTES, is_outside_a_graph) if may_keep and stream != PER_THREAD_STREAM else None
+    return Runner.on_stream(device, stream, to_dlpack, lambda size: allocate(size, device), kept)
 
 
 def eager_runner(like: Any, may_keep: bool) -> Runner:
     device = like.get_device()
-    if device < 0:
-        return ON_HOST
-    # The public forms of these three queries take as long as a small sort.
-    stream = torch._C._cuda_getCurrentRawStream(device)
-    # A graph may be replayed on any stream, so it needs scratch of its own.
-    keeps = may_keep and device == torch._C._cuda_getDevice() and not torch._C._cuda_isCurrentStreamCapturing()
-    return runner_on(device, stream, KEPT_BYTES if keeps and stream != PER_THREAD_STREAM else 0)
+    # The public form of this query takes as long as a small sort.
+    return ON_HOST if device < 0 else runner_on(device, torch._C._cuda_getCurrentRawStream(device), may_keep)
