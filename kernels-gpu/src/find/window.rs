@@ -30,14 +30,14 @@ impl Window {
     pub unsafe fn around(rank: u64, len: u64) -> Self {
         // SAFETY: the caller's contract, and all lanes branch alike.
         unsafe {
-            let last = warp::shuffle(rank, WARP - 1);
-            let distance = rank.abs_diff(last);
-            if warp::any(distance > MOST_DISTANCE.min(len / LEAST_PARTS)) {
+            // Most needles are in no order, so this test is cheap. The low words can only mislead it into a search that fails.
+            let distance = ((rank as u32).wrapping_sub(warp::shuffle(rank as u32, WARP - 1)) as i32).unsigned_abs();
+            if warp::any(distance > MOST_DISTANCE.min(len / LEAST_PARTS) as u32) {
                 return Self::NONE;
             }
             // The next answers may spread over twice as much, on either side.
-            let reach_log = (2 * warp::reduce(distance as u32, WARP, u32::max) + 4).ilog2() + 1;
-            Self { start: last.saturating_sub(1 << reach_log), steps: reach_log + 1 }
+            let reach_log = (2 * warp::reduce(distance, WARP, u32::max) + 4).ilog2() + 1;
+            Self { start: warp::shuffle(rank, WARP - 1).saturating_sub(1 << reach_log), steps: reach_log + 1 }
         }
     }
 

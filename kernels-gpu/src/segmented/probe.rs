@@ -1,5 +1,5 @@
-//! Looks at a few segments, to choose between the radix tier and the block tiers. Keys of one word merge so fast that sorting by
-//! codes gains only if they lie evenly in their segment's range. No result depends on the choice.
+//! Looks at a few segments, to choose between the radix tier and the block tiers. Sorting by codes is faster, unless the keys
+//! crowd in a few places of their segment's range. No result depends on the choice.
 
 use super::{Header, Worklist};
 use crate::access::{Arguments, Uses};
@@ -14,9 +14,6 @@ use crate::simt::warp::WARP;
 
 /// The most keys that a block looks at. It has a bin for each.
 const MOST_KEYS: u32 = 4096;
-
-/// Even keys hardly ever fill a bin with more than this.
-const MOST_IN_A_BIN: u32 = 12;
 
 #[repr(C)]
 struct SharedLayout {
@@ -36,6 +33,8 @@ pub struct ProbeSegments {
     pub least_width_log: u32,
     /// ...and the widest, two to this.
     pub most_width_log: u32,
+    /// A segment is uneven if it has more keys than this in a bin.
+    pub most_in_a_bin: u64,
 }
 
 impl ProbeSegments {
@@ -93,7 +92,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for ProbeSegments {
 
             let mut fullest = 0;
             for_each_in_block(len, |index| fullest = bins.at(index).load().max(fullest));
-            if sync_threads_or(fullest > MOST_IN_A_BIN) && thread_idx() == 0 {
+            if sync_threads_or(u64::from(fullest) > self.most_in_a_bin) && thread_idx() == 0 {
                 Header::uneven(self.work.header).atomic_add(1);
             }
         }

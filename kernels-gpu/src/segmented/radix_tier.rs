@@ -21,11 +21,9 @@ pub struct RadixTier {
     pub hop: Hop,
     /// The segments of a small job, if it has any.
     pub admission: Admission,
-    /// Whether it sorts the listed segments only if a [probe](ProbeSegments) has found even keys.
-    pub is_probed: u64,
-    /// Those segments...
+    /// Listed segments, which it sorts only if a [probe](ProbeSegments) has found even keys...
     pub work: Worklist,
-    /// ...whose groups would have two to this power threads.
+    /// ...and whose groups would have two to this power threads.
     pub width_log: u32,
     /// The length of a row, or zero. New indices count from the start of their row.
     pub row_len: u32,
@@ -52,7 +50,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for RadixTier {
         let mut turn = block_idx();
         // SAFETY: the whole block loops alike. Each segment is checked, and has one block. Barriers part the uses of shared memory.
         unsafe {
-            if self.is_probed != 0 && !ProbeSegments::found_even(&self.work) {
+            if !self.work.header.is_null() && !ProbeSegments::found_even(&self.work) {
                 return;
             }
             if self.admission.check.bounds.count > 0 {

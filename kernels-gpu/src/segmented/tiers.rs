@@ -24,7 +24,7 @@ pub struct Tier {
     pub least_width_log: u32,
     /// The widest group has two to this power threads.
     pub most_width_log: u32,
-    /// A bit for each width that a block tier leaves to a radix tier, if a [probe](ProbeSegments) has found even keys.
+    /// A bit for each width that it leaves to a radix tier, if a [probe](ProbeSegments) has found even keys.
     pub probed_widths: u64,
 }
 
@@ -32,6 +32,22 @@ impl Arguments for Tier {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.route.declare(uses, Moves::WithinRanges, [(0, 0)]);
         uses.reads(&mut self.work);
+    }
+}
+
+impl Tier {
+    /// The tier's entries of one width.
+    ///
+    /// # Safety
+    /// The plan is complete, and any probe has ended.
+    #[inline(always)]
+    unsafe fn entries(&self, width_log: u32) -> (u64, u64) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let (first, end) = self.work.entries(width_log);
+            let is_left = self.probed_widths >> width_log & 1 == 1 && ProbeSegments::found_even(&self.work);
+            (first, if is_left { first } else { end })
+        }
     }
 }
 
@@ -109,7 +125,7 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for WarpTier {
             let mut task = thread::index() / u64::from(WARP);
             for width_log in (*least_width_log..most_width_log + 1).rev() {
                 let groups_log = WARP.ilog2() - width_log;
-                let (first, end) = work.entries(width_log);
+                let (first, end) = self.0.entries(width_log);
                 let tasks = (end - first + (1 << groups_log) - 1) >> groups_log;
                 while task < tasks {
                     let entry = first + (task << groups_log) + u64::from(lane_id() >> width_log);
@@ -180,9 +196,8 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for BlockTier {
                 let groups_log = block_dim().trailing_zeros() - width_log;
                 let tile = Tile::<O::Key, T>::after::<Seams>()
                     .at((thread_idx() - group.rank) / WARP * slots_per_warp::<O, T>());
-                let (first, end) = work.entries(width_log);
-                let is_left = self.0.probed_widths >> width_log & 1 == 1 && ProbeSegments::found_even(work);
-                let tasks = if is_left { 0 } else { (end - first + (1 << groups_log) - 1) >> groups_log };
+                let (first, end) = self.0.entries(width_log);
+                let tasks = (end - first + (1 << groups_log) - 1) >> groups_log;
                 while task < tasks {
                     let entry = first + (task << groups_log) + u64::from(thread_idx() >> width_log);
                     // A group with no segment of its own repeats the last one, to keep in step, but stores nothing.

@@ -74,11 +74,11 @@ fn a_small_job_makes_no_plan() {
 }
 
 #[test]
-fn single_words_are_sorted_by_their_codes_only_if_even() {
-    let rig = &mut Rig::on_emulator("single_words_are_sorted_by_their_codes_only_if_even");
+fn segments_are_sorted_by_their_codes_only_if_even() {
+    let rig = &mut Rig::on_emulator("segments_are_sorted_by_their_codes_only_if_even");
     rig.tune("packed_below=0,probe_tiers_from=0");
     let ranges = chained(0, [1500, 3000, 40, 2500]);
-    for (skew, sorter) in [(Skew::Plain(Pattern::Random), "radix_tier"), (Skew::Ties(3), "block_tier")] {
+    for (skew, sorter) in [(Skew::Plain(Pattern::Random), "radix_tier"), (Skew::Ties(100), "block_tier")] {
         let keys = skew.keys::<u32>(&mut rig.rng, 7040);
         let problem = Problem { keys: &keys, ranges: &ranges, compare: &u32::cmp, form: Form::KeysCopy };
         sorts::segmented_by::<_, u32, u32>(rig, warpsort::Ascending, &problem);

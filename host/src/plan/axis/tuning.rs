@@ -10,7 +10,7 @@ tuning! {
     /// Few rows have wider groups, until each multiprocessor has this many threads.
     spread_row_threads: 512,
     /// From this length, rows are sorted by their codes, unless a key shares a word with its index.
-    radix_rows_from: 700,
+    radix_rows_from: 280,
     /// Rows up to this long are sorted instead of partitioned...
     select_from: 256,
     /// ...instead of searched for their least items...

@@ -34,18 +34,20 @@ pub struct Stage {
 }
 
 /// The threads of a round's block, and the length of its tile.
-fn tile_shape(device: &DeviceInfo, data: &SortData) -> (u32, u32) {
+fn tile_shape(device: &DeviceInfo, data: &SortData, kind: Buckets) -> (u32, u32) {
     let shape = shapes::round_shape(data.item_bytes() as usize);
     let tiles = u64::from(device.multiprocessors * device.tiles_percent()).div_ceil(100);
     let wanted = data.len.div_ceil(tiles).min(1 << 16) as u32;
-    let threads = if data.len < device.long_tiles_from().into() { 256 } else { device.round_threads() };
+    // Blocks that take many tiles in turn hide each other's waits better if they are small.
+    let is_small = data.len < device.long_tiles_from().into() || kind == Buckets::OfSegments { is_usual: false };
+    let threads = if is_small { 256 } else { device.round_threads() };
     (threads, threads * shape.round_up(wanted.div_ceil(threads).min(device.round_items())))
 }
 
 impl Stage {
     /// Plans the round. Unless the buckets are rows, it has two `counters` that are zero.
     pub fn plan(&self, plan: &mut Plan, data: &SortData, hop: Hop, input: Input, counters: Global<u64>) -> Level {
-        let (threads, tile_len) = tile_shape(plan.device, data);
+        let (threads, tile_len) = tile_shape(plan.device, data, self.kind);
         let level = self.level(plan, data, tile_len, counters.cast());
         self.choose_digits(plan, data, Input { keys: hop.from.keys, ..input }, level);
 

@@ -13,11 +13,12 @@ pub fn sort(plan: &mut Plan, data: &SortData, most_sweeps: u32) -> Option<Length
     let item_bytes = data.item_bytes();
     let items = shapes::sweep_shape(item_bytes as usize).most();
     let most_threads = if item_bytes > 4 { plan.device.wide_sweep_threads() } else { plan.device.sweep_threads() };
-    let most_threads =
-        if data.len < plan.device.widest_sweeps_from().into() { most_threads.min(512) } else { most_threads };
-    // A short array has smaller blocks, so that they spread over the card.
-    let spread = data.len.div_ceil((items * plan.device.multiprocessors).into()).next_power_of_two();
-    let threads = spread.clamp(256, most_threads.into()) as u32;
+    // A short array has smaller blocks, since few tiles would share the card unevenly.
+    let threads = match data.len {
+        len if len * u64::from(item_bytes) < plan.device.wider_sweeps_from_bytes().into() => 256,
+        len if len < plan.device.widest_sweeps_from().into() => most_threads.min(512),
+        _ => most_threads,
+    };
     let tile_len = threads * items;
     let tiles = data.len.div_ceil(tile_len.into());
     // Places of even width: fewer digits make longer runs.

@@ -31,7 +31,9 @@ tuning! {
     sweep_threads: [256, 256, 512],
     /// The same for items above 4 bytes, whose runs would otherwise be too short to fill sectors.
     wide_sweep_threads: [256, 256, 1024],
-    /// Below this many items, those have at most 512, since few tiles would share the card unevenly.
+    /// A smaller array than this has 256 in either case...
+    wider_sweeps_from_bytes: 16 << 20,
+    /// ...and one of fewer items than this at most 512.
     widest_sweeps_from: 10_000_000,
     /// How many tiles ahead they prefetch.
     sweep_ahead: 32,
@@ -53,7 +55,7 @@ tuning! {
     /// ...or this many where tiles are short, since the launch would wait for a block that takes two.
     small_blocks_percent: 180,
     /// A grid for segments of which there may well be none fills the card at most this many times.
-    rare_waves: 4,
+    rare_waves: 2,
 
     /// The samples for each child of the last round...
     oversampling: 30,

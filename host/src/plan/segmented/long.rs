@@ -9,7 +9,7 @@ use crate::plan::radix::{self, LengthClass};
 use crate::plan::{DeviceInfo, Plan, SortData};
 
 /// Whether the long ones among `count` segments take rounds. Otherwise they are merged, in fewer launches.
-pub fn take_rounds(device: &DeviceInfo, data: &SortData, count: u64, shortest: u64) -> bool {
+fn take_rounds(device: &DeviceInfo, data: &SortData, count: u64, shortest: u64) -> bool {
     let average = data.len / count;
     let from = match data.order.is_custom() {
         true if average < device.comparator_rounds_from().into() => return false,

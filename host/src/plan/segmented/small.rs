@@ -5,7 +5,7 @@ use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::segmented::{Admission, CheckSegments, Findings, RadixTier, SortPacked, tuning as shapes};
 use warpsort_kernels::simt::Global;
 
-use super::long::{self, Long};
+use super::long::Long;
 use super::overlap;
 use crate::plan::Binding;
 use crate::plan::merge_sort::Blocks;
@@ -14,8 +14,14 @@ use crate::plan::{DeviceInfo, Grid, Plan, SMALL_THREADS, SortData};
 
 /// Whether the job is small.
 pub fn suits(device: &DeviceInfo, data: &SortData, bounds: Bounds) -> bool {
-    // Without values, the tiers have a sorting network.
-    data.len.max(bounds.count) < u64::from(device.packed_below()) / if data.tagged() { 1 } else { 2 }
+    let below = u64::from(device.packed_below());
+    let below = match data.len / bounds.count.max(1) {
+        average if average >= device.unplanned_from().into() && !data.order.is_custom() => 4 * below,
+        _ if data.tagged() || own_block_items(device, data, bounds.count.max(1)).is_some() => below,
+        // Without values, the tiers have a sorting network.
+        _ => below / 2,
+    };
+    data.len.max(bounds.count) < below
 }
 
 pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool) {
@@ -36,7 +42,7 @@ fn own_block_items(device: &DeviceInfo, data: &SortData, count: u64) -> Option<u
         false => (device.own_blocks_from(), 2 * average),
     };
     let most_len = blocks.items_for(wanted);
-    let are_mostly_long = 3 * average > 2 * most_len && long::take_rounds(device, data, count, 0);
+    let are_mostly_long = 3 * average > 2 * most_len && data.len > most_len;
     (data.order.code_bits > 0 && average >= from.max(1).into() && !are_mostly_long).then_some(most_len)
 }
 
@@ -96,7 +102,7 @@ fn admit(
         check.verdicts = plan.scratch(verdicts);
         plan.launch(&Binding::plain(), false, check, Grid::new(verdicts, SMALL_THREADS, CheckSegments::SHARED_BYTES));
     }
-    let blocks = Blocks::for_small_segments(device, data, most_len);
+    let blocks = Blocks::for_small_segments(device, data, most_len.min(device.single_block_items()));
     let long = Long::new(plan, data, bounds.count, u64::from(most_len) + 1, blocks, check.counters);
     (Admission { check, verdicts, long: long.lists, findings, fault: FaultSlot::default() }, long)
 }

@@ -50,20 +50,20 @@ impl<'a> Tiers<'a> {
         }
     }
 
-    /// Whether the keys themselves decide if a radix tier is faster than merging. Single words merge fast.
-    fn is_probed(&self) -> bool {
+    /// Single words merge so fast that a radix tier gains little, and only on keys that are quite even.
+    fn has_single_words(&self) -> bool {
         self.data.item_bytes() <= 4
     }
 
-    /// The widths at which a tier sorts by codes.
+    /// The widths at which a tier sorts by codes, if the keys turn out even.
     fn radix_widths(&self, device: &DeviceInfo) -> Range<u32> {
         let data = self.data;
-        let is_too_small = self.is_probed() && data.len < device.probe_tiers_from().into();
+        let is_too_small = self.has_single_words() && data.len < device.probe_tiers_from().into();
         if data.order.code_bits == 0 || is_too_small || device.tiers() >> 3 & 1 == 0 {
             return 0..0;
         }
         let most_items = FinishBlocks::new(device, data).most_items();
-        let narrowest = if self.is_probed() { WARP_LOG + 1 } else { 1 };
+        let narrowest = if self.has_single_words() { WARP_LOG + 1 } else { 1 };
         let least = self.binning.width_log(device.radix_tier_from()).max(narrowest);
         let widths = (least..=self.block_logs[1]).take_while(|&width_log| self.longest(width_log) <= most_items);
         widths.last().map_or(0..0, |most| least..most + 1)
@@ -76,12 +76,15 @@ impl<'a> Tiers<'a> {
 
     fn launch_radix_tiers(&self, plan: &mut Plan, route: Route, work: Worklist, widths: Range<u32>) {
         let (data, hop) = (self.data, route.hop(0, 0));
-        if self.is_probed() && !widths.is_empty() {
+        if !widths.is_empty() {
+            let most_in_a_bin =
+                if self.has_single_words() { plan.device.even_words_bin() } else { plan.device.even_items_bin() };
             let probe = ProbeSegments {
                 keys: hop.from.keys,
                 work,
                 least_width_log: widths.start,
                 most_width_log: widths.end - 1,
+                most_in_a_bin: most_in_a_bin.into(),
             };
             plan.launch(
                 &data.order,
@@ -92,7 +95,7 @@ impl<'a> Tiers<'a> {
         }
         let blocks = FinishBlocks::new(plan.device, data);
         for width_log in widths.rev() {
-            let tier = RadixTier { hop, is_probed: self.is_probed().into(), work, width_log, ..RadixTier::default() };
+            let tier = RadixTier { hop, work, width_log, ..RadixTier::default() };
             let most = work.bounds.count.min(data.len / (self.longest(width_log - 1) + 1));
             blocks.sort_ranges(plan, data, tier, most, self.longest(width_log));
         }
@@ -116,18 +119,15 @@ impl<'a> Tiers<'a> {
         let [small_log, large_log] = self.block_logs;
         let by_codes = self.radix_widths(plan.device);
         self.launch_radix_tiers(plan, route, work, by_codes.clone());
-        let (taken, probed) = if self.is_probed() { (0..0, by_codes) } else { (by_codes, 0..0) };
-        let probed_widths = probed.map(|width_log| 1 << width_log).sum();
-        let tiers = [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 0, WARP_LOG)];
-        let left = [taken.end..u32::MAX, 0..taken.start];
-        for ((bit, narrowest, widest), left) in tiers.into_iter().flat_map(|tier| left.clone().map(|left| (tier, left)))
+        let probed_widths = by_codes.map(|width_log| 1 << width_log).sum();
+        for (bit, narrowest, widest) in [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 0, WARP_LOG)]
         {
             if shortest_listed > longest_listed || enabled >> bit & 1 == 0 {
                 continue;
             }
-            let least_width_log = narrowest.max(left.start).max(binning.width_log(shortest_listed as u32));
-            let most_width_log = widest.min(left.end.saturating_sub(1)).min(binning.width_log(longest_listed as u32));
-            if least_width_log > most_width_log || left.is_empty() {
+            let least_width_log = narrowest.max(binning.width_log(shortest_listed as u32));
+            let most_width_log = widest.min(binning.width_log(longest_listed as u32));
+            if least_width_log > most_width_log {
                 continue;
             }
             let tier = Tier { route, work, least_width_log, most_width_log, probed_widths };

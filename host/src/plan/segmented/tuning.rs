@@ -6,7 +6,9 @@ tuning! {
     /// Below this many items and segments, or half as many without values, a segmented sort makes no plan, and packs segments
     /// into blocks.
     packed_below: [1 << 20, 1 << 21, 1 << 22],
-    /// Threads in such a block, and twice as many as in the upper half of those sizes.
+    /// So does one of up to four times as many, if its segments have this length on average. The tiers would mostly be idle.
+    unplanned_from: 10_000,
+    /// Threads in a block that packs segments, and twice as many as in the upper half of those sizes.
     packed_threads: 256,
     /// How full it is meant to be.
     packed_percent: 85,
@@ -15,7 +17,7 @@ tuning! {
     /// Up to this many items, one launch ranks the tiles of that sort's long segments.
     most_ranked_items: [1 << 16, 1 << 17, 1 << 18],
     /// From this average length, each segment of such a sort has a block of its own, which sorts it by its codes...
-    own_blocks_from: 1000,
+    own_blocks_from: 500,
     /// ...or from this, if each can have a multiprocessor.
     few_own_blocks_from: 200,
     /// From this many items, long segments take rounds. Where segments are long on average, they do as soon as whole arrays.
@@ -28,10 +30,14 @@ tuning! {
     small_tier_threads: 256,
     /// Threads in a block of the large-block tier.
     large_tier_threads: 512,
-    /// The group that a segment of this length would have, and any wider one, gives way to a radix tier if the keys have codes.
-    radix_tier_from: 1000,
-    /// For items of one word it does only if they are even, which a launch finds out in jobs of this many.
+    /// The group that a segment of this length would have, and any wider one, gives way to a radix tier if the keys are even.
+    radix_tier_from: 500,
+    /// Items of one word have that tier only in jobs of this many.
     probe_tiers_from: 30_000_000,
+    /// A segment of those is even if, with as many bins as keys, none gets more than this many...
+    even_words_bin: 12,
+    /// ...and one of larger items, this many.
+    even_items_bin: 160,
     /// Threads in a block that checks ranges for overlap.
     overlap_threads: 1024,
 }

@@ -2,6 +2,7 @@
 //! they were loaded, and only their [marks](super::mark) move.
 
 use super::bins::{self, Bins, CROWDED, Each};
+use super::crowds::Tickets;
 use super::mark::{Estimate, Mark, Ticketed, dropped_bits, fraction_bits};
 use super::output::Output;
 use super::scale::{Scale, ValueScale};
@@ -76,8 +77,13 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
         let code = |step: u32| if O::Code::BITS > u32::BITS { reloaded(step) } else { codes.get(step) };
         let mut words = bins.count(&estimates(bins, low, scale, by_value, code), ties_show && !may_share_bins);
         let fullest = bins.sum_counters(false);
+        let mut are_ties_shuffled = false;
         if may_share_bins && fullest > CROWDED {
-            words = crowds::resolve(bins, estimates(bins, low, scale, by_value, reloaded), fullest);
+            let tickets = Tickets::of(bins, &words);
+            let estimates = estimates(bins, low, scale, by_value, reloaded);
+            // Shuffled ties make whole bins sort by their codes, and there are no registers for that with wider ones.
+            let keeps_ties = ties_show || O::Code::BITS > u32::BITS;
+            (words, are_ties_shuffled) = crowds::resolve(bins, tickets, estimates, fullest, keeps_ties);
         }
 
         if bins.warp_has_items() {
@@ -96,11 +102,12 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
         }
         sync_threads();
 
-        if may_share_bins || ties_show {
+        // Sorting the marks of shuffled ties would take long, and change nothing in the output.
+        if (may_share_bins || ties_show) && !are_ties_shuffled {
             mark_order::sort_within_bins(bins);
         }
-        if may_agree {
-            mark_order::sort_runs_that_agree(bins);
+        if may_agree || are_ties_shuffled {
+            mark_order::sort_runs_that_agree(bins, are_ties_shuffled);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Bins that have too many items to order by swapping neighbours. Repeated and clustered keys make such *crowds*.
 //!
 //! The counts are a histogram of the keys, so they can equalise it: each bin is stretched over as many bins as it has items, and
-//! the items are counted again. That goes on until each crowd that is left has a single code. Those items only need to be in the
-//! order of their slots, which they nearly are if the warps count in turn.
+//! the items are counted again. That goes on until each crowd that is left has a single code. If the order of ties would show, those
+//! items must also be in the order of their slots, which they nearly are if the warps count in turn.
 //!
 //! ```text
 //! codes            500 7 9 7 7 8       crowded above 2 items
@@ -32,45 +32,68 @@ pub struct Crowd {
     extent: [u32; 2],
 }
 
+/// A thread's tickets from one count, in few registers.
+pub struct Tickets<O: RadixOrder, T: Tag> {
+    /// Two to a word.
+    packed: Each<u32, O, T>,
+    /// A bit for each step whose item was the first in its bin.
+    firsts: u32,
+}
+
+impl<O: RadixOrder, T: Tag> Tickets<O, T> {
+    #[inline(always)]
+    pub fn of(bins: &Bins<O, T>, words: &Each<Ticketed, O, T>) -> Self {
+        let (mut packed, mut firsts) = (Registers::zeroed(), 0);
+        // SAFETY: steps stay below the count.
+        bins.steps().for_each(|step| unsafe {
+            let ticket = words.get(step).ticket();
+            firsts |= u32::from(ticket == 0) << step;
+            packed.set(step / 2, opaque(packed.get(step / 2) | ticket << (16 * (step % 2))));
+        });
+        Self { packed, firsts: opaque(firsts) }
+    }
+}
+
 /// Counts the items again until every crowd has a single code, and returns their last tickets. The counters then hold the
-/// bins' starts.
+/// bins' starts. Unless it `keeps_ties` in order, ties may get their tickets in any order, and it also returns whether many did.
 ///
 /// # Safety
-/// The whole block calls this, after a barrier. The counters hold the starts of the `estimates`' bins, and the `fullest` of those
-/// is crowded.
+/// The whole block calls this, after a barrier. The counters hold the starts of the `estimates`' bins, which gave these `tickets`.
+/// The `fullest` of those is crowded.
 #[inline(always)]
 pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     bins: &Bins<O, T>,
+    tickets: Tickets<O, T>,
     estimates: Each<Estimate, O, T>,
     mut fullest: u32,
-) -> Each<Ticketed, O, T> {
-    let mut crowds = Crowds { bins, estimates, firsts: 0 };
-    // Taking turns is slow, and only the last count needs it. The first may well be that if crowds are small, or if there are only
-    // a few codes.
-    let mut in_turn = fullest <= SURELY_MIXED || fullest > bins.len / 4;
-    let mut may_be_mixed = true;
+    keeps_ties: bool,
+) -> (Each<Ticketed, O, T>, bool) {
+    let mut crowds = Crowds { bins, estimates, tickets };
+    let (mut may_be_mixed, mut were_in_turn) = (true, false);
     // SAFETY: the caller's contract, and barriers part the phases. Stretching multiplies the difference between two estimates in
     // a crowd, and new estimates part its least code from its greatest, so the loop ends.
     unsafe {
-        loop {
+        // Crowds of distinct keys need neither a look at their codes nor turns, which are both slow.
+        let has_ties = sync_threads_or(crowds.has_ties());
+        let mut needs_look = has_ties;
+        while fullest > CROWDED {
+            may_be_mixed = may_be_mixed && (!needs_look || crowds.are_any_mixed());
+            if !may_be_mixed && (were_in_turn || !keeps_ties) {
+                break;
+            }
+            // Only the last count needs turns. This may well be that if crowds are small.
+            were_in_turn = keeps_ties && (!may_be_mixed || has_ties && fullest <= SURELY_MIXED);
             crowds.stretch();
             sync_threads();
             bins.clear();
             sync_threads();
-            let tickets = crowds.count(in_turn);
+            crowds.tickets = Tickets::of(bins, &bins.count(&crowds.estimates, were_in_turn));
             let before = core::mem::replace(&mut fullest, bins.sum_counters(false));
-            let were_in_turn = core::mem::replace(&mut in_turn, fullest <= SURELY_MIXED);
-            if fullest > CROWDED {
-                let is_shrinking = fullest > SURELY_MIXED && fullest < before - before / 8;
-                may_be_mixed = may_be_mixed && (is_shrinking || crowds.are_any_mixed());
-                in_turn |= !may_be_mixed;
-                if may_be_mixed || !were_in_turn {
-                    continue;
-                }
-            }
-            let ticket = |step: u32| tickets.get(step / 2) >> (16 * (step % 2)) & 0xFFFF;
-            return Registers::from_fn(bins.steps(), |step| crowds.estimates.get(step).with_ticket(ticket(step)));
+            needs_look = fullest <= SURELY_MIXED || fullest >= before - before / 8;
         }
+        let ticket = |step: u32| crowds.tickets.packed.get(step / 2) >> (16 * (step % 2)) & 0xFFFF;
+        let words = Registers::from_fn(bins.steps(), |step| crowds.estimates.get(step).with_ticket(ticket(step)));
+        (words, !keeps_ties && (has_ties || fullest > CROWDED))
     }
 }
 
@@ -90,12 +113,11 @@ fn is_crowd(entry: Shared<Crowd>) -> bool {
 /// A thread's part in the work.
 ///
 /// # Safety
-/// The whole block calls each method. But for [`Self::count`], the counters hold the starts of the estimates' bins.
+/// The whole block calls each method. The counters hold the starts of the estimates' bins.
 struct Crowds<'a, O: RadixOrder, T: Tag> {
     bins: &'a Bins<'a, O, T>,
     estimates: Each<Estimate, O, T>,
-    /// A bit for each step whose item was the first in its bin.
-    firsts: u32,
+    tickets: Tickets<O, T>,
 }
 
 impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
@@ -135,22 +157,15 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
         });
     }
 
-    /// [`Bins::count`], whose tickets are returned two to a word.
+    /// Whether two of the thread's items in a row have one estimate. In a bucket with crowds of ties, some thread's likely do.
     #[inline(always)]
-    unsafe fn count(&mut self, in_turn: bool) -> Each<u32, O, T> {
-        // SAFETY: the caller has cleared the counters, and steps stay below the count.
-        unsafe {
-            let words = self.bins.count(&self.estimates, in_turn);
-            let mut tickets = Registers::zeroed();
-            self.firsts = 0;
-            self.bins.steps().for_each(|step| {
-                let ticket = words.get(step).ticket();
-                self.firsts |= u32::from(ticket == 0) << step;
-                tickets.set(step / 2, opaque(tickets.get(step / 2) | ticket << (16 * (step % 2))));
-            });
-            self.firsts = opaque(self.firsts);
-            tickets
-        }
+    unsafe fn has_ties(&mut self) -> bool {
+        let mut has_ties = false;
+        // SAFETY: steps stay below the count.
+        self.for_each(|this, step| unsafe {
+            has_ties |= step > 0 && this.estimates.get(step).0 == this.estimates.get(step.max(1) - 1).0;
+        });
+        has_ties
     }
 
     /// Whether any crowd has several codes. If stretching would not part them, crowds get new estimates.
@@ -184,7 +199,7 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
                     pin(if is_crowd { crowd } else { bins::no_crowd() })
                 });
                 self.bins.steps().for_each(|step| {
-                    if is_crowd(entries.get(step)) & (self.firsts >> step & 1 == 1) {
+                    if is_crowd(entries.get(step)) & (self.tickets.firsts >> step & 1 == 1) {
                         let base = [span.slot(step), self.estimates.get(step).0];
                         entries.get(step).store(Crowd { base, extent: [0; 2] });
                     }
