@@ -1,6 +1,7 @@
 // cuDF's method for tables: CUB's merge sort of row numbers, with a comparator on the columns. Each schema has its own
-// comparator here, which spares it cuDF's choice of types at run time.
+// comparator here, which spares it cuDF's choice of types at run time. Columns of numbers can also be radix sorted in turn.
 #include <cub/device/device_merge_sort.cuh>
+#include <cub/device/device_radix_sort.cuh>
 #include <cuda/iterator>
 
 #include "peers.cuh"
@@ -49,6 +50,17 @@ struct Then {
   }
 };
 
+template <class T, int COUNT>
+struct Several {
+  Numbers<T> columns[COUNT];
+  __device__ int operator()(uint32_t a, uint32_t b) const {
+    for (int index = 0; index < COUNT; index++) {
+      if (int order = columns[index](a, b)) return order;
+    }
+    return 0;
+  }
+};
+
 template <class Columns>
 struct RowLess {
   Columns columns;
@@ -63,6 +75,44 @@ static int sort_rows(Job& j) {
                                                   j.stream);
 }
 
+// Before the first sort, the rows are in their own order.
+template <class T>
+__global__ void gather_column(const T* column, bool is_first, uint32_t* rows, T* keys, int len) {
+  int index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= len) return;
+  if (is_first) rows[index] = index;
+  keys[index] = column[rows[index]];
+}
+
+// Sorts by each column from the last, with a gather between.
+template <class T, int COUNT>
+static int column_by_column(Job& j) {
+  int len = j.len;
+  size_t array_bytes = (len * sizeof(T) + 255) / 256 * 256, sort_bytes = 0;
+  char* scratch = (char*)j.scratch;
+  cub::DoubleBuffer<T> keys((T*)scratch, (T*)(scratch + array_bytes));
+  cub::DoubleBuffer<uint32_t> rows((uint32_t*)j.keys_out, (uint32_t*)(scratch + 2 * array_bytes));
+  int error = cub::DeviceRadixSort::SortPairs(nullptr, sort_bytes, keys, rows, len);
+  if (!scratch) {
+    j.scratch_bytes = 3 * array_bytes + sort_bytes;
+    return error;
+  }
+  for (int index = COUNT - 1; index >= 0 && !error; index--) {
+    const T* column = ((const T* const*)j.keys)[index];
+    gather_column<<<(len + 255) / 256, 256, 0, j.stream>>>(column, index == COUNT - 1, rows.Current(), keys.Current(), len);
+    error = cub::DeviceRadixSort::SortPairs(scratch + 3 * array_bytes, sort_bytes, keys, rows, len, 0, 8 * sizeof(T), j.stream);
+  }
+  if (error || rows.Current() == j.keys_out) return error;
+  return cudaMemcpyAsync(j.keys_out, rows.Current(), len * sizeof(uint32_t), cudaMemcpyDeviceToDevice, j.stream);
+}
+
+#define BOTH(name, T, COUNT)                                 \
+  PEER(DeviceMergeSort_##name, sort_rows<Several<T, COUNT>>) \
+  PEER(ColumnByColumn_##name, column_by_column<T, COUNT>)
+
+BOTH(8_i64, int64_t, 8)
+BOTH(8_f32, float, 8)
+BOTH(4_f64, double, 4)
 PEER(DeviceMergeSort_nullable, sort_rows<NullsLast>)
 PEER(DeviceMergeSort_numbers, sort_rows<Then<Numbers<int32_t>, Then<Numbers<double, -1>, Numbers<int64_t>>>>)
 PEER(DeviceMergeSort_strings, sort_rows<Strings>)

@@ -126,6 +126,7 @@ const PATTERNS: &[&str] = &[
     "host/{f32/100000000/normal,u64/100000000/random/eighth,u64/30000001/dominant/eighth}",
     "table/{nullable,numbers,words,urls,mixed}/{1000000/random,20000000/random,20000000/random/limit_100}",
     "table/{{ids,paths,equal}/3000001,prefix/300001,{nullable,words,mixed}/30000}/random",
+    "table/{hashed_ids,extremes,sparse,rounded}/{1000000,10000000}/random",
     "table/mixed/20000000/random/arrow",
     "python/{sort,argsort,topk,unique,searchsorted}/{1000,100000,1000000,100000000}/torch",
     "python/{sort,lexsort}/{1000,100000,1000000,100000000}/cupy",

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use arrow_array::{ArrayRef, BinaryArray, Float64Array, Int32Array, Int64Array};
+use arrow_array::{ArrayRef, BinaryArray, Float32Array, Float64Array, Int32Array, Int64Array};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use fastrand::Rng;
 use rayon::prelude::*;
@@ -36,13 +36,37 @@ pub fn table(name: &str, len: usize, seed: u64) -> Result<(&'static str, Vec<Sor
             let shops = maker.nullable(|rng| rng.i64(0..1000));
             ("mixed", vec![shops, maker.strings(frequent_word), Arc::new(Int64Array::from(maker.numbers(stamp)))])
         }
+        "hashed_ids" => {
+            let column = |_| {
+                let ids = [(); 5].map(|()| maker.rng.i64(..));
+                Arc::new(Int64Array::from(maker.numbers(|rng| ids[rng.usize(..ids.len())]))) as ArrayRef
+            };
+            ("8_i64", (0..8).map(column).collect())
+        }
+        "extremes" => {
+            let extreme = |rng: &mut Rng| [0, 1, -1, i64::MIN, i64::MAX][rng.usize(..5)];
+            ("8_i64", (0..8).map(|_| Arc::new(Int64Array::from(maker.numbers(extreme))) as ArrayRef).collect())
+        }
+        "sparse" => {
+            let sparse = |rng: &mut Rng| if rng.u8(..10) == 0 { normal(rng) as f32 } else { 0.0 };
+            ("8_f32", (0..8).map(|_| Arc::new(Float32Array::from(maker.numbers(sparse))) as ArrayRef).collect())
+        }
+        "rounded" => {
+            let rounded = |rng: &mut Rng| (10.0 * normal(rng)).round() / 10.0;
+            ("4_f64", (0..4).map(|_| Arc::new(Float64Array::from(maker.numbers(rounded))) as ArrayRef).collect())
+        }
         other => bail!("no table is named {other}"),
     };
     let column = |values: ArrayRef| {
-        let descending = values.data_type().is_floating();
+        let descending = schema == "numbers" && values.data_type().is_floating();
         SortColumn { values, options: Some(SortOptions { descending, nulls_first: false }) }
     };
     Ok((schema, columns.into_iter().map(column).collect()))
+}
+
+/// By the method of Box and Muller.
+fn normal(rng: &mut Rng) -> f64 {
+    (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()
 }
 
 fn zipf(rng: &mut Rng, items: f64) -> u64 {

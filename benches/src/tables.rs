@@ -37,9 +37,11 @@ impl<'a> OnDevice<'a> {
         let column = match (&self.offsets, self.source.values.data_type()) {
             (Some(offsets), _) => Column::bytes(offsets, &self.data),
             (_, DataType::Int32) => Column::cast::<i32>(&self.data),
-            (_, DataType::Float64) => Column::cast::<f64>(&self.data).descending(),
+            (_, DataType::Float32) => Column::cast::<f32>(&self.data),
+            (_, DataType::Float64) => Column::cast::<f64>(&self.data),
             _ => Column::cast::<i64>(&self.data),
         };
+        let column = if self.source.options.unwrap_or_default().descending { column.descending() } else { column };
         if let Some(valid) = &self.valid { column.valid(valid, 0) } else { column }
     }
 
@@ -69,8 +71,10 @@ pub fn run(bench: &Bench, case: &Case) -> Result<Row> {
     let Some(limit) = case.variant.strip_prefix("limit_") else {
         let addresses: Vec<_> = arrays.iter().map(|array| array.0).collect();
         let job = Job { keys: addresses.as_ptr() as u64, len, ..Job::default() };
-        let rivals =
-            Rivals { peers: vec!["DeviceMergeSort"], types: schema.into(), job, outputs, restore: None, moved_bytes };
+        // Only columns of one type of number have the second peer.
+        let is_uniform = schema.starts_with(char::is_numeric);
+        let peers = if is_uniform { vec!["DeviceMergeSort", "ColumnByColumn"] } else { vec!["DeviceMergeSort"] };
+        let rivals = Rivals { peers, types: schema.into(), job, outputs, restore: None, moved_bytes };
         return bench.compare(rivals, &mut |gpu, scratch| sort(gpu, scratch, &mut rows));
     };
     let peer_ms = bench.time_ours(outputs, None, &mut |gpu, scratch| sort(gpu, scratch, &mut rows), &|| Ok(()))?[0];

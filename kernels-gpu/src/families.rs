@@ -130,6 +130,7 @@ macro_rules! kernel_families {
         "describe" table::Describe;
         "check_strings" table::CheckStrings;
         "survey_fields" table::SurveyFields;
+        "make_dictionaries" table::MakeDictionaries;
         "encode" table::Encode;
         "put_rows" table::PutRows;
         "list_ties" table::ListTies;

@@ -7,7 +7,7 @@ pub const MINIATURE: &str = "cooperative=0,tally_bytes_from=0,tally_halves_from=
     least_row_threads=32,spread_row_threads=0,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_short_threads=64,most_top_threads=64,split_threads=64,\
     cut_from_bytes=2048,least_piece_items=256,index_from_bytes=0,lookup_from_needles=0,\
     packed_below=0,sorted_from_needles=0,probe_from_needles=2000,search_top_bytes=1024,bracket_bytes=2048,sorted_threads=64,own_bracket_blocks=1,\
-    overlap_threads=32,run_threads=64,most_stretches=20,scan_threads=32,join_steps=300";
+    dictionaries_from=0,dictionary_samples=128,overlap_threads=32,run_threads=64,most_stretches=20,scan_threads=32,join_steps=300";
 
 /// Gives arrays of any length the rounds, whatever their keys. Several blocks rank the first sample.
 pub const ROUNDS: &str = "radix_from_items=0,only_sweeps_below=0,one_sweep_from=4000000000,two_sweeps_from=4000000000,survey_from=4000000000,multiprocessors=8,\

@@ -20,8 +20,7 @@ pub(crate) use held::{DIGITS_PER_WORD, Held};
 pub use lsd::{Census, Survey, Sweep};
 pub use msd::{Children, ChooseDigit, Finish, FinishShort, Input, Level, MOST_KEY_BYTES, Offsets, RankSample, Round};
 pub(crate) use msd::{
-    Digit, NO_POSITION, Sample, SplitterRoom, Splitting, TileInBucket, for_each_in_block, gather, node_of, rank_of,
-    sort_range,
+    Digit, NO_POSITION, Sample, SplitterRoom, Splitting, TileInBucket, gather, node_of, rank_of, sort_range,
 };
 pub use tally::{RepeatKeys, SumTally, Tally, TallyKeys};
 

@@ -6,10 +6,10 @@ use crate::access::{Arguments, Uses};
 use crate::block::block_reduce;
 use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
-use crate::radix::{Digit, for_each_in_block};
+use crate::radix::Digit;
 use crate::shared_array;
 use crate::simt::Address;
-use crate::simt::thread::{block_idx, grid_dim, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::thread::{block_idx, for_each_in_block, grid_dim, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::WARP;
 
 /// The most keys that a block looks at. It has a bin for each.

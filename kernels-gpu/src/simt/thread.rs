@@ -50,3 +50,13 @@ pub fn for_each_index(end: u64, mut visit: impl FnMut(u64)) {
         next += count();
     }
 }
+
+/// Shares the indices below `end` among the threads of the block, and calls `visit` with this thread's.
+#[inline(always)]
+pub fn for_each_in_block(end: u32, mut visit: impl FnMut(u32)) {
+    let mut index = thread_idx();
+    while index < end {
+        visit(index);
+        index += block_dim();
+    }
+}

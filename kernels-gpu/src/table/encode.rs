@@ -1,12 +1,14 @@
 //! Makes each row's code.
 //!
-//! A number is written as its distance from the least, without the gap around zero and the low bits that never vary. A
-//! null is one more value, below or above the others. A string is written as a *symbol* for each byte, counting from 1, and
+//! A number has its [format](super::format), and a frequent value its place in a [dictionary](super::dictionary). A string is
+//! written as a *symbol* for each byte, counting from 1, and
 //! then a 0. So a string comes before those that it starts, and the next field can follow at once.
 
 use super::codes::for_each_batch;
 use super::compare::Depth;
-use super::spread::{Middle, Spread};
+use super::dictionary::{Dictionary, Lookup, compare_strings};
+use super::format::{NumberFormat, width};
+use super::spread::Spread;
 use super::strings::{SURVEYED_BYTES, Text};
 use super::{Codes, Field, FieldEntry, Fields, Members, Strings, Ties, kind};
 use crate::access::{Arguments, Uses};
@@ -18,12 +20,6 @@ const WIDEST_SYMBOL: u32 = 9;
 
 /// So this many fit a word.
 const SYMBOLS_AT_ONCE: u32 = 64 / WIDEST_SYMBOL;
-
-/// The bits that a number up to `greatest` takes.
-#[inline(always)]
-fn width(greatest: u128) -> u32 {
-    128 - greatest.leading_zeros()
-}
 
 /// A code that is being written, from its top.
 #[derive(Clone, Copy)]
@@ -56,65 +52,6 @@ impl Packer {
     }
 }
 
-/// How the numbers of one field are written.
-struct NumberFormat {
-    middle: Middle,
-    gap: u64,
-    least: u64,
-    shift: u32,
-    /// What is added to each value, and what a null gets.
-    first: u32,
-    null: u128,
-    width: u32,
-}
-
-impl NumberFormat {
-    #[inline(always)]
-    fn new(field: &Field, spread: Spread) -> Self {
-        let shift = (spread.ones & spread.zeros).trailing_zeros() % 64;
-        let middle = Middle::of(field.bytes);
-        // Closing the gap must leave the low bits as they are.
-        let gap = spread.gap() >> shift << shift;
-        let least = middle.close(gap, !spread.not_least);
-        let range = middle.close(gap, spread.greatest).saturating_sub(least);
-        let nulls = u32::from(!field.valid.is_null());
-        let greatest = u128::from(range >> shift) + u128::from(nulls);
-        let null = if field.nulls_first != 0 { 0 } else { greatest };
-        Self { middle, gap, least, shift, first: nulls & field.nulls_first, null, width: width(greatest) }
-    }
-
-    #[inline(always)]
-    fn value(&self, code: u64, is_valid: bool) -> u128 {
-        if is_valid {
-            u128::from(self.middle.close(self.gap, code).wrapping_sub(self.least) >> self.shift)
-                + u128::from(self.first)
-        } else {
-            self.null
-        }
-    }
-}
-
-impl Fields {
-    /// Whether every row fits these `bits` whole.
-    ///
-    /// # Safety
-    /// The survey is done.
-    #[inline(always)]
-    pub(super) unsafe fn fit(&self, bits: u32) -> bool {
-        let mut needed = 0;
-        for index in 0..self.count {
-            let entry = self.entries.near(index);
-            // SAFETY: the caller's contract.
-            let (field, spread) = unsafe { (entry.field().load(), entry.spread().load()) };
-            needed += NumberFormat::new(&field, spread).width;
-            if field.kind == kind::STRING || needed > bits {
-                return false;
-            }
-        }
-        true
-    }
-}
-
 /// Writes the code of each member. It follows the survey.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -127,11 +64,19 @@ pub struct Encode {
     pub codes: Codes,
     /// Null, or gets each member's row.
     pub rows: Global<u32>,
+    /// The dictionaries of the first fields...
+    pub dictionaries: Global<Dictionary>,
+    /// ...and their number.
+    pub dictionary_count: u64,
 }
 
 impl Arguments for Encode {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        uses.reads(&mut self.members).reads(&mut self.ties).writes(&mut self.codes).writes(&mut self.rows);
+        uses.reads(&mut self.members)
+            .reads(&mut self.ties)
+            .reads(&mut self.dictionaries)
+            .writes(&mut self.codes)
+            .writes(&mut self.rows);
     }
 }
 
@@ -148,7 +93,7 @@ struct RowBatch {
 }
 
 impl KernelBody<Fields, ()> for Encode {
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = 80;
 
     #[inline(always)]
     unsafe fn run(&self, fields: &Fields) {
@@ -159,7 +104,7 @@ impl KernelBody<Fields, ()> for Encode {
             let room = self.codes.bits() - u32::from(!needs_no_flag);
             for_each_batch::<{ Self::BATCH }>(len, |members| {
                 let mut batch = self.start(members.map(|member| member.min(len - 1)), room);
-                batch.push_fields(fields);
+                batch.push_fields(self, fields);
                 for index in 0..Self::BATCH {
                     if members[index] < len {
                         self.store(members[index], batch.rows[index], &batch.packers[index], room);
@@ -209,16 +154,18 @@ impl Encode {
 
 impl RowBatch {
     #[inline(always)]
-    unsafe fn push_fields(&mut self, fields: &Fields) {
+    unsafe fn push_fields(&mut self, encode: &Encode, fields: &Fields) {
         let mut next = self.starts.map(Depth::field).into_iter().fold(u32::MAX, u32::min);
         while next < fields.count && !self.packers.iter().all(Packer::is_cut) {
             let entry = fields.entries.near(next);
             // SAFETY: the entry is written, and the rows are in the table.
             unsafe {
                 let field = entry.field().load();
+                let has_one = u64::from(next) < encode.dictionary_count;
+                let lookup = if has_one { Lookup::of(encode.dictionaries.near(next)) } else { None };
                 match field.kind {
-                    kind::STRING => self.push_strings(next, entry, &field),
-                    _ => self.push_numbers(next, entry, &field),
+                    kind::STRING => self.push_strings(next, entry, &field, lookup),
+                    _ => self.push_numbers(next, entry, &field, lookup),
                 }
             }
             next += 1;
@@ -226,14 +173,20 @@ impl RowBatch {
     }
 
     #[inline(always)]
-    unsafe fn push_numbers(&mut self, number: u32, entry: Global<FieldEntry>, field: &Field) {
+    unsafe fn push_numbers(&mut self, number: u32, entry: Global<FieldEntry>, field: &Field, lookup: Option<Lookup>) {
         // SAFETY: as in `push_fields`.
         unsafe {
             let are_valid = field.are_valid(self.rows);
             let codes = field.codes(entry.coding().load(), self.rows);
             let scale = NumberFormat::new(field, entry.spread().load());
             for index in 0..Encode::BATCH {
-                if number >= self.starts[index].field() {
+                let mut is_wanted = number >= self.starts[index].field();
+                if let Some(lookup) = lookup.filter(|_| is_wanted) {
+                    let place = lookup.place(field, are_valid[index], |code| codes[index].cmp(&code));
+                    self.packers[index].push(place.number.into(), place.width);
+                    is_wanted = place.is_missing;
+                }
+                if is_wanted {
                     self.packers[index].push(scale.value(codes[index], are_valid[index]), scale.width);
                 }
             }
@@ -241,7 +194,7 @@ impl RowBatch {
     }
 
     #[inline(always)]
-    unsafe fn push_strings(&mut self, number: u32, entry: Global<FieldEntry>, field: &Field) {
+    unsafe fn push_strings(&mut self, number: u32, entry: Global<FieldEntry>, field: &Field, lookup: Option<Lookup>) {
         // SAFETY: as in `push_fields`.
         unsafe {
             let strings = entry.strings().load();
@@ -254,10 +207,16 @@ impl RowBatch {
                     continue;
                 }
                 let depth = if number == start.field() { start.bytes() } else { 0 };
-                if depth == 0 && !field.valid.is_null() {
+                let mut is_wanted = are_valid[index];
+                if let Some(lookup) = lookup.filter(|_| depth == 0) {
+                    let place =
+                        lookup.place(field, is_wanted, |row| compare_strings(field, &strings, texts[index], row));
+                    self.packers[index].push(place.number.into(), place.width);
+                    is_wanted = place.is_missing;
+                } else if depth == 0 && !field.valid.is_null() {
                     self.packers[index].push((are_valid[index] == (field.nulls_first != 0)).into(), 1);
                 }
-                if are_valid[index] {
+                if is_wanted {
                     push_symbols(&mut self.packers[index], field, &strings, spread, texts[index], depth);
                 }
             }

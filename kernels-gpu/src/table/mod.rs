@@ -17,8 +17,10 @@
 mod codes;
 mod compare;
 mod describe;
+mod dictionary;
 mod encode;
 mod field;
+mod format;
 mod limit;
 mod spread;
 mod strings;
@@ -28,6 +30,7 @@ mod ties;
 pub use codes::{Codes, Members};
 pub use compare::Fields;
 pub use describe::{CheckStrings, Describe};
+pub use dictionary::{Dictionary, MakeDictionaries};
 pub use encode::Encode;
 pub use field::{Field, FieldEntry, NumberCoding, kind};
 pub use limit::{FindLeastRows, ListStretches};

@@ -16,6 +16,11 @@ fn in_every_order<K: TestKey>(rig: &mut Rig) {
     }
 }
 
+fn column_from<K: TestKey>(rig: &mut Rig, len: usize, key: impl Fn(&mut fastrand::Rng) -> K) -> TestColumn {
+    let keys = (0..len).map(|_| key(&mut rig.rng)).collect();
+    TestColumn::keys(rig, keys)
+}
+
 tests!(
     fn every_key_type(rig: &mut Rig) {
         for_each_key!(in_every_order(rig));
@@ -45,7 +50,15 @@ tests!(
         for _ in 0..rig.scale(60, 150) {
             let len = (rig.scale(3000f64, 60_000.0).powf(rig.rng.f64().sqrt()) as usize).saturating_sub(1);
             let table: Vec<_> = (0..rig.rng.usize(1..7)).map(|_| random_column(rig, len)).collect();
-            let tuning = rig.rng.choice(["", "merge_codes_below=0", "most_table_rounds=1"]).unwrap();
+            let tuning = rig
+                .rng
+                .choice([
+                    "",
+                    "merge_codes_below=0,dictionaries_from=0",
+                    "most_table_rounds=1",
+                    "dictionaries_from=0,dictionary_samples=64",
+                ])
+                .unwrap();
             rig.tune(tuning);
             let limits = [ALL, rig.rng.usize(..=len), rig.rng.usize(..=len / 128)];
             check(rig, &table, &limits);
@@ -66,6 +79,32 @@ tests!(
         let mut table: Vec<_> = (0..40).map(|_| column_of::<u64>(rig, Pattern::Dominant, len)).collect();
         table.push(strings(rig, Text::Words, len));
         check(rig, &table, &[ALL, ALL, 3]);
+    }
+
+    fn columns_of_few_wide_values(rig: &mut Rig) {
+        rig.tune(rig.scale("dictionaries_from=0", ""));
+        let len = rig.scale(3000, 300_000);
+        let makers: [fn(&mut Rig, usize) -> TestColumn; 5] = [
+            |rig, len| {
+                let ids = [(); 5].map(|()| rig.rng.i64(..));
+                column_from(rig, len, |rng| ids[rng.usize(..5)])
+            },
+            |rig, len| column_from(rig, len, |rng| [0, 1, -1, i64::MIN, i64::MAX][rng.usize(..5)]).with_nulls(rig, 0.1),
+            |rig, len| column_from(rig, len, |rng| if rng.u8(..10) == 0 { rng.f32() - 0.5 } else { 0.0 }),
+            |rig, len| column_from(rig, len, |rng| f64::from(rng.i8(-2..3)) / 10.0),
+            |rig, len| {
+                let rare = |rng: &mut fastrand::Rng| if rng.u8(..) == 0 { rng.u8(..) } else { 0 };
+                let name = |rng: &mut fastrand::Rng| [&[b'a' + rng.u8(..3); 30][..], &[rare(rng)]].concat();
+                let names = (0..len).map(|_| name(&mut rig.rng)).collect();
+                TestColumn::strings(rig, names).with_nulls(rig, 0.1)
+            },
+        ];
+        for maker in makers {
+            let table: Vec<_> = (0..8).map(|_| maker(rig, len)).collect();
+            check(rig, &table, &[ALL]);
+            // Few rows get a second code, of 16 bytes like the first.
+            assert!(rig.is_gpu || rig.take_bytes_stored()["encode"] < 18 * len as u64);
+        }
     }
 
     /// Zeros and both signs leave a gap, whose size depends on the number nearest to them.

@@ -4,7 +4,7 @@ use warpsort_kernels::block::{Arrays, Integers, Length};
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::simt::Global;
 use warpsort_kernels::table::{
-    Codes, Encode, FieldEntry, FindDifferences, ListTies, Members, PutRows, SurveyFields, Ties, kind,
+    Codes, Encode, FieldEntry, FindDifferences, ListTies, MakeDictionaries, Members, PutRows, SurveyFields, Ties, kind,
 };
 
 use super::TableJob;
@@ -16,6 +16,9 @@ const WIDE_CODE: u32 = 16;
 
 /// A code holds about this much of a string that isn't surveyed.
 const STRING_BYTES_PER_ROUND: u64 = 11;
+
+/// The dictionaries of so many fields take half a MiB.
+const MOST_DICTIONARIES: u64 = 256;
 
 pub struct Rounds<'a> {
     pub table: &'a Binding,
@@ -81,7 +84,10 @@ impl Rounds<'_> {
         let bytes = widths.first_code_bytes();
         let array = plan.scratch(self.len.most * u64::from(if further > 0 { WIDE_CODE } else { bytes }));
         let mut codes = Codes { array, bytes, row_bits: 0 };
-        let mut members = self.first_round(plan, codes);
+        let sorted = Members { order: self.order, positions: Global::NULL, len: self.len };
+        let first = self.survey(plan, sorted, codes, further > 0);
+        self.first_round(plan, first, sorted);
+        let mut members = sorted;
         if further == 0 {
             return;
         }
@@ -95,18 +101,30 @@ impl Rounds<'_> {
             members = self.list_ties(plan, members, codes, positions[round as usize % 2], ties);
             let (row_bits, rows) = if round == further { (Codes::ROW_BITS, Global::NULL) } else { (0, rows) };
             codes = Codes { array, bytes: WIDE_CODE, row_bits };
-            self.further_round(plan, Encode { members, ties, codes, rows });
+            self.further_round(plan, Encode { members, ties, codes, rows, ..first });
         }
     }
 
-    fn first_round(&self, plan: &mut Plan, codes: Codes) -> Members {
-        let sorted = Members { order: self.order, positions: Global::NULL, len: self.len };
+    /// Learns how to write each field, and returns the first round's encoding. Dictionaries help only if rows `may_be_cut` short.
+    fn survey(&self, plan: &mut Plan, sorted: Members, codes: Codes, may_be_cut: bool) -> Encode {
         let members = if self.is_listed { sorted } else { Members { order: Integers::default(), ..sorted } };
         let blocks = self.len.most.div_ceil(u64::from(SMALL_THREADS) * SurveyFields::BATCH as u64);
         let grid = Grid::new(blocks, SMALL_THREADS, SurveyFields::SHARED_BYTES);
         plan.launch_in_waves(1, self.table, false, SurveyFields(members), grid);
-        self.encode(plan, Encode { members, ties: Ties::default(), codes, rows: Global::NULL });
 
+        let device = plan.device;
+        let is_worthwhile = may_be_cut && self.len.most >= device.dictionaries_from().into();
+        let count = if is_worthwhile { MOST_DICTIONARIES.min(self.job.fields.len() as u64) } else { 0 };
+        let dictionaries = if is_worthwhile { plan.scratch(count) } else { Global::NULL };
+        let make = MakeDictionaries { members, dictionaries, code_bits: 8 * codes.bytes, seed: device.sample_seed };
+        let threads = device.dictionary_samples().min(MakeDictionaries::MOST_THREADS);
+        plan.launch(self.table, false, make, Grid::new(count, threads, MakeDictionaries::SHARED_BYTES));
+        Encode { members, ties: Ties::default(), codes, rows: Global::NULL, dictionaries, dictionary_count: count }
+    }
+
+    fn first_round(&self, plan: &mut Plan, encode: Encode, sorted: Members) {
+        let codes = encode.codes;
+        self.encode(plan, encode);
         let arrays = Arrays { keys: codes.array, values: self.order.array };
         let mut data =
             SortData::in_place(Binding::unsigned(codes.bytes), self.len.most, arrays, self.order.bytes.into())
@@ -126,7 +144,6 @@ impl Rounds<'_> {
                 self.len.most,
             );
         }
-        sorted
     }
 
     /// Returns the next round's members.
@@ -148,7 +165,7 @@ impl Rounds<'_> {
     }
 
     fn further_round(&self, plan: &mut Plan, encode: Encode) {
-        let Encode { members, ties, codes, rows } = encode;
+        let Encode { members, ties, codes, rows, .. } = encode;
         self.launch_over(plan, FindDifferences { members, ties }, self.len.most);
         self.encode(plan, encode);
 

@@ -7,6 +7,10 @@ tuning! {
     most_table_rounds: 8,
     /// Below this many rows, its 128-bit codes go to the merge sort.
     merge_codes_below: 2_000_000,
+    /// From this many rows, frequent values get short codes...
+    dictionaries_from: 20_000,
+    /// ...which are found in a sample of this many: a multiple of 32.
+    dictionary_samples: 1024,
     /// With this many times as many rows as its limit, it sorts only those that can be kept.
     limit_from_ratio: 128,
 }

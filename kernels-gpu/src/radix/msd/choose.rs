@@ -3,7 +3,7 @@
 
 use super::digit::{Digit, NO_POSITION};
 use super::fit::FittingRoom;
-use super::level::{Bucket, Child, Input, Level, for_each_in_block};
+use super::level::{Bucket, Child, Input, Level};
 use super::places::Places;
 use super::{MOST_KEY_BYTES, Splitting};
 use crate::access::{Arguments, Uses};
@@ -12,7 +12,7 @@ use crate::entry::KernelBody;
 use crate::group::{Group, Seams, group_merge_sort, tile_bytes};
 use crate::order::DeviceOrder;
 use crate::radix::tuning::{SampleShape, sample_shape};
-use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, for_each_in_block, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
 use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Item, Registers, Shaped, Tile};

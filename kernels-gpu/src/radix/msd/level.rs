@@ -3,7 +3,7 @@
 use super::digit::Digit;
 use crate::access::{Access, Addresses, Uses, addresses};
 use crate::block::{Length, Range, RangeList};
-use crate::simt::thread::{self, block_dim, thread_idx};
+use crate::simt::thread::{self, for_each_in_block, thread_idx};
 use crate::simt::{Address, Global};
 
 /// A bucket that a round has left: the runs of one digit in the tiles of its parent.
@@ -345,15 +345,5 @@ impl Level {
                 entry.store(Share { tile, run, skipped, bucket: index });
             });
         }
-    }
-}
-
-/// Shares the indices below `end` among the threads of the block, and calls `visit` with this thread's.
-#[inline(always)]
-pub fn for_each_in_block(end: u32, mut visit: impl FnMut(u32)) {
-    let mut index = thread_idx();
-    while index < end {
-        visit(index);
-        index += block_dim();
     }
 }

@@ -46,7 +46,6 @@ pub use choose::ChooseDigit;
 pub(crate) use choose::Sample;
 pub(crate) use digit::{Digit, NO_POSITION, SplitterRoom, TileInBucket, node_of, rank_of};
 pub use finish::{Finish, FinishShort};
-pub(crate) use level::for_each_in_block;
 pub use level::{Children, Input, Level, Offsets};
 pub use rank_sample::RankSample;
 pub use round::Round;

@@ -4,10 +4,10 @@
 //! a few, and a search ends with a walk over those.
 
 use super::gather::Totals;
-use super::level::{Runs, for_each_in_block};
+use super::level::Runs;
 use crate::block::sums;
 use crate::simt::Shared;
-use crate::simt::thread::{block_dim, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, for_each_in_block, sync_threads, thread_idx};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// The most entries for each thread. It is odd, so that threads which walk their own hit different banks.
