@@ -147,7 +147,9 @@ def has_short_rows(least: Thresholds, x: Any, dim: int) -> bool:
     return not -x.ndim <= dim < x.ndim or x.shape[dim] * x.itemsize < least.rank_row_bytes
 
 
-def kthvalue(least: Thresholds, x: Any, k: int, dim: int = -1, keepdim: bool = False, *, values: Any, indices: Any) -> Any:
+def kthvalue(
+    least: Thresholds, x: Any, k: int, dim: int = -1, keepdim: bool = False, *, values: Any, indices: Any
+) -> Any:
     if x.nbytes < least.kthvalue_bytes and has_short_rows(least, x, dim):
         return None
     return at_rank(x, k, dim, keepdim, [values, indices], nans_win=False)

@@ -291,12 +291,11 @@ impl Level {
     /// One thread calls this for each bucket.
     #[inline(always)]
     pub(super) unsafe fn claim_children(&self, index: u32, fan: u32) -> u32 {
-        // SAFETY: an earlier launch zeroed the counter, and only atomics touch it in this one.
         if self.children.listed.is_null() {
-            index * self.most_fan
-        } else {
-            unsafe { self.children.listed.atomic_add(fan) }
+            return index * self.most_fan;
         }
+        // SAFETY: an earlier launch zeroed the counter, and only atomics touch it in this one.
+        unsafe { self.children.listed.atomic_add(fan) }
     }
 
     /// Writes a bucket and its children.
