@@ -18,6 +18,7 @@
 //! | `WARPSORT_RUST_SRC` | The `library` folder of the compiler's source, if it is not in the sysroot |
 //! | `WARPSORT_CACHE_DIR` | Where `core` is kept once it is built for the GPU; by default in Cargo's target folder |
 
+mod division;
 mod error;
 mod project;
 mod ptx;

@@ -2,6 +2,7 @@
 
 use warpsort_kernels::ptx::{self, ENTRY, Entry};
 
+use crate::division;
 use crate::error::{Error, Result};
 
 const ANNOTATION: &str = "// warpsort ";
@@ -64,7 +65,8 @@ fn code_of(line: &str) -> String {
         return format!("mov.{kind} {register}, 0;");
     }
     let code = if line.starts_with(ANNOTATION) { line } else { line.split("//").next().unwrap_or_default() };
-    code.trim_end().replace(" \t", " ")
+    let code = code.trim_end().replace(" \t", " ");
+    division::inlined(&code).unwrap_or(code)
 }
 
 /// Labels hold the function's position in the file, which depends on the path of the build.

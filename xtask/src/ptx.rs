@@ -74,7 +74,10 @@ pub fn run(options: &Options) -> Result<()> {
         }
         if assemble {
             ptxas(&name, ptx::entries(&ptx), Target::Turing)?;
-            print!("{}", resources(&ptxas(&name, ptx::entries(&ptx), Target::Hopper)?.1));
+            let (cubin, report) = ptxas(&name, ptx::entries(&ptx), Target::Hopper)?;
+            let calls = String::from_utf8_lossy(&fs::read(cubin)?).contains("__cuda_sm");
+            ensure!(!calls, "{name} calls a routine of ptxas, and would spill. Look for a division of floats.");
+            print!("{}", resources(&report));
         }
         Ok(())
     };
@@ -124,7 +127,7 @@ fn print(kernel: &str, sass: bool) -> Result<()> {
     Ok(write!(std::io::stdout(), "{}", ptx::module(entry, Target::Turing))?)
 }
 
-/// Returns the path of the machine code, and ptxas's report.
+/// Returns the path of the machine code, and ptxas's report. Hopper's is relocatable, as that of the driver's linker is.
 fn ptxas<'a>(
     name: &str,
     entries: impl Iterator<Item = Entry<'a>> + Clone,
@@ -134,8 +137,13 @@ fn ptxas<'a>(
     let source = shell::path(&format!("target/ptx/{name}.ptx"));
     let cubin = source.with_extension("cubin");
     fs::write(&source, ptx::module(entries, target).to_string())?;
-    let output =
-        toolkit::tool("ptxas")?.args(["-v", "-arch", architecture]).arg(source).arg("-o").arg(&cubin).output()?;
+    let output = toolkit::tool("ptxas")?
+        .args(["-v", "-arch", architecture])
+        .args((target == Target::Hopper).then_some("--compile-only"))
+        .arg(source)
+        .arg("-o")
+        .arg(&cubin)
+        .output()?;
     let report = String::from_utf8_lossy(&output.stderr).into_owned();
     ensure!(output.status.success(), "ptxas rejects {name} for {architecture}:\n{report}");
     Ok((cubin, report))

@@ -2,7 +2,7 @@
 
 use super::tuning::RowShape;
 use crate::access::{Arguments, Uses};
-use crate::block::{Arrays, Source, load_tile};
+use crate::block::{Arrays, Evenness, Source, load_tile};
 use crate::entry::KernelBody;
 use crate::group::{Group, group_merge_sort};
 use crate::order::{Bits, DeviceOrder, Integer, Narrow, RadixOrder};
@@ -31,6 +31,8 @@ pub struct Rows {
     pub width_log: u32,
     /// The number of rows.
     pub count: u64,
+    /// If this says that the keys are even, [`SortRows`] sorts nothing.
+    pub evenness: Evenness,
 }
 
 /// Sorts rows of keys with 32 bits or more. A block needs shared memory for its threads' items and one more.
@@ -40,7 +42,7 @@ pub struct SortRows(pub Rows);
 
 impl Arguments for SortRows {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        uses.reads(&mut self.0.from).writes(&mut self.0.to);
+        uses.reads(&mut self.0.from).reads(&mut self.0.evenness).writes(&mut self.0.to);
     }
 }
 
@@ -176,6 +178,9 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortRows {
         let has_indices = !self.0.from.values.is_null();
         // SAFETY: the whole block is here, and reads only its own rows. The sort ends with a barrier.
         unsafe {
+            if self.0.evenness.is_even() == Some(true) {
+                return;
+            }
             let unusual =
                 load_tile(order, has_indices, tile, share.items, |step| share.source_at(step), |step| share.slot(step));
             share.sort(order, tile, unusual);

@@ -4,6 +4,7 @@
 mod bounds;
 mod chain;
 mod claims;
+mod evenness;
 mod integers;
 mod length;
 mod range_list;
@@ -21,6 +22,7 @@ pub use bounds::Bounds;
 pub use chain::Chain;
 pub(crate) use chain::ScanRoom;
 pub use claims::Claims;
+pub use evenness::Evenness;
 pub use integers::Integers;
 pub use length::Length;
 pub use range_list::RangeList;

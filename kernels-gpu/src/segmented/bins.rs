@@ -72,12 +72,10 @@ pub struct Header {
     starts: [u64; LISTED_BINS as usize + 1],
     /// Whether there are tiny segments.
     tiny: u64,
-    /// What a [probe](super::ProbeSegments) counts.
-    uneven: u64,
     long: LongCounters,
 }
 
-global_fields!(Header: findings counts cursors starts tiny uneven long);
+global_fields!(Header: findings counts cursors starts tiny long);
 
 /// The segments, and the plan that lists them.
 #[derive(Clone, Copy, Default)]

@@ -1,9 +1,9 @@
 //! The tier in which a block sorts one segment by its codes, as the radix sort's finish does. From about a thousand items that is
 //! faster than merging.
 
-use super::{Admission, ProbeSegments, Worklist};
+use super::{Admission, Worklist};
 use crate::access::{Arguments, Uses};
-use crate::block::{Hop, Moves, Range};
+use crate::block::{Evenness, Hop, Moves, Range};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
 use crate::radix::sort_range;
@@ -21,9 +21,11 @@ pub struct RadixTier {
     pub hop: Hop,
     /// The segments of a small job, if it has any.
     pub admission: Admission,
-    /// Listed segments, which it sorts only if a [probe](ProbeSegments) has found even keys...
+    /// If this says that the keys are uneven, it sorts nothing.
+    pub evenness: Evenness,
+    /// Listed segments...
     pub work: Worklist,
-    /// ...and whose groups would have two to this power threads.
+    /// ...whose groups would have two to this power threads.
     pub width_log: u32,
     /// The length of a row, or zero. New indices count from the start of their row.
     pub row_len: u32,
@@ -37,7 +39,7 @@ impl Arguments for RadixTier {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.hop.declare(uses, Moves::WithinRanges);
         self.admission.declare(uses);
-        uses.reads(&mut self.work);
+        uses.reads(&mut self.work).reads(&mut self.evenness);
     }
 }
 
@@ -50,7 +52,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for RadixTier {
         let mut turn = block_idx();
         // SAFETY: the whole block loops alike. Each segment is checked, and has one block. Barriers part the uses of shared memory.
         unsafe {
-            if !self.work.header.is_null() && !ProbeSegments::found_even(&self.work) {
+            if self.evenness.is_even() == Some(false) {
                 return;
             }
             if self.admission.check.bounds.count > 0 {

@@ -1,9 +1,9 @@
 //! The tiers around the group merge sort: groups within a warp, and groups of whole warps.
 
+use super::Worklist;
 use super::tuning::{TierShape, tier_shape, warp_tier_registers};
-use super::{ProbeSegments, Worklist};
 use crate::access::{Arguments, Uses};
-use crate::block::{Link, Moves, Range, Route, Span, load_tile, store_tile};
+use crate::block::{Evenness, Link, Moves, Range, Route, Span, load_tile, store_tile};
 use crate::entry::KernelBody;
 use crate::group::{Group, Seams, group_merge_sort, tile_bytes};
 use crate::order::DeviceOrder;
@@ -24,14 +24,16 @@ pub struct Tier {
     pub least_width_log: u32,
     /// The widest group has two to this power threads.
     pub most_width_log: u32,
-    /// A bit for each width that it leaves to a radix tier, if a [probe](ProbeSegments) has found even keys.
+    /// A bit for each width that it leaves to a radix tier, if the keys are even...
     pub probed_widths: u64,
+    /// ...as this says.
+    pub evenness: Evenness,
 }
 
 impl Arguments for Tier {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.route.declare(uses, Moves::WithinRanges, [(0, 0)]);
-        uses.reads(&mut self.work);
+        uses.reads(&mut self.work).reads(&mut self.evenness);
     }
 }
 
@@ -39,13 +41,13 @@ impl Tier {
     /// The tier's entries of one width.
     ///
     /// # Safety
-    /// The plan is complete, and any probe has ended.
+    /// All lanes call this. The plan is complete, and any probe has ended.
     #[inline(always)]
     unsafe fn entries(&self, width_log: u32) -> (u64, u64) {
         // SAFETY: the caller's contract.
         unsafe {
             let (first, end) = self.work.entries(width_log);
-            let is_left = self.probed_widths >> width_log & 1 == 1 && ProbeSegments::found_even(&self.work);
+            let is_left = self.probed_widths >> width_log & 1 == 1 && self.evenness.is_even() == Some(true);
             (first, if is_left { first } else { end })
         }
     }

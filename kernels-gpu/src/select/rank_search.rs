@@ -14,7 +14,7 @@ use crate::order::{Bits, RadixOrder};
 use crate::shared_array;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
-use crate::simt::{Global, Shared, pin};
+use crate::simt::{Global, Shared, pin, reciprocal};
 use crate::thread::{Count, Registers};
 
 /// How far a window reaches from its rank's place in the sample, in deviations.
@@ -205,7 +205,7 @@ impl<O: RadixOrder> RowPart<'_, O> {
                 |place: u32| sampled.of_bin(find_bin(&counts, 0, place, shared_array!(SharedLayout, find_room)).bin);
             for query in 0..queries {
                 let rank = rank_of(query);
-                let share = rank as f32 / row_len as f32;
+                let share = (rank as f32 * reciprocal(row_len as f32)).min(1.0);
                 let middle = (share * samples as f32) as u32;
                 let margin = (DEVIATIONS * rough_root(middle as f32 * (1.0 - share))) as u32 + 4;
                 let low = if middle >= margin { around(middle - margin).low } else { O::Code::ZERO };

@@ -13,7 +13,7 @@ use crate::order::{Bits, RadixOrder};
 use crate::shared_array;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
-use crate::simt::{Global, Shared};
+use crate::simt::{Global, Shared, reciprocal};
 use crate::thread::{Count, Registers};
 
 /// The minima of each thread.
@@ -42,9 +42,9 @@ impl Sampling {
     /// For `kept` items of `len`, at least one, with up to `samples` samples in a block of `threads`.
     #[inline(always)]
     pub fn new(len: u32, kept: u32, samples: u32, threads: u32) -> Self {
-        let share = kept as f32 / len as f32;
+        let share = (kept as f32 * reciprocal(len as f32)).min(1.0);
         // Too many good samples would hide each other in the minima.
-        let samples = samples.min(len).min(((2 * threads) as f32 / share) as u32);
+        let samples = samples.min(len).min(((2 * threads) as f32 * reciprocal(share)) as u32);
         let samples = if samples < len { samples / RUN * RUN } else { len };
         let expected = share * samples as f32;
         let least = kept.min((expected + DEVIATIONS * rough_root(expected)) as u32 + RUN + 1);

@@ -1,4 +1,4 @@
-//! Arrays of about 2^32 items. These need a GPU with 48 GB.
+//! Arrays of about 2^32 items. These need a GPU with 80 GB, which no other process uses.
 
 use bytemuck::Pod;
 

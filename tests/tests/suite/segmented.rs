@@ -87,6 +87,21 @@ fn segments_are_sorted_by_their_codes_only_if_even() {
 }
 
 #[test]
+fn rows_are_sorted_by_their_codes_only_if_even() {
+    let rig = &mut Rig::on_emulator("rows_are_sorted_by_their_codes_only_if_even");
+    rig.tune("probe_rows_from=0");
+    for (pattern, sorter) in [(Pattern::Random, "radix_tier"), (Pattern::Dominant, "sort_rows")] {
+        let mut keys = pattern.keys::<u32>(&mut rig.rng, 4000);
+        let (input, mut output) = (rig.upload(&keys), rig.blank(4000));
+        rig.run(&mut |gpu, _| DeviceAxisSort::new(gpu, &[4, 1000], 1)?.sort(&input.view(), &mut output.view_mut()));
+        keys.chunks_mut(1000).for_each(<[u32]>::sort);
+        assert_eq!(output.read(rig), keys);
+        let stored = rig.take_bytes_stored();
+        assert_eq!([stored[sorter], stored["radix_tier"] + stored["sort_rows"]], [4 * 4000; 2]);
+    }
+}
+
+#[test]
 fn one_giant_segment_among_tiny_ones() {
     let rig = &mut Rig::on_emulator("one_giant_segment_among_tiny_ones");
     let lengths = [&[1; 500][..], &[50_000], &[3; 500], &[6000]].concat();

@@ -1,7 +1,9 @@
 //! Plans sorting and selection in rows that lie end to end.
 
 use warpsort_kernels::axis::{Rows, SortNarrowRows, SortRows, tuning as shapes};
+use warpsort_kernels::block::Evenness;
 use warpsort_kernels::group::tile_bytes;
+use warpsort_kernels::segmented::ProbeSegments;
 use warpsort_kernels::select::{LONGEST_ROW, TopHeldRows};
 
 use crate::plan::select::{self, TopK};
@@ -46,6 +48,8 @@ impl Task<'_> {
 pub(super) enum RowMethod {
     /// Groups of threads sort whole rows.
     Groups,
+    /// They do if the keys turn out uneven, and otherwise blocks sort the rows by their codes.
+    GroupsOrCodes,
     /// The kernels of `select`.
     Selection,
     /// The radix sort. It can work in place.
@@ -78,11 +82,19 @@ impl RowMethod {
             Task::Least(k, _) => k < len,
             Task::Ranks(_) => len > device.ranks_from().into(),
         };
-        let is_radix_faster = len >= device.radix_rows_from().into() && data.order.stored_bytes > 2
-            || radix::are_few_long_rows(device, data, len);
+        let may_gain_by_codes = len >= device.radix_rows_from().into()
+            && data.len >= device.probe_rows_from().into()
+            && data.order.stored_bytes > 2;
         match task {
             _ if selects && len <= LONGEST_ROW => Self::Selection,
-            Task::Sort if is_radix_faster && data.len > len => Self::Long,
+            Task::Sort if radix::are_few_long_rows(device, data, len) && data.len > len => Self::Long,
+            Task::Sort if may_gain_by_codes && sort == Self::Groups => {
+                if radix::can_hold_rows(device, data, len) {
+                    Self::GroupsOrCodes
+                } else {
+                    Self::Long
+                }
+            }
             _ => sort,
         }
     }
@@ -100,7 +112,13 @@ impl RowMethod {
     pub fn plan(self, plan: &mut Plan, data: &SortData, len: u64, task: Task, first_row: u64) {
         let rows = data.len / len;
         match (self, task) {
-            (Self::Groups, _) => sort_by_groups(plan, data, rows, len, self.written(task, len)),
+            (Self::Groups, _) => sort_by_groups(plan, data, rows, len, self.written(task, len), Evenness::default()),
+            (Self::GroupsOrCodes, _) => {
+                let ranges = ProbeSegments { rows: rows as u32, row_len: len as u32, ..ProbeSegments::default() };
+                let evenness = radix::probe(plan, data, ranges, plan.device.even_items_bin());
+                radix::sort_held_rows(plan, data, len, evenness);
+                sort_by_groups(plan, data, rows, len, len, evenness)
+            }
             (Self::Selection, Task::Least(k, top_k)) if needs_only_splitting(plan.device, data, len, top_k) => {
                 select::split_short_rows(plan, data, len as u32, k as u32 - 1, k as u32)
             }
@@ -120,7 +138,7 @@ fn needs_only_splitting(device: &DeviceInfo, data: &SortData, len: u64, top_k: &
 }
 
 /// Sorts the data's rows, and writes the first `keep` items of each.
-fn sort_by_groups(plan: &mut Plan, data: &SortData, count: u64, len: u64, keep: u64) {
+fn sort_by_groups(plan: &mut Plan, data: &SortData, count: u64, len: u64, keep: u64, evenness: Evenness) {
     let item_bytes = item_bytes(data);
     let len = len as u32;
     let keep = keep as u32;
@@ -145,6 +163,7 @@ fn sort_by_groups(plan: &mut Plan, data: &SortData, count: u64, len: u64, keep: 
         keep,
         width_log: width.ilog2(),
         count,
+        evenness,
     };
     match data.order.stored_bytes {
         ..=2 => plan.launch(&data.order, false, SortNarrowRows(rows), grid),

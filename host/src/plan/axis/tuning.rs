@@ -9,8 +9,10 @@ tuning! {
     most_row_threads: 1024,
     /// Few rows have wider groups, until each multiprocessor has this many threads.
     spread_row_threads: 512,
-    /// From this length, rows are sorted by their codes, unless a key shares a word with its index.
+    /// From this length, rows of even keys are sorted by their codes, unless a key shares a word with its index...
     radix_rows_from: 280,
+    /// ...in jobs of this many items, for which it pays to find out whether they are even.
+    probe_rows_from: 2_000_000,
     /// Rows up to this long are sorted instead of partitioned...
     select_from: 256,
     /// ...instead of searched for their least items...

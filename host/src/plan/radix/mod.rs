@@ -14,12 +14,12 @@ pub mod tuning;
 pub(super) use classes::{LengthClass, length_classes};
 pub(super) use finish::FinishBlocks;
 use rounds::Rounds;
-use warpsort_kernels::block::{Arrays, Length, RangeList};
+use warpsort_kernels::block::{Arrays, Evenness, Length, RangeList};
 use warpsort_kernels::radix::MOST_KEY_BYTES;
-use warpsort_kernels::segmented::RadixTier;
+use warpsort_kernels::segmented::{ProbeSegments, RadixTier};
 use warpsort_kernels::simt::Global;
 
-use super::{DeviceInfo, Plan, SortData, merge_sort};
+use super::{DeviceInfo, Grid, Plan, SortData, merge_sort};
 
 /// Sorts the whole array, in any order.
 pub fn sort(plan: &mut Plan, data: &SortData) {
@@ -56,7 +56,7 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     let takes_one_round = || Rounds::of_rows(device, data, data.length()).rounds() == 1;
     let left_over = match data.len {
         len if len > Rounds::LONGEST => return merge_sort::sort_array(plan, data),
-        len if bytes <= 4 && len < device.only_sweeps_below().into() && !takes_one_round() => {
+        len if bytes <= 4 && !data.tagged() && len < device.only_sweeps_below().into() && !takes_one_round() => {
             sweeps::sort(plan, data, 4)
         }
         len if len >= sweeps_from.into() => sweeps::sort(plan, data, device.most_sweeps()),
@@ -78,14 +78,31 @@ pub(super) fn are_few_long_rows(device: &DeviceInfo, data: &SortData, row_len: u
     row_len >= device.few_rows_from().into() && 2 * data.len / row_len < device.multiprocessors.into()
 }
 
+/// Whether each row should have a block that holds it.
+pub(super) fn can_hold_rows(device: &DeviceInfo, data: &SortData, row_len: u64) -> bool {
+    row_len <= FinishBlocks::new(device, data).most_items() && !are_few_long_rows(device, data, row_len)
+}
+
+/// Sorts such rows by their codes, unless their keys are found uneven.
+pub(super) fn sort_held_rows(plan: &mut Plan, data: &SortData, row_len: u64, evenness: Evenness) {
+    let rows = data.len / row_len;
+    let hop = data.route(plan, 0).hop(0, 0);
+    let tier = RadixTier { hop, evenness, row_len: row_len as u32, rows: rows as u32, ..RadixTier::default() };
+    FinishBlocks::new(plan.device, data).sort_ranges(plan, data, tier, rows, row_len);
+}
+
+/// Finds out whether the keys of these `ranges` are even: whether, with a bin for each, none gets more than `most_in_a_bin`.
+pub(super) fn probe(plan: &mut Plan, data: &SortData, ranges: ProbeSegments, most_in_a_bin: u32) -> Evenness {
+    let evenness = Evenness(plan.scratch(Evenness::RANGES.into()));
+    let probe = ProbeSegments { keys: data.input.keys, evenness, most_in_a_bin: most_in_a_bin.into(), ..ranges };
+    plan.launch(&data.order, false, probe, Grid::new(Evenness::RANGES.into(), 1024, ProbeSegments::SHARED_BYTES));
+    evenness
+}
+
 /// Sorts each row. New indices count from the start of their row.
 pub(super) fn sort_rows(plan: &mut Plan, data: &SortData, row_len: u64) {
-    let blocks = FinishBlocks::new(plan.device, data);
-    if row_len <= blocks.most_items() && !are_few_long_rows(plan.device, data, row_len) {
-        let rows = data.len / row_len;
-        let hop = data.route(plan, 0).hop(0, 0);
-        let tier = RadixTier { hop, row_len: row_len as u32, rows: rows as u32, ..RadixTier::default() };
-        return blocks.sort_ranges(plan, data, tier, rows, row_len);
+    if can_hold_rows(plan.device, data, row_len) {
+        return sort_held_rows(plan, data, row_len, Evenness::default());
     }
     let is_swept = data.order.code_bits <= 16 && row_len >= plan.device.swept_rows_from().into();
     if row_len <= Rounds::LONGEST && !is_swept {

@@ -20,7 +20,7 @@ tuning! {
     two_sweeps_from: 600_000,
     /// ...and wider ones are surveyed from this many.
     survey_from: 2_500_000,
-    /// Codes of up to four bytes take only sweeps below this many items, unless one round would do. Two rounds are faster only on
+    /// Codes of up to four bytes without values take only sweeps below this many items, unless one round would do. Two rounds are faster only on
     /// even keys there.
     only_sweeps_below: 3_500_000,
     /// Rows with codes of one or two bytes take their sweeps in turn from this length, at which one row fills the card.

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use warpsort_kernels::block::Bounds;
-use warpsort_kernels::block::Route;
+use warpsort_kernels::block::{Bounds, Evenness, Route};
 use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::segmented::{
     Binning, BlockTier, CountSegments, Header, ListSegments, ProbeSegments, RadixTier, Tier, TinyTier, WarpTier,
@@ -15,7 +14,7 @@ use super::overlap;
 use crate::plan::Binding;
 use crate::plan::merge_sort::Blocks;
 use crate::plan::radix::FinishBlocks;
-use crate::plan::{DeviceInfo, Grid, Plan, SortData, tuning};
+use crate::plan::{DeviceInfo, Grid, Plan, SortData, radix, tuning};
 
 /// The widest group that fits a warp has two to this power threads.
 const WARP_LOG: u32 = 5;
@@ -74,31 +73,26 @@ impl<'a> Tiers<'a> {
         (self.binning.items << width_log).into()
     }
 
-    fn launch_radix_tiers(&self, plan: &mut Plan, route: Route, work: Worklist, widths: Range<u32>) {
+    fn launch_radix_tiers(&self, plan: &mut Plan, route: Route, work: Worklist, widths: Range<u32>) -> Evenness {
         let (data, hop) = (self.data, route.hop(0, 0));
-        if !widths.is_empty() {
-            let most_in_a_bin =
-                if self.has_single_words() { plan.device.even_words_bin() } else { plan.device.even_items_bin() };
-            let probe = ProbeSegments {
-                keys: hop.from.keys,
-                work,
-                least_width_log: widths.start,
-                most_width_log: widths.end - 1,
-                most_in_a_bin: most_in_a_bin.into(),
-            };
-            plan.launch(
-                &data.order,
-                false,
-                probe,
-                Grid::new(ProbeSegments::BLOCKS.into(), 1024, ProbeSegments::SHARED_BYTES),
-            );
+        if widths.is_empty() {
+            return Evenness::default();
         }
+        let most = if self.has_single_words() { plan.device.even_words_bin() } else { plan.device.even_items_bin() };
+        let ranges = ProbeSegments {
+            work,
+            least_width_log: widths.start,
+            most_width_log: widths.end - 1,
+            ..ProbeSegments::default()
+        };
+        let evenness = radix::probe(plan, data, ranges, most);
         let blocks = FinishBlocks::new(plan.device, data);
         for width_log in widths.rev() {
-            let tier = RadixTier { hop, work, width_log, ..RadixTier::default() };
+            let tier = RadixTier { hop, evenness, work, width_log, ..RadixTier::default() };
             let most = work.bounds.count.min(data.len / (self.longest(width_log - 1) + 1));
             blocks.sort_ranges(plan, data, tier, most, self.longest(width_log));
         }
+        evenness
     }
 
     /// Launches the tiers that segments of this array may need.
@@ -118,7 +112,7 @@ impl<'a> Tiers<'a> {
         let longest_listed = data.len.min(binning.group_len.into());
         let [small_log, large_log] = self.block_logs;
         let by_codes = self.radix_widths(plan.device);
-        self.launch_radix_tiers(plan, route, work, by_codes.clone());
+        let evenness = self.launch_radix_tiers(plan, route, work, by_codes.clone());
         let probed_widths = by_codes.map(|width_log| 1 << width_log).sum();
         for (bit, narrowest, widest) in [(3, small_log + 1, large_log), (2, WARP_LOG + 1, small_log), (1, 0, WARP_LOG)]
         {
@@ -130,7 +124,7 @@ impl<'a> Tiers<'a> {
             if least_width_log > most_width_log {
                 continue;
             }
-            let tier = Tier { route, work, least_width_log, most_width_log, probed_widths };
+            let tier = Tier { route, work, least_width_log, most_width_log, probed_widths, evenness };
             // Each width can leave a task partly filled, and a group is at least half full.
             let threads = (count << most_width_log).min(2 * data.len / u64::from(binning.items) + 2 * count);
             let tasks = (threads >> widest) + u64::from(1 + most_width_log - least_width_log);

@@ -36,8 +36,8 @@ tuning! {
     probe_tiers_from: 30_000_000,
     /// A segment of those is even if, with as many bins as keys, none gets more than this many...
     even_words_bin: 12,
-    /// ...and one of larger items, this many.
-    even_items_bin: 160,
+    /// ...and one of larger items or a row, this many. Normal floats stay well below it.
+    even_items_bin: 96,
     /// Threads in a block that checks ranges for overlap.
     overlap_threads: 1024,
 }

@@ -93,7 +93,14 @@ impl Modules {
         let driver = self.driver;
         let as_c = |text: String| CString::new(text).map_err(|_| Error::WrongPtx { name: set.name });
         let symbol = as_c(set.symbol(entry))?;
-        let module = load_module(driver, &compile(driver, &symbol, &as_c(module_text(set, entry, self.target)?)?)?)?;
+        let text = as_c(module_text(set, entry, self.target)?)?;
+        let module = match self.target {
+            Target::Hopper => load_module(driver, &compile(driver, &symbol, &text)?),
+            // Warp operations are calls on older cards, and in the linker's relocatable code any call makes a kernel spill. So
+            // there it only explains a failure.
+            Target::Turing => load_module(driver, text.as_bytes_with_nul())
+                .map_err(|error| compile(driver, &symbol, &text).err().unwrap_or(error)),
+        }?;
         // SAFETY: the module is live until it is unloaded here, when nothing has used it.
         unsafe {
             let function = call!(driver, cuModuleGetFunction(out, module, symbol.as_ptr())).and_then(|function| {

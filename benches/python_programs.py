@@ -1,6 +1,6 @@
 """Times unedited PyTorch code with and without the drop-in, and JAX's jitted calls beside ours. It needs a GPU.
 
-    python benches/peers/python_programs.py [programs] [jax] [tables] [operators]
+    python benches/python_programs.py [programs] [jax] [tables] [operators]
 
 `operators` has the drop-in take every size, and so shows where its thresholds belong. Times are medians of wall time until
 the result is ready. Each part has a process of its own. They start side by side, and measure in turn.
