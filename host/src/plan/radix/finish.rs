@@ -7,6 +7,10 @@ use warpsort_kernels::thread::Shape;
 
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
+fn grid(data: &SortData, blocks: u64, threads: u32) -> Grid {
+    Grid::new(blocks, threads, Finish::shared_bytes(threads, data.item_bytes()))
+}
+
 /// The sizes of block that the finish can have for some items.
 #[derive(Clone, Copy)]
 pub struct FinishBlocks {
@@ -45,7 +49,7 @@ impl FinishBlocks {
     pub fn sort_ranges(self, plan: &mut Plan, data: &SortData, tier: RadixTier, ranges: u64, longest: u64) {
         let threads = self.threads_for(longest);
         let tier = RadixTier { has_floats: data.order.has_floats.into(), ..tier };
-        let grid = Grid::new(ranges, threads, Finish::shared_bytes(threads, data.item_bytes()));
+        let grid = grid(data, ranges, threads);
         let waves = if tier.row_len > 0 { plan.device.row_waves() } else { plan.device.waves() };
         plan.launch_in_waves(waves, &data.order, data.tagged(), tier, grid);
     }
@@ -75,7 +79,7 @@ impl FinishBlocks {
     pub fn plan_in_turns(self, plan: &mut Plan, data: &SortData, hop: Hop, last: &Level, average_len: u64) {
         let threads =
             self.threads_for(average_len * 100 / u64::from(plan.device.split_percent())).max(self.usual_threads);
-        let grid = Grid::new(last.children.most.into(), threads, Finish::shared_bytes(threads, data.item_bytes()));
+        let grid = grid(data, last.children.most.into(), threads);
         let finish = Finish { hop, offsets: last.offsets, children: last.children };
         plan.launch_in_waves(plan.device.rare_waves(), &data.order, data.tagged(), finish, grid);
     }
@@ -83,17 +87,15 @@ impl FinishBlocks {
     /// Sorts the children that the `last` round has left, which have `average_len`.
     pub fn plan(self, plan: &mut Plan, data: &SortData, hop: Hop, last: &Level, average_len: u64) {
         let device = plan.device;
-        let grid =
-            |blocks: u32, threads| Grid::new(blocks.into(), threads, Finish::shared_bytes(threads, data.item_bytes()));
         let children = last.children;
         let finish = Finish { hop, offsets: last.offsets, children };
         let roomy = self.threads_for(average_len * u64::from(device.room_percent()) / 100);
-        let roomy = grid(children.most, roomy.max(self.usual_threads.min(256)));
-        let is_small =
-            children.most <= device.roomy_waves() * plan.resident::<Finish>(&data.order, data.tagged(), roomy);
+        let roomy = grid(data, children.most.into(), roomy.max(self.usual_threads.min(256)));
+        let resident = plan.resident::<Finish>(&data.order, data.tagged(), roomy);
+        let is_small = children.most <= device.roomy_waves() * resident;
         let paired = (self.shape.resident_threads() / 2 / 32 * 32).min(self.most_threads);
         let is_paired = is_small
-            && children.most > plan.resident::<Finish>(&data.order, data.tagged(), roomy)
+            && children.most > resident
             && 100 * u64::from(paired * self.shape.most()) >= average_len * u64::from(device.paired_room_percent());
         if is_small && !is_paired || self.usual_threads == self.most_threads {
             return plan.launch(&data.order, data.tagged(), finish, roomy);
@@ -102,8 +104,13 @@ impl FinishBlocks {
         let threads = if is_paired { paired.min(roomy.threads) } else { self.short_threads(device, average_len) };
         let most = (data.len / u64::from(threads * self.shape.most())) as u32;
         let too_long = Children { entries: plan.scratch(most.into()), listed: last.next_counters.cast(), most };
-        plan.launch(&data.order, data.tagged(), FinishShort { finish, too_long }, grid(children.most, threads));
+        plan.launch(
+            &data.order,
+            data.tagged(),
+            FinishShort { finish, too_long },
+            grid(data, children.most.into(), threads),
+        );
         let finish = Finish { children: too_long, ..finish };
-        plan.launch_in_waves(1, &data.order, data.tagged(), finish, grid(most, self.most_threads));
+        plan.launch_in_waves(1, &data.order, data.tagged(), finish, grid(data, most.into(), self.most_threads));
     }
 }
