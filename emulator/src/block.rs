@@ -1,6 +1,6 @@
 //! The state of one running block, and the scheduler of its threads.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, UnsafeCell};
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
@@ -9,6 +9,7 @@ use std::rc::Rc;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
+use crate::cluster::Cluster;
 use crate::fault::{Fault, FaultKind};
 use crate::launch::{Launch, Work};
 use crate::memory::Region;
@@ -51,8 +52,8 @@ pub(crate) struct Block {
     /// These two exist if the launch is watched.
     pub shared_history: Option<History>,
     pub watch: Option<Rc<RefCell<Watch>>>,
-    /// The address of the grid's barrier word, or zero.
-    pub barrier_word: u64,
+    /// Its cluster, if that has several blocks, and its rank there.
+    pub cluster: Option<(Rc<Cluster>, u32)>,
     /// Bytes stored in global memory since the scheduler last asked.
     pub stored: u64,
     pub barrier: Meeting,
@@ -92,7 +93,8 @@ pub(crate) fn pause(why: Pause) {
 
 /// A block that has started.
 pub(crate) struct Running<'a> {
-    block: Block,
+    /// The others of its cluster point to it too.
+    block: Rc<UnsafeCell<Block>>,
     threads: Vec<Coroutine<(), Pause, Pause>>,
     kernel: PhantomData<&'a dyn Fn()>,
 }
@@ -107,21 +109,22 @@ impl<'a> Running<'a> {
     pub fn new(
         launch: &Launch,
         index: u32,
-        barrier_word: Option<Region>,
+        cluster: Option<Rc<Cluster>>,
         watch: Option<Rc<RefCell<Watch>>>,
         kernel: &'a dyn Fn(),
     ) -> Self {
+        let cluster = cluster.map(|cluster| (cluster.clone(), cluster.rank_of(index)));
         let block = Block {
             index,
             blocks: launch.blocks,
             threads: launch.threads,
             thread: 0,
-            regions: launch.regions.iter().copied().chain(barrier_word).collect(),
+            regions: launch.regions.to_vec(),
             shared: vec![JUNK; launch.shared_bytes as usize],
             written: vec![false; launch.shared_bytes as usize],
             shared_history: watch.is_some().then(|| History::new(launch.shared_bytes as usize)),
             watch,
-            barrier_word: barrier_word.map_or(0, |word| word.address),
+            cluster: cluster.clone(),
             stored: 0,
             barrier: Meeting::default(),
             warps: vec![Meeting::default(); launch.threads as usize / 32],
@@ -130,6 +133,10 @@ impl<'a> Running<'a> {
             giving_way: Vec::new(),
             yielders: vec![ptr::null(); launch.threads as usize],
         };
+        let block = Rc::new(UnsafeCell::new(block));
+        if let Some((cluster, rank)) = cluster {
+            cluster.join(rank, block.get());
+        }
         // SAFETY: only the lifetime changes, and every coroutine is finished or reset when this value is dropped.
         let kernel: &'static dyn Fn() = unsafe { std::mem::transmute(kernel) };
         Self { block, threads: (0..launch.threads).map(|_| spawn(kernel)).collect(), kernel: PhantomData }
@@ -137,34 +144,45 @@ impl<'a> Running<'a> {
 
     /// Resumes ready threads in random order until none is left.
     pub fn resume(&mut self, rng: &mut fastrand::Rng) -> Result<Outcome, Fault> {
-        self.block.ready.append(&mut self.block.giving_way);
-        RUNNING.set(&raw mut self.block);
+        RUNNING.set(self.block.get());
+        with(|block| block.ready.append(&mut block.giving_way));
         let fault = schedule(&mut self.threads, rng);
         RUNNING.set(ptr::null_mut());
 
         if let Some(kind) = fault {
             return Err(self.fault(kind));
         }
-        if !self.block.giving_way.is_empty() {
+        if !self.block().giving_way.is_empty() {
             return Ok(Outcome::GaveWay);
         }
-        match self.threads.iter().position(|thread| !thread.done()) {
-            Some(stuck) => Err(Fault { thread: stuck as u32, ..self.fault(FaultKind::MissedBarrier) }),
-            None => Ok(Outcome::Finished),
+        if let Some(stuck) = self.threads.iter().position(|thread| !thread.done()) {
+            return Err(Fault { thread: stuck as u32, ..self.fault(FaultKind::MissedBarrier) });
         }
+        let left = self.block().cluster.as_ref().map_or(Ok(()), |(cluster, rank)| cluster.leave(*rank));
+        left.map(|()| Outcome::Finished).map_err(|kind| self.fault(kind))
+    }
+
+    fn block(&mut self) -> &mut Block {
+        // SAFETY: the other pointers to it are used only by a thread that runs, and none does outside `schedule`.
+        unsafe { &mut *self.block.get() }
+    }
+
+    /// The barriers of its cluster at which it has arrived.
+    pub fn cluster_barriers(&mut self) -> u32 {
+        self.block().cluster.as_ref().map_or(0, |(cluster, rank)| cluster.barriers(*rank))
     }
 
     pub fn take_work(&mut self) -> Work {
         Work {
-            stored_bytes: std::mem::take(&mut self.block.stored),
+            stored_bytes: std::mem::take(&mut self.block().stored),
             busy_launches: 0,
-            most_barriers: self.block.barrier.completed,
+            most_barriers: self.block().barrier.completed,
         }
     }
 
     /// A fault of the thread that ran last.
-    pub fn fault(&self, kind: FaultKind) -> Fault {
-        Fault { block: self.block.index, thread: self.block.thread, kind }
+    pub fn fault(&mut self, kind: FaultKind) -> Fault {
+        Fault { block: self.block().index, thread: self.block().thread, kind }
     }
 }
 

@@ -30,6 +30,10 @@ pub enum FaultKind {
     SharedRace { offset: u32, thread: u32 },
     #[error("races with block {block}, thread {thread} at {address:#x}")]
     GlobalRace { address: u64, block: u32, thread: u32 },
+    #[error("races with the cluster's block {rank} at offset {offset} of the shared memory of its block {owner}")]
+    ClusterRace { offset: u32, owner: u32, rank: u32 },
+    #[error("the cluster's block {rank} may not be running when another uses its shared memory")]
+    NoSuchPeer { rank: u32 },
     #[error("address {address:#x} is not aligned to {align} bytes")]
     Misaligned { address: u64, align: usize },
     #[error("waits at a barrier or warp operation that some threads miss")]

@@ -4,16 +4,16 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::block::{Outcome, Running};
+use crate::cluster::{self, Cluster};
 use crate::fault::{Fault, FaultKind};
 use crate::launch::{Launch, Work};
-use crate::memory::Region;
 use crate::watch::Watch;
 
 /// The most registers and shared memory that a block has on any card that warpsort knows.
 const MOST_REGISTERS: u32 = 1 << 16;
 const MOST_SHARED_BYTES: u32 = 227 << 10;
 
-/// A launch hangs if blocks give way this often in a row, with nothing stored. Turns are random, so a block that could go
+/// A launch hangs if blocks give way this often in a row, with nothing stored and no cluster's barrier reached. Turns are random, so a block that could go
 /// on gets one long before.
 const MOST_IDLE_TURNS: u32 = 2000;
 
@@ -24,7 +24,8 @@ impl Launch<'_> {
     /// Each region is live memory that nothing else accesses in a conflicting way during the call. `kernel` holds
     /// nothing with a destructor across a call into [`thread`](crate::thread), since a fault abandons its stack.
     pub unsafe fn run(&self, kernel: &dyn Fn()) -> Result<Work, Fault> {
-        let fits = !self.is_cooperative || self.blocks <= self.resident_blocks;
+        let fits = (1..=cluster::MOST_BLOCKS.min(self.resident_blocks)).contains(&self.cluster_blocks)
+            && self.blocks.is_multiple_of(self.cluster_blocks);
         if !(1..1 << 31).contains(&self.blocks)
             || !fits
             || !(1..=1024).contains(&self.threads)
@@ -45,30 +46,29 @@ impl Launch<'_> {
 
 fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<Work, Fault> {
     let mut rng = fastrand::Rng::with_seed(launch.seed);
-    let mut unstarted: Vec<u32> = (0..launch.blocks).collect();
+    let mut unstarted: Vec<u32> = (0..launch.blocks).step_by(launch.cluster_blocks as usize).collect();
     rng.shuffle(&mut unstarted);
-
-    // As on a GPU, the word's top bit is whatever the last launch left.
-    let mut word = u32::from(rng.bool()) << 31;
-    let barrier_word = Region { address: (&raw mut word).expose_provenance() as u64, bytes: 4, writable: true };
-    let barrier_word = Some(barrier_word).filter(|_| launch.is_cooperative);
 
     let watch = launch.watched.map(|scratch| Rc::new(RefCell::new(Watch::new(launch.blocks, scratch.clone()))));
     let mut running = Vec::new();
     let mut work = Work::default();
     let mut idle_turns = 0;
     while !(running.is_empty() && unstarted.is_empty()) {
-        let can_start = !unstarted.is_empty() && running.len() < launch.resident_blocks as usize;
+        let can_start = !unstarted.is_empty() && running.len() as u32 + launch.cluster_blocks <= launch.resident_blocks;
         let turn = rng.usize(..running.len() + usize::from(can_start));
-        if turn == running.len() {
-            running
-                .extend(unstarted.pop().map(|index| Running::new(launch, index, barrier_word, watch.clone(), kernel)));
+        if let Some(first) = unstarted.pop_if(|_| turn == running.len()) {
+            let size = launch.cluster_blocks;
+            let cluster = (size > 1).then(|| Rc::new(Cluster::new(size, launch.shared_bytes)));
+            let start = |index| Running::new(launch, index, cluster.clone(), watch.clone(), kernel);
+            running.extend((first..first + size).map(start));
         }
         let block = &mut running[turn];
+        let barriers = block.cluster_barriers();
         let outcome = block.resume(&mut rng)?;
         let new_work = block.take_work();
         work.add(new_work);
-        idle_turns = if new_work.stored_bytes == 0 && outcome == Outcome::GaveWay { idle_turns + 1 } else { 0 };
+        let is_idle = new_work.stored_bytes == 0 && outcome == Outcome::GaveWay && block.cluster_barriers() == barriers;
+        idle_turns = if is_idle { idle_turns + 1 } else { 0 };
         if idle_turns > MOST_IDLE_TURNS {
             return Err(block.fault(FaultKind::Hang));
         }

@@ -16,8 +16,8 @@ pub struct Launch<'a> {
     pub registers: u32,
     /// The most blocks that can be under way at once.
     pub resident_blocks: u32,
-    /// Whether all blocks must be under way at once, and have a word for a barrier.
-    pub is_cooperative: bool,
+    /// The blocks in each cluster, which divides their number. It is 1 for a launch without clusters.
+    pub cluster_blocks: u32,
     /// Picks the order of blocks and threads.
     pub seed: u64,
     /// All the global memory that the kernel may access.

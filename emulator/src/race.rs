@@ -8,7 +8,8 @@
 //! | one block | a barrier |
 //! | two blocks | an atomic access to global memory by each block, to any word |
 //!
-//! The last is more than a GPU promises. So what this flags is a race, but it misses some.
+//! The last is more than a GPU promises. So what this flags is a race, but it misses some. `cluster` checks the blocks that
+//! use each other's shared memory.
 
 use crate::memory::Access;
 

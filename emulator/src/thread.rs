@@ -1,6 +1,8 @@
 //! What a kernel's thread can ask of the emulator. Each function panics outside a launch.
 
-use crate::block::{self, Meeting};
+use std::ops::Range;
+
+use crate::block::{self, Block, Meeting};
 use crate::fault::FaultKind;
 pub use crate::memory::Access;
 
@@ -24,11 +26,6 @@ pub fn grid_dim() -> u32 {
     block::with(|block| block.blocks)
 }
 
-/// The address of the word for a cooperative launch's barrier. Any other launch faults if it uses that.
-pub fn grid_barrier_word() -> u64 {
-    block::with(|block| block.barrier_word)
-}
-
 /// Pauses until other blocks have had a turn.
 pub fn let_others_run() {
     block::with(|block| block.giving_way.push(block.thread));
@@ -43,6 +40,23 @@ pub fn barrier(vote: bool) -> bool {
     });
     block::pause(None);
     block::with(|block| block.barrier.result[0] != 0)
+}
+
+/// Waits for every thread of the cluster, and orders their accesses to memory.
+pub fn cluster_barrier() {
+    // For global memory, the barrier counts as an atomic access on each side.
+    let synchronise =
+        |block: &mut Block| block.watch.iter().for_each(|watch| watch.borrow_mut().clock.tick(block.index));
+    barrier(false);
+    if thread_idx() == 0 {
+        block::with(synchronise);
+        block::with(|block| block.cluster.iter().for_each(|(cluster, rank)| cluster.arrive(*rank)));
+        while !block::with(|block| block.cluster.iter().all(|(cluster, rank)| cluster.have_arrived(*rank))) {
+            let_others_run();
+        }
+        block::with(synchronise);
+    }
+    barrier(false);
 }
 
 /// Waits for the warp's 32 lanes, and orders their accesses to memory.
@@ -75,13 +89,9 @@ fn arrive(meeting: &mut Meeting, expected: u32, thread: u32, ready: &mut Vec<u32
 /// Checks an access to shared memory, and returns a pointer for it that is good until the next call.
 pub fn shared(offset: u32, bytes: usize, align: usize, access: Access) -> *mut u8 {
     or_fault(block::with(|block| {
-        let range = offset as usize..offset as usize + bytes;
-        let written = block.written.get_mut(range.clone()).ok_or(FaultKind::SharedOutOfBounds { offset, bytes })?;
-        aligned(offset.into(), align)?;
-        match access {
-            Access::Store => written.fill(true),
-            _ if written.contains(&false) => return Err(FaultKind::SharedUnwritten { offset }),
-            _ => {}
+        let range = shared_range(block, offset, bytes, align, access)?;
+        if let Some((cluster, rank)) = &block.cluster {
+            cluster.note(*rank, *rank, range.clone(), access)?;
         }
         let now = block.moment();
         if let (Some(history), Some(watch)) = (&mut block.shared_history, &block.watch)
@@ -91,6 +101,41 @@ pub fn shared(offset: u32, bytes: usize, align: usize, access: Access) -> *mut u
         }
         Ok(block.shared[range].as_mut_ptr())
     }))
+}
+
+/// [`shared`], in the block of the cluster that has this `rank`.
+pub fn peer_shared(rank: u32, offset: u32, bytes: usize, align: usize, access: Access) -> *mut u8 {
+    if rank == block::with(|block| block.cluster.as_ref().map_or(0, |(_, own)| *own)) {
+        return shared(offset, bytes, align, access);
+    }
+    or_fault(block::with(|block| {
+        let (cluster, own) = block.cluster.as_ref().ok_or(FaultKind::NoSuchPeer { rank })?;
+        // SAFETY: the peer is another block, which hasn't ended, and only one thread runs at a time.
+        let peer = unsafe { &mut *cluster.peer(*own, rank)? };
+        let range = shared_range(peer, offset, bytes, align, access)?;
+        cluster.note(*own, rank, range.clone(), access)?;
+        Ok(peer.shared[range].as_mut_ptr())
+    }))
+}
+
+/// The bytes of an access to a block's shared memory, if they are in bounds and aligned, and written before they are read.
+#[inline]
+fn shared_range(
+    owner: &mut Block,
+    offset: u32,
+    bytes: usize,
+    align: usize,
+    access: Access,
+) -> Result<Range<usize>, FaultKind> {
+    let range = offset as usize..offset as usize + bytes;
+    let written = owner.written.get_mut(range.clone()).ok_or(FaultKind::SharedOutOfBounds { offset, bytes })?;
+    aligned(offset.into(), align)?;
+    match access {
+        Access::Store => written.fill(true),
+        _ if written.contains(&false) => return Err(FaultKind::SharedUnwritten { offset }),
+        _ => {}
+    }
+    Ok(range)
 }
 
 /// Checks an access to global memory against the launch's regions, and returns a pointer for it.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use warpsort_emulator::thread::{self, Access, barrier, block_idx, exchange, thread_idx};
+use warpsort_emulator::thread::{self, Access, barrier, block_idx, cluster_barrier, exchange, thread_idx};
 use warpsort_emulator::{Allocation, Fault, FaultKind, Launch, Region, Scratch};
 
 const THREADS: u32 = 64;
@@ -14,7 +14,7 @@ const SHAPE: Launch = Launch {
     shared_bytes: 4 * THREADS,
     registers: 64,
     resident_blocks: 4,
-    is_cooperative: false,
+    cluster_blocks: 1,
     seed: 0,
     regions: &[],
     watched: None,
@@ -124,29 +124,78 @@ fn a_panic_is_a_fault() {
 }
 
 #[test]
-fn blocks_that_wait_for_each_other_need_room_and_a_cooperative_launch() {
-    let meet = || {
-        if thread_idx() == 0 {
-            let word = |access| thread::global(thread::grid_barrier_word(), 4, 4, access).cast::<u32>();
+fn blocks_that_wait_for_each_other_hang_without_room_for_all() {
+    let meet_with = |resident_blocks| {
+        let memory = Allocation::new(4).unwrap();
+        let address = memory.address();
+        let regions = &[Region { address, bytes: 4, writable: true }];
+        let meet = || {
+            let word = |access| thread::global(address, 4, 4, access).cast::<u32>();
             // SAFETY: the emulator checked these four bytes.
             unsafe {
                 *word(Access::Store) += 1;
-                while *word(Access::Load) % (1 << 31) < 4 {
+                while *word(Access::Load) < 4 * THREADS {
                     thread::let_others_run();
                 }
             }
-        }
-        barrier(false);
+        };
+        run(Launch { resident_blocks, regions, ..SHAPE }, meet).map(drop).map_err(|fault| fault.kind)
     };
-    let cooperative = Launch { is_cooperative: true, ..SHAPE };
-    let kind_of = |launch| run(launch, meet).unwrap_err().kind;
-    assert_eq!(run(cooperative, meet), Ok(16));
-    assert_eq!(kind_of(Launch { blocks: 3, ..cooperative }), FaultKind::Hang);
-    assert_eq!(
-        kind_of(Launch { resident_blocks: 3, ..cooperative }),
-        FaultKind::BadShape { blocks: 4, threads: THREADS }
-    );
-    assert_eq!(kind_of(SHAPE), FaultKind::GlobalOutOfBounds { address: 0, bytes: 4 });
+    assert_eq!([4, 3].map(meet_with), [Ok(()), Err(FaultKind::Hang)]);
+}
+
+/// In clusters of two, the first thread of each block writes its block's index, reads its peer's, and writes again. A
+/// cluster's barrier follows those steps that `has_barrier` picks.
+fn swap_in_pairs(seed: u64, has_barrier: [bool; 3]) -> Result<(), FaultKind> {
+    let kernel = || {
+        let word = |block: u32, access| thread::peer_shared(block % 2, 0, 4, 4, access).cast::<u32>();
+        for (step, has_barrier) in has_barrier.into_iter().enumerate() {
+            // SAFETY: the emulator checked these four bytes.
+            unsafe {
+                match (thread_idx(), step) {
+                    (0, 1) => assert_eq!(*word(block_idx() ^ 1, Access::Load), block_idx() ^ 1),
+                    (0, _) => *word(block_idx(), Access::Store) = block_idx(),
+                    _ => {}
+                }
+            }
+            if has_barrier {
+                cluster_barrier();
+            }
+        }
+    };
+    run(Launch { seed, cluster_blocks: 2, resident_blocks: 3, ..SHAPE }, kernel).map(drop).map_err(|fault| fault.kind)
+}
+
+#[test]
+fn only_its_barrier_orders_the_blocks_of_a_cluster() {
+    for seed in 0..20 {
+        assert_eq!(swap_in_pairs(seed, [true, true, false]), Ok(()));
+        assert!(matches!(swap_in_pairs(seed, [false, true, true]), Err(FaultKind::NoSuchPeer { .. })));
+        assert!(matches!(swap_in_pairs(seed, [true, false, true]), Err(FaultKind::ClusterRace { offset: 0, .. })));
+    }
+}
+
+#[test]
+fn a_block_outlasts_the_uses_of_its_shared_memory() {
+    for seed in 0..20 {
+        let read_and_end = || {
+            // SAFETY: the emulator checked this byte.
+            unsafe { *thread::shared(thread_idx(), 1, 1, Access::Store) = 0 };
+            cluster_barrier();
+            if block_idx() % 2 == 0 {
+                thread::peer_shared(1, 0, 1, 1, Access::Load);
+            }
+        };
+        let fault = run(Launch { seed, cluster_blocks: 2, ..SHAPE }, read_and_end).unwrap_err();
+        assert_eq!(fault.kind, FaultKind::NoSuchPeer { rank: 1 });
+    }
+}
+
+#[test]
+fn a_cluster_is_whole() {
+    let kind_of = |cluster_blocks, kernel: fn()| run(Launch { cluster_blocks, ..SHAPE }, kernel).unwrap_err().kind;
+    assert_eq!(kind_of(3, || {}), FaultKind::BadShape { blocks: 4, threads: THREADS });
+    assert_eq!(kind_of(2, || (0..block_idx()).for_each(|_| cluster_barrier())), FaultKind::Hang);
 }
 
 /// Runs a kernel on 16 bytes of scratch, with the dearer checks. It gets their address.

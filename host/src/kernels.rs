@@ -47,9 +47,9 @@ impl KernelSet {
         modules.iter().flat_map(|(entries, _)| *entries).chain(own)
     }
 
-    /// The cap on the registers of a thread in this entry, which the set has.
-    pub(crate) fn registers(&self, entry: &str) -> u32 {
-        self.entries().find(|listed| listed.name == entry).expect("planners use only the kernels of the set").registers
+    /// The entry of this name, which the set has.
+    pub(crate) fn entry(&self, name: &str) -> &'static EntryPoint {
+        self.entries().find(|listed| listed.name == name).expect("planners use only the kernels of the set")
     }
 
     #[cfg(feature = "emulator")]

@@ -63,6 +63,8 @@ impl Gpu {
         let for_tables: [&KernelSet; _] = [&kernels::table, &kernels::int32, &kernels::int64, &kernels::coded128];
         let sets = orders.iter().copied().map(plan::kernels_of).chain([&kernels::any]);
         let sets = sets.chain(for_tables.into_iter().filter(|_| tables));
-        self.device.load(&mut sets.flat_map(|set| set.entries().map(move |entry| (set, entry.name))))
+        let entries = sets.flat_map(|set| set.entries().map(move |entry| (set, entry)));
+        let usable = entries.filter(|(_, entry)| entry.least_target <= self.info.target);
+        self.device.load(&mut usable.map(|(set, entry)| (set, entry.name)))
     }
 }

@@ -3,6 +3,7 @@
 //! Every entry takes two parameters, the kernel's arguments and the order, so that the host can plan without types.
 
 use crate::access::Arguments;
+use crate::ptx::Target;
 
 /// A kernel, as its arguments.
 pub trait Kernel: Arguments + Copy {
@@ -16,12 +17,16 @@ pub struct EntryPoint {
     pub name: &'static str,
     /// Its [`KernelBody::REGISTERS`].
     pub registers: u32,
+    /// Its [`KernelBody::LEAST_TARGET`].
+    pub least_target: Target,
 }
 
 /// A kernel's code, for the order `O` and the tag `T`.
 pub trait KernelBody<O, T>: Kernel {
     /// The cap on a thread's registers.
     const REGISTERS: u32;
+    /// The oldest cards that have its instructions.
+    const LEAST_TARGET: Target = Target::Turing;
 
     /// One thread's part of the kernel.
     ///

@@ -118,13 +118,15 @@ macro_rules! kernel_families {
         "top_rows" select::TopRows;
         "top_held_rows" select::TopHeldRows;
         "sift_rows" select::SiftRows;
-        "split_rows" select::SplitRows;
-        "split_short_rows" select::SplitShortRows;
+        "select_in_block" select::SelectInBlock;
+        "select_in_cluster" select::SelectInCluster;
+        "select_in_memory" select::SelectInMemory;
     } };
     ([select_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "check_rows" select::CheckRows;
         "list_pieces" select::ListPieces;
         "count_nuclei" select::CountNuclei;
+        "count_nuclei_in_cluster" select::CountNucleiInCluster;
     } };
     ([table $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "describe" table::Describe;
@@ -167,6 +169,7 @@ macro_rules! entry_points {
         &[$($crate::entry::EntryPoint {
             name: $name,
             registers: <$kernel as $crate::entry::KernelBody<$order, $tag>>::REGISTERS,
+            least_target: <$kernel as $crate::entry::KernelBody<$order, $tag>>::LEAST_TARGET,
         }),*]
     };
     (@ (emulated $order:ty) $($name:expr, $kernel:ty, $tag:ty;)*) => {
@@ -181,7 +184,9 @@ macro_rules! entry_points {
             unsafe extern "ptx-kernel" fn entry(kernel: $kernel, order: $order) {
                 use $crate::references::{MayHaveReferences, Probe};
                 const REGISTERS: u32 = <$kernel as $crate::entry::KernelBody<$order, $tag>>::REGISTERS;
-                $crate::simt::annotate::<{ $signature }, REGISTERS>(Probe::<$order>::HAS_REFERENCES);
+                let target = <$kernel as $crate::entry::KernelBody<$order, $tag>>::LEAST_TARGET;
+                let needs_hopper = matches!(target, $crate::ptx::Target::Hopper);
+                $crate::simt::annotate::<{ $signature }, REGISTERS>(Probe::<$order>::HAS_REFERENCES, needs_hopper);
                 // SAFETY: the host's plan meets the kernel's contract.
                 unsafe { <$kernel as $crate::entry::KernelBody<$order, $tag>>::run(&kernel, &order) }
             }

@@ -23,7 +23,6 @@ pub mod gather;
 pub mod group;
 pub mod merge_sort;
 pub mod order;
-#[cfg(not(target_arch = "nvptx64"))]
 pub mod ptx;
 pub mod radix;
 #[cfg(target_arch = "nvptx64")]

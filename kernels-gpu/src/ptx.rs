@@ -9,12 +9,12 @@ use core::fmt;
 pub const ENTRY: &str = ".visible .entry ";
 
 /// The cards that a module is made for. The driver compiles it for any of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Target {
     /// Every card from sm_75 on.
     Turing,
     /// Those from sm_90 on. A kernel there can *start early*: the card sets it up while the last one ends, and its first
-    /// instruction waits for that one's results.
+    /// instruction waits for that one's results. It can also run in clusters.
     Hopper,
 }
 
@@ -68,6 +68,11 @@ impl<'a> Entry<'a> {
     /// Its parameters and directives, and its code after the opening brace.
     pub fn head_and_body(self) -> (&'a str, &'a str) {
         self.text.split_once("\n{\n").unwrap_or((self.text, ""))
+    }
+
+    /// The oldest cards that have its instructions.
+    pub fn least_target(self) -> Target {
+        if self.text.lines().any(|line| line == "// warpsort hopper") { Target::Hopper } else { Target::Turing }
     }
 
     /// A number that the kernel states about itself: its `signature` or its `registers`.

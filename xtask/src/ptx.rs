@@ -73,7 +73,7 @@ pub fn run(options: &Options) -> Result<()> {
             bail!("{} keeps an array in local memory. Index it only with constants.", entry.name());
         }
         if assemble {
-            ptxas(&name, ptx::entries(&ptx), Target::Turing)?;
+            ptxas(&name, ptx::entries(&ptx).filter(|entry| entry.least_target() == Target::Turing), Target::Turing)?;
             let (cubin, report) = ptxas(&name, ptx::entries(&ptx), Target::Hopper)?;
             let calls = String::from_utf8_lossy(&fs::read(cubin)?).contains("__cuda_sm");
             ensure!(!calls, "{name} calls a routine of ptxas, and would spill. Look for a division of floats.");
@@ -124,7 +124,8 @@ fn print(kernel: &str, sass: bool) -> Result<()> {
     if sass {
         return shell::run(toolkit::tool("nvdisasm")?.arg("--print-code").arg(ptxas(kernel, entry, Target::Hopper)?.0));
     }
-    Ok(write!(std::io::stdout(), "{}", ptx::module(entry, Target::Turing))?)
+    let target = entry.clone().map(Entry::least_target).max().unwrap_or(Target::Turing);
+    Ok(write!(std::io::stdout(), "{}", ptx::module(entry, target))?)
 }
 
 /// Returns the path of the machine code, and ptxas's report. Hopper's is relocatable, as that of the driver's linker is.

@@ -8,7 +8,7 @@ use warpsort_kernels::simt::{Address, Global};
 
 use super::binding::Binding;
 use super::device::{DeviceInfo, tuning};
-use super::program::{Attribute, Grid, Launch, Program, SCRATCH_ALIGN, ScratchArray, Step, UNPLACED};
+use super::program::{Attributes, Grid, Launch, Program, SCRATCH_ALIGN, ScratchArray, Step, UNPLACED};
 use crate::op::Region;
 
 /// Threads in a block of a small kernel that gives each thread one index at a time.
@@ -89,21 +89,16 @@ impl<'a> Plan<'a> {
     }
 
     pub fn launch<K: Kernel>(&mut self, order: &Binding, tagged: bool, kernel: K, grid: Grid) {
-        let attributes: &[_] = if self.device.target == Target::Hopper { &[Attribute::EarlyStart] } else { &[] };
-        self.push(Launch::new(order.clone(), tagged, kernel, grid, attributes));
+        self.launch_clusters(1, order, tagged, kernel, grid);
     }
 
-    /// Launches a kernel whose blocks wait for each other. The card holds them all, and they are at least one.
-    pub fn launch_cooperative<K: Kernel>(&mut self, order: &Binding, tagged: bool, kernel: K, grid: Grid) {
-        debug_assert!(self.device.is_cooperative && grid.blocks <= self.resident::<K>(order, tagged, grid));
-        self.push(Launch::new(order.clone(), tagged, kernel, grid, &[Attribute::Cooperative]));
-    }
-
-    fn push(&mut self, launch: Launch) {
-        let Launch { entry, grid, .. } = launch;
-        debug_assert!(grid.shared_bytes <= self.device.shared_bytes, "{entry} asks for {grid:?}");
+    /// Launches a grid of whole clusters, each of this many blocks.
+    pub fn launch_clusters<K: Kernel>(&mut self, blocks: u32, order: &Binding, tagged: bool, kernel: K, grid: Grid) {
+        debug_assert!(grid.shared_bytes <= self.device.shared_bytes, "{} asks for {grid:?}", K::NAMES[0]);
+        debug_assert!(blocks <= self.device.cluster_blocks);
+        let attributes = Attributes { starts_early: self.device.target == Target::Hopper, cluster_blocks: blocks };
         if grid.blocks > 0 {
-            self.program.steps.push(Step::Launch(launch));
+            self.program.steps.push(Step::Launch(Launch::new(order.clone(), tagged, kernel, grid, attributes)));
         }
     }
 
@@ -127,7 +122,7 @@ impl<'a> Plan<'a> {
 
     /// How many blocks of this shape the card holds at once.
     pub fn resident<K: Kernel>(&self, order: &Binding, tagged: bool, grid: Grid) -> u32 {
-        let registers = order.set.registers(K::NAMES[usize::from(tagged)]);
+        let registers = order.set.entry(K::NAMES[usize::from(tagged)]).registers;
         self.device.resident_blocks(grid.threads, grid.shared_bytes, registers)
     }
 

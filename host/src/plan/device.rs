@@ -12,8 +12,8 @@ pub struct DeviceInfo {
     pub shared_bytes: u32,
     /// The size of the L2 cache.
     pub cache_bytes: u32,
-    /// Whether it can promise to run all blocks of a launch at once.
-    pub is_cooperative: bool,
+    /// The most blocks in a cluster: a power of two, which is 1 if it has no clusters.
+    pub cluster_blocks: u32,
     pub target: Target,
     /// What the places of samples are drawn from. No result depends on it. On a card it is random, so that no input can be
     /// built to make a sort slow.
@@ -74,11 +74,11 @@ impl DeviceInfo {
                 ("shared_bytes", cap) => self.shared_bytes = self.shared_bytes.min(cap),
                 ("multiprocessors", count) => self.multiprocessors = count,
                 ("sample_seed", seed) => self.sample_seed = seed,
-                ("cooperative", allowed) => self.is_cooperative &= allowed != 0,
+                ("cluster_blocks", cap) => self.cluster_blocks = self.cluster_blocks.min(cap),
                 (name, value) => match settings.iter().find(|known| **known == name) {
                     Some(name) => self.overrides.push((name, value)),
                     None => panic!(
-                        "`{name}` is none of shared_bytes, multiprocessors, sample_seed, cooperative, {}",
+                        "`{name}` is none of shared_bytes, multiprocessors, sample_seed, cluster_blocks, {}",
                         settings.join(", ")
                     ),
                 },

@@ -50,17 +50,18 @@ pub struct Launch {
     /// [`Arguments::declare`] for their type.
     declare: unsafe fn(*mut u8, &mut dyn Uses),
     pub grid: Grid,
-    pub attributes: &'static [Attribute],
+    pub attributes: Attributes,
 }
 
 /// What a launch asks of the card, beside its grid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Attribute {
+#[derive(Clone, Copy)]
+pub struct Attributes {
     /// It may be set up while the last kernel on the stream ends, which saves one or two microseconds. Only a kernel for
     /// [`Target::Hopper`](warpsort_kernels::ptx::Target::Hopper) then waits for that one's results.
-    EarlyStart,
-    /// All of its blocks must run at once.
-    Cooperative,
+    #[cfg_attr(not(feature = "driver"), allow(dead_code, reason = "the emulator runs one launch at a time"))]
+    pub starts_early: bool,
+    /// The blocks in each of its clusters, or 1.
+    pub cluster_blocks: u32,
 }
 
 /// The shape of a launch.
@@ -79,13 +80,7 @@ impl Grid {
 }
 
 impl Launch {
-    pub fn new<K: Kernel>(
-        order: Binding,
-        tagged: bool,
-        kernel: K,
-        grid: Grid,
-        attributes: &'static [Attribute],
-    ) -> Self {
+    pub fn new<K: Kernel>(order: Binding, tagged: bool, kernel: K, grid: Grid, attributes: Attributes) -> Self {
         // SAFETY: `Self::declare` passes the arguments that are made here, which are a `K`.
         let declare = |arguments: *mut u8, uses: &mut dyn Uses| unsafe { (*arguments.cast::<K>()).declare(uses) };
         let entry = K::NAMES[usize::from(tagged)];

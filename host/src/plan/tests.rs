@@ -21,7 +21,7 @@ static H100: DeviceInfo = DeviceInfo {
     threads_per_multiprocessor: 2048,
     shared_bytes: 227 << 10,
     cache_bytes: 50 << 20,
-    is_cooperative: true,
+    cluster_blocks: 16,
     target: Target::Hopper,
     sample_seed: 0,
     overrides: Vec::new(),
@@ -32,7 +32,7 @@ static T4: DeviceInfo = DeviceInfo {
     threads_per_multiprocessor: 1024,
     shared_bytes: 64 << 10,
     cache_bytes: 4 << 20,
-    is_cooperative: true,
+    cluster_blocks: 1,
     target: Target::Turing,
     sample_seed: 0,
     overrides: Vec::new(),
@@ -197,7 +197,12 @@ fn plans(device: &DeviceInfo) -> String {
                     order, entry, grid: Grid { blocks, threads, shared_bytes }, attributes, ..
                 }) => {
                     let name = order.set.symbol(entry);
-                    writeln!(text, "    {name} <<<{blocks}, {threads}, {shared_bytes}>>> {attributes:?}")
+                    let early = if attributes.starts_early { " early" } else { "" };
+                    let clusters = match attributes.cluster_blocks {
+                        1 => String::new(),
+                        blocks => format!(" in clusters of {blocks}"),
+                    };
+                    writeln!(text, "    {name} <<<{blocks}, {threads}, {shared_bytes}>>>{early}{clusters}")
                 }
                 Step::Fill { bytes, .. } => writeln!(text, "    fill {bytes}"),
                 Step::Copy { bytes, .. } => writeln!(text, "    copy {bytes}"),

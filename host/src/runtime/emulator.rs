@@ -14,7 +14,7 @@ use super::stream::Stream;
 use crate::error::{Error, Result};
 use crate::kernels::KernelId;
 use crate::lock;
-use crate::plan::{Attribute, DeviceInfo, Launch, Program, Step};
+use crate::plan::{DeviceInfo, Launch, Program, Step};
 
 /// An H100's blocks on a small card, so that persistent grids loop even on small inputs.
 const INFO: DeviceInfo = DeviceInfo {
@@ -22,7 +22,7 @@ const INFO: DeviceInfo = DeviceInfo {
     threads_per_multiprocessor: 2048,
     shared_bytes: 227 << 10,
     cache_bytes: 50 << 20,
-    is_cooperative: true,
+    cluster_blocks: 16,
     target: Target::Turing,
     sample_seed: 0,
     overrides: Vec::new(),
@@ -102,9 +102,9 @@ impl Emulator {
             blocks: launch.grid.blocks,
             threads: launch.grid.threads,
             shared_bytes: launch.grid.shared_bytes,
-            registers: set.registers(launch.entry),
+            registers: set.entry(launch.entry).registers,
             resident_blocks: RESIDENT_BLOCKS,
-            is_cooperative: launch.attributes.contains(&Attribute::Cooperative),
+            cluster_blocks: launch.attributes.cluster_blocks,
             seed: self.seed.fetch_add(1, Ordering::Relaxed),
             regions,
             watched,

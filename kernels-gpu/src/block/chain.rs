@@ -160,7 +160,7 @@ mod tests {
                 shared_bytes: 0,
                 registers: 32,
                 resident_blocks: 1,
-                is_cooperative: false,
+                cluster_blocks: 1,
                 seed: 0,
                 regions: &[Region { address, bytes: size_of_val(&statuses) as u64, writable: true }],
                 watched: None,

@@ -120,4 +120,9 @@ impl<B: FloatBits> RadixOrder for Float<B> {
         // Zeros and NaNs are neither below nor above zero.
         !((key.value() < B::ZERO.value()) | (key.value() > B::ZERO.value()))
     }
+    #[inline(always)]
+    fn only_key_with(&self, code: B) -> Option<B> {
+        let key = if code >= B::SIGN { code ^ B::SIGN } else { B::SIGN.wrapping_sub(code) | B::SIGN };
+        (!self.may_tie_with_other_bits(&key)).then_some(key)
+    }
 }

@@ -54,6 +54,10 @@ impl<B: Bits> RadixOrder for Integer<B> {
     fn is_lossless(&self) -> bool {
         true
     }
+    #[inline(always)]
+    fn only_key_with(&self, code: B) -> Option<B> {
+        Some(code)
+    }
 }
 
 /// The total order on floats, and orders on some of an integer's bits.
@@ -100,6 +104,10 @@ impl<B: Bits> RadixOrder for Coded<B> {
     #[inline(always)]
     fn is_lossless(&self) -> bool {
         self.0.is_lossless()
+    }
+    #[inline(always)]
+    fn only_key_with(&self, code: B) -> Option<B> {
+        self.is_lossless().then_some(code)
     }
 }
 
@@ -174,6 +182,10 @@ impl<B: Bits> RadixOrder for Narrow<B> {
     fn may_tie_with_other_bits(&self, key: &u32) -> bool {
         let magnitude = self.decode(*key) & !B::SIGN;
         !self.is_lossless() & ((self.0.mask != B::MAX) | (magnitude == B::ZERO) | (magnitude > self.0.infinity))
+    }
+    #[inline(always)]
+    fn only_key_with(&self, code: u32) -> Option<u32> {
+        Some(self.key_of(code)).filter(|key| !self.may_tie_with_other_bits(key))
     }
 }
 

@@ -92,6 +92,11 @@ pub trait RadixOrder: DeviceOrder {
     fn may_tie_with_other_bits(&self, _key: &Self::Key) -> bool {
         !self.is_lossless()
     }
+    /// The key with this code, where it is easy to tell that no other bits have it.
+    #[inline(always)]
+    fn only_key_with(&self, _code: Self::Code) -> Option<Self::Key> {
+        None
+    }
 }
 
 /// An order, for keys none of which is unusual.

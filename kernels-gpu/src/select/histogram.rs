@@ -1,11 +1,4 @@
-//! One step of a search for the value at some rank: count the values of a *window* into bins, find the bin that holds the
-//! rank, and make that the next window. With 2,048 bins, three steps settle 32 bits:
-//!
-//! ```text
-//! window             bin width    the rank is in
-//! 0 .. 2^32          2^21         bin 3
-//! 3·2^21 .. 4·2^21   2^10         bin 5, and so on
-//! ```
+//! The histogram of one pass of a radix selection: a window of values, its bins, and the search for the bin with some rank.
 
 use core::ops::{Add, Sub};
 
@@ -13,7 +6,7 @@ use crate::block::exclusive_sum;
 use crate::order::Bits;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
-use crate::simt::{Shared, pin};
+use crate::simt::{Global, Shared, pin};
 
 pub const MOST_BINS: u32 = 2048;
 
@@ -24,21 +17,42 @@ pub const BINS_PER_THREAD: usize = 8;
 pub type Counts<T> = [T; BINS_PER_THREAD];
 
 /// A count, or a sum of weights.
-pub trait Amount: Copy + Default + Ord + Add<Output = Self> + Sub<Output = Self> {}
+pub trait Amount: Copy + Default + Ord + Add<Output = Self> + Sub<Output = Self> {
+    /// Adds it to a `sum` that is live, and that only atomics touch meanwhile.
+    unsafe fn add_to(self, sum: Global<Self>);
+}
 
-impl Amount for u32 {}
-impl Amount for u64 {}
+impl Amount for u32 {
+    #[inline(always)]
+    unsafe fn add_to(self, sum: Global<Self>) {
+        // SAFETY: the caller's contract.
+        unsafe { sum.add(self) }
+    }
+}
 
-/// The number of bins for a block, whose threads are a power of two.
+impl Amount for u64 {
+    #[inline(always)]
+    unsafe fn add_to(self, sum: Global<Self>) {
+        // SAFETY: the caller's contract.
+        unsafe { sum.atomic_add(self) };
+    }
+}
+
+#[inline(always)]
+pub fn sum_of<T: Amount>(counts: &Counts<T>) -> T {
+    (0..BINS_PER_THREAD).fold(T::default(), |sum, bin| sum + counts[bin])
+}
+
+/// The number of bins for a block of whole warps: a power of two.
 #[inline(always)]
 pub const fn bins_for(threads: u32) -> u32 {
-    let bins = threads * BINS_PER_THREAD as u32;
+    let bins = (BINS_PER_THREAD as u32) << (threads | WARP).ilog2();
     if bins < MOST_BINS { bins } else { MOST_BINS }
 }
 
 #[inline(always)]
 pub fn has_bins() -> bool {
-    thread_idx() < MOST_BINS / BINS_PER_THREAD as u32
+    thread_idx() < bins_for(block_dim()) / BINS_PER_THREAD as u32
 }
 
 /// The values `low..=high`.
@@ -138,8 +152,27 @@ pub struct Found<T> {
     pub within: T,
 }
 
-impl<T> Found<T> {
+impl<T: Copy> Found<T> {
     pub const PAST: u32 = u32::MAX;
+
+    /// Leaves it in a [`FindRoom`], for after the next barrier.
+    #[inline(always)]
+    pub unsafe fn store(self, room: Shared<u64>) {
+        // SAFETY: the caller's barrier follows the last reading, and it is the only writer.
+        unsafe {
+            room.at(WARP).cast().store([self.below, self.within]);
+            room.at(WARP + 2).cast().store(self.bin);
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn load(room: Shared<u64>) -> Self {
+        // SAFETY: the caller's barrier follows the storing.
+        unsafe {
+            let [below, within]: [T; 2] = room.at(WARP).cast().load();
+            Self { bin: room.at(WARP + 2).cast().load(), below, within }
+        }
+    }
 }
 
 /// Shared memory for [`find_bin`].
@@ -152,10 +185,9 @@ pub type FindRoom = [u64; WARP as usize + 4];
 /// The whole block calls this, each thread with its own `counts`.
 #[inline(always)]
 pub unsafe fn find_bin<T: Amount>(counts: &Counts<T>, below: T, rank: T, room: Shared<u64>) -> Found<T> {
-    let [bin_slot, below_slot, within_slot] = [0, 1, 2].map(|slot| room.at(WARP + slot));
     // SAFETY: the caller's contract. Exactly one thread has the answer, and barriers surround its writing.
     unsafe {
-        let total = (0..BINS_PER_THREAD).fold(T::default(), |total, bin| total + counts[bin]);
+        let total = sum_of(counts);
         let start = below + exclusive_sum(total, room.cast());
         let is_last = thread_idx() == block_dim() - 1;
         if start <= rank && (rank < start + total || is_last) {
@@ -168,12 +200,10 @@ pub unsafe fn find_bin<T: Amount>(counts: &Counts<T>, below: T, rank: T, room: S
                 }
                 end = end - counts[bin];
             }
-            bin_slot.cast().store(found.bin);
-            below_slot.cast().store(found.below);
-            within_slot.cast().store(found.within);
+            found.store(room);
         }
         sync_threads();
-        Found { bin: bin_slot.cast().load(), below: below_slot.cast().load(), within: within_slot.cast().load() }
+        Found::load(room)
     }
 }
 

@@ -1,28 +1,29 @@
 //! Top-p: counts the fewest largest weights of each row whose sum reaches a share of the row's. They are its *nucleus*.
 //!
 //! Weights are rounded up to whole *units*, so small that the row's sum just fits 63 bits. Sums of integers are exact in
-//! any order, so the count repeats. The search is that of `histogram`, with a weight's distance below the row's greatest
+//! any order, so the count repeats. The search is a radix selection, with a weight's distance below the row's greatest
 //! as its value, and with sums of units in the bins.
 
-use super::histogram::{BINS_PER_THREAD, Bins, Counts, FindRoom, MOST_BINS, Window, find_bin};
+use super::histogram::{BINS_PER_THREAD, Bins, Counts, MOST_BINS, Window};
+use super::radix_select::Bracket;
 use super::rows::Row;
-use super::team::Team;
+use super::team::{Cluster, Combine, Reading, Resident, TeamRoom, Tickets};
 use super::weights::Weights;
 use super::{Numbers, RowSet, Teams};
 use crate::access::{Arguments, Uses};
-use crate::block::block_reduce;
 use crate::entry::KernelBody;
 use crate::order::Bits;
+use crate::ptx::Target;
 use crate::shared_array;
 use crate::simt::Global;
 use crate::simt::thread::{sync_threads, thread_idx};
 
 const LIST_LEN: u32 = 2048;
 
-/// Shared memory.
+/// Shared memory starts with this. Any cluster's room follows.
 #[repr(C)]
 struct SharedLayout {
-    find_room: FindRoom,
+    team_room: TeamRoom,
     /// Shared memory adds only words quickly, so a bin has two.
     low_words: [u32; MOST_BINS as usize],
     high_words: [u32; MOST_BINS as usize],
@@ -38,7 +39,7 @@ struct SharedLayout {
 pub struct CountNuclei {
     /// The rows, without nuclei.
     pub rows: RowSet,
-    /// The teams, with [`Self::TOPICS`] and bins of 8 bytes.
+    /// The teams, with [`Self::passes`] and one histogram of 8-byte bins.
     pub teams: Teams,
     /// Each row's share.
     pub shares: Global<f32>,
@@ -52,7 +53,7 @@ pub struct CountNuclei {
 
 impl Arguments for CountNuclei {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        uses.reads(&mut self.rows).reads(&mut self.shares).updates(&mut self.teams.scratch).writes(&mut self.counts);
+        uses.reads(&mut self.rows).reads(&mut self.shares).updates(&mut self.teams).writes(&mut self.counts);
     }
 }
 
@@ -66,25 +67,43 @@ impl KernelBody<(), ()> for CountNuclei {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        // SAFETY: the whole team loops alike, and only its first thread writes a count.
+        // SAFETY: the whole team is here, and has its own row.
         unsafe {
-            let mut team = Team::join(&self.teams);
-            Masses::clear();
-            let mut index = team.first_row();
-            while index < self.rows.count {
-                let row = self.rows.get(index);
-                let among_all = self.rows.first + u64::from(index);
-                let share = self.shares.at(among_all).load();
-                let count = match self.weight_bytes {
-                    2 => self.count::<u16, u32>(&mut team, row, share),
-                    4 => self.count::<u32, u32>(&mut team, row, share),
-                    _ => self.count::<u64, u64>(&mut team, row, share),
-                };
-                if team.rank() == 0 && thread_idx() == 0 {
-                    self.counts.array.store_number(among_all, self.counts.bytes, count);
-                }
-                index += team.row_step();
-            }
+            let mut team = Tickets::join(&self.teams);
+            self.count_row(&mut team);
+        }
+    }
+}
+
+/// The same, where each row has a cluster. Of the teams only the size counts, and blocks have [`Self::shared_bytes`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct CountNucleiInCluster(pub CountNuclei);
+
+impl Arguments for CountNucleiInCluster {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.0.declare(uses);
+    }
+}
+
+impl CountNucleiInCluster {
+    /// Shared memory for a block.
+    pub const fn shared_bytes(threads: u32) -> u32 {
+        CountNuclei::SHARED_BYTES + Cluster::room_bytes(threads, 8)
+    }
+}
+
+impl KernelBody<(), ()> for CountNucleiInCluster {
+    const REGISTERS: u32 = 64;
+    const LEAST_TARGET: Target = Target::Hopper;
+
+    #[inline(always)]
+    unsafe fn run(&self, _: &()) {
+        let mut team = Cluster::join(self.0.teams.size, CountNuclei::SHARED_BYTES);
+        // SAFETY: the whole cluster is here, and has its own row.
+        unsafe {
+            self.0.count_row(&mut team);
+            team.sync();
         }
     }
 }
@@ -92,20 +111,47 @@ impl KernelBody<(), ()> for CountNuclei {
 impl CountNuclei {
     /// Shared memory for a block.
     pub const SHARED_BYTES: u32 = size_of::<SharedLayout>() as u32;
-    /// A block leaves two notes: its greatest weight, and its count.
-    pub const TOPICS: u32 = 2;
+
+    /// The most passes: for the greatest weight, over its bits, for the lists and for the count. The last takes a ticket of
+    /// one more.
+    pub const fn passes(threads: u32, weight_bytes: u32) -> u32 {
+        1 + Teams::passes_for(threads, 8 * weight_bytes) + 3
+    }
+
+    /// Writes the count of the team's row.
+    #[inline(always)]
+    unsafe fn count_row(&self, team: &mut impl Reading) {
+        let index = team.index();
+        let among_all = self.rows.first + u64::from(index);
+        // SAFETY: the whole team is here, and only its first thread writes the count. The first pass has a barrier.
+        unsafe {
+            Masses::clear();
+            if thread_idx() == 0 {
+                shared_array!(SharedLayout, listed).store(0);
+            }
+            let row = self.rows.get(index);
+            let share = self.shares.at(among_all).load();
+            let count = match self.weight_bytes {
+                2 => self.count::<u16, u32>(team, row, share),
+                4 => self.count::<u32, u32>(team, row, share),
+                _ => self.count::<u64, u64>(team, row, share),
+            };
+            if team.member() == 0 && thread_idx() == 0 {
+                self.counts.array.store_number(among_all, self.counts.bytes, count);
+            }
+        }
+    }
 
     /// The size of a row's nucleus. Weights are `Stored` so, and `B` in registers.
     #[inline(always)]
-    unsafe fn count<Stored: Bits, B: Bits>(&self, team: &mut Team, row: Row, share: f32) -> u64 {
-        let (start, end) = team.part_of(row.len);
-        let mut part = Weights::<Stored, B>::new(self.rows.keys.cast().at(row.start).near(start), end - start);
+    unsafe fn count<Stored: Bits, B: Bits>(&self, team: &mut impl Reading, row: Row, share: f32) -> u64 {
+        let mut weights = Weights::<Stored, B>::new(self.rows.keys.cast().at(row.start), row.len);
         // SAFETY: the whole team is here. All its blocks get the same numbers, so they branch alike.
         unsafe {
             // Bits rise with the weights, and those of NaNs and negative numbers lie above all good ones.
             let mut greatest = B::ZERO;
-            part.for_each(|weight| greatest = greatest.max(weight));
-            let greatest = over_team(team, 0, greatest.widen() as u64, u64::max);
+            weights.for_each(team, |weight| greatest = greatest.max(weight));
+            let greatest = team.reduce(greatest.widen() as u64, Combine::Greatest);
             if greatest >= self.infinity || !is_share(share) {
                 return u64::MAX;
             }
@@ -114,10 +160,11 @@ impl CountNuclei {
             }
 
             let units = Units::new(self.infinity, greatest, row.len);
-            let (last, missing) = find_last(&mut part, team, B::truncate(greatest.into()), units, share);
-            let mut greater = part.dropped_above;
-            part.for_each(|weight| greater += u32::from(weight > last));
-            over_team(team, 1, greater.into(), |a, b| a + b) + missing.div_ceil(units.of(last).max(1))
+            let (last, missing) = find_last(&mut weights, team, B::truncate(greatest.into()), units, share);
+            let mut greater = 0;
+            weights.for_each(team, |weight| greater += u32::from(weight > last));
+            let greater = u64::from(weights.dropped_above) + team.reduce(greater.into(), Combine::Sum);
+            greater + missing.div_ceil(units.of(last).max(1))
         }
     }
 }
@@ -182,18 +229,6 @@ impl Masses {
         }
     }
 
-    #[inline(always)]
-    unsafe fn get(bin: u32) -> u64 {
-        // SAFETY: the caller's barrier follows the adding.
-        let [low, high] = unsafe {
-            [
-                shared_array!(SharedLayout, low_words).at(bin).load(),
-                shared_array!(SharedLayout, high_words).at(bin).load(),
-            ]
-        };
-        u64::from(high) << 32 | u64::from(low)
-    }
-
     /// The thread's own bins, which it clears.
     #[inline(always)]
     unsafe fn take() -> Counts<u64> {
@@ -217,58 +252,50 @@ impl Masses {
 /// The least weight of the nucleus, and the units that it and its ties must add to the greater ones.
 #[inline(always)]
 unsafe fn find_last<Stored: Bits, B: Bits>(
-    part: &mut Weights<Stored, B>,
-    team: &mut Team,
+    weights: &mut Weights<Stored, B>,
+    team: &mut impl Reading,
     greatest: B,
     units: Units,
     share: f32,
 ) -> (B, u64) {
-    let room = shared_array!(SharedLayout, find_room);
-    // Weights of zero lie outside.
-    let mut window = Window { low: B::ZERO, high: greatest.previous() };
-    let mut below = 0;
     let mut wanted = 0;
-    // SAFETY: the whole team is here, and barriers surround the adding.
-    unsafe {
-        loop {
-            add_masses(part, greatest, window, units);
-            sync_threads();
-            team.pool(0, |bin| Masses::get(bin), 0);
-            team.end_pooling();
-            let (masses, _) = team.pooled(0, Masses::take(), 0);
-            let is_first = wanted == 0;
-            if is_first {
-                wanted = share_of(find_bin(&masses, 0, u64::MAX, room).below, share);
-            }
-            let found = find_bin(&masses, below, wanted - 1, room);
-            window = window.of_bin(found.bin);
-            below = found.below;
-            if window.low == window.high {
-                return (greatest.wrapping_sub(window.low), wanted - below);
-            }
-            if is_first {
-                let weights =
-                    Window { low: greatest.wrapping_sub(window.high), high: greatest.wrapping_sub(window.low) };
-                part.keep_only(
-                    weights,
-                    shared_array!(SharedLayout, list).cast(),
-                    LIST_LEN,
-                    shared_array!(SharedLayout, listed),
-                );
-            }
+    let mut passes = 0;
+    // SAFETY: the whole team is here. Barriers surround the adding.
+    let pass = |Bracket { window, below, .. }: Bracket<B, u64>| unsafe {
+        if passes == 1 {
+            let kept = Window { low: greatest.wrapping_sub(window.high), high: greatest.wrapping_sub(window.low) };
+            let list = shared_array!(SharedLayout, list).cast();
+            weights.keep_only(team, kept, list, LIST_LEN, shared_array!(SharedLayout, listed));
         }
-    }
+        add_masses(weights, team, greatest, window, units);
+        sync_threads();
+        let sums = team.add_up(Masses::take());
+        if passes == 0 {
+            wanted = share_of(team.total(&sums), share);
+        }
+        passes += 1;
+        team.find_bin(&sums, below, wanted - 1)
+    };
+    // Weights of zero lie outside.
+    let bracket = Bracket::new(Window { low: B::ZERO, high: greatest.previous() }).select(pass, |_| false);
+    (greatest.wrapping_sub(bracket.window.low), wanted - bracket.below)
 }
 
 /// A thread adds up its own weights while they stay in one bin, since atomics on one bin would queue.
 #[inline(always)]
-unsafe fn add_masses<Stored: Bits, B: Bits>(part: &Weights<Stored, B>, greatest: B, window: Window<B>, units: Units) {
+unsafe fn add_masses<Stored: Bits, B: Bits>(
+    weights: &Weights<Stored, B>,
+    team: &mut impl Reading,
+    greatest: B,
+    window: Window<B>,
+    units: Units,
+) {
     let shift = window.shift();
     let mut last_bin = 0;
     let mut sum = 0;
     // SAFETY: the caller's barriers surround the adding.
     unsafe {
-        part.for_each(|weight| {
+        weights.for_each(team, |weight| {
             if window.contains(greatest.wrapping_sub(weight)) {
                 let bin = window.bin(greatest.wrapping_sub(weight), shift);
                 if bin != last_bin && sum != 0 {
@@ -281,18 +308,5 @@ unsafe fn add_masses<Stored: Bits, B: Bits>(part: &Weights<Stored, B>, greatest:
         if sum != 0 {
             Masses::add(last_bin, sum);
         }
-    }
-}
-
-/// Combines each thread's `value`, and zero, over the team. It ends with a barrier.
-#[inline(always)]
-unsafe fn over_team(team: &mut Team, topic: u32, value: u64, combine: impl Fn(u64, u64) -> u64) -> u64 {
-    let room = shared_array!(SharedLayout, find_room);
-    // SAFETY: the whole team is here.
-    unsafe {
-        let of_block = block_reduce(value, 0, room, &combine);
-        team.leave_note(topic, of_block);
-        team.sync();
-        if team.is_shared() { team.combine_notes(topic, team.size(), room, combine) } else { of_block }
     }
 }

@@ -1,8 +1,10 @@
 //! A piece of a row whose codes one block holds in registers, and the stable sorting of its items into a few classes.
 
+use super::histogram::{Bins, Window};
+use super::radix_select::Bracket;
 use super::tuning::SelectShape;
 use crate::block::{Arrays, Span, sums};
-use crate::order::RadixOrder;
+use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Global, Shared, pin, zeroed};
@@ -55,6 +57,14 @@ impl Outlet {
         }
     }
 
+    /// # Safety
+    /// The outlet has keys, and this place, which no other thread writes.
+    #[inline(always)]
+    pub unsafe fn put_key<Stored: Copy>(self, place: u32, key: Stored) {
+        // SAFETY: the caller's contract.
+        unsafe { self.arrays.keys.cast().at(self.start).near(place).store(key) }
+    }
+
     /// Puts a *blank*, a key of zero bits with an index of -1, in every `step`-th place of `first..end`.
     ///
     /// # Safety
@@ -73,11 +83,11 @@ impl Outlet {
 pub struct Piece<'a, O: RadixOrder> {
     pub order: &'a O,
     pub keys: Global<O::Stored>,
-    /// The index of its first item.
+    /// The position of its first item among those that it is a piece of.
     pub first_index: u32,
-    /// Null, or the index of each item.
+    /// The index of each item, or null if that is its position.
     pub indices: Global<u32>,
-    /// At least one.
+    /// Even if this is zero, the first key is in bounds.
     pub len: u32,
     /// Enough to cover the length.
     pub count: Count<SelectShape<O::Code>>,
@@ -124,7 +134,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
         let mut codes = if is_full {
             Registers::from_fn(self.count, |step| as_code(self.keys.near(span.slot(0)).at((step * WARP).into())))
         } else {
-            Registers::from_fn(self.count, |step| as_code(self.keys.near(span.link(step).offset)))
+            Registers::from_fn(self.count, |step| as_code(self.keys.near(span.slot(step).min(self.len.max(1) - 1))))
         };
         // SAFETY: steps stay below the count, and each word starts with a key.
         self.count.for_each(|step| unsafe {
@@ -132,14 +142,113 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
             codes.set(step, code_of((&raw const word).cast::<O::Stored>().read_unaligned()));
         });
         if !is_full {
+            let has_item = span.only_if(true);
             self.count.for_each(|step| {
-                if !span.link(step).valid {
+                if !has_item(step) {
                     // SAFETY: steps stay below the count.
                     unsafe { codes.set(step, spare) };
                 }
             });
         }
         codes
+    }
+
+    /// The offset of the thread's item at a `step`.
+    #[inline(always)]
+    pub fn offset_at(&self, step: u32) -> u32 {
+        (warp_id() * self.count.get() + step) * WARP + lane_id()
+    }
+
+    /// # Safety
+    /// The thread has an item at this `step`.
+    #[inline(always)]
+    pub unsafe fn key_at(&self, step: u32) -> O::Stored {
+        // SAFETY: the caller's contract.
+        unsafe { self.keys.near(self.offset_at(step)).load() }
+    }
+
+    /// # Safety
+    /// The thread has an item at this `step`.
+    #[inline(always)]
+    pub unsafe fn index_at(&self, step: u32) -> u32 {
+        let offset = self.offset_at(step);
+        // SAFETY: the caller's contract.
+        if self.indices.is_null() { self.first_index + offset } else { unsafe { self.indices.near(offset).load() } }
+    }
+
+    /// A bit for each step at which the thread has an item whose code is in the `window`.
+    #[inline(always)]
+    pub fn steps_within(&self, codes: &HeldCodes<O::Code>, window: Window<O::Code>) -> u32 {
+        let mut steps = 0;
+        // SAFETY: steps stay below the count.
+        self.count.for_each(|step| steps |= u32::from(window.contains(unsafe { codes.get(step) })) << step);
+        let real_steps = self.len.saturating_sub(self.offset_at(0)).div_ceil(WARP);
+        steps & !u32::MAX.unbounded_shl(real_steps)
+    }
+
+    /// Whether any of the thread's codes is in the `window`. After the first pass few are, and this is much cheaper than
+    /// counting them.
+    #[inline(always)]
+    pub fn has_any(&self, codes: &HeldCodes<O::Code>, window: Window<O::Code>) -> bool {
+        let mut nearest = O::Code::MAX;
+        // SAFETY: steps stay below the count.
+        self.count.for_each(|step| nearest = nearest.min(unsafe { codes.get(step) }.wrapping_sub(window.low)));
+        nearest <= window.span()
+    }
+
+    /// Counts the thread's codes that are in the `window`, those of spare places too.
+    ///
+    /// # Safety
+    /// Barriers part this from the clearing of the bins, and from their reading.
+    #[inline(always)]
+    pub unsafe fn count_into(&self, bins: Bins, codes: &HeldCodes<O::Code>, window: Window<O::Code>) {
+        let shift = window.shift();
+        // SAFETY: the caller's contract, and steps stay below the count.
+        self.count.for_each(|step| unsafe { bins.count(window, shift, codes.get(step)) });
+    }
+
+    /// [`Self::list`]s the items below a `window`, those within it, and `with_rest` the others. Returns the numbers of the
+    /// first two kinds.
+    ///
+    /// # Safety
+    /// As for that function.
+    #[inline(always)]
+    pub unsafe fn list_around(
+        &self,
+        room: u32,
+        codes: &HeldCodes<O::Code>,
+        window: Window<O::Code>,
+        with_rest: bool,
+    ) -> [u32; 2] {
+        let is_within = |code, class| if class == 0 { code < window.low } else { code <= window.high };
+        // SAFETY: the caller's contract.
+        let [below, through] = unsafe { self.list(room, codes, is_within, with_rest) };
+        [below, through - below]
+    }
+
+    /// How many entries of such a list come among the first `wanted` of the whole partition, and the place of each there.
+    /// The `bracket` has the whole's numbers, beside the piece's `own` and those of all `earlier` pieces.
+    #[inline(always)]
+    pub fn places(
+        &self,
+        bracket: Bracket<O::Code>,
+        own: [u32; 2],
+        earlier: [u32; 2],
+        wanted: u32,
+        with_rest: bool,
+    ) -> (u32, impl Fn(u32) -> u32 + use<O>) {
+        // Spare places make these sums wrong only where no item is left to use them.
+        let first_within = bracket.below + earlier[1];
+        let first_above = bracket.through().wrapping_add(self.first_index).wrapping_sub(earlier[0] + earlier[1]);
+        let ends = [own[0], own[0] + own[1]];
+        // Each class is shifted by its own amount, taken as a sum of steps: a choice would go through local memory.
+        let shifts = [first_within.wrapping_sub(ends[0]), first_above.wrapping_sub(ends[1])];
+        let steps = [shifts[0].wrapping_sub(earlier[0]), shifts[1].wrapping_sub(shifts[0])];
+        let len = if with_rest { self.len } else { own[0] + own[1].min(wanted.saturating_sub(first_within)) };
+        let step = move |class: usize, entry: u32| if entry < ends[class] { 0 } else { steps[class] };
+        let place_of =
+            move |entry: u32| entry.wrapping_add(earlier[0]).wrapping_add(step(0, entry)).wrapping_add(step(1, entry));
+        (len, place_of)
     }
 
     /// Lists the items class by class, each in their old order, at the offset `room`. A code belongs to the first class
@@ -188,7 +297,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
             let list = |mut items: u32, entry: u32| {
                 let mut end = entries(room).at(entry + items.count_ones());
                 while items != 0 {
-                    end = end.at(u32::MAX);
+                    end = end.previous();
                     end.store((first + items.ilog2()) as u16);
                     items ^= 1 << items.ilog2();
                 }
@@ -207,36 +316,43 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
         }
     }
 
-    /// Copies the items of `len` entries of the list at `room`, from `first_entry` on.
+    /// Copies the items of the first `len` entries of the list at `room`, each to the place that it has there.
     ///
     /// # Safety
     /// The entries are listed, and the outlet has room that no other block writes.
     #[inline(always)]
-    pub unsafe fn copy(&self, room: u32, first_entry: u32, len: u32, to: Outlet) {
-        let entries = entries(room).at(first_entry);
+    pub unsafe fn copy(&self, room: u32, len: u32, to: Outlet, place_of: impl Fn(u32) -> u32) {
+        let entries = entries(room);
         let mut first = thread_idx();
         // SAFETY: the caller's contract, and each step's offsets are below the length.
         unsafe {
             while first + (BATCH as u32 - 1) * block_dim() < len {
-                self.copy_step::<BATCH>(entries, first, to);
+                self.copy_step::<BATCH>(entries, first, to, &place_of);
                 first += BATCH as u32 * block_dim();
             }
             while first < len {
-                self.copy_step::<1>(entries, first, to);
+                self.copy_step::<1>(entries, first, to, &place_of);
                 first += block_dim();
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn copy_step<const N: usize>(&self, entries: Shared<u16>, first: u32, to: Outlet) {
-        let offset = |index: usize| first + index as u32 * block_dim();
+    unsafe fn copy_step<const N: usize>(
+        &self,
+        entries: Shared<u16>,
+        first: u32,
+        to: Outlet,
+        place_of: &impl Fn(u32) -> u32,
+    ) {
+        let entry = |index: usize| first + index as u32 * block_dim();
+        let places: [u32; N] = core::array::from_fn(|index| place_of(entry(index)));
         // SAFETY: as for `copy`.
         unsafe {
-            let sources: [u32; N] = core::array::from_fn(|index| entries.at(offset(index)).load().into());
+            let sources: [u32; N] = core::array::from_fn(|index| entries.at(entry(index)).load().into());
             if !to.arrays.keys.is_null() {
                 let keys = sources.map(|source| self.keys.near(source).load());
-                (0..N).for_each(|index| to.arrays.keys.cast().at(to.start).near(offset(index)).store(keys[index]));
+                (0..N).for_each(|index| to.put_key(places[index], keys[index]));
             }
             if to.index_bytes != 0 {
                 let indices = if self.indices.is_null() {
@@ -245,7 +361,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
                     sources.map(|source| self.indices.near(source).load())
                 };
                 for index in 0..N {
-                    let position = to.start + u64::from(offset(index));
+                    let position = to.start + u64::from(places[index]);
                     to.arrays.values.store_number(position, to.index_bytes, indices[index].into());
                 }
             }

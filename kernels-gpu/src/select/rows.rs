@@ -65,6 +65,7 @@ addresses!(RowSet: keys, segments, lengths, ks, nuclei);
 
 /// One row.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(super) struct Row {
     pub start: u64,
     pub len: u32,

@@ -3,9 +3,10 @@
 
 use core::marker::PhantomData;
 
-use super::histogram::FindRoom;
 use super::piece::Outlet;
 use super::ranked::{ByRank, Ranked};
+use super::rows::Row;
+use super::team::TeamRoom;
 use super::tuning::{CandidateShape, candidate_shape};
 use crate::group::{Group, group_merge_sort};
 use crate::order::RadixOrder;
@@ -17,7 +18,7 @@ use crate::thread::Count;
 
 /// In a list of up to this many items, or as many as the block has threads up to twice that, each item counts those
 /// before it. That takes more instructions than merging, but has no barriers and no chains of loads.
-const COUNT_UP_TO: u32 = 3 * WARP;
+pub const COUNT_UP_TO: u32 = 3 * WARP;
 
 /// Counting reads this many items at once.
 const COUNT_STEP: usize = 4;
@@ -25,8 +26,10 @@ const COUNT_STEP: usize = 4;
 /// Shared memory starts with this, and then has the list.
 #[repr(C)]
 pub struct SharedLayout {
-    pub find_room: FindRoom,
+    team_room: TeamRoom,
     listed: [u32; 4],
+    /// For a kernel that has no registers to keep its row in.
+    pub row: [Row; 1],
 }
 
 /// The list of a block. Whoever fills it writes only the indices.
@@ -168,7 +171,7 @@ impl<Stored: Copy> TopTask<Stored> {
 
 /// Passes what it can `fetch` for each of this thread's share of `len` slots to `finish`, with several in flight.
 #[inline(always)]
-fn gather<T: Copy>(len: u32, fetch: impl Fn(u32) -> T, finish: impl Fn(u32, T)) {
+pub fn gather<T: Copy>(len: u32, fetch: impl Fn(u32) -> T, finish: impl Fn(u32, T)) {
     const BATCH: usize = 4;
     let mut first = thread_idx();
     while first + (BATCH as u32 - 1) * block_dim() < len {

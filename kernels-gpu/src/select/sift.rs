@@ -1,47 +1,75 @@
-//! Shortens a team's search for many least items. Its blocks take the same threshold from one sample, read their parts
-//! once, and copy out the few items that pass. The search then reads only those.
+//! Shortens long rows of which many least items are wanted. A row's blocks take the same threshold from one sample, read
+//! their parts once, and copy the few items that pass to one list. The selection then reads only that.
 
 use super::histogram::Window;
 use super::piece::Outlet;
 use super::ranked::Ranked;
-use super::shortlist::TopTask;
+use super::shortlist::{TopTask, gather};
 use super::sieve::Sieve;
-use super::team::part_of;
+use super::team::{find_room, part_of};
 use super::threshold::Thresholds;
 use super::tuning::CandidateShape;
 use super::{RowSet, TopRows};
 use crate::access::{Arguments, Uses, addresses};
-use crate::block::Arrays;
+use crate::block::{Arrays, Chain};
 use crate::entry::KernelBody;
+use crate::global_fields;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::Global;
-use crate::simt::thread::{block_idx, thread_idx};
+use crate::simt::thread::{block_idx, sync_threads, thread_idx};
 use crate::thread::Shaped;
 
-/// What sifting leaves for the search. Its blocks have the same parts.
+/// What sifting leaves for the selection.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Sifted {
-    /// Room for the keys and the `u32` indices that pass in each part. They are sorted.
+    /// For each row, room for the keys and the `u32` indices of its candidates. Ties among them are in their old order.
     pub candidates: Arrays,
-    /// How many pass in each part, or null if nothing is sifted.
-    pub counts: Global<u32>,
-    /// For each row, room for the least code of the sample and that of the threshold.
-    pub windows: Global<[u128; 2]>,
-    /// The room of a part. If more pass, none is copied.
+    /// One for each row, or null if nothing is sifted.
+    pub summaries: Global<SiftSummary>,
+    /// The room of a row.
     pub capacity: u32,
 }
 
-addresses!(Sifted: candidates, counts, windows);
+addresses!(Sifted: candidates, summaries);
+
+/// How the sifting of a row went. It starts as zeros.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct SiftSummary {
+    /// Room for the least code of the sample and that of the threshold.
+    window: [u128; 2],
+    tickets: u64,
+    passed: u64,
+    /// The candidates, which may be more than passed, and more than fit.
+    candidates: u64,
+}
+
+global_fields!(SiftSummary: tickets passed candidates);
 
 impl Sifted {
     #[inline(always)]
     pub(super) fn window<B>(&self, row: u32) -> Global<Window<B>> {
-        self.windows.near(row).cast()
+        self.summaries.near(row).cast()
+    }
+
+    /// The number of a row's candidates, if its `kept` least items are among them.
+    ///
+    /// # Safety
+    /// The row exists, and any sifting has ended.
+    #[inline(always)]
+    pub(super) unsafe fn usable_len(&self, row: u32, kept: u32) -> Option<u32> {
+        if self.summaries.is_null() {
+            return None;
+        }
+        let summary = self.summaries.near(row);
+        // SAFETY: the caller's contract.
+        let [passed, len] = unsafe { [SiftSummary::passed(summary).load(), SiftSummary::candidates(summary).load()] };
+        (passed >= kept.into() && len <= self.capacity.into()).then_some(len as u32)
     }
 }
 
-/// Each row has a block for each of its parts, with [`Self::shared_bytes`] and the threads of the search.
+/// Each row has a block for each of its parts, with [`Self::shared_bytes`] and a power of two threads.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SiftRows {
@@ -49,15 +77,19 @@ pub struct SiftRows {
     pub rows: RowSet,
     /// What it writes.
     pub sifted: Sifted,
+    /// A status of zero for each block.
+    pub chain: Chain,
     /// The parts of a row.
     pub parts: u32,
     /// The most samples of a row.
     pub samples: u32,
+    /// The length of a block's list, which is no more than the threads can sort. If more pass, its whole part is copied.
+    pub capacity: u32,
 }
 
 impl Arguments for SiftRows {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        uses.reads(&mut self.rows).writes(&mut self.sifted);
+        uses.reads(&mut self.rows).updates(&mut self.sifted).updates(&mut self.chain);
     }
 }
 
@@ -73,10 +105,9 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let Sifted { candidates, counts, capacity, .. } = self.sifted;
         let index = block_idx() / self.parts.max(1);
-        let part = block_idx() % self.parts.max(1);
-        // SAFETY: the whole block is here, and gets the same numbers. It has its own room in the scratch.
+        let summary = self.sifted.summaries.near(index);
+        // SAFETY: the whole block is here, and gets the same numbers. The chain gives it its own places in the row's room.
         unsafe {
             let row = self.rows.get(index);
             if row.kept == 0 {
@@ -86,6 +117,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
             // The order of an unsorted result depends on this sample, so its places are fixed.
             let (least, threshold) =
                 Thresholds { order, keys: row_keys, len: row.len }.sampled(row.kept, self.samples, 0);
+            let part = Chain::take_tile(SiftSummary::tickets(summary), find_room()) as u32;
             if part == 0 && thread_idx() == 0 {
                 self.sifted.window(index).store(Window { low: least, high: threshold.code });
             }
@@ -93,17 +125,31 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
             let (start, end) = part_of(row.len, self.parts, part);
             let keys = row_keys.near(start);
             let len = end - start;
-            let sieve = Sieve { order, keys, len, capacity };
+            let sieve = Sieve { order, keys, len, capacity: self.capacity };
             let passed = threshold_from(start, threshold).map_or(0, |threshold| sieve.list_passing(threshold));
+            let copied = if passed <= self.capacity { passed } else { len };
             if thread_idx() == 0 {
-                counts.near(block_idx()).store(passed);
+                SiftSummary::passed(summary).atomic_add(passed.into());
+                SiftSummary::candidates(summary).atomic_add(copied.into());
+            }
+            sync_threads();
+            let chain = Chain(self.chain.0.near(index * self.parts));
+            let earlier = chain.before_tile(part.into(), copied.into(), find_room(), |a, b| a + b);
+            if copied == 0 || earlier + u64::from(copied) > self.sifted.capacity.into() {
+                return;
             }
 
-            if 0 < passed && passed <= capacity {
-                let start_of_room = u64::from(block_idx()) * u64::from(capacity);
-                let to = Outlet { arrays: candidates, index_bytes: 4, start: start_of_room };
+            let start_of_room = u64::from(index) * u64::from(self.sifted.capacity);
+            let to = Outlet { arrays: self.sifted.candidates, index_bytes: 4, start: start_of_room + earlier };
+            if passed <= self.capacity {
                 TopTask { keys, indices: Global::NULL, first_index: start, len, kept: passed, to, places: passed }
                     .write_least(order, passed);
+            } else {
+                gather(
+                    len,
+                    |offset| keys.near(offset).load(),
+                    |offset, key| to.put(offset, key, (start + offset).into()),
+                );
             }
         }
     }

@@ -4,13 +4,14 @@
 //! samples pass the r-th least minimum. If the sample is the whole row, r is k and nothing can go wrong. Otherwise r lies
 //! far enough above the wanted items' expected share of the sample.
 
-use super::histogram::{Bins, Window, bins_for, find_bin, rough_root};
+use super::histogram::{Bins, Window, bins_for, rough_root};
+use super::radix_select::Bracket;
 use super::ranked::Ranked;
 use super::shortlist::SharedLayout;
+use super::team::{Alone, Team};
 use super::tuning::LoadShape;
 use crate::block::{block_reduce, sample_place};
 use crate::order::{Bits, RadixOrder};
-use crate::shared_array;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared, reciprocal};
@@ -179,37 +180,32 @@ impl<O: RadixOrder> Thresholds<'_, O> {
     #[inline(always)]
     unsafe fn search(
         &self,
-        mut window: Window<O::Code>,
+        window: Window<O::Code>,
         least: u32,
         most: u32,
         count_all: impl Fn(&StepCounter<O::Code>),
     ) -> Ranked<O::Code> {
+        let mut bracket = Bracket::new(window);
         let mut is_by_index = false;
         let mut tied_code = O::Code::ZERO;
-        let mut below = 0;
         loop {
             // SAFETY: the type's rule. All threads get the same answers, so they loop alike.
-            let found = unsafe {
+            let pass = |Bracket { window, below, .. }: Bracket<O::Code>| unsafe {
                 count_all(&StepCounter { window, shift: window.shift(), is_by_index, tied_code });
                 sync_threads();
-                find_bin(&bins().take(), below, least - 1, shared_array!(SharedLayout, find_room))
+                Alone.find_bin(&bins().take(), below, least - 1)
             };
-            window = window.of_bin(found.bin);
-            below = found.below;
-
-            let is_tight = below + found.within <= most;
-            // A sample can have one item twice.
-            if is_by_index && (is_tight || window.low == window.high) {
-                return Ranked { code: tied_code, index: window.high.widen() as u32 };
+            bracket = bracket.select(pass, |bracket| bracket.through() <= most);
+            // A sample can have one item twice, so too many may pass even then.
+            if is_by_index {
+                return Ranked { code: tied_code, index: bracket.window.high.widen() as u32 };
             }
-            if is_tight {
-                return Ranked { code: window.high, ..Ranked::NONE };
+            if bracket.through() <= most {
+                return Ranked { code: bracket.window.high, ..Ranked::NONE };
             }
-            if window.low == window.high {
-                is_by_index = true;
-                tied_code = window.low;
-                window = Window { low: O::Code::ZERO, high: O::Code::truncate(self.len.into()) };
-            }
+            is_by_index = true;
+            tied_code = bracket.window.low;
+            bracket.window = Window { low: O::Code::ZERO, high: O::Code::truncate(self.len.into()) };
         }
     }
 }

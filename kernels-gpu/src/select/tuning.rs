@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use crate::thread::{Shape, Shaped};
 
-/// A thread that selects holds only codes, and a bit for each in a word. Every multiple of [`EVEN_ITEMS`] is a count.
+/// A thread that selects holds only codes, and a bit for each in a word.
 pub const fn select_shape(code_bytes: usize) -> Shape {
     match code_bytes {
         ..=4 => Shape::new(&[8, 12, 16, 24, 32], 64),
@@ -13,8 +13,8 @@ pub const fn select_shape(code_bytes: usize) -> Shape {
     }
 }
 
-/// A piece with a multiple of this many items for each thread has no spare places.
-pub const EVEN_ITEMS: u32 = 8;
+/// The fewest items that a thread with codes of up to 8 bytes works on, so more threads than that allows would end no sooner.
+pub const FEWEST_ITEMS: u32 = 8;
 
 /// A thread that sorts candidates holds a code and an index for each.
 #[inline(always)]

@@ -1,48 +1,55 @@
-//! A block's part of a row of weights, which a top-p reads several times: from memory, 16 bytes at a time, and then from
-//! a list of the few that still matter.
+//! A row of weights, which a top-p reads several times: from memory, 16 bytes at a time, and then from each block's list of
+//! the few that still matter.
 
 use super::histogram::Window;
+use super::team::{Combine, Reading};
 use crate::order::Bits;
-use crate::simt::Vector;
-use crate::simt::thread::{block_dim, sync_threads, thread_idx};
-use crate::simt::{Global, Shared, zeroed};
+use crate::simt::thread::{block_dim, for_each_in_block, thread_idx};
+use crate::simt::{Global, Shared, Vector, zeroed};
 
-/// Lumps that a thread has in flight.
+/// Vectors that a thread has in flight.
 const BATCH: usize = 4;
+
+/// Added to a count of a row's weights, this says that a list is full. A team's sum of them still fits 64 bits.
+const OVERFLOW: u64 = 1 << 32;
 
 /// Weights that are `Stored` so, and whose bits are a `B` in registers.
 ///
 /// # Safety
-/// For every method: the whole block calls it, and the weights are in bounds.
+/// For every method: the whole team calls it, and the weights are in bounds.
 pub struct Weights<Stored, B> {
     stored: Global<Stored>,
-    /// The weights to read from there, or from the list.
+    /// The length of the row, or of the block's list.
     len: u32,
     list: Option<Shared<B>>,
-    /// The thread's weights that were too great for the list.
+    /// The row's weights that were too great for the lists.
     pub dropped_above: u32,
 }
 
 impl<Stored: Bits, B: Bits> Weights<Stored, B> {
-    const PER_LUMP: u32 = (size_of::<Vector>() / size_of::<Stored>()) as u32;
+    const PER_VECTOR: u32 = (size_of::<Vector>() / size_of::<Stored>()) as u32;
 
     #[inline(always)]
     pub fn new(stored: Global<Stored>, len: u32) -> Self {
         Self { stored, len, list: None, dropped_above: 0 }
     }
 
-    /// Drops the weights outside a `window` that has no zeros, if the others fit this `list`. It holds two barriers.
+    /// Drops the weights outside a `window` that has no zeros, if the others fit each block's `list`. Its counter, `listed`,
+    /// was zeroed before the last barrier.
     #[inline(always)]
-    pub unsafe fn keep_only(&mut self, window: Window<B>, list: Shared<B>, capacity: u32, listed: Shared<u32>) {
+    pub unsafe fn keep_only(
+        &mut self,
+        team: &mut impl Reading,
+        window: Window<B>,
+        list: Shared<B>,
+        capacity: u32,
+        listed: Shared<u32>,
+    ) {
         let mut above = 0;
-        // SAFETY: the type's rule. The counter gives each weight its own slot, and barriers surround its changing.
+        let mut slot = 0;
+        // SAFETY: the counter gives each weight its own slot, and the barriers of `reduce` follow its changing.
         unsafe {
-            if thread_idx() == 0 {
-                listed.store(0);
-            }
-            sync_threads();
-            let mut slot = 0;
-            self.for_each(|weight| {
+            self.for_each(team, |weight| {
                 above += u32::from(weight > window.high);
                 if window.contains(weight) && slot < capacity {
                     slot = listed.atomic_add(1);
@@ -51,31 +58,41 @@ impl<Stored: Bits, B: Bits> Weights<Stored, B> {
                     }
                 }
             });
-            sync_threads();
-            if listed.load() <= capacity {
-                *self = Self { len: listed.load(), list: Some(list), dropped_above: above, ..*self };
+            let above = team.reduce(u64::from(above) + if slot < capacity { 0 } else { OVERFLOW }, Combine::Sum);
+            if above < OVERFLOW {
+                *self = Self { len: listed.load(), list: Some(list), dropped_above: above as u32, ..*self };
             }
         }
     }
 
     /// Calls `visit` with the bits of each of the thread's weights, and with some zeros. Both zeros are the same.
     #[inline(always)]
-    pub unsafe fn for_each(&self, mut visit: impl FnMut(B)) {
-        let bits = |weight: Stored| if weight == Stored::SIGN { B::ZERO } else { B::truncate(weight.widen()) };
-        let to_first_lump = (self.stored.get() as u32 / size_of::<Stored>() as u32).wrapping_neg() % Self::PER_LUMP;
-        let head = to_first_lump.min(self.len);
-        let vectors = if self.list.is_some() { 0 } else { (self.len - head) / Self::PER_LUMP };
-        // SAFETY: the type's rule. Lumps are aligned, and have this many weights.
+    pub unsafe fn for_each(&self, team: &mut impl Reading, mut visit: impl FnMut(B)) {
+        // SAFETY: a barrier follows the writing of the list, and parts lie in the row.
         unsafe {
-            // The list's weights come one at a time, and so do those before the first vector and after the last.
-            let mut single = thread_idx();
-            while single < self.len - vectors * Self::PER_LUMP {
-                let index = if single < head { single } else { single + vectors * Self::PER_LUMP };
-                visit(self.list.map_or_else(|| bits(self.stored.near(index).load()), |list| list.at(index).load()));
-                single += block_dim();
+            match self.list {
+                Some(list) => for_each_in_block(self.len, |slot| visit(list.at(slot).load())),
+                None => team
+                    .for_each_part(self.len, |start, end| Self::read(self.stored.near(start), end - start, &mut visit)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read(stored: Global<Stored>, len: u32, visit: &mut impl FnMut(B)) {
+        let bits = |weight: Stored| if weight == Stored::SIGN { B::ZERO } else { B::truncate(weight.widen()) };
+        let to_first_vector = (stored.get() as u32 / size_of::<Stored>() as u32).wrapping_neg() % Self::PER_VECTOR;
+        let head = to_first_vector.min(len);
+        let vectors = (len - head) / Self::PER_VECTOR;
+        // SAFETY: every load lies among the `len` weights. Vectors are aligned, and have this many.
+        unsafe {
+            // The few before the first vector and after the last get a thread each.
+            if thread_idx() < len - vectors * Self::PER_VECTOR {
+                let skipped = if thread_idx() < head { 0 } else { vectors * Self::PER_VECTOR };
+                visit(bits(stored.near(thread_idx() + skipped).load()));
             }
 
-            let body = self.stored.near(head).cast::<Vector>();
+            let body = stored.near(head).cast::<Vector>();
             let load = |index: u32| if index < vectors { body.near(index).load() } else { zeroed() };
             let mut first = thread_idx();
             while first < vectors {
@@ -83,7 +100,7 @@ impl<Stored: Bits, B: Bits> Weights<Stored, B> {
                 // Each vector is named, since a loop this long might not unroll.
                 let [a, b, c, d] = batch;
                 let mut visit_all = |vector: Vector| {
-                    for index in 0..Self::PER_LUMP {
+                    for index in 0..Self::PER_VECTOR {
                         visit(bits((&raw const vector).cast::<Stored>().add(index as usize).read()));
                     }
                 };

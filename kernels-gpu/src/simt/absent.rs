@@ -22,12 +22,13 @@ absent! {
     block_idx() -> u32;
     block_dim() -> u32;
     grid_dim() -> u32;
-    grid_barrier_word() -> u64;
     let_others_run() -> ();
     barrier(bool) -> bool;
+    cluster_barrier() -> ();
     warp_barrier() -> ();
     exchange(u32) -> [u32; 32];
     shared(u32, usize, usize, Access) -> *mut u8;
+    peer_shared(u32, u32, usize, usize, Access) -> *mut u8;
     global(u64, usize, usize, Access) -> *mut u8;
     unlisted(u64, usize) -> *const u8;
 }

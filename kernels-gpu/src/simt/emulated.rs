@@ -3,7 +3,7 @@
 #![allow(clippy::missing_safety_doc, reason = "the modules that expose these state the rules")]
 
 use emulator::Access;
-pub use emulator::{block_dim, block_idx, grid_barrier_word, grid_dim, let_others_run, thread_idx};
+pub use emulator::{block_dim, block_idx, grid_dim, let_others_run, thread_idx};
 #[cfg(feature = "emulator")]
 use warpsort_emulator::thread as emulator;
 
@@ -17,6 +17,10 @@ pub unsafe fn sync_threads() {
 
 pub unsafe fn sync_threads_or(vote: bool) -> bool {
     emulator::barrier(vote)
+}
+
+pub unsafe fn sync_cluster() {
+    emulator::cluster_barrier();
 }
 
 /// Waits for the whole warp, and orders its memory accesses.
@@ -127,6 +131,20 @@ pub unsafe fn load_shared<T: Copy, Slot>(address: u32) -> T {
 pub unsafe fn store_shared<T: Copy>(address: u32, value: T) {
     // SAFETY: the emulator checked the range.
     unsafe { shared::<T, T>(address, Access::Store).write_unaligned(value) }
+}
+
+fn peer_shared<T>(rank: u32, address: u32, access: Access) -> *mut T {
+    emulator::peer_shared(rank, address, size_of::<T>(), access_width::<T>(0), access).cast()
+}
+
+pub unsafe fn load_from_peer<T: Copy>(rank: u32, address: u32) -> T {
+    // SAFETY: as in `load_global`.
+    unsafe { peer_shared::<T>(rank, address, Access::Load).read_unaligned() }
+}
+
+pub unsafe fn store_to_peer<T: Copy>(rank: u32, address: u32, value: T) {
+    // SAFETY: the emulator checked the range.
+    unsafe { peer_shared::<T>(rank, address, Access::Store).write_unaligned(value) }
 }
 
 /// Replaces the item with what `change` makes of it, and returns what it was.

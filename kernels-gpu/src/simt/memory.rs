@@ -350,6 +350,12 @@ impl<T: Copy> Shared<T> {
         Self(self.0.wrapping_add(index.wrapping_mul(size_of::<T>() as u32)), PhantomData)
     }
 
+    /// The address one item back.
+    #[inline(always)]
+    pub fn previous(self) -> Self {
+        Self(self.0 - size_of::<T>() as u32, PhantomData)
+    }
+
     /// The same address, as another type.
     #[inline(always)]
     pub fn cast<U>(self) -> Shared<U> {
@@ -387,6 +393,21 @@ impl<T: Copy> Shared<T> {
     pub unsafe fn store(self, value: T) {
         // SAFETY: the module's rule.
         unsafe { arch::store_shared(self.0, value) }
+    }
+
+    /// Reads the item in the block of the cluster that has this `rank`. Barriers of the cluster come before and after, so
+    /// that block is running.
+    #[inline(always)]
+    pub unsafe fn load_from(self, rank: u32) -> T {
+        // SAFETY: the module's rule.
+        unsafe { arch::load_from_peer(rank, self.0) }
+    }
+
+    /// Writes the item in that block, on the same terms.
+    #[inline(always)]
+    pub unsafe fn store_to(self, rank: u32, value: T) {
+        // SAFETY: the module's rule.
+        unsafe { arch::store_to_peer(rank, self.0, value) }
     }
 }
 

@@ -6,7 +6,7 @@ mod absent;
 #[cfg_attr(target_arch = "nvptx64", path = "ptx.rs")]
 #[cfg_attr(not(target_arch = "nvptx64"), path = "emulated.rs")]
 mod arch;
-pub mod grid;
+pub mod cluster;
 mod memory;
 pub mod thread;
 pub mod warp;

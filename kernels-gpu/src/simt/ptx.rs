@@ -59,6 +59,8 @@ macro_rules! instructions {
 instructions! {
     fn sync_threads() { barrier_all(0) }
     fn sync_threads_or(vote: bool) -> bool { barrier_or(0, vote) }
+    // Without `.aligned`, threads meet even at different copies of these. They release and acquire by default.
+    fn sync_cluster() { asm!("barrier.cluster.arrive; barrier.cluster.wait;") }
     fn sync_warp() { barrier_warp(ALL_LANES) }
     fn shuffle(value: u32, width: u32, from: u32) -> u32 { shuffle_index(ALL_LANES, value, from, (32 - width) << 8 | 31) }
     fn ballot(vote: bool) -> u32 { vote_ballot(ALL_LANES, vote) }
@@ -165,12 +167,15 @@ instructions! {
 
 /// Leaves comments in the entry, which the builder and the loader read.
 #[inline(always)]
-pub fn annotate<const SIGNATURE: u64, const REGISTERS: u32>(has_references: bool) {
+pub fn annotate<const SIGNATURE: u64, const REGISTERS: u32>(has_references: bool, needs_hopper: bool) {
     // SAFETY: a comment does nothing.
     unsafe {
         asm!("// warpsort signature={} registers={}", const SIGNATURE, const REGISTERS, options(nomem));
         if has_references {
             asm!("// warpsort references", options(nomem));
+        }
+        if needs_hopper {
+            asm!("// warpsort hopper", options(nomem));
         }
     }
 }
@@ -194,18 +199,6 @@ pub fn clock() -> u32 {
 
 #[inline(always)]
 pub fn let_others_run() {}
-
-/// The driver passes the address of a cooperative launch's workspace in two environment registers. Its second word is
-/// for the barrier.
-#[inline(always)]
-pub fn grid_barrier_word() -> u64 {
-    let (high, low): (u32, u32);
-    // SAFETY: this reads special registers.
-    unsafe {
-        asm!("mov.u32 {}, %envreg1; mov.u32 {}, %envreg2;", out(reg32) high, out(reg32) low, options(pure, nomem))
-    };
-    (u64::from(high) << 32 | u64::from(low)) + 4
-}
 
 #[inline(always)]
 pub fn opaque(mut value: u32) -> u32 {
@@ -365,5 +358,30 @@ loads!(load_streaming<T>, "global.cs", u64, reg64, access_width::<T>(align_of::<
 loads!(load_shared<T, Slot>, "shared", u32, reg32, access_width::<T>(size_of::<Slot>()));
 stores!(store_global, "global", u64, reg64, access_width::<T>(align_of::<T>()));
 stores!(store_shared, "shared", u32, reg32, access_width::<T>(0));
+loads!(load_in_cluster<T>, "shared::cluster", u32, reg32, access_width::<T>(0));
+stores!(store_in_cluster, "shared::cluster", u32, reg32, access_width::<T>(0));
+
+/// Where the block of this `rank` in the cluster has what this one has at `address`.
+#[inline(always)]
+fn in_peer(rank: u32, address: u32) -> u32 {
+    let mapped;
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        asm!("mapa.shared::cluster.u32 {}, {}, {};", out(reg32) mapped, in(reg32) address, in(reg32) rank, options(pure, nomem))
+    };
+    mapped
+}
+
+#[inline(always)]
+pub unsafe fn load_from_peer<T: Copy>(rank: u32, address: u32) -> T {
+    // SAFETY: the caller vouches for the rank and the address.
+    unsafe { load_in_cluster(in_peer(rank, address)) }
+}
+
+#[inline(always)]
+pub unsafe fn store_to_peer<T: Copy>(rank: u32, address: u32, value: T) {
+    // SAFETY: the caller vouches for the rank and the address.
+    unsafe { store_in_cluster(in_peer(rank, address), value) }
+}
 
 pub use load_global as load_unlisted;

@@ -28,9 +28,9 @@ pub fn rank_in(mask: u32) -> u32 {
     (mask & !(u32::MAX << lane_id())).count_ones()
 }
 
-/// Calls `visit` with each lane in `mask`, from the lowest.
+/// Calls `visit` with the number of each bit of a `mask`, such as one of lanes, from the lowest.
 #[inline(always)]
-pub fn for_each_lane_in(mut mask: u32, mut visit: impl FnMut(u32)) {
+pub fn for_each_bit(mut mask: u32, mut visit: impl FnMut(u32)) {
     while mask != 0 {
         visit(mask.trailing_zeros());
         mask &= mask - 1;

@@ -133,7 +133,7 @@ fn large_size(rng: &mut Rng, most: usize) -> usize {
 }
 
 fn small_tuning(rng: &mut Rng) -> String {
-    let choices: [&[&str]; 12] = [
+    let choices: [&[&str]; _] = [
         &[],
         &[],
         &[MINIATURE],
@@ -146,6 +146,7 @@ fn small_tuning(rng: &mut Rng) -> String {
         &[SWEEPS],
         &[PACKED],
         &[TEAMS],
+        &[CLUSTERS],
     ];
     rng.choice(choices).unwrap().join(",")
 }

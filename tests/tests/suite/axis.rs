@@ -10,7 +10,7 @@ fn every_method<K: TestKey>(rig: &mut Rig) {
     for (index, shape) in [[70, 5], [5, 50], [3, 700], [2, 4500], [1, 4400]].into_iter().enumerate() {
         let is_miniature = index > 1 || rig.rng.bool();
         let tuning = if index > 2 && rig.rng.bool() {
-            TEAMS
+            [TEAMS, CLUSTERS][rig.rng.usize(..2)]
         } else if is_miniature {
             MINIATURE
         } else {

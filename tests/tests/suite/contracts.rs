@@ -170,6 +170,7 @@ tests!(
         every_call(rig, &format!("{ROUNDS},{OVERFULL}"), &[Form::Keys, Form::Pairs], 3000);
         every_call(rig, "rank_sort_bytes=0,sort_needles_from_mib=0", &[], 5000);
         every_call(rig, TEAMS, &[], 8000);
+        every_call(rig, CLUSTERS, &[], 3000);
         every_call(rig, &format!("{MINIATURE},{BUCKETS}"), &[Form::Pairs], 5000);
         every_call(rig, PACKED, &[Form::Pairs], 3000);
         crate::radix_sort::crowded_bins(rig, &[Form::Keys, Form::Keys, Form::Pairs, Form::Pairs]);
@@ -203,7 +204,7 @@ tests!(
             let tuning = format!(
                 "shared_bytes={}{}",
                 shared_kib << 10,
-                rig.scale(",cooperative=0,radix_from_items=0,rank_sort_bytes=0,small_sort_bytes=0", "")
+                rig.scale(",cluster_blocks=1,radix_from_items=0,rank_sort_bytes=0,small_sort_bytes=0", "")
             );
             every_call(rig, &tuning, &[Form::KeysCopy, Form::Pairs], rig.scale(20_000, 1_500_000));
             let keys = Pattern::Random.keys::<u128>(&mut rig.rng, 8000);

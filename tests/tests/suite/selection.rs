@@ -28,7 +28,7 @@ fn stored(rig: &Rig, kernel: &str) -> u64 {
 fn in_segments<K: TestKey>(rig: &mut Rig) {
     let ranges = chained(3, [5, 0, 2500, 1, 300, rig.scale(700, 400_000), 33]);
     let keys = Pattern::Special.keys::<K>(&mut rig.rng, ranges[6].end + 2);
-    let tuning = rig.rng.choice([MINIATURE, rig.scale(MINIATURE, ""), TEAMS]).unwrap();
+    let tuning = rig.rng.choice([MINIATURE, rig.scale(MINIATURE, ""), TEAMS, CLUSTERS]).unwrap();
     rig.tune(tuning);
     let direction = Direction::random(&mut rig.rng);
     let k = rig.rng.choice([1, 7, 40, 1200]).unwrap();
@@ -77,24 +77,67 @@ fn the_cheap_tests_agree_with_the_codes() {
 }
 
 #[test]
-fn periodic_rows_partition() {
-    let rig = &mut Rig::on_emulator("periodic_rows_partition");
+fn awkward_rows_take_no_more_passes() {
+    let rig = &mut Rig::on_emulator("awkward_rows_take_no_more_passes");
     rig.tune(TEAMS);
-    for keys in awkward_rows(12_000) {
+    let mut barriers = |keys| {
         Tensor::new(keys, &[12_000], 0).check(rig, Direction::default(), Operation::Partition(6000));
-        // The team wrote the row once, and cleared its histograms for at most three passes.
-        assert!((48_000..48_000 + 4 * 8300 + 4 * 8 * 2100).contains(&stored(rig, "split_rows")));
+        rig.gpu.take_work()["select_in_memory"].most_barriers
+    };
+    let of_random = barriers(Pattern::Random.keys(&mut fastrand::Rng::with_seed(1), 12_000));
+    for keys in awkward_rows(12_000) {
+        assert!(barriers(keys) <= 2 * of_random);
     }
+}
+
+/// The kernels that stored anything for a top-k of random keys.
+fn kernels_of(rig: &mut Rig, shape: [usize; 2], wish: Wish) -> Vec<&'static str> {
+    let tensor = Tensor::<u32>::dense(&mut rig.rng, Pattern::Random, &shape, 1);
+    selections::top_k(rig, &tensor, LARGEST, &wish, &tensor.orders(LARGEST));
+    let mut kernels: Vec<_> =
+        rig.take_bytes_stored().into_iter().filter(|&(_, bytes)| bytes > 0).map(|(kernel, _)| kernel).collect();
+    kernels.sort_unstable();
+    kernels
 }
 
 #[test]
 fn the_usual_tuning_picks_by_k() {
     let rig = &mut Rig::on_emulator("the_usual_tuning_picks_by_k");
-    let tensor = Tensor::<u32>::dense(&mut rig.rng, Pattern::Random, &[2, 40_000], 1);
-    for (k, kernel) in [(1, "find_least"), (50, "top_held_rows"), (2048, "top_rows"), (20_000, "split_rows")] {
-        tensor.check(rig, LARGEST, Operation::TopK(k));
-        assert!(stored(rig, kernel) >= 2 * 8 * k as u64, "{kernel}");
+    for (len, k, kernel) in [
+        (4000, 1, "find_least"),
+        (4000, 50, "top_held_rows"),
+        (4000, 1000, "select_in_block"),
+        (20_000, 200, "top_rows"),
+    ] {
+        assert_eq!(kernels_of(rig, [3, len], Wish { k, ..Wish::default() }), [kernel]);
     }
+}
+
+#[test]
+fn a_few_rows_take_one_launch() {
+    let rig = &mut Rig::on_emulator("a_few_rows_take_one_launch");
+    rig.tune("multiprocessors=8,most_holder_threads=256");
+    for (k, is_unsorted) in [(50, false), (1000, false), (15_000, true)] {
+        assert_eq!(kernels_of(rig, [1, 20_000], Wish { k, is_unsorted, ..Wish::default() }), ["select_in_cluster"]);
+    }
+}
+
+#[test]
+fn a_large_unsorted_top_k() {
+    let rig = &mut Rig::on_emulator("a_large_unsorted_top_k");
+    for k in [513, 1024, 4095] {
+        let wish = Wish { k, is_unsorted: true, ..Wish::default() };
+        assert_eq!(kernels_of(rig, [3, 4096], wish), ["select_in_block"]);
+        let wish = Wish { k, is_unsorted: true, lengths: Some(vec![4096, 700, 0]), ks: None };
+        assert_eq!(kernels_of(rig, [3, 4096], wish), ["select_in_block"]);
+    }
+}
+
+#[test]
+fn the_top_k_of_very_short_rows_has_no_step() {
+    let rig = &mut Rig::on_emulator("the_top_k_of_very_short_rows_has_no_step");
+    let [shorter, longer] = [128, 129].map(|len| kernels_of(rig, [9, len], Wish { k: 8, ..Wish::default() }));
+    assert_eq!(shorter, longer);
 }
 
 #[test]
@@ -105,15 +148,32 @@ fn a_team_searches_only_what_was_sifted() {
     assert!((8 * 700..8 * 4000).contains(&stored(rig, "sift_rows")));
 }
 
+/// The emulator runs 18 blocks at a time, as if other streams had the rest of the card. These teams have more.
+#[test]
+fn calls_share_the_card() {
+    let rig = &mut Rig::on_emulator("calls_share_the_card");
+    rig.tune(&format!("{TEAMS},multiprocessors=8,team_items=400"));
+    let keys = (0..16_000).map(|_| rig.rng.f32()).collect();
+    let tensor = Tensor::new(keys, &[16_000], 0);
+    let orders = tensor.orders(LARGEST);
+    for operation in [Operation::Argpartition(7000), Operation::TopK(300), Operation::TopK(9000)] {
+        tensor.check_against(rig, LARGEST, operation, &orders);
+    }
+    selections::select(rig, &tensor, LARGEST, &[0, 5000, -1], &orders);
+    selections::top_p(rig, &tensor, &[0.6], &Wish { k: 5, ..Wish::default() });
+}
+
 tests!(
-    /// Parts whose candidates fit, parts with too many, and thresholds that too few pass.
+    /// Parts whose candidates fit, parts with too many, rows with too many, and thresholds that too few pass.
     fn sifted_rows(rig: &mut Rig) {
         let len = rig.scale(30_000, 6_000_000);
         let random = Pattern::ALL.map(|pattern| pattern.keys::<f32>(&mut rig.rng, len));
         std::thread::scope(|scope| {
             for (keys, percent) in awkward_rows(len).into_iter().chain(random).zip([100, 100, 3].into_iter().cycle()) {
                 let mut rig = rig.fork();
-                rig.tune(&format!("{},team_items=5000,sample_percent={percent}", rig.scale(TEAMS, "")));
+                let whole_parts = rig.rng.choice([0, 8, 8]).unwrap();
+                let teams = rig.scale(TEAMS, "");
+                rig.tune(&format!("{teams},team_items=5000,sample_percent={percent},whole_parts={whole_parts}"));
                 let direction = Direction::random(&mut rig.rng);
                 scope.spawn(move || Tensor::new(keys, &[len], 0).check(&mut rig, direction, Operation::TopK(len / 50)));
             }
@@ -165,8 +225,9 @@ tests!(
 
     fn awkward_rows_in_every_method(rig: &mut Rig) {
         let len = rig.scale(9000, 600_000);
-        for (keys, tuning) in
-            awkward_rows(len).into_iter().flat_map(|keys| ["", MINIATURE, TEAMS].map(|tuning| (keys.clone(), tuning)))
+        for (keys, tuning) in awkward_rows(len)
+            .into_iter()
+            .flat_map(|keys| ["", MINIATURE, TEAMS, CLUSTERS].map(|tuning| (keys.clone(), tuning)))
         {
             rig.tune(tuning);
             let tensor = Tensor::new(keys, &[len], 0);
@@ -216,6 +277,43 @@ tests!(
             }
             selections::select(rig, &tensor, Direction::default(), &[0, 2000, 6000, 10_000, -1], &orders);
         }
+    }
+
+    /// Each size of cluster, with lengths that leave its last blocks short or empty, and ties that span them.
+    fn rows_in_clusters(rig: &mut Rig) {
+        for (pattern, blocks) in Pattern::ALL.into_iter().zip([2, 4, 8, 16].into_iter().cycle()) {
+            rig.tune(&format!("{},cluster_blocks={blocks}", rig.scale(CLUSTERS, "")));
+            let len = blocks * rig.rng.usize(rig.scale(500..700, 8192..32_768));
+            let direction = Direction::random(&mut rig.rng);
+            let tensor = Tensor::<f32>::dense(&mut rig.rng, pattern, &[2, len], 1);
+            let orders = tensor.orders(direction);
+            let rank = rig.rng.usize(..len);
+            for operation in [Operation::TopK(rig.rng.usize(2..500)), Operation::Argpartition(rank)] {
+                tensor.check_against(rig, direction, operation, &orders);
+            }
+            let lengths = Some(vec![len as u32 / 3, rig.rng.u32(..9)]);
+            let wish = Wish { k: rank / 4, is_unsorted: rig.rng.bool(), lengths, ks: None };
+            selections::top_k(rig, &tensor, direction, &wish, &orders);
+            selections::select(rig, &tensor, direction, &[0, rank as isize, -1], &orders);
+        }
+    }
+
+    /// The key at a rank among zeros or NaNs has the bits that a stable sort puts there. Other ties have the same bits.
+    fn ranks_among_ties(rig: &mut Rig) {
+        fn check<K: TestKey>(rig: &mut Rig, convert: fn(f32) -> K) {
+            let len = rig.scale(6000, 3_000_000);
+            for tuning in [rig.scale(TEAMS, ""), MINIATURE] {
+                rig.tune(tuning);
+                let mut key = |_| [0.0, f32::NAN, 2.5, rig.rng.f32()][rig.rng.usize(..4)].copysign(rig.rng.f32() - 0.5);
+                let tensor = Tensor::new((0..len).map(&mut key).map(convert).collect(), &[len], 0);
+                let direction = Direction::random(&mut rig.rng);
+                let ranks: Vec<_> = (1..12).map(|twelfths| (twelfths * len / 12) as isize).collect();
+                selections::select(rig, &tensor, direction, &ranks, &tensor.orders(direction));
+            }
+        }
+        check(rig, |key| key);
+        check(rig, f64::from);
+        check(rig, bf16::from_f32);
     }
 
     fn partitions_of_long_rows(rig: &mut Rig) {

@@ -17,7 +17,9 @@ fn every_kind<W: TestKey + Weight + Pod + Into<f64>>(rig: &mut Rig, from_f64: fn
     for (kind, (tuning, shape, axis)) in kinds
         .iter()
         .flat_map(|kind| {
-            [("", [9, 37], 1), (MINIATURE, [900, 3], 0), (rig.scale(TEAMS, ""), [2, rig.scale(5000, 151_936)], 1)]
+            let long = [2, rig.scale(5000, 151_936)];
+            let teams = (rig.scale(TEAMS, "cluster_blocks=1"), long, 1);
+            [("", [9, 37], 1), (MINIATURE, [900, 3], 0), teams, (rig.scale(CLUSTERS, ""), long, 1)]
                 .map(|rows| (kind, rows))
         })
         .collect::<Vec<_>>()

@@ -9,8 +9,8 @@ use warpsort_kernels::select::{LONGEST_ROW, TopHeldRows};
 use crate::plan::select::{self, TopK};
 use crate::plan::{DeviceInfo, Grid, Plan, SortData, radix};
 
-/// A top-k is worth selection in rows at least this many times as long as k.
-const LEAST_SHRINKING: u64 = 4;
+/// A large top-k that is sorted is worth selection in rows over this many times as long as k.
+const LEAST_SHRINKING: u64 = 2;
 
 /// A thread that sorts fewer items of a row than this would end no sooner.
 const FEWEST_ITEMS: u32 = 5;
@@ -78,7 +78,7 @@ impl RowMethod {
             Task::Sort => false,
             Task::Partition(_) => len > device.select_from().into(),
             Task::Least(..) if task.is_ragged() => true,
-            Task::Least(k, _) if sort == Self::Groups => len > device.top_from().into() && LEAST_SHRINKING * k < len,
+            Task::Least(k, top_k) if sort == Self::Groups => is_worth_selecting(device, len, k, top_k.is_sorted),
             Task::Least(k, _) => k < len,
             Task::Ranks(_) => len > device.ranks_from().into(),
         };
@@ -119,9 +119,6 @@ impl RowMethod {
                 radix::sort_held_rows(plan, data, len, evenness);
                 sort_by_groups(plan, data, rows, len, len, evenness)
             }
-            (Self::Selection, Task::Least(k, top_k)) if needs_only_splitting(plan.device, data, len, top_k) => {
-                select::split_short_rows(plan, data, len as u32, k as u32 - 1, k as u32)
-            }
             (Self::Selection, Task::Least(_, top_k)) => top_k.plan_some(plan, data, first_row, rows),
             (Self::Selection, Task::Partition(rank)) => select::partition(plan, data, len as u32, rank as u32),
             (Self::Selection, Task::Ranks(ranks)) => select::keys_at_ranks(plan, data, len as u32, ranks),
@@ -131,10 +128,15 @@ impl RowMethod {
     }
 }
 
-/// Whether a top-k wants many items of short rows, in any order.
-fn needs_only_splitting(device: &DeviceInfo, data: &SortData, len: u64, top_k: &TopK) -> bool {
-    let is_plain = !top_k.is_sorted && !top_k.rows.is_ragged();
-    is_plain && top_k.rows.k > TopHeldRows::MOST_DEALT && len <= select::longest_short_row(device, data).into()
+/// Whether a top-k of rows that a group could sort is sooner done by selection.
+fn is_worth_selecting(device: &DeviceInfo, len: u64, k: u64, is_sorted: bool) -> bool {
+    let shortest = u64::from(device.top_from());
+    match is_sorted {
+        // A row costs its warp a fixed time, and some more for each item that it keeps.
+        _ if k <= TopHeldRows::MOST_DEALT.into() => len > shortest + u64::from(device.top_from_per_k()) * k,
+        true => len > shortest + LEAST_SHRINKING * k,
+        false => len > shortest.max(k),
+    }
 }
 
 /// Sorts the data's rows, and writes the first `keep` items of each.

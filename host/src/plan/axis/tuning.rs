@@ -17,6 +17,8 @@ tuning! {
     select_from: 256,
     /// ...instead of searched for their least items...
     top_from: 128,
+    /// ...with this many more for each of a small k...
+    top_from_per_k: 3,
     /// ...and instead of searched for the keys at some ranks.
     ranks_from: 1024,
 }

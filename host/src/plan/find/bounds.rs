@@ -13,7 +13,7 @@ use crate::plan::{Grid, Plan, SCRATCH_ALIGN};
 
 /// Threads for a block of a search, within the register cap.
 fn threads<K: Kernel>(order: &Binding, wanted: u32) -> u32 {
-    wanted.min(65536 / order.set.registers(K::NAMES[0]).next_power_of_two())
+    wanted.min(65536 / order.set.entry(K::NAMES[0]).registers.next_power_of_two())
 }
 
 /// What a caller says of a bound search.

@@ -1,18 +1,21 @@
 //! Plans selection in rows that lie end to end, or in segments: which kernel a task gets, from the rows' number and
 //! length.
 
+mod exact;
+mod in_memory;
+mod in_registers;
 mod least;
-mod split;
 mod top;
 pub mod tuning;
 
+pub(super) use exact::{keys_at_ranks, partition};
 pub(super) use least::find_least;
-pub(super) use split::{keys_at_ranks, longest_short_row, partition, split_short_rows};
 use warpsort_kernels::fault::FaultSlot;
-use warpsort_kernels::select::{CheckRows, CountNuclei, Numbers, RowSet};
+use warpsort_kernels::select::{CheckRows, RowSet, TopHeldRows};
 use warpsort_kernels::simt::Global;
 
-use super::{Grid, Plan, SMALL_THREADS, SortData};
+use self::in_registers::Holders;
+use super::{DeviceInfo, Grid, Plan, SMALL_THREADS, SortData};
 use crate::plan::Binding;
 
 /// A launch has at most this many rows, so that they fit a grid.
@@ -56,15 +59,36 @@ impl TopK {
     pub(super) fn plan_some(&self, plan: &mut Plan, data: &SortData, first: u64, count: u64) {
         let rows = RowSet { keys: data.input.keys, first, count: count as u32, ..self.rows };
         if let Some(top_p) = self.top_p {
-            plan.phase(|plan| top_p.count_nuclei(plan, data, rows));
+            plan.phase(|plan| in_memory::count_nuclei(plan, data, rows, top_p));
         }
         if rows.k == 0 {
             return;
         }
         match top::Launches::of(plan.device, data, &rows, self.is_sorted) {
-            Some(launches) => launches.plan(plan, data, rows),
-            None => split::least(plan, data, rows, self.is_sorted),
+            Some(launches) if !self.is_sooner_in_registers(plan.device, data, &rows, &launches) => {
+                launches.plan(plan, data, rows)
+            }
+            _ => exact::least(plan, data, rows, self.is_sorted),
         }
+    }
+
+    /// Whether one launch of radix selection beats these `launches` by thresholds. Those do less for each item of a row, but
+    /// take longer to start, and sort more than k items even where no order is wanted.
+    fn is_sooner_in_registers(
+        &self,
+        device: &DeviceInfo,
+        data: &SortData,
+        rows: &RowSet,
+        launches: &top::Launches,
+    ) -> bool {
+        let (holders, row_to_k) = match self.is_sorted {
+            true => (Holders::sorting(device, data, rows), device.row_to_sorted_k()),
+            false => (Holders::of(device, data, rows), device.row_to_unsorted_k()),
+        };
+        holders.is_some_and(|holders| match rows.k {
+            ..=TopHeldRows::MOST_DEALT => holders.is_one_wave && !launches.holds_whole_rows(),
+            _ => holders.is_one_wave || rows.width / row_to_k <= rows.k,
+        })
     }
 
     /// Reports the first of all `count` rows that has a number out of range. It follows the counting of any nuclei.
@@ -75,24 +99,6 @@ impl TopK {
             let grid = Grid::new(rows.count.div_ceil(SMALL_THREADS).into(), SMALL_THREADS, 0);
             plan.launch(&Binding::plain(), false, CheckRows { rows, shares, fault: FaultSlot::default() }, grid);
         }
-    }
-}
-
-impl TopP {
-    fn count_nuclei(&self, plan: &mut Plan, data: &SortData, rows: RowSet) {
-        let shape = split::TeamNeeds {
-            topics: CountNuclei::TOPICS,
-            amount_bytes: 8,
-            shared_bytes: &|_| CountNuclei::SHARED_BYTES,
-        };
-        shape.launch(plan, &Binding::plain(), data, &rows, |_, teams, _| CountNuclei {
-            rows: RowSet { nuclei: Numbers::default(), ..rows },
-            teams,
-            shares: self.shares,
-            counts: rows.nuclei,
-            infinity: self.infinity,
-            weight_bytes: data.order.stored_bytes as u32,
-        });
     }
 }
 

@@ -40,7 +40,7 @@ struct Tasks {
 impl Launches {
     /// `None` if k is too large for a block, or so large that a few rows are done sooner by teams.
     pub fn of(device: &DeviceInfo, data: &SortData, rows: &RowSet, is_sorted: bool) -> Option<Self> {
-        let is_few = 2 * rows.count <= device.multiprocessors && device.is_cooperative;
+        let is_few = 2 * rows.count <= device.multiprocessors;
         if is_few && !is_sorted && rows.k >= device.unsorted_teams_from() {
             return None;
         }
@@ -69,6 +69,11 @@ impl Launches {
         // Segments that overlap can find no room for their pieces, and then stay whole.
         let for_rows = if rows.segments.begins.is_null() { rest.blocks(device) } else { rest.sampling_blocks(device) };
         Some(Self { cut, for_pieces: Some(pieces.blocks(device)?), for_rows: for_rows? })
+    }
+
+    /// Whether there is one launch, whose blocks hold their rows.
+    pub fn holds_whole_rows(&self) -> bool {
+        self.for_pieces.is_none() && self.for_rows.samples.is_none()
     }
 
     pub fn plan(mut self, plan: &mut Plan, data: &SortData, rows: RowSet) {
@@ -196,7 +201,8 @@ impl Tasks {
         let len = self.longest.max(1);
         let k = self.k.min(len);
         let sorted_each = shapes::candidate_shape(self.item_bytes as usize).most();
-        let for_speed = if is_few { (len / shapes::EVEN_ITEMS).max(2 * k).min(device.most_held_threads()) } else { 0 };
+        let for_speed =
+            if is_few { (len / shapes::FEWEST_ITEMS).max(2 * k).min(device.most_held_threads()) } else { 0 };
         let threads = len.div_ceil(shape.most()).max(k.div_ceil(sorted_each)).max(for_speed).next_multiple_of(32);
         let capacity = if k <= TopHeldRows::MOST_DEALT {
             (device.list_to_k() * k).max(device.least_list()).min(threads * sorted_each)

@@ -3,8 +3,20 @@
 use crate::plan::device::tuning;
 
 tuning! {
-    /// The most threads in a block that holds a row in its registers.
-    most_short_threads: 1024,
+    /// The most threads in a block that holds its part of a row for a radix selection.
+    most_holder_threads: 1024,
+    /// The blocks of a cluster have this many where rows are many, so that one loads while another selects...
+    cluster_threads: 512,
+    /// ...and where they are few, at least this many items.
+    cluster_items: 8192,
+    /// Many segments are held only if the longest that is possible has at most this many times their usual length.
+    most_to_usual: 4,
+    /// The largest k that the first of those blocks sorts.
+    most_sorted_by_holders: 4096,
+    /// A top-k of many rows is done in that way if they are at most this many times as long as k...
+    row_to_sorted_k: 16,
+    /// ...or this many, if it is unsorted.
+    row_to_unsorted_k: 64,
     /// A top-k takes no sample of rows that this many threads hold...
     held_threads: [256, 512, 512],
     /// ...or this many, if the rows are few.
@@ -47,14 +59,18 @@ tuning! {
     longest_for_a_block: 1 << 18,
     /// From this k, teams do an unsorted top-k of a few rows.
     unsorted_teams_from: 1024,
-    /// A block of an exact search has a thread for this many items of its row...
-    split_items: 32,
+    /// A block that selects in memory has a thread for this many items of its row...
+    reader_items: 32,
     /// ...up to this many.
-    split_threads: [256, 512, 512],
+    reader_threads: [256, 512, 512],
     /// Rows above this length get a team of several blocks, if they are few...
     team_from: 16384,
     /// ...each with at least this many items.
     team_items: 4096,
     /// From this many items for each block, a top-k sifts them first.
     sift_from: 16384,
+    /// Its candidates have room for this many parts of a row in which too many items pass.
+    whole_parts: 8,
+    /// A top-p takes a cluster rather than a larger team if each block then has at most this many weights.
+    most_cluster_weights: 65536,
 }

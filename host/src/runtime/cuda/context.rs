@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use warpsort_kernels::ptx::Target;
 
 use super::driver::{Driver, Entered, call};
-use super::modules::Modules;
+use super::modules::{Modules, PORTABLE_CLUSTER_BLOCKS};
 use super::pinned::PinnedPool;
 use super::pool::Pool;
 use super::slots::Slots;
@@ -68,14 +68,17 @@ impl Context {
         let major = attribute(table::CAPABILITY_MAJOR)?;
         check_capability(&name, (major, attribute(table::CAPABILITY_MINOR)?))?;
 
+        let on_card = attribute(table::MULTIPROCESSORS)? as u32;
         // SAFETY: the context is current.
-        let share = unsafe { driver.multiprocessors_of(handle) };
+        let multiprocessors = unsafe { driver.multiprocessors_of(handle) }.unwrap_or(on_card);
+        // A green context may have been split off with no regard for clusters.
+        let may_cluster = multiprocessors == on_card && driver.functions.cuLaunchKernelEx.is_some();
         let info = DeviceInfo {
-            multiprocessors: share.unwrap_or(attribute(table::MULTIPROCESSORS)? as u32),
+            multiprocessors,
             threads_per_multiprocessor: attribute(table::THREADS_PER_MULTIPROCESSOR)? as u32,
             shared_bytes: attribute(table::SHARED_PER_BLOCK_OPT_IN)? as u32,
             cache_bytes: attribute(table::CACHE_BYTES)? as u32,
-            is_cooperative: attribute(table::HAS_COOPERATIVE_LAUNCH)? != 0,
+            cluster_blocks: if may_cluster { cluster_blocks(major, multiprocessors) } else { 1 },
             target: if major >= 9 { Target::Hopper } else { Target::Turing },
             sample_seed: RandomState::new().hash_one(handle) as u32,
             overrides: Vec::new(),
@@ -93,7 +96,7 @@ impl Context {
             handle,
             device,
             name,
-            modules: Modules::new(driver, handle, info.target, info.shared_bytes),
+            modules: Modules::new(driver, handle, info.clone()),
             info,
             pool,
             pinned: PinnedPool::new(driver),
@@ -152,6 +155,16 @@ impl Context {
 
     pub fn is_alive(&self) -> Result<bool> {
         Ok(self.pointer_attribute(table::POINTER_BUFFER_ID, self.slots.first_page)? == Some(self.id))
+    }
+}
+
+/// The most blocks in a cluster on a whole card.
+fn cluster_blocks(major: i32, multiprocessors: u32) -> u32 {
+    match (major, multiprocessors) {
+        // A cluster runs within one of the card's eight groups of multiprocessors, of which one has at least 16 here.
+        (9 | 10, 128..) => 16,
+        (9.., 16..) => PORTABLE_CLUSTER_BLOCKS,
+        _ => 1,
     }
 }
 

@@ -3,7 +3,7 @@
 use super::driver::{Driver, call};
 use super::table::{self, Configuration, Handle, LaunchAttribute};
 use crate::error::Result;
-use crate::plan::{Attribute, Grid, Launch, Program, Step};
+use crate::plan::{Grid, Launch, Program, Step};
 
 /// Enqueues the program, whose launches have these `functions`. In a graph, launches follow closely anyway, so kernels that are
 /// captured never start early.
@@ -34,19 +34,18 @@ unsafe fn launch(driver: &Driver, stream: Handle, function: Handle, launch: &Lau
     let Grid { blocks, threads, shared_bytes: shared } = launch.grid;
     let parameters = [launch.arguments.as_ptr(), launch.order.state.as_ptr()];
     let parameters = parameters.as_ptr();
-    let has = |attribute| launch.attributes.contains(&attribute);
+    let cluster_blocks = launch.attributes.cluster_blocks;
+    let starts_early = launch.attributes.starts_early && !is_captured;
     // SAFETY: as for `enqueue`, and the signature of the kernel's PTX covers its parameters. A launch starts early only on
-    // the cards whose modules have the wait.
+    // the cards whose modules have the wait, and has clusters only where the driver has the newer function.
     unsafe {
         match driver.functions.cuLaunchKernelEx {
-            _ if has(Attribute::Cooperative) => {
-                call!(
-                    driver,
-                    cuLaunchCooperativeKernel(function, blocks, 1, 1, threads, 1, 1, shared, stream, parameters)
-                )
-            }
-            Some(launch_with) if has(Attribute::EarlyStart) && !is_captured => {
-                let attributes = [LaunchAttribute::new(table::LAUNCH_STARTS_EARLY, 1)];
+            Some(launch_with) if starts_early || cluster_blocks > 1 => {
+                let both = [
+                    LaunchAttribute::new(table::LAUNCH_STARTS_EARLY, &[1]),
+                    LaunchAttribute::new(table::LAUNCH_CLUSTER_BLOCKS, &[cluster_blocks, 1, 1]),
+                ];
+                let attributes = &both[usize::from(!starts_early)..1 + usize::from(cluster_blocks > 1)];
                 let configuration = Configuration {
                     blocks: [blocks, 1, 1],
                     threads: [threads, 1, 1],

@@ -18,15 +18,16 @@ use super::table::{self, Handle};
 use crate::error::{Error, Result};
 use crate::kernels::{Code, KernelId, KernelSet};
 use crate::lock;
-use crate::plan::Program;
+use crate::plan::{DeviceInfo, Program};
+
+/// A kernel must ask for leave to have larger clusters.
+pub const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
 
 /// The kernels of one context, which is live during every call.
 pub struct Modules {
     driver: &'static Driver,
     context: Handle,
-    target: Target,
-    /// The most shared memory that a block can have.
-    shared_bytes: u32,
+    info: DeviceInfo,
     /// By the address of their set, and their name.
     kernels: Mutex<BTreeMap<(usize, &'static str), Arc<Kernel>>>,
 }
@@ -43,8 +44,8 @@ fn key((set, entry): KernelId) -> (usize, &'static str) {
 }
 
 impl Modules {
-    pub fn new(driver: &'static Driver, context: Handle, target: Target, shared_bytes: u32) -> Self {
-        Self { driver, context, target, shared_bytes, kernels: Mutex::default() }
+    pub fn new(driver: &'static Driver, context: Handle, info: DeviceInfo) -> Self {
+        Self { driver, context, info, kernels: Mutex::default() }
     }
 
     /// The function of each launch of the program, in order.
@@ -93,8 +94,8 @@ impl Modules {
         let driver = self.driver;
         let as_c = |text: String| CString::new(text).map_err(|_| Error::WrongPtx { name: set.name });
         let symbol = as_c(set.symbol(entry))?;
-        let text = as_c(module_text(set, entry, self.target)?)?;
-        let module = match self.target {
+        let text = as_c(module_text(set, entry, self.info.target)?)?;
+        let module = match self.info.target {
             Target::Hopper => load_module(driver, &compile(driver, &symbol, &text)?),
             // Warp operations are calls on older cards, and in the linker's relocatable code any call makes a kernel spill. So
             // there it only explains a failure.
@@ -104,7 +105,14 @@ impl Modules {
         // SAFETY: the module is live until it is unloaded here, when nothing has used it.
         unsafe {
             let function = call!(driver, cuModuleGetFunction(out, module, symbol.as_ptr())).and_then(|function| {
-                call!(driver, cuFuncSetAttribute(function, table::FUNCTION_DYNAMIC_SHARED, self.shared_bytes as i32))?;
+                call!(
+                    driver,
+                    cuFuncSetAttribute(function, table::FUNCTION_DYNAMIC_SHARED, self.info.shared_bytes as i32)
+                )?;
+                if set.entry(entry).least_target == Target::Hopper && self.info.cluster_blocks > PORTABLE_CLUSTER_BLOCKS
+                {
+                    call!(driver, cuFuncSetAttribute(function, table::FUNCTION_LARGE_CLUSTERS, 1))?;
+                }
                 Ok(function)
             });
             function.inspect_err(|_| _ = call!(driver, cuModuleUnload(module)))

@@ -404,10 +404,9 @@ impl Card {
                     return put(out, module);
                 }
                 ("cuModuleGetFunction", &[out, module, _]) => return put(out, module),
-                (
-                    "cuLaunchKernel" | "cuLaunchCooperativeKernel",
-                    &[function, _, _, _, _, _, _, _, stream, parameters, ..],
-                ) => self.launch(function, stream, parameters),
+                ("cuLaunchKernel", &[function, _, _, _, _, _, _, _, stream, parameters, ..]) => {
+                    self.launch(function, stream, parameters)
+                }
                 ("cuLaunchKernelEx", &[configuration, function, parameters, _]) => {
                     self.launch(function, (*(configuration as *const table::Configuration)).stream as u64, parameters)
                 }

@@ -34,7 +34,6 @@ constants! {
     THREADS_PER_MULTIPROCESSOR: i32 = 39, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR;
     CAPABILITY_MAJOR: i32 = 75, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
     CAPABILITY_MINOR: i32 = 76, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR;
-    HAS_COOPERATIVE_LAUNCH: i32 = 95, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH;
     SHARED_PER_BLOCK_OPT_IN: i32 = 97, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
     HAS_MEMORY_POOLS: i32 = 115, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
 
@@ -46,6 +45,8 @@ constants! {
     LOCATION_DEVICE: i32 = 1, CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
     RESOURCE_MULTIPROCESSORS: i32 = 1, CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM;
     FUNCTION_DYNAMIC_SHARED: i32 = 8, CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    FUNCTION_LARGE_CLUSTERS: i32 = 14, CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
+    LAUNCH_CLUSTER_BLOCKS: i32 = 4, CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
     /// The kernel may start before the last one on its stream has ended.
     LAUNCH_STARTS_EARLY: i32 = 6, CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
 
@@ -106,12 +107,15 @@ pub struct Configuration {
 pub struct LaunchAttribute {
     id: i32,
     /// A union, of which each member starts here.
-    value: [u64; 8],
+    value: AttributeValue,
 }
 
+#[repr(C, align(8))]
+struct AttributeValue([u32; 16]);
+
 impl LaunchAttribute {
-    pub fn new(id: i32, value: u32) -> Self {
-        Self { id, value: std::array::from_fn(|word| if word == 0 { value.into() } else { 0 }) }
+    pub fn new(id: i32, words: &[u32]) -> Self {
+        Self { id, value: AttributeValue(std::array::from_fn(|index| words.get(index).copied().unwrap_or(0))) }
     }
 }
 
@@ -281,10 +285,6 @@ functions! {
         cuLaunchKernel(
             function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
             shared_bytes: u32, stream: Handle, parameters: *const *const u8, extra: usize
-        );
-        cuLaunchCooperativeKernel(
-            function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
-            shared_bytes: u32, stream: Handle, parameters: *const *const u8
         );
     }
     optional {

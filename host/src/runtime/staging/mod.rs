@@ -155,6 +155,8 @@ impl Staging<'_> {
     }
 
     pub unsafe fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
+        // Python hears of a signal only on the caller's thread, which may get no part of the copy.
+        self.gpu.check_interrupt()?;
         if self.is_direct(to)? {
             // SAFETY: the type's rule.
             return unsafe { self.gpu.queue.transfer(self.footprint, Transfer::Download { from, to }) };

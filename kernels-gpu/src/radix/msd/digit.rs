@@ -142,8 +142,8 @@ pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
         } else {
             held.find_digits(|_, keys| tree.search(codes(keys), zeros));
         }
-        warp::for_each_lane_in(warp::ballot(in_tile != 0) % (1 << (FAN / WARP)), |word| {
-            warp::for_each_lane_in(warp::shuffle(in_tile, word), |bit| {
+        warp::for_each_bit(warp::ballot(in_tile != 0) % (1 << (FAN / WARP)), |word| {
+            warp::for_each_bit(warp::shuffle(in_tile, word), |bit| {
                 let code: O::Code = tree.node_of(word * WARP + bit).load();
                 let after = SplitterRoom::slots(room).at(word * WARP + bit).load() as i32 - tile.first_slot as i32;
                 held.raise_digits(|step, key| (order.code(&key) == code) & ((step * WARP) as i32 > after));

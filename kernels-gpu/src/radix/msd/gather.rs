@@ -155,7 +155,7 @@ impl Gather {
             }
             let next = (head + 1).next_multiple_of(WARP);
             self.fill(next..if is_long { 0 } else { end }, WARP, difference);
-            warp::for_each_lane_in(warp::ballot(is_long), |lane| {
+            warp::for_each_bit(warp::ballot(is_long), |lane| {
                 let [next, end, difference] = warp::shuffle([next, end, difference], lane);
                 self.fill(next + lane_id() * WARP..end, WARP * WARP, difference);
             });

@@ -6,9 +6,10 @@
 
 use super::TopRows;
 use super::histogram::Window;
-use super::piece::{self, HeldCodes, Piece};
-use super::pivot::{COUNTER_BYTES, find_pivot};
-use super::shortlist::{self, TopTask, append, list, listed};
+use super::in_registers::{Held, list_end, workspace_bytes};
+use super::piece::{HeldCodes, Piece};
+use super::shortlist::{TopTask, append, listed};
+use super::team::Alone;
 use super::tuning::SelectShape;
 use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
@@ -46,16 +47,9 @@ impl TopHeldRows {
     /// Shared memory for a block whose threads hold this many `items` together.
     pub const fn shared_bytes(threads: u32, items: u32, capacity: u32, code_bytes: u32) -> u32 {
         let for_minima = threads * HANDS_PER_LANE as u32 * code_bytes;
-        let for_pivot = piece::list_bytes(items);
-        room(capacity, code_bytes) + if for_minima > for_pivot { for_minima } else { for_pivot }
+        let for_selection = workspace_bytes(threads, items);
+        list_end(capacity, code_bytes) + if for_minima > for_selection { for_minima } else { for_selection }
     }
-}
-
-/// Where the minima are, or a piece's own list: after the block's list, and after the counters that share its place.
-#[inline(always)]
-const fn room(capacity: u32, code_bytes: u32) -> u32 {
-    let list_end = shortlist::list_end(capacity, code_bytes + 4).next_multiple_of(16);
-    if list_end > COUNTER_BYTES { list_end } else { COUNTER_BYTES }
 }
 
 impl<O: RadixOrder> KernelBody<O, ()> for TopHeldRows {
@@ -64,7 +58,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for TopHeldRows {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let capacity = self.0.capacity;
-        let room = room(capacity, size_of::<O::Code>() as u32);
+        let room = list_end(capacity, size_of::<O::Code>() as u32);
         // SAFETY: the whole block is here, and gets the same numbers.
         let list_enough = |&TopTask { keys, len, kept, .. }: &TopTask<O::Stored>| unsafe {
             let piece = Piece::whole(order, keys, len);
@@ -80,7 +74,10 @@ impl<O: RadixOrder> KernelBody<O, ()> for TopHeldRows {
                 }
                 sync_threads();
             }
-            list_exactly(&piece, &piece.codes(), kept, room)
+            let held = Held { piece: &piece, codes: &piece.codes(), workspace: room };
+            held.hand_out(&Alone, held.radix_select(&mut Alone, kept - 1, kept), kept, false, None);
+            sync_threads();
+            kept
         };
         // SAFETY: the same.
         unsafe { self.0.do_tasks(order, list_enough) }
@@ -162,27 +159,5 @@ unsafe fn list_up_to<B: Bits>(codes: &HeldCodes<B>, count: Count<SelectShape<B>>
         append::<B>(capacity, passing, |step| first + step * WARP);
         sync_threads();
         listed().load()
-    }
-}
-
-/// Lists just the `kept` least items, and returns that number. It ends with a barrier.
-#[inline(always)]
-unsafe fn list_exactly<O: RadixOrder>(piece: &Piece<O>, codes: &HeldCodes<O::Code>, kept: u32, room: u32) -> u32 {
-    // SAFETY: the whole block is here. The barriers of the piece's list follow the last use of the counters.
-    unsafe {
-        let pivot = find_pivot(piece.order.greatest_code(), kept - 1, true, |counter| counter.add(codes, piece.count));
-        piece.list::<2>(
-            room,
-            codes,
-            |code, class| if class == 0 { code < pivot.low } else { code <= pivot.high },
-            false,
-        );
-        let mut slot = thread_idx();
-        while slot < kept {
-            list::<O::Code>().at(slot).cast().store(u32::from(piece::entries(room).at(slot).load()));
-            slot += block_dim();
-        }
-        sync_threads();
-        kept
     }
 }

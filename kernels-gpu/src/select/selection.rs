@@ -1,0 +1,90 @@
+//! What an exact selection is asked for, wherever its rows are kept.
+
+use super::RowSet;
+use super::piece::Outlet;
+use super::rows::Row;
+use super::team::{MOST_TOPICS, Team};
+use crate::access::{Arguments, Uses};
+use crate::block::Arrays;
+use crate::simt::Global;
+use crate::simt::thread::{block_dim, thread_idx};
+
+/// The most ranks of one launch.
+pub const MOST_RANKS: usize = MOST_TOPICS;
+
+/// What to write of each row.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub enum Goal {
+    /// Its least items, and then blanks. Ties keep their order.
+    Least,
+    /// The items below the one at the first rank, its ties, and the others, each in their old order.
+    Partition,
+    /// The key at each rank.
+    Ranks,
+}
+
+/// The rows of a launch, what is wanted of them, and where that goes.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Selection {
+    /// The rows.
+    pub rows: RowSet,
+    /// The keys and the indices, k for each row. Either may be null.
+    pub output: Arrays,
+    /// Null, or room for each row's first position in the output, and then for the end of each row's items.
+    pub ranges: Global<u64>,
+    /// The size of an index there, or zero.
+    pub index_bytes: u32,
+    /// What to write.
+    pub goal: Goal,
+    /// The ranks, from 0, unless the goal is the least items.
+    pub ranks: [u32; MOST_RANKS],
+    /// How many of those are wanted: one, unless they are the goal.
+    pub queries: u32,
+}
+
+impl Arguments for Selection {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.rows).writes(&mut self.output).writes(&mut self.ranges);
+    }
+}
+
+impl Selection {
+    /// The rank that a query seeks in a row of which some items are wanted.
+    #[inline(always)]
+    pub(super) fn rank(&self, row: Row, query: u32) -> u32 {
+        // An index that isn't constant would copy the array to local memory.
+        let given =
+            (0..MOST_RANKS).fold(0, |rank, index| rank | if index as u32 == query { self.ranks[index] } else { 0 });
+        if self.goal == Goal::Least { row.kept - 1 } else { given }
+    }
+
+    /// The output of the launch's row with this `index`.
+    #[inline(always)]
+    pub(super) fn outlet(&self, index: u32) -> Outlet {
+        Outlet { arrays: self.output, index_bytes: self.index_bytes, start: u64::from(index) * u64::from(self.rows.k) }
+    }
+
+    /// Writes the blanks and the range of a team's row, if it has them.
+    ///
+    /// # Safety
+    /// The row exists, and every thread of its team calls this once.
+    #[inline(always)]
+    pub(super) unsafe fn end_row<Stored: Copy>(&self, team: &impl Team, row: Row) {
+        if self.goal != Goal::Least {
+            return;
+        }
+        let index = team.index();
+        let to = self.outlet(index);
+        let in_team = team.member() * block_dim() + thread_idx();
+        // SAFETY: each of the row's places from `kept` on has one thread, and so has its range.
+        unsafe {
+            to.fill_with_blanks::<Stored>(row.kept + in_team, self.rows.k, team.size() * block_dim());
+            if in_team == 0 && !self.ranges.is_null() {
+                self.ranges.near(index).store(to.start);
+                self.ranges.near(self.rows.count + index).store(to.start + u64::from(row.kept));
+            }
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! A team of any size whose blocks need not run at the same time. Each pass has a counter of tickets, one for each part of
+//! the row. A block takes tickets until none is left, adds what it has counted to the pass's sums, and waits until all parts
+//! are handed in. So it waits only for blocks that are running.
+//!
+//! Every pass has its own scratch, which stays as it is afterwards. A block that starts late finds no tickets, reads the
+//! same sums as the others did, and so catches up with them. A team of one block needs no scratch.
+
+use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, bins_for, has_bins, sum_of};
+use super::{Alone, Combine, Reading, Team, TeamRoom, find_room, part_of};
+use crate::access::addresses;
+use crate::block::block_reduce;
+use crate::shared_array;
+use crate::simt::thread::{block_dim, block_idx, let_others_run, sync_threads, thread_idx};
+use crate::simt::{Address, Global, Shared};
+
+/// The most histograms that a team fills in one pass.
+pub const MOST_TOPICS: usize = 6;
+
+/// A block reads at least this many items for each ticket, unless that would leave other blocks idle.
+const LEAST_PART: u32 = 1 << 15;
+
+/// The most parts for each block. With several, the blocks that run can share out the work of those that don't.
+const MOST_PARTS_EACH: u32 = 8;
+
+/// What the scratch of a pass starts with. Its histograms follow.
+#[repr(C, align(64))]
+struct PassHead {
+    tickets: u32,
+    handed_in: u32,
+    /// A sum for each topic.
+    words: [u64; MOST_TOPICS],
+}
+
+/// The teams of a launch.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Teams {
+    /// For each, `passes` times `pass_bytes` of zeros, unless they are single blocks.
+    pub scratch: Address,
+    /// The blocks in each.
+    pub size: u32,
+    /// The most passes that the kernel may make.
+    pub passes: u32,
+    /// From [`Self::pass_bytes_for`].
+    pub pass_bytes: u32,
+}
+
+addresses!(Teams: scratch);
+
+impl Teams {
+    /// The scratch of a pass that fills this many `histograms`.
+    pub const fn pass_bytes_for(threads: u32, histograms: u32, amount_bytes: u32) -> u32 {
+        size_of::<PassHead>() as u32 + histograms * bins_for(threads) * amount_bytes
+    }
+
+    /// The most passes in which such blocks narrow a window of this many `bits` to one value.
+    pub const fn passes_for(threads: u32, bits: u32) -> u32 {
+        bits.div_ceil(bins_for(threads).ilog2())
+    }
+}
+
+/// One block's side of such a team.
+pub struct Tickets<'a> {
+    teams: &'a Teams,
+    /// The team's size, or 1 while each block works by itself.
+    workers: u32,
+    /// The passes that have ended.
+    pass: u32,
+    /// The parts that were last shared out, and how many of them this block took.
+    parts: u32,
+    taken: u32,
+}
+
+#[inline(always)]
+fn next_ticket() -> Shared<u32> {
+    shared_array!(TeamRoom, words).cast()
+}
+
+impl<'a> Tickets<'a> {
+    #[inline(always)]
+    pub unsafe fn join(teams: &'a Teams) -> Self {
+        let team = Self { teams, workers: teams.size.max(1), pass: 0, parts: 0, taken: 0 };
+        // SAFETY: nothing has read the ticket yet.
+        unsafe { team.take_ticket() };
+        team
+    }
+
+    /// The blocks that share out each pass.
+    #[inline(always)]
+    pub fn workers(&self) -> u32 {
+        self.workers.max(1)
+    }
+
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.workers > 1
+    }
+
+    /// Has each block make whole passes by itself, or ends that. For a few items, that is sooner done than a meeting.
+    #[inline(always)]
+    pub fn work_apart(&mut self, is_apart: bool) {
+        self.workers = if is_apart { 1 } else { self.size() };
+    }
+
+    /// Shares out `parts`, in rising order, and calls `visit` with each that this block takes. It starts with a barrier, and
+    /// one follows each call. It comes at most once in a pass.
+    #[inline(always)]
+    pub unsafe fn share_out(&mut self, parts: u32, mut visit: impl FnMut(u32)) {
+        self.parts = parts;
+        self.taken = 0;
+        // SAFETY: the whole block gets the same tickets. One barrier follows the writing of each, and one its reading.
+        unsafe {
+            loop {
+                sync_threads();
+                let part = if self.is_shared() { next_ticket().load() } else { self.taken };
+                if part >= parts {
+                    return;
+                }
+                visit(part);
+                self.taken += 1;
+                sync_threads();
+                self.take_ticket();
+            }
+        }
+    }
+
+    /// A number of parts that suits a row of `len` items.
+    #[inline(always)]
+    pub fn parts_for(&self, len: u32) -> u32 {
+        let each = (len / LEAST_PART / self.workers()).clamp(1, MOST_PARTS_EACH);
+        if self.is_shared() { each * self.workers } else { 1 }
+    }
+
+    /// Adds the thread's own bins to this pass's histogram of a topic. The team is shared.
+    #[inline(always)]
+    pub unsafe fn hand_in<T: Amount>(&self, topic: u32, counts: &Counts<T>) {
+        for index in 0..BINS_PER_THREAD {
+            if counts[index] != T::default() {
+                // SAFETY: the thread has bins, and its block has a part, so the pass hasn't ended.
+                unsafe { counts[index].add_to(self.bin(self.pass, topic, index)) };
+            }
+        }
+    }
+
+    /// The thread's bins of such a histogram, from the pass that has just ended.
+    #[inline(always)]
+    pub unsafe fn sums<T: Amount>(&self, topic: u32) -> Counts<T> {
+        if !has_bins() {
+            return Counts::default();
+        }
+        // SAFETY: `end_pass` follows all additions to them.
+        core::array::from_fn(|index| unsafe { self.bin(self.pass - 1, topic, index).load() })
+    }
+
+    /// This pass's word for a topic, for atomics by blocks that have a part. The team is shared.
+    #[inline(always)]
+    pub fn word(&self, topic: u32) -> Global<u64> {
+        self.word_of(self.pass, topic)
+    }
+
+    /// What such a word held when the last pass ended.
+    #[inline(always)]
+    pub unsafe fn last_word(&self, topic: u32) -> u64 {
+        // SAFETY: `end_pass` follows all changes to it.
+        unsafe { self.word_of(self.pass - 1, topic).load() }
+    }
+
+    /// Waits until all parts are handed in. What their blocks wrote can then be read. Barriers surround it.
+    #[inline(always)]
+    pub unsafe fn end_pass(&mut self) {
+        // SAFETY: the whole block is here. Each part is held by a block that runs, and that comes here without waiting for
+        // any other. The first barrier follows the reading of the ticket.
+        unsafe {
+            sync_threads();
+            if self.is_shared() {
+                let handed_in =
+                    self.head(self.pass).near(core::mem::offset_of!(PassHead, handed_in) as u32).cast::<u32>();
+                self.pass += 1;
+                debug_assert!(self.pass < self.teams.passes);
+                if thread_idx() == 0 {
+                    handed_in.add_and_release(self.taken);
+                    let ticket = self.head(self.pass).cast::<u32>().atomic_add(1);
+                    handed_in.acquire_when(|parts| parts >= self.parts);
+                    next_ticket().store(ticket);
+                    let_others_run();
+                }
+                sync_threads();
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn take_ticket(&self) {
+        if self.is_shared() && thread_idx() == 0 {
+            // SAFETY: only atomics touch the counter, and the caller's barrier follows the reading of the last ticket.
+            unsafe { next_ticket().store(self.head(self.pass).cast::<u32>().atomic_add(1)) };
+            let_others_run();
+        }
+    }
+
+    #[inline(always)]
+    fn head(&self, pass: u32) -> Address {
+        self.teams.scratch.at(u64::from(self.index() * self.teams.passes + pass) * u64::from(self.teams.pass_bytes))
+    }
+
+    #[inline(always)]
+    fn word_of(&self, pass: u32, topic: u32) -> Global<u64> {
+        self.head(pass).near(core::mem::offset_of!(PassHead, words) as u32).cast().near(topic)
+    }
+
+    /// Where one of the thread's bins is. Those of neighbouring threads are neighbours, so that their accesses join up.
+    #[inline(always)]
+    fn bin<T: Copy>(&self, pass: u32, topic: u32, index: usize) -> Global<T> {
+        let bins = bins_for(block_dim());
+        let histograms = self.head(pass).near(size_of::<PassHead>() as u32).cast::<T>();
+        histograms.near(topic * bins + index as u32 * (bins / BINS_PER_THREAD as u32) + thread_idx())
+    }
+}
+
+impl Team for Tickets<'_> {
+    type Sums<T: Amount> = Counts<T>;
+
+    #[inline(always)]
+    fn index(&self) -> u32 {
+        block_idx() / self.size()
+    }
+    #[inline(always)]
+    fn size(&self) -> u32 {
+        self.teams.size.max(1)
+    }
+    #[inline(always)]
+    fn member(&self) -> u32 {
+        block_idx() % self.size()
+    }
+
+    #[inline(always)]
+    unsafe fn add_up<T: Amount>(&mut self, counts: Counts<T>) -> Counts<T> {
+        if !self.is_shared() {
+            return counts;
+        }
+        // SAFETY: the whole block is here, and has counted its parts.
+        unsafe {
+            self.hand_in(0, &counts);
+            self.end_pass();
+            self.sums(0)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn find_bin<T: Amount>(&self, sums: &Counts<T>, below: T, rank: T) -> Found<T> {
+        // SAFETY: the whole block is here.
+        unsafe { Alone.find_bin(sums, below, rank) }
+    }
+}
+
+impl Reading for Tickets<'_> {
+    #[inline(always)]
+    unsafe fn for_each_part(&mut self, len: u32, mut visit: impl FnMut(u32, u32)) {
+        let parts = self.parts_for(len);
+        let visit_part = |part| {
+            let (start, end) = part_of(len, parts, part);
+            visit(start, end)
+        };
+        // SAFETY: the whole block is here.
+        unsafe { self.share_out(parts, visit_part) }
+    }
+
+    #[inline(always)]
+    unsafe fn reduce(&mut self, value: u64, combine: Combine) -> u64 {
+        // SAFETY: the whole block is here. Only one that has a part has more than zero, and then the pass hasn't ended.
+        unsafe {
+            let of_block = block_reduce(value, 0, find_room(), |a, b| combine.of(a, b));
+            if self.is_shared() && thread_idx() == 0 && of_block != 0 {
+                match combine {
+                    Combine::Sum => of_block.add_to(self.word(0)),
+                    Combine::Greatest => self.word(0).atomic_max(of_block),
+                }
+            }
+            self.end_pass();
+            if self.is_shared() { self.last_word(0) } else { of_block }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn total(&self, sums: &Counts<u64>) -> u64 {
+        // SAFETY: the whole block is here.
+        unsafe {
+            let total = block_reduce(sum_of(sums), 0, find_room(), |a, b| a + b);
+            sync_threads();
+            total
+        }
+    }
+}
