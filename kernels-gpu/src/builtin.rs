@@ -9,8 +9,8 @@ use crate::kernel_families;
 macro_rules! builtin_sets {
     ($then:ident) => {
         $crate::builtin_sets! { @ $then
-            bits8 $crate::order::Narrow<u8>, axis_narrow radix_tally;
-            bits16 $crate::order::Narrow<u16>, axis_narrow radix_tally;
+            bits8 $crate::order::Narrow<u8>, axis_narrow radix_tally runs_narrow;
+            bits16 $crate::order::Narrow<u16>, axis_narrow radix_tally runs_narrow;
             int32 $crate::order::Integer<u32>, axis;
             int64 $crate::order::Integer<u64>, axis;
             float32 $crate::order::Float<u32>, axis;
@@ -22,10 +22,10 @@ macro_rules! builtin_sets {
             complex64 $crate::order::Complex<u64>, axis;
         }
     };
-    (@ $then:ident $($name:ident $order:ty, $axis:ident $($tally:ident)?;)*) => {
+    (@ $then:ident $($name:ident $order:ty, $axis:ident $($narrow:ident)*;)*) => {
         $then! {
             $($name [
-                merge_sort: $order, radix_rounds: $order, radix_sweeps: $order, $($tally: $order,)?
+                merge_sort: $order, radix_rounds: $order, radix_sweeps: $order, $($narrow: $order,)*
                 segmented: $order, segmented_radix: $order, $axis: $order, select: $order,
                 find: $order, find_first: $crate::find::Equal<$order>, runs: $order
             ])*

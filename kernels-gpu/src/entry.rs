@@ -34,6 +34,15 @@ pub trait KernelBody<O, T>: Kernel {
     /// The arguments describe live arrays that overlap only as the kernel allows, and the launch has the shape and the
     /// shared memory that the kernel's documentation asks for.
     unsafe fn run(&self, order: &O);
+
+    /// The kernel as an [`Entry`]. As a method, it is compiled with its kernel's module, and so modules compile side by side.
+    ///
+    /// # Safety
+    /// The pointers lead to a kernel and an order that meet the contract of [`Self::run`].
+    unsafe fn erased(kernel: *const u8, order: *const u8) {
+        // SAFETY: the caller's contract.
+        unsafe { (*kernel.cast::<Self>()).run(&*order.cast()) }
+    }
 }
 
 /// An entry point on the emulator: pointers to the arguments and to the order.
@@ -41,13 +50,6 @@ pub type Entry = unsafe fn(*const u8, *const u8);
 
 /// Finds an emulator entry point by name.
 pub type Entries = fn(&str) -> Option<Entry>;
-
-/// # Safety
-/// The pointers lead to a `K` and an `O` that meet the contract of [`KernelBody::run`].
-pub unsafe fn erased<K: KernelBody<O, T>, O, T>(kernel: *const u8, order: *const u8) {
-    // SAFETY: the caller's contract.
-    unsafe { (*kernel.cast::<K>()).run(&*order.cast()) }
-}
 
 /// Identifies the types that PTX was built for: this version, their names, and their layouts. `source` is a digest of
 /// the user's source, which covers the fields.

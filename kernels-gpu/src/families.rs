@@ -80,6 +80,9 @@ macro_rules! kernel_families {
     ([runs $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "find_runs" runs::FindRuns;
     } };
+    ([runs_narrow $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "list_counted" runs::ListCounted;
+    } };
     ([runs_reduce $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "reduce_runs" runs::ReduceRuns;
     } };
@@ -174,7 +177,7 @@ macro_rules! entry_points {
     };
     (@ (emulated $order:ty) $($name:expr, $kernel:ty, $tag:ty;)*) => {
         (|name| match name {
-            $($name => Some($crate::entry::erased::<$kernel, $order, $tag>),)*
+            $($name => Some(<$kernel as $crate::entry::KernelBody<$order, $tag>>::erased),)*
             _ => None,
         }) as $crate::entry::Entries
     };
@@ -197,8 +200,8 @@ macro_rules! entry_points {
 kernel_families! {
     [
         axis axis_narrow axis_plain checks find find_first find_plain gather merge_sort merge_sort_custom
-        radix_rounds radix_sweeps radix_plain radix_tally runs runs_reduce sample_sort_finish scan segmented
-        segmented_plain segmented_radix select select_plain table
+        radix_rounds radix_sweeps radix_plain radix_tally runs runs_narrow runs_reduce sample_sort_finish scan
+        segmented segmented_plain segmented_radix select select_plain table
     ] (names)
 }
 

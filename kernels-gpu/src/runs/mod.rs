@@ -4,11 +4,13 @@
 //! a reduction it also leaves one bit an item, which says whether that is a head. A kernel that knows only the values' type
 //! then reduces the runs. So no kernel is compiled for a pair of types.
 
+mod counted;
 mod edges;
 mod find;
 mod reduce;
 mod reducer;
 
+pub use counted::ListCounted;
 pub use find::{FindRuns, Heads};
 pub use reduce::ReduceRuns;
 pub use reducer::{BitReducer, FloatSum, HalfSum, Reducer};

@@ -2,7 +2,7 @@
 
 use super::Sifted;
 use super::histogram::bins_for;
-use super::piece::{self, Outlet};
+use super::piece::{self, Destination};
 use super::rows::Row;
 use super::search::{Query, Search, SharedLayout};
 use super::selection::{Goal, Selection};
@@ -68,7 +68,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for SelectInMemory {
             let mut search = self.begin_search(order, &team, index, row);
             search.settle(&mut team, queries);
             if goal == Goal::Ranks {
-                pick(&search, &mut team, queries, self.selection.outlet(index));
+                pick(&search, &mut team, queries, self.selection.destination(index));
             } else {
                 self.place(order, &mut team, index);
             }
@@ -154,7 +154,7 @@ impl SelectInMemory {
                     so_far = [earlier[0] + own[0], earlier[1] + own[1]];
                 }
                 let (len, place_of) = piece.places(Query(0).bracket(), own, earlier, row.kept, with_rest);
-                piece.copy(WORKSPACE, len, self.selection.outlet(index), place_of);
+                piece.copy(WORKSPACE, len, self.selection.destination(index), place_of);
             });
         }
     }
@@ -183,7 +183,7 @@ impl SelectInMemory {
 
 /// Writes the key at each query's rank. It is known from the code, or else it is that of the query's one candidate.
 #[inline(always)]
-unsafe fn pick<O: RadixOrder>(search: &Search<O>, team: &mut Tickets, queries: u32, to: Outlet) {
+unsafe fn pick<O: RadixOrder>(search: &Search<O>, team: &mut Tickets, queries: u32, to: Destination) {
     // SAFETY: the whole team is here, and each key has one writer.
     unsafe {
         if team.member() == 0

@@ -5,7 +5,7 @@
 //! block instead, which sorts them.
 
 use super::histogram::{Bins, Window, bins_for};
-use super::piece::{self, HeldCodes, Outlet, Piece};
+use super::piece::{self, Destination, HeldCodes, Piece};
 use super::radix_select::Bracket;
 use super::rows::Row;
 use super::selection::{Goal, Selection};
@@ -112,7 +112,7 @@ impl<const IN_CLUSTER: bool> SelectInRegisters<IN_CLUSTER> {
             if listed > 0 && team.member() == 0 {
                 let Row { start, len, kept } = noted_row().load();
                 let keys = selection.rows.keys.cast().at(start);
-                let to = selection.outlet(team.index());
+                let to = selection.destination(team.index());
                 TopTask { keys, indices: Global::NULL, first_index: 0, len, kept, to, places: kept }
                     .write_least(order, listed);
             }
@@ -143,7 +143,7 @@ impl<const IN_CLUSTER: bool> SelectInRegisters<IN_CLUSTER> {
                     codes,
                     workspace,
                 };
-                let to = self.selection.outlet(team.index());
+                let to = self.selection.destination(team.index());
                 if goal != Goal::Ranks {
                     let is_enough = bracket.through() <= self.most_wanted(row);
                     let wanted = if is_enough { bracket.through().min(row.len) } else { row.kept };
@@ -219,8 +219,8 @@ impl<O: RadixOrder> Held<'_, O> {
         }
     }
 
-    /// Puts the row's items in the order of a partition around the `bracket`, and writes the first `wanted` of them `to` an
-    /// outlet, or else sends their indices to the first block's list. Only `with_rest` do any above its window count.
+    /// Puts the row's items in the order of a partition around the `bracket`, and writes the first `wanted` of them `to` a
+    /// destination, or else sends their indices to the first block's list. Only `with_rest` do any above its window count.
     #[inline(always)]
     pub unsafe fn hand_out(
         &self,
@@ -228,7 +228,7 @@ impl<O: RadixOrder> Held<'_, O> {
         bracket: Bracket<O::Code>,
         wanted: u32,
         with_rest: bool,
-        to: Option<Outlet>,
+        to: Option<Destination>,
     ) {
         let Self { piece, workspace, .. } = *self;
         // SAFETY: the selection counted the same codes, so each item has its own place, which is below `wanted`.
@@ -247,7 +247,7 @@ impl<O: RadixOrder> Held<'_, O> {
 
     /// Writes the key at the `rank` that the `bracket` holds, if this block has it.
     #[inline(always)]
-    unsafe fn pick(&self, team: &impl Resident, bracket: Bracket<O::Code>, rank: u32, to: Outlet) {
+    unsafe fn pick(&self, team: &impl Resident, bracket: Bracket<O::Code>, rank: u32, to: Destination) {
         let Self { piece, workspace, .. } = *self;
         // SAFETY: the candidates are tied, or one. So the rank's place among them is that in their list, in one block.
         unsafe {

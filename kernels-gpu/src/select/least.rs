@@ -1,7 +1,7 @@
 //! The least item of each row, in any layout. Threads side by side take whichever lie closer together: the items of a
 //! row, or the rows.
 
-use super::piece::Outlet;
+use super::piece::Destination;
 use super::ranked::Ranked;
 use super::tuning::LoadShape;
 use crate::access::{Arguments, Uses};
@@ -144,7 +144,7 @@ impl FindLeast {
     unsafe fn write<O: RadixOrder>(&self, row: u32, piece: u32, keys: Address, offset: u32) {
         let position = u64::from(row) * u64::from(self.len) + u64::from(offset);
         let start = u64::from(row) * u64::from(self.pieces);
-        let to = Outlet { arrays: self.output, index_bytes: self.index_bytes, start };
+        let to = Destination { arrays: self.output, index_bytes: self.index_bytes, start };
         // SAFETY: the caller's item exists, and it alone writes this piece's place.
         unsafe {
             let index = if self.indices.is_null() { offset } else { self.indices.at(position).load() };

@@ -1,8 +1,8 @@
 //! The top-k of rows that a block holds in its registers, with no sample.
 //!
-//! The items are dealt into 128 *hands*. At least k items are no greater than the k-th least of the hands' minima, and if
+//! Every 128th item is in the same *stripe*. At least k items are no greater than the k-th least of the stripes' minima, and if
 //! k is well below 128, not many more are: about 62 for k = 50. A larger k, many ties, or a row whose least items share a
-//! few hands take radix selection instead.
+//! few stripes take radix selection instead.
 
 use super::TopRows;
 use super::histogram::Window;
@@ -19,10 +19,10 @@ use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Shaped};
 
-/// The threads with the same lane share this many hands.
-const HANDS_PER_LANE: usize = 4;
+/// The threads with the same lane share this many stripes.
+const STRIPES_PER_LANE: usize = 4;
 
-/// Up to this k, a lane's hands count as one. Fewer minima lie closer together, so the search among them ends sooner.
+/// Up to this k, a lane's stripes count as one. Fewer minima lie closer together, so the search among them ends sooner.
 const FEW_KEPT: u32 = 12;
 
 /// Any bound that the search has reached is a valid one, so it can give up.
@@ -42,11 +42,11 @@ impl Arguments for TopHeldRows {
 
 impl TopHeldRows {
     /// The largest k for which the minima give a bound.
-    pub const MOST_DEALT: u32 = 104;
+    pub const MOST_BY_MINIMA: u32 = 104;
 
     /// Shared memory for a block whose threads hold this many `items` together.
     pub const fn shared_bytes(threads: u32, items: u32, capacity: u32, code_bytes: u32) -> u32 {
-        let for_minima = threads * HANDS_PER_LANE as u32 * code_bytes;
+        let for_minima = threads * STRIPES_PER_LANE as u32 * code_bytes;
         let for_selection = workspace_bytes(threads, items);
         list_end(capacity, code_bytes) + if for_minima > for_selection { for_minima } else { for_selection }
     }
@@ -62,7 +62,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for TopHeldRows {
         // SAFETY: the whole block is here, and gets the same numbers.
         let list_enough = |&TopTask { keys, len, kept, .. }: &TopTask<O::Stored>| unsafe {
             let piece = Piece::whole(order, keys, len);
-            if kept <= Self::MOST_DEALT {
+            if kept <= Self::MOST_BY_MINIMA {
                 let spare = O::Code::MAX;
                 let codes = piece.load(|key| order.rough_code(key), spare);
                 let bound = order.last_tie(bound_from_minima(&codes, piece.count, kept, room));
@@ -87,21 +87,21 @@ impl<O: RadixOrder> KernelBody<O, ()> for TopHeldRows {
 /// A code that at least `kept` of the block's are no greater than. It empties the list, and holds two barriers.
 #[inline(always)]
 unsafe fn bound_from_minima<B: Bits>(codes: &HeldCodes<B>, count: Count<SelectShape<B>>, kept: u32, room: u32) -> B {
-    let of_threads = Shared::<[B; HANDS_PER_LANE]>::at_offset(room);
-    let mut minima = [B::MAX; HANDS_PER_LANE];
+    let of_threads = Shared::<[B; STRIPES_PER_LANE]>::at_offset(room);
+    let mut minima = [B::MAX; STRIPES_PER_LANE];
     // SAFETY: the whole block is here, and steps stay below the count. Only the first thread uses the first slot, until
     // the second barrier.
     unsafe {
         count.for_each(|step| {
-            let hand = step as usize % HANDS_PER_LANE;
-            minima[hand] = minima[hand].min(codes.get(step));
+            let stripe = step as usize % STRIPES_PER_LANE;
+            minima[stripe] = minima[stripe].min(codes.get(step));
         });
         of_threads.at(thread_idx()).store(minima);
         sync_threads();
         if warp_id() == 0 {
             for other_warp in 1..block_dim() / WARP {
                 let theirs = of_threads.at(other_warp * WARP + lane_id()).load();
-                (0..HANDS_PER_LANE).for_each(|hand| minima[hand] = minima[hand].min(theirs[hand]));
+                (0..STRIPES_PER_LANE).for_each(|stripe| minima[stripe] = minima[stripe].min(theirs[stripe]));
             }
             let bound = if kept <= FEW_KEPT {
                 bisect([minima.into_iter().fold(B::MAX, B::min)], kept)
@@ -120,16 +120,16 @@ unsafe fn bound_from_minima<B: Bits>(codes: &HeldCodes<B>, count: Count<SelectSh
 
 /// A code that `kept` of the warp's `minima` are no greater than, or a few more.
 #[inline(always)]
-unsafe fn bisect<B: Bits, const HANDS: usize>(minima: [B; HANDS], kept: u32) -> B {
+unsafe fn bisect<B: Bits, const STRIPES: usize>(minima: [B; STRIPES], kept: u32) -> B {
     let mut own = Window::EMPTY;
-    (0..HANDS).for_each(|hand| own = own.hull(Window { low: minima[hand], high: minima[hand] }));
+    (0..STRIPES).for_each(|stripe| own = own.hull(Window { low: minima[stripe], high: minima[stripe] }));
     // SAFETY: all lanes are here, and get the same counts.
     unsafe {
         let mut window = warp::reduce(own, WARP, Window::hull);
         for _ in 0..opaque(MOST_HALVINGS) {
             let middle = window.low.wrapping_add(window.span() >> 1);
             let mut passing = 0;
-            (0..HANDS).for_each(|hand| passing += warp::ballot(minima[hand] <= middle).count_ones());
+            (0..STRIPES).for_each(|stripe| passing += warp::ballot(minima[stripe] <= middle).count_ones());
             if passing < kept {
                 window.low = middle.next();
             } else {

@@ -29,7 +29,7 @@ pub fn entries(room: u32) -> Shared<u16> {
 
 /// Where items go.
 #[derive(Clone, Copy)]
-pub struct Outlet {
+pub struct Destination {
     /// The keys and the indices. Either may be null.
     pub arrays: Arrays,
     /// The size of an index there, or zero.
@@ -38,7 +38,7 @@ pub struct Outlet {
     pub start: u64,
 }
 
-impl Outlet {
+impl Destination {
     /// The same, this many `places` further on.
     #[inline(always)]
     pub fn after(self, places: u32) -> Self {
@@ -46,7 +46,7 @@ impl Outlet {
     }
 
     /// # Safety
-    /// The outlet has both arrays and this place, which no other thread writes.
+    /// The destination has both arrays and this place, which no other thread writes.
     #[inline(always)]
     pub unsafe fn put<Stored: Copy>(self, place: u32, key: Stored, index: u64) {
         let position = self.start + u64::from(place);
@@ -58,7 +58,7 @@ impl Outlet {
     }
 
     /// # Safety
-    /// The outlet has keys, and this place, which no other thread writes.
+    /// The destination has keys, and this place, which no other thread writes.
     #[inline(always)]
     pub unsafe fn put_key<Stored: Copy>(self, place: u32, key: Stored) {
         // SAFETY: the caller's contract.
@@ -319,9 +319,9 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     /// Copies the items of the first `len` entries of the list at `room`, each to the place that it has there.
     ///
     /// # Safety
-    /// The entries are listed, and the outlet has room that no other block writes.
+    /// The entries are listed, and the destination has room that no other block writes.
     #[inline(always)]
-    pub unsafe fn copy(&self, room: u32, len: u32, to: Outlet, place_of: impl Fn(u32) -> u32) {
+    pub unsafe fn copy(&self, room: u32, len: u32, to: Destination, place_of: impl Fn(u32) -> u32) {
         let entries = entries(room);
         let mut first = thread_idx();
         // SAFETY: the caller's contract, and each step's offsets are below the length.
@@ -342,7 +342,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
         &self,
         entries: Shared<u16>,
         first: u32,
-        to: Outlet,
+        to: Destination,
         place_of: &impl Fn(u32) -> u32,
     ) {
         let entry = |index: usize| first + index as u32 * block_dim();

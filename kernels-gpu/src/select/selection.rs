@@ -1,7 +1,7 @@
 //! What an exact selection is asked for, wherever its rows are kept.
 
 use super::RowSet;
-use super::piece::Outlet;
+use super::piece::Destination;
 use super::rows::Row;
 use super::team::{MOST_TOPICS, Team};
 use crate::access::{Arguments, Uses};
@@ -62,8 +62,12 @@ impl Selection {
 
     /// The output of the launch's row with this `index`.
     #[inline(always)]
-    pub(super) fn outlet(&self, index: u32) -> Outlet {
-        Outlet { arrays: self.output, index_bytes: self.index_bytes, start: u64::from(index) * u64::from(self.rows.k) }
+    pub(super) fn destination(&self, index: u32) -> Destination {
+        Destination {
+            arrays: self.output,
+            index_bytes: self.index_bytes,
+            start: u64::from(index) * u64::from(self.rows.k),
+        }
     }
 
     /// Writes the blanks and the range of a team's row, if it has them.
@@ -76,7 +80,7 @@ impl Selection {
             return;
         }
         let index = team.index();
-        let to = self.outlet(index);
+        let to = self.destination(index);
         let in_team = team.member() * block_dim() + thread_idx();
         // SAFETY: each of the row's places from `kept` on has one thread, and so has its range.
         unsafe {

@@ -3,7 +3,7 @@
 
 use core::marker::PhantomData;
 
-use super::piece::Outlet;
+use super::piece::Destination;
 use super::ranked::{ByRank, Ranked};
 use super::rows::Row;
 use super::team::TeamRoom;
@@ -82,7 +82,7 @@ pub struct TopTask<Stored> {
     pub len: u32,
     /// How many items are wanted.
     pub kept: u32,
-    pub to: Outlet,
+    pub to: Destination,
     /// The places to write there.
     pub places: u32,
 }

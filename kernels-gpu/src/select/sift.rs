@@ -2,7 +2,7 @@
 //! their parts once, and copy the few items that pass to one list. The selection then reads only that.
 
 use super::histogram::Window;
-use super::piece::Outlet;
+use super::piece::Destination;
 use super::ranked::Ranked;
 use super::shortlist::{TopTask, gather};
 use super::sieve::Sieve;
@@ -140,7 +140,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
             }
 
             let start_of_room = u64::from(index) * u64::from(self.sifted.capacity);
-            let to = Outlet { arrays: self.sifted.candidates, index_bytes: 4, start: start_of_room + earlier };
+            let to = Destination { arrays: self.sifted.candidates, index_bytes: 4, start: start_of_room + earlier };
             if passed <= self.capacity {
                 TopTask { keys, indices: Global::NULL, first_index: start, len, kept: passed, to, places: passed }
                     .write_least(order, passed);

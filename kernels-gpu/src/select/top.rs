@@ -1,6 +1,6 @@
 //! The k least items of each row, sorted, by one block: find a threshold, list what passes it, and sort that.
 
-use super::piece::Outlet;
+use super::piece::Destination;
 use super::ranked::Ranked;
 use super::shortlist::{self, TopTask};
 use super::sieve::Sieve;
@@ -95,7 +95,8 @@ impl TopRows {
     #[inline(always)]
     unsafe fn row_task<Stored: Copy>(&self, index: u32) -> TopTask<Stored> {
         let k = self.rows.k;
-        let to = Outlet { arrays: self.output, index_bytes: self.index_bytes, start: u64::from(index) * u64::from(k) };
+        let to =
+            Destination { arrays: self.output, index_bytes: self.index_bytes, start: u64::from(index) * u64::from(k) };
         // SAFETY: the caller's row exists.
         let row = unsafe { self.rows.get(index) };
         let keys = self.rows.keys.cast().at(row.start);
@@ -127,7 +128,7 @@ impl TopRows {
                 first_index,
                 len,
                 kept: row.kept.min(len),
-                to: Outlet { arrays: self.cut.candidates, index_bytes: 4, start },
+                to: Destination { arrays: self.cut.candidates, index_bytes: 4, start },
                 places: row.kept.min(len),
             })
         }

@@ -32,6 +32,7 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
     axis::every_operation::<f32>(rig, Pattern::Special, &[len / 2, 2], 0);
     axis::every_operation::<f32>(rig, Pattern::Special, &[5, 500], 1);
     axis::every_operation::<i16>(rig, Pattern::Random, &[3, 100], 1);
+    runs::Runs { order: direction.order(), compare: &i16::cmp, keys: &narrow, len, room: len }.check_unique(rig);
     Tensor::new(narrow, &[len / 1000, 1000], 1).check(rig, direction, Operation::TopK(20));
     Tensor::new(keys.clone(), &[len], 0).check(rig, direction, Operation::TopK(1));
     selections::top_k_of_segments(rig, &keys, &chained(1, [3, 0, len - 100, 40]), direction, 10);

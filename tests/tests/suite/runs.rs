@@ -56,6 +56,24 @@ fn sums_of_two<V: Number + bytemuck::Pod + PartialOrd>(rig: &mut Rig, values: &[
     runs.check_reduce(rig, values, Reduce::Sum, add);
 }
 
+#[test]
+fn unique_of_narrow_keys() {
+    fn check<K: TestKey>(rig: &mut Rig, room: usize) {
+        let direction = Direction::random(&mut rig.rng);
+        let keys = Pattern::Random.keys::<K>(&mut rig.rng, 3000);
+        let compare = &|a: &K, b: &K| a.compare(b, direction);
+        Runs { order: direction.order(), compare, keys: &keys, len: 2990, room }.check_unique(rig);
+        assert!(rig.take_bytes_stored()["list_counted"] > 0);
+    }
+    let rig = &mut Rig::on_emulator("unique_of_narrow_keys");
+    rig.tune(MINIATURE);
+    for room in [1, 3000] {
+        check::<bool>(rig, room);
+        check::<i8>(rig, room);
+        check::<i16>(rig, room);
+    }
+}
+
 tests!(
     fn every_key_and_order(rig: &mut Rig) {
         for_each_key!(every_order(rig));

@@ -133,7 +133,7 @@ fn is_worth_selecting(device: &DeviceInfo, len: u64, k: u64, is_sorted: bool) ->
     let shortest = u64::from(device.top_from());
     match is_sorted {
         // A row costs its warp a fixed time, and some more for each item that it keeps.
-        _ if k <= TopHeldRows::MOST_DEALT.into() => len > shortest + u64::from(device.top_from_per_k()) * k,
+        _ if k <= TopHeldRows::MOST_BY_MINIMA.into() => len > shortest + u64::from(device.top_from_per_k()) * k,
         true => len > shortest + LEAST_SHRINKING * k,
         false => len > shortest.max(k),
     }

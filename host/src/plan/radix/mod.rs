@@ -8,7 +8,7 @@ mod finish;
 mod round;
 mod rounds;
 mod sweeps;
-mod tally;
+pub(super) mod tally;
 pub mod tuning;
 
 pub(super) use classes::{LengthClass, length_classes};
@@ -43,11 +43,10 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
             false => merge_sort::sort_array(plan, data),
         };
     }
-    let bytes = u64::from(data.order.code_bits.div_ceil(8));
-    let tally_from = if bytes == 1 { device.tally_bytes_from() } else { device.tally_halves_from() };
-    if data.order.can_tally && !data.tagged() && data.len >= tally_from.into() {
+    if tally::suits(device, data) {
         return tally::sort(plan, data);
     }
+    let bytes = u64::from(data.order.code_bits.div_ceil(8));
     let sweeps_from = match bytes {
         ..=1 => device.one_sweep_from(),
         2 => device.two_sweeps_from(),

@@ -2,9 +2,16 @@
 
 use warpsort_kernels::radix::{FAN, RepeatKeys, SumTally, Tally, TallyKeys};
 
-use crate::plan::{Binding, Grid, Plan, SortData};
+use crate::plan::{Binding, DeviceInfo, Grid, Plan, SortData};
 
-pub fn sort(plan: &mut Plan, data: &SortData) {
+/// Whether the data's keys are better counted than moved.
+pub fn suits(device: &DeviceInfo, data: &SortData) -> bool {
+    let least = if data.order.code_bits <= 8 { device.tally_bytes_from() } else { device.tally_halves_from() };
+    data.order.can_tally && !data.tagged() && data.len >= least.into()
+}
+
+/// Counts the input's keys by their codes.
+pub fn count(plan: &mut Plan, data: &SortData) -> Tally {
     let bits = 8 * data.order.stored_bytes as u32;
     let threads = plan.device.tally_threads();
     let vectors = (data.len * data.order.stored_bytes as u64).div_ceil(16);
@@ -22,8 +29,13 @@ pub fn sort(plan: &mut Plan, data: &SortData) {
         TallyKeys { tally, slice_log },
         Grid { blocks: parts << (bits - slice_log), ..grid },
     );
+    tally
+}
 
-    if bits > 8 {
+pub fn sort(plan: &mut Plan, data: &SortData) {
+    let tally = count(plan, data);
+    let vectors = (data.len * data.order.stored_bytes as u64).div_ceil(16);
+    if data.order.stored_bytes > 1 {
         let grid = Grid::new(FAN.into(), FAN, SumTally::SHARED_BYTES);
         plan.launch(&Binding::plain(), false, SumTally { counts: tally.counts }, grid);
     }

@@ -4,7 +4,7 @@ pub mod tuning;
 
 use warpsort_kernels::block::{Arrays, Integers, Length};
 use warpsort_kernels::find::Query;
-use warpsort_kernels::runs::{FindRuns, Heads, ReduceRuns};
+use warpsort_kernels::runs::{FindRuns, Heads, ListCounted, ReduceRuns};
 use warpsort_kernels::simt::Address;
 
 use super::gather::Moves;
@@ -53,7 +53,7 @@ pub fn reduce(plan: &mut Plan, order: &Binding, runs: FindRuns, reducer: &Bindin
     );
 }
 
-/// Sorts a copy of the keys, and finds its runs. Their `starts` become indices of the unsorted keys, and `numbers` are
+/// Counts narrow keys, or sorts a copy of any others and finds its runs. Their `starts` become indices of the unsorted keys, and `numbers` are
 /// those of the unsorted keys.
 pub fn unique(plan: &mut Plan, order: &Binding, runs: FindRuns) {
     let FindRuns { keys, len, starts: first_indices, numbers: inverse, room, .. } = runs;
@@ -61,8 +61,14 @@ pub fn unique(plan: &mut Plan, order: &Binding, runs: FindRuns) {
     let unique_in_use = Length::known(room).left_in(written);
 
     plan.phase(|plan| {
-        let sorted = sort_copy(plan, order, keys, len, first_indices.bytes);
         let written = Integers { array: written.cast(), bytes: 8 };
+        let input = Arrays { keys, ..Arrays::default() };
+        let data = SortData::copied(order.clone(), len.most, input, Arrays::default()).with_length(len);
+        let data = SortData { index_bytes: first_indices.bytes, ..data };
+        if radix::tally::suits(plan.device, &data) {
+            return list_counted(plan, &data, FindRuns { written, ..runs });
+        }
+        let sorted = sort_copy(plan, data);
         find(plan, order, FindRuns { keys: sorted.keys, numbers: Integers::default(), written, ..runs });
         if first_indices.exist() {
             let from = sorted.values;
@@ -84,14 +90,22 @@ pub fn unique(plan: &mut Plan, order: &Binding, runs: FindRuns) {
     }
 }
 
-/// The sorted keys, in scratch, with their indices unless those have no bytes.
-fn sort_copy(plan: &mut Plan, order: &Binding, keys: Address, len: Length, index_bytes: u32) -> Arrays {
-    let mut output = Arrays { keys: plan.scratch(len.most * order.stored_bytes as u64), ..Arrays::default() };
-    if index_bytes > 0 {
-        output.values = plan.scratch(len.most * u64::from(index_bytes));
+/// Writes the distinct keys of the data's input, their number and any lengths that `runs` names, from a histogram.
+fn list_counted(plan: &mut Plan, data: &SortData, runs: FindRuns) {
+    let FindRuns { unique, lengths, room, count, written, fault, .. } = runs;
+    let histogram = radix::tally::count(plan, data).counts;
+    let tiles = (1 << (8 * data.order.stored_bytes)) / u64::from(ListCounted::THREADS);
+    let (tickets, [chain]) = scan::chains(plan, tiles);
+    let kernel = ListCounted { histogram, unique, lengths, room, count, written, tickets, chain, fault };
+    plan.launch(&data.order, false, kernel, Grid::new(tiles, ListCounted::THREADS, ListCounted::SHARED_BYTES));
+}
+
+/// The data's sorted keys, in scratch, with their indices unless those have no bytes.
+fn sort_copy(plan: &mut Plan, mut data: SortData) -> Arrays {
+    data.output.keys = plan.scratch(data.len * data.order.stored_bytes as u64);
+    if data.index_bytes > 0 {
+        data.output.values = plan.scratch(data.len * u64::from(data.index_bytes));
     }
-    let input = Arrays { keys, ..Arrays::default() };
-    let data = SortData { index_bytes, ..SortData::copied(order.clone(), len.most, input, output).with_length(len) };
     plan.phase(|plan| radix::sort(plan, &data));
-    output
+    data.output
 }

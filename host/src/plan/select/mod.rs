@@ -86,7 +86,7 @@ impl TopK {
             false => (Holders::of(device, data, rows), device.row_to_unsorted_k()),
         };
         holders.is_some_and(|holders| match rows.k {
-            ..=TopHeldRows::MOST_DEALT => holders.is_one_wave && !launches.holds_whole_rows(),
+            ..=TopHeldRows::MOST_BY_MINIMA => holders.is_one_wave && !launches.holds_whole_rows(),
             _ => holders.is_one_wave || rows.width / row_to_k <= rows.k,
         })
     }

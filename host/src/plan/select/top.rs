@@ -159,12 +159,13 @@ fn cut(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> Cut {
 fn cut_to_hold(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> Option<Cut> {
     let items = shapes::select_shape(data.order.key_bytes).most();
     let longest_piece = longest_held(device, items, false);
-    let least_len =
-        longest_piece.min(device.least_piece_items()).max(device.piece_to_k() * rows.k.min(TopHeldRows::MOST_DEALT));
+    let least_len = longest_piece
+        .min(device.least_piece_items())
+        .max(device.piece_to_k() * rows.k.min(TopHeldRows::MOST_BY_MINIMA));
     let to_fill_card = (device.multiprocessors / rows.count).min(rows.width / least_len);
     let most_pieces = rows.width.div_ceil(longest_piece.max(1)).max(to_fill_card);
     let is_small = data.len <= device.hold_up_to().into() && rows.segments.begins.is_null();
-    let can_hold = rows.k <= TopHeldRows::MOST_DEALT && least_len <= longest_piece;
+    let can_hold = rows.k <= TopHeldRows::MOST_BY_MINIMA && least_len <= longest_piece;
     if !is_small || !can_hold || most_pieces * rows.k > longest_held(device, items, true) {
         return None;
     }
@@ -204,7 +205,7 @@ impl Tasks {
         let for_speed =
             if is_few { (len / shapes::FEWEST_ITEMS).max(2 * k).min(device.most_held_threads()) } else { 0 };
         let threads = len.div_ceil(shape.most()).max(k.div_ceil(sorted_each)).max(for_speed).next_multiple_of(32);
-        let capacity = if k <= TopHeldRows::MOST_DEALT {
+        let capacity = if k <= TopHeldRows::MOST_BY_MINIMA {
             (device.list_to_k() * k).max(device.least_list()).min(threads * sorted_each)
         } else {
             k
