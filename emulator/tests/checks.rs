@@ -182,7 +182,7 @@ fn a_block_outlasts_the_uses_of_its_shared_memory() {
             // SAFETY: the emulator checked this byte.
             unsafe { *thread::shared(thread_idx(), 1, 1, Access::Store) = 0 };
             cluster_barrier();
-            if block_idx() % 2 == 0 {
+            if block_idx().is_multiple_of(2) {
                 thread::peer_shared(1, 0, 1, 1, Access::Load);
             }
         };

@@ -24,11 +24,12 @@ pub fn run(options: &Options) -> Result<()> {
     let from_git = format!("git = \"file://{}\"", shell::path(".").canonicalize()?.display());
     let from_package = format!("version = \"{}\"", env!("CARGO_PKG_VERSION"));
     let patch = unpack(outside.path())?;
-    let usual = if options.for_gpu.is_some() { "cuda" } else { "emulator" };
+    // Each copy of the sources with `emulator` compiles all kernels, which takes minutes.
+    let [for_git, for_package] = if options.for_gpu.is_some() { ["cuda"; 2] } else { ["driver", "emulator"] };
 
     for (name, source, feature, patch) in [
-        ("from-git", &from_git, usual, ""),
-        ("from-package", &from_package, usual, &patch),
+        ("from-git", &from_git, for_git, ""),
+        ("from-package", &from_package, for_package, &patch),
         ("with-driver", &from_package, "driver", &patch),
     ] {
         let folder = shell::fresh_folder(outside.path().join(name))?;
@@ -45,6 +46,7 @@ pub fn run(options: &Options) -> Result<()> {
         cargo
             .current_dir(&folder)
             .env("WARPSORT_RUST_SRC", folder.join("absent"))
+            .env("CARGO_PROFILE_DEV_DEBUG", "false")
             .env("CARGO_TARGET_DIR", outside.path().join("target"));
         let program = shell::build(cargo.arg("--quiet"), name)?;
         match &options.for_gpu {

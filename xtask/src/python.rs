@@ -1,7 +1,7 @@
 //! `cargo xtask python`: builds the wheel, installs it outside the checkout, and runs its tests.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -42,42 +42,41 @@ pub fn run(options: &Options) -> Result<()> {
     let python = |arguments: &str| {
         let mut python = Command::new(environment.join("bin/python"));
         python.current_dir(outside.path()).args(arguments.split_whitespace());
-        python.env_remove("PYTHONPATH").env("CARGO_TARGET_DIR", shell::path("target/python"));
+        // What pip builds is another copy of the sources, whose files Cargo could take for the checkout's.
+        python.env_remove("PYTHONPATH").env("CARGO_TARGET_DIR", shell::path("target/from-git"));
         python
     };
     let install = || python("-m pip install --quiet --disable-pip-version-check --force-reinstall --no-deps");
     shell::run(python("-m pip install --quiet --disable-pip-version-check").args(PACKAGES))?;
-    let maturin = environment.join("bin/maturin");
 
     // This takes the last commit, and the rest of the checks the working tree.
-    shell::run(install().arg(format!("git+file://{}", shell::path(".").canonicalize()?.display())))?;
+    let url = format!("git+file://{}", shell::path(".").canonicalize()?.display());
+    let from_git = wheel(python("-m pip wheel --quiet --disable-pip-version-check --no-deps").arg(url), "--wheel-dir")?;
+    let bytes = from_git.metadata()?.len();
+    println!("{} has {bytes} bytes", from_git.display());
+    ensure!(bytes <= MOST_WHEEL_BYTES, "that is over the limit of {MOST_WHEEL_BYTES}");
+    shell::run(install().arg(from_git))?;
     shell::run(&mut python("-c __import__('warpsort').topk"))?;
 
-    shell::run(install().arg(wheel(&maturin, "--release")?))?;
+    let mut maturin = Command::new(environment.join("bin/maturin"));
+    maturin.current_dir(shell::path(".")).args(["build", "--quiet", "--locked"]);
     let mut pytest = python("-B -m pytest -q -rs -p no:cacheprovider");
-    if !toolkit::has_gpu() {
+    if toolkit::has_gpu() {
+        maturin.arg("--release");
+    } else {
         let message = shell::output(python("-c").arg(FIRST_CALL))?;
         let names_the_cause = message.contains("NVIDIA's driver") || message.contains("no CUDA device");
         ensure!(names_the_cause, "with no GPU, the package said: {message}");
-        shell::run(install().arg(wheel(&maturin, "--no-default-features --features emulator")?))?;
+        maturin.args(["--no-default-features", "--features", "emulator"]);
         pytest.env("WARPSORT_EMULATED", "1");
     }
+    shell::run(install().arg(wheel(&mut maturin, "--out")?))?;
     shell::run(pytest.arg(shell::path("python/tests")).args(&options.arguments))
 }
 
-/// Builds a wheel with these `arguments` for `maturin`, and returns its file.
-fn wheel(maturin: &Path, arguments: &str) -> Result<PathBuf> {
+/// Has a command `build` a wheel in the folder that follows its `option`, and returns the wheel's file.
+fn wheel(build: &mut Command, option: &str) -> Result<PathBuf> {
     let folder = shell::fresh_folder(shell::path("target/wheel"))?;
-    let mut build = Command::new(maturin);
-    build.current_dir(shell::path(".")).env("CARGO_TARGET_DIR", shell::path("target/python"));
-    shell::run(build.args(["build", "--quiet", "--locked", "--out"]).arg(&folder).args(arguments.split_whitespace()))?;
-
-    let wheel = fs::read_dir(folder)?.next().context("maturin made no wheel")??;
-    let bytes = wheel.metadata()?.len();
-    println!("{} has {bytes} bytes", wheel.file_name().display());
-    ensure!(
-        bytes <= MOST_WHEEL_BYTES || arguments.contains("emulator"),
-        "that is over the limit of {MOST_WHEEL_BYTES}"
-    );
-    Ok(wheel.path())
+    shell::run(build.arg(option).arg(&folder))?;
+    Ok(fs::read_dir(folder)?.next().context("no wheel was made")??.path())
 }
