@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cuda_runtime.h>
 
-// With `scratch` null, a peer only sets `scratch_bytes`.
+// With `scratch` null, a peer only sets `scratch_bytes`, or refuses the job with `cudaErrorNotSupported`.
 struct Job {
   void* scratch;
   size_t scratch_bytes;
@@ -19,6 +19,7 @@ struct Job {
   int64_t flipped;  // descending, or upper bounds
   cudaStream_t stream;
   int64_t k;
+  int64_t is_unsorted;
 };
 
 struct Record {

@@ -1,10 +1,8 @@
-// CUB's top-k, which takes one row and leaves it unsorted.
-#include <cuda_bf16.h>
-
+// CUB's top-k, which takes one row and leaves it unsorted, and the sort that shows what other peers have picked.
 #include <cub/device/device_topk.cuh>
 #include <cuda/iterator>
 
-#include "peers.cuh"
+#include "sort_picked.cuh"
 
 template <class K>
 static int largest(Job& j) {
@@ -16,5 +14,13 @@ static int largest(Job& j) {
                                    options);
 }
 
+template <class K>
+static int picked(Job& j) {
+  j.scratch_bytes = 1;
+  return j.scratch ? sort_picked<K>(j, false) : 0;
+}
+
+PEER(sort_picked_f32, picked<float>)
+PEER(sort_picked_bf16, picked<__nv_bfloat16>)
 PEER(DeviceTopK_f32, largest<float>)
 PEER(DeviceTopK_bf16, largest<__nv_bfloat16>)

@@ -1,4 +1,4 @@
-//! The list of cases. A name is `family/type/size/input`, and then any variant.
+//! The list of cases. A name is `family/type/size/input`, and then any variant. `busy/` may come before it.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -106,10 +106,15 @@ const PATTERNS: &[&str] = &[
     "{axis_sort,top_k}/{f32,bf16}/4096x16384/axis0",
     "{axis_sort,top_k}/f32/{100000x300,3000x10000,500x50257,8x20000}/axis1",
     "top_k/{f32,bf16}/{8x151936,256x151936}/axis1",
-    "top_k/{f32,bf16}/{10000x100000/axis1/k_10,1000x1000000/axis1/k_100,4x65536/axis1/k_512,256x1000000/axis1/k_10000}",
+    "top_k/{f32,bf16}/{10000x100000/axis1/k_10,1000x1000000/axis1/k_100,256x1000000/axis1/k_10000}",
     "top_k/{f32,bf16}/{{64x131072,512x32768}/axis1/k_2048,{262144x384,16384x256}/axis1/k_8,8x151936/axis1/k_1}",
     "top_k/{f32,bf16}/{1x131072/axis1/k_2048,1x1048576/axis1/k_10000,1x16777216/axis1/k_{100,100000}}_unsorted",
     "top_k/{f32,bf16}/1x268435456/axis1/k_{100,1048576}_unsorted",
+    "top_k/{f32,bf16}/{{1x151936,64x151936,2048x32768}/axis1/k_50,{1x262144,32x201088}/axis1/k_64}",
+    "top_k/{f32,bf16}/{128x262144/axis1/k_40,20000x20000/axis1/k_16}",
+    "top_k/{f32,bf16}/{1x201088/axis1/k_1000,{4x8192,4x65536}/axis1/k_512,256x262144/axis1/k_256}{,_unsorted}",
+    "top_k/{f32,bf16}/{{24x100000,2000x6000}/axis1/k_2048,300x20000/axis1/k_1024}{,_unsorted}",
+    "top_k/f32/{3x90000/axis1/k_700,150x48000/axis1/k_3000}{,_unsorted}_{normal,equal,masked}",
     "top_k/f32/{2097152x32/axis1,4096x16384/axis0,16777216x4/axis0}/k_1",
     "top_k/f32/{700x70001/axis1/k_{40,1500},1x30000001/axis1/k_50000}_{normal,rising,falling,wave,equal,masked}",
     "top_p/{f32,bf16}/{64x151936,1x151936}/axis1/{lognormal,unit}",
@@ -131,6 +136,8 @@ const PATTERNS: &[&str] = &[
     "python/{sort,argsort,topk,unique,searchsorted}/{1000,100000,1000000,100000000}/torch",
     "python/{sort,lexsort}/{1000,100000,1000000,100000000}/cupy",
     "python/{sort,topk,searchsorted}/{1000,1000000}/rust",
+    "busy/{top_k/f32/{1x151936/axis1/k_50,1x16777216/axis1/k_100000_unsorted},partition/f32/4x16777216/axis1}",
+    "busy/{radix_sort/u32+u32/{2^20,2^24}/random,segmented/u32/2^27/uniform_4096}",
     "growth/u32/2684354560/{merge_sort,radix_sort,segmented,axis_sort,find,find_sorted}",
     "growth/{f32/671088640/{top_k,partition},u32/1000000000/{runs,reduce,host},numbers/200000000/table}",
 ];

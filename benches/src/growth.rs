@@ -90,7 +90,7 @@ fn as_usual(bench: &Bench, family: &str, len: usize) -> Result<Vec<f32>> {
         "table" => format!("table/numbers/{len}/random"),
         other => bail!("no call is named {other}"),
     };
-    Ok(crate::run(bench, &Case::parse(&name)?)?.ms)
+    Ok(crate::run(bench, &name)?.ms)
 }
 
 /// The wall time of the second of two sorts of a slice.

@@ -63,6 +63,7 @@ fn main() -> Result<()> {
         seed: options.seed,
         tunings: [String::new()].into_iter().chain(cases::candidates(&options.tune)).collect(),
         once: options.once,
+        is_card_shared: false.into(),
     };
 
     let names = cases::select(&options.filters);
@@ -72,7 +73,7 @@ fn main() -> Result<()> {
     println!("{:7} {:48} {:>8} {:>8} {:>6}", "", "case", "ms", "peer ms", "ratio");
     for (index, name) in names.iter().enumerate() {
         print!("{:3}/{:<3} {name:48} ", index + 1, names.len());
-        match Case::parse(name).and_then(|case| run(&bench, &case)) {
+        match run(&bench, name) {
             Ok(Row { ms, peer, peer_ms, copy_ms }) => {
                 let tuned: String =
                     ms.iter().enumerate().skip(1).map(|(index, ms)| format!("  {index}:{ms:.4}")).collect();
@@ -93,7 +94,20 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn run(bench: &Bench, case: &Case) -> Result<Row> {
+/// Times a case beside a long kernel of another stream, against the same call alone.
+fn beside_a_busy_stream(bench: &Bench, name: &str) -> Result<Row> {
+    let alone = run(bench, name)?;
+    bench.is_card_shared.set(true);
+    let beside = run(bench, name);
+    bench.is_card_shared.set(false);
+    Ok(Row { peer: "warpsort alone", peer_ms: alone.ms[0], ..beside? })
+}
+
+fn run(bench: &Bench, name: &str) -> Result<Row> {
+    if let Some(name) = name.strip_prefix("busy/") {
+        return beside_a_busy_stream(bench, name);
+    }
+    let case = &Case::parse(name)?;
     match case.family {
         "merge_sort" | "radix_sort" | "segmented" => sorts::run(bench, case),
         "merge" => sorts::merge(bench, case),

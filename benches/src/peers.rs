@@ -1,4 +1,4 @@
-//! The shared library built from `benches/peers/`: CUB's calls, the input generator and the comparison of outputs.
+//! The shared library built from `benches/peers/`: the peers' calls, the input generator and the comparison of outputs.
 
 use std::ffi::c_void;
 use std::path::Path;
@@ -23,7 +23,11 @@ pub struct Job {
     pub flipped: usize,
     pub stream: usize,
     pub k: usize,
+    pub is_unsorted: usize,
 }
+
+/// `cudaErrorNotSupported`.
+const REFUSED: i32 = 801;
 
 pub struct Peers(Library);
 
@@ -35,9 +39,25 @@ impl Peers {
 
     /// Runs the peer with this symbol, or only sizes its scratch if the job has none.
     pub fn run(&self, symbol: &str, job: &mut Job, stream: *mut c_void) -> Result<()> {
+        check(symbol, self.call(symbol, job, stream)?)
+    }
+
+    /// Whether the peer takes a job that has no scratch yet.
+    pub fn takes(&self, symbol: &str, mut job: Job, stream: *mut c_void) -> Result<bool> {
+        Ok(self.call(symbol, &mut job, stream)? != REFUSED)
+    }
+
+    fn call(&self, symbol: &str, job: &mut Job, stream: *mut c_void) -> Result<i32> {
         job.stream = stream as usize;
         // SAFETY: every peer has this type, and the job describes live arrays.
-        check(symbol, unsafe { self.0.get::<unsafe extern "C" fn(*mut Job) -> i32>(symbol)?(job) })
+        Ok(unsafe { self.0.get::<unsafe extern "C" fn(*mut Job) -> i32>(symbol)?(job) })
+    }
+
+    /// Starts the long kernel of `busy.cu`.
+    pub fn occupy_another_stream(&self) -> Result<()> {
+        let symbol = "occupy_another_stream";
+        // SAFETY: the function has this type.
+        check(symbol, unsafe { self.0.get::<unsafe extern "C" fn() -> i32>(symbol)?() })
     }
 
     pub fn fill(&self, address: u64, len: usize, item_bytes: usize, pattern: i32, seed: u64) -> Result<()> {

@@ -1,7 +1,5 @@
 //! The cases of top-k, top-p and quantiles. A top-k's variant is `k_K`, and then perhaps `_unsorted` and an input.
 
-use std::ops::RangeInclusive;
-
 use anyhow::{Result, ensure};
 use bytemuck::Pod;
 use warpsort::{Buffer, Index, Key, Top, View, Weight};
@@ -14,10 +12,14 @@ use crate::timing::{Bench, Bytes, Row};
 /// Unless its name says, a top-k keeps this many, or a quarter of a shorter axis.
 const USUAL_K: usize = 50;
 
+/// The inference kernels give a shorter row a whole block.
+const SHORTEST_ROW: usize = 256;
 /// FlashInfer sorts no more than this...
 const MOST_FLASHINFER_K: usize = 2048;
-/// ...and takes rows of these lengths. It gives a shorter one a whole block, and doesn't return on much longer ones.
-const FLASHINFER_ROWS: RangeInclusive<usize> = 256..=1 << 20;
+/// ...and doesn't return on rows that are much longer than this.
+const LONGEST_FLASHINFER_ROW: usize = 1 << 20;
+/// For a sorted top-k, a kernel of ours follows these, and is timed with them.
+const GIVE_ONLY_INDICES: [&str; 3] = ["SGLang", "SGLangRepeatable", "DeepSelect"];
 
 /// A top-p takes this share, and writes up to this many weights.
 const SHARE: f32 = 0.9;
@@ -89,9 +91,17 @@ fn top_k_with<T: Key + Pod + PartialOrd, I: Index + Into<i64>>(
             count: places / k,
             k,
             flipped,
+            is_unsorted: (!is_sorted).into(),
             ..Job::default()
         };
-        let peer_ms = bench.run_peer(&format!("{peer}_{}", case.types), job, true)?;
+        let symbol = format!("{peer}_{}", case.types);
+        if !bench.peers.takes(&symbol, job, gpu.raw_stream())? {
+            continue;
+        }
+        let peer_ms = bench.run_peer(&symbol, job, true)?;
+        if !is_sorted && GIVE_ONLY_INDICES.contains(&peer) {
+            bench.run_peer(&format!("sort_picked_{}", case.types), job, false)?;
+        }
         // Their ties may differ, so only the values are compared.
         ensure!(
             in_order(gpu.download(&theirs.0)?, vec![0; places], k).0 == ours()?.0,
@@ -103,15 +113,19 @@ fn top_k_with<T: Key + Pod + PartialOrd, I: Index + Into<i64>>(
     Ok(Row { ms, peer: fastest.0, peer_ms: fastest.1, copy_ms })
 }
 
-/// The peers beside PyTorch that can do the job, each with its rule for ties.
+/// The peers beside PyTorch that may take the job, each with its rule for ties.
 fn native_peers(tensor: &Tensor, k: usize, is_sorted: bool) -> Vec<(&'static str, usize)> {
-    let suits_flashinfer =
-        tensor.is_along_last_axis() && k <= MOST_FLASHINFER_K && FLASHINFER_ROWS.contains(&tensor.len());
-    match is_sorted {
-        true if suits_flashinfer => vec![("FlashInfer", 0), ("FlashInfer", 1)],
-        false if tensor.items() == tensor.len() => vec![("DeviceTopK", 0)],
-        _ => vec![],
+    let mut peers = Vec::new();
+    if tensor.is_along_last_axis() && tensor.len() >= SHORTEST_ROW {
+        peers.extend(GIVE_ONLY_INDICES.map(|peer| (peer, 0)));
+        if is_sorted && k <= MOST_FLASHINFER_K && tensor.len() <= LONGEST_FLASHINFER_ROW {
+            peers.extend([("FlashInfer", 0), ("FlashInfer", 1)]);
+        }
     }
+    if !is_sorted && tensor.items() == tensor.len() {
+        peers.push(("DeviceTopK", 0));
+    }
+    peers
 }
 
 /// Against our own sort of the weights alone. The sums in `f64` must reach the share just at each count.

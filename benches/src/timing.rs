@@ -1,6 +1,6 @@
 //! Times one case: our call under each tuning, the peers, and a plain copy. Our output must equal the peer's.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -29,6 +29,8 @@ pub struct Bench {
     pub tunings: Vec<String>,
     /// One call each and no warm-up, for a profiler.
     pub once: bool,
+    /// Whether a long kernel runs on another stream during each of our calls.
+    pub is_card_shared: Cell<bool>,
 }
 
 /// Some bytes on the device.
@@ -99,7 +101,7 @@ impl Bench {
         let mut times = vec![sample()?];
         let calls = match times[0] {
             ms if is_peer && ms > SLOW_PEER_MS => 1,
-            ms if ms < SHORT_MS => SHORT_CALLS,
+            ms if ms < SHORT_MS && !self.is_card_shared.get() => SHORT_CALLS,
             _ => CALLS,
         };
         while times.len() < calls {
@@ -169,9 +171,11 @@ impl Bench {
             copy_to_outputs([(&blank).into(); 2])?;
             let mut scratch = gpu.zeros(0)?;
             scratch = gpu.zeros(gpu.scratch_bytes(|gpu| call(gpu, &mut scratch))?)?;
-            ms.push(
-                self.time(false, &|| restore.map_or(Ok(()), copy_to_outputs), &mut || Ok(call(&gpu, &mut scratch)?))?,
-            );
+            let prepare = || {
+                restore.map_or(Ok(()), copy_to_outputs)?;
+                if self.is_card_shared.get() { self.peers.occupy_another_stream() } else { Ok(()) }
+            };
+            ms.push(self.time(false, &prepare, &mut || Ok(call(&gpu, &mut scratch)?))?);
             // With some tiers switched off, the output is not meant to be complete.
             if !tuning.contains("tiers=") {
                 check().with_context(|| format!("WRONG RESULT with tuning `{tuning}`"))?;

@@ -7,6 +7,7 @@ mod demo;
 mod fuzz;
 mod install_check;
 mod numpy;
+mod peers;
 mod ptx;
 mod python;
 mod report;
