@@ -206,8 +206,8 @@ fn a_full_device_is_named() {
 fn an_interrupt_stops_a_copy_at_its_next_part() {
     let gpu = Gpu::emulated().tuned("direct_bytes=0,shortest_part_bytes=64,longest_part_bytes=64,copy_threads=1");
     let keys: Vec<u32> = (0..LEN as u32).rev().collect();
-    // There are 94 parts each way.
-    for (allowed, untouched) in [(50, LEN), (94 + 10, LEN - 9 * 16)] {
+    // There are 94 parts each way. The caller's thread is also asked before the download, in case it gets none of them.
+    for (allowed, untouched) in [(50, LEN), (94 + 1, LEN), (94 + 11, LEN - 9 * 16)] {
         let asked = Arc::new(AtomicUsize::new(0));
         let counter = asked.clone();
         let gpu = gpu.clone().interruptible(move || counter.fetch_add(1, SeqCst) >= allowed);

@@ -104,7 +104,20 @@ fn along<K: Key>(shape: [usize; 2], axis: isize, task: AxisTask) -> Op {
 }
 
 fn top_k(rows: usize, len: usize, k: usize) -> Op {
-    Op::TopK(op::TopK {
+    Op::TopK(sorted_top_k(rows, len, k))
+}
+
+fn unsorted_top_k(rows: usize, len: usize, k: usize) -> Op {
+    Op::TopK(op::TopK { is_sorted: false, ..sorted_top_k(rows, len, k) })
+}
+
+fn top_p(rows: usize, len: usize, k: usize) -> Op {
+    let top_p = Some(op::TopP { shares: array::<f32>(rows), counts: indices::<u32>(rows) });
+    Op::TopK(op::TopK { top_p, ..sorted_top_k(rows, len, k) })
+}
+
+fn sorted_top_k(rows: usize, len: usize, k: usize) -> op::TopK {
+    op::TopK {
         order: ascending::<f32>(),
         rows: op::Rows::Along(Tensor::new(&[rows, len], 1).unwrap()),
         keys: array::<f32>(rows * len),
@@ -115,7 +128,7 @@ fn top_k(rows: usize, len: usize, k: usize) -> Op {
         lengths: None,
         ks: None,
         top_p: None,
-    })
+    }
 }
 
 fn search(len: usize, needles: usize, are_needles_sorted: bool) -> Op {
@@ -179,6 +192,16 @@ fn plans(device: &DeviceInfo) -> String {
         top_k(1, 151_936, 50),
         top_k(64, 151_936, 50),
         top_k(1, 4_000_000, 20_000),
+        top_k(5, 70_000, 600),
+        top_k(20, 110_000, 2000),
+        top_k(250, 250_000, 200),
+        top_k(30_000, 25_000, 16),
+        unsorted_top_k(5, 70_000, 600),
+        unsorted_top_k(350, 18_000, 1000),
+        unsorted_top_k(1500, 7000, 2500),
+        unsorted_top_k(1, 20_000_000, 100_000),
+        top_p(2, 130_000, 1000),
+        along::<f32>([60, 150_000], 1, AxisTask::Partition(75_000)),
         search(1000, 1 << 20, false),
         search(1 << 28, 1 << 26, false),
         search(1 << 28, 1 << 26, true),
@@ -243,6 +266,28 @@ fn no_sort_of_any_size_reads_what_it_overwrites() {
             }
         }
     }
+}
+
+/// A cluster waits until one group of multiprocessors has room for all its blocks.
+#[test]
+fn no_cluster_needs_more_than_half_a_group_of_multiprocessors() {
+    const REGISTERS: u32 = 64;
+    let mut clusters = 0;
+    for len in sizes().take_while(|&len| len < 1 << 24) {
+        for (rows, k) in [(1, 40), (3, 4000), (20, 900), (500, 9000)].map(|(rows, k)| (rows, len.min(k))) {
+            let partition = along::<f32>([rows, len], 1, AxisTask::Partition(0));
+            for op in [top_k(rows, len, k), unsorted_top_k(rows, len, k), top_p(rows, len, k), partition] {
+                for step in plan(&op.check().unwrap(), &H100).steps {
+                    let Step::Launch(Launch { grid, attributes, .. }) = step else { continue };
+                    let fit =
+                        ((1 << 16) / (REGISTERS * grid.threads)).min(H100.shared_bytes / grid.shared_bytes.max(1));
+                    assert!(attributes.cluster_blocks <= 8 * fit, "{rows} rows of {len}, k = {k}");
+                    clusters += usize::from(attributes.cluster_blocks > 8);
+                }
+            }
+        }
+    }
+    assert!(clusters > 0);
 }
 
 /// The first stage of the merge sort, on listed tiles in scratch, as after the rounds of the radix sort. The device chooses how

@@ -59,6 +59,10 @@ impl Holders {
             _ => blocks_of(device.cluster_threads()),
         };
         let blocks = wanted.min(device.cluster_blocks).max(fewest);
+        let most_threads = most_threads.min(device.most_cluster_threads() / blocks / 32 * 32);
+        if blocks > device.cluster_blocks || len > blocks * most_threads * shape.most() {
+            return None;
+        }
 
         // Where the card isn't full, more threads end sooner.
         let items_each = if is_one_wave { shapes::FEWEST_ITEMS.min(shape.most()) } else { shape.most() };
@@ -66,7 +70,7 @@ impl Holders {
         let threads = threads.next_multiple_of(32).min(most_threads);
         let capacity = roomy.min(threads * sorted_each);
         let is_mostly_empty = !is_one_wave && len / device.most_to_usual() > usual_len(data, rows);
-        (blocks <= device.cluster_blocks && capacity >= k && !is_mostly_empty).then(|| Self {
+        (capacity >= k && !is_mostly_empty).then(|| Self {
             blocks,
             threads,
             shared_bytes: shared_bytes(blocks > 1, threads, shape.round_up(len.div_ceil(blocks * threads))),

@@ -5,6 +5,9 @@ use crate::plan::device::tuning;
 tuning! {
     /// The most threads in a block that holds its part of a row for a radix selection.
     most_holder_threads: 1024,
+    /// The most threads in a whole cluster. It must find room within one group of 16 or so multiprocessors. These fill half
+    /// of one, so another stream's kernel on a few of them can't keep it waiting.
+    most_cluster_threads: 8192,
     /// The blocks of a cluster have this many where rows are many, so that one loads while another selects...
     cluster_threads: 512,
     /// ...and where they are few, at least this many items.

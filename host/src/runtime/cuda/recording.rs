@@ -62,6 +62,10 @@ pub struct Card {
     pub live: BTreeMap<u64, Resource>,
     /// Streams that the test itself is capturing.
     pub capturing: BTreeSet<u64>,
+    /// The blocks in a cluster, for each launch that has clusters.
+    pub cluster_sizes: Vec<u32>,
+    /// The kernels that may have clusters of more than the portable size.
+    with_large_clusters: BTreeSet<u64>,
     /// For each piece of work, all that is ordered before it.
     before: Vec<Work>,
     finished: Work,
@@ -288,6 +292,18 @@ impl Card {
         self.enqueue(stream, words);
     }
 
+    unsafe fn note_clusters(&mut self, function: u64, launch: &table::Configuration) {
+        // SAFETY: the caller's configuration has this many attributes.
+        let attributes = unsafe { std::slice::from_raw_parts(launch.attributes, launch.attribute_count as usize) };
+        if let Some(attribute) = attributes.iter().find(|attribute| attribute.id == table::LAUNCH_CLUSTER_BLOCKS) {
+            let blocks = attribute.words()[..3].iter().product();
+            let most = if self.with_large_clusters.contains(&function) { 16 } else { 8 };
+            self.require((1..=most).contains(&blocks), "a cluster has more blocks than its kernel may");
+            self.require(launch.blocks[0].is_multiple_of(blocks), "a grid isn't made of whole clusters");
+            self.cluster_sizes.push(blocks);
+        }
+    }
+
     unsafe fn answer(&mut self, name: &str, arguments: &[u64]) -> i32 {
         // SAFETY: each arm reads and writes through the pointers that its function takes.
         unsafe {
@@ -408,7 +424,12 @@ impl Card {
                     self.launch(function, stream, parameters)
                 }
                 ("cuLaunchKernelEx", &[configuration, function, parameters, _]) => {
-                    self.launch(function, (*(configuration as *const table::Configuration)).stream as u64, parameters)
+                    let configuration = &*(configuration as *const table::Configuration);
+                    self.note_clusters(function, configuration);
+                    self.launch(function, configuration.stream as u64, parameters)
+                }
+                ("cuFuncSetAttribute", &[function, which, 1]) if which as i32 == table::FUNCTION_LARGE_CLUSTERS => {
+                    self.with_large_clusters.insert(function);
                 }
 
                 (_, &[handle]) if ["Destroy", "Unload", "FreeHost"].iter().any(|end| name.contains(end)) => {

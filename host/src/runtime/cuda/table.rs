@@ -105,7 +105,7 @@ pub struct Configuration {
 /// `CUlaunchAttribute`.
 #[repr(C)]
 pub struct LaunchAttribute {
-    id: i32,
+    pub id: i32,
     /// A union, of which each member starts here.
     value: AttributeValue,
 }
@@ -116,6 +116,11 @@ struct AttributeValue([u32; 16]);
 impl LaunchAttribute {
     pub fn new(id: i32, words: &[u32]) -> Self {
         Self { id, value: AttributeValue(std::array::from_fn(|index| words.get(index).copied().unwrap_or(0))) }
+    }
+
+    #[cfg(test)]
+    pub fn words(&self) -> &[u32] {
+        &self.value.0
     }
 }
 

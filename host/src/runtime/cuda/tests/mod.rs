@@ -1,5 +1,6 @@
 //! The real host code against the recording driver: what is ordered, what is kept alive, and what a failure leaves.
 
+mod clusters;
 mod failures;
 #[cfg(feature = "unstable-op")]
 mod lent;
