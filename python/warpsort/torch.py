@@ -55,4 +55,5 @@ def disable() -> None:
 
 
 def is_enabled() -> bool:
+    """Whether the drop-in is on."""
     return bool(_registrations)
