@@ -9,8 +9,8 @@ use crate::kernel_families;
 macro_rules! builtin_sets {
     ($then:ident) => {
         $crate::builtin_sets! { @ $then
-            bits8 $crate::order::Narrow<u8>, axis_narrow radix_tally runs_narrow;
-            bits16 $crate::order::Narrow<u16>, axis_narrow radix_tally runs_narrow;
+            bits8 $crate::order::Narrow<u8>, axis_narrow radix_counting runs_narrow;
+            bits16 $crate::order::Narrow<u16>, axis_narrow radix_counting runs_narrow;
             int32 $crate::order::Integer<u32>, axis;
             int64 $crate::order::Integer<u64>, axis;
             float32 $crate::order::Float<u32>, axis;

@@ -71,10 +71,10 @@ macro_rules! kernel_families {
         "finish" radix::Finish + u32;
     } };
     ([radix_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "sum_tally" radix::SumTally;
+        "sum_counts" radix::SumCounts;
     } };
-    ([radix_tally $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
-        "tally_keys" radix::TallyKeys;
+    ([radix_counting $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "count_codes" radix::CountCodes;
         "repeat_keys" radix::RepeatKeys;
     } };
     ([runs $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
@@ -200,7 +200,7 @@ macro_rules! entry_points {
 kernel_families! {
     [
         axis axis_narrow axis_plain checks find find_first find_plain gather merge_sort merge_sort_custom
-        radix_rounds radix_sweeps radix_plain radix_tally runs runs_narrow runs_reduce sample_sort_finish scan
+        radix_rounds radix_sweeps radix_plain radix_counting runs runs_narrow runs_reduce sample_sort_finish scan
         segmented segmented_plain segmented_radix select select_plain table
     ] (names)
 }

@@ -1,8 +1,8 @@
 //! Overrides of the tuning table, with which short inputs take the paths of long ones.
 
 /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-pub const MINIATURE: &str = "cluster_blocks=1,team_from=4000000000,tally_bytes_from=0,tally_halves_from=0,most_sweeps=2,only_sweeps_below=0,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
-    round_threads=256,finish_threads=64,most_finish_threads=96,sample_threads=128,ranked_oversampling=0,roomy_waves=0,tally_threads=64,\
+pub const MINIATURE: &str = "cluster_blocks=1,team_from=4000000000,counting_bytes_from=0,counting_halves_from=0,most_sweeps=2,only_sweeps_below=0,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
+    round_threads=256,finish_threads=64,most_finish_threads=96,sample_threads=128,ranked_oversampling=0,roomy_waves=0,counting_threads=64,\
     sample_sort_from=2500,bucket_threads=32,radix_tier_from=2500,probe_tiers_from=0,radix_rows_from=700,probe_rows_from=0,few_rows_from=1000,rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
     least_row_threads=32,spread_row_threads=0,most_row_threads=64,select_from=16,top_from=16,held_threads=32,most_held_threads=32,ranks_from=16,most_holder_threads=64,most_top_threads=64,reader_threads=64,\
     cut_from_bytes=2048,least_piece_items=256,index_from_bytes=0,lookup_from_needles=0,\
@@ -15,7 +15,7 @@ pub const ROUNDS: &str = "radix_from_items=0,only_sweeps_below=0,one_sweep_from=
 
 /// Gives them the merge sort, which otherwise gets built-in keys only in short arrays and in segments.
 pub const MERGING: &str = "radix_from_items=4000000000,only_sweeps_below=0,one_sweep_from=4000000000,two_sweeps_from=4000000000,survey_from=4000000000,\
-    tally_bytes_from=4000000000,tally_halves_from=4000000000,sample_sort_from=4000000000";
+    counting_bytes_from=4000000000,counting_halves_from=4000000000,sample_sort_from=4000000000";
 
 /// Gives them the sweeps, however many bits vary.
 pub const SWEEPS: &str =

@@ -24,8 +24,8 @@ pub struct Binding {
     pub key_bytes: usize,
     /// For a built-in order: the width of a code.
     pub code_bits: u32,
-    /// Whether the set has the tally kernels, and only equal bits tie.
-    pub can_tally: bool,
+    /// Whether the set has the kernels of the counting sort, and only equal bits tie.
+    pub can_count: bool,
     /// Whether the keys are `f32` or `f64`.
     pub has_floats: bool,
 }
@@ -48,7 +48,7 @@ impl Binding {
                 stored_bytes: custom.key_bytes,
                 key_bytes: custom.key_bytes,
                 code_bits: 0,
-                can_tally: false,
+                can_count: false,
                 has_floats: false,
             },
         }
@@ -115,7 +115,7 @@ impl Binding {
             stored_bytes: 0,
             key_bytes: 0,
             code_bits: 0,
-            can_tally: false,
+            can_count: false,
             has_floats: false,
         }
     }
@@ -154,9 +154,9 @@ impl Binding {
             (4, ..) => Self::with::<orders::int32::merge_sort>(&kernels::int32, ordering, key),
             _ => Self::with::<orders::int64::merge_sort>(&kernels::int64, ordering, key),
         };
-        let can_tally = key_type.bytes() <= 2 && is_coded == is_float;
+        let can_count = key_type.bytes() <= 2 && is_coded == is_float;
         let has_floats = is_float && !key_type.is_complex && key_type.bytes() >= 4;
-        Self { can_tally, has_floats, code_bits: ordering.bits.1 - ordering.bits.0, ..binding }
+        Self { can_count, has_floats, code_bits: ordering.bits.1 - ordering.bits.0, ..binding }
     }
 
     fn with<O>(set: &'static KernelSet, ordering: Ordering, to_find: Option<&[u8]>) -> Self
@@ -174,7 +174,7 @@ impl Binding {
             stored_bytes: size_of::<O::Stored>(),
             key_bytes: size_of::<O::Key>(),
             code_bits: 0,
-            can_tally: false,
+            can_count: false,
             has_floats: false,
         }
     }

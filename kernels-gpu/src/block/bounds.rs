@@ -36,7 +36,7 @@ impl Bounds {
     /// `segment` is below the count.
     #[inline(always)]
     pub unsafe fn checked(&self, segment: u64) -> Option<Range> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the segment is below the count, so both its offsets exist.
         let [(begin, end)] = unsafe { self.offsets([segment]) };
         (!self.is_bad(begin, end)).then(|| self.between(begin, end))
     }
@@ -47,7 +47,7 @@ impl Bounds {
     /// `segment` is below the count.
     #[inline(always)]
     pub unsafe fn get(&self, segment: u64) -> Range {
-        // SAFETY: the caller's contract.
+        // SAFETY: the segment is below the count, so both its offsets exist.
         let [(begin, end)] = unsafe { self.offsets([segment]) };
         self.between(begin, end)
     }
@@ -59,7 +59,7 @@ impl Bounds {
     /// `segment` is below the count.
     #[inline(always)]
     pub(crate) unsafe fn is_in_order(&self, segment: u64, (begin, end): (u64, u64)) -> bool {
-        // SAFETY: the caller's contract, and the first segment reads its own end.
+        // SAFETY: the segment before one that exists has an end, and the first reads its own.
         let end_before = unsafe { self.ends.load_number(segment.saturating_sub(1), self.offset_bytes) };
         (begin <= end) & ((segment == 0) | (end_before <= begin))
     }

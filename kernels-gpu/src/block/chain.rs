@@ -48,7 +48,7 @@ impl Chain {
     /// The whole block calls this, once.
     #[inline(always)]
     pub unsafe fn take_tile(tickets: Global<u64>, room: Shared<u64>) -> u64 {
-        // SAFETY: the caller's contract, and the barrier follows the one write.
+        // SAFETY: the whole block reaches the barrier, which parts the first thread's writing of the room from its reading.
         unsafe {
             if thread_idx() == 0 {
                 room.store(if tickets.is_null() { 0 } else { tickets.atomic_add(1) });
@@ -83,7 +83,7 @@ impl Chain {
     /// As for that function, but the whole block calls this.
     #[inline(always)]
     pub unsafe fn before_tile(self, tile: u64, own: u64, room: Shared<u64>, combine: impl Fn(u64, u64) -> u64) -> u64 {
-        // SAFETY: the caller's contract, and the barrier follows the one write.
+        // SAFETY: one whole warp looks back. The barrier parts its first lane's writing of the room from the reading.
         unsafe {
             if warp_id() == 0 {
                 let earlier = self.look_back(tile, own, combine);

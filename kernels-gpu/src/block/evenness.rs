@@ -22,7 +22,7 @@ impl Evenness {
     /// All lanes call this, after any probe's launch.
     #[inline(always)]
     pub(crate) unsafe fn is_even(self) -> Option<bool> {
-        // SAFETY: the caller's contract, and there is a word for each lane.
+        // SAFETY: the probe's launch wrote a word for each lane, and all lanes vote.
         (!self.0.is_null())
             .then(|| unsafe { warp::ballot(self.0.near(lane_id()).load() != 0) }.count_ones() <= WARP / 4)
     }

@@ -46,7 +46,7 @@ impl Length {
     /// No kernel is writing the count.
     #[inline(always)]
     pub unsafe fn get(&self) -> u64 {
-        // SAFETY: the caller's contract.
+        // SAFETY: no kernel is writing the count.
         let len = unsafe { self.unchecked() };
         if len <= self.most { len } else { 0 }
     }
@@ -57,7 +57,7 @@ impl Length {
     /// As for that function, and the grid's first thread makes this call.
     #[inline(always)]
     pub unsafe fn get_or_report(&self) -> u64 {
-        // SAFETY: the caller's contract.
+        // SAFETY: no kernel is writing the count, and only the grid's first thread reports.
         unsafe {
             let len = self.unchecked();
             if len > self.most && thread::index() == 0 {

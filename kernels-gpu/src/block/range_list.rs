@@ -21,7 +21,7 @@ impl RangeList {
     /// The list has room, and only atomics touch its counter in this launch.
     #[inline(always)]
     pub(crate) unsafe fn push(&self, range: Range) {
-        // SAFETY: the caller's contract, and the counter gives each range its own entry.
+        // SAFETY: the counter gives each range its own entry, for which the list has room.
         unsafe { self.entries.near(self.listed.atomic_add(1)).store(range) }
     }
 
@@ -29,7 +29,7 @@ impl RangeList {
     /// No kernel is adding to the list.
     #[inline(always)]
     pub(crate) unsafe fn len(&self) -> u32 {
-        // SAFETY: the caller's contract.
+        // SAFETY: no kernel is adding to the counter.
         unsafe { self.listed.load() }
     }
 }

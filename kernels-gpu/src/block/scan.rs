@@ -12,7 +12,7 @@ use crate::simt::warp::{self, WARP, lane_id, warp_id};
 /// The whole block calls this. `room` has a slot for each warp, and is not written again before another barrier.
 #[inline(always)]
 pub unsafe fn exclusive_sum<T: Copy + Default + Add<Output = T> + Sub<Output = T>>(value: T, room: Shared<T>) -> T {
-    // SAFETY: the caller's contract.
+    // SAFETY: each warp writes its own slot before the block's barrier, and reads those of earlier warps after it.
     unsafe {
         let inclusive = warp::inclusive_sum(value);
         if lane_id() == WARP - 1 {
@@ -41,7 +41,7 @@ pub unsafe fn sums(value: u64, room: Shared<u64>) -> (u64, u64) {
 /// As for [`exclusive_sum`].
 #[inline(always)]
 pub unsafe fn block_scan<T: Copy>(value: T, neutral: T, room: Shared<T>, combine: impl Fn(T, T) -> T) -> (T, T) {
-    // SAFETY: the caller's contract.
+    // SAFETY: each warp writes its own slot before the block's barrier, and reads only slots of the block's warps after it.
     unsafe {
         let inclusive = warp::inclusive_scan(value, lane_id(), &combine);
         if lane_id() == WARP - 1 {
@@ -65,7 +65,7 @@ pub unsafe fn block_scan<T: Copy>(value: T, neutral: T, room: Shared<T>, combine
 /// As for [`exclusive_sum`].
 #[inline(always)]
 pub unsafe fn block_reduce<T: Copy>(value: T, neutral: T, room: Shared<T>, combine: impl Fn(T, T) -> T) -> T {
-    // SAFETY: the caller's contract.
+    // SAFETY: each warp writes its own slot before the block's barrier, and reads only slots of the block's warps after it.
     unsafe {
         let of_warp = warp::reduce(value, WARP, &combine);
         if lane_id() == 0 {

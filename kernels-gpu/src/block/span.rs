@@ -80,7 +80,7 @@ impl Span {
     /// The items are in the input of `hop`, and zero bits are a valid key.
     #[inline(always)]
     pub unsafe fn keys<Stored: Copy, S: Shaped>(self, hop: &Hop, count: Count<S>) -> Registers<Stored, S> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the input has the span's keys.
         unsafe { self.read(hop.from.keys.cast(), count, |key| key) }
     }
 
@@ -91,7 +91,7 @@ impl Span {
     #[inline(always)]
     pub unsafe fn tags<T: Tag, S: Shaped>(self, hop: &Hop, count: Count<S>, first_tag: u32) -> Registers<T, S> {
         if T::PRESENT && hop.tag_is_value {
-            // SAFETY: the caller's contract.
+            // SAFETY: the input has the span's values, which are words.
             return unsafe { self.read(hop.from.values.cast(), count, T::new) };
         }
         Registers::from_fn(count, |step| T::new(first_tag.wrapping_add(self.slot(step))))
@@ -106,7 +106,7 @@ impl Span {
         convert: impl Fn(Stored) -> T,
     ) -> Registers<T, S> {
         let first = array.at(self.start + u64::from(self.first_slot));
-        // SAFETY: the caller's contract.
+        // SAFETY: a step is loaded only if the warp is full or the step has an item.
         unsafe {
             let load = |step: u32| convert(first.at((step * WARP).into()).load());
             if self.fills_warp(count) {

@@ -14,7 +14,7 @@ use crate::thread::{Count, Registers, Shaped};
 #[inline(always)]
 pub unsafe fn load_strip<T: Copy, S: Shaped>(items: Global<T>, left: u64) -> Registers<T, S> {
     let steps = Count::<S>::most();
-    // SAFETY: the caller's contract.
+    // SAFETY: each load is below the items that are `left`.
     unsafe {
         if left >= (WARP * steps.get()).into() {
             // All loads then share one address.

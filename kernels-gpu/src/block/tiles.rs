@@ -99,7 +99,7 @@ impl Tiles {
     /// An earlier kernel wrote `listed`.
     #[inline(always)]
     pub(crate) unsafe fn count(&self) -> u32 {
-        // SAFETY: the caller's contract, and no kernel of a sort writes the count.
+        // SAFETY: earlier launches wrote the count and `listed`.
         unsafe {
             match (self.table.is_null(), self.len.count.is_null()) {
                 (true, true) => self.most,

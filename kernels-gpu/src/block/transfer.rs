@@ -60,7 +60,7 @@ pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, start: u64, len: u32) 
         let first = array.at(start * u64::from(item_bytes));
         let mut offset = thread_idx() * LINE;
         while offset < len * item_bytes {
-            // SAFETY: the caller's contract.
+            // SAFETY: the offset lies within the items.
             unsafe { first.near(offset).prefetch() };
             offset += block_dim() * LINE;
         }
@@ -83,7 +83,7 @@ unsafe fn load_items<O: DeviceOrder, T: Tag, S: Shaped>(
 ) -> Registers<Item<O::Stored, T>, S> {
     // Each branch has its own loop: a test of the mode in every step costs registers.
     let mut loaded = Registers::zeroed();
-    // SAFETY: the caller's contract.
+    // SAFETY: each step's source is in bounds, and its value is read only if tags are values.
     unsafe {
         if T::PRESENT && tag_is_value {
             loaded.fill(count, |step| {
@@ -113,7 +113,7 @@ pub unsafe fn load_tile<O: DeviceOrder, T: Tag, S: Shaped>(
     source: impl FnMut(u32) -> Source<O::Stored>,
     slot: impl Fn(u32) -> u32,
 ) -> bool {
-    // SAFETY: the caller's contract.
+    // SAFETY: the sources are in bounds, and each slot is this thread's until the next barrier.
     unsafe {
         let loaded = load_items::<O, T, S>(tag_is_value, count, source);
         let mut unusual = false;
@@ -140,7 +140,7 @@ pub unsafe fn store_tile<O: DeviceOrder, T: Tag, S: Shaped>(
     link: impl Fn(u32) -> Link,
     value: impl Fn(Link, u32) -> Address,
 ) {
-    // SAFETY: the caller's contract.
+    // SAFETY: a barrier follows the writing of the slots, and only valid places are stored to, each by one thread.
     unsafe {
         if T::PRESENT && (hop.to.keys.is_null() || !hop.tag_is_value || hop.number_bytes != 4) {
             return store_any(order, hop, tile, count.get(), link, value);
@@ -172,7 +172,7 @@ pub unsafe fn store_items<O: DeviceOrder, T: Tag, S: Shaped>(
     start: u64,
     offset: impl Fn(u32) -> u32,
 ) {
-    // SAFETY: the caller's contract.
+    // SAFETY: each position is in bounds and this thread's, and the width of a store is that of the output's numbers.
     unsafe {
         if !T::PRESENT || !hop.to.keys.is_null() {
             count.for_each(|step| {
@@ -202,7 +202,7 @@ pub unsafe fn store_any<O: DeviceOrder, T: Tag>(
     link: impl Fn(u32) -> Link,
     value: impl Fn(Link, u32) -> Address,
 ) {
-    // SAFETY: as for `store_tile`.
+    // SAFETY: a barrier follows the writing of the slots, and only valid places are stored to, each by one thread.
     unsafe {
         for link in (0..steps).map(&link).filter(|link| link.valid) {
             let item = tile.at(link.slot).item();

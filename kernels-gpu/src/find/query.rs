@@ -73,7 +73,7 @@ impl Query {
     /// The grid's first thread makes this call too.
     #[inline(always)]
     pub(super) unsafe fn in_use(&self) -> Self {
-        // SAFETY: the caller's contract, and a search only reads its counts.
+        // SAFETY: no kernel is writing the counts, and only the grid's first thread reports.
         unsafe { Self { len: self.keys_in_use.get_or_report(), count: self.needles_in_use.get_or_report(), ..*self } }
     }
 
@@ -81,7 +81,7 @@ impl Query {
     /// `index` lies inside the needles' array.
     #[inline(always)]
     pub(super) unsafe fn needle<'a, O: DeviceOrder>(&self, order: &'a O, index: u64, upper: bool) -> Needle<'a, O> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the index is below the number of needles.
         Needle { order, key: order.encode(unsafe { self.needles.cast().at(index).load() }), upper }
     }
 
@@ -98,7 +98,7 @@ impl Query {
         len: u64,
         key: impl Fn(u64) -> O::Key,
     ) {
-        // SAFETY: the caller's contract.
+        // SAFETY: each output has this index, which is this thread's. The gallop stays below `len`.
         unsafe {
             self.positions.store_number(index, self.position_bytes, position);
             if !needle.upper && !self.ends.is_null() {
@@ -220,7 +220,7 @@ impl<K: Copy> Sample<K> {
     /// A barrier follows [`Self::load`], and the index is below its length.
     #[inline(always)]
     pub unsafe fn get(self, index: u32) -> K {
-        // SAFETY: the caller's contract.
+        // SAFETY: the index is below the sample's length, and a barrier follows its loading.
         unsafe { self.keys.at(index).load() }
     }
 

@@ -48,7 +48,7 @@ impl SampleTree {
         if self.probes.is_null() {
             return None;
         }
-        // SAFETY: the caller's contract.
+        // SAFETY: an earlier launch wrote a probe for each lane, and all lanes reduce.
         let (low, high) = unsafe {
             let probe = self.probes.near(lane_id()).load();
             (warp::reduce(probe, WARP, u64::min), warp::reduce(probe, WARP, u64::max))

@@ -28,7 +28,7 @@ impl Window {
     /// All lanes call this.
     #[inline(always)]
     pub unsafe fn around(rank: u64, len: u64) -> Self {
-        // SAFETY: the caller's contract, and all lanes branch alike.
+        // SAFETY: all lanes shuffle, vote and reduce, and they return together.
         unsafe {
             // Most needles are in no order, so this test is cheap. The low words can only mislead it into a search that fails.
             let distance = ((rank as u32).wrapping_sub(warp::shuffle(rank as u32, WARP - 1)) as i32).unsigned_abs();

@@ -69,7 +69,8 @@ impl Group {
         count: Count<S>,
         unusual: bool,
     ) -> bool {
-        // SAFETY: the caller's contract.
+        // SAFETY: the first thread copies the slot that it wrote to one that the group owns, and the whole group reaches
+        // the barrier.
         unsafe {
             if self.rank == 0 {
                 tile.at(self.width * count.get()).store(tile.load());
@@ -88,7 +89,7 @@ impl Group {
     /// Every thread of the block makes this call. For a group of lanes, every thread of the warp does.
     #[inline(always)]
     pub unsafe fn sync(self) {
-        // SAFETY: the caller's contract.
+        // SAFETY: all threads that this barrier counts are here.
         unsafe {
             match self.barrier {
                 Barrier::Warp => sync_warp(),

@@ -50,7 +50,8 @@ pub unsafe fn sort_unless_sorted<O: DeviceOrder, T: Tag, S: Shaped>(
     unusual: bool,
 ) {
     let first = thread_idx() * count.get();
-    // SAFETY: the caller's contract, and the whole block branches alike.
+    // SAFETY: a barrier follows the loading, each slot that is read is below `len`, and the whole block votes and branches
+    // alike.
     unsafe {
         let descends = |slot| order.is_less(&tile.at(slot).load_head(), &tile.at(slot - 1).load_head());
         // Unsorted input answers after a few items.

@@ -32,7 +32,7 @@ impl Receipt {
     /// One whole warp calls this for the tile, with the range of run `i` in lane `i`.
     #[inline(always)]
     pub(super) unsafe fn write(to: Global<Self>, start: u64, end: u64) {
-        // SAFETY: the caller's contract.
+        // SAFETY: all lanes vote, and only the first writes the tile's entry.
         unsafe {
             let end = if warp::any(end < start) { BACKWARDS } else { end };
             if lane_id() == 0 {

@@ -73,7 +73,7 @@ impl Pass {
         if !self.second.keys.is_null() {
             let len = tile.segment_len;
             let rank = tile.offset();
-            // SAFETY: the caller's contract.
+            // SAFETY: no kernel is writing the count.
             let first_len = unsafe { self.first_len.get() };
             return Some(Meeting {
                 hop,
@@ -123,7 +123,7 @@ impl Run {
     /// `index` is below the run's length, and no thread is writing the run.
     #[inline(always)]
     pub unsafe fn key<O: crate::order::DeviceOrder>(&self, order: &O, index: u64) -> O::Key {
-        // SAFETY: the caller's contract.
+        // SAFETY: the index is below the run's length, and no thread is writing the run.
         order.encode(unsafe { self.arrays.keys.cast().at(self.start).at(index).load() })
     }
 }

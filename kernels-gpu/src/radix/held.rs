@@ -50,7 +50,7 @@ impl<K: Copy, S: Shaped> Held<K, S> {
     /// The whole warp calls this.
     #[inline(always)]
     pub unsafe fn share_one<B: Copy + PartialEq>(&self, code: impl Fn(&K) -> B) -> bool {
-        // SAFETY: the caller's contract, and steps stay below the count.
+        // SAFETY: all lanes shuffle and vote, and they return together.
         unsafe {
             let first = warp::shuffle(code(&self.keys.get(0)), 0);
             let mut differs = code(&self.keys.get(0)) != first;
@@ -77,7 +77,7 @@ impl<K: Copy, S: Shaped> Held<K, S> {
     /// The step is below the count.
     #[inline(always)]
     pub unsafe fn digit(&self, step: u32) -> u32 {
-        // SAFETY: the caller's contract.
+        // SAFETY: a step below the count has a word of digits.
         byte_of(unsafe { self.digits.get(step / DIGITS_PER_WORD) }, step % DIGITS_PER_WORD)
     }
 
@@ -88,7 +88,7 @@ impl<K: Copy, S: Shaped> Held<K, S> {
     #[inline(always)]
     pub unsafe fn count_digits<SharedLayout>(&mut self, span: Span) {
         let counters = Ranks::<SharedLayout>::counters();
-        // SAFETY: the caller's contract, and steps stay below the count.
+        // SAFETY: the counters are the warp's own, and each digit has one.
         unsafe {
             if !span.fills_warp(self.count) {
                 self.count.for_each(|step| {
@@ -116,7 +116,7 @@ impl<K: Copy, S: Shaped> Held<K, S> {
     /// The whole warp calls this.
     #[inline(always)]
     pub unsafe fn share_one_digit(&self) -> bool {
-        // SAFETY: the caller's contract, and steps stay below the count.
+        // SAFETY: all lanes shuffle and vote.
         unsafe {
             let first = warp::shuffle(self.digit(0), 0) * 0x0101_0101;
             let mut differing = 0;

@@ -63,7 +63,7 @@ impl DigitPart {
     /// All lanes call this.
     #[inline(always)]
     pub unsafe fn sum(self, value: u32) -> u32 {
-        // SAFETY: the caller's contract.
+        // SAFETY: all lanes take part.
         unsafe { warp::reduce(value, Self::per_digit(), |a, b| a + b) }
     }
 }
@@ -99,7 +99,7 @@ impl<SharedLayout> Ranks<SharedLayout> {
     #[inline(always)]
     pub unsafe fn count_in(part: DigitPart) -> u32 {
         let first = Self::counters_of(WARPS_PER_PART * part.index).at(part.digit);
-        // SAFETY: the type's rule.
+        // SAFETY: the part's warps have counters, and a barrier follows the counting.
         (0..WARPS_PER_PART).map(|warp| unsafe { first.at(warp * FAN).load() }).sum()
     }
 
@@ -108,7 +108,7 @@ impl<SharedLayout> Ranks<SharedLayout> {
     #[inline(always)]
     pub unsafe fn assign_slots(part: DigitPart, mut slot: u32) {
         let first = Self::counters_of(WARPS_PER_PART * part.index).at(part.digit);
-        // SAFETY: the type's rule, and each counter has one part.
+        // SAFETY: these counters belong to this thread's part alone until the next barrier.
         unsafe {
             let counts: [u32; WARPS_PER_PART as usize] =
                 core::array::from_fn(|warp| first.at(warp as u32 * FAN).load());
@@ -131,7 +131,7 @@ impl Counters {
     /// Zeroes the warp's counters.
     #[inline(always)]
     pub unsafe fn clear(self) {
-        // SAFETY: the type's rule, and between sums only this warp uses its counters.
+        // SAFETY: the lanes write separate counters of their own warp, and the warp's barrier follows.
         unsafe {
             for piece in 0..FAN / WARP / 4 {
                 self.0.cast().at(piece * WARP + lane_id()).store([0u32; 4]);
@@ -143,21 +143,22 @@ impl Counters {
     /// Counts one item for each lane.
     #[inline(always)]
     pub unsafe fn count(self, digit: u32) {
-        // SAFETY: the type's rule.
+        // SAFETY: the digit has a counter, which only this warp's atomics touch.
         unsafe { self.0.at(digit).increment() }
     }
 
     /// The slot that the next item with this digit would take.
     #[inline(always)]
     pub unsafe fn next_slot(self, digit: u32) -> u32 {
-        // SAFETY: the type's rule.
+        // SAFETY: the digit has a counter in this warp's row.
         unsafe { self.0.at(digit).load() }
     }
 
     /// The slot of each lane's next item. Slots of one digit rise with the lane, so the order is stable.
     #[inline(always)]
     pub unsafe fn take_slot(self, digit: u32) -> u32 {
-        // SAFETY: the type's rule, and the warp's barriers part the reading of a counter from its changing.
+        // SAFETY: the whole warp is here. One of its barriers parts the reading of a counter from the additions, and one
+        // follows those.
         unsafe {
             let peers = warp::match_byte(digit);
             let first = self.0.at(digit).load();
@@ -171,7 +172,7 @@ impl Counters {
     /// [`Self::take_slot`] with no promise of order. It is faster unless many lanes share a digit.
     #[inline(always)]
     pub unsafe fn take_any_slot(self, digit: u32) -> u32 {
-        // SAFETY: the type's rule.
+        // SAFETY: the digit has a counter, which only this warp's atomics touch.
         unsafe { self.0.at(digit).atomic_add(1) }
     }
 }

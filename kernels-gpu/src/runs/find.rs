@@ -239,7 +239,7 @@ impl WarpPart {
     /// A barrier follows the listing of the head with this `index`.
     #[inline(always)]
     unsafe fn offset(self, index: u32) -> u32 {
-        // SAFETY: the caller's contract.
+        // SAFETY: a barrier follows the writing of this entry.
         unsafe { self.list.at(index).load().into() }
     }
 
@@ -319,7 +319,7 @@ impl FindRuns {
             count: mask.count_ones(),
             after_last: mask.checked_ilog2().map_or(0, |last| step_in_tile + last + 1),
         };
-        let last_of = |tally: HeadCount| tile_start + u64::from(tally.after_last) - 1;
+        let last_of = |heads: HeadCount| tile_start + u64::from(heads.after_last) - 1;
         // SAFETY: the whole block is here, and each chain has one warp. The second barrier follows their results.
         unsafe {
             let (before, own) =

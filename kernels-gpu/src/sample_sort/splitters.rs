@@ -99,7 +99,7 @@ impl<K: Copy> Tree<K> {
         let mut position = NO_POSITION;
         if rank + 1 < FAN.min(1 << self.levels) {
             let splitter = level.splitter::<K>(first_splitter, rank.min(self.fan - 2));
-            // SAFETY: the caller's contract, and each node has one writer.
+            // SAFETY: an earlier launch wrote the splitter, and each node has one thread.
             unsafe {
                 position = splitter.1.load();
                 self.keys.at(node_of(rank, self.levels)).store(splitter.0.load());

@@ -115,7 +115,7 @@ impl Worklist {
     /// The plan is complete.
     #[inline(always)]
     pub(super) unsafe fn is_empty(&self, least_width_log: u32, most_width_log: u32) -> bool {
-        // SAFETY: the caller's contract.
+        // SAFETY: the launch that lists the segments has ended.
         unsafe { self.entries(most_width_log).0 == self.entries(least_width_log).1 }
     }
 

@@ -73,7 +73,8 @@ impl CheckSegments {
     pub(super) unsafe fn judge(&self, mut first: u64, step: u64) -> Verdict {
         let bounds = &self.bounds;
         let mut verdict = Verdict::SHORT.0;
-        // SAFETY: the caller's contract, and segments are clamped to the count.
+        // SAFETY: each segment is clamped below the count. Only the grid's first thread writes the counters, and a barrier
+        // follows.
         unsafe {
             if thread::index() == 0 {
                 self.counters.store(LongCounters::default());

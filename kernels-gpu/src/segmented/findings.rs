@@ -35,7 +35,7 @@ impl Findings {
     /// The launches that write the findings have ended.
     #[inline(always)]
     pub(super) unsafe fn refuse(findings: Global<Self>, bounds: &Bounds, slot: FaultSlot) -> bool {
-        // SAFETY: the caller's contract, and one thread reports.
+        // SAFETY: the launches that write the findings have ended, and only the grid's first thread reports.
         unsafe {
             let is_refused = Self::are_any(findings);
             if is_refused && thread::index() == 0 {

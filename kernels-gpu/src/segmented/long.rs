@@ -47,7 +47,7 @@ impl LongSegments {
     /// All lanes call this. The ranges are long and don't overlap, and the counters started as zeros.
     #[inline(always)]
     pub(super) unsafe fn append(&self, mut range: Range) {
-        // SAFETY: the caller's contract.
+        // SAFETY: all lanes are here. Each list has room for as many long ranges as the array can hold without overlap.
         unsafe {
             for class in 0..CLASSES {
                 if 0 < range.len && range.len <= self.longest[class] {

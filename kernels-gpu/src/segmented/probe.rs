@@ -57,7 +57,7 @@ impl ProbeSegments {
         if self.rows > 0 {
             return Range { start: share(self.rows.into()) * u64::from(self.row_len), len: self.row_len.into() };
         }
-        // SAFETY: the caller's contract, and the entry is one of these widths'.
+        // SAFETY: the listing has ended, and the entry lies in `first..end`.
         unsafe {
             let (first, end) = (self.work.entries(self.most_width_log).0, self.work.entries(self.least_width_log).1);
             if first < end { self.work.get(first + share(end - first)) } else { Range::default() }

@@ -84,7 +84,7 @@ impl RadixTier {
             return (index < self.rows).then_some(Range { start: u64::from(index) * len, len });
         }
         let check = &self.admission.check;
-        // SAFETY: the caller's contract, and the index is below the number of segments or of this width's entries.
+        // SAFETY: the checks and the listing have ended, and the index is tested against the count before it is used.
         unsafe {
             if check.bounds.count > 0 {
                 let range = (u64::from(index) < check.bounds.count).then(|| check.bounds.get(index.into()))?;

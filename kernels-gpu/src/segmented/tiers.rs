@@ -44,7 +44,7 @@ impl Tier {
     /// All lanes call this. The plan is complete, and any probe has ended.
     #[inline(always)]
     unsafe fn entries(&self, width_log: u32) -> (u64, u64) {
-        // SAFETY: the caller's contract.
+        // SAFETY: the listing and any probe have ended, and all lanes are here for the probe's vote.
         unsafe {
             let (first, end) = self.work.entries(width_log);
             let is_left = self.probed_widths >> width_log & 1 == 1 && self.evenness.is_even() == Some(true);

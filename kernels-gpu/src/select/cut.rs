@@ -60,7 +60,7 @@ impl Cut {
         let first = if self.firsts.is_null() {
             row * self.most_pieces
         } else {
-            // SAFETY: the caller's contract.
+            // SAFETY: the listing wrote an entry for each row.
             unsafe { self.firsts.near(row).load() }
         };
         (first != NONE).then(|| Pieces { first, count: len.div_ceil(self.piece_len(len)), len: self.piece_len(len) })

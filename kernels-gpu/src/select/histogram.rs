@@ -115,7 +115,7 @@ impl Bins {
     #[inline(always)]
     pub unsafe fn clear(self) {
         if has_bins() {
-            // SAFETY: the type's rule.
+            // SAFETY: a thread that has bins writes only its own, and a barrier follows before any counting.
             unsafe { self.0.cast().at(thread_idx()).store([0u32; BINS_PER_THREAD]) };
         }
     }
@@ -124,7 +124,7 @@ impl Bins {
     #[inline(always)]
     pub unsafe fn count<B: Bits>(self, window: Window<B>, shift: u32, value: B) {
         if window.contains(value) {
-            // SAFETY: the type's rule.
+            // SAFETY: a value in the window has a bin, which only atomics touch until the next barrier.
             unsafe { self.0.at(window.bin(value, shift)).increment() };
         }
     }
@@ -132,7 +132,7 @@ impl Bins {
     /// The thread's own counts, which it clears.
     #[inline(always)]
     pub unsafe fn take(self) -> Counts<u32> {
-        // SAFETY: the type's rule.
+        // SAFETY: a barrier follows the counting, and the thread reads and clears only its own bins.
         unsafe {
             let counts = if has_bins() { pin(self.0.cast().at(thread_idx()).load()) } else { [0; _] };
             self.clear();

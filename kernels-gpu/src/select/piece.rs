@@ -50,7 +50,7 @@ impl Destination {
     #[inline(always)]
     pub unsafe fn put<Stored: Copy>(self, place: u32, key: Stored, index: u64) {
         let position = self.start + u64::from(place);
-        // SAFETY: the caller's contract.
+        // SAFETY: both arrays have this place, which is this thread's.
         unsafe {
             self.arrays.keys.cast().at(position).store(key);
             self.arrays.values.store_number(position, self.index_bytes, index);
@@ -61,7 +61,7 @@ impl Destination {
     /// The destination has keys, and this place, which no other thread writes.
     #[inline(always)]
     pub unsafe fn put_key<Stored: Copy>(self, place: u32, key: Stored) {
-        // SAFETY: the caller's contract.
+        // SAFETY: the keys have this place, which is this thread's.
         unsafe { self.arrays.keys.cast().at(self.start).near(place).store(key) }
     }
 
@@ -72,7 +72,7 @@ impl Destination {
     #[inline(always)]
     pub unsafe fn fill_with_blanks<Stored: Copy>(self, mut first: u32, end: u32, step: u32) {
         while first < end {
-            // SAFETY: the caller's contract, and keys are valid for any bits.
+            // SAFETY: the place is below `end`, and is this thread's.
             unsafe { self.put::<Stored>(first, zeroed(), u64::MAX) };
             first += step;
         }
@@ -163,7 +163,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     /// The thread has an item at this `step`.
     #[inline(always)]
     pub unsafe fn key_at(&self, step: u32) -> O::Stored {
-        // SAFETY: the caller's contract.
+        // SAFETY: the step's offset is below the piece's length.
         unsafe { self.keys.near(self.offset_at(step)).load() }
     }
 
@@ -172,7 +172,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     #[inline(always)]
     pub unsafe fn index_at(&self, step: u32) -> u32 {
         let offset = self.offset_at(step);
-        // SAFETY: the caller's contract.
+        // SAFETY: the step's offset is below the piece's length.
         if self.indices.is_null() { self.first_index + offset } else { unsafe { self.indices.near(offset).load() } }
     }
 
@@ -203,7 +203,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     #[inline(always)]
     pub unsafe fn count_into(&self, bins: Bins, codes: &HeldCodes<O::Code>, window: Window<O::Code>) {
         let shift = window.shift();
-        // SAFETY: the caller's contract, and steps stay below the count.
+        // SAFETY: barriers part these atomics from the clearing of the bins and from their reading.
         self.count.for_each(|step| unsafe { bins.count(window, shift, codes.get(step)) });
     }
 
@@ -324,7 +324,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     pub unsafe fn copy(&self, room: u32, len: u32, to: Destination, place_of: impl Fn(u32) -> u32) {
         let entries = entries(room);
         let mut first = thread_idx();
-        // SAFETY: the caller's contract, and each step's offsets are below the length.
+        // SAFETY: each batch takes only entries below `len`, and each entry has one thread.
         unsafe {
             while first + (BATCH as u32 - 1) * block_dim() < len {
                 self.copy_step::<BATCH>(entries, first, to, &place_of);
@@ -347,7 +347,7 @@ impl<'a, O: RadixOrder> Piece<'a, O> {
     ) {
         let entry = |index: usize| first + index as u32 * block_dim();
         let places: [u32; N] = core::array::from_fn(|index| place_of(entry(index)));
-        // SAFETY: as for `copy`.
+        // SAFETY: the entries are offsets below the piece's length, and each has its own place.
         unsafe {
             let sources: [u32; N] = core::array::from_fn(|index| entries.at(entry(index)).load().into());
             if !to.arrays.keys.is_null() {

@@ -31,7 +31,7 @@ impl Numbers {
         if self.array.is_null() {
             return Some(otherwise);
         }
-        // SAFETY: the caller's contract.
+        // SAFETY: the array has a number for each row.
         let number = unsafe { self.array.load_number(row, self.bytes) };
         (number <= self.most.into()).then_some(number as u32)
     }
@@ -88,7 +88,7 @@ impl RowSet {
     #[inline(always)]
     pub(super) unsafe fn get(&self, index: u32) -> Row {
         let row = self.first + u64::from(index);
-        // SAFETY: the caller's contract.
+        // SAFETY: the row exists, so it has a range and an item in each array of numbers.
         unsafe {
             let range = self.range(index.into()).unwrap_or_default();
             let len = self.length(row, range).unwrap_or(0);

@@ -53,7 +53,7 @@ impl Query {
     /// Gives it its `rank`, which lies in the row, and its first window. The whole block calls this.
     #[inline(always)]
     pub unsafe fn begin<B: Bits>(self, rank: u32, window: Window<B>, row_len: u32) {
-        // SAFETY: the type's rule.
+        // SAFETY: each thread clears its own bins, and only the first writes the query's words. A barrier follows.
         unsafe {
             self.bins().clear();
             self.note(Bracket::new(window), Window { low: 0, high: row_len - 1 });
@@ -66,7 +66,7 @@ impl Query {
 
     #[inline(always)]
     pub unsafe fn bracket<B: Bits>(self) -> Bracket<B> {
-        // SAFETY: the type's rule.
+        // SAFETY: the query has these words, and a barrier follows their writing.
         unsafe {
             let [below, within] = shared_array!(SharedLayout, below_and_within).at(self.0).load();
             Bracket { window: self.codes(), below, within }
@@ -75,20 +75,20 @@ impl Query {
 
     #[inline(always)]
     unsafe fn codes<B: Bits>(self) -> Window<B> {
-        // SAFETY: the type's rule.
+        // SAFETY: the query has this window, and a barrier follows its writing.
         unsafe { shared_array!(SharedLayout, codes).at(self.0).cast().load() }
     }
 
     #[inline(always)]
     unsafe fn indices(self) -> Window<u32> {
-        // SAFETY: the type's rule.
+        // SAFETY: the query has this window, and a barrier follows its writing.
         unsafe { shared_array!(SharedLayout, indices).at(self.0).load() }
     }
 
     #[inline(always)]
     unsafe fn note<B: Bits>(self, bracket: Bracket<B>, indices: Window<u32>) {
         if thread_idx() == 0 {
-            // SAFETY: the type's rule, and one thread writes.
+            // SAFETY: only the first thread writes, and barriers part that from the reading.
             unsafe {
                 shared_array!(SharedLayout, codes).at(self.0).cast().store(bracket.window);
                 shared_array!(SharedLayout, indices).at(self.0).store(indices);
@@ -110,7 +110,7 @@ impl Query {
     /// A bit for each of the thread's items of a piece that is a candidate.
     #[inline(always)]
     pub unsafe fn candidates<O: RadixOrder>(self, piece: &Piece<O>, codes: &HeldCodes<O::Code>) -> u32 {
-        // SAFETY: the type's rule, and these steps have items.
+        // SAFETY: a barrier follows the writing of the query's windows, and only steps with an item have a bit.
         unsafe {
             let indices = self.indices();
             let mut steps = piece.steps_within(codes, self.codes());
@@ -122,7 +122,7 @@ impl Query {
     /// The key at its rank, if its candidates are known to have the same bits.
     #[inline(always)]
     pub unsafe fn known_key<O: RadixOrder>(self, order: &O) -> Option<O::Stored> {
-        // SAFETY: the type's rule.
+        // SAFETY: a barrier follows the writing of the query's window.
         let window = unsafe { self.codes::<O::Code>() };
         order.only_key_with(window.low).filter(|_| window.low == window.high).map(|key| order.decode(key))
     }

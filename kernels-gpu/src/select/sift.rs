@@ -63,7 +63,7 @@ impl Sifted {
             return None;
         }
         let summary = self.summaries.near(row);
-        // SAFETY: the caller's contract.
+        // SAFETY: the row has a summary, which the sifting's launch has completed.
         let [passed, len] = unsafe { [SiftSummary::passed(summary).load(), SiftSummary::candidates(summary).load()] };
         (passed >= kept.into() && len <= self.capacity.into()).then_some(len as u32)
     }

@@ -102,7 +102,7 @@ impl TopRows {
         let keys = self.rows.keys.cast().at(row.start);
         let whole =
             TopTask { keys, indices: Global::NULL, first_index: 0, len: row.len, kept: row.kept, to, places: k };
-        // SAFETY: the same.
+        // SAFETY: the row exists, and an earlier launch has listed any pieces.
         let Some(pieces) = (unsafe { self.cut.pieces_of(index, row.len) }) else { return whole };
 
         let Arrays { keys, values } = self.cut.candidates;

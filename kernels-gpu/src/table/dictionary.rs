@@ -70,7 +70,7 @@ impl Lookup {
     /// An earlier launch has made the `dictionary`.
     #[inline(always)]
     pub unsafe fn of(dictionary: Global<Dictionary>) -> Option<Self> {
-        // SAFETY: the caller's contract.
+        // SAFETY: an earlier launch wrote the dictionary's length.
         let len = unsafe { Dictionary::len(dictionary).load() };
         (len != UNUSED).then_some(Self { values: Dictionary::values(dictionary), len: len as u32 })
     }
@@ -104,7 +104,7 @@ impl Lookup {
 /// The strings are the field's, and the row is in the table.
 #[inline(always)]
 pub(super) unsafe fn compare_strings(field: &Field, strings: &Strings, text: Text, row: u64) -> Ordering {
-    // SAFETY: the caller's contract.
+    // SAFETY: both strings are the field's, and the row is in the table.
     match unsafe { strings.difference(field, [text, strings.get(field, row as u32)]) } {
         None => Ordering::Equal,
         Some((_, is_less)) if is_less != (field.descending != 0) => Ordering::Less,

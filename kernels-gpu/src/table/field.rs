@@ -118,7 +118,7 @@ impl Field {
     /// Which of the rows are not null.
     #[inline(always)]
     pub(super) unsafe fn are_valid<const N: usize>(&self, rows: [u32; N]) -> [bool; N] {
-        // SAFETY: the module's rule.
+        // SAFETY: the validity bitmap has a bit for each row of the table.
         if self.valid.is_null() { [true; N] } else { unsafe { bits(self.valid, self.first_valid, rows) } }
     }
 
@@ -145,7 +145,7 @@ impl Field {
     /// The choice of size is outside the loop, so that all loads are under way at once.
     #[inline(always)]
     unsafe fn numbers<const N: usize>(&self, first: Address, rows: [u32; N]) -> [u64; N] {
-        // SAFETY: the module's rule.
+        // SAFETY: the column has a number of this size for each row of the table.
         let load = |bytes| rows.map(|row| unsafe { first.at(u64::from(row) * self.stride).load_unit(bytes) });
         match self.bytes {
             8 => load(8),

@@ -58,7 +58,7 @@ impl Fields {
         let mut needed = 0;
         for index in 0..self.count {
             let entry = self.entries.near(index);
-            // SAFETY: the caller's contract.
+            // SAFETY: earlier launches wrote the entry's field and its spread.
             let (field, spread) = unsafe { (entry.field().load(), entry.spread().load()) };
             needed += NumberFormat::new(&field, spread).width;
             if field.kind == kind::STRING || needed > bits {

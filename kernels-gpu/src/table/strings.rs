@@ -65,7 +65,7 @@ impl Strings {
     /// The row's string, which is empty if its offsets are bad.
     #[inline(always)]
     pub(super) unsafe fn get(&self, field: &Field, row: u32) -> Text {
-        // SAFETY: the module's rule.
+        // SAFETY: the row is in the table, so it has offsets.
         unsafe { self.checked(field, row).unwrap_or_default() }
     }
 

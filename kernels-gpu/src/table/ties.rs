@@ -94,7 +94,7 @@ pub struct ListTies {
     pub ties: Ties,
     /// See [`Chain::take_tile`].
     pub tickets: Global<u64>,
-    /// For the tiles' tallies.
+    /// For the tiles' counts.
     pub chain: Chain,
 }
 
@@ -105,7 +105,7 @@ impl Arguments for ListTies {
     }
 }
 
-/// A *tally* is a number of members in this many bits, below a number of groups. So one scan counts both.
+/// A word of counts has the number of members in this many bits, below the number of groups. So one scan counts both.
 const MEMBER_BITS: u32 = 31;
 
 impl ListTies {
@@ -124,7 +124,7 @@ struct TieBits {
 }
 
 #[inline(always)]
-fn tally(tied: u32, heads: u32) -> u64 {
+fn both_counts(tied: u32, heads: u32) -> u64 {
     u64::from(heads.count_ones()) << MEMBER_BITS | u64::from(tied.count_ones())
 }
 
@@ -148,7 +148,7 @@ impl KernelBody<Fields, ()> for ListTies {
             let first = tile * tile_len + u64::from(warp_id() * WARP * Self::STEPS + lane_id());
             let bits = self.find_ties(first, len);
 
-            let (before_thread, own) = sums(tally(bits.tied, bits.heads), shared_array!(ScanRoom, for_scan));
+            let (before_thread, own) = sums(both_counts(bits.tied, bits.heads), shared_array!(ScanRoom, for_scan));
             let before_tile = self.chain.before_tile(tile, own, shared_field!(ScanRoom, before_tile), |a, b| a + b);
             if thread_idx() == 0 && (tile + 1) * tile_len >= len {
                 self.store_counts(before_tile + own);
@@ -178,7 +178,7 @@ impl ListTies {
         bits
     }
 
-    /// Lists the warp's ties, given the tally `before` them.
+    /// Lists the warp's ties, given the counts `before` them.
     #[inline(always)]
     unsafe fn list(&self, first: u64, bits: TieBits, mut before: u64) {
         for step in 0..Self::STEPS {
@@ -197,17 +197,17 @@ impl ListTies {
                         self.ties.not_depths.near(group).store(!Depth::END.0);
                     }
                 }
-                before += tally(tied, heads);
+                before += both_counts(tied, heads);
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn store_counts(&self, tally: u64) {
+    unsafe fn store_counts(&self, counts: u64) {
         // SAFETY: one thread of the grid is here.
         unsafe {
-            self.ties.counts.store(tally % (1 << MEMBER_BITS));
-            self.ties.counts.at(1).store(tally >> MEMBER_BITS);
+            self.ties.counts.store(counts % (1 << MEMBER_BITS));
+            self.ties.counts.at(1).store(counts >> MEMBER_BITS);
         }
     }
 }

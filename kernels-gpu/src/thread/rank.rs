@@ -32,7 +32,7 @@ pub unsafe fn sort_by_counting<O: DeviceOrder, T: Tag, S: Shaped>(
     let is_less =
         |a: &O::Key, b: &O::Key| if O::HAS_STAND_INS { order.is_less_if_ordinary(a, b) } else { order.is_less(a, b) };
     let mut items = Registers::<Item<O::Key, T>, S>::zeroed();
-    // SAFETY: the caller's contract, and indices stay below the count.
+    // SAFETY: the slots are this thread's, and every index into registers is below the count.
     unsafe {
         count.for_each(|later| {
             let item = slot(later).item();

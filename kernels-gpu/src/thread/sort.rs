@@ -17,7 +17,7 @@ pub unsafe fn sort_share<O: DeviceOrder, T: Tag, S: Shaped>(
     count: Count<S>,
     len: u32,
 ) {
-    // SAFETY: the caller's contract.
+    // SAFETY: the `count` slots are this thread's until the next barrier, and hold items of the input.
     unsafe {
         if const { S::SHAPE.most() <= MOST_COUNTED && !may_be_unstable::<O, T, S>() } {
             return sort_by_counting(order, count, len, |index| share.at(index));
@@ -101,7 +101,7 @@ impl<K: Copy, T: Tag, S: Shaped> Registers<Item<K, T>, S> {
     /// Both indices are below the shape's largest count.
     #[inline(always)]
     pub(super) unsafe fn order_pair(&mut self, order: &impl DeviceOrder<Key = K>, low: u32, high: u32) {
-        // SAFETY: the caller's contract.
+        // SAFETY: both indices are below the shape's largest count.
         unsafe {
             let a = self.get(low);
             let b = self.get(high);

@@ -41,7 +41,7 @@ fn the_usual_tuning_picks_by_length_and_type() {
     assert_passes("", &varying_in(0xFF, 1000), Form::Keys, &[("sort_tiles", 1)]);
     assert_passes("", &bytes, Form::PairsCopy, &[("sweep", 1)]);
     assert_passes("", &varying_in(u64::MAX, 200_000), Form::PairsCopy, &ONE_ROUND);
-    assert_passes("tally_halves_from=1000", &narrow(0xFFFF, 30_000), Form::Keys, &[("repeat_keys", 1)]);
+    assert_passes("counting_halves_from=1000", &narrow(0xFFFF, 30_000), Form::Keys, &[("repeat_keys", 1)]);
 }
 
 #[test]

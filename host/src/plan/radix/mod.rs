@@ -3,12 +3,12 @@
 
 mod buckets;
 mod classes;
+pub(super) mod counting;
 mod ending;
 mod finish;
 mod round;
 mod rounds;
 mod sweeps;
-pub(super) mod tally;
 pub mod tuning;
 
 pub(super) use classes::{LengthClass, length_classes};
@@ -43,8 +43,8 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
             false => merge_sort::sort_array(plan, data),
         };
     }
-    if tally::suits(device, data) {
-        return tally::sort(plan, data);
+    if counting::suits(device, data) {
+        return counting::sort(plan, data);
     }
     let bytes = u64::from(data.order.code_bits.div_ceil(8));
     let sweeps_from = match bytes {

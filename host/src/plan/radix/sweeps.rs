@@ -1,7 +1,7 @@
 //! Plans the survey and the sweeps, which sort a long array if few of its bits vary.
 
 use warpsort_kernels::block::Length;
-use warpsort_kernels::radix::{Census, FAN, Survey, Sweep, tuning as shapes};
+use warpsort_kernels::radix::{FAN, Survey, Sweep, SweepState, tuning as shapes};
 
 use crate::plan::{Grid, Plan, SortData};
 
@@ -25,11 +25,11 @@ pub fn sort(plan: &mut Plan, data: &SortData, most_sweeps: u32) -> Option<Length
     let places = data.order.code_bits.div_ceil(8).max(1);
     let most_varying = most_sweeps.min(places);
     // The progress is outside the phase, since the rounds read it.
-    let progress = plan.filled::<u32>(Census::progress_words(places).into(), 0).cast();
+    let progress = plan.filled::<u32>(SweepState::progress_words(places).into(), 0).cast();
 
     let mut left_over = None;
     plan.phase(|plan| {
-        let census = Census {
+        let state = SweepState {
             len: data.length(),
             progress,
             statuses: plan.scratch(Sweep::SPARE_STATUSES + tiles * u64::from(FAN)).at(Sweep::SPARE_STATUSES),
@@ -41,13 +41,13 @@ pub fn sort(plan: &mut Plan, data: &SortData, most_sweeps: u32) -> Option<Length
         let survey_threads = plan.device.survey_threads();
         let grid =
             Grid::new(data.len.div_ceil((16 * survey_threads).into()), survey_threads, Survey::shared_bytes(places));
-        plan.launch_in_waves(1, &data.order, false, Survey { keys: data.input.keys, census }, grid);
+        plan.launch_in_waves(1, &data.order, false, Survey { keys: data.input.keys, state }, grid);
 
         let route = data.scratch_route(plan, most_varying - 1 + u32::from(data.in_place));
-        let sweep = Sweep { route, census, in_place: data.in_place.into(), ahead: plan.device.sweep_ahead() };
+        let sweep = Sweep { route, state, in_place: data.in_place.into(), ahead: plan.device.sweep_ahead() };
         let grid = Grid::new(tiles, threads, Sweep::shared_bytes(threads, item_bytes));
         plan.launch_in_waves(1, &data.order, data.tagged(), sweep, grid);
-        left_over = (most_varying < places).then(|| census.left_over());
+        left_over = (most_varying < places).then(|| state.left_over());
     });
     left_over
 }

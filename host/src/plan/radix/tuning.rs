@@ -6,11 +6,11 @@ tuning! {
     /// Below this many items, an array goes to the merge sort, which has fewer launches.
     radix_from_items: 40_000,
     /// Keys of 8 bits without values are counted from this many...
-    tally_bytes_from: 16_000,
+    counting_bytes_from: 16_000,
     /// ...and those of 16 bits from this many.
-    tally_halves_from: 1_000_000,
+    counting_halves_from: 1_000_000,
     /// Threads in a block that counts narrow keys.
-    tally_threads: 1024,
+    counting_threads: 1024,
 
     /// An array in which up to this many bytes vary is sorted by sweeps.
     most_sweeps: 3,

@@ -65,7 +65,7 @@ pub fn unique(plan: &mut Plan, order: &Binding, runs: FindRuns) {
         let input = Arrays { keys, ..Arrays::default() };
         let data = SortData::copied(order.clone(), len.most, input, Arrays::default()).with_length(len);
         let data = SortData { index_bytes: first_indices.bytes, ..data };
-        if radix::tally::suits(plan.device, &data) {
+        if radix::counting::suits(plan.device, &data) {
             return list_counted(plan, &data, FindRuns { written, ..runs });
         }
         let sorted = sort_copy(plan, data);
@@ -93,7 +93,7 @@ pub fn unique(plan: &mut Plan, order: &Binding, runs: FindRuns) {
 /// Writes the distinct keys of the data's input, their number and any lengths that `runs` names, from a histogram.
 fn list_counted(plan: &mut Plan, data: &SortData, runs: FindRuns) {
     let FindRuns { unique, lengths, room, count, written, fault, .. } = runs;
-    let histogram = radix::tally::count(plan, data).counts;
+    let histogram = radix::counting::count(plan, data).counts;
     let tiles = (1 << (8 * data.order.stored_bytes)) / u64::from(ListCounted::THREADS);
     let (tickets, [chain]) = scan::chains(plan, tiles);
     let kernel = ListCounted { histogram, unique, lengths, room, count, written, tickets, chain, fault };

@@ -6,5 +6,5 @@ mod survey;
 mod sweep;
 mod tile;
 
-pub use survey::{Census, Survey};
+pub use survey::{Survey, SweepState};
 pub use sweep::Sweep;

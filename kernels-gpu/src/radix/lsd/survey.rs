@@ -35,7 +35,7 @@ pub struct SweepProgress {
 /// How the codes are cut, and the arrays that describe the sweeps.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Census {
+pub struct SweepState {
     /// Fewer than 2^30.
     pub len: Length,
     /// The progress and the histograms.
@@ -52,13 +52,13 @@ pub struct Census {
     pub most_varying: u32,
 }
 
-impl Arguments for Census {
+impl Arguments for SweepState {
     fn declare(&mut self, uses: &mut dyn Uses) {
         uses.reads(&mut self.len).updates(&mut self.progress).updates(&mut self.statuses);
     }
 }
 
-impl Census {
+impl SweepState {
     /// The words of [`Self::progress`].
     pub const fn progress_words(places: u32) -> u32 {
         size_of::<SweepProgress>() as u32 / 4 + places * FAN
@@ -91,19 +91,19 @@ impl Census {
     }
 }
 
-/// Fills the census. Any number of blocks share the keys, each with [`Self::shared_bytes`].
+/// Finds the places that vary, and fills their histograms. Any number of blocks share the keys, each with [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Survey {
     /// The keys.
     pub keys: Address,
     /// What to fill.
-    pub census: Census,
+    pub state: SweepState,
 }
 
 impl Arguments for Survey {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        self.census.declare(uses);
+        self.state.declare(uses);
         uses.reads(&mut self.keys);
     }
 }
@@ -121,17 +121,17 @@ impl<O: RadixOrder> KernelBody<O, ()> for Survey {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let census = &self.census;
+        let state = &self.state;
         // SAFETY: the whole grid branches alike, since every block takes the same sample. Reads stay below the length,
         // and barriers part the counting from the zeroing and reading of the histograms.
         unsafe {
-            let len = census.len.get_or_report() as u32;
+            let len = state.len.get_or_report() as u32;
             if len == 0 {
                 return;
             }
             let first = self.code_at(order, 0);
             let sampled = self.sample(order, len, first);
-            if census.places_with(sampled).count_ones() > census.most_varying {
+            if state.places_with(sampled).count_ones() > state.most_varying {
                 return self.publish(sampled, block_idx() == 0);
             }
 
@@ -144,8 +144,8 @@ impl<O: RadixOrder> KernelBody<O, ()> for Survey {
                     global.add(shared.load());
                 }
             });
-            let statuses = u64::from(len.div_ceil(census.tile_len) * FAN);
-            thread::for_each_index(statuses / 2, |pair| census.statuses.cast().at(pair).store(0u64));
+            let statuses = u64::from(len.div_ceil(state.tile_len) * FAN);
+            thread::for_each_index(statuses / 2, |pair| state.statuses.cast().at(pair).store(0u64));
         }
     }
 }
@@ -166,7 +166,7 @@ impl Survey {
     /// the same sample. It holds a barrier.
     #[inline(always)]
     unsafe fn sample<O: RadixOrder>(&self, order: &O, len: u32, first: O::Code) -> O::Code {
-        if self.census.most_varying == self.census.places {
+        if self.state.most_varying == self.state.places {
             return O::Code::ZERO;
         }
         // SAFETY: the whole block is here, and the place is below the length.
@@ -179,9 +179,9 @@ impl Survey {
     #[inline(always)]
     unsafe fn publish<B: Bits>(&self, varying: B, is_wanted: bool) {
         if is_wanted && thread_idx() == 0 {
-            let places = self.census.progress_field::<u64>(offset_of!(SweepProgress, varying_places));
+            let places = self.state.progress_field::<u64>(offset_of!(SweepProgress, varying_places));
             // SAFETY: the word is live.
-            unsafe { places.atomic_or(self.census.places_with(varying)) };
+            unsafe { places.atomic_or(self.state.places_with(varying)) };
         }
     }
 
@@ -189,8 +189,8 @@ impl Survey {
     #[inline(always)]
     fn for_each_counter(&self, visit: impl Fn(Shared<u32>, Global<u32>)) {
         let mut index = thread_idx();
-        while index < self.census.places * FAN {
-            visit(Shared::after::<SharedLayout>().at(index), self.census.histogram(0).near(index));
+        while index < self.state.places * FAN {
+            visit(Shared::after::<SharedLayout>().at(index), self.state.histogram(0).near(index));
             index += block_dim();
         }
     }
@@ -198,10 +198,10 @@ impl Survey {
     /// Counts this thread's keys, and returns the bits in which any differs from the `first` code.
     #[inline(always)]
     unsafe fn count_digits<O: RadixOrder>(&self, order: &O, len: u32, first: O::Code) -> O::Code {
-        let census = &self.census;
+        let state = &self.state;
         let batch = Count::<CountShape<O::Key>>::most();
         let counter = |place: u32, code| {
-            Shared::<u32>::after::<SharedLayout>().at(place * FAN).at(census.digit_at(place).digit(code))
+            Shared::<u32>::after::<SharedLayout>().at(place * FAN).at(state.digit_at(place).digit(code))
         };
         let mut differing = O::Code::ZERO;
         // SAFETY: every read is below the length, and every digit below `FAN`.
@@ -216,8 +216,8 @@ impl Survey {
                 let mut in_batch = O::Code::ZERO;
                 batch.for_each(|step| in_batch = in_batch | (codes.get(step) ^ first));
                 differing = differing | in_batch;
-                for place in 0..census.places {
-                    if warp::any(census.digit_at(place).digit(in_batch) != 0) {
+                for place in 0..state.places {
+                    if warp::any(state.digit_at(place).digit(in_batch) != 0) {
                         batch.for_each(|step| counter(place, codes.get(step)).increment());
                     } else if lane_id() == 0 {
                         counter(place, first).atomic_add(WARP * batch.get());
@@ -228,7 +228,7 @@ impl Survey {
             thread::for_each_index((len - batched).into(), |index| {
                 let code = self.code_at(order, batched + index as u32);
                 differing = differing | (code ^ first);
-                (0..census.places).for_each(|place| counter(place, code).increment());
+                (0..state.places).for_each(|place| counter(place, code).increment());
             });
         }
         differing

@@ -15,8 +15,8 @@
 use core::mem::offset_of;
 
 use super::bit_digit::BitDigit;
-use super::survey::{Census, SweepProgress};
-use super::tile::Passage;
+use super::survey::{SweepProgress, SweepState};
+use super::tile::SweepTile;
 use crate::access::{Arguments, Uses};
 use crate::block::{Moves, Route, exclusive_sum, prefetch};
 use crate::entry::KernelBody;
@@ -59,7 +59,7 @@ pub struct Sweep {
     /// The arrays.
     pub route: Route,
     /// What the survey found.
-    pub census: Census,
+    pub state: SweepState,
     /// Whether the input is the output.
     pub in_place: u32,
     /// A block prefetches the tile this far after its own.
@@ -73,7 +73,7 @@ impl Arguments for Sweep {
         let sweeps = (1..=4).filter(|sweeps| !in_place || sweeps % 2 == 0);
         let hops = sweeps.flat_map(|sweeps| (0..sweeps).map(move |sweep| (sweep, sweeps - 1)));
         self.route.declare(uses, Moves::Anywhere, hops);
-        self.census.declare(uses);
+        self.state.declare(uses);
     }
 }
 
@@ -164,11 +164,11 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Sweep {
                 if !turn.has_tile() {
                     return;
                 }
-                let passage = self.passage(order, turn);
-                let keys = passage.load_keys::<SweepShape<O, T>>();
+                let sweep_tile = self.sweep_tile(order, turn);
+                let keys = sweep_tile.load_keys::<SweepShape<O, T>>();
                 self.prefetch_ahead::<O, T>(order, turn);
-                let held = passage.count::<SharedLayout, _>(&keys, self.digit_at(turn));
-                let tags = passage.load_tags::<T, _>();
+                let held = sweep_tile.count::<SharedLayout, _>(&keys, self.digit_at(turn));
+                let tags = sweep_tile.load_tags::<T, _>();
                 sync_threads();
 
                 let (count, first_slot) = self.publish_counts();
@@ -182,7 +182,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Sweep {
                 let ticket = self.take_ticket();
                 let turn = TakenTile::at(this_turn());
                 let bases = shared_array!(SharedLayout, bases);
-                self.passage(order, turn).store::<SharedLayout, T, SweepShape<O, T>>(self.digit_at(turn), bases);
+                self.sweep_tile(order, turn).store::<SharedLayout, T, SweepShape<O, T>>(self.digit_at(turn), bases);
                 self.leave_turn(|| TakenTile::at(this_turn()), ticket);
             }
         }
@@ -203,19 +203,19 @@ impl Sweep {
 
     #[inline(always)]
     fn digit_at(&self, turn: TakenTile) -> BitDigit {
-        if turn.places == 0 { BitDigit::NONE } else { self.census.digit_at(turn.places.trailing_zeros()) }
+        if turn.places == 0 { BitDigit::NONE } else { self.state.digit_at(turn.places.trailing_zeros()) }
     }
 
     #[inline(always)]
-    fn passage<'a, O>(&self, order: &'a O, turn: TakenTile) -> Passage<'a, O> {
-        let start = turn.tile * self.census.tile_len;
-        let len = self.census.tile_len.min(turn.len - start);
-        Passage { order, hop: self.route.hop(turn.sweep, turn.sweeps - 1), start: start.into(), len }
+    fn sweep_tile<'a, O>(&self, order: &'a O, turn: TakenTile) -> SweepTile<'a, O> {
+        let start = turn.tile * self.state.tile_len;
+        let len = self.state.tile_len.min(turn.len - start);
+        SweepTile { order, hop: self.route.hop(turn.sweep, turn.sweeps - 1), start: start.into(), len }
     }
 
     #[inline(always)]
     fn status(&self, turn: TakenTile, part: DigitPart) -> Global<u32> {
-        self.census.statuses.near(turn.tile * FAN + part.digit)
+        self.state.statuses.near(turn.tile * FAN + part.digit)
     }
 
     /// What a block's first turn follows, or `None` if the array is left to the rounds.
@@ -223,19 +223,19 @@ impl Sweep {
     unsafe fn before_first_turn(&self) -> Option<TakenTile> {
         // SAFETY: the survey has ended, and only one thread writes what is left over.
         unsafe {
-            let len = self.census.len.get() as u32;
-            let places = self.census.progress_field::<u64>(offset_of!(SweepProgress, varying_places)).load() as u32;
+            let len = self.state.len.get() as u32;
+            let places = self.state.progress_field::<u64>(offset_of!(SweepProgress, varying_places)).load() as u32;
             let needed = places.count_ones();
-            if needed > self.census.most_varying {
+            if needed > self.state.most_varying {
                 if thread::index() == 0 {
-                    self.census.progress_field::<u64>(offset_of!(SweepProgress, left_over)).store(len.into());
+                    self.state.progress_field::<u64>(offset_of!(SweepProgress, left_over)).store(len.into());
                 }
                 return None;
             }
             // The last sweep must write the output, and none what it reads, so there may be one more that only copies.
             let least = needed.max((self.in_place == 0 || self.route.payload.index_bytes != 0).into());
             let sweeps = if self.in_place != 0 { least.next_multiple_of(2) } else { least };
-            let tiles = len.div_ceil(self.census.tile_len.max(1));
+            let tiles = len.div_ceil(self.state.tile_len.max(1));
             Some(TakenTile { sweep: 0, sweeps, places, tile: 0, tiles, len, in_this_sweep: 0, in_last_sweep: 0 })
         }
     }
@@ -245,7 +245,7 @@ impl Sweep {
     unsafe fn take_ticket(&self) -> u32 {
         if thread_idx() == 0 {
             // SAFETY: the word is live.
-            unsafe { self.census.progress_field::<u32>(offset_of!(SweepProgress, taken)).atomic_add(1) }
+            unsafe { self.state.progress_field::<u32>(offset_of!(SweepProgress, taken)).atomic_add(1) }
         } else {
             0
         }
@@ -264,7 +264,7 @@ impl Sweep {
     /// and waits for everyone else's.
     #[inline(always)]
     unsafe fn await_next_turn(&self) -> TakenTile {
-        let written = self.census.progress_field::<u32>(offset_of!(SweepProgress, written));
+        let written = self.state.progress_field::<u32>(offset_of!(SweepProgress, written));
         // SAFETY: the whole block branches alike, and running blocks hold the tickets that it waits for.
         unsafe {
             let turn = TakenTile::at(next_turn());
@@ -329,7 +329,7 @@ impl Sweep {
     unsafe fn start_of_digit(&self, turn: TakenTile, part: DigitPart) -> u32 {
         // SAFETY: the whole block is here, and the survey filled the histogram.
         unsafe {
-            let histogram = self.census.histogram(turn.places.trailing_zeros());
+            let histogram = self.state.histogram(turn.places.trailing_zeros());
             let count = if part.leads() && turn.places != 0 { histogram.near(part.digit).load() } else { 0 };
             exclusive_sum(count, shared_array!(SharedLayout, room_for_starts))
         }
@@ -338,8 +338,8 @@ impl Sweep {
     #[inline(always)]
     unsafe fn prefetch_ahead<O: RadixOrder, T: Tag>(&self, order: &O, turn: TakenTile) {
         if turn.tile + self.ahead < turn.tiles {
-            let Passage { hop, start, len, .. } =
-                self.passage(order, TakenTile { tile: turn.tile + self.ahead, ..turn });
+            let SweepTile { hop, start, len, .. } =
+                self.sweep_tile(order, TakenTile { tile: turn.tile + self.ahead, ..turn });
             // SAFETY: that tile lies in this sweep's input.
             unsafe { prefetch::<O, T>(&hop, start, len) };
         }

@@ -26,7 +26,7 @@ impl<S: Shaped> Shaped for Half<S> {
 ///
 /// # Safety
 /// For every method: the whole block calls it, and has a slot of shape `S` for each of the tile's items.
-pub struct Passage<'a, O> {
+pub struct SweepTile<'a, O> {
     pub order: &'a O,
     pub hop: Hop,
     /// The tile's first position.
@@ -35,7 +35,7 @@ pub struct Passage<'a, O> {
     pub len: u32,
 }
 
-impl<O: RadixOrder> Passage<'_, O> {
+impl<O: RadixOrder> SweepTile<'_, O> {
     #[inline(always)]
     pub fn span<S: Shaped>(&self) -> Span {
         Span::new(self.start, self.len, thread_idx(), Count::<S>::most())
@@ -75,7 +75,7 @@ impl<O: RadixOrder> Passage<'_, O> {
         digit: BitDigit,
     ) -> Held<O::Key, S> {
         let count = Count::<S>::most();
-        // SAFETY: the type's rule, and steps stay below the count.
+        // SAFETY: whole warps are here, and each clears its own counters before it counts in them.
         unsafe {
             Ranks::<SharedLayout>::counters().clear();
             let mut held = Held::new(Registers::from_fn(count, |step| pin(self.order.encode(loaded.get(step)))), count);

@@ -83,7 +83,7 @@ pub fn no_crowd() -> Shared<Crowd> {
 /// A barrier follows the [`reset`].
 #[inline(always)]
 pub unsafe fn origin() -> u64 {
-    // SAFETY: the caller's contract.
+    // SAFETY: a barrier follows the writing of this word.
     unsafe { shared_field!(SharedLayout, origin).load() }
 }
 
@@ -102,7 +102,7 @@ pub unsafe fn range_and_any<B: Bits>([low, high]: [B; 2], mut vote: bool) -> ([B
         let shift = B::BITS - u32::BITS * (word + 1);
         let words = shared_array!(SharedLayout, range).at(word);
         let word_of = |code: B| (code >> shift).widen() as u32;
-        // SAFETY: the caller's contract, and the barrier parts the atomics from the reading.
+        // SAFETY: only atomics touch the zeroed words until the barrier, which the whole block reaches.
         let found = unsafe {
             words.cast::<u32>().atomic_max(word_of(mine[0]));
             words.cast::<u32>().at(1).atomic_max(word_of(mine[1]));
@@ -140,7 +140,7 @@ pub fn my_words() -> Shared<[u32; ITEMS]> {
 #[inline(always)]
 pub unsafe fn reset(origin: u64) {
     if thread_idx() == 0 {
-        // SAFETY: the caller's contract.
+        // SAFETY: barriers part these writes from every other use of the words.
         unsafe {
             shared_field!(SharedLayout, fullest).store(0);
             no_crowd().cast().store([0u32; 2]);
@@ -201,7 +201,7 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
     /// The slot has an item, which no thread is changing.
     #[inline(always)]
     pub unsafe fn code(&self, slot: u32) -> O::Code {
-        // SAFETY: the caller's contract.
+        // SAFETY: the slot has an item, and no thread is writing the tile.
         self.order.code(&unsafe { self.tile().at(slot).load_head() })
     }
 
@@ -209,7 +209,7 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
     #[inline(always)]
     pub unsafe fn clear(&self) {
         if self.warp_has_items() {
-            // SAFETY: the caller's contract.
+            // SAFETY: the words are this thread's, and a barrier follows before any counting.
             unsafe { my_words().store([0; ITEMS]) };
         }
     }

@@ -1,6 +1,6 @@
 //! Bins that have too many items to order by swapping neighbours. Repeated and clustered keys make such *crowds*.
 //!
-//! The counts are a histogram of the keys, so they can equalise it: each bin is stretched over as many bins as it has items, and
+//! The counts are a histogram of the keys, so they can equalise it: each bin is spread over as many bins as it has items, and
 //! the items are counted again. That goes on until each crowd that is left has a single code. If the order of ties would show, those
 //! items must also be in the order of their slots, which they nearly are if the warps count in turn.
 //!
@@ -19,7 +19,7 @@ use crate::simt::thread::{sync_threads, sync_threads_or};
 use crate::simt::{Shared, opaque, pin, reciprocal};
 use crate::thread::{Registers, Tag};
 
-/// While the fullest bin has more items than this, and shrinks, it is stretched again without a look at its codes.
+/// While the fullest bin has more items than this, and shrinks, it is spread again without a look at its codes.
 const SURELY_MIXED: u32 = 128;
 
 /// What is known of a crowd.
@@ -70,7 +70,7 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
 ) -> (Each<Ticketed, O, T>, bool) {
     let mut crowds = Crowds { bins, estimates, tickets };
     let (mut may_be_mixed, mut were_in_turn) = (true, false);
-    // SAFETY: the caller's contract, and barriers part the phases. Stretching multiplies the difference between two estimates in
+    // SAFETY: the caller's contract, and barriers part the phases. Spreading multiplies the difference between two estimates in
     // a crowd, and new estimates part its least code from its greatest, so the loop ends.
     unsafe {
         // Crowds of distinct keys need neither a look at their codes nor turns, which are both slow.
@@ -83,7 +83,7 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
             }
             // Only the last count needs turns. This may well be that if crowds are small.
             were_in_turn = keeps_ties && (!may_be_mixed || has_ties && fullest <= SURELY_MIXED);
-            crowds.stretch();
+            crowds.equalise();
             sync_threads();
             bins.clear();
             sync_threads();
@@ -149,11 +149,11 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
     }
 
     #[inline(always)]
-    unsafe fn stretch(&mut self) {
+    unsafe fn equalise(&mut self) {
         // SAFETY: the type's rule.
         self.for_each(|this, step| unsafe {
             let (start, len) = this.bin(step);
-            this.estimates.set(step, Estimate(opaque(this.estimates.get(step).stretched(start, len).0)));
+            this.estimates.set(step, Estimate(opaque(this.estimates.get(step).spread_over(start, len).0)));
         });
     }
 
@@ -168,7 +168,7 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
         has_ties
     }
 
-    /// Whether any crowd has several codes. If stretching would not part them, crowds get new estimates.
+    /// Whether any crowd has several codes. If spreading would not part them, crowds get new estimates.
     #[inline(always)]
     unsafe fn are_any_mixed(&mut self) -> bool {
         // SAFETY: the whole block branches alike, and barriers part the phases.

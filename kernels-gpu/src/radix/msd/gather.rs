@@ -75,7 +75,7 @@ impl Gather {
     /// The map is built.
     #[inline(always)]
     pub unsafe fn totals(self) -> Totals {
-        // SAFETY: the caller's contract.
+        // SAFETY: a barrier follows the building of the map, which wrote the totals.
         let [len, lower] = unsafe { self.packed_totals().cast::<[u32; 2]>().load() };
         Totals { len, lower }
     }
@@ -217,7 +217,7 @@ pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, origin: u64, run: Run)
     }
     for side in 0..2 {
         let offset = run.offset + (run.len - 1) * side;
-        // SAFETY: the caller's contract.
+        // SAFETY: both offsets lie within the run.
         unsafe {
             hop.from.keys.cast::<O::Stored>().at(origin).near(offset).cast::<u8>().prefetch();
             if T::PRESENT && hop.tag_is_value {

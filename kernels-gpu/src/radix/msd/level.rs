@@ -44,7 +44,7 @@ impl Children {
     /// No kernel is adding to the list.
     #[inline(always)]
     pub(crate) unsafe fn len(&self) -> u32 {
-        // SAFETY: the caller's contract.
+        // SAFETY: no kernel is adding to the counter.
         if self.listed.is_null() { self.most } else { unsafe { self.listed.load() } }
     }
 }
@@ -103,7 +103,7 @@ impl Runs {
     /// The parent has this tile, and its round has ended.
     #[inline(always)]
     pub unsafe fn get(self, tile: u32) -> Run {
-        // SAFETY: the caller's contract, and every digit has an entry after its own.
+        // SAFETY: the round's launch wrote this tile's offsets.
         let (lower, end) = unsafe { (u32::from(self.entry(tile, 0).load()), u32::from(self.entry(tile, 1).load())) };
         Run { lower, offset: tile * self.0.tile_len + lower, len: end - lower }
     }
@@ -139,7 +139,7 @@ impl Input {
     /// No kernel is adding to their list.
     #[inline(always)]
     pub(super) unsafe fn listed(&self) -> u32 {
-        // SAFETY: the caller's contract.
+        // SAFETY: no kernel is adding to either list.
         unsafe { if self.segments.entries.is_null() { self.children.len() } else { self.segments.len() } }
     }
 
@@ -149,7 +149,7 @@ impl Input {
     /// It exists, and the grid's first thread makes this call.
     #[inline(always)]
     pub(super) unsafe fn range(&self, index: u32) -> Range {
-        // SAFETY: the caller's contract.
+        // SAFETY: a listed segment has an entry, and only the grid's first thread reports a bad count.
         unsafe {
             if self.segments.entries.is_null() {
                 Range { start: u64::from(index) * self.row_len.most, len: self.row_len.get_or_report() }

@@ -58,9 +58,9 @@ impl Estimate {
         self.0 >> fraction_bits()
     }
 
-    /// Stretches the bin over so many `bins` from the `first`.
+    /// Spreads the bin over so many `bins` from the `first`.
     #[inline(always)]
-    pub fn stretched(self, first: u32, bins: u32) -> Self {
+    pub fn spread_over(self, first: u32, bins: u32) -> Self {
         Self(Self::start_of(first).0 + self.0 % (1 << fraction_bits()) * bins)
     }
 

@@ -23,7 +23,7 @@ impl Output {
     /// The bucket's gather is built.
     #[inline(always)]
     pub unsafe fn of_bucket(is_part: bool) -> Self {
-        // SAFETY: the caller's contract.
+        // SAFETY: a barrier follows the writing of the origin and of the gather's totals.
         let start = unsafe { bins::origin() + u64::from(bins::gather().totals().lower) };
         Self { start, first_index: 0, is_part }
     }

@@ -81,7 +81,7 @@ impl Places {
     /// The position is below the bucket's length.
     #[inline(always)]
     pub unsafe fn find(self, position: u32) -> (u32, u32) {
-        // SAFETY: the caller's contract.
+        // SAFETY: a position below the bucket's length lies in one of the table's runs.
         self.0.map_or((0, 0), |table| unsafe { table.search(Count::<One>::most(), |_| position).get(0).into() })
     }
 
@@ -92,7 +92,7 @@ impl Places {
     #[inline(always)]
     pub unsafe fn offsets<S: Shaped>(self, count: Count<S>, position: impl Fn(u32) -> u32) -> Registers<u32, S> {
         let Some(table) = self.0 else { return Registers::from_fn(count, position) };
-        // SAFETY: the caller's contract, so the runs that are found exist.
+        // SAFETY: a position below the bucket's length lies in one of the table's runs.
         unsafe {
             let places = table.search(count, position);
             Registers::from_fn(count, |step| table.runs.get(places.get(step)[0]).offset + places.get(step)[1])

@@ -53,7 +53,7 @@ impl Destination {
     /// A barrier follows its writing.
     #[inline(always)]
     unsafe fn get() -> Self {
-        // SAFETY: the caller's contract.
+        // SAFETY: a barrier follows its writing.
         unsafe { shared_field!(SharedLayout, destination).load() }
     }
 }

@@ -1,4 +1,5 @@
-//! Sorts keys of 8 or 16 bits by counting, where ties are the same bits and nothing follows the keys.
+//! The counting sort, for keys of 8 or 16 bits where ties are the same bits and nothing follows the keys. One read makes a
+//! histogram of the codes, and one write repeats each key as often as it was counted.
 
 use super::FAN;
 use crate::access::{Arguments, Uses};
@@ -18,7 +19,7 @@ const BATCH: usize = 4;
 /// What the two kernels share.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Tally {
+pub struct KeyHistogram {
     /// The keys to count, or where to write them.
     pub keys: Address,
     /// Their number.
@@ -62,20 +63,20 @@ const fn per_vector<B>() -> u64 {
 /// the same number of blocks, which all read the whole array between them.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct TallyKeys {
+pub struct CountCodes {
     /// The keys and the counts.
-    pub tally: Tally,
+    pub histogram: KeyHistogram,
     /// A slice has two to this power values.
     pub slice_log: u32,
 }
 
-impl Arguments for TallyKeys {
+impl Arguments for CountCodes {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        uses.reads(&mut self.tally.keys).reads(&mut self.tally.len).updates(&mut self.tally.counts);
+        uses.reads(&mut self.histogram.keys).reads(&mut self.histogram.len).updates(&mut self.histogram.counts);
     }
 }
 
-impl<B: Bits> KernelBody<Narrow<B>, ()> for TallyKeys {
+impl<B: Bits> KernelBody<Narrow<B>, ()> for CountCodes {
     const REGISTERS: u32 = 64;
 
     #[inline(always)]
@@ -96,7 +97,7 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for TallyKeys {
                 let code = order.code(&order.encode(B::truncate(value.into())));
                 let count = counter.load();
                 if count > 0 {
-                    self.tally.counts.near(code).atomic_add(count.into());
+                    self.histogram.counts.near(code).atomic_add(count.into());
                 }
             });
         }
@@ -106,23 +107,23 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for TallyKeys {
 /// Sums the counts of codes of 16 bits. Each top byte has a block of [`FAN`] threads, with [`Self::SHARED_BYTES`].
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct SumTally {
-    /// [`Tally::counts`].
+pub struct SumCounts {
+    /// [`KeyHistogram::counts`].
     pub counts: Global<u64>,
 }
 
-impl SumTally {
+impl SumCounts {
     /// Shared memory for a block.
     pub const SHARED_BYTES: u32 = WARP * size_of::<u64>() as u32;
 }
 
-impl Arguments for SumTally {
+impl Arguments for SumCounts {
     fn declare(&mut self, uses: &mut dyn Uses) {
         uses.updates(&mut self.counts);
     }
 }
 
-impl KernelBody<(), ()> for SumTally {
+impl KernelBody<(), ()> for SumCounts {
     const REGISTERS: u32 = 32;
 
     #[inline(always)]
@@ -165,15 +166,15 @@ impl Slice {
     }
 }
 
-impl TallyKeys {
+impl CountCodes {
     /// Counts one of this many `parts` of the array.
     #[inline(always)]
     unsafe fn count_part<B: Bits>(&self, slice: Slice, part: u32, parts: u32) {
-        let keys = self.tally.keys.cast::<B>();
+        let keys = self.histogram.keys.cast::<B>();
         let step = u64::from(block_dim());
         // SAFETY: every read is inside the array.
         unsafe {
-            let layout = Vectors::of::<B>(self.tally.keys, self.tally.len.get_or_report());
+            let layout = Vectors::of::<B>(self.histogram.keys, self.histogram.len.get_or_report());
             if let Some(index) = layout.loose_key::<B>().filter(|_| part == 0) {
                 slice.count::<B>(keys.at(index).load().widen() as u32);
             }
@@ -209,14 +210,14 @@ struct SharedLayout {
 #[repr(C)]
 pub struct RepeatKeys {
     /// The output and the counts.
-    pub tally: Tally,
+    pub histogram: KeyHistogram,
     /// The vectors of 16 bytes that a block writes.
     pub block_len: u32,
 }
 
 impl Arguments for RepeatKeys {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        uses.reads(&mut self.tally.counts).reads(&mut self.tally.len).writes(&mut self.tally.keys);
+        uses.reads(&mut self.histogram.counts).reads(&mut self.histogram.len).writes(&mut self.histogram.keys);
     }
 }
 
@@ -232,11 +233,11 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for RepeatKeys {
 
     #[inline(always)]
     unsafe fn run(&self, order: &Narrow<B>) {
-        let keys = self.tally.keys.cast::<B>();
+        let keys = self.histogram.keys.cast::<B>();
         // SAFETY: no kernel of a sort writes the count. The whole block branches alike, the barrier follows the summing,
         // and each key has one writer.
         unsafe {
-            let layout = Vectors::of::<B>(self.tally.keys, self.tally.len.get());
+            let layout = Vectors::of::<B>(self.histogram.keys, self.histogram.len.get());
             let first = u64::from(block_idx()) * u64::from(self.block_len);
             if block_idx() > 0 && first >= layout.count {
                 return;
@@ -260,7 +261,7 @@ impl RepeatKeys {
         let last_code = ((thread_idx() + 1) << (B::BITS - 8)) - 1;
         // SAFETY: each top byte has one thread.
         unsafe {
-            let with_top_byte = self.tally.counts.near(last_code).load();
+            let with_top_byte = self.histogram.counts.near(last_code).load();
             let below = exclusive_sum(with_top_byte, shared_array!(SharedLayout, room_for_sum));
             shared_array!(SharedLayout, below).at(thread_idx()).store(below);
         }
@@ -271,7 +272,8 @@ impl RepeatKeys {
     unsafe fn end_of<B: Bits>(&self, code: u32) -> u64 {
         // SAFETY: the caller's code exists, and its barrier follows the summing.
         unsafe {
-            shared_array!(SharedLayout, below).at(code >> (B::BITS - 8)).load() + self.tally.counts.near(code).load()
+            shared_array!(SharedLayout, below).at(code >> (B::BITS - 8)).load()
+                + self.histogram.counts.near(code).load()
         }
     }
 
@@ -319,7 +321,7 @@ impl RepeatKeys {
                         bits = bits >> B::BITS | key_of(advance(position + u64::from(offset))) << (128 - B::BITS);
                     }
                 }
-                self.tally.keys.cast::<B>().at(position).cast().store(bits);
+                self.histogram.keys.cast::<B>().at(position).cast().store(bits);
                 vector += u64::from(block_dim());
             }
         }
