@@ -1,9 +1,9 @@
-//! The README's snippet. It runs on the GPU, or on the emulator if warpsort is built with only that.
+//! The README's snippet, and two more calls. It runs on the GPU, or on the emulator if warpsort is built with only that.
 
-use warpsort::{Descending, DeviceRadixSort, Gpu};
+use warpsort::{Descending, DeviceRadixSort};
 
 fn main() -> warpsort::Result<()> {
-    let gpu = Gpu::open()?;
+    let gpu = warpsort::Gpu::open()?;
     let mut keys = gpu.upload(&[3u32, 1, 2])?;
     warpsort::sort(&gpu, &mut keys)?;
     assert_eq!(gpu.download(&keys)?, [1, 2, 3]);

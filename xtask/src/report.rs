@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::fs;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::results::{LENGTHS, RESULTS, Row, find, read};
 use crate::{charts, shell};
@@ -19,8 +19,9 @@ pub fn run() -> Result<()> {
     for line in fs::read_to_string(shell::path(RESULTS))?.lines().filter_map(|line| line.strip_prefix("# ")) {
         writeln!(page, "- {line}")?;
     }
-    page += &sorted_needles(&rows)?;
     rows.sort_by(|a, b| a.family().cmp(b.family()));
+    page += &summary(&rows)?;
+    page += &sorted_needles(&rows)?;
     for family in rows.chunk_by(|a, b| a.family() == b.family()) {
         writeln!(
             page,
@@ -45,6 +46,24 @@ pub fn run() -> Result<()> {
 
 fn ratio(ratio: f64) -> String {
     if ratio < 0.995 { format!("**{ratio:.2}×**") } else { format!("{ratio:.2}×") }
+}
+
+/// Each family's mean and worst speed-up over other libraries. The `rows` are in order of family.
+fn summary(rows: &[Row]) -> Result<String> {
+    let mut table = String::from(
+        "\n## Summary\n\nThe speed-up over each case's fastest peer. Cases against warpsort itself are left out, as are those whose peer \
+         is too quick to time.\n\n| Family | Cases | Geometric mean | Worst | Worst case |\n| --- | --: | --: | --: | --- |\n",
+    );
+    let is_against_us = |row: &Row| row.peer.starts_with("warpsort") || row.family() == "growth";
+    let rows: Vec<_> = rows.iter().filter(|row| !is_against_us(row) && row.peer_ms > 0.0).collect();
+    for family in rows.chunk_by(|a, b| a.family() == b.family()) {
+        let cases = family.len();
+        let mean = (family.iter().map(|row| row.speedup().ln()).sum::<f64>() / cases as f64).exp();
+        let worst = family.iter().min_by(|a, b| a.speedup().total_cmp(&b.speedup())).context("a family is empty")?;
+        let [mean, least] = [mean, worst.speedup()].map(ratio);
+        writeln!(table, "| `{}` | {cases} | {mean} | {least} | `{}` |", worst.family(), worst.case)?;
+    }
+    Ok(table)
 }
 
 /// The sorted search against our plain one and against CUB, by size and share of needles.
