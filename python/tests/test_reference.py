@@ -49,7 +49,8 @@ def page() -> str:
                 assert item.__doc__, f"{full_name} has no docstring"
                 text += f"\n## `{full_name}`\n\n```py\n{signature(name, item)}\n```\n\n{inspect.getdoc(item)}\n"
             elif hasattr(item, "_fields"):
-                text += f"\n## `{full_name}`\n\n{inspect.getdoc(item)} It is a named tuple: `{', '.join(item._fields)}`.\n"
+                fields = ", ".join(item._fields)
+                text += f"\n## `{full_name}`\n\n{inspect.getdoc(item)} It is a named tuple: `{fields}`.\n"
     return text
 
 
