@@ -1,6 +1,9 @@
 //! Top-k, partition and `select` in long and ragged rows.
 
+use std::collections::HashSet;
+
 use half::{bf16, f16};
+use warpsort_kernels::block::sample_place;
 use warpsort_kernels::order::{Float, Narrow, NumberKind, Ordering, RadixOrder};
 
 use crate::prelude::*;
@@ -148,6 +151,29 @@ fn a_team_searches_only_what_was_sifted() {
     assert!((8 * 700..8 * 4000).contains(&stored(rig, "sift_rows")));
 }
 
+/// The sample sees only the least key, so its threshold lets too few items pass. Later ties must not make up their number.
+#[test]
+fn a_team_searches_the_whole_row_if_too_few_were_sifted() {
+    let rig = &mut Rig::on_emulator("a_team_searches_the_whole_row_if_too_few_were_sifted");
+    rig.tune(&format!("{TEAMS},team_items=6000"));
+    let (len, k) = (40_000, 700);
+    let sampled_runs: HashSet<_> = (0..128).map(|run| sample_place(len / 4, 128, run, 0)).collect();
+    let is_least = |index| sampled_runs.contains(&(index / 4)) || index > len / 2 && index % 50 == 0;
+    let keys = (0..len).map(|index| if is_least(index) { 7 } else { rig.rng.u32(8..) }).collect();
+    Tensor::new(keys, &[len as usize], 0).check(rig, Direction::default(), Operation::TopK(k));
+    assert!((1..8 * k as u64).contains(&stored(rig, "sift_rows")));
+}
+
+/// The least keys lie in one part, which has too many for its list, and finds no room to be copied whole.
+#[test]
+fn a_team_searches_the_whole_row_if_too_many_were_sifted() {
+    let rig = &mut Rig::on_emulator("a_team_searches_the_whole_row_if_too_many_were_sifted");
+    rig.tune(&format!("{TEAMS},team_items=10000,whole_parts=0"));
+    let k = 700;
+    Tensor::new((0..40_000u32).collect(), &[40_000], 0).check(rig, Direction::default(), Operation::TopK(k));
+    assert!((1..8 * k as u64).contains(&stored(rig, "sift_rows")));
+}
+
 /// The emulator runs 18 blocks at a time, as if other streams had the rest of the card. These teams have more.
 #[test]
 fn calls_share_the_card() {
@@ -164,7 +190,7 @@ fn calls_share_the_card() {
 }
 
 tests!(
-    /// Parts whose candidates fit, parts with too many, rows with too many, and thresholds that too few pass.
+    /// Parts whose candidates fit, parts with too many, and samples that are too small to give a threshold.
     fn sifted_rows(rig: &mut Rig) {
         let len = rig.scale(30_000, 6_000_000);
         let random = Pattern::ALL.map(|pattern| pattern.keys::<f32>(&mut rig.rng, len));
@@ -260,22 +286,25 @@ tests!(
         Tensor::new(keys, &[rows, 4000], 1).check(rig, LARGEST, Operation::TopK(60));
     }
 
-    /// The sample sees only the keys that most places have, so the ranks at both ends lie outside its window.
+    /// The sample sees none of the keys that most places have, so most ranks lie outside its window. If those keys differ
+    /// only in their lowest bits, a team makes all the passes that it has scratch for.
     fn samples_that_mislead(rig: &mut Rig) {
         let len = 12_000;
-        let sampled: std::collections::HashSet<_> =
-            (0..1024).map(|slot| warpsort_kernels::block::sample_place(len, 512, slot % 512, slot / 512)).collect();
-        let keys: Vec<u32> = (0..len)
-            .map(|index| if sampled.contains(&index) { (1 << 31) + rig.rng.u32(..1000) } else { rig.rng.u32(..) })
-            .collect();
-        let tensor = Tensor::new(keys, &[len as usize], 0);
-        let orders = tensor.orders(Direction::default());
-        for tuning in [TEAMS, MINIATURE] {
-            rig.tune(tuning);
-            for operation in [Operation::Argpartition(3000), Operation::Partition(9000), Operation::TopK(2500)] {
-                tensor.check_against(rig, Direction::default(), operation, &orders);
+        let sampled: HashSet<_> = (0..1024).map(|slot| sample_place(len, 512, slot % 512, slot / 512)).collect();
+        for greatest in [u32::MAX, 15] {
+            let mut key = |index| match sampled.contains(&(index % len)) {
+                true => (1 << 31) + rig.rng.u32(..1000),
+                false => rig.rng.u32(..=greatest),
+            };
+            let tensor = Tensor::new((0..2 * len).map(&mut key).collect(), &[2, len as usize], 1);
+            let orders = tensor.orders(Direction::default());
+            for tuning in [TEAMS, MINIATURE] {
+                rig.tune(tuning);
+                for operation in [Operation::Argpartition(3000), Operation::Partition(9000), Operation::TopK(2500)] {
+                    tensor.check_against(rig, Direction::default(), operation, &orders);
+                }
+                selections::select(rig, &tensor, Direction::default(), &[0, 2000, 6000, 10_000, -1], &orders);
             }
-            selections::select(rig, &tensor, Direction::default(), &[0, 2000, 6000, 10_000, -1], &orders);
         }
     }
 
