@@ -29,19 +29,12 @@ enum Part {
 pub struct Options {
     /// The parts to make; by default all. Others that the folder has stay.
     parts: Vec<Part>,
-    /// The same as the part `bench`.
-    #[arg(long, hide = true, conflicts_with = "parts")]
-    bench_only: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let folder = shell::path("target/bundle");
     fs::create_dir_all(&folder)?;
-    let parts = match &options.parts[..] {
-        _ if options.bench_only => &[Part::Bench],
-        [] => Part::value_variants(),
-        parts => parts,
-    };
+    let parts = if options.parts.is_empty() { Part::value_variants() } else { &options.parts };
     parts.iter().try_for_each(|part| make(*part, &folder))?;
     for script in ["run", "sanitize"] {
         fs::copy(shell::path("xtask/scripts").join(script), folder.join(script))?;

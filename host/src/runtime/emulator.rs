@@ -28,7 +28,7 @@ const INFO: DeviceInfo = DeviceInfo {
     overrides: Vec::new(),
 };
 
-/// The most blocks that take turns. Tests may plan for this many multiprocessors.
+/// The most blocks that take turns, however many multiprocessors a plan is for.
 const RESIDENT_BLOCKS: u32 = 18;
 
 /// What pooled scratch holds at first.
