@@ -10,11 +10,16 @@ pub fn suits(device: &DeviceInfo, data: &SortData) -> bool {
     data.order.can_count && !data.tagged() && data.len >= least.into()
 }
 
+/// The kernels read and write the keys 16 bytes at a time.
+fn vectors(data: &SortData) -> u64 {
+    (data.len * data.order.stored_bytes as u64).div_ceil(16)
+}
+
 /// Counts the input's keys by their codes.
 pub fn count(plan: &mut Plan, data: &SortData) -> KeyHistogram {
     let bits = 8 * data.order.stored_bytes as u32;
     let threads = plan.device.counting_threads();
-    let vectors = (data.len * data.order.stored_bytes as u64).div_ceil(16);
+    let vectors = vectors(data);
     let histogram = KeyHistogram { keys: data.input.keys, len: data.length(), counts: plan.filled(1 << bits, 0) };
 
     let slice_log = bits.min((plan.device.shared_bytes / 4).ilog2());
@@ -34,7 +39,7 @@ pub fn count(plan: &mut Plan, data: &SortData) -> KeyHistogram {
 
 pub fn sort(plan: &mut Plan, data: &SortData) {
     let histogram = count(plan, data);
-    let vectors = (data.len * data.order.stored_bytes as u64).div_ceil(16);
+    let vectors = vectors(data);
     if data.order.stored_bytes > 1 {
         let grid = Grid::new(FAN.into(), FAN, SumCounts::SHARED_BYTES);
         plan.launch(&Binding::plain(), false, SumCounts { counts: histogram.counts }, grid);
