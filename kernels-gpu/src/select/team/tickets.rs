@@ -176,6 +176,7 @@ impl<'a> Tickets<'a> {
                 let handed_in =
                     self.head(self.pass).near(core::mem::offset_of!(PassHead, handed_in) as u32).cast::<u32>();
                 self.pass += 1;
+                debug_assert!(self.pass < self.teams.passes);
                 if thread_idx() == 0 {
                     handed_in.add_and_release(self.taken);
                     let ticket = self.head(self.pass).cast::<u32>().atomic_add(1);
