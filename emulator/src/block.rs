@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::rc::Rc;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
@@ -24,7 +25,12 @@ const JUNK: u8 = 0xA5;
 
 thread_local! {
     static RUNNING: Cell<*mut Block> = const { Cell::new(ptr::null_mut()) };
-    static IDLE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Mapping a stack costs more than most kernels' threads do, so stacks are kept for the next block.
+fn idle_stacks() -> MutexGuard<'static, Vec<DefaultStack>> {
+    static IDLE: Mutex<Vec<DefaultStack>> = Mutex::new(Vec::new());
+    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Why a thread gave way: it waits for others, or it faulted.
@@ -139,7 +145,8 @@ impl<'a> Running<'a> {
         }
         // SAFETY: only the lifetime changes, and every coroutine is finished or reset when this value is dropped.
         let kernel: &'static dyn Fn() = unsafe { std::mem::transmute(kernel) };
-        Self { block, threads: (0..launch.threads).map(|_| spawn(kernel)).collect(), kernel: PhantomData }
+        let mut idle = idle_stacks();
+        Self { block, threads: (0..launch.threads).map(|_| spawn(kernel, idle.pop())).collect(), kernel: PhantomData }
     }
 
     /// Resumes ready threads in random order until none is left.
@@ -188,18 +195,15 @@ impl<'a> Running<'a> {
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        IDLE_STACKS.with_borrow_mut(|idle| {
-            for mut thread in self.threads.drain(..) {
-                // SAFETY: `Launch::run` requires that a paused kernel holds nothing with a destructor.
-                unsafe { thread.force_reset() };
-                idle.push(thread.into_stack());
-            }
-        });
+        idle_stacks().extend(self.threads.drain(..).map(|mut thread| {
+            // SAFETY: `Launch::run` requires that a paused kernel holds nothing with a destructor.
+            unsafe { thread.force_reset() };
+            thread.into_stack()
+        }));
     }
 }
 
-fn spawn(kernel: &'static dyn Fn()) -> Coroutine<(), Pause, Pause> {
-    let stack = IDLE_STACKS.with_borrow_mut(Vec::pop);
+fn spawn(kernel: &'static dyn Fn(), stack: Option<DefaultStack>) -> Coroutine<(), Pause, Pause> {
     let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a thread's stack"));
     Coroutine::with_stack(stack, move |yielder, ()| {
         with(|block| block.yielders[block.thread as usize] = yielder);

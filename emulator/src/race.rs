@@ -11,6 +11,8 @@
 //! The last is more than a GPU promises. So what this flags is a race, but it misses some. `cluster` checks the blocks that
 //! use each other's shared memory.
 
+use std::ops::Range;
+
 use crate::memory::Access;
 
 /// Who makes an access, and when.
@@ -81,38 +83,56 @@ impl Clock {
     }
 }
 
-/// For each byte of some memory, a trace of each kind of [`Access`].
-pub(crate) struct History(Vec<[Packed; 3]>);
+/// A trace of each kind of [`Access`].
+type Traces = [Packed; 3];
+
+const WORD_BYTES: usize = 4;
+
+/// The [`Traces`] of each byte of some memory.
+///
+/// Nearly every access is to whole words. So a word's bytes share their traces, until an access to only some of them splits it.
+pub(crate) struct History {
+    words: Vec<Traces>,
+    split_words: Vec<Option<Box<[Traces; WORD_BYTES]>>>,
+}
 
 impl History {
     pub fn new(bytes: usize) -> Self {
-        Self(vec![[[0; 6]; 3]; bytes])
+        let words = bytes.div_ceil(WORD_BYTES);
+        Self { words: vec![[[0; 6]; 3]; words], split_words: vec![None; words] }
     }
 
     /// Notes an access to these `bytes`. If it races with an earlier one, returns who made that.
-    pub fn note(
-        &mut self,
-        bytes: std::ops::Range<usize>,
-        access: Access,
-        now: Moment,
-        clock: &Clock,
-    ) -> Option<Moment> {
-        let rivals: &[Access] = match access {
-            Access::Load => &[Access::Store, Access::Atomic],
-            Access::Store => &[Access::Load, Access::Store, Access::Atomic],
-            Access::Atomic => &[Access::Load, Access::Store],
-            Access::AtomicLoad => &[Access::Store],
-        };
-        for traces in &mut self.0[bytes] {
-            let mut earlier = rivals.iter().filter_map(|&kind| Trace::unpack(traces[kind as usize]));
-            if let Some(trace) = earlier.find(|trace| trace.unordered(now) != 0 || !clock.orders(trace, now.block)) {
-                return Some(trace.by);
+    pub fn note(&mut self, bytes: Range<usize>, access: Access, now: Moment, clock: &Clock) -> Option<Moment> {
+        (bytes.start / WORD_BYTES..bytes.end.div_ceil(WORD_BYTES)).find_map(|word| {
+            let offset = |byte: usize| byte.saturating_sub(word * WORD_BYTES).min(WORD_BYTES);
+            let touched = offset(bytes.start)..offset(bytes.end);
+            let (whole, split) = (&mut self.words[word], &mut self.split_words[word]);
+            if split.is_none() && touched.len() == WORD_BYTES {
+                return note(whole, access, now, clock);
             }
-            if let Some(own) = traces.get_mut(access as usize) {
-                let crowd = Trace::unpack(*own).map_or(0, |trace| trace.unordered(now));
-                *own = [clock.now, now.block, now.barriers, now.warp_barriers, now.thread, crowd];
-            }
-        }
-        None
+            let split = split.get_or_insert_with(|| Box::new([*whole; WORD_BYTES]));
+            split[touched].iter_mut().find_map(|traces| note(traces, access, now, clock))
+        })
     }
+}
+
+/// [`History::note`], for bytes that share their traces.
+#[inline]
+fn note(traces: &mut Traces, access: Access, now: Moment, clock: &Clock) -> Option<Moment> {
+    let rivals: &[Access] = match access {
+        Access::Load => &[Access::Store, Access::Atomic],
+        Access::Store => &[Access::Load, Access::Store, Access::Atomic],
+        Access::Atomic => &[Access::Load, Access::Store],
+        Access::AtomicLoad => &[Access::Store],
+    };
+    let mut earlier = rivals.iter().filter_map(|&kind| Trace::unpack(traces[kind as usize]));
+    if let Some(trace) = earlier.find(|trace| trace.unordered(now) != 0 || !clock.orders(trace, now.block)) {
+        return Some(trace.by);
+    }
+    if let Some(own) = traces.get_mut(access as usize) {
+        let crowd = Trace::unpack(*own).map_or(0, |trace| trace.unordered(now));
+        *own = [clock.now, now.block, now.barriers, now.warp_barriers, now.thread, crowd];
+    }
+    None
 }

@@ -232,6 +232,25 @@ fn races_on_shared_memory_are_flagged() {
 }
 
 #[test]
+fn stores_race_only_if_they_have_a_byte_in_common() {
+    let ranges = || (0..12).flat_map(|start| (start + 1..=12).map(move |end| [start, end]));
+    for (first, second) in ranges().flat_map(|first| ranges().map(move |second| (first, second))) {
+        let outcome = watched(1, true, |address| {
+            // An exchange fixes who is first, but orders no memory.
+            for (thread, [start, end]) in [(0, first), (1, second)] {
+                if thread_idx() == thread {
+                    thread::global(address + start, (end - start) as usize, 1, Access::Store);
+                }
+                exchange(0);
+            }
+        });
+        let overlap = first[0] < second[1] && second[0] < first[1];
+        assert_eq!(matches!(outcome, Err(FaultKind::GlobalRace { .. })), overlap, "{first:?} {second:?}");
+        assert_eq!(outcome.is_ok(), !overlap);
+    }
+}
+
+#[test]
 fn a_load_and_a_store_are_no_atomic() {
     let count_blocks = |accesses: &[Access]| {
         watched(4, true, |address| {
