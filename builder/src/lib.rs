@@ -81,6 +81,7 @@ impl Builder {
         let mut text = String::new();
         let mut inputs = vec![source.clone()];
         if env::var_os("DEP_WARPSORT_CUDA").is_some() {
+            println!("cargo::rerun-if-env-changed={}", toolchain::RUST_SRC);
             // OUT_DIR is `<profile>/build/<package>/out`.
             let cache = out.ancestors().nth(3).unwrap_or(&out).join("warpsort");
             let compiler = Compiler::new(&cache, &kernels)?;
@@ -96,7 +97,6 @@ impl Builder {
         for input in inputs {
             println!("cargo::rerun-if-changed={}", input.display());
         }
-        println!("cargo::rerun-if-env-changed={}", toolchain::RUST_SRC);
         println!("cargo::rustc-env=WARPSORT_PTX={}", ptx.display());
         println!("cargo::rustc-env=WARPSORT_SOURCE_DIGEST={digest}");
         Ok(ptx)
