@@ -24,7 +24,7 @@ use crate::{shared_array, shared_field};
 struct SharedLayout {
     gather: GatherRoom,
     room_for_sum: [u32; WARP as usize],
-    destination: Destination,
+    destination: TileDestination,
 }
 
 #[inline(always)]
@@ -35,7 +35,7 @@ fn splitter_room() -> Shared<SplitterRoom> {
 /// What a block needs to write its tile, and to take the next. Registers are too scarce to hold it meanwhile.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
-struct Destination {
+struct TileDestination {
     /// The tile's first position.
     start: u64,
     /// Where its offsets count from.
@@ -48,7 +48,7 @@ struct Destination {
     padding: u32,
 }
 
-impl Destination {
+impl TileDestination {
     /// # Safety
     /// A barrier follows its writing.
     #[inline(always)]
@@ -102,7 +102,7 @@ impl<O: Splitting, T: Tag> KernelBody<O, T> for Round {
                     return;
                 }
                 tile.order_by_digit::<O, T>(order);
-                done = Destination::get().done;
+                done = TileDestination::get().done;
                 if done == 0 {
                     return;
                 }
@@ -193,7 +193,7 @@ struct Tile<'a> {
     /// The runs that have them, after so many that are `skipped`.
     runs: core::ops::Range<u32>,
     skipped: u32,
-    /// As in a [`Destination`].
+    /// As in a [`TileDestination`].
     done: u32,
 }
 
@@ -241,7 +241,7 @@ impl Tile<'_> {
     unsafe fn leave_destination(&self) {
         let Self { bucket, len, done, .. } = *self;
         let (start, tile) = (bucket.start + u64::from(self.position()), bucket.first_tile + self.number);
-        let destination = Destination { start, origin: bucket.source.origin, len, tile, done, padding: 0 };
+        let destination = TileDestination { start, origin: bucket.source.origin, len, tile, done, padding: 0 };
         if thread_idx() == 0 {
             // SAFETY: a barrier follows the reading of the last one.
             unsafe { shared_field!(SharedLayout, destination).store(destination) };
@@ -285,7 +285,7 @@ unsafe fn assign_slots(level: &Level) {
     let part = DigitPart::mine();
     // SAFETY: a barrier follows the counting, and each offset has one thread. Spare slots come last.
     unsafe {
-        let Destination { len, tile, .. } = Destination::get();
+        let TileDestination { len, tile, .. } = TileDestination::get();
         let count = Ranks::<SharedLayout>::count_in(part);
         let slot = exclusive_sum(count, shared_array!(SharedLayout, room_for_sum));
         if part.leads() && part.digit < *most_fan {
@@ -304,7 +304,7 @@ unsafe fn store<O: Splitting, T: Tag>(order: &O, round: &Round, count: Count<Rou
     let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
     let hop = &round.hop;
     // SAFETY: a barrier follows its writing.
-    let Destination { start, origin, len, .. } = unsafe { Destination::get() };
+    let TileDestination { start, origin, len, .. } = unsafe { TileDestination::get() };
     let span = Span::new(start, len, thread_idx(), count);
     // A tag that isn't the value is an offset from the origin, so a new index is that and this.
     let first_index = if hop.tag_is_value || round.has_own_indices != 0 { 0 } else { origin };
