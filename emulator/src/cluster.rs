@@ -35,6 +35,8 @@ struct Users {
     barriers: u32,
     readers: u16,
     writers: u16,
+    /// Atomics don't race with each other.
+    with_atomics: u16,
 }
 
 impl Cluster {
@@ -93,11 +95,16 @@ impl Cluster {
             if users.barriers != barriers {
                 *users = Users { barriers, ..Users::default() };
             }
-            let rivals = (users.writers | if access.writes() { users.readers } else { 0 }) & !(1 << user);
+            let (rivals, own_kind) = match access {
+                Access::Load => (users.writers | users.with_atomics, &mut users.readers),
+                Access::Store => (users.writers | users.with_atomics | users.readers, &mut users.writers),
+                Access::Atomic | Access::AtomicLoad => (users.writers | users.readers, &mut users.with_atomics),
+            };
+            let rivals = rivals & !(1 << user);
             if rivals != 0 {
                 return Err(FaultKind::ClusterRace { offset, owner, rank: rivals.trailing_zeros() });
             }
-            *(if access.writes() { &mut users.writers } else { &mut users.readers }) |= 1 << user;
+            *own_kind |= 1 << user;
         }
         Ok(())
     }

@@ -176,6 +176,25 @@ fn only_its_barrier_orders_the_blocks_of_a_cluster() {
 }
 
 #[test]
+fn in_a_cluster_only_atomics_share_a_word() {
+    let outcome = |accesses: [Access; 2]| {
+        let kernel = || {
+            // SAFETY: the emulator checked this byte.
+            unsafe { *thread::shared(thread_idx(), 1, 1, Access::Store) = 0 };
+            cluster_barrier();
+            thread::peer_shared(0, 0, 4, 4, accesses[block_idx() as usize % 2]);
+            cluster_barrier();
+        };
+        run(Launch { cluster_blocks: 2, ..SHAPE }, kernel).map(drop).map_err(|fault| fault.kind)
+    };
+    assert_eq!(outcome([Access::Atomic; 2]), Ok(()));
+    for plain in [Access::Load, Access::Store] {
+        assert!(matches!(outcome([Access::Atomic, plain]), Err(FaultKind::ClusterRace { offset: 0, .. })));
+        assert!(matches!(outcome([plain, Access::Atomic]), Err(FaultKind::ClusterRace { offset: 0, .. })));
+    }
+}
+
+#[test]
 fn a_block_outlasts_the_uses_of_its_shared_memory() {
     for seed in 0..20 {
         let read_and_end = || {
