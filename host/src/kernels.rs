@@ -1,7 +1,6 @@
 //! Sets of compiled kernels, and the parameters that they take.
 
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
 use warpsort_kernels::builtin;
 use warpsort_kernels::entry::{Entries, EntryPoint};
@@ -86,43 +85,52 @@ macro_rules! sets {
 warpsort_kernels::builtin_sets!(sets);
 
 /// The bytes of a kernel parameter, aligned for any type that can be one.
-#[derive(Clone)]
 pub(crate) struct Parameter {
-    lines: Arc<[Line]>,
+    /// They start at its first aligned address. The allocator would take far longer to align them itself.
+    room: Vec<MaybeUninit<u8>>,
     bytes: usize,
 }
 
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Line(#[allow(dead_code, reason = "read through a pointer")] MaybeUninit<[u8; 64]>);
+impl Clone for Parameter {
+    fn clone(&self) -> Self {
+        let mut copy = Self::with_room(self.bytes);
+        // SAFETY: both have room for this many bytes.
+        unsafe { copy.as_mut_ptr().copy_from_nonoverlapping(self.as_ptr(), self.bytes) };
+        copy
+    }
+}
 
 impl Parameter {
+    const ALIGN: usize = 64;
+
+    fn with_room(bytes: usize) -> Self {
+        Self { room: Box::new_uninit_slice(bytes + Self::ALIGN - 1).into_vec(), bytes }
+    }
+
     pub fn new<T: Copy>(value: T) -> Self {
         const {
             assert!(
-                align_of::<T>() <= 64 && size_of::<T>() <= 2048,
+                align_of::<T>() <= Self::ALIGN && size_of::<T>() <= 2048,
                 "warpsort: a comparator's state must fit 2,048 bytes, aligned to at most 64. Put the rest in a `Table`."
             )
         };
-        let mut lines: Arc<[Line]> =
-            std::iter::repeat_n(Line(MaybeUninit::uninit()), size_of::<T>().div_ceil(64)).collect();
-        let room = Arc::get_mut(&mut lines).expect("a new `Arc` is unique").as_mut_ptr();
-        // SAFETY: the lines are large and aligned enough. The empty assembly could have written any byte of them, so
+        let mut parameter = Self::with_room(size_of::<T>());
+        let room = parameter.as_mut_ptr();
+        // SAFETY: the room is large and aligned enough. The empty assembly could have written any byte of it, so
         // afterwards the value's padding counts as initialised too.
         unsafe {
             room.cast::<T>().write(value);
             std::arch::asm!("/* {} */", in(reg) room, options(nostack, preserves_flags));
         }
-        Self { lines, bytes: size_of::<T>() }
+        parameter
     }
 
     pub fn as_ptr(&self) -> *const u8 {
-        self.lines.as_ptr().cast()
+        self.room.as_ptr().map_addr(|address| address.next_multiple_of(Self::ALIGN)).cast()
     }
 
-    /// The value, to change. Clones keep theirs as it was.
     pub fn as_mut_ptr(&mut self) -> *mut u8 {
-        Arc::make_mut(&mut self.lines).as_mut_ptr().cast()
+        self.room.as_mut_ptr().map_addr(|address| address.next_multiple_of(Self::ALIGN)).cast()
     }
 
     /// The value's bytes. Those of its padding are arbitrary.

@@ -29,6 +29,7 @@ macro_rules! kernel_families {
     ([find $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "build_index" find::BuildIndex;
         "search" find::Search;
+        "search_alone" find::SearchAlone;
         "search_rows" find::SearchRows;
         "search_sorted" find::SearchSorted;
     } };
@@ -119,7 +120,7 @@ macro_rules! kernel_families {
     ([select $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "find_least" select::FindLeast;
         "top_rows" select::TopRows;
-        "top_held_rows" select::TopHeldRows;
+        "top_rows_in_cluster" select::TopRowsInCluster;
         "sift_rows" select::SiftRows;
         "select_in_block" select::SelectInBlock;
         "select_in_cluster" select::SelectInCluster;

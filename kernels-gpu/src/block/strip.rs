@@ -56,9 +56,9 @@ impl<T: Copy, S: Shaped> Strip<T, S> {
         self.0.at(lane_id() * (Self::ROW_LEN + 1)).at(index)
     }
 
-    /// The same room as a plain array.
+    /// The slot with this `index`, where the room holds a list.
     #[inline(always)]
-    pub fn as_list(&self) -> Shared<T> {
-        self.0
+    pub fn in_list(&self, index: u32) -> Shared<T> {
+        self.0.at(index + index / Self::ROW_LEN)
     }
 }

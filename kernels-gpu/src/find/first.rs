@@ -79,6 +79,10 @@ impl FindFirst {
     }
 }
 
+/// After this many turns, a thread looks at the result so far only once in as many. All of them read that one word, which the
+/// cache serves more slowly than memory does the items.
+const EAGER_TURNS: u32 = 4;
+
 struct MatchShape<K>(PhantomData<K>);
 
 impl<K> Shaped for MatchShape<K> {
@@ -97,24 +101,27 @@ impl<M: Matcher> KernelBody<M, ()> for FindFirst {
         // SAFETY: every read is below the length, and `found` is only accessed with atomics.
         unsafe {
             let len = self.len.get();
+            let mut turn = 0;
             while first < len {
                 let items = self.items.cast::<M::Item>().at(first);
                 let left = (len - first).min(turn_len) as u32;
                 let loaded = Registers::from_fn(batch, |step| items.near((step * WARP).min(left - 1)).load());
-                let best = !self.found.atomic_load();
+                let looks = turn < EAGER_TURNS || turn % EAGER_TURNS == 0;
+                let best = if looks { !self.found.atomic_load() } else { u64::MAX };
                 let mut hit = u32::MAX;
                 batch.for_each(|step| {
                     if (step * WARP < left) & matcher.matches(&loaded.get(step)) {
                         hit = hit.min(step * WARP);
                     }
                 });
-                if hit != u32::MAX && first + u64::from(hit) < best {
+                if hit != u32::MAX && first + u64::from(hit) < if looks { best } else { !self.found.atomic_load() } {
                     self.found.atomic_max(!(first + u64::from(hit)));
                 }
                 if hit != u32::MAX || best < first {
                     return;
                 }
                 first += u64::from(grid_dim()) * turn_len;
+                turn += 1;
             }
         }
     }

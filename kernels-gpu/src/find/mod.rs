@@ -13,10 +13,12 @@
 //! | [`Search`], after [`BuildIndex`] | needles in any order. A large haystack gets more levels of samples. Needles that happen to be in order skip them. |
 //! | [`SearchSorted`] | sorted needles: a block samples only the range that its needles span |
 //! | [`SearchRows`] | a batch of haystacks, or one that fits on chip |
+//! | [`SearchAlone`] | a batch of haystacks with a few needles each |
 //! | [`ListNeedles`], [`LookUp`] | many needles of 8 or 16 bits: every possible one is searched once |
 //! | [`ListPairs`] | a join, from each needle's range |
 //! | [`FindFirst`], [`WriteFirst`] | the first match in an unsorted array |
 
+mod alone;
 mod first;
 mod lookup;
 mod pairs;
@@ -26,6 +28,7 @@ mod sorted;
 mod unsorted;
 mod window;
 
+pub use alone::SearchAlone;
 pub use first::{Equal, FindFirst, Matcher, WriteFirst};
 pub use lookup::{ListNeedles, LookUp};
 pub use pairs::{ListPairs, Pairs};

@@ -149,14 +149,14 @@ impl<O: DeviceOrder> Needle<'_, O> {
     }
 }
 
-/// [`Needle::refine`] for several needles whose loads overlap. Each has its own `rows` of `len` keys.
+/// [`Needle::refine`] for several needles whose loads overlap.
 ///
 /// # Safety
 /// As for that function.
 #[inline(always)]
 pub(super) unsafe fn refine_all<O: DeviceOrder, const N: usize>(
     needles: &[Needle<O>; N],
-    rows: [Global<O::Stored>; N],
+    keys: Global<O::Stored>,
     len: u64,
     mut ranks: [u64; N],
     from: u32,
@@ -165,11 +165,11 @@ pub(super) unsafe fn refine_all<O: DeviceOrder, const N: usize>(
     let mut step = if len > 0 { (1u64 << from) / 2 } else { 0 };
     while step >> to > 0 {
         // SAFETY: there are keys if there are steps, and indices are clamped to them.
-        let keys: [O::Stored; N] =
-            core::array::from_fn(|index| unsafe { rows[index].at((ranks[index] + step).min(len) - 1).load() });
+        let loaded: [O::Stored; N] =
+            core::array::from_fn(|index| unsafe { keys.at((ranks[index] + step).min(len) - 1).load() });
         for index in 0..N {
             let needle = &needles[index];
-            let follows = (ranks[index] + step <= len) & needle.follows(&needle.order.encode(keys[index]));
+            let follows = (ranks[index] + step <= len) & needle.follows(&needle.order.encode(loaded[index]));
             ranks[index] += if follows { step } else { 0 };
         }
         step /= 2;

@@ -5,7 +5,7 @@ use super::query::{Needle, Sample, refine_all};
 use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
 use crate::order::DeviceOrder;
-use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::{Global, Shared};
 
 /// Stands for the answer of a spare needle in a batch.
@@ -23,7 +23,7 @@ pub struct SearchRows {
     pub query: Query,
     /// The number of rows.
     pub rows: u64,
-    /// The length of a task. Zero where rows have too few needles for a block: then each thread searches alone.
+    /// The length of a task.
     pub block_needles: u32,
     /// The sample has one key in two to this power.
     pub shift: u32,
@@ -59,17 +59,7 @@ impl SearchRows {
     #[inline(always)]
     unsafe fn search<O: DeviceOrder>(&self, order: &O, upper: bool) {
         let query = &self.query;
-        if self.block_needles == 0 {
-            // SAFETY: each thread has its own needles.
-            return unsafe {
-                if const { Self::batch(size_of::<O::Key>()) == 4 } {
-                    self.search_alone::<O, 4>(order, upper)
-                } else {
-                    self.search_alone::<O, 1>(order, upper)
-                }
-            };
-        }
-        let tasks_per_row = query.count.div_ceil(self.block_needles.into());
+        let tasks_per_row = query.count.div_ceil(self.block_needles.max(1).into());
         let mut task = u64::from(block_idx());
         while task < self.rows * tasks_per_row {
             let row = task / tasks_per_row.max(1);
@@ -134,13 +124,13 @@ impl SearchRows {
                 } else {
                     let starts = ranks.map(|rank| u64::from(rank) << shift);
                     let near = NEAR_LEVELS.min(*shift);
-                    let starts = refine_all(&batch, [keys; BATCH], query.len, starts, *shift, near);
+                    let starts = refine_all(&batch, keys, query.len, starts, *shift, near);
                     let positions =
                         core::array::from_fn(|step| batch[step].refine(keys, query.len, starts[step], near, 0));
                     let answers = core::array::from_fn(|step| {
                         if nth(index, step) < len { first + u64::from(nth(index, step)) } else { NONE }
                     });
-                    self.answer_all(batch, answers, positions, [keys; BATCH], (*shift == 0).then_some(sample));
+                    self.answer_all(batch, answers, positions, keys, (*shift == 0).then_some(sample));
                 }
                 index = nth(index, BATCH);
             }
@@ -154,7 +144,7 @@ impl SearchRows {
         mut needles: [Needle<O>; BATCH],
         mut answers: [u64; BATCH],
         mut positions: [u64; BATCH],
-        mut rows: [Global<O::Stored>; BATCH],
+        keys: Global<O::Stored>,
         whole: Option<Sample<O::Key>>,
     ) {
         let query = &self.query;
@@ -171,7 +161,6 @@ impl SearchRows {
             // This loop may be too long to unroll, so each needle moves to the front in turn.
             for _ in 0..BATCH {
                 let needle = needles[0];
-                let keys = rows[0];
                 let key = |index: u64| match whole {
                     Some(sample) => sample.get(index as u32),
                     None => needle.order.encode(keys.at(index).load()),
@@ -183,28 +172,8 @@ impl SearchRows {
                     needles[later - 1].key = needles[later].key;
                     answers[later - 1] = answers[later];
                     positions[later - 1] = positions[later];
-                    rows[later - 1] = rows[later];
                 }
             }
         }
-    }
-
-    #[inline(always)]
-    unsafe fn search_alone<O: DeviceOrder, const BATCH: usize>(&self, order: &O, upper: bool) {
-        let query = &self.query;
-        let all = self.rows * query.count;
-        let stride = all.div_ceil(BATCH as u64);
-        // SAFETY: each needle has one thread, and searches only its own row. Spare ones are clamped.
-        thread::for_each_index(stride, |first| unsafe {
-            let in_use: [u64; BATCH] = core::array::from_fn(|step| first + step as u64 * stride);
-            let rows = in_use.map(|in_use| in_use.min(all - 1) / query.count.max(1));
-            let index =
-                |step: usize| in_use[step].min(all - 1) + rows[step] * (query.needles_in_use.most - query.count);
-            let needles = core::array::from_fn(|step| query.needle(order, index(step), upper));
-            let keys = rows.map(|row| self.keys::<O>(row));
-            let positions = refine_all(&needles, keys, query.len, [0; BATCH], u64::BITS - query.len.leading_zeros(), 0);
-            let answers = core::array::from_fn(|step| if in_use[step] < all { index(step) } else { NONE });
-            self.answer_all(needles, answers, positions, keys, None);
-        });
     }
 }

@@ -10,33 +10,11 @@
 
 use super::Bits;
 
-/// Turns codes in the total order, in either direction, into [rough codes](super::RadixOrder::rough_code).
-#[derive(Clone, Copy)]
-pub(super) struct Circle<B> {
-    /// The code of the later infinity. That of the earlier is its complement.
-    last_number: B,
-    /// The code that becomes zero.
-    pub start: B,
-}
-
-impl<B: Bits> Circle<B> {
-    /// Where only equal bits tie, `infinity` has all bits set.
-    #[inline(always)]
-    pub fn new(infinity: B, nan_first: bool) -> Self {
-        let last_number = infinity | B::SIGN;
-        Self { last_number, start: if nan_first { last_number.next() } else { !last_number } }
-    }
-
-    /// See [`last_tie`](super::RadixOrder::last_tie).
-    #[inline(always)]
-    pub fn last_tie(self, rough: B) -> B {
-        let code = rough.wrapping_add(self.start);
-        if code.max(!code) > self.last_number {
-            (!self.last_number).previous().wrapping_sub(self.start)
-        } else if code == !B::SIGN {
-            rough.next()
-        } else {
-            rough
-        }
-    }
+/// The code in the total order, in either direction, whose [rough code](super::RadixOrder::rough_code) is zero. Where only equal
+/// bits tie, `infinity` has all bits set.
+#[inline(always)]
+pub(super) fn start<B: Bits>(infinity: B, nan_first: bool) -> B {
+    // This is the code of the later infinity. That of the earlier is its complement.
+    let last_number = infinity | B::SIGN;
+    if nan_first { last_number.next() } else { !last_number }
 }

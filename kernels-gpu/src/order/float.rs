@@ -1,11 +1,11 @@
 //! Orders on `f32` and `f64`. A descending order negates keys on load and store.
 
-use super::circle::Circle;
-use super::{Bits, DeviceOrder, Ordering, RadixOrder};
+use super::{Bits, DeviceOrder, Ordering, RadixOrder, circle};
 
 /// The bits of a float that the hardware can compare.
 pub trait FloatBits: Bits {
-    type Value: Copy + PartialOrd;
+    type Value: Copy + PartialOrd + core::ops::Mul<Output = Self::Value>;
+    const ONE: Self;
     const INFINITY: Self;
     fn value(self) -> Self::Value;
     fn is_nan(self) -> bool;
@@ -15,6 +15,7 @@ macro_rules! float_bits {
     ($($bits:ty, $float:ty;)*) => {$(
         impl FloatBits for $bits {
             type Value = $float;
+            const ONE: Self = (1.0 as $float).to_bits();
             const INFINITY: Self = <$float>::INFINITY.to_bits();
             #[inline(always)]
             fn value(self) -> $float {
@@ -90,11 +91,13 @@ impl<B: FloatBits> RadixOrder for Float<B> {
     #[inline(always)]
     fn rough_code(&self, key: B) -> B {
         let total = key ^ (key.spread_sign() & !B::SIGN) ^ (B::SIGN ^ self.flip.spread_sign());
-        total.wrapping_sub(Circle::new(B::INFINITY, self.nan_first != 0).start)
+        total.wrapping_sub(circle::start(B::INFINITY, self.nan_first != 0))
     }
     #[inline(always)]
-    fn last_tie(&self, rough: B) -> B {
-        Circle::new(B::INFINITY, self.nan_first != 0).last_tie(rough)
+    fn code_of_rough(&self, rough: B) -> B {
+        let total = rough.wrapping_add(circle::start(B::INFINITY, self.nan_first != 0));
+        let bits = total ^ B::SIGN ^ self.flip.spread_sign();
+        self.code(&self.encode(bits ^ (bits.spread_sign() & !B::SIGN)))
     }
     #[inline(always)]
     fn is_at_most(&self, bound: B) -> impl Fn(B) -> bool {
@@ -106,10 +109,9 @@ impl<B: FloatBits> RadixOrder for Float<B> {
         };
         let limit = if bound >= B::SIGN { magnitude } else { magnitude | B::SIGN }.value();
         let takes_nans = self.nan_first != 0 || bound == B::MAX;
-        move |key| {
-            let key = self.encode(key);
-            (key.value() <= limit) | (key.is_nan() & takes_nans)
-        }
+        // A product is negated by another unit of the card than the comparisons need.
+        let sign = (B::ONE ^ self.flip).value();
+        move |key| (key.value() * sign <= limit) | (key.is_nan() & takes_nans)
     }
     #[inline(always)]
     fn is_lossless(&self) -> bool {
@@ -121,8 +123,7 @@ impl<B: FloatBits> RadixOrder for Float<B> {
         !((key.value() < B::ZERO.value()) | (key.value() > B::ZERO.value()))
     }
     #[inline(always)]
-    fn only_key_with(&self, code: B) -> Option<B> {
-        let key = if code >= B::SIGN { code ^ B::SIGN } else { B::SIGN.wrapping_sub(code) | B::SIGN };
-        (!self.may_tie_with_other_bits(&key)).then_some(key)
+    fn key_with(&self, code: B) -> Option<B> {
+        Some(if code >= B::SIGN { code ^ B::SIGN } else { B::SIGN.wrapping_sub(code) | B::SIGN })
     }
 }

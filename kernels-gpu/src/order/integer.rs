@@ -1,7 +1,6 @@
 //! Orders that compare unsigned integers.
 
-use super::circle::Circle;
-use super::{Bits, Coding, DeviceOrder, Ordering, RadixOrder};
+use super::{Bits, Coding, DeviceOrder, Ordering, RadixOrder, circle};
 use crate::simt::opaque;
 
 /// Integers of 32 bits and more, of either sign and in either direction.
@@ -55,7 +54,7 @@ impl<B: Bits> RadixOrder for Integer<B> {
         true
     }
     #[inline(always)]
-    fn only_key_with(&self, code: B) -> Option<B> {
+    fn key_with(&self, code: B) -> Option<B> {
         Some(code)
     }
 }
@@ -106,8 +105,8 @@ impl<B: Bits> RadixOrder for Coded<B> {
         self.0.is_lossless()
     }
     #[inline(always)]
-    fn only_key_with(&self, code: B) -> Option<B> {
-        self.is_lossless().then_some(code)
+    fn key_with(&self, code: B) -> Option<B> {
+        Some(code)
     }
 }
 
@@ -157,11 +156,11 @@ impl<B: Bits> RadixOrder for Narrow<B> {
         // Unless it is hidden, the compiler goes back to narrow numbers.
         let word = opaque(at_top(key));
         let total = word ^ (word.spread_sign() & at_top(self.0.negative_flip)) ^ at_top(self.0.flip);
-        total.wrapping_sub(at_top(self.circle().start)) >> (u32::BITS - B::BITS)
+        total.wrapping_sub(at_top(self.circle_start())) >> (u32::BITS - B::BITS)
     }
     #[inline(always)]
-    fn last_tie(&self, rough: u32) -> u32 {
-        rough.max(self.circle().last_tie(B::truncate(rough.into())).widen() as u32)
+    fn code_of_rough(&self, rough: u32) -> u32 {
+        self.code(&self.encode(self.0.bits_of(B::truncate(rough.into()).wrapping_add(self.circle_start()))))
     }
     /// All bits must count.
     #[inline(always)]
@@ -184,8 +183,8 @@ impl<B: Bits> RadixOrder for Narrow<B> {
         !self.is_lossless() & ((self.0.mask != B::MAX) | (magnitude == B::ZERO) | (magnitude > self.0.infinity))
     }
     #[inline(always)]
-    fn only_key_with(&self, code: u32) -> Option<u32> {
-        Some(self.key_of(code)).filter(|key| !self.may_tie_with_other_bits(key))
+    fn key_with(&self, code: u32) -> Option<u32> {
+        Some(self.key_of(code))
     }
 }
 
@@ -197,8 +196,8 @@ fn at_top<B: Bits>(bits: B) -> u32 {
 
 impl<B: Bits> Narrow<B> {
     #[inline(always)]
-    fn circle(&self) -> Circle<B> {
-        Circle::new(self.0.infinity, self.0.nan_code == B::ZERO)
+    fn circle_start(&self) -> B {
+        circle::start(self.0.infinity, self.0.nan_code == B::ZERO)
     }
 
     /// A key with this code, where all bits count.

@@ -80,9 +80,9 @@ pub trait RadixOrder: DeviceOrder {
     fn rough_code(&self, key: Self::Stored) -> Self::Code {
         self.code(&self.encode(key))
     }
-    /// A rough code that is at least this one, and that no two keys which tie lie on different sides of.
+    /// The code of the key that has this rough code.
     #[inline(always)]
-    fn last_tie(&self, rough: Self::Code) -> Self::Code {
+    fn code_of_rough(&self, rough: Self::Code) -> Self::Code {
         rough
     }
     /// Whether only equal bits tie.
@@ -92,10 +92,15 @@ pub trait RadixOrder: DeviceOrder {
     fn may_tie_with_other_bits(&self, _key: &Self::Key) -> bool {
         !self.is_lossless()
     }
+    /// A key with this code, if all bits count. Every order with codes of one word has that.
+    #[inline(always)]
+    fn key_with(&self, _code: Self::Code) -> Option<Self::Key> {
+        None
+    }
     /// The key with this code, where it is easy to tell that no other bits have it.
     #[inline(always)]
-    fn only_key_with(&self, _code: Self::Code) -> Option<Self::Key> {
-        None
+    fn only_key_with(&self, code: Self::Code) -> Option<Self::Key> {
+        self.key_with(code).filter(|key| !self.may_tie_with_other_bits(key))
     }
 }
 

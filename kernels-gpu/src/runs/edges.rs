@@ -2,7 +2,7 @@
 
 use super::{ReduceRuns, Reducer};
 use crate::block::block_scan;
-use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{WARP, lane_id};
 use crate::simt::{Global, Shared};
 
@@ -66,14 +66,14 @@ impl ReduceRuns {
     #[inline(always)]
     fn of_block<T>(&self, block: u32) -> (Global<u64>, Global<T>, Global<T>) {
         let totals = self.edges.cast::<T>();
-        let first_runs = totals.at(2 * u64::from(grid_dim())).cast::<u64>();
+        let first_runs = totals.at(2 * u64::from(self.blocks)).cast::<u64>();
         (first_runs.at(block.into()), totals.at(2 * u64::from(block)), totals.at(2 * u64::from(block) + 1))
     }
 
     /// Writes the results of the stretches' first runs.
     ///
     /// # Safety
-    /// The whole grid calls this, each warp with the edges of its stretch.
+    /// All blocks that reduce call this, each warp with the edges of its stretch.
     #[inline(always)]
     pub(super) unsafe fn join_stretches<R: Reducer>(&self, reducer: &R, of_warp: Edges<R::Total>) {
         let mine = if lane_id() == 0 { of_warp } else { Edges::none(reducer) };
@@ -101,14 +101,15 @@ impl ReduceRuns {
         let arrived = self.heads.counters.cast::<u32>();
         let released = arrived.at(1);
         let mut is_last = false;
-        // SAFETY: the whole block is here. The last to arrive waits only for blocks that have already asked to release.
+        // SAFETY: the whole block is here. The last to arrive waits only for blocks that have arrived.
         unsafe {
             sync_threads();
             if thread_idx() == 0 {
+                let earlier = arrived.atomic_add(1);
                 released.add_and_release(1);
-                is_last = arrived.atomic_add(1) == grid_dim() - 1;
+                is_last = earlier == self.blocks - 1;
                 if is_last {
-                    released.acquire_when(|blocks| blocks == grid_dim());
+                    released.acquire_when(|blocks| blocks == self.blocks);
                 }
             }
             sync_threads_or(is_last)
@@ -117,8 +118,8 @@ impl ReduceRuns {
 
     #[inline(always)]
     unsafe fn join_blocks<R: Reducer>(&self, reducer: &R) {
-        let each = grid_dim().div_ceil(block_dim().max(1));
-        let mine = || thread_idx() * each..grid_dim().min((thread_idx() + 1) * each);
+        let each = self.blocks.div_ceil(block_dim().max(1));
+        let mine = || thread_idx() * each..self.blocks.min((thread_idx() + 1) * each);
         // SAFETY: the whole block is here, all edges are written, and each thread has its own.
         unsafe {
             let read = |block: u32| {

@@ -44,6 +44,9 @@ pub struct Heads {
     pub first_runs: Global<u64>,
     /// The steps in a stretch.
     pub stretch_steps: u64,
+    /// Null, or each tile's number of heads. Then no tile waits for another: the first runs count from their tile's, and the
+    /// reduction writes the [runs](super::RunList) too.
+    pub tile_counts: Global<u32>,
     /// Two counters for the reduction's blocks, which this launch zeroes.
     pub counters: Global<[u32; 2]>,
 }
@@ -90,6 +93,7 @@ impl Arguments for FindRuns {
         uses.reads(&mut self.keys).reads(&mut self.len).writes(&mut self.unique);
         uses.writes(&mut self.starts).writes(&mut self.lengths).writes(&mut self.numbers);
         uses.writes(&mut self.heads.masks).writes(&mut self.heads.first_runs).writes(&mut self.heads.counters);
+        uses.writes(&mut self.heads.tile_counts);
         uses.writes(&mut self.count).writes(&mut self.written).reports(&mut self.fault);
         uses.updates(&mut self.tickets).updates(&mut self.counts).updates(&mut self.lasts);
     }
@@ -98,7 +102,7 @@ impl Arguments for FindRuns {
 impl FindRuns {
     /// Shared memory for a block.
     pub const fn shared_bytes(threads: u32, key_bytes: usize) -> u32 {
-        size_of::<SharedLayout>() as u32 + threads * Self::steps(key_bytes) * size_of::<u16>() as u32
+        size_of::<SharedLayout>() as u32 + skewed(threads * Self::steps(key_bytes)) * size_of::<u16>() as u32
     }
 
     /// The steps of a warp, which are the keys that a thread holds.
@@ -111,6 +115,13 @@ impl FindRuns {
             _ => 1,
         }
     }
+}
+
+/// Where the entry with this `index` lies in a list of heads. A spare word after every 32 keeps the lanes on different banks
+/// where nearly every key is a head.
+#[inline(always)]
+const fn skewed(index: u32) -> u32 {
+    index + index / WARP * 2
 }
 
 struct StepShape<K>(PhantomData<K>);
@@ -180,14 +191,17 @@ impl<O: DeviceOrder> KernelBody<O, ()> for FindRuns {
         unsafe {
             let len = self.len.get_or_report();
             self.prefetch::<O>(tile_len, len);
-            let tile = Chain::take_tile(self.tickets, shared_field!(SharedLayout, tile));
+            let tile = match self.tickets.is_null() {
+                true => block_idx().into(),
+                false => Chain::take_tile(self.tickets, shared_field!(SharedLayout, tile)),
+            };
             let tile_start = tile * u64::from(tile_len);
             if tile_start > len {
                 return;
             }
 
             let in_tile = warp_id() * WARP * steps;
-            let list = Shared::after::<SharedLayout>().at(in_tile);
+            let list = Shared::after::<SharedLayout>().at(skewed(in_tile));
             let part = WarpPart { len, start: tile_start + u64::from(in_tile), steps, list };
             let mask = part.with_both_ends(self.find_heads(order, part));
             let heads = self.number_heads(tile, tile_start, part, mask);
@@ -229,7 +243,7 @@ impl WarpPart {
     unsafe fn list_heads(self, mut mask: u32, mut slot: u32) {
         while mask != 0 {
             // SAFETY: the caller gives each head its own slot.
-            unsafe { self.list.at(slot).store((lane_id() * WARP + mask.trailing_zeros()) as u16) };
+            unsafe { self.list.at(skewed(slot)).store((lane_id() * WARP + mask.trailing_zeros()) as u16) };
             mask &= mask - 1;
             slot += 1;
         }
@@ -240,7 +254,7 @@ impl WarpPart {
     #[inline(always)]
     unsafe fn offset(self, index: u32) -> u32 {
         // SAFETY: a barrier follows the writing of this entry.
-        unsafe { self.list.at(index).load().into() }
+        unsafe { self.list.at(skewed(index)).load().into() }
     }
 
     /// How many of its heads start a run, as all do but the one after the last key.
@@ -255,6 +269,22 @@ impl Numbered {
     #[inline(always)]
     fn below(self, count: u32, end: u64) -> u32 {
         end.saturating_sub(self.first).min(count.into()) as u32
+    }
+}
+
+/// Writes the number of runs, and the number that had `room`. If some had none, it reports that.
+///
+/// # Safety
+/// One thread calls this.
+#[inline(always)]
+pub(super) unsafe fn store_count(runs: u64, room: u64, [count, written]: [Integers; 2], slot: FaultSlot) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        count.store(0, runs);
+        written.store(0, runs.min(room));
+        if runs > room {
+            slot.report(fault::SHORT_OUTPUT, runs, room);
+        }
     }
 }
 
@@ -333,9 +363,14 @@ impl FindRuns {
                     before_tile.at(warp_id()).store(earlier);
                 }
             }
+            if thread_idx() == 0 && !self.heads.tile_counts.is_null() {
+                self.heads.tile_counts.at(tile).store(own.count);
+            }
             let before_part = warp::shuffle(before, 0);
             let before_step = before.count - before_part.count;
-            part.list_heads(mask, before_step);
+            if self.heads.tile_counts.is_null() {
+                part.list_heads(mask, before_step);
+            }
             sync_threads();
 
             Numbered {
@@ -417,7 +452,7 @@ impl FindRuns {
     /// Writes what a reduction needs of the step that this lane keeps, and the count if that step has the end.
     #[inline(always)]
     unsafe fn write_kept_step(&self, part: WarpPart, heads: Numbered) {
-        let Heads { masks, first_runs, stretch_steps, counters } = self.heads;
+        let Heads { masks, first_runs, stretch_steps, tile_counts, counters } = self.heads;
         let step = part.start / u64::from(WARP) + u64::from(lane_id());
         let last_step = part.len / u64::from(WARP);
         let heads_before = heads.first + u64::from(heads.before_step);
@@ -432,16 +467,14 @@ impl FindRuns {
                     counters.store([0; 2]);
                 }
                 if step.is_multiple_of(stretch_steps.max(1)) {
-                    first_runs.at(step / stretch_steps.max(1)).store(heads_before + u64::from(heads.mask & 1) - 1);
+                    first_runs
+                        .at(step / stretch_steps.max(1))
+                        .store((heads_before + u64::from(heads.mask & 1)).wrapping_sub(1));
                 }
             }
-            if step == last_step {
+            if step == last_step && tile_counts.is_null() {
                 let count = heads_before + u64::from(heads.mask.count_ones()) - 1;
-                self.count.store(0, count);
-                self.written.store(0, count.min(self.room));
-                if count > self.room {
-                    self.fault.report(fault::SHORT_OUTPUT, count, self.room);
-                }
+                store_count(count, self.room, [self.count, self.written], self.fault);
             }
         }
     }

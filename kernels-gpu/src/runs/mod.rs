@@ -13,10 +13,12 @@
 mod counted;
 mod edges;
 mod find;
+mod list;
 mod reduce;
 mod reducer;
 
 pub use counted::ListCounted;
 pub use find::{FindRuns, Heads};
+pub use list::RunList;
 pub use reduce::ReduceRuns;
 pub use reducer::{BitReducer, FloatSum, HalfSum, Reducer};

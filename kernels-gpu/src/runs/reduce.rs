@@ -16,12 +16,12 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use super::edges::{Edges, NO_END};
-use super::{Heads, Reducer};
+use super::{Heads, Reducer, RunList};
 use crate::access::{Arguments, Uses};
 use crate::block::{Length, Strip, load_strip, strip_bytes};
 use crate::entry::KernelBody;
-use crate::simt::thread;
-use crate::simt::warp::{self, WARP, lane_id, sync_warp};
+use crate::simt::thread::{block_dim, block_idx};
+use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Address, Shared};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
@@ -41,13 +41,20 @@ pub struct ReduceRuns {
     pub room: u64,
     /// Room for [`Self::edge_bytes`] for each block.
     pub edges: Address,
+    /// What any further blocks write.
+    pub list: RunList,
+    /// The blocks that reduce. If the heads have tile counts, as many follow that list the runs.
+    pub blocks: u32,
+    /// Zero.
+    pub padding: u32,
 }
 
 impl Arguments for ReduceRuns {
     fn declare(&mut self, uses: &mut dyn Uses) {
         uses.reads(&mut self.values).reads(&mut self.len).writes(&mut self.results);
         uses.reads(&mut self.heads.masks).reads(&mut self.heads.first_runs);
-        uses.updates(&mut self.heads.counters).updates(&mut self.edges);
+        uses.updates(&mut self.heads.counters).updates(&mut self.edges).reads(&mut self.heads.tile_counts);
+        self.list.declare(uses);
     }
 }
 
@@ -109,7 +116,11 @@ impl<R: Reducer> KernelBody<R, ()> for ReduceRuns {
     unsafe fn run(&self, reducer: &R) {
         // SAFETY: the whole block is here, and each warp has its own stretch.
         unsafe {
-            let of_warp = self.reduce_stretch(reducer, thread::index() / u64::from(WARP));
+            let warp_of = |block: u32| u64::from(block * (block_dim() / WARP) + warp_id());
+            if block_idx() >= self.blocks {
+                return self.list_stretch(warp_of(block_idx() - self.blocks));
+            }
+            let of_warp = self.reduce_stretch(reducer, warp_of(block_idx()));
             self.join_stretches(reducer, of_warp);
         }
     }
@@ -135,14 +146,14 @@ unsafe fn reduce_strip<R: Reducer>(
         let ended = warp::inclusive_sum(ends.count_ones());
         sync_warp();
 
-        let first_slot = strip.as_list().at(ended - ends.count_ones());
+        let first_slot = ended - ends.count_ones();
         let mut slot = first_slot;
         let mut rest = if lane == 0 { open } else { reducer.neutral() };
         row.for_each(|index| {
             rest = reducer.combine(rest, totals.get(index));
             if ends >> index & 1 == 1 {
-                slot.store(rest);
-                slot = slot.at(1);
+                strip.in_list(slot).store(rest);
+                slot += 1;
                 rest = reducer.neutral();
             }
         });
@@ -152,7 +163,8 @@ unsafe fn reduce_strip<R: Reducer>(
         let carried = warp::inclusive_scan(rest, reach, |a, b| reducer.combine(a, b));
         let from_before = warp::shuffle(carried, lane.wrapping_sub(1));
         if ends != 0 && lane > 0 {
-            first_slot.store(reducer.combine(from_before, first_slot.load()));
+            let first = strip.in_list(first_slot);
+            first.store(reducer.combine(from_before, first.load()));
         }
         (warp::shuffle(ended, WARP - 1), warp::shuffle(carried, WARP - 1))
     }
@@ -177,7 +189,7 @@ impl ReduceRuns {
             let load_ends = |start: u64| self.ends(start + u64::from(lane_id() * row.get()), row.get(), len);
             let mut values = load(start);
             let mut next_ends = load_ends(start);
-            let mut run = self.heads.first_runs.at(stretch).load();
+            let mut run = self.first_run(stretch);
 
             while start < end {
                 row.for_each(|step| strip.at_step(step).store(reducer.total(values.get(step))));
@@ -196,9 +208,9 @@ impl ReduceRuns {
                 let has_lead = listed > 0 && edges.first_run == NO_END;
                 if has_lead {
                     edges.first_run = run;
-                    edges.lead = strip.as_list().load();
+                    edges.lead = strip.in_list(0).load();
                 }
-                self.write_listed(reducer, strip.as_list(), has_lead.into()..listed, run);
+                self.write_listed(reducer, &strip, has_lead.into()..listed, run);
                 run += u64::from(listed);
                 sync_warp();
             }
@@ -208,13 +220,19 @@ impl ReduceRuns {
 
     /// Writes the results for these `slots` of a list of totals, whose first is that of the run `first`.
     #[inline(always)]
-    unsafe fn write_listed<R: Reducer>(&self, reducer: &R, list: Shared<R::Total>, slots: Range<u32>, first: u64) {
+    unsafe fn write_listed<R: Reducer>(
+        &self,
+        reducer: &R,
+        strip: &Strip<R::Total, StripShape<R>>,
+        slots: Range<u32>,
+        first: u64,
+    ) {
         let results = self.results.cast::<R::Value>().at(first);
         let end = self.room.saturating_sub(first).min(slots.end.into()) as u32;
         let mut slot = slots.start + lane_id();
         while slot < end {
             // SAFETY: the caller's barrier follows the listing, and these runs have room.
-            unsafe { results.near(slot).store(reducer.result(list.at(slot).load())) };
+            unsafe { results.near(slot).store(reducer.result(strip.in_list(slot).load())) };
             slot += WARP;
         }
     }

@@ -64,6 +64,12 @@ pub struct Window<B> {
 }
 
 impl<B: Bits> Window<B> {
+    /// Only this value.
+    #[inline(always)]
+    pub fn of(value: B) -> Self {
+        Self { low: value, high: value }
+    }
+
     #[inline(always)]
     pub fn span(self) -> B {
         self.high.wrapping_sub(self.low)

@@ -7,9 +7,11 @@
 use super::histogram::{Bins, Window, bins_for};
 use super::piece::{self, Destination, HeldCodes, Piece};
 use super::radix_select::Bracket;
+use super::ranked::Ranked;
+use super::ranking::{self, Listed, TopTask, gather};
 use super::rows::Row;
 use super::selection::{Goal, Selection};
-use super::shortlist::{self, COUNT_UP_TO, TopTask, list};
+use super::shortlist::{self, list};
 use super::team::{Alone, Cluster, Resident};
 use super::tuning::SelectShape;
 use crate::access::{Arguments, Uses};
@@ -66,22 +68,18 @@ impl<O: RadixOrder> KernelBody<O, ()> for SelectInCluster {
     }
 }
 
-/// Shared memory has the list, then any cluster's room, and then the workspace.
+/// Shared memory has the list, then any cluster's room, and then the workspace. That has the bins, and then the piece's own list.
 #[inline(always)]
-pub(super) const fn list_end(capacity: u32, code_bytes: u32) -> u32 {
-    shortlist::list_end(capacity, code_bytes + 4).next_multiple_of(16)
-}
-
-/// The workspace of a block whose threads hold this many `items` together. It has the bins, and then the piece's own list.
-pub(super) const fn workspace_bytes(threads: u32, items: u32) -> u32 {
-    let for_bins = 4 * bins_for(threads);
-    if for_bins > piece::list_bytes(items) { for_bins } else { piece::list_bytes(items) }
+const fn list_end(capacity: u32, code_bytes: u32) -> u32 {
+    shortlist::list_end(capacity, code_bytes + 4)
 }
 
 impl<const IN_CLUSTER: bool> SelectInRegisters<IN_CLUSTER> {
     /// Shared memory for a block whose threads hold this many `items` together.
-    pub const fn shared_bytes(threads: u32, items: u32, capacity: u32, code_bytes: u32) -> u32 {
-        Self::workspace(threads, capacity, code_bytes) + workspace_bytes(threads, items)
+    pub fn shared_bytes(threads: u32, items: u32, capacity: u32, code_bytes: u32) -> u32 {
+        let for_ranking = if capacity > 0 { ranking::shared_bytes(threads, capacity, code_bytes + 4) } else { 0 };
+        let workspace_bytes = (4 * bins_for(threads)).max(piece::list_bytes(items));
+        for_ranking.max(Self::workspace(threads, capacity, code_bytes) + workspace_bytes)
     }
 
     #[inline(always)]
@@ -113,8 +111,16 @@ impl<const IN_CLUSTER: bool> SelectInRegisters<IN_CLUSTER> {
                 let Row { start, len, kept } = noted_row().load();
                 let keys = selection.rows.keys.cast().at(start);
                 let to = selection.destination(team.index());
+                let fetch = |slot: u32| {
+                    let index = list::<O::Code>().at(slot).load_head();
+                    (index, keys.near(index).load())
+                };
+                gather(listed, fetch, |slot, (index, key)| {
+                    list().at(slot).store(Ranked { index, code: order.code(&order.encode(key)) })
+                });
+                sync_threads();
                 TopTask { keys, indices: Global::NULL, first_index: 0, len, kept, to, places: kept }
-                    .write_least(order, listed);
+                    .write_least(order, Listed { len: listed, capacity: self.capacity, last_tie: u32::MAX });
             }
         }
     }
@@ -164,7 +170,7 @@ impl<const IN_CLUSTER: bool> SelectInRegisters<IN_CLUSTER> {
     /// The most items that a top-k may take from the selection. A few spare ones cost a sort less than another pass would.
     #[inline(always)]
     fn most_wanted(&self, Row { kept, .. }: Row) -> u32 {
-        let listed = self.capacity.min((kept + kept / 8).max(block_dim().min(2 * COUNT_UP_TO)));
+        let listed = self.capacity.min((kept + kept / 8).max(block_dim()));
         if self.selection.goal == Goal::Least { listed.max(kept) } else { 0 }
     }
 
@@ -189,18 +195,18 @@ fn noted_row() -> Shared<Row> {
 ///
 /// # Safety
 /// For every method: the whole team calls it, and the piece is in bounds.
-pub(super) struct Held<'a, O: RadixOrder> {
-    pub piece: &'a Piece<'a, O>,
-    pub codes: &'a HeldCodes<O::Code>,
-    /// The offset of [`workspace_bytes`] in shared memory.
-    pub workspace: u32,
+struct Held<'a, O: RadixOrder> {
+    piece: &'a Piece<'a, O>,
+    codes: &'a HeldCodes<O::Code>,
+    /// The offset of the workspace in shared memory.
+    workspace: u32,
 }
 
 impl<O: RadixOrder> Held<'_, O> {
     /// Narrows a window around the `rank`, until it has one code or one item, or until at `most` so many items lie up to
     /// its end. It follows a barrier after any use of the workspace, and ends with one.
     #[inline(always)]
-    pub unsafe fn radix_select(&self, team: &mut impl Resident, rank: u32, most: u32) -> Bracket<O::Code> {
+    unsafe fn radix_select(&self, team: &mut impl Resident, rank: u32, most: u32) -> Bracket<O::Code> {
         let bins = Bins(Shared::at_offset(self.workspace));
         let all = Window { low: O::Code::ZERO, high: self.piece.order.greatest_code() };
         // SAFETY: all blocks get the same sums, so they loop alike. A barrier follows each clearing, and each counting.
@@ -222,7 +228,7 @@ impl<O: RadixOrder> Held<'_, O> {
     /// Puts the row's items in the order of a partition around the `bracket`, and writes the first `wanted` of them `to` a
     /// destination, or else sends their indices to the first block's list. Only `with_rest` do any above its window count.
     #[inline(always)]
-    pub unsafe fn hand_out(
+    unsafe fn hand_out(
         &self,
         team: &impl Resident,
         bracket: Bracket<O::Code>,

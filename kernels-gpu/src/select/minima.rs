@@ -1,163 +1,110 @@
-//! The top-k of rows that a block holds in its registers, with no sample.
+//! Finds a threshold from the first batch of a spread [`Walk`], which costs no further reads of memory.
 //!
-//! Every 128th item is in the same *stripe*. At least k items are no greater than the k-th least of the stripes' minima, and if
-//! k is well below 128, not many more are: about 62 for k = 50. A larger k, many ties, or a row whose least items share a
-//! few stripes take radix selection instead.
+//! A thread's keys form four *stripes*. At least q items are no greater than the q-th least of the stripes' minima, and if q is well
+//! below their number, not many more of the batch are: about 64 for q = 50 and 128 stripes. Each further batch adds about as many.
 
-use super::TopRows;
 use super::histogram::Window;
-use super::in_registers::{Held, list_end, workspace_bytes};
-use super::piece::{HeldCodes, Piece};
-use super::shortlist::{TopTask, append, listed};
-use super::team::Alone;
-use super::tuning::SelectShape;
-use crate::access::{Arguments, Uses};
-use crate::entry::KernelBody;
+use super::radix_select::Bracket;
+use super::ranked::Ranked;
+use super::shortlist::hull;
+use super::team::{Alone, Team};
+use super::threshold::{bins, window_room};
+use super::walk::Walk;
 use crate::order::{Bits, RadixOrder};
-use crate::simt::thread::{block_dim, sync_threads, thread_idx};
-use crate::simt::warp::{self, WARP, lane_id, warp_id};
-use crate::simt::{Shared, opaque};
-use crate::thread::{Count, Shaped};
+use crate::simt::thread::{block_dim, sync_threads};
+use crate::simt::warp::{self, WARP, lane_id};
 
-/// The threads with the same lane share this many stripes.
-const STRIPES_PER_LANE: usize = 4;
+/// The stripes of each thread.
+pub const STRIPES: usize = 4;
 
-/// Up to this k, a lane's stripes count as one. Fewer minima lie closer together, so the search among them ends sooner.
-const FEW_KEPT: u32 = 12;
+/// Up to this quota, a block of one warp needs only the least of each thread's minima.
+const MOST_IN_A_WARP: u32 = 16;
 
-/// Any bound that the search has reached is a valid one, so it can give up.
-const MOST_HALVINGS: u32 = 20;
-
-/// Like [`TopRows`], where no task has more items than the threads can hold. Blocks have [`Self::shared_bytes`] and whole
-/// warps.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct TopHeldRows(pub TopRows);
-
-impl Arguments for TopHeldRows {
-    fn declare(&mut self, uses: &mut dyn Uses) {
-        self.0.declare(uses);
-    }
+/// The most minima that may pass, for a `quota` that must. A few spare ones cost less than another pass of the search.
+#[inline(always)]
+pub const fn most_minima(quota: u32) -> u32 {
+    quota + quota / 8 + 2
 }
 
-impl TopHeldRows {
-    /// The largest k for which the minima give a bound.
-    pub const MOST_BY_MINIMA: u32 = 104;
+/// A threshold that at least `quota` of the block's items pass, unless it has too few. The walk is over `len` keys.
+///
+/// # Safety
+/// The whole block calls this, after a barrier. There are more keys than a warp has lanes, so the walk has a batch.
+#[inline(always)]
+pub unsafe fn threshold<O: RadixOrder>(order: &O, walk: &Walk<O::Stored>, len: u32, quota: u32) -> Ranked<O::Code> {
+    // A stripe with no key has the greatest value, which no window contains.
+    let mut values = [O::Code::MAX; STRIPES];
+    let mut tied_code = None;
+    // SAFETY: all threads get the same answers, so they loop alike. Barriers follow the clearing of the bins, and each counting.
+    unsafe {
+        walk.for_each(0, |bit, key, is_real| {
+            let stripe = bit as usize % STRIPES;
+            if is_real {
+                values[stripe] = values[stripe].min(order.rough_code(key));
+            }
+        });
+        if block_dim() == WARP
+            && quota <= MOST_IN_A_WARP
+            && let Some(last) = in_one_warp(own_window(values, quota).low, quota)
+        {
+            return Ranked { code: order.code_of_rough(last), ..Ranked::NONE };
+        }
+        bins().clear();
+        let mut window = hull(own_window(values, quota), window_room());
+        window.low = window.low.min(window.high);
 
-    /// Shared memory for a block whose threads hold this many `items` together.
-    pub const fn shared_bytes(threads: u32, items: u32, capacity: u32, code_bytes: u32) -> u32 {
-        let for_minima = threads * STRIPES_PER_LANE as u32 * code_bytes;
-        let for_selection = workspace_bytes(threads, items);
-        list_end(capacity, code_bytes) + if for_minima > for_selection { for_minima } else { for_selection }
-    }
-}
-
-impl<O: RadixOrder> KernelBody<O, ()> for TopHeldRows {
-    const REGISTERS: u32 = SelectShape::<O::Code>::SHAPE.registers;
-
-    #[inline(always)]
-    unsafe fn run(&self, order: &O) {
-        let capacity = self.0.capacity;
-        let room = list_end(capacity, size_of::<O::Code>() as u32);
-        // SAFETY: the whole block is here, and gets the same numbers.
-        let list_enough = |&TopTask { keys, len, kept, .. }: &TopTask<O::Stored>| unsafe {
-            let piece = Piece::whole(order, keys, len);
-            if kept <= Self::MOST_BY_MINIMA {
-                let spare = O::Code::MAX;
-                let codes = piece.load(|key| order.rough_code(key), spare);
-                let bound = order.last_tie(bound_from_minima(&codes, piece.count, kept, room));
-                if bound < spare {
-                    let passed = list_up_to(&codes, piece.count, bound, capacity);
-                    if passed <= capacity {
-                        return passed;
-                    }
-                }
+        loop {
+            let pass = |Bracket { window, below, .. }: Bracket<O::Code>| {
+                (0..STRIPES).for_each(|stripe| bins().count(window, window.shift(), values[stripe]));
                 sync_threads();
-            }
-            let held = Held { piece: &piece, codes: &piece.codes(), workspace: room };
-            held.hand_out(&Alone, held.radix_select(&mut Alone, kept - 1, kept), kept, false, None);
-            sync_threads();
-            kept
-        };
-        // SAFETY: the same.
-        unsafe { self.0.do_tasks(order, list_enough) }
-    }
-}
-
-/// A code that at least `kept` of the block's are no greater than. It empties the list, and holds two barriers.
-#[inline(always)]
-unsafe fn bound_from_minima<B: Bits>(codes: &HeldCodes<B>, count: Count<SelectShape<B>>, kept: u32, room: u32) -> B {
-    let of_threads = Shared::<[B; STRIPES_PER_LANE]>::at_offset(room);
-    let mut minima = [B::MAX; STRIPES_PER_LANE];
-    // SAFETY: the whole block is here, and steps stay below the count. Only the first thread uses the first slot, until
-    // the second barrier.
-    unsafe {
-        count.for_each(|step| {
-            let stripe = step as usize % STRIPES_PER_LANE;
-            minima[stripe] = minima[stripe].min(codes.get(step));
-        });
-        of_threads.at(thread_idx()).store(minima);
-        sync_threads();
-        if warp_id() == 0 {
-            for other_warp in 1..block_dim() / WARP {
-                let theirs = of_threads.at(other_warp * WARP + lane_id()).load();
-                (0..STRIPES_PER_LANE).for_each(|stripe| minima[stripe] = minima[stripe].min(theirs[stripe]));
-            }
-            let bound = if kept <= FEW_KEPT {
-                bisect([minima.into_iter().fold(B::MAX, B::min)], kept)
-            } else {
-                bisect(minima, kept)
+                Alone.find_bin(&bins().take(), below, quota - 1)
             };
-            if lane_id() == 0 {
-                of_threads.cast().store(bound);
-                listed().store(0);
+            let bracket = Bracket::new(window).select(pass, |bracket| bracket.through() <= most_minima(quota));
+            let (is_found, last) = (bracket.through() >= quota, bracket.window.high);
+            if let Some(code) = tied_code {
+                return Ranked { code, index: if is_found { last.widen() as u32 } else { u32::MAX } };
             }
+            let code = if is_found { order.code_of_rough(last) } else { order.greatest_code() };
+            if is_found && bracket.through() <= most_minima(quota) + quota / 2 {
+                return Ranked { code, ..Ranked::NONE };
+            }
+
+            // Too many tie. So search again among the positions of each thread's first keys that pass.
+            let mut passing = walk.test(0, &order.is_at_most(code));
+            for stripe in 0..STRIPES {
+                let position = || O::Code::truncate(walk.position(0, passing.trailing_zeros()).into());
+                values[stripe] = if passing == 0 { O::Code::MAX } else { position() };
+                passing &= passing.wrapping_sub(1);
+            }
+            (tied_code, window) = (Some(code), Window { low: O::Code::ZERO, high: O::Code::truncate(len.into()) });
         }
-        sync_threads();
-        of_threads.cast::<B>().load()
     }
 }
 
-/// A code that `kept` of the warp's `minima` are no greater than, or a few more.
+/// The `quota`-th of the lanes' `least` values, unless many tie with it. A bitonic sort takes far fewer instructions than a histogram.
 #[inline(always)]
-unsafe fn bisect<B: Bits, const STRIPES: usize>(minima: [B; STRIPES], kept: u32) -> B {
-    let mut own = Window::EMPTY;
-    (0..STRIPES).for_each(|stripe| own = own.hull(Window { low: minima[stripe], high: minima[stripe] }));
-    // SAFETY: all lanes are here, and get the same counts.
+unsafe fn in_one_warp<B: Bits>(mut least: B, quota: u32) -> Option<B> {
+    // SAFETY: the whole warp is here.
     unsafe {
-        let mut window = warp::reduce(own, WARP, Window::hull);
-        for _ in 0..opaque(MOST_HALVINGS) {
-            let middle = window.low.wrapping_add(window.span() >> 1);
-            let mut passing = 0;
-            (0..STRIPES).for_each(|stripe| passing += warp::ballot(minima[stripe] <= middle).count_ones());
-            if passing < kept {
-                window.low = middle.next();
-            } else {
-                window.high = middle;
-            }
-            // A small k can afford more spare items, since a warp sorts 32 as fast as one.
-            if (kept..=(kept + 1).max(FEW_KEPT)).contains(&passing) || window.low == window.high {
-                break;
+        for level in 1..WARP.ilog2() + 1 {
+            for step in 0..level {
+                // Each level first compares mirrored lanes, so all of its runs ascend.
+                let top = 1 << (level - 1 - step);
+                let other = warp::shuffle(least, lane_id() ^ if step == 0 { 2 * top - 1 } else { top });
+                least = if lane_id() & top == 0 { least.min(other) } else { least.max(other) };
             }
         }
-        window.high
+        let last = warp::shuffle(least, quota - 1);
+        (last < warp::shuffle(least, most_minima(quota))).then_some(last)
     }
 }
 
-/// Lists the items whose code is at most `bound`, if they fit, and returns their number. It ends with a barrier.
+/// The thread's part of the window to search. If the threads' own least values can fill the `quota`, the others may lie outside,
+/// which makes the bins much narrower.
 #[inline(always)]
-unsafe fn list_up_to<B: Bits>(codes: &HeldCodes<B>, count: Count<SelectShape<B>>, bound: B, capacity: u32) -> u32 {
-    let first = warp_id() * WARP * count.get() + lane_id();
-    let mut passing = 0;
-    // SAFETY: the whole block is here, after the barrier that follows the emptying of the list.
-    unsafe {
-        count.for_each(|step| {
-            if codes.get(step) <= bound {
-                passing |= 1 << step;
-            }
-        });
-        append::<B>(capacity, passing, |step| first + step * WARP);
-        sync_threads();
-        listed().load()
-    }
+fn own_window<B: Bits>(values: [B; STRIPES], quota: u32) -> Window<B> {
+    let real = |value: B| if value == B::MAX { B::ZERO } else { value };
+    let low = (0..STRIPES).fold(B::MAX, |low, stripe| low.min(values[stripe]));
+    let high = (0..STRIPES).fold(B::ZERO, |high, stripe| high.max(real(values[stripe])));
+    Window { low, high: if quota <= block_dim() { real(low) } else { high } }
 }

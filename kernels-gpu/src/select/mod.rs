@@ -4,8 +4,7 @@
 //! | Kernel | For | Method |
 //! | --- | --- | --- |
 //! | [`FindLeast`] | k = 1 | a reduction, on any layout |
-//! | [`TopHeldRows`] | small k in short rows | a threshold from minima in a block's registers, and a sort of the few that pass |
-//! | [`TopRows`] | small k in many long rows | the same, with a threshold from a sample, and one read |
+//! | [`TopRows`], [`TopRowsInCluster`] | a k far below the row's length | a threshold, one read, and a sort of the few that pass |
 //! | [`SelectInRegisters`] | all else that a block or a cluster can hold | radix selection, with one read |
 //! | [`SelectInMemory`] | all else | radix selection from a sample's window, with three reads |
 //! | [`SiftRows`] | large k in very long rows | a threshold and one read, which leave that only a few items |
@@ -24,6 +23,7 @@ mod nucleus;
 mod piece;
 mod radix_select;
 mod ranked;
+mod ranking;
 mod rows;
 mod search;
 mod selection;
@@ -35,6 +35,7 @@ mod team;
 mod threshold;
 mod top;
 pub mod tuning;
+mod walk;
 mod weights;
 
 pub use check::{BAD_ARGUMENTS, CheckRows};
@@ -42,11 +43,12 @@ pub use cut::{Cut, ListPieces};
 pub use in_memory::SelectInMemory;
 pub use in_registers::{SelectInBlock, SelectInCluster, SelectInRegisters};
 pub use least::FindLeast;
-pub use minima::TopHeldRows;
+pub use minima::{STRIPES, most_minima};
 pub use nucleus::{CountNuclei, CountNucleiInCluster};
 pub use rows::{LONGEST_ROW, Numbers, RowSet};
 pub use selection::{Goal, MOST_RANKS, Selection};
 pub use sift::{SiftRows, SiftSummary, Sifted};
 pub use team::Teams;
 pub use threshold::Sampling;
-pub use top::TopRows;
+pub use top::{TopRows, TopRowsInCluster};
+pub use walk::{batch_shape, keys_per_load};

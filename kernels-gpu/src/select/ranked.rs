@@ -28,7 +28,16 @@ impl<B: Bits> Ranked<B> {
 
     #[inline(always)]
     pub fn min(self, other: Self) -> Self {
-        let is_other = other.is_before(self);
+        self.or(other, other.is_before(self))
+    }
+
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        self.or(other, self.is_before(other))
+    }
+
+    #[inline(always)]
+    fn or(self, other: Self, is_other: bool) -> Self {
         Self {
             index: if is_other { other.index } else { self.index },
             code: if is_other { other.code } else { self.code },

@@ -75,10 +75,9 @@ pub(super) struct Row {
 
 impl RowSet {
     /// Whether rows may differ in how many items they give.
+    #[inline(always)]
     pub fn is_ragged(&self) -> bool {
-        [self.segments.begins, self.lengths.array, self.ks.array, self.nuclei.array]
-            .iter()
-            .any(|array| !array.is_null())
+        self.segments.begins.get() | self.lengths.array.get() | self.ks.array.get() | self.nuclei.array.get() != 0
     }
 
     /// The launch's row with this `index`. One with a number out of range is empty.
@@ -87,6 +86,13 @@ impl RowSet {
     /// The index is below the count.
     #[inline(always)]
     pub(super) unsafe fn get(&self, index: u32) -> Row {
+        if !self.is_ragged() {
+            return Row {
+                start: u64::from(index) * u64::from(self.width),
+                len: self.width,
+                kept: self.k.min(self.width),
+            };
+        }
         let row = self.first + u64::from(index);
         // SAFETY: the row exists, so it has a range and an item in each array of numbers.
         unsafe {

@@ -4,7 +4,8 @@
 use super::histogram::Window;
 use super::piece::Destination;
 use super::ranked::Ranked;
-use super::shortlist::{TopTask, gather};
+use super::ranking::{Listed, TopTask, gather};
+use super::shortlist::Listers;
 use super::sieve::Sieve;
 use super::team::{find_room, part_of};
 use super::threshold::Thresholds;
@@ -125,8 +126,11 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
             let (start, end) = part_of(row.len, self.parts, part);
             let keys = row_keys.near(start);
             let len = end - start;
-            let sieve = Sieve { order, keys, len, capacity: self.capacity };
-            let passed = threshold_from(start, threshold).map_or(0, |threshold| sieve.list_passing(threshold));
+            let (capacity, blocks) = (self.capacity, Listers::ALONE);
+            let sieve = Sieve { order, keys, len, capacity, blocks, is_spread: false };
+            let nothing = Listed { len: 0, capacity, last_tie: u32::MAX };
+            let listed = threshold_from(start, threshold).map_or(nothing, |threshold| sieve.list_passing(threshold));
+            let passed = listed.len;
             let copied = if passed <= self.capacity { passed } else { len };
             if thread_idx() == 0 {
                 SiftSummary::passed(summary).atomic_add(passed.into());
@@ -143,7 +147,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
             let to = Destination { arrays: self.sifted.candidates, index_bytes: 4, start: start_of_room + earlier };
             if passed <= self.capacity {
                 TopTask { keys, indices: Global::NULL, first_index: start, len, kept: passed, to, places: passed }
-                    .write_least(order, passed);
+                    .write_least(order, listed);
             } else {
                 gather(
                     len,

@@ -7,10 +7,10 @@
 use super::histogram::{Bins, Window, bins_for, rough_root};
 use super::radix_select::Bracket;
 use super::ranked::Ranked;
-use super::shortlist::SharedLayout;
+use super::shortlist::{SharedLayout, hull};
 use super::team::{Alone, Team};
 use super::tuning::LoadShape;
-use crate::block::{block_reduce, sample_place};
+use crate::block::sample_place;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
@@ -65,13 +65,18 @@ pub struct Thresholds<'a, O: RadixOrder> {
 
 /// The bins take the place of the block's list, and room for a window of each warp follows.
 #[inline(always)]
-fn bins() -> Bins {
+pub fn bins() -> Bins {
     Bins(Shared::after::<SharedLayout>())
 }
 
 #[inline(always)]
 const fn window_room_offset(threads: u32) -> u32 {
     size_of::<SharedLayout>() as u32 + 4 * bins_for(threads)
+}
+
+#[inline(always)]
+pub fn window_room<B: Bits>() -> Shared<Window<B>> {
+    Shared::at_offset(window_room_offset(block_dim()))
 }
 
 /// The shared memory that a search takes.
@@ -116,8 +121,7 @@ impl<O: RadixOrder> Thresholds<'_, O> {
                 window = window.hull(Window { low: code, high: if index == u32::MAX { O::Code::ZERO } else { code } });
             }
             bins().clear();
-            let window =
-                block_reduce(window, Window::EMPTY, Shared::at_offset(window_room_offset(block_dim())), Window::hull);
+            let window = hull(window, window_room());
             let count_all = |counter: &StepCounter<O::Code>| (0..MINIMA).for_each(|index| counter.count(minima[index]));
             (window.low, self.search(window, sampling.least, sampling.most, count_all))
         }

@@ -1,23 +1,27 @@
-//! The k least items of each row, sorted, by one block: find a threshold, list what passes it, and sort that.
+//! The k least items of each row, sorted: find a threshold, list what passes it, and rank that.
+//!
+//! In a cluster, the blocks take the row's chunks in turn. Each finds a threshold that its share of k passes, and all use the last of
+//! those. They fill the first block's list, and that block does the rest.
 
 use super::piece::Destination;
 use super::ranked::Ranked;
-use super::shortlist::{self, TopTask};
+use super::ranking::{self, Listed, TopTask};
+use super::shortlist::Listers;
 use super::sieve::Sieve;
 use super::threshold::{self, Thresholds};
 use super::tuning::CandidateShape;
-use super::{Cut, RowSet};
+use super::{Cut, RowSet, minima};
 use crate::access::{Arguments, Uses};
 use crate::block::Arrays;
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
-use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use crate::ptx::Target;
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
-use crate::simt::{Global, clock};
+use crate::simt::{Global, clock, highest_bit};
 use crate::thread::Shaped;
 
-/// Selects in each row, or in each piece. Any number of blocks share them, each with [`Self::shared_bytes`] and a power of
-/// two threads.
+/// Selects in each row, or in each piece. Each has a block with [`Self::shared_bytes`] and a power of two threads.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct TopRows {
@@ -31,9 +35,12 @@ pub struct TopRows {
     pub index_bytes: u32,
     /// Whether this launch fills the cut's candidates, rather than the output.
     pub is_for_pieces: u32,
+    /// Whether the first threshold comes from [`minima`]. If that fails, or otherwise, it comes from a sample.
+    pub has_minima: u32,
     /// The most samples of a row, up to 2^17.
     pub samples: u32,
-    /// The length of the list: at least k, and no more than the threads can sort.
+    /// The length of the list: at least k, and no more than the threads can sort. With minima it holds a warp's length of
+    /// items, or a whole task.
     pub capacity: u32,
 }
 
@@ -53,8 +60,46 @@ impl<O: RadixOrder> KernelBody<O, ()> for TopRows {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole block is here.
-        unsafe { self.do_tasks(order, |task| self.list_enough(order, task)) }
+        // SAFETY: the whole block is here, and its task has its own output.
+        unsafe {
+            let task =
+                if self.is_for_pieces != 0 { self.piece_task(block_idx()) } else { Some(self.row_task(block_idx())) };
+            if let Some(task) = task {
+                self.select(order, &task, Listers::ALONE, self.has_minima != 0);
+            }
+        }
+    }
+}
+
+/// The same for whole rows, each of which has a cluster.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct TopRowsInCluster {
+    /// What to do. It has minima, and no cut.
+    pub top: TopRows,
+    /// The blocks in a cluster: a power of two.
+    pub blocks: u32,
+}
+
+impl Arguments for TopRowsInCluster {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        self.top.declare(uses);
+    }
+}
+
+impl<O: RadixOrder> KernelBody<O, ()> for TopRowsInCluster {
+    const REGISTERS: u32 = CandidateShape::<O::Code>::SHAPE.registers;
+    const LEAST_TARGET: Target = Target::Hopper;
+
+    #[inline(always)]
+    unsafe fn run(&self, order: &O) {
+        let blocks = Listers::<true> { size: self.blocks, member: block_idx() & (self.blocks - 1) };
+        // SAFETY: the whole cluster is here, has its own row, and branches alike on its length.
+        unsafe {
+            let task = self.top.whole_row(block_idx() >> highest_bit(self.blocks));
+            // In a short row, some blocks would have too few stripes for their share.
+            self.top.select(order, &task, blocks, task.len >= self.blocks * block_dim());
+        }
     }
 }
 
@@ -62,61 +107,84 @@ impl TopRows {
     /// Shared memory for a block whose items have `item_bytes`, with their indices. The list takes the thresholds' room.
     pub const fn shared_bytes(threads: u32, capacity: u32, item_bytes: u32) -> u32 {
         let for_thresholds = threshold::room_end(threads);
-        let for_list = shortlist::list_end(capacity, item_bytes);
+        let for_list = ranking::shared_bytes(threads, capacity, item_bytes);
         if for_thresholds > for_list { for_thresholds } else { for_list }
     }
 
-    /// Does the block's share of the launch.
-    ///
-    /// # Safety
-    /// The whole block calls this. `list_enough` lists a task's wanted items, returns the length of the list, and ends
-    /// with a barrier.
+    /// Does a task. Only the first of the `blocks` has the list. It goes on alone, unless a threshold from minima does.
     #[inline(always)]
-    pub(super) unsafe fn do_tasks<O: RadixOrder>(&self, order: &O, list_enough: impl Fn(&TopTask<O::Stored>) -> u32) {
-        // SAFETY: the whole block loops alike. Each task has its own output, and barriers part the phases.
+    unsafe fn select<O: RadixOrder, const IN_CLUSTER: bool>(
+        &self,
+        order: &O,
+        task: &TopTask<O::Stored>,
+        blocks: Listers<IN_CLUSTER>,
+        has_minima: bool,
+    ) {
+        let (TopTask { keys, len, kept, .. }, capacity) = (*task, self.capacity);
+        let is_enough = |listed: Listed| kept <= listed.len && listed.len <= capacity;
+        let needs_all = len <= capacity.min(kept + kept / 2 + WARP);
+        let mut listed = Listed { len: 0, capacity, last_tie: u32::MAX };
+        // SAFETY: all threads of the blocks are here, and get the same numbers. Each search starts after a barrier.
         unsafe {
-            let tasks = if self.is_for_pieces != 0 { self.cut.count() } else { self.rows.count };
-            let mut index = block_idx();
-            while index < tasks {
-                let task = if self.is_for_pieces != 0 { self.piece_task(index) } else { Some(self.row_task(index)) };
-                if let Some(task) = task {
-                    if task.kept > 0 {
-                        task.write_least(order, list_enough(&task));
-                    }
-                    task.to.fill_with_blanks::<O::Stored>(task.kept + thread_idx(), task.places, block_dim());
-                    sync_threads();
-                }
-                index += grid_dim();
+            if has_minima && kept > 0 && !needs_all {
+                let sieve = Sieve { order, keys, len, capacity, blocks, is_spread: true };
+                let quota = if IN_CLUSTER { (kept + blocks.size - 1) >> highest_bit(blocks.size) } else { kept };
+                listed = sieve.list_passing(minima::threshold(order, &sieve.walk([0, len]), len, quota));
             }
+            if blocks.member > 0 {
+                return;
+            }
+            if !is_enough(listed) {
+                sync_threads();
+                let sieve = Sieve { order, keys, len, capacity, blocks: Listers::ALONE, is_spread: false };
+                let thresholds = Thresholds { order, keys, len };
+                // No result depends on the samples' places, so they come from the clock, and no input can be built against them.
+                let mut threshold =
+                    if needs_all { Ranked::NONE } else { thresholds.sampled(kept, self.samples, clock()).1 };
+                loop {
+                    listed = sieve.list_passing(threshold);
+                    if is_enough(listed) {
+                        break;
+                    }
+                    threshold = thresholds.exact(kept, capacity);
+                }
+            }
+            task.write_least(order, listed);
+            task.to.fill_with_blanks::<O::Stored>(kept + thread_idx(), task.places, block_dim());
         }
     }
 
-    /// A row, or its candidates if it was cut.
     #[inline(always)]
-    unsafe fn row_task<Stored: Copy>(&self, index: u32) -> TopTask<Stored> {
+    unsafe fn whole_row<Stored: Copy>(&self, index: u32) -> TopTask<Stored> {
         let k = self.rows.k;
         let to =
             Destination { arrays: self.output, index_bytes: self.index_bytes, start: u64::from(index) * u64::from(k) };
         // SAFETY: the caller's row exists.
         let row = unsafe { self.rows.get(index) };
         let keys = self.rows.keys.cast().at(row.start);
-        let whole =
-            TopTask { keys, indices: Global::NULL, first_index: 0, len: row.len, kept: row.kept, to, places: k };
+        TopTask { keys, indices: Global::NULL, first_index: 0, len: row.len, kept: row.kept, to, places: k }
+    }
+
+    /// A row, or its candidates if it was cut.
+    #[inline(always)]
+    unsafe fn row_task<Stored: Copy>(&self, index: u32) -> TopTask<Stored> {
+        // SAFETY: the caller's row exists.
+        let whole = unsafe { self.whole_row(index) };
         // SAFETY: the row exists, and an earlier launch has listed any pieces.
-        let Some(pieces) = (unsafe { self.cut.pieces_of(index, row.len) }) else { return whole };
+        let Some(pieces) = (unsafe { self.cut.pieces_of(index, whole.len) }) else { return whole };
 
         let Arrays { keys, values } = self.cut.candidates;
-        let start = u64::from(pieces.first) * u64::from(k);
-        let last_len = row.len - (pieces.count - 1) * pieces.len;
-        let len = (pieces.count - 1) * row.kept + row.kept.min(last_len);
+        let start = u64::from(pieces.first) * u64::from(self.rows.k);
+        let last_len = whole.len - (pieces.count - 1) * pieces.len;
+        let len = (pieces.count - 1) * whole.kept + whole.kept.min(last_len);
         TopTask { keys: keys.cast().at(start), indices: values.cast().at(start), len, ..whole }
     }
 
     #[inline(always)]
     unsafe fn piece_task<Stored: Copy>(&self, piece: u32) -> Option<TopTask<Stored>> {
-        // SAFETY: the caller's piece is below the count, so its owner exists.
+        // SAFETY: a piece below the count has an entry, and any owner exists.
         unsafe {
-            let owner = self.cut.owner(piece)?;
+            let owner = (piece < self.cut.count()).then(|| self.cut.owner(piece))??;
             let row = self.rows.get(owner);
             let pieces = self.cut.pieces_of(owner, row.len).filter(|pieces| piece - pieces.first < pieces.count)?;
             let first_index = (piece - pieces.first) * pieces.len;
@@ -131,28 +199,6 @@ impl TopRows {
                 to: Destination { arrays: self.cut.candidates, index_bytes: 4, start },
                 places: row.kept.min(len),
             })
-        }
-    }
-
-    /// Lists the indices of the wanted items and of some more, and returns their number.
-    #[inline(always)]
-    unsafe fn list_enough<O: RadixOrder>(&self, order: &O, task: &TopTask<O::Stored>) -> u32 {
-        let TopTask { keys, len, kept, .. } = *task;
-        let sieve = Sieve { order, keys, len, capacity: self.capacity };
-        let thresholds = Thresholds { order, keys, len };
-        // SAFETY: the whole block is here, and gets the same numbers.
-        unsafe {
-            let needs_all = len <= self.capacity.min(kept + kept / 2 + WARP);
-            // No result depends on the samples' places, so they come from the clock, and no input can be built against them.
-            let mut threshold =
-                if needs_all { Ranked::NONE } else { thresholds.sampled(kept, self.samples, clock()).1 };
-            loop {
-                let passed = sieve.list_passing(threshold);
-                if kept <= passed && passed <= self.capacity {
-                    return passed;
-                }
-                threshold = thresholds.exact(kept, self.capacity);
-            }
         }
     }
 }

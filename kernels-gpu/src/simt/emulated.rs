@@ -76,6 +76,11 @@ pub fn byte_of(word: u32, index: u32) -> u32 {
     word >> (8 * index) & 0xFF
 }
 
+/// Adds `amount` if the `condition` holds, in one instruction.
+pub fn add_if(sum: u32, condition: bool, amount: u32) -> u32 {
+    if condition { sum + amount } else { sum }
+}
+
 /// The high word of the product.
 pub fn multiply_high(a: u32, b: u32) -> u32 {
     (multiply_add(a, b, 0) >> 32) as u32
@@ -202,6 +207,11 @@ pub unsafe fn max_global(address: u64, value: u64) {
 pub unsafe fn add_shared(address: u32, value: u32) -> u32 {
     // SAFETY: the pointer is the emulator's.
     unsafe { update(shared::<u32, u32>(address, Access::Atomic), |old| old.wrapping_add(value)) }
+}
+
+pub unsafe fn add_in_peer(rank: u32, address: u32, value: u32) -> u32 {
+    // SAFETY: the pointer is the emulator's.
+    unsafe { update(peer_shared::<u32>(rank, address, Access::Atomic), |old| old.wrapping_add(value)) }
 }
 
 pub unsafe fn increment_shared(address: u32) {

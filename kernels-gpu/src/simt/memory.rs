@@ -419,6 +419,13 @@ impl Shared<u32> {
         unsafe { arch::add_shared(self.0, value) }
     }
 
+    /// The same in the block of the cluster that has this `rank`, on the terms of [`Self::load_from`].
+    #[inline(always)]
+    pub unsafe fn atomic_add_in(self, rank: u32, value: u32) -> u32 {
+        // SAFETY: the module's rule.
+        unsafe { arch::add_in_peer(rank, self.0, value) }
+    }
+
     /// Adds one. Unlike other atomics, this is fast when many lanes share the address.
     #[inline(always)]
     pub unsafe fn increment(self) {

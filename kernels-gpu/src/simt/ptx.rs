@@ -149,6 +149,11 @@ instructions! {
         asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) old, in(reg32) address, in(reg32) value);
         old
     }
+    fn add_in_peer(rank: u32, address: u32, value: u32) -> u32 {
+        let old;
+        asm!("atom.relaxed.cluster.shared::cluster.add.u32 {}, [{}], {};", out(reg32) old, in(reg32) in_peer(rank, address), in(reg32) value);
+        old
+    }
     fn increment_shared(address: u32) {
         asm!("red.shared.add.u32 [{}], 1;", in(reg32) address)
     }
@@ -205,6 +210,16 @@ pub fn opaque(mut value: u32) -> u32 {
     // SAFETY: a move between registers.
     unsafe { asm!("mov.u32 {0}, {0};", inout(reg32) value, options(nomem)) };
     value
+}
+
+#[inline(always)]
+pub fn add_if(mut sum: u32, condition: bool, amount: u32) -> u32 {
+    // SAFETY: arithmetic on registers.
+    unsafe {
+        asm!("{{ .reg .pred wanted; setp.ne.u32 wanted, {1}, 0; @wanted add.u32 {0}, {0}, {2}; }}",
+            inout(reg32) sum, in(reg32) u32::from(condition), in(reg32) amount, options(pure, nomem))
+    };
+    sum
 }
 
 #[inline(always)]

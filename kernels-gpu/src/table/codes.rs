@@ -48,6 +48,14 @@ impl Codes {
         }
     }
 
+    /// Whether the member's code has the [flag](Self::flag). It reads one word.
+    #[inline(always)]
+    pub(super) unsafe fn is_cut(self, member: u64) -> bool {
+        let word = self.array.at(member * u64::from(self.bytes)).cast::<u32>().near(self.row_bits / u32::BITS);
+        // SAFETY: the caller's contract.
+        unsafe { word.load() & 1 == 1 }
+    }
+
     #[inline(always)]
     pub(super) unsafe fn store(self, member: u64, code: u128) {
         // SAFETY: the caller's contract.
@@ -94,14 +102,15 @@ impl Members {
     }
 }
 
-/// Calls `visit` with each of this thread's batches of members below `len`. A batch's members are a block apart. Its last ones
-/// may lie past the end, but not its first.
+/// This thread's batches of members below `len`. A batch's members are a block apart. Its last ones may lie past the end, but not
+/// its first.
 #[inline(always)]
-pub(super) fn for_each_batch<const N: usize>(len: u64, mut visit: impl FnMut([u64; N])) {
+pub(super) fn batches<const N: usize>(len: u64) -> impl Iterator<Item = [u64; N]> {
     let threads = u64::from(block_dim());
-    let mut first = u64::from(block_idx()) * threads * N as u64 + u64::from(thread_idx());
-    while first < len {
-        visit(core::array::from_fn(|index| first + index as u64 * threads));
-        first += thread::count() * N as u64;
-    }
+    let mut next = u64::from(block_idx()) * threads * N as u64 + u64::from(thread_idx());
+    core::iter::from_fn(move || {
+        let first = next;
+        next += thread::count() * N as u64;
+        (first < len).then(|| core::array::from_fn(|index| first + index as u64 * threads))
+    })
 }

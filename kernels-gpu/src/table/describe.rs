@@ -1,6 +1,6 @@
 //! Brings the list of fields to the device, and checks the offsets of strings.
 
-use super::codes::for_each_batch;
+use super::codes::batches;
 use super::{FieldEntry, Fields};
 use crate::access::{Arguments, Uses};
 use crate::block::Length;
@@ -86,7 +86,7 @@ impl KernelBody<Fields, ()> for CheckStrings {
             let len = self.len.get();
             let field = self.entry.field().load();
             let strings = self.entry.strings().load();
-            for_each_batch::<{ Self::BATCH }>(len, |rows| {
+            for rows in batches::<{ Self::BATCH }>(len) {
                 let rows = rows.map(|row| row.min(len - 1) as u32);
                 let are_bad = rows.map(|row| strings.checked(&field, row).is_none());
                 for index in 0..Self::BATCH {
@@ -94,7 +94,7 @@ impl KernelBody<Fields, ()> for CheckStrings {
                         first_bad = first_bad.max(!(strings.column << 32 | u64::from(rows[index])));
                     }
                 }
-            });
+            }
             if first_bad != 0 {
                 self.first_bad.atomic_max(first_bad);
             }

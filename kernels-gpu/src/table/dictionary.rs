@@ -22,7 +22,7 @@ use crate::block::{block_reduce, sample_place};
 use crate::entry::KernelBody;
 use crate::simt::thread::{block_dim, block_idx, for_each_in_block, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
-use crate::simt::{Global, Shared};
+use crate::simt::{Global, Shared, opaque};
 use crate::{global_fields, shared_array, shared_field};
 
 /// The most values of a dictionary.
@@ -35,6 +35,9 @@ const LONGEST_STRING: u64 = 256;
 /// The most samples, and the slots of the table in which they find their equals.
 const MOST_SAMPLES: usize = 1024;
 const SLOTS_LOG: u32 = 12;
+
+/// The slots that a sample tries.
+const ATTEMPTS: u32 = 2;
 
 /// The length of a dictionary that would not pay.
 const UNUSED: u64 = u64::MAX;
@@ -75,26 +78,38 @@ impl Lookup {
         (len != UNUSED).then_some(Self { values: Dictionary::values(dictionary), len: len as u32 })
     }
 
-    /// The place of a null, or of the value that `compare` compares with one of the dictionary's.
+    /// The places of several values or nulls. `compare` compares the one with some index with a value of the
+    /// dictionary. The searches go in step, so that their loads overlap.
     #[inline(always)]
-    pub fn place(self, field: &Field, is_valid: bool, compare: impl Fn(u64) -> Ordering) -> Place {
+    pub fn places<const N: usize>(
+        self,
+        field: &Field,
+        are_valid: [bool; N],
+        compare: impl Fn(usize, u64) -> Ordering,
+    ) -> [Place; N] {
+        let (mut lesser, mut are_found) = ([0; N], [false; N]);
+        let mut step = self.len.checked_ilog2().map_or(0, |log| 1 << log);
+        while step > 0 {
+            for index in 0..N {
+                // SAFETY: the index is below the length.
+                let value = unsafe { self.values.near((lesser[index] + step).min(self.len) - 1).load() };
+                let ordering = compare(index, value);
+                lesser[index] += if ordering.is_gt() { step } else { 0 };
+                are_found[index] |= ordering.is_eq();
+            }
+            step = opaque(step / 2);
+        }
         let nulls = u32::from(!field.valid.is_null());
         let greatest = 2 * self.len + nulls;
-        let width = u32::BITS - greatest.leading_zeros();
-        if !is_valid {
-            return Place { number: if field.nulls_first != 0 { 0 } else { greatest }, width, is_missing: false };
-        }
-        let (mut low, mut high) = (0, 2 * self.len);
-        while low < high {
-            let middle = (low + high) / 4;
-            // SAFETY: the index is below the length.
-            (low, high) = match compare(unsafe { self.values.near(middle).load() }) {
-                Ordering::Less => (low, 2 * middle),
-                Ordering::Equal => (2 * middle + 1, 2 * middle + 1),
-                Ordering::Greater => (2 * middle + 2, high),
-            };
-        }
-        Place { number: low + (nulls & field.nulls_first), width, is_missing: low % 2 == 0 }
+        let null = if field.nulls_first != 0 { 0 } else { greatest };
+        core::array::from_fn(|index| {
+            let number = 2 * lesser[index].min(self.len) + u32::from(are_found[index]) + (nulls & field.nulls_first);
+            Place {
+                number: if are_valid[index] { number } else { null },
+                width: u32::BITS - greatest.leading_zeros(),
+                is_missing: are_valid[index] & !are_found[index],
+            }
+        })
     }
 }
 
@@ -227,7 +242,7 @@ fn scramble(word: u64) -> u64 {
 }
 
 /// Lists up to `most` values that several samples have. Returns the number of those samples if this thread listed one, and
-/// otherwise zero. A value whose slot another has taken is passed over.
+/// otherwise zero. A value whose slot another has taken tries again, and is passed over in the end.
 ///
 /// # Safety
 /// The whole block calls this, once.
@@ -235,25 +250,30 @@ fn scramble(word: u64) -> u64 {
 unsafe fn keep_if_frequent(sample: &Sample, most: u32, seed: u32) -> u32 {
     let (prints, copies) = (shared_array!(SharedLayout, prints), shared_array!(SharedLayout, copies));
     let (owners, listed): (Shared<u32>, _) = (shared_array!(SharedLayout, owners), shared_field!(SharedLayout, listed));
-    let slot = owners.at((scramble(sample.print ^ u64::from(seed)) >> (u64::BITS - SLOTS_LOG)) as u32);
-    // SAFETY: barriers part the phases, and words that threads share change only by atomics. A slot that a wanted sample hashes to
-    // has an owner.
+    // SAFETY: barriers part the phases, and words that threads share change only by atomics. A slot that a sample hashes to has an
+    // owner.
     unsafe {
-        for_each_in_block(1 << SLOTS_LOG, |slot| owners.at(slot).store(0));
         prints.at(thread_idx()).store(sample.print);
         copies.at(thread_idx()).store(0);
         if thread_idx() == 0 {
             listed.store(0);
         }
-        sync_threads();
-        if sample.is_wanted {
-            slot.atomic_max(!thread_idx());
+        let (mut hash, mut is_looking) = (sample.print ^ u64::from(seed), sample.is_wanted);
+        for _ in 0..opaque(ATTEMPTS) {
+            hash = scramble(hash);
+            let slot = owners.at((hash >> (u64::BITS - SLOTS_LOG)) as u32);
+            for_each_in_block(1 << SLOTS_LOG, |slot| owners.at(slot).store(0));
+            sync_threads();
+            if is_looking {
+                slot.atomic_max(!thread_idx());
+            }
+            sync_threads();
+            if is_looking && prints.at(!slot.load()).load() == sample.print {
+                copies.at(!slot.load()).increment();
+                is_looking = false;
+            }
+            sync_threads();
         }
-        sync_threads();
-        if sample.is_wanted && prints.at(!slot.load()).load() == sample.print {
-            copies.at(!slot.load()).increment();
-        }
-        sync_threads();
 
         let count = copies.at(thread_idx()).load();
         let index = if count > 1 { listed.atomic_add(1) } else { most };

@@ -4,7 +4,7 @@
 //! written as a *symbol* for each byte, counting from 1, and
 //! then a 0. So a string comes before those that it starts, and the next field can follow at once.
 
-use super::codes::for_each_batch;
+use super::codes::batches;
 use super::compare::Depth;
 use super::dictionary::{Dictionary, Lookup, compare_strings};
 use super::format::{NumberFormat, width};
@@ -24,20 +24,35 @@ const SYMBOLS_AT_ONCE: u32 = 64 / WIDEST_SYMBOL;
 /// A code that is being written, from its top.
 #[derive(Clone, Copy)]
 struct Packer {
-    bits: u128,
+    /// The bits so far, with the lowest word first.
+    words: [u32; 4],
     /// The bits that are still free. It is negative once some didn't fit.
     room: i32,
 }
 
 impl Packer {
-    /// Appends as much as fits of a `value` with this `width`, which is below 128.
+    /// Appends as much as fits of the lowest `width` bits of a word.
+    #[inline(always)]
+    fn push_word(&mut self, word: u32, width: u32) {
+        let kept = width.min(self.room.max(0) as u32);
+        let mut below = (u64::from(word) << (u32::BITS - width)) as u32;
+        for index in 0..self.words.len() {
+            let pair = u64::from(self.words[index]) << u32::BITS | u64::from(below);
+            below = core::mem::replace(&mut self.words[index], (pair << kept >> u32::BITS) as u32);
+        }
+        self.room -= width as i32;
+    }
+
+    /// The same for a `value` of up to three words.
     #[inline(always)]
     fn push(&mut self, value: u128, width: u32) {
-        if !self.is_cut() {
-            let kept = width.min(self.room as u32);
-            self.bits = self.bits << kept | value >> (width - kept);
-            self.room -= width as i32;
+        if width > 64 {
+            self.push_word((value >> 64) as u32, width - 64);
         }
+        if width > 32 {
+            self.push_word((value >> 32) as u32, width.min(64) - 32);
+        }
+        self.push_word(value as u32, width.min(32));
     }
 
     #[inline(always)]
@@ -48,7 +63,8 @@ impl Packer {
     /// The code at the top of its bits, if it started with this much `room`.
     #[inline(always)]
     fn finish(&self, room: u32) -> u128 {
-        self.bits.unbounded_shl(128 - room + self.room.max(0) as u32)
+        let bits = (0..4).fold(0, |bits, index| bits | u128::from(self.words[index]) << (32 * index));
+        bits.unbounded_shl(128 - room + self.room.max(0) as u32)
     }
 }
 
@@ -67,7 +83,9 @@ pub struct Encode {
     /// The dictionaries of the first fields...
     pub dictionaries: Global<Dictionary>,
     /// ...and their number.
-    pub dictionary_count: u64,
+    pub dictionary_count: u32,
+    /// 1 if any field is a string, and otherwise 0.
+    pub has_strings: u32,
 }
 
 impl Arguments for Encode {
@@ -80,16 +98,15 @@ impl Arguments for Encode {
     }
 }
 
-impl Encode {
-    /// The rows that a thread takes at once.
-    pub const BATCH: usize = 2;
-}
+/// The rows that a thread takes at once, with strings and without. Strings need the registers of more.
+const STRING_BATCH: usize = 2;
+const NUMBER_BATCH: usize = 4;
 
 /// The rows of a batch, where their codes start, and those codes so far.
-struct RowBatch {
-    rows: [u32; Encode::BATCH],
-    starts: [Depth; Encode::BATCH],
-    packers: [Packer; Encode::BATCH],
+struct RowBatch<const N: usize> {
+    rows: [u32; N],
+    starts: [Depth; N],
+    packers: [Packer; N],
 }
 
 impl KernelBody<Fields, ()> for Encode {
@@ -97,41 +114,57 @@ impl KernelBody<Fields, ()> for Encode {
 
     #[inline(always)]
     unsafe fn run(&self, fields: &Fields) {
-        // SAFETY: members below the length have rows of the table, and one writer each.
+        // SAFETY: the launch's contract.
         unsafe {
-            let len = self.members.len.get();
-            let needs_no_flag = self.ties.groups.is_null() && fields.fit(self.codes.bits());
-            let room = self.codes.bits() - u32::from(!needs_no_flag);
-            for_each_batch::<{ Self::BATCH }>(len, |members| {
-                let mut batch = self.start(members.map(|member| member.min(len - 1)), room);
-                batch.push_fields(self, fields);
-                for index in 0..Self::BATCH {
-                    if members[index] < len {
-                        self.store(members[index], batch.rows[index], &batch.packers[index], room);
-                    }
-                }
-            });
+            match self.has_strings {
+                0 => self.encode::<NUMBER_BATCH>(fields, false),
+                _ => self.encode::<STRING_BATCH>(fields, true),
+            }
         }
     }
 }
 
 impl Encode {
+    /// The rows that a thread takes at once.
+    pub fn batch(&self) -> usize {
+        if self.has_strings == 0 { NUMBER_BATCH } else { STRING_BATCH }
+    }
+
+    #[inline(always)]
+    unsafe fn encode<const N: usize>(&self, fields: &Fields, has_strings: bool) {
+        // SAFETY: members below the length have rows of the table, and one writer each.
+        unsafe {
+            let len = self.members.len.get();
+            let needs_no_flag = self.ties.groups.is_null() && fields.fit(self.codes.bits());
+            let room = self.codes.bits() - u32::from(!needs_no_flag);
+            for members in batches::<N>(len) {
+                let mut batch = self.start(members.map(|member| member.min(len - 1)), room);
+                batch.push_fields(self, fields, has_strings);
+                for index in 0..N {
+                    if members[index] < len {
+                        self.store(members[index], batch.rows[index], &batch.packers[index], room);
+                    }
+                }
+            }
+        }
+    }
+
     /// A tie's code starts with its group's number, and goes on from where the group first differs.
     #[inline(always)]
-    unsafe fn start(&self, members: [u64; Self::BATCH], room: u32) -> RowBatch {
+    unsafe fn start<const N: usize>(&self, members: [u64; N], room: u32) -> RowBatch<N> {
         // SAFETY: the members are below the length, and their groups below the number of those.
         unsafe {
             let mut batch = RowBatch {
                 rows: members.map(|member| self.members.row(member)),
-                starts: [Depth::START; Self::BATCH],
-                packers: [Packer { bits: 0, room: room as i32 }; Self::BATCH],
+                starts: [Depth::START; N],
+                packers: [Packer { words: [0; 4], room: room as i32 }; N],
             };
             if !self.ties.groups.is_null() {
                 let group_bits = width((self.ties.counts.at(1).load() - 1).into());
-                for index in 0..Self::BATCH {
+                for index in 0..N {
                     let group = self.ties.groups.at(members[index]).load();
                     batch.starts[index] = Depth(!self.ties.not_depths.near(group).load());
-                    batch.packers[index].push(group.into(), group_bits);
+                    batch.packers[index].push_word(group, group_bits);
                 }
             }
             batch
@@ -152,19 +185,19 @@ impl Encode {
     }
 }
 
-impl RowBatch {
+impl<const N: usize> RowBatch<N> {
     #[inline(always)]
-    unsafe fn push_fields(&mut self, encode: &Encode, fields: &Fields) {
+    unsafe fn push_fields(&mut self, encode: &Encode, fields: &Fields, has_strings: bool) {
         let mut next = self.starts.map(Depth::field).into_iter().fold(u32::MAX, u32::min);
         while next < fields.count && !self.packers.iter().all(Packer::is_cut) {
             let entry = fields.entries.near(next);
             // SAFETY: the entry is written, and the rows are in the table.
             unsafe {
                 let field = entry.field().load();
-                let has_one = u64::from(next) < encode.dictionary_count;
+                let has_one = next < encode.dictionary_count;
                 let lookup = if has_one { Lookup::of(encode.dictionaries.near(next)) } else { None };
                 match field.kind {
-                    kind::STRING => self.push_strings(next, entry, &field, lookup),
+                    kind::STRING if has_strings => self.push_strings(next, entry, &field, lookup),
                     _ => self.push_numbers(next, entry, &field, lookup),
                 }
             }
@@ -178,16 +211,21 @@ impl RowBatch {
         unsafe {
             let are_valid = field.are_valid(self.rows);
             let codes = field.codes(entry.coding().load(), self.rows);
-            let scale = NumberFormat::new(field, entry.spread().load());
-            for index in 0..Encode::BATCH {
-                let mut is_wanted = number >= self.starts[index].field();
-                if let Some(lookup) = lookup.filter(|_| is_wanted) {
-                    let place = lookup.place(field, are_valid[index], |code| codes[index].cmp(&code));
-                    self.packers[index].push(place.number.into(), place.width);
-                    is_wanted = place.is_missing;
+            let mut are_wanted = self.starts.map(|start| number >= start.field());
+            if let Some(lookup) = lookup {
+                let places = lookup.places(field, are_valid, |index, code| codes[index].cmp(&code));
+                for index in 0..N {
+                    let place = &places[index];
+                    self.packers[index].push_word(place.number, if are_wanted[index] { place.width } else { 0 });
+                    are_wanted[index] &= place.is_missing;
                 }
-                if is_wanted {
-                    self.packers[index].push(scale.value(codes[index], are_valid[index]), scale.width);
+            }
+            if are_wanted.into_iter().fold(false, |any, is_wanted| any | is_wanted) {
+                let format = NumberFormat::new(field, entry.spread().load());
+                for index in 0..N {
+                    if are_wanted[index] {
+                        self.packers[index].push(format.value(codes[index], are_valid[index]), format.width);
+                    }
                 }
             }
         }
@@ -200,24 +238,24 @@ impl RowBatch {
             let strings = entry.strings().load();
             let are_valid = field.are_valid(self.rows);
             let texts = self.rows.map(|row| strings.get(field, row));
-            let spread = entry.spread().load();
-            for index in 0..Encode::BATCH {
-                let start = self.starts[index];
+            for index in 0..N {
+                let (start, packer) = (self.starts[index], &mut self.packers[index]);
                 if number < start.field() {
                     continue;
                 }
                 let depth = if number == start.field() { start.bytes() } else { 0 };
                 let mut is_wanted = are_valid[index];
+                let text = Text { len: if is_wanted { texts[index].len } else { 0 }, ..texts[index] };
                 if let Some(lookup) = lookup.filter(|_| depth == 0) {
-                    let place =
-                        lookup.place(field, is_wanted, |row| compare_strings(field, &strings, texts[index], row));
-                    self.packers[index].push(place.number.into(), place.width);
+                    let [place] =
+                        lookup.places(field, [is_wanted], |_, row| compare_strings(field, &strings, text, row));
+                    packer.push_word(place.number, place.width);
                     is_wanted = place.is_missing;
                 } else if depth == 0 && !field.valid.is_null() {
-                    self.packers[index].push((are_valid[index] == (field.nulls_first != 0)).into(), 1);
+                    packer.push_word((is_wanted == (field.nulls_first != 0)).into(), 1);
                 }
                 if is_wanted {
-                    push_symbols(&mut self.packers[index], field, &strings, spread, texts[index], depth);
+                    push_symbols(packer, field, &strings, entry.spread().load(), text, depth);
                 }
             }
         }

@@ -24,6 +24,13 @@ impl Spread {
         Self { greatest: code, not_least: !code, ones: code, zeros: !code, minus_nearest, unused: 0 }
     }
 
+    /// That of every code with this many bytes.
+    #[inline(always)]
+    pub fn of_all(bytes: u32) -> Self {
+        let all = u64::MAX;
+        Self { greatest: all >> (64 - 8 * bytes), not_least: all, ones: all, zeros: all, minus_nearest: all, unused: 0 }
+    }
+
     #[inline(always)]
     pub fn join(self, other: Self) -> Self {
         Self {

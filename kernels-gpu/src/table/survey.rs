@@ -1,6 +1,7 @@
 //! Finds the range of each field's values, so that a code spends no bits on what doesn't vary.
 
-use super::codes::for_each_batch;
+use super::codes::batches;
+use super::format::NumberFormat;
 use super::spread::{Middle, Spread};
 use super::strings::SURVEYED_BYTES;
 use super::{Field, FieldEntry, Fields, Members, kind};
@@ -23,14 +24,16 @@ impl Arguments for SurveyFields {
 }
 
 impl SurveyFields {
-    /// The rows that a thread takes at once.
+    /// The strings that a thread takes at once...
     pub const BATCH: usize = 4;
+    /// ...and the numbers.
+    const NUMBERS: usize = 6;
     /// Shared memory for a block.
     pub const SHARED_BYTES: u32 = WARP * size_of::<Spread>() as u32;
 }
 
 impl KernelBody<Fields, ()> for SurveyFields {
-    const REGISTERS: u32 = 64;
+    const REGISTERS: u32 = 80;
 
     #[inline(always)]
     unsafe fn run(&self, fields: &Fields) {
@@ -60,29 +63,42 @@ impl KernelBody<Fields, ()> for SurveyFields {
 }
 
 impl SurveyFields {
-    /// Calls `visit` with this thread's rows. Some may repeat.
+    /// This thread's rows. Some may repeat.
     #[inline(always)]
-    unsafe fn for_each_batch(&self, mut visit: impl FnMut([u32; Self::BATCH])) {
+    unsafe fn batches<const N: usize>(&self) -> impl Iterator<Item = [u32; N]> {
         // SAFETY: no kernel of a table's sort writes the count.
         let len = unsafe { self.0.len.get() };
         // SAFETY: the members are below the length.
-        for_each_batch(len, |members| visit(members.map(|member| unsafe { self.0.row(member.min(len - 1)) })));
+        batches(len).map(move |members| members.map(|member| unsafe { self.0.row(member.min(len - 1)) }))
     }
 
+    /// It stops once the numbers need all of their type's bits, or all but one, as hashes do. With nulls they could then need one more.
     #[inline(always)]
     unsafe fn spread_of_codes(&self, entry: Global<FieldEntry>, field: &Field) -> Spread {
         let middle = Middle::of(field.bytes);
+        let may_stop = field.kind == kind::NUMBER && field.valid.is_null();
         let mut spread = Spread::default();
         // SAFETY: the entry is written, and the rows are in the table.
         unsafe {
             let coding = entry.coding().load();
-            self.for_each_batch(|rows| {
-                let are_valid = field.are_valid(rows);
+            for (turn, rows) in (1u32..).zip(self.batches::<{ Self::NUMBERS }>()) {
                 let codes = field.codes(coding, rows);
-                for index in 0..Self::BATCH {
-                    spread = if are_valid[index] { spread.join(Spread::of(codes[index], middle)) } else { spread };
+                let are_valid = field.are_valid(rows);
+                if field.valid.is_null() {
+                    (0..Self::NUMBERS).for_each(|index| spread = spread.join(Spread::of(codes[index], middle)));
+                } else {
+                    for index in 0..Self::NUMBERS {
+                        spread = if are_valid[index] { spread.join(Spread::of(codes[index], middle)) } else { spread };
+                    }
                 }
-            });
+                if may_stop
+                    && turn > 1
+                    && turn.is_power_of_two()
+                    && NumberFormat::new(field, spread).width + 1 >= 8 * field.bytes
+                {
+                    return Spread::of_all(field.bytes);
+                }
+            }
         }
         spread
     }
@@ -94,7 +110,7 @@ impl SurveyFields {
         // SAFETY: the entry is written, and the rows are in the table.
         unsafe {
             let strings = entry.strings().load();
-            self.for_each_batch(|rows| {
+            for rows in self.batches::<{ Self::BATCH }>() {
                 let are_valid = field.are_valid(rows);
                 let texts = rows.map(|row| strings.get(field, row));
                 for index in 0..Self::BATCH {
@@ -111,7 +127,7 @@ impl SurveyFields {
                         depth += 8;
                     }
                 }
-            });
+            }
         }
         Spread { greatest: greatest.into(), not_least: !u64::from(least), ..Spread::default() }
     }

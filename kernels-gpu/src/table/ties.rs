@@ -110,7 +110,7 @@ const MEMBER_BITS: u32 = 31;
 
 impl ListTies {
     /// The members that a thread takes, which are a warp apart.
-    pub const STEPS: u32 = 8;
+    pub const STEPS: u32 = 16;
     /// Shared memory for a block.
     pub const SHARED_BYTES: u32 = size_of::<ScanRoom>() as u32;
 }
@@ -164,14 +164,17 @@ impl ListTies {
     #[inline(always)]
     unsafe fn find_ties(&self, first: u64, len: u64) -> TieBits {
         let mut bits = TieBits { tied: 0, heads: 0 };
-        for step in 0..Self::STEPS {
-            let member = first + u64::from(step * WARP);
-            // SAFETY: the members are kept below the length.
+        let member = |step: u32| first + u64::from(step * WARP);
+        // SAFETY: the members are kept below the length.
+        let is_cut = |step: u32| (member(step) < len) & unsafe { self.codes.is_cut(member(step).min(len - 1)) };
+        let cut = (0..Self::STEPS).fold(0, |cut, step| cut | u32::from(is_cut(step)) << step);
+        for step in (0..Self::STEPS).filter(|step| cut >> step & 1 == 1) {
+            let member = member(step);
+            // SAFETY: as above.
             let [last, own, next] = [member.saturating_sub(1), member, member + 1]
                 .map(|member| unsafe { self.codes.load(member.min(len - 1)) });
-            let is_cut = (member < len) & (own & self.codes.flag() != 0);
-            let follows = is_cut & (member > 0) & (last == own);
-            let leads = is_cut & (member + 1 < len) & (next == own);
+            let follows = (member > 0) & (last == own);
+            let leads = (member + 1 < len) & (next == own);
             bits.tied |= u32::from(follows | leads) << step;
             bits.heads |= u32::from(leads & !follows) << step;
         }

@@ -47,6 +47,7 @@ fn every_call(rig: &mut Rig, tuning: &str, forms: &[Form], len: usize) {
     [(40, 3), (40, 300), (900, 70)]
         .into_iter()
         .for_each(|(len, count)| searches::in_rows::<f32>(rig, direction, 3, len, count));
+    searches::in_rows::<f32>(rig, direction, 300, 9, 2);
     assert_eq!(crate::segmented::check_segments(rig, 9, &[4..9, 0..4]), Ok(()));
 
     runs::every_call::<f32>(rig, direction, 40, [len - 9, len, len]);

@@ -100,10 +100,20 @@ tests!(
         }
     }
 
+    /// Each stretch adds up the counts of more tiles than a warp reads at once.
+    fn many_tiles_without_a_chain(rig: &mut Rig) {
+        rig.tune(&format!("{MINIATURE},late_list_below_bytes=4000000"));
+        let len = 140_000 + rig.rng.usize(..2000);
+        let keys = repeated(&mut rig.rng, &[1u64, 2, 3], 40, len);
+        Runs { order: Ascending, compare: &u64::cmp, keys: &keys, len, room: len }.check_sums(rig);
+    }
+
     fn a_short_output_gets_what_fits_and_the_whole_count(rig: &mut Rig) {
         rig.tune(MINIATURE);
         for room in [0, 1, 31, 1000] {
-            runs::every_call::<i32>(rig, Direction::default(), 2, [5000, 5000, room]);
+            for len in [3000, 5000] {
+                runs::every_call::<i32>(rig, Direction::default(), 2, [len, len, room]);
+            }
         }
     }
 

@@ -106,12 +106,9 @@ fn kernels_of(rig: &mut Rig, shape: [usize; 2], wish: Wish) -> Vec<&'static str>
 #[test]
 fn the_usual_tuning_picks_by_k() {
     let rig = &mut Rig::on_emulator("the_usual_tuning_picks_by_k");
-    for (len, k, kernel) in [
-        (4000, 1, "find_least"),
-        (4000, 50, "top_held_rows"),
-        (4000, 1000, "select_in_block"),
-        (20_000, 200, "top_rows"),
-    ] {
+    for (len, k, kernel) in
+        [(4000, 1, "find_least"), (4000, 50, "top_rows"), (4000, 1000, "select_in_block"), (20_000, 200, "top_rows")]
+    {
         assert_eq!(kernels_of(rig, [3, len], Wish { k, ..Wish::default() }), [kernel]);
     }
 }
@@ -119,9 +116,11 @@ fn the_usual_tuning_picks_by_k() {
 #[test]
 fn a_few_rows_take_one_launch() {
     let rig = &mut Rig::on_emulator("a_few_rows_take_one_launch");
-    rig.tune("multiprocessors=8,most_holder_threads=256");
-    for (k, is_unsorted) in [(50, false), (1000, false), (15_000, true)] {
-        assert_eq!(kernels_of(rig, [1, 20_000], Wish { k, is_unsorted, ..Wish::default() }), ["select_in_cluster"]);
+    rig.tune("multiprocessors=8,most_holder_threads=256,top_clusters_from=0");
+    for (k, is_unsorted, kernel) in
+        [(50, false, "top_rows_in_cluster"), (1000, true, "top_rows_in_cluster"), (15_000, true, "select_in_cluster")]
+    {
+        assert_eq!(kernels_of(rig, [1, 20_000], Wish { k, is_unsorted, ..Wish::default() }), [kernel]);
     }
 }
 
@@ -280,7 +279,7 @@ tests!(
 
     /// In runs of equal keys, a run of samples counts for one, so too few items pass, or too many.
     fn thresholds_that_fail(rig: &mut Rig) {
-        rig.tune("held_threads=0,most_top_threads=32,sample_percent=5,cut_from_bytes=100000000");
+        rig.tune("minima_list_items=0,most_top_threads=32,sample_percent=5,cut_from_bytes=100000000");
         let rows = rig.scale(20, 2000);
         let keys = (0..rows * 1000).flat_map(|_| [rig.rng.u16(..); 4]).collect();
         Tensor::new(keys, &[rows, 4000], 1).check(rig, LARGEST, Operation::TopK(60));

@@ -52,12 +52,7 @@ tests!(
             let table: Vec<_> = (0..rig.rng.usize(1..7)).map(|_| random_column(rig, len)).collect();
             let tuning = rig
                 .rng
-                .choice([
-                    "",
-                    "merge_codes_below=0,dictionaries_from=0",
-                    "most_table_rounds=1",
-                    "dictionaries_from=0,dictionary_samples=64",
-                ])
+                .choice(["", "dictionaries_from=0", "most_table_rounds=1", "dictionaries_from=0,dictionary_samples=64"])
                 .unwrap();
             rig.tune(tuning);
             let limits = [ALL, rig.rng.usize(..=len), rig.rng.usize(..=len / 128)];
@@ -105,6 +100,19 @@ tests!(
             // Few rows get a second code, of 16 bytes like the first.
             assert!(rig.is_gpu || rig.take_bytes_stored()["encode"] < 18 * len as u64);
         }
+    }
+
+    /// The survey stops early once a column is wide, so it never sees the last rows.
+    fn wide_columns_whose_extremes_come_last(rig: &mut Rig) {
+        rig.tune("multiprocessors=1");
+        let len = 14_000;
+        let mut hashes: Vec<u64> = (0..len).map(|_| rig.rng.u64(1 << 60..15 << 60) | 1 << 5).collect();
+        hashes[len - 3..].copy_from_slice(&[u64::MAX, 1 << 63, 0]);
+        let mut small: Vec<i16> = (0..len).map(|_| rig.rng.i16(-20_000..20_000)).collect();
+        small[len - 2..].copy_from_slice(&[i16::MAX, i16::MIN]);
+        let table = [TestColumn::keys(rig, small), TestColumn::keys(rig, hashes)];
+        check(rig, &table, &[ALL]);
+        check(rig, &table[1..], &[ALL]);
     }
 
     /// Zeros and both signs leave a gap, whose size depends on the number nearest to them.

@@ -4,7 +4,7 @@ use warpsort_kernels::axis::{Rows, SortNarrowRows, SortRows, tuning as shapes};
 use warpsort_kernels::block::Evenness;
 use warpsort_kernels::group::tile_bytes;
 use warpsort_kernels::segmented::ProbeSegments;
-use warpsort_kernels::select::{LONGEST_ROW, TopHeldRows};
+use warpsort_kernels::select::LONGEST_ROW;
 
 use crate::plan::select::{self, TopK};
 use crate::plan::{DeviceInfo, Grid, Plan, SortData, radix};
@@ -76,6 +76,7 @@ impl RowMethod {
         let sort = if len <= longest_for_groups(device, data) && !is_lone { Self::Groups } else { Self::Long };
         let selects = match task {
             Task::Sort => false,
+            Task::Partition(_) if data.len == len && is_sooner_sorted(device, len) => false,
             Task::Partition(_) => len > device.select_from().into(),
             Task::Least(..) if task.is_ragged() => true,
             Task::Least(k, top_k) if sort == Self::Groups => is_worth_selecting(device, len, k, top_k.is_sorted),
@@ -128,12 +129,17 @@ impl RowMethod {
     }
 }
 
+/// Whether a single row is sooner sorted by the whole card than partitioned by one cluster, or by a team in several passes.
+fn is_sooner_sorted(device: &DeviceInfo, len: u64) -> bool {
+    (device.sorted_row_from().into()..device.sorted_row_below().into()).contains(&len)
+}
+
 /// Whether a top-k of rows that a group could sort is sooner done by selection.
 fn is_worth_selecting(device: &DeviceInfo, len: u64, k: u64, is_sorted: bool) -> bool {
     let shortest = u64::from(device.top_from());
     match is_sorted {
         // A row costs its warp a fixed time, and some more for each item that it keeps.
-        _ if k <= TopHeldRows::MOST_BY_MINIMA.into() => len > shortest + u64::from(device.top_from_per_k()) * k,
+        _ if k <= device.small_k().into() => len > shortest + u64::from(device.top_from_per_k()) * k,
         true => len > shortest + LEAST_SHRINKING * k,
         false => len > shortest.max(k),
     }

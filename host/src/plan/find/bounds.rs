@@ -3,13 +3,13 @@
 use warpsort_kernels::block::Length;
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::find::{
-    BuildIndex, ListNeedles, LookUp, Query, SampleTree, Search, SearchRows, SearchSorted, halvings,
+    BuildIndex, ListNeedles, LookUp, Query, SampleTree, Search, SearchAlone, SearchRows, SearchSorted, halvings,
 };
 use warpsort_kernels::simt::{Address, Global};
 
 use super::needles;
 use crate::plan::Binding;
-use crate::plan::{Grid, Plan, SCRATCH_ALIGN};
+use crate::plan::{Grid, Plan, SCRATCH_ALIGN, SMALL_THREADS};
 
 /// Threads for a block of a search, within the register cap.
 fn threads<K: Kernel>(order: &Binding, wanted: u32) -> u32 {
@@ -48,6 +48,8 @@ fn search(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool)
         }
     } else if query.count >= plan.device.held_from_needles().into() && query.len <= most_held(plan, order) {
         search_rows(plan, order, query, 1);
+    } else if query.count < plan.device.alone_below_needles().into() {
+        search_alone(plan, order, query, 1);
     } else if may_use_scratch && needles::are_worth_sorting(plan.device, order, &query) {
         needles::search_in_order(plan, order, query, |plan, sorted| search_sorted(plan, order, sorted, true));
     } else {
@@ -82,19 +84,22 @@ fn most_held(plan: &Plan, order: &Binding) -> u64 {
 /// Answers a query for each of these `rows`, where `query` is that for the first.
 fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     let device = plan.device;
-    if query.count < device.least_task_needles().into() {
-        let threads = (rows * query.count).div_ceil(SearchRows::batch(order.key_bytes).into());
-        return plan.launch_over(order, SearchRows { query, rows, block_needles: 0, shift: 0 }, threads);
+    let are_rows_few = rows <= (device.few_rows_each() * device.multiprocessors).into();
+    if query.count < device.least_task_needles().into() && !are_rows_few {
+        return search_alone(plan, order, query, rows);
     }
     // Tasks are long, so that loading their sample pays, unless the card would not be full.
     let batch = SearchRows::batch(order.key_bytes);
     // The card takes only as many long rows at once as fit well in its cache.
-    let cached_rows = u64::from(device.cache_bytes / 4) / (query.len * order.stored_bytes as u64).max(1);
+    let cached_rows =
+        u64::from(device.cache_bytes / device.cache_to_rows()) / (query.len * order.stored_bytes as u64).max(1);
     let rows_at_once = if query.len > most_held(plan, order) { cached_rows.clamp(1, rows) } else { rows };
     let spread = (rows_at_once * query.count).div_ceil((2 * device.multiprocessors).into());
     let wanted = (8 * query.len).clamp(1 << 13, 1 << 17).min(spread.max(128));
     let block_needles = query.count.div_ceil(query.count.div_ceil(wanted));
-    let shift = halvings(query.len, most_held(plan, order).min(2 * block_needles));
+    let samples =
+        (block_needles * u64::from(device.row_samples_percent()) / 100).max(device.least_row_samples().into());
+    let shift = halvings(query.len, most_held(plan, order).min(samples));
     let shared_bytes = ((query.len >> shift) * order.key_bytes as u64) as u32;
 
     // A multiprocessor has room for only a few large samples, so those need many threads each.
@@ -110,6 +115,12 @@ fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
         SearchRows { query, rows, block_needles, shift },
         grid,
     );
+}
+
+/// The same, where each needle has a thread that shares nothing with others.
+fn search_alone(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
+    let grid = Grid::new((rows * query.count).div_ceil(SMALL_THREADS.into()), SMALL_THREADS, 0);
+    plan.launch_in_waves(plan.device.alone_waves(), order, false, SearchAlone { query, rows }, grid);
 }
 
 /// Which items of its array are a query's needles.

@@ -25,8 +25,20 @@ tuning! {
     row_search_threads: 256,
     /// How many times those blocks may fill the card.
     row_search_waves: 64,
-    /// In rows with fewer needles than this, each thread searches alone.
-    least_task_needles: 64,
+    /// In rows with fewer needles than this, each thread searches alone...
+    least_task_needles: 128,
+    /// ...unless there are at most this many rows for each multiprocessor.
+    few_rows_each: 2,
+    /// So it does in a single haystack, below this many needles.
+    alone_below_needles: 1 << 17,
+    /// How many times the threads that search alone may fill the card.
+    alone_waves: 3,
+    /// A block samples this many keys of a long row for every hundred of its needles...
+    row_samples_percent: 200,
+    /// ...and at least this many.
+    least_row_samples: 256,
+    /// The long rows that are searched at once fill one part in this many of the cache.
+    cache_to_rows: 6,
     /// Fewer sorted needles than this are searched like any others.
     sorted_from_needles: 2048,
     /// Threads in a block that searches for sorted needles.

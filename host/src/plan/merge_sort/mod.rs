@@ -215,11 +215,6 @@ impl Blocks {
     }
 }
 
-/// Sorts the whole array.
-pub fn sort(plan: &mut Plan, data: &SortData) {
-    data.sort_with(plan, sort_array);
-}
-
 /// Sorts an array that isn't empty, moving its values in every pass.
 pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     if sort_by_rank(plan, data) {

@@ -31,6 +31,14 @@ impl Ending {
         }
     }
 
+    /// The same with smaller blocks, if one round with this `fan` can still split `len` items for those.
+    pub fn smaller_if_enough(self, device: &DeviceInfo, data: &SortData, fan: u64, len: u64) -> Self {
+        let Self::ByCodes(blocks) = self else { return self };
+        let smaller = Self::ByCodes(blocks.within(device.small_finish_threads()));
+        let is_enough = len <= fan * smaller.child_lens(device).split;
+        if is_enough && data.len >= device.small_finish_from().into() { smaller } else { self }
+    }
+
     fn percent_of_a_block(self, percent: u32) -> u64 {
         let capacity = match self {
             Self::ByCodes(blocks) => blocks.capacity(),
@@ -41,10 +49,13 @@ impl Ending {
 
     pub fn child_lens(self, device: &DeviceInfo) -> ChildLens {
         match self {
-            Self::ByCodes(_) => ChildLens {
-                even: self.percent_of_a_block(device.even_percent()),
-                split: self.percent_of_a_block(device.split_percent()),
-            },
+            Self::ByCodes(blocks) => {
+                let split = if blocks.has_larger() { device.split_percent() } else { device.cautious_split_percent() };
+                ChildLens {
+                    even: self.percent_of_a_block(device.even_percent()),
+                    split: self.percent_of_a_block(split),
+                }
+            }
             Self::ByMerging(_) => ChildLens::both(self.percent_of_a_block(device.bucket_percent())),
         }
     }

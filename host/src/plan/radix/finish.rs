@@ -35,6 +35,16 @@ impl FinishBlocks {
         Self { shape, usual_threads, most_threads }
     }
 
+    /// The same, where a usual block has at most so many `threads`.
+    pub fn within(self, threads: u32) -> Self {
+        if self.has_larger() { Self { usual_threads: self.usual_threads.min(threads), ..self } } else { self }
+    }
+
+    /// Whether there is a larger block than the usual one.
+    pub fn has_larger(self) -> bool {
+        self.usual_threads < self.most_threads
+    }
+
     /// The items that a usual block holds.
     pub fn capacity(self) -> u64 {
         (self.usual_threads * self.shape.most()).into()
@@ -97,7 +107,7 @@ impl FinishBlocks {
         let is_paired = is_small
             && children.most > resident
             && 100 * u64::from(paired * self.shape.most()) >= average_len * u64::from(device.paired_room_percent());
-        if is_small && !is_paired || self.usual_threads == self.most_threads {
+        if is_small && !is_paired || !self.has_larger() {
             return plan.launch(&data.order, data.tagged(), finish, roomy);
         }
 

@@ -52,10 +52,11 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
         2 => device.two_sweeps_from(),
         _ => device.survey_from(),
     };
-    let takes_one_round = || Rounds::of_rows(device, data, data.length()).rounds() == 1;
+    // With a count, far fewer items may be in use, whose time goes to the sweeps' waits for each other.
+    let suits_rounds = || data.count.is_some() || Rounds::of_rows(device, data, data.length()).rounds() == 1;
     let left_over = match data.len {
         len if len > Rounds::LONGEST => return merge_sort::sort_array(plan, data),
-        len if bytes <= 4 && !data.tagged() && len < device.only_sweeps_below().into() && !takes_one_round() => {
+        len if bytes <= 4 && !data.tagged() && len < device.only_sweeps_below().into() && !suits_rounds() => {
             sweeps::sort(plan, data, 4)
         }
         len if len >= sweeps_from.into() => sweeps::sort(plan, data, device.most_sweeps()),

@@ -33,21 +33,10 @@ pub struct Stage {
     pub is_last: bool,
 }
 
-/// The threads of a round's block, and the length of its tile.
-fn tile_shape(device: &DeviceInfo, data: &SortData, kind: Buckets) -> (u32, u32) {
-    let shape = shapes::round_shape(data.item_bytes() as usize);
-    let tiles = u64::from(device.multiprocessors * device.tiles_percent()).div_ceil(100);
-    let wanted = data.len.div_ceil(tiles).min(1 << 16) as u32;
-    // Blocks that take many tiles in turn hide each other's waits better if they are small.
-    let is_small = data.len < device.long_tiles_from().into() || kind == Buckets::OfSegments { is_usual: false };
-    let threads = if is_small { 256 } else { device.round_threads() };
-    (threads, threads * shape.round_up(wanted.div_ceil(threads).min(device.round_items())))
-}
-
 impl Stage {
     /// Plans the round. Unless the buckets are rows, it has two `counters` that are zero.
     pub fn plan(&self, plan: &mut Plan, data: &SortData, hop: Hop, input: Input, counters: Global<u64>) -> Level {
-        let (threads, tile_len) = tile_shape(plan.device, data, self.kind);
+        let (threads, tile_len) = self.tile_shape(plan.device, data);
         let level = self.level(plan, data, tile_len, counters.cast());
         self.choose_digits(plan, data, Input { keys: hop.from.keys, ..input }, level);
 
@@ -61,6 +50,38 @@ impl Stage {
         let round = Round { hop, level, earlier: input.offsets, buckets, has_own_indices };
         self.launch(plan, data, data.tagged(), round, grid);
         level
+    }
+
+    /// The threads of a round's block, and the length of its tile.
+    fn tile_shape(&self, device: &DeviceInfo, data: &SortData) -> (u32, u32) {
+        let shape = shapes::round_shape(data.item_bytes() as usize);
+        let tiles = u64::from(device.multiprocessors * device.tiles_percent()).div_ceil(100);
+        let wanted = data.len.div_ceil(tiles).min(1 << 16) as u32;
+        // Blocks that take many tiles in turn hide each other's waits better if they are small.
+        let is_small = data.len < device.long_tiles_from().into()
+            || self.usual_fan <= device.short_tiles_fan().into()
+            || data.item_bytes() <= device.short_tiles_bytes()
+            || self.kind == Buckets::OfSegments { is_usual: false };
+        let threads = if is_small { 256 } else { device.round_threads() };
+        (threads, threads * shape.round_up(wanted.div_ceil(threads).min(device.round_items())))
+    }
+
+    /// The children of a bucket that has the likely length and even keys.
+    pub fn likely_fan(&self, device: &DeviceInfo, data: &SortData) -> u64 {
+        match self.ranked_samples(device, data) {
+            Some(_) => self.most_fan,
+            None => self.len.div_ceil(self.lens.even).min(self.most_fan),
+        }
+    }
+
+    /// The size of each row's sample, if the sort is so small that many blocks rank those.
+    fn ranked_samples(&self, device: &DeviceInfo, data: &SortData) -> Option<u32> {
+        let fan = self.most_fan as u32;
+        let most = device.most_ranked_samples().min(device.shared_bytes / 2 / data.order.key_bytes as u32);
+        let samples = (device.ranked_oversampling() * fan).min(most).max(fan).next_multiple_of(32);
+        let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
+        let is_small = self.is_last && blocks <= (2 * device.multiprocessors).into();
+        (self.kind == Buckets::Rows && is_small && device.ranked_oversampling() > 0 && fan > 1).then_some(samples)
     }
 
     fn launch(&self, plan: &mut Plan, data: &SortData, tagged: bool, kernel: impl Kernel, grid: Grid) {
@@ -124,13 +145,8 @@ impl Stage {
         let oversampling = if is_tight { device.oversampling() } else { device.early_oversampling() };
         let wanted = oversampling * self.usual_fan as u32;
 
-        let most_samples = device.most_ranked_samples().min(device.shared_bytes / 2 / code_bytes);
-        let samples = (device.ranked_oversampling() * level.most_fan).min(most_samples);
-        let samples = samples.max(level.most_fan).next_multiple_of(32);
-        let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
-        let is_small =
-            self.is_last && device.ranked_oversampling() > 0 && blocks <= (2 * device.multiprocessors).into();
-        if self.kind == Buckets::Rows && is_small && self.most_fan > 1 {
+        if let Some(samples) = self.ranked_samples(device, data) {
+            let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
             let threads = device.ranking_threads().min(samples);
             let grid = Grid::new(blocks, threads, RankSample::shared_bytes(samples, code_bytes));
             let len = (self.buckets * u64::from(samples)).div_ceil(64);

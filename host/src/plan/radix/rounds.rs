@@ -16,7 +16,7 @@ use super::ending::{ChildLens, Ending};
 use super::round::{Buckets, Stage};
 use crate::plan::{DeviceInfo, Plan, SortData};
 
-/// A later round of rows has digits for a bucket that is this many times as long as the average.
+/// A round has digits for a bucket that is this many times as long as the average.
 const SLACK: u64 = 3;
 
 pub struct Rounds<'a> {
@@ -39,6 +39,7 @@ impl<'a> Rounds<'a> {
     pub fn of_rows(device: &'a DeviceInfo, data: &'a SortData, row_len: Length) -> Self {
         let (ending, most_fan, len) = (Ending::new(device, data), device.most_fan().into(), row_len.most);
         let rounds = ending.rounds_for(device, most_fan, len);
+        let ending = ending.smaller_if_enough(device, data, most_fan, len);
         let class = LengthClass { rounds, longest: len, most: data.len / len, likely_len: len, is_usual: true };
         let input = Input { row_len, ..Input::default() };
         Self { device, data, ending, most_fan, input, class, counters: Global::NULL }
@@ -52,7 +53,10 @@ impl<'a> Rounds<'a> {
         segments: RangeList,
         counters: Global<u64>,
     ) -> Self {
-        let (ending, most_fan) = (Ending::new(device, data), classes::most_fan(device, data));
+        let (mut ending, most_fan) = (Ending::new(device, data), classes::most_fan(device, data));
+        if class.is_usual {
+            ending = ending.smaller_if_enough(device, data, most_fan, SLACK * class.likely_len);
+        }
         Self { device, data, ending, most_fan, input: Input { segments, ..Input::default() }, class, counters }
     }
 
@@ -102,7 +106,7 @@ impl<'a> Rounds<'a> {
         for index in 0..rounds {
             let stage = self.stage(index, buckets, len);
             let level = stage.plan(plan, data, route.hop(index, rounds), input, counters);
-            len = len.div_ceil(len.div_ceil(stage.lens.even).min(stage.most_fan));
+            len = len.div_ceil(stage.likely_fan(plan.device, data));
             if stage.is_last {
                 let hop = route.hop(rounds, rounds);
                 return match self.ending {

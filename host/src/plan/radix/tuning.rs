@@ -46,6 +46,10 @@ tuning! {
     round_threads: [256, 256, 512],
     /// ...from this many items. Below that it has 256, whose shorter runs cost less than they gain.
     long_tiles_from: 50_000_000,
+    /// So it has with at most this many digits, whose runs are long anyway...
+    short_tiles_fan: 64,
+    /// ...and with items of at most this size, which are bound by instructions.
+    short_tiles_bytes: 4,
     /// The most items for each thread.
     round_items: 32,
     /// A small sort has shorter tiles, so that there are this many for every hundred multiprocessors.
@@ -77,12 +81,18 @@ tuning! {
     /// Wider items get fewer, so that the blocks of a multiprocessor leave it 60 KiB of cache for their loads.
     finish_threads_for_8_bytes: 416,
     finish_threads_for_12_bytes: 480,
+    /// Smaller blocks overlap better. They have this many if a round has digits to spare for that...
+    small_finish_threads: 256,
+    /// ...from this many items.
+    small_finish_from: 8_000_000,
     /// Threads in a block that takes the buckets which came out too long.
     most_finish_threads: 1024,
     /// Buckets are meant to fill this much of a block, if their keys are even...
     even_percent: 84,
-    /// ...and this much otherwise.
-    split_percent: 60,
+    /// ...and otherwise this much...
+    split_percent: 72,
+    /// ...or this much, where no larger block can take those that come out too long.
+    cautious_split_percent: 60,
     /// Blocks grow if an average bucket would fill more than this.
     fullest_percent: 92,
     /// A small sort has one bucket for each multiprocessor, unless that would leave fewer items in it than this...
@@ -94,7 +104,7 @@ tuning! {
     /// ...while they fill the card at most this many times.
     roomy_waves: 2,
     /// But two blocks share a multiprocessor, and a second launch follows, if that leaves each this much room.
-    paired_room_percent: 185,
+    paired_room_percent: 215,
     /// Rows take a round from this length, if a block for each would leave half the card idle.
     few_rows_from: 8000,
     /// A grid whose blocks sort whole rows fills the card at most this many times.

@@ -4,8 +4,8 @@ pub mod tuning;
 
 use warpsort_kernels::block::{Arrays, Integers, Length};
 use warpsort_kernels::find::Query;
-use warpsort_kernels::runs::{FindRuns, Heads, ListCounted, ReduceRuns};
-use warpsort_kernels::simt::Address;
+use warpsort_kernels::runs::{FindRuns, Heads, ListCounted, ReduceRuns, RunList};
+use warpsort_kernels::simt::{Address, Global};
 
 use super::gather::Moves;
 use super::{Grid, Plan, SMALL_THREADS, SortData, find, radix, scan};
@@ -15,16 +15,29 @@ const WARP: u64 = 32;
 
 /// Writes the outputs that `runs` names.
 pub fn find(plan: &mut Plan, order: &Binding, mut runs: FindRuns) {
+    let grid = find_grid(plan, order, &runs);
+    if runs.lengths.exist() {
+        (runs.tickets, [runs.counts, runs.lasts]) = scan::chains(plan, grid.blocks.into());
+    } else {
+        (runs.tickets, [runs.counts]) = scan::chains(plan, grid.blocks.into());
+    }
+    plan.launch(order, false, runs, grid);
+}
+
+fn find_grid(plan: &Plan, order: &Binding, runs: &FindRuns) -> Grid {
     // Larger tiles wait less for each other, once they fill the card many times.
     let is_long = runs.len.most > u64::from(plan.device.multiprocessors) << 16 && order.key_bytes <= 16;
     let threads = plan.device.run_threads() << u32::from(is_long);
     let tiles = (runs.len.most + 1).div_ceil((threads * FindRuns::steps(order.key_bytes)).into());
-    if runs.lengths.exist() {
-        (runs.tickets, [runs.counts, runs.lasts]) = scan::chains(plan, tiles);
-    } else {
-        (runs.tickets, [runs.counts]) = scan::chains(plan, tiles);
-    }
-    plan.launch(order, false, runs, Grid::new(tiles, threads, FindRuns::shared_bytes(threads, order.key_bytes)));
+    Grid::new(tiles, threads, FindRuns::shared_bytes(threads, order.key_bytes))
+}
+
+/// Whether a reduction's own launch should [list](RunList) the runs.
+fn lists_late(plan: &Plan, order: &Binding, runs: &FindRuns) -> bool {
+    let bytes = order.stored_bytes as u64;
+    let are_words = matches!(bytes, 4 | 8) && (runs.keys.get() | runs.unique.get()).is_multiple_of(bytes);
+    let wants_only_keys = !(runs.starts.exist() || runs.lengths.exist() || runs.numbers.exist());
+    are_words && wants_only_keys && runs.len.most * bytes < plan.device.late_list_below_bytes().into()
 }
 
 /// [`find`], which also writes each run's reduced `values` to `results`.
@@ -33,24 +46,33 @@ pub fn reduce(plan: &mut Plan, order: &Binding, runs: FindRuns, reducer: &Bindin
     let steps = runs.len.most / WARP + 1;
     let stretch_steps = steps.div_ceil(plan.device.most_stretches().into()).next_multiple_of(ReduceRuns::BATCH.into());
     let stretches = steps.div_ceil(stretch_steps);
-    let heads = Heads {
+    let mut heads = Heads {
         masks: plan.scratch(steps),
         first_runs: plan.scratch(stretches),
         stretch_steps,
+        tile_counts: Global::NULL,
         counters: plan.scratch(1),
     };
-    find(plan, order, FindRuns { heads, ..runs });
+    let mut list = RunList::default();
+    if lists_late(plan, order, &runs) {
+        let FindRuns { keys, len, unique, count, written, fault, .. } = runs;
+        let grid = find_grid(plan, order, &runs);
+        heads.tile_counts = plan.scratch(grid.blocks.into());
+        plan.launch(order, false, FindRuns { keys, len, heads, ..FindRuns::default() }, grid);
+        let tile_steps = grid.threads / WARP as u32 * FindRuns::steps(order.key_bytes);
+        list = RunList { keys, unique, count, written, key_bytes: order.stored_bytes as u32, tile_steps, fault };
+    } else {
+        find(plan, order, FindRuns { heads, ..runs });
+    }
 
     let total_bytes = reducer.stored_bytes.max(4) as u32;
     let blocks = (stretches * WARP).div_ceil(SMALL_THREADS.into());
     let edges = plan.scratch(blocks * u64::from(ReduceRuns::edge_bytes(total_bytes)));
-    let job = ReduceRuns { values, len: runs.len, heads, results, room: runs.room, edges };
-    plan.launch(
-        reducer,
-        false,
-        job,
-        Grid::new(blocks, SMALL_THREADS, ReduceRuns::shared_bytes(SMALL_THREADS, total_bytes)),
-    );
+    let (len, room) = (runs.len, runs.room);
+    let job = ReduceRuns { values, len, heads, results, room, edges, list, blocks: blocks as u32, padding: 0 };
+    let all_blocks = if heads.tile_counts.is_null() { blocks } else { 2 * blocks };
+    let grid = Grid::new(all_blocks, SMALL_THREADS, ReduceRuns::shared_bytes(SMALL_THREADS, total_bytes));
+    plan.launch(reducer, false, job, grid);
 }
 
 /// Counts narrow keys, or sorts a copy of any others and finds its runs. Their `starts` become indices of the unsorted keys, and `numbers` are

@@ -20,7 +20,9 @@ fn equal_rows(data: &SortData, len: u32, k: u32) -> RowSet {
 }
 
 fn launch(plan: &mut Plan, data: &SortData, selection: Selection) {
-    match Holders::of(plan.device, data, &selection.rows) {
+    // Holders seek one rank after another, and a search in memory seeks them all at once.
+    let is_soon_done = |holders: &Holders| selection.queries <= 2 || holders.blocks == 1;
+    match Holders::of(plan.device, data, &selection.rows).filter(is_soon_done) {
         Some(holders) => holders.launch(plan, data, selection),
         None => plan.phase(|plan| in_memory::select(plan, data, selection)),
     }

@@ -7,7 +7,7 @@ use warpsort_kernels::select::{
 };
 use warpsort_kernels::simt::Global;
 
-use super::top::most_passing;
+use super::top_blocks::most_passing;
 use super::{KEYS_PER_CANDIDATE_BYTE, SPARE_SCRATCH, TopP, power_within, usual_len};
 use crate::plan::{Binding, DeviceInfo, Grid, Plan, SortData};
 
@@ -23,8 +23,8 @@ fn planned_len(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> u32 {
     if rows.count <= device.multiprocessors { rows.width } else { usual_len(data, rows) }
 }
 
-fn threads_for(device: &DeviceInfo, len: u32) -> u32 {
-    power_within(len / device.reader_items()).clamp(32, device.reader_threads())
+fn threads_for(device: &DeviceInfo, len: u32, most: u32) -> u32 {
+    power_within(len / device.reader_items()).clamp(32, most)
 }
 
 /// The blocks for each row of `len` items. Few long rows share out all that are `resident` on the card.
@@ -52,7 +52,8 @@ pub fn select(plan: &mut Plan, data: &SortData, selection: Selection) {
     let device = plan.device;
     let code_bytes = data.order.key_bytes;
     let len = planned_len(device, data, &rows);
-    let threads = threads_for(device, len);
+    let most_threads = if goal == Goal::Partition { device.partition_threads() } else { u32::MAX };
+    let threads = threads_for(device, len, device.reader_threads().min(most_threads));
     let grid = Grid::new(rows.count.into(), threads, SelectInMemory::shared_bytes(threads, queries, code_bytes));
     let resident = plan.resident::<SelectInMemory>(&data.order, false, grid);
 
@@ -121,7 +122,8 @@ impl Sifting {
         let in_part = passing.div_ceil(parts.into());
 
         let shared_bytes = device.shared_bytes / grid.blocks.div_ceil(device.multiprocessors);
-        let in_shared = shared_bytes.saturating_sub(SiftRows::shared_bytes(32, 0, item_bytes)) / item_bytes;
+        let in_shared =
+            shared_bytes.saturating_sub(SiftRows::shared_bytes(grid.threads, 0, item_bytes) + 16) / (item_bytes + 2);
         let sortable = grid.threads * shapes::candidate_shape(item_bytes as usize).most();
         // Parts differ, since rows are seldom quite even. In an ordered row, a few are copied whole.
         let capacity = (2 * in_part + 256).min(in_shared.min(sortable).into()) as u32;
@@ -157,7 +159,9 @@ pub fn count_nuclei(plan: &mut Plan, data: &SortData, rows: RowSet, top_p: TopP)
     let plain = Binding::plain();
     let weight_bytes = data.order.stored_bytes as u32;
     let len = planned_len(device, data, &rows);
-    let threads = threads_for(device, len);
+    // Where each row gets only a few multiprocessors, a team of large blocks has fewer to wait for.
+    let has_small_teams = (device.multiprocessors / 8 + 1..=device.multiprocessors).contains(&rows.count);
+    let threads = threads_for(device, len, device.reader_threads() << u32::from(has_small_teams));
     let grid = Grid::new(rows.count.into(), threads, CountNuclei::SHARED_BYTES);
     let size = team_size(device, &rows, len, plan.resident::<CountNuclei>(&plain, false, grid));
     let kernel = |teams| CountNuclei {
@@ -171,7 +175,8 @@ pub fn count_nuclei(plan: &mut Plan, data: &SortData, rows: RowSet, top_p: TopP)
 
     // A cluster's passes are much shorter, so it may have fewer blocks.
     let blocks = power_within(size).min(device.cluster_blocks);
-    if blocks > 1 && (size < 2 * blocks || len / blocks <= device.most_cluster_weights()) {
+    let fits = CountNucleiInCluster::shared_bytes(threads) <= device.shared_bytes;
+    if blocks > 1 && fits && (size < 2 * blocks || len / blocks <= device.most_cluster_weights()) {
         let grid =
             Grid { blocks: rows.count * blocks, threads, shared_bytes: CountNucleiInCluster::shared_bytes(threads) };
         let kernel = CountNucleiInCluster(kernel(Teams { size: blocks, ..Teams::default() }));

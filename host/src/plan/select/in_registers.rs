@@ -7,19 +7,17 @@ use warpsort_kernels::select::{
 use super::{power_within, usual_len};
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
-/// The kernel lists up to this many items for a small k, which it ranks by counting.
+/// The kernel lists up to this many items for a small k, which saves it a pass.
 const LEAST_LIST: u32 = 192;
 
 /// The blocks that hold one row.
 #[derive(Clone, Copy)]
 pub struct Holders {
-    blocks: u32,
+    pub blocks: u32,
     threads: u32,
     shared_bytes: u32,
     /// The length of the list in which the first sorts a top-k, or zero.
     capacity: u32,
-    /// Whether all blocks of the launch have a multiprocessor to themselves.
-    pub is_one_wave: bool,
 }
 
 impl Holders {
@@ -75,7 +73,6 @@ impl Holders {
             threads,
             shared_bytes: shared_bytes(blocks > 1, threads, shape.round_up(len.div_ceil(blocks * threads))),
             capacity,
-            is_one_wave,
         })
     }
 

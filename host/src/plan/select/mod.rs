@@ -6,12 +6,13 @@ mod in_memory;
 mod in_registers;
 mod least;
 mod top;
+mod top_blocks;
 pub mod tuning;
 
 pub(super) use exact::{keys_at_ranks, partition};
 pub(super) use least::find_least;
 use warpsort_kernels::fault::FaultSlot;
-use warpsort_kernels::select::{CheckRows, RowSet, TopHeldRows};
+use warpsort_kernels::select::{CheckRows, RowSet};
 use warpsort_kernels::simt::Global;
 
 use self::in_registers::Holders;
@@ -64,31 +65,21 @@ impl TopK {
         if rows.k == 0 {
             return;
         }
-        match top::Launches::of(plan.device, data, &rows, self.is_sorted) {
-            Some(launches) if !self.is_sooner_in_registers(plan.device, data, &rows, &launches) => {
-                launches.plan(plan, data, rows)
-            }
-            _ => exact::least(plan, data, rows, self.is_sorted),
+        let is_by_thresholds = !self.is_sooner_in_registers(plan.device, data, &rows);
+        match is_by_thresholds.then(|| top::Launches::of(plan.device, data, &rows, self.is_sorted)).flatten() {
+            Some(launches) => launches.plan(plan, data, rows),
+            None => exact::least(plan, data, rows, self.is_sorted),
         }
     }
 
-    /// Whether one launch of radix selection beats these `launches` by thresholds. Those do less for each item of a row, but
-    /// take longer to start, and sort more than k items even where no order is wanted.
-    fn is_sooner_in_registers(
-        &self,
-        device: &DeviceInfo,
-        data: &SortData,
-        rows: &RowSet,
-        launches: &top::Launches,
-    ) -> bool {
-        let (holders, row_to_k) = match self.is_sorted {
-            true => (Holders::sorting(device, data, rows), device.row_to_sorted_k()),
-            false => (Holders::of(device, data, rows), device.row_to_unsorted_k()),
+    /// Whether k is so much of a row that radix selection beats a threshold, which lets more than k items pass, and sorts them even
+    /// where no order is wanted.
+    fn is_sooner_in_registers(&self, device: &DeviceInfo, data: &SortData, rows: &RowSet) -> bool {
+        let (holders, row_to_k): (fn(_, _, _) -> _, _) = match self.is_sorted {
+            true => (Holders::sorting, device.row_to_sorted_k()),
+            false => (Holders::of, device.row_to_unsorted_k()),
         };
-        holders.is_some_and(|holders| match rows.k {
-            ..=TopHeldRows::MOST_BY_MINIMA => holders.is_one_wave && !launches.holds_whole_rows(),
-            _ => holders.is_one_wave || rows.width / row_to_k <= rows.k,
-        })
+        rows.k > device.small_k() && rows.width / row_to_k <= rows.k && holders(device, data, rows).is_some()
     }
 
     /// Reports the first of all `count` rows that has a number out of range. It follows the counting of any nuclei.

@@ -16,26 +16,34 @@ tuning! {
     most_to_usual: 4,
     /// The largest k that the first of those blocks sorts.
     most_sorted_by_holders: 4096,
-    /// A top-k of many rows is done in that way if they are at most this many times as long as k...
-    row_to_sorted_k: 16,
-    /// ...or this many, if it is unsorted.
-    row_to_unsorted_k: 64,
-    /// A top-k takes no sample of rows that this many threads hold...
-    held_threads: [256, 512, 512],
-    /// ...or this many, if the rows are few.
-    most_held_threads: [256, 512, 512],
-    /// Up to this many items in all, it cuts longer rows into such pieces, if k is small.
-    hold_up_to: [1 << 21, 1 << 22, 1 << 22],
+    /// A top-k is done in that way if its rows are at most this many times as long as k...
+    row_to_sorted_k: 8,
+    /// ...or this many, if it is unsorted...
+    row_to_unsorted_k: 12,
+    /// ...but never up to this k.
+    small_k: 104,
+    /// A thread that takes its threshold from minima has about this many batches of keys...
+    top_batches: 4,
+    /// ...or in a block that is there to fill the card, down to this many keys.
+    least_minima_items: 32,
+    /// Its list likely gets at most this many items for each thread, or twice that among few. With more, it takes a sample.
+    minima_list_items: 5,
+    /// A few rows above this length get a cluster each...
+    top_clusters_from: 16384,
+    /// ...unless each block would read more than this, while the card has room for more blocks.
+    most_cluster_block_bytes: 384 << 10,
+    /// Without clusters, a top-k of up to this many items cuts its rows into pieces of one batch, if k is small.
+    small_top_items: [1 << 21, 1 << 22, 1 << 22],
+    /// The threads that such a piece is sized for.
+    piece_threads: [256, 512, 512],
     /// A search for the least item cuts its rows if they get at least this many pieces.
     least_cut_from: 4,
-    /// A block of a top-k has a thread for this many items of its row...
+    /// A block that takes a sample has a thread for this many items of its row.
     top_items: 256,
-    /// ...up to this many...
+    /// Blocks of either kind have up to this many threads...
     top_threads: [256, 256, 512],
     /// ...or this many, to sort what passes or to fill the card with a few very long rows.
     most_top_threads: 1024,
-    /// How many times those blocks may fill the card.
-    top_waves: 8,
     /// The size of their samples, against the planner's own estimate. Tests lower it, so that thresholds miss.
     sample_percent: 100,
     /// Rows above this size are cut into pieces, if they are few...
@@ -52,11 +60,9 @@ tuning! {
     row_to_candidates: 64,
     /// A sample stops growing once it has more than one in this many items of its row.
     row_to_samples: 32,
-    /// A block's list of candidates has room for this many times k, since ties can make more pass...
+    /// Its block's list has room for this many times k, since ties can make more pass.
     list_to_k: 3,
-    /// ...and where the block holds its items, for at least this many.
-    least_list: 96,
-    /// A block that is there to fill the card has at most one thread for this many items.
+    /// A block that takes a sample, and is there to fill the card, has at most one thread for this many items.
     least_top_items: 8,
     /// More items than this are too many for one block while the card waits.
     longest_for_a_block: 1 << 18,
@@ -64,8 +70,10 @@ tuning! {
     unsorted_teams_from: 1024,
     /// A block that selects in memory has a thread for this many items of its row...
     reader_items: 32,
-    /// ...up to this many.
+    /// ...up to this many, which is at most 512...
     reader_threads: [256, 512, 512],
+    /// ...and in a partition, whose blocks wait for each other, up to this many.
+    partition_threads: 256,
     /// Rows above this length get a team of several blocks, if they are few...
     team_from: 16384,
     /// ...each with at least this many items.

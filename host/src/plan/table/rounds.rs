@@ -119,7 +119,17 @@ impl Rounds<'_> {
         let make = MakeDictionaries { members, dictionaries, code_bits: 8 * codes.bytes, seed: device.sample_seed };
         let threads = device.dictionary_samples().min(MakeDictionaries::MOST_THREADS);
         plan.launch(self.table, false, make, Grid::new(count, threads, MakeDictionaries::SHARED_BYTES));
-        Encode { members, ties: Ties::default(), codes, rows: Global::NULL, dictionaries, dictionary_count: count }
+        let (dictionary_count, has_strings) =
+            (count as u32, self.job.fields.iter().any(|entry| entry.field.kind == kind::STRING).into());
+        Encode {
+            members,
+            ties: Ties::default(),
+            codes,
+            rows: Global::NULL,
+            dictionaries,
+            dictionary_count,
+            has_strings,
+        }
     }
 
     fn first_round(&self, plan: &mut Plan, encode: Encode, sorted: Members) {
@@ -134,9 +144,7 @@ impl Rounds<'_> {
             data.value_bytes = 0;
             data.index_bytes = self.order.bytes;
         }
-        plan.phase(|plan| {
-            if self.is_better_merged(plan, &data) { merge_sort::sort(plan, &data) } else { radix::sort(plan, &data) }
-        });
+        plan.phase(|plan| radix::sort(plan, &data));
         if !self.ends.is_null() {
             plan.launch_over(
                 self.table,
@@ -174,28 +182,17 @@ impl Rounds<'_> {
         let arrays = Arrays { keys: codes.array, values: rows.cast() };
         let data =
             SortData { count: Some(members.len), ..SortData::in_place(order, self.len.most, arrays, value_bytes) };
-        let is_merged = is_last || self.is_better_merged(plan, &data);
-        plan.phase(
-            |plan| if is_merged { merge_sort::sort_mostly_empty(plan, &data) } else { radix::sort(plan, &data) },
-        );
+        plan.phase(|plan| if is_last { merge_sort::sort_mostly_empty(plan, &data) } else { radix::sort(plan, &data) });
         self.launch_over(plan, PutRows { members, codes, rows, ends: self.ends }, self.len.most);
     }
 
     fn encode(&self, plan: &mut Plan, encode: Encode) {
-        self.launch_over(plan, encode, self.len.most.div_ceil(Encode::BATCH as u64));
+        self.launch_over(plan, encode, self.len.most.div_ceil(encode.batch() as u64));
     }
 
     /// Each thread starts by reading the fields, and in further rounds mostly finds no work. So the grid is small, and loops.
     fn launch_over(&self, plan: &mut Plan, kernel: impl Kernel, threads: u64) {
         let grid = Grid::new(threads.div_ceil(SMALL_THREADS.into()), SMALL_THREADS, 0);
         plan.launch_in_waves(2, self.table, false, kernel, grid);
-    }
-
-    /// The codes of strings mostly crowd, which costs the radix sort further launches. In a short array those count for most.
-    fn is_better_merged(&self, plan: &Plan, data: &SortData) -> bool {
-        let has_strings = self.job.fields.iter().any(|entry| entry.field.kind == kind::STRING);
-        has_strings
-            && data.order.stored_bytes == WIDE_CODE as usize
-            && data.len < plan.device.merge_codes_below().into()
     }
 }

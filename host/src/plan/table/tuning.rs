@@ -5,8 +5,6 @@ use crate::plan::device::tuning;
 tuning! {
     /// The most rounds of a table's sort after the first: at least 1.
     most_table_rounds: 8,
-    /// Below this many rows, its 128-bit codes go to the merge sort.
-    merge_codes_below: 2_000_000,
     /// From this many rows, frequent values get short codes...
     dictionaries_from: 20_000,
     /// ...which are found in a sample of this many: a multiple of 32.

@@ -1,5 +1,5 @@
 //! Sorts what a block can hold: count the items into about one bin each, then order the few in each bin. Items stay where
-//! they were loaded, and only their [marks](super::mark) move.
+//! they were loaded, and only their [marks](super::mark) move. But where a code of one word says all about its item, the codes move.
 
 use super::bins::{self, Bins, CROWDED, Each};
 use super::crowds::Tickets;
@@ -23,6 +23,13 @@ pub enum Source {
     Range { has_floats: bool },
 }
 
+/// What a sort leaves in order, in the words of the slots.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sorted {
+    Marks,
+    Codes,
+}
+
 /// Sorts a `range` that a block can hold, and that isn't empty. New indices count from the `first_index`. A barrier must come
 /// before the next call.
 ///
@@ -41,29 +48,33 @@ pub unsafe fn sort_range<O: RadixOrder, T: Tag>(
     unsafe {
         bins::reset(range.start);
         sync_threads();
-        sort(&bins, hop, Source::Range { has_floats });
+        let sorted = sort(&bins, hop, Source::Range { has_floats }, false);
         let start = bins::origin();
-        Output { start, first_index: first_index(start), is_part: false }.store(&bins, hop);
+        Output { start, first_index: first_index(start), is_part: false }.store(&bins, hop, sorted);
     }
 }
 
-/// Loads the items into the tile, and leaves their marks in order. It ends with a barrier.
+/// Loads the items into the tile, and puts their marks in order, or their codes unless the caller `needs_marks`. It ends with a barrier.
 ///
 /// # Safety
 /// The whole block calls this, after the barrier that follows a reset. The items are in the input of `hop`.
 #[inline(always)]
-pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: Source) {
+pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: Source, needs_marks: bool) -> Sorted {
     // SAFETY: the caller's contract. What decides a branch comes from shared memory after a barrier, so the whole block branches
     // alike. Each ticket, after its bin's start, is a different one of the warps' slots.
     unsafe {
         let Loaded { codes, range, ties_show } = load(bins, hop, source);
         let ([low, high], ties_show) = bins::range_and_any(range, ties_show);
         let span = bins.span();
+        let moves_codes = O::Code::BITS == u32::BITS && !ties_show && !needs_marks;
+        let sorted = if moves_codes { Sorted::Codes } else { Sorted::Marks };
         if low == high {
             if bins.warp_has_items() {
-                bins.steps().for_each(|step| bins::marks().at(span.slot(step)).store(Mark(span.slot(step))));
+                let word = |slot: u32| if moves_codes { low.widen() as u32 } else { slot };
+                bins.steps().for_each(|step| bins::counter(span.slot(step)).store(word(span.slot(step))));
             }
-            return sync_threads();
+            sync_threads();
+            return sorted;
         }
 
         let scale = Scale::new(high.wrapping_sub(low), bins.len << fraction_bits());
@@ -77,13 +88,10 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
         let code = |step: u32| if O::Code::BITS > u32::BITS { reloaded(step) } else { codes.get(step) };
         let mut words = bins.count(&estimates(bins, low, scale, by_value, code), ties_show && !may_share_bins);
         let fullest = bins.sum_counters(false);
-        let mut are_ties_shuffled = false;
         if may_share_bins && fullest > CROWDED {
             let tickets = Tickets::of(bins, &words);
             let estimates = estimates(bins, low, scale, by_value, reloaded);
-            // Shuffled ties make whole bins sort by their codes, and there are no registers for that with wider ones.
-            let keeps_ties = ties_show || O::Code::BITS > u32::BITS;
-            (words, are_ties_shuffled) = crowds::resolve(bins, tickets, estimates, fullest, keeps_ties);
+            words = crowds::resolve(bins, tickets, estimates, fullest, !moves_codes);
         }
 
         if bins.warp_has_items() {
@@ -93,7 +101,15 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
             });
         }
         sync_threads();
-        if bins.warp_has_items() {
+        if bins.warp_has_items() && moves_codes {
+            let span = bins.span();
+            let mut codes = Registers::from_fn(bins.steps(), |step| bins.code(span.slot(step)).widen() as u32);
+            if !span.fills_warp(bins.steps()) {
+                let has_item = span.only_if(true);
+                bins.steps().for_each(|step| codes.set(step, if has_item(step) { codes.get(step) } else { u32::MAX }));
+            }
+            bins.steps().for_each(|step| bins::counter(words.get(step).ticket()).store(codes.get(step)));
+        } else if bins.warp_has_items() {
             let span = bins.span();
             bins.steps().for_each(|step| {
                 let word = words.get(step);
@@ -102,13 +118,13 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
         }
         sync_threads();
 
-        // Sorting the marks of shuffled ties would take long, and change nothing in the output.
-        if (may_share_bins || ties_show) && !are_ties_shuffled {
+        if may_share_bins || ties_show {
             mark_order::sort_within_bins(bins);
         }
-        if may_agree || are_ties_shuffled {
-            mark_order::sort_runs_that_agree(bins, are_ties_shuffled);
+        if may_agree && !moves_codes {
+            mark_order::sort_runs_that_agree(bins);
         }
+        sorted
     }
 }
 

@@ -9,7 +9,7 @@ use super::{MOST_KEY_BYTES, Splitting};
 use crate::access::{Arguments, Uses};
 use crate::block::sample_place;
 use crate::entry::KernelBody;
-use crate::group::{Group, Seams, group_merge_sort, tile_bytes};
+use crate::group::{Group, Seams, sort_unless_sorted, tile_bytes};
 use crate::order::DeviceOrder;
 use crate::radix::tuning::{SampleShape, sample_shape};
 use crate::simt::thread::{block_dim, block_idx, for_each_in_block, grid_dim, sync_threads, thread_idx};
@@ -212,7 +212,7 @@ impl<'a, O: DeviceOrder> Sample<'a, O> {
                 tile.at(step * block_dim() + thread_idx()).put(Item { key: keys.get(step), tag: self.position(step) })
             });
             Group::of_block().finish_load(order, tile, count, false);
-            group_merge_sort(order, Group::of_block(), tile, len, count, false);
+            sort_unless_sorted(order, tile, len, count, false);
 
             for_each_in_block(fan - 1, |digit| {
                 let rank = (digit + 1) * len / fan;

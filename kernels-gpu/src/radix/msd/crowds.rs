@@ -55,7 +55,7 @@ impl<O: RadixOrder, T: Tag> Tickets<O, T> {
 }
 
 /// Counts the items again until every crowd has a single code, and returns their last tickets. The counters then hold the
-/// bins' starts. Unless it `keeps_ties` in order, ties may get their tickets in any order, and it also returns whether many did.
+/// bins' starts. Unless it `keeps_ties` in order, ties may get their tickets in any order.
 ///
 /// # Safety
 /// The whole block calls this, after a barrier. The counters hold the starts of the `estimates`' bins, which gave these `tickets`.
@@ -67,7 +67,7 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     estimates: Each<Estimate, O, T>,
     mut fullest: u32,
     keeps_ties: bool,
-) -> (Each<Ticketed, O, T>, bool) {
+) -> Each<Ticketed, O, T> {
     let mut crowds = Crowds { bins, estimates, tickets };
     let (mut may_be_mixed, mut were_in_turn) = (true, false);
     // SAFETY: the caller's contract, and barriers part the phases. Spreading multiplies the difference between two estimates in
@@ -92,8 +92,7 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
             needs_look = fullest <= SURELY_MIXED || fullest >= before - before / 8;
         }
         let ticket = |step: u32| crowds.tickets.packed.get(step / 2) >> (16 * (step % 2)) & 0xFFFF;
-        let words = Registers::from_fn(bins.steps(), |step| crowds.estimates.get(step).with_ticket(ticket(step)));
-        (words, !keeps_ties && (has_ties || fullest > CROWDED))
+        Registers::from_fn(bins.steps(), |step| crowds.estimates.get(step).with_ticket(ticket(step)))
     }
 }
 

@@ -50,12 +50,12 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
                 let len = self.gather::<O, T>(turn, done);
                 if len > 0 {
                     let bins = Bins::<O, T>::new(order, bins::capacity().min(len - done));
-                    bucket_sort::sort(&bins, &self.hop, Source::Runs);
+                    let sorted = bucket_sort::sort(&bins, &self.hop, Source::Runs, len > bins.len);
                     if len > bins.len {
                         let child = self.child(turn);
                         overflow::count_others(&bins, &self.hop, child, self.offsets.runs_of(child));
                     }
-                    Output::of_bucket(len > bins.len).store(&bins, &self.hop);
+                    Output::of_bucket(len > bins.len).store(&bins, &self.hop, sorted);
                 }
                 done += bins::capacity();
                 if done >= len {
@@ -99,8 +99,8 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
             }
             if 0 < len && len <= bins::capacity() {
                 let bins = Bins::<O, T>::new(order, len);
-                bucket_sort::sort(&bins, &finish.hop, Source::Runs);
-                Output::of_bucket(false).store(&bins, &finish.hop);
+                let sorted = bucket_sort::sort(&bins, &finish.hop, Source::Runs, false);
+                Output::of_bucket(false).store(&bins, &finish.hop, sorted);
             }
         }
     }

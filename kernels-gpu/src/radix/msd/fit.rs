@@ -74,8 +74,9 @@ pub unsafe fn fit_digit<O: RadixOrder>(order: &O, sample: Sample<O>) -> u32 {
             spread = spread.max(ties_in(&codes, split_fan));
         }
 
-        let fan = if spread == Spread::Even { even_fan } else { split_fan };
-        let has_splitters = spread == Spread::Skewed;
+        // The copies of one key are split by their positions, which a sample takes evenly.
+        let fan = if spread == Spread::Even || width == 0 { even_fan } else { split_fan };
+        let has_splitters = spread == Spread::Skewed && fan > 1;
         sample.write_digit(if has_splitters {
             Digit::by_splitters(fan, sample.first_splitter())
         } else {

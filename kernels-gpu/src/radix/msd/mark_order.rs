@@ -15,25 +15,24 @@ use crate::thread::Tag;
 /// If no thread has more marks than this that agree with their next, one thread sorts each run of them.
 const FEW_AGREE: u32 = 3;
 
-/// Sorts marks that are in order by bin.
+/// Sorts marks or codes that are in order by bin.
 #[inline(always)]
 pub unsafe fn sort_within_bins<O: RadixOrder, T: Tag>(bins: &Bins<O, T>) {
     // SAFETY: the module's rule.
     unsafe { sort_short_runs(bins, |word| word) }
 }
 
-/// After [`sort_within_bins`]: sorts each run of marks that agree, by their codes. With `whole_bins`, it does that function's work
-/// too, but leaves ties as they are.
+/// After [`sort_within_bins`]: sorts each run of marks that agree, by their codes.
 #[inline(always)]
-pub unsafe fn sort_runs_that_agree<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, whole_bins: bool) {
+pub unsafe fn sort_runs_that_agree<O: RadixOrder, T: Tag>(bins: &Bins<O, T>) {
     /// The lengths of a thread's runs share a word, with this many bits each.
     const LENGTH_BITS: u32 = 4;
     let first = bins::my_words().cast::<Mark>();
     // SAFETY: the module's rule. A run ends at a spare word at the latest, and is measured before any changes. Where few agree,
     // it reaches into at most two threads' marks, so its length fits.
     unsafe {
-        let agreeing = if bins.warp_has_items() && !whole_bins { agreeing(first) } else { 0 };
-        if whole_bins || sync_threads_or(agreeing.count_ones() > FEW_AGREE) {
+        let agreeing = if bins.warp_has_items() { agreeing(first) } else { 0 };
+        if sync_threads_or(agreeing.count_ones() > FEW_AGREE) {
             let code = |slot: u32| if slot < bins.len { bins.code(slot) } else { O::Code::MAX };
             return sort_short_runs(bins, |word| Coded { code: code(Mark(word).slot()), word });
         }

@@ -1,11 +1,13 @@
 //! Writes what a block of the finish has sorted.
 
 use super::bins::{self, Bins};
+use super::bucket_sort::Sorted;
 use crate::block::{Hop, Link, store_any};
-use crate::order::RadixOrder;
+use crate::order::{Bits, RadixOrder};
 use crate::radix::tuning::FinishShape;
 use crate::simt::warp::WARP;
-use crate::thread::{Count, Registers, Tag};
+use crate::simt::zeroed;
+use crate::thread::{Count, Item, Registers, Tag};
 
 /// Where the items go.
 #[derive(Clone, Copy)]
@@ -29,9 +31,9 @@ impl Output {
     }
 
     /// # Safety
-    /// A barrier follows the writing of the marks, or for a part, of what replaces those.
+    /// A barrier follows the writing of what is `sorted`, or for a part, of what replaces its marks.
     #[inline(always)]
-    pub unsafe fn store<O: RadixOrder, T: Tag>(self, bins: &Bins<O, T>, hop: &Hop) {
+    pub unsafe fn store<O: RadixOrder, T: Tag>(self, bins: &Bins<O, T>, hop: &Hop, sorted: Sorted) {
         let Self { start, first_index, is_part } = self;
         let span = bins.span();
         let count = Count::<FinishShape<O, T>>::most();
@@ -43,7 +45,14 @@ impl Output {
                 return;
             }
             if (!T::PRESENT || hop.number_bytes != 0) && !is_part {
-                let items = Registers::from_fn(count, |step| bins.tile().at(slot(step)).item());
+                let of_code = |step: u32| {
+                    let code = O::Code::truncate(bins::counter(span.slot(step)).load().into());
+                    Item { key: bins.order.key_with(code).unwrap_or(zeroed()), tag: T::new(0) }
+                };
+                let items = match sorted {
+                    Sorted::Codes => Registers::from_fn(count, of_code),
+                    Sorted::Marks => Registers::from_fn(count, |step| bins.tile().at(slot(step)).item()),
+                };
                 let first = start + u64::from(span.slot(0));
                 let with_keys = span.only_if(!T::PRESENT || !hop.to.keys.is_null());
                 let with_words = span.only_if(hop.number_bytes == 4);

@@ -6,12 +6,15 @@
 use super::gather::Totals;
 use super::level::Runs;
 use crate::block::sums;
-use crate::simt::Shared;
-use crate::simt::thread::{block_dim, for_each_in_block, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, sync_threads, thread_idx};
+use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// The most entries for each thread. It is odd, so that threads which walk their own hit different banks.
 const MOST_ENTRIES: u32 = 17;
+
+/// The entries whose runs a thread loads at once.
+const BATCH: usize = 6;
 
 /// Where a bucket's items are.
 #[derive(Clone, Copy)]
@@ -51,14 +54,26 @@ impl Places {
         let mut lower = 0;
         // SAFETY: the caller's contract. In each phase an entry has one thread, and barriers part the phases.
         unsafe {
-            for_each_in_block(entries, |entry| {
-                let mut len = 0;
-                for tile in entry * runs_per_entry..tiles.min((entry + 1) * runs_per_entry) {
-                    let run = runs.get(tile);
-                    (lower, len) = (lower + run.lower, len + run.len);
+            let mut first = thread_idx();
+            while first < entries {
+                let entry = |step: usize| first + step as u32 * block_dim();
+                let mut lens = [0; BATCH];
+                for run in 0..opaque(runs_per_entry) {
+                    let tile = |step: usize| entry(step) * runs_per_entry + run;
+                    let loaded: [_; BATCH] = core::array::from_fn(|step| runs.get(tile(step).min(tiles - 1)));
+                    for step in 0..BATCH {
+                        if tile(step) < tiles {
+                            (lower, lens[step]) = (lower + loaded[step].lower, lens[step] + loaded[step].len);
+                        }
+                    }
                 }
-                before.at(entry).store(len);
-            });
+                for step in 0..BATCH {
+                    if entry(step) < entries {
+                        before.at(entry(step)).store(lens[step]);
+                    }
+                }
+                first = entry(BATCH);
+            }
             sync_threads();
 
             let len: u32 = mine().map(|entry| before.at(entry).load()).sum();

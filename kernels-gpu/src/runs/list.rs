@@ -1,0 +1,117 @@
+//! Lists the runs of a short reduction. Its keys stay in the cache, so reading them twice costs less than the waits of a
+//! [chain](crate::block::Chain), and the launch that clears it. The first launch then only counts each tile's heads, and further
+//! blocks of the reduction write the runs' keys and their number.
+
+use super::ReduceRuns;
+use super::find::store_count;
+use crate::access::{Arguments, Uses};
+use crate::block::Integers;
+use crate::fault::FaultSlot;
+use crate::simt::warp::{self, WARP, lane_id};
+use crate::simt::{Address, Global};
+
+/// The steps whose keys a lane has in flight.
+const BATCH: usize = 8;
+
+/// What those blocks read and write. See [`FindRuns`](super::FindRuns).
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct RunList {
+    /// The keys.
+    pub keys: Address,
+    /// Each run's first key, unless it is null.
+    pub unique: Address,
+    /// The number of runs.
+    pub count: Integers,
+    /// The number that had room.
+    pub written: Integers,
+    /// The size of a key, to which both arrays are aligned: 4 or 8.
+    pub key_bytes: u32,
+    /// The steps in a tile of the first launch.
+    pub tile_steps: u32,
+    /// Where to report.
+    pub fault: FaultSlot,
+}
+
+impl Arguments for RunList {
+    fn declare(&mut self, uses: &mut dyn Uses) {
+        uses.reads(&mut self.keys).writes(&mut self.unique).writes(&mut self.count).writes(&mut self.written);
+        uses.reports(&mut self.fault);
+    }
+}
+
+impl ReduceRuns {
+    /// The run that a `stretch` starts in.
+    ///
+    /// # Safety
+    /// The whole warp calls this, for a stretch that starts no later than the end.
+    #[inline(always)]
+    pub(super) unsafe fn first_run(&self, stretch: u64) -> u64 {
+        // SAFETY: the caller's contract, so the stretch and all earlier tiles have their numbers.
+        unsafe {
+            let first_run = self.heads.first_runs.at(stretch).load();
+            if self.heads.tile_counts.is_null() {
+                return first_run;
+            }
+            let tile = (stretch * self.heads.stretch_steps) as u32 / self.list.tile_steps.max(1);
+            let (mut first, mut before) = (lane_id(), 0);
+            while first < tile {
+                let count =
+                    |index: u32| self.heads.tile_counts.near(index.min(tile - 1)).load() * u32::from(index < tile);
+                before += (0..4).map(|step| count(first + step * WARP)).sum::<u32>();
+                first += 4 * WARP;
+            }
+            first_run.wrapping_add(warp::reduce(before, WARP, |a, b| a + b).into())
+        }
+    }
+
+    /// Writes the keys of the heads in a `stretch`, and the count if it has the end.
+    ///
+    /// # Safety
+    /// The whole warp calls this, and has the stretch to itself.
+    #[inline(always)]
+    pub(super) unsafe fn list_stretch(&self, stretch: u64) {
+        // SAFETY: the caller's contract, and the keys have this size.
+        unsafe {
+            if self.list.key_bytes == 4 { self.list_keys::<u32>(stretch) } else { self.list_keys::<u64>(stretch) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn list_keys<K: Copy + Default>(&self, stretch: u64) {
+        let RunList { count, written, fault, .. } = self.list;
+        let (keys, unique): (Global<K>, Global<K>) = (self.list.keys.cast(), self.list.unique.cast());
+        // SAFETY: all lanes loop alike. The steps up to the last have masks, and each head below the length has a key and a number
+        // of its own.
+        unsafe {
+            let len = self.len.get() as u32;
+            let (mut first, last_step) = ((stretch * self.heads.stretch_steps) as u32, len / WARP);
+            let end = (last_step + 1).min(first + self.heads.stretch_steps as u32);
+            if first >= end {
+                return;
+            }
+            let mask = |step: u32| if step < end { self.heads.masks.near(step).load() } else { 0 };
+            let position = |step: u32| step * WARP + lane_id();
+            let mut next = self.first_run(stretch).wrapping_add((!mask(first) & 1).into());
+            while first < end {
+                let masks: [u32; BATCH] = core::array::from_fn(|step| mask(first + step as u32));
+                let is_wanted = |step: usize| position(first + step as u32) < len && !unique.is_null();
+                let loaded: [K; BATCH] = core::array::from_fn(|step| match is_wanted(step) {
+                    true => keys.near(position(first + step as u32)).load(),
+                    false => K::default(),
+                });
+                for step in 0..BATCH {
+                    let run = next + u64::from(warp::rank_in(masks[step]));
+                    if is_wanted(step) && masks[step] >> lane_id() & 1 == 1 && run < self.room {
+                        unique.at(run).store(loaded[step]);
+                    }
+                    next += u64::from(masks[step].count_ones());
+                }
+                first += BATCH as u32;
+            }
+            if end > last_step && lane_id() == 0 {
+                store_count(next - 1, self.room, [count, written], fault);
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! How some blocks read a range of keys once. Keys of up to 4 bytes come 16 bytes at a *load*. A thread has a *batch* of loads in
+//! flight, and a warp's 32 loads of one step are consecutive, a *chunk*.
+//!
+//! A walk can be *spread*, so that each batch is a fair sample of the range. With two warps, two steps and two batches:
+//!
+//! ```text
+//! chunk          0  1  2  3  4  5  6  7
+//! in order       0  0  0  0  1  1  1  1      its batch
+//! spread         0  1  0  1  0  1  0  1
+//! ```
+
+use core::marker::PhantomData;
+
+use super::shortlist::Listers;
+use crate::simt::thread::block_dim;
+use crate::simt::warp::{WARP, lane_id, warp_id};
+use crate::simt::{Global, Vector, add_if, highest_bit, opaque};
+use crate::thread::{Count, Registers, Shape, Shaped};
+
+/// The keys in a load: a vector of narrow ones, or one wide key.
+pub const fn keys_per_load(key_bytes: usize) -> u32 {
+    if key_bytes <= 4 { (size_of::<Vector>() / key_bytes) as u32 } else { 1 }
+}
+
+/// The loads of a batch. Their keys get a bit each in a word.
+pub const fn batch_shape(key_bytes: usize) -> Shape {
+    match key_bytes {
+        1 => Shape::new(&[1, 2], 64),
+        2 => Shape::new(&[1, 2, 3, 4], 64),
+        4 => Shape::new(&[1, 2, 3, 4, 6, 8], 64),
+        8 => Shape::new(&[4, 8, 16], 64),
+        _ => Shape::new(&[4, 8], 64),
+    }
+}
+
+struct Loads<Stored>(PhantomData<Stored>);
+
+impl<Stored> Shaped for Loads<Stored> {
+    const SHAPE: Shape = batch_shape(size_of::<Stored>());
+}
+
+/// One thread's part in a walk.
+#[derive(Clone, Copy)]
+pub struct Walk<Stored> {
+    keys: Global<Stored>,
+    /// Where the first load starts, and the number of loads. A few keys may lie before and after those.
+    body_start: u32,
+    loads: u32,
+    count: Count<Loads<Stored>>,
+    pub batches: u32,
+    /// The number of the thread's first load, and what each step and each batch add to it.
+    first: u32,
+    per_step: u32,
+    per_batch: u32,
+}
+
+impl<Stored: Copy> Walk<Stored> {
+    const PER_LOAD: u32 = keys_per_load(size_of::<Stored>());
+
+    /// Over the `keys` from `start` to `end`. Each block has a power of two threads.
+    #[inline(always)]
+    pub fn new<const IN_CLUSTER: bool>(
+        keys: Global<Stored>,
+        [start, end]: [u32; 2],
+        blocks: Listers<IN_CLUSTER>,
+        is_spread: bool,
+    ) -> Self {
+        let misalignment = (keys.near(start).get() as u32 / size_of::<Stored>() as u32).wrapping_neg() % Self::PER_LOAD;
+        let body_start = (start + misalignment).min(end);
+        let loads = (end - body_start) / Self::PER_LOAD;
+        let threads = blocks.size * block_dim();
+        let each = (loads + threads - 1) >> highest_bit(threads);
+        let count = Count::covering(each, 1);
+        let batches = each.div_ceil(Count::<Loads<Stored>>::most().get());
+        let (per_warp, per_step, per_batch) = match is_spread {
+            true => (batches * WARP, batches * threads, WARP),
+            false => (count.get() * WARP, WARP, count.get() * threads),
+        };
+        let first = (warp_id() * blocks.size + blocks.member) * per_warp + lane_id();
+        Self { keys, body_start, loads, count, batches, first, per_step, per_batch }
+    }
+
+    /// The position of the key with this `number` among the few that no load has, if it comes after the `start`.
+    #[inline(always)]
+    pub fn loose(&self, start: u32, number: u32) -> u32 {
+        start + number + if start + number < self.body_start { 0 } else { self.loads * Self::PER_LOAD }
+    }
+
+    /// The position of the thread's key with this `bit` in a `batch`.
+    #[inline(always)]
+    pub fn position(&self, batch: u32, bit: u32) -> u32 {
+        let load = self.first + batch * self.per_batch + bit / Self::PER_LOAD * self.per_step;
+        self.body_start + load * Self::PER_LOAD + bit % Self::PER_LOAD
+    }
+
+    /// Calls `visit` with the bit and the value of each of the thread's keys in a `batch`, and with whether that is real. The others
+    /// fill the batch's spare steps.
+    ///
+    /// # Safety
+    /// The keys are in bounds, and the batch is one of the walk's.
+    #[inline(always)]
+    pub unsafe fn for_each(&self, batch: u32, mut visit: impl FnMut(u32, Stored, bool)) {
+        let body = self.keys.near(self.body_start);
+        let first = opaque(self.first + batch * self.per_batch);
+        let clamped = |step: u32| (first + step * self.per_step).min(self.loads - 1);
+        let left = opaque(self.loads.saturating_sub(first));
+        let is_real = |step: u32| step * self.per_step < left;
+        // SAFETY: a walk with a batch has a load. Steps stay below the count, and a vector is aligned and has this many keys.
+        unsafe {
+            if const { Self::PER_LOAD > 1 } {
+                let vectors = Registers::from_fn(self.count, |step| body.cast::<Vector>().near(clamped(step)).load());
+                self.count.for_each(|step| {
+                    let vector = vectors.get(step);
+                    for key in 0..Self::PER_LOAD {
+                        let value = (&raw const vector).cast::<Stored>().add(key as usize).read();
+                        visit(step * Self::PER_LOAD + key, value, is_real(step));
+                    }
+                });
+            } else {
+                let keys = Registers::from_fn(self.count, |step| body.near(clamped(step)).load());
+                self.count.for_each(|step| visit(step, keys.get(step), is_real(step)));
+            }
+        }
+    }
+
+    /// A bit for each of the thread's keys in a `batch` that `passes`.
+    ///
+    /// # Safety
+    /// As for [`Self::for_each`].
+    #[inline(always)]
+    pub unsafe fn test(&self, batch: u32, passes: &impl Fn(Stored) -> bool) -> u32 {
+        let (mut passing, mut real) = (0u32, 0u32);
+        // SAFETY: the caller's contract.
+        unsafe {
+            self.for_each(batch, |bit, key, is_real| {
+                passing = add_if(passing, passes(key), 1 << bit);
+                if bit % Self::PER_LOAD == 0 && is_real {
+                    real = u32::MAX >> (u32::BITS - Self::PER_LOAD - bit);
+                }
+            })
+        };
+        passing & real
+    }
+}
