@@ -1,12 +1,14 @@
 //! `warpsort._core`: runs one call on arrays that the Python code has checked and allocated.
 //!
-//! That code knows the arrays' libraries. A `call` comes from it through a `runner`, or from a compiled JAX program through
+//! That code knows the arrays' libraries. A `call` comes from it through a `runner`, for which `eager` may do
+//! the work of that code, or from a compiled JAX program through
 //! `xla`. Either way `ops` makes an `Op` of it, and `stream` or `host` runs that.
 
 mod arrays;
 mod arrow;
 mod call;
 mod dlpack;
+mod eager;
 mod failure;
 mod host;
 mod ops;
@@ -39,6 +41,7 @@ mod _core {
     #[pymodule_export]
     use super::{
         arrow::{sort_rows, sorted_columns},
+        eager::Eager,
         load_kernels,
         runner::Runner,
         xla::xla_handlers,

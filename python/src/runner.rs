@@ -71,22 +71,35 @@ impl Runner {
         inputs: Vec<Bound<'py, PyAny>>,
         outputs: Vec<Bound<'py, PyAny>>,
     ) -> PyResult<()> {
-        let py = options.py();
-        let options: Vec<_> = options.iter().collect();
-        let named = options.iter().map(|(name, value)| Ok((name.cast::<PyString>()?.to_str()?, value_of(value)?)));
         let mut capsules = Vec::with_capacity(inputs.len() + outputs.len());
         let mut lent =
             |arrays: &[_]| arrays.iter().map(|array| self.lent(array, &mut capsules)).collect::<PyResult<_>>();
-        let call =
-            Call { name, options: named.collect::<PyResult<_>>()?, inputs: lent(&inputs)?, outputs: lent(&outputs)? };
+        self.run_on(name, options, lent(&inputs)?, lent(&outputs)?)
+    }
+}
+
+impl Runner {
+    /// The same for arrays that are in this runner's place, and live until it returns.
+    pub fn run_on(
+        &self,
+        name: &str,
+        options: &Bound<PyDict>,
+        inputs: Vec<Tensor>,
+        outputs: Vec<Tensor>,
+    ) -> PyResult<()> {
+        let py = options.py();
+        let options: Vec<_> = options.iter().collect();
+        let mut named = Vec::with_capacity(options.len());
+        for (name, value) in &options {
+            named.push((name.cast::<PyString>()?.to_str()?, value_of(value)?));
+        }
+        let call = Call { name, options: named, inputs, outputs };
         match &self.stream {
             Some(stream) => stream.run(py, &call),
             None => host::run(py, |gpu| host::make(gpu, &call)),
         }
     }
-}
 
-impl Runner {
     /// The array, which lives as long as the `capsules`.
     fn lent<'py>(&self, array: &Bound<'py, PyAny>, capsules: &mut Vec<Bound<'py, PyAny>>) -> PyResult<Tensor> {
         let lent = self.lend.bind(array.py()).call1((array,))?;

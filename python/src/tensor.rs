@@ -64,6 +64,6 @@ impl Tensor {
     }
 }
 
-fn row_major(shape: &[usize]) -> Vec<isize> {
-    (1..=shape.len()).map(|axis| shape[axis..].iter().product::<usize>() as isize).collect()
+pub fn row_major(shape: &[usize]) -> Vec<isize> {
+    (1..=shape.len()).map(|axis| shape[axis..].iter().map(|len| len.max(&1)).product::<usize>() as isize).collect()
 }

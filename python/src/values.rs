@@ -1,5 +1,7 @@
 //! Python's names for types and orders.
 
+use std::sync::LazyLock;
+
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use warpsort::FloatOrder;
@@ -18,7 +20,7 @@ pub struct Listed {
     pub key_type: KeyType,
 }
 
-pub fn key_types() -> [Listed; 15] {
+pub static KEY_TYPES: LazyLock<[Listed; 15]> = LazyLock::new(|| {
     let listed = |name, in_dlpack, in_xla, key_type| Listed { name, in_dlpack, in_xla, key_type };
     [
         listed("float32", (2, 32), 11, KeyType::of::<f32>()),
@@ -37,10 +39,10 @@ pub fn key_types() -> [Listed; 15] {
         listed("complex64", (5, 64), 15, KeyType::of::<num_complex::Complex32>()),
         listed("complex128", (5, 128), 18, KeyType::of::<num_complex::Complex64>()),
     ]
-}
+});
 
 pub fn key_type_named(name: &str) -> PyResult<KeyType> {
-    let found = key_types().into_iter().find(|listed| listed.name == name);
+    let found = KEY_TYPES.iter().find(|listed| listed.name == name);
     found.map(|listed| listed.key_type).ok_or_else(|| PyTypeError::new_err(format!("can't sort items of type {name}")))
 }
 

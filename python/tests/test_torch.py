@@ -34,6 +34,26 @@ def test_lazy_conjugates(home: Home) -> None:
 
 
 @everywhere
+def test_a_negated_view_that_is_contiguous(home: Home) -> None:
+    x = normal(50, device=home.device)
+    negated = torch._neg_view(x)
+    assert torch.equal(warpsort.sort(negated), torch.sort(-x).values)
+    assert torch.equal(warpsort.searchsorted(x.sort().values, negated), torch.searchsorted(x.sort().values, -x))
+
+
+@everywhere
+@pytest.mark.parametrize("shape", [(5,), (3, 0, 4), (2, 1, 6), (2, 3, 1, 2, 5)])
+def test_outputs_are_ordinary_tensors(home: Home, shape: tuple[int, ...]) -> None:
+    x = normal(*shape, device=home.device)
+    for ours, theirs in zip(warpsort.topk(x, 2), torch.topk(x, 2), strict=True):
+        assert torch.equal(ours, theirs)
+        assert (ours.stride(), ours.device, ours.is_inference()) == (theirs.stride(), theirs.device, False)
+        assert ours.resize_(1000).shape == (1000,)
+    with torch.inference_mode():
+        assert warpsort.sort(x).is_inference()
+
+
+@everywhere
 def test_gradients(home: Home) -> None:
     x = normal(3, 6, device=home.device, dtype=torch.float64).requires_grad_()
     for function in (

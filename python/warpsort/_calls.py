@@ -24,14 +24,16 @@ class Call:
     takes_strides: ClassVar[bool] = False
     # Whether it makes a batch of calls if all its arrays get one more dimension in front.
     takes_batches: ClassVar[bool] = False
+    # Whether it works on its outputs in place.
+    is_in_place: ClassVar[bool] = False
 
     def outputs(self, index: Any, /, *inputs: Any) -> list[Output]:
         """What it gives for these inputs, if indices have the type `index`."""
         raise NotImplementedError
 
     def prefilled(self, library: "Library", inputs: Sequence[Any]) -> list[Any]:
-        """Its outputs as they must start, if it works on them in place."""
-        return []
+        """The outputs of a call in place, as they must start."""
+        raise NotImplementedError
 
     def gives_items(self) -> bool:
         """Whether it gives items of its inputs, or sums of them, and not only indices."""
@@ -319,6 +321,7 @@ class SegmentedSort(Call):
     """1-d keys, offsets -> the keys with each segment sorted, and maybe their old indices."""
 
     name = "segmented_sort"
+    is_in_place = True
 
     wants_indices: bool
     descending: bool

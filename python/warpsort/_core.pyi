@@ -19,6 +19,20 @@ class Runner:
     ) -> Runner: ...
     def run(self, name: str, options: dict[str, Any], inputs: Sequence[_Array], outputs: Sequence[_Array]) -> None: ...
 
+class Eager:
+    def __init__(
+        self,
+        *,
+        tensor_type: type,
+        index_type: object,
+        on_host: Runner,
+        runner_on: Callable[[int, int, bool], Runner],
+        current_device: Callable[[], int] | None,
+        empty_on_host: Callable[..., _Array],
+        empty_on_device: Callable[..., _Array],
+    ) -> None: ...
+    def run_if_plain(self, call: object, inputs: tuple[_Array, ...]) -> list[_Array] | None: ...
+
 # Arrow's capsules for the schema and the data of one array.
 _Chunk: TypeAlias = tuple[object, object]
 # A column's chunks, whether it descends, and whether its nulls come first.

@@ -1,5 +1,6 @@
 """Groups of keys that tie: `unique` and `reduce_by_key`. They wait for the device, to learn the length of their results."""
 
+import itertools
 import math
 from typing import Any, Literal
 
@@ -54,13 +55,12 @@ def unique(
 
 def unique_items(library: Library, keys: Any, wanted: tuple[bool, bool, bool], floats: str) -> list[Any]:
     count, *arrays = library.run(Unique(*wanted, floats), keys)
-    names = [
-        "keys",
-        *[name for name, is_wanted in zip(["index", "inverse", "counts"], wanted, strict=True) if is_wanted],
-    ]
+    # This is done while the device works.
+    has_complex_nans = library.is_complex(keys) and floats != "total"
+    names = ["keys", *itertools.compress(["index", "inverse", "counts"], wanted)]
     outputs = dict(zip(names, arrays, strict=True))
     length = count.item()
-    if library.is_complex(keys) and floats != "total":
+    if has_complex_nans:
         length = join_complex_nans(library, outputs, length)
     return [output if name == "inverse" else library.first(output, length) for name, output in outputs.items()]
 

@@ -85,7 +85,7 @@ def with_batches(call: Call, *inputs: Any) -> list[Any]:
 
 def custom_call(call: Call, inputs: Sequence[Any]) -> list[Any]:
     inputs = [with_one_true(x) if x.dtype == bool else x for x in inputs]
-    prefilled = call.prefilled(JAX, inputs)
+    prefilled = call.prefilled(JAX, inputs) if call.is_in_place else []
     aliases = {len(inputs) + output: output for output in range(len(prefilled))}
     operands = varying_alike([*inputs, *prefilled])
     outputs = [

@@ -87,10 +87,10 @@ class Library(abc.ABC):
 
     def run_with(self, runner: Runner, call: Call, inputs: Sequence[Any]) -> list[Any]:
         """Allocates the outputs, and has the core fill them from inputs that it can read as they are."""
-        outputs = call.prefilled(self, inputs)
-        if not outputs:
-            for shape, dtype in call.outputs(self.index_type(), *inputs):
-                outputs.append(self.empty(inputs[0], shape, dtype))
+        if call.is_in_place:
+            outputs = call.prefilled(self, inputs)
+        else:
+            outputs = [self.empty(inputs[0], *output) for output in call.outputs(self.index_type(), *inputs)]
         runner.run(call.name, call.__dict__, inputs, outputs)
         return outputs
 

@@ -21,7 +21,9 @@ def is_many(option: object) -> bool:
 
 def flag(name: str, option: object) -> bool:
     """An option as a bool. Python takes any list or word for true, even `[False]` or `"ascending"`, so those are refused."""
-    if option is not True and option is not False and (isinstance(option, str) or is_many(option)):
+    if option is True or option is False:
+        return option
+    if isinstance(option, str) or is_many(option):
         raise TypeError(f"{name} must be True or False, not {option!r}")
     return bool(option)
 

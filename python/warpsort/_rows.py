@@ -23,20 +23,22 @@ class Rows:
     """A 0-d array is one row of one item, and with no axis, so is any array whole."""
 
     def __init__(self, x: object, axis: int | None) -> None:
-        self.library = library_of(x)
-        keys = self.library.checked(x)
-        dimensions = keys.ndim
-        self.is_scalar = dimensions == 0 and axis is not None
+        self.library = library = library_of(x)
+        keys = library.checked(x)
+        shape = keys.shape
+        self.is_scalar = len(shape) == 0 and axis is not None
         if axis is None or self.is_scalar:
-            keys, dimensions = keys.reshape(-1), 1
-        given = 0 if axis is None else integer(axis)
+            keys = keys.reshape(-1)
+            shape = keys.shape
+        dimensions = len(shape)
+        given = axis if type(axis) is int else 0 if axis is None else integer(axis)
         if not -dimensions <= given < dimensions:
             found = 0 if self.is_scalar else dimensions
-            raise self.library.axis_error(f"there is no axis {axis} in an array with {found} dimensions")
+            raise library.axis_error(f"there is no axis {axis} in an array with {found} dimensions")
         self.keys = keys
         # It counts from the end.
         self.axis = given if given < 0 else given - dimensions
-        self.length: int = keys.shape[given]
+        self.length: int = shape[given]
 
     def shaped(self, output: Any) -> Any:
         """An output of a call on the rows, which is 0-d again if the array was."""

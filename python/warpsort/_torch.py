@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch._C import _are_functorch_transforms_active, _is_tracing
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from ._calls import CALLS, Call
 from ._library import KEY_TYPES, Library, is_sparse_in_memory, unsortable
 from ._torch_operators import define_operator, dispatch, has_tangent
-from ._torch_runners import allocating, eager_runner, raise_if_out_of_memory
+from ._torch_runners import EAGER, allocating, eager_runner, raise_if_out_of_memory
 
 SORTABLE = {getattr(torch, name) for name in KEY_TYPES}
 
@@ -21,14 +24,16 @@ SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: to
 MOST_SPARE_BYTES = 1 << 16
 
 
-def is_watched(inputs: Sequence[Any]) -> bool:
-    """Whether a tracer, a transform, autograd or a tensor's class has to see the call. Those see only operators."""
-    if torch.compiler.is_compiling() or is_in_torch_dispatch_mode() or forward_ad._current_level >= 0:
+def is_any_mode_on() -> bool:
+    """Whether a tracer, a transform or forward autograd has to see every call."""
+    if is_dynamo_compiling() or is_in_torch_dispatch_mode() or forward_ad._current_level >= 0:
         return True
-    for x in inputs:
-        if type(x) is not torch.Tensor or x.requires_grad:
-            return True
-    return bool(torch._C._are_functorch_transforms_active() or torch._C._is_tracing())
+    return bool(_are_functorch_transforms_active() or _is_tracing())
+
+
+def is_watched(inputs: Sequence[Any]) -> bool:
+    """Whether one of those, autograd or a tensor's class has to see the call. They see only operators."""
+    return is_any_mode_on() or any(type(x) is not Tensor or x.requires_grad for x in inputs)
 
 
 def readable(x: Any, takes_strides: bool) -> Any:
@@ -108,7 +113,7 @@ class Torch(Library):
         return x.gather(axis, indices)
 
     def first(self, x: Any, length: int) -> Any:
-        is_small = not is_watched([x]) and x.nbytes <= MOST_SPARE_BYTES
+        is_small = type(x) is Tensor and not is_any_mode_on() and not x.requires_grad and x.nbytes <= MOST_SPARE_BYTES
         return x.resize_(length) if is_small else super().first(x, length)
 
     def without_gradient(self, x: Any) -> Any:
@@ -117,8 +122,15 @@ class Torch(Library):
         return x.detach() if x.requires_grad else x
 
     def run(self, call: Call, *inputs: Any) -> list[Any]:
+        # Going through the dispatcher would add as much time as a small sort takes.
+        try:
+            outputs = None if is_any_mode_on() or call.is_in_place else EAGER.run_if_plain(call, inputs)
+        except RuntimeError as error:
+            raise_if_out_of_memory(error)
+            raise
+        if outputs is not None:
+            return outputs
         if not is_watched(inputs):
-            # Going through the dispatcher would add as much time as a small sort takes.
             return self.run_now(call, inputs, True)
         if any(type(x).__name__ == "DTensor" for x in inputs):
             from ._torch_sharded import run_sharded
@@ -127,21 +139,12 @@ class Torch(Library):
         return dispatch(call, *inputs)
 
     def run_now(self, call: Call, inputs: Sequence[Any], may_keep: bool) -> list[Any]:
-        """It does what `run_with` does with fewer calls, each of which a small sort would wait for."""
         try:
-            like = readable(inputs[0], call.takes_strides)
-            arrays = [like]
-            for x in inputs[1:]:
-                arrays.append(readable(x, False))
-            outputs = call.prefilled(self, arrays)
-            if not outputs:
-                for shape, dtype in call.outputs(torch.int64, *arrays):
-                    outputs.append(like.new_empty(size=shape, dtype=dtype))
-            eager_runner(like, may_keep).run(call.name, call.__dict__, arrays, outputs)
+            arrays = [readable(inputs[0], call.takes_strides), *[readable(x, False) for x in inputs[1:]]]
+            return self.run_with(eager_runner(arrays[0], may_keep), call, arrays)
         except RuntimeError as error:
             raise_if_out_of_memory(error)
             raise
-        return outputs
 
 
 TORCH = Torch()

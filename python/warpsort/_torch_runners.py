@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import torch
+from torch._C._dynamo.guards import _empty_strided_cpu, _empty_strided_cuda
 from torch.utils.dlpack import to_dlpack
 
-from ._core import Runner
+from ._core import Eager, Runner
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -66,3 +67,16 @@ def eager_runner(like: Any, may_keep: bool) -> Runner:
     device = like.get_device()
     # The public form of this query takes as long as a small sort.
     return ON_HOST if device < 0 else runner_on(device, torch._C._cuda_getCurrentRawStream(device), may_keep)
+
+
+EAGER = Eager(
+    tensor_type=torch.Tensor,
+    index_type=torch.int64,
+    on_host=ON_HOST,
+    runner_on=runner_on,
+    # A build without CUDA lacks this, and has no tensor to ask it for.
+    current_device=getattr(torch._C, "_cuda_getDevice", None),
+    # PyTorch's compiled code allocates with these. The dispatcher would take longer than the allocation.
+    empty_on_host=_empty_strided_cpu,
+    empty_on_device=_empty_strided_cuda,
+)

@@ -8,7 +8,7 @@ use super::abi::{self, Header, Status};
 use crate::call::{Call, Value};
 use crate::failure::{Failure, Result};
 use crate::tensor::Tensor;
-use crate::values::key_types;
+use crate::values::KEY_TYPES;
 
 /// The frame of a call that is being executed. All that it points to lives as long as it does.
 pub struct Frame<'a>(&'a abi::CallFrame);
@@ -149,7 +149,7 @@ unsafe fn tensors(list: &abi::Buffers) -> Result<Vec<Tensor>> {
     let tensor = |&buffer: &*const abi::Buffer| {
         // SAFETY: the caller's contract, and a buffer has a length for each dimension.
         let (buffer, dims) = unsafe { (&*buffer, items((*buffer).dims, (*buffer).rank as usize)) };
-        let Some(listed) = key_types().into_iter().find(|listed| listed.in_xla == buffer.dtype) else {
+        let Some(listed) = KEY_TYPES.iter().find(|listed| listed.in_xla == buffer.dtype) else {
             return Err(Failure::Type(format!("can't sort XLA's type {}", buffer.dtype)));
         };
         Tensor::new(listed.key_type, buffer.data as u64, dims.iter().map(|&len| len as usize).collect(), None)
