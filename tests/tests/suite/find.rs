@@ -83,6 +83,12 @@ tests!(
         }
     }
 
+    fn more_needles_than_the_card_has_threads(rig: &mut Rig) {
+        rig.tune("multiprocessors=1,alone_waves=1");
+        searches::bounds::<i32>(rig, Direction::default(), Pattern::Random, 300, 5000);
+        searches::in_rows::<f32>(rig, Direction::default(), 700, 9, 7);
+    }
+
     /// Threads that search alone, blocks with a row each, rows with several tasks, rows that are only sampled, and blocks
     /// that take many rows in turn.
     fn rows_of_every_shape(rig: &mut Rig) {

@@ -48,10 +48,10 @@ fn search(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool)
         }
     } else if query.count >= plan.device.held_from_needles().into() && query.len <= most_held(plan, order) {
         search_rows(plan, order, query, 1);
-    } else if query.count < plan.device.alone_below_needles().into() {
-        search_alone(plan, order, query, 1);
     } else if may_use_scratch && needles::are_worth_sorting(plan.device, order, &query) {
         needles::search_in_order(plan, order, query, |plan, sorted| search_sorted(plan, order, sorted, true));
+    } else if query.count < plan.device.alone_below_needles().into() {
+        search_alone(plan, order, query, 1);
     } else {
         search_every(plan, order, query, Needles::All, may_use_scratch);
     }
@@ -120,7 +120,10 @@ fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
 /// The same, where each needle has a thread that shares nothing with others.
 fn search_alone(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     let grid = Grid::new((rows * query.count).div_ceil(SMALL_THREADS.into()), SMALL_THREADS, 0);
-    plan.launch_in_waves(plan.device.alone_waves(), order, false, SearchAlone { query, rows }, grid);
+    // Threads take rows in turn, but one row's needles all at once.
+    let most = plan.device.alone_waves() * plan.resident::<SearchAlone>(order, false, grid);
+    let blocks = grid.blocks.min(most.max(query.count.div_ceil(SMALL_THREADS.into()) as u32));
+    plan.launch(order, false, SearchAlone { query, rows }, Grid { blocks, ..grid });
 }
 
 /// Which items of its array are a query's needles.
