@@ -1,6 +1,6 @@
 //! The driver calls that a user makes beside warpsort: contexts, streams, captures and other kinds of memory.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use libloading::Library;
 use warpsort::{Gpu, Result, Stream};
@@ -37,6 +37,25 @@ pub fn push_new_context() -> usize {
     context
 }
 
+/// The contexts that tests have left behind. Each takes half a gigabyte of the card.
+static LEFT_CONTEXTS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+/// [`push_new_context`], for a context that lives at least until the test ends.
+pub fn push_context_for_the_test() -> usize {
+    let context = push_new_context();
+    LEFT_CONTEXTS.lock().unwrap().push(context);
+    context
+}
+
+/// # Safety
+/// No test is running.
+pub unsafe fn destroy_left_contexts() {
+    for context in std::mem::take(&mut *LEFT_CONTEXTS.lock().unwrap()) {
+        // SAFETY: the test that used the context has ended.
+        unsafe { driver!(cuCtxDestroy_v2(context)) };
+    }
+}
+
 pub fn current_context() -> usize {
     let mut context = 0;
     // SAFETY: the call only writes its result.
@@ -54,9 +73,9 @@ pub fn new_stream() -> Stream {
     }
 }
 
-/// A `Gpu` on a raw stream of a new context. Both live until the process ends.
+/// A `Gpu` on a raw stream of a new context. Both live at least until the test ends.
 pub fn own_context() -> Gpu {
-    push_new_context();
+    push_context_for_the_test();
     let stream = new_stream();
     // SAFETY: this pops the new context.
     unsafe { driver!(cuCtxPopCurrent_v2(&mut 0usize as *mut usize)) };

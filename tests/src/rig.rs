@@ -55,10 +55,16 @@ macro_rules! with_scratch {
     };
 }
 
-/// Waits until no other test has the GPU to itself, or if `alone`, until none uses it.
+/// Waits until no other test has the GPU to itself, or if `alone`, until none uses it. It then has the whole card's memory.
 pub fn take_turn(alone: bool) -> impl Sized {
     static TURNS: RwLock<()> = RwLock::new(());
-    if alone { (None, Some(TURNS.write())) } else { (Some(TURNS.read()), None) }
+    let turn = if alone { (None, Some(TURNS.write())) } else { (Some(TURNS.read()), None) };
+    #[cfg(feature = "driver")]
+    if alone {
+        // SAFETY: this test has the only turn, and has yet to start.
+        unsafe { crate::cuda::destroy_left_contexts() };
+    }
+    turn
 }
 
 fn seed(name: &str) -> u64 {

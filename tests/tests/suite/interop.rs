@@ -29,7 +29,7 @@ tests!(
         for with_context in [false, true] {
             let mut rig = rig.fork();
             let worker = move || {
-                let before = if with_context { cuda::push_new_context() } else { 0 };
+                let before = if with_context { cuda::push_context_for_the_test() } else { 0 };
                 sorts::merge_sort::<u32>(&mut rig, Direction::default(), Pattern::Random, 100_000, Form::Pairs);
                 drop(rig);
                 assert_eq!(cuda::current_context(), before);

@@ -35,16 +35,20 @@ tests!(
 
 #[cfg(feature = "driver")]
 tests!(
-    /// Loading kernels takes memory for good, so the same cases run twice.
+    /// Loading kernels takes memory for good, and so does the driver as more work happens to be under way at once. A leak would take
+    /// some each time that the same cases run.
     #[alone]
     fn random_cases_leak_nothing(rig: &mut Rig) {
         let seed = rig.rng.u64(..);
-        let [before, after] = [(); 2].map(|()| {
+        let mut free_after_cases = || {
             rig.rng.seed(seed);
             random_cases(rig);
             rig.gpu.release_scratch().unwrap();
-            warpsort_tests::cuda::free_bytes(&rig.gpu)
-        });
-        assert!(after >= before, "{} bytes were lost", before - after);
+            warpsort_tests::cuda::free_bytes(&rig.gpu) as i64
+        };
+        let free = [(); 4].map(|()| free_after_cases());
+        let lost: Vec<_> = free.windows(2).map(|pair| pair[0] - pair[1]).collect();
+        println!("bytes lost each time: {lost:?}");
+        assert!(lost.iter().filter(|&&bytes| bytes > 0).count() <= 1, "{lost:?} bytes were lost");
     }
 );
