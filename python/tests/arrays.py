@@ -1,5 +1,6 @@
 """Moves arrays between NumPy and each library, and says what the right order is."""
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -81,6 +82,14 @@ def home(library: str, device: str) -> Any:
 
 TORCH_HOMES = [home("torch", "cpu"), home("torch", "cuda")]
 HOMES = [home("numpy", "cpu"), *TORCH_HOMES, home("cupy", "cuda"), home("jax", "cuda" if HAS_GPU else "cpu")]
+
+
+def capturing(graph: Any) -> Any:
+    """`torch.cuda.graph`. Other tests' garbage goes first, since freeing another library's memory or code would ruin a capture."""
+    import torch
+
+    gc.collect()
+    return torch.cuda.graph(graph)
 
 
 def run_alone(program: str, **environment: str) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 
 import pytest
 import warpsort
-from arrays import HAS_GPU, needs_gpu, random_keys, run_alone
+from arrays import HAS_GPU, capturing, needs_gpu, random_keys, run_alone
 
 torch = pytest.importorskip("torch")
 drop_in = pytest.importorskip("warpsort._torch_drop_in")
@@ -310,7 +310,7 @@ def test_large_calls_are_ours_and_small_ones_pytorchs(ran: list[str]) -> None:
 @needs_gpu
 def test_in_a_graph_on_another_stream(ran: list[str]) -> None:
     x, graph = torch.zeros(4, 200_000, device="cuda"), torch.cuda.CUDAGraph()
-    with warpsort.torch.enable(), torch.cuda.graph(graph):
+    with warpsort.torch.enable(), capturing(graph):
         results = [*x.sort(), x.topk(50).values]
     x.normal_()
     graph.replay()

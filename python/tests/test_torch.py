@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pytest
 import warpsort
-from arrays import TORCH_HOMES, Home, needs_gpu
+from arrays import TORCH_HOMES, Home, capturing, needs_gpu
 
 torch = pytest.importorskip("torch")
 everywhere = pytest.mark.parametrize("home", TORCH_HOMES)
@@ -303,7 +303,7 @@ def test_threads_share_a_streams_scratch() -> None:
 def test_a_graph_replays_on_new_data() -> None:
     x, offsets = torch.zeros(4, 200_000, device="cuda"), torch.tensor([0, 5, 150_000], device="cuda")
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with capturing(graph):
         outputs = every_call(x, offsets)
     for scale in (1, -1):
         x.copy_(scale * normal(*x.shape))
