@@ -1,8 +1,7 @@
 //! `warpsort._core`: runs one call on arrays that the Python code has checked and allocated.
 //!
-//! That code knows the arrays' libraries. A `call` comes from it through a `runner`, for which `eager` may do
-//! the work of that code, or from a compiled JAX program through
-//! `xla`. Either way `ops` makes an `Op` of it, and `stream` or `host` runs that.
+//! That code knows the arrays' libraries. A `call` comes from it through a `runner`, or from a compiled JAX program through
+//! `xla`. Either way `ops` makes an `Op` of it, and `stream` or `host` runs that. For PyTorch's plain calls, `eager` allocates.
 
 mod arrays;
 mod arrow;

@@ -119,16 +119,15 @@ impl Rounds<'_> {
         let make = MakeDictionaries { members, dictionaries, code_bits: 8 * codes.bytes, seed: device.sample_seed };
         let threads = device.dictionary_samples().min(MakeDictionaries::MOST_THREADS);
         plan.launch(self.table, false, make, Grid::new(count, threads, MakeDictionaries::SHARED_BYTES));
-        let (dictionary_count, has_strings) =
-            (count as u32, self.job.fields.iter().any(|entry| entry.field.kind == kind::STRING).into());
+        let has_strings = self.job.fields.iter().any(|entry| entry.field.kind == kind::STRING);
         Encode {
             members,
             ties: Ties::default(),
             codes,
             rows: Global::NULL,
             dictionaries,
-            dictionary_count,
-            has_strings,
+            dictionary_count: count as u32,
+            has_strings: has_strings.into(),
         }
     }
 
