@@ -12,6 +12,9 @@ use crate::dlpack::{Exchange, Place};
 use crate::runner::Runner;
 use crate::tensor::{Tensor, row_major};
 
+/// A device's ordinal, and the handle of a stream there.
+type StreamOnDevice = (i32, usize);
+
 /// What such a call needs of PyTorch.
 #[pyclass(frozen)]
 pub struct Eager {
@@ -21,8 +24,8 @@ pub struct Eager {
     on_host: Py<Runner>,
     /// Takes a device, a stream and whether scratch may be kept.
     runner_on: Py<PyAny>,
-    /// What that gave last, with its device and stream.
-    last_runner: Mutex<Option<((i32, usize), Py<Runner>)>>,
+    /// What that gave last.
+    last_runner: Mutex<Option<(StreamOnDevice, Py<Runner>)>>,
     current_device: Py<PyAny>,
     /// Each takes a shape, strides and a type. The second allocates on the current device.
     empty_on_host: Py<PyAny>,
