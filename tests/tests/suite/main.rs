@@ -29,6 +29,7 @@ mod runs;
 mod sample_sort;
 mod segmented;
 mod selection;
+mod short_rows;
 mod streams;
 mod tables;
 mod top_p;
