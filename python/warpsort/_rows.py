@@ -31,7 +31,7 @@ class Rows:
             keys = keys.reshape(-1)
             shape = keys.shape
         dimensions = len(shape)
-        given = axis if type(axis) is int else 0 if axis is None else integer(axis)
+        given = 0 if axis is None else integer(axis)
         if not -dimensions <= given < dimensions:
             found = 0 if self.is_scalar else dimensions
             raise library.axis_error(f"there is no axis {axis} in an array with {found} dimensions")

@@ -31,13 +31,12 @@ def searchsorted(
     if sorter is not None:
         haystack = arranged(library, haystack, sorter)
 
+    limits = library.integer_limits(haystack) if isinstance(v, PLAIN_TYPES) else None
     positions: Array
-    if type(v) is type(a):
-        positions = search(library, haystack, library.checked(v), floats, side == "right")
-    elif isinstance(v, PLAIN_TYPES) and (limits := library.integer_limits(haystack)):
-        positions = search_among_integers(library, haystack, limits, v, floats, side == "right")
-    else:
+    if limits is None:
         positions = search(library, haystack, array_like(library, haystack, v), floats, side == "right")
+    else:
+        positions = search_among_integers(library, haystack, limits, v, floats, side == "right")
     return positions
 
 

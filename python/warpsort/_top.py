@@ -55,8 +55,8 @@ def topk(
     if ks is not None:
         call.has_ks, call.check = True, bool(check)
         inputs.append(integer_for_each(rows, "ks", ks))
-    outputs = rows.library.run(call, *inputs)
-    return TopK(*map(rows.shaped, outputs)) if rows.is_scalar else TopK(*outputs)
+    values, indices = rows.library.run(call, *inputs)
+    return TopK(rows.shaped(values), rows.shaped(indices))
 
 
 def topp(

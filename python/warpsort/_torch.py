@@ -113,7 +113,7 @@ class Torch(Library):
         return x.gather(axis, indices)
 
     def first(self, x: Any, length: int) -> Any:
-        is_small = type(x) is Tensor and not is_any_mode_on() and not x.requires_grad and x.nbytes <= MOST_SPARE_BYTES
+        is_small = not is_watched([x]) and x.nbytes <= MOST_SPARE_BYTES
         return x.resize_(length) if is_small else super().first(x, length)
 
     def without_gradient(self, x: Any) -> Any:
