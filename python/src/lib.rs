@@ -1,7 +1,8 @@
 //! `warpsort._core`: runs one call on arrays that the Python code has checked and allocated.
 //!
 //! That code knows the arrays' libraries. A `call` comes from it through a `runner`, or from a compiled JAX program through
-//! `xla`. Either way `ops` makes an `Op` of it, and `stream` or `host` runs that. For PyTorch's plain calls, `eager` allocates.
+//! `xla`. Either way `ops` makes an `Op` of it, and `stream` or `host` runs that. For PyTorch's plain calls, `eager` allocates,
+//! and keeps a `memo` of them.
 
 mod arrays;
 mod arrow;
@@ -10,6 +11,7 @@ mod dlpack;
 mod eager;
 mod failure;
 mod host;
+mod memo;
 mod ops;
 mod runner;
 #[cfg_attr(not(feature = "driver"), path = "no_stream.rs")]

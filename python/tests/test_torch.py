@@ -54,6 +54,40 @@ def test_outputs_are_ordinary_tensors(home: Home, shape: tuple[int, ...]) -> Non
 
 
 @everywhere
+def test_a_repeated_call_sees_every_change(home: Home) -> None:
+    x = normal(4, 60, device=home.device)
+    haystack = x[0].sort().values
+    variants = [x, -x, x.double(), x.view(torch.int32), x.reshape(60, 4), x.T, x[:3], x.cpu(), torch._neg_view(x)]
+    for keys in variants * 2:
+        assert torch.equal(warpsort.sort(keys), keys.sort().values)
+        assert torch.equal(warpsort.argsort(keys), keys.argsort(stable=True))
+        assert torch.equal(warpsort.sort(keys, 0), keys.sort(0).values)
+        assert torch.equal(warpsort.sort(keys, None), keys.flatten().sort().values)
+    for _ in range(2):
+        for k, keywords in [(2, {}), (3, {}), (3, {"largest": False}), (3, {"dim": False}), (3, {"dim": 1})]:
+            ours = warpsort.topk(x, k, **keywords)
+            theirs = torch.topk(x, k, int(keywords.get("dim", -1)), keywords.get("largest", True))
+            assert torch.equal(ours.values, theirs.values) and torch.equal(ours.indices, theirs.indices)
+        for needles in (haystack, x, x.double(), 0, 1):
+            for side in ("left", "right"):
+                expected = torch.searchsorted(haystack, needles, side=side)
+                assert torch.equal(warpsort.searchsorted(haystack, needles, side), expected)
+        assert warpsort.sort(x[0, 0]).shape == ()
+        assert warpsort.sort(x.clone().requires_grad_()).requires_grad
+        with pytest.raises(ValueError, match="top 61"):
+            warpsort.topk(x, 61)
+    first, second = warpsort.sort(x), warpsort.sort(-x)
+    assert torch.equal(first, -second.flip(-1))
+
+
+@everywhere
+def test_more_signatures_than_are_remembered(home: Home) -> None:
+    x = normal(80, device=home.device)
+    for length in [*range(1, 80)] * 2:
+        assert torch.equal(warpsort.sort(x[:length]), x[:length].sort().values)
+
+
+@everywhere
 def test_gradients(home: Home) -> None:
     x = normal(3, 6, device=home.device, dtype=torch.float64).requires_grad_()
     for function in (

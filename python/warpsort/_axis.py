@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Generic, NamedTuple
 
 from ._calls import Partition, Sort, SortPairs
-from ._library import Array, FloatOrder, checked_with, float_order_or
+from ._library import Array, FloatOrder, checked_with, float_order_or, memoised
 from ._plain import flag, integers
 from ._rows import Axis, Rows, axis_or_dim
 
@@ -35,6 +35,7 @@ def partition_rows(rows: Rows, as_indices: bool, float_order: str | None, kth: i
     )
 
 
+@memoised
 def sort(
     x: Array,
     /,
@@ -54,6 +55,7 @@ def sort(
     return result
 
 
+@memoised
 def argsort(
     x: Array,
     /,
@@ -70,6 +72,7 @@ def argsort(
     return result
 
 
+@memoised
 def sort_with_indices(
     x: Array,
     /,
@@ -112,6 +115,7 @@ def sort_pairs(
     return rows.shaped(sorted_keys), rows.shaped(moved)
 
 
+@memoised
 def partition(
     x: Array, /, kth: int | Iterable[int], axis: Axis = ..., *, dim: Axis = ..., float_order: FloatOrder | None = None
 ) -> Array:
@@ -123,6 +127,7 @@ def partition(
     return result
 
 
+@memoised
 def argpartition(
     x: Array, /, kth: int | Iterable[int], axis: Axis = ..., *, dim: Axis = ..., float_order: FloatOrder | None = None
 ) -> Array:

@@ -1,15 +1,17 @@
 """What the calls need from an array's library, and the choice of that library. None is imported until its array is seen."""
 
 import abc
+import functools
 import sys
-from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar, cast
 
 from ._calls import Call
 from ._core import Runner
 from ._plain import PLAIN_TYPES
 
 Array = TypeVar("Array")
+Function = TypeVar("Function", bound=Callable[..., Any])
 FloatOrder = Literal["nan_last", "nan_greatest", "total"]
 FLOAT_ORDERS = ["nan_last", "nan_greatest", "total"]
 
@@ -120,6 +122,24 @@ def library_of(x: object) -> Library:
     import warpsort._array_api
 
     return warpsort._array_api.library_of(x)
+
+
+def memoised(function: Function) -> Function:
+    """Lets a call on PyTorch's tensors skip the function, if one with the same options, types and shapes has been through it.
+
+    The function must decide by nothing else.
+    """
+
+    @functools.wraps(function)
+    def wrapped(*arguments: Any, **keywords: Any) -> Any:
+        torch = sys.modules.get("torch")
+        if torch is None or not arguments or type(arguments[0]) is not torch.Tensor:
+            return function(*arguments, **keywords)
+        import warpsort._torch
+
+        return warpsort._torch.call_memoised(function, arguments, keywords)
+
+    return cast(Function, wrapped)
 
 
 def checked_with(library: Library, x: object) -> Any:

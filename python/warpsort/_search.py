@@ -4,10 +4,21 @@ import math
 from typing import Any, Literal
 
 from ._calls import Gather, Join, Search, Sort
-from ._library import Array, FloatOrder, Library, array_like, checked_with, float_order_or, indices_like, library_of
+from ._library import (
+    Array,
+    FloatOrder,
+    Library,
+    array_like,
+    checked_with,
+    float_order_or,
+    indices_like,
+    library_of,
+    memoised,
+)
 from ._plain import PLAIN_TYPES, are_integers_within, first_integer_from, for_each_number
 
 
+@memoised
 def searchsorted(
     a: Array,
     v: Array | complex | list[Any],

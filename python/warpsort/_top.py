@@ -3,7 +3,7 @@
 from typing import Any, Generic, NamedTuple
 
 from . import _calls
-from ._library import Array, FloatOrder, array_like, float_order_or, indices_like
+from ._library import Array, FloatOrder, array_like, float_order_or, indices_like, memoised
 from ._plain import PLAIN_TYPES, flag, integer
 from ._rows import Axis, Rows, axis_or_dim
 
@@ -23,6 +23,7 @@ class TopP(NamedTuple, Generic[Array]):
     counts: Array
 
 
+@memoised
 def topk(
     input: Array,
     k: int,

@@ -1,6 +1,6 @@
 """PyTorch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -34,6 +34,16 @@ def is_any_mode_on() -> bool:
 def is_watched(inputs: Sequence[Any]) -> bool:
     """Whether one of those, autograd or a tensor's class has to see the call. They see only operators."""
     return is_any_mode_on() or any(type(x) is not Tensor or x.requires_grad for x in inputs)
+
+
+def call_memoised(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    if is_any_mode_on():
+        return function(*arguments, **keywords)
+    try:
+        return EAGER.call(function, arguments, keywords)
+    except RuntimeError as error:
+        raise_if_out_of_memory(error)
+        raise
 
 
 def readable(x: Any, takes_strides: bool) -> Any:

@@ -1,16 +1,14 @@
 """Where PyTorch's calls run: on its current stream, with scratch from its allocator."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch._C._dynamo.guards import _empty_strided_cpu, _empty_strided_cuda
 from torch.utils.dlpack import to_dlpack
 
 from ._core import Eager, Runner
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from ._library import Function
 
 # Each stream keeps this much scratch, since a small call takes longer to allocate it than to use it.
 KEPT_BYTES = 1 << 20
