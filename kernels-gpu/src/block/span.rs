@@ -108,7 +108,7 @@ impl Span {
         let first = array.at(self.start + u64::from(self.first_slot));
         // SAFETY: a step is loaded only if the warp is full or the step has an item.
         unsafe {
-            let load = |step: u32| convert(first.at((step * WARP).into()).load());
+            let load = |step: u32| convert(first.at((step * WARP).into()).load_once());
             if self.fills_warp(count) {
                 return Registers::from_fn(count, load);
             }

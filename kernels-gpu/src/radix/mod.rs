@@ -15,8 +15,8 @@
 //! | *Sweeps* from the least significant digit (LSD) | arrays in which only one or two bytes vary | `lsd` |
 //! | Counting | keys of 8 or 16 bits without values | `counting` |
 //!
-//! Only the device can see which bytes vary. So for a long array the host launches the sweeps and then the rounds, whose
-//! length is what the sweeps have left over: everything or nothing. Both order a block's items with `held` and `rank`.
+//! Only the device can see which bytes vary. So for a long array the host launches the sweeps just before the first round, and
+//! if they sort it, they cancel the rounds. Both order a block's items with `held` and `rank`.
 
 mod counting;
 mod held;
@@ -28,7 +28,9 @@ pub mod tuning;
 pub use counting::{CountCodes, KeyHistogram, RepeatKeys, SumCounts};
 pub(crate) use held::{DIGITS_PER_WORD, Held};
 pub use lsd::{Survey, Sweep, SweepState};
-pub use msd::{Children, ChooseDigit, Finish, FinishShort, Input, Level, MOST_KEY_BYTES, Offsets, RankSample, Round};
+pub use msd::{
+    Children, ChooseDigit, Finish, FinishShort, FirstRound, Input, Level, MOST_KEY_BYTES, Offsets, RankSample, Round,
+};
 pub(crate) use msd::{
     Digit, NO_POSITION, Sample, SplitterRoom, Splitting, TileInBucket, gather, node_of, rank_of, sort_range,
 };

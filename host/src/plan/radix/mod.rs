@@ -14,6 +14,7 @@ pub mod tuning;
 pub(super) use classes::{LengthClass, length_classes};
 pub(super) use finish::FinishBlocks;
 use rounds::Rounds;
+use sweeps::Sweeps;
 use warpsort_kernels::block::{Arrays, Evenness, Length, RangeList};
 use warpsort_kernels::radix::MOST_KEY_BYTES;
 use warpsort_kernels::segmented::{ProbeSegments, RadixTier};
@@ -54,17 +55,18 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     };
     // With a count, far fewer items may be in use, whose time goes to the sweeps' waits for each other.
     let suits_rounds = || data.count.is_some() || Rounds::of_rows(device, data, data.length()).rounds() == 1;
-    let left_over = match data.len {
+    let sweeps = match data.len {
         len if len > Rounds::LONGEST => return merge_sort::sort_array(plan, data),
         len if bytes <= 4 && !data.tagged() && len < device.only_sweeps_below().into() && !suits_rounds() => {
-            sweeps::sort(plan, data, 4)
+            Sweeps::new(data, 4)
         }
-        len if len >= sweeps_from.into() => sweeps::sort(plan, data, device.most_sweeps()),
-        len if len >= device.radix_from_items().into() => Some(data.length()),
+        len if len >= sweeps_from.into() => Sweeps::new(data, device.most_sweeps()),
+        len if len >= device.radix_from_items().into() => None,
         _ => return merge_sort::sort_array(plan, data),
     };
-    if let Some(len) = left_over {
-        Rounds::of_rows(device, data, len).sort(plan)
+    match sweeps {
+        Some(sweeps) if sweeps.suffice() => sweeps.sort(plan, data),
+        _ => Rounds::of_rows(device, data, data.length()).sort_unless(plan, sweeps),
     }
 }
 

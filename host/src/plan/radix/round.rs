@@ -34,12 +34,24 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Plans the round. Unless the buckets are rows, it has two `counters` that are zero.
-    pub fn plan(&self, plan: &mut Plan, data: &SortData, hop: Hop, input: Input, counters: Global<u64>) -> Level {
-        let (threads, tile_len) = self.tile_shape(plan.device, data);
-        let level = self.level(plan, data, tile_len, counters.cast());
-        self.choose_digits(plan, data, Input { keys: hop.from.keys, ..input }, level);
+    /// Plans the choice of digits, which also clears so many next counters. Unless the buckets are rows, it has two `counters` that
+    /// are zero.
+    pub fn prepare(
+        &self,
+        plan: &mut Plan,
+        data: &SortData,
+        input: Input,
+        counters: Global<u64>,
+        next_counters_len: u64,
+    ) -> Level {
+        let level = self.level(plan, data, counters.cast(), next_counters_len);
+        self.choose_digits(plan, data, input, level);
+        level
+    }
 
+    /// Plans the round itself.
+    pub fn order_tiles(&self, plan: &mut Plan, data: &SortData, hop: Hop, earlier: Offsets, level: Level) {
+        let (threads, tile_len) = self.tile_shape(plan.device, data);
         let has_own_indices = (self.kind == Buckets::Rows).into();
         let buckets = self.buckets as u32;
         let blocks = match level.blocks_per_bucket {
@@ -47,9 +59,12 @@ impl Stage {
             each => self.buckets * u64::from(each),
         };
         let grid = Grid::new(blocks, threads, Round::shared_bytes(threads, tile_len, data.item_bytes()));
-        let round = Round { hop, level, earlier: input.offsets, buckets, has_own_indices };
+        let ahead = match self.kind {
+            Buckets::Rows => (plan.device.round_ahead_bytes() / (tile_len * data.item_bytes())).div_ceil(buckets),
+            _ => 0,
+        };
+        let round = Round { hop, level, earlier, buckets, has_own_indices, ahead };
         self.launch(plan, data, data.tagged(), round, grid);
-        level
     }
 
     /// The threads of a round's block, and the length of its tile.
@@ -78,9 +93,11 @@ impl Stage {
     fn ranked_samples(&self, device: &DeviceInfo, data: &SortData) -> Option<u32> {
         let fan = self.most_fan as u32;
         let most = device.most_ranked_samples().min(device.shared_bytes / 2 / data.order.key_bytes as u32);
-        let samples = (device.ranked_oversampling() * fan).min(most).max(fan).next_multiple_of(32);
+        let oversampling = if self.is_last { device.ranked_oversampling() } else { device.early_ranked_oversampling() };
+        let samples = (oversampling * fan).min(most).max(fan).next_multiple_of(32);
         let blocks = self.buckets * u64::from(RankSample::blocks_per_row(samples));
-        let is_small = self.is_last && blocks <= (2 * device.multiprocessors).into();
+        let is_short = self.is_last || data.len < device.ranked_first_round_below().into();
+        let is_small = is_short && blocks <= (2 * device.multiprocessors).into();
         (self.kind == Buckets::Rows && is_small && device.ranked_oversampling() > 0 && fan > 1).then_some(samples)
     }
 
@@ -93,7 +110,8 @@ impl Stage {
         }
     }
 
-    fn level(&self, plan: &mut Plan, data: &SortData, tile_len: u32, counters: Global<u32>) -> Level {
+    fn level(&self, plan: &mut Plan, data: &SortData, counters: Global<u32>, next_counters_len: u64) -> Level {
+        let (_, tile_len) = self.tile_shape(plan.device, data);
         let Self { buckets, most_fan, .. } = *self;
         let has_rows = self.kind == Buckets::Rows;
         let percent = match self.kind {
@@ -128,11 +146,11 @@ impl Stage {
                 most: children as u32,
             },
             claimed_tiles: counters,
-            next_counters: plan.scratch(1),
+            next_counters: plan.scratch(next_counters_len),
             most_fan: most_fan as u32,
             blocks_per_bucket: blocks_per_bucket as u32,
             splitters_per_tile: splitters_per_tile as u32,
-            padding: 0,
+            next_counters_len: next_counters_len as u32,
         }
     }
 

@@ -8,12 +8,13 @@
 //! ```
 
 use warpsort_kernels::block::{Length, RangeList};
-use warpsort_kernels::radix::Input;
+use warpsort_kernels::radix::{FirstRound, Input};
 use warpsort_kernels::simt::Global;
 
 use super::classes::{self, LengthClass};
 use super::ending::{ChildLens, Ending};
 use super::round::{Buckets, Stage};
+use super::sweeps::Sweeps;
 use crate::plan::{DeviceInfo, Plan, SortData};
 
 /// A round has digits for a bucket that is this many times as long as the average.
@@ -98,14 +99,29 @@ impl<'a> Rounds<'a> {
     }
 
     pub fn sort(&self, plan: &mut Plan) {
-        let Self { data, class, mut input, mut counters, .. } = *self;
+        self.sort_unless(plan, None);
+    }
+
+    /// Any `sweeps` get the first try at a single row. They follow the first choice of digits, which clears their counters, and
+    /// keeps the card busy while the host launches them.
+    pub fn sort_unless(&self, plan: &mut Plan, sweeps: Option<Sweeps>) {
+        /// The sweeps' counters follow the level's, at a multiple of 16 bytes.
+        const PROGRESS: u64 = 2;
+        let Self { data, class, .. } = *self;
         let rounds = class.rounds;
+        let (mut input, mut len) = (Input { keys: data.input.keys, ..self.input }, class.likely_len);
+        let mut stage = self.stage(0, class.most, len);
+        let next_counters_len = sweeps.map_or(1, |sweeps| PROGRESS + sweeps.progress_len());
+        let mut level = stage.prepare(plan, data, input, self.counters, next_counters_len);
+        if let Some(sweeps) = sweeps {
+            let first = FirstRound { bucket: level.buckets, children: level.children };
+            sweeps.sort_or_leave_to(plan, data, level.next_counters.at(PROGRESS), first);
+        }
+
         // The parts of a comparator's long bucket merge in passes of their own.
         let route = data.scratch_route(plan, if data.order.is_custom() { rounds + 2 } else { rounds });
-        let (mut buckets, mut len) = (class.most, class.likely_len);
         for index in 0..rounds {
-            let stage = self.stage(index, buckets, len);
-            let level = stage.plan(plan, data, route.hop(index, rounds), input, counters);
+            stage.order_tiles(plan, data, route.hop(index, rounds), input.offsets, level);
             len = len.div_ceil(stage.likely_fan(plan.device, data));
             if stage.is_last {
                 let hop = route.hop(rounds, rounds);
@@ -120,9 +136,10 @@ impl<'a> Rounds<'a> {
                     }
                 };
             }
-            input = Input { children: level.children, offsets: level.offsets, ..Input::default() };
-            counters = level.next_counters;
-            buckets = level.children.most.into();
+            let keys = route.hop(index + 1, rounds).from.keys;
+            input = Input { keys, children: level.children, offsets: level.offsets, ..Input::default() };
+            stage = self.stage(index + 1, level.children.most.into(), len);
+            level = stage.prepare(plan, data, input, level.next_counters, 1);
         }
     }
 }

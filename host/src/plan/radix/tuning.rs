@@ -25,8 +25,10 @@ tuning! {
     only_sweeps_below: 3_500_000,
     /// Rows with codes of one or two bytes take their sweeps in turn from this length, at which one row fills the card.
     swept_rows_from: 4_000_000,
-    /// Threads in a block of the survey.
-    survey_threads: 256,
+    /// Threads in a block of the survey, each of which adds its own histograms to the grid's...
+    survey_threads: 1024,
+    /// ...from this many items. Below that it has 256.
+    large_survey_from: 1_000_000,
     /// Threads in a block of the sweeps: 256, 512 or 1,024.
     sweep_threads: [256, 256, 512],
     /// The same for items above 4 bytes, whose runs would otherwise be too short to fill sectors.
@@ -52,6 +54,8 @@ tuning! {
     short_tiles_bytes: 4,
     /// The most items for each thread.
     round_items: 32,
+    /// The first round of rows prefetches this far ahead.
+    round_ahead_bytes: 2 << 20,
     /// A small sort has shorter tiles, so that there are this many for every hundred multiprocessors.
     tiles_percent: 190,
     /// After the first round, a bucket has this many blocks for every hundred tiles of an average one...
@@ -75,6 +79,10 @@ tuning! {
     ranked_oversampling: 16,
     /// ...and at most this many in all.
     most_ranked_samples: 4096,
+    /// So has the first of two rounds below this many items, where even keys lose less by its splitters than others gain...
+    ranked_first_round_below: 6_000_000,
+    /// ...with this many samples for each child.
+    early_ranked_oversampling: 48,
 
     /// Threads in a block of the finish.
     finish_threads: [256, 384, 512],
@@ -104,7 +112,7 @@ tuning! {
     /// ...while they fill the card at most this many times.
     roomy_waves: 2,
     /// But two blocks share a multiprocessor, and a second launch follows, if that leaves each this much room.
-    paired_room_percent: 215,
+    paired_room_percent: 185,
     /// Rows take a round from this length, if a block for each would leave half the card idle.
     few_rows_from: 8000,
     /// A grid whose blocks sort whole rows fills the card at most this many times.

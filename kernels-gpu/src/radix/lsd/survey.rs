@@ -24,8 +24,6 @@ use crate::thread::{Count, Registers, Shaped};
 pub struct SweepProgress {
     /// Bit `n` is set if keys differ in place `n`.
     pub(super) varying_places: u64,
-    /// The number of items that the sweeps leave to the rounds: all or none.
-    pub(super) left_over: u64,
     /// The number of tiles, over all sweeps, that blocks have taken.
     pub(super) taken: u32,
     /// The number that they have written.
@@ -62,11 +60,6 @@ impl SweepState {
     /// The words of [`Self::progress`].
     pub const fn progress_words(places: u32) -> u32 {
         size_of::<SweepProgress>() as u32 / 4 + places * FAN
-    }
-
-    /// The length of the array for the rounds, once the sweeps have run.
-    pub fn left_over(&self) -> Length {
-        self.len.left_in(self.progress_field(offset_of!(SweepProgress, left_over)))
     }
 
     #[inline(always)]

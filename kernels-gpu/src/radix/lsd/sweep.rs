@@ -21,11 +21,11 @@ use crate::access::{Arguments, Uses};
 use crate::block::{Moves, Route, exclusive_sum, prefetch};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
-use crate::radix::FAN;
 use crate::radix::rank::{Counters, DigitPart, Ranks};
 use crate::radix::tuning::{SweepShape, sweep_shape};
+use crate::radix::{FAN, FirstRound};
 use crate::shared_array;
-use crate::simt::thread::{self, let_others_run, sync_threads, thread_idx};
+use crate::simt::thread::{let_others_run, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared, opaque};
 use crate::thread::{Shaped, Tag};
@@ -39,7 +39,7 @@ const END: u32 = 2 << NUMBER_BITS;
 const LOOK_BACK: usize = 2;
 
 /// ...and for its block's first tile. Those all start together, so the nearest end is far back.
-const FIRST_LOOK_BACK: usize = 8;
+const FIRST_LOOK_BACK: usize = 16;
 
 /// Shared memory, before the counters and the tile.
 #[repr(C)]
@@ -60,6 +60,8 @@ pub struct Sweep {
     pub route: Route,
     /// What the survey found.
     pub state: SweepState,
+    /// The rounds that would otherwise sort the array.
+    pub rounds: FirstRound,
     /// Whether the input is the output.
     pub in_place: u32,
     /// A block prefetches the tile this far after its own.
@@ -74,6 +76,7 @@ impl Arguments for Sweep {
         let hops = sweeps.flat_map(|sweeps| (0..sweeps).map(move |sweep| (sweep, sweeps - 1)));
         self.route.declare(uses, Moves::Anywhere, hops);
         self.state.declare(uses);
+        uses.updates(&mut self.rounds);
     }
 }
 
@@ -221,17 +224,15 @@ impl Sweep {
     /// What a block's first turn follows, or `None` if the array is left to the rounds.
     #[inline(always)]
     unsafe fn before_first_turn(&self) -> Option<TakenTile> {
-        // SAFETY: the survey has ended, and only one thread writes what is left over.
+        // SAFETY: the survey has ended, so the whole grid branches alike.
         unsafe {
             let len = self.state.len.get() as u32;
             let places = self.state.progress_field::<u64>(offset_of!(SweepProgress, varying_places)).load() as u32;
             let needed = places.count_ones();
             if needed > self.state.most_varying {
-                if thread::index() == 0 {
-                    self.state.progress_field::<u64>(offset_of!(SweepProgress, left_over)).store(len.into());
-                }
                 return None;
             }
+            self.rounds.cancel();
             // The last sweep must write the output, and none what it reads, so there may be one more that only copies.
             let least = needed.max((self.in_place == 0 || self.route.payload.index_bytes != 0).into());
             let sweeps = if self.in_place != 0 { least.next_multiple_of(2) } else { least };

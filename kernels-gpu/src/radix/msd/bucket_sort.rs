@@ -91,7 +91,7 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
         if may_share_bins && fullest > CROWDED {
             let tickets = Tickets::of(bins, &words);
             let estimates = estimates(bins, low, scale, by_value, reloaded);
-            words = crowds::resolve(bins, tickets, estimates, fullest, !moves_codes);
+            words = crowds::resolve(bins, tickets, estimates, fullest, scale.keeps_apart::<O::Code>(0), !moves_codes);
         }
 
         if bins.warp_has_items() {

@@ -59,13 +59,14 @@ impl<O: RadixOrder, T: Tag> Tickets<O, T> {
 ///
 /// # Safety
 /// The whole block calls this, after a barrier. The counters hold the starts of the `estimates`' bins, which gave these `tickets`.
-/// The `fullest` of those is crowded.
+/// The `fullest` of those is crowded. If they `are_exact`, different codes have different estimates.
 #[inline(always)]
 pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     bins: &Bins<O, T>,
     tickets: Tickets<O, T>,
     estimates: Each<Estimate, O, T>,
     mut fullest: u32,
+    are_exact: bool,
     keeps_ties: bool,
 ) -> Each<Ticketed, O, T> {
     let mut crowds = Crowds { bins, estimates, tickets };
@@ -75,21 +76,22 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     unsafe {
         // Crowds of distinct keys need neither a look at their codes nor turns, which are both slow.
         let has_ties = sync_threads_or(crowds.has_ties());
-        let mut needs_look = has_ties;
+        // Spreading is sure to part exact estimates, so then the look waits until that is done.
+        let mut needs_look = has_ties && !are_exact;
         while fullest > CROWDED {
             may_be_mixed = may_be_mixed && (!needs_look || crowds.are_any_mixed());
             if !may_be_mixed && (were_in_turn || !keeps_ties) {
                 break;
             }
-            // Only the last count needs turns. This may well be that if crowds are small.
-            were_in_turn = keeps_ties && (!may_be_mixed || has_ties && fullest <= SURELY_MIXED);
+            // Only the last count needs turns. This may well be that if crowds are small, or estimates exact.
+            were_in_turn = keeps_ties && (!may_be_mixed || has_ties && (are_exact || fullest <= SURELY_MIXED));
             crowds.equalise();
             sync_threads();
             bins.clear();
             sync_threads();
             crowds.tickets = Tickets::of(bins, &bins.count(&crowds.estimates, were_in_turn));
             let before = core::mem::replace(&mut fullest, bins.sum_counters(false));
-            needs_look = fullest <= SURELY_MIXED || fullest >= before - before / 8;
+            needs_look = has_ties && fullest <= SURELY_MIXED || fullest >= before - before / 8;
         }
         let ticket = |step: u32| crowds.tickets.packed.get(step / 2) >> (16 * (step % 2)) & 0xFFFF;
         Registers::from_fn(bins.steps(), |step| crowds.estimates.get(step).with_ticket(ticket(step)))

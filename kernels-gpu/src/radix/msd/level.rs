@@ -3,7 +3,7 @@
 use super::digit::Digit;
 use crate::access::{Access, Addresses, Uses, addresses};
 use crate::block::{Length, Range, RangeList};
-use crate::simt::thread::{self, for_each_in_block, thread_idx};
+use crate::simt::thread::{self, block_idx, for_each_in_block, thread_idx};
 use crate::simt::{Address, Global};
 
 /// A bucket that a round has left: the runs of one digit in the tiles of its parent.
@@ -217,7 +217,7 @@ pub struct Level {
     pub children: Children,
     /// Otherwise, the number of tiles that buckets have claimed, which starts as zero.
     pub claimed_tiles: Global<u32>,
-    /// The next level's two counters, which this one zeroes.
+    /// The next level's two counters, and anything else that must start as zeros. The choice of digits clears them.
     pub next_counters: Global<u64>,
     /// The most values that a digit has.
     pub most_fan: u32,
@@ -226,8 +226,35 @@ pub struct Level {
     pub blocks_per_bucket: u32,
     /// The most children that a tile's items make.
     pub splitters_per_tile: u32,
-    /// Unused.
-    pub padding: u32,
+    /// The length of the next counters: at least 1.
+    pub next_counters_len: u32,
+}
+
+/// What the first round of a single row starts from. Without it, that and all later launches find nothing to do.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct FirstRound {
+    /// The level's one bucket, or null if there are no rounds.
+    pub bucket: Global<Bucket>,
+    /// Its children, whose list is always full.
+    pub children: Children,
+}
+
+addresses!(FirstRound: bucket, children);
+
+impl FirstRound {
+    /// # Safety
+    /// The whole grid calls this, between the choice of digits and the round.
+    #[inline(always)]
+    pub(in crate::radix) unsafe fn cancel(&self) {
+        // SAFETY: no other kernel is running, and each entry has one thread.
+        thread::for_each_index(self.children.most.into(), |child| unsafe {
+            if child == 0 {
+                self.bucket.store(Bucket::default());
+            }
+            self.children.entries.at(child).store(Child::default());
+        });
+    }
 }
 
 impl Level {
@@ -263,12 +290,12 @@ impl Level {
     }
 
     /// # Safety
-    /// The grid's first thread calls this.
+    /// The grid's first block calls this.
     #[inline(always)]
     pub(super) unsafe fn clear_next_counters(&self) {
-        if thread::index() == 0 {
+        if block_idx() == 0 {
             // SAFETY: no other thread of this launch touches them.
-            unsafe { self.next_counters.store(0) };
+            for_each_in_block(self.next_counters_len, |index| unsafe { self.next_counters.near(index).store(0) });
         }
     }
 

@@ -5,7 +5,7 @@ use super::gather::{self, Gather, GatherRoom};
 use super::level::{Bucket, Level, Offsets, Share};
 use super::{MOST_KEY_BYTES, Splitting};
 use crate::access::{Arguments, Uses};
-use crate::block::{Hop, Moves, Span, exclusive_sum};
+use crate::block::{Hop, Moves, Span, exclusive_sum, prefetch};
 use crate::entry::KernelBody;
 use crate::radix::held::Held;
 use crate::radix::rank::{Counters, DigitPart, Ranks};
@@ -75,6 +75,8 @@ pub struct Round {
     pub buckets: u32,
     /// Whether new indices count from the start of their bucket, as a row's do.
     pub has_own_indices: u32,
+    /// Where the buckets are consecutive items, a block prefetches the tile this far after its own, unless this is zero.
+    pub ahead: u32,
 }
 
 impl Arguments for Round {
@@ -140,7 +142,7 @@ impl Round {
             index,
             bucket,
             number,
-            len: if number < next.tile { tile_len.min(bucket.len - number * tile_len) } else { 0 },
+            len: if number < next.tile { tile_len.min(bucket.len.saturating_sub(number * tile_len)) } else { 0 },
             runs: share.run..next.run + 1,
             skipped: share.skipped + done * tile_len,
             done: if number + 1 == next.tile { 0 } else { done + 1 },
@@ -269,7 +271,12 @@ impl Tile<'_> {
         unsafe {
             if self.round.earlier.table.is_null() {
                 let offset = |step: u32| self.position() + span.link(step).offset;
-                return gather::load_items::<O, T, _>(hop, source.origin, count, offset);
+                let items = gather::load_items::<O, T, _>(hop, source.origin, count, offset);
+                let ahead = self.round.ahead * self.round.level.offsets.tile_len;
+                if ahead > 0 && ahead + self.len <= self.bucket.len - self.position() {
+                    prefetch::<O, T>(hop, source.origin + u64::from(self.position() + ahead), self.len);
+                }
+                return items;
             }
             let prefetch = |run| gather::prefetch::<O, T>(hop, source.origin, run);
             map.build(self.round.earlier.runs_of(source), self.runs.clone(), self.skipped, self.len, prefetch);
