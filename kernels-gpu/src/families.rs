@@ -124,7 +124,7 @@ macro_rules! kernel_families {
         "sift_rows" select::SiftRows;
         "select_in_block" select::SelectInBlock;
         "select_in_cluster" select::SelectInCluster;
-        "select_in_memory" select::SelectInMemory;
+        "select_by_tickets" select::SelectByTickets;
     } };
     ([select_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "check_rows" select::CheckRows;

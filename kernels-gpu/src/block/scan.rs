@@ -1,17 +1,15 @@
 //! Sums and other reductions over a block.
 
-use core::ops::{Add, Sub};
-
 use crate::simt::Shared;
 use crate::simt::thread::{block_dim, sync_threads};
-use crate::simt::warp::{self, WARP, lane_id, warp_id};
+use crate::simt::warp::{self, Summand, WARP, lane_id, warp_id};
 
 /// The sum of `value` over the threads below this one. It holds one barrier.
 ///
 /// # Safety
 /// The whole block calls this. `room` has a slot for each warp, and is not written again before another barrier.
 #[inline(always)]
-pub unsafe fn exclusive_sum<T: Copy + Default + Add<Output = T> + Sub<Output = T>>(value: T, room: Shared<T>) -> T {
+pub unsafe fn exclusive_sum<T: Summand>(value: T, room: Shared<T>) -> T {
     // SAFETY: each warp writes its own slot before the block's barrier, and reads those of earlier warps after it.
     unsafe {
         let inclusive = warp::inclusive_sum(value);
@@ -29,9 +27,9 @@ pub unsafe fn exclusive_sum<T: Copy + Default + Add<Output = T> + Sub<Output = T
 /// # Safety
 /// As for that function.
 #[inline(always)]
-pub unsafe fn sums(value: u64, room: Shared<u64>) -> (u64, u64) {
+pub unsafe fn sums<T: Summand>(value: T, room: Shared<T>) -> (T, T) {
     // SAFETY: the caller's contract. The first call leaves each warp's sum in its slot.
-    unsafe { (exclusive_sum(value, room), combine_warps(0, room, u64::add)) }
+    unsafe { (exclusive_sum(value, room), combine_warps(T::default(), room, T::add)) }
 }
 
 /// Combines, in order, the `value` of the threads below this one, and that of all threads. `neutral` changes nothing that

@@ -167,8 +167,8 @@ impl<O: DeviceOrder> SplitLanes<'_, O> {
             let mut distance = 1;
             while distance < self.fan {
                 // Only the lower lane's result matters, and its rival comes from later runs, which lose ties.
-                let rival = warp::shuffle(key, lane_id() ^ distance);
-                let rival_owner = warp::shuffle(owner, lane_id() ^ distance);
+                let rival = warp::shuffle_xor(key, distance);
+                let rival_owner = warp::shuffle_xor(owner, distance);
                 if rival_owner != NO_LANE && (owner == NO_LANE || self.order.is_less(&rival, &key) == least) {
                     key = rival;
                     owner = rival_owner;

@@ -78,15 +78,33 @@ unsafe impl<B: FloatBits> DeviceOrder for Float<B> {
     }
 }
 
+impl<B: FloatBits> Float<B> {
+    /// The code of a `key` from its `bits`. A negative one's are negated, so both zeros get the code in the middle.
+    #[inline(always)]
+    fn code_from(&self, key: B, bits: B) -> B {
+        // SAFETY: an integer has no padding.
+        let sign = unsafe { crate::simt::pin(key.spread_sign()) };
+        let number = (bits ^ (sign | B::SIGN)).wrapping_sub(sign);
+        if key.is_nan() { if self.nan_first != 0 { B::ZERO } else { B::MAX } } else { number }
+    }
+}
+
 impl<B: FloatBits> RadixOrder for Float<B> {
     type Code = B;
 
     #[inline(always)]
     fn code(&self, key: &B) -> B {
-        // Both zeros get the code in the middle.
-        let magnitude = *key & !B::SIGN;
-        let number = if *key == magnitude { *key | B::SIGN } else { B::SIGN.wrapping_sub(magnitude) };
-        if key.is_nan() { if self.nan_first != 0 { B::ZERO } else { B::MAX } } else { number }
+        self.code_from(*key, *key)
+    }
+    #[inline(always)]
+    fn codes_of(&self, [a, b, c, d]: [B; 4]) -> [B; 4] {
+        // Negating a float negates its code. A product does that in the unit of the card that has the least to do.
+        let sign = self.flip.spread_sign().widen() as u32 | 1;
+        let code = |key: B| match B::BITS {
+            32 => self.code_from(key, B::truncate((key.widen() as u32).wrapping_mul(sign).into())),
+            _ => self.code(&self.encode(key)),
+        };
+        [code(a), code(b), code(c), code(d)]
     }
     #[inline(always)]
     fn rough_code(&self, key: B) -> B {

@@ -1,7 +1,7 @@
 //! Orders that compare unsigned integers.
 
 use super::{Bits, Coding, DeviceOrder, Ordering, RadixOrder, circle};
-use crate::simt::opaque;
+use crate::simt::{opaque, spread_half_signs};
 
 /// Integers of 32 bits and more, of either sign and in either direction.
 #[derive(Clone, Copy)]
@@ -152,6 +152,11 @@ impl<B: Bits> RadixOrder for Narrow<B> {
         self.0.counted(B::MAX).widen() as u32
     }
     #[inline(always)]
+    fn codes_of(&self, [a, b, c, d]: [B; 4]) -> [u32; 4] {
+        let ([a, b], [c, d]) = (self.codes_of_two(a, b), self.codes_of_two(c, d));
+        [a, b, c, d]
+    }
+    #[inline(always)]
     fn rough_code(&self, key: B) -> u32 {
         // Unless it is hidden, the compiler goes back to narrow numbers.
         let word = opaque(at_top(key));
@@ -195,6 +200,25 @@ fn at_top<B: Bits>(bits: B) -> u32 {
 }
 
 impl<B: Bits> Narrow<B> {
+    /// [`Coding::code`] for two keys, each in one half of a word. Adding to a magnitude carries into the sign's place just if it is
+    /// above some bound.
+    #[inline(always)]
+    fn codes_of_two(&self, a: B, b: B) -> [u32; 2] {
+        const MAGNITUDES: u32 = 0x7FFF_7FFF;
+        let Coding { flip, negative_flip, negative_zero, infinity, nan_code, .. } = self.0;
+        if B::BITS < 16 {
+            return [a, b].map(|key| (key ^ flip).widen() as u32);
+        }
+        let both = |bits: B| bits.widen() as u32 * 0x1_0001;
+        let word = a.widen() as u32 | (b.widen() as u32) << 16;
+        let magnitudes = word & MAGNITUDES;
+        let number = word & ((magnitudes + MAGNITUDES) | !both(negative_zero));
+        let codes = number ^ (spread_half_signs(number) & both(negative_flip)) ^ both(flip);
+        let nans = spread_half_signs(magnitudes + (!both(infinity) & MAGNITUDES));
+        let codes = codes & !nans | both(nan_code) & nans;
+        [codes & 0xFFFF, codes >> 16]
+    }
+
     #[inline(always)]
     fn circle_start(&self) -> B {
         circle::start(self.0.infinity, self.0.nan_code == B::ZERO)

@@ -70,6 +70,12 @@ pub trait RadixOrder: DeviceOrder {
     fn greatest_code(&self) -> Self::Code {
         Self::Code::MAX
     }
+    /// The codes of four keys, which may be cheaper together. All bits must count.
+    #[inline(always)]
+    fn codes_of(&self, [a, b, c, d]: [Self::Stored; 4]) -> [Self::Code; 4] {
+        let code = |key| self.code(&self.encode(key));
+        [code(a), code(b), code(c), code(d)]
+    }
     /// A test of whether a key's code is at most `bound`, which is at most the greatest. It may be cheaper than the code.
     #[inline(always)]
     fn is_at_most(&self, bound: Self::Code) -> impl Fn(Self::Stored) -> bool {

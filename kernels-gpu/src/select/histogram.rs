@@ -1,11 +1,8 @@
 //! The histogram of one pass of a radix selection: a window of values, its bins, and the search for the bin with some rank.
 
-use core::ops::{Add, Sub};
-
-use crate::block::exclusive_sum;
 use crate::order::Bits;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
-use crate::simt::warp::WARP;
+use crate::simt::warp::{self, Summand, WARP, lane_id, warp_id};
 use crate::simt::{Global, Shared, pin};
 
 pub const MOST_BINS: u32 = 2048;
@@ -13,11 +10,14 @@ pub const MOST_BINS: u32 = 2048;
 /// The first threads each look after this many bins.
 pub const BINS_PER_THREAD: usize = 8;
 
+/// The most warps that have bins.
+const WARPS_WITH_BINS: u32 = MOST_BINS / BINS_PER_THREAD as u32 / WARP;
+
 /// One thread's bins.
 pub type Counts<T> = [T; BINS_PER_THREAD];
 
 /// A count, or a sum of weights.
-pub trait Amount: Copy + Default + Ord + Add<Output = Self> + Sub<Output = Self> {
+pub trait Amount: Summand + Ord {
     /// Adds it to a `sum` that is live, and that only atomics touch meanwhile.
     unsafe fn add_to(self, sum: Global<Self>);
 }
@@ -156,12 +156,14 @@ pub struct Found<T> {
     pub below: T,
     /// What lies in it.
     pub within: T,
+    /// In a cluster, what the earlier blocks have in the bins before it, and in it.
+    pub earlier: [T; 2],
 }
 
-impl<T: Copy> Found<T> {
+impl<T: Amount> Found<T> {
     pub const PAST: u32 = u32::MAX;
 
-    /// Leaves it in a [`FindRoom`], for after the next barrier.
+    /// Leaves it in a [`FindRoom`], for after the next barrier, but for what earlier blocks have.
     #[inline(always)]
     pub unsafe fn store(self, room: Shared<u64>) {
         // SAFETY: the caller's barrier follows the last reading, and it is the only writer.
@@ -176,7 +178,7 @@ impl<T: Copy> Found<T> {
         // SAFETY: the caller's barrier follows the storing.
         unsafe {
             let [below, within]: [T; 2] = room.at(WARP).cast().load();
-            Self { bin: room.at(WARP + 2).cast().load(), below, within }
+            Self { bin: room.at(WARP + 2).cast().load(), below, within, earlier: [T::default(); 2] }
         }
     }
 }
@@ -191,18 +193,33 @@ pub type FindRoom = [u64; WARP as usize + 4];
 /// The whole block calls this, each thread with its own `counts`.
 #[inline(always)]
 pub unsafe fn find_bin<T: Amount>(counts: &Counts<T>, below: T, rank: T, room: Shared<u64>) -> Found<T> {
-    // SAFETY: the caller's contract. Exactly one thread has the answer, and barriers surround its writing.
+    let (sums, total) = (room.cast::<T>(), sum_of(counts));
+    let (mut start, mut has_it) = (below, false);
+    // SAFETY: whole warps have bins. Exactly one thread has the answer, and barriers surround its writing.
     unsafe {
-        let total = sum_of(counts);
-        let start = below + exclusive_sum(total, room.cast());
-        let is_last = thread_idx() == block_dim() - 1;
-        if start <= rank && (rank < start + total || is_last) {
-            let mut found = Found { bin: Found::<T>::PAST, below: start + total, within: T::default() };
+        if has_bins() {
+            start = start + warp::inclusive_sum(total) - total;
+            if lane_id() == WARP - 1 {
+                sums.at(warp_id()).store(start + total - below);
+            }
+        }
+        sync_threads();
+        if has_bins() {
+            let warp = lane_id() % WARPS_WITH_BINS;
+            let of_earlier_warp = if warp < warp_id() { sums.at(warp).load() } else { T::default() };
+            start = start + warp::reduce(of_earlier_warp, WARPS_WITH_BINS, T::add);
+            let is_last = thread_idx() == bins_for(block_dim()) / BINS_PER_THREAD as u32 - 1;
+            has_it = start <= rank && (rank < start + total || is_last);
+        }
+        if has_it {
+            let earlier = [T::default(); 2];
+            let mut found = Found { bin: Found::<T>::PAST, below: start + total, within: T::default(), earlier };
             let mut end = start + total;
             for bin in (0..BINS_PER_THREAD).rev() {
                 if rank < end {
                     let first_bin = thread_idx() * BINS_PER_THREAD as u32;
-                    found = Found { bin: first_bin + bin as u32, below: end - counts[bin], within: counts[bin] };
+                    found =
+                        Found { bin: first_bin + bin as u32, below: end - counts[bin], within: counts[bin], earlier };
                 }
                 end = end - counts[bin];
             }

@@ -1,7 +1,7 @@
 //! The least item of each row, in any layout. Threads side by side take whichever lie closer together: the items of a
 //! row, or the rows.
 
-use super::piece::Destination;
+use super::destination::Destination;
 use super::ranked::Ranked;
 use super::tuning::LoadShape;
 use crate::access::{Arguments, Uses};

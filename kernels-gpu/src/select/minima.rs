@@ -3,8 +3,8 @@
 //! A thread's keys form four *stripes*. At least q items are no greater than the q-th least of the stripes' minima, and if q is well
 //! below their number, not many more of the batch are: about 64 for q = 50 and 128 stripes. Each further batch adds about as many.
 
+use super::bracket::Bracket;
 use super::histogram::Window;
-use super::radix_select::Bracket;
 use super::ranked::Ranked;
 use super::shortlist::hull;
 use super::team::{Alone, Team};
@@ -90,7 +90,7 @@ unsafe fn in_one_warp<B: Bits>(mut least: B, quota: u32) -> Option<B> {
             for step in 0..level {
                 // Each level first compares mirrored lanes, so all of its runs ascend.
                 let top = 1 << (level - 1 - step);
-                let other = warp::shuffle(least, lane_id() ^ if step == 0 { 2 * top - 1 } else { top });
+                let other = warp::shuffle_xor(least, if step == 0 { 2 * top - 1 } else { top });
                 least = if lane_id() & top == 0 { least.min(other) } else { least.max(other) };
             }
         }

@@ -1,36 +1,32 @@
 //! Selection in rows: top-k, top-p, partition, and the keys at given ranks. The order is always ascending: the largest
-//! keys are the least of a descending order. `radix_select.rs` has a worked example.
+//! keys are the least of a descending order. `bracket.rs` and `radix_select/` have worked examples.
 //!
 //! | Kernel | For | Method |
 //! | --- | --- | --- |
 //! | [`FindLeast`] | k = 1 | a reduction, on any layout |
 //! | [`TopRows`], [`TopRowsInCluster`] | a k far below the row's length | a threshold, one read, and a sort of the few that pass |
-//! | [`SelectInRegisters`] | all else that a block or a cluster can hold | radix selection, with one read |
-//! | [`SelectInMemory`] | all else | radix selection from a sample's window, with three reads |
+//! | [`RadixSelect`] | a larger k, partition and ranks | radix selection, usually with two reads |
 //! | [`SiftRows`] | large k in very long rows | a threshold and one read, which leave that only a few items |
 //! | [`CountNuclei`] | top-p | radix selection, with weights for counts. It gives each row its k. |
 //!
 //! Samples only ever decide the time. Items rank by their code and then by their index, so no two rank alike.
 
+mod bracket;
 mod check;
 mod cut;
+mod destination;
 mod histogram;
-mod in_memory;
-mod in_registers;
 mod least;
 mod minima;
 mod nucleus;
-mod piece;
 mod radix_select;
 mod ranked;
 mod ranking;
 mod rows;
-mod search;
 mod selection;
 mod shortlist;
 mod sieve;
 mod sift;
-mod source;
 mod team;
 mod threshold;
 mod top;
@@ -40,15 +36,14 @@ mod weights;
 
 pub use check::{BAD_ARGUMENTS, CheckRows};
 pub use cut::{Cut, ListPieces};
-pub use in_memory::SelectInMemory;
-pub use in_registers::{SelectInBlock, SelectInCluster, SelectInRegisters};
 pub use least::FindLeast;
 pub use minima::{STRIPES, most_minima};
 pub use nucleus::{CountNuclei, CountNucleiInCluster};
+pub use radix_select::{RadixSelect, SelectByTickets, SelectInBlock, SelectInCluster, SelectLayout, SelectWork};
 pub use rows::{LONGEST_ROW, Numbers, RowSet};
 pub use selection::{Goal, MOST_RANKS, Selection};
 pub use sift::{SiftRows, SiftSummary, Sifted};
-pub use team::Teams;
+pub use team::{PART_UNIT, Teams};
 pub use threshold::Sampling;
 pub use top::{TopRows, TopRowsInCluster};
 pub use walk::{batch_shape, keys_per_load};

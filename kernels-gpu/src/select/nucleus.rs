@@ -4,10 +4,10 @@
 //! any order, so the count repeats. The search is a radix selection, with a weight's distance below the row's greatest
 //! as its value, and with sums of units in the bins.
 
+use super::bracket::Bracket;
 use super::histogram::{BINS_PER_THREAD, Bins, Counts, MOST_BINS, Window};
-use super::radix_select::Bracket;
 use super::rows::Row;
-use super::team::{Cluster, Combine, Reading, Resident, TeamRoom, Tickets};
+use super::team::{Cluster, Combine, Dealing, Reading, TeamRoom, Tickets};
 use super::weights::Weights;
 use super::{Numbers, RowSet, Teams};
 use crate::access::{Arguments, Uses};
@@ -99,11 +99,11 @@ impl KernelBody<(), ()> for CountNucleiInCluster {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let mut team = Cluster::join(self.0.teams.size, CountNuclei::SHARED_BYTES);
+        let mut team = Cluster::join(self.0.teams.size, CountNuclei::SHARED_BYTES, 8);
         // SAFETY: the whole cluster is here, and has its own row.
         unsafe {
             self.0.count_row(&mut team);
-            team.sync();
+            Cluster::sync();
         }
     }
 }

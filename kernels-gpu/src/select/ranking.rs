@@ -14,8 +14,8 @@
 
 use core::marker::PhantomData;
 
+use super::destination::Destination;
 use super::histogram::Window;
-use super::piece::Destination;
 use super::ranked::{ByRank, Ranked};
 use super::shortlist::{hull, list, list_end};
 use super::team::find_room;
@@ -24,11 +24,11 @@ use crate::block::exclusive_sum;
 use crate::group::{Group, group_merge_sort};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, for_each_in_block, sync_threads, sync_threads_or, thread_idx};
-use crate::simt::warp::WARP;
-use crate::simt::{Global, Shared, opaque, reciprocal};
+use crate::simt::warp::{self, WARP, lane_id};
+use crate::simt::{Global, Shared, highest_bit, opaque, reciprocal};
 use crate::thread::Count;
 
-/// In a list of up to this many items, each compares itself with all others.
+/// In a short list, each item is compared with all others, as long as a thread then makes at most this many comparisons.
 const FEW: u32 = WARP;
 
 const BINS_PER_THREAD: usize = 4;
@@ -119,13 +119,31 @@ impl<Stored: Copy> TopTask<Stored> {
     pub unsafe fn write_least<O: RadixOrder<Stored = Stored>>(&self, order: &O, listed: Listed) {
         // SAFETY: the whole block branches alike. Ranks differ, so each place has one writer.
         unsafe {
-            if listed.len <= FEW {
-                if thread_idx() < listed.len {
-                    let item = list().at(thread_idx()).load();
-                    self.put(order, count_before(item, 0, listed.len, |slot| slot), item);
-                }
+            if listed.len * listed.len.next_power_of_two() <= FEW * block_dim() {
+                self.write_by_comparing(order, listed.len);
             } else if !self.write_by_bins(order, listed) {
                 self.write_by_merging(order, listed.len);
+            }
+        }
+    }
+
+    /// Each item has a group of lanes, which share the others.
+    #[inline(always)]
+    unsafe fn write_by_comparing<O: RadixOrder<Stored = Stored>>(&self, order: &O, len: u32) {
+        let log = (highest_bit(block_dim()) - len.next_power_of_two().ilog2()).min(WARP.ilog2());
+        let (slot, member) = (thread_idx() >> log, thread_idx() & ((1 << log) - 1));
+        // SAFETY: whole warps branch alike, and read only listed slots.
+        unsafe {
+            if (thread_idx() - lane_id()) >> log >= len {
+                return;
+            }
+            let item = list().at(slot.min(len - 1)).load();
+            let other = |turn: u32| member + (turn << log);
+            let turns = (len + (1 << log) - 1 - member) >> log;
+            let before = if turns > 0 { count_before(item, 0, turns, other) } else { 0 };
+            let rank = warp::reduce(before, 1 << log, |a, b| a + b);
+            if member == 0 && slot < len && rank < self.kept {
+                self.put(order, rank, item);
             }
         }
     }
@@ -178,7 +196,10 @@ impl<Stored: Copy> TopTask<Stored> {
                 if start >= self.kept {
                     break;
                 }
-                self.put(order, start + count_before(item, start, bin.load(), slot_at), item);
+                let rank = start + count_before(item, start, bin.load(), slot_at);
+                if rank < self.kept {
+                    self.put(order, rank, item);
+                }
                 place += block_dim();
             }
             true
@@ -202,24 +223,19 @@ impl<Stored: Copy> TopTask<Stored> {
         }
     }
 
-    /// Writes a listed item, if its `rank` is wanted. Only this thread has that rank.
+    /// Writes an item, whose index is its position among the task's keys. Only this thread has that `place`.
     #[inline(always)]
-    unsafe fn put<O: RadixOrder<Stored = Stored>>(&self, order: &O, rank: u32, item: Ranked<O::Code>) {
+    pub unsafe fn put<O: RadixOrder<Stored = Stored>>(&self, order: &O, place: u32, item: Ranked<O::Code>) {
         let Ranked { index: position, code } = item;
-        if rank < self.kept {
-            // SAFETY: a listed position is below the length, and the destination has the wanted places.
-            unsafe {
-                let key = match order.only_key_with(code) {
-                    Some(key) => order.decode(key),
-                    None => self.keys.near(position).load(),
-                };
-                let index = if self.indices.is_null() {
-                    self.first_index + position
-                } else {
-                    self.indices.near(position).load()
-                };
-                self.to.put(rank, key, index.into());
-            }
+        // SAFETY: the position is below the length, and the destination has the wanted places.
+        unsafe {
+            let key = match order.only_key_with(code) {
+                Some(key) => order.decode(key),
+                None => self.keys.near(position).load(),
+            };
+            let index =
+                if self.indices.is_null() { self.first_index + position } else { self.indices.near(position).load() };
+            self.to.put(place, key, index.into());
         }
     }
 }
@@ -238,21 +254,5 @@ unsafe fn count_before<B: Bits>(item: Ranked<B>, mut first: u32, end: u32, slot:
         if first >= end {
             return before;
         }
-    }
-}
-
-/// Passes what it can `fetch` for each of this thread's share of `len` slots to `finish`, with several in flight.
-#[inline(always)]
-pub fn gather<T: Copy>(len: u32, fetch: impl Fn(u32) -> T, finish: impl Fn(u32, T)) {
-    const BATCH: usize = 4;
-    let mut first = thread_idx();
-    while first + (BATCH as u32 - 1) * block_dim() < len {
-        let fetched: [T; BATCH] = core::array::from_fn(|step| fetch(first + step as u32 * block_dim()));
-        (0..BATCH).for_each(|step| finish(first + step as u32 * block_dim(), fetched[step]));
-        first += BATCH as u32 * block_dim();
-    }
-    while first < len {
-        finish(first, fetch(first));
-        first += block_dim();
     }
 }

@@ -1,8 +1,10 @@
 //! Where each row is, how long it is, and how many of its items are wanted. The device may decide all three.
 
+use super::destination::Destination;
+use super::ranking::TopTask;
 use crate::access::addresses;
 use crate::block::{Bounds, Range};
-use crate::simt::Address;
+use crate::simt::{Address, Global};
 
 /// Positions in a row fit a word, with room for spare slots.
 pub const LONGEST_ROW: u64 = 3 << 30;
@@ -65,7 +67,6 @@ addresses!(RowSet: keys, segments, lengths, ks, nuclei);
 
 /// One row.
 #[derive(Clone, Copy)]
-#[repr(C)]
 pub(super) struct Row {
     pub start: u64,
     pub len: u32,
@@ -100,6 +101,25 @@ impl RowSet {
             let len = self.length(row, range).unwrap_or(0);
             let wanted = self.ks.get(row, self.k).unwrap_or(0).min(self.nuclei.get(row, self.k).unwrap_or(0));
             Row { start: range.start, len, kept: wanted.min(len) }
+        }
+    }
+
+    /// The same as a task, whose items go `to` its k places.
+    ///
+    /// # Safety
+    /// The index is below the count.
+    #[inline(always)]
+    pub(super) unsafe fn task<Stored>(&self, index: u32, to: Destination) -> TopTask<Stored> {
+        // SAFETY: the caller's row exists.
+        let Row { start, len, kept } = unsafe { self.get(index) };
+        TopTask {
+            keys: self.keys.cast().at(start),
+            indices: Global::NULL,
+            first_index: 0,
+            len,
+            kept,
+            to,
+            places: self.k,
         }
     }
 

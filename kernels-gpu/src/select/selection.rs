@@ -1,24 +1,24 @@
 //! What an exact selection is asked for, wherever its rows are kept.
 
 use super::RowSet;
-use super::piece::Destination;
-use super::rows::Row;
-use super::team::{MOST_TOPICS, Team};
+use super::destination::Destination;
+use super::ranking::TopTask;
+use super::team::Team;
 use crate::access::{Arguments, Uses};
 use crate::block::Arrays;
 use crate::simt::Global;
 use crate::simt::thread::{block_dim, thread_idx};
 
 /// The most ranks of one launch.
-pub const MOST_RANKS: usize = MOST_TOPICS;
+pub const MOST_RANKS: usize = 6;
 
 /// What to write of each row.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u32)]
 pub enum Goal {
-    /// Its least items, and then blanks. Ties keep their order.
+    /// Its least items, and then blanks. Ties are in their old order.
     Least,
-    /// The items below the one at the first rank, its ties, and the others, each in their old order.
+    /// The item at the first rank in its place, with the lower ones before it and the others after.
     Partition,
     /// The key at each rank.
     Ranks,
@@ -51,13 +51,14 @@ impl Arguments for Selection {
 }
 
 impl Selection {
-    /// The rank that a query seeks in a row of which some items are wanted.
+    /// The rank that a query seeks in a row of which some items are `kept`.
     #[inline(always)]
-    pub(super) fn rank(&self, row: Row, query: u32) -> u32 {
+    pub(super) fn rank(&self, kept: u32, query: u32) -> u32 {
+        if self.goal == Goal::Least {
+            return kept - 1;
+        }
         // An index that isn't constant would copy the array to local memory.
-        let given =
-            (0..MOST_RANKS).fold(0, |rank, index| rank | if index as u32 == query { self.ranks[index] } else { 0 });
-        if self.goal == Goal::Least { row.kept - 1 } else { given }
+        (0..MOST_RANKS).fold(0, |rank, index| rank | if index as u32 == query { self.ranks[index] } else { 0 })
     }
 
     /// The output of the launch's row with this `index`.
@@ -75,12 +76,11 @@ impl Selection {
     /// # Safety
     /// The row exists, and every thread of its team calls this once.
     #[inline(always)]
-    pub(super) unsafe fn end_row<Stored: Copy>(&self, team: &impl Team, row: Row) {
-        if self.goal != Goal::Least {
+    pub(super) unsafe fn end_row<Stored: Copy>(&self, team: &impl Team, row: &TopTask<Stored>) {
+        if self.goal != Goal::Least || row.kept == row.places && self.ranges.is_null() {
             return;
         }
-        let index = team.index();
-        let to = self.destination(index);
+        let (index, to) = (team.index(), row.to);
         let in_team = team.member() * block_dim() + thread_idx();
         // SAFETY: each of the row's places from `kept` on has one thread, and so has its range.
         unsafe {

@@ -2,7 +2,6 @@
 
 use super::histogram::Window;
 use super::ranked::Ranked;
-use super::rows::Row;
 use super::team::TeamRoom;
 use super::tuning::candidate_shape;
 use crate::block::block_reduce;
@@ -24,8 +23,6 @@ pub struct SharedLayout {
     words: [u32; 4],
     /// Room for the threshold that a block of a cluster proposes.
     proposal: [u128; 2],
-    /// For a kernel that has no registers to keep its row in.
-    pub row: [Row; 1],
 }
 
 /// The list of a block.

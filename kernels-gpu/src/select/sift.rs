@@ -1,10 +1,9 @@
 //! Shortens long rows of which many least items are wanted. A row's blocks take the same threshold from one sample, read
 //! their parts once, and copy the few items that pass to one list. The selection then reads only that.
 
-use super::histogram::Window;
-use super::piece::Destination;
+use super::destination::Destination;
 use super::ranked::Ranked;
-use super::ranking::{Listed, TopTask, gather};
+use super::ranking::{Listed, TopTask};
 use super::shortlist::Listers;
 use super::sieve::Sieve;
 use super::team::{find_room, part_of};
@@ -17,7 +16,7 @@ use crate::entry::KernelBody;
 use crate::global_fields;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::Global;
-use crate::simt::thread::{block_idx, sync_threads, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::thread::Shaped;
 
 /// What sifting leaves for the selection.
@@ -36,10 +35,8 @@ addresses!(Sifted: candidates, summaries);
 
 /// How the sifting of a row went. It starts as zeros.
 #[derive(Clone, Copy)]
-#[repr(C, align(16))]
+#[repr(C)]
 pub struct SiftSummary {
-    /// Room for the least code of the sample and that of the threshold.
-    window: [u128; 2],
     tickets: u64,
     passed: u64,
     /// The candidates, which may be more than passed, and more than fit.
@@ -49,24 +46,23 @@ pub struct SiftSummary {
 global_fields!(SiftSummary: tickets passed candidates);
 
 impl Sifted {
-    #[inline(always)]
-    pub(super) fn window<B>(&self, row: u32) -> Global<Window<B>> {
-        self.summaries.near(row).cast()
-    }
-
-    /// The number of a row's candidates, if its `kept` least items are among them.
+    /// The task of the row with this `index` on its candidates, if the wanted items are among them, and otherwise on the `whole` row.
     ///
     /// # Safety
     /// The row exists, and any sifting has ended.
     #[inline(always)]
-    pub(super) unsafe fn usable_len(&self, row: u32, kept: u32) -> Option<u32> {
+    pub(super) unsafe fn instead_of<Stored>(&self, whole: TopTask<Stored>, index: u32) -> TopTask<Stored> {
         if self.summaries.is_null() {
-            return None;
+            return whole;
         }
-        let summary = self.summaries.near(row);
+        let summary = self.summaries.near(index);
         // SAFETY: the row has a summary, which the sifting's launch has completed.
         let [passed, len] = unsafe { [SiftSummary::passed(summary).load(), SiftSummary::candidates(summary).load()] };
-        (passed >= kept.into() && len <= self.capacity.into()).then_some(len as u32)
+        if passed < whole.kept.into() || len > self.capacity.into() {
+            return whole;
+        }
+        let (Arrays { keys, values }, start) = (self.candidates, u64::from(index) * u64::from(self.capacity));
+        TopTask { keys: keys.cast().at(start), indices: values.cast().at(start), len: len as u32, ..whole }
     }
 }
 
@@ -116,12 +112,8 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
             }
             let row_keys = self.rows.keys.cast::<O::Stored>().at(row.start);
             // The order of an unsorted result depends on this sample, so its places are fixed.
-            let (least, threshold) =
-                Thresholds { order, keys: row_keys, len: row.len }.sampled(row.kept, self.samples, 0);
+            let threshold = Thresholds { order, keys: row_keys, len: row.len }.sampled(row.kept, self.samples, 0);
             let part = Chain::take_tile(SiftSummary::tickets(summary), find_room()) as u32;
-            if part == 0 && thread_idx() == 0 {
-                self.sifted.window(index).store(Window { low: least, high: threshold.code });
-            }
 
             let (start, end) = part_of(row.len, self.parts, part);
             let keys = row_keys.near(start);
@@ -149,13 +141,29 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
                 TopTask { keys, indices: Global::NULL, first_index: start, len, kept: passed, to, places: passed }
                     .write_least(order, listed);
             } else {
-                gather(
-                    len,
-                    |offset| keys.near(offset).load(),
-                    |offset, key| to.put(offset, key, (start + offset).into()),
-                );
+                copy_all(keys, len, start, to);
             }
         }
+    }
+}
+
+/// Copies `len` keys, whose indices count from `start`, with several in flight.
+#[inline(always)]
+unsafe fn copy_all<Stored: Copy>(keys: Global<Stored>, len: u32, start: u32, to: Destination) {
+    const BATCH: usize = 4;
+    let mut first = thread_idx();
+    while first < len {
+        let offset = |step: usize| first + step as u32 * block_dim();
+        // SAFETY: the caller has these keys and places, and each has one thread.
+        unsafe {
+            let loaded: [_; BATCH] = core::array::from_fn(|step| keys.near(offset(step).min(len - 1)).load());
+            for step in 0..BATCH {
+                if offset(step) < len {
+                    to.put(offset(step), loaded[step], (start + offset(step)).into());
+                }
+            }
+        }
+        first = offset(BATCH);
     }
 }
 

@@ -4,8 +4,8 @@
 //! samples pass the r-th least minimum. If the sample is the whole row, r is k and nothing can go wrong. Otherwise r lies
 //! far enough above the wanted items' expected share of the sample.
 
+use super::bracket::Bracket;
 use super::histogram::{Bins, Window, bins_for, rough_root};
-use super::radix_select::Bracket;
 use super::ranked::Ranked;
 use super::shortlist::{SharedLayout, hull};
 use super::team::{Alone, Team};
@@ -105,12 +105,12 @@ impl<B: Bits> StepCounter<B> {
 }
 
 impl<O: RadixOrder> Thresholds<'_, O> {
-    /// The least code of a sample, and a threshold that `kept` items almost surely pass.
+    /// A threshold that `kept` items almost surely pass.
     #[inline(always)]
-    pub unsafe fn sampled(&self, kept: u32, samples: u32, seed: u32) -> (O::Code, Ranked<O::Code>) {
+    pub unsafe fn sampled(&self, kept: u32, samples: u32, seed: u32) -> Ranked<O::Code> {
         let sampling = Sampling::new(self.len, kept, samples, block_dim());
         if sampling.least > sampling.minima {
-            return (O::Code::ZERO, Ranked::NONE);
+            return Ranked::NONE;
         }
         // SAFETY: the type's rule.
         unsafe {
@@ -123,7 +123,7 @@ impl<O: RadixOrder> Thresholds<'_, O> {
             bins().clear();
             let window = hull(window, window_room());
             let count_all = |counter: &StepCounter<O::Code>| (0..MINIMA).for_each(|index| counter.count(minima[index]));
-            (window.low, self.search(window, sampling.least, sampling.most, count_all))
+            self.search(window, sampling.least, sampling.most, count_all)
         }
     }
 

@@ -3,7 +3,7 @@
 //! In a cluster, the blocks take the row's chunks in turn. Each finds a threshold that its share of k passes, and all use the last of
 //! those. They fill the first block's list, and that block does the rest.
 
-use super::piece::Destination;
+use super::destination::Destination;
 use super::ranked::Ranked;
 use super::ranking::{self, Listed, TopTask};
 use super::shortlist::Listers;
@@ -140,7 +140,7 @@ impl TopRows {
                 let thresholds = Thresholds { order, keys, len };
                 // No result depends on the samples' places, so they come from the clock, and no input can be built against them.
                 let mut threshold =
-                    if needs_all { Ranked::NONE } else { thresholds.sampled(kept, self.samples, clock()).1 };
+                    if needs_all { Ranked::NONE } else { thresholds.sampled(kept, self.samples, clock()) };
                 loop {
                     listed = sieve.list_passing(threshold);
                     if is_enough(listed) {
@@ -160,9 +160,7 @@ impl TopRows {
         let to =
             Destination { arrays: self.output, index_bytes: self.index_bytes, start: u64::from(index) * u64::from(k) };
         // SAFETY: the caller's row exists.
-        let row = unsafe { self.rows.get(index) };
-        let keys = self.rows.keys.cast().at(row.start);
-        TopTask { keys, indices: Global::NULL, first_index: 0, len: row.len, kept: row.kept, to, places: k }
+        unsafe { self.rows.task(index, to) }
     }
 
     /// A row, or its candidates if it was cut.

@@ -4,17 +4,15 @@ use core::marker::PhantomData;
 
 use crate::thread::{Shape, Shaped};
 
-/// A thread that selects holds only codes, and a bit for each in a word.
+/// A thread's slots in the tile of a radix selection, which get a bit each in a word. It reads them in an odd number of accesses, so
+/// that there are no bank conflicts.
 pub const fn select_shape(code_bytes: usize) -> Shape {
     match code_bytes {
-        ..=4 => Shape::new(&[8, 12, 16, 24, 32], 64),
-        5..=8 => Shape::new(&[8, 12, 16], 64),
-        _ => Shape::new(&[4, 8], 64),
+        ..=4 => Shape::new(&[4, 12, 20, 28], 64),
+        5..=8 => Shape::new(&[3, 7, 11, 15], 64),
+        _ => Shape::new(&[3, 5, 7], 64),
     }
 }
-
-/// The fewest items that a thread with codes of up to 8 bytes works on, so more threads than that allows would end no sooner.
-pub const FEWEST_ITEMS: u32 = 8;
 
 /// A thread that sorts candidates holds a code and an index for each.
 #[inline(always)]

@@ -33,6 +33,9 @@ pub const fn batch_shape(key_bytes: usize) -> Shape {
     }
 }
 
+/// Narrow keys can be visited this many at a time.
+pub const GROUP: usize = 4;
+
 struct Loads<Stored>(PhantomData<Stored>);
 
 impl<Stored> Shaped for Loads<Stored> {
@@ -93,33 +96,83 @@ impl<Stored: Copy> Walk<Stored> {
         self.body_start + load * Self::PER_LOAD + bit % Self::PER_LOAD
     }
 
-    /// Calls `visit` with the bit and the value of each of the thread's keys in a `batch`, and with whether that is real. The others
-    /// fill the batch's spare steps.
-    ///
-    /// # Safety
-    /// The keys are in bounds, and the batch is one of the walk's.
+    /// Loads the thread's share of a `batch`, does something `meanwhile`, and calls `visit` with each step, a pointer to its keys, and whether those are real. The
+    /// others fill the batch's spare steps.
     #[inline(always)]
-    pub unsafe fn for_each(&self, batch: u32, mut visit: impl FnMut(u32, Stored, bool)) {
+    unsafe fn for_each_load(
+        &self,
+        batch: u32,
+        meanwhile: impl FnOnce(),
+        mut visit: impl FnMut(u32, *const Stored, bool),
+    ) {
         let body = self.keys.near(self.body_start);
         let first = opaque(self.first + batch * self.per_batch);
         let clamped = |step: u32| (first + step * self.per_step).min(self.loads - 1);
         let left = opaque(self.loads.saturating_sub(first));
         let is_real = |step: u32| step * self.per_step < left;
-        // SAFETY: a walk with a batch has a load. Steps stay below the count, and a vector is aligned and has this many keys.
+        // SAFETY: a walk with a batch has a load. Steps stay below the count, and a vector is aligned.
         unsafe {
             if const { Self::PER_LOAD > 1 } {
                 let vectors = Registers::from_fn(self.count, |step| body.cast::<Vector>().near(clamped(step)).load());
-                self.count.for_each(|step| {
-                    let vector = vectors.get(step);
-                    for key in 0..Self::PER_LOAD {
-                        let value = (&raw const vector).cast::<Stored>().add(key as usize).read();
-                        visit(step * Self::PER_LOAD + key, value, is_real(step));
-                    }
-                });
+                meanwhile();
+                self.count.for_each(|step| visit(step, core::ptr::from_ref(&vectors.get(step)).cast(), is_real(step)));
             } else {
                 let keys = Registers::from_fn(self.count, |step| body.near(clamped(step)).load());
-                self.count.for_each(|step| visit(step, keys.get(step), is_real(step)));
+                meanwhile();
+                self.count.for_each(|step| visit(step, &keys.get(step), is_real(step)));
             }
+        }
+    }
+
+    /// Calls `visit` with the bit and the value of each of the thread's keys in a `batch`, and with whether that is real.
+    ///
+    /// # Safety
+    /// The keys are in bounds, and the batch is one of the walk's.
+    #[inline(always)]
+    pub unsafe fn for_each(&self, batch: u32, mut visit: impl FnMut(u32, Stored, bool)) {
+        // SAFETY: the caller's contract, and a load has this many keys.
+        unsafe {
+            self.for_each_load(
+                batch,
+                || {},
+                |step, keys, is_real| {
+                    for key in 0..Self::PER_LOAD {
+                        visit(step * Self::PER_LOAD + key, keys.add(key as usize).read(), is_real);
+                    }
+                },
+            )
+        }
+    }
+
+    /// Calls `visit` with the position and the keys of each real [`GROUP`]. A wide key fills one by itself. While they load, it
+    /// does something `meanwhile`.
+    ///
+    /// # Safety
+    /// As for [`Self::for_each`].
+    #[inline(always)]
+    pub unsafe fn for_each_group(
+        &self,
+        batch: u32,
+        meanwhile: impl FnOnce(),
+        mut visit: impl FnMut(u32, [Stored; GROUP]),
+    ) {
+        // SAFETY: the caller's contract, and a load has a key or whole groups.
+        unsafe {
+            self.for_each_load(batch, meanwhile, |step, keys, is_real| {
+                // Each group is named, since a loop this long might not unroll.
+                let mut group = |first: u32| {
+                    if first < Self::PER_LOAD {
+                        let key = |index: u32| keys.add(((first + index) % Self::PER_LOAD) as usize).read();
+                        visit(self.position(batch, step * Self::PER_LOAD) + first, [key(0), key(1), key(2), key(3)]);
+                    }
+                };
+                if is_real {
+                    group(0);
+                    group(4);
+                    group(8);
+                    group(12);
+                }
+            })
         }
     }
 

@@ -32,6 +32,14 @@ pub unsafe fn shuffle(value: u32, width: u32, from: u32) -> u32 {
     emulator::exchange(value)[(thread_idx() % 32 / width * width + from % width) as usize]
 }
 
+pub unsafe fn shuffle_xor(value: u32, flipped: u32) -> u32 {
+    emulator::exchange(value)[((thread_idx() % 32) ^ flipped) as usize]
+}
+
+pub unsafe fn inclusive_sum(value: u32) -> u32 {
+    emulator::exchange(value)[..=thread_idx() as usize % 32].iter().sum()
+}
+
 /// The mask of the lanes whose `vote` is true.
 pub unsafe fn ballot(vote: bool) -> u32 {
     lanes_with(vote.into(), 1)
@@ -74,6 +82,11 @@ pub fn multiply_add_signed(a: i32, b: i32, c: u64) -> u64 {
 /// Byte number `index` of a word, in one instruction that the optimiser can't merge with an earlier one.
 pub fn byte_of(word: u32, index: u32) -> u32 {
     word >> (8 * index) & 0xFF
+}
+
+/// Fills each half of a word with its own top bit.
+pub fn spread_half_signs(word: u32) -> u32 {
+    (word >> 15 & 0x1_0001) * 0xFFFF
 }
 
 /// Adds `amount` if the `condition` holds, in one instruction.

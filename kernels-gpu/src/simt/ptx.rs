@@ -23,6 +23,8 @@ unsafe extern "C" {
     fn barrier_warp(mask: u32);
     #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
     fn shuffle_index(mask: u32, value: u32, from: u32, clamp: u32) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
+    fn shuffle_butterfly(mask: u32, value: u32, flipped: u32, clamp: u32) -> u32;
     #[link_name = "llvm.nvvm.vote.ballot.sync"]
     fn vote_ballot(mask: u32, vote: bool) -> u32;
     #[link_name = "llvm.nvvm.match.any.sync.i32"]
@@ -63,6 +65,19 @@ instructions! {
     fn sync_cluster() { asm!("barrier.cluster.arrive; barrier.cluster.wait;") }
     fn sync_warp() { barrier_warp(ALL_LANES) }
     fn shuffle(value: u32, width: u32, from: u32) -> u32 { shuffle_index(ALL_LANES, value, from, (32 - width) << 8 | 31) }
+    fn shuffle_xor(value: u32, flipped: u32) -> u32 { shuffle_butterfly(ALL_LANES, value, flipped, 31) }
+    // A shuffle says itself whether there is such a lane, which leaves two instructions a level, against five from Rust.
+    fn inclusive_sum(value: u32) -> u32 {
+        macro_rules! level {
+            ($distance:literal) => {
+                concat!("shfl.sync.up.b32 below|exists, {0}, ", $distance, ", 0, -1; @exists add.u32 {0}, {0}, below;\n")
+            };
+        }
+        let mut sum = value;
+        asm!(concat!("{{ .reg .pred exists; .reg .b32 below;\n", level!(1), level!(2), level!(4), level!(8), level!(16), " }}"),
+            inout(reg32) sum, options(nomem));
+        sum
+    }
     fn ballot(vote: bool) -> u32 { vote_ballot(ALL_LANES, vote) }
     fn match_any(value: u32) -> u32 { match_any_word(ALL_LANES, value) }
     // From Rust, each bit takes six instructions. A copy of a vote in another branch still meets the first. The
@@ -274,6 +289,14 @@ pub fn byte_of(word: u32, index: u32) -> u32 {
         asm!("prmt.b32 {}, {}, 0, {};", out(reg32) byte, in(reg32) word, in(reg32) 0x4440 | index, options(nomem))
     };
     byte
+}
+
+#[inline(always)]
+pub fn spread_half_signs(word: u32) -> u32 {
+    let masks;
+    // SAFETY: arithmetic on registers. The selector takes the sign of the second byte twice, and then that of the fourth.
+    unsafe { asm!("prmt.b32 {}, {}, 0, 0xBB99;", out(reg32) masks, in(reg32) word, options(pure, nomem)) };
+    masks
 }
 
 #[inline(always)]

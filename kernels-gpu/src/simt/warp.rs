@@ -4,6 +4,8 @@
 //! All 32 lanes call each `unsafe` function here together.
 #![allow(clippy::missing_safety_doc, reason = "the module states the one rule")]
 
+use core::ops::{Add, Sub};
+
 use super::arch;
 pub use super::arch::{ballot, match_any, match_byte, sync_warp};
 
@@ -58,13 +60,20 @@ pub unsafe fn shuffle_within<T: Copy>(value: T, width: u32, from: u32) -> T {
     super::map_words(value, |word| unsafe { arch::shuffle(word, width, from) })
 }
 
+/// The `value` of the lane whose index differs in the `flipped` bits. `T` has no padding.
+#[inline(always)]
+pub unsafe fn shuffle_xor<T: Copy>(value: T, flipped: u32) -> T {
+    // SAFETY: all lanes loop alike.
+    super::map_words(value, |word| unsafe { arch::shuffle_xor(word, flipped) })
+}
+
 /// Combines the `value` of each aligned group of `width` lanes, a power of two, and gives the result to all of them.
 #[inline(always)]
 pub unsafe fn reduce<T: Copy>(mut value: T, width: u32, combine: impl Fn(T, T) -> T) -> T {
     let mut distance = 1;
     while distance < width {
         // SAFETY: all lanes loop alike.
-        value = combine(value, unsafe { shuffle(value, lane_id() ^ distance) });
+        value = combine(value, unsafe { shuffle_xor(value, distance) });
         distance *= 2;
     }
     value
@@ -83,11 +92,31 @@ pub unsafe fn inclusive_scan<T: Copy>(mut value: T, reach: u32, combine: impl Fn
     value
 }
 
+/// An integer that lanes can add up.
+pub trait Summand: Copy + Default + Add<Output = Self> + Sub<Output = Self> {
+    /// Its sum over this lane and those below it.
+    #[inline(always)]
+    unsafe fn inclusive_sum(self) -> Self {
+        // SAFETY: all lanes are here.
+        unsafe { inclusive_scan(self, lane_id(), Self::add) }
+    }
+}
+
+impl Summand for u64 {}
+
+impl Summand for u32 {
+    #[inline(always)]
+    unsafe fn inclusive_sum(self) -> Self {
+        // SAFETY: all lanes are here.
+        unsafe { arch::inclusive_sum(self) }
+    }
+}
+
 /// The sum of `value` over this lane and those below it.
 #[inline(always)]
-pub unsafe fn inclusive_sum<T: Copy + core::ops::Add<Output = T>>(value: T) -> T {
+pub unsafe fn inclusive_sum<T: Summand>(value: T) -> T {
     // SAFETY: all lanes are here.
-    unsafe { inclusive_scan(value, lane_id(), |below, value| value + below) }
+    unsafe { value.inclusive_sum() }
 }
 
 /// Adds one to `counter` for each of the `peers`, the lanes that share it, and returns this lane's ticket. Tickets rise
@@ -101,17 +130,4 @@ pub unsafe fn take_tickets(counter: super::Shared<u32>, peers: u32) -> u32 {
         let first_ticket = if lane_id() == last { counter.atomic_add(rank + 1) } else { 0 };
         shuffle(first_ticket, last) + rank
     }
-}
-
-/// Swaps the roles of lane and bit: bit `m` of lane `n`'s result is bit `n` of lane `m`'s `bits`.
-#[inline(always)]
-pub unsafe fn transpose_bits(mut bits: u32) -> u32 {
-    for level in 0..WARP.ilog2() {
-        let distance = 1 << level;
-        let low = u32::MAX / ((1 << (1 << level)) + 1);
-        let (kept, turn) = if lane_id() & distance == 0 { (low, distance) } else { (!low, WARP - distance) };
-        // SAFETY: all lanes loop alike.
-        bits = bits & kept | unsafe { shuffle(bits, lane_id() ^ distance) }.rotate_left(turn) & !kept;
-    }
-    bits
 }

@@ -38,7 +38,7 @@ fn in_segments<K: TestKey>(rig: &mut Rig) {
     selections::top_k_of_segments(rig, &keys, &ranges, direction, k);
 }
 
-/// Compares the cheap test with the code, for bounds at and beside the code of each key.
+/// Compares the cheap forms with the code. The test is for bounds at and beside the code of each key.
 fn assert_tests_agree<O: RadixOrder + From<Ordering>>(
     number: NumberKind,
     bits: u32,
@@ -49,6 +49,9 @@ fn assert_tests_agree<O: RadixOrder + From<Ordering>>(
     for Direction { descending, floats } in Direction::all() {
         let order = O::from(Ordering { number, descending, floats, bits: (0, bits) });
         let code = |key: O::Stored| order.code(&order.encode(key));
+        for four in keys.array_windows() {
+            assert!(order.codes_of(*four) == four.map(code), "{number:?} {descending} {floats:?}");
+        }
         let bounds = bounds_from.iter().flat_map(|&key| [code(key).previous(), code(key), code(key).next()]);
         for bound in bounds.filter(|&bound| bound <= order.greatest_code()) {
             let passes = order.is_at_most(bound);
@@ -85,7 +88,7 @@ fn awkward_rows_take_no_more_passes() {
     rig.tune(TEAMS);
     let mut barriers = |keys| {
         Tensor::new(keys, &[12_000], 0).check(rig, Direction::default(), Operation::Partition(6000));
-        rig.gpu.take_work()["select_in_memory"].most_barriers
+        rig.gpu.take_work()["select_by_tickets"].most_barriers
     };
     let of_random = barriers(Pattern::Random.keys(&mut fastrand::Rng::with_seed(1), 12_000));
     for keys in awkward_rows(12_000) {
@@ -116,7 +119,7 @@ fn the_usual_tuning_picks_by_k() {
 #[test]
 fn a_few_rows_take_one_launch() {
     let rig = &mut Rig::on_emulator("a_few_rows_take_one_launch");
-    rig.tune("multiprocessors=8,most_holder_threads=256,top_clusters_from=0");
+    rig.tune("multiprocessors=8,select_threads=256,most_select_threads=256,partition_threads=256,top_clusters_from=0");
     for (k, is_unsorted, kernel) in
         [(50, false, "top_rows_in_cluster"), (1000, true, "top_rows_in_cluster"), (15_000, true, "select_in_cluster")]
     {

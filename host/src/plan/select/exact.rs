@@ -4,14 +4,18 @@ use warpsort_kernels::block::{Arrays, Bounds};
 use warpsort_kernels::select::{Goal, MOST_RANKS, RowSet, Selection};
 use warpsort_kernels::simt::Global;
 
-use super::in_memory;
-use super::in_registers::Holders;
-use crate::plan::{Plan, SortData, radix, segmented};
+use super::radix_select::RadixLaunch;
+use crate::plan::{DeviceInfo, Plan, SortData, radix, segmented};
 
 /// The arguments for all of the data's output.
 fn selection(data: &SortData, rows: RowSet, goal: Goal) -> Selection {
     let SortData { output, index_bytes, .. } = *data;
     Selection { rows, output, ranges: Global::NULL, index_bytes, goal, ranks: [0; _], queries: 1 }
+}
+
+/// Whether one launch can give the least items of these rows in order.
+pub fn can_sort(device: &DeviceInfo, data: &SortData, rows: RowSet) -> bool {
+    RadixLaunch::sorted(device, data, selection(data, rows, Goal::Least)).is_some()
 }
 
 /// The data's rows of `len` items, each of which has `k` places in the output.
@@ -20,12 +24,7 @@ fn equal_rows(data: &SortData, len: u32, k: u32) -> RowSet {
 }
 
 fn launch(plan: &mut Plan, data: &SortData, selection: Selection) {
-    // Holders seek one rank after another, and a search in memory seeks them all at once.
-    let is_soon_done = |holders: &Holders| selection.queries <= 2 || holders.blocks == 1;
-    match Holders::of(plan.device, data, &selection.rows).filter(is_soon_done) {
-        Some(holders) => holders.launch(plan, data, selection),
-        None => plan.phase(|plan| in_memory::select(plan, data, selection)),
-    }
+    RadixLaunch::unsorted(plan.device, data, selection).plan(plan, data);
 }
 
 /// Writes the least items of each row, and sorts them if that is wanted: in the same launch, or else where they are.
@@ -34,8 +33,8 @@ pub fn least(plan: &mut Plan, data: &SortData, rows: RowSet, is_sorted: bool) {
     if !is_sorted {
         return launch(plan, data, selection);
     }
-    if let Some(holders) = Holders::sorting(plan.device, data, &rows) {
-        return holders.launch(plan, data, selection);
+    if let Some(launch) = RadixLaunch::sorted(plan.device, data, selection) {
+        return launch.plan(plan, data);
     }
     let count = u64::from(rows.count);
     let len = count * u64::from(rows.k);

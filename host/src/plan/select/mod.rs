@@ -2,9 +2,11 @@
 //! length.
 
 mod exact;
-mod in_memory;
-mod in_registers;
 mod least;
+mod nuclei;
+mod radix_select;
+mod sifting;
+mod teams;
 mod top;
 mod top_blocks;
 pub mod tuning;
@@ -15,7 +17,6 @@ use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::select::{CheckRows, RowSet};
 use warpsort_kernels::simt::Global;
 
-use self::in_registers::Holders;
 use super::{DeviceInfo, Grid, Plan, SMALL_THREADS, SortData};
 use crate::plan::Binding;
 
@@ -60,26 +61,25 @@ impl TopK {
     pub(super) fn plan_some(&self, plan: &mut Plan, data: &SortData, first: u64, count: u64) {
         let rows = RowSet { keys: data.input.keys, first, count: count as u32, ..self.rows };
         if let Some(top_p) = self.top_p {
-            plan.phase(|plan| in_memory::count_nuclei(plan, data, rows, top_p));
+            plan.phase(|plan| nuclei::count_nuclei(plan, data, rows, top_p));
         }
         if rows.k == 0 {
             return;
         }
-        let is_by_thresholds = !self.is_sooner_in_registers(plan.device, data, &rows);
+        let is_by_thresholds = !self.is_sooner_by_radix(plan.device, data, &rows);
         match is_by_thresholds.then(|| top::Launches::of(plan.device, data, &rows, self.is_sorted)).flatten() {
             Some(launches) => launches.plan(plan, data, rows),
             None => exact::least(plan, data, rows, self.is_sorted),
         }
     }
 
-    /// Whether k is so much of a row that radix selection beats a threshold, which lets more than k items pass, and sorts them even
-    /// where no order is wanted.
-    fn is_sooner_in_registers(&self, device: &DeviceInfo, data: &SortData, rows: &RowSet) -> bool {
-        let (holders, row_to_k): (fn(_, _, _) -> _, _) = match self.is_sorted {
-            true => (Holders::sorting, device.row_to_sorted_k()),
-            false => (Holders::of, device.row_to_unsorted_k()),
-        };
-        rows.k > device.small_k() && rows.width / row_to_k <= rows.k && holders(device, data, rows).is_some()
+    /// Radix selection wins where k is much of a row, since a threshold lets more than k items pass, and sorts them even where no order
+    /// is wanted. It also wins a small job, in which it has fewer steps to wait for.
+    fn is_sooner_by_radix(&self, device: &DeviceInfo, data: &SortData, rows: &RowSet) -> bool {
+        let row_to_k = if self.is_sorted { device.row_to_sorted_k() } else { device.row_to_unsorted_k() };
+        let is_large_k = rows.k > device.small_k() && rows.width / row_to_k <= rows.k;
+        let is_small_job = rows.count <= device.multiprocessors && data.len <= device.small_select_items().into();
+        (is_large_k || is_small_job) && (!self.is_sorted || exact::can_sort(device, data, *rows))
     }
 
     /// Reports the first of all `count` rows that has a number out of range. It follows the counting of any nuclei.

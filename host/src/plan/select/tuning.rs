@@ -3,20 +3,32 @@
 use crate::plan::device::tuning;
 
 tuning! {
-    /// The most threads in a block that holds its part of a row for a radix selection.
-    most_holder_threads: 1024,
+    /// The most threads in a block of a radix selection...
+    select_threads: [256, 512, 512],
+    /// ...unless it has a multiprocessor to itself...
+    most_select_threads: [256, 512, 1024],
+    /// ...where each has at least this many items.
+    fewest_select_items: 16,
+    /// The most slots of a tile for each thread.
+    most_select_items: 28,
+    /// The list has room for this many candidates for each thread.
+    candidates_each: 2,
+    /// The largest k that the first block sorts.
+    most_sorted_k: 4096,
+    /// A top-k of a few rows takes radix selection up to this many items in all.
+    small_select_items: 4_000_000,
+    /// The clusters of a few rows have up to this many blocks for every hundred multiprocessors.
+    cluster_blocks_percent: 100,
+    /// If each block would have more items than this, a larger team takes tickets.
+    most_cluster_items: 131_072,
+    /// A partition of many rows takes clusters of up to this many blocks, if those hold a row.
+    most_holding_blocks: 8,
     /// The most threads in a whole cluster. It must find room within one group of 16 or so multiprocessors. These fill half
     /// of one, so another stream's kernel on a few of them can't keep it waiting.
     most_cluster_threads: 8192,
-    /// The blocks of a cluster have this many where rows are many, so that one loads while another selects...
-    cluster_threads: 512,
-    /// ...and where they are few, at least this many items.
+    /// Each block of a cluster has at least this many items.
     cluster_items: 8192,
-    /// Many segments are held only if the longest that is possible has at most this many times their usual length.
-    most_to_usual: 4,
-    /// The largest k that the first of those blocks sorts.
-    most_sorted_by_holders: 4096,
-    /// A top-k takes radix selection in registers if its rows are at most this many times as long as k...
+    /// A top-k takes radix selection if its rows are at most this many times as long as k...
     row_to_sorted_k: 8,
     /// ...or this many, if it is unsorted...
     row_to_unsorted_k: 12,
@@ -68,11 +80,11 @@ tuning! {
     longest_for_a_block: 1 << 18,
     /// From this k, teams do an unsorted top-k of a few rows.
     unsorted_teams_from: 1024,
-    /// A block that selects in memory has a thread for this many items of its row...
+    /// A block of a top-p has a thread for this many items of its row...
     reader_items: 32,
     /// ...up to this many, which is at most 512...
     reader_threads: [256, 512, 512],
-    /// ...and in a partition, whose blocks wait for each other, up to this many.
+    /// A block of a partition with tickets, which waits for the others, has up to this many.
     partition_threads: 256,
     /// Rows above this length get a team of several blocks, if they are few...
     team_from: 16384,

@@ -107,7 +107,8 @@ impl Gather {
                         run = runs.get(tile);
                         prefetch(run);
                     }
-                    through = warp::inclusive_sum(u64::from(run.lower) << u32::BITS | u64::from(run.len));
+                    through = u64::from(warp::inclusive_sum(run.lower)) << u32::BITS
+                        | u64::from(warp::inclusive_sum(run.len));
                     if lane_id() == WARP - 1 {
                         for_warps.at(warp_id()).store(through);
                     }

@@ -12,22 +12,39 @@
 //! its own go in the output. Histograms use two rooms in turn, so that a pass needs no second barrier.
 
 use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, bins_for, has_bins, sum_of};
-use super::{Combine, Reading, Resident, Team, TeamRoom, find_room, part_of};
+use super::{Combine, Dealing, Reading, Team, TeamRoom, find_room, nth_part};
 use crate::block::block_reduce;
 use crate::shared_array;
-use crate::simt::Shared;
 use crate::simt::cluster::sync_cluster;
 use crate::simt::thread::{block_dim, block_idx, for_each_in_block, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
+use crate::simt::{Global, Shared, highest_bit};
+use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// One block's side of its cluster.
 pub struct Cluster {
-    /// A power of two.
+    /// A power of two, and at least 2.
     size: u32,
     /// The offset of [`Self::room_bytes`] in shared memory.
     room: u32,
-    /// What it has published so far. All of it is of one type.
+    /// The size of a bin there.
+    amount_bytes: u32,
+    /// How often it has published so far.
     turns: u32,
+}
+
+/// The blocks whose `T`s a lane reads at once.
+struct Peers<T>(core::marker::PhantomData<T>);
+
+impl<T> Shaped for Peers<T> {
+    const SHAPE: Shape = Shape::new(
+        match size_of::<T>() {
+            ..=4 => &[2, 4, 8, 16],
+            5..=8 => &[2, 4, 8],
+            _ => &[2, 4],
+        },
+        0,
+    );
 }
 
 /// Where a rank lies in some groups or bins.
@@ -42,8 +59,8 @@ struct Place<T> {
 
 impl Cluster {
     #[inline(always)]
-    pub fn join(size: u32, room: u32) -> Self {
-        Self { size, room, turns: 0 }
+    pub fn join(size: u32, room: u32, amount_bytes: u32) -> Self {
+        Self { size, room, amount_bytes, turns: 0 }
     }
 
     /// The shared memory that a block publishes in.
@@ -55,16 +72,16 @@ impl Cluster {
     /// The sums of the groups in this turn's room. The bins follow.
     #[inline(always)]
     fn published<T: Copy>(&self) -> Shared<T> {
-        Shared::at_offset(self.room).at(self.turns % 2 * (WARP + bins_for(block_dim())))
+        Shared::at_offset(self.room + self.turns % 2 * Self::room_bytes(block_dim(), self.amount_bytes) / 2)
     }
 
     /// Finds which of `len` published `amounts` holds the `rank`, given what lies `below` the first. Each lane takes `N` of
-    /// them, and reads `BATCH` blocks at once.
+    /// them.
     ///
     /// # Safety
     /// One whole warp calls this, between two barriers of the cluster. The rank lies in these amounts.
     #[inline(always)]
-    unsafe fn locate<T: Amount, const N: usize, const BATCH: usize>(
+    unsafe fn locate<T: Amount, const N: usize>(
         &self,
         amounts: Shared<T>,
         len: u32,
@@ -78,17 +95,17 @@ impl Cluster {
         let mut first = 0;
         // SAFETY: the caller's contract. Every block that is read is in the cluster, and so is every amount in its room.
         unsafe {
+            let count = Count::<Peers<[T; N]>>::covering(self.size, 1);
             while first < self.size {
-                let block = |step: usize| first + step as u32;
-                let loaded: [_; BATCH] = core::array::from_fn(|step| mine.load_from(block(step) & (self.size - 1)));
-                for step in 0..BATCH {
+                let loaded = Registers::from_fn(count, |step| mine.load_from(first + step));
+                count.for_each(|step| {
                     for index in 0..N {
                         let [all, earlier] = &mut within[index];
-                        *all = *all + only_if(block(step) < self.size, loaded[step][index]);
-                        *earlier = *earlier + only_if(block(step) < self.member(), loaded[step][index]);
+                        *earlier = if first + step == self.member() { *all } else { *earlier };
+                        *all = *all + loaded.get(step)[index];
                     }
-                }
-                first += BATCH as u32;
+                });
+                first += Count::<Peers<[T; N]>>::most().get();
             }
 
             let is_real = lane_id() * (N as u32) < len;
@@ -153,36 +170,33 @@ impl Team for Cluster {
         // new one, after its warp has read, and before the block's barrier.
         unsafe {
             if warp_id() == 0 {
-                // Earlier blocks have nothing below a window that nothing is below, as a search's first is.
-                let earlier = if below == T::default() { below } else { earlier_slots::<T>().load()[0] };
-                let (group, place) = self.locate::<T, 1, 8>(self.published(), WARP, [below, earlier], rank);
+                let (group, place) = self.locate::<T, 1>(self.published(), WARP, [below, T::default()], rank);
                 let bins = self.published().at(WARP + group * in_group);
-                let (bin, Place { below, within }) = self.locate::<T, 2, 4>(bins, in_group, place.below, rank);
+                let (bin, Place { below, within }) = self.locate::<T, 2>(bins, in_group, place.below, rank);
                 warp::sync_warp();
                 if lane_id() == 0 {
-                    Found { bin: group * in_group + bin, below: below[0], within: within[0] }.store(find_room());
-                    earlier_slots().store([below[1], within[1]]);
+                    let earlier = [below[1], within[1]];
+                    Found { bin: group * in_group + bin, below: below[0], within: within[0], earlier }
+                        .store(find_room());
+                    earlier_slots().store(earlier);
                 }
             }
             sync_threads();
-            Found::load(find_room())
+            Found { earlier: earlier_slots().load(), ..Found::load(find_room()) }
         }
     }
 }
 
-impl Resident for Cluster {
+impl Dealing for Cluster {
+    const IS_RESIDENT: bool = true;
+
     #[inline(always)]
-    unsafe fn in_earlier_blocks(&self) -> [u32; 2] {
-        // SAFETY: the block's barrier in `find_bin` follows their writing.
-        unsafe { earlier_slots().load() }
-    }
-    #[inline(always)]
-    unsafe fn send_to_first(&self, place: Shared<u32>, value: u32) {
+    unsafe fn send_to_first<T: Copy>(place: Shared<T>, _: Global<T>, value: T) {
         // SAFETY: the caller has this place to itself, between two barriers of the cluster.
         unsafe { place.store_to(0, value) }
     }
     #[inline(always)]
-    unsafe fn sync(&self) {
+    unsafe fn sync() {
         // SAFETY: the whole cluster is here.
         unsafe { sync_cluster() }
     }
@@ -191,7 +205,7 @@ impl Resident for Cluster {
 impl Reading for Cluster {
     #[inline(always)]
     unsafe fn for_each_part(&mut self, len: u32, mut visit: impl FnMut(u32, u32)) {
-        let (start, end) = part_of(len, self.size, self.member());
+        let (start, end) = nth_part(len, (len + self.size - 1) >> highest_bit(self.size), self.member());
         visit(start, end);
     }
 

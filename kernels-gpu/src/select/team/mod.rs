@@ -15,18 +15,19 @@ mod cluster;
 mod tickets;
 
 pub use cluster::Cluster;
-pub use tickets::{MOST_TOPICS, Teams, Tickets};
+pub use tickets::{Teams, Tickets};
 
-use super::histogram::{Amount, Counts, FindRoom, Found, find_bin};
+use super::histogram::{Amount, Counts, FindRoom, Found, find_bin, sum_of};
+use crate::block::block_reduce;
 use crate::shared_array;
-use crate::simt::Shared;
 use crate::simt::thread::{block_idx, sync_threads};
+use crate::simt::{Global, Shared};
 
 /// What the shared memory of every kernel with a histogram starts with.
 #[repr(C)]
 pub struct TeamRoom {
     find_room: FindRoom,
-    /// In a cluster, what earlier blocks have below the window and within it. With tickets, the block's next one.
+    /// In a cluster, what earlier blocks have before the bin that was found and in it. With tickets, the block's next one.
     words: [u64; 2],
 }
 
@@ -36,10 +37,19 @@ pub fn find_room() -> Shared<u64> {
     shared_array!(TeamRoom, find_room)
 }
 
+/// The length of a part, but for a row's last, is a multiple of this.
+pub const PART_UNIT: u32 = 256;
+
 /// The start and the end of one of the `parts` of a row of `len` items. It may be empty.
 #[inline(always)]
 pub fn part_of(len: u32, parts: u32, part: u32) -> (u32, u32) {
-    let each = len.div_ceil(parts.max(1)).next_multiple_of(256);
+    nth_part(len, len.div_ceil(parts.max(1)), part)
+}
+
+/// The same for parts of at least this length.
+#[inline(always)]
+fn nth_part(len: u32, least_len: u32, part: u32) -> (u32, u32) {
+    let each = least_len.next_multiple_of(PART_UNIT);
     let start = (part * each).min(len);
     (start, (start + each).min(len))
 }
@@ -61,14 +71,36 @@ pub trait Team {
     unsafe fn find_bin<T: Amount>(&self, sums: &Self::Sums<T>, below: T, rank: T) -> Found<T>;
 }
 
-/// A team whose blocks all run at once, so that they can hold a row between them, in order.
-pub trait Resident: Team {
-    /// What earlier blocks have below the bin that was last found, and within it.
-    unsafe fn in_earlier_blocks(&self) -> [u32; 2];
-    /// Writes to the first block's shared memory, after a pass and before a [`Self::sync`].
-    unsafe fn send_to_first(&self, place: Shared<u32>, value: u32);
-    /// Waits for the team, and orders its accesses to memory. Each block calls this last.
-    unsafe fn sync(&self);
+/// A team that deals out its row's items, a piece at a time.
+pub trait Dealing: Reading {
+    /// Whether its blocks all run at once, and each has one part, which is the same in every pass.
+    const IS_RESIDENT: bool;
+
+    /// Calls `visit` with the start and the end of each piece that this block takes, in order. A barrier follows each call. In a
+    /// resident team, it is also told which is the block's last, which may be empty. Any other ends its pass.
+    #[inline(always)]
+    unsafe fn for_each_piece(&mut self, len: u32, piece_len: u32, mut visit: impl FnMut(u32, u32, bool)) {
+        let visit_part = |mut start: u32, end: u32| {
+            loop {
+                let is_last = end - start <= piece_len;
+                visit(start, end.min(start + piece_len), is_last);
+                // SAFETY: the whole block loops alike.
+                unsafe { sync_threads() };
+                if is_last {
+                    return;
+                }
+                start += piece_len;
+            }
+        };
+        // SAFETY: the whole team is here.
+        unsafe { self.for_each_part(len, visit_part) }
+    }
+
+    /// Writes to a `place` in the first block's shared memory, or unless the team is resident, `in_memory`. The caller has both to itself.
+    unsafe fn send_to_first<T: Copy>(place: Shared<T>, in_memory: Global<T>, value: T);
+    /// Orders what a cluster has sent, for after the block's next barrier. Each of its blocks calls this before it ends.
+    #[inline(always)]
+    unsafe fn sync() {}
 }
 
 /// How a team combines one number from each thread.
@@ -124,19 +156,35 @@ impl Team for Alone {
     }
 }
 
-impl Resident for Alone {
+impl Reading for Alone {
     #[inline(always)]
-    unsafe fn in_earlier_blocks(&self) -> [u32; 2] {
-        [0; 2]
+    unsafe fn for_each_part(&mut self, len: u32, mut visit: impl FnMut(u32, u32)) {
+        visit(0, len);
     }
+
     #[inline(always)]
-    unsafe fn send_to_first(&self, place: Shared<u32>, value: u32) {
+    unsafe fn reduce(&mut self, value: u64, combine: Combine) -> u64 {
+        // SAFETY: the whole block is here.
+        unsafe {
+            let combined = block_reduce(value, 0, find_room(), |a, b| combine.of(a, b));
+            sync_threads();
+            combined
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn total(&self, sums: &Counts<u64>) -> u64 {
+        // SAFETY: the whole block is here.
+        unsafe { Alone.reduce(sum_of(sums), Combine::Sum) }
+    }
+}
+
+impl Dealing for Alone {
+    const IS_RESIDENT: bool = true;
+
+    #[inline(always)]
+    unsafe fn send_to_first<T: Copy>(place: Shared<T>, _: Global<T>, value: T) {
         // SAFETY: the caller has this place to itself until the next barrier.
         unsafe { place.store(value) }
-    }
-    #[inline(always)]
-    unsafe fn sync(&self) {
-        // SAFETY: the whole block is here.
-        unsafe { sync_threads() }
     }
 }

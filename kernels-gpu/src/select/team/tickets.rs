@@ -5,16 +5,13 @@
 //! Every pass has its own scratch, which stays as it is afterwards. A block that starts late finds no tickets, reads the
 //! same sums as the others did, and so catches up with them. A team of one block needs no scratch.
 
-use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, bins_for, has_bins, sum_of};
-use super::{Alone, Combine, Reading, Team, TeamRoom, find_room, part_of};
+use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, bins_for, has_bins};
+use super::{Alone, Combine, Dealing, Reading, Team, TeamRoom, find_room, part_of};
 use crate::access::addresses;
 use crate::block::block_reduce;
 use crate::shared_array;
 use crate::simt::thread::{block_dim, block_idx, let_others_run, sync_threads, thread_idx};
 use crate::simt::{Address, Global, Shared};
-
-/// The most histograms that a team fills in one pass.
-pub const MOST_TOPICS: usize = 6;
 
 /// A block reads at least this many items for each ticket, unless that would leave other blocks idle.
 const LEAST_PART: u32 = 1 << 15;
@@ -22,13 +19,13 @@ const LEAST_PART: u32 = 1 << 15;
 /// The most parts for each block. With several, the blocks that run can share out the work of those that don't.
 const MOST_PARTS_EACH: u32 = 8;
 
-/// What the scratch of a pass starts with. Its histograms follow.
+/// What the scratch of a pass starts with. Its histogram follows.
 #[repr(C, align(64))]
 struct PassHead {
     tickets: u32,
     handed_in: u32,
-    /// A sum for each topic.
-    words: [u64; MOST_TOPICS],
+    /// For a reduction.
+    word: u64,
 }
 
 /// The teams of a launch.
@@ -48,9 +45,9 @@ pub struct Teams {
 addresses!(Teams: scratch);
 
 impl Teams {
-    /// The scratch of a pass that fills this many `histograms`.
-    pub const fn pass_bytes_for(threads: u32, histograms: u32, amount_bytes: u32) -> u32 {
-        size_of::<PassHead>() as u32 + histograms * bins_for(threads) * amount_bytes
+    /// The scratch of a pass.
+    pub const fn pass_bytes_for(threads: u32, amount_bytes: u32) -> u32 {
+        size_of::<PassHead>() as u32 + bins_for(threads) * amount_bytes
     }
 
     /// The most passes in which such blocks narrow a window of this many `bits` to one value.
@@ -62,8 +59,6 @@ impl Teams {
 /// One block's side of such a team.
 pub struct Tickets<'a> {
     teams: &'a Teams,
-    /// The team's size, or 1 while each block works by itself.
-    workers: u32,
     /// The passes that have ended.
     pass: u32,
     /// The parts that were last shared out, and how many of them this block took.
@@ -79,33 +74,21 @@ fn next_ticket() -> Shared<u32> {
 impl<'a> Tickets<'a> {
     #[inline(always)]
     pub unsafe fn join(teams: &'a Teams) -> Self {
-        let team = Self { teams, workers: teams.size.max(1), pass: 0, parts: 0, taken: 0 };
+        let team = Self { teams, pass: 0, parts: 0, taken: 0 };
         // SAFETY: nothing has read the ticket yet.
         unsafe { team.take_ticket() };
         team
     }
 
-    /// The blocks that share out each pass.
     #[inline(always)]
-    pub fn workers(&self) -> u32 {
-        self.workers.max(1)
-    }
-
-    #[inline(always)]
-    pub fn is_shared(&self) -> bool {
-        self.workers > 1
-    }
-
-    /// Has each block make whole passes by itself, or ends that. For a few items, that is sooner done than a meeting.
-    #[inline(always)]
-    pub fn work_apart(&mut self, is_apart: bool) {
-        self.workers = if is_apart { 1 } else { self.size() };
+    fn is_shared(&self) -> bool {
+        self.teams.size > 1
     }
 
     /// Shares out `parts`, in rising order, and calls `visit` with each that this block takes. It starts with a barrier, and
     /// one follows each call. It comes at most once in a pass.
     #[inline(always)]
-    pub unsafe fn share_out(&mut self, parts: u32, mut visit: impl FnMut(u32)) {
+    unsafe fn share_out(&mut self, parts: u32, mut visit: impl FnMut(u32)) {
         self.parts = parts;
         self.taken = 0;
         // SAFETY: the whole block gets the same tickets. One barrier follows the writing of each, and one its reading.
@@ -126,48 +109,14 @@ impl<'a> Tickets<'a> {
 
     /// A number of parts that suits a row of `len` items.
     #[inline(always)]
-    pub fn parts_for(&self, len: u32) -> u32 {
-        let each = (len / LEAST_PART / self.workers()).clamp(1, MOST_PARTS_EACH);
-        if self.is_shared() { each * self.workers } else { 1 }
-    }
-
-    /// Adds the thread's own bins to this pass's histogram of a topic. The team is shared.
-    #[inline(always)]
-    pub unsafe fn hand_in<T: Amount>(&self, topic: u32, counts: &Counts<T>) {
-        for index in 0..BINS_PER_THREAD {
-            if counts[index] != T::default() {
-                // SAFETY: the thread has bins, and its block has a part, so the pass hasn't ended.
-                unsafe { counts[index].add_to(self.bin(self.pass, topic, index)) };
-            }
-        }
-    }
-
-    /// The thread's bins of such a histogram, from the pass that has just ended.
-    #[inline(always)]
-    pub unsafe fn sums<T: Amount>(&self, topic: u32) -> Counts<T> {
-        if !has_bins() {
-            return Counts::default();
-        }
-        // SAFETY: `end_pass` follows all additions to them.
-        core::array::from_fn(|index| unsafe { self.bin(self.pass - 1, topic, index).load() })
-    }
-
-    /// This pass's word for a topic, for atomics by blocks that have a part. The team is shared.
-    #[inline(always)]
-    pub fn word(&self, topic: u32) -> Global<u64> {
-        self.word_of(self.pass, topic)
-    }
-
-    /// What such a word held when the last pass ended.
-    #[inline(always)]
-    pub unsafe fn last_word(&self, topic: u32) -> u64 {
-        // SAFETY: `end_pass` follows all changes to it.
-        unsafe { self.word_of(self.pass - 1, topic).load() }
+    fn parts_for(&self, len: u32) -> u32 {
+        let each = (len / LEAST_PART / self.size()).clamp(1, MOST_PARTS_EACH);
+        if self.is_shared() { each * self.size() } else { 1 }
     }
 
     /// Waits until all parts are handed in. What their blocks wrote can then be read. Barriers surround it.
     #[inline(always)]
-    pub unsafe fn end_pass(&mut self) {
+    unsafe fn end_pass(&mut self) {
         // SAFETY: the whole block is here. Each part is held by a block that runs, and that comes here without waiting for
         // any other. The first barrier follows the reading of the ticket.
         unsafe {
@@ -204,16 +153,16 @@ impl<'a> Tickets<'a> {
     }
 
     #[inline(always)]
-    fn word_of(&self, pass: u32, topic: u32) -> Global<u64> {
-        self.head(pass).near(core::mem::offset_of!(PassHead, words) as u32).cast().near(topic)
+    fn word(&self, pass: u32) -> Global<u64> {
+        self.head(pass).near(core::mem::offset_of!(PassHead, word) as u32).cast()
     }
 
     /// Where one of the thread's bins is. Those of neighbouring threads are neighbours, so that their accesses join up.
     #[inline(always)]
-    fn bin<T: Copy>(&self, pass: u32, topic: u32, index: usize) -> Global<T> {
+    fn bin<T: Copy>(&self, pass: u32, index: usize) -> Global<T> {
         let bins = bins_for(block_dim());
-        let histograms = self.head(pass).near(size_of::<PassHead>() as u32).cast::<T>();
-        histograms.near(topic * bins + index as u32 * (bins / BINS_PER_THREAD as u32) + thread_idx())
+        let histogram = self.head(pass).near(size_of::<PassHead>() as u32).cast::<T>();
+        histogram.near(index as u32 * (bins / BINS_PER_THREAD as u32) + thread_idx())
     }
 }
 
@@ -238,11 +187,19 @@ impl Team for Tickets<'_> {
         if !self.is_shared() {
             return counts;
         }
-        // SAFETY: the whole block is here, and has counted its parts.
+        // SAFETY: the whole block is here. Only one that has a part has counted anything, and then the pass hasn't ended.
         unsafe {
-            self.hand_in(0, &counts);
+            for index in 0..BINS_PER_THREAD {
+                if counts[index] != T::default() {
+                    counts[index].add_to(self.bin(self.pass, index));
+                }
+            }
             self.end_pass();
-            self.sums(0)
+            if has_bins() {
+                core::array::from_fn(|index| self.bin(self.pass - 1, index).load())
+            } else {
+                Counts::default()
+            }
         }
     }
 
@@ -272,22 +229,39 @@ impl Reading for Tickets<'_> {
             let of_block = block_reduce(value, 0, find_room(), |a, b| combine.of(a, b));
             if self.is_shared() && thread_idx() == 0 && of_block != 0 {
                 match combine {
-                    Combine::Sum => of_block.add_to(self.word(0)),
-                    Combine::Greatest => self.word(0).atomic_max(of_block),
+                    Combine::Sum => of_block.add_to(self.word(self.pass)),
+                    Combine::Greatest => self.word(self.pass).atomic_max(of_block),
                 }
             }
             self.end_pass();
-            if self.is_shared() { self.last_word(0) } else { of_block }
+            if self.is_shared() { self.word(self.pass - 1).load() } else { of_block }
         }
     }
 
     #[inline(always)]
     unsafe fn total(&self, sums: &Counts<u64>) -> u64 {
         // SAFETY: the whole block is here.
+        unsafe { Alone.total(sums) }
+    }
+}
+
+impl Dealing for Tickets<'_> {
+    const IS_RESIDENT: bool = false;
+
+    #[inline(always)]
+    unsafe fn for_each_piece(&mut self, len: u32, piece_len: u32, mut visit: impl FnMut(u32, u32, bool)) {
+        // SAFETY: the whole block is here.
         unsafe {
-            let total = block_reduce(sum_of(sums), 0, find_room(), |a, b| a + b);
-            sync_threads();
-            total
+            self.share_out(len.div_ceil(piece_len), |piece| {
+                visit(piece * piece_len, len.min((piece + 1) * piece_len), false)
+            });
+            self.end_pass();
         }
+    }
+
+    #[inline(always)]
+    unsafe fn send_to_first<T: Copy>(_: Shared<T>, in_memory: Global<T>, value: T) {
+        // SAFETY: the caller has this place to itself until the pass ends.
+        unsafe { in_memory.store(value) }
     }
 }

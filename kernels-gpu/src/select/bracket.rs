@@ -22,19 +22,22 @@ pub struct Bracket<B, T = u32> {
     pub below: T,
     /// The same within it, once a pass has counted them.
     pub within: T,
+    /// In a cluster, the earlier blocks' share of those two.
+    pub earlier: [T; 2],
 }
 
 impl<B: Bits, T: Amount> Bracket<B, T> {
     /// Before the first pass, with a `window` that has all values.
     #[inline(always)]
     pub fn new(window: Window<B>) -> Self {
-        Self { window, below: T::default(), within: T::default() }
+        Self { window, below: T::default(), within: T::default(), earlier: [T::default(); 2] }
     }
 
     /// After a pass that `found` a bin.
     #[inline(always)]
     pub fn narrowed(self, found: Found<T>) -> Self {
-        Self { window: self.window.of_bin(found.bin), below: found.below, within: found.within }
+        let earlier = [self.earlier[0] + found.earlier[0], found.earlier[1]];
+        Self { window: self.window.of_bin(found.bin), below: found.below, within: found.within, earlier }
     }
 
     /// Whether all candidates have one value.

@@ -1,0 +1,149 @@
+//! Plans the launch of a radix selection: each row's team, the size of its blocks, and their scratch.
+
+use warpsort_kernels::block::Chain;
+use warpsort_kernels::select::{
+    Goal, PART_UNIT, SelectByTickets, SelectInBlock, SelectInCluster, SelectLayout, SelectWork, Selection, Sifted,
+    Teams, tuning as shapes,
+};
+use warpsort_kernels::simt::Global;
+
+use super::sifting::Sifting;
+use super::teams::{key_bytes, planned_len, team_size, top_k_scratch};
+use super::{SPARE_SCRATCH, power_within};
+use crate::plan::{DeviceInfo, Grid, Plan, SortData};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Team {
+    /// A cluster of so many blocks, or one block.
+    Resident(u32),
+    Tickets,
+}
+
+/// One launch, without its scratch.
+#[derive(Clone, Copy)]
+pub struct RadixLaunch {
+    team: Team,
+    threads: u32,
+    work: SelectWork,
+}
+
+impl RadixLaunch {
+    pub fn unsorted(device: &DeviceInfo, data: &SortData, selection: Selection) -> Self {
+        Self::new(device, data, selection, team(device, data, &selection), 0)
+    }
+
+    /// One that also sorts each row's k items, if a block can.
+    pub fn sorted(device: &DeviceInfo, data: &SortData, selection: Selection) -> Option<Self> {
+        let k = selection.rows.k.min(selection.rows.width).max(1);
+        let launch = || Self::new(device, data, selection, team(device, data, &selection), k);
+        (k <= device.most_sorted_k()).then(launch).filter(|launch| launch.work.layout.capacity >= k)
+    }
+
+    /// With room to sort so many items, as far as a block has that.
+    fn new(device: &DeviceInfo, data: &SortData, selection: Selection, team: Team, sorted: u32) -> Self {
+        let (rows, code_bytes) = (&selection.rows, data.order.key_bytes);
+        let shape = shapes::select_shape(code_bytes);
+        let sorted_each = shapes::candidate_shape(code_bytes + 4).most();
+        let len = planned_len(device, data, rows);
+        let (blocks, part_len) = match team {
+            Team::Resident(1) => (1, len),
+            Team::Resident(blocks) => (blocks, len.div_ceil(blocks).next_multiple_of(PART_UNIT)),
+            Team::Tickets => (1, len),
+        };
+        // Where the card isn't full, more threads end sooner.
+        let is_one_wave = u64::from(rows.count) * u64::from(blocks) <= device.multiprocessors.into();
+        let each = if is_one_wave { device.fewest_select_items().min(shape.most()) } else { shape.most() };
+        let most_threads = match team {
+            Team::Tickets if selection.goal == Goal::Partition => device.partition_threads(),
+            Team::Resident(_) if is_one_wave => {
+                device.most_select_threads().min(device.most_cluster_threads() / blocks)
+            }
+            _ => device.select_threads(),
+        };
+        let wanted = part_len.div_ceil(each).max((sorted + sorted / 4).div_ceil(sorted_each));
+        let mut threads = wanted.min(most_threads).next_power_of_two().max(32);
+        // Two blocks of a large cluster share a multiprocessor, if another stream's kernel has some of the others.
+        let most_bytes = if blocks > 8 { device.shared_bytes / 2 - 1024 } else { device.shared_bytes };
+        let mut most_items = shape.most().min(device.most_select_items());
+        loop {
+            let items = shape.round_up(SelectLayout::slots_for(part_len).div_ceil(threads).min(most_items));
+            let capacity = sorted + sorted / 4 + device.candidates_each() * threads;
+            let capacity = capacity.min(threads * sorted_each).min(rows.width).max(1);
+            let layout = SelectLayout::new(&selection, blocks > 1, threads, items, capacity, code_bytes as u32);
+            if layout.bytes <= most_bytes {
+                let work = SelectWork {
+                    selection,
+                    teams: Teams { size: blocks, ..Teams::default() },
+                    sifted: Sifted::default(),
+                    lists: Global::NULL,
+                    chains: Chain::default(),
+                    chain_len: 0,
+                    is_sorted: (sorted > 0).into(),
+                    layout,
+                };
+                return Self { team, threads, work };
+            }
+            if 2 * most_items > shape.most() { most_items = shape.most() * 3 / 7 } else { threads /= 2 }
+        }
+    }
+
+    pub fn plan(self, plan: &mut Plan, data: &SortData) {
+        let Self { team, threads, work } = self;
+        let grid =
+            Grid { blocks: work.selection.rows.count * work.teams.size, threads, shared_bytes: work.layout.bytes };
+        match team {
+            Team::Resident(1) => plan.launch(&data.order, false, SelectInBlock::new(work), grid),
+            Team::Resident(blocks) => {
+                plan.launch_clusters(blocks, &data.order, false, SelectInCluster::new(work), grid)
+            }
+            Team::Tickets => plan.phase(|plan| self.plan_with_tickets(plan, data, grid)),
+        }
+    }
+
+    /// The `grid` has a block for each row.
+    fn plan_with_tickets(self, plan: &mut Plan, data: &SortData, grid: Grid) {
+        let Self { threads, mut work, .. } = self;
+        let Selection { rows, goal, queries, .. } = work.selection;
+        let (device, teams, code_bytes) = (plan.device, u64::from(rows.count), data.order.key_bytes as u32);
+        let size = team_size(device, &rows, rows.width, plan.resident::<SelectByTickets>(&data.order, false, grid));
+        let (passes, pass_bytes) =
+            (SelectWork::passes(threads, queries, code_bytes), Teams::pass_bytes_for(threads, 4));
+        work.chain_len = rows.width.div_ceil(work.layout.piece_len(threads));
+        let for_passes = teams * u64::from(passes * pass_bytes);
+        let for_chains = teams * u64::from(2 * queries) * u64::from(work.chain_len) * 8;
+        let for_lists = teams * u64::from(work.layout.capacity * (code_bytes + 4));
+        // Each other goal may take what the sort would that it saves.
+        let limit = if goal == Goal::Least { top_k_scratch(data) } else { key_bytes(data) + SPARE_SCRATCH };
+        let Some(spare) = limit.checked_sub(for_passes + for_chains + for_lists).filter(|_| size > 1) else {
+            return Self { team: Team::Resident(1), ..self }.plan(plan, data);
+        };
+
+        let grid = Grid { blocks: rows.count * size, ..grid };
+        let sifting = Sifting::of(device, data, &rows, grid, spare).filter(|_| goal == Goal::Least);
+        // All that starts as zeros is one array, so that one step fills it.
+        let zeros = plan.filled::<u8>(for_passes + for_chains + sifting.map_or(0, Sifting::zeroed_bytes), 0);
+        work.teams = Teams { scratch: zeros, size, passes, pass_bytes };
+        work.chains = Chain(zeros.at(for_passes).cast());
+        work.lists = plan.scratch(for_lists);
+        if let Some(sifting) = sifting {
+            work.sifted = sifting.launch(plan, data, zeros.at(for_passes + for_chains));
+        }
+        plan.launch(&data.order, false, SelectByTickets::new(work), grid);
+    }
+}
+
+/// Few rows share out the card. Many have a block each, or for a partition, a cluster that holds them, so that they are read once.
+fn team(device: &DeviceInfo, data: &SortData, selection: &Selection) -> Team {
+    let rows = &selection.rows;
+    let len = planned_len(device, data, rows);
+    let each_row = device.multiprocessors * device.cluster_blocks_percent() / 100 / rows.count.max(1);
+    let blocks = power_within(each_row.min(len / device.cluster_items())).min(device.cluster_blocks);
+    let with_tickets = team_size(device, rows, len, 2 * device.multiprocessors);
+    if with_tickets >= 2 * blocks && (blocks == 1 || len / blocks > device.most_cluster_items()) && with_tickets > 2 {
+        return Team::Tickets;
+    }
+    let piece_len = device.select_threads() * shapes::select_shape(data.order.key_bytes).most();
+    let to_hold = len.div_ceil(piece_len - piece_len / 32).next_power_of_two();
+    let holds = selection.goal == Goal::Partition && to_hold <= device.cluster_blocks.min(device.most_holding_blocks());
+    Team::Resident(if holds { blocks.max(to_hold) } else { blocks })
+}

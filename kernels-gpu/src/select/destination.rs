@@ -1,0 +1,53 @@
+//! Where a selection writes its items.
+
+use crate::block::Arrays;
+use crate::simt::zeroed;
+
+#[derive(Clone, Copy)]
+pub struct Destination {
+    /// The keys and the indices. Either may be null.
+    pub arrays: Arrays,
+    /// The size of an index there, or zero.
+    pub index_bytes: u32,
+    /// The first item's position.
+    pub start: u64,
+}
+
+impl Destination {
+    /// The same, this many `places` further on.
+    #[inline(always)]
+    pub fn after(self, places: u32) -> Self {
+        Self { start: self.start + u64::from(places), ..self }
+    }
+
+    /// # Safety
+    /// The destination has this place, which no other thread writes.
+    #[inline(always)]
+    pub unsafe fn put<Stored: Copy>(self, place: u32, key: Stored, index: u64) {
+        // SAFETY: each array that there is has this place, which is this thread's.
+        unsafe {
+            if !self.arrays.keys.is_null() {
+                self.arrays.keys.cast().at(self.start).near(place).store(key);
+            }
+            if self.index_bytes == 4 {
+                self.arrays.values.cast().at(self.start).near(place).store(index as u32);
+            }
+            if self.index_bytes == 8 {
+                self.arrays.values.cast().at(self.start).near(place).store(index);
+            }
+        }
+    }
+
+    /// Puts a *blank*, a key of zero bits with an index of -1, in every `step`-th place of `first..end`.
+    ///
+    /// # Safety
+    /// As for [`Self::put`].
+    #[inline(always)]
+    pub unsafe fn fill_with_blanks<Stored: Copy>(self, mut first: u32, end: u32, step: u32) {
+        while first < end {
+            // SAFETY: the place is below `end`, and is this thread's.
+            unsafe { self.put::<Stored>(first, zeroed(), u64::MAX) };
+            first += step;
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! Narrows a bracket around each of a few ranks at once. Each rank's search is a *query*, which one lane of every warp keeps.
+//!
+//! The first pass has one histogram for all queries. Its bins share the codes near the ranks' places in a sample of 32 keys, and the
+//! two at its ends take all others. So the sample decides only how many candidates are left. Each later pass has a histogram for each
+//! query.
+
+use core::cell::Cell;
+
+use super::tile::Tile;
+use crate::block::sample_place;
+use crate::order::{Bits, RadixOrder};
+use crate::select::bracket::Bracket;
+use crate::select::histogram::{Bins, Window, bins_for};
+use crate::select::ranking::TopTask;
+use crate::select::selection::{Goal, MOST_RANKS};
+use crate::select::team::{Combine, Dealing};
+use crate::select::walk::GROUP;
+use crate::simt::thread::{block_dim, sync_threads, thread_idx};
+use crate::simt::warp::{self, WARP, for_each_bit, lane_id, warp_id};
+use crate::simt::{Shared, opaque, zeroed};
+
+/// What a pass needs of a query, in shared memory.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct Query<B> {
+    window: Window<B>,
+    shift: u32,
+    /// For codes of more than a word, which could take many passes: what the block has seen of the candidates. The words are the
+    /// greatest [`top_word`], the greatest complement of one, and one more than the greatest position.
+    seen: [u32; 3],
+}
+
+impl<B: Bits> Query<B> {
+    #[inline(always)]
+    fn of(window: Window<B>) -> Self {
+        Self { window, shift: window.shift(), seen: [0; 3] }
+    }
+}
+
+/// The top word of a code's distance from the start of a `window`, and the number of bits below that word.
+#[inline(always)]
+fn top_word<B: Bits>(window: Window<B>, code: B) -> (u32, u32) {
+    let dropped = (B::BITS - window.span().leading_zeros()).saturating_sub(u32::BITS);
+    ((code.wrapping_sub(window.low) >> dropped).widen() as u32, dropped)
+}
+
+/// The `value` of the lane that keeps this `query`, of so many. All lanes call this.
+#[inline(always)]
+pub unsafe fn of_query<T: Copy>(value: T, query: u32, queries: u32) -> T {
+    // SAFETY: all lanes are here.
+    if queries > 1 { unsafe { warp::shuffle(value, query) } } else { value }
+}
+
+/// A team's search in one row.
+///
+/// # Safety
+/// For every method: the whole team calls it, and the task's keys are in bounds.
+pub struct Search<'a, O: RadixOrder> {
+    pub tile: Tile<'a, O>,
+    pub task: &'a TopTask<O::Stored>,
+    pub goal: Goal,
+    pub queries: u32,
+    /// That of the lane's query. Spare lanes repeat the last.
+    pub rank: u32,
+}
+
+impl<O: RadixOrder> Search<'_, O> {
+    const IS_WIDE: bool = O::Code::BITS > u32::BITS;
+
+    /// Returns the lane's bracket, which is tied or `is_enough`, and a bit for each query whose key it has not written. A resident team
+    /// keeps each part that is one piece. It ends with a barrier.
+    #[inline(always)]
+    pub unsafe fn run(
+        &self,
+        team: &mut impl Dealing,
+        is_enough: impl Fn(Bracket<O::Code>) -> bool,
+    ) -> (Bracket<O::Code>, u32) {
+        let mut unwritten = (1 << self.queries) - 1;
+        // SAFETY: all blocks of the team see the same sample and the same sums, so they loop alike.
+        unsafe {
+            let mut bracket = self.first_pass(team);
+            loop {
+                let open = unwritten & warp::ballot(!bracket.is_tied() && !is_enough(bracket));
+                if open == 0 {
+                    return (bracket, unwritten);
+                }
+                self.count_candidates(team, open, bracket.window);
+                for_each_bit(open, |query| {
+                    let old = warp::shuffle(bracket, query);
+                    let sums = team.add_up(self.bins(query).take());
+                    let mut new = old.narrowed(team.find_bin(&sums, old.below, warp::shuffle(self.rank, query)));
+                    if Self::IS_WIDE && self.goal == Goal::Ranks && old.within == 1 {
+                        self.write_only_candidate(query);
+                        unwritten ^= 1 << query;
+                    } else if Self::IS_WIDE && new.within == old.within && !new.is_tied() {
+                        new.window = self.within_hull(team, query, old.window, new.window);
+                    }
+                    bracket = if lane_id().min(self.queries - 1) == query { new } else { bracket };
+                });
+                sync_threads();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn bins(&self, query: u32) -> Bins {
+        Bins(Shared::at_offset(self.tile.layout.workspace).at(query * bins_for(block_dim())))
+    }
+
+    #[inline(always)]
+    fn query(&self, query: u32) -> Shared<Query<O::Code>> {
+        Shared::at_offset(self.tile.layout.queries).at(query)
+    }
+
+    #[inline(always)]
+    fn seen(&self, query: u32) -> Shared<u32> {
+        self.query(query).cast::<u8>().at(core::mem::offset_of!(Query<O::Code>, seen) as u32).cast()
+    }
+
+    #[inline(always)]
+    unsafe fn shift(&self, query: u32) -> u32 {
+        // SAFETY: the caller's barrier follows the writing of the query.
+        unsafe { self.seen(query).previous().load() }
+    }
+
+    /// It ends with a barrier.
+    #[inline(always)]
+    unsafe fn first_pass<Team: Dealing>(&self, team: &mut Team) -> Bracket<O::Code> {
+        let (tile, task, bins) = (self.tile, self.task, self.bins(0));
+        // SAFETY: the sample lies in the row. Barriers part the clearing from the counting, that from the taking, and one search of
+        // the sums from the next.
+        unsafe {
+            let place = sample_place(task.len.into(), WARP, lane_id(), 0);
+            let sampled = if warp_id() == 0 { task.keys.at(place).load() } else { zeroed() };
+            let first_window = Cell::new((Window::EMPTY, 0));
+            let begin = || {
+                bins.clear();
+                if warp_id() == 0 {
+                    let window = self.likely_window(tile.order.code(&tile.order.encode(sampled)));
+                    if lane_id() == 0 {
+                        self.query(0).store(Query::of(window));
+                    }
+                }
+                sync_threads();
+                first_window.set((self.query(0).load_head(), self.shift(0)));
+            };
+            // A block that takes tickets may get no part.
+            if !Team::IS_RESIDENT {
+                begin();
+            }
+            team.for_each_part(task.len, |start, end| {
+                let keeps = Team::IS_RESIDENT && end - start <= tile.layout.piece_len(block_dim());
+                let begin = || {
+                    if Team::IS_RESIDENT {
+                        begin()
+                    }
+                };
+                tile.read(task.keys, [start, end], keeps, begin, |_, codes, len| {
+                    let (window, shift) = first_window.get();
+                    for code in codes.into_iter().take(len) {
+                        let distance = code.max(window.low).wrapping_sub(window.low).min(window.span());
+                        bins.0.at((distance >> shift).widen() as u32).increment();
+                    }
+                })
+            });
+            let (window, _) = first_window.get();
+            sync_threads();
+
+            let sums = team.add_up(bins.take());
+            let (mut bracket, mut query) = (Bracket::new(window), 0);
+            loop {
+                let found = team.find_bin(&sums, 0, of_query(self.rank, query, self.queries));
+                // Spare lanes repeat the last query.
+                bracket = if lane_id() >= query { Bracket::new(window).narrowed(found) } else { bracket };
+                query = opaque(query + 1);
+                if query == self.queries {
+                    break;
+                }
+                self.bins(query).clear();
+                sync_threads();
+            }
+            let Window { low, high } = &mut bracket.window;
+            *low = if *low == window.low { O::Code::ZERO } else { *low };
+            *high = if *high == window.high { tile.order.greatest_code() } else { *high };
+            bracket
+        }
+    }
+
+    /// The codes among which the ranks likely lie, given each lane's `sampled` one.
+    ///
+    /// If few items lie below the last rank, the least code of eight samples is seldom below it. So the window ends at the greatest
+    /// of four such minima. With more items there, the groups are smaller. Its start is the mirror image of that.
+    #[inline(always)]
+    unsafe fn likely_window(&self, sampled: O::Code) -> Window<O::Code> {
+        let len = self.task.len;
+        let (mut first, mut last) = (self.rank, self.rank);
+        let Window { mut low, mut high } = Window::of(sampled);
+        // SAFETY: all lanes loop alike.
+        unsafe {
+            if self.queries > 1 {
+                [first, last] = warp::reduce([first, last], WARP, |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+            }
+            for level in 0..WARP.ilog2() {
+                let [other_low, other_high] = warp::shuffle_xor([low, high], 1 << level);
+                let is_in_a_group = |beyond: u32| level < 3 && beyond < len >> (level + 2);
+                low = if is_in_a_group(len - 1 - first) { low.max(other_low) } else { low.min(other_low) };
+                high = if is_in_a_group(last) { high.min(other_high) } else { high.max(other_high) };
+            }
+        }
+        // A rank near an end of the row lies beyond the sample. And a single code must not share its bin with the rest.
+        let span = high.wrapping_sub(low);
+        let far = span.min(O::Code::MAX >> 3) << 3;
+        let margin = |beyond: u32| if beyond < len / 8 { far } else { span >> 2 }.next();
+        Window {
+            low: low.wrapping_sub(margin(first).min(low)),
+            high: high.wrapping_add(margin(len - 1 - last).min(self.tile.order.greatest_code().wrapping_sub(high))),
+        }
+    }
+
+    /// Counts the candidates of the `open` queries, given the `window` of the lane's. It follows a barrier, and ends with one.
+    #[inline(always)]
+    unsafe fn count_candidates(&self, team: &mut impl Dealing, open: u32, window: Window<O::Code>) {
+        // SAFETY: barriers part the writing of the queries from the counting, in which only atomics change anything.
+        unsafe {
+            if thread_idx() < MOST_RANKS as u32 {
+                self.query(thread_idx()).store(Query::of(window));
+            }
+            sync_threads();
+            team.for_each_part(self.task.len, |start, end| {
+                self.tile.read(
+                    self.task.keys,
+                    [start, end],
+                    false,
+                    || {},
+                    |position, codes, len| for_each_bit(open, |query| self.count_group(query, position, codes, len)),
+                )
+            });
+            sync_threads();
+        }
+    }
+
+    /// Counts any candidates among the first `len` of these `codes`.
+    #[inline(always)]
+    unsafe fn count_group(&self, query: u32, position: u32, codes: [O::Code; GROUP], len: usize) {
+        // SAFETY: a barrier follows the writing of the query, and only atomics touch its bins and what it has seen.
+        unsafe {
+            let window: Window<O::Code> = self.query(query).load_head();
+            let distances = codes.into_iter().take(len).map(|code| code.wrapping_sub(window.low));
+            if distances.fold(O::Code::MAX, Ord::min) > window.span() {
+                return;
+            }
+            let shift = self.shift(query);
+            codes.into_iter().take(len).for_each(|code| self.bins(query).count(window, shift, code));
+            if Self::IS_WIDE {
+                let (word, _) = top_word(window, codes[0]);
+                // Most change nothing, and their atomics would queue.
+                let raise = |index: u32, word: u32| {
+                    if word > self.seen(query).at(index).atomic_load() {
+                        self.seen(query).at(index).atomic_max(word);
+                    }
+                };
+                raise(0, word);
+                raise(1, !word);
+                raise(2, position + 1);
+            }
+        }
+    }
+
+    /// Writes the key of a query's one candidate, if this block has seen it.
+    #[inline(always)]
+    unsafe fn write_only_candidate(&self, query: u32) {
+        // SAFETY: a barrier follows the counting, and the key has one writer.
+        unsafe {
+            if let Some(index) = self.seen(query).at(2).load().checked_sub(1).filter(|_| thread_idx() == 0) {
+                self.task.to.put(query, self.task.keys.near(index).load(), 0);
+            }
+        }
+    }
+
+    /// Narrows a `bin`, which has all that a query has counted in its `old` window, to the least and the greatest of those.
+    #[inline(always)]
+    unsafe fn within_hull(
+        &self,
+        team: &mut impl Dealing,
+        query: u32,
+        old: Window<O::Code>,
+        bin: Window<O::Code>,
+    ) -> Window<O::Code> {
+        // SAFETY: a barrier follows the counting.
+        let mut greatest =
+            |index: u32| unsafe { team.reduce(self.seen(query).at(index).load().into(), Combine::Greatest) as u32 };
+        let (_, dropped) = top_word(old, old.low);
+        let distance = |word: u32| O::Code::truncate(word.into()) << dropped;
+        let last = distance(greatest(0)) | !(O::Code::MAX << dropped);
+        Window {
+            low: bin.low.max(old.low.wrapping_add(distance(!greatest(1)))),
+            high: bin.high.min(old.low.wrapping_add(last.min(old.span()))),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Reads some keys as codes, and keeps those of one *piece* in shared memory. There each thread has consecutive slots, so that it can
+//! tell its items apart by the bits of a word, in their old order.
+
+use super::SelectLayout;
+use crate::order::{Bits, RadixOrder};
+use crate::select::histogram::Window;
+use crate::select::shortlist::Listers;
+use crate::select::tuning::SelectShape;
+use crate::select::walk::{GROUP, Walk};
+use crate::simt::thread::thread_idx;
+use crate::simt::{Global, Shared, add_if};
+use crate::thread::Count;
+
+/// A piece is this much shorter than the tile. Its first slot is up to 3, so that the keys of aligned loads get aligned slots.
+pub const SPARE_SLOTS: u32 = 16;
+
+pub struct Tile<'a, O: RadixOrder> {
+    pub order: &'a O,
+    pub layout: &'a SelectLayout,
+}
+
+impl<O: RadixOrder> Clone for Tile<'_, O> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<O: RadixOrder> Copy for Tile<'_, O> {}
+
+impl<'a, O: RadixOrder> Tile<'a, O> {
+    /// The codes that move together.
+    const GROUP: u32 = if O::Code::BITS == u32::BITS { GROUP as u32 } else { 1 };
+
+    #[inline(always)]
+    pub fn new(order: &'a O, layout: &'a SelectLayout) -> Self {
+        Self { order, layout }
+    }
+
+    #[inline(always)]
+    pub fn slots(self) -> Shared<O::Code> {
+        Shared::at_offset(self.layout.tile)
+    }
+
+    /// The slot of a piece's first key, which is this one.
+    #[inline(always)]
+    pub fn first_slot(key: Global<O::Stored>) -> u32 {
+        key.get() as u32 / size_of::<O::Stored>() as u32 % Self::GROUP
+    }
+
+    /// Calls `visit` with the thread's share of the codes from `start` to `end`: with the position of a group, its codes, and how many of
+    /// those there are. If it `keeps` them, they are a piece, and a barrier must follow. The whole block calls `begin` first, while
+    /// the first keys load.
+    ///
+    /// # Safety
+    /// The whole block calls this, and the keys are in bounds. If it keeps them, a barrier follows the last reading of the tile.
+    #[inline(always)]
+    pub unsafe fn read(
+        self,
+        keys: Global<O::Stored>,
+        [start, end]: [u32; 2],
+        keeps: bool,
+        begin: impl Fn(),
+        mut visit: impl FnMut(u32, [O::Code; GROUP], usize),
+    ) {
+        let walk = Walk::new(keys, [start, end], Listers::ALONE, false);
+        let first_slot = Self::first_slot(keys.near(start));
+        let by_position = self.slots().at(first_slot.wrapping_sub(start));
+        // SAFETY: each position of the range has one thread, and its own slot. A group's first slot is aligned.
+        unsafe {
+            if walk.batches == 0 {
+                begin();
+            }
+            for batch in 0..walk.batches {
+                let meanwhile = || {
+                    if batch == 0 {
+                        begin()
+                    }
+                };
+                walk.for_each_group(batch, meanwhile, |position, keys| {
+                    let codes = self.order.codes_of(keys);
+                    match keeps {
+                        true if Self::GROUP > 1 => by_position.at(position).cast().store(codes),
+                        true => by_position.at(position).store(codes[0]),
+                        false => {}
+                    }
+                    visit(position, codes, Self::GROUP as usize);
+                });
+            }
+            if Self::GROUP == 1 || (first_slot | (end - start)) % Self::GROUP == 0 && walk.loose(start, 0) >= end {
+                return;
+            }
+            let position = walk.loose(start, thread_idx());
+            if position < end {
+                let [code, ..] = self.order.codes_of([keys.near(position).load(); GROUP]);
+                if keeps {
+                    by_position.at(position).store(code);
+                }
+                visit(position, [code; GROUP], 1);
+            }
+            // The groups at both ends are read whole.
+            if keeps && thread_idx() < Self::GROUP {
+                by_position.at(end + thread_idx()).store(O::Code::ZERO);
+                if thread_idx() < first_slot {
+                    self.slots().at(thread_idx()).store(O::Code::ZERO);
+                }
+            }
+        }
+    }
+
+    /// A bit for each of the thread's slots: if it has an item below the `window`, if it has one up to its end, and if it has any.
+    ///
+    /// # Safety
+    /// A barrier follows the reading of a piece, whose slots are from `first` to `end`.
+    #[inline(always)]
+    pub unsafe fn classify(self, [first, end]: [u32; 2], window: Window<O::Code>) -> [u32; 3] {
+        let mine = thread_idx() * self.layout.items;
+        let left = end.saturating_sub(mine).min(self.layout.items);
+        let (mut below, mut above) = (0, 0);
+        Count::<SelectShape<O::Code>>::most().for_each(|step| {
+            if step % Self::GROUP == 0 && step < left {
+                let slot = self.slots().at(mine + step);
+                // SAFETY: a group that starts before the end is written whole.
+                let codes: [O::Code; GROUP] =
+                    unsafe { if Self::GROUP > 1 { slot.cast().load() } else { [slot.load(); GROUP] } };
+                for index in 0..Self::GROUP {
+                    below = add_if(below, codes[index as usize] < window.low, 1 << (step + index));
+                    above = add_if(above, codes[index as usize] > window.high, 1 << (step + index));
+                }
+            }
+        });
+        let any = !(u32::MAX << left) & u32::MAX << first.saturating_sub(mine);
+        [below & any, !above & any, any]
+    }
+}
