@@ -19,6 +19,8 @@ const BATCH: usize = DIGITS_PER_WORD as usize;
 impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
     type Splitters = Self;
     type DigitBits = u32;
+    /// Whether any splitter's position may come before an item of the tile.
+    type Loaded = bool;
 
     #[inline(always)]
     fn splitters(&self) -> Self {
@@ -46,22 +48,26 @@ impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
     }
 
     #[inline(always)]
+    unsafe fn load_digit(level: &Level, tile: TileInBucket, room: Shared<SplitterRoom>) -> bool {
+        // SAFETY: an earlier launch wrote the splitters, and the barrier follows the writing of the tree.
+        unsafe { sync_threads_or(Tree::<K>::new(room, tile).load(level, tile)) }
+    }
+
+    #[inline(always)]
     unsafe fn find_digits<S: Shaped>(
         &self,
-        level: &Level,
+        needs_positions: bool,
         tile: TileInBucket,
         room: Shared<SplitterRoom>,
         held: &mut Held<K, S>,
     ) {
-        // SAFETY: an earlier launch wrote the digit, so the whole block branches alike. The barrier follows the writing of the tree.
+        let tree = Tree::<K>::new(room, tile);
+        // SAFETY: a barrier follows the writing of the tree.
         unsafe {
-            let Digit { fan, first_splitter, .. } = level.digit::<u32>(tile.bucket).load();
-            let levels = u32::BITS - (fan - 1).leading_zeros();
-            let tree = Tree { keys: room.cast(), positions: SplitterRoom::slots(room), fan, levels };
-            if fan == 1 {
+            if tree.fan == 1 {
                 return;
             }
-            if !sync_threads_or(tree.load(level, first_splitter, tile)) {
+            if !needs_positions {
                 return held.find_digits(|_, keys| tree.search(|node, index| self.is_less(&node.load(), &keys[index])));
             }
             held.find_digits(|first_step, keys| {
@@ -82,23 +88,28 @@ impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
 struct Tree<K> {
     keys: Shared<K>,
     positions: Shared<u32>,
-    /// One more than their number, and at least 2.
+    /// One more than their number.
     fan: u32,
     levels: u32,
 }
 
 impl<K: Copy> Tree<K> {
+    #[inline(always)]
+    fn new(room: Shared<SplitterRoom>, TileInBucket { fan, .. }: TileInBucket) -> Self {
+        Self { keys: room.cast(), positions: SplitterRoom::slots(room), fan: fan.values, levels: fan.levels() }
+    }
+
     /// Each of the first threads fills one node. Spare nodes repeat the last splitter. Returns whether that one's position may come
     /// before an item of the tile.
     ///
     /// # Safety
     /// The block has at least [`FAN`] threads, and an earlier launch wrote the splitters.
     #[inline(always)]
-    unsafe fn load(self, level: &Level, first_splitter: u32, tile: TileInBucket) -> bool {
+    unsafe fn load(self, level: &Level, tile: TileInBucket) -> bool {
         let rank = thread_idx();
         let mut position = NO_POSITION;
         if rank + 1 < FAN.min(1 << self.levels) {
-            let splitter = level.splitter::<K>(first_splitter, rank.min(self.fan - 2));
+            let splitter = level.splitter::<K>(tile.fan.first_splitter, rank.min(self.fan - 2));
             // SAFETY: an earlier launch wrote the splitter, and each node has one thread.
             unsafe {
                 position = splitter.1.load();

@@ -163,9 +163,9 @@ pub struct Found<T> {
 impl<T: Amount> Found<T> {
     pub const PAST: u32 = u32::MAX;
 
-    /// Leaves it in a [`FindRoom`], for after the next barrier, but for what earlier blocks have.
+    /// Leaves it in a [`FindRoom`], for after the next barrier.
     #[inline(always)]
-    pub unsafe fn store(self, room: Shared<u64>) {
+    unsafe fn store(self, room: Shared<u64>) {
         // SAFETY: the caller's barrier follows the last reading, and it is the only writer.
         unsafe {
             room.at(WARP).cast().store([self.below, self.within]);
@@ -174,7 +174,7 @@ impl<T: Amount> Found<T> {
     }
 
     #[inline(always)]
-    pub unsafe fn load(room: Shared<u64>) -> Self {
+    unsafe fn load(room: Shared<u64>) -> Self {
         // SAFETY: the caller's barrier follows the storing.
         unsafe {
             let [below, within]: [T; 2] = room.at(WARP).cast().load();

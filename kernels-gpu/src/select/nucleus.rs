@@ -75,7 +75,7 @@ impl KernelBody<(), ()> for CountNuclei {
     }
 }
 
-/// The same, where each row has a cluster. Of the teams only the size counts, and blocks have [`Self::shared_bytes`].
+/// The same, where each row has a cluster. Its blocks have [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct CountNucleiInCluster(pub CountNuclei);
@@ -99,7 +99,7 @@ impl KernelBody<(), ()> for CountNucleiInCluster {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        let mut team = Cluster::join(self.0.teams.size, CountNuclei::SHARED_BYTES, 8);
+        let mut team = Cluster::join(&self.0.teams, CountNuclei::SHARED_BYTES, 8);
         // SAFETY: the whole cluster is here, and has its own row.
         unsafe {
             self.0.count_row(&mut team);

@@ -120,9 +120,12 @@ fn the_usual_tuning_picks_by_k() {
 fn a_few_rows_take_one_launch() {
     let rig = &mut Rig::on_emulator("a_few_rows_take_one_launch");
     rig.tune("multiprocessors=8,select_threads=256,most_select_threads=256,partition_threads=256,top_clusters_from=0");
-    for (k, is_unsorted, kernel) in
-        [(50, false, "top_rows_in_cluster"), (1000, true, "top_rows_in_cluster"), (15_000, true, "select_in_cluster")]
-    {
+    for (k, is_unsorted, kernel) in [
+        (50, false, "top_rows_in_cluster"),
+        (1000, false, "top_rows_in_cluster"),
+        (1000, true, "select_in_cluster"),
+        (15_000, true, "select_in_cluster"),
+    ] {
         assert_eq!(kernels_of(rig, [1, 20_000], Wish { k, is_unsorted, ..Wish::default() }), [kernel]);
     }
 }

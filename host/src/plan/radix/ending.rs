@@ -50,7 +50,8 @@ impl Ending {
     pub fn child_lens(self, device: &DeviceInfo) -> ChildLens {
         match self {
             Self::ByCodes(blocks) => {
-                let split = if blocks.has_larger() { device.split_percent() } else { device.cautious_split_percent() };
+                let split =
+                    if blocks.may_overflow() { device.split_percent() } else { device.cautious_split_percent() };
                 ChildLens {
                     even: self.percent_of_a_block(device.even_percent()),
                     split: self.percent_of_a_block(split),

@@ -17,6 +17,7 @@ pub struct FinishBlocks {
     shape: Shape,
     usual_threads: u32,
     most_threads: u32,
+    is_long_sort: bool,
 }
 
 impl FinishBlocks {
@@ -32,7 +33,7 @@ impl FinishBlocks {
         });
         // A block that has a multiprocessor's registers to itself may as well use them all.
         let usual_threads = if 2 * usual > shape.most_threads() { most_threads } else { usual.min(most_threads) };
-        Self { shape, usual_threads, most_threads }
+        Self { shape, usual_threads, most_threads, is_long_sort: data.len >= device.cautious_below().into() }
     }
 
     /// The same, where a usual block has at most so many `threads`.
@@ -41,8 +42,13 @@ impl FinishBlocks {
     }
 
     /// Whether there is a larger block than the usual one.
-    pub fn has_larger(self) -> bool {
+    fn has_larger(self) -> bool {
         self.usual_threads < self.most_threads
+    }
+
+    /// Whether it costs little if a few buckets need that.
+    pub fn may_overflow(self) -> bool {
+        self.has_larger() && self.is_long_sort
     }
 
     /// The items that a usual block holds.

@@ -26,7 +26,7 @@ tuning! {
     /// Rows with codes of one or two bytes take their sweeps in turn from this length, at which one row fills the card.
     swept_rows_from: 4_000_000,
     /// Threads in a block of the survey, each of which adds its own histograms to the grid's...
-    survey_threads: 1024,
+    survey_threads: 512,
     /// ...from this many items. Below that it has 256.
     large_survey_from: 1_000_000,
     /// Threads in a block of the sweeps: 256, 512 or 1,024.
@@ -82,7 +82,7 @@ tuning! {
     /// So has the first of two rounds below this many items, where even keys lose less by its splitters than others gain...
     ranked_first_round_below: 6_000_000,
     /// ...with this many samples for each child.
-    early_ranked_oversampling: 48,
+    early_ranked_oversampling: 32,
 
     /// Threads in a block of the finish.
     finish_threads: [256, 384, 512],
@@ -99,8 +99,10 @@ tuning! {
     even_percent: 84,
     /// ...and otherwise this much...
     split_percent: 72,
-    /// ...or this much, where no larger block can take those that come out too long.
+    /// ...or this much, where no larger block can take those that come out too long...
     cautious_split_percent: 60,
+    /// ...and below this many items, where the wait for those blocks would be much of the time.
+    cautious_below: 8_000_000,
     /// Blocks grow if an average bucket would fill more than this.
     fullest_percent: 92,
     /// A small sort has one bucket for each multiprocessor, unless that would leave fewer items in it than this...
@@ -112,7 +114,7 @@ tuning! {
     /// ...while they fill the card at most this many times.
     roomy_waves: 2,
     /// But two blocks share a multiprocessor, and a second launch follows, if that leaves each this much room.
-    paired_room_percent: 185,
+    paired_room_percent: 215,
     /// Rows take a round from this length, if a block for each would leave half the card idle.
     few_rows_from: 8000,
     /// A grid whose blocks sort whole rows fills the card at most this many times.

@@ -74,12 +74,12 @@ impl TopK {
     }
 
     /// Radix selection wins where k is much of a row, since a threshold lets more than k items pass, and sorts them even where no order
-    /// is wanted. It also wins a small job, in which it has fewer steps to wait for.
+    /// is wanted. That sort is much of a small job's time.
     fn is_sooner_by_radix(&self, device: &DeviceInfo, data: &SortData, rows: &RowSet) -> bool {
         let row_to_k = if self.is_sorted { device.row_to_sorted_k() } else { device.row_to_unsorted_k() };
-        let is_large_k = rows.k > device.small_k() && rows.width / row_to_k <= rows.k;
         let is_small_job = rows.count <= device.multiprocessors && data.len <= device.small_select_items().into();
-        (is_large_k || is_small_job) && (!self.is_sorted || exact::can_sort(device, data, *rows))
+        let gains = rows.width / row_to_k <= rows.k || is_small_job && !self.is_sorted;
+        rows.k > device.small_k() && gains && (!self.is_sorted || exact::can_sort(device, data, *rows))
     }
 
     /// Reports the first of all `count` rows that has a number out of range. It follows the counting of any nuclei.

@@ -33,7 +33,7 @@ pub fn count_nuclei(plan: &mut Plan, data: &SortData, rows: RowSet, top_p: TopP)
     if blocks > 1 && fits && (size < 2 * blocks || len / blocks <= device.most_cluster_weights()) {
         let grid =
             Grid { blocks: rows.count * blocks, threads, shared_bytes: CountNucleiInCluster::shared_bytes(threads) };
-        let kernel = CountNucleiInCluster(kernel(Teams { size: blocks, ..Teams::default() }));
+        let kernel = CountNucleiInCluster(kernel(Teams::resident(blocks)));
         return plan.launch_clusters(blocks, &plain, false, kernel, grid);
     }
 
@@ -41,8 +41,8 @@ pub fn count_nuclei(plan: &mut Plan, data: &SortData, rows: RowSet, top_p: TopP)
     let pass_bytes = Teams::pass_bytes_for(threads, 8);
     let for_passes = u64::from(rows.count) * u64::from(passes * pass_bytes);
     if size == 1 || for_passes > top_k_scratch(data) {
-        return plan.launch(&plain, false, kernel(Teams { size: 1, ..Teams::default() }), grid);
+        return plan.launch(&plain, false, kernel(Teams::resident(1)), grid);
     }
-    let teams = Teams { scratch: plan.filled(for_passes, 0), size, passes, pass_bytes };
+    let teams = Teams { scratch: plan.filled(for_passes, 0), size, passes, pass_bytes, cluster_log: 0 };
     plan.launch(&plain, false, kernel(teams), Grid { blocks: rows.count * size, ..grid });
 }

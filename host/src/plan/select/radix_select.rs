@@ -2,8 +2,8 @@
 
 use warpsort_kernels::block::Chain;
 use warpsort_kernels::select::{
-    Goal, PART_UNIT, SelectByTickets, SelectInBlock, SelectInCluster, SelectLayout, SelectWork, Selection, Sifted,
-    Teams, tuning as shapes,
+    Goal, PART_UNIT, RowSet, SelectByTickets, SelectInBlock, SelectInCluster, SelectLayout, SelectWork, Selection,
+    Sifted, Teams, tuning as shapes,
 };
 use warpsort_kernels::simt::Global;
 
@@ -29,20 +29,20 @@ pub struct RadixLaunch {
 
 impl RadixLaunch {
     pub fn unsorted(device: &DeviceInfo, data: &SortData, selection: Selection) -> Self {
-        Self::new(device, data, selection, team(device, data, &selection), 0)
+        Self::new(device, data, selection, 0)
     }
 
     /// One that also sorts each row's k items, if a block can.
     pub fn sorted(device: &DeviceInfo, data: &SortData, selection: Selection) -> Option<Self> {
         let k = selection.rows.k.min(selection.rows.width).max(1);
-        let launch = || Self::new(device, data, selection, team(device, data, &selection), k);
+        let launch = || Self::new(device, data, selection, k);
         (k <= device.most_sorted_k()).then(launch).filter(|launch| launch.work.layout.capacity >= k)
     }
 
     /// With room to sort so many items, as far as a block has that.
-    fn new(device: &DeviceInfo, data: &SortData, selection: Selection, team: Team, sorted: u32) -> Self {
+    fn new(device: &DeviceInfo, data: &SortData, selection: Selection, sorted: u32) -> Self {
         let (rows, code_bytes) = (&selection.rows, data.order.key_bytes);
-        let shape = shapes::select_shape(code_bytes);
+        let (team, shape) = (team(device, data, rows), shapes::select_shape(code_bytes));
         let sorted_each = shapes::candidate_shape(code_bytes + 4).most();
         let len = planned_len(device, data, rows);
         let (blocks, part_len) = match team {
@@ -64,7 +64,7 @@ impl RadixLaunch {
         let mut threads = wanted.min(most_threads).next_power_of_two().max(32);
         // Two blocks of a large cluster share a multiprocessor, if another stream's kernel has some of the others.
         let most_bytes = if blocks > 8 { device.shared_bytes / 2 - 1024 } else { device.shared_bytes };
-        let mut most_items = shape.most().min(device.most_select_items());
+        let mut most_items = shape.most();
         loop {
             let items = shape.round_up(SelectLayout::slots_for(part_len).div_ceil(threads).min(most_items));
             let capacity = sorted + sorted / 4 + device.candidates_each() * threads;
@@ -73,7 +73,7 @@ impl RadixLaunch {
             if layout.bytes <= most_bytes {
                 let work = SelectWork {
                     selection,
-                    teams: Teams { size: blocks, ..Teams::default() },
+                    teams: Teams::resident(blocks),
                     sifted: Sifted::default(),
                     lists: Global::NULL,
                     chains: Chain::default(),
@@ -122,7 +122,7 @@ impl RadixLaunch {
         let sifting = Sifting::of(device, data, &rows, grid, spare).filter(|_| goal == Goal::Least);
         // All that starts as zeros is one array, so that one step fills it.
         let zeros = plan.filled::<u8>(for_passes + for_chains + sifting.map_or(0, Sifting::zeroed_bytes), 0);
-        work.teams = Teams { scratch: zeros, size, passes, pass_bytes };
+        work.teams = Teams { scratch: zeros, size, passes, pass_bytes, cluster_log: 0 };
         work.chains = Chain(zeros.at(for_passes).cast());
         work.lists = plan.scratch(for_lists);
         if let Some(sifting) = sifting {
@@ -132,18 +132,12 @@ impl RadixLaunch {
     }
 }
 
-/// Few rows share out the card. Many have a block each, or for a partition, a cluster that holds them, so that they are read once.
-fn team(device: &DeviceInfo, data: &SortData, selection: &Selection) -> Team {
-    let rows = &selection.rows;
+/// Few rows share out the card. A cluster's blocks meet much sooner than those with tickets, so it may have far fewer.
+fn team(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> Team {
     let len = planned_len(device, data, rows);
-    let each_row = device.multiprocessors * device.cluster_blocks_percent() / 100 / rows.count.max(1);
+    let each_row = device.multiprocessors / rows.count.max(1);
     let blocks = power_within(each_row.min(len / device.cluster_items())).min(device.cluster_blocks);
+    let is_long = blocks == 1 || len / blocks > device.most_cluster_items();
     let with_tickets = team_size(device, rows, len, 2 * device.multiprocessors);
-    if with_tickets >= 2 * blocks && (blocks == 1 || len / blocks > device.most_cluster_items()) && with_tickets > 2 {
-        return Team::Tickets;
-    }
-    let piece_len = device.select_threads() * shapes::select_shape(data.order.key_bytes).most();
-    let to_hold = len.div_ceil(piece_len - piece_len / 32).next_power_of_two();
-    let holds = selection.goal == Goal::Partition && to_hold <= device.cluster_blocks.min(device.most_holding_blocks());
-    Team::Resident(if holds { blocks.max(to_hold) } else { blocks })
+    if is_long && with_tickets >= 4 * blocks { Team::Tickets } else { Team::Resident(blocks) }
 }

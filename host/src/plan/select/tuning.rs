@@ -9,20 +9,14 @@ tuning! {
     most_select_threads: [256, 512, 1024],
     /// ...where each has at least this many items.
     fewest_select_items: 16,
-    /// The most slots of a tile for each thread.
-    most_select_items: 28,
     /// The list has room for this many candidates for each thread.
     candidates_each: 2,
     /// The largest k that the first block sorts.
     most_sorted_k: 4096,
-    /// A top-k of a few rows takes radix selection up to this many items in all.
+    /// An unsorted top-k of a few rows takes radix selection up to this many items in all.
     small_select_items: 4_000_000,
-    /// The clusters of a few rows have up to this many blocks for every hundred multiprocessors.
-    cluster_blocks_percent: 100,
     /// If each block would have more items than this, a larger team takes tickets.
-    most_cluster_items: 131_072,
-    /// A partition of many rows takes clusters of up to this many blocks, if those hold a row.
-    most_holding_blocks: 8,
+    most_cluster_items: 20_000,
     /// The most threads in a whole cluster. It must find room within one group of 16 or so multiprocessors. These fill half
     /// of one, so another stream's kernel on a few of them can't keep it waiting.
     most_cluster_threads: 8192,
@@ -89,7 +83,7 @@ tuning! {
     /// Rows above this length get a team of several blocks, if they are few...
     team_from: 16384,
     /// ...each with at least this many items.
-    team_items: 4096,
+    team_items: 8192,
     /// From this many items for each block, a top-k sifts them first.
     sift_from: 16384,
     /// Its candidates have room for this many parts of a row in which too many items pass.

@@ -16,9 +16,9 @@ use super::scale::Scale;
 use crate::order::{Bits, RadixOrder};
 use crate::radix::FAN;
 use crate::radix::held::Held;
-use crate::simt::Shared;
 use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
+use crate::simt::{Global, Shared};
 use crate::thread::Shaped;
 
 /// The position of a splitter whose code is too rare to need one. It is after every item's.
@@ -34,10 +34,33 @@ pub struct Digit<B> {
     low: B,
     high: B,
     scale: Scale,
+    fan: Fan,
+}
+
+/// What a block must know of a digit before it can load the rest.
+#[derive(Clone, Copy)]
+#[repr(C, align(8))]
+pub struct Fan {
     /// The number of its values.
-    pub fan: u32,
+    pub values: u32,
     /// Where its splitters start in the level's table.
     pub first_splitter: u32,
+}
+
+impl Fan {
+    /// # Safety
+    /// An earlier launch wrote the `digit`.
+    #[inline(always)]
+    pub(super) unsafe fn of<B>(digit: Global<Digit<B>>) -> Self {
+        // SAFETY: the caller's contract.
+        unsafe { digit.cast::<u8>().at(core::mem::offset_of!(Digit<B>, fan) as u64).cast().load() }
+    }
+
+    /// Those of a search tree of its splitters.
+    #[inline(always)]
+    pub fn levels(self) -> u32 {
+        u32::BITS - (self.values - 1).leading_zeros()
+    }
 }
 
 /// The first splitter of an even digit.
@@ -48,13 +71,13 @@ impl<B: Bits> Digit<B> {
     #[inline(always)]
     pub fn even(fan: u32, [low, high]: [B; 2]) -> Self {
         let scale = Scale::new(high.wrapping_sub(low), fan << FRACTION_BITS);
-        Self { low, high, scale, fan, first_splitter: NO_SPLITTERS }
+        Self { low, high, scale, fan: Fan { values: fan, first_splitter: NO_SPLITTERS } }
     }
 
     /// Has `fan - 1` splitters, at least one, in the level's table.
     #[inline(always)]
     pub fn by_splitters(fan: u32, first_splitter: u32) -> Self {
-        Self { low: B::ZERO, high: B::ZERO, scale: Scale::new(B::ZERO, 1), fan, first_splitter }
+        Self { low: B::ZERO, high: B::ZERO, scale: Scale::new(B::ZERO, 1), fan: Fan { values: fan, first_splitter } }
     }
 
     /// The value of an even digit.
@@ -107,6 +130,25 @@ pub struct TileInBucket {
     pub len: u32,
     /// The slot of the thread's first key. The others follow a warp apart.
     pub first_slot: u32,
+    /// That of the bucket's digit.
+    pub fan: Fan,
+}
+
+/// Loads an even digit, or else puts the splitters in the `room`.
+///
+/// # Safety
+/// As for [`Splitting::load_digit`](super::Splitting::load_digit).
+#[inline(always)]
+pub unsafe fn load_digit<B: Bits>(level: &Level, tile: TileInBucket, room: Shared<SplitterRoom>) -> Digit<B> {
+    // SAFETY: an earlier launch wrote the digit, so the whole block branches alike. The barrier follows the writing of the tree.
+    unsafe {
+        let digit = level.digit(tile.bucket).load();
+        if tile.fan.first_splitter != NO_SPLITTERS {
+            Tree { room, levels: tile.fan.levels() }.load::<B>(level, tile);
+            sync_threads();
+        }
+        digit
+    }
 }
 
 /// Sets the digits of the `held` keys, by their codes.
@@ -116,25 +158,21 @@ pub struct TileInBucket {
 #[inline(always)]
 pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
     order: &O,
-    level: &Level,
+    digit: Digit<O::Code>,
     tile: TileInBucket,
     room: Shared<SplitterRoom>,
     held: &mut Held<O::Key, S>,
 ) {
     let codes = |[a, b, c, d]: [O::Key; 4]| [order.code(&a), order.code(&b), order.code(&c), order.code(&d)];
-    // SAFETY: an earlier launch wrote the digit, so the whole block branches alike. The barrier follows the writing of the tree.
+    // SAFETY: whole warps branch alike, and a barrier follows the writing of the tree.
     unsafe {
-        let digit = level.digit::<O::Code>(tile.bucket).load();
-        if digit.first_splitter == NO_SPLITTERS {
+        if tile.fan.first_splitter == NO_SPLITTERS {
             return held.find_digits(|_, keys| {
                 let [a, b, c, d] = codes(keys);
                 [digit.of(a), digit.of(b), digit.of(c), digit.of(d)]
             });
         }
-        let tree = Tree { room, levels: u32::BITS - (digit.fan - 1).leading_zeros() };
-        tree.load(level, tile, &digit);
-        sync_threads();
-
+        let tree = Tree { room, levels: tile.fan.levels() };
         let [in_tile, zeros] = tree.notes().at(lane_id() % (FAN / WARP)).load();
         let zeros = warp::reduce(zeros, FAN / WARP, |a, b| a + b);
         if held.share_one(|key| order.code(key)) {
@@ -174,16 +212,16 @@ impl Tree {
 
     /// Each of the first [`FAN`] threads loads one splitter. Spare nodes get the greatest code.
     #[inline(always)]
-    unsafe fn load<B: Bits>(self, level: &Level, tile: TileInBucket, digit: &Digit<B>) {
+    unsafe fn load<B: Bits>(self, level: &Level, tile: TileInBucket) {
         let rank = thread_idx();
         if rank >= FAN {
             return;
         }
         // SAFETY: whole warps are here, the splitters below the fan were written, and each node and note has one writer.
         unsafe {
-            let (code, position) = level.splitter::<B>(digit.first_splitter, rank);
+            let (code, position) = level.splitter::<B>(tile.fan.first_splitter, rank);
             let (code, position) =
-                if rank + 1 < digit.fan { (code.load(), position.load()) } else { (B::MAX, NO_POSITION) };
+                if rank + 1 < tile.fan.values { (code.load(), position.load()) } else { (B::MAX, NO_POSITION) };
             let is_earlier = position < tile.position;
             let slot = position.wrapping_sub(tile.position);
             if rank + 1 < 1 << self.levels {

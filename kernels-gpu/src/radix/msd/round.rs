@@ -1,6 +1,6 @@
 //! A round: each block takes a tile of a bucket, orders it by digit on chip, and writes it back whole.
 
-use super::digit::{SplitterRoom, TileInBucket};
+use super::digit::{Fan, SplitterRoom, TileInBucket};
 use super::gather::{self, Gather, GatherRoom};
 use super::level::{Bucket, Level, Offsets, Share};
 use super::{MOST_KEY_BYTES, Splitting};
@@ -208,16 +208,19 @@ impl Tile<'_> {
         // SAFETY: the offsets are those of the bucket's items. Every counted item gets its own slot, and barriers part the
         // phases. So all of the tile is loaded before any is stored, and no other block touches its place in the output.
         unsafe {
+            // While memory is busy, each load that waits for another costs a microsecond.
+            let fan = Fan::of(self.round.level.digit::<O::DigitBits>(self.index));
             self.leave_destination();
             let items = self.load::<O, T>(span, count);
+            let first_slot = span.slot(0);
+            let tile = TileInBucket { bucket: self.index, position: self.position(), len: self.len, first_slot, fan };
+            let digit = O::load_digit(&self.round.level, tile, splitter_room());
             // These loops take all steps, since one that can end early keeps a second array in registers.
             let tags = Registers::from_fn(Count::most(), |step| items.get(step).tag);
             let keys = Registers::from_fn(Count::most(), |step| pin(order.encode(items.get(step).key)));
             let mut held = Held::new(keys, count);
             Ranks::<SharedLayout>::counters().clear();
-            let tile =
-                TileInBucket { bucket: self.index, position: self.position(), len: self.len, first_slot: span.slot(0) };
-            order.find_digits(&self.round.level, tile, splitter_room(), &mut held);
+            order.find_digits(digit, tile, splitter_room(), &mut held);
             if has_items {
                 held.count_digits::<SharedLayout>(span);
             }

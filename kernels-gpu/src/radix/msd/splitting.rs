@@ -1,7 +1,7 @@
 //! What a round needs of an order. One with codes has it here, and a comparator in the [sample sort](crate::sample_sort).
 
 use super::choose::Sample;
-use super::digit::{SplitterRoom, TileInBucket};
+use super::digit::{Digit, SplitterRoom, TileInBucket};
 use super::level::Level;
 use super::{digit, fit};
 use crate::block::Span;
@@ -21,8 +21,10 @@ const CROWDED_LANES: u32 = 8;
 pub trait Splitting: DeviceOrder {
     /// The order of its splitters.
     type Splitters: DeviceOrder;
-    /// What a bucket's [`Digit`](super::Digit) has a range of.
+    /// What a bucket's [`Digit`] has a range of.
     type DigitBits: Bits;
+    /// What a thread keeps of a digit that its block has loaded.
+    type Loaded;
 
     /// That order.
     fn splitters(&self) -> Self::Splitters;
@@ -36,13 +38,19 @@ pub trait Splitting: DeviceOrder {
     /// The whole block calls this.
     unsafe fn fit_digit(&self, sample: Sample<Self>) -> u32;
 
-    /// Sets the digits of the `held` keys, which stay below that number. It may hold a barrier.
+    /// Loads a tile's digit, while its items are on their way. It may hold a barrier.
     ///
     /// # Safety
     /// The whole block calls this, and has at least 256 threads. A barrier follows any earlier use of the `room`.
+    unsafe fn load_digit(level: &Level, tile: TileInBucket, room: Shared<SplitterRoom>) -> Self::Loaded;
+
+    /// Sets the digits of the `held` keys, which stay below its number of values.
+    ///
+    /// # Safety
+    /// Whole warps call this, once the digit is `loaded`.
     unsafe fn find_digits<S: Shaped>(
         &self,
-        level: &Level,
+        loaded: Self::Loaded,
         tile: TileInBucket,
         room: Shared<SplitterRoom>,
         held: &mut Held<Self::Key, S>,
@@ -61,6 +69,7 @@ pub trait Splitting: DeviceOrder {
 impl<O: RadixOrder> Splitting for O {
     type Splitters = Integer<O::Code>;
     type DigitBits = O::Code;
+    type Loaded = Digit<O::Code>;
 
     #[inline(always)]
     fn splitters(&self) -> Self::Splitters {
@@ -79,15 +88,21 @@ impl<O: RadixOrder> Splitting for O {
     }
 
     #[inline(always)]
+    unsafe fn load_digit(level: &Level, tile: TileInBucket, room: Shared<SplitterRoom>) -> Self::Loaded {
+        // SAFETY: the caller's contract.
+        unsafe { digit::load_digit(level, tile, room) }
+    }
+
+    #[inline(always)]
     unsafe fn find_digits<S: Shaped>(
         &self,
-        level: &Level,
+        loaded: Self::Loaded,
         tile: TileInBucket,
         room: Shared<SplitterRoom>,
         held: &mut Held<O::Key, S>,
     ) {
         // SAFETY: the caller's contract.
-        unsafe { digit::find_digits(self, level, tile, room, held) }
+        unsafe { digit::find_digits(self, loaded, tile, room, held) }
     }
 
     /// It must if the order of ties would show, or if atomics would be slower.

@@ -78,7 +78,7 @@ impl<Team> Copy for RadixSelect<Team> {}
 pub struct SelectWork {
     /// What to do.
     pub selection: Selection,
-    /// The teams. With tickets they have [`Self::passes`], and bins of a word. Otherwise only their size counts.
+    /// The teams. With tickets they have [`Self::passes`], and bins of a word.
     pub teams: Teams,
     /// With tickets, for the least items: what [`super::SiftRows`] left, if it ran.
     pub sifted: Sifted,
@@ -173,7 +173,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for SelectInCluster {
     unsafe fn run(&self, order: &O) {
         let room = list_end(self.work.layout.capacity, size_of::<Ranked<O::Code>>() as u32);
         // SAFETY: the whole cluster is here, and has its own row.
-        unsafe { self.work.select(order, Cluster::join(self.work.teams.size, room, 4)) }
+        unsafe { self.work.select(order, Cluster::join(&self.work.teams, room, 4)) }
     }
 }
 

@@ -1,5 +1,5 @@
 //! A team that is one of Hopper's clusters. Each block publishes its histogram in its own shared memory, with the sums of 32
-//! groups of bins. After one barrier, a warp of each block searches all of them in two steps, so it reads few:
+//! groups of bins. After one barrier, each block searches all of them in two steps, so it reads few:
 //!
 //! ```text
 //! rank 9      sums of groups       bins of group 1
@@ -11,20 +11,18 @@
 //! The same reads tell block 1 that the block before it has 3 + 1 items below that bin and none within it, which is where
 //! its own go in the output. Histograms use two rooms in turn, so that a pass needs no second barrier.
 
-use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, bins_for, has_bins, sum_of};
-use super::{Combine, Dealing, Reading, Team, TeamRoom, find_room, nth_part};
+use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, MOST_BINS, bins_for, has_bins, sum_of};
+use super::{Combine, Dealing, Reading, Team, Teams, find_room, nth_part};
 use crate::block::block_reduce;
-use crate::shared_array;
 use crate::simt::cluster::sync_cluster;
 use crate::simt::thread::{block_dim, block_idx, for_each_in_block, sync_threads, thread_idx};
-use crate::simt::warp::{self, WARP, lane_id, warp_id};
-use crate::simt::{Global, Shared, highest_bit};
-use crate::thread::{Count, Registers, Shape, Shaped};
+use crate::simt::warp::{self, WARP, lane_id};
+use crate::simt::{Global, Shared};
 
 /// One block's side of its cluster.
 pub struct Cluster {
-    /// A power of two, and at least 2.
-    size: u32,
+    /// The number of its blocks is two to this power.
+    log: u32,
     /// The offset of [`Self::room_bytes`] in shared memory.
     room: u32,
     /// The size of a bin there.
@@ -33,19 +31,8 @@ pub struct Cluster {
     turns: u32,
 }
 
-/// The blocks whose `T`s a lane reads at once.
-struct Peers<T>(core::marker::PhantomData<T>);
-
-impl<T> Shaped for Peers<T> {
-    const SHAPE: Shape = Shape::new(
-        match size_of::<T>() {
-            ..=4 => &[2, 4, 8, 16],
-            5..=8 => &[2, 4, 8],
-            _ => &[2, 4],
-        },
-        0,
-    );
-}
+/// The most bins in a group.
+const MOST_IN_A_GROUP: u32 = MOST_BINS / WARP;
 
 /// Where a rank lies in some groups or bins.
 #[derive(Clone, Copy)]
@@ -59,55 +46,65 @@ struct Place<T> {
 
 impl Cluster {
     #[inline(always)]
-    pub fn join(size: u32, room: u32, amount_bytes: u32) -> Self {
-        Self { size, room, amount_bytes, turns: 0 }
+    pub fn join(teams: &Teams, room: u32, amount_bytes: u32) -> Self {
+        Self { log: teams.cluster_log, room, amount_bytes, turns: 0 }
     }
 
-    /// The shared memory that a block publishes in.
+    /// The shared memory of a block: two totals for each group and for each bin of one, and two rooms to publish in.
     #[inline(always)]
     pub const fn room_bytes(threads: u32, amount_bytes: u32) -> u32 {
-        2 * (WARP + bins_for(threads)) * amount_bytes
+        2 * (WARP + MOST_IN_A_GROUP + WARP + bins_for(threads)) * amount_bytes
+    }
+
+    /// For each group, and then for each bin of one: what all blocks have there, and what the earlier ones have.
+    #[inline(always)]
+    fn totals<T: Copy>(&self) -> Shared<[T; 2]> {
+        Shared::at_offset(self.room)
     }
 
     /// The sums of the groups in this turn's room. The bins follow.
     #[inline(always)]
     fn published<T: Copy>(&self) -> Shared<T> {
-        Shared::at_offset(self.room + self.turns % 2 * Self::room_bytes(block_dim(), self.amount_bytes) / 2)
+        let before = 2 * (WARP + MOST_IN_A_GROUP) + self.turns % 2 * (WARP + bins_for(block_dim()));
+        Shared::at_offset(self.room + before * self.amount_bytes)
     }
 
-    /// Finds which of `len` published `amounts` holds the `rank`, given what lies `below` the first. Each lane takes `N` of
-    /// them.
+    /// Finds which of `len` published `amounts` holds the `rank`, given what lies `below` the first. The block adds up their `totals`,
+    /// and then each lane takes `N` of those. It holds a barrier.
     ///
     /// # Safety
-    /// One whole warp calls this, between two barriers of the cluster. The rank lies in these amounts.
+    /// The whole block calls this, between two barriers of the cluster. The rank lies in these amounts, and a barrier follows the last
+    /// reading of the totals.
     #[inline(always)]
     unsafe fn locate<T: Amount, const N: usize>(
         &self,
         amounts: Shared<T>,
+        totals: Shared<[T; 2]>,
         len: u32,
         below: [T; 2],
         rank: T,
     ) -> (u32, Place<T>) {
         let only_if = |condition: bool, amount: T| if condition { amount } else { T::default() };
-        // Spare lanes repeat the first ones, so they come after the rank.
-        let mine = amounts.at((lane_id() * N as u32) & (len - 1)).cast::<[T; N]>();
-        let mut within = [[T::default(); 2]; N];
-        let mut first = 0;
-        // SAFETY: the caller's contract. Every block that is read is in the cluster, and so is every amount in its room.
+        let peer = thread_idx() & (self.size() - 1);
+        // SAFETY: whole warps loop alike. Every block that is read is in the cluster, and so is every amount in its room.
         unsafe {
-            let count = Count::<Peers<[T; N]>>::covering(self.size, 1);
-            while first < self.size {
-                let loaded = Registers::from_fn(count, |step| mine.load_from(first + step));
-                count.for_each(|step| {
-                    for index in 0..N {
-                        let [all, earlier] = &mut within[index];
-                        *earlier = if first + step == self.member() { *all } else { *earlier };
-                        *all = *all + loaded.get(step)[index];
-                    }
+            for_each_in_block((len / N as u32) << self.log.max(WARP.ilog2() - (len / N as u32).ilog2()), |slot| {
+                let first = (slot >> self.log) * N as u32;
+                let loaded = amounts.at(first & (len - 1)).cast::<[T; N]>().load_from(peer);
+                let mut sums = [[T::default(); 2]; N];
+                (0..N).for_each(|index| sums[index] = [loaded[index], only_if(peer < self.member(), loaded[index])]);
+                let sums = warp::reduce(sums, self.size(), |mut a, b| {
+                    (0..N).for_each(|index| a[index] = [a[index][0] + b[index][0], a[index][1] + b[index][1]]);
+                    a
                 });
-                first += Count::<Peers<[T; N]>>::most().get();
-            }
+                if peer == 0 && first < len {
+                    totals.at(first).cast().store(sums);
+                }
+            });
+            sync_threads();
 
+            // Spare lanes repeat the first ones, so they come after the rank.
+            let within: [[T; 2]; N] = totals.at((lane_id() * N as u32) & (len - 1)).cast().load();
             let is_real = lane_id() * (N as u32) < len;
             let in_lane = [0, 1].map(|of| (0..N).fold(T::default(), |sum, index| sum + within[index][of]));
             let mut ends = [0, 1].map(|of| below[of] + warp::inclusive_sum(only_if(is_real, in_lane[of])));
@@ -125,25 +122,20 @@ impl Cluster {
     }
 }
 
-#[inline(always)]
-fn earlier_slots<T>() -> Shared<[T; 2]> {
-    shared_array!(TeamRoom, words).cast()
-}
-
 impl Team for Cluster {
     type Sums<T: Amount> = ();
 
     #[inline(always)]
     fn index(&self) -> u32 {
-        block_idx() >> self.size.trailing_zeros()
+        block_idx() >> self.log
     }
     #[inline(always)]
     fn size(&self) -> u32 {
-        self.size
+        1 << self.log
     }
     #[inline(always)]
     fn member(&self) -> u32 {
-        block_idx() & (self.size - 1)
+        block_idx() & (self.size() - 1)
     }
 
     #[inline(always)]
@@ -166,23 +158,14 @@ impl Team for Cluster {
     #[inline(always)]
     unsafe fn find_bin<T: Amount>(&self, _: &(), below: T, rank: T) -> Found<T> {
         let in_group = bins_for(block_dim()) / WARP;
-        // SAFETY: the cluster's barrier follows the publishing, and every reading of the last answer. One lane writes the
-        // new one, after its warp has read, and before the block's barrier.
+        // SAFETY: the cluster's barrier follows the publishing. Each step's barrier follows the reading of the other's totals.
         unsafe {
-            if warp_id() == 0 {
-                let (group, place) = self.locate::<T, 1>(self.published(), WARP, [below, T::default()], rank);
-                let bins = self.published().at(WARP + group * in_group);
-                let (bin, Place { below, within }) = self.locate::<T, 2>(bins, in_group, place.below, rank);
-                warp::sync_warp();
-                if lane_id() == 0 {
-                    let earlier = [below[1], within[1]];
-                    Found { bin: group * in_group + bin, below: below[0], within: within[0], earlier }
-                        .store(find_room());
-                    earlier_slots().store(earlier);
-                }
-            }
-            sync_threads();
-            Found { earlier: earlier_slots().load(), ..Found::load(find_room()) }
+            let (group, place) =
+                self.locate::<T, 1>(self.published(), self.totals(), WARP, [below, T::default()], rank);
+            let bins = self.published().at(WARP + group * in_group);
+            let (bin, Place { below, within }) =
+                self.locate::<T, 2>(bins, self.totals().at(WARP), in_group, place.below, rank);
+            Found { bin: group * in_group + bin, below: below[0], within: within[0], earlier: [below[1], within[1]] }
         }
     }
 }
@@ -205,7 +188,7 @@ impl Dealing for Cluster {
 impl Reading for Cluster {
     #[inline(always)]
     unsafe fn for_each_part(&mut self, len: u32, mut visit: impl FnMut(u32, u32)) {
-        let (start, end) = nth_part(len, (len + self.size - 1) >> highest_bit(self.size), self.member());
+        let (start, end) = nth_part(len, (len + self.size() - 1) >> self.log, self.member());
         visit(start, end);
     }
 
@@ -219,7 +202,7 @@ impl Reading for Cluster {
                 self.published().store(of_block);
             }
             sync_cluster();
-            let of_peer = if lane_id() < self.size { self.published().load_from(lane_id()) } else { 0 };
+            let of_peer = if lane_id() < self.size() { self.published().load_from(lane_id()) } else { 0 };
             warp::reduce(of_peer, WARP, |a, b| combine.of(a, b))
         }
     }
@@ -229,7 +212,7 @@ impl Reading for Cluster {
         let mut sum = 0;
         // SAFETY: the whole block is here, after the cluster's barrier that follows the publishing.
         unsafe {
-            for_each_in_block(self.size * WARP, |slot| {
+            for_each_in_block(self.size() * WARP, |slot| {
                 sum += self.published::<u64>().at(slot % WARP).load_from(slot / WARP)
             });
             let total = block_reduce(sum, 0, find_room(), |a, b| a + b);

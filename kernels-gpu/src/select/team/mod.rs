@@ -27,7 +27,7 @@ use crate::simt::{Global, Shared};
 #[repr(C)]
 pub struct TeamRoom {
     find_room: FindRoom,
-    /// In a cluster, what earlier blocks have before the bin that was found and in it. With tickets, the block's next one.
+    /// With tickets, the block's next one.
     words: [u64; 2],
 }
 
@@ -67,7 +67,7 @@ pub trait Team {
     fn member(&self) -> u32;
     /// Adds up the blocks' histograms, of which each thread brings its own bins.
     unsafe fn add_up<T: Amount>(&mut self, counts: Counts<T>) -> Self::Sums<T>;
-    /// Finds the bin of the last histogram that holds `rank`, given what lies `below` its window. It ends with a barrier.
+    /// Finds the bin of the last histogram that holds `rank`, given what lies `below` its window. It holds barriers.
     unsafe fn find_bin<T: Amount>(&self, sums: &Self::Sums<T>, below: T, rank: T) -> Found<T>;
 }
 

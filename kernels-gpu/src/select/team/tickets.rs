@@ -40,11 +40,18 @@ pub struct Teams {
     pub passes: u32,
     /// From [`Self::pass_bytes_for`].
     pub pass_bytes: u32,
+    /// For clusters, which need nothing else: the logarithm of the size.
+    pub cluster_log: u32,
 }
 
 addresses!(Teams: scratch);
 
 impl Teams {
+    /// Clusters of so many `blocks`, a power of two, or single blocks.
+    pub fn resident(blocks: u32) -> Self {
+        Self { size: blocks, cluster_log: blocks.ilog2(), ..Self::default() }
+    }
+
     /// The scratch of a pass.
     pub const fn pass_bytes_for(threads: u32, amount_bytes: u32) -> u32 {
         size_of::<PassHead>() as u32 + bins_for(threads) * amount_bytes
