@@ -10,7 +10,7 @@
 
 use super::Bits;
 
-/// The code in the total order, in either direction, whose [rough code](super::RadixOrder::rough_code) is zero. Where only equal
+/// The code in the total order, in either direction, whose [rough code](super::RadixOrder::rough_codes) is zero. Where only equal
 /// bits tie, `infinity` has all bits set.
 #[inline(always)]
 pub(super) fn start<B: Bits>(infinity: B, nan_first: bool) -> B {

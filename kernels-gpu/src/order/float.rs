@@ -1,6 +1,6 @@
 //! Orders on `f32` and `f64`. A descending order negates keys on load and store.
 
-use super::{Bits, DeviceOrder, Ordering, RadixOrder, circle};
+use super::{Bits, DeviceOrder, Ordering, RadixOrder, circle, each};
 
 /// The bits of a float that the hardware can compare.
 pub trait FloatBits: Bits {
@@ -97,19 +97,20 @@ impl<B: FloatBits> RadixOrder for Float<B> {
         self.code_from(*key, *key)
     }
     #[inline(always)]
-    fn codes_of(&self, [a, b, c, d]: [B; 4]) -> [B; 4] {
+    fn codes_of(&self, keys: [B; 4]) -> [B; 4] {
         // Negating a float negates its code. A product does that in the unit of the card that has the least to do.
         let sign = self.flip.spread_sign().widen() as u32 | 1;
-        let code = |key: B| match B::BITS {
+        each(keys, |key| match B::BITS {
             32 => self.code_from(key, B::truncate((key.widen() as u32).wrapping_mul(sign).into())),
             _ => self.code(&self.encode(key)),
-        };
-        [code(a), code(b), code(c), code(d)]
+        })
     }
     #[inline(always)]
-    fn rough_code(&self, key: B) -> B {
-        let total = key ^ (key.spread_sign() & !B::SIGN) ^ (B::SIGN ^ self.flip.spread_sign());
-        total.wrapping_sub(circle::start(B::INFINITY, self.nan_first != 0))
+    fn rough_codes(&self, keys: [B; 4]) -> [B; 4] {
+        each(keys, |key| {
+            let total = key ^ (key.spread_sign() & !B::SIGN) ^ (B::SIGN ^ self.flip.spread_sign());
+            total.wrapping_sub(circle::start(B::INFINITY, self.nan_first != 0))
+        })
     }
     #[inline(always)]
     fn code_of_rough(&self, rough: B) -> B {
@@ -118,7 +119,7 @@ impl<B: FloatBits> RadixOrder for Float<B> {
         self.code(&self.encode(bits ^ (bits.spread_sign() & !B::SIGN)))
     }
     #[inline(always)]
-    fn is_at_most(&self, bound: B) -> impl Fn(B) -> bool {
+    fn are_at_most(&self, bound: B) -> impl Fn([B; 4]) -> [bool; 4] {
         // A bound below every number becomes a NaN, which no number is at most.
         let magnitude = if bound >= B::SIGN {
             (bound ^ B::SIGN).min(B::INFINITY)
@@ -129,7 +130,7 @@ impl<B: FloatBits> RadixOrder for Float<B> {
         let takes_nans = self.nan_first != 0 || bound == B::MAX;
         // A product is negated by another unit of the card than the comparisons need.
         let sign = (B::ONE ^ self.flip).value();
-        move |key| (key.value() * sign <= limit) | (key.is_nan() & takes_nans)
+        move |keys| each(keys, |key| (key.value() * sign <= limit) | (key.is_nan() & takes_nans))
     }
     #[inline(always)]
     fn is_lossless(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Orders that compare unsigned integers.
 
-use super::{Bits, Coding, DeviceOrder, Ordering, RadixOrder, circle};
+use super::{Bits, Coding, DeviceOrder, Ordering, RadixOrder, circle, each};
 use crate::simt::{opaque, spread_half_signs};
 
 /// Integers of 32 bits and more, of either sign and in either direction.
@@ -142,6 +142,7 @@ unsafe impl<B: Bits> DeviceOrder for Narrow<B> {
 
 impl<B: Bits> RadixOrder for Narrow<B> {
     type Code = u32;
+    const ROUGH_SHIFT: u32 = u32::BITS - B::BITS;
 
     #[inline(always)]
     fn code(&self, key: &u32) -> u32 {
@@ -157,26 +158,21 @@ impl<B: Bits> RadixOrder for Narrow<B> {
         [a, b, c, d]
     }
     #[inline(always)]
-    fn rough_code(&self, key: B) -> u32 {
-        // Unless it is hidden, the compiler goes back to narrow numbers.
-        let word = opaque(at_top(key));
-        let total = word ^ (word.spread_sign() & at_top(self.0.negative_flip)) ^ at_top(self.0.flip);
-        total.wrapping_sub(at_top(self.circle_start())) >> (u32::BITS - B::BITS)
+    fn rough_codes(&self, keys: [B; 4]) -> [u32; 4] {
+        each(self.flipped_at_top(keys, self.0.flip), |total| total.wrapping_sub(at_top(self.circle_start())))
     }
     #[inline(always)]
     fn code_of_rough(&self, rough: u32) -> u32 {
         self.code(&self.encode(self.0.bits_of(B::truncate(rough.into()).wrapping_add(self.circle_start()))))
     }
-    /// All bits must count.
     #[inline(always)]
-    fn is_at_most(&self, bound: u32) -> impl Fn(B) -> bool {
+    fn are_at_most(&self, bound: u32) -> impl Fn([B; 4]) -> [bool; 4] {
         let arc = self.0.arc_up_to(B::truncate(bound.into()));
         let [first, last] = arc.unwrap_or([B::ZERO; 2]).map(at_top);
-        // Where no key passes, the arc is one number that no key is.
-        let first = first + u32::from(arc.is_none());
-        let span = if arc.is_some() { last.wrapping_sub(first) } else { 0 };
-        let negative_flip = at_top(self.0.negative_flip);
-        move |key| (at_top(key) ^ (at_top(key).spread_sign() & negative_flip)).wrapping_sub(first) <= span
+        let span = opaque(last.wrapping_sub(first) | u32::MAX >> B::BITS);
+        move |keys| {
+            each(self.flipped_at_top(keys, B::ZERO), |place| arc.is_some() & (place.wrapping_sub(first) <= span))
+        }
     }
     #[inline(always)]
     fn is_lossless(&self) -> bool {
@@ -199,7 +195,30 @@ fn at_top<B: Bits>(bits: B) -> u32 {
     (bits.widen() as u32) << (u32::BITS - B::BITS)
 }
 
+/// A word with these halves.
+#[inline(always)]
+fn joined<B: Bits>(low: B, high: B) -> u32 {
+    low.widen() as u32 | (high.widen() as u32) << 16
+}
+
+#[inline(always)]
+fn both<B: Bits>(half: B) -> u32 {
+    joined(half, half)
+}
+
 impl<B: Bits> Narrow<B> {
+    /// The keys with their `negative_flip` and this `flip`, each at the top of a word, above any bits.
+    #[inline(always)]
+    fn flipped_at_top(&self, keys: [B; 4], flip: B) -> [u32; 4] {
+        // Unless the words are hidden, the compiler goes back to narrow numbers.
+        if B::BITS < 16 {
+            return each(keys, |key| opaque(at_top(key)) ^ at_top(flip));
+        }
+        let flipped = |word: u32| opaque(word ^ (spread_half_signs(word) & both(self.0.negative_flip)) ^ both(flip));
+        let (first, second) = (flipped(joined(keys[0], keys[1])), flipped(joined(keys[2], keys[3])));
+        [first << 16, first, second << 16, second]
+    }
+
     /// [`Coding::code`] for two keys, each in one half of a word. Adding to a magnitude carries into the sign's place just if it is
     /// above some bound.
     #[inline(always)]
@@ -209,8 +228,7 @@ impl<B: Bits> Narrow<B> {
         if B::BITS < 16 {
             return [a, b].map(|key| (key ^ flip).widen() as u32);
         }
-        let both = |bits: B| bits.widen() as u32 * 0x1_0001;
-        let word = a.widen() as u32 | (b.widen() as u32) << 16;
+        let word = joined(a, b);
         let magnitudes = word & MAGNITUDES;
         let number = word & ((magnitudes + MAGNITUDES) | !both(negative_zero));
         let codes = number ^ (spread_half_signs(number) & both(negative_flip)) ^ both(flip);

@@ -58,10 +58,18 @@ pub unsafe trait DeviceOrder: Copy {
     }
 }
 
+/// [`array::map`], which on the device may stay a loop over local memory.
+#[inline(always)]
+fn each<T, U>([a, b, c, d]: [T; 4], change: impl Fn(T) -> U) -> [U; 4] {
+    [change(a), change(b), change(c), change(d)]
+}
+
 /// An order in which each key has an unsigned code. Codes rise with the keys, and are equal for ties.
 pub trait RadixOrder: DeviceOrder {
     /// At least 32 bits, and as large as a key on chip.
     type Code: Bits;
+    /// See [`Self::rough_codes`].
+    const ROUGH_SHIFT: u32 = 0;
 
     /// The key's code.
     fn code(&self, key: &Self::Key) -> Self::Code;
@@ -70,21 +78,21 @@ pub trait RadixOrder: DeviceOrder {
     fn greatest_code(&self) -> Self::Code {
         Self::Code::MAX
     }
-    /// The codes of four keys, which may be cheaper together. All bits must count.
+    /// The codes of four keys, which may be cheaper together. For this and the next two, all bits must count.
     #[inline(always)]
-    fn codes_of(&self, [a, b, c, d]: [Self::Stored; 4]) -> [Self::Code; 4] {
-        let code = |key| self.code(&self.encode(key));
-        [code(a), code(b), code(c), code(d)]
+    fn codes_of(&self, keys: [Self::Stored; 4]) -> [Self::Code; 4] {
+        each(keys, |key| self.code(&self.encode(key)))
     }
-    /// A test of whether a key's code is at most `bound`, which is at most the greatest. It may be cheaper than the code.
+    /// A test of whether keys' codes are at most `bound`, which is at most the greatest. It may be cheaper than the codes.
     #[inline(always)]
-    fn is_at_most(&self, bound: Self::Code) -> impl Fn(Self::Stored) -> bool {
-        move |key| self.code(&self.encode(key)) <= bound
+    fn are_at_most(&self, bound: Self::Code) -> impl Fn([Self::Stored; 4]) -> [bool; 4] {
+        move |keys| each(self.codes_of(keys), |code| code <= bound)
     }
-    /// A number that rises with the key, and may be cheaper than the code, but may differ for ties. All bits must count.
+    /// Numbers that rise with the keys, and may be cheaper than the codes, but may differ for ties. Their lowest
+    /// [`Self::ROUGH_SHIFT`] bits are yet to be shifted out.
     #[inline(always)]
-    fn rough_code(&self, key: Self::Stored) -> Self::Code {
-        self.code(&self.encode(key))
+    fn rough_codes(&self, keys: [Self::Stored; 4]) -> [Self::Code; 4] {
+        self.codes_of(keys)
     }
     /// The code of the key that has this rough code.
     #[inline(always)]

@@ -37,12 +37,19 @@ pub unsafe fn threshold<O: RadixOrder>(order: &O, walk: &Walk<O::Stored>, len: u
     let mut tied_code = None;
     // SAFETY: all threads get the same answers, so they loop alike. Barriers follow the clearing of the bins, and each counting.
     unsafe {
-        walk.for_each(0, |bit, key, is_real| {
-            let stripe = bit as usize % STRIPES;
+        let visit = |bit: u32, keys, is_real: bool| {
             if is_real {
-                values[stripe] = values[stripe].min(order.rough_code(key));
+                let rough = order.rough_codes(keys);
+                for index in 0..Walk::<O::Stored>::IN_A_GROUP as usize {
+                    let stripe = (bit as usize + index) % STRIPES;
+                    values[stripe] = values[stripe].min(rough[index]);
+                }
             }
-        });
+        };
+        walk.for_each(0, || {}, visit);
+        for value in &mut values {
+            *value = if *value == O::Code::MAX { *value } else { *value >> O::ROUGH_SHIFT };
+        }
         if block_dim() == WARP
             && quota <= MOST_IN_A_WARP
             && let Some(last) = in_one_warp(own_window(values, quota).low, quota)
@@ -70,7 +77,7 @@ pub unsafe fn threshold<O: RadixOrder>(order: &O, walk: &Walk<O::Stored>, len: u
             }
 
             // Too many tie. So search again among the positions of each thread's first keys that pass.
-            let mut passing = walk.test(0, &order.is_at_most(code));
+            let mut passing = walk.test(0, &order.are_at_most(code));
             for stripe in 0..STRIPES {
                 let position = || O::Code::truncate(walk.position(0, passing.trailing_zeros()).into());
                 values[stripe] = if passing == 0 { O::Code::MAX } else { position() };

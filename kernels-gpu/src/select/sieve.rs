@@ -55,17 +55,19 @@ impl<O: RadixOrder, const IN_CLUSTER: bool> Sieve<'_, O, IN_CLUSTER> {
     #[inline(always)]
     unsafe fn sift(&self, range: [u32; 2], bound: O::Code) {
         let Self { order, keys, capacity, blocks, .. } = *self;
-        let passes = order.is_at_most(bound);
+        let test = order.are_at_most(bound);
         let walk = self.walk(range);
         // SAFETY: whole warps branch alike, and every position lies in the range. A key that was just read is in the cache.
         unsafe {
             let item = |index: u32| Ranked { index, code: order.code(&order.encode(keys.near(index).load())) };
             for batch in 0..walk.batches {
-                blocks.append(capacity, walk.test(batch, &passes), |bit| item(walk.position(batch, bit)));
+                blocks.append(capacity, walk.test(batch, &test), |bit| item(walk.position(batch, bit)));
             }
             if walk.loose(range[0], 0) < range[1] && blocks.member == 0 && thread_idx() < WARP {
                 let index = walk.loose(range[0], lane_id());
-                blocks.append(capacity, (index < range[1] && passes(keys.near(index).load())).into(), |_| item(index));
+                blocks.append(capacity, (index < range[1] && test([keys.near(index).load(); _])[0]).into(), |_| {
+                    item(index)
+                });
             }
         }
     }

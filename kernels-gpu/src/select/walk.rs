@@ -33,7 +33,7 @@ pub const fn batch_shape(key_bytes: usize) -> Shape {
     }
 }
 
-/// Narrow keys can be visited this many at a time.
+/// Narrow keys are visited this many at a time. A wide key fills a group with its copies.
 pub const GROUP: usize = 4;
 
 struct Loads<Stored>(PhantomData<Stored>);
@@ -59,6 +59,8 @@ pub struct Walk<Stored> {
 
 impl<Stored: Copy> Walk<Stored> {
     const PER_LOAD: u32 = keys_per_load(size_of::<Stored>());
+    /// The keys of a group, without copies.
+    pub const IN_A_GROUP: u32 = if Self::PER_LOAD > 1 { GROUP as u32 } else { 1 };
 
     /// Over the `keys` from `start` to `end`. Each block has a power of two threads.
     #[inline(always)]
@@ -96,102 +98,69 @@ impl<Stored: Copy> Walk<Stored> {
         self.body_start + load * Self::PER_LOAD + bit % Self::PER_LOAD
     }
 
-    /// Loads the thread's share of a `batch`, does something `meanwhile`, and calls `visit` with each step, a pointer to its keys, and whether those are real. The
-    /// others fill the batch's spare steps.
+    /// Loads the thread's share of a `batch`, and does something `meanwhile`. Then it calls `visit` with the first bit and the keys of each
+    /// [`GROUP`], and with whether those are real. The others fill the batch's spare steps.
+    ///
+    /// # Safety
+    /// The keys are in bounds, and the batch is one of the walk's.
     #[inline(always)]
-    unsafe fn for_each_load(
+    pub unsafe fn for_each(
         &self,
         batch: u32,
         meanwhile: impl FnOnce(),
-        mut visit: impl FnMut(u32, *const Stored, bool),
+        mut visit: impl FnMut(u32, [Stored; GROUP], bool),
     ) {
         let body = self.keys.near(self.body_start);
         let first = opaque(self.first + batch * self.per_batch);
         let clamped = |step: u32| (first + step * self.per_step).min(self.loads - 1);
         let left = opaque(self.loads.saturating_sub(first));
         let is_real = |step: u32| step * self.per_step < left;
-        // SAFETY: a walk with a batch has a load. Steps stay below the count, and a vector is aligned.
+        // SAFETY: a walk with a batch has a load. Steps stay below the count, and a vector is aligned and has this many keys.
         unsafe {
             if const { Self::PER_LOAD > 1 } {
                 let vectors = Registers::from_fn(self.count, |step| body.cast::<Vector>().near(clamped(step)).load());
                 meanwhile();
-                self.count.for_each(|step| visit(step, core::ptr::from_ref(&vectors.get(step)).cast(), is_real(step)));
-            } else {
-                let keys = Registers::from_fn(self.count, |step| body.near(clamped(step)).load());
-                meanwhile();
-                self.count.for_each(|step| visit(step, &keys.get(step), is_real(step)));
-            }
-        }
-    }
-
-    /// Calls `visit` with the bit and the value of each of the thread's keys in a `batch`, and with whether that is real.
-    ///
-    /// # Safety
-    /// The keys are in bounds, and the batch is one of the walk's.
-    #[inline(always)]
-    pub unsafe fn for_each(&self, batch: u32, mut visit: impl FnMut(u32, Stored, bool)) {
-        // SAFETY: the caller's contract, and a load has this many keys.
-        unsafe {
-            self.for_each_load(
-                batch,
-                || {},
-                |step, keys, is_real| {
-                    for key in 0..Self::PER_LOAD {
-                        visit(step * Self::PER_LOAD + key, keys.add(key as usize).read(), is_real);
-                    }
-                },
-            )
-        }
-    }
-
-    /// Calls `visit` with the position and the keys of each real [`GROUP`]. A wide key fills one by itself. While they load, it
-    /// does something `meanwhile`.
-    ///
-    /// # Safety
-    /// As for [`Self::for_each`].
-    #[inline(always)]
-    pub unsafe fn for_each_group(
-        &self,
-        batch: u32,
-        meanwhile: impl FnOnce(),
-        mut visit: impl FnMut(u32, [Stored; GROUP]),
-    ) {
-        // SAFETY: the caller's contract, and a load has a key or whole groups.
-        unsafe {
-            self.for_each_load(batch, meanwhile, |step, keys, is_real| {
-                // Each group is named, since a loop this long might not unroll.
-                let mut group = |first: u32| {
-                    if first < Self::PER_LOAD {
-                        let key = |index: u32| keys.add(((first + index) % Self::PER_LOAD) as usize).read();
-                        visit(self.position(batch, step * Self::PER_LOAD) + first, [key(0), key(1), key(2), key(3)]);
-                    }
-                };
-                if is_real {
+                self.count.for_each(|step| {
+                    let vector = vectors.get(step);
+                    // Each group is named, since a loop this long might not unroll.
+                    let mut group = |first: u32| {
+                        if first < Self::PER_LOAD {
+                            let keys =
+                                (&raw const vector).cast::<Stored>().add(first as usize).cast::<[Stored; GROUP]>();
+                            visit(step * Self::PER_LOAD + first, keys.read(), is_real(step));
+                        }
+                    };
                     group(0);
                     group(4);
                     group(8);
                     group(12);
-                }
-            })
+                });
+            } else {
+                let keys = Registers::from_fn(self.count, |step| body.near(clamped(step)).load());
+                meanwhile();
+                self.count.for_each(|step| visit(step, [keys.get(step); GROUP], is_real(step)));
+            }
         }
     }
 
-    /// A bit for each of the thread's keys in a `batch` that `passes`.
+    /// A bit for each of the thread's keys in a `batch` that passes a `test`.
     ///
     /// # Safety
     /// As for [`Self::for_each`].
     #[inline(always)]
-    pub unsafe fn test(&self, batch: u32, passes: &impl Fn(Stored) -> bool) -> u32 {
+    pub unsafe fn test(&self, batch: u32, test: &impl Fn([Stored; GROUP]) -> [bool; GROUP]) -> u32 {
         let (mut passing, mut real) = (0u32, 0u32);
-        // SAFETY: the caller's contract.
-        unsafe {
-            self.for_each(batch, |bit, key, is_real| {
-                passing = add_if(passing, passes(key), 1 << bit);
-                if bit % Self::PER_LOAD == 0 && is_real {
-                    real = u32::MAX >> (u32::BITS - Self::PER_LOAD - bit);
-                }
-            })
+        let visit = |bit: u32, keys, is_real: bool| {
+            let passes = test(keys);
+            for index in 0..Self::IN_A_GROUP {
+                passing = add_if(passing, passes[index as usize], 1 << (bit + index));
+            }
+            if bit.is_multiple_of(Self::PER_LOAD) && is_real {
+                real = u32::MAX >> (u32::BITS - Self::PER_LOAD - bit);
+            }
         };
+        // SAFETY: the caller's contract.
+        unsafe { self.for_each(batch, || {}, visit) };
         passing & real
     }
 }

@@ -99,7 +99,7 @@ tests!(
 
     #[gpu]
     fn graph_outlives_its_gpu(rig: &mut Rig) {
-        cuda::push_new_context();
+        cuda::push_context_for_the_test();
         let stream = cuda::new_stream();
         let (keys, expected) = halves(rig, 100_000);
         let mut on_device = 0u64;

@@ -54,9 +54,9 @@ fn assert_tests_agree<O: RadixOrder + From<Ordering>>(
         }
         let bounds = bounds_from.iter().flat_map(|&key| [code(key).previous(), code(key), code(key).next()]);
         for bound in bounds.filter(|&bound| bound <= order.greatest_code()) {
-            let passes = order.is_at_most(bound);
+            let test = order.are_at_most(bound);
             assert!(
-                keys.iter().all(|&key| passes(key) == (code(key) <= bound)),
+                keys.array_windows().all(|&four| test(four) == four.map(|key| code(key) <= bound)),
                 "{number:?} {descending} {floats:?} {:x}",
                 bound.widen()
             );

@@ -21,4 +21,8 @@ tuning! {
     top_from_per_k: 3,
     /// ...and instead of searched for the keys at some ranks.
     ranks_from: 1024,
+    /// A single row is sorted instead of partitioned from this length...
+    sorted_row_from: 220_000,
+    /// ...to this.
+    sorted_row_below: 500_000,
 }

@@ -77,7 +77,13 @@ impl Stage {
             || self.usual_fan <= device.short_tiles_fan().into()
             || data.item_bytes() <= device.short_tiles_bytes()
             || self.kind == Buckets::OfSegments { is_usual: false };
-        let threads = if is_small { 256 } else { device.round_threads() };
+        let threads = if is_small {
+            256
+        } else if self.is_last {
+            device.last_round_threads()
+        } else {
+            device.round_threads()
+        };
         (threads, threads * shape.round_up(wanted.div_ceil(threads).min(device.round_items())))
     }
 

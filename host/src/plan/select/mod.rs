@@ -76,9 +76,13 @@ impl TopK {
     /// Radix selection wins where k is much of a row, since a threshold lets more than k items pass, and sorts them even where no order
     /// is wanted. That sort is much of a small job's time.
     fn is_sooner_by_radix(&self, device: &DeviceInfo, data: &SortData, rows: &RowSet) -> bool {
-        let row_to_k = if self.is_sorted { device.row_to_sorted_k() } else { device.row_to_unsorted_k() };
         let is_small_job = rows.count <= device.multiprocessors && data.len <= device.small_select_items().into();
-        let gains = rows.width / row_to_k <= rows.k || is_small_job && !self.is_sorted;
+        let row_to_k = match self.is_sorted {
+            true => device.row_to_sorted_k(),
+            false if is_small_job => device.row_to_unsorted_k_in_small_jobs(),
+            false => device.row_to_unsorted_k(),
+        };
+        let gains = rows.width / row_to_k <= rows.k;
         rows.k > device.small_k() && gains && (!self.is_sorted || exact::can_sort(device, data, *rows))
     }
 

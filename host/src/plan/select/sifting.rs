@@ -1,10 +1,10 @@
 //! Plans the launch that sifts a few very long rows before their top-k is selected.
 
 use warpsort_kernels::block::{Arrays, Chain};
-use warpsort_kernels::select::{RowSet, SiftRows, SiftSummary, Sifted, tuning as shapes};
+use warpsort_kernels::select::{RowSet, SiftRows, SiftSummary, Sifted};
 use warpsort_kernels::simt::Global;
 
-use super::top_blocks::most_passing;
+use super::top_blocks::{list_room, most_passing};
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
 /// A block that sifts takes a sample for every so many items that it has to read.
@@ -33,11 +33,8 @@ impl Sifting {
         let in_part = passing.div_ceil(parts.into());
 
         let shared_bytes = device.shared_bytes / grid.blocks.div_ceil(device.multiprocessors);
-        let in_shared =
-            shared_bytes.saturating_sub(SiftRows::shared_bytes(grid.threads, 0, item_bytes) + 16) / (item_bytes + 2);
-        let sortable = grid.threads * shapes::candidate_shape(item_bytes as usize).most();
         // Parts differ, since rows are seldom quite even. In an ordered row, a few are copied whole.
-        let capacity = (2 * in_part + 256).min(in_shared.min(sortable).into()) as u32;
+        let capacity = (2 * in_part + 256).min(list_room(shared_bytes, grid.threads, item_bytes).into()) as u32;
         let affordable = spare / (u64::from(rows.count) * (data.order.stored_bytes as u64 + 4));
         let room = (2 * passing + u64::from(device.whole_parts()) * u64::from(part_len)).min(affordable);
 

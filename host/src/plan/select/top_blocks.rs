@@ -86,7 +86,7 @@ impl Tasks {
         // Where the keys rise or fall, the threshold can be off by a chunk for each batch and each block.
         let for_order = (cluster + batches - 2).saturating_mul(32 * per_load);
         let for_ties = (5 * k / 2).saturating_mul(batches);
-        let room = self.room(device, threads);
+        let room = list_room(device.shared_bytes, threads, self.item_bytes);
         let each = device.minima_list_items() << u32::from(self.are_few(device, cluster));
         if passing(0.0) > each * threads || passing(deviations) > room {
             return None;
@@ -95,12 +95,6 @@ impl Tasks {
         let samples = (balanced_samples(len, k) * device.sample_percent() / 100).min(MOST_SAMPLES);
         let shared_bytes = TopRows::shared_bytes(threads, capacity, self.item_bytes);
         Some(TopBlocks { cluster, threads, has_minima: true, samples, capacity, shared_bytes })
-    }
-
-    /// The longest list that such a block has room for, and can sort.
-    fn room(self, device: &DeviceInfo, threads: u32) -> u32 {
-        let spare_bytes = device.shared_bytes.saturating_sub(TopRows::shared_bytes(threads, 0, self.item_bytes) + 16);
-        (threads * shapes::candidate_shape(self.item_bytes as usize).most()).min(spare_bytes / (self.item_bytes + 2))
     }
 
     /// The smallest blocks that fill the card, and have room for all that is likely to pass the threshold of a sample.
@@ -117,7 +111,7 @@ impl Tasks {
     }
 
     fn sampling_blocks_of(self, device: &DeviceInfo, threads: u32) -> Option<TopBlocks> {
-        let room = self.room(device, threads);
+        let room = list_room(device.shared_bytes, threads, self.item_bytes);
         let len = self.longest.max(1);
         let k = self.k.min(len);
         let mut samples = balanced_samples(len, k) * device.sample_percent() / 100;
@@ -136,6 +130,12 @@ impl Tasks {
             samples *= 2;
         }
     }
+}
+
+/// The longest list that a block with so much shared memory has room for, and can sort.
+pub fn list_room(shared_bytes: u32, threads: u32, item_bytes: u32) -> u32 {
+    let spare_bytes = shared_bytes.saturating_sub(TopRows::shared_bytes(threads, 0, item_bytes) + 16);
+    (threads * shapes::candidate_shape(item_bytes as usize).most()).min(spare_bytes / (item_bytes + 2))
 }
 
 /// A larger sample lets fewer items pass that aren't wanted. At this size, the two cost about the same.

@@ -13,8 +13,6 @@ tuning! {
     candidates_each: 2,
     /// The largest k that the first block sorts.
     most_sorted_k: 4096,
-    /// An unsorted top-k of a few rows takes radix selection up to this many items in all.
-    small_select_items: 4_000_000,
     /// If each block would have more items than this, a larger team takes tickets.
     most_cluster_items: 20_000,
     /// The most threads in a whole cluster. It must find room within one group of 16 or so multiprocessors. These fill half
@@ -26,6 +24,10 @@ tuning! {
     row_to_sorted_k: 8,
     /// ...or this many, if it is unsorted...
     row_to_unsorted_k: 12,
+    /// ...or this many, if it is also of a few rows...
+    row_to_unsorted_k_in_small_jobs: 160,
+    /// ...with up to this many items in all...
+    small_select_items: 4_000_000,
     /// ...but never up to this k.
     small_k: 104,
     /// A thread that takes its threshold from minima has about this many batches of keys...
@@ -83,7 +85,7 @@ tuning! {
     /// Rows above this length get a team of several blocks, if they are few...
     team_from: 16384,
     /// ...each with at least this many items.
-    team_items: 8192,
+    team_items: 4096,
     /// From this many items for each block, a top-k sifts them first.
     sift_from: 16384,
     /// Its candidates have room for this many parts of a row in which too many items pass.

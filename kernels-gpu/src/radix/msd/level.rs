@@ -309,7 +309,7 @@ impl Level {
             return index * self.blocks_per_bucket;
         }
         // SAFETY: an earlier launch zeroed the counter, and only atomics touch it in this one.
-        unsafe { self.claimed_tiles.atomic_add(len.div_ceil(self.offsets.tile_len)) }
+        if len > 0 { unsafe { self.claimed_tiles.atomic_add(len.div_ceil(self.offsets.tile_len)) } } else { 0 }
     }
 
     /// The number of its first child, if it has this `fan`.
@@ -322,7 +322,7 @@ impl Level {
             return index * self.most_fan;
         }
         // SAFETY: an earlier launch zeroed the counter, and only atomics touch it in this one.
-        unsafe { self.children.listed.atomic_add(fan) }
+        if fan > 0 { unsafe { self.children.listed.atomic_add(fan) } } else { 0 }
     }
 
     /// Writes a bucket and its children.

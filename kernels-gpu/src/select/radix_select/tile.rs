@@ -30,7 +30,7 @@ impl<O: RadixOrder> Copy for Tile<'_, O> {}
 
 impl<'a, O: RadixOrder> Tile<'a, O> {
     /// The codes that move together.
-    const GROUP: u32 = if O::Code::BITS == u32::BITS { GROUP as u32 } else { 1 };
+    const GROUP: u32 = Walk::<O::Stored>::IN_A_GROUP;
 
     #[inline(always)]
     pub fn new(order: &'a O, layout: &'a SelectLayout) -> Self {
@@ -77,8 +77,11 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
                         begin()
                     }
                 };
-                walk.for_each_group(batch, meanwhile, |position, keys| {
-                    let codes = self.order.codes_of(keys);
+                walk.for_each(batch, meanwhile, |bit, keys, is_real| {
+                    if !is_real {
+                        return;
+                    }
+                    let (position, codes) = (walk.position(batch, bit), self.order.codes_of(keys));
                     match keeps {
                         true if Self::GROUP > 1 => by_position.at(position).cast().store(codes),
                         true => by_position.at(position).store(codes[0]),
