@@ -96,6 +96,19 @@ fn awkward_rows_take_no_more_passes() {
     }
 }
 
+/// Codes of 128 bits have room for twelve passes, but a window shrinks to its candidates.
+#[test]
+fn frequent_wide_keys_take_few_passes() {
+    let rig = &mut Rig::on_emulator("frequent_wide_keys_take_few_passes");
+    rig.tune("select_threads=256,most_select_threads=256,cluster_blocks=1,team_from=100000");
+    let values: Vec<_> = (0..12).map(|_| rig.rng.u128(..)).collect();
+    let frequent = (0..12_000).map(|index| values[index % 12]).collect();
+    Tensor::new(frequent, &[12_000], 0).check(rig, Direction::default(), Operation::Partition(6500));
+    // Twelve passes would have five barriers each.
+    let barriers = rig.gpu.take_work()["select_in_block"].most_barriers;
+    assert!(barriers < 60, "{barriers}");
+}
+
 /// The kernels that stored anything for a top-k of random keys.
 fn kernels_of(rig: &mut Rig, shape: [usize; 2], wish: Wish) -> Vec<&'static str> {
     let tensor = Tensor::<u32>::dense(&mut rig.rng, Pattern::Random, &shape, 1);
@@ -291,26 +304,50 @@ tests!(
         Tensor::new(keys, &[rows, 4000], 1).check(rig, LARGEST, Operation::TopK(60));
     }
 
-    /// The sample sees none of the keys that most places have, so most ranks lie outside its window. If those keys differ
-    /// only in their lowest bits, a team makes all the passes that it has scratch for.
+    /// The sample sees none of the keys that most places have, so most ranks lie outside its window. If the keys' bits are few and
+    /// far apart, each pass removes some, and a team makes all the passes that it has scratch for.
     fn samples_that_mislead(rig: &mut Rig) {
-        let len = 12_000;
-        let sampled: HashSet<_> = (0..1024).map(|slot| sample_place(len, 512, slot % 512, slot / 512)).collect();
-        for greatest in [u32::MAX, 15] {
-            let mut key = |index| match sampled.contains(&(index % len)) {
-                true => (1 << 31) + rig.rng.u32(..1000),
-                false => rig.rng.u32(..=greatest),
-            };
-            let tensor = Tensor::new((0..2 * len).map(&mut key).collect(), &[2, len as usize], 1);
-            let orders = tensor.orders(Direction::default());
-            for tuning in [TEAMS, MINIATURE] {
+        fn check<K: TestKey>(rig: &mut Rig, key: impl Fn(u64) -> K, sampled_key: K) {
+            let len = 9000;
+            let sampled: HashSet<_> = (0..32).map(|part| sample_place(len, 32, part, 0)).collect();
+            let sparse =
+                |rng: &mut fastrand::Rng| (1..8).fold(0, |bits, byte| bits | u64::from(rng.u8(..) < 9) << (8 * byte));
+            for tuning in [TEAMS, MINIATURE, CLUSTERS] {
+                let is_sparse = rig.rng.bool();
+                let mut key = |index| match sampled.contains(&(index % len)) {
+                    true => sampled_key,
+                    false => key(if is_sparse { sparse(&mut rig.rng) } else { rig.rng.u64(..) }),
+                };
+                let tensor = Tensor::new((0..2 * len).map(&mut key).collect(), &[2, len as usize], 1);
+                let orders = tensor.orders(Direction::default());
                 rig.tune(tuning);
-                for operation in [Operation::Argpartition(3000), Operation::Partition(9000), Operation::TopK(2500)] {
+                for operation in [Operation::Argpartition(3000), Operation::Partition(8000), Operation::TopK(2500)] {
                     tensor.check_against(rig, Direction::default(), operation, &orders);
                 }
-                selections::select(rig, &tensor, Direction::default(), &[0, 2000, 6000, 10_000, -1], &orders);
+                selections::select(rig, &tensor, Direction::default(), &[0, 2000, 6000, 8000, -1], &orders);
             }
         }
+        check(rig, |bits| bits as u32, 1 << 31);
+        check(rig, |bits| bits, u64::MAX);
+    }
+
+    /// Odd rows start at every distance from an aligned load, and these lengths lie around one piece and two.
+    fn rows_around_a_piece(rig: &mut Rig) {
+        fn check<K: TestKey>(rig: &mut Rig) {
+            for len in [879, 880, 881, 1759, 1761] {
+                let pattern = rig.rng.choice([Pattern::Random, Pattern::Few, Pattern::Special]).unwrap();
+                let tensor = Tensor::<K>::dense(&mut rig.rng, pattern, &[5, len], 1);
+                let orders = tensor.orders(LARGEST);
+                let rank = rig.rng.usize(..len);
+                tensor.check_against(rig, LARGEST, Operation::Argpartition(rank), &orders);
+                let wish = Wish { k: len / 3, is_unsorted: rig.rng.bool(), ..Wish::default() };
+                selections::top_k(rig, &tensor, LARGEST, &wish, &orders);
+            }
+        }
+        rig.tune("select_threads=32,most_select_threads=32");
+        check::<u8>(rig);
+        check::<bf16>(rig);
+        check::<f32>(rig);
     }
 
     /// Each size of cluster, with lengths that leave its last blocks short or empty, and ties that span them.

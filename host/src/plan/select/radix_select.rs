@@ -139,5 +139,6 @@ fn team(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> Team {
     let blocks = power_within(each_row.min(len / device.cluster_items())).min(device.cluster_blocks);
     let is_long = blocks == 1 || len / blocks > device.most_cluster_items();
     let with_tickets = team_size(device, rows, len, 2 * device.multiprocessors);
-    if is_long && with_tickets >= 4 * blocks { Team::Tickets } else { Team::Resident(blocks) }
+    let is_larger = with_tickets >= blocks * if device.cluster_blocks > 1 { 4 } else { 2 };
+    if is_long && is_larger { Team::Tickets } else { Team::Resident(blocks) }
 }
