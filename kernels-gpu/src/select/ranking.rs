@@ -52,6 +52,8 @@ pub struct Listed {
     pub capacity: u32,
     /// If many items tie with the last, the greatest index among those, and otherwise the greatest word. It only affects the speed.
     pub last_tie: u32,
+    /// So many of the least are not written.
+    pub skipped: u32,
 }
 
 /// One block's work: a row, a piece of one, or a row's candidates.
@@ -120,16 +122,17 @@ impl<Stored: Copy> TopTask<Stored> {
         // SAFETY: the whole block branches alike. Ranks differ, so each place has one writer.
         unsafe {
             if listed.len * listed.len.next_power_of_two() <= FEW * block_dim() {
-                self.write_by_comparing(order, listed.len);
+                self.write_by_comparing(order, listed);
             } else if !self.write_by_bins(order, listed) {
-                self.write_by_merging(order, listed.len);
+                self.write_by_merging(order, listed);
             }
         }
     }
 
     /// Each item has a group of lanes, which share the others.
     #[inline(always)]
-    unsafe fn write_by_comparing<O: RadixOrder<Stored = Stored>>(&self, order: &O, len: u32) {
+    unsafe fn write_by_comparing<O: RadixOrder<Stored = Stored>>(&self, order: &O, listed: Listed) {
+        let len = listed.len;
         let log = (highest_bit(block_dim()) - len.next_power_of_two().ilog2()).min(WARP.ilog2());
         let (slot, member) = (thread_idx() >> log, thread_idx() & ((1 << log) - 1));
         // SAFETY: whole warps branch alike, and read only listed slots.
@@ -142,8 +145,8 @@ impl<Stored: Copy> TopTask<Stored> {
             let turns = (len + (1 << log) - 1 - member) >> log;
             let before = if turns > 0 { count_before(item, 0, turns, other) } else { 0 };
             let rank = warp::reduce(before, 1 << log, |a, b| a + b);
-            if member == 0 && slot < len && rank < self.kept {
-                self.put(order, rank, item);
+            if member == 0 && slot < len {
+                self.put_if_wanted(order, listed, rank, item);
             }
         }
     }
@@ -196,10 +199,7 @@ impl<Stored: Copy> TopTask<Stored> {
                 if start >= self.kept {
                     break;
                 }
-                let rank = start + count_before(item, start, bin.load(), slot_at);
-                if rank < self.kept {
-                    self.put(order, rank, item);
-                }
+                self.put_if_wanted(order, listed, start + count_before(item, start, bin.load(), slot_at), item);
                 place += block_dim();
             }
             true
@@ -207,7 +207,8 @@ impl<Stored: Copy> TopTask<Stored> {
     }
 
     #[inline(always)]
-    unsafe fn write_by_merging<O: RadixOrder<Stored = Stored>>(&self, order: &O, len: u32) {
+    unsafe fn write_by_merging<O: RadixOrder<Stored = Stored>>(&self, order: &O, listed: Listed) {
+        let len = listed.len;
         let count = Count::<CandidateShape<O::Code>>::covering(len, block_dim());
         let mut group = Group::of_block();
         group.width = len.div_ceil(count.get());
@@ -219,7 +220,22 @@ impl<Stored: Copy> TopTask<Stored> {
             sync_threads();
             let by_rank = ByRank::<O::Code>(PhantomData);
             group_merge_sort::<_, (), _>(&by_rank, group, list::<O::Code>().cast(), len, count, false);
-            for_each_in_block(self.kept, |rank| self.put(order, rank, list().at(rank).load()));
+            for_each_in_block(self.kept, |rank| self.put_if_wanted(order, listed, rank, list().at(rank).load()));
+        }
+    }
+
+    /// Only this thread has the item's `rank`.
+    #[inline(always)]
+    unsafe fn put_if_wanted<O: RadixOrder<Stored = Stored>>(
+        &self,
+        order: &O,
+        listed: Listed,
+        rank: u32,
+        item: Ranked<O::Code>,
+    ) {
+        if (listed.skipped..self.kept).contains(&rank) {
+            // SAFETY: the destination has the wanted places.
+            unsafe { self.put(order, rank - listed.skipped, item) };
         }
     }
 

@@ -43,7 +43,12 @@ impl<O: RadixOrder, const IN_CLUSTER: bool> Sieve<'_, O, IN_CLUSTER> {
             loop {
                 self.sift(range, bound);
                 if range[1] == self.len || bound == O::Code::ZERO {
-                    return Listed { len: self.blocks.end(), capacity: self.capacity, last_tie: threshold.index };
+                    return Listed {
+                        len: self.blocks.end(),
+                        capacity: self.capacity,
+                        last_tie: threshold.index,
+                        skipped: 0,
+                    };
                 }
                 range = [range[1], self.len];
                 bound = bound.previous();
@@ -59,7 +64,7 @@ impl<O: RadixOrder, const IN_CLUSTER: bool> Sieve<'_, O, IN_CLUSTER> {
         let walk = self.walk(range);
         // SAFETY: whole warps branch alike, and every position lies in the range. A key that was just read is in the cache.
         unsafe {
-            let item = |index: u32| Ranked { index, code: order.code(&order.encode(keys.near(index).load())) };
+            let item = |index: u32| Ranked { index, code: order.codes_of([keys.near(index).load(); _])[0] };
             for batch in 0..walk.batches {
                 blocks.append(capacity, walk.test(batch, &test), |bit| item(walk.position(batch, bit)));
             }

@@ -120,7 +120,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
             let len = end - start;
             let (capacity, blocks) = (self.capacity, Listers::ALONE);
             let sieve = Sieve { order, keys, len, capacity, blocks, is_spread: false };
-            let nothing = Listed { len: 0, capacity, last_tie: u32::MAX };
+            let nothing = Listed { len: 0, capacity, last_tie: u32::MAX, skipped: 0 };
             let listed = threshold_from(start, threshold).map_or(nothing, |threshold| sieve.list_passing(threshold));
             let passed = listed.len;
             let copied = if passed <= self.capacity { passed } else { len };

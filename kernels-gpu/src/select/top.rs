@@ -123,7 +123,7 @@ impl TopRows {
         let (TopTask { keys, len, kept, .. }, capacity) = (*task, self.capacity);
         let is_enough = |listed: Listed| kept <= listed.len && listed.len <= capacity;
         let needs_all = len <= capacity.min(kept + kept / 2 + WARP);
-        let mut listed = Listed { len: 0, capacity, last_tie: u32::MAX };
+        let mut listed = Listed { len: 0, capacity, last_tie: u32::MAX, skipped: 0 };
         // SAFETY: all threads of the blocks are here, and get the same numbers. Each search starts after a barrier.
         unsafe {
             if has_minima && kept > 0 && !needs_all {

@@ -103,10 +103,11 @@ fn frequent_wide_keys_take_few_passes() {
     rig.tune("select_threads=256,most_select_threads=256,cluster_blocks=1,team_from=100000");
     let values: Vec<_> = (0..12).map(|_| rig.rng.u128(..)).collect();
     let frequent = (0..12_000).map(|index| values[index % 12]).collect();
-    Tensor::new(frequent, &[12_000], 0).check(rig, Direction::default(), Operation::Partition(6500));
+    let tensor = Tensor::new(frequent, &[12_000], 0);
+    selections::select(rig, &tensor, LARGEST, &[6500], &tensor.orders(LARGEST));
     // Twelve passes would have five barriers each.
     let barriers = rig.gpu.take_work()["select_in_block"].most_barriers;
-    assert!(barriers < 60, "{barriers}");
+    assert!(barriers < 50, "{barriers}");
 }
 
 /// The kernels that stored anything for a top-k of random keys.
@@ -324,7 +325,9 @@ tests!(
                 for operation in [Operation::Argpartition(3000), Operation::Partition(8000), Operation::TopK(2500)] {
                     tensor.check_against(rig, Direction::default(), operation, &orders);
                 }
-                selections::select(rig, &tensor, Direction::default(), &[0, 2000, 6000, 8000, -1], &orders);
+                for ranks in [&[0, 2000, 6000, 8000, -1][..], &[4000]] {
+                    selections::select(rig, &tensor, Direction::default(), ranks, &orders);
+                }
             }
         }
         check(rig, |bits| bits as u32, 1 << 31);
@@ -340,11 +343,12 @@ tests!(
                 let orders = tensor.orders(LARGEST);
                 let rank = rig.rng.usize(..len);
                 tensor.check_against(rig, LARGEST, Operation::Argpartition(rank), &orders);
+                selections::select(rig, &tensor, LARGEST, &[rank as isize], &orders);
                 let wish = Wish { k: len / 3, is_unsorted: rig.rng.bool(), ..Wish::default() };
                 selections::top_k(rig, &tensor, LARGEST, &wish, &orders);
             }
         }
-        rig.tune("select_threads=32,most_select_threads=32");
+        rig.tune("select_threads=32,most_select_threads=32,ranks_from=0");
         check::<u8>(rig);
         check::<bf16>(rig);
         check::<f32>(rig);
@@ -379,7 +383,10 @@ tests!(
                 let tensor = Tensor::new((0..len).map(&mut key).map(convert).collect(), &[len], 0);
                 let direction = Direction::random(&mut rig.rng);
                 let ranks: Vec<_> = (1..12).map(|twelfths| (twelfths * len / 12) as isize).collect();
-                selections::select(rig, &tensor, direction, &ranks, &tensor.orders(direction));
+                let orders = tensor.orders(direction);
+                selections::select(rig, &tensor, direction, &ranks, &orders);
+                let one = rig.rng.choice(ranks).unwrap();
+                selections::select(rig, &tensor, direction, &[one], &orders);
             }
         }
         check(rig, |key| key);

@@ -81,7 +81,8 @@ impl RowMethod {
             Task::Least(..) if task.is_ragged() => true,
             Task::Least(k, top_k) if sort == Self::Groups => is_worth_selecting(device, len, k, top_k.is_sorted),
             Task::Least(k, _) => k < len,
-            Task::Ranks(_) => len > device.ranks_from().into(),
+            Task::Ranks([_]) => len > device.ranks_from().into(),
+            Task::Ranks(_) => len > (device.ranks_from() * device.several_ranks_factor()).into(),
         };
         let may_gain_by_codes = len >= device.radix_rows_from().into()
             && data.len >= device.probe_rows_from().into()

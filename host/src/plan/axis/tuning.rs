@@ -19,10 +19,12 @@ tuning! {
     top_from: 128,
     /// ...with this many more for each of a small k...
     top_from_per_k: 3,
-    /// ...and instead of searched for the keys at some ranks.
+    /// ...and instead of searched for the key at one rank...
     ranks_from: 1024,
+    /// ...or up to this many times as long, for those at several.
+    several_ranks_factor: 12,
     /// A single row is sorted instead of partitioned from this length...
-    sorted_row_from: 220_000,
+    sorted_row_from: 230_000,
     /// ...to this.
     sorted_row_below: 500_000,
 }

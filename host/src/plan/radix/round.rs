@@ -72,18 +72,14 @@ impl Stage {
         let shape = shapes::round_shape(data.item_bytes() as usize);
         let tiles = u64::from(device.multiprocessors * device.tiles_percent()).div_ceil(100);
         let wanted = data.len.div_ceil(tiles).min(1 << 16) as u32;
-        // Blocks that take many tiles in turn hide each other's waits better if they are small.
+        // Blocks that take many tiles in turn hide each other's waits better if they are small. And the finish, which is bound
+        // by its instructions, doesn't mind short runs.
         let is_small = data.len < device.long_tiles_from().into()
             || self.usual_fan <= device.short_tiles_fan().into()
             || data.item_bytes() <= device.short_tiles_bytes()
+            || self.kind == Buckets::OfRows && self.is_last
             || self.kind == Buckets::OfSegments { is_usual: false };
-        let threads = if is_small {
-            256
-        } else if self.is_last {
-            device.last_round_threads()
-        } else {
-            device.round_threads()
-        };
+        let threads = if is_small { 256 } else { device.round_threads() };
         (threads, threads * shape.round_up(wanted.div_ceil(threads).min(device.round_items())))
     }
 

@@ -29,7 +29,7 @@ use crate::simt::{Shared, highest_bit};
 /// What becomes of a row's items.
 pub struct Deal<B> {
     pub bracket: Bracket<B>,
-    /// No place from here on is wanted. Of the key at a rank, only the last before it is.
+    /// No place from here on is wanted. Of the ties at a rank, only the last before it is.
     pub end: u32,
     /// So many go to the first block's list: none, the candidates, or for a sorted top-k all that are wanted.
     pub listed_len: u32,
@@ -97,7 +97,11 @@ impl<B: Bits> Deal<B> {
                 }
 
                 if goal == Goal::Ranks {
-                    if thread_idx() == 0 && wanted > own[0] && places.of(wanted - 1) == self.end - 1 {
+                    if thread_idx() == 0
+                        && self.listed_len == 0
+                        && wanted > own[0]
+                        && places.of(wanted - 1) == self.end - 1
+                    {
                         task.put(tile.order, 0, item(wanted - 1));
                     }
                 } else {

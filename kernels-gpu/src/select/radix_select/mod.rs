@@ -208,7 +208,8 @@ impl SelectWork {
             let task = if Team::IS_RESIDENT { whole } else { self.sifted.instead_of(whole, team.index()) };
             let tile = Tile::new(order, &self.layout);
             let is_enough = |bracket: Bracket<O::Code>| match goal {
-                Goal::Ranks => false,
+                // Each dealing would read the row again, where a pass serves all queries.
+                _ if queries > 1 => false,
                 _ if is_sorted => bracket.through() <= capacity,
                 _ => bracket.within <= capacity || goal == Goal::Least && bracket.through() == task.kept,
             };
@@ -244,7 +245,8 @@ impl SelectWork {
         bracket: Bracket<O::Code>,
         queries: u32,
     ) -> u32 {
-        let key = order.only_key_with(bracket.window.low).filter(|_| queries >> lane_id() & 1 == 1);
+        let key =
+            order.only_key_with(bracket.window.low).filter(|_| bracket.is_tied() && queries >> lane_id() & 1 == 1);
         // SAFETY: all lanes vote, and each key has one writer.
         unsafe {
             if let Some(key) = key.filter(|_| team.member() == 0 && thread_idx() == lane_id()) {
@@ -290,8 +292,13 @@ impl SelectWork {
             }
             let first = if self.is_sorted != 0 { 0 } else { deal.bracket.below };
             let last_tie = if deal.bracket.is_tied() { list::<O::Code>().at(len - 1).load().index } else { u32::MAX };
-            TopTask { kept: len.min(task.kept - first), to: task.to.after(first), ..*task }
-                .write_least(order, Listed { len, capacity: self.layout.capacity, last_tie });
+            let [rank, ..] = self.selection.ranks;
+            let (skipped, kept, to) = match self.selection.goal {
+                Goal::Ranks => (rank - first, rank - first + 1, task.to),
+                _ => (0, len.min(task.kept - first), task.to.after(first)),
+            };
+            TopTask { kept, to, ..*task }
+                .write_least(order, Listed { len, capacity: self.layout.capacity, last_tie, skipped });
         }
     }
 

@@ -1,6 +1,6 @@
 //! Narrows a bracket around each of a few ranks at once. Each rank's search is a *query*, which one lane of every warp keeps.
 //!
-//! The first pass has one histogram for all queries. Its bins share the codes near the ranks' places in a sample of 32 keys, and the
+//! The first pass has one histogram for all queries. Its bins share the codes near the ranks' places among 32 samples, and the
 //! two at its ends take all others. So the sample decides only how many candidates are left. Each later pass has a histogram for each
 //! query.
 
@@ -85,18 +85,21 @@ impl<O: RadixOrder> Search<'_, O> {
                     return (bracket, unwritten);
                 }
                 self.count_candidates(team, open, bracket.window);
-                for_each_bit(open, |query| {
-                    let old = warp::shuffle(bracket, query);
-                    let sums = team.add_up(self.bins(query).take());
-                    let mut new = old.narrowed(team.find_bin(&sums, old.below, warp::shuffle(self.rank, query)));
-                    if Self::IS_WIDE && self.goal == Goal::Ranks && old.within == 1 {
-                        self.write_only_candidate(query);
-                        unwritten ^= 1 << query;
-                    } else if Self::IS_WIDE && new.within == old.within && !new.is_tied() {
-                        new.window = self.within_hull(team, query, old.window, new.window);
-                    }
-                    bracket = if lane_id().min(self.queries - 1) == query { new } else { bracket };
-                });
+                team.add_up_each(
+                    open,
+                    |query| self.bins(query).take(),
+                    |team, query, sums| {
+                        let old = warp::shuffle(bracket, query);
+                        let mut new = old.narrowed(team.find_bin(&sums, old.below, warp::shuffle(self.rank, query)));
+                        if Self::IS_WIDE && self.goal == Goal::Ranks && old.within == 1 {
+                            self.write_only_candidate(query);
+                            unwritten ^= 1 << query;
+                        } else if Self::IS_WIDE && new.within == old.within && !new.is_tied() {
+                            new.window = self.within_hull(team, query, old.window, new.window);
+                        }
+                        bracket = if lane_id().min(self.queries - 1) == query { new } else { bracket };
+                    },
+                );
                 sync_threads();
             }
         }
@@ -130,13 +133,13 @@ impl<O: RadixOrder> Search<'_, O> {
         // SAFETY: the sample lies in the row. Barriers part the clearing from the counting, that from the taking, and one search of
         // the sums from the next.
         unsafe {
-            let place = sample_place(task.len.into(), WARP, lane_id(), 0);
-            let sampled = if warp_id() == 0 { task.keys.at(place).load() } else { zeroed() };
+            let sampled = if warp_id() == 0 { self.sample() } else { zeroed() };
             let first_window = Cell::new((Window::EMPTY, 0));
             let begin = || {
                 bins.clear();
                 if warp_id() == 0 {
-                    let window = self.likely_window(tile.order.code(&tile.order.encode(sampled)));
+                    let window =
+                        self.likely_window(tile.order.codes_of(sampled).into_iter().fold(O::Code::MAX, Ord::min));
                     if lane_id() == 0 {
                         self.query(0).store(Query::of(window));
                     }
@@ -186,6 +189,18 @@ impl<O: RadixOrder> Search<'_, O> {
         }
     }
 
+    /// Starts to load the lane's sample, which is the least of these keys. They are one key, unless very few items are wanted.
+    #[inline(always)]
+    unsafe fn sample(&self) -> [O::Stored; GROUP] {
+        let TopTask { keys, len, kept, .. } = *self.task;
+        let is_within = |part: u32| self.goal == Goal::Least && kept <= len / part;
+        let last = if is_within(100) { 3 } else { is_within(45).into() };
+        let first = keys.at(sample_place((len - last).into(), WARP, lane_id(), 0));
+        // SAFETY: the run ends in the row.
+        let key = |index: u32| unsafe { first.near(index.min(last)).load() };
+        [key(0), key(1), key(2), key(3)]
+    }
+
     /// The codes among which the ranks likely lie, given each lane's `sampled` one.
     ///
     /// If few items lie below the last rank, the least code of eight samples is seldom below it. So the window ends at the greatest
@@ -210,7 +225,7 @@ impl<O: RadixOrder> Search<'_, O> {
         // A rank near an end of the row lies beyond the sample. And a single code must not share its bin with the rest.
         let span = high.wrapping_sub(low);
         let far = span.min(O::Code::MAX >> 3) << 3;
-        let margin = |beyond: u32| if beyond < len / 8 { far } else { span >> 2 }.next();
+        let margin = |beyond: u32| if beyond < len / 8 { far } else { span >> 1 }.next();
         Window {
             low: low.wrapping_sub(margin(first).min(low)),
             high: high.wrapping_add(margin(len - 1 - last).min(self.tile.order.greatest_code().wrapping_sub(high))),

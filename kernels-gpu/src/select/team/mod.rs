@@ -21,6 +21,7 @@ use super::histogram::{Amount, Counts, FindRoom, Found, find_bin, sum_of};
 use crate::block::block_reduce;
 use crate::shared_array;
 use crate::simt::thread::{block_idx, sync_threads};
+use crate::simt::warp::for_each_bit;
 use crate::simt::{Global, Shared};
 
 /// What the shared memory of every kernel with a histogram starts with.
@@ -75,6 +76,21 @@ pub trait Team {
 pub trait Dealing: Reading {
     /// Whether its blocks all run at once, and each has one part, which is the same in every pass.
     const IS_RESIDENT: bool;
+
+    /// [`Team::add_up`] for the histogram of each of these `topics`, as bits. It calls `visit` with each one's sums.
+    #[inline(always)]
+    unsafe fn add_up_each(
+        &mut self,
+        topics: u32,
+        counts: impl Fn(u32) -> Counts<u32>,
+        mut visit: impl FnMut(&mut Self, u32, Self::Sums<u32>),
+    ) {
+        for_each_bit(topics, |topic| {
+            // SAFETY: the whole team is here.
+            let sums = unsafe { self.add_up(counts(topic)) };
+            visit(self, topic, sums)
+        });
+    }
 
     /// Calls `visit` with the start and the end of each piece that this block takes, in order. A barrier follows each call. In a
     /// resident team, it is also told which is the block's last, which may be empty. Any other ends its pass.

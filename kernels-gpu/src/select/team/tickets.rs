@@ -11,6 +11,7 @@ use crate::access::addresses;
 use crate::block::block_reduce;
 use crate::shared_array;
 use crate::simt::thread::{block_dim, block_idx, let_others_run, sync_threads, thread_idx};
+use crate::simt::warp::for_each_bit;
 use crate::simt::{Address, Global, Shared};
 
 /// A block reads at least this many items for each ticket, unless that would leave other blocks idle.
@@ -121,9 +122,31 @@ impl<'a> Tickets<'a> {
         if self.is_shared() { each * self.size() } else { 1 }
     }
 
-    /// Waits until all parts are handed in. What their blocks wrote can then be read. Barriers surround it.
+    /// Adds the thread's own bins to the histogram of a `pass` that is about to end.
     #[inline(always)]
-    unsafe fn end_pass(&mut self) {
+    unsafe fn hand_in<T: Amount>(&self, pass: u32, counts: Counts<T>) {
+        for index in 0..BINS_PER_THREAD {
+            if counts[index] != T::default() {
+                // SAFETY: only a block that has a part has counted anything, and then the pass hasn't ended.
+                unsafe { counts[index].add_to(self.bin(pass, index)) };
+            }
+        }
+    }
+
+    /// The thread's own bins, in a `pass` that has ended.
+    #[inline(always)]
+    unsafe fn sums<T: Amount>(&self, pass: u32) -> Counts<T> {
+        // SAFETY: its end follows all additions to them.
+        if has_bins() {
+            core::array::from_fn(|index| unsafe { self.bin(pass, index).load() })
+        } else {
+            Counts::default()
+        }
+    }
+
+    /// Ends so many `passes` at once. It waits until all parts are handed in. What their blocks wrote can then be read. Barriers surround it.
+    #[inline(always)]
+    unsafe fn end_passes(&mut self, passes: u32) {
         // SAFETY: the whole block is here. Each part is held by a block that runs, and that comes here without waiting for
         // any other. The first barrier follows the reading of the ticket.
         unsafe {
@@ -131,7 +154,7 @@ impl<'a> Tickets<'a> {
             if self.is_shared() {
                 let handed_in =
                     self.head(self.pass).near(core::mem::offset_of!(PassHead, handed_in) as u32).cast::<u32>();
-                self.pass += 1;
+                self.pass += passes;
                 debug_assert!(self.pass < self.teams.passes);
                 if thread_idx() == 0 {
                     handed_in.add_and_release(self.taken);
@@ -194,19 +217,11 @@ impl Team for Tickets<'_> {
         if !self.is_shared() {
             return counts;
         }
-        // SAFETY: the whole block is here. Only one that has a part has counted anything, and then the pass hasn't ended.
+        // SAFETY: the whole block is here.
         unsafe {
-            for index in 0..BINS_PER_THREAD {
-                if counts[index] != T::default() {
-                    counts[index].add_to(self.bin(self.pass, index));
-                }
-            }
-            self.end_pass();
-            if has_bins() {
-                core::array::from_fn(|index| self.bin(self.pass - 1, index).load())
-            } else {
-                Counts::default()
-            }
+            self.hand_in(self.pass, counts);
+            self.end_passes(1);
+            self.sums(self.pass - 1)
         }
     }
 
@@ -240,7 +255,7 @@ impl Reading for Tickets<'_> {
                     Combine::Greatest => self.word(self.pass).atomic_max(of_block),
                 }
             }
-            self.end_pass();
+            self.end_passes(1);
             if self.is_shared() { self.word(self.pass - 1).load() } else { of_block }
         }
     }
@@ -255,6 +270,24 @@ impl Reading for Tickets<'_> {
 impl Dealing for Tickets<'_> {
     const IS_RESIDENT: bool = false;
 
+    /// Each topic takes the scratch of a pass, but the blocks meet only once.
+    #[inline(always)]
+    unsafe fn add_up_each(
+        &mut self,
+        topics: u32,
+        counts: impl Fn(u32) -> Counts<u32>,
+        mut visit: impl FnMut(&mut Self, u32, Counts<u32>),
+    ) {
+        let first = self.pass;
+        let pass_of = |topic: u32| first + (topics & !(u32::MAX << topic)).count_ones();
+        // SAFETY: the whole block is here.
+        unsafe {
+            for_each_bit(topics, |topic| self.hand_in(pass_of(topic), counts(topic)));
+            self.end_passes(topics.count_ones());
+            for_each_bit(topics, |topic| visit(self, topic, self.sums(pass_of(topic))));
+        }
+    }
+
     #[inline(always)]
     unsafe fn for_each_piece(&mut self, len: u32, piece_len: u32, mut visit: impl FnMut(u32, u32, bool)) {
         // SAFETY: the whole block is here.
@@ -262,7 +295,7 @@ impl Dealing for Tickets<'_> {
             self.share_out(len.div_ceil(piece_len), |piece| {
                 visit(piece * piece_len, len.min((piece + 1) * piece_len), false)
             });
-            self.end_pass();
+            self.end_passes(1);
         }
     }
 
