@@ -13,6 +13,7 @@ mod python;
 mod report;
 mod results;
 mod sanitize;
+mod sass;
 mod shell;
 mod test;
 mod toolkit;

@@ -14,14 +14,21 @@ use warpsort_build::Compiler;
 use warpsort_kernels::builtin::MODULES;
 use warpsort_kernels::ptx::{self, Entry, Target};
 
-use crate::{shell, toolkit};
+use crate::{sass, shell, toolkit};
 
 /// Holds the [`digest`] of the last run that made and checked every module.
 const DIGEST_FILE: &str = "host/ptx/checked.sha256";
 
 /// All in the checkout that decides what such a run finds.
-const INPUTS: [&str; 6] =
-    ["kernels-gpu/src", "builder/src", "host/ptx", "xtask/src/ptx.rs", "Cargo.toml", "rust-toolchain.toml"];
+const INPUTS: [&str; 7] = [
+    "kernels-gpu/src",
+    "builder/src",
+    "host/ptx",
+    "xtask/src/ptx.rs",
+    "xtask/src/sass.rs",
+    "Cargo.toml",
+    "rust-toolchain.toml",
+];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -30,7 +37,7 @@ pub struct Options {
     /// Print the kernel's sm_90 machine code instead.
     #[arg(long, requires = "kernel")]
     sass: bool,
-    /// Write nothing. Fail on stale PTX, on local memory, and on anything that ptxas rejects. If the digest of the sources,
+    /// Write nothing. Fail on stale PTX, on local memory, and on anything that ptxas rejects or is known to miscompile. If the digest of the sources,
     /// the PTX and the compilers is that of the last full run, there is nothing to do.
     #[arg(long, conflicts_with = "kernel")]
     check: bool,
@@ -147,6 +154,12 @@ fn ptxas<'a>(
         .output()?;
     let report = String::from_utf8_lossy(&output.stderr).into_owned();
     ensure!(output.status.success(), "ptxas rejects {name} for {architecture}:\n{report}");
+    if report.lines().any(|line| line.contains("spill stores") && !line.contains(" 0 bytes spill stores")) {
+        let code = shell::output(toolkit::tool("nvdisasm")?.arg("--print-code").arg(&cubin))?;
+        if let Some(kernel) = sass::kernel_with_a_lost_spill(&code) {
+            bail!("ptxas miscompiles {kernel} for {architecture}. See xtask/src/sass.rs.");
+        }
+    }
     Ok((cubin, report))
 }
 

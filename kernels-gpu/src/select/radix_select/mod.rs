@@ -293,11 +293,11 @@ impl SelectWork {
             let first = if self.is_sorted != 0 { 0 } else { deal.bracket.below };
             let last_tie = if deal.bracket.is_tied() { list::<O::Code>().at(len - 1).load().index } else { u32::MAX };
             let [rank, ..] = self.selection.ranks;
-            let (skipped, kept, to) = match self.selection.goal {
-                Goal::Ranks => (rank - first, rank - first + 1, task.to),
-                _ => (0, len.min(task.kept - first), task.to.after(first)),
+            let (skipped, kept, first_place) = match self.selection.goal {
+                Goal::Ranks => (rank - first, rank - first + 1, 0),
+                _ => (0, len.min(task.kept - first), first),
             };
-            TopTask { kept, to, ..*task }
+            TopTask { kept, to: task.to.after(first_place), ..*task }
                 .write_least(order, Listed { len, capacity: self.layout.capacity, last_tie, skipped });
         }
     }
