@@ -1,22 +1,26 @@
-//! `cargo xtask report`: writes `docs/results.md` and the charts from the results files.
+//! `cargo xtask report`: writes a page of results for each card, and the charts from the results files.
 
 use std::fmt::Write;
 use std::fs;
 
 use anyhow::{Context, Result};
 
-use crate::results::{LENGTHS, RESULTS, Row, find, read};
+use crate::results::{H200_RESULTS, LENGTHS, RESULTS, Row, find, read};
 use crate::{charts, shell};
 
 pub fn run() -> Result<()> {
-    let mut rows = read(RESULTS)?;
-    charts::speedups(&rows, &shell::path("docs/speedups.svg"))?;
+    charts::speedups(&read(RESULTS)?, &shell::path("docs/speedups.svg"))?;
     charts::lengths(&read(LENGTHS)?, &shell::path("docs/lengths.svg"))?;
+    write_page(RESULTS, "docs/results.md", "Results")?;
+    write_page(H200_RESULTS, "docs/results-h200.md", "Results on an H200")
+}
 
+fn write_page(results: &str, path: &str, title: &str) -> Result<()> {
+    let mut rows = read(results)?;
     let mut page = format!(
-        "# Results\n\n`cargo xtask report` writes this page from `{RESULTS}`. [Performance](performance.md) explains the cases and the method. Losses are bold.\n\n"
+        "# {title}\n\n`cargo xtask report` writes this page from `{results}`. [Performance](performance.md) explains the cases and the method. Losses are bold.\n\n"
     );
-    for line in fs::read_to_string(shell::path(RESULTS))?.lines().filter_map(|line| line.strip_prefix("# ")) {
+    for line in fs::read_to_string(shell::path(results))?.lines().filter_map(|line| line.strip_prefix("# ")) {
         writeln!(page, "- {line}")?;
     }
     rows.sort_by(|a, b| a.family().cmp(b.family()));
@@ -41,7 +45,7 @@ pub fn run() -> Result<()> {
             )?;
         }
     }
-    Ok(fs::write(shell::path("docs/results.md"), page)?)
+    Ok(fs::write(shell::path(path), page)?)
 }
 
 fn ratio(ratio: f64) -> String {

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use crate::shell;
 
 pub const RESULTS: &str = "benches/results/h100.csv";
+pub const H200_RESULTS: &str = "benches/results/h200.csv";
 pub const LENGTHS: &str = "benches/results/h100-lengths.csv";
 
 #[derive(serde::Deserialize)]
