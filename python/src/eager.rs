@@ -127,7 +127,7 @@ impl Eager {
             let result = call_it();
             let made = WATCHED.replace(outer).and_then(|calls| <[Made; 1]>::try_from(calls).ok());
             if let (Some([made]), Ok(result)) = (made, &result)
-                && let Some(shortcut) = made.as_shortcut(inputs(), result)
+                && let Some(shortcut) = made.into_shortcut(inputs(), result)
             {
                 self.shortcuts.insert(signature, shortcut);
             }
@@ -145,7 +145,7 @@ impl Eager {
 
 impl Made {
     /// `None` unless the call had just these `inputs`, and the `result` is just its outputs.
-    fn as_shortcut<'py>(
+    fn into_shortcut<'py>(
         self,
         inputs: impl Iterator<Item = Bound<'py, PyAny>>,
         result: &Bound<'py, PyAny>,

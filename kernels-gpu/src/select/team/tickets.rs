@@ -136,8 +136,8 @@ impl<'a> Tickets<'a> {
     /// The thread's own bins, in a `pass` that has ended.
     #[inline(always)]
     unsafe fn sums<T: Amount>(&self, pass: u32) -> Counts<T> {
-        // SAFETY: its end follows all additions to them.
         if has_bins() {
+            // SAFETY: its end follows all additions to them.
             core::array::from_fn(|index| unsafe { self.bin(pass, index).load() })
         } else {
             Counts::default()
