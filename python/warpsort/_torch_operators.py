@@ -9,7 +9,7 @@ from torch._C._dynamo import eval_frame
 from torch.autograd import forward_ad
 
 from ._calls import CALLS, Call
-from ._torch_runners import Function
+from ._library import Function
 
 if TYPE_CHECKING:
     from ._torch import Torch
