@@ -9,23 +9,23 @@ use crate::kernel_families;
 macro_rules! builtin_sets {
     ($then:ident) => {
         $crate::builtin_sets! { @ $then
-            bits8 $crate::order::Narrow<u8>, axis_narrow radix_counting runs_narrow;
-            bits16 $crate::order::Narrow<u16>, axis_narrow radix_counting runs_narrow;
-            int32 $crate::order::Integer<u32>, axis;
+            bits8 $crate::order::Narrow<u8>, axis_narrow radix_counting runs_narrow select_words;
+            bits16 $crate::order::Narrow<u16>, axis_narrow radix_counting runs_narrow select_words;
+            int32 $crate::order::Integer<u32>, axis select_words;
             int64 $crate::order::Integer<u64>, axis;
-            float32 $crate::order::Float<u32>, axis;
+            float32 $crate::order::Float<u32>, axis select_words;
             float64 $crate::order::Float<u64>, axis;
-            coded32 $crate::order::Coded<u32>, axis;
+            coded32 $crate::order::Coded<u32>, axis select_words;
             coded64 $crate::order::Coded<u64>, axis;
             coded128 $crate::order::Coded<u128>, axis;
             complex32 $crate::order::Complex<u32>, axis;
             complex64 $crate::order::Complex<u64>, axis;
         }
     };
-    (@ $then:ident $($name:ident $order:ty, $axis:ident $($narrow:ident)*;)*) => {
+    (@ $then:ident $($name:ident $order:ty, $axis:ident $($further:ident)*;)*) => {
         $then! {
             $($name [
-                merge_sort: $order, radix_rounds: $order, radix_sweeps: $order, $($narrow: $order,)*
+                merge_sort: $order, radix_rounds: $order, radix_sweeps: $order, $($further: $order,)*
                 segmented: $order, segmented_radix: $order, $axis: $order, select: $order,
                 find: $order, find_first: $crate::find::Equal<$order>, runs: $order
             ])*

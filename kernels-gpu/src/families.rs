@@ -126,11 +126,16 @@ macro_rules! kernel_families {
         "select_in_cluster" select::SelectInCluster;
         "select_by_tickets" select::SelectByTickets;
     } };
+    ([select_words $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
+        "radix_top" select::RadixTop;
+        "radix_top_in_cluster" select::RadixTopInCluster;
+    } };
     ([select_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "check_rows" select::CheckRows;
         "list_pieces" select::ListPieces;
-        "count_nuclei" select::CountNuclei;
-        "count_nuclei_in_cluster" select::CountNucleiInCluster;
+        "nuclei_in_block" select::NucleiInBlock;
+        "nuclei_in_cluster" select::NucleiInCluster;
+        "nuclei_by_tickets" select::NucleiByTickets;
     } };
     ([table $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "describe" table::Describe;
@@ -202,7 +207,7 @@ kernel_families! {
     [
         axis axis_narrow axis_plain checks find find_first find_plain gather merge_sort merge_sort_custom
         radix_rounds radix_sweeps radix_plain radix_counting runs runs_narrow runs_reduce sample_sort_finish scan
-        segmented segmented_plain segmented_radix select select_plain table
+        segmented segmented_plain segmented_radix select select_plain select_words table
     ] (names)
 }
 

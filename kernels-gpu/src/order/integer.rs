@@ -163,7 +163,7 @@ impl<B: Bits> RadixOrder for Narrow<B> {
     }
     #[inline(always)]
     fn code_of_rough(&self, rough: u32) -> u32 {
-        self.codes_of([self.0.bits_of(B::truncate(rough.into()).wrapping_add(self.circle_start())); 4])[0]
+        self.code_of(self.0.bits_of(B::truncate(rough.into()).wrapping_add(self.circle_start())))
     }
     #[inline(always)]
     fn are_at_most(&self, bound: u32) -> impl Fn([B; 4]) -> [bool; 4] {

@@ -78,10 +78,15 @@ pub trait RadixOrder: DeviceOrder {
     fn greatest_code(&self) -> Self::Code {
         Self::Code::MAX
     }
-    /// The codes of four keys, which may be cheaper together. For this and the next two, all bits must count.
+    /// The codes of four keys, which may be cheaper together. For this and the next three, all bits must count.
     #[inline(always)]
     fn codes_of(&self, keys: [Self::Stored; 4]) -> [Self::Code; 4] {
         each(keys, |key| self.code(&self.encode(key)))
+    }
+    /// The same for one key.
+    #[inline(always)]
+    fn code_of(&self, key: Self::Stored) -> Self::Code {
+        self.codes_of([key; 4])[0]
     }
     /// A test of whether keys' codes are at most `bound`, which is at most the greatest. It may be cheaper than the codes.
     #[inline(always)]

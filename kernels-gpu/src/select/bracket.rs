@@ -40,6 +40,17 @@ impl<B: Bits, T: Amount> Bracket<B, T> {
         Self { window: self.window.of_bin(found.bin), below: found.below, within: found.within, earlier }
     }
 
+    /// After a pass over a `window` that was [clamped](super::histogram::Bins::count_clamped), and `found` a bin. No value is above the
+    /// `greatest`.
+    #[inline(always)]
+    pub fn after_clamping(window: Window<B>, found: Found<T>, greatest: B) -> Self {
+        let mut bracket = Self::new(window).narrowed(found);
+        let Window { low, high } = &mut bracket.window;
+        *low = if *low == window.low { B::ZERO } else { *low };
+        *high = if *high == window.high { greatest } else { *high };
+        bracket
+    }
+
     /// Whether all candidates have one value.
     #[inline(always)]
     pub fn is_tied(self) -> bool {

@@ -20,6 +20,8 @@ pub type Counts<T> = [T; BINS_PER_THREAD];
 pub trait Amount: Summand + Ord {
     /// Adds it to a `sum` that is live, and that only atomics touch meanwhile.
     unsafe fn add_to(self, sum: Global<Self>);
+    /// The same in shared memory.
+    unsafe fn add_in_block(self, sum: Shared<Self>);
 }
 
 impl Amount for u32 {
@@ -28,6 +30,12 @@ impl Amount for u32 {
         // SAFETY: the caller's contract.
         unsafe { sum.add(self) }
     }
+
+    #[inline(always)]
+    unsafe fn add_in_block(self, sum: Shared<Self>) {
+        // SAFETY: the caller's contract.
+        unsafe { sum.atomic_add(self) };
+    }
 }
 
 impl Amount for u64 {
@@ -35,6 +43,15 @@ impl Amount for u64 {
     unsafe fn add_to(self, sum: Global<Self>) {
         // SAFETY: the caller's contract.
         unsafe { sum.atomic_add(self) };
+    }
+
+    #[inline(always)]
+    unsafe fn add_in_block(self, sum: Shared<Self>) {
+        // SAFETY: the caller's contract covers both words. Shared memory adds those much sooner than a whole sum.
+        unsafe {
+            let before = sum.cast::<u32>().atomic_add(self as u32);
+            sum.cast::<u32>().at(1).atomic_add(((self + u64::from(before)) >> 32) as u32);
+        }
     }
 }
 
@@ -106,6 +123,12 @@ impl<B: Bits> Window<B> {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
+    /// The values that both contain. There are some.
+    #[inline(always)]
+    pub fn meet(self, other: Self) -> Self {
+        Self { low: self.low.max(other.low), high: self.high.min(other.high) }
+    }
+
     /// Contains nothing, as far as [`Self::hull`] goes.
     pub const EMPTY: Self = Self { low: B::MAX, high: B::ZERO };
 }
@@ -133,6 +156,14 @@ impl Bins {
             // SAFETY: a value in the window has a bin, which only atomics touch until the next barrier.
             unsafe { self.0.at(window.bin(value, shift)).increment() };
         }
+    }
+
+    /// Counts the value. The bins at the window's ends take all that lie beyond it.
+    #[inline(always)]
+    pub unsafe fn count_clamped<B: Bits>(self, window: Window<B>, shift: u32, value: B) {
+        let distance = value.max(window.low).wrapping_sub(window.low).min(window.span());
+        // SAFETY: any distance in the window has a bin, which only atomics touch until the next barrier.
+        unsafe { self.0.at((distance >> shift).widen() as u32).increment() };
     }
 
     /// The thread's own counts, which it clears.
@@ -186,21 +217,20 @@ impl<T: Amount> Found<T> {
 /// Shared memory for [`find_bin`].
 pub type FindRoom = [u64; WARP as usize + 4];
 
-/// Finds the bin that holds `rank`, from 0, given what lies `below` the window, which is at most that. It holds two
-/// barriers.
+/// In a thread that has bins, the sum of all bins before its own. It holds a barrier.
 ///
 /// # Safety
-/// The whole block calls this, each thread with its own `counts`.
+/// The whole block calls this, each thread with its own `counts`. A barrier follows the last use of the `room`.
 #[inline(always)]
-pub unsafe fn find_bin<T: Amount>(counts: &Counts<T>, below: T, rank: T, room: Shared<u64>) -> Found<T> {
+pub unsafe fn start_of<T: Amount>(counts: &Counts<T>, room: Shared<u64>) -> T {
     let (sums, total) = (room.cast::<T>(), sum_of(counts));
-    let (mut start, mut has_it) = (below, false);
-    // SAFETY: whole warps have bins. Exactly one thread has the answer, and barriers surround its writing.
+    let mut start = T::default();
+    // SAFETY: whole warps have bins. Each writes its own sum before the barrier, and reads those of earlier warps after it.
     unsafe {
         if has_bins() {
-            start = start + warp::inclusive_sum(total) - total;
+            start = warp::inclusive_sum(total) - total;
             if lane_id() == WARP - 1 {
-                sums.at(warp_id()).store(start + total - below);
+                sums.at(warp_id()).store(start + total);
             }
         }
         sync_threads();
@@ -208,9 +238,23 @@ pub unsafe fn find_bin<T: Amount>(counts: &Counts<T>, below: T, rank: T, room: S
             let warp = lane_id() % WARPS_WITH_BINS;
             let of_earlier_warp = if warp < warp_id() { sums.at(warp).load() } else { T::default() };
             start = start + warp::reduce(of_earlier_warp, WARPS_WITH_BINS, T::add);
-            let is_last = thread_idx() == bins_for(block_dim()) / BINS_PER_THREAD as u32 - 1;
-            has_it = start <= rank && (rank < start + total || is_last);
         }
+    }
+    start
+}
+
+/// Finds the bin that holds `rank`, from 0, given what lies `below` the window, which is at most that. It holds two
+/// barriers.
+///
+/// # Safety
+/// As for [`start_of`].
+#[inline(always)]
+pub unsafe fn find_bin<T: Amount>(counts: &Counts<T>, below: T, rank: T, room: Shared<u64>) -> Found<T> {
+    // SAFETY: the whole block is here. Exactly one thread has the answer, and barriers surround its writing.
+    unsafe {
+        let (start, total) = (below + start_of(counts, room), sum_of(counts));
+        let is_last = thread_idx() == bins_for(block_dim()) / BINS_PER_THREAD as u32 - 1;
+        let has_it = has_bins() & (start <= rank) & ((rank < start + total) | is_last);
         if has_it {
             let earlier = [T::default(); 2];
             let mut found = Found { bin: Found::<T>::PAST, below: start + total, within: T::default(), earlier };

@@ -25,7 +25,7 @@ use crate::group::{Group, group_merge_sort};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{block_dim, for_each_in_block, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
-use crate::simt::{Global, Shared, highest_bit, opaque, reciprocal};
+use crate::simt::{Global, Shared, add_if, highest_bit, keep_loop_rolled, opaque, reciprocal};
 use crate::thread::Count;
 
 /// In a short list, each item is compared with all others, as long as a thread then makes at most this many comparisons.
@@ -262,10 +262,11 @@ unsafe fn count_before<B: Bits>(item: Ranked<B>, mut first: u32, end: u32, slot:
     let mut before = 0;
     // Two at a time wait for their loads together.
     loop {
+        keep_loop_rolled();
         // SAFETY: the caller's slots are listed, and no thread is writing the list.
         let [one, next] = unsafe { [list().at(slot(first)).load(), list().at(slot((first + 1).min(end - 1))).load()] };
-        before +=
-            u32::from(Ranked::is_before(one, item)) + u32::from(Ranked::is_before(next, item) & (first + 1 < end));
+        before = add_if(before, Ranked::is_before(one, item), 1);
+        before = add_if(before, Ranked::is_before(next, item) & (first + 1 < end), 1);
         first = opaque(first + 2);
         if first >= end {
             return before;

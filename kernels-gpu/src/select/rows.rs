@@ -45,6 +45,10 @@ impl Numbers {
 pub struct RowSet {
     /// The keys. Unless they are segments, the launch's rows lie end to end from here.
     pub keys: Address,
+    /// The length of a row, or the most that a segment may have.
+    pub width: u32,
+    /// The length of a row in the output.
+    pub k: u32,
     /// The segments, if their `begins` aren't null.
     pub segments: Bounds,
     /// How many of each row's items count.
@@ -57,10 +61,6 @@ pub struct RowSet {
     pub first: u64,
     /// The number of rows.
     pub count: u32,
-    /// The length of a row, or the most that a segment may have.
-    pub width: u32,
-    /// The length of a row in the output.
-    pub k: u32,
 }
 
 addresses!(RowSet: keys, segments, lengths, ks, nuclei);
@@ -81,6 +81,12 @@ impl RowSet {
         self.segments.begins.get() | self.lengths.array.get() | self.ks.array.get() | self.nuclei.array.get() != 0
     }
 
+    /// The launch's row with this `index`, if they aren't ragged.
+    #[inline(always)]
+    pub(super) fn whole(&self, index: u32) -> Row {
+        Row { start: u64::from(index) * u64::from(self.width), len: self.width, kept: self.k.min(self.width) }
+    }
+
     /// The launch's row with this `index`. One with a number out of range is empty.
     ///
     /// # Safety
@@ -88,11 +94,7 @@ impl RowSet {
     #[inline(always)]
     pub(super) unsafe fn get(&self, index: u32) -> Row {
         if !self.is_ragged() {
-            return Row {
-                start: u64::from(index) * u64::from(self.width),
-                len: self.width,
-                kept: self.k.min(self.width),
-            };
+            return self.whole(index);
         }
         let row = self.first + u64::from(index);
         // SAFETY: the row exists, so it has a range and an item in each array of numbers.
@@ -104,23 +106,11 @@ impl RowSet {
         }
     }
 
-    /// The same as a task, whose items go `to` its k places.
-    ///
-    /// # Safety
-    /// The index is below the count.
+    /// A row as a task, whose items go `to` its k places.
     #[inline(always)]
-    pub(super) unsafe fn task<Stored>(&self, index: u32, to: Destination) -> TopTask<Stored> {
-        // SAFETY: the caller's row exists.
-        let Row { start, len, kept } = unsafe { self.get(index) };
-        TopTask {
-            keys: self.keys.cast().at(start),
-            indices: Global::NULL,
-            first_index: 0,
-            len,
-            kept,
-            to,
-            places: self.k,
-        }
+    pub(super) fn task<Stored>(&self, Row { start, len, kept }: Row, to: Destination) -> TopTask<Stored> {
+        let keys = self.keys.cast().at(start);
+        TopTask { keys, indices: Global::NULL, first_index: 0, len, kept, to, places: self.k }
     }
 
     /// The keys of the launch's row with this `index`, unless its offsets are bad.

@@ -64,7 +64,7 @@ impl<O: RadixOrder, const IN_CLUSTER: bool> Sieve<'_, O, IN_CLUSTER> {
         let walk = self.walk(range);
         // SAFETY: whole warps branch alike, and every position lies in the range. A key that was just read is in the cache.
         unsafe {
-            let item = |index: u32| Ranked { index, code: order.codes_of([keys.near(index).load(); _])[0] };
+            let item = |index: u32| Ranked { index, code: order.code_of(keys.near(index).load()) };
             for batch in 0..walk.batches {
                 blocks.append(capacity, walk.test(batch, &test), |bit| item(walk.position(batch, bit)));
             }

@@ -160,7 +160,7 @@ impl TopRows {
         let to =
             Destination { arrays: self.output, index_bytes: self.index_bytes, start: u64::from(index) * u64::from(k) };
         // SAFETY: the caller's row exists.
-        unsafe { self.rows.task(index, to) }
+        unsafe { self.rows.task(self.rows.get(index), to) }
     }
 
     /// A row, or its candidates if it was cut.

@@ -75,8 +75,9 @@ impl<Stored: Copy> Walk<Stored> {
         let loads = (end - body_start) / Self::PER_LOAD;
         let threads = blocks.size * block_dim();
         let each = (loads + threads - 1) >> highest_bit(threads);
-        let count = Count::covering(each, 1);
-        let batches = each.div_ceil(Count::<Loads<Stored>>::most().get());
+        let count = Count::at_least(each);
+        let most = Count::<Loads<Stored>>::most().get();
+        let batches = opaque(each + (most - 1)) / most;
         let (per_warp, per_step, per_batch) = match is_spread {
             true => (batches * WARP, batches * threads, WARP),
             false => (count.get() * WARP, WARP, count.get() * threads),

@@ -66,6 +66,9 @@ pub fn opaque(value: u32) -> u32 {
     value
 }
 
+/// At the start of a loop's body: keeps the assembler from unrolling it, which costs a short loop more than it saves.
+pub fn keep_loop_rolled() {}
+
 /// A number that no input can foresee. Lanes that ask together get the same. Here it is the same on every run.
 pub fn clock() -> u32 {
     block_idx()

@@ -13,7 +13,9 @@ pub mod warp;
 
 #[cfg(target_arch = "nvptx64")]
 pub use arch::annotate;
-pub use arch::{add_if, byte_of, clock, highest_bit, multiply_high, opaque, reciprocal, spread_half_signs};
+pub use arch::{
+    add_if, byte_of, clock, highest_bit, keep_loop_rolled, multiply_high, opaque, reciprocal, spread_half_signs,
+};
 pub use memory::{Address, Global, Shared, Vector, zeroed};
 
 /// The widest access, in bytes, that suits a `T` at addresses that are multiples of `align`.

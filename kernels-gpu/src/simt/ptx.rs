@@ -228,6 +228,12 @@ pub fn opaque(mut value: u32) -> u32 {
 }
 
 #[inline(always)]
+pub fn keep_loop_rolled() {
+    // SAFETY: a directive does nothing.
+    unsafe { asm!(".pragma \"nounroll\";", options(nomem)) }
+}
+
+#[inline(always)]
 pub fn add_if(mut sum: u32, condition: bool, amount: u32) -> u32 {
     // SAFETY: arithmetic on registers.
     unsafe {

@@ -31,6 +31,11 @@ impl Shape {
         Self { counts: (2 << most) - 2, registers }
     }
 
+    /// A thread works on any multiple of `step` up to `most`, which is one.
+    pub const fn multiples(step: u32, most: u32, registers: u32) -> Self {
+        Self { counts: (((1 << most) - 1) / ((1 << step) - 1)) << step, registers }
+    }
+
     /// The largest count.
     #[inline(always)]
     pub const fn most(self) -> u32 {
@@ -79,6 +84,20 @@ impl<S: Shaped> Count<S> {
     #[inline(always)]
     pub fn covering(len: u32, threads: u32) -> Self {
         Self(S::SHAPE.round_up(len.div_ceil(threads)), PhantomData)
+    }
+
+    /// The smallest count that is at least `wanted`, or the largest if there is none. It takes fewer instructions if the shape has them all.
+    #[inline(always)]
+    pub fn at_least(wanted: u32) -> Self {
+        let has_all = const { S::SHAPE.counts == Shape::up_to(S::SHAPE.most(), 0).counts };
+        if has_all { Self(wanted.clamp(1, S::SHAPE.most()), PhantomData) } else { Self::covering(wanted, 1) }
+    }
+
+    /// A `count` that is one of the shape's.
+    #[inline(always)]
+    pub fn exactly(count: u32) -> Self {
+        debug_assert!(S::SHAPE.counts >> count & 1 == 1);
+        Self(count, PhantomData)
     }
 
     /// The largest count.

@@ -147,6 +147,7 @@ fn small_tuning(rng: &mut Rng) -> String {
         &[PACKED],
         &[TEAMS],
         &[CLUSTERS],
+        &[RADIX_TOP],
     ];
     rng.choice(choices).unwrap().join(",")
 }

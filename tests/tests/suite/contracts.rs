@@ -176,6 +176,12 @@ tests!(
         every_call(rig, &format!("{MINIATURE},{BUCKETS}"), &[Form::Pairs], 5000);
         every_call(rig, PACKED, &[Form::Pairs], 3000);
         crate::radix_sort::crowded_bins(rig, &[Form::Keys, Form::Keys, Form::Pairs, Form::Pairs]);
+        rig.tune(RADIX_TOP);
+        Tensor::<f32>::dense(&mut rig.rng, Pattern::Few, &[2, 3001], 1).check(
+            rig,
+            Direction::default(),
+            Operation::TopK(99),
+        );
         rig.tune("packed_below=0,probe_tiers_from=0");
         sorts::segmented::<u32>(rig, Direction::default(), Pattern::Random, &chained(0, [1500, 3000]), Form::Keys);
         rig.tune(&format!("{MINIATURE},probe_from_needles=1000000"));

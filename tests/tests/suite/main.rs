@@ -32,7 +32,6 @@ mod selection;
 mod short_rows;
 mod streams;
 mod tables;
-mod top_p;
 
 /// What every test module needs.
 mod prelude {

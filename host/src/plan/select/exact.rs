@@ -13,9 +13,9 @@ fn selection(data: &SortData, rows: RowSet, goal: Goal) -> Selection {
     Selection { rows, output, ranges: Global::NULL, index_bytes, goal, ranks: [0; _], queries: 1 }
 }
 
-/// Whether one launch can give the least items of these rows in order.
-pub fn can_sort(device: &DeviceInfo, data: &SortData, rows: RowSet) -> bool {
-    RadixLaunch::sorted(device, data, selection(data, rows, Goal::Least)).is_some()
+/// The one launch that gives the least items of these rows in order, if there is one.
+pub fn sorted_in_one(device: &DeviceInfo, data: &SortData, rows: RowSet) -> Option<RadixLaunch> {
+    RadixLaunch::sorted(device, data, selection(data, rows, Goal::Least))
 }
 
 /// The data's rows of `len` items, each of which has `k` places in the output.
@@ -27,14 +27,11 @@ fn launch(plan: &mut Plan, data: &SortData, selection: Selection) {
     RadixLaunch::unsorted(plan.device, data, selection).plan(plan, data);
 }
 
-/// Writes the least items of each row, and sorts them if that is wanted: in the same launch, or else where they are.
+/// Writes the least items of each row, and then sorts them where they are, if that is wanted.
 pub fn least(plan: &mut Plan, data: &SortData, rows: RowSet, is_sorted: bool) {
     let mut selection = selection(data, rows, Goal::Least);
     if !is_sorted {
         return launch(plan, data, selection);
-    }
-    if let Some(launch) = RadixLaunch::sorted(plan.device, data, selection) {
-        return launch.plan(plan, data);
     }
     let count = u64::from(rows.count);
     let len = count * u64::from(rows.k);

@@ -5,6 +5,7 @@ mod exact;
 mod least;
 mod nuclei;
 mod radix_select;
+mod radix_top;
 mod sifting;
 mod teams;
 mod top;
@@ -66,10 +67,17 @@ impl TopK {
         if rows.k == 0 {
             return;
         }
-        let is_by_thresholds = !self.is_sooner_by_radix(plan.device, data, &rows);
-        match is_by_thresholds.then(|| top::Launches::of(plan.device, data, &rows, self.is_sorted)).flatten() {
-            Some(launches) => launches.plan(plan, data, rows),
-            None => exact::least(plan, data, rows, self.is_sorted),
+        if let Some(launch) = radix_top::TopLaunch::of(plan.device, data, rows, self.is_sorted) {
+            return launch.plan(plan, data);
+        }
+        let in_one = if self.is_sorted { exact::sorted_in_one(plan.device, data, rows) } else { None };
+        let is_by_radix = self.is_sooner_by_radix(plan.device, data, &rows) && (!self.is_sorted || in_one.is_some());
+        let by_thresholds =
+            if is_by_radix { None } else { top::Launches::of(plan.device, data, &rows, self.is_sorted) };
+        match (by_thresholds, in_one) {
+            (Some(launches), _) => launches.plan(plan, data, rows),
+            (None, Some(launch)) => launch.plan(plan, data),
+            (None, None) => exact::least(plan, data, rows, self.is_sorted),
         }
     }
 
@@ -82,8 +90,7 @@ impl TopK {
             false if is_small_job => device.row_to_unsorted_k_in_small_jobs(),
             false => device.row_to_unsorted_k(),
         };
-        let gains = rows.width / row_to_k <= rows.k;
-        rows.k > device.small_k() && gains && (!self.is_sorted || exact::can_sort(device, data, *rows))
+        rows.k > device.small_k() && rows.width / row_to_k <= rows.k
     }
 
     /// Reports the first of all `count` rows that has a number out of range. It follows the counting of any nuclei.

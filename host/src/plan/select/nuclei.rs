@@ -1,6 +1,11 @@
 //! Plans the first launch of a top-p, which gives each row its k.
 
-use warpsort_kernels::select::{CountNuclei, CountNucleiInCluster, Numbers, RowSet, Teams};
+use std::marker::PhantomData;
+
+use warpsort_kernels::select::{
+    CountNuclei, NucleiByTickets, NucleiInBlock, NucleiInCluster, NucleusWork, Numbers, RowSet, Teams,
+};
+use warpsort_kernels::simt::Global;
 
 use super::teams::{planned_len, team_size, top_k_scratch};
 use super::{TopP, power_within};
@@ -16,33 +21,38 @@ pub fn count_nuclei(plan: &mut Plan, data: &SortData, rows: RowSet, top_p: TopP)
     let has_small_teams = (device.multiprocessors / 8 + 1..=device.multiprocessors).contains(&rows.count);
     let threads =
         power_within(len / device.reader_items()).clamp(32, device.reader_threads() << u32::from(has_small_teams));
-    let grid = Grid::new(rows.count.into(), threads, CountNuclei::SHARED_BYTES);
-    let size = team_size(device, &rows, len, plan.resident::<CountNuclei>(&plain, false, grid));
-    let kernel = |teams| CountNuclei {
-        rows: RowSet { nuclei: Numbers::default(), ..rows },
-        teams,
+    let grid = Grid::new(rows.count.into(), threads, NucleusWork::shared_bytes(threads, false));
+    let size = team_size(device, &rows, len, plan.resident::<NucleiByTickets>(&plain, false, grid));
+    let work = NucleusWork {
+        teams: Teams::resident(1),
+        lists: Global::NULL,
         shares: top_p.shares,
         counts: rows.nuclei,
         infinity: top_p.infinity,
         weight_bytes,
+        rows: RowSet { nuclei: Numbers::default(), ..rows },
     };
 
     // A cluster's passes are much shorter, so it may have fewer blocks.
     let blocks = power_within(size).min(device.cluster_blocks);
-    let fits = CountNucleiInCluster::shared_bytes(threads) <= device.shared_bytes;
-    if blocks > 1 && fits && (size < 2 * blocks || len / blocks <= device.most_cluster_weights()) {
-        let grid =
-            Grid { blocks: rows.count * blocks, threads, shared_bytes: CountNucleiInCluster::shared_bytes(threads) };
-        let kernel = CountNucleiInCluster(kernel(Teams::resident(blocks)));
+    let shared_bytes = NucleusWork::shared_bytes(threads, true);
+    if blocks > 1
+        && shared_bytes <= device.shared_bytes
+        && (size < 2 * blocks || len / blocks <= device.most_cluster_weights())
+    {
+        let grid = Grid { blocks: rows.count * blocks, threads, shared_bytes };
+        let kernel: NucleiInCluster = CountNuclei(NucleusWork { teams: Teams::resident(blocks), ..work }, PhantomData);
         return plan.launch_clusters(blocks, &plain, false, kernel, grid);
     }
 
-    let passes = CountNuclei::passes(threads, weight_bytes);
-    let pass_bytes = Teams::pass_bytes_for(threads, 8);
-    let for_passes = u64::from(rows.count) * u64::from(passes * pass_bytes);
-    if size == 1 || for_passes > top_k_scratch(data) {
-        return plan.launch(&plain, false, kernel(Teams::resident(1)), grid);
+    let (passes, pass_bytes) = (NucleusWork::passes(threads, weight_bytes), Teams::pass_bytes_for(threads, 8));
+    let [for_passes, for_lists] =
+        [passes * pass_bytes, NucleusWork::LIST_ROOM].map(|each| u64::from(rows.count) * u64::from(each));
+    if size == 1 || for_passes + for_lists > top_k_scratch(data) {
+        return plan.launch::<NucleiInBlock>(&plain, false, CountNuclei(work, PhantomData), grid);
     }
-    let teams = Teams { scratch: plan.filled(for_passes, 0), size, passes, pass_bytes, cluster_log: 0 };
-    plan.launch(&plain, false, kernel(teams), Grid { blocks: rows.count * size, ..grid });
+    let zeros = plan.filled(for_passes + for_lists, 0);
+    let teams = Teams { scratch: zeros, size, passes, pass_bytes, cluster_log: 0 };
+    let kernel: NucleiByTickets = CountNuclei(NucleusWork { teams, lists: zeros.at(for_passes), ..work }, PhantomData);
+    plan.launch(&plain, false, kernel, Grid { blocks: rows.count * size, ..grid });
 }

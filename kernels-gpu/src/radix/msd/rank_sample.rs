@@ -15,7 +15,7 @@ use crate::order::{Bits, DeviceOrder};
 use crate::shared_array;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
-use crate::simt::{Shared, opaque};
+use crate::simt::{Shared, add_if, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
 /// The samples that a thread has in flight.
@@ -171,40 +171,42 @@ impl RankSample {
     /// tie, the one that was drawn earlier in the row comes first.
     #[inline(always)]
     unsafe fn count_below<P: DeviceOrder>(&self, order: &P, code: P::Key, first: u32) -> u32 {
+        let sample = Shared::after::<SharedLayout>();
         let mut below = 0;
-        let mut start = warp_id() * WARP;
-        while start < self.samples {
-            let others = Shared::after::<SharedLayout>().at(start);
-            // SAFETY: the caller's barrier follows the drawing, and the sample is whole groups of 32.
-            below += unsafe {
+        // SAFETY: the caller's barrier follows the drawing, and the sample is whole groups of 32.
+        unsafe {
+            let mut start = warp_id() * WARP;
+            while start < self.samples {
                 if start < first {
-                    count_in_group::<P>(others, |other, _| !order.is_less(&code, &other))
+                    below += WARP - count_in_group::<P>(sample.at(start), |other| order.is_less(&code, &other));
                 } else if start > first {
-                    count_in_group::<P>(others, |other, _| order.is_less(&other, &code))
-                } else {
-                    count_in_group::<P>(others, |other, lane| {
-                        let is_earlier = lane < lane_id();
-                        let (a, b) = if is_earlier { (code, other) } else { (other, code) };
-                        (order.is_less(&a, &b) != is_earlier) & (lane != lane_id())
-                    })
+                    below += count_in_group::<P>(sample.at(start), |other| order.is_less(&other, &code));
                 }
-            };
-            start += block_dim();
+                start += block_dim();
+            }
+            // The lanes' own group takes longer, so the warps share it.
+            let mut lane = warp_id();
+            while lane < WARP {
+                let (other, is_earlier) = (sample.at(first + lane).load(), lane < lane_id());
+                let (a, b) = if is_earlier { (code, other) } else { (other, code) };
+                below += u32::from((order.is_less(&a, &b) != is_earlier) & (lane != lane_id()));
+                lane = opaque(lane + block_dim() / WARP);
+            }
         }
         below
     }
 }
 
-/// How many of 32 `codes`, each with its index, pass the `test`.
+/// How many of 32 `codes` pass the `test`.
 #[inline(always)]
-unsafe fn count_in_group<P: DeviceOrder>(codes: Shared<P::Key>, test: impl Fn(P::Key, u32) -> bool) -> u32 {
+unsafe fn count_in_group<P: DeviceOrder>(codes: Shared<P::Key>, test: impl Fn(P::Key) -> bool) -> u32 {
     let mut count = 0;
     // Each copy of a comparator adds to its user's build.
     for four in 0..if P::MAY_BE_BROKEN { opaque(WARP / 4) } else { WARP / 4 } {
         // SAFETY: the caller's codes are written.
         let [a, b, c, d] = unsafe { codes.cast::<[P::Key; 4]>().at(four).load() };
-        let passes = |code, index| u32::from(test(code, 4 * four + index));
-        count += passes(a, 0) + passes(b, 1) + passes(c, 2) + passes(d, 3);
+        let counted = |count: u32, code| add_if(count, test(code), 1);
+        count = counted(counted(counted(counted(count, a), b), c), d);
     }
     count
 }

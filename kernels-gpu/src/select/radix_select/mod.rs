@@ -173,7 +173,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for SelectInCluster {
     unsafe fn run(&self, order: &O) {
         let room = list_end(self.work.layout.capacity, size_of::<Ranked<O::Code>>() as u32);
         // SAFETY: the whole cluster is here, and has its own row.
-        unsafe { self.work.select(order, Cluster::join(&self.work.teams, room, 4)) }
+        unsafe { self.work.select(order, Cluster::join(self.work.teams.cluster_log, room, 4)) }
     }
 }
 
@@ -200,7 +200,8 @@ impl SelectWork {
         let (is_sorted, capacity) = (self.is_sorted != 0, self.layout.capacity);
         // SAFETY: the whole team is here, and gets the same numbers. The search and each dealing end with a barrier.
         unsafe {
-            let whole = self.selection.rows.task(team.index(), self.selection.destination(team.index()));
+            let rows = &self.selection.rows;
+            let whole = rows.task(rows.get(team.index()), self.selection.destination(team.index()));
             self.selection.end_row(&team, &whole);
             if whole.kept == 0 {
                 return;

@@ -1,15 +1,14 @@
 //! Narrows a bracket around each of a few ranks at once. Each rank's search is a *query*, which one lane of every warp keeps.
 //!
-//! The first pass has one histogram for all queries. Its bins share the codes near the ranks' places among 32 samples, and the
-//! two at its ends take all others. So the sample decides only how many candidates are left. Each later pass has a histogram for each
-//! query.
+//! The first pass has one histogram for all queries, over a [window from a sample](crate::select::first_window). Each later pass has a
+//! histogram for each query.
 
 use core::cell::Cell;
 
 use super::tile::Tile;
-use crate::block::sample_place;
 use crate::order::{Bits, RadixOrder};
 use crate::select::bracket::Bracket;
+use crate::select::first_window::Sample;
 use crate::select::histogram::{Bins, Window, bins_for};
 use crate::select::ranking::TopTask;
 use crate::select::selection::{Goal, MOST_RANKS};
@@ -133,13 +132,17 @@ impl<O: RadixOrder> Search<'_, O> {
         // SAFETY: the sample lies in the row. Barriers part the clearing from the counting, that from the taking, and one search of
         // the sums from the next.
         unsafe {
-            let sampled = if warp_id() == 0 { self.sample() } else { zeroed() };
+            let wanted = if self.goal == Goal::Least { task.kept } else { task.len };
+            let sample = if warp_id() == 0 { Sample::load(task.keys, task.len, wanted) } else { zeroed() };
             let first_window = Cell::new((Window::EMPTY, 0));
             let begin = || {
                 bins.clear();
                 if warp_id() == 0 {
-                    let window =
-                        self.likely_window(tile.order.codes_of(sampled).into_iter().fold(O::Code::MAX, Ord::min));
+                    let mut ranks = [self.rank; 2];
+                    if self.queries > 1 {
+                        ranks = warp::reduce(ranks, WARP, |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+                    }
+                    let window = sample.window(tile.order, task.len, ranks);
                     if lane_id() == 0 {
                         self.query(0).store(Query::of(window));
                     }
@@ -160,10 +163,7 @@ impl<O: RadixOrder> Search<'_, O> {
                 };
                 tile.read(task.keys, [start, end], keeps, begin, |_, codes, len| {
                     let (window, shift) = first_window.get();
-                    for code in codes.into_iter().take(len) {
-                        let distance = code.max(window.low).wrapping_sub(window.low).min(window.span());
-                        bins.0.at((distance >> shift).widen() as u32).increment();
-                    }
+                    codes.into_iter().take(len).for_each(|code| bins.count_clamped(window, shift, code));
                 })
             });
             let (window, _) = first_window.get();
@@ -174,61 +174,16 @@ impl<O: RadixOrder> Search<'_, O> {
             loop {
                 let found = team.find_bin(&sums, 0, of_query(self.rank, query, self.queries));
                 // Spare lanes repeat the last query.
-                bracket = if lane_id() >= query { Bracket::new(window).narrowed(found) } else { bracket };
+                if lane_id() >= query {
+                    bracket = Bracket::after_clamping(window, found, tile.order.greatest_code());
+                }
                 query = opaque(query + 1);
                 if query == self.queries {
-                    break;
+                    return bracket;
                 }
                 self.bins(query).clear();
                 sync_threads();
             }
-            let Window { low, high } = &mut bracket.window;
-            *low = if *low == window.low { O::Code::ZERO } else { *low };
-            *high = if *high == window.high { tile.order.greatest_code() } else { *high };
-            bracket
-        }
-    }
-
-    /// Starts to load the lane's sample, which is the least of these keys. They are one key, unless very few items are wanted.
-    #[inline(always)]
-    unsafe fn sample(&self) -> [O::Stored; GROUP] {
-        let TopTask { keys, len, kept, .. } = *self.task;
-        let is_within = |part: u32| self.goal == Goal::Least && kept <= len / part;
-        let last = if is_within(100) { 3 } else { is_within(45).into() };
-        let first = keys.at(sample_place((len - last).into(), WARP, lane_id(), 0));
-        // SAFETY: the run ends in the row.
-        let key = |index: u32| unsafe { first.near(index.min(last)).load() };
-        [key(0), key(1), key(2), key(3)]
-    }
-
-    /// The codes among which the ranks likely lie, given each lane's `sampled` one.
-    ///
-    /// If few items lie below the last rank, the least code of eight samples is seldom below it. So the window ends at the greatest
-    /// of four such minima. With more items there, the groups are smaller. Its start is the mirror image of that.
-    #[inline(always)]
-    unsafe fn likely_window(&self, sampled: O::Code) -> Window<O::Code> {
-        let len = self.task.len;
-        let (mut first, mut last) = (self.rank, self.rank);
-        let Window { mut low, mut high } = Window::of(sampled);
-        // SAFETY: all lanes loop alike.
-        unsafe {
-            if self.queries > 1 {
-                [first, last] = warp::reduce([first, last], WARP, |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
-            }
-            for level in 0..WARP.ilog2() {
-                let [other_low, other_high] = warp::shuffle_xor([low, high], 1 << level);
-                let is_in_a_group = |beyond: u32| level < 3 && beyond < len >> (level + 2);
-                low = if is_in_a_group(len - 1 - first) { low.max(other_low) } else { low.min(other_low) };
-                high = if is_in_a_group(last) { high.min(other_high) } else { high.max(other_high) };
-            }
-        }
-        // A rank near an end of the row lies beyond the sample. And a single code must not share its bin with the rest.
-        let span = high.wrapping_sub(low);
-        let far = span.min(O::Code::MAX >> 3) << 3;
-        let margin = |beyond: u32| if beyond < len / 8 { far } else { span >> 1 }.next();
-        Window {
-            low: low.wrapping_sub(margin(first).min(low)),
-            high: high.wrapping_add(margin(len - 1 - last).min(self.tile.order.greatest_code().wrapping_sub(high))),
         }
     }
 
@@ -307,9 +262,9 @@ impl<O: RadixOrder> Search<'_, O> {
         let (_, dropped) = top_word(old, old.low);
         let distance = |word: u32| O::Code::truncate(word.into()) << dropped;
         let last = distance(greatest(0)) | !(O::Code::MAX << dropped);
-        Window {
-            low: bin.low.max(old.low.wrapping_add(distance(!greatest(1)))),
-            high: bin.high.min(old.low.wrapping_add(last.min(old.span()))),
-        }
+        bin.meet(Window {
+            low: old.low.wrapping_add(distance(!greatest(1))),
+            high: old.low.wrapping_add(last.min(old.span())),
+        })
     }
 }

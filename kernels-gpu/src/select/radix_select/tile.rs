@@ -95,7 +95,7 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
             }
             let position = walk.loose(start, thread_idx());
             if position < end {
-                let [code, ..] = self.order.codes_of([keys.near(position).load(); GROUP]);
+                let code = self.order.code_of(keys.near(position).load());
                 if keeps {
                     by_position.at(position).store(code);
                 }

@@ -1,23 +1,23 @@
-//! A team that is one of Hopper's clusters. Each block publishes its histogram in its own shared memory, with the sums of 32
-//! groups of bins. After one barrier, each block searches all of them in two steps, so it reads few:
+//! A team that is one of Hopper's clusters. Each block publishes the prefix sums of its histogram in its own shared memory, and again
+//! those at the ends of 32 groups of bins. After one barrier, each block searches all of them in two steps, so it reads few:
 //!
 //! ```text
-//! rank 9      sums of groups       bins of group 1
-//! block 0     3  4  8 ..           1  0  3 ..
-//! block 1     2  5  6 ..           2  2  1 ..
-//! together    5  9 14 ..           3  2  4 ..       5 + 3 items lie below bin 1, which has the rank
+//! rank 9      ends of groups       starts of the bins of group 1
+//! block 0     3   7  15 ..         3  4   4 ..
+//! block 1     2   7  13 ..         2  4   6 ..
+//! together    5  14  28 ..         5  8  10 ..       8 items lie below its bin 1, which has the rank
 //! ```
 //!
-//! The same reads tell block 1 that the block before it has 3 + 1 items below that bin and none within it, which is where
+//! The same reads tell block 1 that the block before it has 4 items below that bin and none within it, which is where
 //! its own go in the output. Histograms use two rooms in turn, so that a pass needs no second barrier.
 
-use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, MOST_BINS, bins_for, has_bins, sum_of};
-use super::{Combine, Dealing, Reading, Team, Teams, find_room, nth_part};
+use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, MOST_BINS, bins_for, has_bins, start_of};
+use super::{Combine, Dealing, Reading, Team, find_room, nth_part};
 use crate::block::block_reduce;
 use crate::simt::cluster::sync_cluster;
 use crate::simt::thread::{block_dim, block_idx, for_each_in_block, sync_threads, thread_idx};
-use crate::simt::warp::{self, WARP, lane_id};
-use crate::simt::{Global, Shared};
+use crate::simt::warp::{self, WARP, lane_id, warp_id};
+use crate::simt::{Global, Shared, keep_loop_rolled};
 
 /// One block's side of its cluster.
 pub struct Cluster {
@@ -31,93 +31,62 @@ pub struct Cluster {
     turns: u32,
 }
 
-/// The most bins in a group.
-const MOST_IN_A_GROUP: u32 = MOST_BINS / WARP;
+/// Room for the start of each bin of a group, and for its end.
+const STARTS: u32 = MOST_BINS / WARP + 4;
 
-/// Where a rank lies in some groups or bins.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Place<T> {
-    /// What all blocks have before it, and then what the earlier ones have.
-    below: [T; 2],
-    /// The same within it.
-    within: [T; 2],
-}
+/// What follows the starts of a histogram's bins: its end, and padding.
+const AFTER_BINS: u32 = 4;
 
 impl Cluster {
+    /// For two to the power `log` blocks: at least two.
     #[inline(always)]
-    pub fn join(teams: &Teams, room: u32, amount_bytes: u32) -> Self {
-        Self { log: teams.cluster_log, room, amount_bytes, turns: 0 }
+    pub fn join(log: u32, room: u32, amount_bytes: u32) -> Self {
+        Self { log, room, amount_bytes, turns: 0 }
     }
 
-    /// The shared memory of a block: two totals for each group and for each bin of one, and two rooms to publish in.
+    /// The shared memory of a block: the totals of both steps, and two rooms to publish in.
     #[inline(always)]
     pub const fn room_bytes(threads: u32, amount_bytes: u32) -> u32 {
-        2 * (WARP + MOST_IN_A_GROUP + WARP + bins_for(threads)) * amount_bytes
+        (WARP + 2 * STARTS + 2 * (WARP + bins_for(threads) + AFTER_BINS)) * amount_bytes
     }
 
-    /// For each group, and then for each bin of one: what all blocks have there, and what the earlier ones have.
+    /// Where each group ends among all blocks' items. They are zeros before a search.
     #[inline(always)]
-    fn totals<T: Copy>(&self) -> Shared<[T; 2]> {
+    fn group_ends<T: Copy>(&self) -> Shared<T> {
         Shared::at_offset(self.room)
     }
 
-    /// The sums of the groups in this turn's room. The bins follow.
+    /// Where each bin of the rank's group starts: among all blocks' items, and among the earlier blocks'.
+    #[inline(always)]
+    fn bin_starts<T: Copy>(&self) -> Shared<[T; 2]> {
+        Shared::at_offset(self.room + WARP * self.amount_bytes)
+    }
+
+    /// The ends of the groups in this turn's room. The starts of the bins follow.
     #[inline(always)]
     fn published<T: Copy>(&self) -> Shared<T> {
-        let before = 2 * (WARP + MOST_IN_A_GROUP) + self.turns % 2 * (WARP + bins_for(block_dim()));
+        let before = WARP + 2 * STARTS + self.turns % 2 * (WARP + bins_for(block_dim()) + AFTER_BINS);
         Shared::at_offset(self.room + before * self.amount_bytes)
     }
 
-    /// Finds which of `len` published `amounts` holds the `rank`, given what lies `below` the first. The block adds up their `totals`,
-    /// and then each lane takes `N` of those. It holds a barrier.
-    ///
-    /// # Safety
-    /// The whole block calls this, between two barriers of the cluster. The rank lies in these amounts, and a barrier follows the last
-    /// reading of the totals.
+    /// The warps share the blocks.
     #[inline(always)]
-    unsafe fn locate<T: Amount, const N: usize>(
-        &self,
-        amounts: Shared<T>,
-        totals: Shared<[T; 2]>,
-        len: u32,
-        below: [T; 2],
-        rank: T,
-    ) -> (u32, Place<T>) {
-        let only_if = |condition: bool, amount: T| if condition { amount } else { T::default() };
-        let peer = thread_idx() & (self.size() - 1);
-        // SAFETY: whole warps loop alike. Every block that is read is in the cluster, and so is every amount in its room.
-        unsafe {
-            for_each_in_block((len / N as u32) << self.log.max(WARP.ilog2() - (len / N as u32).ilog2()), |slot| {
-                let first = (slot >> self.log) * N as u32;
-                let loaded = amounts.at(first & (len - 1)).cast::<[T; N]>().load_from(peer);
-                let mut sums = [[T::default(); 2]; N];
-                (0..N).for_each(|index| sums[index] = [loaded[index], only_if(peer < self.member(), loaded[index])]);
-                let sums = warp::reduce(sums, self.size(), |mut a, b| {
-                    (0..N).for_each(|index| a[index] = [a[index][0] + b[index][0], a[index][1] + b[index][1]]);
-                    a
-                });
-                if peer == 0 && first < len {
-                    totals.at(first).cast().store(sums);
-                }
-            });
-            sync_threads();
+    fn for_each_peer(&self, mut visit: impl FnMut(u32)) {
+        let mut peer = warp_id();
+        while peer < self.size() {
+            keep_loop_rolled();
+            visit(peer);
+            peer += block_dim() / WARP;
+        }
+    }
 
-            // Spare lanes repeat the first ones, so they come after the rank.
-            let within: [[T; 2]; N] = totals.at((lane_id() * N as u32) & (len - 1)).cast().load();
-            let is_real = lane_id() * (N as u32) < len;
-            let in_lane = [0, 1].map(|of| (0..N).fold(T::default(), |sum, index| sum + within[index][of]));
-            let mut ends = [0, 1].map(|of| below[of] + warp::inclusive_sum(only_if(is_real, in_lane[of])));
-            let lane = warp::ballot(rank < ends[0]).trailing_zeros();
-            let mut found = (0, Place { below, within: below });
-            for index in (0..N).rev() {
-                let starts = [0, 1].map(|of| ends[of] - only_if(is_real, within[index][of]));
-                if rank < ends[0] {
-                    found = (index as u32, Place { below: starts, within: within[index] });
-                }
-                ends = starts;
-            }
-            (lane * N as u32 + warp::shuffle(found.0, lane), warp::shuffle(found.1, lane))
+    /// # Safety
+    /// Barriers part this from the other uses of the ends.
+    #[inline(always)]
+    unsafe fn clear_group_ends<T: Amount>(&self) {
+        if thread_idx() < WARP {
+            // SAFETY: each end has one thread.
+            unsafe { self.group_ends().at(thread_idx()).store(T::default()) };
         }
     }
 }
@@ -142,30 +111,69 @@ impl Team for Cluster {
     unsafe fn add_up<T: Amount>(&mut self, counts: Counts<T>) {
         self.turns += 1;
         let threads_in_group = bins_for(block_dim()) / WARP / BINS_PER_THREAD as u32;
-        // SAFETY: whole warps have bins. This room was last read before the cluster's last barrier.
+        let starts = self.published::<T>().at(WARP);
+        // SAFETY: the whole cluster is here. This room was last read before its last barrier.
         unsafe {
+            let mut end = start_of(&counts, find_room());
             if has_bins() {
-                self.published::<T>().at(WARP).cast().at(thread_idx()).store(counts);
-                let sum = warp::reduce(sum_of(&counts), threads_in_group, T::add);
-                if thread_idx() & (threads_in_group - 1) == 0 {
-                    self.published().at(thread_idx() >> threads_in_group.trailing_zeros()).store(sum);
+                let mut own = counts;
+                for bin in 0..BINS_PER_THREAD {
+                    (own[bin], end) = (end, end + counts[bin]);
+                }
+                starts.cast().at(thread_idx()).store(own);
+                if (thread_idx() + 1) & (threads_in_group - 1) == 0 {
+                    self.published().at(thread_idx() >> threads_in_group.trailing_zeros()).store(end);
+                }
+                if thread_idx() + 1 == threads_in_group * WARP {
+                    starts.at(bins_for(block_dim())).store(end);
                 }
             }
+            self.clear_group_ends::<T>();
             sync_cluster();
         }
     }
 
     #[inline(always)]
     unsafe fn find_bin<T: Amount>(&self, _: &(), below: T, rank: T) -> Found<T> {
-        let in_group = bins_for(block_dim()) / WARP;
-        // SAFETY: the cluster's barrier follows the publishing. Each step's barrier follows the reading of the other's totals.
+        let (in_group, starts) = (bins_for(block_dim()) / WARP, self.bin_starts::<T>());
+        // SAFETY: the cluster's barrier follows the publishing, and the rank lies in some bin. Barriers part the clearing of each step's
+        // totals, the adding and the reading. All lanes vote.
         unsafe {
-            let (group, place) =
-                self.locate::<T, 1>(self.published(), self.totals(), WARP, [below, T::default()], rank);
-            let bins = self.published().at(WARP + group * in_group);
-            let (bin, Place { below, within }) =
-                self.locate::<T, 2>(bins, self.totals().at(WARP), in_group, place.below, rank);
-            Found { bin: group * in_group + bin, below: below[0], within: within[0], earlier: [below[1], within[1]] }
+            let count_ended = |end: T| warp::ballot(below + end <= rank).count_ones();
+            self.for_each_peer(|peer| {
+                self.published::<T>().at(lane_id()).load_from(peer).add_in_block(self.group_ends().at(lane_id()))
+            });
+            for_each_in_block(in_group + 1, |bin| starts.at(bin).store([T::default(); 2]));
+            sync_threads();
+
+            let group = count_ended(self.group_ends().at(lane_id()).load());
+            self.for_each_peer(|peer| {
+                let start =
+                    |bin: u32| self.published::<T>().at(WARP + group * in_group + bin.min(in_group)).load_from(peer);
+                let add = |bin: u32, start: T| {
+                    if bin <= in_group {
+                        start.add_in_block(starts.at(bin).cast());
+                        if peer < self.member() {
+                            start.add_in_block(starts.at(bin).cast().at(1));
+                        }
+                    }
+                };
+                let bins = [lane_id(), WARP + lane_id(), 2 * WARP + lane_id()];
+                let loaded = [start(bins[0]), start(bins[1]), start(bins[2])];
+                (0..3).for_each(|index| add(bins[index], loaded[index]));
+            });
+            sync_threads();
+            self.clear_group_ends::<T>();
+
+            let ended = |bin: u32| count_ended(starts.at(in_group.min(bin + 1)).load_head());
+            let bin = ended(lane_id()) + ended(WARP + lane_id());
+            let [start, end] = [starts.at(bin).load(), starts.at(bin + 1).load()];
+            Found {
+                bin: group * in_group + bin,
+                below: below + start[0],
+                within: end[0] - start[0],
+                earlier: [start[1], end[1] - start[1]],
+            }
         }
     }
 }
@@ -179,7 +187,17 @@ impl Dealing for Cluster {
         unsafe { place.store_to(0, value) }
     }
     #[inline(always)]
+    unsafe fn add_in_first(counter: Shared<u32>, _: Global<u32>, amount: u32) -> u32 {
+        // SAFETY: only atomics touch the counter, between two barriers of the cluster.
+        unsafe { counter.atomic_add_in(0, amount) }
+    }
+    #[inline(always)]
     unsafe fn sync() {
+        // SAFETY: the whole cluster is here.
+        unsafe { sync_cluster() }
+    }
+    #[inline(always)]
+    unsafe fn sync_all() {
         // SAFETY: the whole cluster is here.
         unsafe { sync_cluster() }
     }
@@ -209,15 +227,8 @@ impl Reading for Cluster {
 
     #[inline(always)]
     unsafe fn total(&self, _: &()) -> u64 {
-        let mut sum = 0;
-        // SAFETY: the whole block is here, after the cluster's barrier that follows the publishing.
-        unsafe {
-            for_each_in_block(self.size() * WARP, |slot| {
-                sum += self.published::<u64>().at(slot % WARP).load_from(slot / WARP)
-            });
-            let total = block_reduce(sum, 0, find_room(), |a, b| a + b);
-            sync_threads();
-            total
-        }
+        let end = self.published().at(WARP - 1);
+        // SAFETY: whole warps are here, after the cluster's barrier that follows the publishing.
+        unsafe { warp::reduce(if lane_id() < self.size() { end.load_from(lane_id()) } else { 0 }, WARP, |a, b| a + b) }
     }
 }

@@ -68,7 +68,8 @@ pub trait Team {
     fn member(&self) -> u32;
     /// Adds up the blocks' histograms, of which each thread brings its own bins.
     unsafe fn add_up<T: Amount>(&mut self, counts: Counts<T>) -> Self::Sums<T>;
-    /// Finds the bin of the last histogram that holds `rank`, given what lies `below` its window. It holds barriers.
+    /// Finds the bin of the last histogram that holds `rank`, given what lies `below` its window. It holds a barrier, and
+    /// another must part two calls.
     unsafe fn find_bin<T: Amount>(&self, sums: &Self::Sums<T>, below: T, rank: T) -> Found<T>;
 }
 
@@ -114,9 +115,17 @@ pub trait Dealing: Reading {
 
     /// Writes to a `place` in the first block's shared memory, or unless the team is resident, `in_memory`. The caller has both to itself.
     unsafe fn send_to_first<T: Copy>(place: Shared<T>, in_memory: Global<T>, value: T);
+    /// The same for a counter, to which it adds. Returns what that was.
+    unsafe fn add_in_first(counter: Shared<u32>, in_memory: Global<u32>, amount: u32) -> u32;
     /// Orders what a cluster has sent, for after the block's next barrier. Each of its blocks calls this before it ends.
     #[inline(always)]
     unsafe fn sync() {}
+    /// A barrier for all threads of a resident team.
+    #[inline(always)]
+    unsafe fn sync_all() {
+        // SAFETY: the whole block is here.
+        unsafe { sync_threads() }
+    }
 }
 
 /// How a team combines one number from each thread.
@@ -139,7 +148,7 @@ pub trait Reading: Team {
     unsafe fn for_each_part(&mut self, len: u32, visit: impl FnMut(u32, u32));
     /// Combines each thread's `value`, and zero. Barriers surround it.
     unsafe fn reduce(&mut self, value: u64, combine: Combine) -> u64;
-    /// The sum of all bins of the last histogram. It ends with a barrier.
+    /// The sum of all bins of the last histogram.
     unsafe fn total(&self, sums: &Self::Sums<u64>) -> u64;
 }
 
@@ -202,5 +211,10 @@ impl Dealing for Alone {
     unsafe fn send_to_first<T: Copy>(place: Shared<T>, _: Global<T>, value: T) {
         // SAFETY: the caller has this place to itself until the next barrier.
         unsafe { place.store(value) }
+    }
+    #[inline(always)]
+    unsafe fn add_in_first(counter: Shared<u32>, _: Global<u32>, amount: u32) -> u32 {
+        // SAFETY: only atomics touch the counter until the next barrier.
+        unsafe { counter.atomic_add(amount) }
     }
 }

@@ -304,4 +304,10 @@ impl Dealing for Tickets<'_> {
         // SAFETY: the caller has this place to itself until the pass ends.
         unsafe { in_memory.store(value) }
     }
+
+    #[inline(always)]
+    unsafe fn add_in_first(_: Shared<u32>, in_memory: Global<u32>, amount: u32) -> u32 {
+        // SAFETY: only atomics touch the counter until the pass ends.
+        unsafe { in_memory.atomic_add(amount) }
+    }
 }

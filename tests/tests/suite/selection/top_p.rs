@@ -56,6 +56,24 @@ tests!(
         );
     }
 
+    /// The candidates of the first pass are too many for a list. They tie, or nearly, or lie far below the greatest weight.
+    fn crowded_candidates(rig: &mut Rig) {
+        let len = 14_000;
+        let kinds: [(&dyn Fn(usize) -> f32, f32); 3] = [
+            (&|index| if index % 9 == 0 { 3.0 } else { 1.0 }, 0.7),
+            (&|index| f32::from_bits(1f32.to_bits() + (index * 37 % 5000) as u32), 0.4),
+            (&|index| if index == 77 { 1e20 } else { 1e-15 * (index % 1000) as f32 }, 1.0),
+        ];
+        for (weight, share) in kinds {
+            let tensor = Tensor::new((0..len).map(weight).collect(), &[len], 0);
+            let counts = ["team_from=100000", TEAMS, CLUSTERS].map(|tuning| {
+                rig.tune(tuning);
+                selections::top_p(rig, &tensor, &[share], &Wish { k: 5, ..Wish::default() })
+            });
+            assert!(counts[0] == counts[1] && counts[1] == counts[2], "{counts:?}");
+        }
+    }
+
     fn in_segments(rig: &mut Rig) {
         let gpu = &rig.gpu;
         let weights = gpu.upload(&[1.0, 3.0, 2.0, 2.0, 4.0]).unwrap();

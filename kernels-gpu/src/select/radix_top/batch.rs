@@ -1,0 +1,213 @@
+//! How a team reads a row: 16 bytes at a *load*, with consecutive loads in each warp. A thread holds the codes of a *batch* of loads in
+//! registers, and tells them apart by the bits of a word.
+//!
+//! The few *loose* keys before and after the aligned ones get the first loads, one each. *Blanks* fill those up, and rank after all keys.
+//!
+//! ```text
+//! position    0 | 1 2 3 4 | 5 6 7 8 | 9       four keys to a load
+//! loads       0 . . .   9 . . .   1 2 3 4   5 6 7 8
+//! ```
+
+use core::marker::PhantomData;
+
+use crate::order::RadixOrder;
+use crate::select::histogram::Window;
+use crate::select::walk::{GROUP, keys_per_load};
+use crate::simt::thread::block_dim;
+use crate::simt::warp::{WARP, lane_id, warp_id};
+use crate::simt::{Global, Vector, add_if, highest_bit, opaque};
+use crate::thread::{Count, Registers, Shape, Shaped};
+
+/// The most keys of a batch.
+pub const BATCH_LEN: u32 = u32::BITS;
+
+/// The code and the position of a blank.
+pub const BLANK: u32 = u32::MAX;
+
+/// The keys of any number of loads.
+struct Codes<Stored>(PhantomData<Stored>);
+
+impl<Stored> Shaped for Codes<Stored> {
+    const SHAPE: Shape = Shape::multiples(keys_per_load(size_of::<Stored>()), BATCH_LEN, 64);
+}
+
+/// A row as a sequence of loads.
+#[derive(Clone, Copy)]
+pub struct RowLoads<Stored> {
+    keys: Global<Stored>,
+    /// The keys before the first aligned one.
+    head: u32,
+    loose: u32,
+    /// The number of loads.
+    pub len: u32,
+    /// The team has two to this power threads.
+    threads_log: u32,
+    /// Its blocks, whose warps take turns, and which of them this is.
+    blocks: u32,
+    member: u32,
+}
+
+impl<Stored: Copy> RowLoads<Stored> {
+    const PER_LOAD: u32 = keys_per_load(size_of::<Stored>());
+    const MOST_STEPS: u32 = BATCH_LEN / Self::PER_LOAD;
+
+    #[inline(always)]
+    pub fn new(keys: Global<Stored>, len: u32, blocks: u32, member: u32) -> Self {
+        let head = ((keys.get() as u32 / size_of::<Stored>() as u32).wrapping_neg() % Self::PER_LOAD).min(len);
+        let loose = head + (len - head) % Self::PER_LOAD;
+        let threads_log = highest_bit(blocks * block_dim());
+        Self { keys, head, loose, len: loose + (len - head) / Self::PER_LOAD, threads_log, blocks, member }
+    }
+
+    /// The most loads in one batch of the whole team.
+    #[inline(always)]
+    pub fn per_batch(&self) -> u32 {
+        Self::MOST_STEPS << self.threads_log
+    }
+
+    /// The most loads of a lane in the batch that begins with the load `start`.
+    #[inline(always)]
+    fn steps(&self, start: u32) -> u32 {
+        (((self.len - start - 1) >> self.threads_log) + 1).min(Self::MOST_STEPS)
+    }
+
+    /// The first load there of one of the block's warps.
+    #[inline(always)]
+    fn first_of(&self, start: u32, warp: u32) -> u32 {
+        start + (warp * self.blocks + self.member) * self.steps(start) * WARP
+    }
+
+    /// The position of the key with this `offset` from the start of a `load`.
+    #[inline(always)]
+    fn position(&self, load: u32, offset: u32) -> u32 {
+        let place = load * Self::PER_LOAD + offset;
+        match place.checked_sub(self.loose * Self::PER_LOAD) {
+            Some(aligned) => self.head + aligned,
+            None => {
+                let load = opaque(place) / Self::PER_LOAD;
+                let skipped = if load < self.head { 0 } else { (self.len - self.loose) * Self::PER_LOAD };
+                if place.is_multiple_of(Self::PER_LOAD) { load + skipped } else { BLANK }
+            }
+        }
+    }
+
+    /// The offset of the key with this `bit` from the start of its thread's first load.
+    #[inline(always)]
+    fn offset(bit: u32) -> u32 {
+        (bit - bit % Self::PER_LOAD) * (WARP - 1) + bit
+    }
+
+    /// Names the thread's key with this `bit` among the block's, in 16 bits.
+    #[inline(always)]
+    pub fn entry(bit: u32) -> u16 {
+        (warp_id() * WARP * BATCH_LEN + lane_id() * Self::PER_LOAD + Self::offset(bit)) as u16
+    }
+
+    /// The position of the key with this `entry` in the batch that begins with the load `start`.
+    #[inline(always)]
+    pub fn position_of(&self, start: u32, entry: u16) -> u32 {
+        let entry = u32::from(entry);
+        self.position(self.first_of(start, entry / (WARP * BATCH_LEN)), entry % (WARP * BATCH_LEN))
+    }
+
+    /// Reads the thread's share of the team's batch that begins with the load `start`, and does something `meanwhile`.
+    ///
+    /// # Safety
+    /// The keys are in bounds, and so is that load.
+    #[inline(always)]
+    pub unsafe fn read<O>(&self, order: &O, start: u32, meanwhile: impl FnOnce()) -> Batch<Stored>
+    where
+        O: RadixOrder<Stored = Stored, Code = u32>,
+    {
+        let first = opaque(self.first_of(start, warp_id()) + lane_id());
+        let steps = self.steps(start).min((self.len + (WARP - 1)).saturating_sub(first) / WARP);
+        let body = self.keys.near(self.head).cast::<Vector>().around(first.wrapping_sub(self.loose) as i32);
+        let mut batch = Batch { codes: Registers::zeroed(), len: opaque(steps * Self::PER_LOAD), first };
+        // SAFETY: each load is one of the row's. A vector has whole groups of keys, and no more words than keys.
+        unsafe {
+            // Each vector waits in the registers of its codes.
+            Count::<Codes<Stored>>::most().for_each(|bit| {
+                if bit.is_multiple_of(Self::PER_LOAD) && bit < batch.len && (bit > 0 || first >= self.loose) {
+                    let Vector(words) = body.at((bit / Self::PER_LOAD * WARP).into()).load();
+                    (0..4).for_each(|word| batch.codes.set(bit + word, words[word as usize]));
+                }
+            });
+            meanwhile();
+            let mut words = [0u32; 4];
+            batch.for_each_bit(|codes, bit| {
+                if bit.is_multiple_of(Self::PER_LOAD) {
+                    (0..4).for_each(|word| words[word as usize] = codes.get(bit + word));
+                }
+                if bit.is_multiple_of(GROUP as u32) {
+                    let keys = words.as_ptr().cast::<Stored>().add((bit % Self::PER_LOAD) as usize);
+                    let group = order.codes_of(keys.cast::<[Stored; GROUP]>().read());
+                    (0..GROUP).for_each(|index| codes.set(bit + index as u32, opaque(group[index])));
+                }
+            });
+            if first < self.loose {
+                (1..Self::PER_LOAD).for_each(|bit| batch.codes.set(bit, BLANK));
+                batch.codes.set(0, order.code_of(self.keys.near(self.position(first, 0)).load()));
+            }
+        }
+        batch
+    }
+
+    /// Gives each key of a `batch` with the `tied` code one more than its position instead. Lesser codes become zero, and greater ones
+    /// [`BLANK`].
+    #[inline(always)]
+    pub fn order_ties(&self, batch: &mut Batch<Stored>, tied: u32) {
+        let first = batch.first;
+        let [of_first, of_aligned] =
+            [self.position(first, 0), self.position(first + WARP, 0).wrapping_sub(WARP * Self::PER_LOAD)];
+        batch.for_each(|bit, code| {
+            let position = match bit {
+                0 => of_first,
+                _ if bit < Self::PER_LOAD && first < self.loose => BLANK - 1,
+                _ => of_aligned.wrapping_add(Self::offset(bit)),
+            };
+            *code = opaque(if *code == tied { position + 1 } else { u32::from(*code > tied) * BLANK });
+        });
+    }
+}
+
+/// One thread's batch.
+pub struct Batch<Stored> {
+    codes: Registers<u32, Codes<Stored>>,
+    /// Its keys and blanks.
+    len: u32,
+    /// The number of its first load.
+    first: u32,
+}
+
+impl<Stored: Copy> Batch<Stored> {
+    #[inline(always)]
+    fn for_each_bit(&mut self, mut visit: impl FnMut(&mut Registers<u32, Codes<Stored>>, u32)) {
+        // Otherwise the compiler keeps the outcome of each test of the length in a register.
+        let len = opaque(self.len);
+        if len > 0 {
+            Count::<Codes<Stored>>::exactly(len).for_each(|bit| visit(&mut self.codes, bit));
+        }
+    }
+
+    /// Calls `visit` with the bit and the code of each key or blank.
+    #[inline(always)]
+    pub fn for_each(&mut self, mut visit: impl FnMut(u32, &mut u32)) {
+        // SAFETY: bits stay below the count.
+        self.for_each_bit(|codes, bit| unsafe {
+            let mut code = codes.get(bit);
+            visit(bit, &mut code);
+            codes.set(bit, code);
+        });
+    }
+
+    /// The bits of the codes below the `window`, and of those up to its end.
+    #[inline(always)]
+    pub fn classify(&mut self, window: Window<u32>) -> [u32; 2] {
+        let (mut below, mut through) = (0, 0);
+        self.for_each(|bit, &mut code| {
+            below = add_if(below, code < window.low, 1 << bit);
+            through = add_if(through, code <= window.high, 1 << bit);
+        });
+        [below, through]
+    }
+}
