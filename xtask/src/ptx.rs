@@ -84,7 +84,7 @@ pub fn run(options: &Options) -> Result<()> {
             let (cubin, report) = ptxas(&name, ptx::entries(&ptx), Target::Hopper)?;
             let calls = String::from_utf8_lossy(&fs::read(cubin)?).contains("__cuda_sm");
             ensure!(!calls, "{name} calls a routine of ptxas, and would spill. Look for a division of floats.");
-            print!("{}", resources(&report));
+            print!("{}", report.iter().map(Resources::line).collect::<String>());
         }
         Ok(())
     };
@@ -140,7 +140,7 @@ fn ptxas<'a>(
     name: &str,
     entries: impl Iterator<Item = Entry<'a>> + Clone,
     target: Target,
-) -> Result<(PathBuf, String)> {
+) -> Result<(PathBuf, Vec<Resources>)> {
     let architecture = target.architecture();
     let source = shell::path(&format!("target/ptx/{name}.ptx"));
     let cubin = source.with_extension("cubin");
@@ -154,7 +154,8 @@ fn ptxas<'a>(
         .output()?;
     let report = String::from_utf8_lossy(&output.stderr).into_owned();
     ensure!(output.status.success(), "ptxas rejects {name} for {architecture}:\n{report}");
-    if report.lines().any(|line| line.contains("spill stores") && !line.contains(" 0 bytes spill stores")) {
+    let report: Vec<_> = report.split("Compiling entry function '").skip(1).map(Resources::of).collect();
+    if report.iter().any(|kernel| kernel.spill_bytes > 0) {
         let code = shell::output(toolkit::tool("nvdisasm")?.arg("--print-code").arg(&cubin))?;
         if let Some(kernel) = sass::kernel_with_a_lost_spill(&code) {
             bail!("ptxas miscompiles {kernel} for {architecture}. See xtask/src/sass.rs.");
@@ -163,18 +164,23 @@ fn ptxas<'a>(
     Ok((cubin, report))
 }
 
-/// A line for each kernel in ptxas's report.
-fn resources(report: &str) -> String {
-    let line = |kernel: &str| {
-        let before =
-            |label| kernel.split_once(label).and_then(|(text, _)| text.split_whitespace().last()).unwrap_or("0");
-        let name = kernel.split('\'').next().unwrap_or_default();
-        format!(
-            "{name:<36} {:>9} {:>13} {:>11}\n",
-            before(" registers"),
-            before(" bytes smem"),
-            before(" bytes spill stores")
-        )
-    };
-    report.split("Compiling entry function '").skip(1).map(line).collect()
+/// What ptxas reports of one kernel.
+struct Resources {
+    name: String,
+    registers: u32,
+    shared_bytes: u32,
+    spill_bytes: u32,
+}
+
+impl Resources {
+    fn of(report: &str) -> Self {
+        let before = |label| report.split_once(label)?.0.split_whitespace().last()?.parse().ok();
+        let [registers, shared_bytes, spill_bytes] =
+            [" registers", " bytes smem", " bytes spill stores"].map(|label| before(label).unwrap_or(0));
+        Self { name: report.split('\'').next().unwrap_or_default().into(), registers, shared_bytes, spill_bytes }
+    }
+
+    fn line(&self) -> String {
+        format!("{:<36} {:>9} {:>13} {:>11}\n", self.name, self.registers, self.shared_bytes, self.spill_bytes)
+    }
 }

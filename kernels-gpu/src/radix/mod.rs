@@ -30,6 +30,7 @@ pub(crate) use held::{DIGITS_PER_WORD, Held};
 pub use lsd::{Survey, Sweep, SweepState};
 pub use msd::{
     Children, ChooseDigit, Finish, FinishShort, FirstRound, Input, Level, MOST_KEY_BYTES, Offsets, RankSample, Round,
+    Zeros,
 };
 pub(crate) use msd::{
     Digit, NO_POSITION, Sample, SplitterRoom, Splitting, TileInBucket, gather, node_of, rank_of, sort_range,

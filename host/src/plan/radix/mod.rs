@@ -57,11 +57,7 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     let suits_rounds = || data.count.is_some() || Rounds::of_rows(device, data, data.length()).rounds() == 1;
     let sweeps = match data.len {
         len if len > Rounds::LONGEST => return merge_sort::sort_array(plan, data),
-        len if bytes <= 4
-            && (!data.tagged() || len >= device.survey_from().into())
-            && len < device.only_sweeps_below().into()
-            && !suits_rounds() =>
-        {
+        len if bytes <= 4 && !data.tagged() && len < device.only_sweeps_below().into() && !suits_rounds() => {
             Sweeps::new(data, 4)
         }
         len if len >= sweeps_from.into() => Sweeps::new(data, device.most_sweeps()),

@@ -2,7 +2,9 @@
 
 use warpsort_kernels::block::{Claims, Hop};
 use warpsort_kernels::entry::Kernel;
-use warpsort_kernels::radix::{Children, ChooseDigit, Input, Level, Offsets, RankSample, Round, tuning as shapes};
+use warpsort_kernels::radix::{
+    Children, ChooseDigit, Input, Level, Offsets, RankSample, Round, Zeros, tuning as shapes,
+};
 use warpsort_kernels::simt::Global;
 
 use super::ending::ChildLens;
@@ -34,7 +36,7 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Plans the choice of digits, which also clears so many next counters. Unless the buckets are rows, it has two `counters` that
+    /// Plans the choice of digits, which also clears these `zeros`. Unless the buckets are rows, it has two `counters` that
     /// are zero.
     pub fn prepare(
         &self,
@@ -42,9 +44,9 @@ impl Stage {
         data: &SortData,
         input: Input,
         counters: Global<u64>,
-        next_counters_len: u64,
+        zeros: Zeros,
     ) -> Level {
-        let level = self.level(plan, data, counters.cast(), next_counters_len);
+        let level = self.level(plan, data, counters.cast(), zeros);
         self.choose_digits(plan, data, input, level);
         level
     }
@@ -112,7 +114,7 @@ impl Stage {
         }
     }
 
-    fn level(&self, plan: &mut Plan, data: &SortData, counters: Global<u32>, next_counters_len: u64) -> Level {
+    fn level(&self, plan: &mut Plan, data: &SortData, counters: Global<u32>, zeros: Zeros) -> Level {
         let (_, tile_len) = self.tile_shape(plan.device, data);
         let Self { buckets, most_fan, .. } = *self;
         let has_rows = self.kind == Buckets::Rows;
@@ -148,11 +150,11 @@ impl Stage {
                 most: children as u32,
             },
             claimed_tiles: counters,
-            next_counters: plan.scratch(next_counters_len),
+            next_counters: plan.scratch(1),
+            zeros,
             most_fan: most_fan as u32,
             blocks_per_bucket: blocks_per_bucket as u32,
             splitters_per_tile: splitters_per_tile as u32,
-            next_counters_len: next_counters_len as u32,
         }
     }
 

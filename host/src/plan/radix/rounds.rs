@@ -8,7 +8,7 @@
 //! ```
 
 use warpsort_kernels::block::{Length, RangeList};
-use warpsort_kernels::radix::{FirstRound, Input};
+use warpsort_kernels::radix::{FirstRound, Input, Zeros};
 use warpsort_kernels::simt::Global;
 
 use super::classes::{self, LengthClass};
@@ -105,17 +105,16 @@ impl<'a> Rounds<'a> {
     /// Any `sweeps` get the first try at a single row. They follow the first choice of digits, which clears their counters, and
     /// keeps the card busy while the host launches them.
     pub fn sort_unless(&self, plan: &mut Plan, sweeps: Option<Sweeps>) {
-        /// The sweeps' counters follow the level's, at a multiple of 16 bytes.
-        const PROGRESS: u64 = 2;
         let Self { data, class, .. } = *self;
         let rounds = class.rounds;
         let (mut input, mut len) = (Input { keys: data.input.keys, ..self.input }, class.likely_len);
         let mut stage = self.stage(0, class.most, len);
-        let next_counters_len = sweeps.map_or(1, |sweeps| PROGRESS + sweeps.progress_len());
-        let mut level = stage.prepare(plan, data, input, self.counters, next_counters_len);
+        let progress = sweeps
+            .map(|sweeps| Zeros { words: plan.scratch(sweeps.progress_len()), len: sweeps.progress_len() as u32 });
+        let mut level = stage.prepare(plan, data, input, self.counters, progress.unwrap_or_default());
         if let Some(sweeps) = sweeps {
             let first = FirstRound { bucket: level.buckets, children: level.children };
-            sweeps.sort_or_leave_to(plan, data, level.next_counters.at(PROGRESS), first);
+            sweeps.sort_or_leave_to(plan, data, level.zeros.words, first);
         }
 
         // The parts of a comparator's long bucket merge in passes of their own.
@@ -139,7 +138,7 @@ impl<'a> Rounds<'a> {
             let keys = route.hop(index + 1, rounds).from.keys;
             input = Input { keys, children: level.children, offsets: level.offsets, ..Input::default() };
             stage = self.stage(index + 1, level.children.most.into(), len);
-            level = stage.prepare(plan, data, input, level.next_counters, 1);
+            level = stage.prepare(plan, data, input, level.next_counters, Zeros::default());
         }
     }
 }

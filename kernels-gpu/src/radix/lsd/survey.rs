@@ -104,9 +104,8 @@ impl Arguments for Survey {
 /// The histograms follow this.
 #[repr(C)]
 struct SharedLayout {
-    /// Room to combine a code from each warp: for the sample, and for all keys.
-    for_sample: [u128; WARP as usize],
-    for_all_keys: [u128; WARP as usize],
+    /// Room to combine a code from each warp.
+    for_warps: [u128; WARP as usize],
 }
 
 impl<O: RadixOrder> KernelBody<O, ()> for Survey {
@@ -115,7 +114,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for Survey {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let state = &self.state;
-        // SAFETY: the whole grid branches alike, since every block takes the same sample. Reads stay below the length,
+        // SAFETY: the whole grid branches alike, since every warp takes the same sample. Reads stay below the length,
         // and barriers part the counting from the zeroing and reading of the histograms.
         unsafe {
             let len = state.len.get_or_report() as u32;
@@ -131,7 +130,8 @@ impl<O: RadixOrder> KernelBody<O, ()> for Survey {
             self.for_each_counter(|shared, _| shared.store(0));
             sync_threads();
             let differing = self.count_digits(order, len, first);
-            self.publish(combine(differing, shared_array!(SharedLayout, for_all_keys)), true);
+            let room = shared_array!(SharedLayout, for_warps).cast();
+            self.publish(block_reduce(differing, O::Code::ZERO, room, |a, b| a | b), true);
             self.for_each_counter(|shared, global| {
                 if shared.load() > 0 {
                     global.add(shared.load());
@@ -155,17 +155,18 @@ impl Survey {
         order.code(&order.encode(unsafe { self.keys.cast().near(index).load() }))
     }
 
-    /// The bits in which a sample differs from the `first` code, unless any number of places may vary. Every block takes
-    /// the same sample. It holds a barrier.
+    /// The bits in which a sample differs from the `first` code, unless any number of places may vary. Every warp takes
+    /// the same sample.
     #[inline(always)]
     unsafe fn sample<O: RadixOrder>(&self, order: &O, len: u32, first: O::Code) -> O::Code {
         if self.state.most_varying == self.state.places {
             return O::Code::ZERO;
         }
-        // SAFETY: the whole block is here, and the place is below the length.
+        let place = |index: u32| sample_place(len.into(), 4 * WARP, 4 * lane_id() + index, 0) as u32;
+        // SAFETY: the whole warp is here, and each place is below the length.
         unsafe {
-            let code = self.code_at(order, sample_place(len.into(), block_dim(), thread_idx(), 0) as u32);
-            combine(code ^ first, shared_array!(SharedLayout, for_sample))
+            let differing = |index: u32| self.code_at(order, place(index)) ^ first;
+            warp::reduce(differing(0) | differing(1) | differing(2) | differing(3), WARP, |a, b| a | b)
         }
     }
 
@@ -226,11 +227,4 @@ impl Survey {
         }
         differing
     }
-}
-
-/// The `differing` bits of the whole block. It holds a barrier.
-#[inline(always)]
-unsafe fn combine<B: Bits>(differing: B, room: Shared<u128>) -> B {
-    // SAFETY: the whole block is here, and each room is used once.
-    unsafe { block_reduce(differing, B::ZERO, room.cast(), |a, b| a | b) }
 }

@@ -120,6 +120,9 @@ impl ChooseDigit {
             }
             let is_listed = index < children.len();
             let source = if is_listed { children.entries.near(index).load() } else { Child::default() };
+            if source.tiles() == 0 {
+                return (Bucket::default(), Places::consecutive());
+            }
             let table = Shared::after::<SharedLayout>();
             let (places, totals) = Places::of_runs(
                 offsets.runs_of(source),

@@ -217,8 +217,10 @@ pub struct Level {
     pub children: Children,
     /// Otherwise, the number of tiles that buckets have claimed, which starts as zero.
     pub claimed_tiles: Global<u32>,
-    /// The next level's two counters, and anything else that must start as zeros. The choice of digits clears them.
+    /// The next level's two counters, which the choice of digits clears.
     pub next_counters: Global<u64>,
+    /// What else that clears, to save later launches a fill.
+    pub zeros: Zeros,
     /// The most values that a digit has.
     pub most_fan: u32,
     /// The blocks of the round that share each bucket's tiles. It is zero where buckets differ too much for that, as segments do.
@@ -226,9 +228,19 @@ pub struct Level {
     pub blocks_per_bucket: u32,
     /// The most children that a tile's items make.
     pub splitters_per_tile: u32,
-    /// The length of the next counters: at least 1.
-    pub next_counters_len: u32,
 }
+
+/// An array to clear, which may be empty.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Zeros {
+    /// Its words.
+    pub words: Global<u64>,
+    /// Their number.
+    pub len: u32,
+}
+
+addresses!(Zeros: words);
 
 /// What the first round of a single row starts from. Without it, that and all later launches find nothing to do.
 #[derive(Clone, Copy, Default)]
@@ -270,7 +282,7 @@ impl Level {
         self.positions.each(uses, access);
         self.shares.each(uses, access);
         uses.writes(&mut self.offsets).updates(&mut self.children);
-        uses.updates(&mut self.claimed_tiles).updates(&mut self.next_counters);
+        uses.updates(&mut self.claimed_tiles).updates(&mut self.next_counters).updates(&mut self.zeros);
     }
 
     #[inline(always)]
@@ -295,7 +307,10 @@ impl Level {
     pub(super) unsafe fn clear_next_counters(&self) {
         if block_idx() == 0 {
             // SAFETY: no other thread of this launch touches them.
-            for_each_in_block(self.next_counters_len, |index| unsafe { self.next_counters.near(index).store(0) });
+            unsafe {
+                for_each_in_block(1, |_| self.next_counters.store(0));
+                for_each_in_block(self.zeros.len, |index| self.zeros.words.near(index).store(0));
+            }
         }
     }
 

@@ -46,7 +46,7 @@ pub use choose::ChooseDigit;
 pub(crate) use choose::Sample;
 pub(crate) use digit::{Digit, NO_POSITION, SplitterRoom, TileInBucket, node_of, rank_of};
 pub use finish::{Finish, FinishShort};
-pub use level::{Children, FirstRound, Input, Level, Offsets};
+pub use level::{Children, FirstRound, Input, Level, Offsets, Zeros};
 pub use rank_sample::RankSample;
 pub use round::Round;
 pub use splitting::{MOST_KEY_BYTES, Splitting};
