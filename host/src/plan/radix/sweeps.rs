@@ -58,7 +58,9 @@ impl Sweeps {
             plan.launch_in_waves(1, &data.order, false, Survey { keys: data.input.keys, state }, grid);
 
             let route = data.scratch_route(plan, most_varying - 1 + u32::from(data.in_place));
-            let sweep = Sweep { route, state, rounds, in_place: data.in_place.into(), ahead: device.sweep_ahead() };
+            let is_long = data.len * u64::from(data.item_bytes()) >= device.prefetch_from_bytes().into();
+            let ahead = if is_long { device.sweep_ahead() } else { tiles as u32 };
+            let sweep = Sweep { route, state, rounds, in_place: data.in_place.into(), ahead };
             let grid = Grid::new(tiles, threads, Sweep::shared_bytes(threads, data.item_bytes()));
             plan.launch_in_waves(1, &data.order, data.tagged(), sweep, grid);
         });

@@ -37,8 +37,10 @@ tuning! {
     wider_sweeps_from_bytes: 16 << 20,
     /// ...and one of fewer items than this at most 512.
     widest_sweeps_from: 10_000_000,
-    /// How many tiles ahead they prefetch.
+    /// How many tiles ahead they prefetch...
     sweep_ahead: 32,
+    /// ...in an array of this size. In a shorter one, that would push the last sweep's output out of the cache.
+    prefetch_from_bytes: [16 << 20, 64 << 20, 128 << 20],
 
     /// The most values of a round's digit: at most 256. Tests lower it, so that short arrays take several rounds.
     most_fan: 256,
