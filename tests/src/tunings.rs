@@ -28,7 +28,7 @@ pub const TEAMS: &str = "multiprocessors=4,cluster_blocks=1,minima_list_items=0,
 /// Gives rows of a few thousand items clusters of small blocks.
 pub const CLUSTERS: &str = "multiprocessors=40,top_clusters_from=0,most_top_threads=64,ranks_from=16,most_row_threads=64,select_threads=32,most_select_threads=64,cluster_items=500,reader_threads=64,team_from=0,team_items=500";
 
-/// Gives every top-k of a few rows of narrow keys to radix selection, in small blocks and clusters that read several batches.
+/// Gives every top-k of a few rows of keys of up to four bytes to radix selection, in small blocks and clusters that read several batches.
 pub const RADIX_TOP: &str = "multiprocessors=40,top_from=16,held_items=1000000,select_threads=32,most_select_threads=64,radix_clusters_from=900,least_cluster_part=450";
 
 /// Gives a small segmented sort several small blocks, a launch that checks, and long segments that are merged.

@@ -4,8 +4,9 @@
 //! | Kernel | For | Method |
 //! | --- | --- | --- |
 //! | [`FindLeast`] | k = 1 | a reduction, on any layout |
-//! | [`TopRows`], [`TopRowsInCluster`] | a k far below the row's length | a threshold, one read, and a sort of the few that pass |
-//! | [`RadixSelect`] | a larger k, partition and ranks | radix selection, usually with two reads |
+//! | [`RadixTop`], [`RadixTopInCluster`] | keys of up to four bytes: a few rows, or a large k | radix selection, in registers |
+//! | [`TopRows`], [`TopRowsInCluster`] | otherwise, a k far below the row's length | a threshold, one read, and a sort of the few that pass |
+//! | [`RadixSelect`] | any other k, partition and ranks | radix selection that keeps the items' old order, usually with two reads |
 //! | [`SiftRows`] | large k in very long rows | a threshold and one read, which leave that only a few items |
 //! | [`CountNuclei`] | top-p | radix selection, with weights for counts. It gives each row its k. |
 //!

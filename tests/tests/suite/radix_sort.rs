@@ -49,13 +49,17 @@ fn values_of<V: Pod>(rig: &mut Rig) {
 pub fn crowded_bins(rig: &mut Rig, forms: &[Form]) {
     for (&form, percent) in forms.iter().zip([84, 130].into_iter().cycle()) {
         rig.tune(&format!("{MINIATURE},most_finish_threads=128,even_percent={percent},split_percent={percent}"));
-        for spread in [1, 2, 1000] {
+        for spread in [1u64, 2, 1000] {
             let centres = Pattern::Random.keys::<u64>(&mut rig.rng, 40);
             let keys: Vec<_> = (0..3000).map(|_| centres[rig.rng.usize(..40)] ^ rig.rng.u64(..spread)).collect();
             let floats: Vec<_> = keys.iter().map(|&key| f64::from_bits(key)).collect();
             let direction = Direction::random(&mut rig.rng);
             sorts::radix_sort::<u64, u32>(rig, direction, &keys, form);
             sorts::radix_sort::<f64, u16>(rig, direction, &floats, form);
+            // Crowds of every size, from one key up.
+            let mut crowd = || (rig.rng.u128(..130) * rig.rng.u128(..3)) << 100 | rig.rng.u128(..u128::from(spread));
+            let wide: Vec<_> = (0..3000).map(|_| crowd()).collect();
+            sorts::radix_sort::<u128, u32>(rig, direction, &wide, form);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Plans the top-k of narrow keys by radix selection, in a block or a cluster for each row.
+//! Plans the top-k of keys of up to four bytes by radix selection, in a block or a cluster for each row.
 
 use warpsort_kernels::select::{BATCH_LEN, RadixTop, RadixTopInCluster, RowSet, TopLayout, tuning as shapes};
 
@@ -28,7 +28,7 @@ impl TopLaunch {
         let is_small_job = is_one_wave && part_len <= most_threads * device.held_items();
         let leaves_card_idle =
             2 * rows.count * blocks <= device.multiprocessors && part_len > device.longest_idle_part();
-        let row_to_k = if is_sorted { device.row_to_sorted_k() } else { device.row_to_unsorted_narrow_k() };
+        let row_to_k = if is_sorted { device.row_to_sorted_k() } else { device.row_to_unsorted_held_k() };
         let is_large_k = rows.k > device.small_k() && rows.width / row_to_k <= rows.k;
         if data.order.key_bytes > 4
             || sorted > device.most_sorted_k()

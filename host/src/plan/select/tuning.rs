@@ -20,7 +20,7 @@ tuning! {
     most_cluster_threads: 8192,
     /// Each block of a cluster has at least this many items.
     cluster_items: 8192,
-    /// A top-k of a few rows of narrow keys takes radix selection if a thread then has at most this many, which it holds in registers.
+    /// A top-k of a few rows with keys of up to four bytes takes radix selection if a thread then has at most this many, which it holds in registers.
     held_items: 32,
     /// Its rows get clusters above this length...
     radix_clusters_from: 16384,
@@ -32,14 +32,14 @@ tuning! {
     row_to_sorted_k: 8,
     /// ...or this many, if it is unsorted...
     row_to_unsorted_k: 12,
-    /// ...or this many, if its keys are also narrow...
-    row_to_unsorted_narrow_k: 24,
-    /// ...or this many, if it is unsorted and of a few rows...
+    /// ...or this many, if it is also of a few rows...
     row_to_unsorted_k_in_small_jobs: 160,
     /// ...with up to this many items in all...
     small_select_items: 4_000_000,
     /// ...but never up to this k.
     small_k: 104,
+    /// An unsorted top-k of keys of up to four bytes takes it if its rows are at most this many times as long as k.
+    row_to_unsorted_held_k: 24,
     /// A thread that takes its threshold from minima has about this many batches of keys...
     top_batches: 4,
     /// ...or in a block that is there to fill the card, down to this many keys.

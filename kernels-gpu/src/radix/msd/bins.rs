@@ -14,7 +14,7 @@ use crate::radix::tuning::{FinishShape, finish_shape};
 use crate::simt::thread::{block_dim, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::{WARP, sync_warp, warp_id};
 use crate::simt::{Shared, opaque};
-use crate::thread::{Count, Registers, Tag, Tile};
+use crate::thread::{Count, Registers, Slot, Tag, Tile};
 use crate::{shared_array, shared_field};
 
 /// Slots for each thread.
@@ -28,6 +28,13 @@ const SPARE_WORDS: u32 = 4;
 
 /// A bin with more items than this is a [crowd](super::crowds).
 pub const CROWDED: u32 = WARP;
+
+/// Once a bucket has such a bin, any with more items than this is a crowd too. Neighbours with the widest codes are so slow to swap that
+/// it pays to give theirs new estimates.
+#[inline(always)]
+pub const fn least_crowd(item_bytes: u32) -> u32 {
+    if item_bytes >= 16 { CROWDED / 4 } else { CROWDED }
+}
 
 /// Shared memory starts with this. Then come the words, the [`crowds`] and the tile.
 ///
@@ -53,7 +60,7 @@ pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
     let slots = threads * ITEMS as u32;
     size_of::<SharedLayout>() as u32
         + 4 * (slots + SPARE_WORDS)
-        + slots / CROWDED * size_of::<Crowd>() as u32
+        + slots / least_crowd(item_bytes) * size_of::<Crowd>() as u32
         + slots * item_bytes
 }
 
@@ -68,7 +75,7 @@ pub fn gather() -> Gather {
     Gather { room: shared_field!(SharedLayout, gather), heads: crowds().cast(), differences: counter(0) }
 }
 
-/// An entry for every [`CROWDED`] slots. While the bucket is gathered, their room holds the heads.
+/// An entry for every [`least_crowd`] slots. While the bucket is gathered, their room holds the heads.
 #[inline(always)]
 pub fn crowds() -> Shared<Crowd> {
     counter(capacity() + SPARE_WORDS).cast()
@@ -166,6 +173,8 @@ pub struct Bins<'a, O, T> {
 }
 
 impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
+    pub const ITEM_BYTES: u32 = size_of::<Slot<O::Key, T>>() as u32;
+
     #[inline(always)]
     pub fn new(order: &'a O, len: u32) -> Self {
         Self { order, len, tag: PhantomData }
@@ -173,7 +182,7 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
 
     #[inline(always)]
     pub fn tile(&self) -> Tile<O::Key, T> {
-        Tile::at_offset(shared_bytes(block_dim(), 0))
+        Tile::at_offset(shared_bytes(block_dim(), Self::ITEM_BYTES) - capacity() * Self::ITEM_BYTES)
     }
 
     #[inline(always)]

@@ -138,7 +138,8 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
     unsafe fn crowd(&self, step: u32) -> (Shared<Crowd>, bool) {
         // SAFETY: the type's rule.
         let (start, len) = unsafe { self.bin(step) };
-        (bins::crowds().at(start / CROWDED), len > CROWDED)
+        let least = const { bins::least_crowd(Bins::<O, T>::ITEM_BYTES) };
+        (bins::crowds().at(start / least), len > least)
     }
 
     /// Calls `visit` with each step, if the warp has items.

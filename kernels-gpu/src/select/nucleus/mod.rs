@@ -8,15 +8,15 @@
 //! 3. It counts the greater weights, and lists the candidates in its first block, which goes on alone.
 
 mod masses;
+mod search;
 mod units;
 mod weights;
 
 use core::marker::PhantomData;
 
-use super::bracket::Bracket;
 use super::histogram::{MOST_BINS, Window};
 use super::rows::Row;
-use super::team::{Alone, Cluster, Combine, Dealing, Reading, TeamRoom, Tickets};
+use super::team::{Alone, Cluster, Combine, Dealing, TeamRoom, Tickets};
 use super::{Numbers, RowSet, Teams};
 use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
@@ -27,13 +27,11 @@ use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Address, Global, Shared, add_if};
 use crate::{shared_array, shared_field};
 use masses::Masses;
-use units::{Units, share_of};
+use search::Search;
+use units::Units;
 use weights::{Candidates, Weights, WholeRow};
 
 const LIST_BYTES: u32 = 16 << 10;
-
-/// The first pass's bins share so many exponents, and the last also takes all lesser weights, whose scale is zero. So no bin has two scales.
-const OCTAVES: u64 = 64;
 
 /// Shared memory starts with this. Any cluster's room follows.
 #[repr(C, align(16))]
@@ -188,10 +186,7 @@ impl NucleusWork {
             }
 
             let units = Units::new(self.infinity, greatest, row.len);
-            let top = B::truncate((greatest | !(u64::MAX << units.fraction_bits)).into());
-            let mut search = Search { top, units, share, wanted: 0 };
-            // Weights of zero lie outside.
-            let all = Bracket::new(Window { low: B::ZERO, high: top.previous() });
+            let (mut search, all) = Search::new(greatest, units, share);
             let mut bracket = search.narrow(&weights, team, all, LIST_BYTES / size_of::<B>() as u32);
 
             let candidates = self.gather(&weights, team, search.weights_in(bracket), !bracket.is_tied());
@@ -275,67 +270,6 @@ impl NucleusWork {
                 sync_threads();
             }
             Candidates { list, len }
-        }
-    }
-}
-
-/// The search for the last weight of a nucleus.
-struct Search<B> {
-    /// The greatest weight with the exponent of the row's greatest, from which distances count.
-    top: B,
-    units: Units,
-    share: f32,
-    /// That share of the row's units, once the first pass has added them up.
-    wanted: u64,
-}
-
-impl<B: Bits> Search<B> {
-    #[inline(always)]
-    fn weights_in(&self, Bracket { window, .. }: Bracket<B, u64>) -> Window<B> {
-        Window { low: self.top.wrapping_sub(window.high), high: self.top.wrapping_sub(window.low) }
-    }
-
-    /// Makes a pass or more, until the candidates tie or are surely no more than `most`.
-    ///
-    /// # Safety
-    /// The whole team calls this, after a barrier that follows the clearing of the bins.
-    #[inline(always)]
-    unsafe fn narrow(
-        &mut self,
-        weights: &impl Weights<B>,
-        team: &mut impl Reading,
-        mut bracket: Bracket<B, u64>,
-        most: u32,
-    ) -> Bracket<B, u64> {
-        let near = B::truncate(((OCTAVES << self.units.fraction_bits) - 1).into());
-        // SAFETY: barriers part the adding from the taking. All blocks get the same sums, so they loop alike.
-        unsafe {
-            loop {
-                let (all, is_first) = (bracket.window, self.wanted == 0);
-                let window = Window { high: if is_first { all.high.min(near) } else { all.high }, ..all };
-                let (shift, highest) = (window.shift(), self.top.wrapping_sub(all.low));
-                let bin = |weight: B| match highest.wrapping_sub(weight) {
-                    distance if distance > all.span() => Masses::NO_BIN,
-                    distance => (distance.min(window.span()) >> shift).widen() as u32,
-                };
-                let mut masses = Masses::default();
-                weights.for_each_few(team, |few| masses.add(few, bin, |weight| self.units.amount(weight)));
-                masses.end();
-                sync_threads();
-
-                let sums = team.add_up(Masses::take(|bin| {
-                    self.units.scale(highest.wrapping_sub(B::truncate(bin.into()) << shift))
-                }));
-                if is_first {
-                    self.wanted = share_of(team.total(&sums), self.share);
-                }
-                bracket = Bracket { window, ..bracket }.narrowed(team.find_bin(&sums, bracket.below, self.wanted - 1));
-                bracket.window.high = if bracket.window.high == window.high { all.high } else { bracket.window.high };
-                let too_many = self.units.of(self.weights_in(bracket).low).saturating_mul(u64::from(most) + 1);
-                if bracket.is_tied() || bracket.within < too_many {
-                    return bracket;
-                }
-            }
         }
     }
 }

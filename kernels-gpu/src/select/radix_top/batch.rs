@@ -1,7 +1,7 @@
 //! How a team reads a row: 16 bytes at a *load*, with consecutive loads in each warp. A thread holds the codes of a *batch* of loads in
 //! registers, and tells them apart by the bits of a word.
 //!
-//! The few *loose* keys before and after the aligned ones get the first loads, one each. *Blanks* fill those up, and rank after all keys.
+//! The few *loose* keys before and after the aligned ones get the first loads, one each. *Fillers* complete those, and rank after all keys.
 //!
 //! ```text
 //! position    0 | 1 2 3 4 | 5 6 7 8 | 9       four keys to a load
@@ -21,8 +21,8 @@ use crate::thread::{Count, Registers, Shape, Shaped};
 /// The most keys of a batch.
 pub const BATCH_LEN: u32 = u32::BITS;
 
-/// The code and the position of a blank.
-pub const BLANK: u32 = u32::MAX;
+/// The code and the position of a filler.
+pub const FILLER: u32 = u32::MAX;
 
 /// The keys of any number of loads.
 struct Codes<Stored>(PhantomData<Stored>);
@@ -86,7 +86,7 @@ impl<Stored: Copy> RowLoads<Stored> {
             None => {
                 let load = opaque(place) / Self::PER_LOAD;
                 let skipped = if load < self.head { 0 } else { (self.len - self.loose) * Self::PER_LOAD };
-                if place.is_multiple_of(Self::PER_LOAD) { load + skipped } else { BLANK }
+                if place.is_multiple_of(Self::PER_LOAD) { load + skipped } else { FILLER }
             }
         }
     }
@@ -145,7 +145,7 @@ impl<Stored: Copy> RowLoads<Stored> {
                 }
             });
             if first < self.loose {
-                (1..Self::PER_LOAD).for_each(|bit| batch.codes.set(bit, BLANK));
+                (1..Self::PER_LOAD).for_each(|bit| batch.codes.set(bit, FILLER));
                 batch.codes.set(0, order.code_of(self.keys.near(self.position(first, 0)).load()));
             }
         }
@@ -153,7 +153,7 @@ impl<Stored: Copy> RowLoads<Stored> {
     }
 
     /// Gives each key of a `batch` with the `tied` code one more than its position instead. Lesser codes become zero, and greater ones
-    /// [`BLANK`].
+    /// [`FILLER`].
     #[inline(always)]
     pub fn order_ties(&self, batch: &mut Batch<Stored>, tied: u32) {
         let first = batch.first;
@@ -162,10 +162,10 @@ impl<Stored: Copy> RowLoads<Stored> {
         batch.for_each(|bit, code| {
             let position = match bit {
                 0 => of_first,
-                _ if bit < Self::PER_LOAD && first < self.loose => BLANK - 1,
+                _ if bit < Self::PER_LOAD && first < self.loose => FILLER - 1,
                 _ => of_aligned.wrapping_add(Self::offset(bit)),
             };
-            *code = opaque(if *code == tied { position + 1 } else { u32::from(*code > tied) * BLANK });
+            *code = opaque(if *code == tied { position + 1 } else { u32::from(*code > tied) * FILLER });
         });
     }
 }
@@ -173,7 +173,7 @@ impl<Stored: Copy> RowLoads<Stored> {
 /// One thread's batch.
 pub struct Batch<Stored> {
     codes: Registers<u32, Codes<Stored>>,
-    /// Its keys and blanks.
+    /// Its keys and fillers.
     len: u32,
     /// The number of its first load.
     first: u32,
@@ -189,7 +189,7 @@ impl<Stored: Copy> Batch<Stored> {
         }
     }
 
-    /// Calls `visit` with the bit and the code of each key or blank.
+    /// Calls `visit` with the bit and the code of each key or filler.
     #[inline(always)]
     pub fn for_each(&mut self, mut visit: impl FnMut(u32, &mut u32)) {
         // SAFETY: bits stay below the count.

@@ -1,4 +1,4 @@
-//! The top-k of narrow keys by radix selection.
+//! The top-k of keys of up to four bytes by radix selection.
 
 use half::bf16;
 use warpsort_kernels::block::sample_place;
@@ -44,8 +44,8 @@ tests!(
         of_type::<f32>(rig);
     }
 
-    /// Blanks have the code of the greatest key. Here those keys are wanted, up to the very last.
-    fn blanks_rank_after_the_greatest_keys(rig: &mut Rig) {
+    /// Fillers have the code of the greatest key. Here those keys are wanted, up to the very last.
+    fn fillers_rank_after_the_greatest_keys(rig: &mut Rig) {
         rig.tune(RADIX_TOP);
         for (len, others) in [(201, 3), (201, 190), (3001, 0), (3001, 2990)] {
             let mut key = |index| if index % len * 7 % len < others { rig.rng.u32(..) } else { u32::MAX };

@@ -1,0 +1,81 @@
+//! The passes that narrow a bracket around the last weight of a nucleus.
+
+use super::masses::Masses;
+use super::units::{Units, share_of};
+use super::weights::Weights;
+use crate::order::Bits;
+use crate::select::bracket::Bracket;
+use crate::select::histogram::Window;
+use crate::select::team::Reading;
+use crate::simt::thread::sync_threads;
+
+/// The first pass's bins share so many exponents, and the last also takes all lesser weights, whose scale is zero. So no bin has two scales.
+const OCTAVES: u64 = 64;
+
+/// What those passes share.
+pub struct Search<B> {
+    /// The greatest weight with the exponent of the row's greatest, from which distances count.
+    top: B,
+    units: Units,
+    share: f32,
+    /// That share of the row's units, once the first pass has added them up.
+    pub wanted: u64,
+}
+
+impl<B: Bits> Search<B> {
+    /// For a row whose `greatest` weight isn't zero. Returns a bracket too, which has all weights but zeros.
+    #[inline(always)]
+    pub fn new(greatest: u64, units: Units, share: f32) -> (Self, Bracket<B, u64>) {
+        let top = B::truncate((greatest | !(u64::MAX << units.fraction_bits)).into());
+        (Self { top, units, share, wanted: 0 }, Bracket::new(Window { low: B::ZERO, high: top.previous() }))
+    }
+
+    #[inline(always)]
+    pub fn weights_in(&self, Bracket { window, .. }: Bracket<B, u64>) -> Window<B> {
+        Window { low: self.top.wrapping_sub(window.high), high: self.top.wrapping_sub(window.low) }
+    }
+
+    /// Makes a pass or more, until the candidates tie or are surely no more than `most`.
+    ///
+    /// # Safety
+    /// The whole team calls this, after a barrier that follows the clearing of the bins.
+    #[inline(always)]
+    pub unsafe fn narrow(
+        &mut self,
+        weights: &impl Weights<B>,
+        team: &mut impl Reading,
+        mut bracket: Bracket<B, u64>,
+        most: u32,
+    ) -> Bracket<B, u64> {
+        let near = B::truncate(((OCTAVES << self.units.fraction_bits) - 1).into());
+        // SAFETY: barriers part the adding from the taking. All blocks get the same sums, so they loop alike.
+        unsafe {
+            loop {
+                let (all, is_first) = (bracket.window, self.wanted == 0);
+                let window = Window { high: if is_first { all.high.min(near) } else { all.high }, ..all };
+                let (shift, highest) = (window.shift(), self.top.wrapping_sub(all.low));
+                let bin = |weight: B| match highest.wrapping_sub(weight) {
+                    distance if distance > all.span() => Masses::NO_BIN,
+                    distance => (distance.min(window.span()) >> shift).widen() as u32,
+                };
+                let mut masses = Masses::default();
+                weights.for_each_few(team, |few| masses.add(few, bin, |weight| self.units.amount(weight)));
+                masses.end();
+                sync_threads();
+
+                let sums = team.add_up(Masses::take(|bin| {
+                    self.units.scale(highest.wrapping_sub(B::truncate(bin.into()) << shift))
+                }));
+                if is_first {
+                    self.wanted = share_of(team.total(&sums), self.share);
+                }
+                bracket = Bracket { window, ..bracket }.narrowed(team.find_bin(&sums, bracket.below, self.wanted - 1));
+                bracket.window.high = if bracket.window.high == window.high { all.high } else { bracket.window.high };
+                let too_many = self.units.of(self.weights_in(bracket).low).saturating_mul(u64::from(most) + 1);
+                if bracket.is_tied() || bracket.within < too_many {
+                    return bracket;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The steps of one row's top-k.
+
+use super::RadixTop;
+use super::batch::{Batch, FILLER, RowLoads};
+use crate::block::sums;
+use crate::order::RadixOrder;
+use crate::select::bracket::Bracket;
+use crate::select::first_window::Sample;
+use crate::select::histogram::{Bins, Window};
+use crate::select::ranked::Ranked;
+use crate::select::ranking::{Listed, TopTask};
+use crate::select::shortlist::list;
+use crate::select::team::{Dealing, find_room};
+use crate::simt::thread::{block_dim, sync_threads, thread_idx};
+use crate::simt::warp::{lane_id, warp_id};
+use crate::simt::{Global, Shared, highest_bit, opaque, zeroed};
+
+/// One thread's part in the top-k of a row.
+///
+/// # Safety
+/// The whole team calls [`Self::begin`], [`Self::search`] and [`Self::pick`], in that order.
+pub struct Top<'a, O: RadixOrder> {
+    kernel: &'a RadixTop,
+    order: &'a O,
+    task: TopTask<O::Stored>,
+    loads: RowLoads<O::Stored>,
+    /// The batch that it read last.
+    batch: Batch<O::Stored>,
+    /// The code that the candidates all have, once positions stand for it.
+    tied_code: Option<u32>,
+}
+
+impl<'a, O: RadixOrder<Code = u32>> Top<'a, O> {
+    /// Reads the first batch, clears the bins, and returns the first window. It holds a barrier.
+    #[inline(always)]
+    pub unsafe fn begin(
+        kernel: &'a RadixTop,
+        order: &'a O,
+        task: TopTask<O::Stored>,
+        loads: RowLoads<O::Stored>,
+    ) -> (Self, Window<u32>) {
+        let window = Shared::at_offset(kernel.layout.workspace).previous();
+        // SAFETY: the row has keys. The barrier follows the writing of the window.
+        unsafe {
+            let sample = if warp_id() == 0 { Sample::load(task.keys, task.len, task.kept) } else { zeroed() };
+            let batch = loads.read(order, 0, || {
+                Bins(Shared::at_offset(kernel.layout.workspace)).clear();
+                if warp_id() == 0 {
+                    let likely = sample.window(order, task.len, [task.kept - 1; 2]);
+                    if lane_id() == 0 {
+                        window.store(likely);
+                    }
+                }
+            });
+            sync_threads();
+            (Self { kernel, order, task, loads, batch, tied_code: None }, window.load())
+        }
+    }
+
+    /// Reads the batch that begins with the load `start`.
+    #[inline(always)]
+    unsafe fn read(&mut self, start: u32) {
+        // SAFETY: the row is in bounds, and the caller's load is one of its own.
+        self.batch = unsafe { self.loads.read(self.order, opaque(start), || {}) };
+        if let Some(tied) = self.tied_code {
+            self.loads.order_ties(&mut self.batch, tied);
+        }
+    }
+
+    /// Narrows the `window` until the list has room for what must be ranked.
+    #[inline(always)]
+    pub unsafe fn search(&mut self, team: &mut impl Dealing, mut window: Window<u32>) -> Bracket<u32> {
+        let bins = Bins(Shared::at_offset(self.kernel.layout.workspace));
+        let mut known = Window { low: 0, high: self.order.greatest_code() };
+        // SAFETY: barriers part the clearing of the bins, the counting and the taking. All blocks get the same sums, so they loop alike.
+        unsafe {
+            self.count(bins, window);
+            let mut start = self.loads.per_batch();
+            loop {
+                while start < self.loads.len {
+                    self.read(start);
+                    self.count(bins, window);
+                    start += self.loads.per_batch();
+                }
+                sync_threads();
+                let sums = team.add_up(bins.take());
+                let bracket = Bracket::after_clamping(window, team.find_bin(&sums, 0, self.task.kept - 1), FILLER);
+                if self.listed(bracket) <= self.kernel.layout.capacity {
+                    return bracket;
+                }
+
+                known = known.meet(bracket.window);
+                if known.low == known.high && self.tied_code.is_none() {
+                    self.tied_code = Some(known.low);
+                    known = Window { low: 1, high: self.task.len };
+                }
+                // Once each value has its own bin, those at the ends have only items that lie outside.
+                window = Window { low: known.low.saturating_sub(1), high: known.high.saturating_add(1) };
+                start = 0;
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn count(&mut self, bins: Bins, window: Window<u32>) {
+        let shift = window.shift();
+        // SAFETY: barriers part the counting from the clearing and the taking.
+        self.batch.for_each(|_, code| unsafe { bins.count_clamped(window, shift, *code) });
+    }
+
+    /// How many items go to the list.
+    #[inline(always)]
+    fn listed(&self, bracket: Bracket<u32>) -> u32 {
+        if self.kernel.is_sorted != 0 { bracket.through() } else { bracket.within }
+    }
+
+    /// Writes or lists each item up to the `bracket`'s end. It ends with a barrier of the team.
+    ///
+    /// The threads first note an [entry](RowLoads::entry) for each such item, so that they can share them evenly, and their writes are
+    /// consecutive. One sum counts both kinds, with 16 bits for each.
+    #[inline(always)]
+    pub unsafe fn pick<Team: Dealing>(&mut self, _: &Team, bracket: Bracket<u32>) {
+        let is_sorted = self.kernel.is_sorted != 0;
+        let [below, within] = bracket.earlier;
+        let [mut place, mut slot] = if is_sorted { [0, below + within] } else { [below, within] };
+        // The last batch is still in the registers.
+        let mut start = (self.loads.len - 1) & self.loads.per_batch().wrapping_neg();
+        // SAFETY: the search counted the same codes, so the sums give each item its own entry, and its own place or slot. Barriers part
+        // the noting of the entries from their reading.
+        unsafe {
+            loop {
+                let [below, through] = self.batch.classify(bracket.window);
+                let written = if is_sorted { 0 } else { below };
+                let own = written.count_ones() | (through ^ written).count_ones() << 16;
+                let (before, all) = sums(own, find_room().cast());
+                let [before, all] = [before, all].map(|packed| [packed & 0xFFFF, packed >> 16]);
+                self.note(before[0], written);
+                self.note(all[0] + before[1], through ^ written);
+                sync_threads();
+
+                // The last threads list, while the first ones write.
+                let mut number = block_dim() - 1 - thread_idx();
+                while number < all[1] {
+                    let (index, key) = self.item(start, all[0] + number);
+                    let code = if index == FILLER { FILLER } else { self.order.code_of(key) };
+                    Team::send_to_first(list().at(slot + number), Global::NULL, Ranked { index, code });
+                    number += block_dim();
+                }
+                self.write(start, all[0], place);
+                if start == 0 {
+                    return Team::sync_all();
+                }
+                [place, slot, start] = [place + all[0], slot + all[1], start - self.loads.per_batch()];
+                self.read(start);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn entries(&self) -> Shared<u16> {
+        Shared::at_offset(self.kernel.layout.workspace)
+    }
+
+    /// Writes an entry for each of these `bits`, from the `first` on.
+    #[inline(always)]
+    unsafe fn note(&self, first: u32, mut bits: u32) {
+        let mut next = self.entries().at(first);
+        while bits != 0 {
+            // SAFETY: the thread has these entries to itself.
+            unsafe { next.store(RowLoads::<O::Stored>::entry(highest_bit(bits))) };
+            (next, bits) = (next.at(1), bits ^ 1 << highest_bit(bits));
+        }
+    }
+
+    /// The position and the key of the entry with this `number`, in the batch that begins with the load `start`.
+    #[inline(always)]
+    unsafe fn item(&self, start: u32, number: u32) -> (u32, O::Stored) {
+        // SAFETY: a barrier follows the noting. A filler gets the row's last key.
+        unsafe {
+            let position = self.loads.position_of(start, self.entries().at(number).load());
+            (position, self.task.keys.near(position.min(self.task.len - 1)).load())
+        }
+    }
+
+    /// Writes the items of the first `len` entries there, from this `place` on.
+    #[inline(always)]
+    unsafe fn write(&self, start: u32, len: u32, place: u32) {
+        let mut first = thread_idx();
+        // SAFETY: each of these places has one thread.
+        unsafe {
+            let put = |number: u32, (position, key): (u32, _)| self.task.to.put(place + number, key, position.into());
+            // Several keys are on their way together.
+            while first + 2 * block_dim() < len {
+                let numbers = [first, first + block_dim(), first + 2 * block_dim()];
+                let items = [self.item(start, numbers[0]), self.item(start, numbers[1]), self.item(start, numbers[2])];
+                (0..3).for_each(|index| put(numbers[index], items[index]));
+                first = opaque(first + 3 * block_dim());
+            }
+            while first < len {
+                put(first, self.item(start, first));
+                first = opaque(first + block_dim());
+            }
+        }
+    }
+
+    /// The first block calls this, and writes the listed items that are wanted.
+    #[inline(always)]
+    pub unsafe fn rank(&self, bracket: Bracket<u32>) {
+        let written = bracket.through() - self.listed(bracket);
+        let last_tie = if self.tied_code.is_some() { bracket.window.high } else { u32::MAX };
+        let listed = Listed { len: self.listed(bracket), capacity: self.kernel.layout.capacity, last_tie, skipped: 0 };
+        let rest = TopTask { kept: self.task.kept - written, to: self.task.to.after(written), ..self.task };
+        // SAFETY: a barrier follows the filling of the list. Fillers rank after all items, so none is wanted.
+        unsafe { rest.write_least(self.order, listed) }
+    }
+}
