@@ -9,7 +9,8 @@ use anyhow::{Result, ensure};
 use crate::{shell, toolkit};
 
 const CRATES: [&str; 4] = ["warpsort", "warpsort-build", "warpsort-emulator", "warpsort-kernels"];
-const MOST_PACKAGE_BYTES: u64 = 8_000_000;
+/// A tenth under the 10 MB that Cargo's registry accepts. Nearly all of it is PTX.
+const MOST_PACKAGE_BYTES: u64 = 9_000_000;
 
 #[derive(clap::Args)]
 pub struct Options {
