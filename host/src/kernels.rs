@@ -1,5 +1,6 @@
 //! Sets of compiled kernels, and the parameters that they take.
 
+use std::hash::{Hash, Hasher};
 use std::mem::MaybeUninit;
 
 use warpsort_kernels::builtin;
@@ -60,6 +61,21 @@ impl KernelSet {
     }
 }
 
+/// A set is a static, and equals only itself.
+impl PartialEq for KernelSet {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for KernelSet {}
+
+impl Hash for KernelSet {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.signature.hash(state);
+    }
+}
+
 /// One kernel: a set, and the name of an entry in it.
 pub(crate) type KernelId = (&'static KernelSet, &'static str);
 
@@ -100,8 +116,39 @@ impl Clone for Parameter {
     }
 }
 
+impl PartialEq for Parameter {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_bytes() == other.as_bytes()
+    }
+}
+
+impl Eq for Parameter {}
+
+impl Hash for Parameter {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.as_bytes().hash(state);
+    }
+}
+
+/// Room on the stack for any [`Parameter`].
+#[repr(C, align(64))]
+pub(crate) struct ParameterRoom(MaybeUninit<[u8; 2048]>);
+
+#[cfg(feature = "driver")]
+impl ParameterRoom {
+    pub const EMPTY: Self = Self(MaybeUninit::uninit());
+
+    /// Takes a copy of the parameter, and points to that.
+    pub fn hold(&mut self, parameter: &Parameter) -> *mut u8 {
+        let room = self.0.as_mut_ptr().cast::<u8>();
+        // SAFETY: no parameter is larger than the room.
+        unsafe { room.copy_from_nonoverlapping(parameter.as_ptr(), parameter.bytes) };
+        room
+    }
+}
+
 impl Parameter {
-    const ALIGN: usize = 64;
+    const ALIGN: usize = align_of::<ParameterRoom>();
 
     fn with_room(bytes: usize) -> Self {
         Self { room: Box::new_uninit_slice(bytes + Self::ALIGN - 1).into_vec(), bytes }
@@ -110,7 +157,7 @@ impl Parameter {
     pub fn new<T: Copy>(value: T) -> Self {
         const {
             assert!(
-                align_of::<T>() <= Self::ALIGN && size_of::<T>() <= 2048,
+                align_of::<T>() <= Self::ALIGN && size_of::<T>() <= size_of::<ParameterRoom>(),
                 "warpsort: a comparator's state must fit 2,048 bytes, aligned to at most 64. Put the rest in a `Table`."
             )
         };

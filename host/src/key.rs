@@ -84,7 +84,7 @@ numbers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f6
 numbers!(half::f16, half::bf16);
 
 /// A built-in key type, as a value. Nothing below the typed API knows more of a key than this.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct KeyType {
     /// The size and the alignment of a key.
     pub layout: Layout,
@@ -125,7 +125,7 @@ macro_rules! indices {
 indices!(u32, i32, u64, i64, usize);
 
 /// An [`Index`] type, as a value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct IndexType {
     pub(crate) layout: Layout,
     pub(crate) largest: u64,

@@ -34,7 +34,7 @@ impl Gpu {
     /// # Safety
     /// Until its work is done, its arrays are live, nothing else writes them, and nothing reads those that it writes.
     pub unsafe fn enqueue(&self, op: &Op) -> Result<()> {
-        let job = Job::new(op, &self.info)?;
+        let job = self.planner.plan(op)?;
         self.take_urgent_report()?;
         // SAFETY: the caller's contract.
         unsafe { self.submit(job, Vec::new()) }
@@ -64,7 +64,7 @@ impl Gpu {
         let sets = orders.iter().copied().map(plan::kernels_of).chain([&kernels::any]);
         let sets = sets.chain(for_tables.into_iter().filter(|_| tables));
         let entries = sets.flat_map(|set| set.entries().map(move |entry| (set, entry)));
-        let usable = entries.filter(|(_, entry)| entry.least_target <= self.info.target);
+        let usable = entries.filter(|(_, entry)| entry.least_target <= self.planner.info.target);
         self.device.load(&mut usable.map(|(set, entry)| (set, entry.name)))
     }
 }

@@ -5,7 +5,7 @@ use crate::key::{Index, IndexType};
 use crate::memory::{self, DeviceRead, DeviceWrite, Loan};
 use crate::op::{AnyOrder, Array, Indices, Op, Operands};
 use crate::runtime::backend::Footprint;
-use crate::runtime::{Gpu, Job, Stream};
+use crate::runtime::{Gpu, Stream};
 
 /// The options that all `Device*` types have.
 pub struct Caller<'a> {
@@ -117,7 +117,7 @@ impl<'a> Call<'a> {
         let _ = name;
 
         let streams = self.take_streams()?;
-        let job = Job::new(&op, &self.gpu.info)?.with_scratch(self.scratch);
+        let job = self.gpu.planner.plan(&op)?.with_scratch(self.scratch);
         self.gpu.take_urgent_report()?;
         // SAFETY: the op has only the arrays that this value has borrowed, and each builder writes only those that it borrowed
         // for that.
@@ -127,7 +127,7 @@ impl<'a> Call<'a> {
     /// What work on these `operands` touches, if they are the device's. They are among the borrowed arrays.
     pub fn footprint(&mut self, operands: &Operands) -> Result<Footprint> {
         let streams = self.take_streams()?;
-        self.gpu.check_memory(operands)?;
+        self.gpu.check_memory(operands.iter())?;
         Ok(Footprint { regions: operands.regions(), streams })
     }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use super::call::Call;
 use crate::memory::{Loan, Sealed};
 use crate::op::{Operands, Region};
+use crate::plan::Place;
 use crate::runtime::backend::{Footprint, Replay};
 use crate::{Buffer, Error, Gpu, Result};
 
@@ -100,13 +101,14 @@ impl Gpu {
         mut arrays: A,
         calls: impl FnOnce(&Gpu, &mut A) -> Result<()>,
     ) -> Result<Graph<A>> {
-        let mut jobs = self.jobs_of(|gpu| calls(gpu, &mut arrays))?;
+        let jobs = self.jobs_of(|gpu| calls(gpu, &mut arrays))?;
         let mut used = Vec::new();
         let mut own_scratch = Vec::new();
-        for job in &mut jobs {
-            own_scratch.push(job.claim_scratch()?);
-            self.check_memory(&job.operands)?;
-            for operand in job.operands.iter().map(|operand| (operand.name, operand.region)) {
+        for job in &jobs {
+            let (operands, scratch) = job.arrays()?;
+            own_scratch.push(scratch);
+            self.check_memory(operands.clone())?;
+            for operand in operands.map(|operand| (operand.name, operand.region)) {
                 if !used.contains(&operand) {
                     used.push(operand);
                 }
@@ -115,13 +117,14 @@ impl Gpu {
         borrow(self, &mut arrays, &used)?;
 
         let lacking = jobs.iter().zip(&own_scratch).filter(|(_, own)| own.is_none());
-        let bytes = lacking.map(|(job, _)| job.program.scratch_bytes).max().filter(|&bytes| bytes > 0);
+        let bytes = lacking.map(|(job, _)| job.planned.program.scratch_bytes).max().filter(|&bytes| bytes > 0);
         let scratch = bytes.map(|bytes| Buffer::allocate(self.device.clone(), bytes)).transpose()?;
-        let mut programs: Vec<_> = jobs.into_iter().map(|job| job.program).collect();
-        for (program, own) in programs.iter_mut().zip(own_scratch) {
-            program.place(own.or(scratch.as_ref().map(Buffer::address)).unwrap_or_default(), self.slot());
-        }
-        Ok(Graph { replay: self.queue.clone().compile(programs)?, scratch, used, gpu: self.clone(), arrays })
+        let place = |own: Option<u64>| Place {
+            scratch: own.or(scratch.as_ref().map(Buffer::address)).unwrap_or_default(),
+            slot: self.slot(),
+        };
+        let calls: Vec<_> = jobs.iter().map(|job| &*job.planned).zip(own_scratch.into_iter().map(place)).collect();
+        Ok(Graph { replay: self.queue.clone().compile(&calls)?, scratch, used, gpu: self.clone(), arrays })
     }
 }
 

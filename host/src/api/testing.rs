@@ -1,9 +1,7 @@
 //! What warpsort's own tests and benchmarks use of a [`Gpu`]. None of it is part of the stable API.
 
-use std::sync::Arc;
-
-use crate::plan::{self, DeviceInfo};
-use crate::runtime::{Gpu, staging};
+use crate::plan;
+use crate::runtime::{Gpu, Planner, staging};
 
 #[doc(hidden)]
 impl Gpu {
@@ -14,7 +12,7 @@ impl Gpu {
     pub fn tuned(&self, overrides: &str) -> Self {
         let settings = [&plan::SETTINGS.concat(), staging::tuning::SETTINGS].concat();
         let mut tuned = self.clone();
-        tuned.info = Arc::new(DeviceInfo::clone(&self.info).with(overrides, &settings));
+        tuned.planner = Planner::new(self.planner.info.clone().with(overrides, &settings));
         tuned
     }
 
@@ -23,7 +21,7 @@ impl Gpu {
         let jobs = self.jobs_of(calls)?;
         Ok(jobs
             .iter()
-            .flat_map(|job| job.program.launches())
+            .flat_map(|job| job.planned.program.launches())
             .map(|launch| (launch.entry, launch.grid.threads))
             .collect())
     }

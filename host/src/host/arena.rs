@@ -7,7 +7,7 @@ use crate::op::{Array, Home, Op, Region};
 use crate::plan::SCRATCH_ALIGN;
 use crate::runtime::backend::Footprint;
 use crate::runtime::staging::{Fill, Staging};
-use crate::runtime::{Gpu, Job, Stream};
+use crate::runtime::{Gpu, Stream};
 
 pub struct Arena<'a> {
     gpu: &'a Gpu,
@@ -88,7 +88,7 @@ impl<const N: usize> ArenaLayout<N> {
             offset
         });
         let nowhere = offsets.map(|offset| Place { address: (ALIGN + offset) as u64, home: Home::Nowhere });
-        let scratch_bytes = Job::new(&op(nowhere), &gpu.info)?.scratch_bytes().next_multiple_of(ALIGN);
+        let scratch_bytes = gpu.planner.plan(&op(nowhere))?.scratch_bytes().next_multiple_of(ALIGN);
         Ok(Self { offsets, arrays_end, bytes: arrays_end + scratch_bytes })
     }
 }
@@ -115,8 +115,8 @@ impl<'a, const N: usize> Workspace<'a, N> {
         let ArenaLayout { offsets, arrays_end, bytes } = self.layout;
         let at =
             |offset| Place { address: self.room.address + offset as u64, home: Home::Device(self.gpu.device.id()) };
-        let job = Job::new(&op(offsets.map(at)), &self.gpu.info)?
-            .with_scratch(Some(at(arrays_end).of(bytes - arrays_end, 1)));
+        let job =
+            self.gpu.planner.plan(&op(offsets.map(at)))?.with_scratch(Some(at(arrays_end).of(bytes - arrays_end, 1)));
         // SAFETY: the arrays lie in the room, which is this value's, and is freed only after the work on it.
         unsafe { self.gpu.submit(job, streams.into()) }
     }

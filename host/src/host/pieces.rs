@@ -47,7 +47,7 @@ impl Division {
             Some(Self {
                 splitter,
                 workspace,
-                bytes: splitter.bytes().max(task.gpu.info.pieces_at_once() as usize * workspace.bytes),
+                bytes: splitter.bytes().max(task.gpu.planner.info.pieces_at_once() as usize * workspace.bytes),
             })
         })
     }
@@ -147,7 +147,7 @@ struct Passes<'a> {
 impl Passes<'_> {
     fn run(&self, arena: &mut Arena, trips: Vec<Trip>, upload: Upload) -> Result<()> {
         let Self { sorter, shape, done, progress } = self;
-        let workers = sorter.gpu.info.pieces_at_once() as usize;
+        let workers = sorter.gpu.planner.info.pieces_at_once() as usize;
         let rooms = Mutex::new(arena.parts(shape.workspace.bytes));
         let trips = Mutex::new(trips.into_iter().enumerate());
         let has_stopped = AtomicBool::new(false);

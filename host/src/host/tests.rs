@@ -7,10 +7,10 @@ use warpsort_kernels::fault::FaultSlot;
 
 use super::HostSort;
 use crate::kernels::KernelId;
-use crate::plan::{DeviceInfo, Program};
-use crate::runtime::Stream;
+use crate::plan::Place;
 use crate::runtime::backend::{Chunk, Device, Footprint, Queue, Replay, Transfer};
 use crate::runtime::emulator::Emulator;
+use crate::runtime::{Planned, Planner, Stream};
 use crate::{Error, Gpu, Result};
 
 const LEN: usize = 1500;
@@ -61,8 +61,8 @@ impl Device for Flaky {
     fn name(&self) -> &str {
         "a flaky emulator"
     }
-    fn info(&self) -> DeviceInfo {
-        self.emulator.info()
+    fn planner(&self) -> Arc<Planner> {
+        self.emulator.planner()
     }
     fn allocate(&self, bytes: usize) -> Result<u64> {
         self.hold(|| {
@@ -130,9 +130,9 @@ impl Queue for FlakyQueue {
     fn give_back(&self, scratch: u64) {
         self.0.free(scratch, 0);
     }
-    unsafe fn run(&self, program: Program, streams: Vec<Stream>, scratch: Option<u64>, slot: FaultSlot) -> Result<()> {
+    unsafe fn run(&self, call: &Planned, footprint: &Footprint, scratch: Option<u64>, slot: FaultSlot) -> Result<()> {
         // SAFETY: the trait's contract.
-        unsafe { self.1.run(program, streams, scratch, slot) }.and(self.0.call())
+        unsafe { self.1.run(call, footprint, scratch, slot) }.and(self.0.call())
     }
     unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()> {
         // SAFETY: the trait's contract.
@@ -142,8 +142,8 @@ impl Queue for FlakyQueue {
         // SAFETY: the trait's contract.
         unsafe { self.transfer(footprint, transfer) }
     }
-    fn compile(self: Arc<Self>, programs: Vec<Program>) -> Result<Box<dyn Replay>> {
-        self.1.clone().compile(programs)
+    fn compile(self: Arc<Self>, calls: &[(&Planned, Place)]) -> Result<Box<dyn Replay>> {
+        self.1.clone().compile(calls)
     }
 }
 

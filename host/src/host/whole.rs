@@ -4,7 +4,6 @@ use super::arena::{Arena, ArenaLayout, Place, Workspace};
 use super::task::{HostTask, Progress};
 use crate::op::{Home, Op, Sort};
 use crate::plan::SCRATCH_ALIGN;
-use crate::runtime::Job;
 use crate::runtime::backend::Chunk;
 use crate::runtime::staging::Chunks;
 use crate::{Error, Result};
@@ -45,7 +44,7 @@ impl HostTask<'_> {
         let sizes = self.sizes(self.len);
         let offsets = [0, sizes[0].next_multiple_of(SCRATCH_ALIGN as usize)];
         let bytes = offsets[1] + sizes[1];
-        if bytes > Chunk::BYTES.min(gpu.info.direct_bytes() as usize) {
+        if bytes > Chunk::BYTES.min(gpu.planner.info.direct_bytes() as usize) {
             return Ok(false);
         }
         let mut chunks = Chunks::take(gpu, 1)?;
@@ -60,7 +59,7 @@ impl HostTask<'_> {
             address: chunks.get(0).address + offset as u64,
             home: Home::Device(gpu.device.id()),
         });
-        let job = Job::new(&Op::SortPinned(self.whole(places)), &gpu.info)?;
+        let job = gpu.planner.plan(&Op::SortPinned(self.whole(places)))?;
         chunks.is_busy = true;
         // SAFETY: the chunk is pinned, has room for both arrays, and isn't given back while it is busy.
         unsafe { gpu.submit(job, self.streams.clone()) }?;

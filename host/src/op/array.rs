@@ -5,7 +5,7 @@ use std::alloc::Layout;
 use crate::key::IndexType;
 
 /// Some items that lie end to end.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Array {
     pub(crate) address: u64,
     pub(crate) len: usize,
@@ -14,7 +14,7 @@ pub struct Array {
 }
 
 /// What is known about the device that holds an array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Home {
     /// The one with this id.
     Device(u64),
@@ -46,7 +46,7 @@ impl Array {
 }
 
 /// An array of indices, offsets, lengths or counts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Indices {
     /// The array.
     pub array: Array,

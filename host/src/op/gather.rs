@@ -5,7 +5,7 @@ use super::operands::Operands;
 use crate::error::Result;
 
 /// A call of [`DeviceGather`](crate::DeviceGather).
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed call's parameters")]
 pub struct Gather {
     pub values: Array,
@@ -27,7 +27,7 @@ impl Gather {
 }
 
 /// A call of [`DeviceScan`](crate::DeviceScan).
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed call's parameters")]
 pub struct ExclusiveSum {
     pub lengths: Indices,

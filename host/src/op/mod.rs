@@ -20,7 +20,7 @@ mod top_k;
 pub use array::{Array, Indices};
 pub(crate) use array::{Home, Region};
 pub use gather::{ExclusiveSum, Gather};
-pub(crate) use operands::Operands;
+pub(crate) use operands::{Operand, Operands};
 pub use order::{AnyOrder, BuiltIn, Custom, KeyOrder};
 pub use runs::{Reduce, Runs, RunsOutput};
 pub use search::{Answer, Find, Search};
@@ -35,7 +35,7 @@ pub use top_k::{Rows, TopK, TopP};
 use crate::error::Result;
 
 /// One call on arrays that a device can reach.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "each variant's type says what it is")]
 pub enum Op {
     Sort(Sort),

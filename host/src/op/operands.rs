@@ -42,6 +42,12 @@ impl Operands {
     }
 
     pub fn add(&mut self, name: &'static str, array: Array, writable: bool) -> Result<Argument> {
+        self.0.extend(self.admit(name, array, writable)?);
+        Ok(Argument { name, array })
+    }
+
+    /// Checks an array that is used beside these, and returns it unless it is empty.
+    pub fn admit(&self, name: &'static str, array: Array, writable: bool) -> Result<Option<Operand>> {
         let Array { address, len, item, home } = array;
         let region = array.region(writable);
         if region.bytes.max(len as u64) > MOST_BYTES || address.checked_add(region.bytes).is_none() {
@@ -55,14 +61,11 @@ impl Operands {
         if let Some(other) = self.0.iter().find(conflicts) {
             return Err(Error::Aliased { first: other.name, second: name });
         }
-        if region.bytes > 0 {
-            self.0.push(Operand { name, region, home });
-        }
-        Ok(Argument { name, array })
+        Ok((region.bytes > 0).then_some(Operand { name, region, home }))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Operand> {
-        self.0.iter()
+    pub fn iter(&self) -> impl Iterator<Item = Operand> + Clone {
+        self.0.iter().copied()
     }
 
     pub fn regions(&self) -> Vec<Region> {

@@ -15,7 +15,7 @@ use crate::key::KeyType;
 ///
 /// assert_eq!(Descending.with(FloatOrder::Total), KeyOrder::from(Descending).with(FloatOrder::Total));
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KeyOrder {
     pub(crate) descending: bool,
     pub(crate) floats: FloatOrder,
@@ -30,7 +30,7 @@ impl KeyOrder {
 }
 
 /// A built-in order on keys of some type.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct BuiltIn {
     /// The type.
     pub key_type: KeyType,
@@ -39,7 +39,7 @@ pub struct BuiltIn {
 }
 
 /// A user's comparator or predicate.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Custom {
     pub(crate) set: &'static KernelSet,
     pub(crate) state: Parameter,
@@ -50,7 +50,7 @@ pub struct Custom {
 }
 
 /// Any order.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "each variant's type says what it is")]
 pub enum AnyOrder {
     BuiltIn(BuiltIn),

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::key::KeyType;
 
 /// What [`DeviceRuns::reduce`](crate::DeviceRuns::reduce) makes of a run's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduce {
     /// Their sum. Integers wrap. Floats are added in an order that depends only on the runs and the arrays' length, so the
@@ -20,7 +20,7 @@ pub enum Reduce {
 }
 
 /// A call of [`DeviceRuns`](crate::DeviceRuns).
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed calls' parameters")]
 pub struct Runs {
     pub order: AnyOrder,
@@ -31,7 +31,7 @@ pub struct Runs {
 }
 
 /// What such a call writes, beside the number of runs.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed calls' parameters")]
 pub enum RunsOutput {
     Keys {

@@ -6,7 +6,7 @@ use super::order::AnyOrder;
 use crate::error::{Error, Result};
 
 /// A call of [`DeviceFind`](crate::DeviceFind) with needles.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed calls' parameters")]
 pub struct Search {
     pub order: AnyOrder,
@@ -21,7 +21,7 @@ pub struct Search {
 }
 
 /// What a search writes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed calls' parameters")]
 pub enum Answer {
     LowerBound(Indices),
@@ -66,7 +66,7 @@ impl Search {
 }
 
 /// A search for the first item that matches.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed calls' parameters")]
 pub struct Find {
     /// A user's predicate, or the built-in order in which a match ties with `value`.

@@ -5,7 +5,7 @@ use super::operands::Operands;
 use crate::error::Result;
 
 /// [`Segments`](crate::Segments).
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Segments {
     /// Where each begins. Without `ends`, a last offset follows.
     pub begins: Indices,

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 
 /// A call of [`DeviceRadixSort`](crate::DeviceRadixSort), [`DeviceMergeSort`](crate::DeviceMergeSort) or
 /// [`DeviceSegmentedSort`](crate::DeviceSegmentedSort).
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Sort {
     /// The order.
     pub order: AnyOrder,
@@ -25,7 +25,7 @@ pub struct Sort {
 }
 
 /// The arrays of a sort.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed calls' parameters")]
 pub enum Form {
     InPlace {
@@ -44,7 +44,7 @@ pub enum Form {
 }
 
 /// Which items are sorted together. A count is one number on the device, and limits the sort to so many.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "as just said")]
 pub enum Scope {
     /// All, by the fastest method for their order.
@@ -103,7 +103,7 @@ impl Sort {
 }
 
 /// A call of [`DeviceMerge`](crate::DeviceMerge).
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Merge {
     /// The order.
     pub order: AnyOrder,

@@ -12,7 +12,7 @@ const MOST_ROWS: usize = (1 << 31) - 1;
 const MOST_COLUMNS: usize = 4096;
 
 /// A call of [`DeviceTableSort`](crate::DeviceTableSort).
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed calls' parameters")]
 pub struct Table {
     pub columns: Vec<Column>,
@@ -23,7 +23,7 @@ pub struct Table {
 }
 
 /// The outputs for the groups of rows that tie.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Groups {
     /// Where each starts, and the last ends.
     pub offsets: Indices,
@@ -32,7 +32,7 @@ pub struct Groups {
 }
 
 /// [`Column`](crate::Column).
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Column {
     /// Its values.
     pub data: Array,
@@ -47,7 +47,7 @@ pub struct Column {
 }
 
 /// How a column's data makes rows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the parameters of `Column`'s constructors")]
 pub enum Cells {
     Keys(KeyType),

@@ -6,7 +6,7 @@ use super::order::BuiltIn;
 use crate::error::{Error, Result};
 
 /// A shape, an axis of it, and where the items lie.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Tensor {
     pub(crate) shape: Vec<usize>,
     pub(crate) axis: usize,
@@ -72,7 +72,7 @@ impl Tensor {
 }
 
 /// A call of [`DeviceAxisSort`](crate::DeviceAxisSort), other than a top-k.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Axis {
     /// The order.
     pub order: BuiltIn,
@@ -89,7 +89,7 @@ pub struct Axis {
 }
 
 /// What to do with each row. A negative rank counts from the end.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum AxisTask {
     /// Sort it.
     Sort,

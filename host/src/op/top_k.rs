@@ -10,7 +10,7 @@ use super::tensor::Tensor;
 use crate::error::{Error, Result};
 
 /// A call of [`DeviceTopK`](crate::DeviceTopK). It keeps the `k` items of each row that come first in the order.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed calls' parameters")]
 pub struct TopK {
     pub order: BuiltIn,
@@ -27,7 +27,7 @@ pub struct TopK {
 }
 
 /// The rows of a top-k.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "each variant's type says what it is")]
 pub enum Rows {
     Along(Tensor),
@@ -35,7 +35,7 @@ pub enum Rows {
 }
 
 /// What makes a top-k a top-p.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct TopP {
     /// Each row's share, as an `f32`.
     pub shares: Array,

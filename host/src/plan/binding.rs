@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
+use warpsort_kernels::access::{Arguments, Uses};
 use warpsort_kernels::builtin::orders;
 use warpsort_kernels::find::Equal;
 use warpsort_kernels::order::{self, FloatOrder, NumberKind, Ordering};
@@ -120,10 +121,15 @@ impl Binding {
         }
     }
 
-    /// The state, if it is a table's. No other has an address in scratch.
-    pub fn fields(&mut self) -> Option<&mut Fields> {
-        // SAFETY: only `Self::table` makes a binding of that set, and it stores this type.
-        std::ptr::eq(self.set, &kernels::table).then(|| unsafe { &mut *self.state.as_mut_ptr().cast() })
+    /// Shows `uses` the addresses in the `state` of a table's order. No other has one in scratch.
+    ///
+    /// # Safety
+    /// It is the state of a binding of this `set`, or a copy of one.
+    pub unsafe fn declare(set: &KernelSet, state: *mut u8, uses: &mut dyn Uses) {
+        if *set == kernels::table {
+            // SAFETY: only `Self::table` makes a binding of that set, and it stores this type.
+            unsafe { (*state.cast::<Fields>()).declare(uses) }
+        }
     }
 
     /// Whether the order is a user's.

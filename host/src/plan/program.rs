@@ -2,23 +2,25 @@
 
 use std::ops::Range;
 
-use warpsort_kernels::access::{Access, Arguments, Uses};
+use warpsort_kernels::access::{Access, Uses};
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::simt::Address;
 
 use super::binding::Binding;
+#[cfg(feature = "driver")]
+use crate::kernels::ParameterRoom;
 use crate::kernels::{KernelId, Parameter};
 use crate::op::Region;
 
 /// Every array in scratch starts at a multiple of this.
 pub const SCRATCH_ALIGN: u64 = 256;
 
-/// A plan takes its scratch to lie at these addresses, where no device has memory, until [`Program::place`] moves it.
+/// A plan takes its scratch to lie at these addresses, where no device has memory, until a [`Place`] moves it.
 pub const UNPLACED: Range<u64> = 1 << 62..1 << 63;
 
 /// The steps of one call, in stream order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Program {
     pub steps: Vec<Step>,
     /// The call's own arrays.
@@ -26,28 +28,29 @@ pub struct Program {
     pub scratch: Vec<ScratchArray>,
     /// The most scratch in use at any step.
     pub scratch_bytes: usize,
-    /// Where it reports bad data, once it is placed.
-    pub slot: FaultSlot,
 }
 
 /// An array in scratch, and the steps that may use it. Others may have its memory for another.
+#[derive(Clone)]
 pub struct ScratchArray {
     pub region: Region,
     pub steps: Range<usize>,
 }
 
+#[derive(Clone)]
 pub enum Step {
     Launch(Launch),
     Fill { to: u64, bytes: u64, byte: u8 },
     Copy { from: u64, to: u64, bytes: u64 },
 }
 
+#[derive(Clone)]
 pub struct Launch {
     pub order: Binding,
     /// The entry's name within the order's set.
     pub entry: &'static str,
     pub arguments: Parameter,
-    /// [`Arguments::declare`] for their type.
+    /// [`Arguments::declare`](warpsort_kernels::access::Arguments::declare) for their type.
     declare: unsafe fn(*mut u8, &mut dyn Uses),
     pub grid: Grid,
     pub attributes: Attributes,
@@ -95,9 +98,20 @@ impl Launch {
     pub fn declare(&mut self, uses: &mut dyn Uses) {
         // SAFETY: the function is for these arguments.
         unsafe { (self.declare)(self.arguments.as_mut_ptr(), uses) };
-        if let Some(fields) = self.order.fields() {
-            fields.declare(uses);
+        // SAFETY: that is the order's own state.
+        unsafe { Binding::declare(self.order.set, self.order.state.as_mut_ptr(), uses) };
+    }
+
+    /// Copies the launch's two parameters to the `rooms`, and points to them there, with their addresses in `place`.
+    #[cfg(feature = "driver")]
+    pub fn parameters(&self, mut place: Place, rooms: &mut [ParameterRoom; 2]) -> [*const u8; 2] {
+        let [arguments, state] = [rooms[0].hold(&self.arguments), rooms[1].hold(&self.order.state)];
+        // SAFETY: those are copies of the arguments that the function is for, and of the order's state.
+        unsafe {
+            (self.declare)(arguments, &mut place);
+            Binding::declare(self.order.set, state, &mut place);
         }
+        [arguments, state]
     }
 }
 
@@ -106,30 +120,35 @@ impl Program {
         self.steps.iter().filter_map(|step| if let Step::Launch(launch) = step { Some(launch) } else { None })
     }
 
-    /// Gives it the scratch at this multiple of [`SCRATCH_ALIGN`], and a slot for its reports.
-    pub fn place(&mut self, scratch: u64, slot: FaultSlot) {
-        let mut place = Place { scratch, slot };
-        self.slot = slot;
-        for array in &mut self.scratch {
+    /// A copy with its addresses in `place`.
+    #[cfg(feature = "emulator")]
+    pub fn placed(&self, mut place: Place) -> Self {
+        let mut program = self.clone();
+        for array in &mut program.scratch {
             array.region.address = place.moved(array.region.address);
         }
-        for step in &mut self.steps {
+        for step in &mut program.steps {
             match step {
                 Step::Launch(launch) => launch.declare(&mut place),
                 Step::Fill { to, .. } => *to = place.moved(*to),
                 Step::Copy { from, to, .. } => [*from, *to] = [place.moved(*from), place.moved(*to)],
             }
         }
+        program
     }
 }
 
-struct Place {
-    scratch: u64,
-    slot: FaultSlot,
+/// What one run of a program gets.
+#[derive(Clone, Copy)]
+pub struct Place {
+    /// The start of its scratch: a multiple of [`SCRATCH_ALIGN`].
+    pub scratch: u64,
+    /// Where it reports bad data.
+    pub slot: FaultSlot,
 }
 
 impl Place {
-    fn moved(&self, address: u64) -> u64 {
+    pub fn moved(&self, address: u64) -> u64 {
         if UNPLACED.contains(&address) { self.scratch + (address - UNPLACED.start) } else { address }
     }
 }

@@ -4,18 +4,20 @@ use std::sync::Arc;
 
 use warpsort_kernels::fault::FaultSlot;
 
+use super::job::Planned;
+use super::planner::Planner;
 use super::stream::Stream;
 use crate::error::Result;
 use crate::kernels::KernelId;
 use crate::op::Region;
-use crate::plan::{DeviceInfo, Program};
+use crate::plan::Place;
 
 /// A device's memory and kernels.
 pub trait Device: Send + Sync {
     /// Equal for handles that share memory.
     fn id(&self) -> u64;
     fn name(&self) -> &str;
-    fn info(&self) -> DeviceInfo;
+    fn planner(&self) -> Arc<Planner>;
     /// Whether it has escaped a reset by another library.
     #[cfg(feature = "unstable-op")]
     fn is_alive(&self) -> Result<bool> {
@@ -77,15 +79,14 @@ pub trait Queue: Send + Sync {
     /// Gives that back, after the work that is on the queue.
     fn give_back(&self, scratch: u64);
 
-    /// Places the program in the caller's `scratch` or else in the pool's, and enqueues it. Its footprint is its operands and
-    /// these `streams`. If a kernel can't be loaded, it enqueues nothing.
-    unsafe fn run(&self, program: Program, streams: Vec<Stream>, scratch: Option<u64>, slot: FaultSlot) -> Result<()>;
+    /// Enqueues the call's program, in the caller's `scratch` or else in the pool's. If a kernel can't be loaded, it enqueues nothing.
+    unsafe fn run(&self, call: &Planned, footprint: &Footprint, scratch: Option<u64>, slot: FaultSlot) -> Result<()>;
     /// Does the transfer, and waits for it.
     unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()>;
     /// Starts the transfer, whose host memory is in the chunk. Unless this fails, [`Device::wait_for`] then waits for it.
     unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, chunk: Chunk) -> Result<()>;
-    /// Makes one graph of the programs, which are placed. It runs on this queue.
-    fn compile(self: Arc<Self>, programs: Vec<Program>) -> Result<Box<dyn Replay>>;
+    /// Makes one graph of the calls' programs. It runs on this queue.
+    fn compile(self: Arc<Self>, calls: &[(&Planned, Place)]) -> Result<Box<dyn Replay>>;
 }
 
 /// Programs that can be enqueued again and again.

@@ -9,12 +9,14 @@ use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::ptx::Target;
 
 use super::backend::{Chunk, Device, Footprint, Queue, Replay, Transfer};
+use super::job::Planned;
+use super::planner::Planner;
 use super::reports::{SLOT_BYTES, claim_slot};
 use super::stream::Stream;
 use crate::error::{Error, Result};
 use crate::kernels::KernelId;
 use crate::lock;
-use crate::plan::{DeviceInfo, Launch, Program, Step};
+use crate::plan::{DeviceInfo, Launch, Place, Program, Step};
 
 /// An H100's blocks on a small card, so that persistent grids loop even on small inputs.
 const INFO: DeviceInfo = DeviceInfo {
@@ -50,7 +52,7 @@ struct EmulatedQueue {
 
 struct EmulatedGraph {
     emulator: Arc<Emulator>,
-    programs: Mutex<Vec<Program>>,
+    programs: Vec<(Program, Place)>,
 }
 
 fn allocate(bytes: usize) -> Result<Allocation> {
@@ -68,11 +70,12 @@ impl Emulator {
     }
 
     /// # Safety
-    /// The program is placed, and its arrays are live memory.
-    unsafe fn execute(&self, program: &mut Program) -> Result<()> {
+    /// The program's arrays are live memory, and so is its place.
+    unsafe fn execute(&self, program: &Program, place: Place) -> Result<()> {
+        let mut program = program.placed(place);
         let scratch = program.scratch.first().map_or(0, |first| first.region.address);
         let watched = self.is_watched.load(Ordering::Relaxed).then(|| Scratch::new(scratch, program.scratch_bytes));
-        let slot = Region { address: program.slot.reports.get(), bytes: SLOT_BYTES as u64, writable: true };
+        let slot = Region { address: place.slot.reports.get(), bytes: SLOT_BYTES as u64, writable: true };
         for index in 0..program.steps.len() {
             let declared = program.regions_of(index).into_iter();
             let declared =
@@ -126,8 +129,8 @@ impl Device for Emulator {
         "the emulator"
     }
 
-    fn info(&self) -> DeviceInfo {
-        INFO
+    fn planner(&self) -> Arc<Planner> {
+        Planner::new(INFO)
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
@@ -226,14 +229,13 @@ impl Queue for EmulatedQueue {
         self.emulator.free(scratch, 0);
     }
 
-    unsafe fn run(&self, mut program: Program, _: Vec<Stream>, scratch: Option<u64>, slot: FaultSlot) -> Result<()> {
-        let bytes = if scratch.is_some() { 0 } else { program.scratch_bytes };
+    unsafe fn run(&self, call: &Planned, _: &Footprint, scratch: Option<u64>, slot: FaultSlot) -> Result<()> {
+        let bytes = if scratch.is_some() { 0 } else { call.program.scratch_bytes };
         let pooled = allocate(bytes)?;
-        program.place(scratch.unwrap_or(pooled.address()), slot);
         // SAFETY: the allocation is new and this large, and the trait's contract covers the rest.
         unsafe {
             (pooled.address() as *mut u8).write_bytes(JUNK, bytes);
-            self.emulator.execute(&mut program)
+            self.emulator.execute(&call.program, Place { scratch: scratch.unwrap_or(pooled.address()), slot })
         }
     }
 
@@ -254,14 +256,15 @@ impl Queue for EmulatedQueue {
         unsafe { self.transfer(footprint, transfer) }
     }
 
-    fn compile(self: Arc<Self>, programs: Vec<Program>) -> Result<Box<dyn Replay>> {
-        Ok(Box::new(EmulatedGraph { emulator: self.emulator.clone(), programs: programs.into() }))
+    fn compile(self: Arc<Self>, calls: &[(&Planned, Place)]) -> Result<Box<dyn Replay>> {
+        let programs = calls.iter().map(|&(call, place)| (call.program.clone(), place)).collect();
+        Ok(Box::new(EmulatedGraph { emulator: self.emulator.clone(), programs }))
     }
 }
 
 impl Replay for EmulatedGraph {
     unsafe fn replay(&self, _: &Footprint) -> Result<()> {
         // SAFETY: the trait's contract.
-        lock(&self.programs).iter_mut().try_for_each(|program| unsafe { self.emulator.execute(program) })
+        self.programs.iter().try_for_each(|(program, place)| unsafe { self.emulator.execute(program, *place) })
     }
 }

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use warpsort_kernels::fault::FaultSlot;
 
-use super::backend::{Device, Queue};
+use super::backend::{Device, Footprint, Queue};
 #[cfg(feature = "driver")]
 use super::cuda::{Cuda, Driver};
 use super::dry_run::DryRun;
 #[cfg(feature = "emulator")]
 use super::emulator::Emulator;
 use super::job::{Job, check_memory};
+use super::planner::Planner;
 use super::reports;
 use super::stream::Stream;
 use crate::error::{Error, Result};
-use crate::op::Operands;
-use crate::plan::DeviceInfo;
+use crate::op::Operand;
 
 /// A device, and the stream on it that calls are enqueued on.
 ///
@@ -41,7 +41,7 @@ use crate::plan::DeviceInfo;
 pub struct Gpu {
     pub(crate) queue: Arc<dyn Queue>,
     pub(crate) device: Arc<dyn Device>,
-    pub(crate) info: Arc<DeviceInfo>,
+    pub(crate) planner: Arc<Planner>,
     dry_run: Option<Arc<DryRun>>,
     /// Asked during long copies whether to give up.
     pub(crate) is_interrupted: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
@@ -98,11 +98,11 @@ impl Gpu {
     }
 
     pub(crate) fn on(device: Arc<dyn Device>, stream: Option<Stream>) -> Result<Self> {
-        let info = Arc::new(device.info());
+        let planner = device.planner();
         Ok(Self {
             queue: device.clone().queue(stream)?,
             device,
-            info,
+            planner,
             dry_run: None,
             is_interrupted: None,
             own_slot: None,
@@ -178,15 +178,16 @@ impl Gpu {
             Some(dry_run) => dry_run.keep(job),
             None => Some(job),
         };
-        let Some(mut job) = job else { return Ok(()) };
-        let scratch = job.claim_scratch()?;
-        self.check_memory(&job.operands)?;
+        let Some(job) = job else { return Ok(()) };
+        let (arrays, scratch) = job.arrays()?;
+        self.check_memory(arrays.clone())?;
+        let footprint = Footprint { regions: arrays.map(|array| array.region).collect(), streams };
         // SAFETY: the caller's contract. The arrays are this device's, and overlap only where all are read.
-        unsafe { self.queue.run(job.program, streams, scratch, self.slot()) }
+        unsafe { self.queue.run(&job.planned, &footprint, scratch, self.slot()) }
     }
 
     /// Checks that the device can reach every array.
-    pub(crate) fn check_memory(&self, operands: &Operands) -> Result<()> {
+    pub(crate) fn check_memory(&self, operands: impl Iterator<Item = Operand>) -> Result<()> {
         check_memory(operands, self.device.id(), self.name(), |address, bytes| self.queue.holds(address, bytes))
     }
 
@@ -230,7 +231,7 @@ impl Gpu {
     /// ```
     pub fn load_kernels(&self, calls: impl FnOnce(&Gpu) -> Result<()>) -> Result<()> {
         let jobs = self.jobs_of(calls)?;
-        self.device.load(&mut jobs.iter().flat_map(|job| job.program.launches()).map(|launch| launch.kernel()))
+        self.device.load(&mut jobs.iter().flat_map(|job| job.planned.program.launches()).map(|launch| launch.kernel()))
     }
 
     /// Makes a dry run of `calls`.

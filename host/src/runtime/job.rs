@@ -1,26 +1,51 @@
 //! A call that is checked and planned. Every call on device arrays becomes one, whichever front end made it.
 
+use std::sync::Arc;
+#[cfg(feature = "driver")]
+use std::sync::OnceLock;
+
 use crate::error::{Error, Result};
-use crate::op::{Array, Home, Op, Operands};
+use crate::op::{Array, Home, Op, Operand, Operands};
 use crate::plan::{self, DeviceInfo, Program, SCRATCH_ALIGN};
+
+/// What all jobs of one call on one device have in common.
+pub struct Planned {
+    pub op: Op,
+    pub program: Program,
+    operands: Operands,
+    /// The driver's function for each launch, once they are all loaded.
+    #[cfg(feature = "driver")]
+    pub functions: OnceLock<Vec<usize>>,
+}
+
+impl Planned {
+    pub fn new(op: &Op, device: &DeviceInfo) -> Result<Self> {
+        let call = op.check()?;
+        Ok(Self {
+            op: op.clone(),
+            program: plan::plan(&call, device),
+            operands: call.operands,
+            #[cfg(feature = "driver")]
+            functions: OnceLock::new(),
+        })
+    }
+}
 
 /// A call that is ready to enqueue.
 pub struct Job {
-    pub(crate) program: Program,
-    pub(crate) operands: Operands,
+    pub(crate) planned: Arc<Planned>,
     /// The caller's scratch.
     scratch: Option<Array>,
 }
 
 impl Job {
-    pub(crate) fn new(op: &Op, device: &DeviceInfo) -> Result<Self> {
-        let call = op.check()?;
-        Ok(Self { program: plan::plan(&call, device), operands: call.operands, scratch: None })
+    pub(super) fn new(planned: Arc<Planned>) -> Self {
+        Self { planned, scratch: None }
     }
 
     /// How much scratch it needs from a caller. That may start anywhere, so this has room to align it.
     pub fn scratch_bytes(&self) -> usize {
-        match self.program.scratch_bytes {
+        match self.planned.program.scratch_bytes {
             0 => 0,
             bytes => bytes + SCRATCH_ALIGN as usize - 1,
         }
@@ -32,28 +57,29 @@ impl Job {
         Self { scratch, ..self }
     }
 
-    /// Makes any scratch from the caller one of its arrays, and returns where the program's part of that starts.
-    pub(crate) fn claim_scratch(&mut self) -> Result<Option<u64>> {
-        let Some(scratch) = self.scratch else { return Ok(None) };
-        self.operands.write("scratch", scratch)?;
+    /// Checks any scratch from the caller. Returns all arrays, with that, and where the program's part of it starts.
+    pub(crate) fn arrays(&self) -> Result<(impl Iterator<Item = Operand> + Clone, Option<u64>)> {
+        let operands = &self.planned.operands;
+        let Some(scratch) = self.scratch else { return Ok((operands.iter().chain(None), None)) };
+        let as_operand = operands.admit("scratch", scratch, true)?;
         let len = scratch.bytes();
         let needed = self.scratch_bytes();
         if len < needed {
             return Err(Error::ShortScratch { len, needed });
         }
-        self.program.operands.push(scratch.region(true));
-        Ok(Some(if needed == 0 { 0 } else { scratch.address.next_multiple_of(SCRATCH_ALIGN) }))
+        let start = if needed == 0 { 0 } else { scratch.address.next_multiple_of(SCRATCH_ALIGN) };
+        Ok((operands.iter().chain(as_operand), Some(start)))
     }
 }
 
 /// Checks that the device with this `id` and `name` can reach every array. `holds` asks it about an address and a size.
 pub(super) fn check_memory(
-    operands: &Operands,
+    operands: impl Iterator<Item = Operand>,
     id: u64,
     name: &str,
     holds: impl Fn(u64, u64) -> Result<bool>,
 ) -> Result<()> {
-    for operand in operands.iter() {
+    for operand in operands {
         let address = operand.region.address;
         let is_here = match operand.home {
             Home::Device(home) => home == id,

@@ -9,10 +9,15 @@ mod dry_run;
 pub mod emulator;
 mod gpu;
 mod job;
+mod planner;
 mod reports;
 pub mod staging;
 mod stream;
 
 pub use gpu::Gpu;
+#[cfg(any(test, feature = "unstable-op"))]
 pub use job::Job;
+#[cfg(any(test, feature = "driver"))]
+pub use job::Planned;
+pub use planner::Planner;
 pub use stream::Stream;

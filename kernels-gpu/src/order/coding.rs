@@ -16,7 +16,7 @@ pub enum FloatOrder {
 }
 
 /// How a key's bits are read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum NumberKind {
     /// Plain binary.
     Unsigned,

@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::lock;
 use crate::op::Region;
 use crate::plan::DeviceInfo;
+use crate::runtime::Planner;
 
 /// The contexts that have been opened, and were alive when last seen.
 pub static CONTEXTS: Mutex<Vec<Arc<Context>>> = Mutex::new(Vec::new());
@@ -27,7 +28,7 @@ pub struct Context {
     pub handle: Handle,
     pub device: i32,
     pub name: String,
-    pub info: DeviceInfo,
+    pub planner: Arc<Planner>,
     pub modules: Modules,
     pub pool: Pool,
     pub pinned: PinnedPool,
@@ -97,7 +98,7 @@ impl Context {
             device,
             name,
             modules: Modules::new(driver, handle, info.clone()),
-            info,
+            planner: Planner::new(info),
             pool,
             pinned: PinnedPool::new(driver),
             timelines: Timelines::default(),

@@ -8,7 +8,7 @@ use super::ordered::OrderedStream;
 use crate::error::Result;
 use crate::kernels::KernelId;
 use crate::op::Region;
-use crate::plan::DeviceInfo;
+use crate::runtime::Planner;
 use crate::runtime::backend::{Chunk, Device, Queue};
 use crate::runtime::stream::Stream;
 
@@ -21,8 +21,8 @@ impl Device for Cuda {
         &self.context.name
     }
 
-    fn info(&self) -> DeviceInfo {
-        self.context.info.clone()
+    fn planner(&self) -> Arc<Planner> {
+        self.context.planner.clone()
     }
 
     #[cfg(feature = "unstable-op")]

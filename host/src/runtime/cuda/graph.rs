@@ -7,7 +7,8 @@ use super::launch;
 use super::ordered::OrderedStream;
 use super::table::{self, Handle};
 use crate::error::{Error, Result};
-use crate::plan::Program;
+use crate::plan::Place;
+use crate::runtime::Planned;
 use crate::runtime::backend::{Footprint, Replay};
 
 pub struct CudaGraph {
@@ -16,23 +17,23 @@ pub struct CudaGraph {
 }
 
 impl CudaGraph {
-    /// Captures the programs on a stream of their own, which no other work can see or disturb.
-    pub fn new(queue: Arc<OrderedStream>, programs: &[Program]) -> Result<Self> {
+    /// Captures the calls' programs on a stream of their own, which no other work can see or disturb.
+    pub fn new(queue: Arc<OrderedStream>, calls: &[(&Planned, Place)]) -> Result<Self> {
         let context = queue.context();
         let driver = context.driver;
         let _entered = context.enter()?;
-        context.modules.load(&mut programs.iter().flat_map(Program::launches).map(|launch| launch.kernel()))?;
-        let functions =
-            programs.iter().map(|program| context.modules.functions_of(program)).collect::<Result<Vec<_>>>()?;
+        context
+            .modules
+            .load(&mut calls.iter().flat_map(|(call, _)| call.program.launches()).map(|launch| launch.kernel()))?;
+        let functions = calls.iter().map(|(call, _)| context.modules.functions_of(call)).collect::<Result<Vec<_>>>()?;
         // SAFETY: the stream and the graph are ours, and each is destroyed after its last use. Nothing runs.
         let runnable = unsafe {
             let stream = call!(driver, cuStreamCreate(out, table::STREAM_NON_BLOCKING))?;
             let mut graph = 0;
             let captured = call!(driver, cuStreamBeginCapture_v2(stream, table::CAPTURE_RELAXED)).and_then(|()| {
-                let enqueued = programs
-                    .iter()
-                    .zip(&functions)
-                    .try_for_each(|(program, functions)| launch::enqueue(driver, stream, program, functions, true));
+                let enqueued = calls.iter().zip(&functions).try_for_each(|(&(call, place), functions)| {
+                    launch::enqueue(driver, stream, &call.program, functions, place, true)
+                });
                 enqueued.and(call!(driver, cuStreamEndCapture(stream, &raw mut graph)))
             });
             let runnable = captured.and_then(|()| call!(driver, cuGraphInstantiate_v2(out, graph, 0, 0, 0)));

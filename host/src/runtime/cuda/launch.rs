@@ -3,7 +3,8 @@
 use super::driver::{Driver, call};
 use super::table::{self, Configuration, Handle, LaunchAttribute};
 use crate::error::Result;
-use crate::plan::{Grid, Launch, Program, Step};
+use crate::kernels::ParameterRoom;
+use crate::plan::{Grid, Launch, Place, Program, Step};
 
 /// Enqueues the program, whose launches have these `functions`. In a graph, launches follow closely anyway, so kernels that are
 /// captured never start early.
@@ -15,6 +16,7 @@ pub unsafe fn enqueue(
     stream: Handle,
     program: &Program,
     functions: &[Handle],
+    place: Place,
     is_captured: bool,
 ) -> Result<()> {
     let mut functions = functions.iter().copied();
@@ -22,17 +24,29 @@ pub unsafe fn enqueue(
     program.steps.iter().try_for_each(|step| unsafe {
         match *step {
             Step::Launch(ref kernel) => {
-                launch(driver, stream, functions.next().unwrap_or_default(), kernel, is_captured)
+                launch(driver, stream, functions.next().unwrap_or_default(), kernel, place, is_captured)
             }
-            Step::Fill { to, bytes, byte } => call!(driver, cuMemsetD8Async(to, byte, bytes as usize, stream)),
-            Step::Copy { from, to, bytes } => call!(driver, cuMemcpyDtoDAsync_v2(to, from, bytes as usize, stream)),
+            Step::Fill { to, bytes, byte } => {
+                call!(driver, cuMemsetD8Async(place.moved(to), byte, bytes as usize, stream))
+            }
+            Step::Copy { from, to, bytes } => {
+                call!(driver, cuMemcpyDtoDAsync_v2(place.moved(to), place.moved(from), bytes as usize, stream))
+            }
         }
     })
 }
 
-unsafe fn launch(driver: &Driver, stream: Handle, function: Handle, launch: &Launch, is_captured: bool) -> Result<()> {
+unsafe fn launch(
+    driver: &Driver,
+    stream: Handle,
+    function: Handle,
+    launch: &Launch,
+    place: Place,
+    is_captured: bool,
+) -> Result<()> {
     let Grid { blocks, threads, shared_bytes: shared } = launch.grid;
-    let parameters = [launch.arguments.as_ptr(), launch.order.state.as_ptr()];
+    let mut rooms = [ParameterRoom::EMPTY; 2];
+    let parameters = launch.parameters(place, &mut rooms);
     let parameters = parameters.as_ptr();
     let cluster_blocks = launch.attributes.cluster_blocks;
     let starts_early = launch.attributes.starts_early && !is_captured;

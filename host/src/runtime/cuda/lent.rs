@@ -11,6 +11,7 @@ use super::open::Primary;
 use super::table::{self, Handle};
 use crate::error::Result;
 use crate::op::Op;
+use crate::plan::Place;
 use crate::runtime::job::{Job, check_memory};
 use crate::runtime::reports;
 
@@ -53,7 +54,7 @@ impl LentStream {
 
     /// Checks the call, and plans it for this stream's card.
     pub fn plan(&self, op: &Op) -> Result<Job> {
-        Job::new(op, &self.context.info)
+        self.context.planner.plan(op)
     }
 
     /// Enqueues the job. If an earlier one on this stream has met bad data, it returns that error instead.
@@ -90,18 +91,16 @@ impl LentStream {
         }
     }
 
-    unsafe fn launch(&self, _: &Entered, mut job: Job, slot: FaultSlot) -> Result<()> {
+    unsafe fn launch(&self, _: &Entered, job: Job, slot: FaultSlot) -> Result<()> {
         let context = &*self.context;
         // SAFETY: the stream is live, and its context is current.
         let is_capturing = || unsafe { context.driver.is_capturing(self.handle) };
-        let scratch = job.claim_scratch()?;
+        let (arrays, scratch) = job.arrays()?;
         assert!(scratch.is_some() || job.scratch_bytes() == 0, "the caller gives the job its scratch");
-        check_memory(&job.operands, context.id, &context.name, |address, bytes| {
-            context.holds(address, bytes, is_capturing)
-        })?;
-        let functions = context.modules.functions_of(&job.program)?;
-        job.program.place(scratch.unwrap_or_default(), slot);
+        check_memory(arrays, context.id, &context.name, |address, bytes| context.holds(address, bytes, is_capturing))?;
+        let functions = context.modules.functions_of(&job.planned)?;
+        let place = Place { scratch: scratch.unwrap_or_default(), slot };
         // SAFETY: the contract of `enqueue`.
-        unsafe { launch::enqueue(context.driver, self.handle, &job.program, &functions, is_capturing()?) }
+        unsafe { launch::enqueue(context.driver, self.handle, &job.planned.program, functions, place, is_capturing()?) }
     }
 }

@@ -18,7 +18,8 @@ use super::table::{self, Handle};
 use crate::error::{Error, Result};
 use crate::kernels::{Code, KernelId, KernelSet};
 use crate::lock;
-use crate::plan::{DeviceInfo, Program};
+use crate::plan::DeviceInfo;
+use crate::runtime::Planned;
 
 /// A kernel must ask for leave to have larger clusters.
 pub const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
@@ -48,16 +49,20 @@ impl Modules {
         Self { driver, context, info, kernels: Mutex::default() }
     }
 
-    /// The function of each launch of the program, in order.
-    pub fn functions_of(&self, program: &Program) -> Result<Vec<Handle>> {
+    /// The function of each launch of a call that was planned for this context, in order.
+    pub fn functions_of<'a>(&self, Planned { program, functions, .. }: &'a Planned) -> Result<&'a [Handle]> {
         loop {
-            let kernels = lock(&self.kernels);
-            let loaded = program.launches().map(|launch| kernels.get(&key(launch.kernel()))?.function.get().copied());
-            if let Some(functions) = loaded.collect() {
+            if let Some(functions) = functions.get() {
                 return Ok(functions);
             }
+            let kernels = lock(&self.kernels);
+            let loaded = program.launches().map(|launch| kernels.get(&key(launch.kernel()))?.function.get().copied());
+            let loaded: Option<_> = loaded.collect();
             drop(kernels);
-            self.load(&mut program.launches().map(|launch| launch.kernel()))?;
+            match loaded {
+                Some(loaded) => _ = functions.set(loaded),
+                None => self.load(&mut program.launches().map(|launch| launch.kernel()))?,
+            }
         }
     }
 

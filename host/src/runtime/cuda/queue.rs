@@ -9,9 +9,9 @@ use super::graph::CudaGraph;
 use super::launch;
 use super::ordered::{CAPTURING, OrderedStream};
 use crate::error::{Error, Result};
-use crate::plan::Program;
+use crate::plan::Place;
+use crate::runtime::Planned;
 use crate::runtime::backend::{Chunk, Footprint, Queue, Replay, Transfer};
-use crate::runtime::stream::Stream;
 
 /// A stream keeps this much scratch, since for a small call the pool takes longer than the launches.
 const KEPT_BYTES: usize = 1 << 20;
@@ -84,23 +84,22 @@ impl Queue for OrderedStream {
         Self::give_back(self, scratch)
     }
 
-    unsafe fn run(
-        &self,
-        mut program: Program,
-        streams: Vec<Stream>,
-        scratch: Option<u64>,
-        slot: FaultSlot,
-    ) -> Result<()> {
+    unsafe fn run(&self, call: &Planned, footprint: &Footprint, scratch: Option<u64>, slot: FaultSlot) -> Result<()> {
         let context = self.context();
         let pool = &context.pool;
-        let functions = context.modules.functions_of(&program)?;
-        let bytes = program.scratch_bytes;
-        let footprint = Footprint { regions: std::mem::take(&mut program.operands), streams };
+        let functions = context.modules.functions_of(call)?;
+        let bytes = call.program.scratch_bytes;
         // SAFETY: the trait's contract covers the arrays. The stream's order keeps the scratch to this call's work.
-        self.in_order(&footprint, |is_captured| unsafe {
-            let mut enqueue = |scratch| {
-                program.place(scratch, slot);
-                launch::enqueue(context.driver, self.handle, &program, &functions, is_captured)
+        self.in_order(footprint, |is_captured| unsafe {
+            let enqueue = |scratch| {
+                launch::enqueue(
+                    context.driver,
+                    self.handle,
+                    &call.program,
+                    functions,
+                    Place { scratch, slot },
+                    is_captured,
+                )
             };
             if scratch.is_some() || bytes == 0 {
                 return enqueue(scratch.unwrap_or_default());
@@ -132,7 +131,7 @@ impl Queue for OrderedStream {
         })
     }
 
-    fn compile(self: Arc<Self>, programs: Vec<Program>) -> Result<Box<dyn Replay>> {
-        Ok(Box::new(CudaGraph::new(self, &programs)?))
+    fn compile(self: Arc<Self>, calls: &[(&Planned, Place)]) -> Result<Box<dyn Replay>> {
+        Ok(Box::new(CudaGraph::new(self, calls)?))
     }
 }

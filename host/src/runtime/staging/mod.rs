@@ -210,13 +210,13 @@ impl Staging<'_> {
 
     /// Whether the driver alone copies this as fast: it is short, or it is pinned.
     fn is_direct(&self, host: &[u8]) -> Result<bool> {
-        Ok(host.len() <= self.gpu.info.direct_bytes() as usize
+        Ok(host.len() <= self.gpu.planner.info.direct_bytes() as usize
             || self.gpu.queue.holds(host.as_ptr() as u64, host.len() as u64)?)
     }
 
     /// The number of threads, and the length of a part. A thread should have two, or it would wait for half of its time.
     fn shape(&self, bytes: usize) -> (usize, usize) {
-        let info = &self.gpu.info;
+        let info = &self.gpu.planner.info;
         let shortest = info.shortest_part_bytes() as usize;
         let threads = (info.copy_threads() as usize)
             .min(CORES.min(MOST_THREADS) / self.sharers)
