@@ -16,6 +16,9 @@ const CALLS: usize = 11;
 const SHORT_MS: f32 = 0.2;
 const SHORT_ITEMS: usize = 1 << 24;
 const SHORT_CALLS: usize = 101;
+/// Calls this short are timed so often that they span the host's slow spells.
+const TINY_MS: f32 = 0.04;
+const TINY_CALLS: usize = 701;
 /// A peer that takes this long is timed once.
 const SLOW_PEER_MS: f32 = 30.0;
 
@@ -101,7 +104,9 @@ impl Bench {
         let mut times = vec![sample()?];
         let calls = match times[0] {
             ms if is_peer && ms > SLOW_PEER_MS => 1,
-            ms if ms < SHORT_MS && !self.is_card_shared.get() => SHORT_CALLS,
+            _ if self.is_card_shared.get() => CALLS,
+            ms if ms < TINY_MS => TINY_CALLS,
+            ms if ms < SHORT_MS => SHORT_CALLS,
             _ => CALLS,
         };
         while times.len() < calls {

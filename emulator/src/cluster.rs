@@ -24,6 +24,8 @@ struct Member {
     block: Cell<*mut Block>,
     /// The barriers at which it has arrived.
     arrivals: Cell<u32>,
+    /// Whether it has written to another block's shared memory since the last.
+    has_sent: Cell<bool>,
     /// For each byte of its shared memory.
     users: RefCell<Vec<Users>>,
 }
@@ -44,6 +46,7 @@ impl Cluster {
         let member = |_| Member {
             block: Cell::new(ptr::null_mut()),
             arrivals: Cell::new(0),
+            has_sent: Cell::new(false),
             users: vec![Users::default(); shared_bytes as usize].into(),
         };
         Self { members: (0..blocks).map(member).collect() }
@@ -82,6 +85,11 @@ impl Cluster {
         self.members[rank as usize].arrivals.update(|arrivals| arrivals + 1);
     }
 
+    /// Whether the block has written to another's shared memory since this was last asked.
+    pub fn take_has_sent(&self, rank: u32) -> bool {
+        self.members[rank as usize].has_sent.take()
+    }
+
     /// Whether all have reached this block's last barrier.
     pub fn have_arrived(&self, rank: u32) -> bool {
         self.members.iter().all(|member| member.arrivals.get() >= self.barriers(rank))
@@ -91,6 +99,7 @@ impl Cluster {
     pub fn note(&self, user: u32, owner: u32, bytes: Range<usize>, access: Access) -> Result<(), FaultKind> {
         let barriers = self.barriers(user);
         let offset = bytes.start as u32;
+        self.members[user as usize].has_sent.update(|has_sent| has_sent || user != owner && access.writes());
         for users in &mut self.members[owner as usize].users.borrow_mut()[bytes] {
             if users.barriers != barriers {
                 *users = Users { barriers, ..Users::default() };

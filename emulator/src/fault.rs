@@ -26,6 +26,7 @@ pub enum FaultKind {
     GlobalRace { address: u64, block: u32, thread: u32 },
     ClusterRace { offset: u32, owner: u32, rank: u32 },
     NoSuchPeer { rank: u32 },
+    UnorderedSend,
     Misaligned { address: u64, align: usize },
     MissedBarrier,
     Hang,
@@ -66,6 +67,7 @@ impl fmt::Display for Fault {
             FaultKind::NoSuchPeer { rank } => {
                 write!(text, "the cluster's block {rank} may not be running when another uses its shared memory")
             }
+            FaultKind::UnorderedSend => write!(text, "its block wrote to another, and this barrier doesn't order that"),
             FaultKind::Misaligned { address, align } => {
                 write!(text, "address {address:#x} is not aligned to {align} bytes")
             }

@@ -45,16 +45,36 @@ pub fn barrier(vote: bool) -> bool {
 /// Waits for every thread of the cluster, and orders their accesses to memory.
 pub fn cluster_barrier() {
     // For global memory, the barrier counts as an atomic access on each side.
-    let synchronise =
-        |block: &mut Block| block.watch.iter().for_each(|watch| watch.borrow_mut().clock.tick(block.index));
+    meet_cluster(|block| {
+        block.watch.iter().for_each(|watch| watch.borrow_mut().clock.tick(block.index));
+        block.cluster.iter().for_each(|(cluster, rank)| _ = cluster.take_has_sent(*rank));
+        Ok(())
+    });
+}
+
+/// A [`cluster_barrier`] that orders only what each block has written to its own shared memory.
+pub fn publishing_barrier() {
+    meet_cluster(|block| match &block.cluster {
+        Some((cluster, rank)) if cluster.take_has_sent(*rank) => Err(FaultKind::UnorderedSend),
+        _ => Ok(()),
+    });
+}
+
+/// Says that the block's writes to others so far are of a kind that a [`publishing_barrier`] may follow.
+pub fn count_sends_as_ordered() {
+    block::with(|block| block.cluster.iter().for_each(|(cluster, rank)| _ = cluster.take_has_sent(*rank)));
+}
+
+/// The block's first thread calls `fence` before the meeting and after it.
+fn meet_cluster(fence: fn(&mut Block) -> Result<(), FaultKind>) {
     barrier(false);
     if thread_idx() == 0 {
-        block::with(synchronise);
+        or_fault(block::with(fence));
         block::with(|block| block.cluster.iter().for_each(|(cluster, rank)| cluster.arrive(*rank)));
         while !block::with(|block| block.cluster.iter().all(|(cluster, rank)| cluster.have_arrived(*rank))) {
             let_others_run();
         }
-        block::with(synchronise);
+        or_fault(block::with(fence));
     }
     barrier(false);
 }

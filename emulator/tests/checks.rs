@@ -195,6 +195,24 @@ fn in_a_cluster_only_atomics_share_a_word() {
 }
 
 #[test]
+fn a_publishing_barrier_orders_no_write_to_another_block() {
+    let outcome = |last_barrier: fn()| {
+        let kernel = || {
+            // SAFETY: the emulator checked this byte.
+            unsafe { *thread::shared(thread_idx(), 1, 1, Access::Store) = 0 };
+            thread::publishing_barrier();
+            thread::peer_shared(0, 0, 4, 4, Access::Atomic);
+            last_barrier();
+        };
+        run(Launch { cluster_blocks: 2, ..SHAPE }, kernel).map(drop).map_err(|fault| fault.kind)
+    };
+    assert_eq!(
+        [outcome(cluster_barrier), outcome(thread::publishing_barrier)],
+        [Ok(()), Err(FaultKind::UnorderedSend)]
+    );
+}
+
+#[test]
 fn a_block_outlasts_the_uses_of_its_shared_memory() {
     for seed in 0..20 {
         let read_and_end = || {

@@ -61,7 +61,12 @@ impl Gpu {
     /// Loads every kernel for these orders, and with `tables`, those of a table's sort. They are compiled side by side.
     pub fn load_all_kernels(&self, orders: &[BuiltIn], tables: bool) -> Result<()> {
         let for_tables: [&KernelSet; _] = [&kernels::table, &kernels::int32, &kernels::int64, &kernels::coded128];
-        let sets = orders.iter().copied().map(plan::kernels_of).chain([&kernels::any]);
+        let sets = orders.iter().copied().map(plan::kernels_of).chain([
+            &kernels::any,
+            &kernels::weights16,
+            &kernels::weights32,
+            &kernels::weights64,
+        ]);
         let sets = sets.chain(for_tables.into_iter().filter(|_| tables));
         let entries = sets.flat_map(|set| set.entries().map(move |entry| (set, entry)));
         let usable = entries.filter(|(_, entry)| entry.least_target <= self.planner.info.target);

@@ -37,6 +37,9 @@ macro_rules! builtin_sets {
             sum16 [runs_reduce: $crate::runs::HalfSum]
             sum32 [runs_reduce: $crate::runs::FloatSum<f32>]
             sum64 [runs_reduce: $crate::runs::FloatSum<f64>]
+            weights16 [select_weights: $crate::select::WeightFormat<u16, u32>]
+            weights32 [select_weights: $crate::select::WeightFormat<u32, u32>]
+            weights64 [select_weights: $crate::select::WeightFormat<u64, u64>]
             table [merge_sort_lean: $crate::table::Fields, table: $crate::table::Fields]
             any [
                 axis_plain: (), checks: (), find_plain: (), gather: (), radix_plain: (), scan: (),

@@ -133,6 +133,8 @@ macro_rules! kernel_families {
     ([select_plain $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "check_rows" select::CheckRows;
         "list_pieces" select::ListPieces;
+    } };
+    ([select_weights $($rest:ident)*] $($others:tt)*) => { $crate::kernel_families! { [$($rest)*] $($others)*
         "nuclei_in_block" select::NucleiInBlock;
         "nuclei_in_cluster" select::NucleiInCluster;
         "nuclei_by_tickets" select::NucleiByTickets;
@@ -207,7 +209,7 @@ kernel_families! {
     [
         axis axis_narrow axis_plain checks find find_first find_plain gather merge_sort merge_sort_custom
         radix_rounds radix_sweeps radix_plain radix_counting runs runs_narrow runs_reduce sample_sort_finish scan
-        segmented segmented_plain segmented_radix select select_plain select_words table
+        segmented segmented_plain segmented_radix select select_plain select_weights select_words table
     ] (names)
 }
 

@@ -2,11 +2,18 @@
 //!
 //! A file is a preamble and then its entries. Each entry starts a line with `.visible .entry`, and makes a whole module
 //! together with the preamble, so the driver compiles only the kernels that run.
+//!
+//! A comment `// warpsort from V: INSTRUCTIONS` replaces the next line, in a module whose target has version V of PTX.
 
 use core::fmt;
 
 /// What each entry starts with.
 pub const ENTRY: &str = ".visible .entry ";
+
+const REPLACEMENT: &str = "// warpsort from ";
+
+/// Waits until the last kernel on the stream has ended.
+const WAIT: &str = "griddepcontrol.wait;";
 
 /// The cards that a module is made for. The driver compiles it for any of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,8 +21,10 @@ pub enum Target {
     /// Every card from sm_75 on.
     Turing,
     /// Those from sm_90 on. A kernel there can *start early*: the card sets it up while the last one ends, and its first
-    /// instruction waits for that one's results. It can also run in clusters.
+    /// instruction waits for that one's results, unless it has waits of its own. It can also run in clusters.
     Hopper,
+    /// The same cards with a driver for CUDA 12.8 or later, which has a cheaper barrier for clusters.
+    RecentHopper,
 }
 
 impl Target {
@@ -23,7 +32,7 @@ impl Target {
     pub fn architecture(self) -> &'static str {
         match self {
             Self::Turing => "sm_75",
-            Self::Hopper => "sm_90",
+            Self::Hopper | Self::RecentHopper => "sm_90",
         }
     }
 
@@ -32,14 +41,7 @@ impl Target {
         match self {
             Self::Turing => "6.3",
             Self::Hopper => "7.8",
-        }
-    }
-
-    /// What every kernel does first.
-    fn prologue(self) -> &'static str {
-        match self {
-            Self::Turing => "",
-            Self::Hopper => "griddepcontrol.wait;\n",
+            Self::RecentHopper => "8.6",
         }
     }
 }
@@ -92,11 +94,27 @@ pub fn module<'a>(entries: impl Iterator<Item = Entry<'a>> + Clone, target: Targ
                 _ => writeln!(text, "{line}"),
             }?;
         }
-        entries
-            .clone()
-            .map(Entry::head_and_body)
-            .try_for_each(|(head, body)| write!(text, "{ENTRY}{head}\n{{\n{}{body}", target.prologue()))
+        entries.clone().try_for_each(|entry| match target {
+            Target::Turing => write!(text, "{ENTRY}{}", entry.text),
+            _ => write_for_hopper(text, entry, target.least_version()),
+        })
     })
+}
+
+fn write_for_hopper(text: &mut fmt::Formatter, entry: Entry, version: &str) -> fmt::Result {
+    let (head, mut body) = entry.head_and_body();
+    writeln!(text, "{ENTRY}{head}\n{{")?;
+    if !body.contains(WAIT) {
+        writeln!(text, "{WAIT}")?;
+    }
+    while let Some((before, rest)) = body.split_once(REPLACEMENT) {
+        let (needed, rest) = rest.split_once(": ").unwrap_or_default();
+        let mut lines = rest.splitn(3, '\n');
+        let [new, old, after] = core::array::from_fn(|_| lines.next().unwrap_or_default());
+        writeln!(text, "{before}{}", if later(needed, version) == version { new } else { old })?;
+        body = after;
+    }
+    text.write_str(body)
 }
 
 fn later<'a>(one: &'a str, other: &'a str) -> &'a str {
@@ -126,6 +144,16 @@ mod tests {
         let header = ".version 7.8\n.target sm_90\n.shared s;\n";
         assert_eq!(second, [header, ".visible .entry a__two()\n{\ngriddepcontrol.wait;\nret;\n}\n"].concat());
         assert_eq!([later("8.0", "7.8"), later("10.1", "7.8")], ["8.0", "10.1"]);
+    }
+
+    #[test]
+    fn on_hopper_some_lines_are_replaced() {
+        let entry = |body: &str| [".visible .entry a__one()\n{\nfirst;\n", body, "ret;\n}\n"].concat();
+        let file = entry("// warpsort from 7.8: griddepcontrol.wait;\nnone;\n// warpsort from 8.6: new;\nold;\n");
+        let made_for = |target| module(entries(&file), target).to_string();
+        assert_eq!(made_for(Target::Turing), file);
+        assert_eq!(made_for(Target::Hopper), entry("griddepcontrol.wait;\nold;\n"));
+        assert_eq!(made_for(Target::RecentHopper), entry("griddepcontrol.wait;\nnew;\n"));
     }
 
     #[test]

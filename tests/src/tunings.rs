@@ -1,7 +1,7 @@
 //! Overrides of the tuning table, with which short inputs take the paths of long ones.
 
 /// Shrinks tiles and thresholds, so that short inputs take the paths of long ones.
-pub const MINIATURE: &str = "cautious_below=0,cluster_blocks=1,team_from=4000000000,counting_bytes_from=0,counting_halves_from=0,most_sweeps=2,only_sweeps_below=0,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
+pub const MINIATURE: &str = "cautious_below=0,cluster_blocks=1,team_from=4000000000,counting_bytes_from=0,counting_halves_from=0,most_sweeps=2,gated_rounds_below=4000,only_sweeps_below=0,sweep_threads=256,wide_sweep_threads=256,one_sweep_from=0,two_sweeps_from=0,survey_from=0,\
     round_threads=256,finish_threads=64,most_finish_threads=96,sample_threads=128,ranked_oversampling=0,roomy_waves=0,counting_threads=64,\
     sample_sort_from=2500,bucket_threads=32,radix_tier_from=2500,probe_tiers_from=0,radix_rows_from=700,probe_rows_from=0,few_rows_from=1000,rank_sort_bytes=0,small_sort_bytes=0,merge_threads=64,small_tier_threads=64,large_tier_threads=128,\
     least_row_threads=32,spread_row_threads=0,most_row_threads=64,select_from=16,top_from=16,piece_threads=32,ranks_from=16,select_threads=64,most_select_threads=64,partition_threads=64,most_top_threads=64,reader_threads=64,\

@@ -81,7 +81,11 @@ pub fn run(options: &Options) -> Result<()> {
         }
         if assemble {
             ptxas(&name, ptx::entries(&ptx).filter(|entry| entry.least_target() == Target::Turing), Target::Turing)?;
-            let (cubin, report) = ptxas(&name, ptx::entries(&ptx), Target::Hopper)?;
+            let in_clusters = ptx::entries(&ptx).filter(|entry| entry.least_target() == Target::Hopper);
+            if in_clusters.clone().next().is_some() {
+                ptxas(&name, in_clusters, Target::Hopper)?;
+            }
+            let (cubin, report) = ptxas(&name, ptx::entries(&ptx), Target::RecentHopper)?;
             let calls = String::from_utf8_lossy(&fs::read(cubin)?).contains("__cuda_sm");
             ensure!(!calls, "{name} calls a routine of ptxas, and would spill. Look for a division of floats.");
             print!("{}", report.iter().map(Resources::line).collect::<String>());
@@ -129,7 +133,9 @@ fn print(kernel: &str, sass: bool) -> Result<()> {
     let file = file.with_context(|| format!("no kernel is named {kernel}. `cargo xtask ptx` lists them."))?;
     let entry = ptx::entries(&file).filter(is_wanted);
     if sass {
-        return shell::run(toolkit::tool("nvdisasm")?.arg("--print-code").arg(ptxas(kernel, entry, Target::Hopper)?.0));
+        return shell::run(
+            toolkit::tool("nvdisasm")?.arg("--print-code").arg(ptxas(kernel, entry, Target::RecentHopper)?.0),
+        );
     }
     let target = entry.clone().map(Entry::least_target).max().unwrap_or(Target::Turing);
     Ok(write!(std::io::stdout(), "{}", ptx::module(entry, target))?)
@@ -147,7 +153,7 @@ fn ptxas<'a>(
     fs::write(&source, ptx::module(entries, target).to_string())?;
     let output = toolkit::tool("ptxas")?
         .args(["-v", "-arch", architecture])
-        .args((target == Target::Hopper).then_some("--compile-only"))
+        .args((target >= Target::Hopper).then_some("--compile-only"))
         .arg(source)
         .arg("-o")
         .arg(&cubin)

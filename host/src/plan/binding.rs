@@ -8,6 +8,7 @@ use warpsort_kernels::builtin::orders;
 use warpsort_kernels::find::Equal;
 use warpsort_kernels::order::{self, FloatOrder, NumberKind, Ordering};
 use warpsort_kernels::runs::{BitReducer, FloatSum, HalfSum};
+use warpsort_kernels::select::WeightFormat;
 use warpsort_kernels::table::Fields;
 
 use crate::kernels::{self, Code, KernelSet, Parameter};
@@ -107,6 +108,15 @@ impl Binding {
             _ => Self::without_keys(&kernels::values128, BitReducer::<u128, u128>::new(order)),
         };
         Self { stored_bytes: value_type.bytes(), ..binding }
+    }
+
+    /// For the kernels that count the nuclei of weights of this size, given the bits of an infinite one.
+    pub fn weights(bytes: usize, infinity: u64) -> Self {
+        match bytes {
+            2 => Self::without_keys(&kernels::weights16, WeightFormat::<u16, u32>::new(infinity)),
+            4 => Self::without_keys(&kernels::weights32, WeightFormat::<u32, u32>::new(infinity)),
+            _ => Self::without_keys(&kernels::weights64, WeightFormat::<u64, u64>::new(infinity)),
+        }
     }
 
     fn without_keys(set: &'static KernelSet, state: impl Copy) -> Self {

@@ -96,7 +96,7 @@ impl<'a> Plan<'a> {
     pub fn launch_clusters<K: Kernel>(&mut self, blocks: u32, order: &Binding, tagged: bool, kernel: K, grid: Grid) {
         debug_assert!(grid.shared_bytes <= self.device.shared_bytes, "{} asks for {grid:?}", K::NAMES[0]);
         debug_assert!(blocks <= self.device.cluster_blocks);
-        let attributes = Attributes { starts_early: self.device.target == Target::Hopper, cluster_blocks: blocks };
+        let attributes = Attributes { starts_early: self.device.target >= Target::Hopper, cluster_blocks: blocks };
         if grid.blocks > 0 {
             self.program.steps.push(Step::Launch(Launch::new(order.clone(), tagged, kernel, grid, attributes)));
         }

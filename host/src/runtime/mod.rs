@@ -15,7 +15,7 @@ pub mod staging;
 mod stream;
 
 pub use gpu::Gpu;
-#[cfg(any(test, feature = "unstable-op"))]
+#[cfg(feature = "unstable-op")]
 pub use job::Job;
 #[cfg(any(test, feature = "driver"))]
 pub use job::Planned;

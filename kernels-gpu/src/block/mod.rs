@@ -29,7 +29,7 @@ pub use range_list::RangeList;
 pub(crate) use route::Moves;
 pub use route::{Arrays, Hop, Payload, Range, Route};
 pub use sample::sample_place;
-pub use scan::{block_reduce, block_scan, exclusive_sum, sums};
+pub use scan::{block_reduce, block_reduce_by, block_scan, exclusive_sum, sums};
 pub use side::{Dimension, Side};
 pub use span::Span;
 pub use strip::{Strip, load_strip, strip_bytes};

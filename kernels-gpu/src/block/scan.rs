@@ -18,7 +18,7 @@ pub unsafe fn exclusive_sum<T: Summand>(value: T, room: Shared<T>) -> T {
         }
         sync_threads();
         let earlier_warp = if lane_id() < warp_id() { room.at(lane_id()).load() } else { T::default() };
-        warp::reduce(earlier_warp, WARP, T::add) + inclusive - value
+        warp::sum(earlier_warp) + inclusive - value
     }
 }
 
@@ -29,7 +29,7 @@ pub unsafe fn exclusive_sum<T: Summand>(value: T, room: Shared<T>) -> T {
 #[inline(always)]
 pub unsafe fn sums<T: Summand>(value: T, room: Shared<T>) -> (T, T) {
     // SAFETY: the caller's contract. The first call leaves each warp's sum in its slot.
-    unsafe { (exclusive_sum(value, room), combine_warps(T::default(), room, T::add)) }
+    unsafe { (exclusive_sum(value, room), warp::sum(of_warp(T::default(), room))) }
 }
 
 /// Combines, in order, the `value` of the threads below this one, and that of all threads. `neutral` changes nothing that
@@ -48,8 +48,7 @@ pub unsafe fn block_scan<T: Copy>(value: T, neutral: T, room: Shared<T>, combine
         let in_warp = warp::shuffle(inclusive, lane_id().wrapping_sub(1));
         sync_threads();
 
-        let of_warp = if lane_id() < block_dim() / WARP { room.at(lane_id()).load() } else { neutral };
-        let of_warps = warp::inclusive_scan(of_warp, lane_id(), &combine);
+        let of_warps = warp::inclusive_scan(of_warp(neutral, room), lane_id(), &combine);
         let earlier_warps = warp::shuffle(of_warps, warp_id().wrapping_sub(1));
         let before =
             combine(if warp_id() > 0 { earlier_warps } else { neutral }, if lane_id() > 0 { in_warp } else { neutral });
@@ -63,21 +62,30 @@ pub unsafe fn block_scan<T: Copy>(value: T, neutral: T, room: Shared<T>, combine
 /// As for [`exclusive_sum`].
 #[inline(always)]
 pub unsafe fn block_reduce<T: Copy>(value: T, neutral: T, room: Shared<T>, combine: impl Fn(T, T) -> T) -> T {
+    // SAFETY: the caller's contract.
+    unsafe { block_reduce_by(value, neutral, room, |value| warp::reduce(value, WARP, &combine)) }
+}
+
+/// [`block_reduce`], given the function that combines the values of a warp.
+///
+/// # Safety
+/// As for [`exclusive_sum`].
+#[inline(always)]
+pub unsafe fn block_reduce_by<T: Copy>(value: T, neutral: T, room: Shared<T>, combine_lanes: impl Fn(T) -> T) -> T {
     // SAFETY: each warp writes its own slot before the block's barrier, and reads only slots of the block's warps after it.
     unsafe {
-        let of_warp = warp::reduce(value, WARP, &combine);
+        let in_warp = combine_lanes(value);
         if lane_id() == 0 {
-            room.at(warp_id()).store(of_warp);
+            room.at(warp_id()).store(in_warp);
         }
         sync_threads();
-        combine_warps(neutral, room, combine)
+        combine_lanes(of_warp(neutral, room))
     }
 }
 
+/// The slot of the warp that has the lane's number, or `neutral` if there is no such warp.
 #[inline(always)]
-unsafe fn combine_warps<T: Copy>(neutral: T, room: Shared<T>, combine: impl Fn(T, T) -> T) -> T {
-    // SAFETY: all lanes are here, and a barrier follows the writing of each warp's slot.
-    unsafe {
-        warp::reduce(if lane_id() < block_dim() / WARP { room.at(lane_id()).load() } else { neutral }, WARP, combine)
-    }
+unsafe fn of_warp<T: Copy>(neutral: T, room: Shared<T>) -> T {
+    // SAFETY: a barrier follows the writing of each warp's slot.
+    if lane_id() < block_dim() / WARP { unsafe { room.at(lane_id()).load() } } else { neutral }
 }

@@ -16,9 +16,10 @@
 //! | Counting | keys of 8 or 16 bits without values | `counting` |
 //!
 //! Only the device can see which bytes vary. So for a long array the host launches the sweeps just before the first round, and
-//! if they sort it, they cancel the rounds. Both order a block's items with `held` and `rank`.
+//! if they sort it, the rounds do nothing (`gate`). Both order a block's items with `held` and `rank`.
 
 mod counting;
+mod gate;
 mod held;
 mod lsd;
 mod msd;
@@ -26,6 +27,7 @@ mod rank;
 pub mod tuning;
 
 pub use counting::{CountCodes, KeyHistogram, RepeatKeys, SumCounts};
+pub use gate::Gate;
 pub(crate) use held::{DIGITS_PER_WORD, Held};
 pub use lsd::{Survey, Sweep, SweepState};
 pub use msd::{

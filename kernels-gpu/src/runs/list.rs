@@ -61,7 +61,7 @@ impl ReduceRuns {
                 before += (0..4).map(|step| count(first + step * WARP)).sum::<u32>();
                 first += 4 * WARP;
             }
-            first_run.wrapping_add(warp::reduce(before, WARP, |a, b| a + b).into())
+            first_run.wrapping_add(warp::sum(before).into())
         }
     }
 

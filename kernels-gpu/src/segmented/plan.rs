@@ -11,7 +11,7 @@ use crate::simt::Shared;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
 
-/// Segments that a thread reads at once.
+/// The most segments that a thread reads at once.
 const BATCH: usize = 8;
 
 /// The shared memory of both kernels.
@@ -42,6 +42,8 @@ pub struct CountSegments {
     pub work: Worklist,
     /// The bins.
     pub binning: Binning,
+    /// Segments for each thread in one turn, up to [`Self::MOST_BATCH`].
+    pub batch: u32,
 }
 
 impl Arguments for CountSegments {
@@ -53,14 +55,16 @@ impl Arguments for CountSegments {
 impl CountSegments {
     /// Shared memory for a block of either planning kernel.
     pub const SHARED_BYTES: u32 = size_of::<SharedLayout>() as u32;
-    /// Segments for each thread in one turn of either planning kernel.
-    pub const BATCH: u32 = BATCH as u32;
+    /// The most segments for each thread in one turn of either planning kernel.
+    pub const MOST_BATCH: u32 = BATCH as u32;
 
     /// This thread's segments in the turn that starts at `first`, and their offsets. Past the last, they are empty.
     #[inline(always)]
     unsafe fn read(&self, first: u64) -> ([u64; BATCH], [(u64, u64); BATCH]) {
         let bounds = &self.work.bounds;
-        let segments = core::array::from_fn(|index| first + u64::from(index as u32 * WARP));
+        let segments = core::array::from_fn(|index| {
+            if (index as u32) < self.batch { first + u64::from(index as u32 * WARP) } else { bounds.count }
+        });
         // SAFETY: every segment that is read is below the count.
         unsafe {
             if segments[BATCH - 1] < bounds.count {
@@ -75,8 +79,8 @@ impl CountSegments {
 
     /// The thread's first segment in a turn of its block.
     #[inline(always)]
-    fn first_of_thread() -> u64 {
-        u64::from((thread_idx() - lane_id()) * Self::BATCH + lane_id())
+    fn first_of_thread(&self) -> u64 {
+        u64::from((thread_idx() - lane_id()) * self.batch + lane_id())
     }
 
     /// Whether the offsets are good and make a segment that needs no list.
@@ -113,13 +117,13 @@ impl CountSegments {
     #[inline(always)]
     unsafe fn count_own_segments(&self) -> (bool, bool) {
         let bounds = &self.work.bounds;
-        let mut first = u64::from(block_idx()) * u64::from(block_dim() * Self::BATCH);
+        let mut first = u64::from(block_idx()) * u64::from(block_dim() * self.batch);
         let mut has_tiny = false;
         let mut is_unordered = false;
         // SAFETY: the whole block loops alike, reads offsets below the count, and updates counters with atomics.
         unsafe {
             while first < bounds.count {
-                let (segments, offsets) = self.read(first + Self::first_of_thread());
+                let (segments, offsets) = self.read(first + self.first_of_thread());
                 if bounds.chained == 0 {
                     for index in 0..BATCH {
                         let is_in_order = bounds.is_in_order(segments[index].min(bounds.count - 1), offsets[index]);
@@ -136,7 +140,7 @@ impl CountSegments {
                         count_in_bin(self.binning.bin(bounds.between(begin, end).len));
                     }
                 }
-                first += thread::count() * u64::from(Self::BATCH);
+                first += thread::count() * u64::from(self.batch);
             }
         }
         (has_tiny, is_unordered)
@@ -206,13 +210,13 @@ impl KernelBody<(), ()> for ListSegments {
             }
             let (has_work, bin_start) = self.lay_out_bins();
 
-            let turn_len = u64::from(block_dim() * CountSegments::BATCH);
+            let turn_len = u64::from(block_dim() * self.counted.batch);
             let mut first = u64::from(block_idx()) * turn_len;
             while has_work && first < bounds.count {
                 clear_counts();
                 sync_threads();
 
-                let (segments, offsets) = self.counted.read(first + CountSegments::first_of_thread());
+                let (segments, offsets) = self.counted.read(first + self.counted.first_of_thread());
                 let tickets = offsets.map(|offsets| self.take_ticket(offsets));
                 sync_threads();
 
@@ -262,7 +266,7 @@ impl ListSegments {
 
     #[inline(always)]
     unsafe fn take_ticket(&self, (begin, end): (u64, u64)) -> Ticket {
-        let CountSegments { work, binning } = &self.counted;
+        let CountSegments { work, binning, .. } = &self.counted;
         // SAFETY: all lanes branch alike.
         unsafe {
             if !warp::any(!self.counted.is_tiny((begin, end))) {

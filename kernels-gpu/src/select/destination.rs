@@ -1,7 +1,8 @@
 //! Where a selection writes its items.
 
 use crate::block::Arrays;
-use crate::simt::zeroed;
+use crate::simt::warp::WARP;
+use crate::simt::{Global, zeroed};
 
 #[derive(Clone, Copy)]
 pub struct Destination {
@@ -34,6 +35,42 @@ impl Destination {
             }
             if self.index_bytes == 8 {
                 self.arrays.values.cast().at(self.start).near(place).store(index);
+            }
+        }
+    }
+
+    /// Puts items in the `first` place and then in every 32nd, as far as they lie within `len` places from there.
+    ///
+    /// # Safety
+    /// As for [`Self::put`].
+    #[inline(always)]
+    pub unsafe fn put_strided<Stored: Copy, const N: usize>(
+        self,
+        first: u32,
+        len: u32,
+        keys: [Stored; N],
+        indices: [u32; N],
+    ) {
+        #[inline(always)]
+        unsafe fn store<T: Copy, const N: usize>(first: Global<T>, len: u32, item: impl Fn(usize) -> T) {
+            for step in 0..N {
+                if step as u32 * WARP < len {
+                    // SAFETY: the place lies within the length.
+                    unsafe { first.at(step as u64 * u64::from(WARP)).store(item(step)) };
+                }
+            }
+        }
+        let Self { arrays, index_bytes, start } = self;
+        // SAFETY: each array that there is has these places, which are this thread's.
+        unsafe {
+            if !arrays.keys.is_null() {
+                store::<_, N>(arrays.keys.cast().at(start).near(first), len, |step| keys[step]);
+            }
+            if index_bytes == 4 {
+                store::<_, N>(arrays.values.cast().at(start).near(first), len, |step| indices[step]);
+            }
+            if index_bytes == 8 {
+                store::<_, N>(arrays.values.cast().at(start).near(first), len, |step| u64::from(indices[step]));
             }
         }
     }

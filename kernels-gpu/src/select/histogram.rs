@@ -10,9 +10,6 @@ pub const MOST_BINS: u32 = 2048;
 /// The first threads each look after this many bins.
 pub const BINS_PER_THREAD: usize = 8;
 
-/// The most warps that have bins.
-const WARPS_WITH_BINS: u32 = MOST_BINS / BINS_PER_THREAD as u32 / WARP;
-
 /// One thread's bins.
 pub type Counts<T> = [T; BINS_PER_THREAD];
 
@@ -235,9 +232,7 @@ pub unsafe fn start_of<T: Amount>(counts: &Counts<T>, room: Shared<u64>) -> T {
         }
         sync_threads();
         if has_bins() {
-            let warp = lane_id() % WARPS_WITH_BINS;
-            let of_earlier_warp = if warp < warp_id() { sums.at(warp).load() } else { T::default() };
-            start = start + warp::reduce(of_earlier_warp, WARPS_WITH_BINS, T::add);
+            start = start + warp::sum(if lane_id() < warp_id() { sums.at(lane_id()).load() } else { T::default() });
         }
     }
     start

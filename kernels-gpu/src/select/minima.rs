@@ -2,15 +2,18 @@
 //!
 //! A thread's keys form four *stripes*. At least q items are no greater than the q-th least of the stripes' minima, and if q is well
 //! below their number, not many more of the batch are: about 64 for q = 50 and 128 stripes. Each further batch adds about as many.
+//!
+//! With q = k, enough items are sure to pass. With many batches, a [smaller quota](estimated_quota) is almost sure to do.
 
 use super::bracket::Bracket;
 use super::histogram::Window;
 use super::ranked::Ranked;
 use super::shortlist::hull;
 use super::team::{Alone, Team};
-use super::threshold::{bins, window_room};
-use super::walk::Walk;
+use super::threshold::{bins, surely_above, window_room};
+use super::walk::{Walk, keys_per_load};
 use crate::order::{Bits, RadixOrder};
+use crate::simt::reciprocal;
 use crate::simt::thread::{block_dim, sync_threads};
 use crate::simt::warp::{self, WARP, lane_id};
 
@@ -26,12 +29,31 @@ pub const fn most_minima(quota: u32) -> u32 {
     quota + quota / 8 + 2
 }
 
-/// A threshold that at least `quota` of the block's items pass, unless it has too few. The walk is over `len` keys.
+/// If it is at most half of `kept`, a quota for the least minimum of each of so many `threads`, among keys of this size in so many
+/// `batches`.
+///
+/// The first batch almost surely has fewer wanted items than that. Where neighbouring keys are alike it may have them all, but then a whole
+/// load passes with each minimum.
+#[inline(always)]
+pub fn estimated_quota(kept: u32, batches: u32, key_bytes: usize, threads: u32) -> Option<u32> {
+    let quota = surely_above(kept as f32 * reciprocal(batches as f32)).max(kept / keys_per_load(key_bytes) + 2);
+    (2 * quota <= kept.min(threads)).then_some(quota)
+}
+
+/// A threshold that `kept` of the block's items pass, unless it has too few, or it `may_estimate` and is unlucky. The walk is over
+/// `len` keys.
 ///
 /// # Safety
 /// The whole block calls this, after a barrier. There are more keys than a warp has lanes, so the walk has a batch.
 #[inline(always)]
-pub unsafe fn threshold<O: RadixOrder>(order: &O, walk: &Walk<O::Stored>, len: u32, quota: u32) -> Ranked<O::Code> {
+pub unsafe fn threshold<O: RadixOrder>(
+    order: &O,
+    walk: &Walk<O::Stored>,
+    len: u32,
+    kept: u32,
+    may_estimate: bool,
+) -> Ranked<O::Code> {
+    let mut quota = kept;
     // A stripe with no key has the greatest value, which no window contains.
     let mut values = [O::Code::MAX; STRIPES];
     let mut tied_code = None;
@@ -49,6 +71,14 @@ pub unsafe fn threshold<O: RadixOrder>(order: &O, walk: &Walk<O::Stored>, len: u
         walk.for_each(0, || {}, visit);
         for value in &mut values {
             *value = if *value == O::Code::MAX { *value } else { *value >> O::ROUGH_SHIFT };
+        }
+        if may_estimate
+            && walk.batches > 1
+            && let Some(estimate) = estimated_quota(kept, walk.batches, size_of::<O::Stored>(), block_dim())
+        {
+            let least = own_window(values, quota).low;
+            (values, quota) = ([O::Code::MAX; STRIPES], estimate);
+            values[0] = least;
         }
         if block_dim() == WARP
             && quota <= MOST_IN_A_WARP
@@ -83,7 +113,8 @@ pub unsafe fn threshold<O: RadixOrder>(order: &O, walk: &Walk<O::Stored>, len: u
                 values[stripe] = if passing == 0 { O::Code::MAX } else { position() };
                 passing &= passing.wrapping_sub(1);
             }
-            (tied_code, window) = (Some(code), Window { low: O::Code::ZERO, high: O::Code::truncate(len.into()) });
+            (tied_code, quota) = (Some(code), kept);
+            window = Window { low: O::Code::ZERO, high: O::Code::truncate(len.into()) };
         }
     }
 }

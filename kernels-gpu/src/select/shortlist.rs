@@ -7,7 +7,7 @@ use super::tuning::candidate_shape;
 use crate::block::block_reduce;
 use crate::order::Bits;
 use crate::shared_array;
-use crate::simt::cluster::sync_cluster;
+use crate::simt::cluster::{publish_to_cluster, sync_cluster};
 use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Shared, highest_bit};
@@ -98,10 +98,11 @@ impl<const IN_CLUSTER: bool> Listers<IN_CLUSTER> {
                     proposal.store(threshold);
                 }
             }
-            self.sync();
             if !IN_CLUSTER {
+                sync_threads();
                 return threshold;
             }
+            publish_to_cluster();
             warp::reduce(proposal.load_from(lane_id() & (self.size - 1)), MOST_LISTERS, Ranked::max)
         }
     }
@@ -145,14 +146,12 @@ impl<const IN_CLUSTER: bool> Listers<IN_CLUSTER> {
     pub unsafe fn end(self) -> u32 {
         // SAFETY: the barrier follows all additions.
         unsafe {
-            self.sync();
+            if IN_CLUSTER {
+                sync_cluster()
+            } else {
+                sync_threads()
+            }
             Self::listed().load()
         }
-    }
-
-    #[inline(always)]
-    unsafe fn sync(self) {
-        // SAFETY: all their threads are here.
-        unsafe { if IN_CLUSTER { sync_cluster() } else { sync_threads() } }
     }
 }

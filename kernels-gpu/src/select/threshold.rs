@@ -26,6 +26,12 @@ const RUN: u32 = 4;
 /// How far r lies above its expected value: this many deviations, and then more than one run.
 const DEVIATIONS: f32 = 4.3;
 
+/// A number of wanted items that a sample almost surely doesn't have, given how many are `expected`.
+#[inline(always)]
+pub fn surely_above(expected: f32) -> u32 {
+    (expected + DEVIATIONS * rough_root(expected)) as u32 + RUN + 1
+}
+
 /// The size of a sample, and the rank in it.
 #[derive(Clone, Copy)]
 pub struct Sampling {
@@ -47,8 +53,7 @@ impl Sampling {
         // Too many good samples would hide each other in the minima.
         let samples = samples.min(len).min(((2 * threads) as f32 * reciprocal(share)) as u32);
         let samples = if samples < len { samples / RUN * RUN } else { len };
-        let expected = share * samples as f32;
-        let least = kept.min((expected + DEVIATIONS * rough_root(expected)) as u32 + RUN + 1);
+        let least = kept.min(surely_above(share * samples as f32));
         Self { samples, minima: samples.min(threads * MINIMA as u32), least, most: least + least / 16 + 1 }
     }
 }

@@ -35,7 +35,7 @@ pub struct TopRows {
     pub index_bytes: u32,
     /// Whether this launch fills the cut's candidates, rather than the output.
     pub is_for_pieces: u32,
-    /// Whether the first threshold comes from [`minima`]. If that fails, or otherwise, it comes from a sample.
+    /// Whether the first threshold comes from the minima of a batch. If that fails, or otherwise, it comes from a sample.
     pub has_minima: u32,
     /// The most samples of a row, up to 2^17.
     pub samples: u32,
@@ -129,7 +129,9 @@ impl TopRows {
             if has_minima && kept > 0 && !needs_all {
                 let sieve = Sieve { order, keys, len, capacity, blocks, is_spread: true };
                 let quota = if IN_CLUSTER { (kept + blocks.size - 1) >> highest_bit(blocks.size) } else { kept };
-                listed = sieve.list_passing(minima::threshold(order, &sieve.walk([0, len]), len, quota));
+                // The candidates of a row's pieces are in order, so no batch is a fair sample of those.
+                let may_estimate = !IN_CLUSTER && task.indices.is_null();
+                listed = sieve.list_passing(minima::threshold(order, &sieve.walk([0, len]), len, quota, may_estimate));
             }
             if blocks.member > 0 {
                 return;

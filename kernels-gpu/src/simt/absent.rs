@@ -25,6 +25,8 @@ absent! {
     let_others_run() -> ();
     barrier(bool) -> bool;
     cluster_barrier() -> ();
+    publishing_barrier() -> ();
+    count_sends_as_ordered() -> ();
     warp_barrier() -> ();
     exchange(u32) -> [u32; 32];
     shared(u32, usize, usize, Access) -> *mut u8;

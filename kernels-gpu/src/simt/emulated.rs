@@ -23,6 +23,38 @@ pub unsafe fn sync_cluster() {
     emulator::cluster_barrier();
 }
 
+pub unsafe fn publish_to_cluster() {
+    emulator::publishing_barrier();
+}
+
+/// Here it is a counter of the bytes that were posted.
+pub unsafe fn open_mailbox(mailbox: u32) {
+    // SAFETY: the caller's contract.
+    unsafe { store_shared(mailbox, 0u32) }
+}
+
+pub unsafe fn post(mailbox: u32, address: u32, words: [u32; 2]) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        store_to_peer(0, address, u64::from(words[1]) << 32 | u64::from(words[0]));
+        add_in_peer(0, mailbox, 8);
+    }
+    emulator::count_sends_as_ordered();
+}
+
+pub unsafe fn receive(mailbox: u32, bytes: u32) {
+    // SAFETY: the caller's contract.
+    let posted = unsafe { load_shared::<u32, u32>(mailbox) };
+    assert_eq!(posted, bytes, "a card would wait for other bytes than were posted");
+}
+
+/// Launches never overlap here.
+pub unsafe fn let_next_launch_start() {}
+
+pub unsafe fn acquire_earlier_launches() {}
+
+pub unsafe fn wait_for_last_launch() {}
+
 /// Waits for the whole warp, and orders its memory accesses.
 pub unsafe fn sync_warp() {
     emulator::warp_barrier();
@@ -38,6 +70,15 @@ pub unsafe fn shuffle_xor(value: u32, flipped: u32) -> u32 {
 
 pub unsafe fn inclusive_sum(value: u32) -> u32 {
     emulator::exchange(value)[..=thread_idx() as usize % 32].iter().sum()
+}
+
+pub unsafe fn sum(value: u32) -> u32 {
+    emulator::exchange(value).iter().sum()
+}
+
+/// The greatest `value` of any lane.
+pub unsafe fn greatest(value: u32) -> u32 {
+    emulator::exchange(value).into_iter().fold(0, u32::max)
 }
 
 /// The mask of the lanes whose `vote` is true.
@@ -95,6 +136,11 @@ pub fn spread_half_signs(word: u32) -> u32 {
 /// Adds `amount` if the `condition` holds, in one instruction.
 pub fn add_if(sum: u32, condition: bool, amount: u32) -> u32 {
     if condition { sum + amount } else { sum }
+}
+
+/// `word >> bits`, which is zero from 32 bits on, in one instruction.
+pub fn shift_right(word: u32, bits: u32) -> u32 {
+    word.unbounded_shr(bits)
 }
 
 /// The high word of the product.

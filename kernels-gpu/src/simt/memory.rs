@@ -411,6 +411,13 @@ impl<T: Copy> Shared<T> {
     }
 }
 
+impl<T> Shared<T> {
+    #[inline(always)]
+    pub(super) fn address(self) -> u32 {
+        self.0
+    }
+}
+
 impl Shared<u32> {
     /// Adds `value`, and returns what was there before.
     #[inline(always)]

@@ -7,6 +7,7 @@ mod absent;
 #[cfg_attr(not(target_arch = "nvptx64"), path = "emulated.rs")]
 mod arch;
 pub mod cluster;
+pub mod launch;
 mod memory;
 pub mod thread;
 pub mod warp;
@@ -14,7 +15,8 @@ pub mod warp;
 #[cfg(target_arch = "nvptx64")]
 pub use arch::annotate;
 pub use arch::{
-    add_if, byte_of, clock, highest_bit, keep_loop_rolled, multiply_high, opaque, reciprocal, spread_half_signs,
+    add_if, byte_of, clock, highest_bit, keep_loop_rolled, multiply_high, opaque, reciprocal, shift_right,
+    spread_half_signs,
 };
 pub use memory::{Address, Global, Shared, Vector, zeroed};
 

@@ -48,6 +48,19 @@ special_registers! {
     grid_dim = _grid_dim_x;
 }
 
+/// Combines a word of each lane by an `operation`, in one instruction on Hopper.
+macro_rules! reduce {
+    ($operation:literal, $value:expr) => { reduce!($operation, $value, 1 2 4 8 16) };
+    ($operation:literal, $value:expr, $($distance:literal)*) => {{
+        let mut value = $value;
+        asm!(concat!("// warpsort from 7.8: redux.sync.", $operation, ".u32 {0}, {0}, -1;"),
+            concat!("{{ .reg .b32 other; ",
+                $("shfl.sync.bfly.b32 other, {0}, ", $distance, ", 31, -1; ", $operation, ".u32 {0}, {0}, other; ",)* "}}"),
+            inout(reg32) value, options(nomem));
+        value
+    }};
+}
+
 macro_rules! instructions {
     ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
         #[inline(always)]
@@ -63,6 +76,33 @@ instructions! {
     fn sync_threads_or(vote: bool) -> bool { barrier_or(0, vote) }
     // Without `.aligned`, threads meet even at different copies of these. They release and acquire by default.
     fn sync_cluster() { asm!("barrier.cluster.arrive; barrier.cluster.wait;") }
+    // That release waits half a microsecond for global memory.
+    fn publish_to_cluster() {
+        asm!("// warpsort from 8.6: fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed;",
+            "barrier.cluster.arrive;", "barrier.cluster.wait;")
+    }
+    // A mailbox is an mbarrier, which counts the bytes that arrive. Before version 8.6, plain stores and a full barrier stand in.
+    fn open_mailbox(mailbox: u32) {
+        asm!("// warpsort from 8.6: mbarrier.init.shared::cta.b64 [{0}], 1; fence.mbarrier_init.release.cluster;", "{{ }}", in(reg32) mailbox)
+    }
+    fn post(mailbox: u32, address: u32, words: [u32; 2]) {
+        asm!("// warpsort from 8.6: st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.b32 [{1}], {{{2}, {3}}}, [{0}];",
+            "st.shared::cluster.v2.b32 [{1}], {{{2}, {3}}};",
+            in(reg32) in_peer(0, mailbox), in(reg32) in_peer(0, address), in(reg32) words[0], in(reg32) words[1])
+    }
+    fn receive(mailbox: u32, bytes: u32) {
+        if thread_idx() == 0 {
+            asm!("// warpsort from 8.6: mbarrier.arrive.expect_tx.shared::cta.b64 _, [{0}], {1};", "{{ }}", in(reg32) mailbox, in(reg32) bytes);
+        }
+        let mut has_arrived = 0u32;
+        while has_arrived == 0 {
+            asm!("// warpsort from 8.6: {{ .reg .pred done; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 done, [{1}], 0; selp.u32 {0}, 1, 0, done; }}",
+                "mov.u32 {0}, 1;", out(reg32) has_arrived, in(reg32) mailbox);
+        }
+    }
+    fn let_next_launch_start() { asm!("// warpsort from 7.8: griddepcontrol.launch_dependents;", "{{ }}") }
+    fn acquire_earlier_launches() { asm!("// warpsort from 7.8: fence.acq_rel.gpu;", "{{ }}") }
+    fn wait_for_last_launch() { asm!("// warpsort from 7.8: griddepcontrol.wait;", "{{ }}") }
     fn sync_warp() { barrier_warp(ALL_LANES) }
     fn shuffle(value: u32, width: u32, from: u32) -> u32 { shuffle_index(ALL_LANES, value, from, (32 - width) << 8 | 31) }
     fn shuffle_xor(value: u32, flipped: u32) -> u32 { shuffle_butterfly(ALL_LANES, value, flipped, 31) }
@@ -78,6 +118,8 @@ instructions! {
             inout(reg32) sum, options(nomem));
         sum
     }
+    fn sum(value: u32) -> u32 { reduce!("add", value) }
+    fn greatest(value: u32) -> u32 { reduce!("max", value) }
     fn ballot(vote: bool) -> u32 { vote_ballot(ALL_LANES, vote) }
     fn match_any(value: u32) -> u32 { match_any_word(ALL_LANES, value) }
     // From Rust, each bit takes six instructions. A copy of a vote in another branch still meets the first. The
@@ -277,6 +319,14 @@ pub fn highest_bit(word: u32) -> u32 {
     // SAFETY: arithmetic on registers.
     unsafe { asm!("bfind.u32 {}, {};", out(reg32) bit, in(reg32) word, options(pure, nomem)) };
     bit
+}
+
+#[inline(always)]
+pub fn shift_right(word: u32, bits: u32) -> u32 {
+    let shifted;
+    // SAFETY: arithmetic on registers.
+    unsafe { asm!("shr.u32 {}, {}, {};", out(reg32) shifted, in(reg32) word, in(reg32) bits, options(pure, nomem)) };
+    shifted
 }
 
 #[inline(always)]

@@ -7,7 +7,7 @@
 use core::ops::{Add, Sub};
 
 use super::arch;
-pub use super::arch::{ballot, match_any, match_byte, sync_warp};
+pub use super::arch::{ballot, greatest, match_any, match_byte, sync_warp};
 
 /// Lanes in a warp.
 pub const WARP: u32 = 32;
@@ -100,9 +100,21 @@ pub trait Summand: Copy + Default + Add<Output = Self> + Sub<Output = Self> {
         // SAFETY: all lanes are here.
         unsafe { inclusive_scan(self, lane_id(), Self::add) }
     }
+
+    /// Its sum over all lanes.
+    unsafe fn warp_sum(self) -> Self;
 }
 
-impl Summand for u64 {}
+impl Summand for u64 {
+    #[inline(always)]
+    unsafe fn warp_sum(self) -> Self {
+        /// So many bits of all lanes add up in a word.
+        const BITS: u32 = u32::BITS - WARP.ilog2();
+        // SAFETY: all lanes are here.
+        let part = |shift: u32| Self::from(unsafe { arch::sum((self >> shift) as u32 % (1 << BITS)) }) << shift;
+        part(0).wrapping_add(part(BITS)).wrapping_add(part(2 * BITS))
+    }
+}
 
 impl Summand for u32 {
     #[inline(always)]
@@ -110,6 +122,19 @@ impl Summand for u32 {
         // SAFETY: all lanes are here.
         unsafe { arch::inclusive_sum(self) }
     }
+
+    #[inline(always)]
+    unsafe fn warp_sum(self) -> Self {
+        // SAFETY: all lanes are here.
+        unsafe { arch::sum(self) }
+    }
+}
+
+/// The sum of `value` over all lanes.
+#[inline(always)]
+pub unsafe fn sum<T: Summand>(value: T) -> T {
+    // SAFETY: all lanes are here.
+    unsafe { value.warp_sum() }
 }
 
 /// The sum of `value` over this lane and those below it.

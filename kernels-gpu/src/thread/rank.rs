@@ -17,7 +17,7 @@ const RANKS_PER_WORD: u32 = 6;
 ///
 /// # Safety
 /// The slots hold items of the input, and belong to this thread until the next barrier. The shape has at most
-/// [`MOST_COUNTED`] items.
+/// `MOST_COUNTED` items.
 #[inline(always)]
 pub unsafe fn sort_by_counting<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,

@@ -56,6 +56,15 @@ fn sweeps_skip_the_bytes_that_never_vary() {
 }
 
 #[test]
+fn rounds_are_idle_after_the_sweeps_with_a_gate_and_without() {
+    for below in [0, u32::MAX] {
+        let tuning = &format!("{MINIATURE},most_fan=8,gated_rounds_below={below}");
+        assert_passes(tuning, &varying_in(0xFFFF, 10_000), Form::PairsCopy, &[("sweep", 2)]);
+        assert_passes(tuning, &varying_in(0x3_FFFF, 10_000), Form::PairsCopy, &[("round", 2), ("finish", 1)]);
+    }
+}
+
+#[test]
 fn one_key_that_the_sample_misses_still_counts() {
     let mut keys = varying_in(0xFF, 40_000);
     keys[12_345] ^= 1 << 40;

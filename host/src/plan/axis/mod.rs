@@ -60,9 +60,6 @@ impl AxisJob<'_> {
         for first_row in (most..rows).step_by(most as usize) {
             plan.phase(|plan| self.batch(plan, RowRange { first_row, rows: most.min(rows - first_row) }));
         }
-        if let Task::Least(_, top_k) = self.task {
-            top_k.check(plan, rows);
-        }
     }
 
     fn key_bytes(&self) -> u32 {

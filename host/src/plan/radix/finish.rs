@@ -96,7 +96,7 @@ impl FinishBlocks {
         let threads =
             self.threads_for(average_len * 100 / u64::from(plan.device.split_percent())).max(self.usual_threads);
         let grid = grid(data, last.children.most.into(), threads);
-        let finish = Finish { hop, offsets: last.offsets, children: last.children };
+        let finish = Finish { hop, offsets: last.offsets, children: last.children, gate: last.gate };
         plan.launch_in_waves(plan.device.rare_waves(), &data.order, data.tagged(), finish, grid);
     }
 
@@ -104,7 +104,7 @@ impl FinishBlocks {
     pub fn plan(self, plan: &mut Plan, data: &SortData, hop: Hop, last: &Level, average_len: u64) {
         let device = plan.device;
         let children = last.children;
-        let finish = Finish { hop, offsets: last.offsets, children };
+        let finish = Finish { hop, offsets: last.offsets, children, gate: last.gate };
         let roomy = self.threads_for(average_len * u64::from(device.room_percent()) / 100);
         let roomy = grid(data, children.most.into(), roomy.max(self.usual_threads.min(256)));
         let resident = plan.resident::<Finish>(&data.order, data.tagged(), roomy);

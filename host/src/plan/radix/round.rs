@@ -3,7 +3,7 @@
 use warpsort_kernels::block::{Claims, Hop};
 use warpsort_kernels::entry::Kernel;
 use warpsort_kernels::radix::{
-    Children, ChooseDigit, Input, Level, Offsets, RankSample, Round, Zeros, tuning as shapes,
+    Children, ChooseDigit, Gate, Input, Level, Offsets, RankSample, Round, Zeros, tuning as shapes,
 };
 use warpsort_kernels::simt::Global;
 
@@ -45,8 +45,9 @@ impl Stage {
         input: Input,
         counters: Global<u64>,
         zeros: Zeros,
+        gate: Gate,
     ) -> Level {
-        let level = self.level(plan, data, counters.cast(), zeros);
+        let level = Level { gate, ..self.level(plan, data, counters.cast(), zeros) };
         self.choose_digits(plan, data, input, level);
         level
     }
@@ -138,6 +139,7 @@ impl Stage {
             if has_rows && !self.is_last { (1, tiles as u32) } else { (most_fan as u32 + 1, 1) };
         let splitters_per_tile = u64::from(tile_len).div_ceil(self.lens.split);
         Level {
+            gate: Gate::default(),
             buckets: plan.scratch(buckets),
             digits: plan.scratch(buckets * Level::DIGIT_BYTES),
             splitters: plan.scratch(tiles * splitters_per_tile * data.order.key_bytes as u64),

@@ -8,7 +8,7 @@
 //! ```
 
 use warpsort_kernels::block::{Length, RangeList};
-use warpsort_kernels::radix::{FirstRound, Input, Zeros};
+use warpsort_kernels::radix::{FirstRound, Gate, Input, Zeros};
 use warpsort_kernels::simt::Global;
 
 use super::classes::{self, LengthClass};
@@ -111,10 +111,10 @@ impl<'a> Rounds<'a> {
         let mut stage = self.stage(0, class.most, len);
         let progress = sweeps
             .map(|sweeps| Zeros { words: plan.scratch(sweeps.progress_len()), len: sweeps.progress_len() as u32 });
-        let mut level = stage.prepare(plan, data, input, self.counters, progress.unwrap_or_default());
+        let mut level = stage.prepare(plan, data, input, self.counters, progress.unwrap_or_default(), Gate::default());
         if let Some(sweeps) = sweeps {
             let first = FirstRound { bucket: level.buckets, children: level.children };
-            sweeps.sort_or_leave_to(plan, data, level.zeros.words, first);
+            level.gate = sweeps.sort_or_leave_to(plan, data, level.zeros.words, Some(first));
         }
 
         // The parts of a comparator's long bucket merge in passes of their own.
@@ -138,7 +138,7 @@ impl<'a> Rounds<'a> {
             let keys = route.hop(index + 1, rounds).from.keys;
             input = Input { keys, children: level.children, offsets: level.offsets, ..Input::default() };
             stage = self.stage(index + 1, level.children.most.into(), len);
-            level = stage.prepare(plan, data, input, level.next_counters, Zeros::default());
+            level = stage.prepare(plan, data, input, level.next_counters, Zeros::default(), level.gate);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Plans the survey and the sweeps, which sort a long array if few of its bits vary.
 
-use warpsort_kernels::radix::{FAN, FirstRound, Survey, Sweep, SweepState, tuning as shapes};
+use warpsort_kernels::radix::{FAN, FirstRound, Gate, Survey, Sweep, SweepState, tuning as shapes};
 use warpsort_kernels::simt::Global;
 
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
@@ -32,11 +32,21 @@ impl Sweeps {
     /// For sweeps that [suffice](Self::suffice).
     pub fn sort(self, plan: &mut Plan, data: &SortData) {
         let progress = plan.filled(self.progress_len(), 0);
-        self.sort_or_leave_to(plan, data, progress, FirstRound::default());
+        self.sort_or_leave_to(plan, data, progress, None);
     }
 
-    pub fn sort_or_leave_to(self, plan: &mut Plan, data: &SortData, progress: Global<u64>, rounds: FirstRound) {
+    /// Returns the gate that the launches of any `rounds` must have.
+    pub fn sort_or_leave_to(
+        self,
+        plan: &mut Plan,
+        data: &SortData,
+        progress: Global<u64>,
+        rounds: Option<FirstRound>,
+    ) -> Gate {
         let (Self { places, most_varying }, device) = (self, plan.device);
+        let has_gate = rounds.is_some() && data.len < device.gated_rounds_below().into();
+        let rounds = rounds.filter(|_| !has_gate).unwrap_or_default();
+        let mut gate = Gate::default();
         let threads = threads(device, data);
         let tile_len = threads * shapes::sweep_shape(data.item_bytes() as usize).most();
         let tiles = data.len.div_ceil(tile_len.into());
@@ -51,6 +61,9 @@ impl Sweeps {
                 places,
                 most_varying,
             };
+            if has_gate {
+                gate = state.gate();
+            }
             let survey_threads =
                 if data.len < device.large_survey_from().into() { 256 } else { device.survey_threads() };
             let blocks = data.len.div_ceil((16 * survey_threads).into());
@@ -60,10 +73,12 @@ impl Sweeps {
             let route = data.scratch_route(plan, most_varying - 1 + u32::from(data.in_place));
             let is_long = data.len * u64::from(data.item_bytes()) >= device.prefetch_from_bytes().into();
             let ahead = if is_long { device.sweep_ahead() } else { tiles as u32 };
-            let sweep = Sweep { route, state, rounds, in_place: data.in_place.into(), ahead };
+            let sweep =
+                Sweep { route, state, rounds, lets_next_start: has_gate.into(), in_place: data.in_place.into(), ahead };
             let grid = Grid::new(tiles, threads, Sweep::shared_bytes(threads, data.item_bytes()));
             plan.launch_in_waves(1, &data.order, data.tagged(), sweep, grid);
         });
+        gate
     }
 }
 

@@ -20,6 +20,8 @@ tuning! {
     two_sweeps_from: 600_000,
     /// ...and wider ones are surveyed from this many.
     survey_from: 2_500_000,
+    /// Below this many, rounds that the sweeps leave idle run beside those.
+    gated_rounds_below: 12_000_000,
     /// Codes of up to four bytes without values take only sweeps below this many items, unless one round would do. Two rounds are faster only on
     /// even keys there.
     only_sweeps_below: 3_500_000,
@@ -59,7 +61,7 @@ tuning! {
     /// The first round of rows prefetches this far ahead.
     round_ahead_bytes: 2 << 20,
     /// A small sort has shorter tiles, so that there are this many for every hundred multiprocessors.
-    tiles_percent: 190,
+    tiles_percent: 200,
     /// After the first round, a bucket has this many blocks for every hundred tiles of an average one...
     blocks_percent: 125,
     /// ...or this many where tiles are short, since the launch would wait for a block that takes two.

@@ -152,8 +152,11 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool)
     let blocks = Blocks::large(plan.device, data);
     let long = Long::new(plan, data, bounds.count, u64::from(group_len) + 1, blocks, Header::long(work.header).cast());
 
-    let counted = CountSegments { work, binning: tiers.binning };
-    let turns = bounds.count.div_ceil((256 * CountSegments::BATCH).into());
+    // A thread takes its segments one after another, so it gets several only once the card is full.
+    let to_fill_card = bounds.count.div_ceil((256 * plan.device.multiprocessors).into());
+    let batch = to_fill_card.min(CountSegments::MOST_BATCH.into()) as u32;
+    let counted = CountSegments { work, binning: tiers.binning, batch };
+    let turns = bounds.count.div_ceil((256 * batch).into());
     let grid = Grid::new(turns, 256, CountSegments::SHARED_BYTES);
     plan.launch_in_waves(1, &Binding::plain(), false, counted, grid);
     if may_overlap {

@@ -55,18 +55,29 @@ impl TopK {
             data.output.values = data.output.values.at(places * u64::from(data.index_bytes));
             plan.phase(|plan| self.plan_some(plan, &data, first, MOST_ROWS.min(count - first)));
         }
-        self.check(plan, count);
     }
 
     /// Plans `count` rows from the `first` on, which are the data's.
     pub(super) fn plan_some(&self, plan: &mut Plan, data: &SortData, first: u64, count: u64) {
         let rows = RowSet { keys: data.input.keys, first, count: count as u32, ..self.rows };
         if let Some(top_p) = self.top_p {
-            plan.phase(|plan| nuclei::count_nuclei(plan, data, rows, top_p));
+            let beside = radix_top::TopLaunch::beside_count(plan.device, data, rows, top_p);
+            plan.phase(|plan| nuclei::count_nuclei(plan, data, rows, top_p, beside.is_some()));
+            if let Some(launch) = beside {
+                return launch.plan(plan, data);
+            }
         }
-        if rows.k == 0 {
-            return;
+        if rows.k > 0 {
+            self.select(plan, data, rows);
         }
+        if rows.is_ragged() {
+            let shares = self.top_p.map_or(Global::NULL, |top_p| top_p.shares);
+            let grid = Grid::new(rows.count.div_ceil(SMALL_THREADS).into(), SMALL_THREADS, 0);
+            plan.launch(&Binding::plain(), false, CheckRows { rows, shares, fault: FaultSlot::default() }, grid);
+        }
+    }
+
+    fn select(&self, plan: &mut Plan, data: &SortData, rows: RowSet) {
         if let Some(launch) = radix_top::TopLaunch::of(plan.device, data, rows, self.is_sorted) {
             return launch.plan(plan, data);
         }
@@ -91,16 +102,6 @@ impl TopK {
             false => device.row_to_unsorted_k(),
         };
         rows.k > device.small_k() && rows.width / row_to_k <= rows.k
-    }
-
-    /// Reports the first of all `count` rows that has a number out of range. It follows the counting of any nuclei.
-    pub(super) fn check(&self, plan: &mut Plan, count: u64) {
-        let shares = self.top_p.map_or(Global::NULL, |top_p| top_p.shares);
-        for first in (0..count).step_by(MOST_ROWS as usize).filter(|_| self.rows.is_ragged()) {
-            let rows = RowSet { first, count: MOST_ROWS.min(count - first) as u32, ..self.rows };
-            let grid = Grid::new(rows.count.div_ceil(SMALL_THREADS).into(), SMALL_THREADS, 0);
-            plan.launch(&Binding::plain(), false, CheckRows { rows, shares, fault: FaultSlot::default() }, grid);
-        }
     }
 }
 

@@ -1,9 +1,12 @@
 //! Plans the top-k of keys of up to four bytes by radix selection, in a block or a cluster for each row.
 
-use warpsort_kernels::select::{BATCH_LEN, RadixTop, RadixTopInCluster, RowSet, TopLayout, tuning as shapes};
+use warpsort_kernels::select::{BATCH_LEN, Numbers, RadixTop, RadixTopInCluster, RowSet, TopLayout, tuning as shapes};
 
-use super::power_within;
+use warpsort_kernels::fault::FaultSlot;
+use warpsort_kernels::simt::Global;
+
 use super::teams::planned_len;
+use super::{TopP, power_within};
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
 /// One launch.
@@ -52,10 +55,24 @@ impl TopLaunch {
             is_sorted: is_sorted.into(),
             is_ragged: rows.is_ragged().into(),
             index_bytes: data.index_bytes,
+            is_beside_count: 0,
             output: data.output,
             rows,
+            nuclei: Numbers::default(),
+            shares: Global::NULL,
+            fault: FaultSlot::default(),
         };
         (capacity >= sorted && kernel.layout.bytes <= device.shared_bytes).then_some(Self { kernel, threads })
+    }
+
+    /// The launch for a top-p, if the card has room to count the nuclei meanwhile.
+    pub fn beside_count(device: &DeviceInfo, data: &SortData, rows: RowSet, top_p: TopP) -> Option<Self> {
+        let uncounted = RowSet { nuclei: Numbers::default(), ..rows };
+        let Self { kernel, threads } = (rows.k > 0).then(|| Self::of(device, data, uncounted, true))??;
+        let blocks = u64::from(rows.count) << kernel.layout.cluster_log;
+        let has_room = blocks * u64::from(device.card_to_top_p_blocks()) <= device.multiprocessors.into();
+        let kernel = RadixTop { is_beside_count: 1, nuclei: rows.nuclei, shares: top_p.shares, ..kernel };
+        (has_room && rows.count <= threads).then_some(Self { kernel, threads })
     }
 
     pub fn plan(self, plan: &mut Plan, data: &SortData) {

@@ -1,6 +1,8 @@
 //! Sizes the blocks of a top-k by thresholds: their threads, their samples and their lists.
 
-use warpsort_kernels::select::{STRIPES, Sampling, TopRows, batch_shape, keys_per_load, most_minima, tuning as shapes};
+use warpsort_kernels::select::{
+    STRIPES, Sampling, TopRows, batch_shape, estimated_quota, keys_per_load, most_minima, tuning as shapes,
+};
 
 use super::power_within;
 use crate::plan::{DeviceInfo, SortData};
@@ -60,7 +62,7 @@ impl Tasks {
             share.div_ceil(device.least_minima_items().min(batch_len(self.stored_bytes))).next_power_of_two();
         let fewest = for_length.max(to_fill_card.min(for_speed)).clamp(32, most_threads);
         let mut choices = (fewest.ilog2()..=most_threads.ilog2()).map(|log| 1 << log);
-        choices.find_map(|threads| self.minima_blocks_of(device, cluster, threads))
+        choices.find_map(|threads| self.minima_blocks_of(device, cluster, threads, threads == most_threads))
     }
 
     /// Whether each block can have a multiprocessor.
@@ -68,7 +70,7 @@ impl Tasks {
         self.count * cluster <= device.multiprocessors
     }
 
-    fn minima_blocks_of(self, device: &DeviceInfo, cluster: u32, threads: u32) -> Option<TopBlocks> {
+    fn minima_blocks_of(self, device: &DeviceInfo, cluster: u32, threads: u32, is_largest: bool) -> Option<TopBlocks> {
         let len = self.longest.max(1);
         let k = self.k.min(len);
         let per_load = keys_per_load(self.stored_bytes);
@@ -88,7 +90,10 @@ impl Tasks {
         let for_ties = (5 * k / 2).saturating_mul(batches);
         let room = list_room(device.shared_bytes, threads, self.item_bytes);
         let each = device.minima_list_items() << u32::from(self.are_few(device, cluster));
-        if passing(0.0) > each * threads || passing(deviations) > room {
+        let estimate = estimated_quota(k, batches, self.stored_bytes, threads).filter(|_| cluster == 1 && is_largest);
+        // Where the keys rise or fall, as many pass as without an estimate. So only the largest block counts on that.
+        let likely = estimate.map_or(passing(0.0), |quota| batches * most_minima(quota));
+        if likely > each * threads || passing(deviations) > room {
             return None;
         }
         let capacity = passing(deviations).max(for_ties).max(32).saturating_add(for_order).min(room).min(len);

@@ -88,6 +88,8 @@ tuning! {
     unsorted_teams_from: 1024,
     /// A block of a top-p has a thread for this many items of its row...
     reader_items: 32,
+    /// ...or for this many, if the rows are few...
+    fewest_reader_items: 8,
     /// ...up to this many, which is at most 512...
     reader_threads: [256, 512, 512],
     /// A block of a partition with tickets, which waits for the others, has up to this many.
@@ -100,6 +102,8 @@ tuning! {
     sift_from: 16384,
     /// Its candidates have room for this many parts of a row in which too many items pass.
     whole_parts: 8,
+    /// Its top-k runs beside its count if the card has this many multiprocessors for each block of that top-k.
+    card_to_top_p_blocks: 2,
     /// A top-p takes a cluster rather than a larger team if each block then has at most this many weights.
     most_cluster_weights: 65536,
 }

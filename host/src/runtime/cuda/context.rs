@@ -80,7 +80,11 @@ impl Context {
             shared_bytes: attribute(table::SHARED_PER_BLOCK_OPT_IN)? as u32,
             cache_bytes: attribute(table::CACHE_BYTES)? as u32,
             cluster_blocks: if may_cluster { cluster_blocks(major, multiprocessors) } else { 1 },
-            target: if major >= 9 { Target::Hopper } else { Target::Turing },
+            target: match (major, driver.version) {
+                (9.., 12080..) => Target::RecentHopper,
+                (9.., _) => Target::Hopper,
+                _ => Target::Turing,
+            },
             sample_seed: RandomState::new().hash_one(handle) as u32,
             overrides: Vec::new(),
         };

@@ -30,6 +30,8 @@ pub(super) use call;
 /// A loaded driver.
 pub struct Driver {
     pub(super) functions: Functions,
+    /// That of CUDA, such as 12080 for 12.8.
+    pub(super) version: i32,
     /// Whether this is the library that `cust` is linked to.
     #[cfg(feature = "cuda")]
     pub(super) is_linked: bool,
@@ -75,6 +77,7 @@ impl Driver {
             }
             let driver = Self {
                 functions: Functions::of(&library).map_err(missing)?,
+                version,
                 #[cfg(feature = "cuda")]
                 is_linked: true,
                 compile_threads: std::thread::available_parallelism().map_or(1, usize::from),

@@ -101,7 +101,7 @@ impl Modules {
         let symbol = as_c(set.symbol(entry))?;
         let text = as_c(module_text(set, entry, self.info.target)?)?;
         let module = match self.info.target {
-            Target::Hopper => load_module(driver, &compile(driver, &symbol, &text)?),
+            Target::Hopper | Target::RecentHopper => load_module(driver, &compile(driver, &symbol, &text)?),
             // Warp operations are calls on older cards, and in the linker's relocatable code any call makes a kernel spill. So
             // there it only explains a failure.
             Target::Turing => load_module(driver, text.as_bytes_with_nul())

@@ -89,6 +89,7 @@ pub fn install() -> (&'static Driver, Recorder) {
     recorder.join();
     let driver = Driver {
         functions: Functions::answered_by::<Recorder>(),
+        version: 12000,
         #[cfg(feature = "cuda")]
         is_linked: false,
         // The card belongs to the test's thread.

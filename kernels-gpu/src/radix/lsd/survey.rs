@@ -10,8 +10,8 @@ use crate::access::{Arguments, Uses};
 use crate::block::{Length, block_reduce, sample_place};
 use crate::entry::KernelBody;
 use crate::order::{Bits, RadixOrder};
-use crate::radix::FAN;
 use crate::radix::tuning::CountShape;
+use crate::radix::{FAN, Gate};
 use crate::shared_array;
 use crate::simt::thread::{self, block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
@@ -60,6 +60,12 @@ impl SweepState {
     /// The words of [`Self::progress`].
     pub const fn progress_words(places: u32) -> u32 {
         size_of::<SweepProgress>() as u32 / 4 + places * FAN
+    }
+
+    /// The gate for rounds that follow the sweeps.
+    pub fn gate(&self) -> Gate {
+        let varying_places = self.progress_field(offset_of!(SweepProgress, varying_places));
+        Gate { varying_places, most_varying: self.most_varying }
     }
 
     #[inline(always)]
@@ -165,7 +171,14 @@ impl Survey {
         let place = |index: u32| sample_place(len.into(), 4 * WARP, 4 * lane_id() + index, 0) as u32;
         // SAFETY: the whole warp is here, and each place is below the length.
         unsafe {
-            let differing = |index: u32| self.code_at(order, place(index)) ^ first;
+            let key = |index: u32| self.keys.cast().near(place(index)).load();
+            let keys = [key(0), key(1), key(2), key(3)];
+            // Whichever method follows starts with these keys.
+            let first_batch = thread::index() * u64::from(Count::<CountShape<O::Key>>::most().get());
+            if first_batch < len.into() {
+                self.keys.cast::<O::Stored>().at(first_batch).cast::<u8>().prefetch();
+            }
+            let differing = |index: usize| order.code_of(keys[index]) ^ first;
             warp::reduce(differing(0) | differing(1) | differing(2) | differing(3), WARP, |a, b| a | b)
         }
     }

@@ -27,7 +27,7 @@ use crate::radix::{FAN, FirstRound};
 use crate::shared_array;
 use crate::simt::thread::{let_others_run, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
-use crate::simt::{Global, Shared, opaque};
+use crate::simt::{Global, Shared, launch, opaque};
 use crate::thread::{Shaped, Tag};
 
 /// A status is a number of this many bits, below two that say whether it is blank, a count or an end.
@@ -62,6 +62,8 @@ pub struct Sweep {
     pub state: SweepState,
     /// The rounds that would otherwise sort the array.
     pub rounds: FirstRound,
+    /// Whether those have a [gate](crate::radix::Gate) instead, and so may start meanwhile.
+    pub lets_next_start: u32,
     /// Whether the input is the output.
     pub in_place: u32,
     /// A block prefetches the tile this far after its own.
@@ -233,6 +235,9 @@ impl Sweep {
                 return None;
             }
             self.rounds.cancel();
+            if self.lets_next_start != 0 {
+                launch::let_next_start();
+            }
             // The last sweep must write the output, and none what it reads, so there may be one more that only copies.
             let least = needed.max((self.in_place == 0 || self.route.payload.index_bytes != 0).into());
             let sweeps = if self.in_place != 0 { least.next_multiple_of(2) } else { least };

@@ -65,6 +65,9 @@ impl<O: Splitting> KernelBody<O, ()> for ChooseDigit {
         let mut index = block_idx();
         // SAFETY: the whole block loops alike, and the barrier parts one bucket's use of shared memory from the next one's.
         unsafe {
+            if !self.level.gate.is_open(false) {
+                return;
+            }
             self.level.clear_next_counters();
             while self.level.blocks_per_bucket > 0 || index < self.input.listed() {
                 self.prepare(order, index);

@@ -13,6 +13,7 @@ use crate::access::{Arguments, Uses};
 use crate::block::{Hop, Moves};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
+use crate::radix::Gate;
 use crate::radix::tuning::FinishShape;
 use crate::simt::opaque;
 use crate::simt::thread::{block_idx, grid_dim, sync_threads, thread_idx};
@@ -28,12 +29,14 @@ pub struct Finish {
     pub offsets: Offsets,
     /// The buckets to sort.
     pub children: Children,
+    /// Whether there are any.
+    pub gate: Gate,
 }
 
 impl Arguments for Finish {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.hop.declare(uses, Moves::Anywhere);
-        uses.reads(&mut self.offsets).reads(&mut self.children);
+        uses.reads(&mut self.offsets).reads(&mut self.children).reads(&mut self.gate);
     }
 }
 
@@ -46,6 +49,9 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
         let mut done = 0;
         // SAFETY: the whole block loops alike, and the barrier parts one part's use of shared memory from the next one's.
         unsafe {
+            if !self.gate.is_open(true) {
+                return;
+            }
             while turn < self.children.len() {
                 let len = self.gather::<O, T>(turn, done);
                 if len > 0 {
@@ -93,6 +99,9 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
         let Self { finish, too_long } = self;
         // SAFETY: the whole block branches alike. The list has room for every child that is this long.
         unsafe {
+            if !finish.gate.is_open(false) {
+                return;
+            }
             let len = if block_idx() < finish.children.len() { finish.gather::<O, T>(block_idx(), 0) } else { 0 };
             if len > bins::capacity() && thread_idx() == 0 {
                 too_long.entries.near(too_long.listed.atomic_add(1)).store(finish.child(block_idx()));

@@ -116,8 +116,9 @@ impl Gather {
                 sync_threads();
 
                 if warp_has_runs {
-                    let of_earlier_warp = if lane_id() < warp_id() { for_warps.at(lane_id()).load() } else { 0 };
-                    through += carried + warp::reduce(of_earlier_warp, WARP, |a, b| a + b);
+                    let earlier = if lane_id() < warp_id() { for_warps.at(lane_id()).load() } else { 0 };
+                    let lower = warp::sum((earlier >> u32::BITS) as u32);
+                    through += carried + (u64::from(lower) << u32::BITS | u64::from(warp::sum(earlier as u32)));
                     self.add(run, through as u32 - run.len, skipped, slots);
                     if tile + 1 == tiles.end.min(first + block_dim()) {
                         self.packed_totals().store(through);

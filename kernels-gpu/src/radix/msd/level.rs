@@ -3,6 +3,7 @@
 use super::digit::Digit;
 use crate::access::{Access, Addresses, Uses, addresses};
 use crate::block::{Length, Range, RangeList};
+use crate::radix::Gate;
 use crate::simt::thread::{self, block_idx, for_each_in_block, thread_idx};
 use crate::simt::{Address, Global};
 
@@ -200,6 +201,8 @@ pub struct Share {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Level {
+    /// Whether its kernels have work.
+    pub gate: Gate,
     /// The buckets.
     pub buckets: Global<Bucket>,
     /// For each, [`Self::DIGIT_BYTES`] that describe its digit.
@@ -246,7 +249,7 @@ addresses!(Zeros: words);
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct FirstRound {
-    /// The level's one bucket, or null if there are no rounds.
+    /// The level's one bucket, or null if there are no rounds to cancel.
     pub bucket: Global<Bucket>,
     /// Its children, whose list is always full.
     pub children: Children,
@@ -281,8 +284,11 @@ impl Level {
         self.splitters.each(uses, access);
         self.positions.each(uses, access);
         self.shares.each(uses, access);
-        uses.writes(&mut self.offsets).updates(&mut self.children);
-        uses.updates(&mut self.claimed_tiles).updates(&mut self.next_counters).updates(&mut self.zeros);
+        uses.reads(&mut self.gate).writes(&mut self.offsets).updates(&mut self.children);
+        uses.updates(&mut self.claimed_tiles).updates(&mut self.next_counters);
+        if is_filled {
+            uses.updates(&mut self.zeros);
+        }
     }
 
     #[inline(always)]

@@ -98,6 +98,9 @@ impl<O: Splitting, T: Tag> KernelBody<O, T> for Round {
         let mut done = 0;
         // SAFETY: the whole block loops alike, and a barrier parts one tile's use of shared memory from the next one's.
         unsafe {
+            if !self.level.gate.is_open(false) {
+                return;
+            }
             loop {
                 let tile = self.tile(done);
                 if tile.len == 0 {

@@ -22,7 +22,11 @@ pub struct Masses {
 }
 
 impl Masses {
-    pub const NO_BIN: u32 = u32::MAX;
+    /// What isn't to be added goes to the lane's own spare bin, which takes no branch.
+    #[inline(always)]
+    pub fn spare_bin() -> u32 {
+        MOST_BINS + lane_id()
+    }
 
     #[inline(always)]
     fn words() -> [Bins; 2] {
@@ -42,50 +46,48 @@ impl Masses {
         }
     }
 
-    /// Adds up to four weights, given their `bin` and their `amount`. That of a weight which doesn't count is [`Self::NO_BIN`].
+    /// Adds up to four weights, given their `bin` and their `amount`, of which four add up in a `B`.
     #[inline(always)]
-    pub unsafe fn add<W: Copy, B: Bits>(&mut self, weights: &[W], bin: impl Fn(W) -> u32, amount: impl Fn(W) -> B) {
+    pub unsafe fn add<B: Bits>(&mut self, weights: &[B], bin: impl Fn(B) -> u32, amount: impl Fn(B) -> B) {
         let [low, high] = Self::words();
-        let mut additions = [(Self::NO_BIN, 0); 4];
-        weights.iter().zip(&mut additions).for_each(|(&weight, addition)| addition.0 = bin(weight));
-        if additions.iter().fold(Self::NO_BIN, |all, addition| all & addition.0) == Self::NO_BIN {
-            return;
-        }
-        self.own_bin = if self.own_sum == 0 { additions[0].0 % MOST_BINS } else { self.own_bin };
+        self.own_bin = if self.own_sum == 0 { bin(weights[0]) } else { self.own_bin };
+        let (mut own, mut carries) = (B::ZERO, [(0, 0); 4]);
         // SAFETY: the type's rule, and only atomics touch the bins meanwhile.
         unsafe {
-            // With no branch, the carries are on their way together. So what isn't to be added goes to the lane's spare bin.
-            for (&weight, (bin, carried)) in weights.iter().zip(&mut additions) {
-                let amount = amount(weight).widen() as u64;
-                self.own_sum += if *bin == self.own_bin { amount } else { 0 };
-                *bin = opaque(if *bin == self.own_bin { Self::NO_BIN } else { *bin }.min(MOST_BINS + lane_id()));
-                *carried = ((amount + u64::from(low.0.at(*bin).atomic_add(amount as u32))) >> 32) as u32;
+            for (&weight, carry) in weights.iter().zip(&mut carries) {
+                let (bin, amount) = (bin(weight), amount(weight));
+                own = if bin == self.own_bin { own.wrapping_add(amount) } else { own };
+                let bin = opaque(if bin == self.own_bin { Self::spare_bin() } else { bin });
+                let amount = amount.widen() as u64;
+                *carry = (bin, opaque(((amount + u64::from(low.0.at(bin).atomic_add(amount as u32))) >> 32) as u32));
             }
-            for &(bin, carried) in additions[..weights.len()].iter().filter(|addition| addition.1 > 0) {
-                high.0.at(bin).atomic_add(carried);
+            let carries = &carries[..weights.len()];
+            if carries.iter().fold(0, |any, carry| any | carry.1) != 0 {
+                carries.iter().for_each(|&(bin, carried)| _ = high.0.at(bin).atomic_add(carried));
             }
         }
+        self.own_sum += if self.own_bin < MOST_BINS { own.widen() as u64 } else { 0 };
     }
 
     /// Ends the thread's additions.
     #[inline(always)]
     pub unsafe fn end(self) {
         if self.own_sum > 0 {
+            let mut rest = Self { own_bin: u32::MAX, own_sum: 1 };
             // SAFETY: the type's rule.
-            unsafe { Self { own_bin: Self::NO_BIN, own_sum: 1 }.add(&[self], |own| own.own_bin, |own| own.own_sum) }
+            unsafe { rest.add(&[self.own_sum], |_| self.own_bin, |sum| sum) }
         }
     }
 
-    /// The masses of the thread's own bins, given the `scale` of a bin that has any. It clears them.
+    /// The masses of the thread's own bins, given their `scale` if they have any. It clears them.
     #[inline(always)]
-    pub unsafe fn take(scale: impl Fn(u32) -> u32) -> Counts<u64> {
+    pub unsafe fn take(scale: u32) -> Counts<u64> {
         let [low, high] = Self::words();
         // SAFETY: the type's rule.
         let [low, high] = unsafe { [low.take(), high.take()] };
         let mut masses = Counts::default();
         for bin in 0..BINS_PER_THREAD {
-            let scale = scale(thread_idx() * BINS_PER_THREAD as u32 + bin as u32).min(u64::BITS - 1);
-            masses[bin] = (u64::from(high[bin]) << 32 | u64::from(low[bin])) << scale;
+            masses[bin] = (u64::from(high[bin]) << 32 | u64::from(low[bin])) << scale.min(u64::BITS - 1);
         }
         masses
     }

@@ -5,12 +5,13 @@ use super::units::{Units, share_of};
 use super::weights::Weights;
 use crate::order::Bits;
 use crate::select::bracket::Bracket;
-use crate::select::histogram::Window;
+use crate::select::histogram::{BINS_PER_THREAD, Window};
 use crate::select::team::Reading;
-use crate::simt::thread::sync_threads;
+use crate::simt::thread::{sync_threads, thread_idx};
 
-/// The first pass's bins share so many exponents, and the last also takes all lesser weights, whose scale is zero. So no bin has two scales.
-const OCTAVES: u64 = 64;
+/// The first pass's bins share so many exponents, and the last also takes all lesser weights, whose scale is zero.
+/// So the bins of a thread have one scale.
+pub const OCTAVES: u64 = 64;
 
 /// What those passes share.
 pub struct Search<B> {
@@ -55,17 +56,20 @@ impl<B: Bits> Search<B> {
                 let window = Window { high: if is_first { all.high.min(near) } else { all.high }, ..all };
                 let (shift, highest) = (window.shift(), self.top.wrapping_sub(all.low));
                 let bin = |weight: B| match highest.wrapping_sub(weight) {
-                    distance if distance > all.span() => Masses::NO_BIN,
+                    distance if distance > all.span() => Masses::spare_bin(),
                     distance => (distance.min(window.span()) >> shift).widen() as u32,
                 };
                 let mut masses = Masses::default();
-                weights.for_each_few(team, |few| masses.add(few, bin, |weight| self.units.amount(weight)));
+                weights.for_each_few(team, |few| {
+                    if few.iter().fold(B::MAX, |least, &weight| least.min(highest.wrapping_sub(weight))) <= all.span() {
+                        masses.add(few, bin, |weight| self.units.amount(weight));
+                    }
+                });
                 masses.end();
                 sync_threads();
 
-                let sums = team.add_up(Masses::take(|bin| {
-                    self.units.scale(highest.wrapping_sub(B::truncate(bin.into()) << shift))
-                }));
+                let first_bin = B::truncate((thread_idx() * BINS_PER_THREAD as u32).into());
+                let sums = team.add_up(Masses::take(self.units.scale(highest.wrapping_sub(first_bin << shift))));
                 if is_first {
                     self.wanted = share_of(team.total(&sums), self.share);
                 }

@@ -1,6 +1,7 @@
 //! Weights as whole *units*, so small that the row's sum just fits 63 bits. Sums of integers are exact in any order, so they repeat.
 
 use crate::order::Bits;
+use crate::simt::shift_right;
 
 /// Turns the bits of weights into units, rounding up. A weight's units are its [amount](Self::amount), shifted left by its
 /// [scale](Self::scale). So the amounts of weights with one exponent can be added up as they are.
@@ -25,8 +26,12 @@ impl Units {
     #[inline(always)]
     pub fn amount<B: Bits>(self, weight: B) -> B {
         let (digits, exponent) = parts(weight, self.fraction_bits);
-        let dropped = (self.whole_exponent - exponent as i32).clamp(0, B::BITS as i32 - 1) as u32;
-        (digits.previous() >> dropped).next()
+        let dropped = (self.whole_exponent - exponent as i32).max(0) as u32;
+        let kept = match B::BITS {
+            32 => B::truncate(shift_right(digits.previous().widen() as u32, dropped).into()),
+            _ => digits.previous() >> dropped.min(B::BITS - 1),
+        };
+        kept.next()
     }
 
     /// That of a weight with at most the greatest's exponent.
@@ -46,7 +51,8 @@ impl Units {
 #[inline(always)]
 fn parts<B: Bits>(bits: B, fraction_bits: u32) -> (B, u32) {
     let exponent = ((bits >> fraction_bits).widen() as u32).max(1);
-    (bits.wrapping_sub(B::truncate((exponent - 1).into()) << fraction_bits), exponent)
+    let one = B::ZERO.next() << fraction_bits;
+    (bits.wrapping_add(one).wrapping_sub(B::truncate(one.widen() * u128::from(exponent))), exponent)
 }
 
 /// `share` of `total`, rounded up.

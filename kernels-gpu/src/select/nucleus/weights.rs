@@ -1,4 +1,4 @@
-//! The weights that a pass of a top-p reads: a whole row, or the candidates in a block's list.
+//! The weights that a pass of a top-p reads: a whole row, or its [candidates](super::candidates).
 
 use core::marker::PhantomData;
 
@@ -6,8 +6,9 @@ use crate::order::Bits;
 use crate::select::shortlist::Listers;
 use crate::select::team::Reading;
 use crate::select::walk::Walk;
-use crate::simt::thread::{for_each_in_block, thread_idx};
-use crate::simt::{Global, Shared, opaque};
+use crate::simt::thread::thread_idx;
+use crate::simt::warp::WARP;
+use crate::simt::{Global, opaque};
 
 /// Weights whose bits are a `B` in registers.
 pub trait Weights<B: Bits> {
@@ -16,13 +17,6 @@ pub trait Weights<B: Bits> {
     /// # Safety
     /// The whole team calls this, and the weights are in bounds.
     unsafe fn for_each_few(&self, team: &mut impl Reading, visit: impl FnMut(&[B]));
-
-    /// The same, one at a time.
-    #[inline(always)]
-    unsafe fn for_each(&self, team: &mut impl Reading, mut visit: impl FnMut(B)) {
-        // SAFETY: the caller's contract.
-        unsafe { self.for_each_few(team, |few| few.iter().for_each(|&weight| visit(weight))) }
-    }
 }
 
 /// Weights in global memory, where they are `Stored` so. Once none is known to be negative, it is cheaper to drop their signs.
@@ -35,41 +29,79 @@ pub struct WholeRow<Stored, B, const KEEPS_SIGNS: bool> {
 impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> Weights<B> for WholeRow<Stored, B, KEEPS_SIGNS> {
     #[inline(always)]
     unsafe fn for_each_few(&self, team: &mut impl Reading, mut visit: impl FnMut(&[B])) {
-        let bits = |weight: Stored| match KEEPS_SIGNS {
+        // SAFETY: the caller's contract.
+        unsafe { self.for_each_batch(team, |batch| batch.for_each_few(|_, few| visit(few))) }
+    }
+}
+
+impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> WholeRow<Stored, B, KEEPS_SIGNS> {
+    /// Calls `visit` with each of the thread's batches. Whole warps do.
+    ///
+    /// # Safety
+    /// The whole team calls this, and the weights are in bounds.
+    #[inline(always)]
+    pub unsafe fn for_each_batch(&self, team: &mut impl Reading, mut visit: impl FnMut(Batch<Stored, B, KEEPS_SIGNS>)) {
+        let visit_part = |start, end| {
+            let walk = Walk::new(self.stored, [opaque(start), end], Listers::ALONE, false);
+            let has_loose = walk.loose(start, 0) < end && thread_idx() < WARP;
+            let loose = Some(walk.loose(start, thread_idx())).filter(|&position| position < end);
+            let mut number = 0;
+            while number < walk.batches + u32::from(has_loose) {
+                visit(Batch { row: self, walk, number, loose });
+                number = opaque(number + 1);
+            }
+        };
+        // SAFETY: the whole team is here.
+        unsafe { team.for_each_part(self.len, visit_part) }
+    }
+
+    #[inline(always)]
+    fn bits(weight: Stored) -> B {
+        match KEEPS_SIGNS {
             true if weight == Stored::SIGN => B::ZERO,
             true => B::truncate(weight.widen()),
             false => B::truncate(weight.widen()) & B::truncate((!Stored::SIGN).widen()),
-        };
-        // SAFETY: parts lie in the row, and so do a walk's loose weights that come before its end.
-        unsafe {
-            team.for_each_part(self.len, |start, end| {
-                let walk = Walk::new(self.stored, [opaque(start), end], Listers::ALONE, false);
-                for batch in 0..walk.batches {
-                    let visit_group = |_, [a, b, c, d]: [Stored; 4], is_real: bool| {
-                        if is_real {
-                            visit(&[bits(a), bits(b), bits(c), bits(d)][..Walk::<Stored>::IN_A_GROUP as usize]);
-                        }
-                    };
-                    walk.for_each(batch, || {}, visit_group);
-                }
-                if walk.loose(start, thread_idx()) < end {
-                    visit(&[bits(self.stored.near(walk.loose(start, thread_idx())).load())]);
-                }
-            })
         }
     }
 }
 
-/// Weights in shared memory, whose team is the one block.
-pub struct Candidates<B> {
-    pub list: Shared<B>,
-    pub len: u32,
+/// Some of a thread's weights, each of which has a bit in a word. After those of a walk comes a batch with any `loose` weight.
+pub struct Batch<'a, Stored, B, const KEEPS_SIGNS: bool> {
+    row: &'a WholeRow<Stored, B, KEEPS_SIGNS>,
+    walk: Walk<Stored>,
+    number: u32,
+    loose: Option<u32>,
 }
 
-impl<B: Bits> Weights<B> for Candidates<B> {
+impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> Batch<'_, Stored, B, KEEPS_SIGNS> {
+    /// Calls `visit` with the weights, a few at a time, and the bit of the first of those.
     #[inline(always)]
-    unsafe fn for_each_few(&self, _: &mut impl Reading, mut visit: impl FnMut(&[B])) {
-        // SAFETY: a barrier follows the writing of the list.
-        for_each_in_block(self.len, |slot| visit(&[unsafe { self.list.at(slot).load() }]));
+    pub fn for_each_few(&self, mut visit: impl FnMut(u32, &[B])) {
+        let bits = WholeRow::<Stored, B, KEEPS_SIGNS>::bits;
+        // SAFETY: a batch is made only of weights that are in bounds.
+        unsafe {
+            if self.number < self.walk.batches {
+                let visit_group = |bit, [a, b, c, d]: [Stored; 4], is_real: bool| {
+                    if is_real {
+                        visit(bit, &[bits(a), bits(b), bits(c), bits(d)][..Walk::<Stored>::IN_A_GROUP as usize]);
+                    }
+                };
+                self.walk.for_each(self.number, || {}, visit_group);
+            } else if let Some(position) = self.loose {
+                visit(0, &[bits(self.row.stored.near(position).load())]);
+            }
+        }
+    }
+
+    /// The weight with this `bit`.
+    ///
+    /// # Safety
+    /// There is one.
+    #[inline(always)]
+    pub unsafe fn get(&self, bit: u32) -> B {
+        let is_loose = self.number == self.walk.batches;
+        let position = if is_loose { self.loose.unwrap_or(0) } else { self.walk.position(self.number, bit) };
+        // SAFETY: the caller's contract.
+        WholeRow::<Stored, B, KEEPS_SIGNS>::bits(unsafe { self.row.stored.near(position).load() })
     }
 }

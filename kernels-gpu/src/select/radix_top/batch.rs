@@ -103,11 +103,17 @@ impl<Stored: Copy> RowLoads<Stored> {
         (warp_id() * WARP * BATCH_LEN + lane_id() * Self::PER_LOAD + Self::offset(bit)) as u16
     }
 
-    /// The position of the key with this `entry` in the batch that begins with the load `start`.
+    /// The positions of the keys with these `entries` in the batch that begins with the load `start`.
     #[inline(always)]
-    pub fn position_of(&self, start: u32, entry: u16) -> u32 {
-        let entry = u32::from(entry);
-        self.position(self.first_of(start, entry / (WARP * BATCH_LEN)), entry % (WARP * BATCH_LEN))
+    pub fn positions_of<const N: usize>(&self, start: u32, entries: [u16; N]) -> [u32; N] {
+        let place =
+            |entry: u32| self.first_of(start, entry / (WARP * BATCH_LEN)) * Self::PER_LOAD + entry % (WARP * BATCH_LEN);
+        let mut places = [0; N];
+        (0..N).for_each(|index| places[index] = place(entries[index].into()));
+        if self.loose > 0 {
+            (0..N).for_each(|index| places[index] = self.position(0, opaque(places[index])));
+        }
+        places
     }
 
     /// Reads the thread's share of the team's batch that begins with the load `start`, and does something `meanwhile`.

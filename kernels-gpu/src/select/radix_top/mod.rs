@@ -14,24 +14,29 @@
 //! threads that hold them, which repeats, but is not their old order.
 //!
 //! If the candidates are too many for the list, further passes narrow their bin. Where they tie, positions then stand for their codes.
+//!
+//! In a top-p of a few rows, it runs beside the launch that counts their nuclei. It writes k items, and at its end blanks those past
+//! the count.
 
 mod batch;
 mod steps;
 
-use super::RowSet;
 use super::destination::Destination;
 use super::histogram::bins_for;
 use super::ranked::Ranked;
 use super::ranking;
 use super::shortlist::list_end;
-use super::team::{Alone, Cluster, Dealing};
+use super::team::{Alone, Cluster, Posting};
 use super::tuning::candidate_shape;
+use super::{CheckRows, Numbers, RowSet};
 use crate::access::{Arguments, Uses};
 use crate::block::Arrays;
 use crate::entry::KernelBody;
+use crate::fault::FaultSlot;
 use crate::order::RadixOrder;
 use crate::ptx::Target;
-use crate::simt::thread::{block_dim, thread_idx};
+use crate::simt::thread::{block_dim, block_idx, sync_threads, sync_threads_or, thread_idx};
+use crate::simt::{Global, launch};
 pub use batch::BATCH_LEN;
 use batch::RowLoads;
 use steps::Top;
@@ -52,10 +57,18 @@ pub struct RadixTop {
     pub is_ragged: u32,
     /// The size of an index in the output.
     pub index_bytes: u32,
+    /// Whether the last launch is still counting the `nuclei`. The items are then sorted, and a block has a thread for each row.
+    pub is_beside_count: u32,
     /// The keys and the indices, k for each row.
     pub output: Arrays,
     /// The rows.
     pub rows: RowSet,
+    /// What that launch writes.
+    pub nuclei: Numbers,
+    /// The shares that it reads.
+    pub shares: Global<f32>,
+    /// Where this one then reports a bad row.
+    pub fault: FaultSlot,
 }
 
 /// The same, where each row has a cluster.
@@ -92,6 +105,7 @@ impl TopLayout {
 impl Arguments for RadixTop {
     fn declare(&mut self, uses: &mut dyn Uses) {
         uses.reads(&mut self.rows).writes(&mut self.output);
+        uses.reads(&mut self.nuclei).reads(&mut self.shares).reports(&mut self.fault);
     }
 }
 
@@ -125,17 +139,24 @@ impl<O: RadixOrder<Code = u32>> KernelBody<O, ()> for RadixTopInCluster {
 
 impl RadixTop {
     #[inline(always)]
-    unsafe fn select<O: RadixOrder<Code = u32>>(&self, order: &O, mut team: impl Dealing) {
+    unsafe fn select<O: RadixOrder<Code = u32>>(&self, order: &O, mut team: impl Posting) {
         let (index, threads) = (team.index(), team.size() * block_dim());
         let in_team = team.member() * block_dim() + thread_idx();
         let start = u64::from(index) * u64::from(self.rows.k);
         let to = Destination { arrays: self.output, index_bytes: self.index_bytes, start };
-        // SAFETY: the whole team is here, and gets the same numbers. Each place from `kept` on has one thread.
+        // SAFETY: the whole team is here, and gets the same numbers. Each place from `kept` on has one thread. A count writes only
+        // the nuclei, and reads none of the output.
         unsafe {
+            if self.is_beside_count == 0 {
+                launch::wait_for_last();
+            } else {
+                launch::see_earlier_results();
+            }
             let row = if self.is_ragged != 0 { self.rows.get(index) } else { self.rows.whole(index) };
             let task = self.rows.task(row, to);
             if task.kept > 0 {
                 let loads = RowLoads::new(task.keys, task.len, team.size(), team.member());
+                team.open_mailbox();
                 let (mut top, window) = Top::begin(self, order, task, loads);
                 let bracket = top.search(&mut team, window);
                 top.pick(&team, bracket);
@@ -144,6 +165,30 @@ impl RadixTop {
                 }
             }
             to.fill_with_blanks::<O::Stored>(task.kept + in_team, task.places, threads);
+            if self.is_beside_count != 0 && team.member() == 0 {
+                self.keep_nucleus::<O::Stored>(index, to, task.kept);
+            }
+        }
+    }
+
+    /// Waits for the count, and blanks the `written` items that lie past the nucleus of the row with this `index`.
+    #[inline(always)]
+    unsafe fn keep_nucleus<Stored: Copy>(&self, index: u32, to: Destination, written: u32) {
+        let check =
+            CheckRows { rows: RowSet { nuclei: self.nuclei, ..self.rows }, shares: self.shares, fault: self.fault };
+        // SAFETY: the whole block is here, and the barrier follows its writing of those items.
+        unsafe {
+            sync_threads();
+            launch::wait_for_last();
+            let count_of =
+                |row: u32| self.nuclei.array.load_number(self.rows.first + u64::from(row), self.nuclei.bytes);
+            let [count, of_some_row] = [count_of(index), count_of(thread_idx().min(self.rows.count - 1))];
+            let kept = if count > self.nuclei.most.into() { 0 } else { written.min(count as u32) };
+            to.fill_with_blanks::<Stored>(kept + thread_idx(), written, block_dim());
+            // A bad weight or share shows in its row's count.
+            if block_idx() == 0 && sync_threads_or(self.is_ragged != 0 || of_some_row > self.nuclei.most.into()) {
+                check.run(&());
+            }
         }
     }
 }

@@ -7,13 +7,15 @@ use crate::order::RadixOrder;
 use crate::select::bracket::Bracket;
 use crate::select::first_window::Sample;
 use crate::select::histogram::{Bins, Window};
-use crate::select::ranked::Ranked;
 use crate::select::ranking::{Listed, TopTask};
 use crate::select::shortlist::list;
-use crate::select::team::{Dealing, find_room};
+use crate::select::team::{Posting, find_room};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
-use crate::simt::warp::{lane_id, warp_id};
-use crate::simt::{Global, Shared, highest_bit, opaque, zeroed};
+use crate::simt::warp::{WARP, lane_id, warp_id};
+use crate::simt::{Shared, highest_bit, opaque, zeroed};
+
+/// So many of a thread's keys are on their way to the output together.
+const WRITTEN_AT_ONCE: u32 = 4;
 
 /// One thread's part in the top-k of a row.
 ///
@@ -69,7 +71,7 @@ impl<'a, O: RadixOrder<Code = u32>> Top<'a, O> {
 
     /// Narrows the `window` until the list has room for what must be ranked.
     #[inline(always)]
-    pub unsafe fn search(&mut self, team: &mut impl Dealing, mut window: Window<u32>) -> Bracket<u32> {
+    pub unsafe fn search(&mut self, team: &mut impl Posting, mut window: Window<u32>) -> Bracket<u32> {
         let bins = Bins(Shared::at_offset(self.kernel.layout.workspace));
         let mut known = Window { low: 0, high: self.order.greatest_code() };
         // SAFETY: barriers part the clearing of the bins, the counting and the taking. All blocks get the same sums, so they loop alike.
@@ -119,7 +121,7 @@ impl<'a, O: RadixOrder<Code = u32>> Top<'a, O> {
     /// The threads first note an [entry](RowLoads::entry) for each such item, so that they can share them evenly, and their writes are
     /// consecutive. One sum counts both kinds, with 16 bits for each.
     #[inline(always)]
-    pub unsafe fn pick<Team: Dealing>(&mut self, _: &Team, bracket: Bracket<u32>) {
+    pub unsafe fn pick(&mut self, team: &impl Posting, bracket: Bracket<u32>) {
         let is_sorted = self.kernel.is_sorted != 0;
         let [below, within] = bracket.earlier;
         let [mut place, mut slot] = if is_sorted { [0, below + within] } else { [below, within] };
@@ -141,14 +143,15 @@ impl<'a, O: RadixOrder<Code = u32>> Top<'a, O> {
                 // The last threads list, while the first ones write.
                 let mut number = block_dim() - 1 - thread_idx();
                 while number < all[1] {
-                    let (index, key) = self.item(start, all[0] + number);
+                    let [index] = self.loads.positions_of(start, [self.entries().at(all[0] + number).load()]);
+                    let key = self.task.keys.near(index.min(self.task.len - 1)).load();
                     let code = if index == FILLER { FILLER } else { self.order.code_of(key) };
-                    Team::send_to_first(list().at(slot + number), Global::NULL, Ranked { index, code });
+                    team.post(list::<u32>().at(slot + number).cast(), [index, code]);
                     number += block_dim();
                 }
                 self.write(start, all[0], place);
                 if start == 0 {
-                    return Team::sync_all();
+                    return team.deliver(self.listed(bracket));
                 }
                 [place, slot, start] = [place + all[0], slot + all[1], start - self.loads.per_batch()];
                 self.read(start);
@@ -172,34 +175,19 @@ impl<'a, O: RadixOrder<Code = u32>> Top<'a, O> {
         }
     }
 
-    /// The position and the key of the entry with this `number`, in the batch that begins with the load `start`.
-    #[inline(always)]
-    unsafe fn item(&self, start: u32, number: u32) -> (u32, O::Stored) {
-        // SAFETY: a barrier follows the noting. A filler gets the row's last key.
-        unsafe {
-            let position = self.loads.position_of(start, self.entries().at(number).load());
-            (position, self.task.keys.near(position.min(self.task.len - 1)).load())
-        }
-    }
-
-    /// Writes the items of the first `len` entries there, from this `place` on.
+    /// Writes the items of the first `len` entries, from this `place` on. They are in the batch that begins with the load `start`.
     #[inline(always)]
     unsafe fn write(&self, start: u32, len: u32, place: u32) {
-        let mut first = thread_idx();
-        // SAFETY: each of these places has one thread.
-        unsafe {
-            let put = |number: u32, (position, key): (u32, _)| self.task.to.put(place + number, key, position.into());
-            // Several keys are on their way together.
-            while first + 2 * block_dim() < len {
-                let numbers = [first, first + block_dim(), first + 2 * block_dim()];
-                let items = [self.item(start, numbers[0]), self.item(start, numbers[1]), self.item(start, numbers[2])];
-                (0..3).for_each(|index| put(numbers[index], items[index]));
-                first = opaque(first + 3 * block_dim());
+        let mut first = warp_id() * WARP * WRITTEN_AT_ONCE + lane_id();
+        while first < len {
+            // SAFETY: a barrier follows the noting, and none of these items is a filler. Each place has one thread.
+            unsafe {
+                let entry = |step: u32| self.entries().at((first + step * WARP).min(len - 1)).load();
+                let positions = self.loads.positions_of(start, [entry(0), entry(1), entry(2), entry(3)]);
+                let key = |step: usize| self.task.keys.near(positions[step]).load();
+                self.task.to.put_strided(place + first, len - first, [key(0), key(1), key(2), key(3)], positions);
             }
-            while first < len {
-                put(first, self.item(start, first));
-                first = opaque(first + block_dim());
-            }
+            first = opaque(first + block_dim() * WRITTEN_AT_ONCE);
         }
     }
 

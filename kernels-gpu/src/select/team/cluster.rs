@@ -12,9 +12,9 @@
 //! its own go in the output. Histograms use two rooms in turn, so that a pass needs no second barrier.
 
 use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, MOST_BINS, bins_for, has_bins, start_of};
-use super::{Combine, Dealing, Reading, Team, find_room, nth_part};
-use crate::block::block_reduce;
-use crate::simt::cluster::sync_cluster;
+use super::{Combine, Dealing, Posting, Reading, Team, TeamRoom, find_room, nth_part};
+use crate::shared_array;
+use crate::simt::cluster::{Mailbox, publish_to_cluster, sync_cluster};
 use crate::simt::thread::{block_dim, block_idx, for_each_in_block, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Global, Shared, keep_loop_rolled};
@@ -50,7 +50,7 @@ impl Cluster {
         (WARP + 2 * STARTS + 2 * (WARP + bins_for(threads) + AFTER_BINS)) * amount_bytes
     }
 
-    /// Where each group ends among all blocks' items. They are zeros before a search.
+    /// Where each group ends among all blocks' items.
     #[inline(always)]
     fn group_ends<T: Copy>(&self) -> Shared<T> {
         Shared::at_offset(self.room)
@@ -80,19 +80,19 @@ impl Cluster {
         }
     }
 
-    /// # Safety
-    /// Barriers part this from the other uses of the ends.
+    /// Clears the starts for a search. A barrier parts this from their other uses.
     #[inline(always)]
-    unsafe fn clear_group_ends<T: Amount>(&self) {
-        if thread_idx() < WARP {
-            // SAFETY: each end has one thread.
-            unsafe { self.group_ends().at(thread_idx()).store(T::default()) };
-        }
+    unsafe fn clear_bin_starts<T: Amount>(&self) {
+        // SAFETY: each has one thread.
+        for_each_in_block(bins_for(block_dim()) / WARP + 1, |bin| unsafe {
+            self.bin_starts().at(bin).store([T::default(); 2])
+        });
     }
 }
 
 impl Team for Cluster {
-    type Sums<T: Amount> = ();
+    /// Where the lane's group ends.
+    type Sums<T: Amount> = T;
 
     #[inline(always)]
     fn index(&self) -> u32 {
@@ -108,11 +108,12 @@ impl Team for Cluster {
     }
 
     #[inline(always)]
-    unsafe fn add_up<T: Amount>(&mut self, counts: Counts<T>) {
+    unsafe fn add_up<T: Amount>(&mut self, counts: Counts<T>) -> T {
         self.turns += 1;
         let threads_in_group = bins_for(block_dim()) / WARP / BINS_PER_THREAD as u32;
         let starts = self.published::<T>().at(WARP);
-        // SAFETY: the whole cluster is here. This room was last read before its last barrier.
+        // SAFETY: the whole cluster is here. This room was last read before its last barrier. Barriers part the clearing of the ends, the
+        // adding and the reading.
         unsafe {
             let mut end = start_of(&counts, find_room());
             if has_bins() {
@@ -128,25 +129,28 @@ impl Team for Cluster {
                     starts.at(bins_for(block_dim())).store(end);
                 }
             }
-            self.clear_group_ends::<T>();
-            sync_cluster();
+            for_each_in_block(WARP, |group| self.group_ends().at(group).store(T::default()));
+            publish_to_cluster();
+
+            self.for_each_peer(|peer| {
+                self.published::<T>().at(lane_id()).load_from(peer).add_in_block(self.group_ends().at(lane_id()))
+            });
+            sync_threads();
+            self.group_ends().at(lane_id()).load()
         }
     }
 
     #[inline(always)]
-    unsafe fn find_bin<T: Amount>(&self, _: &(), below: T, rank: T) -> Found<T> {
+    unsafe fn find_bin<T: Amount>(&self, &group_end: &T, below: T, rank: T) -> Found<T> {
         let (in_group, starts) = (bins_for(block_dim()) / WARP, self.bin_starts::<T>());
-        // SAFETY: the cluster's barrier follows the publishing, and the rank lies in some bin. Barriers part the clearing of each step's
-        // totals, the adding and the reading. All lanes vote.
+        // SAFETY: the cluster's barrier follows the publishing, and the rank lies in some bin. Barriers part the clearing of the
+        // starts, the adding and the reading. All lanes vote.
         unsafe {
             let count_ended = |end: T| warp::ballot(below + end <= rank).count_ones();
-            self.for_each_peer(|peer| {
-                self.published::<T>().at(lane_id()).load_from(peer).add_in_block(self.group_ends().at(lane_id()))
-            });
-            for_each_in_block(in_group + 1, |bin| starts.at(bin).store([T::default(); 2]));
+            self.clear_bin_starts::<T>();
+            let group = count_ended(group_end);
             sync_threads();
 
-            let group = count_ended(self.group_ends().at(lane_id()).load());
             self.for_each_peer(|peer| {
                 let start =
                     |bin: u32| self.published::<T>().at(WARP + group * in_group + bin.min(in_group)).load_from(peer);
@@ -163,7 +167,6 @@ impl Team for Cluster {
                 (0..3).for_each(|index| add(bins[index], loaded[index]));
             });
             sync_threads();
-            self.clear_group_ends::<T>();
 
             let ended = |bin: u32| count_ended(starts.at(in_group.min(bin + 1)).load_head());
             let bin = ended(lane_id()) + ended(WARP + lane_id());
@@ -173,6 +176,38 @@ impl Team for Cluster {
                 below: below + start[0],
                 within: end[0] - start[0],
                 earlier: [start[1], end[1] - start[1]],
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn mailbox() -> Mailbox {
+    Mailbox(shared_array!(TeamRoom, words))
+}
+
+impl Posting for Cluster {
+    #[inline(always)]
+    unsafe fn open_mailbox(&self) {
+        if self.member() == 0 && thread_idx() == 0 {
+            // SAFETY: the barrier of the first histogram follows.
+            unsafe { mailbox().open() }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn post(&self, place: Shared<[u32; 2]>, words: [u32; 2]) {
+        // SAFETY: the mailbox is open, and the caller has this place to itself.
+        unsafe { mailbox().post(place, words) }
+    }
+
+    #[inline(always)]
+    unsafe fn deliver(&self, posted: u32) {
+        // SAFETY: the whole cluster is here. After this barrier, no block reads another's histogram.
+        unsafe {
+            publish_to_cluster();
+            if self.member() == 0 {
+                mailbox().receive(posted);
             }
         }
     }
@@ -215,20 +250,19 @@ impl Reading for Cluster {
         self.turns += 1;
         // SAFETY: the whole cluster is here. This room was last read before its last barrier.
         unsafe {
-            let of_block = block_reduce(value, 0, find_room(), |a, b| combine.of(a, b));
+            let of_block = combine.in_block(value);
             if thread_idx() == 0 {
                 self.published().store(of_block);
             }
-            sync_cluster();
+            publish_to_cluster();
             let of_peer = if lane_id() < self.size() { self.published().load_from(lane_id()) } else { 0 };
-            warp::reduce(of_peer, WARP, |a, b| combine.of(a, b))
+            combine.in_warp(of_peer)
         }
     }
 
     #[inline(always)]
-    unsafe fn total(&self, _: &()) -> u64 {
-        let end = self.published().at(WARP - 1);
-        // SAFETY: whole warps are here, after the cluster's barrier that follows the publishing.
-        unsafe { warp::reduce(if lane_id() < self.size() { end.load_from(lane_id()) } else { 0 }, WARP, |a, b| a + b) }
+    unsafe fn total(&self, &group_end: &u64) -> u64 {
+        // SAFETY: whole warps are here.
+        unsafe { warp::shuffle(group_end, WARP - 1) }
     }
 }

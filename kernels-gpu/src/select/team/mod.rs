@@ -18,17 +18,17 @@ pub use cluster::Cluster;
 pub use tickets::{Teams, Tickets};
 
 use super::histogram::{Amount, Counts, FindRoom, Found, find_bin, sum_of};
-use crate::block::block_reduce;
+use crate::block::block_reduce_by;
 use crate::shared_array;
 use crate::simt::thread::{block_idx, sync_threads};
-use crate::simt::warp::for_each_bit;
+use crate::simt::warp::{self, for_each_bit};
 use crate::simt::{Global, Shared};
 
 /// What the shared memory of every kernel with a histogram starts with.
 #[repr(C)]
 pub struct TeamRoom {
     find_room: FindRoom,
-    /// With tickets, the block's next one.
+    /// With tickets, the block's next one. In a cluster, any mailbox.
     words: [u64; 2],
 }
 
@@ -68,7 +68,7 @@ pub trait Team {
     fn member(&self) -> u32;
     /// Adds up the blocks' histograms, of which each thread brings its own bins.
     unsafe fn add_up<T: Amount>(&mut self, counts: Counts<T>) -> Self::Sums<T>;
-    /// Finds the bin of the last histogram that holds `rank`, given what lies `below` its window. It holds a barrier, and
+    /// Finds the bin of the last histogram that holds `rank`, given what lies `below` its window. It holds barriers, and
     /// another must part two calls.
     unsafe fn find_bin<T: Amount>(&self, sums: &Self::Sums<T>, below: T, rank: T) -> Found<T>;
 }
@@ -128,6 +128,16 @@ pub trait Dealing: Reading {
     }
 }
 
+/// A resident team whose first block gets a known number of items, once.
+pub trait Posting: Team {
+    /// Comes before the first histogram is added up.
+    unsafe fn open_mailbox(&self);
+    /// Writes to a `place` in the first block's shared memory, which the caller has to itself.
+    unsafe fn post(&self, place: Shared<[u32; 2]>, words: [u32; 2]);
+    /// A barrier, after which the first block has all that was `posted`. Each block calls this before it ends.
+    unsafe fn deliver(&self, posted: u32);
+}
+
 /// How a team combines one number from each thread.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Combine {
@@ -136,9 +146,25 @@ pub enum Combine {
 }
 
 impl Combine {
+    /// The whole warp calls this.
     #[inline(always)]
-    fn of(self, a: u64, b: u64) -> u64 {
-        if self == Self::Sum { a + b } else { a.max(b) }
+    unsafe fn in_warp(self, value: u64) -> u64 {
+        // SAFETY: all lanes are here, and branch alike.
+        unsafe {
+            if self == Self::Sum {
+                return warp::sum(value);
+            }
+            let high = warp::greatest((value >> 32) as u32);
+            u64::from(high) << 32
+                | u64::from(warp::greatest(if (value >> 32) as u32 == high { value as u32 } else { 0 }))
+        }
+    }
+
+    /// The whole block calls this. It holds a barrier, and uses the [`find_room`].
+    #[inline(always)]
+    unsafe fn in_block(self, value: u64) -> u64 {
+        // SAFETY: the whole block is here.
+        unsafe { block_reduce_by(value, 0, find_room(), |value| self.in_warp(value)) }
     }
 }
 
@@ -191,7 +217,7 @@ impl Reading for Alone {
     unsafe fn reduce(&mut self, value: u64, combine: Combine) -> u64 {
         // SAFETY: the whole block is here.
         unsafe {
-            let combined = block_reduce(value, 0, find_room(), |a, b| combine.of(a, b));
+            let combined = combine.in_block(value);
             sync_threads();
             combined
         }
@@ -201,6 +227,23 @@ impl Reading for Alone {
     unsafe fn total(&self, sums: &Counts<u64>) -> u64 {
         // SAFETY: the whole block is here.
         unsafe { Alone.reduce(sum_of(sums), Combine::Sum) }
+    }
+}
+
+impl Posting for Alone {
+    #[inline(always)]
+    unsafe fn open_mailbox(&self) {}
+
+    #[inline(always)]
+    unsafe fn post(&self, place: Shared<[u32; 2]>, [low, high]: [u32; 2]) {
+        // SAFETY: the caller has this place to itself until the next barrier.
+        unsafe { place.cast().store(u64::from(high) << 32 | u64::from(low)) }
+    }
+
+    #[inline(always)]
+    unsafe fn deliver(&self, _: u32) {
+        // SAFETY: the whole block is here.
+        unsafe { sync_threads() }
     }
 }
 

@@ -6,9 +6,8 @@
 //! same sums as the others did, and so catches up with them. A team of one block needs no scratch.
 
 use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, bins_for, has_bins};
-use super::{Alone, Combine, Dealing, Reading, Team, TeamRoom, find_room, part_of};
+use super::{Alone, Combine, Dealing, Reading, Team, TeamRoom, part_of};
 use crate::access::addresses;
-use crate::block::block_reduce;
 use crate::shared_array;
 use crate::simt::thread::{block_dim, block_idx, let_others_run, sync_threads, thread_idx};
 use crate::simt::warp::for_each_bit;
@@ -248,7 +247,7 @@ impl Reading for Tickets<'_> {
     unsafe fn reduce(&mut self, value: u64, combine: Combine) -> u64 {
         // SAFETY: the whole block is here. Only one that has a part has more than zero, and then the pass hasn't ended.
         unsafe {
-            let of_block = block_reduce(value, 0, find_room(), |a, b| combine.of(a, b));
+            let of_block = combine.in_block(value);
             if self.is_shared() && thread_idx() == 0 && of_block != 0 {
                 match combine {
                     Combine::Sum => of_block.add_to(self.word(self.pass)),

@@ -42,6 +42,29 @@ fn a_few_rows_take_one_launch() {
 }
 
 #[test]
+fn a_top_p_of_a_few_rows_takes_two_launches() {
+    let gpu = Gpu::emulated().tuned("multiprocessors=132");
+    let launches = |rows: usize| {
+        let top_p = |gpu: &Gpu| {
+            let [weights, shares] = [rows * 100_000, rows].map(ViewMut::<f32>::placeholder);
+            let [mut indices, mut counts] = [rows * 64, rows].map(ViewMut::<i32>::placeholder);
+            let nuclei = &mut ViewMut::placeholder(rows * 64);
+            DeviceAxisSort::new(gpu, &[rows, 100_000], 1)?.top_p(
+                &weights,
+                &shares,
+                64,
+                nuclei,
+                &mut indices,
+                &mut counts,
+            )
+        };
+        Vec::from_iter(gpu.launches(top_p).unwrap().into_iter().map(|(kernel, _)| kernel))
+    };
+    assert_eq!(launches(2), ["nuclei_in_cluster", "radix_top_in_cluster"]);
+    assert_eq!(launches(500), ["nuclei_in_block", "top_rows", "check_rows"]);
+}
+
+#[test]
 fn a_large_unsorted_top_k() {
     let rig = &mut Rig::on_emulator("a_large_unsorted_top_k");
     for k in [513, 1024, 4095] {

@@ -33,6 +33,20 @@ tests!(
         }
     }
 
+    /// Rows of eight batches. In the periodic ones, the first batch has all of the largest keys, or none of them.
+    fn thresholds_from_an_estimate(rig: &mut Rig) {
+        let len = 32_768;
+        let mut rows = awkward_rows(len).to_vec();
+        rows.extend([Pattern::Random, Pattern::Few].map(|pattern| pattern.keys(&mut rig.rng, len)));
+        for batch in [0, 1] {
+            rows.push((0..len).map(|index| rig.rng.f32() + f32::from(index / 128 % 8 == batch)).collect());
+        }
+        rig.tune("multiprocessors=1,top_threads=128");
+        let tensor = Tensor::new(rows.concat(), &[rows.len(), len], 1);
+        let orders = tensor.orders(LARGEST);
+        [20, 100].into_iter().for_each(|k| tensor.check_against(rig, LARGEST, Operation::TopK(k), &orders));
+    }
+
     /// The k-th key is a zero or a NaN, whose ties have other bits.
     fn rows_that_end_among_ties(rig: &mut Rig) {
         fn check<K: TestKey>(rig: &mut Rig, convert: fn(f32) -> K) {

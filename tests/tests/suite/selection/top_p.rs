@@ -74,6 +74,19 @@ tests!(
         }
     }
 
+    /// A nucleus ends in each of its last few candidates, of which some tie. They are found with a second pass, and without.
+    fn every_last_weight(rig: &mut Rig) {
+        let steps = [0, 0, 1, 2, 2, 2, 5];
+        for (others, rows) in [(0, 7), (60, 67)] {
+            let weights = steps.into_iter().chain((1..=others).map(|step| step * 1000));
+            let weights: Vec<_> = weights.map(|step| f32::from_bits(1f32.to_bits() + step)).collect();
+            let shares: Vec<_> = (0..rows).map(|row| (row as f32 + 0.5) / rows as f32).collect();
+            let tensor = Tensor::new(weights.repeat(rows), &[rows, rows], 1);
+            let counts = selections::top_p(rig, &tensor, &shares, &Wish { k: 3, ..Wish::default() });
+            assert_eq!(counts, Vec::from_iter(1..=rows as i64));
+        }
+    }
+
     fn in_segments(rig: &mut Rig) {
         let gpu = &rig.gpu;
         let weights = gpu.upload(&[1.0, 3.0, 2.0, 2.0, 4.0]).unwrap();
@@ -89,22 +102,30 @@ tests!(
         assert_eq!(gpu.download(&indices).unwrap(), [1, -1, -1, -1, 2, 0]);
     }
 
+    /// On the larger card, the top-k runs beside the count.
     fn bad_weights_and_shares_are_reported(rig: &mut Rig) {
-        let gpu = &rig.gpu;
-        let mut nuclei = gpu.zeros(3).unwrap();
-        let mut indices = gpu.zeros::<i32>(3).unwrap();
-        let mut counts = gpu.zeros(3).unwrap();
-        let bad_weights = [-1e-40, f32::NAN, f32::INFINITY].map(|weight| ("weights", weight, 0.5));
-        let bad_shares = [-0.1, 1.1, f32::NAN].map(|share| ("shares", 1.0, share));
-        for (argument, weight, share) in bad_weights.into_iter().chain(bad_shares) {
-            let weights = gpu.upload(&[1.0, 2.0, 3.0, weight, weight, 3.0]).unwrap();
-            let shares = gpu.upload(&[0.5, share, share]).unwrap();
-            DeviceAxisSort::new(gpu, &[3, 2], 1)
-                .unwrap()
-                .top_p(&weights, &shares, 1, &mut nuclei, &mut indices, &mut counts)
-                .unwrap();
-            assert_eq!(gpu.synchronize(), Err(Error::BadRow { argument, row: 1 }));
-            assert_eq!([gpu.download(&counts).unwrap(), gpu.download(&indices).unwrap()], [[1, -1, -1]; 2]);
+        for tuning in ["multiprocessors=1", "multiprocessors=8"] {
+            rig.tune(tuning);
+            check_reports(rig);
         }
     }
 );
+
+fn check_reports(rig: &Rig) {
+    let gpu = &rig.gpu;
+    let mut nuclei = gpu.zeros(3).unwrap();
+    let mut indices = gpu.zeros::<i32>(3).unwrap();
+    let mut counts = gpu.zeros(3).unwrap();
+    let bad_weights = [-1e-40, f32::NAN, f32::INFINITY].map(|weight| ("weights", weight, 0.5));
+    let bad_shares = [-0.1, 1.1, f32::NAN].map(|share| ("shares", 1.0, share));
+    for (argument, weight, share) in bad_weights.into_iter().chain(bad_shares) {
+        let weights = gpu.upload(&[1.0, 2.0, 3.0, weight, weight, 3.0]).unwrap();
+        let shares = gpu.upload(&[0.5, share, share]).unwrap();
+        DeviceAxisSort::new(gpu, &[3, 2], 1)
+            .unwrap()
+            .top_p(&weights, &shares, 1, &mut nuclei, &mut indices, &mut counts)
+            .unwrap();
+        assert_eq!(gpu.synchronize(), Err(Error::BadRow { argument, row: 1 }));
+        assert_eq!([gpu.download(&counts).unwrap(), gpu.download(&indices).unwrap()], [[1, -1, -1]; 2]);
+    }
+}

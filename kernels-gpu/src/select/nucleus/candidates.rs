@@ -1,0 +1,148 @@
+//! The weights that may be the last of a nucleus, in a list in the shared memory of the team's first block.
+
+use super::units::Units;
+use super::weights::{Weights, WholeRow};
+use super::{LIST_BYTES, SharedLayout};
+use crate::order::Bits;
+use crate::select::histogram::Window;
+use crate::select::team::{Combine, Dealing, Reading};
+use crate::simt::thread::{for_each_in_block, sync_threads, thread_idx};
+use crate::simt::warp::{self, WARP, lane_id};
+use crate::simt::{Address, Global, Shared, add_if, highest_bit, keep_loop_rolled};
+use crate::{shared_array, shared_field};
+
+/// The counters in the first block, which start as zeros.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub struct Counters {
+    /// The weights that are greater than the candidates.
+    greater: u32,
+    /// The candidates.
+    listed: u32,
+    /// Those that are left for [`Candidates::count_last`].
+    last: u32,
+    padding: u32,
+}
+
+macro_rules! counter {
+    ($name:ident) => {
+        shared_field!(SharedLayout, counters).cast::<u32>().at(core::mem::offset_of!(Counters, $name) as u32 / 4)
+    };
+}
+
+/// The list. Its team is the one block.
+pub struct Candidates<B> {
+    list: Shared<B>,
+    pub len: u32,
+}
+
+impl<B: Bits> Weights<B> for Candidates<B> {
+    #[inline(always)]
+    unsafe fn for_each_few(&self, _: &mut impl Reading, mut visit: impl FnMut(&[B])) {
+        // SAFETY: a barrier follows the writing of the list.
+        for_each_in_block(self.len, |slot| visit(&[unsafe { self.list.at(slot).load() }]));
+    }
+}
+
+impl<B: Bits> Candidates<B> {
+    /// Counts the weights above a `window`. If it `lists` those within, which then fit, it does that too. Only the first block gets either.
+    ///
+    /// # Safety
+    /// The whole team calls this. With tickets, it has a list and its length `in_memory`, as zeros. It ends with a barrier of the team.
+    #[inline(always)]
+    pub unsafe fn gather<Stored: Bits, Team: Dealing>(
+        row: &WholeRow<Stored, B, false>,
+        team: &mut Team,
+        window: Window<B>,
+        lists: bool,
+        in_memory: Address,
+    ) -> Self {
+        let list: Shared<B> = shared_array!(SharedLayout, list).cast();
+        let listed_in_memory = in_memory.near(LIST_BYTES).cast::<u32>();
+        let mut greater = 0;
+        // SAFETY: whole warps branch alike. The counter gives each candidate its own slot, and barriers part its changing from its reading.
+        unsafe {
+            row.for_each_batch(team, |batch| {
+                let (mut above, mut reached) = (0u32, 0u32);
+                batch.for_each_few(|first_bit, few| {
+                    for (index, &weight) in few.iter().enumerate() {
+                        above = add_if(above, weight > window.high, 1 << (first_bit + index as u32));
+                        reached = add_if(reached, weight >= window.low, 1 << (first_bit + index as u32));
+                    }
+                });
+                greater += above.count_ones();
+
+                let mut within = if lists { reached ^ above } else { 0 };
+                if !warp::any(within != 0) {
+                    return;
+                }
+                let through = warp::inclusive_sum(within.count_ones());
+                let claim = || Team::add_in_first(counter!(listed), listed_in_memory, through);
+                let mut slot = warp::shuffle(if lane_id() == WARP - 1 { claim() } else { 0 }, WARP - 1) + through;
+                while within != 0 {
+                    slot -= 1;
+                    Team::send_to_first(list.at(slot), in_memory.cast().near(slot), batch.get(highest_bit(within)));
+                    within ^= 1 << highest_bit(within);
+                }
+            });
+            if Team::IS_RESIDENT {
+                let in_warp = warp::sum(greater);
+                if lane_id() == 0 {
+                    Team::add_in_first(counter!(greater), Global::NULL, in_warp);
+                }
+                Team::sync_all();
+                return Self { list, len: counter!(listed).load() };
+            }
+
+            let (greater, len) = (team.reduce(greater.into(), Combine::Sum), listed_in_memory.load());
+            if team.member() == 0 {
+                for_each_in_block(len, |slot| list.at(slot).store(in_memory.cast().near(slot).load()));
+                for_each_in_block(1, |_| counter!(greater).store(greater as u32));
+                sync_threads();
+            }
+            Self { list, len }
+        }
+    }
+
+    /// In the block's first warp, the size of the nucleus. Its `missing` units come from the weights in a `window`, which tie or are
+    /// no more than a warp has lanes.
+    ///
+    /// # Safety
+    /// The whole block calls this.
+    #[inline(always)]
+    pub unsafe fn count_last(&self, window: Window<B>, units: Units, missing: u64) -> u64 {
+        let last: Shared<B> = shared_array!(SharedLayout, last).cast();
+        let is_tied = window.low == window.high;
+        // SAFETY: only atomics touch the counters until the barrier, and they give each weight its own slot. All lanes loop alike.
+        unsafe {
+            let mut greater = 0;
+            for_each_in_block(self.len, |slot| {
+                let weight = self.list.at(slot).load();
+                greater += u32::from(weight > window.high);
+                if window.contains(weight) && !is_tied {
+                    last.at(counter!(last).atomic_add(1)).store(weight);
+                }
+            });
+            counter!(greater).atomic_add(greater);
+            sync_threads();
+            if thread_idx() >= WARP {
+                return 0;
+            }
+
+            let (greater, len) = (u64::from(counter!(greater).load()), counter!(last).load());
+            if is_tied {
+                return greater + missing.div_ceil(units.of(window.low));
+            }
+            // Each lane takes a weight, which is in the nucleus if those before it fall short.
+            let own = last.at(lane_id().min(len - 1)).load();
+            let (mut before, mut slot) = (0, 0);
+            while slot < len {
+                keep_loop_rolled();
+                let other = last.at(slot).load();
+                before += if other > own || other == own && slot < lane_id() { units.of(other) } else { 0 };
+                slot += 1;
+            }
+            greater + u64::from(warp::ballot(lane_id() < len && before < missing).count_ones())
+        }
+    }
+}
