@@ -13,7 +13,8 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use crate::cluster::Cluster;
 use crate::fault::{Fault, FaultKind};
 use crate::launch::{Launch, Work};
-use crate::memory::Region;
+use crate::memory::{Access, Region};
+use crate::overlap::{Progress, Unfinished};
 use crate::race::{History, Moment};
 use crate::watch::Watch;
 
@@ -60,6 +61,10 @@ pub(crate) struct Block {
     pub watch: Option<Rc<RefCell<Watch>>>,
     /// Its cluster, if that has several blocks, and its rank there.
     pub cluster: Option<(Rc<Cluster>, u32)>,
+    /// The launches that it may overlap, and how far each thread is ordered after them.
+    pub unfinished: Option<Unfinished>,
+    pub progress: Vec<Progress>,
+    pub has_let_next_start: bool,
     /// Bytes stored in global memory since the scheduler last asked.
     pub stored: u64,
     pub barrier: Meeting,
@@ -77,6 +82,15 @@ impl Block {
     pub fn moment(&self) -> Moment {
         let warp_barriers = self.warp_barriers[self.thread as usize];
         Moment { block: self.index, thread: self.thread, barriers: self.barrier.completed, warp_barriers }
+    }
+
+    /// Checks that the running thread's access to global memory can't race with an earlier launch.
+    #[inline]
+    pub fn check_overlap(&self, address: u64, access: Access) -> Result<(), FaultKind> {
+        match (self.progress[self.thread as usize], &self.unfinished) {
+            (Progress::Waited, _) | (_, None) => Ok(()),
+            (progress, Some(unfinished)) => unfinished.check(progress, address, access),
+        }
     }
 }
 
@@ -131,6 +145,9 @@ impl<'a> Running<'a> {
             shared_history: watch.is_some().then(|| History::new(launch.shared_bytes as usize)),
             watch,
             cluster: cluster.clone(),
+            unfinished: launch.unfinished.cloned(),
+            progress: vec![Progress::Started; launch.threads as usize],
+            has_let_next_start: false,
             stored: 0,
             barrier: Meeting::default(),
             warps: vec![Meeting::default(); launch.threads as usize / 32],

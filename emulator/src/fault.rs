@@ -27,6 +27,9 @@ pub enum FaultKind {
     ClusterRace { offset: u32, owner: u32, rank: u32 },
     NoSuchPeer { rank: u32 },
     UnorderedSend,
+    AccessBeforeWait { address: u64 },
+    NeverWaits,
+    WaitsTwice,
     Misaligned { address: u64, align: usize },
     MissedBarrier,
     Hang,
@@ -68,6 +71,11 @@ impl fmt::Display for Fault {
                 write!(text, "the cluster's block {rank} may not be running when another uses its shared memory")
             }
             FaultKind::UnorderedSend => write!(text, "its block wrote to another, and this barrier doesn't order that"),
+            FaultKind::AccessBeforeWait { address } => {
+                write!(text, "uses {address:#x} before it has waited for an earlier launch that may still use it")
+            }
+            FaultKind::NeverWaits => write!(text, "no thread of the grid waits for the previous launch"),
+            FaultKind::WaitsTwice => write!(text, "waits twice for the previous launch: is `WAITS_BY_ITSELF` missing?"),
             FaultKind::Misaligned { address, align } => {
                 write!(text, "address {address:#x} is not aligned to {align} bytes")
             }

@@ -76,5 +76,8 @@ fn run(launch: &Launch, kernel: &dyn Fn()) -> Result<Work, Fault> {
             running.swap_remove(turn);
         }
     }
+    if let Some(unfinished) = launch.unfinished {
+        unfinished.end_launch(launch.regions).map_err(|kind| Fault { block: 0, thread: 0, kind })?;
+    }
     Ok(Work { busy_launches: (work.stored_bytes > 0).into(), ..work })
 }

@@ -1,6 +1,7 @@
 //! What a launch is given, and what it did.
 
 use crate::memory::Region;
+use crate::overlap::Unfinished;
 use crate::watch::Scratch;
 
 /// The shape of one kernel launch, and the memory that it may touch.
@@ -24,6 +25,8 @@ pub struct Launch<'a> {
     pub regions: &'a [Region],
     /// With this, races and reads of unwritten scratch are faults too. That takes several times as long.
     pub watched: Option<&'a Scratch>,
+    /// With this, its threads must wait for the previous launch on the stream as a card's do.
+    pub unfinished: Option<&'a Unfinished>,
 }
 
 /// What launches did. Every method of a sort gives the same result, so tests tell them apart by this.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::block::{self, Block, Meeting};
 use crate::fault::FaultKind;
 pub use crate::memory::Access;
+use crate::overlap::Progress;
 
 /// The thread's index in its block.
 pub fn thread_idx() -> u32 {
@@ -47,7 +48,7 @@ pub fn cluster_barrier() {
     // For global memory, the barrier counts as an atomic access on each side.
     meet_cluster(|block| {
         block.watch.iter().for_each(|watch| watch.borrow_mut().clock.tick(block.index));
-        block.cluster.iter().for_each(|(cluster, rank)| _ = cluster.take_has_sent(*rank));
+        forget_sends(block);
         Ok(())
     });
 }
@@ -62,7 +63,11 @@ pub fn publishing_barrier() {
 
 /// Says that the block's writes to others so far are of a kind that a [`publishing_barrier`] may follow.
 pub fn count_sends_as_ordered() {
-    block::with(|block| block.cluster.iter().for_each(|(cluster, rank)| _ = cluster.take_has_sent(*rank)));
+    block::with(forget_sends);
+}
+
+fn forget_sends(block: &mut Block) {
+    block.cluster.iter().for_each(|(cluster, rank)| _ = cluster.take_has_sent(*rank));
 }
 
 /// The block's first thread calls `fence` before the meeting and after it.
@@ -77,6 +82,30 @@ fn meet_cluster(fence: fn(&mut Block) -> Result<(), FaultKind>) {
         or_fault(block::with(fence));
     }
     barrier(false);
+}
+
+/// Says that, as far as this block goes, the next launch may start.
+pub fn let_next_launch_start() {
+    block::with(|block| block.has_let_next_start = true);
+}
+
+/// Lets the thread read the results of launches that have ended.
+pub fn acquire_earlier_launches() {
+    block::with(|block| {
+        let progress = &mut block.progress[block.thread as usize];
+        *progress = Progress::Fenced.max(*progress);
+    });
+}
+
+/// Orders all that the thread does from here on after the previous launch.
+pub fn wait_for_previous_launch() {
+    or_fault(block::with(|block| {
+        block.unfinished.iter().for_each(|unfinished| unfinished.note_wait(block.has_let_next_start));
+        match std::mem::replace(&mut block.progress[block.thread as usize], Progress::Waited) {
+            Progress::Waited => Err(FaultKind::WaitsTwice),
+            _ => Ok(()),
+        }
+    }));
 }
 
 /// Waits for the warp's 32 lanes, and orders their accesses to memory.
@@ -166,6 +195,7 @@ pub fn global(address: u64, bytes: usize, align: usize, access: Access) -> *mut 
         if !is_writable && access.writes() {
             return Err(FaultKind::WriteToInput { address });
         }
+        block.check_overlap(address, access)?;
         if access.writes() {
             block.stored += bytes as u64;
         }
@@ -182,7 +212,8 @@ pub fn global(address: u64, bytes: usize, align: usize, access: Access) -> *mut 
 
 /// Checks a read of memory that the launch doesn't list, such as a comparator's table, against all live allocations.
 pub fn unlisted(address: u64, bytes: usize) -> *const u8 {
-    or_fault(block::with(|_| {
+    or_fault(block::with(|block| {
+        block.check_overlap(address, Access::Load)?;
         if crate::memory::is_allocated(address, bytes as u64) {
             Ok(address as *const u8)
         } else {

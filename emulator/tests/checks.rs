@@ -18,6 +18,7 @@ const SHAPE: Launch = Launch {
     seed: 0,
     regions: &[],
     watched: None,
+    unfinished: None,
 };
 
 fn run(launch: Launch, kernel: impl Fn()) -> Result<u64, Fault> {

@@ -4,6 +4,7 @@
 
 use crate::access::Arguments;
 use crate::ptx::Target;
+use crate::simt::launch;
 
 /// A kernel, as its arguments.
 pub trait Kernel: Arguments + Copy {
@@ -27,6 +28,8 @@ pub trait KernelBody<O, T>: Kernel {
     const REGISTERS: u32;
     /// The oldest cards that have its instructions.
     const LEAST_TARGET: Target = Target::Turing;
+    /// Whether it calls [`wait_for_previous`](launch::wait_for_previous) itself, so that it can run beside the previous launch.
+    const WAITS_BY_ITSELF: bool = false;
 
     /// One thread's part of the kernel.
     ///
@@ -40,8 +43,13 @@ pub trait KernelBody<O, T>: Kernel {
     /// # Safety
     /// The pointers lead to a kernel and an order that meet the contract of [`Self::run`].
     unsafe fn erased(kernel: *const u8, order: *const u8) {
-        // SAFETY: the caller's contract.
-        unsafe { (*kernel.cast::<Self>()).run(&*order.cast()) }
+        // SAFETY: the pointers are valid, and a thread that waits here has touched nothing yet.
+        unsafe {
+            if !Self::WAITS_BY_ITSELF {
+                launch::wait_for_previous();
+            }
+            (*kernel.cast::<Self>()).run(&*order.cast())
+        }
     }
 }
 

@@ -12,7 +12,7 @@ pub const ENTRY: &str = ".visible .entry ";
 
 const REPLACEMENT: &str = "// warpsort from ";
 
-/// Waits until the last kernel on the stream has ended.
+/// Waits until the previous kernel on the stream has ended.
 const WAIT: &str = "griddepcontrol.wait;";
 
 /// The cards that a module is made for. The driver compiles it for any of them.
@@ -20,8 +20,8 @@ const WAIT: &str = "griddepcontrol.wait;";
 pub enum Target {
     /// Every card from sm_75 on.
     Turing,
-    /// Those from sm_90 on. A kernel there can *start early*: the card sets it up while the last one ends, and its first
-    /// instruction waits for that one's results, unless it has waits of its own. It can also run in clusters.
+    /// Those from sm_90 on. A kernel there can *start early*: the card sets it up while the previous one ends, and its first
+    /// instruction waits for that one's results, unless it has a wait of its own. It can also run in clusters.
     Hopper,
     /// The same cards with a driver for CUDA 12.8 or later, which has a cheaper barrier for clusters.
     RecentHopper,
@@ -139,7 +139,7 @@ mod tests {
     }
 
     #[test]
-    fn on_hopper_each_kernel_first_waits_for_the_last() {
+    fn on_hopper_each_kernel_first_waits_for_the_previous() {
         let second = module(entries(FILE).skip(1), Target::Hopper).to_string();
         let header = ".version 7.8\n.target sm_90\n.shared s;\n";
         assert_eq!(second, [header, ".visible .entry a__two()\n{\ngriddepcontrol.wait;\nret;\n}\n"].concat());

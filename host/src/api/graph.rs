@@ -5,7 +5,7 @@ use std::fmt;
 use super::call::Call;
 use crate::memory::{Loan, Sealed};
 use crate::op::{Operands, Region};
-use crate::plan::Place;
+use crate::plan::Placement;
 use crate::runtime::backend::{Footprint, Replay};
 use crate::{Buffer, Error, Gpu, Result};
 
@@ -119,7 +119,7 @@ impl Gpu {
         let lacking = jobs.iter().zip(&own_scratch).filter(|(_, own)| own.is_none());
         let bytes = lacking.map(|(job, _)| job.planned.program.scratch_bytes).max().filter(|&bytes| bytes > 0);
         let scratch = bytes.map(|bytes| Buffer::allocate(self.device.clone(), bytes)).transpose()?;
-        let place = |own: Option<u64>| Place {
+        let place = |own: Option<u64>| Placement {
             scratch: own.or(scratch.as_ref().map(Buffer::address)).unwrap_or_default(),
             slot: self.slot(),
         };

@@ -29,7 +29,7 @@ use builder::{Plan, SMALL_THREADS};
 pub use device::DeviceInfo;
 pub(crate) use device::tuning;
 use payload::SortData;
-pub use program::{Grid, Launch, Place, Program, SCRATCH_ALIGN, Step};
+pub use program::{Grid, Launch, Placement, Program, SCRATCH_ALIGN, Step};
 
 use crate::op::{Checked, Home};
 

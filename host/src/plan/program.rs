@@ -16,7 +16,7 @@ use crate::op::Region;
 /// Every array in scratch starts at a multiple of this.
 pub const SCRATCH_ALIGN: u64 = 256;
 
-/// A plan takes its scratch to lie at these addresses, where no device has memory, until a [`Place`] moves it.
+/// A plan takes its scratch to lie at these addresses, where no device has memory, until a [`Placement`] moves it.
 pub const UNPLACED: Range<u64> = 1 << 62..1 << 63;
 
 /// The steps of one call, in stream order.
@@ -59,9 +59,9 @@ pub struct Launch {
 /// What a launch asks of the card, beside its grid.
 #[derive(Clone, Copy)]
 pub struct Attributes {
-    /// It may be set up while the last kernel on the stream ends, which saves one or two microseconds. Only a kernel for
+    /// It may be set up while the previous kernel on the stream ends, which saves one or two microseconds. Only a kernel for
     /// [`Target::Hopper`](warpsort_kernels::ptx::Target::Hopper) then waits for that one's results.
-    #[cfg_attr(not(feature = "driver"), allow(dead_code, reason = "the emulator runs one launch at a time"))]
+    #[cfg_attr(not(feature = "driver"), allow(dead_code, reason = "the emulator checks every launch as if it did"))]
     pub starts_early: bool,
     /// The blocks in each of its clusters, or 1.
     pub cluster_blocks: u32,
@@ -104,7 +104,7 @@ impl Launch {
 
     /// Copies the launch's two parameters to the `rooms`, and points to them there, with their addresses in `place`.
     #[cfg(feature = "driver")]
-    pub fn parameters(&self, mut place: Place, rooms: &mut [ParameterRoom; 2]) -> [*const u8; 2] {
+    pub fn parameters(&self, mut place: Placement, rooms: &mut [ParameterRoom; 2]) -> [*const u8; 2] {
         let [arguments, state] = [rooms[0].hold(&self.arguments), rooms[1].hold(&self.order.state)];
         // SAFETY: those are copies of the arguments that the function is for, and of the order's state.
         unsafe {
@@ -122,7 +122,7 @@ impl Program {
 
     /// A copy with its addresses in `place`.
     #[cfg(feature = "emulator")]
-    pub fn placed(&self, mut place: Place) -> Self {
+    pub fn placed(&self, mut place: Placement) -> Self {
         let mut program = self.clone();
         for array in &mut program.scratch {
             array.region.address = place.moved(array.region.address);
@@ -140,20 +140,20 @@ impl Program {
 
 /// What one run of a program gets.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Placement {
     /// The start of its scratch: a multiple of [`SCRATCH_ALIGN`].
     pub scratch: u64,
     /// Where it reports bad data.
     pub slot: FaultSlot,
 }
 
-impl Place {
+impl Placement {
     pub fn moved(&self, address: u64) -> u64 {
         if UNPLACED.contains(&address) { self.scratch + (address - UNPLACED.start) } else { address }
     }
 }
 
-impl Uses for Place {
+impl Uses for Placement {
     fn array(&mut self, address: Address, _: Access) -> Address {
         Address::new(self.moved(address.get()))
     }

@@ -10,7 +10,7 @@ use super::stream::Stream;
 use crate::error::Result;
 use crate::kernels::KernelId;
 use crate::op::Region;
-use crate::plan::Place;
+use crate::plan::Placement;
 
 /// A device's memory and kernels.
 pub trait Device: Send + Sync {
@@ -86,7 +86,7 @@ pub trait Queue: Send + Sync {
     /// Starts the transfer, whose host memory is in the chunk. Unless this fails, [`Device::wait_for`] then waits for it.
     unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, chunk: Chunk) -> Result<()>;
     /// Makes one graph of the calls' programs. It runs on this queue.
-    fn compile(self: Arc<Self>, calls: &[(&Planned, Place)]) -> Result<Box<dyn Replay>>;
+    fn compile(self: Arc<Self>, calls: &[(&Planned, Placement)]) -> Result<Box<dyn Replay>>;
 }
 
 /// Programs that can be enqueued again and again.

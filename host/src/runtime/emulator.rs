@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use warpsort_emulator::{Allocation, Region, Scratch, Work};
+use warpsort_emulator::{Allocation, Region, Scratch, Unfinished, Work};
 use warpsort_kernels::fault::FaultSlot;
 use warpsort_kernels::ptx::Target;
 
@@ -16,7 +16,7 @@ use super::stream::Stream;
 use crate::error::{Error, Result};
 use crate::kernels::KernelId;
 use crate::lock;
-use crate::plan::{DeviceInfo, Launch, Place, Program, Step};
+use crate::plan::{DeviceInfo, Launch, Placement, Program, Step};
 
 /// An H100's blocks on a small card, so that persistent grids loop even on small inputs.
 const INFO: DeviceInfo = DeviceInfo {
@@ -52,7 +52,7 @@ struct EmulatedQueue {
 
 struct EmulatedGraph {
     emulator: Arc<Emulator>,
-    programs: Vec<(Program, Place)>,
+    programs: Vec<(Program, Placement)>,
 }
 
 fn allocate(bytes: usize) -> Result<Allocation> {
@@ -71,24 +71,26 @@ impl Emulator {
 
     /// # Safety
     /// The program's arrays are live memory, and so is its place.
-    unsafe fn execute(&self, program: &Program, place: Place) -> Result<()> {
+    unsafe fn execute(&self, program: &Program, place: Placement) -> Result<()> {
         let mut program = program.placed(place);
         let scratch = program.scratch.first().map_or(0, |first| first.region.address);
         let watched = self.is_watched.load(Ordering::Relaxed).then(|| Scratch::new(scratch, program.scratch_bytes));
         let slot = Region { address: place.slot.reports.get(), bytes: SLOT_BYTES as u64, writable: true };
+        let unfinished = Unfinished::unknown();
         for index in 0..program.steps.len() {
             let declared = program.regions_of(index).into_iter();
             let declared =
                 declared.map(|array| Region { address: array.address, bytes: array.bytes, writable: array.writable });
             let regions: Vec<_> = declared.chain([slot]).collect();
             let step = &program.steps[index];
-            if let (Some(scratch), &(Step::Fill { to, bytes, .. } | Step::Copy { to, bytes, .. })) = (&watched, step) {
-                scratch.write(to, bytes as usize);
+            if let Step::Fill { to, bytes, .. } | Step::Copy { to, bytes, .. } = *step {
+                watched.iter().for_each(|scratch| scratch.write(to, bytes as usize));
+                unfinished.clear();
             }
             // SAFETY: the caller's contract, and device addresses are host addresses.
             unsafe {
                 match *step {
-                    Step::Launch(ref launch) => self.launch(launch, &regions, watched.as_ref())?,
+                    Step::Launch(ref launch) => self.launch(launch, &regions, watched.as_ref(), &unfinished)?,
                     Step::Fill { to, bytes, byte } => (to as *mut u8).write_bytes(byte, bytes as usize),
                     Step::Copy { from, to, bytes } => (to as *mut u8).copy_from(from as *const u8, bytes as usize),
                 }
@@ -97,7 +99,13 @@ impl Emulator {
         Ok(())
     }
 
-    unsafe fn launch(&self, launch: &Launch, regions: &[Region], watched: Option<&Scratch>) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        launch: &Launch,
+        regions: &[Region],
+        watched: Option<&Scratch>,
+        unfinished: &Unfinished,
+    ) -> Result<()> {
         let set = launch.order.set;
         let failed = |message| Error::Emulator { kernel: set.symbol(launch.entry), message };
         let entry = set.emulated(launch.entry).ok_or_else(|| failed("there is no such kernel".into()))?;
@@ -111,6 +119,7 @@ impl Emulator {
             seed: self.seed.fetch_add(1, Ordering::Relaxed),
             regions,
             watched,
+            unfinished: Some(unfinished),
         };
         // SAFETY: the regions are the call's arrays, and the parameters have the types that the entry was made for.
         let work = unsafe { run.run(&|| entry(launch.arguments.as_ptr(), launch.order.state.as_ptr())) };
@@ -235,7 +244,7 @@ impl Queue for EmulatedQueue {
         // SAFETY: the allocation is new and this large, and the trait's contract covers the rest.
         unsafe {
             (pooled.address() as *mut u8).write_bytes(JUNK, bytes);
-            self.emulator.execute(&call.program, Place { scratch: scratch.unwrap_or(pooled.address()), slot })
+            self.emulator.execute(&call.program, Placement { scratch: scratch.unwrap_or(pooled.address()), slot })
         }
     }
 
@@ -256,7 +265,7 @@ impl Queue for EmulatedQueue {
         unsafe { self.transfer(footprint, transfer) }
     }
 
-    fn compile(self: Arc<Self>, calls: &[(&Planned, Place)]) -> Result<Box<dyn Replay>> {
+    fn compile(self: Arc<Self>, calls: &[(&Planned, Placement)]) -> Result<Box<dyn Replay>> {
         let programs = calls.iter().map(|&(call, place)| (call.program.clone(), place)).collect();
         Ok(Box::new(EmulatedGraph { emulator: self.emulator.clone(), programs }))
     }

@@ -32,7 +32,7 @@ impl Gate {
                 launch::let_next_start();
             }
             if is_open || block_idx() == 0 {
-                launch::wait_for_last();
+                launch::wait_for_previous();
             }
             is_open
         }

@@ -27,6 +27,9 @@ absent! {
     cluster_barrier() -> ();
     publishing_barrier() -> ();
     count_sends_as_ordered() -> ();
+    let_next_launch_start() -> ();
+    acquire_earlier_launches() -> ();
+    wait_for_previous_launch() -> ();
     warp_barrier() -> ();
     exchange(u32) -> [u32; 32];
     shared(u32, usize, usize, Access) -> *mut u8;

@@ -48,12 +48,17 @@ pub unsafe fn receive(mailbox: u32, bytes: u32) {
     assert_eq!(posted, bytes, "a card would wait for other bytes than were posted");
 }
 
-/// Launches never overlap here.
-pub unsafe fn let_next_launch_start() {}
+pub unsafe fn let_next_launch_start() {
+    emulator::let_next_launch_start();
+}
 
-pub unsafe fn acquire_earlier_launches() {}
+pub unsafe fn acquire_earlier_launches() {
+    emulator::acquire_earlier_launches();
+}
 
-pub unsafe fn wait_for_last_launch() {}
+pub unsafe fn wait_for_previous_launch() {
+    emulator::wait_for_previous_launch();
+}
 
 /// Waits for the whole warp, and orders its memory accesses.
 pub unsafe fn sync_warp() {

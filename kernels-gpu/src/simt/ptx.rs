@@ -102,7 +102,7 @@ instructions! {
     }
     fn let_next_launch_start() { asm!("// warpsort from 7.8: griddepcontrol.launch_dependents;", "{{ }}") }
     fn acquire_earlier_launches() { asm!("// warpsort from 7.8: fence.acq_rel.gpu;", "{{ }}") }
-    fn wait_for_last_launch() { asm!("// warpsort from 7.8: griddepcontrol.wait;", "{{ }}") }
+    fn wait_for_previous_launch() { asm!("// warpsort from 7.8: griddepcontrol.wait;", "{{ }}") }
     fn sync_warp() { barrier_warp(ALL_LANES) }
     fn shuffle(value: u32, width: u32, from: u32) -> u32 { shuffle_index(ALL_LANES, value, from, (32 - width) << 8 | 31) }
     fn shuffle_xor(value: u32, flipped: u32) -> u32 { shuffle_butterfly(ALL_LANES, value, flipped, 31) }

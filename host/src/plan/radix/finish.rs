@@ -7,6 +7,10 @@ use warpsort_kernels::thread::Shape;
 
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
+fn finish_after(last: &Level, hop: Hop) -> Finish {
+    Finish { hop, offsets: last.offsets, children: last.children, gate: last.gate }
+}
+
 fn grid(data: &SortData, blocks: u64, threads: u32) -> Grid {
     Grid::new(blocks, threads, Finish::shared_bytes(threads, data.item_bytes()))
 }
@@ -96,15 +100,14 @@ impl FinishBlocks {
         let threads =
             self.threads_for(average_len * 100 / u64::from(plan.device.split_percent())).max(self.usual_threads);
         let grid = grid(data, last.children.most.into(), threads);
-        let finish = Finish { hop, offsets: last.offsets, children: last.children, gate: last.gate };
-        plan.launch_in_waves(plan.device.rare_waves(), &data.order, data.tagged(), finish, grid);
+        plan.launch_in_waves(plan.device.rare_waves(), &data.order, data.tagged(), finish_after(last, hop), grid);
     }
 
     /// Sorts the children that the `last` round has left, which have `average_len`.
     pub fn plan(self, plan: &mut Plan, data: &SortData, hop: Hop, last: &Level, average_len: u64) {
         let device = plan.device;
         let children = last.children;
-        let finish = Finish { hop, offsets: last.offsets, children, gate: last.gate };
+        let finish = finish_after(last, hop);
         let roomy = self.threads_for(average_len * u64::from(device.room_percent()) / 100);
         let roomy = grid(data, children.most.into(), roomy.max(self.usual_threads.min(256)));
         let resident = plan.resident::<Finish>(&data.order, data.tagged(), roomy);

@@ -47,7 +47,7 @@ impl Stage {
         zeros: Zeros,
         gate: Gate,
     ) -> Level {
-        let level = Level { gate, ..self.level(plan, data, counters.cast(), zeros) };
+        let level = self.level(plan, data, counters.cast(), zeros, gate);
         self.choose_digits(plan, data, input, level);
         level
     }
@@ -115,7 +115,7 @@ impl Stage {
         }
     }
 
-    fn level(&self, plan: &mut Plan, data: &SortData, counters: Global<u32>, zeros: Zeros) -> Level {
+    fn level(&self, plan: &mut Plan, data: &SortData, counters: Global<u32>, zeros: Zeros, gate: Gate) -> Level {
         let (_, tile_len) = self.tile_shape(plan.device, data);
         let Self { buckets, most_fan, .. } = *self;
         let has_rows = self.kind == Buckets::Rows;
@@ -139,7 +139,7 @@ impl Stage {
             if has_rows && !self.is_last { (1, tiles as u32) } else { (most_fan as u32 + 1, 1) };
         let splitters_per_tile = u64::from(tile_len).div_ceil(self.lens.split);
         Level {
-            gate: Gate::default(),
+            gate,
             buckets: plan.scratch(buckets),
             digits: plan.scratch(buckets * Level::DIGIT_BYTES),
             splitters: plan.scratch(tiles * splitters_per_tile * data.order.key_bytes as u64),

@@ -1,8 +1,7 @@
 //! Plans the top-k of keys of up to four bytes by radix selection, in a block or a cluster for each row.
 
-use warpsort_kernels::select::{BATCH_LEN, Numbers, RadixTop, RadixTopInCluster, RowSet, TopLayout, tuning as shapes};
-
 use warpsort_kernels::fault::FaultSlot;
+use warpsort_kernels::select::{BATCH_LEN, Numbers, RadixTop, RadixTopInCluster, RowSet, TopLayout, tuning as shapes};
 use warpsort_kernels::simt::Global;
 
 use super::teams::planned_len;

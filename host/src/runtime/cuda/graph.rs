@@ -7,7 +7,7 @@ use super::launch;
 use super::ordered::OrderedStream;
 use super::table::{self, Handle};
 use crate::error::{Error, Result};
-use crate::plan::Place;
+use crate::plan::Placement;
 use crate::runtime::Planned;
 use crate::runtime::backend::{Footprint, Replay};
 
@@ -18,7 +18,7 @@ pub struct CudaGraph {
 
 impl CudaGraph {
     /// Captures the calls' programs on a stream of their own, which no other work can see or disturb.
-    pub fn new(queue: Arc<OrderedStream>, calls: &[(&Planned, Place)]) -> Result<Self> {
+    pub fn new(queue: Arc<OrderedStream>, calls: &[(&Planned, Placement)]) -> Result<Self> {
         let context = queue.context();
         let driver = context.driver;
         let _entered = context.enter()?;

@@ -4,7 +4,7 @@ use super::driver::{Driver, call};
 use super::table::{self, Configuration, Handle, LaunchAttribute};
 use crate::error::Result;
 use crate::kernels::ParameterRoom;
-use crate::plan::{Grid, Launch, Place, Program, Step};
+use crate::plan::{Grid, Launch, Placement, Program, Step};
 
 /// Enqueues the program, whose launches have these `functions`. In a graph, launches follow closely anyway, so kernels that are
 /// captured never start early.
@@ -16,7 +16,7 @@ pub unsafe fn enqueue(
     stream: Handle,
     program: &Program,
     functions: &[Handle],
-    place: Place,
+    place: Placement,
     is_captured: bool,
 ) -> Result<()> {
     let mut functions = functions.iter().copied();
@@ -41,7 +41,7 @@ unsafe fn launch(
     stream: Handle,
     function: Handle,
     launch: &Launch,
-    place: Place,
+    place: Placement,
     is_captured: bool,
 ) -> Result<()> {
     let Grid { blocks, threads, shared_bytes: shared } = launch.grid;

@@ -11,7 +11,7 @@ use super::open::Primary;
 use super::table::{self, Handle};
 use crate::error::Result;
 use crate::op::Op;
-use crate::plan::Place;
+use crate::plan::Placement;
 use crate::runtime::job::{Job, check_memory};
 use crate::runtime::reports;
 
@@ -99,7 +99,7 @@ impl LentStream {
         assert!(scratch.is_some() || job.scratch_bytes() == 0, "the caller gives the job its scratch");
         check_memory(arrays, context.id, &context.name, |address, bytes| context.holds(address, bytes, is_capturing))?;
         let functions = context.modules.functions_of(&job.planned)?;
-        let place = Place { scratch: scratch.unwrap_or_default(), slot };
+        let place = Placement { scratch: scratch.unwrap_or_default(), slot };
         // SAFETY: the contract of `enqueue`.
         unsafe { launch::enqueue(context.driver, self.handle, &job.planned.program, functions, place, is_capturing()?) }
     }

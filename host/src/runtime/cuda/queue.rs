@@ -9,7 +9,7 @@ use super::graph::CudaGraph;
 use super::launch;
 use super::ordered::{CAPTURING, OrderedStream};
 use crate::error::{Error, Result};
-use crate::plan::Place;
+use crate::plan::Placement;
 use crate::runtime::Planned;
 use crate::runtime::backend::{Chunk, Footprint, Queue, Replay, Transfer};
 
@@ -97,7 +97,7 @@ impl Queue for OrderedStream {
                     self.handle,
                     &call.program,
                     functions,
-                    Place { scratch, slot },
+                    Placement { scratch, slot },
                     is_captured,
                 )
             };
@@ -131,7 +131,7 @@ impl Queue for OrderedStream {
         })
     }
 
-    fn compile(self: Arc<Self>, calls: &[(&Planned, Place)]) -> Result<Box<dyn Replay>> {
+    fn compile(self: Arc<Self>, calls: &[(&Planned, Placement)]) -> Result<Box<dyn Replay>> {
         Ok(Box::new(CudaGraph::new(self, calls)?))
     }
 }

@@ -56,6 +56,7 @@ impl Arguments for ChooseDigit {
 
 impl<O: Splitting> KernelBody<O, ()> for ChooseDigit {
     const REGISTERS: u32 = SampleShape::<O, ()>::SHAPE.registers;
+    const WAITS_BY_ITSELF: bool = true;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {

@@ -42,6 +42,7 @@ impl Arguments for Finish {
 
 impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
     const REGISTERS: u32 = (1 << 16) / FinishShape::<O, T>::SHAPE.most_threads() / 8 * 8;
+    const WAITS_BY_ITSELF: bool = true;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
@@ -93,6 +94,7 @@ impl Arguments for FinishShort {
 
 impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
     const REGISTERS: u32 = FinishShape::<O, T>::SHAPE.registers;
+    const WAITS_BY_ITSELF: bool = true;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {

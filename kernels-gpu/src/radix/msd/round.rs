@@ -89,6 +89,7 @@ impl Arguments for Round {
 
 impl<O: Splitting, T: Tag> KernelBody<O, T> for Round {
     const REGISTERS: u32 = RoundShape::<O, T>::SHAPE.registers;
+    const WAITS_BY_ITSELF: bool = true;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {

@@ -117,6 +117,7 @@ impl Arguments for RadixTopInCluster {
 
 impl<O: RadixOrder<Code = u32>> KernelBody<O, ()> for RadixTop {
     const REGISTERS: u32 = candidate_shape(ITEM_BYTES as usize).registers;
+    const WAITS_BY_ITSELF: bool = true;
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
@@ -127,6 +128,7 @@ impl<O: RadixOrder<Code = u32>> KernelBody<O, ()> for RadixTop {
 
 impl<O: RadixOrder<Code = u32>> KernelBody<O, ()> for RadixTopInCluster {
     const REGISTERS: u32 = candidate_shape(ITEM_BYTES as usize).registers;
+    const WAITS_BY_ITSELF: bool = true;
     const LEAST_TARGET: Target = Target::Hopper;
 
     #[inline(always)]
@@ -148,7 +150,7 @@ impl RadixTop {
         // the nuclei, and reads none of the output.
         unsafe {
             if self.is_beside_count == 0 {
-                launch::wait_for_last();
+                launch::wait_for_previous();
             } else {
                 launch::see_earlier_results();
             }
@@ -179,7 +181,7 @@ impl RadixTop {
         // SAFETY: the whole block is here, and the barrier follows its writing of those items.
         unsafe {
             sync_threads();
-            launch::wait_for_last();
+            launch::wait_for_previous();
             let count_of =
                 |row: u32| self.nuclei.array.load_number(self.rows.first + u64::from(row), self.nuclei.bytes);
             let [count, of_some_row] = [count_of(index), count_of(thread_idx().min(self.rows.count - 1))];
