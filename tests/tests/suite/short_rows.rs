@@ -56,6 +56,7 @@ fn comparisons_per_key(len: u32) -> f64 {
         seed: 0,
         regions: &[],
         watched: None,
+        unfinished: None,
     };
     // SAFETY: the kernel uses only shared memory, and holds nothing with a destructor.
     unsafe { launch.run(&kernel) }.unwrap();
