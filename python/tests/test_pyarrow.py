@@ -160,6 +160,23 @@ def test_ordered_categories_keep_their_order(library: str) -> None:
     assert warpsort.lexsort(frame, sort_keys="a").to_pylist() == [1, 2, 0]
 
 
+@pytest.mark.parametrize(("labels", "name"), [(range(10, 13), "id"), (range(3), "id"), (range(9, 0, -3), None)])
+@pytest.mark.parametrize("limit", [None, 2])
+def test_a_range_index_moves_with_its_rows(labels: range, name: str | None, limit: int | None) -> None:
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": [3, 1, 2]}, index=pandas.RangeIndex.from_range(labels, name=name))
+    result = warpsort.sort_table(frame, "a", limit=limit).to_pandas()
+    pandas.testing.assert_frame_equal(result, frame.sort_values("a").iloc[:limit])
+
+
+def test_the_default_index_adds_no_column() -> None:
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": [3, 1, 2]})
+    result = warpsort.sort_table(frame, "a")
+    assert result.column_names == ["a"]
+    pandas.testing.assert_frame_equal(result.to_pandas(), frame.sort_values("a", ignore_index=True))
+
+
 def test_other_columns_come_along() -> None:
     cells = {
         pa.list_(pa.string_view()): [["a long name, which no view holds"], None, [], ["b", None]],

@@ -1,5 +1,6 @@
 """Sorts any table that has Arrow's stream interface, in pyarrow's order. Only this module needs pyarrow."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -32,7 +33,7 @@ class TableSort:
     def __init__(
         self, frame: object, sort_keys: Any, null_placement: str | None, limit: int | None, float_order: str | None
     ) -> None:
-        self.table = frame if isinstance(frame, pa.Table) else pa.table(frame)
+        self.table = table_of(frame)
         self.floats = float_order_or(float_order, "nan_last")
         self.kept = self.table.num_rows if limit is None else min(limit, self.table.num_rows)
         given = [sort_keys] if isinstance(sort_keys, str | int | pc.Expression) else list(sort_keys)
@@ -86,6 +87,17 @@ class TableSort:
             array = pa.chunked_array([pa.array(Exported(column.type, capsule)) for capsule in capsules])
             arrays.append(array if array.type == field.type else narrowed(array, field.type))
         return pa.Table.from_arrays(arrays, schema=self.table.schema)
+
+
+def table_of(frame: Any) -> Any:
+    """The frame as a pyarrow table, in which any row labels of pandas are a column, and so move with their rows."""
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(frame, pandas.DataFrame):
+        # By default pyarrow stores a `RangeIndex` as metadata, which would give the sorted rows the labels in their old
+        # order. That is right only for the default index, which just numbers the rows.
+        is_default = frame.index.name is None and frame.index.equals(pandas.RangeIndex(len(frame)))
+        return pa.Table.from_pandas(frame, preserve_index=None if is_default else True)
+    return frame if isinstance(frame, pa.Table) else pa.table(frame)
 
 
 def chunks_of(column: Any) -> list[tuple[object, object]]:
