@@ -159,6 +159,7 @@ def test_bad_arguments_name_their_cause(home: Home) -> None:
         (ValueError, "at least one key", lambda: warpsort.lexsort([])),
         (ValueError, "one length", lambda: warpsort.lexsort([x, x[1:]])),
         (ValueError, "descending has 2 items", lambda: warpsort.lexsort([x], descending=[True, False])),
+        (TypeError, "null_placement is for a table", lambda: warpsort.lexsort([x], null_placement="at_start")),
         (ValueError, "segment 1 has offsets that fall", lambda: warpsort.segmented_sort(x, [0, 3, 2])),
         (TypeError, "offsets must be integers", lambda: warpsort.segmented_sort(x, x)),
         (ValueError, "values have the shape", lambda: warpsort.segmented_sort(x, [0, 4], square)),

@@ -37,6 +37,8 @@ def lexsort(
         return TableSort(keys, sort_keys, null_placement, limit, float_order).rows()
     if sort_keys is not None:
         raise TypeError(f"sort_keys are for a table, but keys is a {type(keys).__name__}")
+    if null_placement is not None:
+        raise TypeError("null_placement is for a table; arrays have no nulls, and float_order places their NaNs")
     return sort_arrays(keys, descending, limit, float_order)
 
 
