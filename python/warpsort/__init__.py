@@ -1,12 +1,12 @@
 """Sorting and searching on NVIDIA GPUs, for PyTorch, CuPy, JAX and NumPy.
 
-Every call takes arrays of one library, and gives new arrays of that library on the same device. Every sort is stable.
+Each function takes arrays of one library, and returns new arrays of that library on the same device. Every sort is stable.
 
 ``float_order`` says where NaNs and zeros go:
 
 ``None``
     The default: where the arrays' own library puts them. That is ``"nan_last"`` for NumPy, CuPy and pyarrow, and
-    ``"nan_greatest"`` for PyTorch and JAX. Only `topk` of JAX's arrays takes ``"total"``, as `jax.lax.top_k` does.
+    ``"nan_greatest"`` for PyTorch and JAX. The exception is `topk` on JAX arrays: ``"total"``, as in `jax.lax.top_k`.
 ``"nan_last"``
     NaNs come last in both directions, and ``-0.0`` ties with ``0.0``.
 ``"nan_greatest"``

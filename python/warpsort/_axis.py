@@ -46,9 +46,10 @@ def sort(
     stable: bool = True,
     float_order: FloatOrder | None = None,
 ) -> Array:
-    """Sorts each row along `axis`, by default the last, or with None, the flattened array.
+    """Returns a copy of `x` that is sorted along `axis`.
 
-    It is stable, whatever `stable` says. In every call, `dim` is another name for `axis`.
+    The default axis is the last, and None sorts the flattened array. In every function, `dim` is an alias of `axis`. The sort
+    is always stable: `stable` is accepted for compatibility, and ignored.
     """
     rows = Rows(x, axis_or_dim(axis, dim, -1))
     result: Array = rows.shaped(sort_rows(rows, True, False, float_order, descending)[0])
@@ -66,7 +67,7 @@ def argsort(
     stable: bool = True,
     float_order: FloatOrder | None = None,
 ) -> Array:
-    """Gives the indices that would `sort` the array. Ties keep their order, in both directions."""
+    """Returns the indices that would `sort` the array. Ties keep their order, even when descending."""
     rows = Rows(x, axis_or_dim(axis, dim, -1))
     result: Array = rows.shaped(sort_rows(rows, False, True, float_order, descending)[0])
     return result
@@ -83,7 +84,7 @@ def sort_with_indices(
     stable: bool = True,
     float_order: FloatOrder | None = None,
 ) -> Sorted[Array]:
-    """Gives the results of `sort` and of `argsort` from one sort, as `torch.sort` does."""
+    """Returns the results of `sort` and of `argsort` from one sort, as `torch.sort` does."""
     rows = Rows(x, axis_or_dim(axis, dim, -1))
     values, indices = sort_rows(rows, True, True, float_order, descending)
     return Sorted(rows.shaped(values), rows.shaped(indices))
@@ -99,7 +100,7 @@ def sort_pairs(
     descending: bool = False,
     float_order: FloatOrder | None = None,
 ) -> tuple[Array, Array]:
-    """Sorts the keys as `sort` does, and moves each of the `values`, which have the same shape, with its key."""
+    """Returns the keys sorted as by `sort`, and the values in the same order. Both must have the same shape."""
     rows = Rows(keys, axis_or_dim(axis, dim, -1))
     moved = checked_with(rows.library, values)
     shape = rows.library.checked(keys).shape
@@ -119,9 +120,10 @@ def sort_pairs(
 def partition(
     x: Array, /, kth: int | Iterable[int], axis: Axis = ..., *, dim: Axis = ..., float_order: FloatOrder | None = None
 ) -> Array:
-    """Gives each row its sorted item at position `kth`, with none greater before it and none less after it.
+    """Returns a copy of `x` in which position `kth` of each row has the item that a sort would put there.
 
-    A negative `kth` counts from the end. Several of them cost a whole sort, where `select` gives only their items for less.
+    No item before that position is greater, and no item after it is smaller. A negative `kth` counts from the end. With
+    several `kth` this does a full sort, so use `select` if you need only the items at those positions.
     """
     result: Array = partition_rows(Rows(x, axis_or_dim(axis, dim, -1)), False, float_order, kth)
     return result
@@ -131,6 +133,6 @@ def partition(
 def argpartition(
     x: Array, /, kth: int | Iterable[int], axis: Axis = ..., *, dim: Axis = ..., float_order: FloatOrder | None = None
 ) -> Array:
-    """Gives indices that would `partition` the array."""
+    """Returns indices that would `partition` the array. The index at `kth` is the same as in `argsort`."""
     result: Array = partition_rows(Rows(x, axis_or_dim(axis, dim, -1)), True, float_order, kth)
     return result

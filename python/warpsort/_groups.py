@@ -25,16 +25,20 @@ def unique(
     equal_nan: bool = True,
     float_order: FloatOrder | None = None,
 ) -> Any:
-    """Gives the distinct items in ascending order. Of those that tie, such as NaNs, it keeps the first.
+    """Returns the distinct items in ascending order, as `numpy.unique` does.
 
-    As in NumPy, all complex numbers with a NaN are one item too, for which the one that sorts first stands. With
-    ``equal_nan=False`` each NaN is an item of its own.
+    Among items that compare equal, such as NaNs, the first is kept. As in NumPy, all complex numbers that contain a NaN are
+    merged too, into the one that sorts first. With ``equal_nan=False``, every NaN is distinct.
 
-    With any option it gives a tuple, which goes on with each one's first index in the flattened array; with the index of
-    each item among the distinct ones, in the array's shape; and with how often each occurs.
+    With any ``return_`` option, the result is a tuple of the distinct items and then the requested arrays, in this order: the
+    index of each distinct item's first occurrence in the flattened array; the inverse, which has the shape of `x` and holds
+    each item's index among the distinct ones; and the number of occurrences of each distinct item.
 
-    With an `axis`, the items are the slices along it, such as the rows of a matrix for 0, in lexicographic order. As in
-    NumPy, no slice of several dimensions with a NaN equals another.
+    With an `axis`, the items are the slices along that axis, such as the rows of a matrix for 0. They are ordered
+    lexicographically, and the indices and the inverse count slices. As in NumPy, if `x` has several dimensions, a slice that
+    contains a NaN equals no other. ``float_order="total"`` can't be used with such slices, or with ``equal_nan=False``.
+
+    The call waits for the device, to get the length of its result.
     """
     library = library_of(x)
     array = library.without_gradient(library.checked(x))
@@ -118,10 +122,13 @@ def reduce_by_key(
     *,
     float_order: FloatOrder | None = None,
 ) -> tuple[Array, Array]:
-    """Gives the distinct keys in ascending order, and for each the sum, the least or the greatest of its values.
+    """Returns the distinct keys in ascending order, and the sum, minimum or maximum of each key's values.
 
-    The arrays have one dimension, and any order. Values are integers or floats, and keep their type: sums of integers wrap,
-    and those of floats are the same from run to run. A NaN among a key's values is its result. No gradient passes through.
+    Both arrays are 1-d, and the keys need not be sorted. The values are integers or floats, and the results have the same
+    dtype. So integer sums wrap on overflow: unlike `numpy.sum`, this doesn't widen small types. Float sums are the same in
+    every run. If a key's values include a NaN, its result is NaN.
+
+    The call isn't differentiable. It waits for the device, to get the length of its result.
     """
     library = library_of(keys)
     groups, items = library.checked(keys), checked_with(library, values)

@@ -9,11 +9,12 @@ from ._library import KEY_TYPES, FloatOrder, float_order_or, unsortable
 def load_kernels(
     *dtypes: object, float_order: FloatOrder | None = None, lexsort: bool = False, device: int = 0
 ) -> None:
-    """Has the driver compile every kernel for keys of these types now, side by side, so that no later call waits for that.
+    """Compiles and loads every kernel for keys of these dtypes on GPU `device`, so that later calls don't wait for it.
 
-    A type is a name such as ``"float32"``, or that of an array library. Only ``float_order="total"``, which `topk` of JAX's
-    arrays takes by default, has kernels of its own. With `lexsort`, those of `lexsort` are loaded too, for any types. The
-    driver keeps what it compiles on disk, so this takes seconds only the first time on a machine.
+    A dtype is a name such as ``"float32"``, or an array library's dtype. Pass ``float_order="total"`` if you use that order,
+    which has its own kernels and is the default of `topk` on JAX arrays. ``lexsort=True`` also loads the kernels of
+    `lexsort`, which serve all dtypes. The driver caches compiled kernels on disk, so this takes seconds only the first time
+    on a machine.
     """
     names = [getattr(dtype, "__name__", str(dtype)).removeprefix("torch.") for dtype in dtypes]
     for name, dtype in zip(names, dtypes, strict=True):

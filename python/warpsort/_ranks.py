@@ -16,9 +16,10 @@ METHODS = get_args(Method)
 def select(
     x: Array, /, ranks: int | Iterable[int], axis: Axis = ..., *, dim: Axis = ..., float_order: FloatOrder | None = None
 ) -> Array:
-    """Gives the items that `sort` would put at these `ranks` of each row, without a sort. A negative one counts from the end.
+    """Returns the items that `sort` would put at the positions `ranks` of each row.
 
-    The result has an item along the axis for each rank. If `ranks` is one number, it lacks that axis.
+    Long rows aren't sorted to find them. A negative rank counts from the end. Along `axis`, by default the last, the result
+    has one item per rank. If `ranks` is a single integer, the result lacks that axis.
     """
     rows = Rows(x, axis_or_dim(axis, dim, -1))
     listed = integers(ranks)
@@ -40,10 +41,11 @@ def quantile(
     method: Method = "linear",
     keepdims: bool = False,
 ) -> Array:
-    """Gives the quantiles `q` of each row along `axis`, or by default of the whole array, as `numpy.quantile` does.
+    """Returns the quantiles `q` along one `axis`, or by default of the whole array, as `numpy.quantile` does.
 
-    Several quantiles make a new first axis. A row with a NaN gives NaN. Floats keep their type. Between integers, "linear"
-    and "midpoint" give the library's widest float.
+    If `q` is a sequence, the result has a new first axis for it. A row that contains a NaN gives NaN. The result has the
+    dtype of `x`, except that the methods "linear" and "midpoint" turn integers into float64, or into float32 in JAX without
+    ``jax_enable_x64``.
     """
     if method not in METHODS:
         raise ValueError(f"method must be one of {list(METHODS)}, not {method!r}")
@@ -80,7 +82,10 @@ def quantile(
 
 
 def median(x: Array, /, axis: Axis = ..., *, dim: Axis = ..., keepdims: bool = False) -> Array:
-    """Gives the `quantile` 0.5, as `numpy.median` does. Of an even number of items, that is the mean of the middle two."""
+    """Returns the `quantile` 0.5, as `numpy.median` does.
+
+    For an even number of items, this is the mean of the middle two, whereas `torch.median` returns the lower one.
+    """
     return quantile(x, 0.5, axis, dim=dim, keepdims=keepdims)
 
 

@@ -28,11 +28,14 @@ def searchsorted(
     *,
     float_order: FloatOrder | None = None,
 ) -> Array:
-    """Gives, for each item of `v`, where it would go in the ascending array `a`: before its ties, or on the right, after.
+    """Returns, for each item of `v`, the index at which it would be inserted into the ascending array `a`.
 
-    `sorter` has indices that sort `a`, if that isn't sorted itself. If `a` has more than one dimension, each of its rows
-    is searched for the same row of `v`, as in `torch.searchsorted`. Arrays of two types are compared in their common one.
-    Python's own numbers are compared exactly with integers, whether or not they fit the type of `a`.
+    With ``side="left"`` the index is before any equal items, and with ``side="right"`` it is after them. If `a` isn't sorted,
+    pass the indices that sort it as `sorter`. If `a` has more than one dimension, each row of `v` is searched for in the
+    corresponding row of `a`, as in `torch.searchsorted`.
+
+    Arrays of different dtypes are promoted to a common one. If `a` holds integers, Python numbers in `v` are compared
+    exactly, even if they don't fit its dtype.
     """
     library = library_of(a)
     haystack = library.checked(a)
@@ -104,10 +107,11 @@ def arranged(library: Library, haystack: Any, sorter: object) -> Any:
 
 
 def join(left: Array, right: Array, /, *, float_order: FloatOrder | None = None) -> tuple[Array, Array]:
-    """Gives the indices `i` and `j` of all pairs for which ``left[i]`` ties with ``right[j]``, ordered by `i` and then `j`.
+    """Returns the arrays of indices `i` and `j` of all pairs for which ``left[i]`` equals ``right[j]``.
 
-    The arrays have one dimension, one type and any order. NaNs tie with NaNs. It sorts `right`, so that is best the
-    shorter. It waits for the device, to learn the length of its result.
+    The pairs are ordered by `i` and then by `j`. Both inputs are 1-d, have the same dtype, and need not be sorted. NaNs match
+    each other, or with ``float_order="total"``, only those with the same bits. The call sorts `right`, so pass the shorter
+    array there. It waits for the device, to get the length of its result.
     """
     library = library_of(left)
     needles, keys = library.checked(left), checked_with(library, right)

@@ -36,12 +36,14 @@ def segmented_sort(
     float_order: FloatOrder | None = None,
     check: bool = True,
 ) -> Any:
-    """Sorts each ``keys[offsets[i]:offsets[i + 1]]``. With `values` it gives a pair, in which those moved with their keys.
+    """Returns a copy of the 1-d `keys` in which each ``keys[offsets[i]:offsets[i + 1]]`` is sorted.
 
-    Items outside every segment stay where they are. Offsets that fall or leave the keys raise a ValueError, for which the
-    call waits for the device. With ``check=False``, or in a CUDA graph, it doesn't wait: bad offsets then leave the keys
-    unsorted, and once the device has found them, the stream's next call that doesn't wait raises an error that names an
-    earlier call.
+    With `values`, it returns the keys and the values, in the same order. Items outside every segment stay where they are.
+
+    Offsets that decrease or are out of bounds raise a ValueError, and the call waits for the device to find that out. With
+    ``check=False``, or during the capture of a CUDA graph, a call on device arrays doesn't wait. Invalid offsets then leave
+    the keys unsorted. Once the device has detected them, the next call on that stream that doesn't wait raises a ValueError,
+    which says that an earlier call was at fault.
     """
     library = library_of(keys)
     keys = library.checked(keys)

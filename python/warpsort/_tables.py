@@ -21,12 +21,13 @@ def lexsort(
     sort_keys: Iterable[SortKey] | None = None,
     null_placement: Placement | None = None,
 ) -> Any:
-    """Gives the indices that sort rows by several keys. With a `limit`, it gives only the first so many.
+    """Returns the indices that sort rows by several keys, or with a `limit`, only the first `limit` of them.
 
-    `keys` are 1-d arrays of one length, or the rows of a 2-d array. As in NumPy, the *last* is the most significant.
-    `descending` is for all of them, or has an item for each.
+    `keys` is a sequence of 1-d arrays of the same length, or a 2-d array with one key per row. As in NumPy, the *last* key is
+    the most significant. `descending` is one flag for all keys, or has one flag per key.
 
-    Or `keys` is a table, with `sort_keys` and `null_placement` as in `sort_table`. The result is then a pyarrow array.
+    `keys` can also be a table, with `sort_keys` and `null_placement` as in `sort_table`, where the *first* key is the most
+    significant. The result is then a pyarrow array of uint64.
     """
     limit = checked_limit(limit)
     if hasattr(keys, "__arrow_c_stream__"):
@@ -51,14 +52,18 @@ def sort_table(
     limit: int | None = None,
     float_order: FloatOrder | None = None,
 ) -> Any:
-    """Gives the rows of a table in sorted order, as a pyarrow table. With a `limit`, it gives only the first so many.
+    """Returns the rows of a table in sorted order as a pyarrow table, or with a `limit`, only the first `limit` rows.
 
-    It takes any table with ``__arrow_c_stream__``, such as those of pyarrow, polars and pandas, and needs pyarrow.
+    It takes any table with ``__arrow_c_stream__``, such as those of pyarrow, polars and pandas, and needs pyarrow. A pandas
+    index becomes a column that moves with its rows, except for the default, unnamed `RangeIndex`, which is renumbered.
 
-    `sort_keys` are as in `pyarrow.compute.sort_indices`, so the *first* is the most significant. Each is a column, or a tuple
-    of that, ``"ascending"`` or ``"descending"``, and maybe ``"at_end"`` or ``"at_start"`` for its nulls. A column is a name, a
-    number or a `pyarrow.compute.field`. `null_placement` overrides that of every key. Without a `float_order`, NaNs lie between
-    the numbers and the nulls. An ordered dictionary sorts in the order of its categories.
+    `sort_keys` is one column, or a list of keys as in `pyarrow.compute.sort_indices`, so the *first* is the most significant.
+    A key is a column, ``(column, direction)`` or ``(column, direction, placement)``. A column is a name, an index or a
+    `pyarrow.compute.field`. The direction is ``"ascending"`` or ``"descending"``, and the placement of nulls is ``"at_end"``
+    or ``"at_start"``. `null_placement` overrides the placement of every key.
+
+    Without a `float_order`, NaNs come between the numbers and the nulls. An ordered dictionary sorts in the order of its
+    categories.
     """
     if not hasattr(table, "__arrow_c_stream__"):
         raise TypeError(f"expected a table with __arrow_c_stream__, but got {type(table).__name__}")

@@ -37,14 +37,16 @@ def topk(
     check: bool = True,
     float_order: FloatOrder | None = None,
 ) -> TopK[Array]:
-    """Gives the `k` largest or smallest items of each row along `dim`, and their indices. Ties go to the lower index.
+    """Returns the `k` largest or smallest items of each row along `dim`, by default the last, and their indices.
 
-    By default NaNs go where the array's library puts them: among the largest, as in `torch.topk` and `jax.lax.top_k`, but
-    for NumPy and CuPy only when the numbers run out.
+    Ties go to the lower index. By default, NaNs are ordered as in the array's library. For PyTorch they are the largest
+    items, as in `torch.topk`. For JAX they are the largest, or the smallest if their sign bit is set, as in `jax.lax.top_k`.
+    For NumPy and CuPy they are taken only if a row has fewer than `k` other items.
 
-    With `lengths`, only the first so many items of each row count. With `ks`, each row has its own k, up to `k`. Both have
-    the array's shape without the axis. Places that a row has no items for come last, with the index -1 and the value 0. A
-    length or a k that is out of range raises a ValueError, for which the call waits: `check` is as in `segmented_sort`.
+    `lengths` limits each row to its first items, and `ks` gives each row its own k, of at most `k`. Each is one integer, or
+    has the input's shape without the axis. If a row has fewer than `k` results, the rest of its output has the index -1 and
+    the value 0. A length or a k that is out of range raises a ValueError. The call waits for the device to find that out,
+    unless you pass ``check=False``: see `segmented_sort`.
     """
     rows = Rows(input, axis_or_dim(axis, dim, -1))
     floats = float_order_or(float_order, rows.library.top_floats)
@@ -70,14 +72,17 @@ def topp(
     dim: Axis = ...,
     check: bool = True,
 ) -> TopP[Array]:
-    """Finds each row's nucleus: its fewest largest weights whose sum reaches the share `p` of the row's sum.
+    """Finds each row's nucleus: the smallest set of its largest weights whose sum is at least `p` times the row's sum.
 
-    It gives the first `k` weights of each nucleus and their indices, as `topk` does, and each one's whole size, which may be
-    above `k`. By default `k` is the length of a row, and a lower one is faster. Places beyond a nucleus have the index -1 and
-    the value 0. `p` is one number from 0 to 1, or has one for each row, and is taken as a float32.
+    It returns the first `k` weights of each nucleus and their indices, as `topk` does, and the full size of each nucleus,
+    which may exceed `k`. By default `k` is the length of a row, and a smaller `k` is faster. Past the end of a nucleus, the
+    output has the index -1 and the value 0.
 
-    Weights are floats that needn't sum to 1. One that is negative, infinite or NaN raises a ValueError, as does a bad `p`.
-    The call waits for that: `check` is as in `segmented_sort`.
+    `p` is a number from 0 to 1, or has one such number per row. It is rounded to float32 and then compared exactly, so a sum
+    that only just reaches `p` may need one more weight: for ten equal weights, ``p=0.3`` takes four.
+
+    The weights are floats that need not sum to 1. A negative, infinite or NaN weight raises a ValueError, as does a `p` out
+    of range. The call waits for the device to find that out, unless you pass ``check=False``: see `segmented_sort`.
     """
     rows = Rows(weights, axis_or_dim(axis, dim, -1))
     library = rows.library

@@ -33,13 +33,13 @@ def sort(
     descending: bool = False,
     float_order: FloatOrder | None = None,
 ) -> Any:
-    """Sorts the 1-d `keys` of all ranks of `group`, as if they were put end to end, and gives this rank's share.
+    """Sorts the concatenation of the 1-d `keys` of all ranks of `group`, and returns this rank's part of the result.
 
-    Every rank of the group must make the call. The shares differ by at most one item, and rise with the rank. Ties keep
-    their order, by rank and then position. With `values`, which have a row for each key, it gives a pair. No gradient
-    passes through it.
+    Every rank of the group must make the call. The parts are in the order of the ranks, and their lengths differ by at most
+    one. Ties are ordered by their original rank and then position. With `values`, whose first dimension matches the keys, it
+    returns the keys and the values. The call isn't differentiable.
 
-    If any rank has bad arguments, or the ranks differ in their types or options, all of them raise.
+    If any rank has invalid arguments, or the ranks differ in dtypes or options, every rank raises an exception.
     """
     from ._exchange import sort_across_ranks
 

@@ -18,7 +18,7 @@ _registrations: list[torch.library.Library] = []
 
 
 class Enabled:
-    """What `enable` gives. At the end of a ``with`` block, it puts back the state from before that call."""
+    """The result of `enable`: a context manager that on exit restores the state from before that call."""
 
     def __init__(self, was_enabled: bool) -> None:
         self._was_enabled = was_enabled
@@ -32,11 +32,12 @@ class Enabled:
 
 
 def enable() -> Enabled:
-    """Takes over PyTorch's CUDA kernels for the calls below, in every thread, until `disable` or the end of a ``with`` block.
+    """Replaces PyTorch's CUDA kernels for the functions below, in every thread, until `disable` or the end of a ``with``.
 
-    They are `sort`, `argsort`, `msort`, `quantile`, `topk`, `kthvalue`, `median`, `searchsorted`, `bucketize`, `unique` and
-    `unique_consecutive`. A call that is small, or that warpsort can't make, still goes to PyTorch's own kernel. In a build of
-    PyTorch without CUDA, every call does. Don't switch while another thread is in one of those calls.
+    The functions are `sort`, `argsort`, `msort`, `quantile`, `topk`, `kthvalue`, `median`, `searchsorted`, `bucketize`,
+    `unique` and `unique_consecutive`. A call that is small, or that warpsort doesn't support, still uses PyTorch's own
+    kernel. In a build of PyTorch without CUDA, every call does. Don't call `enable` or `disable` while another thread is
+    inside one of these functions.
     """
     with _switch:
         was_enabled = is_enabled()
@@ -48,12 +49,12 @@ def enable() -> Enabled:
 
 
 def disable() -> None:
-    """Gives the calls back to PyTorch's own kernels."""
+    """Restores PyTorch's own kernels."""
     with _switch:
         if is_enabled():
             _registrations.pop()._destroy()
 
 
 def is_enabled() -> bool:
-    """Whether the drop-in is on."""
+    """Returns whether `enable` is in effect."""
     return bool(_registrations)
