@@ -63,7 +63,7 @@ pub enum Error {
     #[error("the shape, strides and offset reach from item {lowest} to item {highest}, but `keys` has {len} items")]
     Strides { lowest: i128, highest: i128, len: usize },
     /// A partition's position, or a rank to select, lies outside the axis.
-    #[error("can't partition at {kth} along an axis of length {len}")]
+    #[error("there is no rank {kth} along an axis of length {len}")]
     Kth { kth: isize, len: usize },
     /// The axis has fewer than `k` items.
     #[error("can't take the top {k} along an axis of length {len}")]
@@ -154,7 +154,8 @@ pub enum Error {
     /// A stream, or that of a `cudarc` array, belongs to another context than the [`Gpu`](crate::Gpu).
     #[error("the stream belongs to another context; open that with `Gpu::from_stream`")]
     ForeignStream,
-    /// The call would have to wait for a stream that you are capturing. The capture is unharmed.
+    /// The call would have to wait for a stream that you are capturing, or for a call that
+    /// [`Gpu::capture`](crate::Gpu::capture) has recorded. The capture is unharmed.
     #[error("can't wait for {stream} while a graph is being captured on it")]
     Capturing { stream: &'static str },
     /// A call in a [`Graph`](crate::Graph) uses memory that the graph doesn't hold, or holds only for reading.

@@ -28,6 +28,7 @@ impl From<Error> for Failure {
             BadIndex { position, .. } => {
                 Self::Value(format!("item {position} of sorter lies outside the items of a row"))
             }
+            BadRow { argument: "shares", row } => Self::Value(BadRow { argument: "p", row }.to_string()),
             _ => Self::Value(message),
         }
     }

@@ -69,6 +69,16 @@ def test_top_p(home: Home) -> None:
 
 
 @everywhere
+def test_a_sum_that_just_reaches_p_is_enough(home: Home) -> None:
+    tenths = [count / 10 for count in range(11)]
+    equal = home.put(np.ones((11, 10), "float32"))
+    for p in [tenths, home.put(np.array(tenths))]:
+        assert_same(home.get(warpsort.topp(equal, p).counts), np.arange(11))
+    assert_same(home.get(warpsort.topp(home.put(np.array([[0.5, 0.3, 0.2]], "float32")), 0.8).counts), [2])
+    assert_same(home.get(warpsort.topp(home.put(np.array([[1, 1e-12, 0]], "float32")), 1).counts), [2])
+
+
+@everywhere
 def test_several_ranks(home: Home) -> None:
     x = random_keys("int64", (LENGTH, 3))
     assert_same(home.get(warpsort.select(home.put(x), [7, -1, 0, 7], 0)), np.sort(x, 0)[[7, -1, 0, 7]])
@@ -115,11 +125,20 @@ def test_reduce_by_key(home: Home, dtype: str) -> None:
     distinct, groups = np.unique(keys, return_index=True, return_inverse=True)[1:]
     reductions: Any = [("sum", np.add), ("min", np.minimum), ("max", np.maximum)]
     for name, function in reductions:
-        expected = [function.reduce(values[groups == group], dtype=dtype) for group in range(len(distinct))]
+        wide = "int64" if name == "sum" and dtype != "float64" else dtype
+        expected = [function.reduce(values[groups == group], dtype=wide) for group in range(len(distinct))]
         actual = warpsort.reduce_by_key(home.put(keys), home.put(values), name)
         assert_all_same(home, actual, [keys[distinct], expected])
     nothing = home.put(values[:0])
-    assert_all_same(home, warpsort.reduce_by_key(nothing, nothing), [values[:0]] * 2)
+    assert_all_same(home, warpsort.reduce_by_key(nothing, nothing, "min"), [values[:0]] * 2)
+
+
+@everywhere
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "uint32"])
+def test_sums_of_narrow_integers_do_not_wrap(home: Home, dtype: str) -> None:
+    least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    keys, values = np.array([1, 0, 1, 0, 1]), np.array([most, least, most, least, most], dtype)
+    assert_all_same(home, warpsort.reduce_by_key(home.put(keys), home.put(values)), [[0, 1], [2 * least, 3 * most]])
 
 
 @everywhere
@@ -181,7 +200,7 @@ def test_bad_arguments_name_their_cause(home: Home) -> None:
         (ValueError, "`ks` is out of range for row 0", lambda: warpsort.topk(square, 1, ks=[-1, 1])),
         (ValueError, r"in the shape \(2,\)", lambda: warpsort.topk(square, 1, ks=[1])),
         (TypeError, "lengths must be integers", lambda: warpsort.topk(square, 1, lengths=square[0])),
-        (ValueError, "out of range for row 0", lambda: warpsort.topp(x, 1.5)),
+        (ValueError, "`p` is out of range for row 0", lambda: warpsort.topp(x, 1.5)),
         (ValueError, "`weights` is out of range", lambda: warpsort.topp(-x, 0.5)),
         (TypeError, "weights must be floats", lambda: warpsort.topp(x > 0, 0.5)),
         (ValueError, "rank 4 along an axis of length 4", lambda: warpsort.select(x, [0, 4])),

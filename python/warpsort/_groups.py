@@ -125,8 +125,8 @@ def reduce_by_key(
     """Returns the distinct keys in ascending order, and the sum, minimum or maximum of each key's values.
 
     Both arrays are 1-d, and the keys need not be sorted. The values are integers or floats, and the results have the same
-    dtype. So integer sums wrap on overflow: unlike `numpy.sum`, this doesn't widen small types. Float sums are the same in
-    every run. If a key's values include a NaN, its result is NaN.
+    dtype, except that sums of narrower integers are `int64` (in JAX, its default integer). Float sums are the same in every
+    run. If a key's values include a NaN, its result is NaN.
 
     The call isn't differentiable. It waits for the device, to get the length of its result.
     """
@@ -141,6 +141,9 @@ def reduce_by_key(
         raise TypeError(f"values must be integers or floats, not {items.dtype}")
     floats = float_order_or(float_order, library.sort_floats)
     groups, order = library.run(Sort(-1, True, True, floats, False), groups)
-    count, distinct, results = library.run(Reduce(reduction, floats), groups, library.take(items, order, 0))
+    items = library.take(items, order, 0)
+    if reduction == "sum" and library.is_integer(items) and items.itemsize < order.itemsize:
+        items = library.as_type(items, order.dtype)
+    count, distinct, results = library.run(Reduce(reduction, floats), groups, items)
     length = count.item()
     return library.first(distinct, length), library.first(results, length)

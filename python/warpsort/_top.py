@@ -78,8 +78,8 @@ def topp(
     which may exceed `k`. By default `k` is the length of a row, and a smaller `k` is faster. Past the end of a nucleus, the
     output has the index -1 and the value 0.
 
-    `p` is a number from 0 to 1, or has one such number per row. It is rounded to float32 and then compared exactly, so a sum
-    that only just reaches `p` may need one more weight: for ten equal weights, ``p=0.3`` takes four.
+    `p` is a number from 0 to 1, or has one such number per row. It is compared exactly, as a float32. A Python number or a
+    float64 is rounded down to that, so for ten equal weights, ``p=0.3`` takes three.
 
     The weights are floats that need not sum to 1. A negative, infinite or NaN weight raises a ValueError, as does a `p` out
     of range. The call waits for the device to find that out, unless you pass ``check=False``: see `segmented_sort`.
@@ -90,11 +90,22 @@ def topp(
         raise TypeError(f"weights must be floats, not {rows.keys.dtype}")
     single = library.xp.float32
     like = library.empty(rows.keys, [0], single)
-    shares = library.asarray(like, p, single) if isinstance(p, PLAIN_TYPES) else array_like(library, like, p)
-    shares = for_each(rows, "p", library.as_type(shares, single))
+    if isinstance(p, PLAIN_TYPES):
+        shares = library.asarray(like, lowered(p), single)
+    else:
+        shares = array_like(library, like, p)
+        shares = library.as_type(lowered(shares) if shares.dtype == library.xp.float64 else shares, single)
+    shares = for_each(rows, "p", shares)
     call = _calls.TopP(rows.axis, rows.length if k is None else checked_k(rows, k), bool(check))
     values, indices, counts = library.run(call, rows.keys, shares)
     return TopP(rows.shaped(values), rows.shaped(indices), counts)
+
+
+def lowered(p: Any) -> Any:
+    """Shares whose nearest float32 is no greater than they were. Otherwise a sum that just reaches one would fall short."""
+    if isinstance(p, list | tuple | range):
+        return [lowered(share) for share in p]
+    return p - p * (p < 1) * 2**-24
 
 
 def checked_k(rows: Rows, k: int) -> int:

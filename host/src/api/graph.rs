@@ -6,6 +6,7 @@ use super::call::Call;
 use crate::memory::{Loan, Sealed};
 use crate::op::{Operands, Region};
 use crate::plan::Placement;
+use crate::runtime::Purpose;
 use crate::runtime::backend::{Footprint, Replay};
 use crate::{Buffer, Error, Gpu, Result};
 
@@ -73,6 +74,7 @@ impl Gpu {
     ///
     /// The graph holds `arrays`, which must include every array, table and scratch of the calls. Calls without scratch
     /// of their own get some that the graph keeps. Copies to and from the host are not captured: they happen at once.
+    /// So one that should follow a captured call, such as the download of its output, returns [`Error::Capturing`].
     ///
     /// ```
     /// let gpu = warpsort::Gpu::open()?;
@@ -101,7 +103,7 @@ impl Gpu {
         mut arrays: A,
         calls: impl FnOnce(&Gpu, &mut A) -> Result<()>,
     ) -> Result<Graph<A>> {
-        let jobs = self.jobs_of(|gpu| calls(gpu, &mut arrays))?;
+        let jobs = self.dry_run(Purpose::Capture, |gpu| calls(gpu, &mut arrays))?;
         let mut used = Vec::new();
         let mut own_scratch = Vec::new();
         for job in &jobs {

@@ -36,6 +36,7 @@ impl Gpu {
     pub fn write<T: NoUninit>(&self, items: &[T], array: &mut impl DeviceWrite<T>) -> Result<()> {
         let loan = array.lend_mut();
         let footprint = &self.footprint_of(&loan, items.len())?;
+        self.check_copy(footprint)?;
         if size_of_val(items) == 0 {
             return Ok(());
         }
@@ -90,6 +91,7 @@ impl Gpu {
     /// # Safety
     /// The footprint has as many items from this address on, and any bits are valid for `T`.
     unsafe fn copy_to_host<T>(&self, footprint: &Footprint, from: u64, to: &mut [T]) -> Result<()> {
+        self.check_copy(footprint)?;
         if size_of_val(to) == 0 {
             return Ok(());
         }

@@ -8,7 +8,7 @@ use warpsort_kernels::fault::FaultSlot;
 use super::backend::{Device, Footprint, Queue};
 #[cfg(feature = "driver")]
 use super::cuda::{Cuda, Driver};
-use super::dry_run::DryRun;
+use super::dry_run::{DryRun, Purpose};
 #[cfg(feature = "emulator")]
 use super::emulator::Emulator;
 use super::job::{Job, check_memory};
@@ -234,9 +234,18 @@ impl Gpu {
         self.device.load(&mut jobs.iter().flat_map(|job| job.planned.program.launches()).map(|launch| launch.kernel()))
     }
 
-    /// Makes a dry run of `calls`.
+    /// Makes a dry run of `calls`, whose jobs will never run.
     pub(crate) fn jobs_of(&self, calls: impl FnOnce(&Gpu) -> Result<()>) -> Result<Vec<Job>> {
-        DryRun::collect(|dry_run| calls(&Self { dry_run: Some(dry_run), ..self.clone() }))
+        self.dry_run(Purpose::Inspection, calls)
+    }
+
+    pub(crate) fn dry_run(&self, purpose: Purpose, calls: impl FnOnce(&Gpu) -> Result<()>) -> Result<Vec<Job>> {
+        DryRun::collect(purpose, |dry_run| calls(&Self { dry_run: Some(dry_run), ..self.clone() }))
+    }
+
+    /// Fails if a copy with this `footprint` would overtake a call that is being captured.
+    pub(crate) fn check_copy(&self, footprint: &Footprint) -> Result<()> {
+        self.dry_run.iter().try_for_each(|dry_run| dry_run.check_copy(&footprint.regions))
     }
 
     pub(crate) fn is_dry(&self) -> bool {

@@ -14,6 +14,7 @@ mod reports;
 pub mod staging;
 mod stream;
 
+pub(crate) use dry_run::Purpose;
 pub use gpu::Gpu;
 #[cfg(feature = "unstable-op")]
 pub use job::Job;

@@ -52,6 +52,25 @@ tests!(
         assert_eq!(rig.gpu.download(&keys).unwrap(), [1, 2]);
     }
 
+    fn a_copy_cannot_overtake_a_captured_call(rig: &mut Rig) {
+        let mut keys = rig.gpu.zeros::<u32>(2).unwrap();
+        let mut sorted = rig.gpu.zeros::<u32>(2).unwrap();
+        let is_refused = |result: Result<()>| matches!(result, Err(Error::Capturing { .. }));
+        let graph = rig.gpu.capture((&mut keys, &mut sorted), |gpu, (keys, sorted)| {
+            gpu.write(&[2, 1], *keys)?;
+            DeviceRadixSort::new(gpu).sort_keys_copy(*keys, *sorted)?;
+            assert_eq!(gpu.download(*keys)?, [2, 1]);
+            assert!(is_refused(gpu.download(*sorted).map(drop)) && is_refused(gpu.read(*sorted, &mut [0; 2])));
+            assert!(is_refused(gpu.write(&[4, 3], *keys)) && is_refused(gpu.write(&[4, 3], *sorted)));
+            Ok(())
+        });
+        graph.unwrap().replay().unwrap();
+        assert_eq!(rig.gpu.download(&sorted).unwrap(), [1, 2]);
+
+        // Calls that are only sized never run, so nothing can overtake them.
+        rig.gpu.scratch_bytes(|gpu| sort(gpu, &mut keys).and(gpu.download(&keys).map(drop))).unwrap();
+    }
+
     fn only_borrowed_arrays_can_be_used(rig: &mut Rig) {
         let gpu = &rig.gpu;
         let mut keys = gpu.upload(&[1u32, 0]).unwrap();
