@@ -1,4 +1,4 @@
-//! How values and indices get through a sort, and the scratch that takes.
+//! How values and indices follow their keys through a sort, and the scratch that this takes.
 
 use warpsort_kernels::block::{Arrays, Integers, Length, Payload, Route};
 
@@ -38,12 +38,12 @@ impl SortData {
         Self { in_place: true, value_bytes, ..Self::copied(order, len, arrays, arrays) }
     }
 
-    /// The same arrays, of which so much is sorted.
+    /// The same sort, limited by the count on the device if `length` has one.
     pub fn with_length(self, length: Length) -> Self {
         Self { count: (!length.count.is_null()).then_some(length), ..self }
     }
 
-    /// The length that its kernels take.
+    /// The length as the kernels take it.
     pub fn length(&self) -> Length {
         Length { most: self.len, ..self.count.unwrap_or_default() }
     }
@@ -58,13 +58,14 @@ impl SortData {
         self.order.key_bytes as u32 + if self.tagged() { 4 } else { 0 }
     }
 
-    /// The size of the items, to choose a method by. With a count, the method should suit arrays from half full to full.
+    /// The expected size of the data, for choosing a method. With a count on the device, the method should suit arrays
+    /// from half full to full.
     pub(super) fn likely_bytes(&self) -> u64 {
         let bytes = self.len * u64::from(self.item_bytes());
         if self.count.is_some() { bytes * 2 / 3 } else { bytes }
     }
 
-    /// The widest access that suits the values.
+    /// The widest access, up to 8 bytes, to which the values' size and both their arrays are aligned.
     pub(super) fn unit(&self) -> u32 {
         1 << (self.value_bytes | self.input.values.get() | self.output.values.get() | 8).trailing_zeros()
     }
@@ -77,7 +78,7 @@ impl SortData {
         Payload { bytes, unit: bytes, index_bytes: self.index_bytes }
     }
 
-    /// The arrays for a sort in which segments take up to `passes` stages after the first.
+    /// Allocates the ping-pong buffers for a sort in which segments take up to `passes` stages after the first.
     pub(super) fn scratch_route(&self, plan: &mut Plan, passes: u32) -> Route {
         let payload = self.payload();
         let key_bytes = self.len * self.order.stored_bytes as u64;
@@ -107,13 +108,15 @@ impl SortData {
         route
     }
 
-    /// Plans `sort` on this data. Wide values stay where they are meanwhile, and then move once, by index.
+    /// Plans `sort` on this data. With wide values it plans an argsort instead, and then gathers the values once, by
+    /// index.
     pub fn sort_with(&self, plan: &mut Plan, sort: impl FnOnce(&mut Plan, &Self)) {
         if self.len == 0 {
             return plan.check_counts([self.length(), Length::default()]);
         }
-        // For each item, the indices and a copy of the values must fit the limit on scratch, which is a tenth more than a
-        // key and its value. And one index must be left for "no item".
+        // Scratch is limited to 1.1 times the size of the keys and values, and the indices and a copy of the values
+        // must fit that. The index `u32::MAX` is reserved for positions that the sort doesn't write, which the gather
+        // skips.
         let item_bytes = self.order.stored_bytes as u64 + self.value_bytes;
         let room_for_indices = 10 * (size_of::<u32>() as u64 + self.value_bytes) <= 11 * item_bytes;
         if self.value_bytes <= WIDEST_CARRIED || !room_for_indices || self.len > u32::MAX.into() {

@@ -1,4 +1,8 @@
 //! Reads a segment's range from the caller's offsets.
+//!
+//! Segments are *chained* if one array of offsets gives them, so that each ends where the next begins. Otherwise they
+//! are *separate ranges*, with an array of begins and one of ends. A separate range that ends no later than it begins
+//! is empty. Any other segment's offsets are *bad* if they fall or lie outside the keys.
 
 use super::Range;
 use crate::access::addresses;
@@ -16,8 +20,8 @@ pub struct Bounds {
     pub count: u64,
     /// The number of keys.
     pub len: u64,
-    /// The largest good offset: the number of keys, unless the type ends first. So a negative offset, read as unsigned,
-    /// is too large.
+    /// The largest valid offset: the number of keys, or the maximum of the offsets' type if that is less. A negative
+    /// offset, read as unsigned, is therefore too large.
     pub limit: u64,
     /// The size of an offset: 4 or 8.
     pub offset_bytes: u32,
@@ -52,14 +56,13 @@ impl Bounds {
         self.between(begin, end)
     }
 
-    /// Whether a segment with these offsets begins no earlier than the one before it ends, and ends no earlier than that.
-    /// If all do, none overlap.
+    /// Whether this segment has `previous end <= begin <= end`. If all segments do, none overlap.
     ///
     /// # Safety
     /// `segment` is below the count.
     #[inline(always)]
     pub(crate) unsafe fn is_in_order(&self, segment: u64, (begin, end): (u64, u64)) -> bool {
-        // SAFETY: the segment before one that exists has an end, and the first reads its own.
+        // SAFETY: the index is at most `segment`, which is below the count. Segment 0 reads its own end.
         let end_before = unsafe { self.ends.load_number(segment.saturating_sub(1), self.offset_bytes) };
         (begin <= end) & ((segment == 0) | (end_before <= begin))
     }
@@ -69,7 +72,7 @@ impl Bounds {
     pub(crate) fn prefetch(&self, segment: u64) {
         if segment < self.count {
             let byte = segment * u64::from(self.offset_bytes);
-            // SAFETY: both arrays have an offset for each segment.
+            // SAFETY: the segment is below the count, and both arrays have an offset for each segment.
             unsafe {
                 self.begins.at(byte).prefetch();
                 self.ends.at(byte).prefetch();
@@ -92,12 +95,13 @@ impl Bounds {
         if self.offset_bytes == 8 { read(8) } else { read(4) }
     }
 
+    /// The range that these offsets give, which is empty unless they are ordered and within the limit.
     #[inline(always)]
     pub(crate) fn between(&self, begin: u64, end: u64) -> Range {
         Range { start: begin, len: if self.is_inside(begin, end) { end - begin } else { 0 } }
     }
 
-    /// Whether a segment with these offsets is one to report.
+    /// Whether these offsets are bad, and must be reported.
     #[inline(always)]
     pub(crate) fn is_bad(&self, begin: u64, end: u64) -> bool {
         !self.is_inside(begin, end) && !self.is_backwards(begin, end)
@@ -111,6 +115,7 @@ impl Bounds {
     /// Whether this is a separate range that ends no later than it begins, and so is empty wherever it lies.
     #[inline(always)]
     fn is_backwards(&self, begin: u64, end: u64) -> bool {
+        // Flipping the sign bit makes an unsigned comparison order signed offsets.
         let sign = u64::from(self.signed) << (8 * self.offset_bytes - 1);
         self.chained == 0 && end ^ sign <= begin ^ sign
     }

@@ -1,26 +1,28 @@
-//! A scan of one number from each tile, within one launch, by *decoupled look-back* (Merrill and Garland, 2016).
+//! A single-pass prefix scan over one number from each tile, by decoupled look-back (Merrill and Garland, 2016).
 //!
-//! A tile publishes its own number as soon as it has it, and later its *total*, which includes all earlier tiles. To
-//! find that, it combines numbers backwards until it meets a total:
+//! Each tile has a *status* word. A tile first publishes its *own* number (the paper's aggregate), and later its
+//! *total* (the inclusive prefix). To find what precedes it, a tile combines statuses backwards until it meets a total:
 //!
 //! ```text
 //! tile      6           7        8        9
 //! status    total 500   own 20   own 31   has 31 + 20 + 500 before it
 //! ```
 //!
-//! Blocks take tiles by ticket, and so wait only for blocks that are running. The numbers are integers, so the result
-//! doesn't depend on where the look-back stops.
+//! Blocks take their tile indices from an atomic counter (*tickets*), and so wait only for blocks that are already
+//! running. The numbers are integers, so the result doesn't depend on where the look-back stops.
 
 use crate::access::addresses;
 use crate::simt::thread::{let_others_run, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Global, Shared};
 
-/// A status is a number below two bits that say whether it is blank, the tile's own, or a total. So it only rises.
+/// A status has its number in the low 62 bits. The top two say whether it is unpublished (0), the tile's own number, or
+/// its total. A status therefore only grows, and an atomic maximum publishes it.
 const OWN: u64 = 1 << 62;
 const TOTAL: u64 = 2 << 62;
 
-/// The statuses that a lane reads at once. With one, the look-back would fall behind the memory of a large card.
+/// The statuses that a lane loads at once: the look-back reads this many windows of 32 tiles in one round trip. With
+/// one window, it could not keep up with the memory bandwidth of a large card.
 const WINDOWS: usize = 4;
 
 /// The shared memory of a block that scans one number from each thread.
@@ -39,16 +41,18 @@ pub struct Chain(pub Global<u64>);
 addresses!(Chain: 0);
 
 impl Chain {
-    /// No number is greater.
+    /// The largest number that a status holds.
     pub const MOST: u64 = OWN - 1;
 
-    /// The block's tile. `tickets` is zero at first, or null for a launch of one block. It holds one barrier.
+    /// Takes the block's tile index from the counter `tickets`, which is zero at first, or null for a launch of one
+    /// block. The word `room` broadcasts the index. It contains one barrier.
     ///
     /// # Safety
-    /// The whole block calls this, once.
+    /// All threads of the block call this, once.
     #[inline(always)]
     pub unsafe fn take_tile(tickets: Global<u64>, room: Shared<u64>) -> u64 {
-        // SAFETY: the whole block reaches the barrier, which parts the first thread's writing of the room from its reading.
+        // SAFETY: all threads reach the barrier, which separates thread 0's write of `room` from the reads. The counter
+        // is accessed only with atomics.
         unsafe {
             if thread_idx() == 0 {
                 room.store(if tickets.is_null() { 0 } else { tickets.atomic_add(1) });
@@ -58,17 +62,18 @@ impl Chain {
         }
     }
 
-    /// Publishes the tile's `own` number, and returns those of all earlier tiles, combined. `combine` takes its numbers in
-    /// any order, and has 0 as its neutral.
+    /// Publishes the tile's `own` number, and returns the exclusive prefix: the numbers of all earlier tiles, combined.
+    /// `combine` is associative and commutative, with 0 as its identity.
     ///
     /// # Safety
-    /// One whole warp calls this for each tile up to the last that is used, which it has from [`Self::take_tile`].
+    /// All lanes of one warp call this, with a `tile` from [`Self::take_tile`]. Every earlier tile gets the same call.
     #[inline(always)]
     pub unsafe fn look_back(self, tile: u64, own: u64, combine: impl Fn(u64, u64) -> u64) -> u64 {
         if self.0.is_null() {
             return 0;
         }
-        // SAFETY: the caller's contract. Statuses are accessed only with atomics.
+        // SAFETY: all lanes take part. This tile and the earlier ones have statuses, which are accessed only with
+        // atomics.
         unsafe {
             self.publish(tile, OWN | own);
             let before = warp::reduce(self.share_of_earlier(tile, &combine), WARP, &combine);
@@ -77,13 +82,14 @@ impl Chain {
         }
     }
 
-    /// [`Self::look_back`] for a whole block, through the `room`. It holds one barrier.
+    /// [`Self::look_back`] by the block's first warp, which broadcasts the result through `room`. It contains one
+    /// barrier.
     ///
     /// # Safety
-    /// As for that function, but the whole block calls this.
+    /// As for [`Self::look_back`], but all threads of the block call this.
     #[inline(always)]
     pub unsafe fn before_tile(self, tile: u64, own: u64, room: Shared<u64>, combine: impl Fn(u64, u64) -> u64) -> u64 {
-        // SAFETY: one whole warp looks back. The barrier parts its first lane's writing of the room from the reading.
+        // SAFETY: all lanes of warp 0 look back. The barrier separates lane 0's write of `room` from the reads.
         unsafe {
             if warp_id() == 0 {
                 let earlier = self.look_back(tile, own, combine);
@@ -99,16 +105,18 @@ impl Chain {
     #[inline(always)]
     unsafe fn publish(self, tile: u64, status: u64) {
         if lane_id() == 0 {
-            // SAFETY: the caller's tile exists.
+            // SAFETY: every tile that looks back has a status, and the access is atomic.
             unsafe { self.0.at(tile).atomic_max(status) };
         }
         let_others_run();
     }
 
-    /// What this lane adds to the numbers before `tile`.
+    /// The look-back itself. Lane `i` reads the statuses at distances `i + 1`, `i + 33`, .. and returns its part of the
+    /// prefix, which the caller reduces over the warp.
     #[inline(always)]
     unsafe fn share_of_earlier(self, tile: u64, combine: impl Fn(u64, u64) -> u64) -> u64 {
-        // SAFETY: all lanes loop alike, and read only earlier tiles. Before the first there is a total of zero.
+        // SAFETY: votes end the loops, so they are uniform across the warp. Only earlier tiles are read: a distance
+        // that reaches before tile 0 counts as a total of zero.
         unsafe {
             let read = |distance: u64| if distance <= tile { self.0.at(tile - distance).atomic_load() } else { TOTAL };
             let mut distance = u64::from(lane_id() + 1);
@@ -119,6 +127,7 @@ impl Chain {
                 for _ in 0..WINDOWS {
                     let (totals, is_needed) = loop {
                         let totals = warp::ballot(statuses[0] >= TOTAL);
+                        // Only lanes up to the nearest total count. Wait until each of them has a published status.
                         let is_needed = warp::rank_in(totals) == 0;
                         if !warp::any(is_needed && statuses[0] < OWN) {
                             break (totals, is_needed);

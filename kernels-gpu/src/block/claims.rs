@@ -1,15 +1,16 @@
-//! Turns ranks into a permutation. A broken order can give two items one rank, and the later then takes a free place instead.
+//! Makes sure that computed ranks form a permutation. A comparator that is not a strict weak order can give two items
+//! the same rank. So each item claims its output position in a bitmap, and takes the next free one if that is taken.
 
 use crate::access::addresses;
 use crate::simt::{Global, thread};
 
-/// A bit for each place.
+/// A bitmap of the output positions that are taken.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Claims {
     /// The bits.
     pub words: Global<u64>,
-    /// The number of those words.
+    /// The length of `words`.
     pub len: u64,
 }
 
@@ -17,17 +18,17 @@ addresses!(Claims: words);
 
 impl Claims {
     /// # Safety
-    /// The whole grid calls this, in a launch that claims nothing.
+    /// All threads of the grid call this, in a launch that claims nothing.
     #[inline(always)]
     pub(crate) unsafe fn clear(self) {
-        // SAFETY: each word has one thread.
+        // SAFETY: each index is below `len`, and goes to one thread.
         thread::for_each_index(self.len, |word| unsafe { self.words.at(word).store(0) });
     }
 
-    /// Takes the first free position from the `wanted` one on, going round the `segment`.
+    /// Claims the first free position from `wanted` on, wrapping around at the end of the `segment`.
     ///
     /// # Safety
-    /// The bits were cleared, and there are no more calls for the segment than it has positions.
+    /// An earlier launch cleared the bits. `wanted` is in the segment, which gets no more calls than it has positions.
     #[inline(always)]
     pub(crate) unsafe fn take(self, mut wanted: u64, segment: core::ops::Range<u64>) -> u64 {
         loop {
@@ -37,6 +38,7 @@ impl Claims {
             if taken & 1 == 0 {
                 return wanted;
             }
+            // Skip the positions that this word shows to be taken.
             wanted += u64::from(taken.trailing_ones());
             wanted = if wanted < segment.end { wanted } else { segment.start };
         }

@@ -9,7 +9,7 @@ use crate::simt::Address;
 pub struct Integers {
     /// The array, or null if the call has none.
     pub array: Address,
-    /// The size of one.
+    /// The size of an element in bytes.
     pub bytes: u32,
 }
 
@@ -23,18 +23,18 @@ impl Integers {
         !self.array.is_null()
     }
 
-    /// Reads one.
+    /// Reads the element at `index`.
     #[inline(always)]
     pub unsafe fn load(self, index: u64) -> u64 {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller passes an index inside an array that exists, and no thread is writing the element.
         unsafe { self.array.load_number(index, self.bytes) }
     }
 
-    /// Writes one, if the call has the array.
+    /// Writes the element at `index`, if the call has the array.
     #[inline(always)]
     pub unsafe fn store(self, index: u64, value: u64) {
         if self.exist() {
-            // SAFETY: the caller's contract.
+            // SAFETY: the array exists, and the caller passes an index inside it that no other thread writes.
             unsafe { self.array.store_number(index, self.bytes, value) }
         }
     }

@@ -8,15 +8,15 @@ use crate::simt::{Address, Global, thread};
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Length {
-    /// The number, or with a count, the most that is allowed.
+    /// The length if the host knows it. With a count, the capacity: the largest count that is allowed.
     pub most: u64,
-    /// The count, or null.
+    /// The address of the count on the device, or null.
     pub count: Address,
-    /// Its size: 4 or 8.
+    /// The count's size in bytes: 4 or 8.
     pub count_bytes: u32,
-    /// Whether its type has a sign.
+    /// Whether the count's type is signed.
     pub is_signed: u32,
-    /// Where a count above the most is reported.
+    /// Where a count above `most` is reported.
     pub fault: FaultSlot,
 }
 
@@ -35,7 +35,7 @@ impl Length {
         Self { most: len, ..Self::default() }
     }
 
-    /// As many of these items as an earlier kernel has left, and counted in `left_over`.
+    /// A length with the same capacity, whose count an earlier kernel writes to `left_over`.
     pub fn left_in(self, left_over: Global<u64>) -> Self {
         Self { count: left_over.cast(), count_bytes: 8, is_signed: 0, ..self }
     }
@@ -54,7 +54,7 @@ impl Length {
     /// [`Self::get`], which also reports a count that is out of range. Only a stream's first report is kept.
     ///
     /// # Safety
-    /// As for that function, and the grid's first thread makes this call.
+    /// No kernel is writing the count, and the grid's first thread is among the callers.
     #[inline(always)]
     pub unsafe fn get_or_report(&self) -> u64 {
         // SAFETY: no kernel is writing the count, and only the grid's first thread reports.
@@ -67,7 +67,7 @@ impl Length {
         }
     }
 
-    /// A negative count becomes a number above any length.
+    /// The length, not yet compared with the capacity. A negative count is sign-extended, and so exceeds any capacity.
     #[inline(always)]
     unsafe fn unchecked(&self) -> u64 {
         if self.count.is_null() {

@@ -1,5 +1,5 @@
-//! What the kernel families share: the descriptions of their arrays, and what a block does together, which is to move a
-//! tile between global and shared memory, and to scan.
+//! What the kernel families share: block-level primitives, which move a tile between global and shared memory, scan and
+//! reduce; and the kernel arguments that describe a call's arrays, lengths and segments.
 
 mod bounds;
 mod chain;

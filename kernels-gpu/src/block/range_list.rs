@@ -1,4 +1,4 @@
-//! Lets a kernel hand long ranges to a later launch.
+//! A list through which a kernel hands long ranges to a later launch.
 
 use super::Range;
 use crate::access::addresses;
@@ -10,7 +10,7 @@ use crate::simt::Global;
 pub struct RangeList {
     /// The entries.
     pub entries: Global<Range>,
-    /// Their number, which starts as zero.
+    /// The number of entries, which starts as zero.
     pub listed: Global<u32>,
 }
 

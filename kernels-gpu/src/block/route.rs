@@ -1,4 +1,13 @@
 //! Which arrays each stage of a sort reads and writes, and how values follow their keys.
+//!
+//! A *stage* is one pass over the data. Stages alternate between two sets of ping-pong buffers, counted back from the
+//! final stage so that it writes the output:
+//!
+//! ```text
+//! one stage       input -> output
+//! two stages      input -> odd  -> output
+//! three stages    input -> even -> odd -> output
+//! ```
 
 use super::Link;
 use crate::access::{Access, Addresses, Uses, addresses};
@@ -8,9 +17,9 @@ use crate::simt::Address;
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Range {
-    /// The first.
+    /// The first position.
     pub start: u64,
-    /// Their number.
+    /// The number of positions.
     pub len: u64,
 }
 
@@ -32,13 +41,14 @@ addresses!(Arrays: keys, values);
 pub struct Payload {
     /// The size of a value, or of an index between stages.
     pub bytes: u32,
-    /// The widest access that suits all value arrays: 1, 2, 4 or 8.
+    /// The widest access, in bytes, to which the values' size and all their arrays are aligned: 1, 2, 4 or 8.
     pub unit: u32,
-    /// If not zero, the last stage stores indices at this size. The first makes them, unless the input has some.
+    /// For an argsort, the size of an index in the output. Otherwise zero. The first stage generates the indices,
+    /// unless the input has some.
     pub index_bytes: u32,
 }
 
-/// The arrays of a sort. Stages alternate between two sets, so that the last one writes `output`.
+/// The arrays of all stages of a sort.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Route {
@@ -48,7 +58,8 @@ pub struct Route {
     pub output: Arrays,
     /// Written an odd number of stages before the last.
     pub odd: Arrays,
-    /// Written an even number of stages before the last: `output`, wherever that can hold the data.
+    /// Written an even number of stages before the last. These are the arrays of `output`, unless it has no keys or has
+    /// wider indices.
     pub even: Arrays,
     /// A copy of the input's values, for a first stage that would gather them in place. Otherwise null.
     pub values_copy: Address,
@@ -64,30 +75,32 @@ pub struct Hop {
     pub from: Arrays,
     /// What it writes.
     pub to: Arrays,
-    /// Whether a tag is the value itself. Otherwise it is the item's offset from some origin in the input.
+    /// Whether a tag is the value itself. Otherwise it is the item's offset in the input from [`Link::origin`].
     pub tag_is_value: bool,
-    /// The size at which tags are stored as numbers, or zero if the values they point to are gathered.
+    /// The size at which tags are written to the output, as values or indices. Zero if the values that the tags point
+    /// to are gathered instead.
     pub number_bytes: u32,
     /// What follows each key.
     pub payload: Payload,
 }
 
-/// What a kernel does with the items of its hops.
+/// How a kernel moves the items of its hops, which decides whether it may run in place.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Moves {
     /// It only reads their keys.
     Nothing,
     /// It writes them where other blocks may be reading, so it can't work in place.
     Anywhere,
-    /// It loads all of a range before it stores any of that. So keys and tags can move in place. But values that tags only
-    /// point to are read as they are stored, and can't.
+    /// It loads all of a range before it stores any of the range, so keys and tags can move in place. Values that tags
+    /// only point to are gathered during the stores, and can't.
     WithinRanges,
-    /// The same, but it holds such values too, so all can move in place.
+    /// As `WithinRanges`, but it also loads all values before it stores any, so everything can move in place.
     WithinTiles,
 }
 
 impl Route {
-    /// Declares the arrays of a kernel that may take any of these `hops`, each as a stage and the last stage.
+    /// Declares the arrays of a kernel that may take any of these `hops`. Each is a `(stage, last)` as for
+    /// [`Self::hop`].
     pub(crate) fn declare(&mut self, uses: &mut dyn Uses, moves: Moves, hops: impl IntoIterator<Item = (u32, u32)>) {
         for arrays in [&mut self.input, &mut self.output, &mut self.odd, &mut self.even] {
             arrays.each(uses, Access::ByStage);
@@ -145,13 +158,15 @@ impl Hop {
         uses.stage(if moves == Moves::Nothing { &arrays[..1] } else { &arrays });
     }
 
-    /// Moves one key, unless the output has none, and what follows it.
+    /// Copies the item at position `from` to position `to`: its key, unless the output has no keys, and any value or
+    /// index.
     ///
     /// # Safety
     /// As for [`Self::move_value`].
     #[inline(always)]
     pub unsafe fn move_item<Stored: Copy>(&self, from: u64, to: u64) {
-        // SAFETY: the caller's contract.
+        // SAFETY: both positions are in bounds and only this thread writes `to`. A stage after the first never writes
+        // the arrays that it reads.
         unsafe {
             if !self.to.keys.is_null() {
                 self.to.keys.cast::<Stored>().at(to).store(self.from.keys.cast().at(from).load());
@@ -163,12 +178,13 @@ impl Hop {
     /// Moves one value or index, if there are any, in a stage after the first.
     ///
     /// # Safety
-    /// Both positions are in bounds.
+    /// Both positions are in bounds, and no other thread writes position `to`.
     #[inline(always)]
     pub unsafe fn move_value(&self, from: u64, to: u64) {
         let bytes = u64::from(self.payload.bytes);
         let unit = self.payload.unit;
-        // SAFETY: the caller's contract. Such a stage never writes the arrays that it reads.
+        // SAFETY: both positions are in bounds and only this thread writes `to`. A stage after the first never writes
+        // the arrays that it reads, and `unit` divides the values' size and addresses.
         unsafe {
             if self.tag_is_value {
                 return self.to.values.store_number(to, self.number_bytes, self.from.values.load_number(from, 4));
@@ -184,7 +200,7 @@ impl Hop {
         }
     }
 
-    /// The address of the value that `tag` points to, in a tile that was loaded from the places it is stored to.
+    /// The address of the input value that `tag` points to. The item was loaded with the same origin as `place` has.
     #[inline(always)]
     pub fn value_from(&self, place: Link, tag: u32) -> Address {
         self.from.values.at((place.origin + u64::from(tag)) * u64::from(self.payload.bytes))

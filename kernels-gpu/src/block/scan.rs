@@ -1,13 +1,15 @@
-//! Sums and other reductions over a block.
+//! Block-wide prefix scans and reductions. Each combines within warps by shuffles, and across warps through `room`:
+//! shared memory with a slot for each warp.
 
 use crate::simt::Shared;
 use crate::simt::thread::{block_dim, sync_threads};
 use crate::simt::warp::{self, Summand, WARP, lane_id, warp_id};
 
-/// The sum of `value` over the threads below this one. It holds one barrier.
+/// The exclusive prefix sum of `value` over the block's threads. It contains one barrier.
 ///
 /// # Safety
-/// The whole block calls this. `room` has a slot for each warp, and is not written again before another barrier.
+/// All threads of the block call this. `room` has a slot for each warp, and is not written again before another
+/// barrier.
 #[inline(always)]
 pub unsafe fn exclusive_sum<T: Summand>(value: T, room: Shared<T>) -> T {
     // SAFETY: each warp writes its own slot before the block's barrier, and reads those of earlier warps after it.
@@ -25,21 +27,23 @@ pub unsafe fn exclusive_sum<T: Summand>(value: T, room: Shared<T>) -> T {
 /// [`exclusive_sum`], and the sum over all threads.
 ///
 /// # Safety
-/// As for that function.
+/// As for [`exclusive_sum`].
 #[inline(always)]
 pub unsafe fn sums<T: Summand>(value: T, room: Shared<T>) -> (T, T) {
-    // SAFETY: the caller's contract. The first call leaves each warp's sum in its slot.
+    // SAFETY: all threads of the block call this. `exclusive_sum` writes each warp's sum to its slot, and its barrier
+    // precedes the reads.
     unsafe { (exclusive_sum(value, room), warp::sum(of_warp(T::default(), room))) }
 }
 
-/// Combines, in order, the `value` of the threads below this one, and that of all threads. `neutral` changes nothing that
-/// it is combined with. It holds one barrier.
+/// Returns the exclusive scan of `value` over the block's threads, and the block's aggregate. `combine` need not be
+/// commutative, and `neutral` is its identity. It contains one barrier.
 ///
 /// # Safety
 /// As for [`exclusive_sum`].
 #[inline(always)]
 pub unsafe fn block_scan<T: Copy>(value: T, neutral: T, room: Shared<T>, combine: impl Fn(T, T) -> T) -> (T, T) {
-    // SAFETY: each warp writes its own slot before the block's barrier, and reads only slots of the block's warps after it.
+    // SAFETY: all threads of the block call this. Each warp writes its own slot before the barrier, and reads only
+    // slots of the block's warps after it.
     unsafe {
         let inclusive = warp::inclusive_scan(value, lane_id(), &combine);
         if lane_id() == WARP - 1 {
@@ -56,23 +60,26 @@ pub unsafe fn block_scan<T: Copy>(value: T, neutral: T, room: Shared<T>, combine
     }
 }
 
-/// Combines the `value` of all threads. `neutral` changes nothing that it is combined with. It holds one barrier.
+/// Reduces `value` over the block, and returns the result to all threads. `neutral` is the identity of `combine`. It
+/// contains one barrier.
 ///
 /// # Safety
 /// As for [`exclusive_sum`].
 #[inline(always)]
 pub unsafe fn block_reduce<T: Copy>(value: T, neutral: T, room: Shared<T>, combine: impl Fn(T, T) -> T) -> T {
-    // SAFETY: the caller's contract.
+    // SAFETY: all threads of the block call this, so all lanes take part in each warp's reduction. `room` has a slot
+    // for each warp.
     unsafe { block_reduce_by(value, neutral, room, |value| warp::reduce(value, WARP, &combine)) }
 }
 
-/// [`block_reduce`], given the function that combines the values of a warp.
+/// [`block_reduce`], given the function that reduces over a warp.
 ///
 /// # Safety
 /// As for [`exclusive_sum`].
 #[inline(always)]
 pub unsafe fn block_reduce_by<T: Copy>(value: T, neutral: T, room: Shared<T>, combine_lanes: impl Fn(T) -> T) -> T {
-    // SAFETY: each warp writes its own slot before the block's barrier, and reads only slots of the block's warps after it.
+    // SAFETY: all threads of the block call this. Each warp writes its own slot before the barrier, and reads only
+    // slots of the block's warps after it.
     unsafe {
         let in_warp = combine_lanes(value);
         if lane_id() == 0 {
@@ -83,7 +90,7 @@ pub unsafe fn block_reduce_by<T: Copy>(value: T, neutral: T, room: Shared<T>, co
     }
 }
 
-/// The slot of the warp that has the lane's number, or `neutral` if there is no such warp.
+/// In lane `i`, what warp `i` left in `room`, or `neutral` if the block has no such warp.
 #[inline(always)]
 unsafe fn of_warp<T: Copy>(neutral: T, room: Shared<T>) -> T {
     // SAFETY: a barrier follows the writing of each warp's slot.

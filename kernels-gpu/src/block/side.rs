@@ -1,4 +1,5 @@
-//! The rows of a tensor with any strides.
+//! Addresses the rows of a tensor with any strides. A row runs along the axis of the operation, and the other
+//! dimensions together give its number.
 
 use crate::access::addresses;
 use crate::simt::Address;
@@ -13,7 +14,7 @@ pub struct Dimension {
     pub stride: u64,
 }
 
-/// Rows that a kernel reads or writes.
+/// The rows of a kernel's input or of its output.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Side {
@@ -21,22 +22,25 @@ pub struct Side {
     pub start: Address,
     /// The bytes from one item of a row to the next, modulo 2^64.
     pub stride: u64,
-    /// The first row that moves.
+    /// The row at which this launch starts.
     pub first_row: u64,
     /// The size of an item: 1, 2, 4 or 8. Only indices change size, from 4 to 8.
     pub item_bytes: u32,
     /// Whether neighbouring rows lie closer together than neighbouring items.
     pub is_across: u32,
-    /// The fastest first. The last takes whatever the others leave of a row's number, and its length is zero.
+    /// The dimensions that number the rows, fastest-varying first. The final one has a length of zero, and takes what
+    /// remains of the row's number as its index.
     pub dimensions: [Dimension; Side::MOST_DIMENSIONS],
 }
 
 addresses!(Side: start);
 
 impl Side {
-    /// No tensor that fits a device has more that are longer than 1.
+    /// No tensor that fits a device has more dimensions that are longer than 1.
     pub const MOST_DIMENSIONS: usize = 44;
 
+    /// The address of the first item of row `first_row + index`. The loop is unrolled, so that all indices into
+    /// `dimensions` are constants.
     #[inline(always)]
     pub(crate) fn row(&self, index: u64) -> Address {
         let mut rest = self.first_row + index;

@@ -1,4 +1,6 @@
-//! The usual way through a tile: consecutive items, 32 to a warp at each step.
+//! Loads and stores a tile of consecutive items in the warp-striped arrangement: each warp has a contiguous part of the
+//! tile, and moves 32 consecutive items at each step. With 3 steps, thread 1 moves slots 1, 33 and 65, and thread 33
+//! moves slots 97, 129 and 161. Slots past the items' end are *spare*.
 
 use super::{Hop, Link, Source, load_tile, store_tile};
 use crate::order::DeviceOrder;
@@ -6,7 +8,7 @@ use crate::simt::warp::{WARP, lane_id};
 use crate::simt::{Global, opaque, zeroed};
 use crate::thread::{Count, Registers, Shaped, Tag, Tile};
 
-/// Consecutive items that fill a tile from its first slot. Each warp moves a block of them, 32 at a step.
+/// One thread's view of consecutive items that fill a tile from its first slot.
 #[derive(Clone, Copy)]
 pub struct Span {
     start: u64,
@@ -15,7 +17,8 @@ pub struct Span {
 }
 
 impl Span {
-    /// `len` items from `start`, at least one, moved by whole warps in which this thread has `rank`.
+    /// `len` items from position `start`, at least one. Whole warps move them, and this thread has `rank` among their
+    /// threads.
     #[inline(always)]
     pub fn new<S: Shaped>(start: u64, len: u32, rank: u32, steps: Count<S>) -> Self {
         Self { start, len, first_slot: opaque(rank / WARP * WARP * steps.get() + lane_id()) }
@@ -24,7 +27,7 @@ impl Span {
     /// [`load_tile`] from these items.
     ///
     /// # Safety
-    /// As for that function.
+    /// The items are in the input of `hop`, and the thread owns its `count` slots until the next barrier.
     #[inline(always)]
     pub unsafe fn load<O: DeviceOrder, T: Tag, S: Shaped>(
         self,
@@ -33,16 +36,18 @@ impl Span {
         tile: Tile<O::Key, T>,
         count: Count<S>,
     ) -> bool {
-        // SAFETY: the caller's contract.
+        // SAFETY: `source` clamps each step to the span's last item, and the striped slots of different threads are
+        // disjoint.
         unsafe {
             load_tile(order, hop.tag_is_value, tile, count, |step| self.source(hop, step), |step| self.slot(step))
         }
     }
 
-    /// [`store_tile`] to the places that the tile was loaded from.
+    /// [`store_tile`] to the positions that the tile was loaded from.
     ///
     /// # Safety
-    /// As for that function.
+    /// The positions are in the output of `hop`, and no other threads store to them. A barrier follows the writing of
+    /// all slots, the spare ones included.
     #[inline(always)]
     pub unsafe fn store<O: DeviceOrder, T: Tag, S: Shaped>(
         self,
@@ -51,7 +56,8 @@ impl Span {
         tile: Tile<O::Key, T>,
         count: Count<S>,
     ) {
-        // SAFETY: the caller's contract.
+        // SAFETY: a barrier follows the writing of the slots. Only links below `len` are valid, each in one thread, and
+        // tags that point to values are offsets within the span.
         unsafe { store_tile(order, hop, tile, count, |step| self.link(step), |link, tag| hop.value_from(link, tag)) }
     }
 
@@ -61,20 +67,21 @@ impl Span {
         self.first_slot - lane_id() + WARP * count.get() <= self.len
     }
 
-    /// Says whether a step's slot has an item, if the `condition` holds. That takes one comparison.
+    /// Returns a test of whether `condition` holds and the thread has an item at a given step. It costs one comparison.
     #[inline(always)]
     pub fn only_if(self, condition: bool) -> impl Fn(u32) -> bool {
         let left = opaque(if condition { self.len.saturating_sub(self.first_slot) } else { 0 });
         move |step| step * WARP < left
     }
 
-    /// The items from the warp's first slot on.
+    /// The number of items from the warp's first slot to the end of the span.
     #[inline(always)]
     pub fn items_in_warp(self) -> u32 {
         self.len.saturating_sub(self.first_slot - lane_id())
     }
 
-    /// Starts to load the thread's keys, as they are stored. Spare slots get zero bits, so this is not for comparators.
+    /// Loads the thread's keys into registers, as they are stored. Spare slots get zero bits, which a user's comparator
+    /// must not see.
     ///
     /// # Safety
     /// The items are in the input of `hop`, and zero bits are a valid key.
@@ -84,7 +91,7 @@ impl Span {
         unsafe { self.read(hop.from.keys.cast(), count, |key| key) }
     }
 
-    /// Starts to load the thread's tags. Unless they are values, they are the slots, counted from `first_tag`.
+    /// Loads the thread's tags into registers. A tag that is not a value is `first_tag` plus the item's slot.
     ///
     /// # Safety
     /// The items are in the input of `hop`.
@@ -97,7 +104,7 @@ impl Span {
         Registers::from_fn(count, |step| T::new(first_tag.wrapping_add(self.slot(step))))
     }
 
-    /// A full warp has a path of its own, with no test between its loads.
+    /// Loads the thread's elements of `array`. A warp with no spare slots takes a path without bounds checks.
     #[inline(always)]
     unsafe fn read<Stored: Copy, T: Copy, S: Shaped>(
         self,
@@ -116,8 +123,8 @@ impl Span {
         }
     }
 
-    /// What the thread loads at `step`. Its addresses count from its own first slot: from a base that the whole warp
-    /// shares, each would take four instructions instead of one.
+    /// What the thread loads at `step`, clamped to the span's last item. Addresses are relative to the thread's own
+    /// first slot: from a base that the whole warp shares, each would take four instructions instead of one.
     #[inline(always)]
     pub fn source<Stored: Copy>(self, hop: &Hop, step: u32) -> Source<Stored> {
         let first = self.start + u64::from(self.first_slot);

@@ -1,4 +1,6 @@
-//! A warp's consecutive items, which memory wants taken 32 at a *step*, and a scan wants in one row for each lane.
+//! Transposes a warp's consecutive items (a strip) through shared memory. Coalesced loads give the striped arrangement,
+//! 32 consecutive items at each step. A scan wants the blocked arrangement, in which each lane has a *row* of
+//! consecutive items.
 
 use core::marker::PhantomData;
 
@@ -6,18 +8,18 @@ use crate::simt::warp::{WARP, lane_id, warp_id};
 use crate::simt::{Global, Shared};
 use crate::thread::{Count, Registers, Shaped};
 
-/// The lane's item at each step of the strip that starts at `items`. Where fewer are `left`, which is at least one, the last
-/// stands for the missing ones.
+/// Loads the strip that starts at `items`, in the striped arrangement. `left` is the number of items from there to the
+/// array's end, at least one. Steps past the end repeat the last item.
 ///
 /// # Safety
-/// That many items are in bounds.
+/// The `left` items from `items` on are in bounds.
 #[inline(always)]
 pub unsafe fn load_strip<T: Copy, S: Shaped>(items: Global<T>, left: u64) -> Registers<T, S> {
     let steps = Count::<S>::most();
-    // SAFETY: each load is below the items that are `left`.
+    // SAFETY: either the whole strip is within `left` items, or each index is clamped to `left - 1`.
     unsafe {
         if left >= (WARP * steps.get()).into() {
-            // All loads then share one address.
+            // All loads then use one base register, with constant offsets.
             let first = items.near(lane_id());
             Registers::from_fn(steps, |step| first.at((step * WARP).into()).load())
         } else {
@@ -26,8 +28,8 @@ pub unsafe fn load_strip<T: Copy, S: Shaped>(items: Global<T>, left: u64) -> Reg
     }
 }
 
-/// Room for a warp's strip in shared memory. A row has the most items of `S`, a power of two, and a spare slot that keeps
-/// the lanes on different banks.
+/// Shared memory for a warp's strip. A row's length is the largest count of `S`, a power of two. A slot of padding
+/// after each row avoids bank conflicts.
 pub struct Strip<T, S>(Shared<T>, PhantomData<S>);
 
 /// Shared memory for the strips of a block.
@@ -38,13 +40,13 @@ pub const fn strip_bytes(threads: u32, row_len: u32, item_bytes: u32) -> u32 {
 impl<T: Copy, S: Shaped> Strip<T, S> {
     const ROW_LEN: u32 = S::SHAPE.most();
 
-    /// This warp's, where the block's begin at `start`.
+    /// This warp's strip, where those of the block begin at `start`.
     #[inline(always)]
     pub fn new(start: Shared<T>) -> Self {
         Self(start.at(warp_id() * WARP * (Self::ROW_LEN + 1)), PhantomData)
     }
 
-    /// The slot of the lane's item at this `step`.
+    /// The slot of the lane's item at this `step` of the striped arrangement.
     #[inline(always)]
     pub fn at_step(&self, step: u32) -> Shared<T> {
         self.0.at(lane_id() + lane_id() / Self::ROW_LEN).at(step * (WARP + WARP / Self::ROW_LEN))
@@ -56,7 +58,7 @@ impl<T: Copy, S: Shaped> Strip<T, S> {
         self.0.at(lane_id() * (Self::ROW_LEN + 1)).at(index)
     }
 
-    /// The slot with this `index`, where the room holds a list.
+    /// The slot of the strip's item with this `index`, for using the strip as a plain array.
     #[inline(always)]
     pub fn in_list(&self, index: u32) -> Shared<T> {
         self.0.at(index + index / Self::ROW_LEN)

@@ -5,7 +5,7 @@ use crate::access::addresses;
 use crate::simt::Global;
 use crate::simt::warp::{self, WARP, lane_id};
 
-/// A table of tiles in the making.
+/// A table of tiles that a kernel is filling.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct TileList {
@@ -29,13 +29,14 @@ impl TileList {
         Tiles { table: self.table, listed: self.listed, most: self.capacity, ..Tiles::default() }
     }
 
-    /// Lists the tiles of each lane's range, unless it is empty. One that `is_sorted` needs no merging.
+    /// Lists the tiles of each lane's `range`, unless it is empty. A range that `is_sorted` gets no merge passes.
     ///
     /// # Safety
-    /// All lanes call this, and write the entries together.
+    /// All lanes call this. The ranges of all calls are disjoint, and no more than the table was sized for.
     #[inline(always)]
     pub(crate) unsafe fn append(&self, range: Range, is_sorted: bool) {
-        // SAFETY: all lanes loop alike. The counter gives each range its own entries, which the capacity covers.
+        // SAFETY: the loop follows a ballot, so it is uniform across the warp. The atomic counter gives each range its
+        // own entries, which the capacity covers.
         unsafe {
             let mut owners = warp::ballot(range.len > 0);
             let mut mine = TileInfo::default();
@@ -45,6 +46,7 @@ impl TileList {
                 mine.passes *= u8::from(!is_sorted);
                 my_first = self.listed.atomic_add(mine.tiles.into());
             }
+            // The whole warp writes the entries of one lane's range at a time.
             while owners != 0 {
                 let info = warp::shuffle(mine, owners.trailing_zeros());
                 let first = warp::shuffle(my_first, owners.trailing_zeros());

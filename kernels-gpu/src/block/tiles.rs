@@ -4,7 +4,9 @@ use super::Length;
 use crate::access::addresses;
 use crate::simt::Global;
 
-/// One tile of a segment, with the segment's schedule.
+/// One tile of a segment, with the schedule of the segment's merge passes. A *level* is one doubling of the run length,
+/// so a pass of `n` levels is a `2^n`-way merge. For example, 100 tiles need 7 levels: with at most 4 in a pass, that
+/// is a pass of 4 levels and one of 3.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct TileInfo {
@@ -20,15 +22,15 @@ pub struct TileInfo {
     pub tile_len: u32,
     /// The number of merge passes.
     pub passes: u8,
-    /// Each pass multiplies the run length by two to this power...
+    /// The levels in each pass, apart from the `longer_passes`.
     pub levels: u8,
-    /// ...and this many of the first passes by two more.
+    /// This many of the first passes have one more level.
     pub longer_passes: u16,
 }
 
 impl TileInfo {
-    /// Cuts a segment that isn't empty into even tiles of at most `most_len` items, to be merged in the fewest passes
-    /// of at most `most_levels` levels.
+    /// The first tile of a segment that isn't empty. The segment is cut into tiles of about equal length, at most
+    /// `most_len`, to be merged in the fewest passes of at most `most_levels` levels.
     #[inline(always)]
     pub fn first(segment: u64, segment_len: u64, most_len: u32, most_levels: u32) -> Self {
         let even_len = segment_len.div_ceil(segment_len.div_ceil(most_len.into())) as u32;
@@ -54,20 +56,22 @@ impl TileInfo {
         (self.segment_len - self.offset()).min(self.tile_len.into()) as u32
     }
 
-    /// After `passes` passes, a run has two to this power tiles.
+    /// The levels in the first `passes` passes. After them, a run is `2^levels` tiles long.
     #[inline(always)]
     pub fn levels_after(&self, passes: u32) -> u32 {
         passes * u32::from(self.levels) + passes.min(self.longer_passes.into())
     }
 }
 
-/// The tiles of a launch: those of a whole array, or a table that the device made.
+/// The tiles of a launch: those of a whole array, which are computed from their index, or those of many segments, which
+/// an earlier kernel listed in a table.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Tiles {
     /// The array's first tile. Unused with a table.
     pub first: TileInfo,
-    /// The length of that array. With a count, the passes are those of its capacity, and it needs fewer or shorter tiles.
+    /// The array's length. With a count on the device, the passes are planned for the capacity, and a smaller count
+    /// gives fewer or shorter tiles.
     pub len: Length,
     /// The table, or null.
     pub table: Global<TileInfo>,
@@ -82,7 +86,9 @@ pub struct Tiles {
 addresses!(Tiles: len, table, listed);
 
 impl Tiles {
-    /// The numbers of merge passes that a tile may have. Of a table's, these stand for all: none, odd, and even.
+    /// For declaring a kernel's arrays: the numbers of merge passes that a tile's segment may have, from `least` on.
+    /// For a table, three stand for all, since only this matters: whether more passes follow, and whether their number
+    /// is odd.
     pub(crate) fn passes(&self, least: u32) -> core::ops::RangeInclusive<u32> {
         let own = self.first.passes.into();
         if self.table.is_null() { own..=own } else { least..=least + 2 }
@@ -96,7 +102,7 @@ impl Tiles {
     }
 
     /// # Safety
-    /// An earlier kernel wrote `listed`.
+    /// Earlier launches wrote any count and `listed`, and the grid's first thread is among the callers.
     #[inline(always)]
     pub(crate) unsafe fn count(&self) -> u32 {
         // SAFETY: earlier launches wrote the count and `listed`.
@@ -121,7 +127,7 @@ impl Tiles {
             let segment_len = unsafe { self.len.get() };
             TileInfo { index: tile, segment_len, tile_len: self.tile_len(segment_len), ..self.first }
         } else {
-            // SAFETY: the planner wrote every entry below the count.
+            // SAFETY: the launch that listed the tiles wrote every entry below `listed`.
             unsafe { self.table.at(tile.into()).load() }
         }
     }

@@ -1,4 +1,5 @@
-//! Loads and stores a tile. The caller says where each of a thread's steps goes.
+//! Loads and stores a tile. A thread moves one item at each *step*, and the caller's closures give each step's slot in
+//! shared memory and position in global memory. [`Span`](super::Span) supplies them for consecutive items.
 
 use super::Hop;
 use crate::order::DeviceOrder;
@@ -6,32 +7,32 @@ use crate::simt::thread::{block_dim, thread_idx};
 use crate::simt::{Address, Global};
 use crate::thread::{Count, Item, Registers, Shaped, Tag, Tile};
 
-/// Gathered values in flight from each thread.
+/// The loads that each thread has in flight while it gathers values.
 const GATHER_BATCH: usize = 4;
 
 /// Ties one slot of a tile to one position in the arrays.
 #[derive(Clone, Copy)]
 pub struct Link {
-    /// The slot.
+    /// The slot in shared memory.
     pub slot: u32,
     /// Whether the slot holds an item.
     pub valid: bool,
-    /// The position.
+    /// The position in the global arrays.
     pub position: u64,
     /// The position's offset from `origin`. If there is no item, the offset of some item nearby.
     pub offset: u32,
-    /// The position that tags count from.
+    /// The position that tags count from, where a tag is an offset and not a value.
     pub origin: u64,
 }
 
-/// Where one slot of a tile is loaded from. Spare slots repeat some item, so that a comparator never sees a key that
-/// is not in the input.
+/// Where one slot of a tile is loaded from. A spare slot, which has no item of its own, repeats some item, so that a
+/// comparator never sees a key that is not in the input.
 pub struct Source<Stored> {
     /// The key.
     pub key: Global<Stored>,
     /// The value, if that is the tag.
     pub value: Global<u32>,
-    /// The tag otherwise.
+    /// The tag, if it is not the value.
     pub tag: u32,
 }
 
@@ -100,7 +101,8 @@ unsafe fn load_items<O: DeviceOrder, T: Tag, S: Shaped>(
     loaded
 }
 
-/// Copies `source(0), source(1), ..` to `slot(0), slot(1), ..`. Returns whether any key is unusual.
+/// Copies `source(0), source(1), ..` to `slot(0), slot(1), ..`, and encodes the keys. Returns whether any of this
+/// thread's keys is unusual, such as a NaN.
 ///
 /// # Safety
 /// The sources are in bounds, and the thread owns the slots until the next barrier.
@@ -126,11 +128,12 @@ pub unsafe fn load_tile<O: DeviceOrder, T: Tag, S: Shaped>(
     }
 }
 
-/// Copies the tile to `link(0), link(1), ..` in the output. `value` finds the value that a tag points to.
+/// Copies the slots of `link(0), link(1), ..` to their positions in the output, and decodes the keys. `value` gives the
+/// address of the value that a tag points to.
 ///
 /// # Safety
-/// Valid places are in bounds, a barrier follows the writing of their slots, and no other thread stores to them.
-/// The slots of invalid places are written too. `value` is in bounds for every tag that was loaded.
+/// The positions of valid links are in bounds, and no other thread stores to them. The slots of all links, valid or
+/// not, were written before a barrier. `value` is in bounds for every tag that was loaded.
 #[inline(always)]
 pub unsafe fn store_tile<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
@@ -140,7 +143,8 @@ pub unsafe fn store_tile<O: DeviceOrder, T: Tag, S: Shaped>(
     link: impl Fn(u32) -> Link,
     value: impl Fn(Link, u32) -> Address,
 ) {
-    // SAFETY: a barrier follows the writing of the slots, and only valid places are stored to, each by one thread.
+    // SAFETY: a barrier follows the writing of the slots. Only valid links are stored, whose positions are in bounds
+    // and this thread's alone.
     unsafe {
         if T::PRESENT && (hop.to.keys.is_null() || !hop.tag_is_value || hop.number_bytes != 4) {
             return store_any(order, hop, tile, count.get(), link, value);
@@ -159,7 +163,8 @@ pub unsafe fn store_tile<O: DeviceOrder, T: Tag, S: Shaped>(
     }
 }
 
-/// Writes each of `items` at its `offset` from `start`, with no branch between them.
+/// Scatters `items` from registers: the item of each step goes to position `start + offset(step)`. No branch separates
+/// the stores to one array.
 ///
 /// # Safety
 /// The positions are in bounds, and no other thread stores to them. Any tags are values or whole indices.
@@ -189,10 +194,10 @@ pub unsafe fn store_items<O: DeviceOrder, T: Tag, S: Shaped>(
     }
 }
 
-/// [`store_tile`] for every kind of payload, in rolled loops.
+/// The general path of [`store_tile`], for every kind of payload. Its loops are not unrolled.
 ///
 /// # Safety
-/// As for that function.
+/// As for [`store_tile`].
 #[inline(always)]
 pub unsafe fn store_any<O: DeviceOrder, T: Tag>(
     order: &O,
@@ -202,7 +207,8 @@ pub unsafe fn store_any<O: DeviceOrder, T: Tag>(
     link: impl Fn(u32) -> Link,
     value: impl Fn(Link, u32) -> Address,
 ) {
-    // SAFETY: a barrier follows the writing of the slots, and only valid places are stored to, each by one thread.
+    // SAFETY: a barrier follows the writing of the slots. Only valid links are stored, whose positions are in bounds
+    // and this thread's alone.
     unsafe {
         for link in (0..steps).map(&link).filter(|link| link.valid) {
             let item = tile.at(link.slot).item();
@@ -220,6 +226,7 @@ pub unsafe fn store_any<O: DeviceOrder, T: Tag>(
     }
 }
 
+/// For each valid link, copies the value at `value(link)` to the link's position in the output, one `unit` at a time.
 #[inline(always)]
 unsafe fn gather_values(hop: &Hop, steps: u32, link: impl Fn(u32) -> Link, value: impl Fn(Link) -> Address) {
     let bytes = u64::from(hop.payload.bytes);
@@ -233,7 +240,8 @@ unsafe fn gather_values(hop: &Hop, steps: u32, link: impl Fn(u32) -> Link, value
         });
         let mut offset = 0;
         while offset < bytes {
-            // SAFETY: as for `store_tile`. The route never gathers within one array.
+            // SAFETY: only valid links are moved, whose values and positions are in bounds, and `offset` stays inside a
+            // value. A route never gathers from the array that it writes, so no thread is writing the sources.
             unsafe {
                 let words = moves.map(|pair| pair.map_or(0, |(from, _)| from.at(offset).load_unit(unit)));
                 for index in 0..GATHER_BATCH {

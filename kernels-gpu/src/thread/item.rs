@@ -1,14 +1,14 @@
-//! A key together with what follows it through a sort.
+//! A key together with the 32-bit tag that follows it through a sort.
 
 use crate::simt::Shared;
 
-/// What travels with a key on chip: nothing, or a word that is its value or says where its value is.
+/// What travels with a key on chip: `()` for keys alone, or a `u32` that is the key's value or says where the value is.
 pub trait Tag: Copy {
     /// Whether there is a word.
     const PRESENT: bool;
-    /// Keeps `word`, if there is one to keep.
+    /// Makes a tag of `word`. The empty tag drops it.
     fn new(word: u32) -> Self;
-    /// The word, or zero.
+    /// The tag's word, or zero for the empty tag.
     fn word(self) -> u32;
 }
 
@@ -39,7 +39,7 @@ impl Tag for u32 {
 pub struct Item<K, T> {
     /// What is compared.
     pub key: K,
-    /// What follows it.
+    /// What moves with the key.
     pub tag: T,
 }
 
@@ -56,7 +56,7 @@ impl<K: Copy, T: Copy> Tile<K, T> {
     /// [`Shared::load`] as an item.
     #[inline(always)]
     pub unsafe fn item(self) -> Item<K, T> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller passes a slot that is in bounds and written, and that no other thread is writing.
         let Slot(key, tag) = unsafe { self.load() };
         Item { key, tag }
     }
@@ -64,7 +64,7 @@ impl<K: Copy, T: Copy> Tile<K, T> {
     /// [`Shared::store`] of an item.
     #[inline(always)]
     pub unsafe fn put(self, item: Item<K, T>) {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller passes a slot that is in bounds, and that no other thread uses until the next barrier.
         unsafe { self.store(Slot(item.key, item.tag)) }
     }
 }

@@ -1,4 +1,8 @@
-//! One thread's share of a stable two-way merge in shared memory, found by merge path.
+//! One thread's share of a stable two-way merge in shared memory: a merge path search, then a serial merge.
+//!
+//! A *split* for rank `r` is the number of items that the first `r` of the merged output take from run `a`. With `a` =
+//! 1 4 7 and `b` = 2 3 9, the split for rank 3 is 1, since the output starts 1 2 3. The thread that produces ranks 3
+//! and up therefore starts at `a[1]` and `b[2]`.
 
 use super::{Count, Item, Registers, Shaped, Tag, Tile, partition_point};
 use crate::order::DeviceOrder;
@@ -17,7 +21,7 @@ pub struct Runs<K, T> {
 }
 
 impl<K: Copy, T: Tag> Runs<K, T> {
-    /// Where `a` goes on once the merge has taken the `first` items.
+    /// The merge path search: how many of the first `first` items of the merged output come from `a`.
     ///
     /// # Safety
     /// `first` is at most the runs' total length, and no thread is writing them.
@@ -30,13 +34,13 @@ impl<K: Copy, T: Tag> Runs<K, T> {
         })
     }
 
-    /// Takes `count` `items` of the merged runs from rank `first` on, and returns the split after them. Places past the end of
-    /// the runs get other items.
+    /// The serial merge: fills `items` with `count` items of the merged output from rank `first` on, and returns the
+    /// split after them. Where the output ends sooner, the remaining `items` get whatever lies in the slots after `a`.
     ///
     /// # Safety
-    /// `from_a` is a split for `first`. The runs, the slot after `b`, and the `first + count + 1` slots from `a` on all hold
-    /// items of the input, and no thread is writing them. So the comparison needs no guard, and every read is in bounds
-    /// whatever the order answers.
+    /// `from_a` is a split for `first`. The runs, the slot after `b`, and the `first + count + 1` slots from `a` on all
+    /// hold items of the input, and no thread is writing them. So the comparison needs no bounds check, and every read
+    /// is in bounds whatever the order answers.
     #[inline(always)]
     pub unsafe fn merge<S: Shaped>(
         &self,
@@ -50,7 +54,8 @@ impl<K: Copy, T: Tag> Runs<K, T> {
         let a_end = self.a.at(self.a_len);
         let mut b = self.b.at(first - from_a);
         let b_end = self.b.at(self.b_len);
-        // SAFETY: `b` stops at its end, and `a` moves one slot a step.
+        // SAFETY: `b` never passes the slot after its run. `a` advances at most one slot for each item, so it stays
+        // within the `first + count + 1` slots. No thread is writing any of these slots.
         unsafe {
             let mut a_head = a.item();
             let mut b_head = b.item();

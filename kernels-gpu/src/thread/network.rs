@@ -1,13 +1,14 @@
-//! Batcher's odd-even merge sort as a network, for keys whose ties can't be told apart. It is not stable.
+//! Batcher's odd-even merge sort as a sorting network in registers. It is not stable, so it serves only where equal
+//! keys are identical bits and have no values.
 
 use super::{Count, Item, Registers, Shaped, Tag};
 use crate::order::DeviceOrder;
 
-/// The most inputs, and the layers that so many take.
+/// The largest network has this many inputs, and this many layers of independent comparisons.
 const INPUTS: usize = 33;
 const LAYERS: usize = 21;
 
-/// In each layer, the higher input that each input is compared with, or zero.
+/// `PARTNERS[layer][low]` is the higher input that input `low` is compared with in that layer, or zero for none.
 const PARTNERS: [[u8; INPUTS]; LAYERS] = {
     let mut partners = [[0; INPUTS]; LAYERS];
     let mut layer = 0;
@@ -31,8 +32,8 @@ const PARTNERS: [[u8; INPUTS]; LAYERS] = {
     partners
 };
 
-/// Sorts the first `len` items with a network of `inputs` inputs, a constant. Its other inputs get the order's greatest
-/// key.
+/// Sorts the first `len` items with a network of `inputs` inputs, which must be a compile-time constant. Inputs from
+/// `len` on are padded with the order's greatest key.
 #[inline(always)]
 pub fn sort_by_network<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
@@ -49,7 +50,7 @@ pub fn sort_by_network<O: DeviceOrder, T: Tag, S: Shaped>(
                 items.set(index, Item { key: greatest, tag: T::new(0) });
             }
         });
-        // Leaving out the comparisons with higher inputs is the same as padding those too.
+        // Inputs from `inputs` on would also be padding, which never moves, so their comparisons are left out.
         macro_rules! layers {
             ($($layer:literal)*) => {$(
                 all.for_each(|low| {

@@ -1,5 +1,8 @@
-//! A stable sort of a few items in shared memory, by counting. Each pair costs a comparison and an addition, and no
-//! item moves until the end.
+//! A stable enumeration sort of a few items in shared memory: it counts each item's rank, then stores the item there.
+//! Each pair of items costs a comparison and an addition, and no item moves until the end.
+//!
+//! A rank starts as the item's index. Each pair that is out of order adds one to the earlier item's rank, and takes one
+//! from the later item's. So for the keys 7 3 5, the ranks 0 1 2 become 2 0 1.
 
 use super::{Count, Item, Registers, Shaped, Tag, Tile};
 use crate::order::DeviceOrder;
@@ -8,12 +11,12 @@ use crate::simt::opaque;
 /// The most items that [`sort_by_counting`] takes. Its code grows with the square of this.
 pub const MOST_COUNTED: u32 = 24;
 
-/// Ranks are packed, so that one addition often serves both items of a pair.
+/// Ranks are packed six to a register, so that one addition often updates both items of a pair.
 const RANK_BITS: u32 = 5;
 const RANKS_PER_WORD: u32 = 6;
 
-/// Sorts the first `len` of the `count` items in `slot(0), slot(1), ..`. If a broken order gives two items one rank, all
-/// go back where they were.
+/// Sorts the first `len` of the `count` items in `slot(0), slot(1), ..`, or all of them if `len` is greater. If a
+/// broken order gives two items the same rank, all items go back where they were.
 ///
 /// # Safety
 /// The slots hold items of the input, and belong to this thread until the next barrier. The shape has at most
@@ -25,6 +28,7 @@ pub unsafe fn sort_by_counting<O: DeviceOrder, T: Tag, S: Shaped>(
     len: u32,
     slot: impl Fn(u32) -> Tile<O::Key, T>,
 ) {
+    // The word that holds an item's rank, and the rank's shift in that word.
     let field = |index: u32| ((index / RANKS_PER_WORD) as usize, RANK_BITS * (index % RANKS_PER_WORD));
     // Each item's rank starts as its index.
     let mut ranks = [0u32; (MOST_COUNTED / RANKS_PER_WORD) as usize];
@@ -32,12 +36,13 @@ pub unsafe fn sort_by_counting<O: DeviceOrder, T: Tag, S: Shaped>(
     let is_less =
         |a: &O::Key, b: &O::Key| if O::HAS_STAND_INS { order.is_less_if_ordinary(a, b) } else { order.is_less(a, b) };
     let mut items = Registers::<Item<O::Key, T>, S>::zeroed();
-    // SAFETY: the slots are this thread's, and every index into registers is below the count.
+    // SAFETY: the `count` slots are this thread's until the next barrier. Every index into registers is below `count`,
+    // and so is every rank whatever the order answers, since it changes at most once for each other item.
     unsafe {
         count.for_each(|later| {
             let item = slot(later).item();
             items.set(later, Item { key: order.stand_in(item.key), ..item });
-            // The branch also keeps ptxas from starting all rows at once, which would spill.
+            // The branch also keeps ptxas from interleaving the comparisons of all items, which would spill registers.
             if later >= len {
                 return;
             }

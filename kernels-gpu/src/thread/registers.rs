@@ -1,11 +1,16 @@
 //! Arrays that stay in registers, and the unrolled loops that index them.
+//!
+//! An array stays in registers only if all its indices are compile-time constants. CUB therefore compiles a kernel for
+//! each number of items per thread. Here one kernel serves several: its [`Shape`] lists the allowed numbers, a
+//! [`Count`] picks one at run time, and [`Count::for_each`] is unrolled to the largest, with an early exit at each of
+//! the others.
 
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use crate::simt::pinned_zeros;
 
-/// How many items a thread of some kernel can hold.
+/// The numbers of items per thread that a kernel supports, and its register budget.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     /// Bit `n` is set if a thread can work on `n` items. Each choice costs a branch in every unrolled loop.
@@ -31,8 +36,9 @@ impl Shape {
         Self { counts: (2 << most) - 2, registers }
     }
 
-    /// A thread works on any multiple of `step` up to `most`, which is one.
+    /// A thread works on any multiple of `step` up to `most`, which is itself a multiple of `step`.
     pub const fn multiples(step: u32, most: u32, registers: u32) -> Self {
+        // The quotient is a geometric series, with a bit set at 0, `step`, `2 * step`, .. below `most`.
         Self { counts: (((1 << most) - 1) / ((1 << step) - 1)) << step, registers }
     }
 
@@ -63,11 +69,12 @@ impl Shape {
 pub trait Shaped {
     /// The shape.
     const SHAPE: Shape;
-    /// Whether built-in keys may take paths that a user's comparator can't.
+    /// Whether a thread may sort with a sorting network where stability can't be observed: see
+    /// [`sort_share`](super::sort_share).
     const SPECIALISES: bool = false;
 }
 
-/// The number of items that each thread works on now: one of the counts of `S`.
+/// The number of items per thread, chosen at run time among the counts of the shape `S`.
 pub struct Count<S>(u32, PhantomData<S>);
 
 impl<S> Clone for Count<S> {
@@ -80,13 +87,14 @@ impl<S> Clone for Count<S> {
 impl<S> Copy for Count<S> {}
 
 impl<S: Shaped> Count<S> {
-    /// The fewest items a thread with which `threads` threads cover `len` items.
+    /// The smallest count with which `threads` threads hold `len` items, or the largest count if none is enough.
     #[inline(always)]
     pub fn covering(len: u32, threads: u32) -> Self {
         Self(S::SHAPE.round_up(len.div_ceil(threads)), PhantomData)
     }
 
-    /// The smallest count that is at least `wanted`, or the largest if there is none. It takes fewer instructions if the shape has them all.
+    /// The smallest count that is at least `wanted`, or the largest if there is none. This is a plain clamp if the
+    /// shape allows every count up to its largest.
     #[inline(always)]
     pub fn at_least(wanted: u32) -> Self {
         let has_all = const { S::SHAPE.counts == Shape::up_to(S::SHAPE.most(), 0).counts };
@@ -112,7 +120,8 @@ impl<S: Shaped> Count<S> {
         self.0
     }
 
-    /// Calls `step` with `0, 1, ..` up to the number. On the device each call has a constant index.
+    /// Calls `step` with each index below the count, in order. On the device the loop is unrolled, so each index is a
+    /// constant.
     #[inline(always)]
     pub fn for_each(self, mut step: impl FnMut(u32)) {
         #[cfg(not(target_arch = "nvptx64"))]
@@ -135,8 +144,8 @@ impl<S: Shaped> Count<S> {
     }
 }
 
-/// Room for the items of any shape: stable Rust can't size an array by a generic constant, and the optimiser drops
-/// what is unused.
+/// Bytes that are enough for the items of any shape. Stable Rust can't size an array by a generic constant, and the
+/// optimiser drops what is unused.
 const ROOM: usize = crate::order::MAX_KEY_BYTES + 64;
 
 /// A thread's private array of `T`, as long as the shape `S` allows.
@@ -153,8 +162,9 @@ impl<T: Copy, S: Shaped> Registers<T, S> {
     pub fn zeroed() -> Self {
         const { assert!(size_of::<T>() * S::SHAPE.most() as usize <= ROOM) };
         let mut registers = Self { align: [], room: MaybeUninit::uninit(), shape: PhantomData };
-        // Plain constants would be set again before each early exit from an unrolled loop.
-        // SAFETY: the places lie inside the room, and items are valid as zero bits.
+        // The zeros are hidden from the optimiser, which would otherwise set them again before each early exit from an
+        // unrolled loop.
+        // SAFETY: each index is below the shape's largest count, and items are valid as zero bits.
         Count::<S>::most().for_each(|index| unsafe { registers.set(index, pinned_zeros()) });
         registers
     }
@@ -167,7 +177,7 @@ impl<T: Copy, S: Shaped> Registers<T, S> {
         registers
     }
 
-    /// Sets the first `count` places to `item(0), item(1), ..`.
+    /// Sets the first `count` elements to `item(0), item(1), ..`.
     #[inline(always)]
     pub fn fill(&mut self, count: Count<S>, mut item: impl FnMut(u32) -> T) {
         // SAFETY: indices stay below the count.
@@ -178,7 +188,7 @@ impl<T: Copy, S: Shaped> Registers<T, S> {
     /// `index` is below the shape's largest count.
     #[inline(always)]
     pub unsafe fn get(&self, index: u32) -> T {
-        // SAFETY: the place is inside the room and was written.
+        // SAFETY: `zeroed` asserted that the shape's largest count fits the room, and initialised that many elements.
         unsafe { self.room.as_ptr().cast::<T>().add(index as usize).read() }
     }
 
@@ -186,7 +196,7 @@ impl<T: Copy, S: Shaped> Registers<T, S> {
     /// `index` is below the shape's largest count.
     #[inline(always)]
     pub unsafe fn set(&mut self, index: u32, item: T) {
-        // SAFETY: the place is inside the room.
+        // SAFETY: `zeroed` asserted that the shape's largest count fits the room.
         unsafe { self.room.as_mut_ptr().cast::<T>().add(index as usize).write(item) }
     }
 }

@@ -1,4 +1,5 @@
-//! Sorts one thread's share of a tile, by the cheapest method that its items allow.
+//! Sorts one thread's share of a tile, by the cheapest method that its items allow: a sorting network where stability
+//! can't be observed, else an enumeration sort for up to `MOST_COUNTED` items, else odd-even transposition.
 
 use super::network::sort_by_network;
 use super::rank::{MOST_COUNTED, sort_by_counting};
@@ -24,7 +25,8 @@ pub unsafe fn sort_share<O: DeviceOrder, T: Tag, S: Shaped>(
         }
         let mut items = Registers::from_fn(count, |index| share.at(index).item());
         if const { may_be_unstable::<O, T, S>() } {
-            // Just past each doubling of the width, and in very short rows, threads have few items. A shorter network will do.
+            // A thread has few items in a very short row, or in a segment that only just needs the next wider group. A
+            // smaller network is then enough.
             match count.get() {
                 ..=5 if const { has_network::<S>(5) } => sort_by_network(order, &mut items, len, 5),
                 ..=9 if const { has_network::<S>(9) } => sort_by_network(order, &mut items, len, 9),
@@ -38,17 +40,18 @@ pub unsafe fn sort_share<O: DeviceOrder, T: Tag, S: Shaped>(
     }
 }
 
-/// Whether a shape has counts that a network of this `size` serves better than its largest one.
+/// Whether to compile a network of `size` inputs: some count of the shape fits it, and the largest does not.
 const fn has_network<S: Shaped>(size: u32) -> bool {
     S::SHAPE.round_up(0) <= size && size < S::SHAPE.most()
 }
 
+/// Whether an unstable sort is allowed: the shape opts in, there are no tags, and keys that tie are identical bits.
 const fn may_be_unstable<O: DeviceOrder, T: Tag, S: Shaped>() -> bool {
     S::SPECIALISES && !T::PRESENT && O::GREATEST.is_some()
 }
 
-/// Odd-even transposition. Only neighbours swap, so ties keep their order. Returns whether the first `len` places
-/// still have the same items, which a broken order can prevent.
+/// Odd-even transposition sort. Only neighbours swap, so it is stable. Returns false if a broken order moved padding in
+/// among the first `len` items, in which case the caller must discard the result.
 #[inline(always)]
 fn sort_by_transposition<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
@@ -59,7 +62,8 @@ fn sort_by_transposition<O: DeviceOrder, T: Tag, S: Shaped>(
     let is_less = |a: Item<O::Key, T>, b: Item<O::Key, T>| order.is_less(&a.key, &b.key);
     // SAFETY: every index is below `count`, and keys and tags have no padding.
     unsafe {
-        // Spare places get copies of the greatest item, which stay behind it: the comparator sees only real keys.
+        // Pad with copies of the greatest item, so that the comparator sees only real keys. Stability keeps the copies
+        // behind all real items.
         let mut greatest = items.get(0);
         if len < count.get() {
             count.for_each(|index| {
