@@ -1,14 +1,18 @@
-//! Merge sort of one or many long segments: sort tiles on chip, then merge up to 32 runs in each pass over memory.
+//! Multiway merge sort of one array or of many long segments: sort tiles on chip, then merge up to 32 sorted runs into
+//! one in each pass over memory.
+//!
+//! The kernels are:
 //!
 //! | Kernel | Does |
 //! | --- | --- |
-//! | [`SortTiles`] | Sorts each tile, which makes it a *run* |
-//! | [`SplitRuns`] | Finds how much of each run goes before each tile of the pass's output |
-//! | [`MergeTiles`] | Loads what lies between two such *splits*, merges it on chip, and writes a full tile |
-//! | [`MendPass`] | After a comparator's pass, copies the runs whose splits contradict each other |
-//! | [`RankRuns`] | Stands for a pass in a small sort |
+//! | [`SortTiles`] | Sorts each tile, which makes it a run |
+//! | [`SplitRuns`] | Partitions a pass: finds how many items of each run precede each tile of the output |
+//! | [`MergeTiles`] | Loads what lies between two such *splits*, merges it on chip, and writes one output tile |
+//! | [`MendPass`] | After a pass with a user's comparator, repairs any merge whose splits contradict each other |
+//! | [`RankRuns`] | Replaces all passes in a small sort: each item finds its final position by binary searches |
 //!
-//! The runs that merge into one are a *meeting*. With three runs, and tiles of four:
+//! The runs that a pass merges into one are a *run set*, and their number is the fan-in. A split is merge path's
+//! partition, generalised from two runs to a run set. With three runs, and tiles of four:
 //!
 //! ```text
 //! runs          1 4 7 9    2 3 5 8    0 6 10 11
@@ -27,7 +31,7 @@ mod sort;
 mod split;
 pub mod tuning;
 
-pub use mend::{MendPass, Receipt};
+pub use mend::{MendPass, SplitRecord};
 pub use merge::MergeTiles;
 pub use pass::Pass;
 pub use rank::RankRuns;

@@ -1,6 +1,6 @@
-//! Which runs meet in each pass.
+//! The arguments of a merge pass, and the arithmetic that finds the runs from which each output tile is merged.
 
-use super::Receipt;
+use super::SplitRecord;
 use crate::access::Uses;
 use crate::block::{Arrays, Hop, Length, Moves, Route, TileInfo, Tiles};
 use crate::simt::Global;
@@ -13,12 +13,12 @@ pub struct Pass {
     pub route: Route,
     /// The tiles of the output.
     pub tiles: Tiles,
-    /// For each tile and run, how many of the run's items come before the tile. Null if each block finds its own,
-    /// which only two-way passes can.
+    /// For each output tile and each run of its run set, how many of the run's items come before the tile. Null if each
+    /// block finds its own splits, which only two-way passes can.
     pub splits: Global<u64>,
     /// If the order may be broken, an entry for each tile. Otherwise null.
-    pub receipts: Global<Receipt>,
-    /// A tile has two to this power entries in `splits`: at least the fan-in.
+    pub records: Global<SplitRecord>,
+    /// Each tile has `2^fan_log` entries in `splits`, which is at least the fan-in.
     pub fan_log: u32,
     /// The pass's number, from 1.
     pub stage: u32,
@@ -36,8 +36,8 @@ impl Pass {
     }
 }
 
-/// The runs that merge into the one that holds some tile.
-pub(super) struct Meeting {
+/// The runs that merge into one, as seen from one tile of the merged run.
+pub(super) struct RunSet {
     pub hop: Hop,
     /// Where the first run starts.
     pub start: u64,
@@ -47,8 +47,9 @@ pub(super) struct Meeting {
     pub rank: u64,
     run_len: u64,
     last_run: u32,
-    /// The arrays of the other runs, and where the first run would start in them.
+    /// The arrays of all runs but the first, which differ from `hop.from` only in a merge of two given arrays.
     second: Arrays,
+    /// Added to [`Self::items_before`], this gives a later run's position in `second`. The sum may wrap.
     second_start: u64,
 }
 
@@ -60,12 +61,12 @@ pub(super) struct Run {
 }
 
 impl Pass {
-    /// The runs that meet in `tile`, if its segment takes part in this pass.
+    /// The run set that produces the output `tile`, or `None` if the tile's segment needs fewer passes than this.
     ///
     /// # Safety
     /// No kernel is writing the first array's count.
     #[inline(always)]
-    pub(super) unsafe fn meeting(&self, tile: &TileInfo) -> Option<Meeting> {
+    pub(super) unsafe fn run_set(&self, tile: &TileInfo) -> Option<RunSet> {
         if self.stage > tile.passes.into() {
             return None;
         }
@@ -75,7 +76,7 @@ impl Pass {
             let rank = tile.offset();
             // SAFETY: no kernel is writing the count.
             let first_len = unsafe { self.first_len.get() };
-            return Some(Meeting {
+            return Some(RunSet {
                 hop,
                 start: 0,
                 len,
@@ -88,8 +89,9 @@ impl Pass {
         }
         let before = tile.levels_after(self.stage - 1);
         let after = tile.levels_after(self.stage);
+        // A merged run is `2^after` tiles long, so clearing the index's low bits gives its first tile.
         let offset = u64::from(tile.index >> after << after) * u64::from(tile.tile_len);
-        Some(Meeting {
+        Some(RunSet {
             hop,
             start: tile.segment + offset,
             len: (tile.segment_len - offset).min(u64::from(tile.tile_len) << after),
@@ -102,7 +104,7 @@ impl Pass {
     }
 }
 
-impl Meeting {
+impl RunSet {
     /// Run number `index`, which is empty past the last one.
     #[inline(always)]
     pub fn run(&self, index: u32) -> Run {
@@ -111,7 +113,7 @@ impl Meeting {
         Run { arrays, start: start.wrapping_add(offset), len: self.items_before(index + 1) - offset }
     }
 
-    /// The items of the runs before number `index`.
+    /// The total length of the runs before number `index`.
     #[inline(always)]
     pub fn items_before(&self, index: u32) -> u64 {
         if index > self.last_run { self.len } else { self.len.min(u64::from(index) * self.run_len) }
@@ -123,7 +125,7 @@ impl Run {
     /// `index` is below the run's length, and no thread is writing the run.
     #[inline(always)]
     pub unsafe fn key<O: crate::order::DeviceOrder>(&self, order: &O, index: u64) -> O::Key {
-        // SAFETY: the index is below the run's length, and no thread is writing the run.
+        // SAFETY: the index is below the run's length, and a pass never writes the arrays that it reads.
         order.encode(unsafe { self.arrays.keys.cast().at(self.start).at(index).load() })
     }
 }

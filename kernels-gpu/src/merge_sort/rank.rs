@@ -1,5 +1,8 @@
-//! Merges a few short runs in one launch: every item searches the other runs for its rank. That is more work than
-//! merging, but a small sort waits for launches, not for work.
+//! Merges a few short runs in one launch: every item finds its rank by a binary search in each other run. That is more
+//! work than merging, but the time of a small sort is launch latency.
+//!
+//! With the runs `1 4 7`, `2 4 8` and `0 4 9`, the middle run's 4 has rank 4: two items of the first run precede it,
+//! since an earlier run wins ties, as do one of its own run and one of the last.
 
 use super::pass::Run;
 use crate::access::{Arguments, Uses};
@@ -10,8 +13,9 @@ use crate::simt::Shared;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
 
-/// Writes the last stage of an array or of segments whose tiles are sorted. A block takes 32 items at a time, and needs a
-/// warp for every [`Self::RUNS_PER_WARP`] tiles of a segment and a word of shared memory for each thread.
+/// The final stage for an array or for segments whose tiles are sorted. A block ranks a *chunk* of 32 items at a time:
+/// lane `i` of every warp has item `i`, and each warp searches different runs. So a block needs a warp for every
+/// [`Self::RUNS_PER_WARP`] tiles of a segment, and a word of shared memory for each thread.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct RankRuns {
@@ -19,8 +23,8 @@ pub struct RankRuns {
     pub route: Route,
     /// The tiles, with fewer than 2^31 items.
     pub tiles: Tiles,
-    /// For listed tiles: how often a block's 32 items fit the longest. Any number of blocks then share them.
-    pub turns_per_tile: u32,
+    /// For tiles in a table: the number of chunks in the longest tile. Any number of blocks then share the chunks.
+    pub chunks_per_tile: u32,
     /// If the order may be broken, the positions that items have taken.
     pub claims: Claims,
 }
@@ -33,7 +37,7 @@ impl Arguments for RankRuns {
 }
 
 impl RankRuns {
-    /// A thread's searches overlap, to hide the latency of each.
+    /// The runs that each warp searches. A thread interleaves its searches, to hide the latency of their loads.
     pub const RUNS_PER_WARP: usize = 4;
 }
 
@@ -43,34 +47,36 @@ impl<O: DeviceOrder> KernelBody<O, ()> for RankRuns {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let is_listed = !self.tiles.table.is_null();
-        let turns_per_tile = self.turns_per_tile.max(1);
-        let mut turn = block_idx();
-        // SAFETY: the whole block loops alike, and no kernel of a sort writes the count or the finished table.
+        let chunks_per_tile = self.chunks_per_tile.max(1);
+        let mut chunk = block_idx();
+        // SAFETY: the loop and the branch depend only on the block's chunk, so they are uniform across the block.
+        // Earlier launches wrote the count and the table. The barrier separates one chunk's reads of shared memory from
+        // the next one's writes.
         unsafe {
-            let turns = if is_listed { self.tiles.count() * turns_per_tile } else { grid_dim() };
-            while turn < turns {
+            let chunks = if is_listed { self.tiles.count() * chunks_per_tile } else { grid_dim() };
+            while chunk < chunks {
                 let items = if is_listed {
-                    let tile = self.tiles.get(turn / turns_per_tile);
-                    let first = tile.offset() as u32 + turn % turns_per_tile * WARP;
+                    let tile = self.tiles.get(chunk / chunks_per_tile);
+                    let first = tile.offset() as u32 + chunk % chunks_per_tile * WARP;
                     // A segment of one tile is done.
                     let end = if tile.passes == 0 { 0 } else { tile.offset() as u32 + tile.items() };
-                    Items { segment: tile.segment, len: tile.segment_len as u32, run_len: tile.tile_len, first, end }
+                    Chunk { segment: tile.segment, len: tile.segment_len as u32, run_len: tile.tile_len, first, end }
                 } else {
                     let len = self.tiles.len.get_or_report() as u32;
-                    Items { segment: 0, len, run_len: self.tiles.tile_len(len.into()), first: turn * WARP, end: len }
+                    Chunk { segment: 0, len, run_len: self.tiles.tile_len(len.into()), first: chunk * WARP, end: len }
                 };
                 if items.first < items.end {
                     self.rank(order, items);
                     sync_threads();
                 }
-                turn += grid_dim();
+                chunk += grid_dim();
             }
         }
     }
 }
 
-/// Up to 32 items, `first..end`, of a segment of `len` items in runs of `run_len`.
-struct Items {
+/// A chunk: the first 32 items of `first..end`, in a segment of `len` items whose runs have `run_len`.
+struct Chunk {
     segment: u64,
     len: u32,
     run_len: u32,
@@ -79,20 +85,23 @@ struct Items {
 }
 
 impl RankRuns {
-    /// Moves the items to their ranks. The whole block calls this, and it holds one barrier.
+    /// Moves the chunk's items to their ranks. All threads of the block call this, and it contains one barrier.
     #[inline(always)]
-    unsafe fn rank<O: DeviceOrder>(&self, order: &O, Items { segment, len, run_len, first, end }: Items) {
+    unsafe fn rank<O: DeviceOrder>(&self, order: &O, Chunk { segment, len, run_len, first, end }: Chunk) {
         let hop = self.route.hop(1, 1);
         let keys = Run { arrays: hop.from, start: segment, len: len.into() };
         let partial_ranks = Shared::<u32>::start();
         let index = (first + lane_id()).min(end - 1);
-        // SAFETY: reads are clamped to the segment. Whatever the order answers, a rank counts only other items, so it is
-        // below the length. The barrier follows the writing of the partial ranks.
+        // SAFETY: reads are clamped to the segment. Whatever the order answers, a rank counts only other items, so it
+        // is below the length. Ranks are distinct, or `claims` makes them so. The barrier separates the writes of the
+        // partial ranks from warp 0's reads.
         unsafe {
             let key = keys.key(order, index.into());
             let own_start = index - index % run_len;
             let starts: [u32; Self::RUNS_PER_WARP] =
                 core::array::from_fn(|run| (warp_id() * Self::RUNS_PER_WARP as u32 + run as u32) * run_len);
+            // Branch-free binary searches: `starts[run]..ends[run]` grows to the items of that run that precede the
+            // key.
             let mut ends = starts;
             let mut step = 1 << run_len.ilog2();
             while step > 0 && starts[0] < len {
@@ -101,6 +110,7 @@ impl RankRuns {
                     let start = starts[run];
                     let end = ends[run];
                     let other = others[run];
+                    // Ties go to the earlier run: `other` precedes if it is `<= key` there, and `< key` in a later run.
                     let (first, second) = if start < own_start { (key, other) } else { (other, key) };
                     let is_before = order.is_less(&first, &second) != (start < own_start);
                     end + if is_before & (end + step <= len.min(start + run_len)) { step } else { 0 }

@@ -9,7 +9,7 @@ use crate::order::DeviceOrder;
 use crate::simt::thread::{block_idx, grid_dim};
 use crate::thread::{Count, Shaped, Tag, Tile};
 
-/// Sorts each tile on its own. A block has [`Self::shared_bytes`].
+/// Sorts each tile on its own. A block needs [`Self::shared_bytes`] of shared memory.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SortTiles {
@@ -17,7 +17,7 @@ pub struct SortTiles {
     pub route: Route,
     /// The tiles.
     pub tiles: Tiles,
-    /// What to clear for [`RankRuns`](super::RankRuns).
+    /// The bitmap to clear for a later [`RankRuns`](super::RankRuns). It is empty if none needs it.
     pub claims: Claims,
 }
 
@@ -42,8 +42,9 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortTiles {
     unsafe fn run(&self, order: &O) {
         let block = Group::of_block();
         let tile = Tile::<O::Key, T>::after::<Seams>();
-        // SAFETY: the whole block loops alike. A tile lies inside its segment, and only this block touches it, so the
-        // input may be the output. Barriers part the phases that write shared memory from those that read it.
+        // SAFETY: the loop depends only on the block's index, so it is uniform across the block. A tile lies inside its
+        // segment, and only this block touches it, so the input may be the output. Barriers separate the load, the
+        // sort, the store and the next tile's load.
         unsafe {
             if O::MAY_BE_BROKEN {
                 self.claims.clear();

@@ -5,8 +5,8 @@ use core::marker::PhantomData;
 use crate::order::DeviceOrder;
 use crate::thread::{Shape, Shaped, Slot, Tag};
 
-/// Counts are odd, so that threads which each walk their own items hit different banks. The small ones give short
-/// inputs more threads and less latency.
+/// Items per thread are odd, which avoids bank conflicts in the blocked arrangement. The small counts spread a short
+/// input over more threads, for lower latency.
 pub const fn shape(item_bytes: usize) -> Shape {
     match item_bytes {
         ..=4 => Shape::new(&[5, 9, 17, 23, 31], 64),

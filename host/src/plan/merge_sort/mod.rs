@@ -13,10 +13,10 @@ use warpsort_kernels::thread::Shape;
 
 use super::{DeviceInfo, Grid, Plan, SortData};
 
-/// A pass that ranks takes up to two to this power runs.
+/// A `RankRuns` pass takes up to `2^RANKED_LEVELS` runs.
 const RANKED_LEVELS: u32 = 5;
 
-/// Threads in a block that mends a pass. One block copies all the runs of a meeting.
+/// Threads in a block of `MendPass`. One block copies all the runs of a merge that went wrong.
 const MENDING_THREADS: u32 = 256;
 
 /// The launch shape of a merge sort's stages.
@@ -29,18 +29,19 @@ pub(super) struct Blocks {
     levels: u32,
     /// The longest tile.
     tile_len: u32,
-    /// Whether latency rules.
+    /// Whether the shape is chosen for latency, and not for throughput.
     is_small: bool,
     /// Whether there is only one pass, in which every item searches for its rank.
     is_ranked: bool,
-    /// How many times a grid over listed tiles may fill the card.
+    /// The cap on a grid over a table of tiles, in waves: multiples of the blocks that the card runs at once.
     waves: u32,
-    /// Whether a grid over a whole array keeps to that too.
+    /// Whether that cap also applies to a grid over a whole array.
     is_mostly_empty: bool,
 }
 
 impl Blocks {
-    /// Up to `threads` threads, each with up to `items` items.
+    /// Blocks of up to `threads` threads. `items` per thread is rounded to a count that the kernels support, so
+    /// `u32::MAX` asks for the largest. A pass has up to `levels` levels.
     fn new(device: &DeviceInfo, data: &SortData, threads: u32, items: u32, levels: u32) -> Self {
         let item_bytes = data.item_bytes();
         let shape = shapes::shape(data.item_bytes() as usize);
@@ -69,14 +70,15 @@ impl Blocks {
         Self::new(device, data, device.merge_threads(), u32::MAX, device.merge_levels())
     }
 
-    /// The same, for listed tiles of which there are mostly none: small grids find that out sooner.
+    /// For a table of tiles that is usually empty: grids of one wave find that out sooner.
     pub fn rarely_needed(self) -> Self {
         Self { waves: 1, ..self }
     }
 
     /// For latency: tiles of up to `tile_len` items, and two-way passes of one launch each.
     fn small(device: &DeviceInfo, data: &SortData, tile_len: u64) -> Self {
-        // Once tiles must share multiprocessors, small full blocks pack best.
+        // The match is on tiles per multiprocessor. Once tiles must share one, small blocks with the most items per
+        // thread fit best.
         let (threads, items) = match data.len.div_ceil(tile_len).div_ceil(device.multiprocessors.into()) {
             1 => (device.small_sort_threads(), tile_len.div_ceil(device.small_sort_threads().into()) as u32),
             2 => (device.small_sort_threads(), u32::MAX),
@@ -89,8 +91,8 @@ impl Blocks {
         Self { is_small: true, ..blocks }
     }
 
-    /// For the long segments of a small job, which has fewer than 2^31 items. One pass ranks them, if the longest that can be
-    /// has few enough tiles. Those have at least `least_len` items.
+    /// For the long segments of a small job, which has fewer than 2^31 items. One `RankRuns` pass merges them, provided
+    /// that even a segment of the whole array has few enough tiles. It asks for tiles of at least `least_len` items.
     pub fn for_small_segments(device: &DeviceInfo, data: &SortData, least_len: u32) -> Self {
         let tile_len = data.len.div_ceil(1 << RANKED_LEVELS).max(least_len.into()).next_multiple_of(32);
         let blocks = Self::small(device, data, tile_len);
@@ -120,7 +122,8 @@ impl Blocks {
         len.div_ceil(self.tile_len.into()).next_power_of_two().ilog2().div_ceil(self.levels)
     }
 
-    /// Room for the tiles of up to `ranges` ranges with `len` items in all.
+    /// Allocates a table for the tiles of up to `ranges` ranges with `len` items in all. `listed` is the table's
+    /// counter.
     pub fn tile_list(&self, plan: &mut Plan, len: u64, ranges: u64, listed: Global<u64>) -> TileList {
         let capacity = if ranges == 0 { 0 } else { ranges + len / u64::from(self.tile_len) };
         TileList {
@@ -132,7 +135,8 @@ impl Blocks {
         }
     }
 
-    /// Launches a block for each tile. Listed tiles may be far fewer than their table holds, so that grid loops.
+    /// Launches a block for each tile. Where there may be far fewer tiles than `tiles.most`, the grid is capped and its
+    /// blocks loop.
     fn launch(&self, plan: &mut Plan, data: &SortData, kernel: impl Kernel, tiles: &Tiles, shared_bytes: u32) {
         let grid = Grid { blocks: tiles.most, threads: self.threads, shared_bytes };
         if tiles.table.is_null() && !self.is_mostly_empty {
@@ -142,7 +146,7 @@ impl Blocks {
         }
     }
 
-    /// The most items for each thread, where runs merge two to the power `fan_log` at a time.
+    /// The items per thread that the longest tile needs in a pass with a fan-in of `2^fan_log`.
     fn items(&self, fan_log: u32) -> u32 {
         self.shape.round_up(self.tile_len.div_ceil(self.threads - MergeTiles::spare_threads(fan_log)))
     }
@@ -176,7 +180,7 @@ impl Blocks {
     fn rank(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles, claims: Claims) {
         let runs = if tiles.table.is_null() { tiles.most } else { data.len.div_ceil(self.tile_len.into()) as u32 };
         let threads = 32 * runs.div_ceil(RankRuns::RUNS_PER_WARP as u32);
-        let ranks = RankRuns { route, tiles, turns_per_tile: self.tile_len.div_ceil(32), claims };
+        let ranks = RankRuns { route, tiles, chunks_per_tile: self.tile_len.div_ceil(32), claims };
         let grid = Grid { blocks: data.len.div_ceil(32) as u32, threads, shared_bytes: 4 * threads };
         if tiles.table.is_null() {
             plan.launch(&data.order, false, ranks, grid)
@@ -188,8 +192,8 @@ impl Blocks {
     /// What all passes over these tiles share.
     fn pass(&self, plan: &mut Plan, data: &SortData, route: Route, tiles: Tiles) -> Pass {
         let splits = if self.own_splits() { Global::NULL } else { plan.scratch(u64::from(tiles.most) << self.levels) };
-        let receipts = if data.order.is_custom() { plan.scratch(tiles.most.into()) } else { Global::NULL };
-        Pass { route, tiles, splits, receipts, ..Pass::default() }
+        let records = if data.order.is_custom() { plan.scratch(tiles.most.into()) } else { Global::NULL };
+        Pass { route, tiles, splits, records, ..Pass::default() }
     }
 
     fn merge(&self, plan: &mut Plan, data: &SortData, pass: Pass) {
@@ -208,7 +212,7 @@ impl Blocks {
     }
 
     fn tiles_of(&self, len: Length) -> Tiles {
-        // The number of tiles is a word. No card has the scratch for an array with more.
+        // The number of tiles is a `u32`. No card has the scratch for an array with more.
         let first = TileInfo::first(0, len.most.min(u64::from(self.tile_len) << 31), self.tile_len, self.levels);
         let shrinks = self.is_small && !len.count.is_null();
         Tiles { first, len, most: first.tiles, shrinks: shrinks.into(), ..Tiles::default() }
@@ -223,7 +227,8 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     Blocks::for_array(plan.device, data).sort_whole(plan, data);
 }
 
-/// The same in few passes, with only the kernels of a lean set, for an array whose count is mostly far below its capacity.
+/// [`sort_array`] for an array whose count on the device is usually far below its capacity. It takes few passes with
+/// small grids, and launches only kernels of the `merge_sort_lean` family.
 pub(super) fn sort_mostly_empty(plan: &mut Plan, data: &SortData) {
     Blocks { is_mostly_empty: true, waves: 2, ..Blocks::large(plan.device, data) }.sort_whole(plan, data);
 }
@@ -260,6 +265,7 @@ pub fn merge(plan: &mut Plan, data: &SortData, first_len: Length, second: Arrays
 
     let mut payload = data.payload();
     payload.unit = payload.unit.min(1 << (second.values.get() | 8).trailing_zeros());
+    // The merge is stage 1 of `0..=1`, which reads the route's `odd` arrays.
     let route = Route { odd: data.input, output: data.output, payload, ..Route::default() };
     let pass = blocks.pass(plan, data, route, tiles);
     blocks.merge(plan, data, Pass { fan_log: 1, stage: 1, second, first_len, ..pass });
