@@ -1,4 +1,5 @@
-//! What several threads do together, from part of a warp up to a block.
+//! Cooperative building blocks for a *group*: consecutive threads, from one lane up to a whole block, that sort or
+//! search together. A group's *width* is its number of threads, and is a run-time value.
 
 mod members;
 mod search;

@@ -1,4 +1,14 @@
-//! The merge sort that every tier shares. Its width is a run-time value.
+//! A group's merge sort of a tile in shared memory, like CUB's block and warp merge sorts, but with the width and the
+//! items per thread chosen at run time.
+//!
+//! Each thread sorts its own `count` slots, and then runs merge in pairs until one is left. With 4 threads of 2 items:
+//!
+//! ```text
+//! loaded         5 2 | 7 1 | 4 8 | 6 3
+//! thread sort    2 5 | 1 7 | 4 8 | 3 6
+//! level 1        1 2   5 7 | 3 4   6 8
+//! level 2        1 2   3 4   5 6   7 8
+//! ```
 
 use super::Group;
 use crate::order::{DeviceOrder, Ordinary};
@@ -15,9 +25,9 @@ pub const fn tile_bytes(threads: u32, items: u32, item_bytes: u32) -> u32 {
 /// Sorts `tile[..len]` stably, and ends with a barrier. `unusual` is from [`Group::finish_load`].
 ///
 /// # Safety
-/// The whole group calls this, as for [`Group::merge`], after a barrier. `width * count` is at least `len`. The group
-/// owns that many slots, or `len + count` if that is less. They and the slot after them hold items of the input, and only
-/// threads that share the group's barrier write to that last slot.
+/// As for [`Group::merge`], and a barrier follows the loading of the tile. `width * count` is at least `len`. The group
+/// owns that many slots, or `len + count` if that is less. Those slots and the next one hold items of the input, and
+/// only threads that share the group's barrier write to the next one.
 #[inline(always)]
 pub unsafe fn group_merge_sort<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
@@ -27,7 +37,8 @@ pub unsafe fn group_merge_sort<O: DeviceOrder, T: Tag, S: Shaped>(
     count: Count<S>,
     unusual: bool,
 ) {
-    // SAFETY: the caller's contract.
+    // SAFETY: the group owns the loaded tile. `unusual` came from a vote, so all threads that share the barrier take
+    // the same branch.
     unsafe {
         if O::HAS_UNUSUAL_KEYS && !unusual {
             sort(&Ordinary(order), group, tile, len, count)
@@ -37,10 +48,10 @@ pub unsafe fn group_merge_sort<O: DeviceOrder, T: Tag, S: Shaped>(
     }
 }
 
-/// [`group_merge_sort`] by a whole block, which first looks whether the tile is in order.
+/// [`group_merge_sort`] by a whole block, which skips the sort if the tile is already in order.
 ///
 /// # Safety
-/// As for that function.
+/// As for [`group_merge_sort`]. All threads of the block call this.
 #[inline(always)]
 pub unsafe fn sort_unless_sorted<O: DeviceOrder, T: Tag, S: Shaped>(
     order: &O,
@@ -50,13 +61,13 @@ pub unsafe fn sort_unless_sorted<O: DeviceOrder, T: Tag, S: Shaped>(
     unusual: bool,
 ) {
     let first = thread_idx() * count.get();
-    // SAFETY: a barrier follows the loading, each slot that is read is below `len`, and the whole block votes and branches
-    // alike.
+    // SAFETY: a barrier follows the loading, and each slot that is read is below `len`. The branch depends on a vote,
+    // so it is uniform across the block.
     unsafe {
         let descends = |slot| order.is_less(&tile.at(slot).load_head(), &tile.at(slot - 1).load_head());
-        // Unsorted input answers after a few items.
+        // On unsorted input, `any` stops after a few items.
         if sync_threads_or((first + 1..len.min(first + count.get() + 1)).any(descends)) {
-            let group = Group::in_step(thread_idx(), len.div_ceil(count.get().max(1)));
+            let group = Group::with_rank(thread_idx(), len.div_ceil(count.get().max(1)));
             group_merge_sort(order, group, tile, len, count, unusual);
         }
     }
@@ -73,7 +84,9 @@ unsafe fn sort<O: DeviceOrder, T: Tag, S: Shaped>(
     let first = opaque(group.rank) * count.get();
     let mine = tile.at(first);
     let has_items = first < len;
-    // SAFETY: a thread writes only its own `count` slots, and a barrier parts each write from the merges around it.
+    // SAFETY: a thread writes only its own `count` slots, and barriers separate those writes from the merges that read
+    // them. The number of levels depends only on `group.width`, which is the same in all threads that share the
+    // barrier.
     unsafe {
         if has_items {
             sort_share(order, mine, count, count.get().min(len - first));

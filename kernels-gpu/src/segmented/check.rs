@@ -1,4 +1,4 @@
-//! Checks the offsets of a small job, which has no plan.
+//! Checks the offsets of a small job, which has no binning kernels to do so.
 
 use super::LongCounters;
 use crate::access::{Arguments, Uses};
@@ -11,8 +11,8 @@ use crate::simt::{Global, Shared};
 /// Segments that a thread reads at once.
 const BATCH: usize = 4;
 
-/// What some segments' offsets show: the index of the first bad one, or else one of two constants. The least of several
-/// verdicts stands for them all.
+/// The result of checking some segments' offsets: the index of the first bad segment, or else one of two constants. The
+/// encoding makes the minimum of several verdicts the verdict on all their segments.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(transparent)]
 pub struct Verdict(pub(super) u64);
@@ -28,18 +28,18 @@ impl Verdict {
         self.0 < Self::LONG.0
     }
 
-    /// Combines the verdicts of a block's threads. It holds one barrier.
+    /// Combines the verdicts of a block's threads. It contains one barrier.
     ///
     /// # Safety
     /// As for [`block_reduce`].
     #[inline(always)]
     pub(super) unsafe fn over_block(self, room: Shared<u64>) -> Self {
-        // SAFETY: the caller's contract.
+        // SAFETY: all threads of the block call this, and `room` has a free word for each warp.
         Self(unsafe { block_reduce(self.0, Self::SHORT.0, room, u64::min) })
     }
 }
 
-/// Each block leaves its verdict on a share of the segments. It has [`Self::SHARED_BYTES`].
+/// Each block writes a verdict on its share of the segments. A block needs [`Self::SHARED_BYTES`] of shared memory.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct CheckSegments {
@@ -70,11 +70,11 @@ impl CheckSegments {
     /// # Safety
     /// A barrier follows, before the counters are used.
     #[inline(always)]
-    pub(super) unsafe fn judge(&self, mut first: u64, step: u64) -> Verdict {
+    pub(super) unsafe fn check_offsets(&self, mut first: u64, step: u64) -> Verdict {
         let bounds = &self.bounds;
         let mut verdict = Verdict::SHORT.0;
-        // SAFETY: each segment is clamped below the count. Only the grid's first thread writes the counters, and a barrier
-        // follows.
+        // SAFETY: each segment is clamped below the count. Only the grid's first thread writes the counters, and a
+        // barrier follows.
         unsafe {
             if thread::index() == 0 {
                 self.counters.store(LongCounters::default());
@@ -103,9 +103,9 @@ impl KernelBody<(), ()> for CheckSegments {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        // SAFETY: the whole block is here, and has its own verdict.
+        // SAFETY: all threads of the block reach the reduction, and `verdicts` has an entry for each block.
         unsafe {
-            let verdict = self.judge(thread::index(), thread::count()).over_block(Shared::start());
+            let verdict = self.check_offsets(thread::index(), thread::count()).over_block(Shared::start());
             if thread_idx() == 0 {
                 self.verdicts.near(block_idx()).store(verdict);
             }

@@ -1,4 +1,4 @@
-//! What the checks of a call's offsets have found. If that is anything, the sort reports it and writes nothing.
+//! The errors that the checks found in a call's offsets. If there are any, the sort reports one and writes no item.
 
 use crate::access::{Arguments, Uses};
 use crate::block::Bounds;
@@ -7,22 +7,23 @@ use crate::fault::{self, FaultSlot};
 use crate::global_fields;
 use crate::simt::{Global, thread};
 
-/// Zeros at first. Positions and indices are complemented, so that zero means none and an atomic maximum finds the least.
+/// The results of the checks, in scratch that starts as zeros. Positions and indices are stored with their bits
+/// inverted, so that zero means none and an atomic maximum finds the least.
 #[repr(C)]
 pub struct Findings {
     /// The first segment with bad offsets.
     bad: u64,
-    /// Whether some range begins before the one before it ends. Only then can any overlap.
+    /// Whether some range runs backwards, or begins before the previous one ends. Only then can any overlap.
     is_unordered: u64,
-    /// The least start of a range in which another starts.
+    /// The least start of a range that contains another range's start.
     overlap_start: u64,
-    /// The first range with that start.
+    /// The first range that starts at `overlap_start`.
     outer: u64,
-    /// The first other range that starts in it.
+    /// The first other range that starts inside `outer`.
     inner: u64,
-    /// The tasks of [`super::FindOverlap`] that blocks have taken.
+    /// The number of tasks of [`super::FindOverlap`] that blocks have taken.
     tickets: u64,
-    /// Those that are done, in the low word.
+    /// The number of those tasks that are done, in the low 32 bits.
     done: u64,
 }
 
@@ -34,7 +35,7 @@ impl Findings {
     /// # Safety
     /// The launches that write the findings have ended.
     #[inline(always)]
-    pub(super) unsafe fn refuse(findings: Global<Self>, bounds: &Bounds, slot: FaultSlot) -> bool {
+    pub(super) unsafe fn report_any(findings: Global<Self>, bounds: &Bounds, slot: FaultSlot) -> bool {
         // SAFETY: the launches that write the findings have ended, and only the grid's first thread reports.
         unsafe {
             let is_refused = Self::are_any(findings);
@@ -48,10 +49,10 @@ impl Findings {
         }
     }
 
-    /// The same, with no report.
+    /// Whether the offsets are bad or overlap, with no report.
     ///
     /// # Safety
-    /// As for [`Self::refuse`].
+    /// As for [`Self::report_any`].
     #[inline(always)]
     pub(super) unsafe fn are_any(findings: Global<Self>) -> bool {
         // SAFETY: no thread writes these words now.
@@ -83,6 +84,6 @@ impl KernelBody<(), ()> for ReportFindings {
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
         // SAFETY: the check was an earlier launch.
-        unsafe { Findings::refuse(self.findings, &self.bounds, self.fault) };
+        unsafe { Findings::report_any(self.findings, &self.bounds, self.fault) };
     }
 }

@@ -1,19 +1,20 @@
-//! Hands on the segments that are too long for a block: to the rounds of the radix sort, or else to the merge sort.
+//! Lists the segments that are too long for a block, for later launches: the rounds of the radix sort or sample sort,
+//! or else the merge sort.
 
 use crate::access::{Access, Addresses, Uses};
 use crate::block::{Range, RangeList, TileList};
 use crate::global_fields;
 
-/// Long segments fall into this many classes at most, by the number of rounds that they take.
+/// Long segments that need the same number of rounds form a *class*. There are at most this many classes.
 pub const CLASSES: usize = 3;
 
-/// What must be zero before long segments are listed.
+/// The counters that must be zero before long segments are listed.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct LongCounters {
-    /// The merge sort's tiles.
+    /// The number of tiles listed for the merge sort.
     tiles: u64,
-    /// The segments of each class.
+    /// The number of segments listed in each class.
     segments: [u64; CLASSES],
     /// The two counters of each class's first round.
     rounds: [u64; CLASSES],
@@ -27,9 +28,9 @@ global_fields!(LongCounters: tiles segments rounds);
 pub struct LongSegments {
     /// A list for each class, which has room for all of its segments.
     pub classes: [RangeList; CLASSES],
-    /// The longest segment of each. One that isn't used has zero.
+    /// The greatest length in each class, or zero for a class that isn't used.
     pub longest: [u64; CLASSES],
-    /// Where the others go.
+    /// The merge sort's table, for segments that fit no class.
     pub tiles: TileList,
 }
 
@@ -41,13 +42,15 @@ impl Addresses for LongSegments {
 }
 
 impl LongSegments {
-    /// Lists each lane's `range` in the first class that can have it, unless it is empty.
+    /// Lists each lane's `range`, unless it is empty: in the first class that it fits, or else in the merge sort's
+    /// table.
     ///
     /// # Safety
     /// All lanes call this. The ranges are long and don't overlap, and the counters started as zeros.
     #[inline(always)]
     pub(super) unsafe fn append(&self, mut range: Range) {
-        // SAFETY: all lanes are here. Each list has room for as many long ranges as the array can hold without overlap.
+        // SAFETY: all lanes call this. Each list has room for as many long ranges as the array can hold without
+        // overlap.
         unsafe {
             for class in 0..CLASSES {
                 if 0 < range.len && range.len <= self.longest[class] {

@@ -1,6 +1,6 @@
-//! Segmented sort. No one launch shape suits all lengths, so the device first groups the segments by length, by
-//! *logarithmic radix binning*: a bin holds those that need the same power of two threads. Each *tier* is then a launch
-//! over the bins that suit it:
+//! Segmented sort. No one launch shape suits all lengths, so the device first sorts the segments' indices into *bins*
+//! by the logarithm of their length (logarithmic radix binning). The segments of a bin all need a group of the same
+//! *width*, a power of two threads. A *tier* is a launch that sorts the segments of some bins:
 //!
 //! | Length | Sorted by | Kernel |
 //! | --- | --- | --- |
@@ -10,14 +10,16 @@
 //! | the same, from about a thousand, with built-in keys | a block | [`RadixTier`] |
 //! | longer | many blocks | the radix sort's rounds, or the merge sort's tiles: see [`LongSegments`] |
 //!
-//! Say that a thread holds 17 items. A segment of 100 then needs 6 threads, goes in the bin for 8, and shares a warp with
-//! three others.
+//! Say that a thread holds 17 items. A segment of 100 then needs 6 threads, goes in a bin for groups of 8, and shares a
+//! warp with three other segments. A segment that is too long for a block is called *long*.
 //!
-//! [`CountSegments`] checks every offset before [`ListSegments`] fills the bins, and [`FindOverlap`] comes between them
-//! for separate ranges. So offsets that are bad or overlap write nothing. A small job waits for launches rather than for
-//! work, so it has no bins: [`SortPacked`] does it, or [`RadixTier`] if its segments are few.
+//! [`CountSegments`] checks every offset before [`ListSegments`] fills the bins, and for separate ranges
+//! [`FindOverlap`] runs between them. So if offsets are bad or ranges overlap, no item is written.
+//!
+//! In a *small job*, launch latency outweighs the work, so there is no binning. One launch sorts all segments that
+//! aren't long: [`SortPacked`], or [`RadixTier`] if the keys are built in and the segments average hundreds of items or
+//! more.
 
-mod admission;
 mod bins;
 mod check;
 mod clip;
@@ -29,11 +31,11 @@ mod plan;
 mod position_set;
 mod probe;
 mod radix_tier;
+mod small_job;
 mod tiers;
 mod tiny;
 pub mod tuning;
 
-pub use admission::Admission;
 pub use bins::{Binning, Header, Worklist};
 pub use check::{CheckSegments, Verdict};
 pub use clip::ClipSegments;
@@ -45,5 +47,6 @@ pub use plan::{CountSegments, ListSegments};
 pub use position_set::PositionSet;
 pub use probe::ProbeSegments;
 pub use radix_tier::RadixTier;
+pub use small_job::SmallJob;
 pub use tiers::{BlockTier, Tier, WarpTier};
 pub use tiny::TinyTier;

@@ -1,11 +1,12 @@
 //! Checks separate ranges for overlap, in one launch.
 //!
-//! Two ranges overlap only if one starts in the other. So all starts go into a set, and each range asks whether it covers
-//! any but its own. The ranges `0..4`, `8..9` and `2..6` give the set {0, 2, 8}, and `0..4` covers 2.
+//! Two ranges overlap only if one starts inside the other. So all starts go into a set, and each range asks whether it
+//! covers any start but its own. The ranges `0..4`, `8..9` and `2..6` give the set {0, 2, 8}, and `0..4` covers 2.
 //!
-//! That takes several phases, each of which needs all of the one before. Each phase is cut into a task for every block.
-//! Blocks take tasks by ticket, in order, and wait only for lower tickets, whose blocks are running. So the launch needn't be
-//! cooperative. It ends with the first phase that isn't needed, which for ranges in order is the one after the survey.
+//! The check has several *phases*, with the effect of a grid-wide barrier between them. Each phase is cut into as many
+//! *tasks* as there are blocks. Blocks take task numbers (*tickets*) from an atomic counter, and wait only for lower
+//! tickets, which running blocks hold. So the launch needn't be cooperative. It ends at the first phase that isn't
+//! needed: for ranges in order, right after the first phase, the *survey*.
 
 use super::{Findings, PositionSet};
 use crate::access::{Arguments, Uses};
@@ -18,22 +19,22 @@ use crate::simt::{Global, Shared};
 const SURVEY: u32 = 0;
 /// Empties the set.
 const CLEAR: u32 = 1;
-/// Puts each start in it, and notes those that are there already.
+/// Puts each range's start in the set, and notes any start that is there already.
 const INSERT: u32 = 2;
 /// Notes the start of each range that covers another's.
-const PROBE: u32 = 3;
-/// Finds the first range with the least start that was noted.
-const NAME_OUTER: u32 = 4;
-/// Finds the first range that starts in that one.
-const NAME_INNER: u32 = 5;
+const QUERY: u32 = 3;
+/// For the error report: finds the first range that has the least start that was noted.
+const FIND_OUTER: u32 = 4;
+/// For the error report: finds the first other range that starts inside the range just found.
+const FIND_INNER: u32 = 5;
 
-/// Fills in the findings. Any number of blocks share the work, each with [`Self::SHARED_BYTES`].
+/// Fills in the [`Findings`]. The grid can have any size, and a block needs [`Self::SHARED_BYTES`] of shared memory.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FindOverlap {
     /// The ranges.
     pub bounds: Bounds,
-    /// Zeros, or what an earlier launch's survey found. A single block that does the survey zeroes them itself.
+    /// Zeros, or what an earlier launch's survey found. A grid of one block that does the survey zeroes them itself.
     pub findings: Global<Findings>,
     /// Room for the set, with any contents. Chained segments need none, since only bad offsets put those out of order.
     pub starts: PositionSet,
@@ -61,8 +62,8 @@ impl KernelBody<(), ()> for FindOverlap {
     unsafe fn run(&self, _: &()) {
         let first_phase = if self.is_surveyed != 0 { CLEAR } else { SURVEY };
         let done = Findings::done(self.findings).cast::<u32>();
-        // SAFETY: the whole block loops alike. A task's accesses lie between a barrier that follows the acquiring of all
-        // earlier phases and one that precedes its own release.
+        // SAFETY: all threads of the block get the same ticket, so the loop is uniform. Thread 0 acquires all earlier
+        // phases before the barrier in `take_ticket`, and releases this task after the barrier that follows it.
         unsafe {
             if first_phase == SURVEY && grid_dim() == 1 && thread_idx() == 0 {
                 (0..size_of::<Findings>() as u64 / 8).for_each(|word| self.findings.cast().at(word).store(0u64));
@@ -70,7 +71,8 @@ impl KernelBody<(), ()> for FindOverlap {
             loop {
                 let ticket = self.take_ticket(done);
                 let phase = first_phase + ticket / grid_dim();
-                // Each block takes one ticket of this phase and leaves, so none waits for a later one.
+                // All tickets of a phase get the same answer. So each block takes one ticket of a phase that isn't
+                // needed and exits, and none waits for a later phase.
                 if !self.is_needed(phase) {
                     return;
                 }
@@ -87,11 +89,12 @@ impl KernelBody<(), ()> for FindOverlap {
 }
 
 impl FindOverlap {
-    /// The block's next task, once all tasks of earlier phases are `done`. It holds one barrier.
+    /// Takes the block's next ticket, and waits until all tasks of earlier phases are `done`. It contains one barrier.
     #[inline(always)]
     unsafe fn take_ticket(&self, done: Global<u32>) -> u32 {
         let room = Shared::<u32>::start();
-        // SAFETY: the counters are accessed only with atomics. The barrier after each task follows the reads of the room.
+        // SAFETY: the counters are accessed only with atomics. The barrier here separates the write of `room` from its
+        // reads, and the barrier after each task separates those from the next write.
         unsafe {
             if thread_idx() == 0 {
                 let ticket = Findings::tickets(self.findings).atomic_add(1) as u32;
@@ -103,15 +106,16 @@ impl FindOverlap {
         }
     }
 
-    /// It reads only what earlier phases wrote, so all of a phase's tasks get the same answer.
+    /// Whether this phase must run, given that the previous one did. It reads only what earlier phases wrote, so all of
+    /// a phase's tasks get the same answer.
     #[inline(always)]
     unsafe fn is_needed(&self, phase: u32) -> bool {
         // SAFETY: the phases that write these words have ended.
         unsafe {
             match phase {
-                SURVEY | INSERT | PROBE | NAME_INNER => true,
+                SURVEY | INSERT | QUERY | FIND_INNER => true,
                 CLEAR => Findings::is_unordered(self.findings).load() != 0 && Findings::bad(self.findings).load() == 0,
-                NAME_OUTER => Findings::overlap_start(self.findings).load() != 0,
+                FIND_OUTER => Findings::overlap_start(self.findings).load() != 0,
                 _ => false,
             }
         }
@@ -151,7 +155,7 @@ impl FindOverlap {
         }
     }
 
-    /// What one range adds to a phase after the set was cleared.
+    /// One range's work in any phase after `CLEAR`.
     #[inline(always)]
     unsafe fn visit(&self, phase: u32, segment: u64, Range { start, len }: Range) {
         if len == 0 {
@@ -159,14 +163,15 @@ impl FindOverlap {
         }
         let overlap_start = Findings::overlap_start(self.findings);
         let outer = Findings::outer(self.findings);
-        // SAFETY: a range that isn't empty lies among the set's positions. A phase writes findings only with atomics, and
-        // reads only those of earlier ones. In the last, `outer` names a range, since one had the start that was noted.
+        // SAFETY: a range that isn't empty ends at or before the set's last position. A phase writes findings only with
+        // atomics, and reads only those of earlier phases. In `FIND_INNER`, `outer` is a valid index, since some range
+        // has the start that was noted.
         unsafe {
             match phase {
                 INSERT if !self.starts.insert(start) => overlap_start.atomic_max(!start),
-                PROBE if self.starts.has_any_between(start, start + len) => overlap_start.atomic_max(!start),
-                NAME_OUTER if start == !overlap_start.load() => outer.atomic_max(!segment),
-                NAME_INNER if segment != !outer.load() => {
+                QUERY if self.starts.has_any_between(start, start + len) => overlap_start.atomic_max(!start),
+                FIND_OUTER if start == !overlap_start.load() => outer.atomic_max(!segment),
+                FIND_INNER if segment != !outer.load() => {
                     let range = self.bounds.get(!outer.load());
                     if start.wrapping_sub(range.start) < range.len {
                         Findings::inner(self.findings).atomic_max(!segment);

@@ -1,14 +1,15 @@
-//! Sorts the segments of a small job in one launch, with no plan.
+//! Sorts the segments of a small job in one launch, with no binning.
 //!
-//! Each block takes some of the segments, and gives each as many consecutive threads as its items need. All that fit the
-//! block at once are a *batch*, and merge in step. With 3 items a thread and 8 threads:
+//! Each block takes some of the segments, and gives each as many consecutive threads as its items need. The segments
+//! that fit the block at once are a *batch*, and are merge sorted side by side under the block's barrier. With 3 items
+//! per thread and 8 threads:
 //!
 //! ```text
 //! lengths     7      0   2   11         5
 //! threads     0 1 2      3   4 5 6 7    0 1, in the next batch
 //! ```
 
-use super::Admission;
+use super::SmallJob;
 use super::tuning::{PackedShape, packed_shape};
 use crate::access::{Arguments, Uses};
 use crate::block::{Link, Moves, Range, Route, block_reduce, load_tile, store_tile, sums};
@@ -24,7 +25,8 @@ use crate::thread::{Count, Shaped, Tag, Tile, partition_point};
 /// The most segments that a thread reads.
 const MOST_EACH: usize = 8;
 
-/// Shared memory starts with this. Then come a share for each thread, the block's entries, and the tile.
+/// Shared memory starts with the room for each reduction and scan. Then come a [`ThreadItems`] for each thread, an
+/// [`Entry`] for each of the block's segments, and the tile.
 #[repr(C)]
 struct SharedLayout {
     seams: Seams,
@@ -34,17 +36,18 @@ struct SharedLayout {
     for_batch: [[u32; 2]; WARP as usize],
 }
 
-/// One of the block's segments that isn't empty.
+/// One of the block's segments that is neither empty nor long.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Listed {
-    /// The threads that earlier entries need.
+struct Entry {
+    /// The total number of threads that earlier entries need.
     first_thread: u32,
     start: u32,
     len: u32,
 }
 
-/// The items of one thread's slots. An idle thread has none, but its `start` is that of some item.
+/// The input range from which a thread fills its slots: from its first item to the end of its segment. An idle thread's
+/// range is empty, but its `start` is still that of some item, for its spare slots to repeat.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct ThreadItems {
@@ -52,23 +55,24 @@ struct ThreadItems {
     len: u32,
 }
 
-/// Sorts the segments that fit a block, and hands on the others. There are fewer than 2^32 items. A block has
-/// [`Self::shared_bytes`].
+/// Sorts the segments that fit a block, and lists the long ones for later launches. There are fewer than 2^32 items. A
+/// block needs [`Self::shared_bytes`] of shared memory.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SortPacked {
     /// The arrays.
     pub route: Route,
     /// The segments.
-    pub admission: Admission,
-    /// The consecutive segments that a thread reads, up to [`Self::MOST_EACH`]. The grid's threads read them all.
+    pub small_job: SmallJob,
+    /// The number of consecutive segments that each thread reads, up to [`Self::MOST_EACH`]. The grid must cover all
+    /// segments.
     pub each: u32,
 }
 
 impl Arguments for SortPacked {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.route.declare(uses, Moves::WithinRanges, [(0, 0)]);
-        self.admission.declare(uses);
+        self.small_job.declare(uses);
     }
 }
 
@@ -89,11 +93,11 @@ const fn entries_offset(threads: u32) -> u32 {
 
 #[inline(always)]
 const fn tile_offset(threads: u32, each: u32) -> u32 {
-    entries_offset(threads) + threads * each * size_of::<Listed>() as u32
+    entries_offset(threads) + threads * each * size_of::<Entry>() as u32
 }
 
 #[inline(always)]
-fn entry(index: u32) -> Shared<Listed> {
+fn entry(index: u32) -> Shared<Entry> {
     Shared::at_offset(entries_offset(block_dim())).at(index)
 }
 
@@ -102,13 +106,14 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortPacked {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole block branches and loops alike. Nothing is written unless all offsets are good.
+        // SAFETY: the branch and the loop depend on results of block-wide reductions, so they are uniform across the
+        // block. No item is written unless all offsets are good.
         unsafe {
             let mine = self.read_segments();
-            if !self.admission.admit(shared_array!(SharedLayout, for_verdict)) {
+            if !self.small_job.check_and_list_long(shared_array!(SharedLayout, for_verdict)) {
                 return;
             }
-            let (count, entries) = enter::<PackedShape<O, T>>(&mine);
+            let (count, entries) = list_entries::<PackedShape<O, T>>(&mine);
             let mut next = 0;
             while next < entries {
                 next = self.sort_batch::<O, T>(order, count, next, entries);
@@ -118,11 +123,11 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortPacked {
 }
 
 impl SortPacked {
-    /// The thread's segments. Long ones count as empty. Runs of them are dealt round the blocks, since neighbours are
-    /// often alike in length.
+    /// Reads the thread's segments, of which long ones count as empty. Segments go to the blocks round-robin, `each` at
+    /// a time. That balances the load, since neighbouring segments often have similar lengths.
     #[inline(always)]
     unsafe fn read_segments(&self) -> [ThreadItems; MOST_EACH] {
-        let bounds = &self.admission.check.bounds;
+        let bounds = &self.small_job.check.bounds;
         let first = (u64::from(thread_idx()) * u64::from(grid_dim()) + u64::from(block_idx())) * u64::from(self.each);
         let mut mine = [ThreadItems { start: 0, len: 0 }; MOST_EACH];
         if first < bounds.count {
@@ -132,14 +137,14 @@ impl SortPacked {
                 unsafe { bounds.offsets(core::array::from_fn(|index| first + u64::from(last.min(index as u32)))) };
             for index in 0..MOST_EACH {
                 let Range { start, len } = bounds.between(offsets[index].0, offsets[index].1);
-                let is_mine = index as u32 <= last && len <= self.admission.check.most_len.into();
+                let is_mine = index as u32 <= last && len <= self.small_job.check.most_len.into();
                 mine[index] = ThreadItems { start: start as u32, len: if is_mine { len as u32 } else { 0 } };
             }
         }
         mine
     }
 
-    /// Sorts the batch that starts with the entry `first`, and returns where the next starts.
+    /// Sorts the batch that starts with the entry `first`, and returns the first entry of the next batch.
     #[inline(always)]
     unsafe fn sort_batch<O: DeviceOrder, T: Tag>(
         &self,
@@ -151,17 +156,18 @@ impl SortPacked {
         let hop = self.route.hop(0, 0);
         let tile = Tile::<O::Key, T>::at_offset(tile_offset(block_dim(), self.each));
         let shares = Shared::<ThreadItems>::after::<SharedLayout>();
-        // SAFETY: the whole block is here, after the barrier that follows the writing of the entries. Every slot gets an
-        // item of a checked segment, and each group has its own slots. Barriers part the phases.
+        // SAFETY: all threads of the block call this, after the barrier that follows the writing of the entries. Every
+        // slot gets an item of a checked segment, and each group has its own slots. Barriers separate the writing of
+        // `shares` (the one in `block_reduce`), the load, the sort, the store and the next batch.
         unsafe {
-            let Seat { index, rank, len, width, share } = Seat::find(count.get(), first, entries);
+            let Assignment { index, rank, len, width, share } = Assignment::find(count.get(), first, entries);
             shares.at(thread_idx()).store(share);
             let mine = if len > 0 { [width, index + 1] } else { [0; 2] };
             let greater = |a: [u32; 2], b: [u32; 2]| [a[0].max(b[0]), a[1].max(b[1])];
             let [widest, next] = block_reduce(mine, [0; 2], shared_array!(SharedLayout, for_batch), greater);
 
-            // A warp moves 32 consecutive slots at a step, whichever threads they belong to. Multiplying by the
-            // reciprocal is exact for slots below 2^14.
+            // Loads and stores are warp-striped, whichever threads own the slots. A slot's owner is `slot / count`,
+            // computed with an 18-bit fixed-point reciprocal, which is exact for slots below 2^14.
             let reciprocal = (1u32 << 18).div_ceil(count.get().max(1));
             let link = |first_slot: u32, step: u32| {
                 let slot = first_slot + step * WARP;
@@ -177,7 +183,7 @@ impl SortPacked {
             let source = |step| link(loader, step).source(&hop);
             let unusual = load_tile(order, hop.tag_is_value, tile, count, source, |step| loader + step * WARP);
             let unusual = Group::of_block().finish_load(order, tile, count, unusual);
-            let group = Group::in_step(rank, widest);
+            let group = Group::with_rank(rank, widest);
             group_merge_sort(order, group, tile.at((thread_idx() - rank) * count.get()), len, count, unusual);
             let storer = first_slot();
             store_tile(order, &hop, tile, count, |step| link(storer, step), |link, tag| hop.value_from(link, tag));
@@ -187,25 +193,27 @@ impl SortPacked {
     }
 }
 
-/// Makes entries of the block's segments. Returns the items for each thread, and the number of entries.
+/// Lists the block's segments in shared memory. Returns the items per thread, chosen so that one batch is likely to
+/// hold them all, and the number of entries.
 #[inline(always)]
-unsafe fn enter<S: Shaped>(mine: &[ThreadItems; MOST_EACH]) -> (Count<S>, u32) {
+unsafe fn list_entries<S: Shaped>(mine: &[ThreadItems; MOST_EACH]) -> (Count<S>, u32) {
     // A segment's last thread is half empty on average.
     let slots = |len: u32| if len > 0 { len + S::SHAPE.most() / 2 } else { 0 };
     let own_slots = (0..MOST_EACH).map(|index| slots(mine[index].len)).sum();
-    // SAFETY: the whole block is here. The sums give each segment its own entry, and a barrier follows.
+    // SAFETY: all threads of the block call this, and each reduction has its own room. The prefix sum gives each
+    // segment its own entry, of at most `each` per thread, and the final barrier precedes any read.
     unsafe {
         let all_slots = block_reduce(own_slots, 0, shared_array!(SharedLayout, for_items), |a, b| a + b);
         let count = Count::<S>::covering(all_slots, block_dim());
 
-        // One sum serves the entries, in the low word, and their threads.
+        // One prefix sum counts both the entries, in the low word, and the threads that they need, in the high word.
         let needs = |len: u32| u64::from(len.div_ceil(count.get().max(1))) << 32 | u64::from(len > 0);
         let own_needs = (0..MOST_EACH).map(|index| needs(mine[index].len)).sum();
         let (mut before, total) = sums(own_needs, shared_array!(SharedLayout, for_threads));
         for index in 0..MOST_EACH {
             let ThreadItems { start, len } = mine[index];
             if len > 0 {
-                entry(before as u32).store(Listed { first_thread: (before >> 32) as u32, start, len });
+                entry(before as u32).store(Entry { first_thread: (before >> 32) as u32, start, len });
             }
             before += needs(len);
         }
@@ -214,29 +222,31 @@ unsafe fn enter<S: Shaped>(mine: &[ThreadItems; MOST_EACH]) -> (Count<S>, u32) {
     }
 }
 
-/// A thread's part in a batch.
-struct Seat {
-    /// Its entry.
+/// The segment that a thread helps to sort in a batch.
+struct Assignment {
+    /// The index of the segment's entry.
     index: u32,
-    /// Its index among the entry's threads, and their number.
+    /// The thread's index in the segment's group.
     rank: u32,
+    /// The number of threads in that group.
     width: u32,
-    /// The entry's length, or zero if the thread is idle.
+    /// The segment's length, or zero if the thread is idle.
     len: u32,
     share: ThreadItems,
 }
 
-impl Seat {
-    /// For a thread with this many `items`, in the batch that starts with the entry `first`.
+impl Assignment {
+    /// This thread's assignment in the batch that starts with the entry `first`, with `items` items per thread. The
+    /// thread is idle if it lies past the last segment, or if its segment doesn't fit in the rest of the block.
     #[inline(always)]
     unsafe fn find(items: u32, first: u32, entries: u32) -> Self {
-        // SAFETY: the caller's entries are written, and the search stays among them.
+        // SAFETY: a barrier follows the writing of the entries, and every index that is read is in `first..entries`.
         unsafe {
-            let seat = entry(first).load_head::<u32>() + thread_idx();
+            let thread = entry(first).load_head::<u32>() + thread_idx();
             let end = entries.min(first + thread_idx() + 1);
-            let index = partition_point(first + 1, end, |index| entry(index).load_head::<u32>() <= seat) - 1;
-            let Listed { first_thread, start, len } = entry(index).load();
-            let rank = seat - first_thread;
+            let index = partition_point(first + 1, end, |index| entry(index).load_head::<u32>() <= thread) - 1;
+            let Entry { first_thread, start, len } = entry(index).load();
+            let rank = thread - first_thread;
             let width = len.div_ceil(items.max(1));
             if rank >= width || thread_idx() - rank + width > block_dim() {
                 return Self { index, rank: 0, width, len: 0, share: ThreadItems { start, len: 0 } };

@@ -1,4 +1,9 @@
-//! Makes the work plan on the device: check and count the segments, then list them by bin.
+//! Builds the worklist on the device, by a counting sort of the segments' indices by bin. [`CountSegments`] checks the
+//! offsets and makes a histogram of the bins. [`ListSegments`] takes the histogram's prefix sum, and scatters the
+//! indices.
+//!
+//! Both are grid-stride loops. In each iteration a thread reads a *batch* of segments, 32 apart so that a warp's loads
+//! coalesce.
 
 use super::bins::{BINS, LISTED_BINS, LONG, TINY};
 use super::{Binning, Findings, Header, LongSegments, Worklist};
@@ -17,9 +22,10 @@ const BATCH: usize = 8;
 /// The shared memory of both kernels.
 #[repr(C)]
 struct SharedLayout {
-    /// The block's segments in each bin.
+    /// The block's histogram: the number of its segments in each bin.
     counts: [u32; BINS as usize],
-    /// For listing: first each bin's total, and later where the block's segments go in it.
+    /// For listing: first each bin's count over the whole grid, and later where the block's segments of that bin go in
+    /// the list.
     bases: [u64; BINS as usize],
 }
 
@@ -33,16 +39,16 @@ fn bases() -> Shared<u64> {
     shared_array!(SharedLayout, bases)
 }
 
-/// Checks every segment's offsets, notes whether separate ranges are in order, and counts the segments in each bin. A block
-/// has at least 64 threads.
+/// Checks every segment's offsets, notes whether separate ranges are in order, and counts the segments in each bin. A
+/// block has at least 64 threads, so that there is one for each bin.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct CountSegments {
-    /// The segments and the plan.
+    /// The segments and their worklist.
     pub work: Worklist,
     /// The bins.
     pub binning: Binning,
-    /// Segments for each thread in one turn, up to [`Self::MOST_BATCH`].
+    /// The segments in a thread's batch, up to [`Self::MOST_BATCH`].
     pub batch: u32,
 }
 
@@ -53,12 +59,13 @@ impl Arguments for CountSegments {
 }
 
 impl CountSegments {
-    /// Shared memory for a block of either planning kernel.
+    /// Shared memory for a block of this kernel or of [`ListSegments`].
     pub const SHARED_BYTES: u32 = size_of::<SharedLayout>() as u32;
-    /// The most segments for each thread in one turn of either planning kernel.
+    /// The most segments in a thread's batch.
     pub const MOST_BATCH: u32 = BATCH as u32;
 
-    /// This thread's segments in the turn that starts at `first`, and their offsets. Past the last, they are empty.
+    /// The indices and offsets of the batch that starts with segment `first`. Elements past the batch or the last
+    /// segment get the offsets `(0, 0)`.
     #[inline(always)]
     unsafe fn read(&self, first: u64) -> ([u64; BATCH], [(u64, u64); BATCH]) {
         let bounds = &self.work.bounds;
@@ -77,7 +84,7 @@ impl CountSegments {
         }
     }
 
-    /// The thread's first segment in a turn of its block.
+    /// The thread's first segment, relative to its block's first in the same iteration.
     #[inline(always)]
     fn first_of_thread(&self) -> u64 {
         u64::from((thread_idx() - lane_id()) * self.batch + lane_id())
@@ -95,7 +102,8 @@ impl KernelBody<(), ()> for CountSegments {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        // SAFETY: the whole block is here, and barriers part the counting from the zeroing and reading of the counts.
+        // SAFETY: all threads of the block run this. Barriers separate the zeroing of the histogram, the counting and
+        // the reading.
         unsafe {
             clear_counts();
             sync_threads();
@@ -120,7 +128,8 @@ impl CountSegments {
         let mut first = u64::from(block_idx()) * u64::from(block_dim() * self.batch);
         let mut has_tiny = false;
         let mut is_unordered = false;
-        // SAFETY: the whole block loops alike, reads offsets below the count, and updates counters with atomics.
+        // SAFETY: the loop is uniform across the block, and the branch on a vote across the warp. Only offsets below
+        // the count are read, and counters are updated with atomics.
         unsafe {
             while first < bounds.count {
                 let (segments, offsets) = self.read(first + self.first_of_thread());
@@ -166,19 +175,21 @@ impl CountSegments {
 #[inline(always)]
 unsafe fn clear_counts() {
     if thread_idx() < BINS {
-        // SAFETY: each bin has one thread, and the caller's barriers part this from other uses.
+        // SAFETY: each bin has one thread, and the caller's barriers separate this store from other uses of the
+        // histogram.
         unsafe { counts().at(thread_idx()).store(0) };
     }
 }
 
-/// Adds one to the count of each lane's `bin`, with one atomic for each distinct bin, and returns the lane's ticket.
+/// Adds one to the block's count of each lane's `bin`, with one atomic for each distinct bin in the warp. Returns the
+/// lane's rank in its bin: the count before its own increment.
 #[inline(always)]
 unsafe fn count_in_bin(bin: u32) -> u32 {
-    // SAFETY: the caller brings all lanes, and bins that are in bounds.
+    // SAFETY: all lanes call this, each with a bin below `BINS`.
     unsafe { warp::take_tickets(counts().at(bin), warp::match_any(bin)) }
 }
 
-/// Reports any findings, or else lists the segments by bin and hands on the long ones.
+/// Reports bad or overlapping offsets, or else lists the segments by bin and passes the long ones to [`LongSegments`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ListSegments {
@@ -203,15 +214,16 @@ impl KernelBody<(), ()> for ListSegments {
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
         let bounds = &self.counted.work.bounds;
-        // SAFETY: the whole block branches and loops alike. Barriers part the uses of the counts and the bases.
+        // SAFETY: the findings, the vote and `first` are the same in all threads, so control flow is uniform across the
+        // block. Barriers separate each write of `counts` and `bases` from its reads, and those from the next write.
         unsafe {
-            if Findings::refuse(self.counted.work.findings(), bounds, self.fault) {
+            if Findings::report_any(self.counted.work.findings(), bounds, self.fault) {
                 return;
             }
             let (has_work, bin_start) = self.lay_out_bins();
 
-            let turn_len = u64::from(block_dim() * self.counted.batch);
-            let mut first = u64::from(block_idx()) * turn_len;
+            let block_len = u64::from(block_dim() * self.counted.batch);
+            let mut first = u64::from(block_idx()) * block_len;
             while has_work && first < bounds.count {
                 clear_counts();
                 sync_threads();
@@ -224,27 +236,29 @@ impl KernelBody<(), ()> for ListSegments {
                 sync_threads();
 
                 self.list(segments, tickets);
-                first += u64::from(grid_dim()) * turn_len;
+                first += u64::from(grid_dim()) * block_len;
             }
         }
     }
 }
 
-/// A segment's bin, and its number among the block's segments in that.
+/// A segment's bin, and its rank among the block's segments of that bin in this iteration.
 #[derive(Clone, Copy)]
 struct Ticket {
     bin: u32,
     number: u32,
 }
 
-/// The whole block calls each method. Thread `i` looks after bin `i`.
+/// All threads of the block call each method. Thread `i` handles bin `i`.
 impl ListSegments {
-    /// Returns whether any segment needs a list, and where this thread's bin starts in it. It holds one barrier.
+    /// The prefix sum over the bins. Returns whether any segment is more than tiny, and where this thread's bin starts
+    /// in the list. It contains one barrier.
     #[inline(always)]
     unsafe fn lay_out_bins(&self) -> (bool, u64) {
         let header = self.counted.work.header;
         let bin = thread_idx();
-        // SAFETY: the barrier follows the writing of the totals, and only the first block writes the header.
+        // SAFETY: an earlier launch wrote the totals. The barrier separates their copying to `bases` from the sums, and
+        // only the first block writes the header.
         unsafe {
             let total = if bin < BINS { Header::counts(header).at(bin.into()).load() } else { 0 };
             if bin < BINS {
@@ -267,7 +281,7 @@ impl ListSegments {
     #[inline(always)]
     unsafe fn take_ticket(&self, (begin, end): (u64, u64)) -> Ticket {
         let CountSegments { work, binning, .. } = &self.counted;
-        // SAFETY: all lanes branch alike.
+        // SAFETY: the branch depends on a vote, so all lanes count or none does.
         unsafe {
             if !warp::any(!self.counted.is_tiny((begin, end))) {
                 return Ticket { bin: TINY, number: 0 };
@@ -277,7 +291,8 @@ impl ListSegments {
         }
     }
 
-    /// Takes as many entries of this thread's bin as the block gave out tickets.
+    /// Reserves list entries for the block's segments of this thread's bin, and leaves the first entry's index in
+    /// `bases`.
     #[inline(always)]
     unsafe fn reserve_entries(&self, bin_start: u64) {
         let bin = thread_idx();
@@ -290,13 +305,13 @@ impl ListSegments {
         }
     }
 
-    /// Puts each segment in its entry, or hands it on if it is long.
+    /// Writes each segment's index to its entry of the list, or passes it to [`LongSegments`] if it is long.
     #[inline(always)]
     unsafe fn list(&self, segments: [u64; BATCH], tickets: [Ticket; BATCH]) {
         let Worklist { bounds, list, .. } = &self.counted.work;
         let mut long = 0u32;
-        // SAFETY: the offsets are those that were counted, so each bin's tickets stay inside its part of the list. A
-        // warp loops as one.
+        // SAFETY: the offsets are those that were counted, so each bin's entries stay inside its part of the list. A
+        // barrier follows the writing of `bases`. The second loop runs on a vote, so all lanes call `append`.
         unsafe {
             for index in 0..BATCH {
                 let Ticket { bin, number } = tickets[index];
@@ -305,6 +320,7 @@ impl ListSegments {
                     list.at(bases().at(bin).load() + u64::from(number)).store(segments[index]);
                 }
             }
+            // `long` has a bit for each long segment of the batch. Each iteration appends and clears the lowest.
             while warp::any(long != 0) {
                 let segment = segments[0] + u64::from(long.trailing_zeros() * WARP);
                 self.long.append(if long == 0 { Range::default() } else { bounds.get(segment) });

@@ -12,16 +12,16 @@
 
 use crate::simt::Global;
 
-/// A word has two to this power bits.
+/// A word has `2^WORD_LOG` bits.
 const WORD_LOG: u32 = 6;
 
-/// The levels lie end to end, lowest first. An empty set is all zeros.
+/// One level of the tree, followed in memory by all higher levels. An empty set is all zeros.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct PositionSet {
     /// [`Self::words_for`] words.
     pub words: Global<u64>,
-    /// The greatest position.
+    /// The greatest position that the set can hold.
     pub last: u64,
 }
 
@@ -31,7 +31,7 @@ fn bit_of(position: u64) -> u64 {
 }
 
 impl PositionSet {
-    /// The size of a set of the positions up to `last`.
+    /// The number of words in all levels of a set for the positions `0..=last`.
     pub fn words_for(last: u64) -> u64 {
         let words = (last >> WORD_LOG) + 1;
         if words == 1 { 1 } else { words + Self::words_for(last >> WORD_LOG) }
@@ -42,7 +42,7 @@ impl PositionSet {
         self.words.at(position >> WORD_LOG)
     }
 
-    /// The set of this level's words that aren't zero.
+    /// The next level: the set of the indices of this level's words that aren't zero.
     #[inline(always)]
     fn above(self) -> Self {
         Self { words: self.word_of(self.last).at(1), last: self.last >> WORD_LOG }
@@ -51,15 +51,16 @@ impl PositionSet {
     /// Adds a position, and returns whether it is new.
     ///
     /// # Safety
-    /// The position is at most the last, and other threads only insert.
+    /// `position <= last`, and other threads do nothing but insert.
     #[inline(always)]
     pub(super) unsafe fn insert(mut self, mut position: u64) -> bool {
-        // SAFETY: each level has a word for its last position, and is the top if that is its only one. All accesses are
-        // atomic.
+        // SAFETY: `position <= last` holds at each level, and the loop ends at the top level, which has one word. All
+        // accesses are atomic.
         unsafe {
             let mut before = self.word_of(position).atomic_fetch_or(bit_of(position));
             let is_new = before & bit_of(position) == 0;
-            // Only a word's first writer goes on, so the few words at the top see few atomics.
+            // Only the first thread to set a bit in a word goes up a level, so the few words at the top see few
+            // atomics.
             while before == 0 && self.last >> WORD_LOG != 0 {
                 self = self.above();
                 position >>= WORD_LOG;
@@ -69,14 +70,15 @@ impl PositionSet {
         }
     }
 
-    /// Whether any position lies above `low` and below `high`.
+    /// Whether the set has a position strictly between `low` and `high`.
     ///
     /// # Safety
     /// `low < high <= last`, and no thread is inserting.
     #[inline(always)]
     pub(super) unsafe fn has_any_between(mut self, mut low: u64, mut high: u64) -> bool {
         loop {
-            // SAFETY: both ends are positions of this level. At the top they share a word, which ends the loop.
+            // SAFETY: `low < high <= last` holds at each level, and no thread is writing. At the top level both share a
+            // word, which ends the loop.
             let (above_low, below_high) = unsafe {
                 (
                     self.word_of(low).load() & (bit_of(low) << 1).wrapping_neg(),

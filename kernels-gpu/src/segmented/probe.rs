@@ -1,5 +1,8 @@
-//! Looks at a few segments or rows, to choose between the radix tier and merging. Sorting by codes is faster, unless the keys
-//! crowd in a few places of their segment's range. No result depends on the choice.
+//! Samples a few segments or rows, to choose between the radix tier and merging. The radix tier is faster, unless the
+//! keys cluster in a few places between their segment's least and greatest key. No result depends on the choice.
+//!
+//! Each block makes a histogram of one segment's first keys, with as many equally wide bins as keys. The keys count as
+//! evenly spread if no bin is too full.
 
 use super::Worklist;
 use crate::access::{Arguments, Uses};
@@ -12,7 +15,7 @@ use crate::simt::Address;
 use crate::simt::thread::{block_idx, for_each_in_block, sync_threads, sync_threads_or, thread_idx};
 use crate::simt::warp::WARP;
 
-/// The most keys that a block looks at. It has a bin for each.
+/// The most keys that a block looks at. Its histogram has a bin for each.
 const MOST_KEYS: u32 = 4096;
 
 #[repr(C)]
@@ -21,25 +24,26 @@ struct SharedLayout {
     bins: [u32; MOST_KEYS as usize],
 }
 
-/// Looks at [`Evenness::RANGES`] rows, or segments of some widths. Each has a block with [`Self::SHARED_BYTES`].
+/// Samples [`Evenness::RANGES`] rows, or that many of a worklist's segments of some widths. Each takes one block, which
+/// needs [`Self::SHARED_BYTES`] of shared memory.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct ProbeSegments {
     /// The keys.
     pub keys: Address,
-    /// What is found.
+    /// Where each block writes its result.
     pub evenness: Evenness,
-    /// The number of rows, or zero...
+    /// The number of rows, or zero to sample segments.
     pub rows: u32,
-    /// ...and their length.
+    /// The length of a row.
     pub row_len: u32,
-    /// Otherwise the segments, which are listed.
+    /// The segments, if there are no rows.
     pub work: Worklist,
-    /// The narrowest group among them has two to this power threads...
+    /// Samples are taken among the segments for groups of at least `2^least_width_log` threads.
     pub least_width_log: u32,
-    /// ...and the widest, two to this.
+    /// Those groups have at most `2^most_width_log` threads.
     pub most_width_log: u32,
-    /// A segment is uneven if it has more keys than this in a bin.
+    /// Keys count as evenly spread if no bin has more than this many.
     pub most_in_a_bin: u64,
 }
 
@@ -50,7 +54,7 @@ impl ProbeSegments {
     /// The block's row or segment, which is empty if there is none.
     ///
     /// # Safety
-    /// Any plan is complete.
+    /// Any worklist is complete.
     #[inline(always)]
     unsafe fn range(&self) -> Range {
         let share = |count: u64| count * u64::from(block_idx()) / u64::from(Evenness::RANGES);
@@ -77,8 +81,9 @@ impl<O: RadixOrder> KernelBody<O, ()> for ProbeSegments {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let bins = shared_array!(SharedLayout, bins);
-        // SAFETY: the whole block branches alike. The plan checked the segment, and barriers part the clearing of the bins from the
-        // counting, and that from their reading.
+        // SAFETY: all threads of the block reach the barriers. The keys lie in a row or a checked segment, and a bin's
+        // index is below `len`. The reduction's barrier separates the clearing of the bins from the counting, and the
+        // next barrier separates that from the reading.
         unsafe {
             let segment = self.range();
             let len = (segment.len as u32).min(MOST_KEYS);

@@ -1,7 +1,7 @@
-//! The tier in which a block sorts one segment by its codes, as the radix sort's finish does. From about a thousand items that is
-//! faster than merging.
+//! The tier in which a block radix sorts one segment on chip, with the routine that finishes the radix sort's buckets.
+//! From about a thousand items that is faster than merging.
 
-use super::{Admission, Worklist};
+use super::{SmallJob, Worklist};
 use crate::access::{Arguments, Uses};
 use crate::block::{Evenness, Hop, Moves, Range};
 use crate::entry::KernelBody;
@@ -12,22 +12,24 @@ use crate::simt::thread::{block_idx, grid_dim, sync_threads};
 use crate::simt::{Shared, opaque};
 use crate::thread::{Shaped, Tag};
 
-/// Sorts rows, or the segments of one width, or those of a small job. Any number of blocks share them, each with the shared memory of a
-/// [`Finish`](crate::radix::Finish), and threads enough for the longest.
+/// Sorts one of three kinds of range: rows of equal length, the segments of a small job, or a worklist's segments of
+/// one width. The grid can have any size. A block needs the shared memory of a [`Finish`](crate::radix::Finish), and
+/// enough threads for the longest range.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct RadixTier {
     /// The arrays.
     pub hop: Hop,
-    /// The segments of a small job, if it has any.
-    pub admission: Admission,
-    /// If this says that the keys are uneven, it sorts nothing.
+    /// For a small job: its segments. Otherwise their count is zero.
+    pub small_job: SmallJob,
+    /// If a probe found that the keys are not evenly spread, the launch does nothing, and a merge sort takes the
+    /// ranges.
     pub evenness: Evenness,
-    /// Listed segments...
+    /// For a large job: the worklist.
     pub work: Worklist,
-    /// ...whose groups would have two to this power threads.
+    /// For a large job: it sorts the segments that are listed for groups of `2^width_log` threads.
     pub width_log: u32,
-    /// The length of a row, or zero. New indices count from the start of their row.
+    /// For rows: their length. Otherwise zero. An argsort's indices then count from the start of each row.
     pub row_len: u32,
     /// The number of rows.
     pub rows: u32,
@@ -38,7 +40,7 @@ pub struct RadixTier {
 impl Arguments for RadixTier {
     fn declare(&mut self, uses: &mut dyn Uses) {
         self.hop.declare(uses, Moves::WithinRanges);
-        self.admission.declare(uses);
+        self.small_job.declare(uses);
         uses.reads(&mut self.work).reads(&mut self.evenness);
     }
 }
@@ -50,13 +52,15 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for RadixTier {
     unsafe fn run(&self, order: &O) {
         let first_index = |start: u64| if self.hop.tag_is_value || self.row_len > 0 { 0 } else { start };
         let mut turn = block_idx();
-        // SAFETY: the whole block loops alike. Each segment is checked, and has one block. Barriers part the uses of shared memory.
+        // SAFETY: the branches and the loop depend on values that all threads of the block share, so they are uniform.
+        // Each range is checked, and goes to one block. Barriers separate the offset check's use of shared memory from
+        // the first sort's, and each sort's from the next.
         unsafe {
             if self.evenness.is_even() == Some(false) {
                 return;
             }
-            if self.admission.check.bounds.count > 0 {
-                if !self.admission.admit(Shared::start()) {
+            if self.small_job.check.bounds.count > 0 {
+                if !self.small_job.check_and_list_long(Shared::start()) {
                     return;
                 }
                 sync_threads();
@@ -73,17 +77,18 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for RadixTier {
 }
 
 impl RadixTier {
-    /// The range with this `index`, if there is one. One that was handed on is empty.
+    /// The range with this `index`, if there is one. A small job's long segments count as empty, since later launches
+    /// sort them.
     ///
     /// # Safety
-    /// Any plan is complete, and any small job admitted.
+    /// Any worklist is complete, and any small job's offsets have passed their check.
     #[inline(always)]
     unsafe fn range(&self, index: u32) -> Option<Range> {
         if self.row_len > 0 {
             let len = self.row_len.into();
             return (index < self.rows).then_some(Range { start: u64::from(index) * len, len });
         }
-        let check = &self.admission.check;
+        let check = &self.small_job.check;
         // SAFETY: the checks and the listing have ended, and the index is tested against the count before it is used.
         unsafe {
             if check.bounds.count > 0 {

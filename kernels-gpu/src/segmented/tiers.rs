@@ -1,4 +1,6 @@
-//! The tiers around the group merge sort: groups within a warp, and groups of whole warps.
+//! The tiers that merge sort each segment with one group of threads: [`WarpTier`] for groups within a warp, and
+//! [`BlockTier`] for groups of whole warps. A *task* is as many segments of one width as a warp, or a block, has
+//! groups.
 
 use super::Worklist;
 use super::tuning::{TierShape, tier_shape, warp_tier_registers};
@@ -20,13 +22,13 @@ pub struct Tier {
     pub route: Route,
     /// The segments.
     pub work: Worklist,
-    /// The narrowest group has two to this power threads.
+    /// The narrowest group has `2^least_width_log` threads.
     pub least_width_log: u32,
-    /// The widest group has two to this power threads.
+    /// The widest group has `2^most_width_log` threads.
     pub most_width_log: u32,
-    /// A bit for each width that it leaves to a radix tier, if the keys are even...
+    /// Bit `n` is set if a radix tier takes the segments for groups of `2^n` threads when keys are evenly spread.
     pub probed_widths: u64,
-    /// ...as this says.
+    /// Whether the keys are evenly spread.
     pub evenness: Evenness,
 }
 
@@ -38,13 +40,14 @@ impl Arguments for Tier {
 }
 
 impl Tier {
-    /// The tier's entries of one width.
+    /// The range of the worklist that this tier sorts for one width, which is empty if a radix tier takes that width.
     ///
     /// # Safety
-    /// All lanes call this. The plan is complete, and any probe has ended.
+    /// All lanes call this. The worklist is complete, and any probe has ended.
     #[inline(always)]
     unsafe fn entries(&self, width_log: u32) -> (u64, u64) {
-        // SAFETY: the listing and any probe have ended, and all lanes are here for the probe's vote.
+        // SAFETY: the listing and any probe have ended. The condition is the same in all lanes, so all take part in
+        // `is_even`'s vote.
         unsafe {
             let (first, end) = self.work.entries(width_log);
             let is_left = self.probed_widths >> width_log & 1 == 1 && self.evenness.is_even() == Some(true);
@@ -53,7 +56,7 @@ impl Tier {
     }
 }
 
-/// Sorts segments with groups of 1 to 32 lanes. A block has [`Self::shared_bytes`].
+/// Sorts segments with groups of 1 to 32 lanes. A block needs [`Self::shared_bytes`] of shared memory.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct WarpTier(pub Tier);
@@ -64,7 +67,7 @@ impl Arguments for WarpTier {
     }
 }
 
-/// Sorts segments with groups of two or more warps. A block has [`Self::shared_bytes`].
+/// Sorts segments with groups of two or more warps. A block needs [`Self::shared_bytes`] of shared memory.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct BlockTier(pub Tier);
@@ -75,7 +78,7 @@ impl Arguments for BlockTier {
     }
 }
 
-/// Ties the slots of one group within a warp to its segment.
+/// Maps the slots of one group within a warp to the positions of its segment.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct GroupSlots {
@@ -104,7 +107,8 @@ impl WarpTier {
 }
 
 impl BlockTier {
-    /// Shared memory for a block. Any warp can be the last of its group, so each has the slot that follows a tile.
+    /// Shared memory for a block. A merge may read one slot past its group's tile, and any warp can be the last of its
+    /// group, so each warp has an extra slot.
     pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
         size_of::<Seams>() as u32
             + threads / WARP * tile_bytes(WARP, tier_shape(item_bytes as usize).most(), item_bytes)
@@ -118,12 +122,14 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for WarpTier {
     unsafe fn run(&self, order: &O) {
         let Tier { work, least_width_log, most_width_log, .. } = &self.0;
         let warps = (thread::count() / u64::from(WARP)) as u32;
-        // SAFETY: a warp loops as one. The plan checked each segment, and gave it a group that is wide enough.
+        // SAFETY: `task` is the same in all lanes, so the loops are uniform across the warp. Entries are clamped to
+        // their range. Each listed segment has checked offsets, and is in a bin whose groups are wide enough.
         unsafe {
             if work.is_empty(*least_width_log, *most_width_log) {
                 return;
             }
-            // Tasks go round the warps across all widths, so that a small job spreads out.
+            // Warps take tasks round-robin, and the rotation carries on from one width to the next, so that a few tasks
+            // of each width still go to different warps.
             let mut task = thread::index() / u64::from(WARP);
             for width_log in (*least_width_log..most_width_log + 1).rev() {
                 let groups_log = WARP.ilog2() - width_log;
@@ -151,7 +157,8 @@ impl WarpTier {
         let table = Shared::<GroupSlots>::start().at(warp_id() * WARP);
         let tiles = Tile::<O::Key, T>::at_offset(block_dim() / WARP * Self::TABLE_BYTES);
         let tile = tiles.at(warp_id() * slots_per_warp::<O, T>());
-        // SAFETY: the warp has its own shared memory, and warp barriers part the phases.
+        // SAFETY: all lanes call this, and the warp has its own table and tile. Links are clamped to their segments.
+        // Warp barriers separate the writing of the table, the load, the sort, the store and the next task.
         unsafe {
             let count = Count::<TierShape<O, T>>::covering(warp::reduce(len, WARP, u32::max), group.width);
             let first_slot = (lane - group.rank) * count.get();
@@ -160,8 +167,9 @@ impl WarpTier {
             }
             sync_warp();
 
-            // The whole warp moves 32 consecutive slots at a step, whichever groups they belong to. Multiplying by the
-            // reciprocal is exact for slots below 2^11.
+            // Loads and stores are striped across the warp, whichever groups own the slots. A slot's group is
+            // `slot / (count << width_log)`, computed with a 22-bit fixed-point reciprocal, which is exact for slots
+            // below 2^11.
             let reciprocal = (1u32 << 22).div_ceil((count.get() << width_log).max(1));
             let link = |slot: u32| table.at((slot * reciprocal) >> 22).load().link(slot);
             let loader = opaque(lane);
@@ -186,8 +194,9 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for BlockTier {
     unsafe fn run(&self, order: &O) {
         let Tier { route, work, .. } = &self.0;
         let hop = route.hop(0, 0);
-        // SAFETY: the whole block loops alike, and each group has its own shared memory. Barriers part the phases. The
-        // plan checked each segment, and gave it a group that is wide enough.
+        // SAFETY: the loops are uniform across the block, and each group has its own tile. Barriers separate the load,
+        // the sort, the store and the next task. Each listed segment has checked offsets, and is in a bin whose groups
+        // are wide enough.
         unsafe {
             if work.is_empty(self.0.least_width_log, self.0.most_width_log) {
                 return;
@@ -202,7 +211,8 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for BlockTier {
                 let tasks = (end - first + (1 << groups_log) - 1) >> groups_log;
                 while task < tasks {
                     let entry = first + (task << groups_log) + u64::from(thread_idx() >> width_log);
-                    // A group with no segment of its own repeats the last one, to keep in step, but stores nothing.
+                    // A group with no segment of its own sorts the last one again, so that it reaches every barrier,
+                    // but stores nothing.
                     let Range { start, len } = work.get(entry.min(end - 1));
                     let count = Count::<TierShape<O, T>>::covering(len as u32, group.width);
                     let span = || Span::new(start, len as u32, group.rank, count);

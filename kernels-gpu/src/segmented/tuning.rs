@@ -5,7 +5,8 @@ use core::marker::PhantomData;
 use crate::order::DeviceOrder;
 use crate::thread::{Shape, Shaped, Slot, Tag};
 
-/// The tiers around the group merge sort. Widths double, and these counts fill the lengths between.
+/// The warp and block tiers. Group widths are powers of two, so these counts span a factor of about two, to fit the
+/// lengths in between. They are odd to avoid bank conflicts.
 pub const fn tier_shape(item_bytes: usize) -> Shape {
     match item_bytes {
         ..=4 => Shape::new(&[17, 21, 25, 29, 33], 64),
@@ -17,7 +18,8 @@ pub const fn tier_shape(item_bytes: usize) -> Shape {
     }
 }
 
-/// The warp tier also keeps track of several segments, and its small blocks pack well with more registers.
+/// The warp tier's register cap. It needs more registers to track several segments, and its small blocks lose little
+/// occupancy by them.
 pub const fn warp_tier_registers(item_bytes: usize) -> u32 {
     if matches!(item_bytes, 5..=16) { 80 } else { tier_shape(item_bytes).registers }
 }
@@ -34,7 +36,7 @@ pub const fn tiny_shape(item_bytes: usize) -> Shape {
     }
 }
 
-/// Small jobs, whose threads have few items so that they end soon.
+/// [`SortPacked`](super::SortPacked), which keeps the items per thread low for the sake of latency.
 pub const fn packed_shape(item_bytes: usize) -> Shape {
     match item_bytes {
         ..=16 => Shape::new(&[3, 5, 9], 64),

@@ -8,7 +8,8 @@ use crate::plan::merge_sort::Blocks;
 use crate::plan::radix::{self, LengthClass};
 use crate::plan::{DeviceInfo, Plan, SortData};
 
-/// Whether the long ones among `count` segments take rounds. Otherwise they are merged, in fewer launches.
+/// Whether the long ones among `count` segments are sorted by the rounds of the radix sort or sample sort. Otherwise
+/// they are merge sorted, in fewer launches. A segment is long from `shortest` items on.
 fn take_rounds(device: &DeviceInfo, data: &SortData, count: u64, shortest: u64) -> bool {
     let average = data.len / count;
     let from = match data.order.is_custom() {
@@ -19,8 +20,9 @@ fn take_rounds(device: &DeviceInfo, data: &SortData, count: u64, shortest: u64) 
     data.len >= from.into() && radix::can_take_rounds(data)
 }
 
+/// The lists and launch shapes for the segments that are too long for a block.
 pub struct Long {
-    /// Where a launch lists them.
+    /// The lists that a kernel fills with the long segments.
     pub lists: LongSegments,
     classes: Vec<LengthClass>,
     counters: Global<LongCounters>,
@@ -29,7 +31,8 @@ pub struct Long {
 }
 
 impl Long {
-    /// For `count` segments, which are long from the `shortest` length on. Any that are merged have these `blocks`.
+    /// For `count` segments, which are long from `shortest` items on. `blocks` is the launch shape for any that are
+    /// merge sorted.
     pub fn new(
         plan: &mut Plan,
         data: &SortData,
@@ -52,8 +55,9 @@ impl Long {
         Self { lists, classes, counters, blocks, may_merge: most_merged > 0 }
     }
 
-    /// Sorts all segments. `sort_others` comes first, so that the card works while the host enqueues launches that may find
-    /// nothing. The long ones are listed by its end.
+    /// Sorts all segments. `sort_others` plans the launches for those that aren't long, and the long ones must be
+    /// listed by its end. It comes first, so that the card works while the host enqueues launches that may find nothing
+    /// to do.
     pub fn sort_after(&self, plan: &mut Plan, data: &SortData, sort_others: impl FnOnce(&mut Plan, Route)) {
         let is_enabled = plan.device.tiers() >> 4 & 1 == 1;
         plan.phase(|plan| {

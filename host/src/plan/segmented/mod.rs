@@ -14,7 +14,8 @@ use warpsort_kernels::segmented::{ClipSegments, ReportFindings};
 use super::{Plan, SortData};
 use crate::plan::Binding;
 
-/// The segments for a call to work on. With a `count` on the device, they are a copy in which those past it are empty.
+/// The segments for a call to work on. With a `count` on the device, they are a copy in which the segments from that
+/// count on are empty.
 pub fn in_use(plan: &mut Plan, from: Bounds, count: Length) -> Bounds {
     if count.count.is_null() {
         return from;

@@ -7,19 +7,20 @@ use warpsort_kernels::simt::Global;
 use crate::plan::Binding;
 use crate::plan::{Grid, Plan};
 
-/// A thread checks about this many ranges, until the card is full...
+/// The grid is sized so that a thread checks about this many ranges, until the card is full.
 const RANGES_EACH: u64 = 2;
-/// ...and clears this many words of the set of their starts, which takes no waiting for memory.
+/// It is also large enough that a thread clears about this many words of the set of starts. That number is larger,
+/// since a thread doesn't wait for its stores.
 const WORDS_EACH: u64 = 128;
 
-/// Adds to the `findings` of an earlier launch, which has noted whether the ranges are in order.
+/// Plans the search for overlap, after a launch that has noted in `findings` whether the ranges are in order.
 pub fn find(plan: &mut Plan, bounds: Bounds, findings: Global<Findings>) {
     launch(plan, bounds, findings, true)
 }
 
-/// Checks the offsets too, and returns the findings.
+/// Plans both the check of the offsets and the search for overlap, and returns where the results will be.
 pub fn survey_and_find(plan: &mut Plan, bounds: Bounds) -> Global<Findings> {
-    // A single block zeroes them itself, which saves a small job a step.
+    // A single block zeroes the findings itself, which saves a small job the fill.
     let findings = if blocks(plan, bounds) == 1 { plan.scratch(1) } else { plan.filled(1, 0) };
     launch(plan, bounds, findings, false);
     findings

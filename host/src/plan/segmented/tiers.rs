@@ -16,12 +16,12 @@ use crate::plan::merge_sort::Blocks;
 use crate::plan::radix::FinishBlocks;
 use crate::plan::{DeviceInfo, Grid, Plan, SortData, radix, tuning};
 
-/// The widest group that fits a warp has two to this power threads.
+/// The widest group that fits a warp has `2^WARP_LOG` threads.
 const WARP_LOG: u32 = 5;
 
 tuning! {
-    /// Which tiers run, from bit 0: tiny, warp, small block, large block and radix, long. Any other value than 31 leaves segments
-    /// unsorted, and only serves to test or to time one tier alone.
+    /// A bit for each tier that runs, from bit 0: tiny, warp, small block, large block and radix, long. Any value but
+    /// 31 leaves segments unsorted, and only serves to test or to time one tier alone.
     tiers: 31,
 }
 
@@ -29,7 +29,8 @@ tuning! {
 struct Tiers<'a> {
     data: &'a SortData,
     binning: Binning,
-    /// The small and the large block have two to these powers threads. One that is no wider than the last isn't used.
+    /// The base-2 logarithms of the threads in the small and the large block. The small block is unused if it is only a
+    /// warp, and the large one if it is no wider than the small.
     block_logs: [u32; 2],
 }
 
@@ -49,12 +50,13 @@ impl<'a> Tiers<'a> {
         }
     }
 
-    /// Single words merge so fast that a radix tier gains little, and only on keys that are quite even.
+    /// Whether an item has at most 4 bytes. Such items merge so fast that a radix tier gains little, and only on very
+    /// evenly spread keys.
     fn has_single_words(&self) -> bool {
         self.data.item_bytes() <= 4
     }
 
-    /// The widths at which a tier sorts by codes, if the keys turn out even.
+    /// The group widths, as logarithms, whose segments go to a radix tier if the keys turn out evenly spread.
     fn radix_widths(&self, device: &DeviceInfo) -> Range<u32> {
         let data = self.data;
         let is_too_small = self.has_single_words() && data.len < device.probe_tiers_from().into();
@@ -68,11 +70,12 @@ impl<'a> Tiers<'a> {
         widths.last().map_or(0..0, |most| least..most + 1)
     }
 
-    /// The longest segment of a group with two to this power threads.
+    /// The longest segment that a group of `2^width_log` threads holds.
     fn longest(&self, width_log: u32) -> u64 {
         (self.binning.items << width_log).into()
     }
 
+    /// Launches the probe, and a radix tier for each of the `widths`. Returns where the probe's result will be.
     fn launch_radix_tiers(&self, plan: &mut Plan, route: Route, work: Worklist, widths: Range<u32>) -> Evenness {
         let (data, hop) = (self.data, route.hop(0, 0));
         if widths.is_empty() {
@@ -125,7 +128,8 @@ impl<'a> Tiers<'a> {
                 continue;
             }
             let tier = Tier { route, work, least_width_log, most_width_log, probed_widths, evenness };
-            // Each width can leave a task partly filled, and a group is at least half full.
+            // An upper bound on the tasks: a group is at least half full, and each width can leave one task partly
+            // filled.
             let threads = (count << most_width_log).min(2 * data.len / u64::from(binning.items) + 2 * count);
             let tasks = (threads >> widest) + u64::from(1 + most_width_log - least_width_log);
             if widest == WARP_LOG {
@@ -152,7 +156,7 @@ pub fn sort(plan: &mut Plan, data: &SortData, bounds: Bounds, may_overlap: bool)
     let blocks = Blocks::large(plan.device, data);
     let long = Long::new(plan, data, bounds.count, u64::from(group_len) + 1, blocks, Header::long(work.header).cast());
 
-    // A thread takes its segments one after another, so it gets several only once the card is full.
+    // A thread handles its batch serially, so it gets several segments only once the card is full.
     let to_fill_card = bounds.count.div_ceil((256 * plan.device.multiprocessors).into());
     let batch = to_fill_card.min(CountSegments::MOST_BATCH.into()) as u32;
     let counted = CountSegments { work, binning: tiers.binning, batch };

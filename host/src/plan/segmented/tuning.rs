@@ -3,26 +3,30 @@
 use crate::plan::device::tuning;
 
 tuning! {
-    /// Below this many items and segments, or half as many without values, a segmented sort makes no plan, and packs segments
-    /// into blocks.
+    /// A job is *small* below this many items and segments, or half as many if it would pack keys without values. A
+    /// small job skips the binning, and one launch sorts all segments that fit a block.
     packed_below: [1 << 20, 1 << 21, 1 << 22],
-    /// So does one of up to four times as many, if its segments have this length on average. The tiers would mostly be idle.
+    /// With built-in keys, a job of up to four times `packed_below` is small too if its segments have this length on
+    /// average. The tiers would mostly be idle.
     unplanned_from: 10_000,
-    /// Threads in a block that packs segments, and twice as many as in the upper half of those sizes.
+    /// Threads in a block of `SortPacked`. Jobs above half of `packed_below` use half as many.
     packed_threads: 256,
-    /// How full it is meant to be.
+    /// How full a block of `SortPacked` is meant to be, in percent.
     packed_percent: 85,
-    /// The most segments that each multiprocessor's blocks check for themselves, which saves a launch.
+    /// Every block of a small job checks all offsets itself, which saves a launch, as long as the blocks of one
+    /// multiprocessor check at most this many segments in all.
     most_checked_by_all: 8192,
-    /// Up to this many items, one launch ranks the tiles of that sort's long segments.
+    /// In a small job of up to this many items, one `RankRuns` launch merges the tiles of the long segments.
     most_ranked_items: [1 << 16, 1 << 17, 1 << 18],
-    /// From this average length, each segment of such a sort has a block of its own, which sorts it by its codes...
+    /// From this average length, each segment of a small job is radix sorted by a block of its own.
     own_blocks_from: 500,
-    /// ...or from this, if each can have a multiprocessor.
+    /// Replaces `own_blocks_from` where each segment can have a multiprocessor to itself.
     few_own_blocks_from: 200,
-    /// From this many items, long segments take rounds. Where segments are long on average, they do as soon as whole arrays.
+    /// In jobs of this many items, long segments are sorted by rounds and not by merge passes. Built-in keys in
+    /// segments that are long on average switch at `radix_from_items`, if that is less.
     rounds_from_items: [1 << 16, 1 << 17, 1 << 18],
-    /// With a comparator they must also have this length on average, since a round then costs as much as a merge pass.
+    /// With a comparator, rounds also need segments of this length on average, since a round then costs as much as a
+    /// merge pass.
     comparator_rounds_from: 100_000,
     /// Threads in a block of the tiny and warp tiers.
     warp_tier_threads: 128,
@@ -30,13 +34,15 @@ tuning! {
     small_tier_threads: 256,
     /// Threads in a block of the large-block tier.
     large_tier_threads: 512,
-    /// The group that a segment of this length would have, and any wider one, gives way to a radix tier if the keys are even.
+    /// Segments whose group is at least as wide as that of a segment of this length go to a radix tier, if the keys are
+    /// evenly spread.
     radix_tier_from: 500,
-    /// Items of one word have that tier only in jobs of this many.
+    /// Items of up to 4 bytes have a radix tier only in jobs of at least this many items.
     probe_tiers_from: 30_000_000,
-    /// A segment of those is even if, with as many bins as keys, none gets more than this many...
+    /// The probe makes a histogram with as many bins as keys. For segments of items of up to 4 bytes, keys count as
+    /// evenly spread if no bin gets more than this many.
     even_words_bin: 12,
-    /// ...and one of larger items or a row, this many. Normal floats stay well below it.
+    /// The same limit for larger items, and for rows. Normally distributed floats stay well below it.
     even_items_bin: 96,
     /// Threads in a block that checks ranges for overlap.
     overlap_threads: 1024,

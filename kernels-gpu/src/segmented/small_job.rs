@@ -1,4 +1,5 @@
-//! How a small job's one sorting launch starts: it makes sure that all offsets are good, and hands on the long segments.
+//! The prologue of a small job's sorting launch: it makes sure that all offsets are good, and lists the long segments
+//! for later launches.
 
 use super::{CheckSegments, Findings, LongSegments, Verdict};
 use crate::access::{Arguments, Uses};
@@ -11,43 +12,47 @@ use crate::simt::{Global, Shared};
 /// The segments of a small job, and what is known of them.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Admission {
-    /// The segments, and the longest that fits a block.
+pub struct SmallJob {
+    /// The segments, and the greatest length that fits a block.
     pub check: CheckSegments,
-    /// The number of the check's verdicts, at most one for each thread. With none, every block checks all segments.
+    /// The number of verdicts that an earlier [`CheckSegments`] launch left, at most one for each thread of a block.
+    /// Zero if there was no such launch, in which case every block checks all segments.
     pub verdicts: u64,
     /// Where long segments go.
     pub long: LongSegments,
-    /// What an earlier launch found in separate ranges, or null.
+    /// The results of an earlier launch's check for overlap, or null.
     pub findings: Global<Findings>,
     /// Where to report.
     pub fault: FaultSlot,
 }
 
-impl Arguments for Admission {
+impl Arguments for SmallJob {
     fn declare(&mut self, uses: &mut dyn Uses) {
         uses.reads(&mut self.check.bounds).reads(&mut self.check.verdicts).reads(&mut self.findings);
         uses.updates(&mut self.check.counters).updates(&mut self.long).reports(&mut self.fault);
     }
 }
 
-impl Admission {
-    /// Whether the segments may be sorted. If not, that is reported. It holds one barrier.
+impl SmallJob {
+    /// Returns whether the segments may be sorted. If so, it lists the long ones, and otherwise it reports the error.
+    /// It contains one barrier.
     ///
     /// # Safety
-    /// The whole grid calls this, once. The `room` has a word for each warp, which no thread is using.
+    /// All threads of the grid call this, once. `room` has a word for each warp, which no thread is using.
     #[inline(always)]
-    pub(super) unsafe fn admit(&self, room: Shared<u64>) -> bool {
+    pub(super) unsafe fn check_and_list_long(&self, room: Shared<u64>) -> bool {
         let bounds = &self.check.bounds;
-        // SAFETY: the caller's contract, and any check has ended. The whole block branches alike.
+        // SAFETY: earlier launches wrote any verdicts and findings, and the index into the verdicts is clamped. All
+        // threads of the block reach the reduction, and get the same verdict. Its barrier orders any zeroing of the
+        // counters before the first block lists.
         unsafe {
-            // This also zeroes the counters, which later launches read whatever is found.
+            // `check_offsets` also zeroes the counters, which later launches read whatever the verdict is.
             let mine = match self.verdicts as u32 {
-                0 => self.check.judge(thread_idx().into(), block_dim().into()),
+                0 => self.check.check_offsets(thread_idx().into(), block_dim().into()),
                 verdicts => self.check.verdicts.near(thread_idx().min(verdicts - 1)).load(),
             };
             let verdict = mine.over_block(room);
-            if !self.findings.is_null() && Findings::refuse(self.findings, bounds, self.fault) {
+            if !self.findings.is_null() && Findings::report_any(self.findings, bounds, self.fault) {
                 return false;
             }
             if verdict.is_bad() && thread::index() == 0 {
@@ -60,14 +65,16 @@ impl Admission {
         }
     }
 
-    /// Without an earlier launch, only the first block knows when the counters are zero, so it lists them all.
+    /// All blocks share the listing if an earlier launch zeroed the counters. Otherwise the first block has just zeroed
+    /// them, which other blocks can't wait for, so it lists all long segments itself.
     #[inline(always)]
     unsafe fn list_long_segments(&self) {
         let bounds = &self.check.bounds;
         let listers = if self.verdicts == 0 { block_dim().into() } else { thread::count() };
         let mut segment = thread::index();
         while thread::index() < listers && segment - u64::from(lane_id()) < bounds.count {
-            // SAFETY: a warp loops as one, and segments are clamped to the count.
+            // SAFETY: the loop is uniform across the warp, so all lanes call `append`. Segment indices are clamped
+            // below the count.
             unsafe {
                 let range = bounds.get(segment.min(bounds.count - 1));
                 let is_long = segment < bounds.count && range.len > self.check.most_len.into();
