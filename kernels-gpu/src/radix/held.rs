@@ -10,13 +10,13 @@ use crate::thread::{Count, Item, Registers, Shaped, Tag};
 pub const DIGITS_PER_WORD: u32 = 4;
 
 /// A thread's keys, and their digits.
-pub struct Held<K, S> {
+pub struct HeldKeys<K, S> {
     pub keys: Registers<K, S>,
     digits: Registers<u32, S>,
     pub count: Count<S>,
 }
 
-impl<K: Copy, S: Shaped> Held<K, S> {
+impl<K: Copy, S: Shaped> HeldKeys<K, S> {
     /// The first `count` of these keys, whose digits are all zero.
     #[inline(always)]
     pub fn new(keys: Registers<K, S>, count: Count<S>) -> Self {
@@ -49,7 +49,7 @@ impl<K: Copy, S: Shaped> Held<K, S> {
     /// # Safety
     /// The whole warp calls this.
     #[inline(always)]
-    pub unsafe fn share_one<B: Copy + PartialEq>(&self, code: impl Fn(&K) -> B) -> bool {
+    pub unsafe fn all_same_code<B: Copy + PartialEq>(&self, code: impl Fn(&K) -> B) -> bool {
         // SAFETY: all lanes shuffle and vote, and they return together.
         unsafe {
             let first = warp::shuffle(code(&self.keys.get(0)), 0);
@@ -115,7 +115,7 @@ impl<K: Copy, S: Shaped> Held<K, S> {
     /// # Safety
     /// The whole warp calls this.
     #[inline(always)]
-    pub unsafe fn share_one_digit(&self) -> bool {
+    pub unsafe fn all_same_digit(&self) -> bool {
         // SAFETY: all lanes shuffle and vote.
         unsafe {
             let first = warp::shuffle(self.digit(0), 0) * 0x0101_0101;
@@ -129,7 +129,7 @@ impl<K: Copy, S: Shaped> Held<K, S> {
         }
     }
 
-    /// [`Self::stage`] for a warp whose keys [share one digit](Self::share_one_digit).
+    /// [`Self::stage`] for a warp whose keys [share one digit](Self::all_same_digit).
     ///
     /// # Safety
     /// As for that function.

@@ -28,7 +28,7 @@ pub mod tuning;
 
 pub use counting::{CountCodes, KeyHistogram, RepeatKeys, SumCounts};
 pub use gate::Gate;
-pub(crate) use held::{DIGITS_PER_WORD, Held};
+pub(crate) use held::{DIGITS_PER_WORD, HeldKeys};
 pub use lsd::{Survey, Sweep, SweepState};
 pub use msd::{
     Children, ChooseDigit, Finish, FinishShort, FirstRound, Input, Level, MOST_KEY_BYTES, Offsets, RankSample, Round,

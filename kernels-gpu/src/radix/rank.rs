@@ -22,7 +22,7 @@ use crate::thread::Tile;
 pub const SPARE_DIGIT: u32 = FAN - 1;
 
 /// A thread sums one digit's counters in this many warps.
-const WARPS_PER_PART: u32 = FAN / WARP;
+const WARPS_PER_SCANNER: u32 = FAN / WARP;
 
 /// The counters, and the tile that follows them. In shared memory they come after a kernel's own `SharedLayout`.
 ///
@@ -32,14 +32,14 @@ pub struct Ranks<SharedLayout>(PhantomData<SharedLayout>);
 
 /// A thread's part in the sums. Each digit has one thread for every eight warps, and those are neighbouring lanes.
 #[derive(Clone, Copy)]
-pub struct DigitPart {
+pub struct Scanner {
     /// The digit.
     pub digit: u32,
     /// Which of the digit's threads this is. The first leads it.
     pub index: u32,
 }
 
-impl DigitPart {
+impl Scanner {
     /// The number of threads for each digit.
     #[inline(always)]
     pub fn per_digit() -> u32 {
@@ -84,7 +84,7 @@ impl<SharedLayout> Ranks<SharedLayout> {
     /// A warp's counters. Each part's warps start on other banks, since the threads that sum them sit side by side.
     #[inline(always)]
     fn counters_of(warp: u32) -> Shared<u32> {
-        let skew = (warp / WARPS_PER_PART * WARP * FAN) >> block_dim().trailing_zeros();
+        let skew = (warp / WARPS_PER_SCANNER * WARP * FAN) >> block_dim().trailing_zeros();
         Shared::after::<SharedLayout>().at(warp * FAN + skew)
     }
 
@@ -97,22 +97,22 @@ impl<SharedLayout> Ranks<SharedLayout> {
 
     /// The items of the part's digit in the part's warps. A barrier follows the counting.
     #[inline(always)]
-    pub unsafe fn count_in(part: DigitPart) -> u32 {
-        let first = Self::counters_of(WARPS_PER_PART * part.index).at(part.digit);
+    pub unsafe fn count_in(scanner: Scanner) -> u32 {
+        let first = Self::counters_of(WARPS_PER_SCANNER * scanner.index).at(scanner.digit);
         // SAFETY: the part's warps have counters, and a barrier follows the counting.
-        (0..WARPS_PER_PART).map(|warp| unsafe { first.at(warp * FAN).load() }).sum()
+        (0..WARPS_PER_SCANNER).map(|warp| unsafe { first.at(warp * FAN).load() }).sum()
     }
 
     /// Turns the part's counts into first slots, from `slot` on: the sum of [`Self::count_in`] over the threads before.
     /// A barrier must follow.
     #[inline(always)]
-    pub unsafe fn assign_slots(part: DigitPart, mut slot: u32) {
-        let first = Self::counters_of(WARPS_PER_PART * part.index).at(part.digit);
+    pub unsafe fn assign_slots(scanner: Scanner, mut slot: u32) {
+        let first = Self::counters_of(WARPS_PER_SCANNER * scanner.index).at(scanner.digit);
         // SAFETY: these counters belong to this thread's part alone until the next barrier.
         unsafe {
-            let counts: [u32; WARPS_PER_PART as usize] =
+            let counts: [u32; WARPS_PER_SCANNER as usize] =
                 core::array::from_fn(|warp| first.at(warp as u32 * FAN).load());
-            for warp in 0..WARPS_PER_PART {
+            for warp in 0..WARPS_PER_SCANNER {
                 first.at(warp * FAN).store(slot);
                 slot += counts[warp as usize];
             }

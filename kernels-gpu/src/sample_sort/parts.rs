@@ -58,11 +58,11 @@ impl<O: DeviceOrder> KernelBody<O, ()> for MergeParts {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let mut turn = block_idx();
+        let mut index = block_idx();
         // SAFETY: the whole block loops alike. Only it touches the bucket, and a barrier parts its passes.
         unsafe {
-            while const { size_of::<O::Key>() <= crate::radix::MOST_KEY_BYTES } && turn < self.buckets.listed.load() {
-                let Range { start, len } = self.buckets.entries.near(turn).load();
+            while const { size_of::<O::Key>() <= crate::radix::MOST_KEY_BYTES } && index < self.buckets.listed.load() {
+                let Range { start, len } = self.buckets.entries.near(index).load();
                 let parts = (len as u32).div_ceil(self.buckets.part_len.max(1));
                 // A last pass may only copy.
                 let passes = (u32::BITS - (parts - 1).leading_zeros()).next_multiple_of(2);
@@ -77,7 +77,7 @@ impl<O: DeviceOrder> KernelBody<O, ()> for MergeParts {
                     }
                     sync_threads();
                 }
-                turn += grid_dim();
+                index += grid_dim();
             }
         }
     }

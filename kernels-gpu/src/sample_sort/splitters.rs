@@ -5,7 +5,7 @@
 
 use crate::order::{Comparator, Custom, DeviceOrder};
 use crate::radix::{
-    DIGITS_PER_WORD, Digit, FAN, Held, Level, NO_POSITION, Sample, SplitterRoom, Splitting, TileInBucket, node_of,
+    DIGITS_PER_WORD, Digit, FAN, HeldKeys, Level, NO_POSITION, Sample, SplitterRoom, Splitting, TileInBucket, node_of,
     rank_of,
 };
 use crate::simt::thread::{sync_threads, sync_threads_or, thread_idx};
@@ -59,7 +59,7 @@ impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
         needs_positions: bool,
         tile: TileInBucket,
         room: Shared<SplitterRoom>,
-        held: &mut Held<K, S>,
+        held: &mut HeldKeys<K, S>,
     ) {
         let tree = Tree::<K>::new(room, tile);
         // SAFETY: a barrier follows the writing of the tree.
@@ -125,13 +125,13 @@ impl<K: Copy> Tree<K> {
     #[inline(always)]
     fn search(self, is_before: impl Fn(Shared<K>, usize) -> bool) -> [u32; BATCH] {
         let mut paths = [self.keys; BATCH];
-        let mut turn = 1;
-        while turn < 1 << self.levels {
+        let mut level_start = 1;
+        while level_start < 1 << self.levels {
             for index in 0..BATCH {
-                let node = paths[index].at(turn);
+                let node = paths[index].at(level_start);
                 paths[index] = if is_before(node, index) { node } else { paths[index] };
             }
-            turn = opaque(2 * turn);
+            level_start = opaque(2 * level_start);
         }
         let digit = |index: usize| rank_of(paths[index].index_from(self.keys), self.levels).min(self.fan - 1);
         [digit(0), digit(1), digit(2), digit(3)]

@@ -96,7 +96,7 @@ impl FinishBlocks {
     }
 
     /// As [`Self::plan`], for children of which there may well be none: in one launch, whose blocks take them in turn.
-    pub fn plan_in_turns(self, plan: &mut Plan, data: &SortData, hop: Hop, last: &Level, average_len: u64) {
+    pub fn plan_grid_stride(self, plan: &mut Plan, data: &SortData, hop: Hop, last: &Level, average_len: u64) {
         let threads =
             self.threads_for(average_len * 100 / u64::from(plan.device.split_percent())).max(self.usual_threads);
         let grid = grid(data, last.children.most.into(), threads);

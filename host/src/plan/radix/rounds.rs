@@ -77,8 +77,8 @@ impl<'a> Rounds<'a> {
         let mut lens = self.ending.child_lens(device);
         let multiprocessors = u64::from(device.multiprocessors);
         if rounds_left > 1 {
-            let equal_share = (len as f64 / lens.split as f64).powf(1.0 / f64::from(rounds_left));
-            lens = ChildLens::both(len.div_ceil((equal_share.ceil() as u64).clamp(1, self.most_fan)));
+            let equal_fan = (len as f64 / lens.split as f64).powf(1.0 / f64::from(rounds_left));
+            lens = ChildLens::both(len.div_ceil((equal_fan.ceil() as u64).clamp(1, self.most_fan)));
         } else if index == 0 && self.data.len <= 2 * multiprocessors * lens.split {
             // A small sort waits for its longest bucket, so it gives each multiprocessor one or two.
             let is_single = self.data.len <= multiprocessors * u64::from(device.most_single_items());
@@ -128,7 +128,7 @@ impl<'a> Rounds<'a> {
                     Ending::ByCodes(blocks) if class.is_usual => blocks.plan(plan, data, hop, &level, len),
                     Ending::ByCodes(blocks) => {
                         let len = stage.lens.split.max(class.longest / self.most_fan.saturating_pow(rounds));
-                        blocks.plan_in_turns(plan, data, hop, &level, len)
+                        blocks.plan_grid_stride(plan, data, hop, &level, len)
                     }
                     Ending::ByMerging(blocks) => {
                         blocks.plan(plan, data, route, rounds, &level, len.max(stage.lens.split))

@@ -168,10 +168,10 @@ impl Survey {
         if self.state.most_varying == self.state.places {
             return O::Code::ZERO;
         }
-        let place = |index: u32| sample_place(len.into(), 4 * WARP, 4 * lane_id() + index, 0) as u32;
+        let position = |index: u32| sample_place(len.into(), 4 * WARP, 4 * lane_id() + index, 0) as u32;
         // SAFETY: the whole warp is here, and each place is below the length.
         unsafe {
-            let key = |index: u32| self.keys.cast().near(place(index)).load();
+            let key = |index: u32| self.keys.cast().near(position(index)).load();
             let keys = [key(0), key(1), key(2), key(3)];
             // Whichever method follows starts with these keys.
             let first_batch = thread::index() * u64::from(Count::<CountShape<O::Key>>::most().get());

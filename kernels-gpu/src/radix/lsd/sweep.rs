@@ -21,7 +21,7 @@ use crate::access::{Arguments, Uses};
 use crate::block::{Moves, Route, exclusive_sum, prefetch};
 use crate::entry::KernelBody;
 use crate::order::RadixOrder;
-use crate::radix::rank::{Counters, DigitPart, Ranks};
+use crate::radix::rank::{Counters, Ranks, Scanner};
 use crate::radix::tuning::{SweepShape, sweep_shape};
 use crate::radix::{FAN, FirstRound};
 use crate::shared_array;
@@ -49,7 +49,7 @@ struct SharedLayout {
     /// For each digit, the position that slot 0 would go to.
     bases: [u32; FAN as usize],
     /// The block's next tile, and the one that it is moving. Registers are too scarce to hold them.
-    turns: [TakenTile; 2],
+    taken_tiles: [TakenTile; 2],
 }
 
 /// Sorts the array, unless too many places vary. A block has 256, 512 or 1,024 threads, and [`Self::shared_bytes`].
@@ -99,17 +99,17 @@ struct TakenTile {
     /// The block's tiles in this sweep, with this one.
     in_this_sweep: u32,
     /// If it is the first, its tiles in the last sweep that it had any in.
-    in_last_sweep: u32,
+    in_previous_sweep: u32,
 }
 
 #[inline(always)]
-fn next_turn() -> Shared<TakenTile> {
-    shared_array!(SharedLayout, turns)
+fn next_tile() -> Shared<TakenTile> {
+    shared_array!(SharedLayout, taken_tiles)
 }
 
 #[inline(always)]
-fn this_turn() -> Shared<TakenTile> {
-    shared_array!(SharedLayout, turns).at(1)
+fn current_tile() -> Shared<TakenTile> {
+    shared_array!(SharedLayout, taken_tiles).at(1)
 }
 
 impl TakenTile {
@@ -117,9 +117,9 @@ impl TakenTile {
     #[inline(always)]
     unsafe fn at(slot: Shared<Self>) -> Self {
         // SAFETY: the caller's barrier follows the writing of the slot.
-        let [sweep, sweeps, places, tile, tiles, len, in_this_sweep, in_last_sweep] =
+        let [sweep, sweeps, places, tile, tiles, len, in_this_sweep, in_previous_sweep] =
             unsafe { slot.cast::<[u32; 8]>().load() }.map(opaque);
-        Self { sweep, sweeps, places, tile, tiles, len, in_this_sweep, in_last_sweep }
+        Self { sweep, sweeps, places, tile, tiles, len, in_this_sweep, in_previous_sweep }
     }
 
     #[inline(always)]
@@ -132,7 +132,7 @@ impl TakenTile {
     fn followed_by(mut self, ticket: u32) -> Self {
         self.tile = ticket - self.sweep * self.tiles;
         if self.tile >= self.tiles {
-            self.in_last_sweep = self.in_this_sweep;
+            self.in_previous_sweep = self.in_this_sweep;
             self.in_this_sweep = 0;
         }
         while self.tile >= self.tiles && self.has_tile() {
@@ -160,19 +160,19 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Sweep {
         // A sweep never writes the arrays that it reads, and starts once the last has been written. Barriers part the
         // phases, and each writing of a turn from its reading.
         unsafe {
-            let Some(before_first) = self.before_first_turn() else { return };
-            self.leave_turn(|| before_first, self.take_ticket());
+            let Some(before_first) = self.before_first_tile() else { return };
+            self.record_next_tile(|| before_first, self.take_ticket());
 
             loop {
                 sync_threads();
-                let turn = self.await_next_turn();
-                if !turn.has_tile() {
+                let taken = self.await_next_tile();
+                if !taken.has_tile() {
                     return;
                 }
-                let sweep_tile = self.sweep_tile(order, turn);
+                let sweep_tile = self.sweep_tile(order, taken);
                 let keys = sweep_tile.load_keys::<SweepShape<O, T>>();
-                self.prefetch_ahead::<O, T>(order, turn);
-                let held = sweep_tile.count::<SharedLayout, _>(&keys, self.digit_at(turn));
+                self.prefetch_ahead::<O, T>(order, taken);
+                let held = sweep_tile.count::<SharedLayout, _>(&keys, self.digit_at(taken));
                 let tags = sweep_tile.load_tags::<T, _>();
                 sync_threads();
 
@@ -185,10 +185,10 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Sweep {
 
                 // Later tiles wait for a ticket's counts, so it is taken only when nothing can delay those.
                 let ticket = self.take_ticket();
-                let turn = TakenTile::at(this_turn());
+                let taken = TakenTile::at(current_tile());
                 let bases = shared_array!(SharedLayout, bases);
-                self.sweep_tile(order, turn).store::<SharedLayout, T, SweepShape<O, T>>(self.digit_at(turn), bases);
-                self.leave_turn(|| TakenTile::at(this_turn()), ticket);
+                self.sweep_tile(order, taken).store::<SharedLayout, T, SweepShape<O, T>>(self.digit_at(taken), bases);
+                self.record_next_tile(|| TakenTile::at(current_tile()), ticket);
             }
         }
     }
@@ -207,25 +207,25 @@ impl Sweep {
     }
 
     #[inline(always)]
-    fn digit_at(&self, turn: TakenTile) -> BitDigit {
-        if turn.places == 0 { BitDigit::NONE } else { self.state.digit_at(turn.places.trailing_zeros()) }
+    fn digit_at(&self, taken: TakenTile) -> BitDigit {
+        if taken.places == 0 { BitDigit::NONE } else { self.state.digit_at(taken.places.trailing_zeros()) }
     }
 
     #[inline(always)]
-    fn sweep_tile<'a, O>(&self, order: &'a O, turn: TakenTile) -> SweepTile<'a, O> {
-        let start = turn.tile * self.state.tile_len;
-        let len = self.state.tile_len.min(turn.len - start);
-        SweepTile { order, hop: self.route.hop(turn.sweep, turn.sweeps - 1), start: start.into(), len }
+    fn sweep_tile<'a, O>(&self, order: &'a O, taken: TakenTile) -> SweepTile<'a, O> {
+        let start = taken.tile * self.state.tile_len;
+        let len = self.state.tile_len.min(taken.len - start);
+        SweepTile { order, hop: self.route.hop(taken.sweep, taken.sweeps - 1), start: start.into(), len }
     }
 
     #[inline(always)]
-    fn status(&self, turn: TakenTile, part: DigitPart) -> Global<u32> {
-        self.state.statuses.near(turn.tile * FAN + part.digit)
+    fn status(&self, taken: TakenTile, scanner: Scanner) -> Global<u32> {
+        self.state.statuses.near(taken.tile * FAN + scanner.digit)
     }
 
     /// What a block's first turn follows, or `None` if the array is left to the rounds.
     #[inline(always)]
-    unsafe fn before_first_turn(&self) -> Option<TakenTile> {
+    unsafe fn before_first_tile(&self) -> Option<TakenTile> {
         // SAFETY: the survey has ended, so the whole grid branches alike.
         unsafe {
             let len = self.state.len.get() as u32;
@@ -242,7 +242,7 @@ impl Sweep {
             let least = needed.max((self.in_place == 0 || self.route.payload.index_bytes != 0).into());
             let sweeps = if self.in_place != 0 { least.next_multiple_of(2) } else { least };
             let tiles = len.div_ceil(self.state.tile_len.max(1));
-            Some(TakenTile { sweep: 0, sweeps, places, tile: 0, tiles, len, in_this_sweep: 0, in_last_sweep: 0 })
+            Some(TakenTile { sweep: 0, sweeps, places, tile: 0, tiles, len, in_this_sweep: 0, in_previous_sweep: 0 })
         }
     }
 
@@ -259,29 +259,29 @@ impl Sweep {
 
     /// Leaves the turn of the first thread's `ticket` in shared memory, for after the next barrier.
     #[inline(always)]
-    unsafe fn leave_turn(&self, last: impl FnOnce() -> TakenTile, ticket: u32) {
+    unsafe fn record_next_tile(&self, previous: impl FnOnce() -> TakenTile, ticket: u32) {
         if thread_idx() == 0 {
             // SAFETY: a barrier follows every thread's reading of the turn that this replaces.
-            unsafe { next_turn().store(last().followed_by(ticket)) };
+            unsafe { next_tile().store(previous().followed_by(ticket)) };
         }
     }
 
     /// The block's next turn, after a barrier. Before its first in a sweep, it reports the tiles that it wrote in the last,
     /// and waits for everyone else's.
     #[inline(always)]
-    unsafe fn await_next_turn(&self) -> TakenTile {
+    unsafe fn await_next_tile(&self) -> TakenTile {
         let written = self.state.progress_field::<u32>(offset_of!(SweepProgress, written));
         // SAFETY: the whole block branches alike, and running blocks hold the tickets that it waits for.
         unsafe {
-            let turn = TakenTile::at(next_turn());
-            if turn.in_this_sweep == 1 && turn.sweep > 0 {
+            let taken = TakenTile::at(next_tile());
+            if taken.in_this_sweep == 1 && taken.sweep > 0 {
                 if thread_idx() == 0 {
-                    written.add_and_release(turn.in_last_sweep);
-                    written.acquire_when(|tiles| !turn.has_tile() || tiles >= turn.sweep * turn.tiles);
+                    written.add_and_release(taken.in_previous_sweep);
+                    written.acquire_when(|tiles| !taken.has_tile() || tiles >= taken.sweep * taken.tiles);
                 }
                 sync_threads();
             }
-            turn
+            taken
         }
     }
 
@@ -289,21 +289,21 @@ impl Sweep {
     /// first slot of its part. It holds a barrier.
     #[inline(always)]
     unsafe fn publish_counts(&self) -> (u32, u32) {
-        let part = DigitPart::mine();
+        let scanner = Scanner::mine();
         // SAFETY: the whole block is here, and each status has one writer.
         unsafe {
-            let turn = TakenTile::at(next_turn());
+            let taken = TakenTile::at(next_tile());
             if thread_idx() == 0 {
-                this_turn().store(turn);
+                current_tile().store(taken);
             }
-            let in_part = Ranks::<SharedLayout>::count_in(part);
-            let count = part.sum(in_part);
+            let in_warps = Ranks::<SharedLayout>::count_in(scanner);
+            let count = scanner.sum(in_warps);
             // The first tile gives only its ends, so that every look-back stops there.
-            if part.leads() && turn.tile > 0 {
-                self.status(turn, part).atomic_store(turn.blank().wrapping_add(COUNT + count));
+            if scanner.leads() && taken.tile > 0 {
+                self.status(taken, scanner).atomic_store(taken.blank().wrapping_add(COUNT + count));
             }
-            let first_slot = exclusive_sum(in_part, shared_array!(SharedLayout, room_for_sum));
-            Ranks::<SharedLayout>::assign_slots(part, first_slot);
+            let first_slot = exclusive_sum(in_warps, shared_array!(SharedLayout, room_for_sum));
+            Ranks::<SharedLayout>::assign_slots(scanner, first_slot);
             (count, first_slot)
         }
     }
@@ -311,41 +311,41 @@ impl Sweep {
     /// Fills the table of bases, and gives later tiles this one's ends.
     #[inline(always)]
     unsafe fn find_bases(&self, count: u32, first_slot: u32) {
-        let part = DigitPart::mine();
+        let scanner = Scanner::mine();
         // SAFETY: the whole block is here, and each status and base has one writer.
         unsafe {
-            let turn = TakenTile::at(this_turn());
-            let start = match turn.tile {
-                0 => self.start_of_digit(turn, part),
-                _ if part.leads() && turn.in_this_sweep == 1 => {
-                    look_back::<FIRST_LOOK_BACK>(self.status(turn, part), turn)
+            let taken = TakenTile::at(current_tile());
+            let start = match taken.tile {
+                0 => self.start_of_digit(taken, scanner),
+                _ if scanner.leads() && taken.in_this_sweep == 1 => {
+                    look_back::<FIRST_LOOK_BACK>(self.status(taken, scanner), taken)
                 }
-                _ if part.leads() => look_back::<LOOK_BACK>(self.status(turn, part), turn),
+                _ if scanner.leads() => look_back::<LOOK_BACK>(self.status(taken, scanner), taken),
                 _ => 0,
             };
-            if part.leads() {
-                self.status(turn, part).atomic_store(turn.blank().wrapping_add(END + start + count));
-                shared_array!(SharedLayout, bases).at(part.digit).store(start.wrapping_sub(first_slot));
+            if scanner.leads() {
+                self.status(taken, scanner).atomic_store(taken.blank().wrapping_add(END + start + count));
+                shared_array!(SharedLayout, bases).at(scanner.digit).store(start.wrapping_sub(first_slot));
             }
         }
     }
 
     /// In a digit's leading thread, the number of items with lower digits. It holds a barrier.
     #[inline(always)]
-    unsafe fn start_of_digit(&self, turn: TakenTile, part: DigitPart) -> u32 {
+    unsafe fn start_of_digit(&self, taken: TakenTile, scanner: Scanner) -> u32 {
         // SAFETY: the whole block is here, and the survey filled the histogram.
         unsafe {
-            let histogram = self.state.histogram(turn.places.trailing_zeros());
-            let count = if part.leads() && turn.places != 0 { histogram.near(part.digit).load() } else { 0 };
+            let histogram = self.state.histogram(taken.places.trailing_zeros());
+            let count = if scanner.leads() && taken.places != 0 { histogram.near(scanner.digit).load() } else { 0 };
             exclusive_sum(count, shared_array!(SharedLayout, room_for_starts))
         }
     }
 
     #[inline(always)]
-    unsafe fn prefetch_ahead<O: RadixOrder, T: Tag>(&self, order: &O, turn: TakenTile) {
-        if turn.tile + self.ahead < turn.tiles {
+    unsafe fn prefetch_ahead<O: RadixOrder, T: Tag>(&self, order: &O, taken: TakenTile) {
+        if taken.tile + self.ahead < taken.tiles {
             let SweepTile { hop, start, len, .. } =
-                self.sweep_tile(order, TakenTile { tile: turn.tile + self.ahead, ..turn });
+                self.sweep_tile(order, TakenTile { tile: taken.tile + self.ahead, ..taken });
             // SAFETY: that tile lies in this sweep's input.
             unsafe { prefetch::<O, T>(&hop, start, len) };
         }
@@ -354,7 +354,7 @@ impl Sweep {
 
 /// Where the items of one digit start, for the tile that has this `status` and isn't the first.
 #[inline(always)]
-unsafe fn look_back<const N: usize>(status: Global<u32>, turn: TakenTile) -> u32 {
+unsafe fn look_back<const N: usize>(status: Global<u32>, taken: TakenTile) -> u32 {
     let is_count = |status: u32| status as i32 >= COUNT as i32;
     let mut after = status;
     let mut start = 0u32;
@@ -368,7 +368,7 @@ unsafe fn look_back<const N: usize>(status: Global<u32>, turn: TakenTile) -> u32
         let mut sum = start;
         for back in 0..N {
             if is_count(last) {
-                last = statuses[back].wrapping_sub(turn.blank());
+                last = statuses[back].wrapping_sub(taken.blank());
                 sum = sum.wrapping_add(last);
             }
         }

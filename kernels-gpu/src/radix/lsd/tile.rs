@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 use super::bit_digit::BitDigit;
 use crate::block::{Hop, Link, Span, store_any, store_items};
 use crate::order::RadixOrder;
-use crate::radix::held::Held;
+use crate::radix::held::HeldKeys;
 use crate::radix::rank::Ranks;
 use crate::simt::thread::thread_idx;
 use crate::simt::{Shared, opaque, pin};
@@ -73,12 +73,13 @@ impl<O: RadixOrder> SweepTile<'_, O> {
         &self,
         loaded: &Registers<O::Stored, S>,
         digit: BitDigit,
-    ) -> Held<O::Key, S> {
+    ) -> HeldKeys<O::Key, S> {
         let count = Count::<S>::most();
         // SAFETY: whole warps are here, and each clears its own counters before it counts in them.
         unsafe {
             Ranks::<SharedLayout>::counters().clear();
-            let mut held = Held::new(Registers::from_fn(count, |step| pin(self.order.encode(loaded.get(step)))), count);
+            let mut held =
+                HeldKeys::new(Registers::from_fn(count, |step| pin(self.order.encode(loaded.get(step)))), count);
             let digit = |key: &O::Key| digit.digit(self.order.code(key));
             held.find_digits(|_, [a, b, c, d]| [digit(&a), digit(&b), digit(&c), digit(&d)]);
             held.count_digits::<SharedLayout>(self.span::<S>());

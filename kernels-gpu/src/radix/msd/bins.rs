@@ -159,7 +159,7 @@ pub unsafe fn reset(origin: u64) {
 }
 
 /// A `Word` for each of a thread's slots, which lie a warp apart.
-pub type Each<Word, O, T> = Registers<Word, FinishShape<O, T>>;
+pub type PerSlot<Word, O, T> = Registers<Word, FinishShape<O, T>>;
 
 /// The items that a block is sorting. A warp either has words for all of its slots, or has no items and does nothing.
 ///
@@ -228,8 +228,8 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
     /// If the warps count `in_turn`, a bin's tickets rise with the slots, except among lanes that count at the same step. On an
     /// H100 they rise there too, but nothing relies on that.
     #[inline(always)]
-    pub unsafe fn count(&self, estimates: &Each<Estimate, O, T>, in_turn: bool) -> Each<Ticketed, O, T> {
-        let warps = if in_turn { self.len.div_ceil(WARP_SLOTS) } else { 1 };
+    pub unsafe fn count(&self, estimates: &PerSlot<Estimate, O, T>, warp_by_warp: bool) -> PerSlot<Ticketed, O, T> {
+        let warps = if warp_by_warp { self.len.div_ceil(WARP_SLOTS) } else { 1 };
         let my_turn = if self.warp_has_items() { warp_id().min(warps - 1) } else { warps };
         // SAFETY: every thread passes one barrier for each turn. A bin belongs to a warp with items, and only atomics touch it.
         unsafe {

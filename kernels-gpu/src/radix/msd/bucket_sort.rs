@@ -1,7 +1,7 @@
 //! Sorts what a block can hold: count the items into about one bin each, then order the few in each bin. Items stay where
 //! they were loaded, and only their [marks](super::mark) move. But where a code of one word says all about its item, the codes move.
 
-use super::bins::{self, Bins, CROWDED, Each};
+use super::bins::{self, Bins, CROWDED, PerSlot};
 use super::crowds::Tickets;
 use super::mark::{Estimate, Mark, Ticketed, dropped_bits, fraction_bits};
 use super::output::Output;
@@ -130,7 +130,7 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
 
 /// What a thread knows of the items that it loaded.
 struct Loaded<O: RadixOrder, T: Tag> {
-    codes: Each<O::Code, O, T>,
+    codes: PerSlot<O::Code, O, T>,
     /// The least and the greatest of those.
     range: [O::Code; 2],
     /// Whether the order of any ties among them would show.
@@ -180,7 +180,7 @@ unsafe fn estimates<O: RadixOrder, T: Tag>(
     scale: Scale,
     by_value: Option<ValueScale>,
     code: impl Fn(u32) -> O::Code,
-) -> Each<Estimate, O, T> {
+) -> PerSlot<Estimate, O, T> {
     let span = bins.span();
     let mut estimates = Registers::zeroed();
     // SAFETY: steps stay below the count, and the thread has written its own slots.

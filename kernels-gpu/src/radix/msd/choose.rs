@@ -4,7 +4,7 @@
 use super::digit::{Digit, NO_POSITION};
 use super::fit::FittingRoom;
 use super::level::{Bucket, Child, Input, Level};
-use super::places::Places;
+use super::locator::Locator;
 use super::{MOST_KEY_BYTES, Splitting};
 use crate::access::{Arguments, Uses};
 use crate::block::sample_place;
@@ -18,7 +18,7 @@ use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Item, Registers, Shaped, Tile};
 use crate::{shared_array, shared_field};
 
-/// Shared memory, before the table of [`Places`], which the sample later replaces.
+/// Shared memory, before the table of [`Locator`], which the sample later replaces.
 #[repr(C, align(16))]
 pub(super) struct SharedLayout {
     seams: Seams,
@@ -91,15 +91,15 @@ impl ChooseDigit {
             (shared_field!(SharedLayout, first_tile), shared_field!(SharedLayout, first_child));
         // SAFETY: the whole block branches alike, and writes only its own bucket's entries. A barrier follows each claim.
         unsafe {
-            let (bucket, places) = self.bucket(index);
+            let (bucket, locator) = self.bucket(index);
             if thread_idx() == 0 {
                 first_tile.store(level.claim_tiles(index, bucket.len));
             }
             sync_threads();
             level.write_shares(index, Bucket { first_tile: first_tile.load(), ..bucket }, |position| {
-                places.find(position)
+                locator.find(position)
             });
-            let fan = if bucket.len > 0 { order.fit_digit(Sample::new(self, index, &bucket, places)) } else { 0 };
+            let fan = if bucket.len > 0 { order.fit_digit(Sample::new(self, index, &bucket, locator)) } else { 0 };
             if thread_idx() == 0 {
                 first_child.store(level.claim_children(index, fan));
             }
@@ -115,26 +115,26 @@ impl ChooseDigit {
 
     /// A bucket, and where its items are. It ends with a barrier if those are runs.
     #[inline(always)]
-    unsafe fn bucket(&self, index: u32) -> (Bucket, Places) {
+    unsafe fn bucket(&self, index: u32) -> (Bucket, Locator) {
         let Input { children, offsets, .. } = &self.input;
         // SAFETY: listed children exist, and so do their runs. The sample has more room than the table needs.
         unsafe {
             if children.entries.is_null() {
-                return (Bucket::of(self.input.range(index)), Places::consecutive());
+                return (Bucket::of(self.input.range(index)), Locator::consecutive());
             }
             let is_listed = index < children.len();
             let source = if is_listed { children.entries.near(index).load() } else { Child::default() };
             if source.tiles() == 0 {
-                return (Bucket::default(), Places::consecutive());
+                return (Bucket::default(), Locator::consecutive());
             }
             let table = Shared::after::<SharedLayout>();
-            let (places, totals) = Places::of_runs(
+            let (locator, totals) = Locator::of_runs(
                 offsets.runs_of(source),
                 source.tiles(),
                 table,
                 shared_array!(SharedLayout, room_for_sum),
             );
-            (Bucket { start: source.origin + u64::from(totals.lower), len: totals.len, first_tile: 0, source }, places)
+            (Bucket { start: source.origin + u64::from(totals.lower), len: totals.len, first_tile: 0, source }, locator)
         }
     }
 }
@@ -148,7 +148,7 @@ pub struct Sample<'a, O> {
     /// The bucket's index.
     index: u32,
     pub bucket: &'a Bucket,
-    places: Places,
+    locator: Locator,
     pub count: Count<SampleShape<O, ()>>,
     /// The number of children, if the digit is even and otherwise.
     pub even_fan: u32,
@@ -157,11 +157,11 @@ pub struct Sample<'a, O> {
 
 impl<'a, O: DeviceOrder> Sample<'a, O> {
     #[inline(always)]
-    fn new(kernel: &'a ChooseDigit, index: u32, bucket: &'a Bucket, places: Places) -> Self {
+    fn new(kernel: &'a ChooseDigit, index: u32, bucket: &'a Bucket, locator: Locator) -> Self {
         let fan_for = |child_len: u32| bucket.len.div_ceil(child_len).min(kernel.level.most_fan);
         let (even_fan, split_fan) = (fan_for(kernel.even_len), fan_for(kernel.split_len));
         let count = Count::covering(kernel.oversampling * split_fan, block_dim());
-        Self { kernel, index, bucket, places, count, even_fan, split_fan }
+        Self { kernel, index, bucket, locator, count, even_fan, split_fan }
     }
 
     #[inline(always)]
@@ -182,7 +182,7 @@ impl<'a, O: DeviceOrder> Sample<'a, O> {
         let keys = self.kernel.input.keys.cast::<O::Stored>().at(self.bucket.source.origin);
         // SAFETY: positions are below the bucket's length, and steps below the count.
         unsafe {
-            let offsets = self.places.offsets(self.count, |step| self.position(step));
+            let offsets = self.locator.offsets(self.count, |step| self.position(step));
             Registers::from_fn(self.count, |step| keys.near(offsets.get(step)).load())
         }
     }

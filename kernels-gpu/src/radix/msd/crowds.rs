@@ -12,7 +12,7 @@
 //!
 //! An estimate has 31 bits. Where those can't tell the codes of a crowd apart, it gets new ones from that crowd's own range.
 
-use super::bins::{self, Bins, CROWDED, Each};
+use super::bins::{self, Bins, CROWDED, PerSlot};
 use super::mark::{Estimate, Ticketed, fraction_bits};
 use crate::order::{Bits, RadixOrder};
 use crate::simt::thread::{sync_threads, sync_threads_or};
@@ -35,14 +35,14 @@ pub struct Crowd {
 /// A thread's tickets from one count, in few registers.
 pub struct Tickets<O: RadixOrder, T: Tag> {
     /// Two to a word.
-    packed: Each<u32, O, T>,
+    packed: PerSlot<u32, O, T>,
     /// A bit for each step whose item was the first in its bin.
     firsts: u32,
 }
 
 impl<O: RadixOrder, T: Tag> Tickets<O, T> {
     #[inline(always)]
-    pub fn of(bins: &Bins<O, T>, words: &Each<Ticketed, O, T>) -> Self {
+    pub fn of(bins: &Bins<O, T>, words: &PerSlot<Ticketed, O, T>) -> Self {
         let (mut packed, mut firsts) = (Registers::zeroed(), 0);
         // SAFETY: steps stay below the count.
         bins.steps().for_each(|step| unsafe {
@@ -64,34 +64,34 @@ impl<O: RadixOrder, T: Tag> Tickets<O, T> {
 pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     bins: &Bins<O, T>,
     tickets: Tickets<O, T>,
-    estimates: Each<Estimate, O, T>,
+    estimates: PerSlot<Estimate, O, T>,
     mut fullest: u32,
     are_exact: bool,
     keeps_ties: bool,
-) -> Each<Ticketed, O, T> {
+) -> PerSlot<Ticketed, O, T> {
     let mut crowds = Crowds { bins, estimates, tickets };
-    let (mut may_be_mixed, mut were_in_turn) = (true, false);
+    let (mut may_be_mixed, mut was_warp_by_warp) = (true, false);
     // SAFETY: the caller's contract, and barriers part the phases. Spreading multiplies the difference between two estimates in
     // a crowd, and new estimates part its least code from its greatest, so the loop ends.
     unsafe {
         // Crowds of distinct keys need neither a look at their codes nor turns, which are both slow.
         let has_ties = sync_threads_or(crowds.has_ties());
         // Spreading is sure to part exact estimates, so then the look waits until that is done.
-        let mut needs_look = has_ties && !are_exact;
+        let mut compares_codes = has_ties && !are_exact;
         while fullest > CROWDED {
-            may_be_mixed = may_be_mixed && (!needs_look || crowds.are_any_mixed());
-            if !may_be_mixed && (were_in_turn || !keeps_ties) {
+            may_be_mixed = may_be_mixed && (!compares_codes || crowds.are_any_mixed());
+            if !may_be_mixed && (was_warp_by_warp || !keeps_ties) {
                 break;
             }
             // Only the last count needs turns. This may well be that if crowds are small, or estimates exact.
-            were_in_turn = keeps_ties && (!may_be_mixed || has_ties && (are_exact || fullest <= SURELY_MIXED));
+            was_warp_by_warp = keeps_ties && (!may_be_mixed || has_ties && (are_exact || fullest <= SURELY_MIXED));
             crowds.equalise();
             sync_threads();
             bins.clear();
             sync_threads();
-            crowds.tickets = Tickets::of(bins, &bins.count(&crowds.estimates, were_in_turn));
+            crowds.tickets = Tickets::of(bins, &bins.count(&crowds.estimates, was_warp_by_warp));
             let before = core::mem::replace(&mut fullest, bins.sum_counters(false));
-            needs_look = has_ties && fullest <= SURELY_MIXED || fullest >= before - before / 8;
+            compares_codes = has_ties && fullest <= SURELY_MIXED || fullest >= before - before / 8;
         }
         let ticket = |step: u32| crowds.tickets.packed.get(step / 2) >> (16 * (step % 2)) & 0xFFFF;
         Registers::from_fn(bins.steps(), |step| crowds.estimates.get(step).with_ticket(ticket(step)))
@@ -117,7 +117,7 @@ fn is_crowd(entry: Shared<Crowd>) -> bool {
 /// The whole block calls each method. The counters hold the starts of the estimates' bins.
 struct Crowds<'a, O: RadixOrder, T: Tag> {
     bins: &'a Bins<'a, O, T>,
-    estimates: Each<Estimate, O, T>,
+    estimates: PerSlot<Estimate, O, T>,
     tickets: Tickets<O, T>,
 }
 
@@ -190,7 +190,7 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
 
     /// Makes the entry of each crowd, and returns that of each step's item.
     #[inline(always)]
-    unsafe fn choose_bases(&self) -> Each<Shared<Crowd>, O, T> {
+    unsafe fn choose_bases(&self) -> PerSlot<Shared<Crowd>, O, T> {
         let span = self.bins.span();
         let mut entries = Registers::zeroed();
         // SAFETY: the type's rule. Each crowd has one first item, and starts too far from the next to share its entry.
@@ -213,7 +213,7 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
 
     /// Whether any of the thread's items in a crowd has another code than the base, and whether any such has the same estimate.
     #[inline(always)]
-    unsafe fn compare_with_bases(&mut self, entries: &Each<Shared<Crowd>, O, T>) -> (bool, bool) {
+    unsafe fn compare_with_bases(&mut self, entries: &PerSlot<Shared<Crowd>, O, T>) -> (bool, bool) {
         let span = self.bins.span();
         let (mut is_mixed, mut is_stuck) = (false, false);
         // SAFETY: a barrier follows the choice of the bases. The entry for items outside a crowd names the first slot.
@@ -228,7 +228,7 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
 
     /// The distance of a step's item from the base of its crowd, and the crowd's extent, if it is in one.
     #[inline(always)]
-    unsafe fn place_in_crowd(&self, step: u32) -> Option<(f32, Shared<u32>)> {
+    unsafe fn distance_in_crowd(&self, step: u32) -> Option<(f32, Shared<u32>)> {
         // SAFETY: the type's rule, and a barrier follows the choice of the bases.
         unsafe {
             let (crowd, is_crowd) = self.crowd(step);
@@ -244,7 +244,7 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
     unsafe fn measure(&mut self) {
         // SAFETY: the type's rule, and only atomics touch an extent until the next barrier.
         self.for_each(|this, step| unsafe {
-            if let Some((distance, extent)) = this.place_in_crowd(step) {
+            if let Some((distance, extent)) = this.distance_in_crowd(step) {
                 // Most items don't widen it, and their atomics would queue.
                 let side = extent.at((distance > 0.0).into());
                 if distance.abs().to_bits() > side.atomic_load() {
@@ -259,7 +259,7 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
     unsafe fn estimate_again(&mut self) {
         // SAFETY: a barrier follows the measuring. The product is between zero and about the size of a bin.
         self.for_each(|this, step| unsafe {
-            if let Some((distance, extent)) = this.place_in_crowd(step) {
+            if let Some((distance, extent)) = this.distance_in_crowd(step) {
                 let [below, above] = extent.cast::<[u32; 2]>().load().map(f32::from_bits);
                 let size = 1 << fraction_bits();
                 let factor = size as f32 * reciprocal((below + above).max(O::Code::UNIT));

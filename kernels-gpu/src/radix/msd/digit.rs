@@ -15,7 +15,7 @@ use super::level::Level;
 use super::scale::Scale;
 use crate::order::{Bits, RadixOrder};
 use crate::radix::FAN;
-use crate::radix::held::Held;
+use crate::radix::held::HeldKeys;
 use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Global, Shared};
@@ -161,7 +161,7 @@ pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
     digit: Digit<O::Code>,
     tile: TileInBucket,
     room: Shared<SplitterRoom>,
-    held: &mut Held<O::Key, S>,
+    held: &mut HeldKeys<O::Key, S>,
 ) {
     let codes = |[a, b, c, d]: [O::Key; 4]| [order.code(&a), order.code(&b), order.code(&c), order.code(&d)];
     // SAFETY: whole warps branch alike, and a barrier follows the writing of the tree.
@@ -175,7 +175,7 @@ pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
         let tree = Tree { room, levels: tile.fan.levels() };
         let [in_tile, zeros] = tree.notes().at(lane_id() % (FAN / WARP)).load();
         let zeros = warp::reduce(zeros, FAN / WARP, |a, b| a + b);
-        if held.share_one(|key| order.code(key)) {
+        if held.all_same_code(|key| order.code(key)) {
             held.set_digits(tree.search([order.code(&held.keys.get(0))], zeros)[0]);
         } else {
             held.find_digits(|_, keys| tree.search(codes(keys), zeros));

@@ -46,27 +46,27 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let mut turn = block_idx();
+        let mut index = block_idx();
         let mut done = 0;
         // SAFETY: the whole block loops alike, and the barrier parts one part's use of shared memory from the next one's.
         unsafe {
             if !self.gate.is_open(true) {
                 return;
             }
-            while turn < self.children.len() {
-                let len = self.gather::<O, T>(turn, done);
+            while index < self.children.len() {
+                let len = self.gather::<O, T>(index, done);
                 if len > 0 {
                     let bins = Bins::<O, T>::new(order, bins::capacity().min(len - done));
                     let sorted = bucket_sort::sort(&bins, &self.hop, Source::Runs, len > bins.len);
                     if len > bins.len {
-                        let child = self.child(turn);
+                        let child = self.child(index);
                         overflow::count_others(&bins, &self.hop, child, self.offsets.runs_of(child));
                     }
                     Output::of_bucket(len > bins.len).store(&bins, &self.hop, sorted);
                 }
                 done += bins::capacity();
                 if done >= len {
-                    (turn, done) = (turn + grid_dim(), 0);
+                    (index, done) = (index + grid_dim(), 0);
                 }
                 sync_threads();
             }

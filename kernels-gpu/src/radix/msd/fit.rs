@@ -21,7 +21,7 @@ const SLOPING_BAND: (u32, u32) = (16, 300);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Spread {
-    Even,
+    Uniform,
     /// An even digit will do, but its children need as much room as those of splitters.
     Sloping,
     Skewed,
@@ -75,7 +75,7 @@ pub unsafe fn fit_digit<O: RadixOrder>(order: &O, sample: Sample<O>) -> u32 {
         }
 
         // The copies of one key are split by their positions, which a sample takes evenly.
-        let fan = if spread == Spread::Even || width == 0 { even_fan } else { split_fan };
+        let fan = if spread == Spread::Uniform || width == 0 { even_fan } else { split_fan };
         let has_splitters = spread == Spread::Skewed && fan > 1;
         sample.write_digit(if has_splitters {
             Digit::by_splitters(fan, sample.first_splitter())
@@ -120,7 +120,7 @@ unsafe fn spread_of<B: Bits, S: Shaped>(codes: &Registers<B, S>, count: Count<S>
         } else if sync_threads_or(exceeds(SLOPING_BAND)) {
             Spread::Sloping
         } else {
-            Spread::Even
+            Spread::Uniform
         }
     }
 }
@@ -142,6 +142,6 @@ unsafe fn ties_in<B: Bits, S: Shaped>(codes: &Registers<B, S>, fan: u32) -> Spre
     match DISTINCT_PER_CHILD.map(|distinct| ties > 1 && ties * distinct * fan > pairs) {
         [_, true] => Spread::Skewed,
         [true, _] => Spread::Sloping,
-        _ => Spread::Even,
+        _ => Spread::Uniform,
     }
 }

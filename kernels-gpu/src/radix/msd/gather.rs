@@ -101,16 +101,16 @@ impl Gather {
                 let tile = first + thread_idx();
                 let warp_has_runs = tile - lane_id() < tiles.end;
                 let mut run = Run::default();
-                let mut through = 0;
+                let mut inclusive = 0;
                 if warp_has_runs {
                     if tile < tiles.end {
                         run = runs.get(tile);
                         prefetch(run);
                     }
-                    through = u64::from(warp::inclusive_sum(run.lower)) << u32::BITS
+                    inclusive = u64::from(warp::inclusive_sum(run.lower)) << u32::BITS
                         | u64::from(warp::inclusive_sum(run.len));
                     if lane_id() == WARP - 1 {
-                        for_warps.at(warp_id()).store(through);
+                        for_warps.at(warp_id()).store(inclusive);
                     }
                 }
                 sync_threads();
@@ -118,10 +118,10 @@ impl Gather {
                 if warp_has_runs {
                     let earlier = if lane_id() < warp_id() { for_warps.at(lane_id()).load() } else { 0 };
                     let lower = warp::sum((earlier >> u32::BITS) as u32);
-                    through += carried + (u64::from(lower) << u32::BITS | u64::from(warp::sum(earlier as u32)));
-                    self.add(run, through as u32 - run.len, skipped, slots);
+                    inclusive += carried + (u64::from(lower) << u32::BITS | u64::from(warp::sum(earlier as u32)));
+                    self.add(run, inclusive as u32 - run.len, skipped, slots);
                     if tile + 1 == tiles.end.min(first + block_dim()) {
-                        self.packed_totals().store(through);
+                        self.packed_totals().store(inclusive);
                     }
                 }
                 sync_threads();

@@ -162,7 +162,7 @@ unsafe fn sort_short_runs<O: RadixOrder, T: Tag, S: Sortable>(bins: &Bins<O, T>,
 #[inline(always)]
 unsafe fn swap_neighbours<S: Sortable, const N: usize>(mine: Shared<[u32; N]>, sortable: &impl Fn(u32) -> S) {
     /// Rounds between two checks.
-    const ROUNDS: u32 = 4;
+    const PASSES: u32 = 4;
     let choose = |takes_first: bool, first: S, second: S| if takes_first { first } else { second };
     let order_pairs = |items: &mut [S; N], first: usize| {
         for pair in 0..(N - first) / 2 {
@@ -180,8 +180,8 @@ unsafe fn swap_neighbours<S: Sortable, const N: usize>(mine: Shared<[u32; N]>, s
         for index in 1..N {
             items[index] = sortable(words[index]);
         }
-        let mut rounds = 0;
-        while rounds < CROWDED {
+        let mut passes = 0;
+        while passes < CROWDED {
             let mut descends = items[0].is_less(items[N - 1].of_lane(lane_below)) & (lane_id() > 0);
             for index in 1..N {
                 descends |= items[index].is_less(items[index - 1]);
@@ -189,7 +189,7 @@ unsafe fn swap_neighbours<S: Sortable, const N: usize>(mine: Shared<[u32; N]>, s
             if !warp::any(descends) {
                 break;
             }
-            for _ in 0..ROUNDS / 2 {
+            for _ in 0..PASSES / 2 {
                 order_pairs(&mut items, 0);
                 let below = items[N - 1].of_lane(lane_below);
                 let above = items[0].of_lane(lane_above);
@@ -197,9 +197,9 @@ unsafe fn swap_neighbours<S: Sortable, const N: usize>(mine: Shared<[u32; N]>, s
                 items[0] = choose(items[0].is_less(below) & (lane_id() > 0), below, items[0]);
                 items[N - 1] = choose(above.is_less(items[N - 1]) & (lane_id() < WARP - 1), above, items[N - 1]);
             }
-            rounds = opaque(rounds + ROUNDS);
+            passes = opaque(passes + PASSES);
         }
-        if rounds > 0 {
+        if passes > 0 {
             for index in 0..N {
                 words[index] = items[index].word();
             }

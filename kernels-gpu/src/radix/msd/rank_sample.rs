@@ -92,8 +92,8 @@ impl<O: Splitting> KernelBody<O, ()> for RankSample {
                 let mut rank = ranks.at(lane_id()).load();
                 if O::MAY_BE_BROKEN {
                     let start = u64::from(row * self.samples);
-                    let places = start..start + u64::from(self.samples);
-                    rank = (self.claims.take(start + u64::from(rank), places) - start) as u32;
+                    let row_bits = start..start + u64::from(self.samples);
+                    rank = (self.claims.take(start + u64::from(rank), row_bits) - start) as u32;
                 }
                 let digit = (rank * fan).div_ceil(self.samples);
                 if 0 < digit && digit < fan && digit * self.samples / fan == rank {

@@ -7,8 +7,8 @@ use super::{MOST_KEY_BYTES, Splitting};
 use crate::access::{Arguments, Uses};
 use crate::block::{Hop, Moves, Span, exclusive_sum, prefetch};
 use crate::entry::KernelBody;
-use crate::radix::held::Held;
-use crate::radix::rank::{Counters, DigitPart, Ranks};
+use crate::radix::held::HeldKeys;
+use crate::radix::rank::{Counters, Ranks, Scanner};
 use crate::radix::tuning::RoundShape;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::warp::WARP;
@@ -131,7 +131,7 @@ impl Round {
     unsafe fn tile(&self, done: u32) -> Tile<'_> {
         if self.level.blocks_per_bucket == 0 {
             // SAFETY: the caller's contract.
-            return unsafe { self.tile_in_turn(done) };
+            return unsafe { self.grid_stride_tile(done) };
         }
         let block = opaque(block_idx());
         let index = block % self.buckets;
@@ -155,14 +155,14 @@ impl Round {
 
     /// The same, where the blocks take all buckets' tiles in turn.
     #[inline(always)]
-    unsafe fn tile_in_turn(&self, done: u32) -> Tile<'_> {
+    unsafe fn grid_stride_tile(&self, done: u32) -> Tile<'_> {
         let level = &self.level;
-        let turn = opaque(block_idx()) + done * grid_dim();
+        let tile_index = opaque(block_idx()) + done * grid_dim();
         // SAFETY: an earlier launch wrote a share for each claimed tile, and its bucket. One that isn't a bucket's last has a next.
         unsafe {
             let tiles = level.claimed_tiles.load();
-            let share = if turn < tiles { level.shares.near(turn).load() } else { Share::default() };
-            let bucket = if turn < tiles { level.buckets.near(share.bucket).load() } else { Bucket::default() };
+            let share = if tile_index < tiles { level.shares.near(tile_index).load() } else { Share::default() };
+            let bucket = if tile_index < tiles { level.buckets.near(share.bucket).load() } else { Bucket::default() };
             let left = bucket.len - share.tile * level.offsets.tile_len;
             let is_last = left <= level.offsets.tile_len;
             Tile {
@@ -174,10 +174,10 @@ impl Round {
                 runs: share.run..if is_last {
                     bucket.source.tiles()
                 } else {
-                    level.shares.near(turn + 1).load().run + 1
+                    level.shares.near(tile_index + 1).load().run + 1
                 },
                 skipped: share.skipped,
-                done: if turn + grid_dim() < tiles { done + 1 } else { 0 },
+                done: if tile_index + grid_dim() < tiles { done + 1 } else { 0 },
             }
         }
     }
@@ -222,7 +222,7 @@ impl Tile<'_> {
             // These loops take all steps, since one that can end early keeps a second array in registers.
             let tags = Registers::from_fn(Count::most(), |step| items.get(step).tag);
             let keys = Registers::from_fn(Count::most(), |step| pin(order.encode(items.get(step).key)));
-            let mut held = Held::new(keys, count);
+            let mut held = HeldKeys::new(keys, count);
             Ranks::<SharedLayout>::counters().clear();
             order.find_digits(digit, tile, splitter_room(), &mut held);
             if has_items {
@@ -233,7 +233,7 @@ impl Tile<'_> {
             assign_slots(&self.round.level);
             sync_threads();
 
-            if span.fills_warp(count) && held.share_one_digit() {
+            if span.fills_warp(count) && held.all_same_digit() {
                 held.stage_in_order::<SharedLayout, T>(&tags);
             } else if has_items && (T::PRESENT || order.needs_votes(&held, span)) {
                 held.stage::<SharedLayout, T>(&tags, Counters::take_slot);
@@ -296,19 +296,19 @@ impl Tile<'_> {
 #[inline(always)]
 unsafe fn assign_slots(level: &Level) {
     let Level { offsets, most_fan, .. } = level;
-    let part = DigitPart::mine();
+    let scanner = Scanner::mine();
     // SAFETY: a barrier follows the counting, and each offset has one thread. Spare slots come last.
     unsafe {
         let TileDestination { len, tile, .. } = TileDestination::get();
-        let count = Ranks::<SharedLayout>::count_in(part);
+        let count = Ranks::<SharedLayout>::count_in(scanner);
         let slot = exclusive_sum(count, shared_array!(SharedLayout, room_for_sum));
-        if part.leads() && part.digit < *most_fan {
-            offsets.entry(tile, part.digit).store(slot.min(len) as u16);
+        if scanner.leads() && scanner.digit < *most_fan {
+            offsets.entry(tile, scanner.digit).store(slot.min(len) as u16);
         }
         if thread_idx() == 0 {
             offsets.entry(tile, *most_fan).store(len as u16);
         }
-        Ranks::<SharedLayout>::assign_slots(part, slot);
+        Ranks::<SharedLayout>::assign_slots(scanner, slot);
     }
 }
 

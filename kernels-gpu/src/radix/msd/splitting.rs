@@ -6,7 +6,7 @@ use super::level::Level;
 use super::{digit, fit};
 use crate::block::Span;
 use crate::order::{Bits, DeviceOrder, Integer, RadixOrder};
-use crate::radix::held::Held;
+use crate::radix::held::HeldKeys;
 use crate::simt::Shared;
 use crate::simt::warp;
 use crate::thread::Shaped;
@@ -53,7 +53,7 @@ pub trait Splitting: DeviceOrder {
         loaded: Self::Loaded,
         tile: TileInBucket,
         room: Shared<SplitterRoom>,
-        held: &mut Held<Self::Key, S>,
+        held: &mut HeldKeys<Self::Key, S>,
     );
 
     /// Whether a warp of keys without values must take its slots by voting, which is stable, and not with atomics.
@@ -61,7 +61,7 @@ pub trait Splitting: DeviceOrder {
     /// # Safety
     /// The whole warp calls this.
     #[inline(always)]
-    unsafe fn needs_votes<S: Shaped>(&self, _held: &Held<Self::Key, S>, _span: Span) -> bool {
+    unsafe fn needs_votes<S: Shaped>(&self, _held: &HeldKeys<Self::Key, S>, _span: Span) -> bool {
         true
     }
 }
@@ -99,7 +99,7 @@ impl<O: RadixOrder> Splitting for O {
         loaded: Self::Loaded,
         tile: TileInBucket,
         room: Shared<SplitterRoom>,
-        held: &mut Held<O::Key, S>,
+        held: &mut HeldKeys<O::Key, S>,
     ) {
         // SAFETY: the caller's contract.
         unsafe { digit::find_digits(self, loaded, tile, room, held) }
@@ -107,7 +107,7 @@ impl<O: RadixOrder> Splitting for O {
 
     /// It must if the order of ties would show, or if atomics would be slower.
     #[inline(always)]
-    unsafe fn needs_votes<S: Shaped>(&self, held: &Held<O::Key, S>, span: Span) -> bool {
+    unsafe fn needs_votes<S: Shaped>(&self, held: &HeldKeys<O::Key, S>, span: Span) -> bool {
         let mut order_shows = !span.fills_warp(held.count);
         // SAFETY: all lanes are here, and steps stay below the count.
         unsafe {

@@ -18,7 +18,7 @@ const BATCH: usize = 6;
 
 /// Where a bucket's items are.
 #[derive(Clone, Copy)]
-pub struct Places(Option<Table>);
+pub struct Locator(Option<Table>);
 
 #[derive(Clone, Copy)]
 struct Table {
@@ -34,7 +34,7 @@ impl Shaped for One {
     const SHAPE: Shape = Shape::new(&[1], 0);
 }
 
-impl Places {
+impl Locator {
     /// An item's offset is its position.
     #[inline(always)]
     pub fn consecutive() -> Self {
@@ -109,41 +109,41 @@ impl Places {
         let Some(table) = self.0 else { return Registers::from_fn(count, position) };
         // SAFETY: a position below the bucket's length lies in one of the table's runs.
         unsafe {
-            let places = table.search(count, position);
-            Registers::from_fn(count, |step| table.runs.get(places.get(step)[0]).offset + places.get(step)[1])
+            let found = table.search(count, position);
+            Registers::from_fn(count, |step| table.runs.get(found.get(step)[0]).offset + found.get(step)[1])
         }
     }
 }
 
 impl Table {
-    /// [`Places::find`] for each step. All steps move together, so that their loads overlap.
+    /// [`Locator::find`] for each step. All steps move together, so that their loads overlap.
     #[inline(always)]
     unsafe fn search<S: Shaped>(self, count: Count<S>, position: impl Fn(u32) -> u32) -> Registers<[u32; 2], S> {
-        let mut places = Registers::from_fn(count, |step| [0, position(step)]);
+        let mut found = Registers::from_fn(count, |step| [0, position(step)]);
         // SAFETY: a barrier follows the writing of the table. The last entry that starts at a position or before has it in one of
         // its runs.
         unsafe {
             let mut left = self.entries;
             while left > 1 {
                 count.for_each(|step| {
-                    let [entry, position] = places.get(step);
+                    let [entry, position] = found.get(step);
                     let is_later = self.before.at(entry + left / 2).load() <= position;
-                    places.set(step, [if is_later { entry + left / 2 } else { entry }, position]);
+                    found.set(step, [if is_later { entry + left / 2 } else { entry }, position]);
                 });
                 left -= left / 2;
             }
             count.for_each(|step| {
-                let [entry, position] = places.get(step);
-                places.set(step, [entry * self.runs_per_entry, position - self.before.at(entry).load()]);
+                let [entry, position] = found.get(step);
+                found.set(step, [entry * self.runs_per_entry, position - self.before.at(entry).load()]);
             });
             for _ in 1..self.runs_per_entry {
                 count.for_each(|step| {
-                    let [run, skipped] = places.get(step);
+                    let [run, skipped] = found.get(step);
                     let len = self.runs.get(run).len;
-                    places.set(step, if skipped < len { [run, skipped] } else { [run + 1, skipped - len] });
+                    found.set(step, if skipped < len { [run, skipped] } else { [run + 1, skipped - len] });
                 });
             }
         }
-        places
+        found
     }
 }
