@@ -1,5 +1,15 @@
-//! The counting sort, for keys of 8 or 16 bits where ties are the same bits and nothing follows the keys. One read makes a
-//! histogram of the codes, and one write repeats each key as often as it was counted.
+//! The counting sort, for keys of 8 or 16 bits without values, where keys that tie have identical bits. No key is
+//! moved: one read makes a histogram of the codes, and one write repeats each key as often as it was counted.
+//!
+//! ```text
+//! input                      2 0 3 2 0 2
+//! histogram of 0, 1, 2, 3    2 0 3 1        CountCodes
+//! inclusive prefix sum       2 2 5 6        where each code's copies end
+//! output                     0 0 2 2 2 3    RepeatKeys searches the sums for each position's code
+//! ```
+//!
+//! The prefix sum has two levels. For 16 bits, [`SumCounts`] sums the codes that have the same top byte. Each block of
+//! [`RepeatKeys`] then sums over the 256 top bytes.
 
 use super::FAN;
 use crate::access::{Arguments, Uses};
@@ -13,10 +23,10 @@ use crate::simt::warp::WARP;
 use crate::simt::{Address, Global, Shared, Vector, opaque};
 use crate::thread::partition_point;
 
-/// Vectors that a thread has in flight.
+/// The vectors of 16 bytes that a thread loads at once.
 const BATCH: usize = 4;
 
-/// What the two kernels share.
+/// The arguments that [`CountCodes`] and [`RepeatKeys`] have in common.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct KeyHistogram {
@@ -24,7 +34,8 @@ pub struct KeyHistogram {
     pub keys: Address,
     /// Their number.
     pub len: Length,
-    /// For each code: first zero, then its number of keys, and then that of all codes up to it that share its top byte.
+    /// For each code: zero at first, and then its number of keys. After [`SumCounts`], that includes the keys of lower
+    /// codes with the same top byte.
     pub counts: Global<u64>,
 }
 
@@ -45,7 +56,8 @@ impl Vectors {
         Self { len, head, count: (len - head) / per_vector::<B>() }
     }
 
-    /// This thread's key among those outside every vector, if it is one of a block's first 32.
+    /// The position of this thread's loose key, if it has one. There are fewer than 32, and a block's first threads get
+    /// one each.
     #[inline(always)]
     fn loose_key<B>(self) -> Option<u64> {
         let index = u64::from(thread_idx());
@@ -59,8 +71,9 @@ const fn per_vector<B>() -> u64 {
     (16 / size_of::<B>()) as u64
 }
 
-/// Counts the keys. A block has a word of shared memory for each value in one slice of all values, and each slice has
-/// the same number of blocks, which all read the whole array between them.
+/// Makes the histogram. Counters for all values may not fit shared memory, so the values are cut into *slices*, and a
+/// block has a word of shared memory for each value in one slice. Each slice has the same number of blocks, which read
+/// the whole array between them.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct CountCodes {
@@ -85,7 +98,8 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for CountCodes {
         let part = block_idx() >> slices_log;
         let first_value = (block_idx() - (part << slices_log)) << self.slice_log;
         let slice = Slice { first_value, len: 1 << self.slice_log, counters: Shared::start() };
-        // SAFETY: barriers part the counting from the zeroing and reading of the counters.
+        // SAFETY: all threads of the block reach both barriers, which separate the counting from the zeroing and the
+        // reading of the counters. Every code has a global count, which only atomics touch.
         unsafe {
             slice.for_each_counter(|_, counter| counter.store(0));
             sync_threads();
@@ -104,7 +118,8 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for CountCodes {
     }
 }
 
-/// Sums the counts of codes of 16 bits. Each top byte has a block of [`FAN`] threads, with [`Self::SHARED_BYTES`].
+/// For codes of 16 bits, takes the inclusive prefix sum of the counts within each top byte. Each top byte has a block
+/// of [`FAN`] threads, with [`Self::SHARED_BYTES`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SumCounts {
@@ -129,7 +144,7 @@ impl KernelBody<(), ()> for SumCounts {
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
         let entry = self.counts.near(block_idx() * FAN + thread_idx());
-        // SAFETY: the whole block is here, and each count has one thread.
+        // SAFETY: all threads of the block take part, and the grid has one thread for each of the 2^16 counts.
         unsafe {
             let count = entry.load();
             entry.store(exclusive_sum(count, Shared::start()) + count);
@@ -147,7 +162,7 @@ struct Slice {
 }
 
 impl Slice {
-    /// Calls `visit` with this thread's share of the values, and their counters.
+    /// Calls `visit` with each of the slice's values that falls to this thread, and its counter.
     #[inline(always)]
     fn for_each_counter(self, visit: impl Fn(u32, Shared<u32>)) {
         for index in (thread_idx()..self.len).step_by(block_dim().max(1) as usize) {
@@ -158,6 +173,7 @@ impl Slice {
     /// Counts a `value` of type `B`, if it is in the slice. Bytes have only one slice.
     #[inline(always)]
     unsafe fn count<B: Bits>(self, value: u32) {
+        // A slice is an aligned power of two, so the XOR is the offset in it, or too large for a value outside it.
         let index = if B::BITS == 8 { value } else { value ^ self.first_value };
         if B::BITS == 8 || index < self.len {
             // SAFETY: the counter is in the slice, and the caller's barrier follows its zeroing.
@@ -172,7 +188,8 @@ impl CountCodes {
     unsafe fn count_part<B: Bits>(&self, slice: Slice, part: u32, parts: u32) {
         let keys = self.histogram.keys.cast::<B>();
         let step = u64::from(block_dim());
-        // SAFETY: every read is inside the array.
+        // SAFETY: loose keys lie below the length, and the index of an aligned vector is clamped to the last one. The
+        // caller's barrier follows the zeroing of the counters.
         unsafe {
             let layout = Vectors::of::<B>(self.histogram.keys, self.histogram.len.get_or_report());
             if let Some(index) = layout.loose_key::<B>().filter(|_| part == 0) {
@@ -200,7 +217,7 @@ impl CountCodes {
 /// The shared memory of [`RepeatKeys`].
 #[repr(C)]
 struct SharedLayout {
-    /// The number of keys below each top byte.
+    /// For each top byte, the number of keys whose codes have a lower one.
     below: [u64; RepeatKeys::THREADS as usize],
     room_for_sum: [u64; WARP as usize],
 }
@@ -234,8 +251,8 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for RepeatKeys {
     #[inline(always)]
     unsafe fn run(&self, order: &Narrow<B>) {
         let keys = self.histogram.keys.cast::<B>();
-        // SAFETY: no kernel of a sort writes the count. The whole block branches alike, the barrier follows the summing,
-        // and each key has one writer.
+        // SAFETY: no kernel of a sort writes the length. Control flow is uniform across the block, and the barrier
+        // separates the prefix sum from its use. Each position below the length has one writer.
         unsafe {
             let layout = Vectors::of::<B>(self.histogram.keys, self.histogram.len.get());
             let first = u64::from(block_idx()) * u64::from(self.block_len);
@@ -255,11 +272,11 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for RepeatKeys {
 }
 
 impl RepeatKeys {
-    /// Fills [`SharedLayout::below`]. The whole block calls this, and it holds one barrier.
+    /// Fills [`SharedLayout::below`]. All threads of the block call this, and it contains one barrier.
     #[inline(always)]
     unsafe fn sum_top_bytes<B: Bits>(&self) {
         let last_code = ((thread_idx() + 1) << (B::BITS - 8)) - 1;
-        // SAFETY: each top byte has one thread.
+        // SAFETY: the block has one thread for each top byte. The count of that byte's last code is its total.
         unsafe {
             let with_top_byte = self.histogram.counts.near(last_code).load();
             let below = exclusive_sum(with_top_byte, shared_array!(SharedLayout, room_for_sum));
@@ -270,7 +287,7 @@ impl RepeatKeys {
     /// The position after the last key with this `code`.
     #[inline(always)]
     unsafe fn end_of<B: Bits>(&self, code: u32) -> u64 {
-        // SAFETY: the caller's code exists, and its barrier follows the summing.
+        // SAFETY: the code has at most `B::BITS` bits, so both entries exist, and a barrier follows `sum_top_bytes`.
         unsafe {
             shared_array!(SharedLayout, below).at(code >> (B::BITS - 8)).load()
                 + self.histogram.counts.near(code).load()
@@ -284,12 +301,13 @@ impl RepeatKeys {
         partition_point(low, high, |code| unsafe { self.end_of::<B>(code) } <= position)
     }
 
-    /// Writes the vectors `first..end`, which count from the position `head`. The whole block calls this.
+    /// Writes the vectors `first..end`, which count from the position `head`. All threads of the block call this.
     #[inline(always)]
     unsafe fn write_vectors<B: Bits>(&self, order: &Narrow<B>, head: u64, first: u64, end: u64) {
         let position_of = |vector| head + vector * per_vector::<B>();
         let key_of = |code: u32| order.decode(order.key_of(code)).widen();
-        // SAFETY: the counts are summed, so the last code ends with the array. The warps search as one.
+        // SAFETY: the greatest code ends where the array does, so no search passes it. All lanes of a warp take part in
+        // the first two searches. Each vector is aligned, lies in the array, and has one thread.
         unsafe {
             let end_of = |code| self.end_of::<B>(code);
             let first_code = |vector| {
@@ -314,8 +332,9 @@ impl RepeatKeys {
             while vector < end {
                 let position = position_of(vector);
                 let code = advance(position);
-                // The factor has a 1 in each key's place, such as 0x0101..01, so this repeats the key.
+                // The factor has a 1 at the start of each key, such as 0x0101..01, so the product repeats the key.
                 let mut bits = key_of(code) * (u128::MAX / B::MAX.widen());
+                // If the code changes within the vector, shift its keys in from the top, one by one.
                 if end_of(code) < position + per_vector::<B>() {
                     for offset in 0..opaque(per_vector::<B>() as u32) {
                         bits = bits >> B::BITS | key_of(advance(position + u64::from(offset))) << (128 - B::BITS);

@@ -1,4 +1,8 @@
-//! The keys that a thread holds while its block orders a tile by digit.
+//! The keys that a thread holds in registers while its block orders a tile by digit.
+//!
+//! A thread has one key for each *step*. At each step, the lanes of a warp have 32 consecutive items. The keys' digits
+//! are found, counted in the warp's histogram, and then used to *stage* the items: to scatter them to their slots in
+//! shared memory.
 
 use super::rank::{Counters, Ranks, SPARE_DIGIT};
 use crate::block::Span;
@@ -6,7 +10,7 @@ use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{byte_of, opaque, pin};
 use crate::thread::{Count, Item, Registers, Shaped, Tag};
 
-/// Digits are found this many at a time, so that their lookups overlap, and then share a word.
+/// Digits are found this many at a time, so that their lookups overlap, and are packed into one word, a byte each.
 pub const DIGITS_PER_WORD: u32 = 4;
 
 /// A thread's keys, and their digits.
@@ -17,13 +21,14 @@ pub struct HeldKeys<K, S> {
 }
 
 impl<K: Copy, S: Shaped> HeldKeys<K, S> {
-    /// The first `count` of these keys, whose digits are all zero.
+    /// Holds the first `count` of the `keys`. All digits start as zero.
     #[inline(always)]
     pub fn new(keys: Registers<K, S>, count: Count<S>) -> Self {
         Self { keys, digits: Registers::zeroed(), count }
     }
 
-    /// Sets the digits to what `digits_of` gives for the keys from some step on. They are below [`FAN`](super::FAN).
+    /// Sets all digits. `digits_of` takes a step and the four keys from that step on, and returns their digits, which
+    /// are below [`FAN`](super::FAN).
     #[inline(always)]
     pub fn find_digits(&mut self, digits_of: impl Fn(u32, [K; 4]) -> [u32; 4]) {
         self.count.for_each(|step| {
@@ -44,13 +49,14 @@ impl<K: Copy, S: Shaped> HeldKeys<K, S> {
         self.find_digits(|_, _| [digit; 4]);
     }
 
-    /// Whether all of the warp's keys have the same `code`. Most warps that differ show it in their first keys.
+    /// Whether all of the warp's keys have the same `code`. It checks the first step alone first, which settles most
+    /// warps.
     ///
     /// # Safety
-    /// The whole warp calls this.
+    /// All lanes of the warp call this.
     #[inline(always)]
     pub unsafe fn all_same_code<B: Copy + PartialEq>(&self, code: impl Fn(&K) -> B) -> bool {
-        // SAFETY: all lanes shuffle and vote, and they return together.
+        // SAFETY: all lanes shuffle and vote, and the early return is uniform across the warp.
         unsafe {
             let first = warp::shuffle(code(&self.keys.get(0)), 0);
             let mut differs = code(&self.keys.get(0)) != first;
@@ -62,7 +68,8 @@ impl<K: Copy, S: Shaped> HeldKeys<K, S> {
         }
     }
 
-    /// Adds one to the digit of each step whose key `passes`. It must stay below [`FAN`](super::FAN).
+    /// Adds one to the digit of each step whose key `passes`. The digit must stay below [`FAN`](super::FAN), or it
+    /// would carry into the next one's byte.
     #[inline(always)]
     pub fn raise_digits(&mut self, passes: impl Fn(u32, K) -> bool) {
         // SAFETY: steps stay below the count.
@@ -81,14 +88,15 @@ impl<K: Copy, S: Shaped> HeldKeys<K, S> {
         byte_of(unsafe { self.digits.get(step / DIGITS_PER_WORD) }, step % DIGITS_PER_WORD)
     }
 
-    /// Counts the digits in the warp's counters. The `span` says which of the thread's slots have items.
+    /// Adds the digits to the warp's histogram. The `span` says which of the thread's slots have items. The other slots
+    /// get [`SPARE_DIGIT`], and are counted too.
     ///
     /// # Safety
-    /// The whole warp calls this, and has cleared its counters.
+    /// All lanes of the warp call this, after clearing the warp's counters.
     #[inline(always)]
     pub unsafe fn count_digits<SharedLayout>(&mut self, span: Span) {
         let counters = Ranks::<SharedLayout>::counters();
-        // SAFETY: the counters are the warp's own, and each digit has one.
+        // SAFETY: only this warp touches its counters until the next barrier, and a digit is a byte, so it has one.
         unsafe {
             if !span.fills_warp(self.count) {
                 self.count.for_each(|step| {
@@ -118,6 +126,7 @@ impl<K: Copy, S: Shaped> HeldKeys<K, S> {
     pub unsafe fn all_same_digit(&self) -> bool {
         // SAFETY: all lanes shuffle and vote.
         unsafe {
+            // The product repeats the digit in all four bytes, so that one comparison covers a word of digits.
             let first = warp::shuffle(self.digit(0), 0) * 0x0101_0101;
             let mut differing = 0;
             self.count.for_each(|step| {
@@ -129,13 +138,15 @@ impl<K: Copy, S: Shaped> HeldKeys<K, S> {
         }
     }
 
-    /// [`Self::stage`] for a warp whose keys [share one digit](Self::all_same_digit).
+    /// A faster [`Self::stage`] for a warp whose keys [all have the same digit](Self::all_same_digit), and so keep
+    /// their order.
     ///
     /// # Safety
-    /// As for that function.
+    /// All lanes of the warp call this, after the barrier that follows [`Ranks::assign_slots`].
     #[inline(always)]
     pub unsafe fn stage_in_order<SharedLayout, T: Tag>(&self, tags: &Registers<T, S>) {
-        // SAFETY: the caller's contract. The warp has a slot for each of its items, from the first of that digit.
+        // SAFETY: all of the warp's items were counted under this digit, so the prefix sum reserved a consecutive slot
+        // for each, from the counter's value on.
         unsafe {
             let first = Ranks::<SharedLayout>::counters().next_slot(self.digit(0)) + lane_id();
             let tile = Ranks::<SharedLayout>::tile::<K, T>().at(first);
@@ -144,10 +155,10 @@ impl<K: Copy, S: Shaped> HeldKeys<K, S> {
         }
     }
 
-    /// Puts each item in the slot of the tile that `take_slot` gives for its digit.
+    /// Scatters each item to the slot of the tile that `take_slot` gives for its digit.
     ///
     /// # Safety
-    /// The whole warp calls this, after the barrier that follows the assigning of slots.
+    /// All lanes of the warp call this, after the barrier that follows [`Ranks::assign_slots`].
     #[inline(always)]
     pub unsafe fn stage<SharedLayout, T: Tag>(
         &self,
@@ -156,7 +167,8 @@ impl<K: Copy, S: Shaped> HeldKeys<K, S> {
     ) {
         let counters = Ranks::<SharedLayout>::counters();
         let tile = Ranks::<SharedLayout>::tile::<K, T>();
-        // SAFETY: the caller's contract. These digits were counted, so each item gets its own slot.
+        // SAFETY: all lanes take each step together. The same digits were counted, so the prefix sum reserved a
+        // different slot of the tile for each item.
         self.count.for_each(|step| unsafe {
             let slot = take_slot(counters, self.digit(step));
             tile.at(slot).put(Item { key: self.keys.get(step), tag: tags.get(step) })
@@ -164,6 +176,7 @@ impl<K: Copy, S: Shaped> HeldKeys<K, S> {
     }
 }
 
+/// Where a step's digit lies in its word.
 #[inline(always)]
 fn shift_of(step: u32) -> u32 {
     8 * (step % DIGITS_PER_WORD)

@@ -1,4 +1,5 @@
-//! The radix sort. Each key has an unsigned *code*, and a pass orders items by one *digit* of that, with up to [`FAN`] values.
+//! The radix sort. Each key has an unsigned *code* that rises with the order. A pass orders the items by one *digit* of
+//! their codes. The number of values that a digit has is its fan-out, or *fan*, which is at most [`FAN`].
 //!
 //! With decimal digits:
 //!
@@ -11,12 +12,14 @@
 //!
 //! | Method | For | Module |
 //! | --- | --- | --- |
-//! | *Rounds* from the most significant digit (MSD), and a *finish* on chip | most arrays, and all rows and segments | `msd` |
-//! | *Sweeps* from the least significant digit (LSD) | arrays in which only one or two bytes vary | `lsd` |
-//! | Counting | keys of 8 or 16 bits without values | `counting` |
+//! | MSD radix sort: *rounds* split the array, and the *finish* sorts each bucket on chip | most sorts | `msd` |
+//! | LSD radix sort, as in onesweep: a *sweep* for each digit place | arrays in which few bytes vary | `lsd` |
+//! | Counting sort | keys of 8 or 16 bits without values | `counting` |
 //!
-//! Only the device can see which bytes vary. So for a long array the host launches the sweeps just before the first round, and
-//! if they sort it, the rounds do nothing (`gate`). Both order a block's items with `held` and `rank`.
+//! Only the device can see which bytes vary. So for a long array the host launches the sweeps just before the first
+//! round. If the sweeps sort the array, the rounds do nothing (`gate`). Sweeps and rounds order a tile by digit in the
+//! same way: `held` has the keys in registers, and `rank` finds each key's *slot*, its index in the tile in shared
+//! memory.
 
 mod counting;
 mod gate;
@@ -38,5 +41,5 @@ pub(crate) use msd::{
     Digit, NO_POSITION, Sample, SplitterRoom, Splitting, TileInBucket, gather, node_of, rank_of, sort_range,
 };
 
-/// The most values that a digit has.
+/// The greatest fan-out: a digit fits a byte.
 pub const FAN: u32 = 256;

@@ -1,8 +1,9 @@
 //! Orders a block's items by digit in shared memory: the step that every pass of the radix sort shares.
 //!
-//! Each warp has consecutive items, and a counter for each digit. It counts its digits. The block then sums the counters,
-//! digit by digit and within that warp by warp, which gives each warp the first slot for each of its digits. Last, each
-//! item takes the next slot from its counter. With two warps of four lanes:
+//! Each warp has consecutive items, and a histogram with a counter for each digit. It counts its digits. The block then
+//! takes an exclusive prefix sum of all counters, digit by digit and within a digit warp by warp, which gives each warp
+//! the first slot for each of its digits. Last, each item takes the next slot from its counter. With two warps of four
+//! lanes:
 //!
 //! ```text
 //!           digits     counts of 0, 1, 2    first slots    slots
@@ -18,29 +19,31 @@ use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Shared, opaque, pin};
 use crate::thread::Tile;
 
-/// The digit of slots past the last item. They come last in their warp, so no item is moved by counting them.
+/// The digit of *spare* slots, which lie past the tile's last item. It is the greatest digit and they come last in the
+/// tile, so a stable ranking leaves them after every item.
 pub const SPARE_DIGIT: u32 = FAN - 1;
 
-/// A thread sums one digit's counters in this many warps.
+/// A [`Scanner`] sums one digit's counters in this many warps.
 const WARPS_PER_SCANNER: u32 = FAN / WARP;
 
-/// The counters, and the tile that follows them. In shared memory they come after a kernel's own `SharedLayout`.
+/// All warps' counters, and the tile that follows them. In shared memory they come after a kernel's own `SharedLayout`.
 ///
 /// # Safety
-/// For every method: the block has 256, 512 or 1,024 threads, and whole warps call it.
+/// For every method: the block has 256, 512 or 1,024 threads, and all lanes of a warp call it.
 pub struct Ranks<SharedLayout>(PhantomData<SharedLayout>);
 
-/// A thread's part in the sums. Each digit has one thread for every eight warps, and those are neighbouring lanes.
+/// A thread's role in the prefix sum: it scans the counters of one digit in eight consecutive warps. So a digit has
+/// one, two or four *scanners*, which are neighbouring lanes.
 #[derive(Clone, Copy)]
 pub struct Scanner {
     /// The digit.
     pub digit: u32,
-    /// Which of the digit's threads this is. The first leads it.
+    /// Which of the digit's scanners this is. The first *leads*: it does what is done once for each digit.
     pub index: u32,
 }
 
 impl Scanner {
-    /// The number of threads for each digit.
+    /// The number of scanners for each digit.
     #[inline(always)]
     pub fn per_digit() -> u32 {
         block_dim() / FAN
@@ -57,10 +60,10 @@ impl Scanner {
         self.index == 0
     }
 
-    /// The sum of `value` over the digit's threads.
+    /// The sum of `value` over the digit's scanners.
     ///
     /// # Safety
-    /// All lanes call this.
+    /// All lanes of the warp call this.
     #[inline(always)]
     pub unsafe fn sum(self, value: u32) -> u32 {
         // SAFETY: all lanes take part.
@@ -81,7 +84,8 @@ impl<SharedLayout> Ranks<SharedLayout> {
         Tile::at_offset(Self::shared_bytes(block_dim(), 0))
     }
 
-    /// A warp's counters. Each part's warps start on other banks, since the threads that sum them sit side by side.
+    /// A warp's counters. Each group of eight warps is skewed by a few words, so that the scanners of one digit, which
+    /// read different groups at once, hit different banks.
     #[inline(always)]
     fn counters_of(warp: u32) -> Shared<u32> {
         let skew = (warp / WARPS_PER_SCANNER * WARP * FAN) >> block_dim().trailing_zeros();
@@ -95,20 +99,21 @@ impl<SharedLayout> Ranks<SharedLayout> {
         Counters(unsafe { pin(Self::counters_of(warp_id())) })
     }
 
-    /// The items of the part's digit in the part's warps. A barrier follows the counting.
+    /// The number of items with the scanner's digit in the scanner's eight warps. Call it after the barrier that
+    /// follows the counting.
     #[inline(always)]
     pub unsafe fn count_in(scanner: Scanner) -> u32 {
         let first = Self::counters_of(WARPS_PER_SCANNER * scanner.index).at(scanner.digit);
-        // SAFETY: the part's warps have counters, and a barrier follows the counting.
+        // SAFETY: the scanner's eight warps exist, and a barrier separates their counting from these reads.
         (0..WARPS_PER_SCANNER).map(|warp| unsafe { first.at(warp * FAN).load() }).sum()
     }
 
-    /// Turns the part's counts into first slots, from `slot` on: the sum of [`Self::count_in`] over the threads before.
-    /// A barrier must follow.
+    /// Replaces the scanner's eight counts with first slots. They start from `slot`, the exclusive prefix sum of
+    /// [`Self::count_in`] over the block. A barrier must follow before any warp takes a slot.
     #[inline(always)]
     pub unsafe fn assign_slots(scanner: Scanner, mut slot: u32) {
         let first = Self::counters_of(WARPS_PER_SCANNER * scanner.index).at(scanner.digit);
-        // SAFETY: these counters belong to this thread's part alone until the next barrier.
+        // SAFETY: the scanner's eight warps exist, and no other thread touches these counters until the next barrier.
         unsafe {
             let counts: [u32; WARPS_PER_SCANNER as usize] =
                 core::array::from_fn(|warp| first.at(warp as u32 * FAN).load());
@@ -120,10 +125,10 @@ impl<SharedLayout> Ranks<SharedLayout> {
     }
 }
 
-/// One warp's counters.
+/// One warp's counters: first its histogram, and after the prefix sum the next free slot for each digit.
 ///
 /// # Safety
-/// For every method: the whole warp calls it, and digits are below [`FAN`].
+/// For every method: all lanes of the warp call it, and digits are below [`FAN`].
 #[derive(Clone, Copy)]
 pub struct Counters(Shared<u32>);
 
@@ -157,8 +162,8 @@ impl Counters {
     /// The slot of each lane's next item. Slots of one digit rise with the lane, so the order is stable.
     #[inline(always)]
     pub unsafe fn take_slot(self, digit: u32) -> u32 {
-        // SAFETY: the whole warp is here. One of its barriers parts the reading of a counter from the additions, and one
-        // follows those.
+        // SAFETY: the digit has a counter, and all lanes vote. The first warp barrier separates the reads of the
+        // counters from the increments, and the second separates those from the next call's reads.
         unsafe {
             let peers = warp::match_byte(digit);
             let first = self.0.at(digit).load();
@@ -169,7 +174,8 @@ impl Counters {
         }
     }
 
-    /// [`Self::take_slot`] with no promise of order. It is faster unless many lanes share a digit.
+    /// [`Self::take_slot`] with one atomic instead of votes, and so not stable. It is faster unless many lanes have the
+    /// same digit.
     #[inline(always)]
     pub unsafe fn take_any_slot(self, digit: u32) -> u32 {
         // SAFETY: the digit has a counter, which only this warp's atomics touch.

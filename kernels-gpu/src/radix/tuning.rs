@@ -1,11 +1,11 @@
-//! Items and registers for each thread of the radix sort.
+//! The shapes of the radix sort's kernels: the numbers of items that a thread may hold, and its limit on registers.
 
 use core::marker::PhantomData;
 
 use crate::order::DeviceOrder;
 use crate::thread::{Shape, Shaped, Slot, Tag};
 
-/// For keys that are too large for rounds.
+/// A placeholder for keys that are too large for rounds, whose kernels compile to nothing.
 const UNUSED: Shape = Shape::new(&[1], 32);
 
 /// A thread of a round holds each item and its digit. Longer tiles make longer runs, and shorter ones spread a small sort over
@@ -21,14 +21,14 @@ pub const fn round_shape(item_bytes: usize) -> Shape {
     }
 }
 
-/// A thread of a sweep has the most that one of a round has.
+/// A thread of a sweep always holds the largest number of items in [`round_shape`].
 pub const fn sweep_shape(item_bytes: usize) -> Shape {
     let shape = round_shape(item_bytes);
     Shape::new(&[shape.most()], shape.registers)
 }
 
-/// A thread of the finish holds a word for each item. Four times an odd count lets it move them 16 bytes at a time with
-/// no bank conflicts.
+/// A thread of the finish holds a word for each item. With 12, four times an odd number, threads can move their
+/// consecutive words 16 bytes at a time with no bank conflicts.
 pub const fn finish_shape(item_bytes: usize) -> Shape {
     match item_bytes {
         ..=4 => Shape::new(&[12], 40),
@@ -38,7 +38,7 @@ pub const fn finish_shape(item_bytes: usize) -> Shape {
     }
 }
 
-/// A thread's share of a sample that its block sorts.
+/// The samples that a thread holds while its block chooses a bucket's digit.
 pub const fn sample_shape(code_bytes: usize) -> Shape {
     match code_bytes {
         ..=8 => Shape::new(&[3, 5, 9], 64),
@@ -66,7 +66,7 @@ shapes! {
     SampleShape: sample_shape;
 }
 
-/// The keys that a thread has in flight while it counts their digits.
+/// The keys that a thread of the survey loads at once: 64 bytes of them.
 pub(super) struct CountShape<Key>(PhantomData<Key>);
 
 impl<Key> Shaped for CountShape<Key> {

@@ -1,7 +1,8 @@
-//! Decides whether an array is sorted by sweeps, and counts the digits for all of them in one read.
+//! The survey: decides whether sweeps sort an array, and makes the histograms for all of them in one read.
 //!
-//! The code is cut into digits of equal width, its *places*. Only a place in which some keys differ needs a sweep. If too
-//! many do, the array is left to the rounds from the top. A sample shows that early for most such arrays.
+//! The code is cut into digits of equal width. In this module and in `sweep`, a *place* is always such a digit place.
+//! Only a place in which some keys differ needs a sweep. If too many do, the array is left to the MSD rounds. A sample
+//! of 128 keys shows that for most such arrays, and the survey then ends without reading the rest.
 
 use core::mem::offset_of;
 
@@ -26,7 +27,7 @@ pub struct SweepProgress {
     pub(super) varying_places: u64,
     /// The number of tiles, over all sweeps, that blocks have taken.
     pub(super) taken: u32,
-    /// The number that they have written.
+    /// The number of tiles that blocks have reported as written.
     pub(super) written: u32,
 }
 
@@ -34,19 +35,19 @@ pub struct SweepProgress {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SweepState {
-    /// Fewer than 2^30.
+    /// The number of items: fewer than 2^30.
     pub len: Length,
     /// The progress and the histograms.
     pub progress: Global<SweepProgress>,
-    /// [`FAN`] words for each tile, which the survey zeroes.
+    /// The look-back's statuses: [`FAN`] words for each tile, which the survey zeroes.
     pub statuses: Global<u32>,
     /// The items in a tile of a sweep.
     pub tile_len: u32,
-    /// The width of a place: at most 8.
+    /// The bits in a digit place: at most 8.
     pub place_bits: u32,
-    /// Their number: at most 32.
+    /// The number of digit places: at most 32.
     pub places: u32,
-    /// The most places that may vary.
+    /// If more places than this vary, the array is left to the rounds.
     pub most_varying: u32,
 }
 
@@ -83,14 +84,15 @@ impl SweepState {
         self.progress.at(1).cast().near(place * FAN)
     }
 
-    /// The places that have any of these `bits`.
+    /// A mask of the places in which any of these `bits` is set.
     #[inline(always)]
     fn places_with<B: Bits>(&self, bits: B) -> u64 {
         (0..self.places).fold(0, |places, place| places | u64::from(self.digit_at(place).digit(bits) != 0) << place)
     }
 }
 
-/// Finds the places that vary, and fills their histograms. Any number of blocks share the keys, each with [`Self::shared_bytes`].
+/// Finds the digit places that vary, and fills the histograms. Any number of blocks divide the keys among them, each
+/// with [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Survey {
@@ -107,7 +109,7 @@ impl Arguments for Survey {
     }
 }
 
-/// The histograms follow this.
+/// Shared memory, before the block's histograms.
 #[repr(C)]
 struct SharedLayout {
     /// Room to combine a code from each warp.
@@ -120,8 +122,9 @@ impl<O: RadixOrder> KernelBody<O, ()> for Survey {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let state = &self.state;
-        // SAFETY: the whole grid branches alike, since every warp takes the same sample. Reads stay below the length,
-        // and barriers part the counting from the zeroing and reading of the histograms.
+        // SAFETY: control flow is uniform across the grid, since every warp takes the same sample. Reads stay below the
+        // length. One barrier separates the zeroing of the histograms from the counting, and the one in `block_reduce`
+        // separates the counting from the reading.
         unsafe {
             let len = state.len.get_or_report() as u32;
             if len == 0 {
@@ -161,19 +164,19 @@ impl Survey {
         order.code(&order.encode(unsafe { self.keys.cast().near(index).load() }))
     }
 
-    /// The bits in which a sample differs from the `first` code, unless any number of places may vary. Every warp takes
-    /// the same sample.
+    /// The bits in which any sampled code differs from the `first` code. Every warp takes the same sample. If the
+    /// sweeps sort the array however many places vary, this takes none, and returns zero.
     #[inline(always)]
     unsafe fn sample<O: RadixOrder>(&self, order: &O, len: u32, first: O::Code) -> O::Code {
         if self.state.most_varying == self.state.places {
             return O::Code::ZERO;
         }
         let position = |index: u32| sample_place(len.into(), 4 * WARP, 4 * lane_id() + index, 0) as u32;
-        // SAFETY: the whole warp is here, and each place is below the length.
+        // SAFETY: all lanes of the warp call this, and each sampled position is below the length.
         unsafe {
             let key = |index: u32| self.keys.cast().near(position(index)).load();
             let keys = [key(0), key(1), key(2), key(3)];
-            // Whichever method follows starts with these keys.
+            // Prefetches the start of the array, which either method reads next.
             let first_batch = thread::index() * u64::from(Count::<CountShape<O::Key>>::most().get());
             if first_batch < len.into() {
                 self.keys.cast::<O::Stored>().at(first_batch).cast::<u8>().prefetch();
@@ -183,16 +186,17 @@ impl Survey {
         }
     }
 
+    /// If `is_wanted`, the block's first thread marks the places of the `varying` bits in the grid's mask.
     #[inline(always)]
     unsafe fn publish<B: Bits>(&self, varying: B, is_wanted: bool) {
         if is_wanted && thread_idx() == 0 {
             let places = self.state.progress_field::<u64>(offset_of!(SweepProgress, varying_places));
-            // SAFETY: the word is live.
+            // SAFETY: the mask lies in the zeroed `SweepProgress`, and only atomics touch it in this launch.
             unsafe { places.atomic_or(self.state.places_with(varying)) };
         }
     }
 
-    /// Calls `visit` with this thread's share of the counters, in the block's histograms and in the grid's.
+    /// Calls `visit` with each of this thread's counters in the block's histograms, and the same counter in the grid's.
     #[inline(always)]
     fn for_each_counter(&self, visit: impl Fn(Shared<u32>, Global<u32>)) {
         let mut index = thread_idx();
@@ -213,7 +217,7 @@ impl Survey {
         let mut differing = O::Code::ZERO;
         // SAFETY: every read is below the length, and every digit below `FAN`.
         unsafe {
-            // Warps take whole batches in turn, and then threads take the keys that are left.
+            // Warps take whole batches in a grid-stride loop, and then threads take the keys that are left.
             let batched = len - len % (WARP * batch.get());
             let mut start = (thread::index() as u32 - lane_id()) * batch.get() + lane_id();
             while start < batched {
@@ -224,6 +228,7 @@ impl Survey {
                 batch.for_each(|step| in_batch = in_batch | (codes.get(step) ^ first));
                 differing = differing | in_batch;
                 for place in 0..state.places {
+                    // Where the whole batch has the first key's digit, one atomic counts it all.
                     if warp::any(state.digit_at(place).digit(in_batch) != 0) {
                         batch.for_each(|step| counter(place, codes.get(step)).increment());
                     } else if lane_id() == 0 {

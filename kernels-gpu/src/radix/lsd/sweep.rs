@@ -1,8 +1,11 @@
-//! Sorts from the lowest place, with one read and one write of the array for each place that varies, all in one launch.
+//! The kernel that runs all sweeps in one launch. From the lowest digit place up, it reads and writes the array once
+//! for each place that varies.
 //!
-//! Blocks take tiles by ticket, sweep after sweep. A tile's items of some digit go after those of all earlier tiles, and
-//! it learns their number by *decoupled look-back* (Merrill and Garland, 2016): each tile publishes its own count as soon
-//! as it has it, and later the position where its items end. A tile adds up counts backwards until it meets an end:
+//! A block takes its next tile by drawing a *ticket* from a global counter, which numbers the tiles of all sweeps in
+//! order. A tile's items with some digit go after those of all earlier tiles, and the tile learns their number by
+//! *decoupled look-back* (Merrill and Garland, 2016). It has a *status* word for each digit. There it publishes its own
+//! *count* as soon as it has it, and later its *end*: the inclusive prefix, which is the position in the output after
+//! its items. A tile adds up counts backwards until it meets an end:
 //!
 //! ```text
 //! tile      6         7          8          9
@@ -30,15 +33,16 @@ use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared, launch, opaque};
 use crate::thread::{Shaped, Tag};
 
-/// A status is a number of this many bits, below two that say whether it is blank, a count or an end.
+/// A status has a number in this many low bits. Its top two bits, after subtracting [`TakenTile::blank`], give its
+/// kind: 0 if it is still blank, 1 for a count, and 2 for an end.
 const NUMBER_BITS: u32 = 30;
 const COUNT: u32 = 1 << NUMBER_BITS;
 const END: u32 = 2 << NUMBER_BITS;
 
-/// The statuses that a thread reads at once...
+/// The statuses that a thread reads at once in a look-back.
 const LOOK_BACK: usize = 2;
 
-/// ...and for its block's first tile. Those all start together, so the nearest end is far back.
+/// The same for a block's first tile in a sweep. All blocks start theirs together, so the nearest end is far back.
 const FIRST_LOOK_BACK: usize = 16;
 
 /// Shared memory, before the counters and the tile.
@@ -46,13 +50,14 @@ const FIRST_LOOK_BACK: usize = 16;
 struct SharedLayout {
     room_for_sum: [u32; WARP as usize],
     room_for_starts: [u32; WARP as usize],
-    /// For each digit, the position that slot 0 would go to.
+    /// For each digit, what to add to an item's slot to get its position in the output.
     bases: [u32; FAN as usize],
     /// The block's next tile, and the one that it is moving. Registers are too scarce to hold them.
     taken_tiles: [TakenTile; 2],
 }
 
-/// Sorts the array, unless too many places vary. A block has 256, 512 or 1,024 threads, and [`Self::shared_bytes`].
+/// Sorts the array, unless too many digit places vary. A block has 256, 512 or 1,024 threads, and
+/// [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Sweep {
@@ -60,13 +65,13 @@ pub struct Sweep {
     pub route: Route,
     /// What the survey found.
     pub state: SweepState,
-    /// The rounds that would otherwise sort the array.
+    /// The first round, to cancel if the sweeps sort the array. It is empty if there is none, or if it has a gate.
     pub rounds: FirstRound,
-    /// Whether those have a [gate](crate::radix::Gate) instead, and so may start meanwhile.
+    /// Whether the rounds have a [gate](crate::radix::Gate) instead, so that their idle launches may overlap this one.
     pub lets_next_start: u32,
     /// Whether the input is the output.
     pub in_place: u32,
-    /// A block prefetches the tile this far after its own.
+    /// A block prefetches the tile that is this many tiles after its own.
     pub ahead: u32,
 }
 
@@ -86,19 +91,20 @@ impl Arguments for Sweep {
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct TakenTile {
-    /// The number of the sweep, from 0, and of all sweeps. They are equal once no tile is left.
+    /// The index of the sweep, and the number of sweeps. They are equal once no tile is left.
     sweep: u32,
     sweeps: u32,
-    /// A bit for each place that varies, from this sweep's on. There is none if it only copies.
+    /// A bit for each digit place that varies and isn't sorted yet. The lowest is this sweep's. With none, it only
+    /// copies.
     places: u32,
-    /// The number of the tile in its sweep, and of all tiles there.
+    /// The index of the tile in its sweep, and the number of tiles in a sweep.
     tile: u32,
     tiles: u32,
     /// The length of the array.
     len: u32,
-    /// The block's tiles in this sweep, with this one.
+    /// The number of tiles that the block has taken in this sweep, including this one.
     in_this_sweep: u32,
-    /// If it is the first, its tiles in the last sweep that it had any in.
+    /// If that is 1, the number that it took in its previous sweep, which it has yet to report as written.
     in_previous_sweep: u32,
 }
 
@@ -113,10 +119,10 @@ fn current_tile() -> Shared<TakenTile> {
 }
 
 impl TakenTile {
-    /// Unless the words are pinned, the compiler copies the struct through local memory.
+    /// Loads a `slot` of shared memory word by word. Otherwise the compiler copies the struct through local memory.
     #[inline(always)]
     unsafe fn at(slot: Shared<Self>) -> Self {
-        // SAFETY: the caller's barrier follows the writing of the slot.
+        // SAFETY: the struct is eight words, and a barrier separates the first thread's write from this read.
         let [sweep, sweeps, places, tile, tiles, len, in_this_sweep, in_previous_sweep] =
             unsafe { slot.cast::<[u32; 8]>().load() }.map(opaque);
         Self { sweep, sweeps, places, tile, tiles, len, in_this_sweep, in_previous_sweep }
@@ -127,7 +133,7 @@ impl TakenTile {
         self.sweep < self.sweeps
     }
 
-    /// The turn of the same block for a later `ticket`.
+    /// The tile that the same block gets for a later `ticket`, which may be in a later sweep.
     #[inline(always)]
     fn followed_by(mut self, ticket: u32) -> Self {
         self.tile = ticket - self.sweep * self.tiles;
@@ -138,13 +144,14 @@ impl TakenTile {
         while self.tile >= self.tiles && self.has_tile() {
             self.tile -= self.tiles;
             self.sweep += 1;
+            // Clears the lowest set bit: the digit place of the sweep that was passed.
             self.places &= self.places.wrapping_sub(1);
         }
         Self { in_this_sweep: self.in_this_sweep + 1, ..self }
     }
 
-    /// What this sweep adds to each status that it writes. The kinds then go round, so that one sweep's ends are the next
-    /// one's blanks, and nothing needs clearing.
+    /// The top bits of a blank status in this sweep, which it adds to each status that it writes. They alternate
+    /// between 0 and 2, so the ends that one sweep leaves read as blanks in the next, and nothing needs clearing.
     #[inline(always)]
     fn blank(self) -> u32 {
         self.sweep.wrapping_mul(END)
@@ -156,9 +163,9 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Sweep {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole block loops alike. The survey counted the same digits, so every item has its own position.
-        // A sweep never writes the arrays that it reads, and starts once the last has been written. Barriers part the
-        // phases, and each writing of a turn from its reading.
+        // SAFETY: control flow is uniform across the block. The survey counted the same digits, so every item gets a
+        // different position in the output. A sweep never writes the arrays that it reads, and starts only once the
+        // previous sweep is written. Barriers separate the phases, and each write of a `TakenTile` from its reads.
         unsafe {
             let Some(before_first) = self.before_first_tile() else { return };
             self.record_next_tile(|| before_first, self.take_ticket());
@@ -183,7 +190,8 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Sweep {
                 self.find_bases(count, first_slot);
                 sync_threads();
 
-                // Later tiles wait for a ticket's counts, so it is taken only when nothing can delay those.
+                // Later tiles wait for the counts of the next tile, so its ticket is drawn only after this tile's
+                // look-back, which may have to wait itself.
                 let ticket = self.take_ticket();
                 let taken = TakenTile::at(current_tile());
                 let bases = shared_array!(SharedLayout, bases);
@@ -195,7 +203,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Sweep {
 }
 
 impl Sweep {
-    /// No array is longer.
+    /// The longest array. Its length, with the spare slots of its last tile, fits the number in a status.
     pub const MOST_ITEMS: u64 = (1 << NUMBER_BITS) - (1 << 16);
 
     /// The words before the first tile's statuses that a look-back may read, and ignores.
@@ -223,10 +231,11 @@ impl Sweep {
         self.state.statuses.near(taken.tile * FAN + scanner.digit)
     }
 
-    /// What a block's first turn follows, or `None` if the array is left to the rounds.
+    /// The state of a block before its first ticket, or `None` if the array is left to the rounds. Unless it is, this
+    /// also cancels the rounds, or lets their idle launches start.
     #[inline(always)]
     unsafe fn before_first_tile(&self) -> Option<TakenTile> {
-        // SAFETY: the survey has ended, so the whole grid branches alike.
+        // SAFETY: the survey has ended, so all threads read the same word, and all of the grid cancels or none of it.
         unsafe {
             let len = self.state.len.get() as u32;
             let places = self.state.progress_field::<u64>(offset_of!(SweepProgress, varying_places)).load() as u32;
@@ -238,7 +247,8 @@ impl Sweep {
             if self.lets_next_start != 0 {
                 launch::let_next_start();
             }
-            // The last sweep must write the output, and none what it reads, so there may be one more that only copies.
+            // The final sweep must write the output, and no sweep may write what it reads. So an extra sweep only
+            // copies if no place varies but the output needs writing, or to make the number of sweeps even in place.
             let least = needed.max((self.in_place == 0 || self.route.payload.index_bytes != 0).into());
             let sweeps = if self.in_place != 0 { least.next_multiple_of(2) } else { least };
             let tiles = len.div_ceil(self.state.tile_len.max(1));
@@ -246,32 +256,33 @@ impl Sweep {
         }
     }
 
-    /// A ticket, in the block's first thread.
+    /// Draws the block's next ticket. Only the first thread gets it.
     #[inline(always)]
     unsafe fn take_ticket(&self) -> u32 {
         if thread_idx() == 0 {
-            // SAFETY: the word is live.
+            // SAFETY: the counter lies in the zeroed `SweepProgress`, and only atomics touch it.
             unsafe { self.state.progress_field::<u32>(offset_of!(SweepProgress, taken)).atomic_add(1) }
         } else {
             0
         }
     }
 
-    /// Leaves the turn of the first thread's `ticket` in shared memory, for after the next barrier.
+    /// The first thread writes the tile of its `ticket` to shared memory, where all can read it after the next barrier.
     #[inline(always)]
     unsafe fn record_next_tile(&self, previous: impl FnOnce() -> TakenTile, ticket: u32) {
         if thread_idx() == 0 {
-            // SAFETY: a barrier follows every thread's reading of the turn that this replaces.
+            // SAFETY: only this thread writes the entry, and a barrier follows every thread's read of its old value.
             unsafe { next_tile().store(previous().followed_by(ticket)) };
         }
     }
 
-    /// The block's next turn, after a barrier. Before its first in a sweep, it reports the tiles that it wrote in the last,
-    /// and waits for everyone else's.
+    /// Reads the block's next tile, after a barrier. If that is its first in a sweep, the block reports the tiles that
+    /// it wrote in its previous sweep, and waits until all tiles of earlier sweeps are written.
     #[inline(always)]
     unsafe fn await_next_tile(&self) -> TakenTile {
         let written = self.state.progress_field::<u32>(offset_of!(SweepProgress, written));
-        // SAFETY: the whole block branches alike, and running blocks hold the tickets that it waits for.
+        // SAFETY: control flow is uniform across the block. The wait ends, since it is for lower tickets, which running
+        // blocks hold. The barrier after it orders the other threads' loads.
         unsafe {
             let taken = TakenTile::at(next_tile());
             if taken.in_this_sweep == 1 && taken.sweep > 0 {
@@ -285,12 +296,13 @@ impl Sweep {
         }
     }
 
-    /// Gives later tiles this one's counts, and assigns the warps' slots. Returns the count of the thread's digit, and the
-    /// first slot of its part. It holds a barrier.
+    /// Publishes this tile's counts for later tiles, and assigns the warps' slots. Returns the tile's count of the
+    /// thread's digit, and the first slot of the thread's [`Scanner`]. It contains a barrier.
     #[inline(always)]
     unsafe fn publish_counts(&self) -> (u32, u32) {
         let scanner = Scanner::mine();
-        // SAFETY: the whole block is here, and each status has one writer.
+        // SAFETY: all threads of the block call this, after the barrier that follows the counting. The tile has a
+        // status for each digit, which only the digit's leading scanner writes.
         unsafe {
             let taken = TakenTile::at(next_tile());
             if thread_idx() == 0 {
@@ -298,7 +310,7 @@ impl Sweep {
             }
             let in_warps = Ranks::<SharedLayout>::count_in(scanner);
             let count = scanner.sum(in_warps);
-            // The first tile gives only its ends, so that every look-back stops there.
+            // The first tile publishes only its ends, so that no look-back goes past it.
             if scanner.leads() && taken.tile > 0 {
                 self.status(taken, scanner).atomic_store(taken.blank().wrapping_add(COUNT + count));
             }
@@ -308,11 +320,13 @@ impl Sweep {
         }
     }
 
-    /// Fills the table of bases, and gives later tiles this one's ends.
+    /// Looks back for where each digit's items start in the output, fills the table of bases, and publishes this tile's
+    /// ends.
     #[inline(always)]
     unsafe fn find_bases(&self, count: u32, first_slot: u32) {
         let scanner = Scanner::mine();
-        // SAFETY: the whole block is here, and each status and base has one writer.
+        // SAFETY: all threads of the block call this, and agree on whether the tile is the first, whose case contains a
+        // barrier. Only a digit's leading scanner writes its status and its base.
         unsafe {
             let taken = TakenTile::at(current_tile());
             let start = match taken.tile {
@@ -330,10 +344,11 @@ impl Sweep {
         }
     }
 
-    /// In a digit's leading thread, the number of items with lower digits. It holds a barrier.
+    /// In a digit's leading scanner, the number of items in the array with lower digits. It contains a barrier.
     #[inline(always)]
     unsafe fn start_of_digit(&self, taken: TakenTile, scanner: Scanner) -> u32 {
-        // SAFETY: the whole block is here, and the survey filled the histogram.
+        // SAFETY: all threads of the block call this. The survey filled a histogram for each place, and a sweep that
+        // only copies reads none.
         unsafe {
             let histogram = self.state.histogram(taken.places.trailing_zeros());
             let count = if scanner.leads() && taken.places != 0 { histogram.near(scanner.digit).load() } else { 0 };
@@ -352,18 +367,22 @@ impl Sweep {
     }
 }
 
-/// Where the items of one digit start, for the tile that has this `status` and isn't the first.
+/// Where a tile's items with one digit start in the output. `status` is that tile's for the digit, and the tile isn't
+/// the first.
 #[inline(always)]
 unsafe fn look_back<const N: usize>(status: Global<u32>, taken: TakenTile) -> u32 {
+    // Only a count has the top bits 01. As signed numbers, blanks are smaller, and ends are negative.
     let is_count = |status: u32| status as i32 >= COUNT as i32;
     let mut after = status;
     let mut start = 0u32;
     loop {
-        // SAFETY: the first tile has an end or a blank, so no read goes further back than the spare rows before it.
+        // SAFETY: the first tile never has a count, so `after` stays past it, and a read reaches at most into the spare
+        // statuses before it. Other blocks are writing, so the loads are atomic.
         let statuses: [u32; N] = core::array::from_fn(|back| unsafe {
             after.at((u64::from(FAN) * (back as u64 + 1)).wrapping_neg()).atomic_load()
         });
-        // The sums may overflow into the top bits, which the end drops.
+        // Adds statuses up to the first that isn't a count. Their kinds pile up in the top two bits, which the final
+        // remainder drops.
         let mut last = COUNT;
         let mut sum = start;
         for back in 0..N {
@@ -372,6 +391,7 @@ unsafe fn look_back<const N: usize>(status: Global<u32>, taken: TakenTile) -> u3
                 sum = sum.wrapping_add(last);
             }
         }
+        // An end completes the sum. After counts alone, look further back. After a blank, read the same ones again.
         if last >= END {
             return sum % (1 << NUMBER_BITS);
         }

@@ -1,5 +1,5 @@
-//! One tile on its way through a sweep: into registers, into shared memory in the order of its digits, and
-//! out to each digit's place. The stores then come in runs.
+//! Moves one tile in a sweep: into registers, then into shared memory in the order of its digits, and then to the
+//! output. Items with the same digit are neighbours in shared memory and in the output, so their stores coalesce.
 
 use core::marker::PhantomData;
 
@@ -25,7 +25,8 @@ impl<S: Shaped> Shaped for Half<S> {
 /// Where a tile comes from and goes to.
 ///
 /// # Safety
-/// For every method: the whole block calls it, and has a slot of shape `S` for each of the tile's items.
+/// For every method: all threads of the block call it, and with shape `S` they have a slot for each of the tile's
+/// items.
 pub struct SweepTile<'a, O> {
     pub order: &'a O,
     pub hop: Hop,
@@ -41,12 +42,14 @@ impl<O: RadixOrder> SweepTile<'_, O> {
         Span::new(self.start, self.len, thread_idx(), Count::<S>::most())
     }
 
+    /// Whether this sweep creates the indices of an argsort, instead of moving values that exist.
     #[inline(always)]
     fn makes_indices(&self) -> bool {
         !self.hop.tag_is_value && self.hop.number_bytes != 0
     }
 
-    /// New indices that fit a tag are made whole as they are loaded.
+    /// Whether new indices have 32 bits. A tag is then the item's index in the array, and not its offset in the tile,
+    /// and is stored like a value.
     #[inline(always)]
     fn tag_is_index(&self) -> bool {
         self.makes_indices() && self.hop.payload.bytes == 4
@@ -59,7 +62,7 @@ impl<O: RadixOrder> SweepTile<'_, O> {
         unsafe { self.span::<S>().keys(&self.hop, Count::most()) }
     }
 
-    /// Starts the loads of its tags. They aren't needed for the counting, which has no registers for them.
+    /// Starts the loads of the thread's tags. They are loaded after the counting, which has no registers to spare.
     #[inline(always)]
     pub unsafe fn load_tags<T: Tag, S: Shaped>(&self) -> Registers<T, S> {
         let first_tag = if self.tag_is_index() { self.start as u32 } else { 0 };
@@ -75,7 +78,7 @@ impl<O: RadixOrder> SweepTile<'_, O> {
         digit: BitDigit,
     ) -> HeldKeys<O::Key, S> {
         let count = Count::<S>::most();
-        // SAFETY: whole warps are here, and each clears its own counters before it counts in them.
+        // SAFETY: all lanes of each warp take part, and the warp clears its counters before it counts in them.
         unsafe {
             Ranks::<SharedLayout>::counters().clear();
             let mut held =
@@ -87,8 +90,8 @@ impl<O: RadixOrder> SweepTile<'_, O> {
         }
     }
 
-    /// Writes the ordered tile. For each digit, `bases` has the position that slot 0 would go to, modulo 2^32. A barrier
-    /// follows the writing of both.
+    /// Scatters the ordered tile to the output: the item in a slot goes to `bases[digit] + slot`, modulo 2^32. Call it
+    /// after the barrier that follows the writing of the tile and of `bases`.
     #[inline(always)]
     pub unsafe fn store<SharedLayout, T: Tag, S: Shaped>(&self, digit: BitDigit, bases: Shared<u32>) {
         let order = self.order;
@@ -96,7 +99,8 @@ impl<O: RadixOrder> SweepTile<'_, O> {
         let span = self.span::<S>();
         let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
         let hop = Hop { tag_is_value: self.hop.tag_is_value | self.tag_is_index(), ..self.hop };
-        // SAFETY: the type's rule. The bases come from counts of the same digits, so each item has its own position.
+        // SAFETY: a barrier follows the writing of the tile and the bases. The bases are prefix sums of the counts of
+        // these same digits, so each item gets a different position below the array's length.
         unsafe {
             if span.fills_warp(count) && (!T::PRESENT || hop.tag_is_value) {
                 let half = Count::<Half<S>>::most();
