@@ -1,4 +1,4 @@
-//! Gathers each bucket that the last round left, merge sorts it on chip, and writes it to the output.
+//! Gathers each bucket that the final round left, merge sorts it on chip, and writes it to the output.
 
 use super::LongBuckets;
 use crate::access::{Arguments, Uses};
@@ -14,26 +14,27 @@ use crate::simt::Shared;
 use crate::simt::thread::{block_dim, block_idx, sync_threads, thread_idx};
 use crate::thread::{Count, Item, Shaped, Tag, Tile};
 
-/// Shared memory, before the tile. Until that is filled, its room holds the heads and the differences of the [`Gather`].
+/// Shared memory, before the tile. Until the tile is filled, its memory holds the heads and the differences of the
+/// [`Gather`].
 #[repr(C)]
 struct SharedLayout {
     seams: Seams,
     gather: GatherRoom,
 }
 
-/// Each child has a block with [`Self::shared_bytes`].
+/// Sorts the final round's children. Each has a block with [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SortBuckets {
     /// The arrays.
     pub route: Route,
-    /// The number of rounds.
+    /// This kernel's stage of the route, which is the number of rounds.
     pub stage: u32,
-    /// The last round's offsets.
+    /// The final round's offsets.
     pub offsets: Offsets,
     /// The buckets to sort.
     pub children: Children,
-    /// Where those go that don't fit, and the length of their parts, which is the most that a block holds.
+    /// The list for the buckets that don't fit a block. Its `part_len` is the most items that a block holds.
     pub too_long: LongBuckets,
 }
 
@@ -50,7 +51,8 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortBuckets {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole block branches and loops alike, and a barrier parts one part's use of shared memory from the next's.
+        // SAFETY: control flow is uniform across the block, and the barrier separates one part's use of shared memory
+        // from the next one's.
         unsafe {
             if const { size_of::<O::Key>() <= MOST_KEY_BYTES } && block_idx() < self.children.len() {
                 let mut done = 0;
@@ -82,8 +84,8 @@ impl SortBuckets {
         let tile = Tile::<O::Key, T>::after::<SharedLayout>();
         let hop = self.route.hop(self.stage, self.stage);
         let part_len = self.too_long.part_len;
-        // SAFETY: the child's runs exist, and every slot gets one of its items. The first barrier after the loads parts the
-        // reading of the map from the writing of the tile. The bucket has its place in the output to itself.
+        // SAFETY: the child's runs exist, and every slot gets one of its items. The barrier after the loads separates
+        // the reading of the map from the writing of the tile. No other block touches the bucket's range of the output.
         unsafe {
             let child = self.children.entries.near(block_idx()).load();
             if child.tiles() == 0 {
@@ -112,6 +114,7 @@ impl SortBuckets {
             if is_part && done == 0 && thread_idx() == 0 {
                 self.too_long.add(bucket);
             }
+            // A part goes to the arrays from which an even number of merge passes leads to the output.
             let hop: Hop = if is_part { self.route.hop(self.stage, self.stage + 2) } else { hop };
             let span = Span::new(bucket.start + u64::from(done), len, thread_idx(), count);
             let link = |step| Link { origin, ..span.link(step) };

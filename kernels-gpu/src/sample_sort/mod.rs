@@ -1,5 +1,6 @@
-//! Sample sort, for a user's comparator. It takes the [rounds](crate::radix) of the radix sort, in which a key's digit is now the
-//! number of splitters below it, and then merge sorts each bucket on chip. A round settles eight levels of merging at once.
+//! Sample sort, for a user's comparator. It uses the MSD [rounds](crate::radix) of the radix sort, with the number of
+//! splitters below a key as its digit. A block then merge sorts each bucket on chip. A round with 256 buckets does the
+//! work of eight two-way merge passes.
 //!
 //! ```text
 //! keys          plum fig kiwi | date pear fig      a sample gives the splitters fig and pear
@@ -9,12 +10,12 @@
 //!
 //! | Launch | Kernel |
 //! | --- | --- |
-//! | Before each round, and each round | the radix sort's, with `splitters` |
-//! | Then | [`SortBuckets`], which sorts a bucket that is too long for it in parts |
-//! | Last | [`MergeParts`], which mostly finds nothing to do |
+//! | Before each round, and each round | the radix sort's, with the digit from `splitters` |
+//! | After the rounds | [`SortBuckets`]. It sorts a bucket that is too long for a block in separate *parts*. |
+//! | At the end | [`MergeParts`], which merges those parts, and mostly finds nothing to do |
 //!
-//! A comparator that is no order loses nothing here. Any digit puts an item in exactly one bucket, and both kinds of merge check
-//! that each thread starts where its neighbour ended.
+//! An inconsistent comparator loses no item here. Whatever its digit, an item goes to exactly one bucket, and the
+//! merges of both kernels check that each thread starts where its neighbour ended.
 
 mod buckets;
 mod parts;

@@ -1,5 +1,6 @@
-//! Merges the sorted parts of the buckets that were too long for a block. With a true order only an unlucky sample makes one, so
-//! this is plain rather than fast: one block merges a bucket's runs in pairs, pass after pass, an item for each thread at a time.
+//! Merges the sorted parts of the buckets that were too long for a block. With a consistent comparator, only an unlucky
+//! sample makes such a bucket, so this is simple rather than fast. One block merges a bucket's sorted runs in pairs,
+//! pass after pass, and each thread moves one item at a time.
 
 use crate::access::{Arguments, Uses, addresses};
 use crate::block::{Hop, Moves, Range, Route};
@@ -9,7 +10,7 @@ use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, sync_thr
 use crate::simt::{Global, Shared};
 use crate::thread::partition_point;
 
-/// A list of such buckets.
+/// A list of the buckets that were too long for a block.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct LongBuckets {
@@ -28,18 +29,19 @@ impl LongBuckets {
     /// One thread calls this for each bucket.
     #[inline(always)]
     pub(super) unsafe fn add(&self, bucket: Range) {
-        // SAFETY: the counter gives each bucket its own entry.
+        // SAFETY: the atomic gives each bucket its own entry, and the list has room for all that are longer than a
+        // part.
         unsafe { self.entries.near(self.listed.atomic_add(1)).store(bucket) };
     }
 }
 
-/// Any number of blocks share the buckets, each with [`Self::shared_bytes`].
+/// Merges each listed bucket. Any number of blocks take them in a grid-stride loop, each with [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct MergeParts {
-    /// The arrays. The parts lie in those that an even number of passes lead from.
+    /// The arrays. The parts lie in [`Route::even`], from which an even number of passes leads to the output.
     pub route: Route,
-    /// The stage that wrote them.
+    /// The stage that wrote the parts.
     pub stage: u32,
     /// The buckets.
     pub buckets: LongBuckets,
@@ -59,12 +61,13 @@ impl<O: DeviceOrder> KernelBody<O, ()> for MergeParts {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let mut index = block_idx();
-        // SAFETY: the whole block loops alike. Only it touches the bucket, and a barrier parts its passes.
+        // SAFETY: control flow is uniform across the block. No other block touches the bucket, and a barrier separates
+        // its passes.
         unsafe {
             while const { size_of::<O::Key>() <= crate::radix::MOST_KEY_BYTES } && index < self.buckets.listed.load() {
                 let Range { start, len } = self.buckets.entries.near(index).load();
                 let parts = (len as u32).div_ceil(self.buckets.part_len.max(1));
-                // A last pass may only copy.
+                // log2 of the parts, rounded up to an even number, so the final pass may only copy.
                 let passes = (u32::BITS - (parts - 1).leading_zeros()).next_multiple_of(2);
                 for pass in 0..passes {
                     let hop = self.route.hop(self.stage + pass + 1, self.stage + passes);
@@ -90,10 +93,11 @@ impl MergeParts {
     }
 }
 
-/// Merges two runs that lie end to end.
+/// Merges two runs that lie end to end. At each step, every thread finds by merge path how many of the step's items, up
+/// to its own, come from `a`. That number is its *split*.
 ///
 /// # Safety
-/// The whole block calls this, and has both runs to itself in both sides of `hop`.
+/// All threads of the block call this. No other block touches the two runs, in the input or the output of `hop`.
 #[inline(always)]
 unsafe fn merge<O: DeviceOrder>(order: &O, hop: &Hop, mut a: core::ops::Range<u64>, mut b: core::ops::Range<u64>) {
     let splits = Shared::<u32>::start();
@@ -104,8 +108,9 @@ unsafe fn merge<O: DeviceOrder>(order: &O, hop: &Hop, mut a: core::ops::Range<u6
         let (a_len, b_len, step) =
             (within_step(a.end - a.start), within_step(b.end - b.start), within_step(b.end - output));
         let rank = step.min(thread + 1);
-        // SAFETY: searches stay inside both runs. Splits that rise by at most one for each thread give each item one place, and so
-        // do those that take all of `a` first. Barriers part the writing of the splits from their reading.
+        // SAFETY: searches stay inside both runs. If the splits rise by 0 or 1 from thread to thread, each item is
+        // moved once. Otherwise the comparator is inconsistent, and the step takes `a` first, which also moves each
+        // item once. Barriers separate the writing of the splits from their reading.
         unsafe {
             let key = |start: u64, index: u32| order.encode(hop.from.keys.cast().at(start).near(index).load());
             let mut through = partition_point(rank.saturating_sub(b_len), rank.min(a_len), |taken| {

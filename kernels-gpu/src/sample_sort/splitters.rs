@@ -1,7 +1,7 @@
 //! A comparator's digit: the number of splitters that come before an item.
 //!
-//! A splitter is a sampled key. A frequent one also has its position in the bucket, which decides between it and the items that
-//! tie with it. So their copies spread over several digits, and stay in order.
+//! A splitter is a sampled key. If that key is frequent, the splitter also has its position in the bucket, which breaks
+//! ties with the items. So the key's copies spread over several digits, and stay in order.
 
 use crate::order::{Comparator, Custom, DeviceOrder};
 use crate::radix::{
@@ -35,7 +35,8 @@ impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
     #[inline(always)]
     unsafe fn fit_digit(&self, sample: Sample<Self>) -> u32 {
         let fan = sample.split_fan;
-        // SAFETY: the whole block branches alike, and the barrier follows the drawing.
+        // SAFETY: all threads of the block call this with the same fan-out. The barrier separates the drawing, which
+        // reads the locator's table, from the sort that overwrites it.
         unsafe {
             sample.write_digit(Digit::<u32>::by_splitters(fan, sample.first_splitter()));
             if fan > 1 {
@@ -49,7 +50,8 @@ impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
 
     #[inline(always)]
     unsafe fn load_digit(level: &Level, tile: TileInBucket, room: Shared<SplitterRoom>) -> bool {
-        // SAFETY: an earlier launch wrote the splitters, and the barrier follows the writing of the tree.
+        // SAFETY: an earlier launch wrote the splitters. The block has at least 256 threads, and all reach the barrier,
+        // which separates the writing of the tree from the searches.
         unsafe { sync_threads_or(Tree::<K>::new(room, tile).load(level, tile)) }
     }
 
@@ -62,7 +64,7 @@ impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
         held: &mut HeldKeys<K, S>,
     ) {
         let tree = Tree::<K>::new(room, tile);
-        // SAFETY: a barrier follows the writing of the tree.
+        // SAFETY: the barrier in `load_digit` follows the writing of the tree, and a search stays within its levels.
         unsafe {
             if tree.fan == 1 {
                 return;
@@ -74,6 +76,8 @@ impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
                 tree.search(|node, index| {
                     let position = tile.position + tile.first_slot + (first_step + index as u32) * WARP;
                     let is_later = position > tree.positions.at(node.index_from(tree.keys)).load();
+                    // One comparison serves both cases. A splitter comes before a later item unless the item is less,
+                    // and before any other only if the splitter is less.
                     let (first, second) =
                         if is_later { (keys[index], node.load()) } else { (node.load(), keys[index]) };
                     self.is_less(&first, &second) != is_later
@@ -88,7 +92,7 @@ impl<K: Copy, C: Comparator<K>> Splitting for Custom<K, C> {
 struct Tree<K> {
     keys: Shared<K>,
     positions: Shared<u32>,
-    /// One more than their number.
+    /// The fan-out: one more than the number of splitters.
     fan: u32,
     levels: u32,
 }
@@ -99,8 +103,8 @@ impl<K: Copy> Tree<K> {
         Self { keys: room.cast(), positions: SplitterRoom::slots(room), fan: fan.values, levels: fan.levels() }
     }
 
-    /// Each of the first threads fills one node. Spare nodes repeat the last splitter. Returns whether that one's position may come
-    /// before an item of the tile.
+    /// Each of the first threads fills one node. Spare nodes repeat the last splitter. Returns whether the position of
+    /// this thread's splitter is before the tile's end, so that it may break a tie.
     ///
     /// # Safety
     /// The block has at least [`FAN`] threads, and an earlier launch wrote the splitters.
@@ -120,8 +124,9 @@ impl<K: Copy> Tree<K> {
         position < tile.position + tile.len
     }
 
-    /// The digits of a batch of keys. `is_before` says whether a node comes before the key with some index. The levels are a loop,
-    /// since each copy of a comparator adds to its user's build.
+    /// The digits of a batch of keys. `is_before` says whether a node comes before the key with some index in the
+    /// batch. The loop over the levels is not unrolled, since each inlined copy of a comparator lengthens its user's
+    /// build.
     #[inline(always)]
     fn search(self, is_before: impl Fn(Shared<K>, usize) -> bool) -> [u32; BATCH] {
         let mut paths = [self.keys; BATCH];

@@ -1,7 +1,7 @@
 //! The shared memory of the finish, and its histogram, which has about one bin for each item.
 //!
-//! Each slot has an item and a word. The words serve in turn as the differences of the gather, as the bins' counters, and as the
-//! [marks](super::mark).
+//! Each slot has an item and a 32-bit *word*. The words serve first as the differences of the gather, then as the bins'
+//! counters, and last as the [marks](super::mark).
 
 use core::marker::PhantomData;
 
@@ -23,14 +23,14 @@ pub const ITEMS: usize = finish_shape(0).most() as usize;
 /// Slots for each warp.
 pub const WARP_SLOTS: u32 = WARP * ITEMS as u32;
 
-/// Words after the last slot's. The first of them follows every mark.
+/// Words after the last slot's. They leave room for the [`Mark::NONE`] that follows the marks, and keep the alignment.
 const SPARE_WORDS: u32 = 4;
 
 /// A bin with more items than this is a [crowd](super::crowds).
 pub const CROWDED: u32 = WARP;
 
-/// Once a bucket has such a bin, any with more items than this is a crowd too. Neighbours with the widest codes are so slow to swap that
-/// it pays to give theirs new estimates.
+/// Once a bucket has a bin above [`CROWDED`], any bin with more items than this is treated as a crowd too. The limit is
+/// lower for the widest items, which are so slow to swap that it pays to give them new estimates.
 #[inline(always)]
 pub const fn least_crowd(item_bytes: u32) -> u32 {
     if item_bytes >= 16 { CROWDED / 4 } else { CROWDED }
@@ -38,19 +38,21 @@ pub const fn least_crowd(item_bytes: u32) -> u32 {
 
 /// Shared memory starts with this. Then come the words, the [`crowds`] and the tile.
 ///
-/// Every byte counts: what shared memory leaves is the cache that holds a block's loads on their way.
+/// Every byte counts: the rest of the multiprocessor's memory is the L1 cache, which buffers the block's loads.
 #[repr(C)]
 struct SharedLayout {
     gather: GatherRoom,
     room_for_sum: [u32; WARP as usize],
-    /// The entry that items outside any crowd read. It lies before all others.
+    /// A dummy entry for items outside any crowd. Its address is below those of all real entries.
     no_crowd: Crowd,
-    /// For each word of a code, from the top: that of the least code, with its bits flipped, and that of the greatest.
+    /// For each 32 bits of a code, from the top: those of the least code, and those of the greatest. The least is
+    /// stored inverted, so that `atomic_max` finds both.
     range: [[u32; 2]; 4],
     /// Where the bucket's parent starts.
     origin: u64,
     /// The most items in a bin.
     fullest: u32,
+    /// A [`Mark::NONE`] just before the first mark, so that every mark has a predecessor.
     before_marks: Mark,
 }
 
@@ -75,7 +77,8 @@ pub fn gather() -> Gather {
     Gather { room: shared_field!(SharedLayout, gather), heads: crowds().cast(), differences: counter(0) }
 }
 
-/// An entry for every [`least_crowd`] slots. While the bucket is gathered, their room holds the heads.
+/// The table of crowds, with an entry for every [`least_crowd`] slots. While the bucket is gathered, this memory holds
+/// the gather's heads.
 #[inline(always)]
 pub fn crowds() -> Shared<Crowd> {
     counter(capacity() + SPARE_WORDS).cast()
@@ -90,14 +93,15 @@ pub fn no_crowd() -> Shared<Crowd> {
 /// A barrier follows the [`reset`].
 #[inline(always)]
 pub unsafe fn origin() -> u64 {
-    // SAFETY: a barrier follows the writing of this word.
+    // SAFETY: a barrier separates the write in `reset` from this read.
     unsafe { shared_field!(SharedLayout, origin).load() }
 }
 
 /// The least and the greatest code in the block, from those of each thread, and whether any thread's `vote` is true. It ends
 /// with a barrier.
 ///
-/// Atomics take one word at a time, from the top. The assembler combines a warp's into one.
+/// Atomics compare 32 bits at a time, from the top. A thread whose code has lost on a higher word offers zero for the
+/// lower ones. ptxas combines a warp's atomics into one.
 ///
 /// # Safety
 /// The whole block calls this, once after each barrier that follows a [`reset`].
@@ -143,11 +147,11 @@ pub fn my_words() -> Shared<[u32; ITEMS]> {
 /// Prepares for a bucket whose parent starts at `origin`.
 ///
 /// # Safety
-/// The whole block calls this, and barriers come before and after.
+/// All threads of the block call this. Barriers separate it from earlier and later uses of the shared fields.
 #[inline(always)]
 pub unsafe fn reset(origin: u64) {
     if thread_idx() == 0 {
-        // SAFETY: barriers part these writes from every other use of the words.
+        // SAFETY: only this thread writes, and barriers separate these writes from every other use of the fields.
         unsafe {
             shared_field!(SharedLayout, fullest).store(0);
             no_crowd().cast().store([0u32; 2]);
@@ -161,10 +165,12 @@ pub unsafe fn reset(origin: u64) {
 /// A `Word` for each of a thread's slots, which lie a warp apart.
 pub type PerSlot<Word, O, T> = Registers<Word, FinishShape<O, T>>;
 
-/// The items that a block is sorting. A warp either has words for all of its slots, or has no items and does nothing.
+/// The items that a block is sorting. A warp with any items fills in the words of all its slots, including those past
+/// the last item. A warp without items touches no words.
 ///
 /// # Safety
-/// The whole block calls each `unsafe` method but [`Self::code`].
+/// All threads of the block call each `unsafe` method except [`Self::code`]. Only warps with items need call
+/// [`Self::clear`].
 pub struct Bins<'a, O, T> {
     pub order: &'a O,
     /// The number of items: at least one, and at most the capacity.
@@ -200,7 +206,7 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
         opaque(warp_id()) * WARP_SLOTS < self.len
     }
 
-    /// The slots of the warps that have items.
+    /// The number of slots in the warps that have items.
     #[inline(always)]
     pub fn slots(&self) -> u32 {
         self.len.next_multiple_of(WARP_SLOTS)
@@ -214,7 +220,7 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
         self.order.code(&unsafe { self.tile().at(slot).load_head() })
     }
 
-    /// Zeroes the counters. No other warp is reading the warp's words, and a barrier follows.
+    /// Zeroes the counters. No other warp may be reading this warp's words, and a barrier must follow.
     #[inline(always)]
     pub unsafe fn clear(&self) {
         if self.warp_has_items() {
@@ -223,17 +229,20 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
         }
     }
 
-    /// Counts the items into the bins of their `estimates`, whose counters a barrier has seen cleared. It ends with a barrier.
+    /// Counts the items into the bins of their `estimates`, and returns their tickets. A barrier has followed the
+    /// clearing of the counters, and this ends with one.
     ///
-    /// If the warps count `in_turn`, a bin's tickets rise with the slots, except among lanes that count at the same step. On an
-    /// H100 they rise there too, but nothing relies on that.
+    /// If it counts `warp_by_warp`, with a barrier after each warp's turn, a bin's tickets rise with the slots, except
+    /// among lanes that count at the same step. On an H100 they rise there too, but nothing relies on that.
     #[inline(always)]
     pub unsafe fn count(&self, estimates: &PerSlot<Estimate, O, T>, warp_by_warp: bool) -> PerSlot<Ticketed, O, T> {
         let warps = if warp_by_warp { self.len.div_ceil(WARP_SLOTS) } else { 1 };
         let my_turn = if self.warp_has_items() { warp_id().min(warps - 1) } else { warps };
-        // SAFETY: every thread passes one barrier for each turn. A bin belongs to a warp with items, and only atomics touch it.
+        // SAFETY: every thread passes one barrier for each turn. Each bin is below `Self::slots`, so its counter was
+        // cleared, and only atomics touch it here.
         unsafe {
-            // A turn has only the atomics, so each word holds its bin until that gives a ticket.
+            // The bins are computed first, so that other warps wait only for the atomics. Each bin is then replaced by
+            // its ticket.
             let mut words = Registers::from_fn(self.steps(), |step| opaque(estimates.get(step).bin()));
             if thread_idx() == 0 {
                 shared_field!(SharedLayout, fullest).store(0);
@@ -253,13 +262,14 @@ impl<'a, O: RadixOrder, T: Tag> Bins<'a, O, T> {
         }
     }
 
-    /// Replaces each counter with the sum of those before it, and of its own if `is_inclusive`. After a [`Self::count`], it returns
-    /// the greatest. A barrier comes before, and it ends with one.
+    /// Replaces the counters with their prefix sums, exclusive unless `is_inclusive`. After a [`Self::count`], it
+    /// returns the greatest count. A barrier must come before, and it ends with one.
     #[inline(always)]
     pub unsafe fn sum_counters(&self, is_inclusive: bool) -> u32 {
         let fullest = shared_field!(SharedLayout, fullest);
         let mut total = 0;
-        // SAFETY: the type's rule. Each thread changes only its own counters.
+        // SAFETY: all threads of the block reach both barriers, and each changes only the counters of its own slots.
+        // The barriers separate the atomics on `fullest` from its reading.
         unsafe {
             if self.warp_has_items() {
                 let counts = my_words().load();

@@ -1,5 +1,17 @@
-//! Sorts what a block can hold: count the items into about one bin each, then order the few in each bin. Items stay where
-//! they were loaded, and only their [marks](super::mark) move. But where a code of one word says all about its item, the codes move.
+//! Sorts a bucket on chip. A counting sort puts the items into about as many *bins* as there are items, by
+//! interpolating each code between the least and the greatest. Swaps of neighbours then order the few items in each
+//! bin.
+//!
+//! ```text
+//! codes            52 10 97 45 33      five bins over 10..=97
+//! bins              2  0  4  2  1
+//! in bin order     10 33 52 45 97
+//! after swaps      10 33 45 52 97
+//! ```
+//!
+//! Items stay in the slots that they were loaded into, and only their 32-bit [marks](super::mark) move. But if codes
+//! have 32 bits, there are no values, and keys that tie are identical, then the codes themselves move. Bins that get
+//! many items are first split by [`crowds`].
 
 use super::bins::{self, Bins, CROWDED, PerSlot};
 use super::crowds::Tickets;
@@ -17,24 +29,25 @@ use crate::thread::{Item, Registers, Tag};
 /// Where the items lie, from the origin on.
 #[derive(Clone, Copy)]
 pub enum Source {
-    /// In the runs of the gather, which is built.
+    /// In the runs that the previous round left. The gather's map is built.
     Runs,
-    /// Side by side. No round has narrowed their range, so floats may have both signs.
+    /// Consecutive. No round has narrowed the range of their keys, so floats may have both signs.
     Range { has_floats: bool },
 }
 
-/// What a sort leaves in order, in the words of the slots.
+/// What [`sort`] leaves in order in the slots' words.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sorted {
     Marks,
     Codes,
 }
 
-/// Sorts a `range` that a block can hold, and that isn't empty. New indices count from the `first_index`. A barrier must come
-/// before the next call.
+/// Sorts a `range` that a block can hold, and that isn't empty. `first_index` maps the range's start to the new index
+/// of its first item. A barrier must come before the next call.
 ///
 /// # Safety
-/// The whole block calls this, and has the shared memory of the finish. Only it touches the range, in both sides of `hop`.
+/// All threads of the block call this, with the shared memory of the finish. No other block touches the range, in the
+/// input or the output of `hop`.
 #[inline(always)]
 pub unsafe fn sort_range<O: RadixOrder, T: Tag>(
     order: &O,
@@ -44,7 +57,8 @@ pub unsafe fn sort_range<O: RadixOrder, T: Tag>(
     first_index: impl Fn(u64) -> u64,
 ) {
     let bins = Bins::<O, T>::new(order, range.len as u32);
-    // SAFETY: the caller's contract. All items are loaded before any is stored.
+    // SAFETY: all threads reach the barrier after the reset. The range is this block's alone, and `sort` ends with a
+    // barrier, so all items are loaded before any is stored.
     unsafe {
         bins::reset(range.start);
         sync_threads();
@@ -57,11 +71,13 @@ pub unsafe fn sort_range<O: RadixOrder, T: Tag>(
 /// Loads the items into the tile, and puts their marks in order, or their codes unless the caller `needs_marks`. It ends with a barrier.
 ///
 /// # Safety
-/// The whole block calls this, after the barrier that follows a reset. The items are in the input of `hop`.
+/// All threads of the block call this, after the barrier that follows [`bins::reset`]. The items are in the input of
+/// `hop`.
 #[inline(always)]
 pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: Source, needs_marks: bool) -> Sorted {
-    // SAFETY: the caller's contract. What decides a branch comes from shared memory after a barrier, so the whole block branches
-    // alike. Each ticket, after its bin's start, is a different one of the warps' slots.
+    // SAFETY: branches around barriers depend only on arguments and block-wide reductions, so they are uniform across
+    // the block. A bin's start plus a ticket is a different slot for each item, below `Bins::slots`. Barriers separate
+    // the reading of the counters from the scatter that overwrites them.
     unsafe {
         let Loaded { codes, range, ties_show } = load(bins, hop, source);
         let ([low, high], ties_show) = bins::range_and_any(range, ties_show);
@@ -77,6 +93,7 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
             return sorted;
         }
 
+        // Count the items into bins. The flags say whether different codes can have the same bin, or marks that agree.
         let scale = Scale::new(high.wrapping_sub(low), bins.len << fraction_bits());
         let may_share_bins = !scale.keeps_apart::<O::Code>(fraction_bits());
         let has_floats = matches!(source, Source::Range { has_floats: true });
@@ -94,6 +111,7 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
             words = crowds::resolve(bins, tickets, estimates, fullest, scale.keeps_apart::<O::Code>(0), !moves_codes);
         }
 
+        // Add each bin's start to its tickets, and scatter the marks or codes to those slots.
         if bins.warp_has_items() {
             bins.steps().for_each(|step| {
                 let word = words.get(step);
@@ -118,6 +136,7 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
         }
         sync_threads();
 
+        // Order each bin.
         if may_share_bins || ties_show {
             mark_order::sort_within_bins(bins);
         }
@@ -131,9 +150,9 @@ pub unsafe fn sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: 
 /// What a thread knows of the items that it loaded.
 struct Loaded<O: RadixOrder, T: Tag> {
     codes: PerSlot<O::Code, O, T>,
-    /// The least and the greatest of those.
+    /// The least and the greatest of the thread's codes.
     range: [O::Code; 2],
-    /// Whether the order of any ties among them would show.
+    /// Whether the order of ties could show in the output: there are values, or keys with different bits may tie.
     ties_show: bool,
 }
 
@@ -145,7 +164,8 @@ unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: Sour
     let mut ties_show = T::PRESENT;
     let mut codes = Registers::zeroed();
     let (mut low, mut high) = (O::Code::MAX, O::Code::ZERO);
-    // SAFETY: the map has offsets of the bucket's items. Each warp reads only its own differences, before it clears them.
+    // SAFETY: only the bucket's items are loaded, and a thread writes only its own slots of the tile. A warp reads only
+    // its own slots' differences, and `sync_warp` separates that from clearing the same words as counters.
     unsafe {
         if bins.warp_has_items() {
             let (origin, steps) = (bins::origin(), bins.steps());
@@ -172,7 +192,8 @@ unsafe fn load<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, source: Sour
     }
 }
 
-/// Where the thread's codes lie between the `low` one and the greatest. A slot without an item gets the bin of its own number.
+/// The [`Estimate`] of each of the thread's codes, in the range from the `low` code up. A slot without an item gets the
+/// bin with the slot's own index, which comes after every item's bin.
 #[inline(always)]
 unsafe fn estimates<O: RadixOrder, T: Tag>(
     bins: &Bins<O, T>,

@@ -1,5 +1,5 @@
-//! Prepares a round, with a block for each bucket. The block adds up the bucket's runs, draws a sample of it, and has the order
-//! [fit](super::Splitting) a digit to that.
+//! Prepares a round, with a block for each bucket. The block sums the bucket's runs to find its start and length,
+//! divides its tiles into shares, draws a sample of it, and [fits](super::Splitting) a digit to the sample.
 
 use super::digit::{Digit, NO_POSITION};
 use super::fit::FittingRoom;
@@ -18,7 +18,7 @@ use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Item, Registers, Shaped, Tile};
 use crate::{shared_array, shared_field};
 
-/// Shared memory, before the table of [`Locator`], which the sample later replaces.
+/// Shared memory, before the table of the [`Locator`]. Once the sample is drawn, it overwrites that table.
 #[repr(C, align(16))]
 pub(super) struct SharedLayout {
     seams: Seams,
@@ -28,8 +28,8 @@ pub(super) struct SharedLayout {
     first_child: u32,
 }
 
-/// Fills a level, but for its offsets. Each bucket has a block with [`Self::shared_bytes`]. But where the round's blocks take
-/// tiles in turn, these take buckets in turn.
+/// Fills in a level, except for its offsets. Each bucket has a block with [`Self::shared_bytes`]. But if
+/// [`Level::blocks_per_bucket`] is zero, any number of blocks take the buckets in a grid-stride loop.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ChooseDigit {
@@ -37,13 +37,13 @@ pub struct ChooseDigit {
     pub input: Input,
     /// What to fill.
     pub level: Level,
-    /// The length that children should have if the keys are even...
+    /// The length that children should have with an even digit.
     pub even_len: u32,
-    /// ...and otherwise, when they vary more. It is no greater.
+    /// The length that they should have with splitters. Their lengths then vary more, so it is at most `even_len`.
     pub split_len: u32,
     /// The samples for each child, as far as the block can hold them.
     pub oversampling: u32,
-    /// What the sample's places are drawn from.
+    /// The seed for the sampled positions.
     pub seed: u32,
 }
 
@@ -64,7 +64,8 @@ impl<O: Splitting> KernelBody<O, ()> for ChooseDigit {
             return;
         }
         let mut index = block_idx();
-        // SAFETY: the whole block loops alike, and the barrier parts one bucket's use of shared memory from the next one's.
+        // SAFETY: all threads pass the gate first. Control flow is uniform across the block, and the barrier separates
+        // one bucket's use of shared memory from the next one's.
         unsafe {
             if !self.level.gate.is_open(false) {
                 return;
@@ -82,14 +83,15 @@ impl<O: Splitting> KernelBody<O, ()> for ChooseDigit {
     }
 }
 
-/// The whole block calls each method.
+/// All threads of the block call each `unsafe` method.
 impl ChooseDigit {
     #[inline(always)]
     unsafe fn prepare<O: Splitting>(&self, order: &O, index: u32) {
         let level = &self.level;
         let (first_tile, first_child) =
             (shared_field!(SharedLayout, first_tile), shared_field!(SharedLayout, first_child));
-        // SAFETY: the whole block branches alike, and writes only its own bucket's entries. A barrier follows each claim.
+        // SAFETY: control flow is uniform across the block, which writes only its own bucket's entries. A barrier
+        // separates each of the first thread's claims from the reads of its result.
         unsafe {
             let (bucket, locator) = self.bucket(index);
             if thread_idx() == 0 {
@@ -113,11 +115,13 @@ impl ChooseDigit {
         size_of::<SharedLayout>() as u32 + tile_bytes(threads, sample_shape(code_bytes as usize).most(), code_bytes + 4)
     }
 
-    /// A bucket, and where its items are. It ends with a barrier if those are runs.
+    /// The bucket with this `index`, which may be empty, and where its items are. If it is made of runs, this ends with
+    /// a barrier.
     #[inline(always)]
     unsafe fn bucket(&self, index: u32) -> (Bucket, Locator) {
         let Input { children, offsets, .. } = &self.input;
-        // SAFETY: listed children exist, and so do their runs. The sample has more room than the table needs.
+        // SAFETY: listed children exist, and so do their runs. The table borrows the memory of the sample, which is
+        // large enough for codes or keys of at least four bytes.
         unsafe {
             if children.entries.is_null() {
                 return (Bucket::of(self.input.range(index)), Locator::consecutive());
@@ -139,10 +143,10 @@ impl ChooseDigit {
     }
 }
 
-/// A sample of a bucket that has items. Each thread has `count` of its keys.
+/// A sample of a bucket that isn't empty. Each thread has `count` of its keys.
 ///
 /// # Safety
-/// The whole block calls each `unsafe` method.
+/// All threads of the block call each `unsafe` method.
 pub struct Sample<'a, O> {
     kernel: &'a ChooseDigit,
     /// The bucket's index.
@@ -150,8 +154,9 @@ pub struct Sample<'a, O> {
     pub bucket: &'a Bucket,
     locator: Locator,
     pub count: Count<SampleShape<O, ()>>,
-    /// The number of children, if the digit is even and otherwise.
+    /// The fan-out with an even digit.
     pub even_fan: u32,
+    /// The fan-out with splitters.
     pub split_fan: u32,
 }
 
@@ -190,20 +195,20 @@ impl<'a, O: DeviceOrder> Sample<'a, O> {
     /// Where the bucket's splitters start in the level's table.
     #[inline(always)]
     pub unsafe fn first_splitter(&self) -> u32 {
-        // SAFETY: a barrier follows the claim.
+        // SAFETY: the first thread wrote `first_tile` before a barrier in `ChooseDigit::prepare`.
         self.kernel.level.splitters_per_tile * unsafe { shared_field!(SharedLayout, first_tile).load() }
     }
 
     #[inline(always)]
     pub unsafe fn write_digit<B: Copy>(&self, digit: Digit<B>) {
         if thread_idx() == 0 {
-            // SAFETY: the entry is this block's.
+            // SAFETY: the level has a digit for each bucket, and only this thread writes this one.
             unsafe { self.kernel.level.digit(self.index).store(digit) };
         }
     }
 
-    /// Sorts the `keys` that were drawn, or their codes, and takes `fan - 1` splitters at equal distances. A barrier follows the
-    /// drawing.
+    /// Sorts the sampled `keys` or codes, and writes `fan - 1` of them, at evenly spaced ranks, as the splitters. A
+    /// barrier must separate [`Self::draw`] from this call, which overwrites the locator's table.
     #[inline(always)]
     pub unsafe fn write_splitters<P: DeviceOrder>(
         &self,
@@ -213,7 +218,8 @@ impl<'a, O: DeviceOrder> Sample<'a, O> {
     ) {
         let (count, len) = (self.count, self.len());
         let tile = Tile::after::<SharedLayout>();
-        // SAFETY: every slot of the tile gets a sample. Ranks stay below their number, and each splitter has one thread.
+        // SAFETY: every slot of the tile gets a sample, and the sort ends with a barrier. Ranks stay below the sample's
+        // length, and each splitter has one writer.
         unsafe {
             count.for_each(|step| {
                 tile.at(step * block_dim() + thread_idx()).put(Item { key: keys.get(step), tag: self.position(step) })
@@ -224,6 +230,7 @@ impl<'a, O: DeviceOrder> Sample<'a, O> {
             for_each_in_block(fan - 1, |digit| {
                 let rank = (digit + 1) * len / fan;
                 let Item { key, tag } = tile.at(rank).item();
+                // A key that occurs once in the sample is rare, so its copies need not be split by position.
                 let is_alone = order.is_less(&tile.at(rank.saturating_sub(1)).load_head(), &key)
                     && order.is_less(&key, &tile.at((rank + 1).min(len - 1)).load_head());
                 let (splitter, position) = self.kernel.level.splitter(self.first_splitter(), digit);

@@ -1,8 +1,10 @@
-//! Bins that have too many items to order by swapping neighbours. Repeated and clustered keys make such *crowds*.
+//! Splits *crowds*: bins that have too many items to order by swapping neighbours. Repeated and clustered keys make
+//! them.
 //!
-//! The counts are a histogram of the keys, so they can equalise it: each bin is spread over as many bins as it has items, and
-//! the items are counted again. That goes on until each crowd that is left has a single code. If the order of ties would show, those
-//! items must also be in the order of their slots, which they nearly are if the warps count in turn.
+//! The method is histogram equalisation: each bin is spread over as many bins as it has items, and the items are
+//! counted again. That repeats until no crowd is *mixed*, that is, until each has a single code. If the order of ties
+//! would show, a crowd's items must also be in the order of their slots. They nearly are if the final count goes warp
+//! by warp.
 //!
 //! ```text
 //! codes            500 7 9 7 7 8       crowded above 2 items
@@ -10,7 +12,8 @@
 //! second count     (7 7 7) (8) (9) (500)
 //! ```
 //!
-//! An estimate has 31 bits. Where those can't tell the codes of a crowd apart, it gets new ones from that crowd's own range.
+//! An estimate has only 31 bits. If different codes in a crowd have the same estimate, spreading can't separate them.
+//! All crowds then get new estimates, each from its own range of codes.
 
 use super::bins::{self, Bins, CROWDED, PerSlot};
 use super::mark::{Estimate, Ticketed, fraction_bits};
@@ -19,14 +22,15 @@ use crate::simt::thread::{sync_threads, sync_threads_or};
 use crate::simt::{Shared, opaque, pin, reciprocal};
 use crate::thread::{Registers, Tag};
 
-/// While the fullest bin has more items than this, and shrinks, it is spread again without a look at its codes.
+/// While the fullest bin has more items than this, and keeps shrinking, it is assumed to be mixed, and is spread again
+/// without comparing its codes.
 const SURELY_MIXED: u32 = 128;
 
 /// What is known of a crowd.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Crowd {
-    /// The slot of its first item to be counted, its *base*, and that item's estimate.
+    /// The slot and the estimate of the crowd's *base*: its item with ticket 0, with which the others are compared.
     base: [u32; 2],
     /// How far its codes reach below the base's and above it, as the bits of two [`distance`]s.
     extent: [u32; 2],
@@ -34,7 +38,7 @@ pub struct Crowd {
 
 /// A thread's tickets from one count, in few registers.
 pub struct Tickets<O: RadixOrder, T: Tag> {
-    /// Two to a word.
+    /// The ticket of each step, in 16 bits: two to a word.
     packed: PerSlot<u32, O, T>,
     /// A bit for each step whose item was the first in its bin.
     firsts: u32,
@@ -54,12 +58,13 @@ impl<O: RadixOrder, T: Tag> Tickets<O, T> {
     }
 }
 
-/// Counts the items again until every crowd has a single code, and returns their last tickets. The counters then hold the
-/// bins' starts. Unless it `keeps_ties` in order, ties may get their tickets in any order.
+/// Counts the items again until every crowd has a single code, and returns their final tickets. The counters then hold
+/// the bins' starts. Unless it `keeps_ties` in order, ties may get their tickets in any order.
 ///
 /// # Safety
-/// The whole block calls this, after a barrier. The counters hold the starts of the `estimates`' bins, which gave these `tickets`.
-/// The `fullest` of those is crowded. If they `are_exact`, different codes have different estimates.
+/// All threads of the block call this, after a barrier. The counters hold the starts of the bins of the `estimates`,
+/// whose count gave the `tickets`. The `fullest` bin's count is above [`CROWDED`]. If the estimates `are_exact`,
+/// different codes have different estimates.
 #[inline(always)]
 pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     bins: &Bins<O, T>,
@@ -71,19 +76,21 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
 ) -> PerSlot<Ticketed, O, T> {
     let mut crowds = Crowds { bins, estimates, tickets };
     let (mut may_be_mixed, mut was_warp_by_warp) = (true, false);
-    // SAFETY: the caller's contract, and barriers part the phases. Spreading multiplies the difference between two estimates in
-    // a crowd, and new estimates part its least code from its greatest, so the loop ends.
+    // SAFETY: branches depend only on block-wide results, so all threads reach the barriers, which separate the
+    // reading, clearing and counting of the counters. The loop ends, since spreading multiplies the difference between
+    // two estimates in a crowd, and new estimates separate its least code from its greatest.
     unsafe {
-        // Crowds of distinct keys need neither a look at their codes nor turns, which are both slow.
+        // Comparing codes and counting warp by warp are both slow, and crowds of distinct keys need neither.
         let has_ties = sync_threads_or(crowds.has_ties());
-        // Spreading is sure to part exact estimates, so then the look waits until that is done.
+        // Spreading is sure to separate exact estimates, so their codes are compared only after it.
         let mut compares_codes = has_ties && !are_exact;
         while fullest > CROWDED {
             may_be_mixed = may_be_mixed && (!compares_codes || crowds.are_any_mixed());
             if !may_be_mixed && (was_warp_by_warp || !keeps_ties) {
                 break;
             }
-            // Only the last count needs turns. This may well be that if crowds are small, or estimates exact.
+            // Only the final count must go warp by warp. This one is likely final if crowds are small, or estimates
+            // exact.
             was_warp_by_warp = keeps_ties && (!may_be_mixed || has_ties && (are_exact || fullest <= SURELY_MIXED));
             crowds.equalise();
             sync_threads();
@@ -111,10 +118,11 @@ fn is_crowd(entry: Shared<Crowd>) -> bool {
     bins::no_crowd().is_before(entry)
 }
 
-/// A thread's part in the work.
+/// One thread's state while crowds are split.
 ///
 /// # Safety
-/// The whole block calls each method. The counters hold the starts of the estimates' bins.
+/// All threads of the block call each method, but only warps with items call those that take a step. The counters hold
+/// the starts of the estimates' bins, and a barrier has followed their writing.
 struct Crowds<'a, O: RadixOrder, T: Tag> {
     bins: &'a Bins<'a, O, T>,
     estimates: PerSlot<Estimate, O, T>,
@@ -125,7 +133,8 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
     /// The start and the length of the bin of a step's item.
     #[inline(always)]
     unsafe fn bin(&self, step: u32) -> (u32, u32) {
-        // SAFETY: the type's rule, and a mark that is greater than any start follows the last counter.
+        // SAFETY: the bin is below `Bins::slots`, and no thread is writing the counters. `Mark::NONE` follows the last
+        // counter, and the `min` turns it into that bin's end.
         unsafe {
             let counter = bins::counter(opaque(self.estimates.get(step).0) >> fraction_bits());
             let start = counter.load();
@@ -133,10 +142,11 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
         }
     }
 
-    /// The entry of a step's bin, and whether that is a crowd. Otherwise the entry is another's, or unused.
+    /// The entry in the table of crowds for a step's bin, and whether the bin is a crowd. If not, the entry is another
+    /// bin's, or unused.
     #[inline(always)]
     unsafe fn crowd(&self, step: u32) -> (Shared<Crowd>, bool) {
-        // SAFETY: the type's rule.
+        // SAFETY: the warp has items, so the step has an estimate, and the counters hold the bins' starts.
         let (start, len) = unsafe { self.bin(step) };
         let least = const { bins::least_crowd(Bins::<O, T>::ITEM_BYTES) };
         (bins::crowds().at(start / least), len > least)
@@ -150,16 +160,19 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
         }
     }
 
+    /// Spreads each bin over as many bins as it has items, from the bin's start on.
     #[inline(always)]
     unsafe fn equalise(&mut self) {
-        // SAFETY: the type's rule.
+        // SAFETY: only warps with items visit their steps, and the counters hold the bins' starts until the next
+        // barrier.
         self.for_each(|this, step| unsafe {
             let (start, len) = this.bin(step);
             this.estimates.set(step, Estimate(opaque(this.estimates.get(step).spread_over(start, len).0)));
         });
     }
 
-    /// Whether two of the thread's items in a row have one estimate. In a bucket with crowds of ties, some thread's likely do.
+    /// Whether the thread's items at two consecutive steps have the same estimate. It is a cheap hint: if a bucket has
+    /// crowds of ties, some thread likely finds a pair.
     #[inline(always)]
     unsafe fn has_ties(&mut self) -> bool {
         let mut has_ties = false;
@@ -170,10 +183,11 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
         has_ties
     }
 
-    /// Whether any crowd has several codes. If spreading would not part them, crowds get new estimates.
+    /// Whether any crowd has several codes. If spreading would not separate them, all crowds get new estimates.
     #[inline(always)]
     unsafe fn are_any_mixed(&mut self) -> bool {
-        // SAFETY: the whole block branches alike, and barriers part the phases.
+        // SAFETY: branches depend on block-wide votes, so all threads reach the barriers. Those separate the writing of
+        // the bases from their reading, and the measuring of the extents from their use.
         unsafe {
             let entries = self.choose_bases();
             sync_threads();
@@ -188,12 +202,13 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
         }
     }
 
-    /// Makes the entry of each crowd, and returns that of each step's item.
+    /// Writes the entry of each crowd. For each step, it returns the entry of the item's crowd, or [`bins::no_crowd`].
     #[inline(always)]
     unsafe fn choose_bases(&self) -> PerSlot<Shared<Crowd>, O, T> {
         let span = self.bins.span();
         let mut entries = Registers::zeroed();
-        // SAFETY: the type's rule. Each crowd has one first item, and starts too far from the next to share its entry.
+        // SAFETY: a crowd has one item with ticket 0, which writes its entry. Crowds start more than `least_crowd`
+        // slots apart, so no two have the same entry.
         unsafe {
             if self.bins.warp_has_items() {
                 entries.fill(self.bins.steps(), |step| {
@@ -211,7 +226,8 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
         entries
     }
 
-    /// Whether any of the thread's items in a crowd has another code than the base, and whether any such has the same estimate.
+    /// Whether any of the thread's items differs in code from its crowd's base, and whether any of those is *stuck*: it
+    /// has the base's estimate all the same.
     #[inline(always)]
     unsafe fn compare_with_bases(&mut self, entries: &PerSlot<Shared<Crowd>, O, T>) -> (bool, bool) {
         let span = self.bins.span();
@@ -229,7 +245,8 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
     /// The distance of a step's item from the base of its crowd, and the crowd's extent, if it is in one.
     #[inline(always)]
     unsafe fn distance_in_crowd(&self, step: u32) -> Option<(f32, Shared<u32>)> {
-        // SAFETY: the type's rule, and a barrier follows the choice of the bases.
+        // SAFETY: a barrier follows `choose_bases`, so a crowd's entry names a slot of the tile. The extent is the
+        // entry's third and fourth word.
         unsafe {
             let (crowd, is_crowd) = self.crowd(step);
             is_crowd.then(|| {
@@ -242,10 +259,11 @@ impl<O: RadixOrder, T: Tag> Crowds<'_, O, T> {
     /// Widens each crowd's extent to the thread's items.
     #[inline(always)]
     unsafe fn measure(&mut self) {
-        // SAFETY: the type's rule, and only atomics touch an extent until the next barrier.
+        // SAFETY: a barrier follows `choose_bases`, and only atomics touch an extent until the next barrier.
         self.for_each(|this, step| unsafe {
             if let Some((distance, extent)) = this.distance_in_crowd(step) {
-                // Most items don't widen it, and their atomics would queue.
+                // Floats that aren't negative compare as their bits do. The load comes first since most items don't
+                // widen the extent, and their atomics would queue.
                 let side = extent.at((distance > 0.0).into());
                 if distance.abs().to_bits() > side.atomic_load() {
                     side.atomic_max(distance.abs().to_bits());

@@ -1,8 +1,9 @@
 //! The two ways in which a round finds an item's digit.
 //!
-//! An *even* digit shares a range of codes equally, and takes a few instructions. Otherwise the digit is the number of
-//! *splitters* below the item. A splitter is a sampled code with its position in the bucket, so the copies of a frequent key
-//! spread over several digits, and stay in order:
+//! An *even* digit cuts a range of codes into intervals of equal width, and takes a few instructions. It suits uniform
+//! keys. For other keys the digit is that of a sample sort: the number of *splitters* below the item. A splitter is a
+//! sampled code with its position in the bucket, which breaks ties. So the copies of a frequent key spread over several
+//! digits, and stay in order:
 //!
 //! ```text
 //! splitters    (7 at 1) (7 at 4)
@@ -21,7 +22,8 @@ use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Global, Shared};
 use crate::thread::Shaped;
 
-/// The position of a splitter whose code is too rare to need one. It is after every item's.
+/// The position of a splitter whose code is too rare to need one. It is greater than every item's position, so all
+/// items with that code get the same digit.
 pub const NO_POSITION: u32 = u32::MAX;
 
 /// Bits of fraction that an even digit is worked out with.
@@ -37,13 +39,13 @@ pub struct Digit<B> {
     fan: Fan,
 }
 
-/// What a block must know of a digit before it can load the rest.
+/// A digit's fan-out, and where its splitters are. A block needs these before it can load the splitters.
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
 pub struct Fan {
-    /// The number of its values.
+    /// The number of values that the digit has.
     pub values: u32,
-    /// Where its splitters start in the level's table.
+    /// Where its splitters start in the level's table, or [`NO_SPLITTERS`].
     pub first_splitter: u32,
 }
 
@@ -52,29 +54,30 @@ impl Fan {
     /// An earlier launch wrote the `digit`.
     #[inline(always)]
     pub(super) unsafe fn of<B>(digit: Global<Digit<B>>) -> Self {
-        // SAFETY: the caller's contract.
+        // SAFETY: the field lies within the digit, which an earlier launch wrote.
         unsafe { digit.cast::<u8>().at(core::mem::offset_of!(Digit<B>, fan) as u64).cast().load() }
     }
 
-    /// Those of a search tree of its splitters.
+    /// The depth of a binary search tree over the splitters: log2 of the fan-out, rounded up.
     #[inline(always)]
     pub fn levels(self) -> u32 {
         u32::BITS - (self.values - 1).leading_zeros()
     }
 }
 
-/// The first splitter of an even digit.
+/// Marks an even digit, in [`Fan::first_splitter`].
 const NO_SPLITTERS: u32 = u32::MAX;
 
 impl<B: Bits> Digit<B> {
-    /// Shares `low..=high` evenly among `fan` values, fewer than 2^15. Codes outside go with the ends.
+    /// Cuts `low..=high` into `fan` equal intervals, fewer than 2^15. Codes outside the range get the first or the last
+    /// digit.
     #[inline(always)]
     pub fn even(fan: u32, [low, high]: [B; 2]) -> Self {
         let scale = Scale::new(high.wrapping_sub(low), fan << FRACTION_BITS);
         Self { low, high, scale, fan: Fan { values: fan, first_splitter: NO_SPLITTERS } }
     }
 
-    /// Has `fan - 1` splitters, at least one, in the level's table.
+    /// A digit with `fan - 1` splitters in the level's table. For an order with codes, there is at least one.
     #[inline(always)]
     pub fn by_splitters(fan: u32, first_splitter: u32) -> Self {
         Self { low: B::ZERO, high: B::ZERO, scale: Scale::new(B::ZERO, 1), fan: Fan { values: fan, first_splitter } }
@@ -93,9 +96,11 @@ impl<B: Bits> Digit<B> {
 pub struct SplitterRoom {
     /// Their codes, as a search tree, level by level, so that the top levels have no bank conflicts.
     tree: [[u8; MOST_KEY_BYTES]; FAN as usize],
-    /// By rank, their positions from the start of the tile.
+    /// For codes: each splitter's position from the start of the tile, by rank. For a comparator: its position in the
+    /// bucket, by node.
     slots: [u32; FAN as usize],
-    /// For each 32 ranks: a bit for each splitter that lies in the tile, and the number of zeros that lie before it.
+    /// For each 32 ranks: a bit for each splitter that lies in the tile, and the number of splitters with code zero
+    /// that lie before the tile.
     notes: [[u32; 2]; (FAN / WARP) as usize],
 }
 
@@ -107,14 +112,20 @@ impl SplitterRoom {
     }
 }
 
-/// The node of the splitter with this `rank`, from 0, in a tree of so many `levels`. Level `k` starts at node `2^k`. Within it, a
-/// node's number is the path to it, with the first turn in the lowest bit. So a step down takes one addition.
+/// The node of the splitter with this `rank`, from 0, in a search tree of so many `levels`. Level `k` starts at node
+/// `2^k`. Within a level, a node's index is the path to it: a bit for each step down, set for a step to the right, with
+/// the root's in the lowest bit. So a step down takes one addition. With three levels:
+///
+/// ```text
+/// rank    0 1 2 3 4 5 6
+/// node    4 2 6 1 5 3 7
+/// ```
 #[inline(always)]
 pub fn node_of(rank: u32, levels: u32) -> u32 {
     (rank + 1).reverse_bits() >> (u32::BITS - levels)
 }
 
-/// The number of splitters that lie to the left of a whole `path` through such a tree.
+/// The number of splitters to the left of a `path` that has passed all `levels` of that tree.
 #[inline(always)]
 pub fn rank_of(path: u32, levels: u32) -> u32 {
     path.reverse_bits() >> (u32::BITS - levels)
@@ -125,22 +136,23 @@ pub fn rank_of(path: u32, levels: u32) -> u32 {
 pub struct TileInBucket {
     /// The bucket's index.
     pub bucket: u32,
-    /// The position of the tile's first item in that.
+    /// The position of the tile's first item in the bucket.
     pub position: u32,
     pub len: u32,
     /// The slot of the thread's first key. The others follow a warp apart.
     pub first_slot: u32,
-    /// That of the bucket's digit.
+    /// The fan-out of the bucket's digit.
     pub fan: Fan,
 }
 
 /// Loads an even digit, or else puts the splitters in the `room`.
 ///
 /// # Safety
-/// As for [`Splitting::load_digit`](super::Splitting::load_digit).
+/// All threads of the block call this, and there are at least [`FAN`]. A barrier follows any earlier use of the `room`.
 #[inline(always)]
 pub unsafe fn load_digit<B: Bits>(level: &Level, tile: TileInBucket, room: Shared<SplitterRoom>) -> Digit<B> {
-    // SAFETY: an earlier launch wrote the digit, so the whole block branches alike. The barrier follows the writing of the tree.
+    // SAFETY: an earlier launch wrote the digit. All threads read the same one, so all reach the barrier or none. It
+    // separates the writing of the tree from the searches.
     unsafe {
         let digit = level.digit(tile.bucket).load();
         if tile.fan.first_splitter != NO_SPLITTERS {
@@ -154,7 +166,7 @@ pub unsafe fn load_digit<B: Bits>(level: &Level, tile: TileInBucket, room: Share
 /// Sets the digits of the `held` keys, by their codes.
 ///
 /// # Safety
-/// As for [`Splitting::find_digits`](super::Splitting::find_digits).
+/// All lanes of the warp call this, after [`load_digit`].
 #[inline(always)]
 pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
     order: &O,
@@ -164,7 +176,8 @@ pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
     held: &mut HeldKeys<O::Key, S>,
 ) {
     let codes = |[a, b, c, d]: [O::Key; 4]| [order.code(&a), order.code(&b), order.code(&c), order.code(&d)];
-    // SAFETY: whole warps branch alike, and a barrier follows the writing of the tree.
+    // SAFETY: control flow is uniform across the warp, and the barrier in `load_digit` follows the writing of the tree.
+    // A set bit in the notes is the rank of a splitter that was loaded.
     unsafe {
         if tile.fan.first_splitter == NO_SPLITTERS {
             return held.find_digits(|_, keys| {
@@ -180,6 +193,7 @@ pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
         } else {
             held.find_digits(|_, keys| tree.search(codes(keys), zeros));
         }
+        // Each splitter inside the tile raises the digit of the items that have its code and lie after it.
         warp::for_each_bit(warp::ballot(in_tile != 0) % (1 << (FAN / WARP)), |word| {
             warp::for_each_bit(warp::shuffle(in_tile, word), |bit| {
                 let code: O::Code = tree.node_of(word * WARP + bit).load();
@@ -190,9 +204,13 @@ pub unsafe fn find_digits<O: RadixOrder, S: Shaped>(
     }
 }
 
-/// The search tree compares only codes. A splitter from before the tile is below all its ties there, so it stands in the tree as
-/// the code before its own. Zero has none, so those are counted instead. One from inside the tile is compared with each item
-/// afterwards, but a tile has only two of those on average.
+/// A bucket's splitters as a search tree for one tile. A search compares only codes, so positions are settled
+/// separately:
+///
+/// - A splitter from after the tile is above all of the tile's items with its code, as the search assumes.
+/// - A splitter from before the tile is below all of them, so the tree has its code minus one. Code zero can't be
+///   lowered, so those splitters are counted, and their number is the least digit.
+/// - A splitter from inside the tile is compared with each item after the search. A tile has few of those on average.
 #[derive(Clone, Copy)]
 struct Tree {
     room: Shared<SplitterRoom>,
@@ -217,7 +235,8 @@ impl Tree {
         if rank >= FAN {
             return;
         }
-        // SAFETY: whole warps are here, the splitters below the fan were written, and each node and note has one writer.
+        // SAFETY: `FAN` is a multiple of 32, so all lanes of a warp vote. Only the `fan - 1` splitters that were
+        // written are read, and each node, slot and note has one writer.
         unsafe {
             let (code, position) = level.splitter::<B>(tile.fan.first_splitter, rank);
             let (code, position) =

@@ -1,8 +1,10 @@
-//! The last kernels of the rounds, which gather each bucket, sort it on chip, and write it to the output.
+//! The finish: the kernels after the final round, which gather each bucket, sort it on chip, and write it to the
+//! output.
 //!
-//! Several small blocks share a multiprocessor best, but buckets vary. So a long sort takes two launches: small blocks list
-//! the buckets that are too long for them, and the largest blocks then take those in turn. A bucket that is too long for those
-//! too is sorted [in parts](super::overflow).
+//! Small blocks are fastest, since several fit a multiprocessor, but the buckets' lengths vary. So a long sort takes
+//! two launches. In [`FinishShort`], small blocks sort the buckets that fit, and list the others. [`Finish`] then sorts
+//! the listed ones with the largest blocks. A bucket that is too long even for those is sorted [in
+//! parts](super::overflow).
 
 use super::bins::{self, Bins};
 use super::bucket_sort::{self, Source};
@@ -19,17 +21,18 @@ use crate::simt::opaque;
 use crate::simt::thread::{block_idx, grid_dim, sync_threads, thread_idx};
 use crate::thread::{Shaped, Tag};
 
-/// Sorts the children, of any length. Any number of blocks share them, each with [`Self::shared_bytes`].
+/// Sorts children of any length. Any number of blocks take them in a grid-stride loop, each with
+/// [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Finish {
     /// The arrays.
     pub hop: Hop,
-    /// The last round's offsets.
+    /// The final round's offsets.
     pub offsets: Offsets,
     /// The buckets to sort.
     pub children: Children,
-    /// Whether there are any.
+    /// Whether the rounds have work.
     pub gate: Gate,
 }
 
@@ -41,6 +44,7 @@ impl Arguments for Finish {
 }
 
 impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
+    // The largest block may use all of a multiprocessor's 2^16 registers, which a thread gets in multiples of 8.
     const REGISTERS: u32 = (1 << 16) / FinishShape::<O, T>::SHAPE.most_threads() / 8 * 8;
     const WAITS_BY_ITSELF: bool = true;
 
@@ -48,7 +52,8 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
     unsafe fn run(&self, order: &O) {
         let mut index = block_idx();
         let mut done = 0;
-        // SAFETY: the whole block loops alike, and the barrier parts one part's use of shared memory from the next one's.
+        // SAFETY: all threads pass the gate first. Control flow is uniform across the block, and the barrier separates
+        // each bucket's or part's use of shared memory from the next one's.
         unsafe {
             if !self.gate.is_open(true) {
                 return;
@@ -81,7 +86,7 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
 pub struct FinishShort {
     /// What to sort.
     pub finish: Finish,
-    /// Where those go that don't fit.
+    /// The list for the children that don't fit.
     pub too_long: Children,
 }
 
@@ -99,7 +104,8 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let Self { finish, too_long } = self;
-        // SAFETY: the whole block branches alike. The list has room for every child that is this long.
+        // SAFETY: all threads pass the gate first, and control flow is uniform across the block around each barrier.
+        // The list has room for as many children above the capacity as the array can have.
         unsafe {
             if !finish.gate.is_open(false) {
                 return;
@@ -117,24 +123,26 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for FinishShort {
     }
 }
 
-/// For each method, the child with this `index` is listed.
+/// In each method that takes an `index`, it is that of a listed child.
 impl Finish {
     /// Shared memory for a block.
     pub const fn shared_bytes(threads: u32, item_bytes: u32) -> u32 {
         bins::shared_bytes(threads, item_bytes)
     }
 
-    /// It is loaded wherever it is needed, since there are no registers to keep it in.
+    /// Loads a child. Each use loads it again, since there are no registers to keep it in.
     #[inline(always)]
     unsafe fn child(&self, index: u32) -> Child {
-        // SAFETY: the caller's contract.
+        // SAFETY: the index is below the list's length, and an earlier launch wrote the entry.
         unsafe { self.children.entries.near(opaque(index)).load() }
     }
 
-    /// Finds as many of a child's items as the block can hold, after those that are `done`, and returns its whole length.
+    /// Builds the gather's map for as many of a child's items as the block can hold, after the first `done`. Returns
+    /// the child's whole length.
     #[inline(always)]
     unsafe fn gather<O: RadixOrder, T: Tag>(&self, index: u32, done: u32) -> u32 {
-        // SAFETY: the whole block is here, after a barrier, and branches alike. A listed child's runs exist.
+        // SAFETY: all threads of the block call this, after a barrier that follows any earlier use of shared memory,
+        // and all read the same child. A listed child's runs exist.
         unsafe {
             let child = self.child(index);
             if child.tiles() == 0 {

@@ -1,8 +1,9 @@
-//! Finds where a block's share of a bucket lies, among the runs of the last round.
+//! Maps the slots of a block's tile to the offsets of their items, which lie in the runs that the previous round left.
 //!
-//! Each run has a thread. A sum of the runs' lengths gives each its first slot, its *head*, where it leaves the difference
-//! between an item's offset and its slot. A slot then looks up the last head that isn't after it, in a bitmap. Every 32nd slot
-//! is a head too, so that takes one word of the bitmap.
+//! Each run has a thread. A prefix sum of the runs' lengths gives each run its first slot, its *head*. Within a run, an
+//! item's offset minus its slot is constant, and the thread stores this *difference* at the head. A slot then finds the
+//! nearest head at or before it in a bitmap, and adds that head's difference. Every 32nd slot is made a head too, so
+//! the search reads only one word of the bitmap.
 //!
 //! ```text
 //! runs           3 items at 40, none, 2 items at 90
@@ -29,7 +30,7 @@ const LONG_RUN: u32 = 256;
 #[repr(C, align(16))]
 pub struct GatherRoom {
     for_warps: [u64; WARP as usize],
-    /// What [`Gather::totals`] gives, as one number.
+    /// What [`Gather::totals`] gives: `lower` in the high half and `len` in the low half.
     totals: u64,
     /// What [`Gather::ends`] gives.
     ends: [u32; 2],
@@ -39,7 +40,7 @@ pub struct GatherRoom {
 #[derive(Clone, Copy)]
 pub struct Gather {
     pub room: Shared<GatherRoom>,
-    /// A bit for each slot, in a word for each thread.
+    /// A bit for each slot, set if it is a head. The bitmap has as many words as the block has threads.
     pub heads: Shared<u32>,
     /// A word for each slot. A warp reads only those of its own slots.
     pub differences: Shared<u32>,
@@ -48,9 +49,10 @@ pub struct Gather {
 /// Sums over some runs of a bucket.
 #[derive(Clone, Copy)]
 pub struct Totals {
-    /// Their items.
+    /// The number of their items.
     pub len: u32,
-    /// The items of their tiles that have lower digits.
+    /// The number of items with lower digits in their tiles. Over all runs, that is where the bucket starts in its
+    /// parent.
     pub lower: u32,
 }
 
@@ -65,7 +67,8 @@ impl Gather {
         self.field(core::mem::offset_of!(GatherRoom, totals))
     }
 
-    /// The offsets of the first slot and of the last. That is the greatest word unless the runs filled all slots.
+    /// Two words: the offsets of the items in the first slot and in the last. The second is `u32::MAX` unless the runs
+    /// filled all slots.
     #[inline(always)]
     pub fn ends(self) -> Shared<u32> {
         self.field(core::mem::offset_of!(GatherRoom, ends))
@@ -80,19 +83,22 @@ impl Gather {
         Totals { len, lower }
     }
 
-    /// Maps up to so many `slots` to the items of the runs in the `tiles`, of which there is at least one, after the first
-    /// `skipped`. Each run is shown to `prefetch` first. It ends with a barrier.
+    /// Builds the map from the runs in the `tiles`, of which there is at least one. It leaves out their first `skipped`
+    /// items, and maps up to `slots` more. It calls `prefetch` with each run, and ends with a barrier.
     ///
     /// # Safety
-    /// The whole block calls this, after a barrier that follows any earlier use of the map. The runs exist.
+    /// All threads of the block call this, after a barrier that follows any earlier use of the map. The runs exist, and
+    /// there are at most 32 slots for each thread.
     #[inline(always)]
     pub unsafe fn build(self, runs: Runs, tiles: Range<u32>, skipped: u32, slots: u32, prefetch: impl Fn(Run)) {
         let for_warps = self.room.cast::<u64>();
         let mut first = tiles.start;
         let mut carried = 0;
-        // SAFETY: whole warps branch alike. The first barrier follows the writing of the warps' sums and the clearing of the
-        // bitmap, and the second that of the totals. Each head has one run.
+        // SAFETY: all threads reach both barriers, and the branches around warp sums are uniform across the warp. The
+        // first barrier follows the writing of the warps' sums and the reset of the bitmap, and the second follows that
+        // of the heads and the totals. Each slot belongs to one run, so its difference has one writer.
         unsafe {
+            // Bit 0 of each word makes every 32nd slot a head.
             self.heads.at(thread_idx()).store(1);
             if thread_idx() == 0 {
                 self.ends().at(1).store(u32::MAX);
@@ -135,15 +141,15 @@ impl Gather {
         }
     }
 
-    /// Adds a run that has so many items `before` it. All lanes call this.
+    /// Writes the heads of a run. `before` is the number of items in earlier runs. All lanes of the warp call this.
     #[inline(always)]
     unsafe fn add(self, run: Run, before: u32, skipped: u32, slots: u32) {
         let head = before.saturating_sub(skipped);
         let end = (before + run.len).saturating_sub(skipped).min(slots);
         let difference = run.offset.wrapping_sub(before).wrapping_add(skipped);
         let is_long = head + LONG_RUN < end;
-        // SAFETY: the slots from the head to the end are this run's alone, and are below the number of slots. All lanes loop
-        // alike over the long runs.
+        // SAFETY: the slots `head..end` belong to this run alone, and are below `slots`. The loop over the long runs is
+        // uniform across the warp.
         unsafe {
             if head < end {
                 if head == 0 {
@@ -169,24 +175,27 @@ impl Gather {
     unsafe fn fill(self, slots: Range<u32>, stride: u32, difference: u32) {
         let mut slot = slots.start;
         while slot < slots.end {
-            // SAFETY: the caller's slots are its own.
+            // SAFETY: the slots lie within one run and within the map, and only this thread writes this one.
             unsafe { self.differences.at(slot).store(difference) };
             slot = opaque(slot + stride);
         }
     }
 
-    /// Gives the offset of the thread's slot at each step of the `span`. Slots without an item get that of the first.
+    /// Returns a function from a step of the `span` to the offset of the thread's item. Slots without an item get the
+    /// offset of the map's first item, so that they can be loaded too.
     ///
     /// # Safety
-    /// The whole warp calls this. The map is built, and has the span's items.
+    /// All lanes of the warp call this. The map is built, and has the span's items.
     #[inline(always)]
     pub unsafe fn offsets<S: Shaped>(self, span: Span, count: Count<S>) -> impl Fn(u32) -> u32 {
         let up_to_lane = u32::MAX >> (WARP - 1 - lane_id());
         let first_slot = span.slot(0) - lane_id();
         let (heads, differences) = (self.heads.at(first_slot / WARP), self.differences.at(first_slot));
-        // SAFETY: the warp changes only its own words, before its barrier. Each slot then has a head in its own word.
+        // SAFETY: the warp writes only the heads and differences of its own slots, and reads them after `sync_warp`.
+        // Bit 0 of every word is set, so each slot finds a head.
         unsafe {
             if !span.fills_warp(count) {
+                // Each slot without an item becomes a head, whose difference leads to the first item.
                 let first = self.ends().load();
                 let mut step = span.items_in_warp() / WARP;
                 while step < count.get() {
@@ -208,7 +217,8 @@ impl Gather {
     }
 }
 
-/// Starts to bring both ends of a run of the parent at `origin` into the cache, which works while the map is built.
+/// Prefetches the first and the last item of a run, so that the memory works while the map is built. The run's parent
+/// starts at `origin`.
 ///
 /// # Safety
 /// The run lies in the input of `hop`.
@@ -229,10 +239,11 @@ pub unsafe fn prefetch<O: DeviceOrder, T: Tag>(hop: &Hop, origin: u64, run: Run)
     }
 }
 
-/// Starts to load the item at each step's `offset` from the `origin`. Unless its tag is the value, that is the offset.
+/// Starts to load the item at each step's `offset` from the `origin`. An item's tag is its value if that fits, and
+/// otherwise its offset.
 ///
 /// # Safety
-/// The whole warp calls this, and the items lie in the input of `hop`.
+/// All lanes of the warp call this, and the items lie in the input of `hop`.
 #[inline(always)]
 pub unsafe fn load_items<O: DeviceOrder, T: Tag, S: Shaped>(
     hop: &Hop,
@@ -243,15 +254,18 @@ pub unsafe fn load_items<O: DeviceOrder, T: Tag, S: Shaped>(
     let keys = hop.from.keys.cast::<O::Stored>().at(origin);
     let values = hop.from.values.cast::<u32>().at(origin);
     let key_to_value = hop.from.values.get().wrapping_sub(hop.from.keys.get());
-    // SAFETY: the caller's contract. A value that is a tag is one word.
+    // SAFETY: each offset is that of an item in the input, and all lanes reach `sync_warp`. A value is loaded only if
+    // it is the tag, and so is one aligned word.
     Registers::from_fn(count, |step| unsafe {
         if T::PRESENT && step > 0 && step % 4 == 0 {
-            // The assembler works out no addresses across this. With all of them at once, it would spill items as they arrive.
+            // ptxas hoists no address arithmetic above this. If it computed all addresses first, it would spill items
+            // as they arrive.
             sync_warp();
         }
         let offset = offset(step);
         let key = keys.near(offset);
-        // With two addresses from one product, the assembler would keep that too, and spill.
+        // Keys and values of one size are a fixed distance apart. If both addresses came from the scaled offset, ptxas
+        // would keep that in registers too, and spill.
         let value =
             if size_of::<O::Stored>() == 4 { key.cast::<u8>().at(key_to_value).cast() } else { values.near(offset) };
         let key = key.load();

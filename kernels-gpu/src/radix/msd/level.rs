@@ -1,4 +1,6 @@
-//! The tables that one round's kernels share, and that they leave for the next.
+//! The tables in global memory that describe one round, together called a *level*. The kernel that chooses the digits
+//! fills in the buckets, their digits, their children and the blocks' [shares](Share). The round then adds the offsets
+//! of the runs.
 
 use super::digit::Digit;
 use crate::access::{Access, Addresses, Uses, addresses};
@@ -11,11 +13,11 @@ use crate::simt::{Address, Global};
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(16))]
 pub struct Child {
-    /// Where the parent starts. It has fewer than 2^32 items, so an offset from here is a word.
+    /// Where the parent starts in the array. It has fewer than 2^32 items, so an offset from here fits 32 bits.
     pub origin: u64,
     /// The number of the parent's first tile, in the table of offsets.
     first_tile: u32,
-    /// The number of its tiles, above a byte for the digit.
+    /// The parent's number of tiles in the top 24 bits, and the child's digit in the low 8. Zero for an unused entry.
     tiles_and_digit: u32,
 }
 
@@ -32,7 +34,8 @@ impl Child {
 pub struct Children {
     /// The entries.
     pub entries: Global<Child>,
-    /// Their number, which starts as zero. Null if the list is always full.
+    /// Their number, which starts as zero. Null if the list is *always full*: it then has `most` entries at fixed
+    /// indices, some of which may be unused.
     pub listed: Global<u32>,
     /// The most that there can be.
     pub most: u32,
@@ -45,7 +48,7 @@ impl Children {
     /// No kernel is adding to the list.
     #[inline(always)]
     pub(crate) unsafe fn len(&self) -> u32 {
-        // SAFETY: no kernel is adding to the counter.
+        // SAFETY: the counter isn't null, and no kernel is adding to it.
         if self.listed.is_null() { self.most } else { unsafe { self.listed.load() } }
     }
 }
@@ -79,14 +82,14 @@ impl Offsets {
     }
 }
 
-/// One child's part of the offsets.
+/// One child's column of the table of offsets: its run in each tile of its parent.
 #[derive(Clone, Copy)]
 pub struct Runs(Offsets);
 
 /// A child's items in one tile of its parent.
 #[derive(Clone, Copy, Default)]
 pub struct Run {
-    /// The tile's items with lower digits.
+    /// The number of the tile's items with lower digits. The sum over all runs is where the child starts in its parent.
     pub lower: u32,
     /// Where the run starts, from the start of the parent.
     pub offset: u32,
@@ -110,26 +113,26 @@ impl Runs {
     }
 }
 
-/// Where a round's buckets come from: the last round's children, or else segments, or else rows.
+/// Where a round's buckets come from: the previous round's children, or else segments, or else rows.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Input {
     /// The keys, as the round reads them.
     pub keys: Address,
-    /// The last round's children.
+    /// The previous round's children.
     pub children: Children,
     /// Their runs.
     pub offsets: Offsets,
     /// Segments, which don't overlap.
     pub segments: RangeList,
-    /// The length of a row. Only a single row can have a count.
+    /// The length of a row. Only a single row can have its length on the device.
     pub row_len: Length,
 }
 
 addresses!(Input: keys, children, offsets, row_len);
 
 impl Input {
-    /// The number of segments lies beside the level's counters, which its kernels update.
+    /// The number of segments is declared as updated, since it lies in the same array as the level's counters.
     pub(super) fn declare(&mut self, uses: &mut dyn Uses) {
         uses.reads(self).reads(&mut self.segments.entries).updates(&mut self.segments.listed);
     }
@@ -147,7 +150,8 @@ impl Input {
     /// The segment or row with this `index`.
     ///
     /// # Safety
-    /// It exists, and the grid's first thread makes this call.
+    /// The segment or row exists. The callers include the grid's first thread, which reports a bad length on the
+    /// device.
     #[inline(always)]
     pub(super) unsafe fn range(&self, index: u32) -> Range {
         // SAFETY: a listed segment has an entry, and only the grid's first thread reports a bad count.
@@ -165,7 +169,7 @@ impl Input {
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(16))]
 pub struct Bucket {
-    /// Where it goes in the round's output, and finally in the sort's.
+    /// Where the bucket starts in the round's output, which is also where it starts in the sorted array.
     pub start: u64,
     pub len: u32,
     /// The number of its first tile, in the round's table of offsets.
@@ -175,7 +179,7 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// Fewer than 2^32 consecutive items.
+    /// A bucket of the first round: a `range` of fewer than 2^32 consecutive items.
     #[inline(always)]
     pub fn of(range: Range) -> Self {
         let source = Child { origin: range.start, ..Child::default() };
@@ -183,15 +187,16 @@ impl Bucket {
     }
 }
 
-/// Where one block's share of a bucket starts, and the share before it ends.
+/// A *share* is the consecutive tiles of a bucket that one block of the round orders. This says where a share starts,
+/// and so where the previous share ends.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(16))]
 pub struct Share {
-    /// Its first tile, counted from the bucket's.
+    /// The share's first tile, counted from the bucket's first.
     pub tile: u32,
-    /// The run that has that tile's first item.
+    /// The run that contains the share's first item.
     pub run: u32,
-    /// The items of that run before it.
+    /// The number of items of that run before the share.
     pub skipped: u32,
     /// The bucket's index.
     pub bucket: u32,
@@ -207,29 +212,30 @@ pub struct Level {
     pub buckets: Global<Bucket>,
     /// For each, [`Self::DIGIT_BYTES`] that describe its digit.
     pub digits: Address,
-    /// For each tile, room for `splitters_per_tile` splitters' codes...
+    /// The splitters' codes, or a comparator's keys. A bucket has `splitters_per_tile` entries for each of its tiles.
     pub splitters: Address,
-    /// ...and their positions in the bucket.
+    /// Each splitter's position in its bucket.
     pub positions: Global<u32>,
-    /// For each bucket, one more entry than `blocks_per_bucket`; or else one for each tile.
+    /// The shares: `blocks_per_bucket + 1` for each bucket, or one for each tile if `blocks_per_bucket` is zero.
     pub shares: Global<Share>,
-    /// What the round writes beside its tiles.
+    /// The offsets of the runs, which the round writes.
     pub offsets: Offsets,
-    /// The buckets that it leaves. If the list is always full, each bucket has `most_fan` entries, and a tile for each of
-    /// its blocks.
+    /// The round's children. If the list is always full, each bucket has `most_fan` entries, and `blocks_per_bucket`
+    /// tiles.
     pub children: Children,
-    /// Otherwise, the number of tiles that buckets have claimed, which starts as zero.
+    /// Unless that list is always full, the number of tiles that buckets have claimed, which starts as zero.
     pub claimed_tiles: Global<u32>,
-    /// The next level's two counters, which the choice of digits clears.
+    /// The next level's counters of tiles and of children, which the kernel that chooses the digits clears.
     pub next_counters: Global<u64>,
-    /// What else that clears, to save later launches a fill.
+    /// Another array for that kernel to clear, which saves a launch.
     pub zeros: Zeros,
-    /// The most values that a digit has.
+    /// The greatest fan-out of any bucket.
     pub most_fan: u32,
-    /// The blocks of the round that share each bucket's tiles. It is zero where buckets differ too much for that, as segments do.
-    /// Any number of blocks then take the tiles in turn.
+    /// The number of the round's blocks that divide each bucket's tiles among them. It is zero where the buckets'
+    /// lengths differ too much for that, as those of segments do. Any number of blocks then take all tiles in a
+    /// grid-stride loop.
     pub blocks_per_bucket: u32,
-    /// The most children that a tile's items make.
+    /// The most children that a bucket can have for each of its tiles, which bounds its splitters.
     pub splitters_per_tile: u32,
 }
 
@@ -245,7 +251,8 @@ pub struct Zeros {
 
 addresses!(Zeros: words);
 
-/// What the first round of a single row starts from. Without it, that and all later launches find nothing to do.
+/// The tables that the first round of a single row starts from. The sweeps empty them to cancel the rounds: that round
+/// and all later launches then find nothing to do.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct FirstRound {
@@ -258,11 +265,13 @@ pub struct FirstRound {
 addresses!(FirstRound: bucket, children);
 
 impl FirstRound {
+    /// Empties the bucket and its children.
+    ///
     /// # Safety
-    /// The whole grid calls this, between the choice of digits and the round.
+    /// All threads of the grid call this, in a launch between the choice of digits and the round.
     #[inline(always)]
     pub(in crate::radix) unsafe fn cancel(&self) {
-        // SAFETY: no other kernel is running, and each entry has one thread.
+        // SAFETY: the list has `most` entries, each of which one thread writes, and no other kernel is using it.
         thread::for_each_index(self.children.most.into(), |child| unsafe {
             if child == 0 {
                 self.bucket.store(Bucket::default());
@@ -276,7 +285,7 @@ impl Level {
     /// The size of a digit's description.
     pub const DIGIT_BYTES: u64 = size_of::<Digit<u128>>() as u64;
 
-    /// Declares it for a kernel that chooses the digits, if it `is_filled`, and otherwise for the round.
+    /// Declares the level's arrays: for a kernel that chooses the digits if `is_filled`, and otherwise for the round.
     pub(super) fn declare(&mut self, uses: &mut dyn Uses, is_filled: bool) {
         let access = if is_filled { Access::Write } else { Access::Read };
         self.buckets.each(uses, access);
@@ -296,7 +305,8 @@ impl Level {
         self.digits.at(u64::from(bucket) * Self::DIGIT_BYTES).cast()
     }
 
-    /// The code or key, and the position, of the splitter that ends this `digit`, among those from the `first`.
+    /// The addresses of the code or key, and of the position, of the splitter between `digit` and `digit + 1`. The
+    /// bucket's splitters start at `first`.
     #[inline(always)]
     pub(crate) fn splitter<B: Copy>(&self, first: u32, digit: u32) -> (Global<B>, Global<u32>) {
         (self.splitters.cast().near(first + digit), self.positions.near(first + digit))
@@ -307,12 +317,14 @@ impl Level {
         self.shares.at(u64::from(bucket) * u64::from(self.blocks_per_bucket + 1)).near(block)
     }
 
+    /// Clears [`Self::next_counters`] and [`Self::zeros`].
+    ///
     /// # Safety
-    /// The grid's first block calls this.
+    /// The callers include all threads of the grid's first block.
     #[inline(always)]
     pub(super) unsafe fn clear_next_counters(&self) {
         if block_idx() == 0 {
-            // SAFETY: no other thread of this launch touches them.
+            // SAFETY: the indices stay below each array's length, and no other thread of this launch touches the words.
             unsafe {
                 for_each_in_block(1, |_| self.next_counters.store(0));
                 for_each_in_block(self.zeros.len, |index| self.zeros.words.near(index).store(0));
@@ -320,7 +332,8 @@ impl Level {
         }
     }
 
-    /// The number of the first tile of a bucket with this `index` and `len`.
+    /// Reserves rows in the table of offsets for the tiles of the bucket with this `index` and `len`, and returns the
+    /// first.
     ///
     /// # Safety
     /// One thread calls this for each bucket.
@@ -333,7 +346,7 @@ impl Level {
         if len > 0 { unsafe { self.claimed_tiles.atomic_add(len.div_ceil(self.offsets.tile_len)) } } else { 0 }
     }
 
-    /// The number of its first child, if it has this `fan`.
+    /// Reserves `fan` entries in the list of children for the bucket with this `index`, and returns the first.
     ///
     /// # Safety
     /// One thread calls this for each bucket.
@@ -349,7 +362,7 @@ impl Level {
     /// Writes a bucket and its children.
     ///
     /// # Safety
-    /// One whole block calls this for each bucket, with its claims.
+    /// For each bucket, all threads of one block call this, with the tiles and children that were claimed for it.
     #[inline(always)]
     pub(super) unsafe fn publish(&self, index: u32, bucket: Bucket, fan: u32, first_child: u32) {
         let first_tile = bucket.first_tile;
@@ -367,13 +380,14 @@ impl Level {
         }
     }
 
-    /// Shares out the tiles of the `bucket` with this `index`. `locate` gives the run that has the item at some position,
-    /// and the items of that run before it.
+    /// Divides the tiles of the `bucket` with this `index` into shares. For a position in the bucket, `locate` gives
+    /// the run that contains it, and the number of that run's items before it.
     ///
-    /// Blocks with the same number get the same part of their buckets, so they read the same tiles of the parent.
+    /// The n-th share of every bucket covers the same fraction of it, so the n-th shares of siblings read about the
+    /// same tiles of their parent.
     ///
     /// # Safety
-    /// One whole block calls this for each bucket.
+    /// For each bucket, all threads of one block call this.
     #[inline(always)]
     pub(super) unsafe fn write_shares(&self, index: u32, bucket: Bucket, locate: impl Fn(u32) -> (u32, u32)) {
         let Bucket { len, first_tile, .. } = bucket;
@@ -386,6 +400,7 @@ impl Level {
                     true => block,
                     false => (u64::from(block) * u64::from(tiles) / u64::from(blocks)) as u32,
                 };
+                // The entry after the final share names the run of the bucket's last item.
                 let position = if tile < tiles { tile * self.offsets.tile_len } else { len.wrapping_sub(1) };
                 let (run, skipped) = if tiles > 0 { locate(position) } else { (0, 0) };
                 let entry = if blocks == 0 { self.shares.near(first_tile + tile) } else { self.share(index, block) };

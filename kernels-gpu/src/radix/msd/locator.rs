@@ -1,7 +1,14 @@
-//! Finds a gathered bucket's items by their position in it, for the block that samples it.
+//! Finds the offset of the item at any position of a bucket, for the block that samples it.
 //!
-//! A table in shared memory has the number of items before each run. If there are more runs than entries, each entry stands for
-//! a few, and a search ends with a walk over those.
+//! A table in shared memory has the exclusive prefix sum of the runs' lengths, and a binary search in it finds a
+//! position's run. If there are more runs than entries, each entry covers several consecutive runs, and the search ends
+//! with a walk over them.
+//!
+//! ```text
+//! runs          3 items at 40, none, 2 items at 90
+//! table         0  3  3
+//! position 4    is in the third run, after 4 - 3 = 1 of its items, so its offset is 91
+//! ```
 
 use super::gather::Totals;
 use super::level::Runs;
@@ -10,24 +17,27 @@ use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::{Shared, opaque};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
-/// The most entries for each thread. It is odd, so that threads which walk their own hit different banks.
+/// The most entries of the table for each thread. A thread sums an odd number of consecutive entries, so that the lanes
+/// hit different banks.
 const MOST_ENTRIES: u32 = 17;
 
 /// The entries whose runs a thread loads at once.
 const BATCH: usize = 6;
 
-/// Where a bucket's items are.
+/// Maps a bucket's positions to offsets. A bucket of consecutive items needs no table.
 #[derive(Clone, Copy)]
 pub struct Locator(Option<Table>);
 
 #[derive(Clone, Copy)]
 struct Table {
     runs: Runs,
+    /// For each entry, the number of items in the runs of all earlier entries.
     before: Shared<u32>,
     entries: u32,
     runs_per_entry: u32,
 }
 
+/// The shape of a search for a single position.
 struct One;
 
 impl Shaped for One {
@@ -35,16 +45,17 @@ impl Shaped for One {
 }
 
 impl Locator {
-    /// An item's offset is its position.
+    /// For a bucket of consecutive items, in which an item's offset is its position.
     #[inline(always)]
     pub fn consecutive() -> Self {
         Self(None)
     }
 
-    /// Adds up the runs in so many `tiles`. It ends with a barrier.
+    /// Builds the table for a bucket that has a run in each of so many `tiles`. It ends with a barrier.
     ///
     /// # Safety
-    /// The whole block calls this. The runs exist, `before` has [`MOST_ENTRIES`] words for each thread, and `room` one for each warp.
+    /// All threads of the block call this. The runs exist, `before` has [`MOST_ENTRIES`] words for each thread, and
+    /// `room` has an entry for each warp.
     #[inline(always)]
     pub unsafe fn of_runs(runs: Runs, tiles: u32, before: Shared<u32>, room: Shared<u64>) -> (Self, Totals) {
         let runs_per_entry = tiles.div_ceil(MOST_ENTRIES * block_dim()).max(1);
@@ -52,7 +63,8 @@ impl Locator {
         let per_thread = entries.div_ceil(block_dim()) | 1;
         let mine = || thread_idx() * per_thread..entries.min((thread_idx() + 1) * per_thread);
         let mut lower = 0;
-        // SAFETY: the caller's contract. In each phase an entry has one thread, and barriers part the phases.
+        // SAFETY: there are at most `MOST_ENTRIES` entries for each thread, and tiles are clamped to the last. In each
+        // phase an entry has one thread, and all threads reach the barriers that separate the phases.
         unsafe {
             let mut first = thread_idx();
             while first < entries {
@@ -90,7 +102,7 @@ impl Locator {
         }
     }
 
-    /// The run that has the item at this `position`, and the items of that run before it.
+    /// The run that contains the item at this `position`, and the number of that run's items before it.
     ///
     /// # Safety
     /// The position is below the bucket's length.
@@ -120,8 +132,8 @@ impl Table {
     #[inline(always)]
     unsafe fn search<S: Shaped>(self, count: Count<S>, position: impl Fn(u32) -> u32) -> Registers<[u32; 2], S> {
         let mut found = Registers::from_fn(count, |step| [0, position(step)]);
-        // SAFETY: a barrier follows the writing of the table. The last entry that starts at a position or before has it in one of
-        // its runs.
+        // SAFETY: a barrier follows the writing of the table, and the search stays below its number of entries. It
+        // finds the last entry that starts at or before the position, so one of that entry's runs contains it.
         unsafe {
             let mut left = self.entries;
             while left > 1 {

@@ -1,20 +1,26 @@
-//! The one word that stands for an item while its bucket is sorted on chip. It takes three forms in turn:
+//! The 32-bit word that stands for an item while its bucket is sorted on chip. It takes three forms, one after the
+//! other:
 //!
 //! ```text
 //!             | 13 bits | 6 bits | 13 bits |      (14, 4 and 14 in the largest blocks)
-//! Estimate    |   bin   ,     fraction     |      where the key lies in the bucket's range, as one number, shifted down by 1
-//! Ticketed    |   bin   |  fine  | ticket  |      the ticket is the item's turn in its bin
-//! Mark        |   bin   |  fine  |  slot   |      the slot is where the item lies in the tile
+//! Estimate    |   bin   ,     fraction     |      one fixed-point number, which lies one bit lower than shown
+//! Ticketed    |   bin   |  fine  | ticket  |
+//! Mark        |   bin   |  fine  |  slot   |
 //! ```
 //!
-//! There are about as many bins as items. Marks compare as their items do, stably, unless they agree in all but the slot:
-//! then the keys must decide. In a bucket of 1,000 items with codes below 4,000, the code 2,001 lies a quarter of the
-//! way into bin 500, so in slot 7 its mark is `500 | 16 | 7`.
+//! An *estimate* is the rank that the item would have if the keys were uniform over the bucket's range. Its whole part
+//! is the item's bin, and `fine` is the top of its fraction. The *ticket* is what the atomic on the bin's counter
+//! returned: the number of items that were counted there before. In a *mark*, the item's slot in the tile replaces the
+//! ticket.
+//!
+//! Two marks *agree* if they differ only in their slots. Then the items' codes must decide their order. All other marks
+//! compare as their items do. In a bucket of 1,000 items with codes from 0 to 4,000, the code 2,001 lies a quarter of
+//! the way into bin 500, so in slot 7 its mark is about `500 | 16 | 7`.
 
 use crate::radix::tuning::finish_shape;
 use crate::simt::thread::block_dim;
 
-/// The width of the slot, and of the bin: the least that the block allows.
+/// The width of the slot, and of the bin: 13 bits if that covers the block's slots, and otherwise 14.
 #[inline(always)]
 fn slot_bits() -> u32 {
     if block_dim() * const { finish_shape(0).most() } < 1 << 13 { 13 } else { 14 }
@@ -26,7 +32,7 @@ pub fn fraction_bits() -> u32 {
     u32::BITS - 1 - slot_bits()
 }
 
-/// The lowest bits of that, which a mark has no room for.
+/// The number of low bits of the fraction that a mark has no room for.
 #[inline(always)]
 pub fn dropped_bits() -> u32 {
     slot_bits() - 1
@@ -58,7 +64,7 @@ impl Estimate {
         self.0 >> fraction_bits()
     }
 
-    /// Spreads the bin over so many `bins` from the `first`.
+    /// The new estimate when this one's bin is stretched over so many `bins`, starting at the bin `first`.
     #[inline(always)]
     pub fn spread_over(self, first: u32, bins: u32) -> Self {
         Self(Self::start_of(first).0 + self.0 % (1 << fraction_bits()) * bins)
@@ -94,7 +100,7 @@ impl Ticketed {
 }
 
 impl Mark {
-    /// Follows every mark, and agrees with none.
+    /// A sentinel that is greater than every mark, and agrees with none.
     pub const NONE: Self = Self(u32::MAX);
 
     #[inline(always)]

@@ -1,7 +1,8 @@
-//! Puts the marks within each bin in order. A crowd already is, but for runs of one step's lanes.
+//! Sorts the marks within each bin, by odd-even transposition. That handles [`CROWDED`] marks. A longer bin has a
+//! single code, and was counted so that only the marks of one warp's step can be out of order.
 //!
 //! # Safety
-//! The whole block calls each public function, after a barrier, and it ends with one.
+//! All threads of the block call each public function, after a barrier, and it ends with one.
 #![allow(clippy::missing_safety_doc, reason = "the module states the one rule")]
 
 use super::bins::{self, Bins, CROWDED, ITEMS, WARP_SLOTS};
@@ -12,13 +13,14 @@ use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Shared, opaque};
 use crate::thread::Tag;
 
-/// If no thread has more marks than this that agree with their next, one thread sorts each run of them.
+/// If no thread has more than this many marks that agree with a neighbour, one thread sorts each run of them by
+/// insertion. Otherwise all marks are sorted again, by their codes.
 const FEW_AGREE: u32 = 3;
 
-/// Sorts marks or codes that are in order by bin.
+/// Sorts marks or codes that are already grouped by bin.
 #[inline(always)]
 pub unsafe fn sort_within_bins<O: RadixOrder, T: Tag>(bins: &Bins<O, T>) {
-    // SAFETY: the module's rule.
+    // SAFETY: all threads of the block call this, after the barrier that follows the writing of the words.
     unsafe { sort_short_runs(bins, |word| word) }
 }
 
@@ -28,14 +30,16 @@ pub unsafe fn sort_runs_that_agree<O: RadixOrder, T: Tag>(bins: &Bins<O, T>) {
     /// The lengths of a thread's runs share a word, with this many bits each.
     const LENGTH_BITS: u32 = 4;
     let first = bins::my_words().cast::<Mark>();
-    // SAFETY: the module's rule. A run ends at a spare word at the latest, and is measured before any changes. Where few agree,
-    // it reaches into at most two threads' marks, so its length fits.
+    // SAFETY: all threads reach each barrier. A run ends at `Mark::NONE` at the latest, and a barrier separates the
+    // measuring of all runs from their sorting. Where few marks agree, a run spans at most two threads, so its length
+    // fits `LENGTH_BITS`.
     unsafe {
         let agreeing = if bins.warp_has_items() { agreeing(first) } else { 0 };
         if sync_threads_or(agreeing.count_ones() > FEW_AGREE) {
             let code = |slot: u32| if slot < bins.len { bins.code(slot) } else { O::Code::MAX };
             return sort_short_runs(bins, |word| Coded { code: code(Mark(word).slot()), word });
         }
+        // A run starts at a mark that agrees with the next, but not with the previous.
         let mut starts = (agreeing >> 1) & !agreeing;
         let mut lengths = 0;
         let mut unmeasured = starts;
@@ -59,10 +63,12 @@ pub unsafe fn sort_runs_that_agree<O: RadixOrder, T: Tag>(bins: &Bins<O, T>) {
     }
 }
 
-/// Bit `n` is set if the mark that is `n` after the thread's `first` agrees with the one before it, up to the next thread's first.
+/// Bit `n` is set if the mark `n` slots after the thread's `first` agrees with the one before it. The highest bit is
+/// for the next thread's first mark.
 #[inline(always)]
 unsafe fn agreeing(first: Shared<Mark>) -> u32 {
-    // SAFETY: the warp has items, so there is a mark or a spare word on each side of the thread's.
+    // SAFETY: the warp has items, so a mark or `Mark::NONE` lies on each side of the thread's. The index `u32::MAX`
+    // wraps to the word before.
     let (mut before, mine, after) =
         unsafe { (first.at(u32::MAX).load(), bins::my_words().load(), first.at(ITEMS as u32).load()) };
     let mut agreeing = 0;
@@ -90,12 +96,12 @@ unsafe fn insertion_sort<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, run: Shared<M
     }
 }
 
-/// What a mark is sorted as.
+/// What the swaps compare: a word by itself, or a mark with its item's code.
 trait Sortable: Copy {
     fn is_less(self, other: Self) -> bool;
     fn word(self) -> u32;
 
-    /// That of this `lane`, which all lanes ask for together.
+    /// The value in this `lane`. All lanes of the warp call this.
     unsafe fn of_lane(self, lane: u32) -> Self;
 }
 
@@ -110,7 +116,7 @@ impl Sortable for u32 {
     }
     #[inline(always)]
     unsafe fn of_lane(self, lane: u32) -> Self {
-        // SAFETY: the caller's contract.
+        // SAFETY: all lanes of the warp shuffle.
         unsafe { warp::shuffle(self, lane) }
     }
 }
@@ -133,16 +139,17 @@ impl<B: Bits> Sortable for Coded<B> {
     }
     #[inline(always)]
     unsafe fn of_lane(self, lane: u32) -> Self {
-        // SAFETY: the caller's contract.
+        // SAFETY: all lanes of the warp take part in both shuffles.
         unsafe { Self { code: warp::shuffle(self.code, lane), word: warp::shuffle(self.word, lane) } }
     }
 }
 
-/// Stably sorts every run of up to [`CROWDED`] marks that is in order with all marks outside it. Each warp sorts its own, and
-/// then those around its start.
+/// Stably sorts every run of up to [`CROWDED`] marks that is in order with all marks outside it. Each warp first sorts
+/// its own slots. It then sorts the 64 slots around its first, for a run that spans two warps.
 #[inline(always)]
 unsafe fn sort_short_runs<O: RadixOrder, T: Tag, S: Sortable>(bins: &Bins<O, T>, sortable: impl Fn(u32) -> S) {
-    // SAFETY: the module's rule. Warps branch as one, and the words around one warp's start are far from the next one's.
+    // SAFETY: all threads reach both barriers, and branches are uniform across the warp. In each phase the warps have
+    // disjoint words, which all belong to warps with items.
     unsafe {
         if bins.warp_has_items() {
             swap_neighbours(bins::my_words(), &sortable);
@@ -158,10 +165,11 @@ unsafe fn sort_short_runs<O: RadixOrder, T: Tag, S: Sortable>(bins: &Bins<O, T>,
     }
 }
 
-/// Odd-even transposition over the words of a whole warp, `N` in each lane, for [`CROWDED`] rounds or until they are in order.
+/// Odd-even transposition sort of a warp's words, `N` in each lane. It stops after [`CROWDED`] passes, or once they are
+/// in order.
 #[inline(always)]
 unsafe fn swap_neighbours<S: Sortable, const N: usize>(mine: Shared<[u32; N]>, sortable: &impl Fn(u32) -> S) {
-    /// Rounds between two checks.
+    /// The passes between two checks of the order.
     const PASSES: u32 = 4;
     let choose = |takes_first: bool, first: S, second: S| if takes_first { first } else { second };
     let order_pairs = |items: &mut [S; N], first: usize| {
@@ -173,7 +181,7 @@ unsafe fn swap_neighbours<S: Sortable, const N: usize>(mine: Shared<[u32; N]>, s
         }
     };
     let (lane_below, lane_above) = (lane_id().wrapping_sub(1), lane_id() + 1);
-    // SAFETY: all lanes loop alike, and each has its own words.
+    // SAFETY: a vote ends the loop, so it is uniform across the warp. Each lane loads and stores only its own words.
     unsafe {
         let mut words = mine.load();
         let mut items = [sortable(words[0]); N];

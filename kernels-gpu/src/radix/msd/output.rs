@@ -12,7 +12,7 @@ use crate::thread::{Count, Item, Registers, Tag};
 /// Where the items go.
 #[derive(Clone, Copy)]
 pub struct Output {
-    /// The first position.
+    /// The position of the first item in the output.
     pub start: u64,
     /// What is added to a tag that is stored as a number.
     pub first_index: u64,
@@ -21,8 +21,10 @@ pub struct Output {
 }
 
 impl Output {
+    /// The output of a gathered bucket, which starts after its parent's items with lower digits.
+    ///
     /// # Safety
-    /// The bucket's gather is built.
+    /// The gather's map of the bucket is built.
     #[inline(always)]
     pub unsafe fn of_bucket(is_part: bool) -> Self {
         // SAFETY: a barrier follows the writing of the origin and of the gather's totals.
@@ -30,14 +32,18 @@ impl Output {
         Self { start, first_index: 0, is_part }
     }
 
+    /// Writes the items in their sorted order.
+    ///
     /// # Safety
-    /// A barrier follows the writing of what is `sorted`, or for a part, of what replaces its marks.
+    /// All threads of the block call this. A barrier has followed the writing of what is `sorted`, or for a part, the
+    /// counts of [`count_others`](super::overflow::count_others).
     #[inline(always)]
     pub unsafe fn store<O: RadixOrder, T: Tag>(self, bins: &Bins<O, T>, hop: &Hop, sorted: Sorted) {
         let Self { start, first_index, is_part } = self;
         let span = bins.span();
         let count = Count::<FinishShape<O, T>>::most();
-        // SAFETY: the caller's contract. Every slot of a warp with items has a mark.
+        // SAFETY: a barrier follows the writing of the words, and every slot of a warp with items has one. Only slots
+        // below the length are stored, each to a different position in the bucket's range of the output.
         unsafe {
             let origin = bins::origin();
             let slot = |step: u32| bins::marks().at(span.slot(step)).load().slot();

@@ -1,8 +1,9 @@
-//! Buckets that are too long for a block, which only an unlucky sample makes.
+//! Sorts buckets that are too long for a block, which only an unlucky sample makes.
 //!
-//! The block sorts as much as it can hold, and then reads all other items of the bucket. Each of those searches the sorted part
-//! for its rank, and is counted there. That tells each item of the part how many others come before it, and so its place in the
-//! output. Nothing is stored in between, so this needs no scratch, but a bucket of k parts is read k times.
+//! The block sorts one *part* at a time: as many items as it can hold. It then reads all other items of the bucket.
+//! Each finds its rank in the sorted part by binary search, and is counted at that rank. A prefix sum of those counts
+//! tells each item of the part how many others come before it, and so its position in the output. This needs no
+//! scratch, but a bucket of k parts is read k times.
 
 use super::bins::{self, Bins};
 use super::level::{Child, Runs};
@@ -16,12 +17,14 @@ use crate::thread::{Registers, Tag, partition_point};
 /// It ends with a barrier.
 ///
 /// # Safety
-/// The whole block calls this, after a barrier. The marks are in order, and the gather still describes the part.
+/// All threads of the block call this, after a barrier. The marks are in order, and the gather's map is still that of
+/// the part.
 #[inline(always)]
 pub unsafe fn count_others<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, child: Child, runs: Runs) {
     let span = bins.span();
     let keys = hop.from.keys.cast::<O::Stored>().at(child.origin);
-    // SAFETY: barriers part the reading of the tile from its writing, and the counting from both sides. The runs exist.
+    // SAFETY: the child's runs exist, and only ranks below the length are counted. All threads reach the barriers,
+    // which separate the reading of the tile from its writing, and the counting from the clearing and the prefix sum.
     unsafe {
         let mut items = Registers::zeroed();
         if bins.warp_has_items() {
@@ -34,7 +37,7 @@ pub unsafe fn count_others<O: RadixOrder, T: Tag>(bins: &Bins<O, T>, hop: &Hop, 
         bins.clear();
         sync_threads();
 
-        // Offsets rise along the bucket, so they say which of two ties comes first.
+        // The part is the items with offsets in `first..=last`. Offsets rise with positions, so they also break ties.
         let [first, last] = bins::gather().ends().cast::<[u32; 2]>().load();
         let mut tile = warp_id();
         while tile < child.tiles() {

@@ -1,7 +1,7 @@
 //! Prepares the first round of a small sort, which would otherwise wait for the one block that sorts its sample.
 //!
-//! Many blocks draw the same sample, and each finds the ranks of 32 of its keys by counting those below them. A key whose rank
-//! is at one of the equal distances is a splitter.
+//! Many blocks draw the same sample, and each finds the ranks of 32 of its keys by counting the samples below them. The
+//! keys at evenly spaced ranks are the splitters: with 64 samples and a fan-out of 4, those at ranks 16, 32 and 48.
 
 use core::marker::PhantomData;
 
@@ -31,8 +31,8 @@ struct SharedLayout {
     ranks: [u32; WARP as usize],
 }
 
-/// Fills the level of some rows, but for its offsets. Each row has [`Self::blocks_per_row`] blocks with
-/// [`Self::shared_bytes`]. The level's list of children is always full, and its fan is at least 2.
+/// Fills in the level of some rows, except for its offsets. Each row has [`Self::blocks_per_row`] blocks with
+/// [`Self::shared_bytes`]. The level's list of children is always full, and its fan-out is at least 2.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct RankSample {
@@ -42,9 +42,10 @@ pub struct RankSample {
     pub level: Level,
     /// The size of a row's sample: a multiple of 32, and no less than the fan.
     pub samples: u32,
-    /// What its places are drawn from.
+    /// The seed for the sampled positions.
     pub seed: u32,
-    /// If the order may be broken, a cleared bit for each sample of each row.
+    /// For a comparator, which may be inconsistent: a cleared bit for each sample of each row, to make the ranks
+    /// distinct.
     pub claims: Claims,
 }
 
@@ -67,7 +68,8 @@ impl<O: Splitting> KernelBody<O, ()> for RankSample {
         let ranks = shared_array!(SharedLayout, ranks);
         let row = block_idx() / Self::blocks_per_row(self.samples);
         let first = block_idx() % Self::blocks_per_row(self.samples) * WARP;
-        // SAFETY: the whole block branches alike, and barriers part the phases. Ranks differ, so each splitter has one writer.
+        // SAFETY: control flow is uniform across the block around the barriers, which separate drawing, counting and
+        // reading the ranks. Ranks are distinct, so each splitter has one writer.
         unsafe {
             self.level.clear_next_counters();
             let bucket = Bucket::of(self.input.range(row));
@@ -95,6 +97,8 @@ impl<O: Splitting> KernelBody<O, ()> for RankSample {
                     let row_bits = start..start + u64::from(self.samples);
                     rank = (self.claims.take(start + u64::from(rank), row_bits) - start) as u32;
                 }
+                // Digit `d` starts at the splitter with rank `d * samples / fan`. This finds the only `d` that can
+                // match.
                 let digit = (rank * fan).div_ceil(self.samples);
                 if 0 < digit && digit < fan && digit * self.samples / fan == rank {
                     let splitter = self.level.splitter(self.first_splitter(row), digit - 1);
@@ -107,7 +111,7 @@ impl<O: Splitting> KernelBody<O, ()> for RankSample {
 }
 
 impl RankSample {
-    /// One for every 32 samples, and one that writes the other tables.
+    /// A block for every 32 samples, and one more that writes the level's other tables.
     #[inline(always)]
     pub const fn blocks_per_row(samples: u32) -> u32 {
         samples / WARP + 1
@@ -144,7 +148,7 @@ impl RankSample {
         }
     }
 
-    /// Writes this thread's share of the sample's codes to shared memory.
+    /// Loads this thread's samples, and writes their codes to shared memory.
     #[inline(always)]
     unsafe fn draw<O: Splitting>(&self, order: &O, bucket: &Bucket) {
         let keys = self.input.keys.cast::<O::Stored>().at(bucket.start);
@@ -167,13 +171,13 @@ impl RankSample {
         }
     }
 
-    /// How many of the warp's share of the samples come before the lane's `code`, which is among the 32 from `first`. Of two that
-    /// tie, the one that was drawn earlier in the row comes first.
+    /// The warps divide the sample among them. This counts how many of this warp's samples come before the lane's
+    /// `code`, which is sample `first + lane`. Of two samples that tie, the earlier in the row comes first.
     #[inline(always)]
     unsafe fn count_below<P: DeviceOrder>(&self, order: &P, code: P::Key, first: u32) -> u32 {
         let sample = Shared::after::<SharedLayout>();
         let mut below = 0;
-        // SAFETY: the caller's barrier follows the drawing, and the sample is whole groups of 32.
+        // SAFETY: a barrier follows the drawing. The sample's length is a multiple of 32, so each group lies within it.
         unsafe {
             let mut start = warp_id() * WARP;
             while start < self.samples {
@@ -184,7 +188,8 @@ impl RankSample {
                 }
                 start += block_dim();
             }
-            // The lanes' own group takes longer, so the warps share it.
+            // Within the lanes' own group of 32, ties break differently for each lane. That is slower, so the warps
+            // divide the group among them.
             let mut lane = warp_id();
             while lane < WARP {
                 let (other, is_earlier) = (sample.at(first + lane).load(), lane < lane_id());
@@ -201,9 +206,9 @@ impl RankSample {
 #[inline(always)]
 unsafe fn count_in_group<P: DeviceOrder>(codes: Shared<P::Key>, test: impl Fn(P::Key) -> bool) -> u32 {
     let mut count = 0;
-    // Each copy of a comparator adds to its user's build.
+    // A comparator's loop is not unrolled, since each inlined copy lengthens its user's build.
     for four in 0..if P::MAY_BE_BROKEN { opaque(WARP / 4) } else { WARP / 4 } {
-        // SAFETY: the caller's codes are written.
+        // SAFETY: `codes` starts an aligned group of 32 samples, and a barrier follows their writing.
         let [a, b, c, d] = unsafe { codes.cast::<[P::Key; 4]>().at(four).load() };
         let counted = |count: u32, code| add_if(count, test(code), 1);
         count = counted(counted(counted(counted(count, a), b), c), d);

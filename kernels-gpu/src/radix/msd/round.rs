@@ -18,8 +18,8 @@ use crate::{shared_array, shared_field};
 
 /// Shared memory, before the counters and the tile.
 ///
-/// Until the items are ordered, the tile's room holds a [`SplitterRoom`], and then the heads and the differences of the
-/// [`Gather`]. What that saves is left to the cache, which holds a block's loads on their way.
+/// Until the items are ordered, the tile's memory holds a [`SplitterRoom`], followed by the heads and the differences
+/// of the [`Gather`]. The shared memory that this saves goes to the L1 cache, which buffers the block's loads.
 #[repr(C)]
 struct SharedLayout {
     gather: GatherRoom,
@@ -32,36 +32,37 @@ fn splitter_room() -> Shared<SplitterRoom> {
     Ranks::<SharedLayout>::tile::<u32, ()>().cast()
 }
 
-/// What a block needs to write its tile, and to take the next. Registers are too scarce to hold it meanwhile.
+/// What a block needs to write its tile, and to take the next. It waits in shared memory, since registers are scarce.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 struct TileDestination {
-    /// The tile's first position.
+    /// Where the tile starts in the output.
     start: u64,
-    /// Where its offsets count from.
+    /// The origin of the bucket's source, from which tags that aren't values count.
     origin: u64,
     len: u32,
-    /// Its number in the table of offsets.
+    /// The tile's index in the table of offsets.
     tile: u32,
-    /// The block's tiles so far, with this one, or zero if it is the last.
+    /// The number of tiles that the block has taken, including this one, or zero if it has no more.
     done: u32,
     padding: u32,
 }
 
 impl TileDestination {
     /// # Safety
-    /// A barrier follows its writing.
+    /// A barrier has followed [`Tile::leave_destination`].
     #[inline(always)]
     unsafe fn get() -> Self {
-        // SAFETY: a barrier follows its writing.
+        // SAFETY: a barrier separates the first thread's write from this read.
         unsafe { shared_field!(SharedLayout, destination).load() }
     }
 }
 
-/// Writes the level's tiles and their offsets. The level says how many blocks there are. Each has 256, 512 or 1,024 threads and
-/// [`Self::shared_bytes`].
+/// Orders each tile of the level's buckets by digit, and writes it with its offsets. [`Level::blocks_per_bucket`]
+/// decides the size of the grid. A block has 256, 512 or 1,024 threads and [`Self::shared_bytes`].
 ///
-/// Neighbouring blocks take neighbouring buckets. Those have neighbouring runs, so the cache serves the ends that they share.
+/// Neighbouring blocks take neighbouring buckets. Their runs are neighbours in the parent's tiles, so a cache line that
+/// spans two runs is likely fetched only once.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Round {
@@ -69,13 +70,13 @@ pub struct Round {
     pub hop: Hop,
     /// Its tables.
     pub level: Level,
-    /// The last round's offsets, if there was one.
+    /// The previous round's offsets. Their table is null in the first round.
     pub earlier: Offsets,
     /// The number of buckets.
     pub buckets: u32,
     /// Whether new indices count from the start of their bucket, as a row's do.
     pub has_own_indices: u32,
-    /// Where the buckets are consecutive items, a block prefetches the tile this far after its own, unless this is zero.
+    /// In the first round, a block prefetches the tile that is this many tiles after its own. Zero turns that off.
     pub ahead: u32,
 }
 
@@ -97,7 +98,8 @@ impl<O: Splitting, T: Tag> KernelBody<O, T> for Round {
             return;
         }
         let mut done = 0;
-        // SAFETY: the whole block loops alike, and a barrier parts one tile's use of shared memory from the next one's.
+        // SAFETY: all threads pass the gate first. Control flow is uniform across the block, and the barrier separates
+        // one tile's use of shared memory from the next one's.
         unsafe {
             if !self.level.gate.is_open(false) {
                 return;
@@ -126,11 +128,11 @@ impl Round {
         Ranks::<SharedLayout>::shared_bytes(threads, if for_items > for_loading { for_items } else { for_loading })
     }
 
-    /// The block's tile after so many are `done`. If it has no other, that is empty.
+    /// The block's next tile, when it has `done` so many. The tile is empty if the block has no more.
     #[inline(always)]
     unsafe fn tile(&self, done: u32) -> Tile<'_> {
         if self.level.blocks_per_bucket == 0 {
-            // SAFETY: the caller's contract.
+            // SAFETY: `blocks_per_bucket` is zero, so an earlier launch counted the tiles, and wrote a share for each.
             return unsafe { self.grid_stride_tile(done) };
         }
         let block = opaque(block_idx());
@@ -153,12 +155,13 @@ impl Round {
         }
     }
 
-    /// The same, where the blocks take all buckets' tiles in turn.
+    /// [`Self::tile`], where the blocks take the tiles of all buckets in a grid-stride loop.
     #[inline(always)]
     unsafe fn grid_stride_tile(&self, done: u32) -> Tile<'_> {
         let level = &self.level;
         let tile_index = opaque(block_idx()) + done * grid_dim();
-        // SAFETY: an earlier launch wrote a share for each claimed tile, and its bucket. One that isn't a bucket's last has a next.
+        // SAFETY: an earlier launch wrote a share for each claimed tile, and its bucket. The next share is read only if
+        // the bucket has another tile.
         unsafe {
             let tiles = level.claimed_tiles.load();
             let share = if tile_index < tiles { level.shares.near(tile_index).load() } else { Share::default() };
@@ -183,10 +186,10 @@ impl Round {
     }
 }
 
-/// One block's work.
+/// One tile of a bucket, which one block orders.
 ///
 /// # Safety
-/// The whole block calls each method, and the tile isn't empty.
+/// All threads of the block call each method, and the tile isn't empty.
 struct Tile<'a> {
     round: &'a Round,
     /// The bucket's index.
@@ -194,9 +197,9 @@ struct Tile<'a> {
     bucket: Bucket,
     /// The tile's number in the bucket.
     number: u32,
-    /// Its items.
+    /// Its number of items.
     len: u32,
-    /// The runs that have them, after so many that are `skipped`.
+    /// The bucket's runs that contain those items. The first `skipped` items of these runs belong to earlier tiles.
     runs: core::ops::Range<u32>,
     skipped: u32,
     /// As in a [`TileDestination`].
@@ -209,10 +212,12 @@ impl Tile<'_> {
         let count = Count::<RoundShape<O, T>>::covering(self.len, block_dim());
         let span = Span::new(0, self.len, thread_idx(), count);
         let has_items = span.items_in_warp() > 0;
-        // SAFETY: the offsets are those of the bucket's items. Every counted item gets its own slot, and barriers part the
-        // phases. So all of the tile is loaded before any is stored, and no other block touches its place in the output.
+        // SAFETY: only the bucket's items are loaded, and every counted item gets a different slot. All threads reach
+        // the barriers that separate the phases, so the whole tile is loaded before any of it is stored. No other block
+        // touches the tile's range of the output.
         unsafe {
-            // While memory is busy, each load that waits for another costs a microsecond.
+            // This load comes first, to overlap those of the items: while memory is busy, each dependent load costs a
+            // microsecond.
             let fan = Fan::of(self.round.level.digit::<O::DigitBits>(self.index));
             self.leave_destination();
             let items = self.load::<O, T>(span, count);
@@ -246,13 +251,14 @@ impl Tile<'_> {
         }
     }
 
+    /// Writes the [`TileDestination`] to shared memory.
     #[inline(always)]
     unsafe fn leave_destination(&self) {
         let Self { bucket, len, done, .. } = *self;
         let (start, tile) = (bucket.start + u64::from(self.position()), bucket.first_tile + self.number);
         let destination = TileDestination { start, origin: bucket.source.origin, len, tile, done, padding: 0 };
         if thread_idx() == 0 {
-            // SAFETY: a barrier follows the reading of the last one.
+            // SAFETY: only this thread writes, and a barrier follows all reads of the previous tile's destination.
             unsafe { shared_field!(SharedLayout, destination).store(destination) };
         }
     }
@@ -292,12 +298,13 @@ impl Tile<'_> {
     }
 }
 
-/// Gives each warp its first slot for each digit, and writes the tile's offsets. It holds one barrier.
+/// Gives each warp its first slot for each digit, and writes the tile's offsets. It contains one barrier.
 #[inline(always)]
 unsafe fn assign_slots(level: &Level) {
     let Level { offsets, most_fan, .. } = level;
     let scanner = Scanner::mine();
-    // SAFETY: a barrier follows the counting, and each offset has one thread. Spare slots come last.
+    // SAFETY: all threads of the block call this, after the barrier that follows the counting. The tile has
+    // `most_fan + 1` offsets, each with one writer. Spare slots come last, so clamping to the length leaves them out.
     unsafe {
         let TileDestination { len, tile, .. } = TileDestination::get();
         let count = Ranks::<SharedLayout>::count_in(scanner);
@@ -317,10 +324,10 @@ unsafe fn assign_slots(level: &Level) {
 unsafe fn store<O: Splitting, T: Tag>(order: &O, round: &Round, count: Count<RoundShape<O, T>>) {
     let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
     let hop = &round.hop;
-    // SAFETY: a barrier follows its writing.
+    // SAFETY: the barriers of the earlier phases follow the first thread's write of the destination.
     let TileDestination { start, origin, len, .. } = unsafe { TileDestination::get() };
     let span = Span::new(start, len, thread_idx(), count);
-    // A tag that isn't the value is an offset from the origin, so a new index is that and this.
+    // A tag that isn't the value is an offset from the origin. A new index is the tag plus this number.
     let first_index = if hop.tag_is_value || round.has_own_indices != 0 { 0 } else { origin };
     let first = span.link(0).position;
     // SAFETY: a warp with items has staged all its slots. Those below the length hold items, each with its own position.
@@ -350,8 +357,8 @@ unsafe fn store<O: Splitting, T: Tag>(order: &O, round: &Round, count: Count<Rou
     }
 }
 
-/// Moves the values that the tile's tags point to, one unit of each at a time. The whole block loads a unit before it stores
-/// that, so this works in place.
+/// Gathers the values that the tile's tags point to, in units of up to 8 bytes: the first unit of every value, then the
+/// second, and so on. All threads load a unit before any stores it, so this works in place.
 #[inline(always)]
 unsafe fn move_values<O: Splitting, T: Tag>(hop: &Hop, origin: u64, span: Span, count: Count<RoundShape<O, T>>) {
     let tile = Ranks::<SharedLayout>::tile::<O::Key, T>();
@@ -362,7 +369,8 @@ unsafe fn move_values<O: Splitting, T: Tag>(hop: &Hop, origin: u64, span: Span, 
         let to = hop.to.values.at(span.link(0).position * bytes + unit);
         macro_rules! move_unit {
             ($word:ty) => {
-                // SAFETY: the whole block loops alike. Tags are offsets of items, and the barrier parts loads from stores.
+                // SAFETY: control flow is uniform across the block. Each tag that is read is the offset of an item, and
+                // the barrier separates the loads from the stores.
                 unsafe {
                     let source = |step: u32| u64::from(tile.at(span.link(step).offset).item().tag.word());
                     let words = Registers::from_fn(count, |step| from.at(source(step) * bytes).cast::<$word>().load());

@@ -1,4 +1,5 @@
-//! What a round needs of an order. One with codes has it here, and a comparator in the [sample sort](crate::sample_sort).
+//! What a round needs of an order. This module implements it for orders with codes, and the [sample
+//! sort](crate::sample_sort) for comparators.
 
 use super::choose::Sample;
 use super::digit::{Digit, SplitterRoom, TileInBucket};
@@ -11,43 +12,43 @@ use crate::simt::Shared;
 use crate::simt::warp;
 use crate::thread::Shaped;
 
-/// No larger key takes rounds.
+/// The largest key that rounds can sort.
 pub const MOST_KEY_BYTES: usize = 16;
 
-/// If this many lanes share a digit, their atomics would queue for longer than voting takes.
+/// If this many lanes have the same digit, their atomics would queue for longer than voting takes.
 const CROWDED_LANES: u32 = 8;
 
 /// A way to split buckets by a digit that rises with the keys.
 pub trait Splitting: DeviceOrder {
     /// The order of its splitters.
     type Splitters: DeviceOrder;
-    /// What a bucket's [`Digit`] has a range of.
+    /// The type of the codes in a bucket's [`Digit`]. A comparator's is a placeholder.
     type DigitBits: Bits;
     /// What a thread keeps of a digit that its block has loaded.
     type Loaded;
 
-    /// That order.
+    /// The order of its splitters.
     fn splitters(&self) -> Self::Splitters;
 
     /// What a key is as a splitter: its code, or itself.
     fn as_splitter(&self, key: Self::Stored) -> <Self::Splitters as DeviceOrder>::Key;
 
-    /// Writes the digit of the sample's bucket, and returns its number of values.
+    /// Chooses and writes the digit of the sample's bucket, and returns its fan-out.
     ///
     /// # Safety
-    /// The whole block calls this.
+    /// All threads of the block call this.
     unsafe fn fit_digit(&self, sample: Sample<Self>) -> u32;
 
-    /// Loads a tile's digit, while its items are on their way. It may hold a barrier.
+    /// Loads the digit of a tile's bucket, while the loads of the tile's items are in flight. It may contain a barrier.
     ///
     /// # Safety
-    /// The whole block calls this, and has at least 256 threads. A barrier follows any earlier use of the `room`.
+    /// All threads of the block call this, and there are at least 256. A barrier follows any earlier use of the `room`.
     unsafe fn load_digit(level: &Level, tile: TileInBucket, room: Shared<SplitterRoom>) -> Self::Loaded;
 
-    /// Sets the digits of the `held` keys, which stay below its number of values.
+    /// Sets the digits of the `held` keys, which stay below the fan-out.
     ///
     /// # Safety
-    /// Whole warps call this, once the digit is `loaded`.
+    /// All lanes of the warp call this, once the digit is `loaded`.
     unsafe fn find_digits<S: Shaped>(
         &self,
         loaded: Self::Loaded,
@@ -83,13 +84,13 @@ impl<O: RadixOrder> Splitting for O {
 
     #[inline(always)]
     unsafe fn fit_digit(&self, sample: Sample<Self>) -> u32 {
-        // SAFETY: the caller's contract.
+        // SAFETY: all threads of the block call this.
         unsafe { fit::fit_digit(self, sample) }
     }
 
     #[inline(always)]
     unsafe fn load_digit(level: &Level, tile: TileInBucket, room: Shared<SplitterRoom>) -> Self::Loaded {
-        // SAFETY: the caller's contract.
+        // SAFETY: all threads of the block, at least 256, call this, after a barrier that frees the room.
         unsafe { digit::load_digit(level, tile, room) }
     }
 
@@ -101,15 +102,16 @@ impl<O: RadixOrder> Splitting for O {
         room: Shared<SplitterRoom>,
         held: &mut HeldKeys<O::Key, S>,
     ) {
-        // SAFETY: the caller's contract.
+        // SAFETY: all lanes of the warp call this, after `load_digit`.
         unsafe { digit::find_digits(self, loaded, tile, room, held) }
     }
 
-    /// It must if the order of ties would show, or if atomics would be slower.
+    /// It must if the order of ties would show in the output, or if spare slots must stay last. It also should if
+    /// atomics would be slower.
     #[inline(always)]
     unsafe fn needs_votes<S: Shaped>(&self, held: &HeldKeys<O::Key, S>, span: Span) -> bool {
         let mut order_shows = !span.fills_warp(held.count);
-        // SAFETY: all lanes are here, and steps stay below the count.
+        // SAFETY: all lanes of the warp vote and shuffle, and steps stay below the count.
         unsafe {
             held.count.for_each(|step| order_shows |= self.may_tie_with_other_bits(&held.keys.get(step)));
             let digit = held.digit(0);
