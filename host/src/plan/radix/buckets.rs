@@ -1,4 +1,4 @@
-//! Plans the end of a comparator's rounds, which merge sorts each bucket on chip.
+//! Plans the end of the sample sort, which merge sorts each bucket on chip.
 
 use warpsort_kernels::block::Route;
 use warpsort_kernels::merge_sort::tuning as shapes;
@@ -7,7 +7,7 @@ use warpsort_kernels::sample_sort::{LongBuckets, MergeParts, SortBuckets};
 
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
-/// The sizes of block that can sort a bucket of some items.
+/// The sizes of block that can merge sort a bucket, for one type of item.
 #[derive(Clone, Copy)]
 pub struct BucketBlocks {
     /// The most items for each thread.
@@ -22,7 +22,8 @@ impl BucketBlocks {
         let most = device.most_finish_threads().min(shape.most_threads());
         let most_threads =
             device.threads_that_fit(most, |threads| SortBuckets::shared_bytes(threads, data.item_bytes()));
-        // Where the rounds run short of digits, the largest block still has room for twice the average.
+        // The usual block is about two fifths of the largest at most. So even when the fan-out is at its limit and
+        // buckets are longer than meant, the largest block has room for twice the average.
         let usual_threads = device.bucket_threads().min(most_threads * 2 / 5).next_multiple_of(32);
         Self { items: shape.most(), usual_threads, most_threads }
     }

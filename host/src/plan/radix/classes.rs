@@ -1,5 +1,6 @@
-//! Sorts long segments into classes, by the rounds that they take. The host doesn't know the lengths, so it plans every class that
-//! the array has room for. Where 256 children of 3,700 items suit the finish, the classes end at 950,000 and at 240 million items.
+//! Groups long segments into *classes*, by the number of rounds that they take. The host doesn't know the lengths, so
+//! it plans every class that the array has room for. With a fan-out of 256, and a finish that should get 3,700 items,
+//! the class of one round ends at 950,000 items, and that of two at 240 million.
 //!
 //! The class of the average length is the *usual* one. The others may well be empty, so their launches must cost little then.
 
@@ -14,9 +15,9 @@ use crate::plan::{DeviceInfo, SortData};
 pub struct LengthClass {
     pub rounds: u32,
     pub longest: u64,
-    /// The most segments that it can have.
+    /// The most segments that the class can have.
     pub most: u64,
-    /// The length that its rounds are shaped for.
+    /// The length that the class's fan-outs and tiles are chosen for.
     pub(super) likely_len: u64,
     pub(super) is_usual: bool,
 }
@@ -53,7 +54,8 @@ pub fn length_classes(device: &DeviceInfo, data: &SortData, count: u64, mut shor
     classes
 }
 
-/// The most values of a segment's digit. Every tile has an offset for each, and those must fit the limit on scratch.
+/// The greatest fan-out for segments. Every tile has an offset for each value of the digit. For keys of one byte
+/// without values, 256 offsets would exceed the limit on scratch.
 pub(super) fn most_fan(device: &DeviceInfo, data: &SortData) -> u64 {
     let has_bare_bytes = data.order.stored_bytes == 1 && !data.tagged();
     device.most_fan().min(if has_bare_bytes { 128 } else { u32::MAX }).into()

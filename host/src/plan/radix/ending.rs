@@ -1,9 +1,11 @@
-//! What sorts the last round's children, and so how long those should be.
+//! Chooses the kernel that sorts the final round's children. Its capacity decides how long those should be, and so how
+//! many rounds a sort takes.
 
 use super::buckets::BucketBlocks;
 use super::finish::FinishBlocks;
 use crate::plan::{DeviceInfo, SortData};
 
+/// The radix sort's finish, or for a comparator, the sample sort's merge sort.
 #[derive(Clone, Copy)]
 pub enum Ending {
     ByCodes(FinishBlocks),
@@ -31,7 +33,7 @@ impl Ending {
         }
     }
 
-    /// The same with smaller blocks, if one round with this `fan` can still split `len` items for those.
+    /// The same with smaller blocks, if one round with this `fan` still splits `len` items into children that fit them.
     pub fn smaller_if_enough(self, device: &DeviceInfo, data: &SortData, fan: u64, len: u64) -> Self {
         let Self::ByCodes(blocks) = self else { return self };
         let smaller = Self::ByCodes(blocks.within(device.small_finish_threads()));
@@ -39,6 +41,7 @@ impl Ending {
         if is_enough && data.len >= device.small_finish_from().into() { smaller } else { self }
     }
 
+    /// So many `percent` of the items that a usual block holds.
     fn percent_of_a_block(self, percent: u32) -> u64 {
         let capacity = match self {
             Self::ByCodes(blocks) => blocks.capacity(),
@@ -68,7 +71,7 @@ impl Ending {
         if rounds == 1 { longest * 3 / 4 } else { longest }
     }
 
-    /// The rounds that `len` items take, with digits of up to `fan` values.
+    /// The number of rounds that `len` items take, with a fan-out of up to `fan`.
     pub fn rounds_for(self, device: &DeviceInfo, fan: u64, len: u64) -> u32 {
         (1..).find(|&rounds| len / fan.pow(rounds) <= self.longest_child(device, rounds)).unwrap_or(1)
     }

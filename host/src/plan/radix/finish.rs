@@ -1,4 +1,5 @@
-//! Plans the finish, which sorts the last round's children on chip.
+//! Plans the finish, which sorts the final round's children on chip. Children are meant to fit the *usual* block,
+//! several of which fit a multiprocessor. Those that come out too long need the largest block that the card allows.
 
 use warpsort_kernels::block::Hop;
 use warpsort_kernels::radix::{Children, Finish, FinishShort, Level, tuning as shapes};
@@ -15,7 +16,7 @@ fn grid(data: &SortData, blocks: u64, threads: u32) -> Grid {
     Grid::new(blocks, threads, Finish::shared_bytes(threads, data.item_bytes()))
 }
 
-/// The sizes of block that the finish can have for some items.
+/// The sizes of block that the finish can have for one type of item.
 #[derive(Clone, Copy)]
 pub struct FinishBlocks {
     shape: Shape,
@@ -50,7 +51,7 @@ impl FinishBlocks {
         self.usual_threads < self.most_threads
     }
 
-    /// Whether it costs little if a few buckets need that.
+    /// Whether it costs little if a few buckets need a larger block, in a second launch.
     pub fn may_overflow(self) -> bool {
         self.has_larger() && self.is_long_sort
     }
@@ -74,18 +75,19 @@ impl FinishBlocks {
         plan.launch_in_waves(waves, &data.order, data.tagged(), tier, grid);
     }
 
-    /// What the block for so many `items` holds.
+    /// The capacity of the smallest block that holds so many `items`, or of the largest block if none does.
     pub fn items_for(self, items: u64) -> u64 {
         (self.threads_for(items) * self.shape.most()).into()
     }
 
-    /// The threads that hold so many `items`, or the most.
+    /// The threads of the smallest block that holds so many `items`, or of the largest block if none does.
     pub fn threads_for(self, items: u64) -> u32 {
         items.div_ceil(self.shape.most().into()).next_multiple_of(32).min(self.most_threads.into()) as u32
     }
 
-    /// The threads of a block of the first launch. Where the rounds ran short of digits, buckets are longer than was meant.
-    /// Larger blocks then take all the registers that their number leaves them.
+    /// The threads of a block of [`FinishShort`]. If the rounds' fan-out was at its limit, buckets are too long for the
+    /// usual block. The block then grows, to the most threads at which no fewer blocks fit a multiprocessor than at the
+    /// needed size.
     fn short_threads(self, device: &DeviceInfo, average_len: u64) -> u32 {
         let needed = self.threads_for(average_len * 100 / u64::from(device.fullest_percent()));
         if needed <= self.usual_threads {
@@ -95,7 +97,8 @@ impl FinishBlocks {
         (resident / (resident / needed) / 32 * 32).min(self.most_threads)
     }
 
-    /// As [`Self::plan`], for children of which there may well be none: in one launch, whose blocks take them in turn.
+    /// As [`Self::plan`], for a list of children that is likely empty: one launch of few blocks, with a grid-stride
+    /// loop.
     pub fn plan_grid_stride(self, plan: &mut Plan, data: &SortData, hop: Hop, last: &Level, average_len: u64) {
         let threads =
             self.threads_for(average_len * 100 / u64::from(plan.device.split_percent())).max(self.usual_threads);
@@ -103,7 +106,10 @@ impl FinishBlocks {
         plan.launch_in_waves(plan.device.rare_waves(), &data.order, data.tagged(), finish_after(last, hop), grid);
     }
 
-    /// Sorts the children that the `last` round has left, which have `average_len`.
+    /// Sorts the children that the `last` round has left, which have `average_len`. A small sort takes one launch of
+    /// *roomy* blocks, sized well above that length, unless two slightly smaller blocks can be *paired* on each
+    /// multiprocessor. Paired blocks and large sorts take two launches: [`FinishShort`], and then the largest blocks
+    /// for the rest.
     pub fn plan(self, plan: &mut Plan, data: &SortData, hop: Hop, last: &Level, average_len: u64) {
         let device = plan.device;
         let children = last.children;

@@ -1,5 +1,13 @@
-//! Plans the radix sort, and the sample sort that shares its rounds: which method an array gets, from its size and its type.
-//! Where the keys themselves decide, both methods are launched, and the device runs one.
+//! Plans the radix sort, and the sample sort, which uses the same rounds. This module picks an array's method from its
+//! size and its type: a counting sort, LSD *sweeps*, MSD *rounds* or the merge sort. Where the choice depends on which
+//! bytes of the keys vary, both sweeps and rounds are launched, and the device runs one of them.
+//!
+//! | Module | Plans |
+//! | --- | --- |
+//! | `counting`, `sweeps` | The counting sort; the LSD sort |
+//! | `rounds`, `round` | The number of rounds and their fan-outs; the launches of one round |
+//! | `ending`, `finish`, `buckets` | The sort of each bucket on chip: by codes, or by merging |
+//! | `classes` | Which long segments take how many rounds |
 
 mod buckets;
 mod classes;
@@ -22,7 +30,7 @@ use warpsort_kernels::simt::Global;
 
 use super::{DeviceInfo, Grid, Plan, SortData, merge_sort};
 
-/// Sorts the whole array, in any order.
+/// Sorts the whole array, by a built-in order or a comparator.
 pub fn sort(plan: &mut Plan, data: &SortData) {
     if !data.order.is_custom() && data.order.code_bits == 0 && data.index_bytes == 0 && data.count.is_none() {
         plan.copy(data.input.keys, data.output.keys, data.len * data.order.stored_bytes as u64);
@@ -53,7 +61,8 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
         2 => device.two_sweeps_from(),
         _ => device.survey_from(),
     };
-    // With a count, far fewer items may be in use, whose time goes to the sweeps' waits for each other.
+    // With a count on the device, far fewer items may be in use. Sweeps would then spend most of their time waiting for
+    // each other, so rounds suit better.
     let suits_rounds = || data.count.is_some() || Rounds::of_rows(device, data, data.length()).rounds() == 1;
     let sweeps = match data.len {
         len if len > Rounds::LONGEST => return merge_sort::sort_array(plan, data),
@@ -80,12 +89,13 @@ pub(super) fn are_few_long_rows(device: &DeviceInfo, data: &SortData, row_len: u
     row_len >= device.few_rows_from().into() && 2 * data.len / row_len < device.multiprocessors.into()
 }
 
-/// Whether each row should have a block that holds it.
+/// Whether each row should be sorted on chip by one block of the finish.
 pub(super) fn can_hold_rows(device: &DeviceInfo, data: &SortData, row_len: u64) -> bool {
     row_len <= FinishBlocks::new(device, data).most_items() && !are_few_long_rows(device, data, row_len)
 }
 
-/// Sorts such rows by their codes, unless their keys are found uneven.
+/// Sorts rows for which [`can_hold_rows`] is true, by their codes. The launch sorts nothing if `evenness` is from a
+/// [`probe`] that found the keys skewed.
 pub(super) fn sort_held_rows(plan: &mut Plan, data: &SortData, row_len: u64, evenness: Evenness) {
     let rows = data.len / row_len;
     let hop = data.route(plan, 0).hop(0, 0);
@@ -93,7 +103,8 @@ pub(super) fn sort_held_rows(plan: &mut Plan, data: &SortData, row_len: u64, eve
     FinishBlocks::new(plan.device, data).sort_ranges(plan, data, tier, rows, row_len);
 }
 
-/// Finds out whether the keys of these `ranges` are even: whether, with a bin for each, none gets more than `most_in_a_bin`.
+/// Plans a launch that tests whether the keys of these `ranges` are evenly spread: whether, with as many bins as keys,
+/// no bin gets more than `most_in_a_bin`.
 pub(super) fn probe(plan: &mut Plan, data: &SortData, ranges: ProbeSegments, most_in_a_bin: u32) -> Evenness {
     let evenness = Evenness(plan.scratch(Evenness::RANGES.into()));
     let probe = ProbeSegments { keys: data.input.keys, evenness, most_in_a_bin: most_in_a_bin.into(), ..ranges };

@@ -1,5 +1,5 @@
-//! Plans the sort of rows or segments in rounds. Their number, and the children that each makes, follow from the usual
-//! length alone. Take 10^8 keys, and a finish that should get 5,000 at a time:
+//! Plans the MSD sort of rows or segments. A whole array is a single row. The number of rounds and their fan-outs
+//! follow from the likely length alone. Take 10^8 keys, and a finish that should get 5,000 at a time:
 //!
 //! ```text
 //! buckets for the finish   10^8 / 5,000 = 20,000, which is over 256 and at most 256²: two rounds
@@ -17,7 +17,7 @@ use super::round::{Buckets, Stage};
 use super::sweeps::Sweeps;
 use crate::plan::{DeviceInfo, Plan, SortData};
 
-/// A round has digits for a bucket that is this many times as long as the average.
+/// A round's fan-out has room for a bucket that is this many times as long as the average.
 const SLACK: u64 = 3;
 
 pub struct Rounds<'a> {
@@ -33,10 +33,10 @@ pub struct Rounds<'a> {
 }
 
 impl<'a> Rounds<'a> {
-    /// No row or segment is longer, so that positions in it are words.
+    /// The longest row or segment, so that positions in it fit 32 bits, with room for a tile past its end.
     pub const LONGEST: u64 = (1 << 32) - (1 << 16);
 
-    /// New indices count from the start of their row.
+    /// The rounds for rows of `row_len`. New indices count from the start of their row.
     pub fn of_rows(device: &'a DeviceInfo, data: &'a SortData, row_len: Length) -> Self {
         let (ending, most_fan, len) = (Ending::new(device, data), device.most_fan().into(), row_len.most);
         let rounds = ending.rounds_for(device, most_fan, len);
@@ -46,7 +46,7 @@ impl<'a> Rounds<'a> {
         Self { device, data, ending, most_fan, input, class, counters: Global::NULL }
     }
 
-    /// New indices count from the start of the array.
+    /// The rounds for the `segments` of one class. New indices count from the start of the array.
     pub fn of_segments(
         device: &'a DeviceInfo,
         data: &'a SortData,
@@ -77,10 +77,11 @@ impl<'a> Rounds<'a> {
         let mut lens = self.ending.child_lens(device);
         let multiprocessors = u64::from(device.multiprocessors);
         if rounds_left > 1 {
+            // The remaining rounds all get about the same fan-out.
             let equal_fan = (len as f64 / lens.split as f64).powf(1.0 / f64::from(rounds_left));
             lens = ChildLens::both(len.div_ceil((equal_fan.ceil() as u64).clamp(1, self.most_fan)));
         } else if index == 0 && self.data.len <= 2 * multiprocessors * lens.split {
-            // A small sort waits for its longest bucket, so it gives each multiprocessor one or two.
+            // A small sort takes as long as its longest bucket, so it makes one or two buckets for each multiprocessor.
             let is_single = self.data.len <= multiprocessors * u64::from(device.most_single_items());
             let children = multiprocessors * if is_single { 1 } else { 2 };
             let even = match kind {
@@ -102,8 +103,9 @@ impl<'a> Rounds<'a> {
         self.sort_unless(plan, None);
     }
 
-    /// Any `sweeps` get the first try at a single row. They follow the first choice of digits, which clears their counters, and
-    /// keeps the card busy while the host launches them.
+    /// Plans the rounds, which do nothing if the `sweeps` sort the array. Sweeps need a single row. They are launched
+    /// after the first choice of digits, which clears their counters, and keeps the card busy while the host launches
+    /// them.
     pub fn sort_unless(&self, plan: &mut Plan, sweeps: Option<Sweeps>) {
         let Self { data, class, .. } = *self;
         let rounds = class.rounds;

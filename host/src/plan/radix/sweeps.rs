@@ -1,11 +1,11 @@
-//! Plans the survey and the sweeps, which sort a long array if few of its bits vary.
+//! Plans the LSD radix sort: the survey and the sweeps, which sort a long array if few of its bytes vary.
 
 use warpsort_kernels::radix::{FAN, FirstRound, Gate, Survey, Sweep, SweepState, tuning as shapes};
 use warpsort_kernels::simt::Global;
 
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
-/// They sort the array if up to `most_varying` of its `places` vary.
+/// Sweeps that sort the array if at most `most_varying` of its digit `places` vary.
 #[derive(Clone, Copy)]
 pub struct Sweeps {
     places: u32,
@@ -19,23 +19,24 @@ impl Sweeps {
         (data.len <= Sweep::MOST_ITEMS).then_some(Self { places, most_varying: most.min(places) })
     }
 
-    /// Whether they sort any keys, so that no rounds need follow.
+    /// Whether the sweeps sort the array whatever its keys are, so that no rounds need follow.
     pub fn suffice(self) -> bool {
         self.most_varying == self.places
     }
 
-    /// The zeros that they start from.
+    /// The length of their counters and histograms, in 64-bit words, which must start as zeros.
     pub fn progress_len(self) -> u64 {
         SweepState::progress_words(self.places).div_ceil(2).into()
     }
 
-    /// For sweeps that [suffice](Self::suffice).
+    /// Plans sweeps that [suffice](Self::suffice), with no rounds after them.
     pub fn sort(self, plan: &mut Plan, data: &SortData) {
         let progress = plan.filled(self.progress_len(), 0);
         self.sort_or_leave_to(plan, data, progress, None);
     }
 
-    /// Returns the gate that the launches of any `rounds` must have.
+    /// Plans the survey and the sweeps, which leave the array to the `rounds` if too many places vary. `progress` has
+    /// [`Self::progress_len`] zeros. Returns the gate for the launches of those rounds.
     pub fn sort_or_leave_to(
         self,
         plan: &mut Plan,
@@ -56,7 +57,8 @@ impl Sweeps {
                 progress: progress.cast(),
                 statuses: plan.scratch(Sweep::SPARE_STATUSES + tiles * u64::from(FAN)).at(Sweep::SPARE_STATUSES),
                 tile_len,
-                // Places of even width: fewer digits make longer runs.
+                // The places divide the bits equally: a narrower digit has fewer values, and so longer coalesced
+                // stores.
                 place_bits: data.order.code_bits.div_ceil(places),
                 places,
                 most_varying,
@@ -82,7 +84,8 @@ impl Sweeps {
     }
 }
 
-/// A short array has smaller blocks, since few tiles would share the card unevenly.
+/// The threads of a sweep's block. A short array gets smaller blocks, since a few large tiles would load the card
+/// unevenly.
 fn threads(device: &DeviceInfo, data: &SortData) -> u32 {
     let most = if data.item_bytes() > 4 { device.wide_sweep_threads() } else { device.sweep_threads() };
     match data.len {
