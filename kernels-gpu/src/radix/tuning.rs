@@ -8,8 +8,8 @@ use crate::thread::{Shape, Shaped, Slot, Tag};
 /// A placeholder for keys that are too large for rounds, whose kernels compile to nothing.
 const UNUSED: Shape = Shape::new(&[1], 32);
 
-/// A thread of a round holds each item and its digit. Longer tiles make longer runs, and shorter ones spread a small sort over
-/// the card.
+/// A thread of a round holds each item and its digit. Longer tiles make longer runs to gather, and shorter ones spread
+/// a small sort over the card.
 pub const fn round_shape(item_bytes: usize) -> Shape {
     match item_bytes {
         ..=4 => Shape::new(&[4, 8, 16, 24], 64),

@@ -73,10 +73,11 @@ impl SortBuckets {
         size_of::<SharedLayout>() as u32 + if for_tile > for_gather { for_tile } else { for_gather }
     }
 
-    /// Sorts as many of the bucket's items as the block holds, after those that are `done`, and returns whether there are more.
+    /// Sorts the block's child, or if that is too long, the part after its first `done` items. Returns whether another
+    /// part follows.
     ///
     /// # Safety
-    /// The whole block calls this, and its child is listed.
+    /// All threads of the block call this, and the block's index is that of a listed child.
     #[inline(always)]
     unsafe fn sort_part<O: DeviceOrder, T: Tag>(&self, order: &O, done: u32) -> bool {
         let heads = Shared::<u32>::after::<SharedLayout>();

@@ -2,7 +2,8 @@
 //! it plans every class that the array has room for. With a fan-out of 256, and a finish that should get 3,700 items,
 //! the class of one round ends at 950,000 items, and that of two at 240 million.
 //!
-//! The class of the average length is the *usual* one. The others may well be empty, so their launches must cost little then.
+//! The class of the average length is the *usual* one. The others are often empty, so their launches must cost little
+//! then.
 
 use warpsort_kernels::segmented::CLASSES;
 

@@ -66,7 +66,7 @@ impl FinishBlocks {
         (self.most_threads * self.shape.most()).into()
     }
 
-    /// Sorts up to so many `ranges`, each with a block. The `longest` has no more than [the most items](Self::most_items).
+    /// Sorts up to so many `ranges`, each with a block. The `longest` has at most [`Self::most_items`].
     pub fn sort_ranges(self, plan: &mut Plan, data: &SortData, tier: RadixTier, ranges: u64, longest: u64) {
         let threads = self.threads_for(longest);
         let tier = RadixTier { has_floats: data.order.has_floats.into(), ..tier };

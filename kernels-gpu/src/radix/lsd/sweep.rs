@@ -12,8 +12,8 @@
 //! status    end 500   count 20   count 31   starts at 31 + 20 + 500
 //! ```
 //!
-//! A block only ever waits for lower tickets, which running blocks hold. So it needs no cooperative launch, and can't hang
-//! however few blocks the card has room for.
+//! A block only ever waits for lower tickets, which running blocks hold. So it needs no cooperative launch, and can't
+//! hang however few blocks the card has room for.
 
 use core::mem::offset_of;
 

@@ -97,14 +97,14 @@ pub unsafe fn origin() -> u64 {
     unsafe { shared_field!(SharedLayout, origin).load() }
 }
 
-/// The least and the greatest code in the block, from those of each thread, and whether any thread's `vote` is true. It ends
-/// with a barrier.
+/// The least and the greatest code in the block, from those of each thread, and whether any thread's `vote` is true. It
+/// ends with a barrier.
 ///
 /// Atomics compare 32 bits at a time, from the top. A thread whose code has lost on a higher word offers zero for the
 /// lower ones. ptxas combines a warp's atomics into one.
 ///
 /// # Safety
-/// The whole block calls this, once after each barrier that follows a [`reset`].
+/// All threads of the block call this, once for each [`reset`], after the barrier that follows it.
 #[inline(always)]
 pub unsafe fn range_and_any<B: Bits>([low, high]: [B; 2], mut vote: bool) -> ([B; 2], bool) {
     let mut mine = [!low, high];
@@ -113,7 +113,7 @@ pub unsafe fn range_and_any<B: Bits>([low, high]: [B; 2], mut vote: bool) -> ([B
         let shift = B::BITS - u32::BITS * (word + 1);
         let words = shared_array!(SharedLayout, range).at(word);
         let word_of = |code: B| (code >> shift).widen() as u32;
-        // SAFETY: only atomics touch the zeroed words until the barrier, which the whole block reaches.
+        // SAFETY: `reset` zeroed the words, and only atomics touch them until the barrier, which all threads reach.
         let found = unsafe {
             words.cast::<u32>().atomic_max(word_of(mine[0]));
             words.cast::<u32>().at(1).atomic_max(word_of(mine[1]));

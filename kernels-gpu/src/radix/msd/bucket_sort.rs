@@ -68,7 +68,8 @@ pub unsafe fn sort_range<O: RadixOrder, T: Tag>(
     }
 }
 
-/// Loads the items into the tile, and puts their marks in order, or their codes unless the caller `needs_marks`. It ends with a barrier.
+/// Loads the items into the tile, and sorts their marks. Where it can, it sorts their codes instead, unless the caller
+/// `needs_marks`. It ends with a barrier.
 ///
 /// # Safety
 /// All threads of the block call this, after the barrier that follows [`bins::reset`]. The items are in the input of

@@ -105,8 +105,8 @@ pub unsafe fn resolve<O: RadixOrder, T: Tag>(
     }
 }
 
-/// How far `code` lies above `base`, or below it, in [`Bits::UNIT`]s. It rises with the code, and is zero only for the base. So
-/// one word stands for a code of any width, and one atomic finds the extent of many.
+/// How far `code` lies above `base`, or below it, in [`Bits::UNIT`]s. It rises with the code, and is zero only for the
+/// base. So one word stands for a code of any width, and one atomic finds the extent of many.
 #[inline(always)]
 fn distance<B: Bits>(code: B, base: B) -> f32 {
     let magnitude = if code < base { base.wrapping_sub(code) } else { code.wrapping_sub(base) }.magnitude();

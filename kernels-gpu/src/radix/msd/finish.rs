@@ -79,8 +79,8 @@ impl<O: RadixOrder, T: Tag> KernelBody<O, T> for Finish {
     }
 }
 
-/// Sorts the children that fit, and lists the others. Each has a block with [`Finish::shared_bytes`]. With no loop, this needs
-/// fewer registers.
+/// Sorts the children that fit a block, and lists the others. Each child has a block with [`Finish::shared_bytes`].
+/// With no loop, this needs fewer registers than [`Finish`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FinishShort {

@@ -13,8 +13,8 @@ use crate::simt::thread::{block_dim, sync_threads};
 use crate::simt::warp::{WARP, lane_id, warp_id};
 use crate::thread::{Registers, Tag, partition_point};
 
-/// Puts the tile itself in order, and replaces each mark with the number of the bucket's other items that sort before that slot.
-/// It ends with a barrier.
+/// Moves the tile's items into their sorted order, and replaces each slot's mark with the number of the bucket's other
+/// items that sort before that slot. It ends with a barrier.
 ///
 /// # Safety
 /// All threads of the block call this, after a barrier. The marks are in order, and the gather's map is still that of

@@ -330,7 +330,8 @@ unsafe fn store<O: Splitting, T: Tag>(order: &O, round: &Round, count: Count<Rou
     // A tag that isn't the value is an offset from the origin. A new index is the tag plus this number.
     let first_index = if hop.tag_is_value || round.has_own_indices != 0 { 0 } else { origin };
     let first = span.link(0).position;
-    // SAFETY: a warp with items has staged all its slots. Those below the length hold items, each with its own position.
+    // SAFETY: a barrier follows the staging. Only slots below the length are stored, each to a different position in
+    // the tile's range of the output.
     unsafe {
         if span.items_in_warp() > 0 {
             let (with_keys, with_words) = (span.only_if(true), span.only_if(hop.number_bytes == 4));
