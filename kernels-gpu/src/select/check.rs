@@ -36,18 +36,18 @@ impl KernelBody<(), ()> for CheckRows {
     unsafe fn run(&self, _: &()) {
         // SAFETY: the whole block loops alike, and only rows that exist are read. Only the first bad row has none before.
         unsafe {
-            let mine = if thread::index() < self.rows.count.into() { self.blame(thread::index()) } else { None };
+            let mine = if thread::index() < self.rows.count.into() { self.bad_argument(thread::index()) } else { None };
             if !sync_threads_or(mine.is_some()) {
                 return;
             }
             for block in (0..block_idx()).rev() {
-                if sync_threads_or(self.blame((block * block_dim() + thread_idx()).into()).is_some()) {
+                if sync_threads_or(self.bad_argument((block * block_dim() + thread_idx()).into()).is_some()) {
                     return;
                 }
             }
             let first_of_block = thread::index() - u64::from(thread_idx());
             if let Some(argument) = mine
-                && (first_of_block..thread::index()).all(|earlier| self.blame(earlier).is_none())
+                && (first_of_block..thread::index()).all(|earlier| self.bad_argument(earlier).is_none())
             {
                 self.fault.report(fault::BAD_ROW, self.rows.first + thread::index(), argument);
             }
@@ -58,7 +58,7 @@ impl KernelBody<(), ()> for CheckRows {
 impl CheckRows {
     /// The index in [`BAD_ARGUMENTS`] of what is wrong with this row of the launch, if anything is.
     #[inline(always)]
-    unsafe fn blame(&self, index: u64) -> Option<u64> {
+    unsafe fn bad_argument(&self, index: u64) -> Option<u64> {
         let rows = &self.rows;
         let row = rows.first + index;
         // SAFETY: the caller's row exists.

@@ -2,7 +2,7 @@
 //! codes, so the sample decides only how many candidates are left.
 
 use super::histogram::Window;
-use super::walk::GROUP;
+use super::walk::QUAD;
 use crate::block::sample_place;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::Global;
@@ -10,7 +10,7 @@ use crate::simt::warp::{self, WARP, lane_id};
 
 /// A lane's sample, which is the least of these keys.
 #[derive(Clone, Copy)]
-pub struct Sample<Stored>([Stored; GROUP]);
+pub struct Sample<Stored>([Stored; QUAD]);
 
 impl<Stored: Copy> Sample<Stored> {
     /// Starts to load it. It is one key, unless very few of the `len` are `wanted`.

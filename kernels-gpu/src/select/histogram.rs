@@ -122,7 +122,7 @@ impl<B: Bits> Window<B> {
 
     /// The values that both contain. There are some.
     #[inline(always)]
-    pub fn meet(self, other: Self) -> Self {
+    pub fn intersection(self, other: Self) -> Self {
         Self { low: self.low.max(other.low), high: self.high.min(other.high) }
     }
 

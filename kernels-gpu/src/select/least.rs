@@ -83,24 +83,24 @@ impl<O: RadixOrder> KernelBody<O, ()> for FindLeast {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let seat = self.seat();
+        let assignment = self.assignment();
         let piece = block_idx() % self.pieces.max(1);
         let start = piece * self.piece_len;
         // Spare threads repeat the last row.
-        let keys = self.from.row(seat.row.min(self.rows - 1).into());
+        let keys = self.from.row(assignment.row.min(self.rows - 1).into());
         // SAFETY: the whole block is here, and each piece of each row has one first member.
         unsafe {
-            let own = self.least(order, keys, start + seat.member, self.len.min(start + self.piece_len));
-            let least = self.least_of_members(own, &seat);
-            if seat.member == 0 && seat.row < self.rows {
-                self.write::<O>(seat.row, piece, keys, least.index);
+            let own = self.least(order, keys, start + assignment.member, self.len.min(start + self.piece_len));
+            let least = self.least_of_members(own, &assignment);
+            if assignment.member == 0 && assignment.row < self.rows {
+                self.write::<O>(assignment.row, piece, keys, least.index);
             }
         }
     }
 }
 
 /// A thread's place among those that share a piece of a row.
-struct RowSeat {
+struct Assignment {
     row: u32,
     member: u32,
     /// The threads from one member to the next.
@@ -109,30 +109,30 @@ struct RowSeat {
 
 impl FindLeast {
     #[inline(always)]
-    fn seat(&self) -> RowSeat {
+    fn assignment(&self) -> Assignment {
         let rows_log = Self::THREADS.ilog2() - self.width_log;
         let first_row = (block_idx() / self.pieces.max(1)) << rows_log;
         let thread = thread_idx();
         if self.from.is_across != 0 {
-            RowSeat { row: first_row + thread % (1 << rows_log), member: thread >> rows_log, step: 1 << rows_log }
+            Assignment { row: first_row + thread % (1 << rows_log), member: thread >> rows_log, step: 1 << rows_log }
         } else {
-            RowSeat { row: first_row + (thread >> self.width_log), member: thread % (1 << self.width_log), step: 1 }
+            Assignment { row: first_row + (thread >> self.width_log), member: thread % (1 << self.width_log), step: 1 }
         }
     }
 
     /// Gives the first member the least of all. The whole block calls this, and it holds a barrier for each level.
     #[inline(always)]
-    unsafe fn least_of_members<B: Bits>(&self, mut least: Ranked<B>, seat: &RowSeat) -> Ranked<B> {
+    unsafe fn least_of_members<B: Bits>(&self, mut least: Ranked<B>, assignment: &Assignment) -> Ranked<B> {
         let mine = Shared::start().at(thread_idx());
         // SAFETY: in each level, the upper half of the members that are left writes, and the lower half reads.
         unsafe {
             for level in (0..self.width_log).rev() {
-                if seat.member >> level == 1 {
+                if assignment.member >> level == 1 {
                     mine.store(least);
                 }
                 sync_threads();
-                if seat.member >> level == 0 {
-                    least = least.min(mine.at(seat.step << level).load());
+                if assignment.member >> level == 0 {
+                    least = least.min(mine.at(assignment.step << level).load());
                 }
             }
         }

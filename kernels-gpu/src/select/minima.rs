@@ -62,7 +62,7 @@ pub unsafe fn threshold<O: RadixOrder>(
         let visit = |bit: u32, keys, is_real: bool| {
             if is_real {
                 let rough = order.rough_codes(keys);
-                for index in 0..Walk::<O::Stored>::IN_A_GROUP as usize {
+                for index in 0..Walk::<O::Stored>::IN_A_QUAD as usize {
                     let stripe = (bit as usize + index) % STRIPES;
                     values[stripe] = values[stripe].min(rough[index]);
                 }

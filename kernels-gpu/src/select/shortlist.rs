@@ -13,7 +13,7 @@ use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Shared, highest_bit};
 
 /// No cluster has more blocks.
-const MOST_LISTERS: u32 = 16;
+const MOST_CLUSTER_BLOCKS: u32 = 16;
 
 /// Shared memory starts with this, and then has the list.
 #[repr(C)]
@@ -69,18 +69,18 @@ pub unsafe fn hull<B: Bits>(window: Window<B>, room: Shared<Window<B>>) -> Windo
 /// # Safety
 /// For every method: all their threads call it, unless it says otherwise.
 #[derive(Clone, Copy)]
-pub struct Listers<const IN_CLUSTER: bool> {
+pub struct BlockSet<const IN_CLUSTER: bool> {
     /// Their number: a power of two.
     pub size: u32,
     /// This block's index among them.
     pub member: u32,
 }
 
-impl Listers<false> {
+impl BlockSet<false> {
     pub const ALONE: Self = Self { size: 1, member: 0 };
 }
 
-impl<const IN_CLUSTER: bool> Listers<IN_CLUSTER> {
+impl<const IN_CLUSTER: bool> BlockSet<IN_CLUSTER> {
     #[inline(always)]
     fn listed() -> Shared<u32> {
         shared_array!(SharedLayout, words)
@@ -103,7 +103,7 @@ impl<const IN_CLUSTER: bool> Listers<IN_CLUSTER> {
                 return threshold;
             }
             publish_to_cluster();
-            warp::reduce(proposal.load_from(lane_id() & (self.size - 1)), MOST_LISTERS, Ranked::max)
+            warp::reduce(proposal.load_from(lane_id() & (self.size - 1)), MOST_CLUSTER_BLOCKS, Ranked::max)
         }
     }
 

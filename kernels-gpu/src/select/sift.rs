@@ -2,10 +2,10 @@
 //! their parts once, and copy the few items that pass to one list. The selection then reads only that.
 
 use super::destination::Destination;
+use super::filter::Filter;
 use super::ranked::Ranked;
 use super::ranking::{Listed, TopTask};
-use super::shortlist::Listers;
-use super::sieve::Sieve;
+use super::shortlist::BlockSet;
 use super::team::{find_room, part_of};
 use super::threshold::Thresholds;
 use super::tuning::CandidateShape;
@@ -118,10 +118,10 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
             let (start, end) = part_of(row.len, self.parts, part);
             let keys = row_keys.near(start);
             let len = end - start;
-            let (capacity, blocks) = (self.capacity, Listers::ALONE);
-            let sieve = Sieve { order, keys, len, capacity, blocks, is_spread: false };
+            let (capacity, blocks) = (self.capacity, BlockSet::ALONE);
+            let filter = Filter { order, keys, len, capacity, blocks, is_spread: false };
             let nothing = Listed { len: 0, capacity, last_tie: u32::MAX, skipped: 0 };
-            let listed = threshold_from(start, threshold).map_or(nothing, |threshold| sieve.list_passing(threshold));
+            let listed = threshold_from(start, threshold).map_or(nothing, |threshold| filter.list_passing(threshold));
             let passed = listed.len;
             let copied = if passed <= self.capacity { passed } else { len };
             if thread_idx() == 0 {

@@ -4,10 +4,10 @@
 //! those. They fill the first block's list, and that block does the rest.
 
 use super::destination::Destination;
+use super::filter::Filter;
 use super::ranked::Ranked;
 use super::ranking::{self, Listed, TopTask};
-use super::shortlist::Listers;
-use super::sieve::Sieve;
+use super::shortlist::BlockSet;
 use super::threshold::{self, Thresholds};
 use super::tuning::CandidateShape;
 use super::{Cut, RowSet, minima};
@@ -65,7 +65,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for TopRows {
             let task =
                 if self.is_for_pieces != 0 { self.piece_task(block_idx()) } else { Some(self.row_task(block_idx())) };
             if let Some(task) = task {
-                self.select(order, &task, Listers::ALONE, self.has_minima != 0);
+                self.select(order, &task, BlockSet::ALONE, self.has_minima != 0);
             }
         }
     }
@@ -93,7 +93,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for TopRowsInCluster {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        let blocks = Listers::<true> { size: self.blocks, member: block_idx() & (self.blocks - 1) };
+        let blocks = BlockSet::<true> { size: self.blocks, member: block_idx() & (self.blocks - 1) };
         // SAFETY: the whole cluster is here, has its own row, and branches alike on its length.
         unsafe {
             let task = self.top.whole_row(block_idx() >> highest_bit(self.blocks));
@@ -117,7 +117,7 @@ impl TopRows {
         &self,
         order: &O,
         task: &TopTask<O::Stored>,
-        blocks: Listers<IN_CLUSTER>,
+        blocks: BlockSet<IN_CLUSTER>,
         has_minima: bool,
     ) {
         let (TopTask { keys, len, kept, .. }, capacity) = (*task, self.capacity);
@@ -127,24 +127,25 @@ impl TopRows {
         // SAFETY: all threads of the blocks are here, and get the same numbers. Each search starts after a barrier.
         unsafe {
             if has_minima && kept > 0 && !needs_all {
-                let sieve = Sieve { order, keys, len, capacity, blocks, is_spread: true };
+                let filter = Filter { order, keys, len, capacity, blocks, is_spread: true };
                 let quota = if IN_CLUSTER { (kept + blocks.size - 1) >> highest_bit(blocks.size) } else { kept };
                 // The candidates of a row's pieces are in order, so no batch is a fair sample of those.
                 let may_estimate = !IN_CLUSTER && task.indices.is_null();
-                listed = sieve.list_passing(minima::threshold(order, &sieve.walk([0, len]), len, quota, may_estimate));
+                listed =
+                    filter.list_passing(minima::threshold(order, &filter.walk([0, len]), len, quota, may_estimate));
             }
             if blocks.member > 0 {
                 return;
             }
             if !is_enough(listed) {
                 sync_threads();
-                let sieve = Sieve { order, keys, len, capacity, blocks: Listers::ALONE, is_spread: false };
+                let filter = Filter { order, keys, len, capacity, blocks: BlockSet::ALONE, is_spread: false };
                 let thresholds = Thresholds { order, keys, len };
                 // No result depends on the samples' places, so they come from the clock, and no input can be built against them.
                 let mut threshold =
                     if needs_all { Ranked::NONE } else { thresholds.sampled(kept, self.samples, clock()) };
                 loop {
-                    listed = sieve.list_passing(threshold);
+                    listed = filter.list_passing(threshold);
                     if is_enough(listed) {
                         break;
                     }

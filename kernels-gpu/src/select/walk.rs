@@ -11,7 +11,7 @@
 
 use core::marker::PhantomData;
 
-use super::shortlist::Listers;
+use super::shortlist::BlockSet;
 use crate::simt::thread::block_dim;
 use crate::simt::warp::{WARP, lane_id, warp_id};
 use crate::simt::{Global, Vector, add_if, highest_bit, opaque};
@@ -34,7 +34,7 @@ pub const fn batch_shape(key_bytes: usize) -> Shape {
 }
 
 /// Narrow keys are visited this many at a time. A wide key fills a group with its copies.
-pub const GROUP: usize = 4;
+pub const QUAD: usize = 4;
 
 struct Loads<Stored>(PhantomData<Stored>);
 
@@ -60,14 +60,14 @@ pub struct Walk<Stored> {
 impl<Stored: Copy> Walk<Stored> {
     const PER_LOAD: u32 = keys_per_load(size_of::<Stored>());
     /// The keys of a group, without copies.
-    pub const IN_A_GROUP: u32 = if Self::PER_LOAD > 1 { GROUP as u32 } else { 1 };
+    pub const IN_A_QUAD: u32 = if Self::PER_LOAD > 1 { QUAD as u32 } else { 1 };
 
     /// Over the `keys` from `start` to `end`. Each block has a power of two threads.
     #[inline(always)]
     pub fn new<const IN_CLUSTER: bool>(
         keys: Global<Stored>,
         [start, end]: [u32; 2],
-        blocks: Listers<IN_CLUSTER>,
+        blocks: BlockSet<IN_CLUSTER>,
         is_spread: bool,
     ) -> Self {
         let misalignment = (keys.near(start).get() as u32 / size_of::<Stored>() as u32).wrapping_neg() % Self::PER_LOAD;
@@ -88,7 +88,7 @@ impl<Stored: Copy> Walk<Stored> {
 
     /// The position of the key with this `number` among the few that no load has, if it comes after the `start`.
     #[inline(always)]
-    pub fn loose(&self, start: u32, number: u32) -> u32 {
+    pub fn unaligned(&self, start: u32, number: u32) -> u32 {
         start + number + if start + number < self.body_start { 0 } else { self.loads * Self::PER_LOAD }
     }
 
@@ -109,7 +109,7 @@ impl<Stored: Copy> Walk<Stored> {
         &self,
         batch: u32,
         meanwhile: impl FnOnce(),
-        mut visit: impl FnMut(u32, [Stored; GROUP], bool),
+        mut visit: impl FnMut(u32, [Stored; QUAD], bool),
     ) {
         let body = self.keys.near(self.body_start);
         let first = opaque(self.first + batch * self.per_batch);
@@ -124,22 +124,22 @@ impl<Stored: Copy> Walk<Stored> {
                 self.count.for_each(|step| {
                     let vector = vectors.get(step);
                     // Each group is named, since a loop this long might not unroll.
-                    let mut group = |first: u32| {
+                    let mut quad = |first: u32| {
                         if first < Self::PER_LOAD {
                             let keys =
-                                (&raw const vector).cast::<Stored>().add(first as usize).cast::<[Stored; GROUP]>();
+                                (&raw const vector).cast::<Stored>().add(first as usize).cast::<[Stored; QUAD]>();
                             visit(step * Self::PER_LOAD + first, keys.read(), is_real(step));
                         }
                     };
-                    group(0);
-                    group(4);
-                    group(8);
-                    group(12);
+                    quad(0);
+                    quad(4);
+                    quad(8);
+                    quad(12);
                 });
             } else {
                 let keys = Registers::from_fn(self.count, |step| body.near(clamped(step)).load());
                 meanwhile();
-                self.count.for_each(|step| visit(step, [keys.get(step); GROUP], is_real(step)));
+                self.count.for_each(|step| visit(step, [keys.get(step); QUAD], is_real(step)));
             }
         }
     }
@@ -149,11 +149,11 @@ impl<Stored: Copy> Walk<Stored> {
     /// # Safety
     /// As for [`Self::for_each`].
     #[inline(always)]
-    pub unsafe fn test(&self, batch: u32, test: &impl Fn([Stored; GROUP]) -> [bool; GROUP]) -> u32 {
+    pub unsafe fn test(&self, batch: u32, test: &impl Fn([Stored; QUAD]) -> [bool; QUAD]) -> u32 {
         let (mut passing, mut real) = (0u32, 0u32);
         let visit = |bit: u32, keys, is_real: bool| {
             let passes = test(keys);
-            for index in 0..Self::IN_A_GROUP {
+            for index in 0..Self::IN_A_QUAD {
                 passing = add_if(passing, passes[index as usize], 1 << (bit + index));
             }
             if bit.is_multiple_of(Self::PER_LOAD) && is_real {

@@ -76,7 +76,7 @@ impl RowMethod {
         let sort = if len <= longest_for_groups(device, data) && !is_lone { Self::Groups } else { Self::Long };
         let selects = match task {
             Task::Sort => false,
-            Task::Partition(_) if data.len == len && is_sooner_sorted(device, len) => false,
+            Task::Partition(_) if data.len == len && is_faster_sorted(device, len) => false,
             Task::Partition(_) => len > device.select_from().into(),
             Task::Least(..) if task.is_ragged() => true,
             Task::Least(k, top_k) if sort == Self::Groups => is_worth_selecting(device, len, k, top_k.is_sorted),
@@ -131,7 +131,7 @@ impl RowMethod {
 }
 
 /// Whether a single row is sooner sorted by the whole card than partitioned by one cluster, or by a team in several passes.
-fn is_sooner_sorted(device: &DeviceInfo, len: u64) -> bool {
+fn is_faster_sorted(device: &DeviceInfo, len: u64) -> bool {
     (device.sorted_row_from().into()..device.sorted_row_below().into()).contains(&len)
 }
 

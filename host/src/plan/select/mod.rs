@@ -82,7 +82,7 @@ impl TopK {
             return launch.plan(plan, data);
         }
         let in_one = if self.is_sorted { exact::sorted_in_one(plan.device, data, rows) } else { None };
-        let is_by_radix = self.is_sooner_by_radix(plan.device, data, &rows) && (!self.is_sorted || in_one.is_some());
+        let is_by_radix = self.is_faster_by_radix(plan.device, data, &rows) && (!self.is_sorted || in_one.is_some());
         let by_thresholds =
             if is_by_radix { None } else { top::Launches::of(plan.device, data, &rows, self.is_sorted) };
         match (by_thresholds, in_one) {
@@ -94,7 +94,7 @@ impl TopK {
 
     /// Radix selection wins where k is much of a row, since a threshold lets more than k items pass, and sorts them even where no order
     /// is wanted. That sort is much of a small job's time.
-    fn is_sooner_by_radix(&self, device: &DeviceInfo, data: &SortData, rows: &RowSet) -> bool {
+    fn is_faster_by_radix(&self, device: &DeviceInfo, data: &SortData, rows: &RowSet) -> bool {
         let is_small_job = rows.count <= device.multiprocessors && data.len <= device.small_select_items().into();
         let row_to_k = match self.is_sorted {
             true => device.row_to_sorted_k(),

@@ -108,7 +108,7 @@ impl RadixLaunch {
         let size = team_size(device, &rows, rows.width, plan.resident::<SelectByTickets>(&data.order, false, grid));
         let (passes, pass_bytes) =
             (SelectWork::passes(threads, queries, code_bytes), Teams::pass_bytes_for(threads, 4));
-        work.chain_len = rows.width.div_ceil(work.layout.piece_len(threads));
+        work.chain_len = rows.width.div_ceil(work.layout.tile_len(threads));
         let for_passes = teams * u64::from(passes * pass_bytes);
         let for_chains = teams * u64::from(2 * queries) * u64::from(work.chain_len) * 8;
         let for_lists = teams * u64::from(work.layout.capacity * (code_bytes + 4));

@@ -5,7 +5,7 @@ use super::weights::{Weights, WholeRow};
 use super::{LIST_BYTES, SharedLayout};
 use crate::order::Bits;
 use crate::select::histogram::Window;
-use crate::select::team::{Combine, Dealing, Reading};
+use crate::select::team::{ReadingTeam, ReduceOp, ScatterTeam};
 use crate::simt::thread::{for_each_in_block, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Address, Global, Shared, add_if, highest_bit, keep_loop_rolled};
@@ -38,7 +38,7 @@ pub struct Candidates<B> {
 
 impl<B: Bits> Weights<B> for Candidates<B> {
     #[inline(always)]
-    unsafe fn for_each_few(&self, _: &mut impl Reading, mut visit: impl FnMut(&[B])) {
+    unsafe fn for_each_few(&self, _: &mut impl ReadingTeam, mut visit: impl FnMut(&[B])) {
         // SAFETY: a barrier follows the writing of the list.
         for_each_in_block(self.len, |slot| visit(&[unsafe { self.list.at(slot).load() }]));
     }
@@ -50,7 +50,7 @@ impl<B: Bits> Candidates<B> {
     /// # Safety
     /// The whole team calls this. With tickets, it has a list and its length `in_memory`, as zeros. It ends with a barrier of the team.
     #[inline(always)]
-    pub unsafe fn gather<Stored: Bits, Team: Dealing>(
+    pub unsafe fn gather<Stored: Bits, Team: ScatterTeam>(
         row: &WholeRow<Stored, B, false>,
         team: &mut Team,
         window: Window<B>,
@@ -94,7 +94,7 @@ impl<B: Bits> Candidates<B> {
                 return Self { list, len: counter!(listed).load() };
             }
 
-            let (greater, len) = (team.reduce(greater.into(), Combine::Sum), listed_in_memory.load());
+            let (greater, len) = (team.reduce(greater.into(), ReduceOp::Sum), listed_in_memory.load());
             if team.member() == 0 {
                 for_each_in_block(len, |slot| list.at(slot).store(in_memory.cast().near(slot).load()));
                 for_each_in_block(1, |_| counter!(greater).store(greater as u32));

@@ -48,18 +48,21 @@ impl Masses {
 
     /// Adds up to four weights, given their `bin` and their `amount`, of which four add up in a `B`.
     #[inline(always)]
-    pub unsafe fn add<B: Bits>(&mut self, weights: &[B], bin: impl Fn(B) -> u32, amount: impl Fn(B) -> B) {
+    pub unsafe fn add<B: Bits>(&mut self, weights: &[B], bin: impl Fn(B) -> u32, significand: impl Fn(B) -> B) {
         let [low, high] = Self::words();
         self.own_bin = if self.own_sum == 0 { bin(weights[0]) } else { self.own_bin };
         let (mut own, mut carries) = (B::ZERO, [(0, 0); 4]);
         // SAFETY: the type's rule, and only atomics touch the bins meanwhile.
         unsafe {
             for (&weight, carry) in weights.iter().zip(&mut carries) {
-                let (bin, amount) = (bin(weight), amount(weight));
-                own = if bin == self.own_bin { own.wrapping_add(amount) } else { own };
+                let (bin, significand) = (bin(weight), significand(weight));
+                own = if bin == self.own_bin { own.wrapping_add(significand) } else { own };
                 let bin = opaque(if bin == self.own_bin { Self::spare_bin() } else { bin });
-                let amount = amount.widen() as u64;
-                *carry = (bin, opaque(((amount + u64::from(low.0.at(bin).atomic_add(amount as u32))) >> 32) as u32));
+                let significand = significand.widen() as u64;
+                *carry = (
+                    bin,
+                    opaque(((significand + u64::from(low.0.at(bin).atomic_add(significand as u32))) >> 32) as u32),
+                );
             }
             let carries = &carries[..weights.len()];
             if carries.iter().fold(0, |any, carry| any | carry.1) != 0 {

@@ -17,7 +17,7 @@ use core::marker::PhantomData;
 
 use super::histogram::MOST_BINS;
 use super::rows::Row;
-use super::team::{Alone, Cluster, Combine, Dealing, TeamRoom, Tickets};
+use super::team::{Alone, Cluster, ReduceOp, ScatterTeam, TeamRoom, Tickets};
 use super::{Numbers, RowSet, Teams};
 use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
@@ -165,7 +165,7 @@ impl NucleusWork {
 
     /// Writes the count of the team's row.
     #[inline(always)]
-    unsafe fn count_row<Stored: Bits, B: Bits>(&self, format: &WeightFormat<Stored, B>, mut team: impl Dealing) {
+    unsafe fn count_row<Stored: Bits, B: Bits>(&self, format: &WeightFormat<Stored, B>, mut team: impl ScatterTeam) {
         if self.lets_next_start != 0 {
             launch::let_next_start();
         }
@@ -188,7 +188,7 @@ impl NucleusWork {
 
     /// In the team's first thread, the size of a row's nucleus.
     #[inline(always)]
-    unsafe fn count<Stored: Bits, B: Bits, Team: Dealing>(
+    unsafe fn count<Stored: Bits, B: Bits, Team: ScatterTeam>(
         &self,
         format: &WeightFormat<Stored, B>,
         team: &mut Team,
@@ -203,7 +203,7 @@ impl NucleusWork {
             // Bits rise with the weights, and those of NaNs and negative numbers lie above all good ones.
             let mut greatest = B::ZERO;
             signed.for_each_few(team, |few| few.iter().for_each(|&weight| greatest = greatest.max(weight)));
-            let greatest = team.reduce(greatest.widen() as u64, Combine::Greatest);
+            let greatest = team.reduce(greatest.widen() as u64, ReduceOp::Greatest);
             let is_bad = greatest >= format.infinity || !is_share(share);
             if is_bad || greatest == 0 || share == 0.0 {
                 Team::sync();

@@ -6,7 +6,7 @@ use super::weights::Weights;
 use crate::order::Bits;
 use crate::select::bracket::Bracket;
 use crate::select::histogram::{BINS_PER_THREAD, Window};
-use crate::select::team::Reading;
+use crate::select::team::ReadingTeam;
 use crate::simt::thread::{sync_threads, thread_idx};
 
 /// The first pass's bins share so many exponents, and the last also takes all lesser weights, whose scale is zero.
@@ -44,7 +44,7 @@ impl<B: Bits> Search<B> {
     pub unsafe fn narrow(
         &mut self,
         weights: &impl Weights<B>,
-        team: &mut impl Reading,
+        team: &mut impl ReadingTeam,
         mut bracket: Bracket<B, u64>,
         most: u32,
     ) -> Bracket<B, u64> {
@@ -62,7 +62,7 @@ impl<B: Bits> Search<B> {
                 let mut masses = Masses::default();
                 weights.for_each_few(team, |few| {
                     if few.iter().fold(B::MAX, |least, &weight| least.min(highest.wrapping_sub(weight))) <= all.span() {
-                        masses.add(few, bin, |weight| self.units.amount(weight));
+                        masses.add(few, bin, |weight| self.units.significand(weight));
                     }
                 });
                 masses.end();

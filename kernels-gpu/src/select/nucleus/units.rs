@@ -17,15 +17,15 @@ impl Units {
     #[inline(always)]
     pub fn new(infinity: u64, greatest: u64, len: u32) -> Self {
         let fraction_bits = infinity.trailing_zeros();
-        let (digits, exponent) = parts(greatest, fraction_bits);
+        let (digits, exponent) = decompose(greatest, fraction_bits);
         let room_for_sum = u32::BITS - len.leading_zeros() + 1;
         Self { fraction_bits, whole_exponent: (exponent + room_for_sum) as i32 - digits.leading_zeros() as i32 }
     }
 
     /// That of a weight that isn't zero. It is no wider than the weight.
     #[inline(always)]
-    pub fn amount<B: Bits>(self, weight: B) -> B {
-        let (digits, exponent) = parts(weight, self.fraction_bits);
+    pub fn significand<B: Bits>(self, weight: B) -> B {
+        let (digits, exponent) = decompose(weight, self.fraction_bits);
         let dropped = (self.whole_exponent - exponent as i32).max(0) as u32;
         let kept = match B::BITS {
             32 => B::truncate(shift_right(digits.previous().widen() as u32, dropped).into()),
@@ -37,19 +37,19 @@ impl Units {
     /// That of a weight with at most the greatest's exponent.
     #[inline(always)]
     pub fn scale<B: Bits>(self, weight: B) -> u32 {
-        (parts(weight, self.fraction_bits).1 as i32 - self.whole_exponent).max(0) as u32
+        (decompose(weight, self.fraction_bits).1 as i32 - self.whole_exponent).max(0) as u32
     }
 
     /// The units of such a weight, unless it is zero.
     #[inline(always)]
     pub fn of<B: Bits>(self, weight: B) -> u64 {
-        (self.amount(weight).widen() as u64) << self.scale(weight)
+        (self.significand(weight).widen() as u64) << self.scale(weight)
     }
 }
 
 /// A float that isn't negative as its digits, and the power of two that they are multiplied by, but for a constant.
 #[inline(always)]
-fn parts<B: Bits>(bits: B, fraction_bits: u32) -> (B, u32) {
+fn decompose<B: Bits>(bits: B, fraction_bits: u32) -> (B, u32) {
     let exponent = ((bits >> fraction_bits).widen() as u32).max(1);
     let one = B::ZERO.next() << fraction_bits;
     (bits.wrapping_add(one).wrapping_sub(B::truncate(one.widen() * u128::from(exponent))), exponent)
@@ -59,8 +59,8 @@ fn parts<B: Bits>(bits: B, fraction_bits: u32) -> (B, u32) {
 #[inline(always)]
 pub fn share_of(total: u64, share: f32) -> u64 {
     const FRACTION_BITS: u32 = f32::MANTISSA_DIGITS - 1;
-    let (digits, exponent) = parts(share.to_bits(), FRACTION_BITS);
-    let (_, exponent_of_one) = parts(1f32.to_bits(), FRACTION_BITS);
+    let (digits, exponent) = decompose(share.to_bits(), FRACTION_BITS);
+    let (_, exponent_of_one) = decompose(1f32.to_bits(), FRACTION_BITS);
     let product = u128::from(total) * u128::from(digits);
     ((product - 1) >> (FRACTION_BITS + exponent_of_one - exponent).min(u128::BITS - 1)) as u64 + 1
 }

@@ -3,8 +3,8 @@
 use core::marker::PhantomData;
 
 use crate::order::Bits;
-use crate::select::shortlist::Listers;
-use crate::select::team::Reading;
+use crate::select::shortlist::BlockSet;
+use crate::select::team::ReadingTeam;
 use crate::select::walk::Walk;
 use crate::simt::thread::thread_idx;
 use crate::simt::warp::WARP;
@@ -16,7 +16,7 @@ pub trait Weights<B: Bits> {
     ///
     /// # Safety
     /// The whole team calls this, and the weights are in bounds.
-    unsafe fn for_each_few(&self, team: &mut impl Reading, visit: impl FnMut(&[B]));
+    unsafe fn for_each_few(&self, team: &mut impl ReadingTeam, visit: impl FnMut(&[B]));
 }
 
 /// Weights in global memory, where they are `Stored` so. Once none is known to be negative, it is cheaper to drop their signs.
@@ -28,7 +28,7 @@ pub struct WholeRow<Stored, B, const KEEPS_SIGNS: bool> {
 
 impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> Weights<B> for WholeRow<Stored, B, KEEPS_SIGNS> {
     #[inline(always)]
-    unsafe fn for_each_few(&self, team: &mut impl Reading, mut visit: impl FnMut(&[B])) {
+    unsafe fn for_each_few(&self, team: &mut impl ReadingTeam, mut visit: impl FnMut(&[B])) {
         // SAFETY: the caller's contract.
         unsafe { self.for_each_batch(team, |batch| batch.for_each_few(|_, few| visit(few))) }
     }
@@ -40,14 +40,18 @@ impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> WholeRow<Stored, B, KEEPS_S
     /// # Safety
     /// The whole team calls this, and the weights are in bounds.
     #[inline(always)]
-    pub unsafe fn for_each_batch(&self, team: &mut impl Reading, mut visit: impl FnMut(Batch<Stored, B, KEEPS_SIGNS>)) {
+    pub unsafe fn for_each_batch(
+        &self,
+        team: &mut impl ReadingTeam,
+        mut visit: impl FnMut(Batch<Stored, B, KEEPS_SIGNS>),
+    ) {
         let visit_part = |start, end| {
-            let walk = Walk::new(self.stored, [opaque(start), end], Listers::ALONE, false);
-            let has_loose = walk.loose(start, 0) < end && thread_idx() < WARP;
-            let loose = Some(walk.loose(start, thread_idx())).filter(|&position| position < end);
+            let walk = Walk::new(self.stored, [opaque(start), end], BlockSet::ALONE, false);
+            let has_unaligned = walk.unaligned(start, 0) < end && thread_idx() < WARP;
+            let unaligned = Some(walk.unaligned(start, thread_idx())).filter(|&position| position < end);
             let mut number = 0;
-            while number < walk.batches + u32::from(has_loose) {
-                visit(Batch { row: self, walk, number, loose });
+            while number < walk.batches + u32::from(has_unaligned) {
+                visit(Batch { row: self, walk, number, unaligned });
                 number = opaque(number + 1);
             }
         };
@@ -70,7 +74,7 @@ pub struct Batch<'a, Stored, B, const KEEPS_SIGNS: bool> {
     row: &'a WholeRow<Stored, B, KEEPS_SIGNS>,
     walk: Walk<Stored>,
     number: u32,
-    loose: Option<u32>,
+    unaligned: Option<u32>,
 }
 
 impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> Batch<'_, Stored, B, KEEPS_SIGNS> {
@@ -81,13 +85,13 @@ impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> Batch<'_, Stored, B, KEEPS_
         // SAFETY: a batch is made only of weights that are in bounds.
         unsafe {
             if self.number < self.walk.batches {
-                let visit_group = |bit, [a, b, c, d]: [Stored; 4], is_real: bool| {
+                let visit_quad = |bit, [a, b, c, d]: [Stored; 4], is_real: bool| {
                     if is_real {
-                        visit(bit, &[bits(a), bits(b), bits(c), bits(d)][..Walk::<Stored>::IN_A_GROUP as usize]);
+                        visit(bit, &[bits(a), bits(b), bits(c), bits(d)][..Walk::<Stored>::IN_A_QUAD as usize]);
                     }
                 };
-                self.walk.for_each(self.number, || {}, visit_group);
-            } else if let Some(position) = self.loose {
+                self.walk.for_each(self.number, || {}, visit_quad);
+            } else if let Some(position) = self.unaligned {
                 visit(0, &[bits(self.row.stored.near(position).load())]);
             }
         }
@@ -99,8 +103,8 @@ impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> Batch<'_, Stored, B, KEEPS_
     /// There is one.
     #[inline(always)]
     pub unsafe fn get(&self, bit: u32) -> B {
-        let is_loose = self.number == self.walk.batches;
-        let position = if is_loose { self.loose.unwrap_or(0) } else { self.walk.position(self.number, bit) };
+        let is_unaligned = self.number == self.walk.batches;
+        let position = if is_unaligned { self.unaligned.unwrap_or(0) } else { self.walk.position(self.number, bit) };
         // SAFETY: the caller's contract.
         WholeRow::<Stored, B, KEEPS_SIGNS>::bits(unsafe { self.row.stored.near(position).load() })
     }

@@ -13,7 +13,7 @@
 //! If the candidates are too many for the list, further passes narrow their bin, until they fit or tie. Ties need no ranking, since
 //! they are dealt in their old order. For a sorted top-k, the items below the bin are listed too.
 
-mod deal;
+mod scatter;
 mod search;
 mod tile;
 
@@ -26,7 +26,7 @@ use super::ranking::{self, Listed, TopTask};
 use super::selection::{Goal, MOST_RANKS, Selection};
 use super::shortlist::{list, list_end};
 use super::sift::Sifted;
-use super::team::{Alone, Cluster, Dealing, Teams, Tickets};
+use super::team::{Alone, Cluster, ScatterTeam, Teams, Tickets};
 use super::tuning::select_shape;
 use crate::access::{Arguments, Uses};
 use crate::block::Chain;
@@ -36,7 +36,7 @@ use crate::ptx::Target;
 use crate::simt::thread::{for_each_in_block, sync_threads, thread_idx};
 use crate::simt::warp::{self, lane_id};
 use crate::simt::{Address, Global};
-use deal::Deal;
+use scatter::Scatter;
 use search::{Query, Search, of_query};
 use tile::Tile;
 
@@ -134,13 +134,13 @@ impl SelectLayout {
     }
 
     /// The slots that a piece of this length needs.
-    pub fn slots_for(piece_len: u32) -> u32 {
-        piece_len + tile::SPARE_SLOTS
+    pub fn slots_for(tile_len: u32) -> u32 {
+        tile_len + tile::SPARE_SLOTS
     }
 
     /// The most items of a piece.
     #[inline(always)]
-    pub fn piece_len(&self, threads: u32) -> u32 {
+    pub fn tile_len(&self, threads: u32) -> u32 {
         threads * self.items - tile::SPARE_SLOTS
     }
 }
@@ -195,7 +195,7 @@ impl SelectWork {
     }
 
     #[inline(always)]
-    unsafe fn select<O: RadixOrder, Team: Dealing>(&self, order: &O, mut team: Team) {
+    unsafe fn select<O: RadixOrder, Team: ScatterTeam>(&self, order: &O, mut team: Team) {
         let Selection { goal, queries, .. } = self.selection;
         let (is_sorted, capacity) = (self.is_sorted != 0, self.layout.capacity);
         // SAFETY: the whole team is here, and gets the same numbers. The search and each dealing end with a barrier.
@@ -215,22 +215,22 @@ impl SelectWork {
                 _ => bracket.within <= capacity || goal == Goal::Least && bracket.through() == task.kept,
             };
             let rank = self.selection.rank(task.kept, lane_id().min(queries - 1));
-            let (bracket, mut undealt) = Search { tile, task: &task, goal, queries, rank }.run(&mut team, is_enough);
+            let (bracket, mut unwritten) = Search { tile, task: &task, goal, queries, rank }.run(&mut team, is_enough);
 
             if goal == Goal::Ranks {
-                undealt &= !self.write_known_keys(order, &team, &task, bracket, undealt);
+                unwritten &= !self.write_known_keys(order, &team, &task, bracket, unwritten);
             }
-            let mut deal = Deal::NOTHING;
-            warp::for_each_bit(undealt, |query| {
+            let mut scatter = Scatter::NOTHING;
+            warp::for_each_bit(unwritten, |query| {
                 let (bracket, rank) = (of_query(bracket, query, queries), of_query(rank, query, queries));
-                deal = self.deal(&task, bracket, rank);
-                deal.run(self, tile, &TopTask { to: task.to.after(query), ..task }, query, &mut team);
+                scatter = self.scatter(&task, bracket, rank);
+                scatter.run(self, tile, &TopTask { to: task.to.after(query), ..task }, query, &mut team);
             });
             if goal == Goal::Ranks {
                 Team::sync();
             }
-            if deal.listed_len > 0 && team.member() == 0 {
-                self.rank_candidates(order, &team, &task, &deal);
+            if scatter.listed_len > 0 && team.member() == 0 {
+                self.rank_candidates(order, &team, &task, &scatter);
             }
         }
     }
@@ -241,7 +241,7 @@ impl SelectWork {
     unsafe fn write_known_keys<O: RadixOrder>(
         &self,
         order: &O,
-        team: &impl Dealing,
+        team: &impl ScatterTeam,
         task: &TopTask<O::Stored>,
         bracket: Bracket<O::Code>,
         queries: u32,
@@ -259,7 +259,7 @@ impl SelectWork {
 
     /// What to do with the items, once the search for a `rank` has ended with this `bracket`.
     #[inline(always)]
-    fn deal<Stored, B: Bits>(&self, task: &TopTask<Stored>, bracket: Bracket<B>, rank: u32) -> Deal<B> {
+    fn scatter<Stored, B: Bits>(&self, task: &TopTask<Stored>, bracket: Bracket<B>, rank: u32) -> Scatter<B> {
         let goal = self.selection.goal;
         let is_exact = bracket.is_tied() || goal == Goal::Least && bracket.through() == task.kept;
         let end = match goal {
@@ -272,27 +272,28 @@ impl SelectWork {
             false if is_exact => 0,
             false => bracket.within,
         };
-        Deal { bracket, end, listed_len }
+        Scatter { bracket, end, listed_len }
     }
 
     /// The first block calls this, after a barrier that follows the dealing.
     #[inline(always)]
-    unsafe fn rank_candidates<O: RadixOrder, Team: Dealing>(
+    unsafe fn rank_candidates<O: RadixOrder, Team: ScatterTeam>(
         &self,
         order: &O,
         team: &Team,
         task: &TopTask<O::Stored>,
-        deal: &Deal<O::Code>,
+        scatter: &Scatter<O::Code>,
     ) {
-        let (len, index) = (deal.listed_len, team.index());
+        let (len, index) = (scatter.listed_len, team.index());
         // SAFETY: the team has filled the list, here or in global memory, and a barrier follows any copying.
         unsafe {
             if !Team::IS_RESIDENT {
                 for_each_in_block(len, |slot| list().at(slot).store(self.list_of::<O>(index).near(slot).load()));
                 sync_threads();
             }
-            let first = if self.is_sorted != 0 { 0 } else { deal.bracket.below };
-            let last_tie = if deal.bracket.is_tied() { list::<O::Code>().at(len - 1).load().index } else { u32::MAX };
+            let first = if self.is_sorted != 0 { 0 } else { scatter.bracket.below };
+            let last_tie =
+                if scatter.bracket.is_tied() { list::<O::Code>().at(len - 1).load().index } else { u32::MAX };
             let [rank, ..] = self.selection.ranks;
             let (skipped, kept, first_place) = match self.selection.goal {
                 Goal::Ranks => (rank - first, rank - first + 1, 0),

@@ -12,8 +12,8 @@ use crate::select::first_window::Sample;
 use crate::select::histogram::{Bins, Window, bins_for};
 use crate::select::ranking::TopTask;
 use crate::select::selection::{Goal, MOST_RANKS};
-use crate::select::team::{Combine, Dealing};
-use crate::select::walk::GROUP;
+use crate::select::team::{ReduceOp, ScatterTeam};
+use crate::select::walk::QUAD;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, for_each_bit, lane_id, warp_id};
 use crate::simt::{Shared, opaque, zeroed};
@@ -71,7 +71,7 @@ impl<O: RadixOrder> Search<'_, O> {
     #[inline(always)]
     pub unsafe fn run(
         &self,
-        team: &mut impl Dealing,
+        team: &mut impl ScatterTeam,
         is_enough: impl Fn(Bracket<O::Code>) -> bool,
     ) -> (Bracket<O::Code>, u32) {
         let mut unwritten = (1 << self.queries) - 1;
@@ -127,7 +127,7 @@ impl<O: RadixOrder> Search<'_, O> {
 
     /// It ends with a barrier.
     #[inline(always)]
-    unsafe fn first_pass<Team: Dealing>(&self, team: &mut Team) -> Bracket<O::Code> {
+    unsafe fn first_pass<Team: ScatterTeam>(&self, team: &mut Team) -> Bracket<O::Code> {
         let (tile, task, bins) = (self.tile, self.task, self.bins(0));
         // SAFETY: the sample lies in the row. Barriers part the clearing from the counting, that from the taking, and one search of
         // the sums from the next.
@@ -155,7 +155,7 @@ impl<O: RadixOrder> Search<'_, O> {
                 begin();
             }
             team.for_each_part(task.len, |start, end| {
-                let keeps = Team::IS_RESIDENT && end - start <= tile.layout.piece_len(block_dim());
+                let keeps = Team::IS_RESIDENT && end - start <= tile.layout.tile_len(block_dim());
                 let begin = || {
                     if Team::IS_RESIDENT {
                         begin()
@@ -189,7 +189,7 @@ impl<O: RadixOrder> Search<'_, O> {
 
     /// Counts the candidates of the `open` queries, given the `window` of the lane's. It follows a barrier, and ends with one.
     #[inline(always)]
-    unsafe fn count_candidates(&self, team: &mut impl Dealing, open: u32, window: Window<O::Code>) {
+    unsafe fn count_candidates(&self, team: &mut impl ScatterTeam, open: u32, window: Window<O::Code>) {
         // SAFETY: barriers part the writing of the queries from the counting, in which only atomics change anything.
         unsafe {
             if thread_idx() < MOST_RANKS as u32 {
@@ -202,7 +202,7 @@ impl<O: RadixOrder> Search<'_, O> {
                     [start, end],
                     false,
                     || {},
-                    |position, codes, len| for_each_bit(open, |query| self.count_group(query, position, codes, len)),
+                    |position, codes, len| for_each_bit(open, |query| self.count_quad(query, position, codes, len)),
                 )
             });
             sync_threads();
@@ -211,7 +211,7 @@ impl<O: RadixOrder> Search<'_, O> {
 
     /// Counts any candidates among the first `len` of these `codes`.
     #[inline(always)]
-    unsafe fn count_group(&self, query: u32, position: u32, codes: [O::Code; GROUP], len: usize) {
+    unsafe fn count_quad(&self, query: u32, position: u32, codes: [O::Code; QUAD], len: usize) {
         // SAFETY: a barrier follows the writing of the query, and only atomics touch its bins and what it has seen.
         unsafe {
             let window: Window<O::Code> = self.query(query).load_head();
@@ -251,18 +251,18 @@ impl<O: RadixOrder> Search<'_, O> {
     #[inline(always)]
     unsafe fn within_hull(
         &self,
-        team: &mut impl Dealing,
+        team: &mut impl ScatterTeam,
         query: u32,
         old: Window<O::Code>,
         bin: Window<O::Code>,
     ) -> Window<O::Code> {
         // SAFETY: a barrier follows the counting.
         let mut greatest =
-            |index: u32| unsafe { team.reduce(self.seen(query).at(index).load().into(), Combine::Greatest) as u32 };
+            |index: u32| unsafe { team.reduce(self.seen(query).at(index).load().into(), ReduceOp::Greatest) as u32 };
         let (_, dropped) = top_word(old, old.low);
         let distance = |word: u32| O::Code::truncate(word.into()) << dropped;
         let last = distance(greatest(0)) | !(O::Code::MAX << dropped);
-        bin.meet(Window {
+        bin.intersection(Window {
             low: old.low.wrapping_add(distance(!greatest(1))),
             high: old.low.wrapping_add(last.min(old.span())),
         })

@@ -4,9 +4,9 @@
 use super::SelectLayout;
 use crate::order::{Bits, RadixOrder};
 use crate::select::histogram::Window;
-use crate::select::shortlist::Listers;
+use crate::select::shortlist::BlockSet;
 use crate::select::tuning::SelectShape;
-use crate::select::walk::{GROUP, Walk};
+use crate::select::walk::{QUAD, Walk};
 use crate::simt::thread::thread_idx;
 use crate::simt::{Global, Shared, add_if};
 use crate::thread::Count;
@@ -30,7 +30,7 @@ impl<O: RadixOrder> Copy for Tile<'_, O> {}
 
 impl<'a, O: RadixOrder> Tile<'a, O> {
     /// The codes that move together.
-    const GROUP: u32 = Walk::<O::Stored>::IN_A_GROUP;
+    const QUAD: u32 = Walk::<O::Stored>::IN_A_QUAD;
 
     #[inline(always)]
     pub fn new(order: &'a O, layout: &'a SelectLayout) -> Self {
@@ -45,7 +45,7 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
     /// The slot of a piece's first key, which is this one.
     #[inline(always)]
     pub fn first_slot(key: Global<O::Stored>) -> u32 {
-        key.get() as u32 / size_of::<O::Stored>() as u32 % Self::GROUP
+        key.get() as u32 / size_of::<O::Stored>() as u32 % Self::QUAD
     }
 
     /// Calls `visit` with the thread's share of the codes from `start` to `end`: with the position of a group, its codes, and how many of
@@ -61,9 +61,9 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
         [start, end]: [u32; 2],
         keeps: bool,
         begin: impl Fn(),
-        mut visit: impl FnMut(u32, [O::Code; GROUP], usize),
+        mut visit: impl FnMut(u32, [O::Code; QUAD], usize),
     ) {
-        let walk = Walk::new(keys, [start, end], Listers::ALONE, false);
+        let walk = Walk::new(keys, [start, end], BlockSet::ALONE, false);
         let first_slot = Self::first_slot(keys.near(start));
         let by_position = self.slots().at(first_slot.wrapping_sub(start));
         // SAFETY: each position of the range has one thread, and its own slot. A group's first slot is aligned.
@@ -83,26 +83,26 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
                     }
                     let (position, codes) = (walk.position(batch, bit), self.order.codes_of(keys));
                     match keeps {
-                        true if Self::GROUP > 1 => by_position.at(position).cast().store(codes),
+                        true if Self::QUAD > 1 => by_position.at(position).cast().store(codes),
                         true => by_position.at(position).store(codes[0]),
                         false => {}
                     }
-                    visit(position, codes, Self::GROUP as usize);
+                    visit(position, codes, Self::QUAD as usize);
                 });
             }
-            if Self::GROUP == 1 || (first_slot | (end - start)) % Self::GROUP == 0 && walk.loose(start, 0) >= end {
+            if Self::QUAD == 1 || (first_slot | (end - start)) % Self::QUAD == 0 && walk.unaligned(start, 0) >= end {
                 return;
             }
-            let position = walk.loose(start, thread_idx());
+            let position = walk.unaligned(start, thread_idx());
             if position < end {
                 let code = self.order.code_of(keys.near(position).load());
                 if keeps {
                     by_position.at(position).store(code);
                 }
-                visit(position, [code; GROUP], 1);
+                visit(position, [code; QUAD], 1);
             }
             // The groups at both ends are read whole.
-            if keeps && thread_idx() < Self::GROUP {
+            if keeps && thread_idx() < Self::QUAD {
                 by_position.at(end + thread_idx()).store(O::Code::ZERO);
                 if thread_idx() < first_slot {
                     self.slots().at(thread_idx()).store(O::Code::ZERO);
@@ -121,12 +121,12 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
         let left = end.saturating_sub(mine).min(self.layout.items);
         let (mut below, mut above) = (0, 0);
         Count::<SelectShape<O::Code>>::most().for_each(|step| {
-            if step % Self::GROUP == 0 && step < left {
+            if step % Self::QUAD == 0 && step < left {
                 let slot = self.slots().at(mine + step);
                 // SAFETY: a group that starts before the end is written whole.
-                let codes: [O::Code; GROUP] =
-                    unsafe { if Self::GROUP > 1 { slot.cast().load() } else { [slot.load(); GROUP] } };
-                for index in 0..Self::GROUP {
+                let codes: [O::Code; QUAD] =
+                    unsafe { if Self::QUAD > 1 { slot.cast().load() } else { [slot.load(); QUAD] } };
+                for index in 0..Self::QUAD {
                     below = add_if(below, codes[index as usize] < window.low, 1 << (step + index));
                     above = add_if(above, codes[index as usize] > window.high, 1 << (step + index));
                 }

@@ -12,7 +12,7 @@ use core::marker::PhantomData;
 
 use crate::order::RadixOrder;
 use crate::select::histogram::Window;
-use crate::select::walk::{GROUP, keys_per_load};
+use crate::select::walk::{QUAD, keys_per_load};
 use crate::simt::thread::block_dim;
 use crate::simt::warp::{WARP, lane_id, warp_id};
 use crate::simt::{Global, Vector, add_if, highest_bit, opaque};
@@ -37,7 +37,7 @@ pub struct RowLoads<Stored> {
     keys: Global<Stored>,
     /// The keys before the first aligned one.
     head: u32,
-    loose: u32,
+    unaligned: u32,
     /// The number of loads.
     pub len: u32,
     /// The team has two to this power threads.
@@ -54,9 +54,9 @@ impl<Stored: Copy> RowLoads<Stored> {
     #[inline(always)]
     pub fn new(keys: Global<Stored>, len: u32, blocks: u32, member: u32) -> Self {
         let head = ((keys.get() as u32 / size_of::<Stored>() as u32).wrapping_neg() % Self::PER_LOAD).min(len);
-        let loose = head + (len - head) % Self::PER_LOAD;
+        let unaligned = head + (len - head) % Self::PER_LOAD;
         let threads_log = highest_bit(blocks * block_dim());
-        Self { keys, head, loose, len: loose + (len - head) / Self::PER_LOAD, threads_log, blocks, member }
+        Self { keys, head, unaligned, len: unaligned + (len - head) / Self::PER_LOAD, threads_log, blocks, member }
     }
 
     /// The most loads in one batch of the whole team.
@@ -81,11 +81,11 @@ impl<Stored: Copy> RowLoads<Stored> {
     #[inline(always)]
     fn position(&self, load: u32, offset: u32) -> u32 {
         let place = load * Self::PER_LOAD + offset;
-        match place.checked_sub(self.loose * Self::PER_LOAD) {
+        match place.checked_sub(self.unaligned * Self::PER_LOAD) {
             Some(aligned) => self.head + aligned,
             None => {
                 let load = opaque(place) / Self::PER_LOAD;
-                let skipped = if load < self.head { 0 } else { (self.len - self.loose) * Self::PER_LOAD };
+                let skipped = if load < self.head { 0 } else { (self.len - self.unaligned) * Self::PER_LOAD };
                 if place.is_multiple_of(Self::PER_LOAD) { load + skipped } else { FILLER }
             }
         }
@@ -110,7 +110,7 @@ impl<Stored: Copy> RowLoads<Stored> {
             |entry: u32| self.first_of(start, entry / (WARP * BATCH_LEN)) * Self::PER_LOAD + entry % (WARP * BATCH_LEN);
         let mut places = [0; N];
         (0..N).for_each(|index| places[index] = place(entries[index].into()));
-        if self.loose > 0 {
+        if self.unaligned > 0 {
             (0..N).for_each(|index| places[index] = self.position(0, opaque(places[index])));
         }
         places
@@ -127,13 +127,13 @@ impl<Stored: Copy> RowLoads<Stored> {
     {
         let first = opaque(self.first_of(start, warp_id()) + lane_id());
         let steps = self.steps(start).min((self.len + (WARP - 1)).saturating_sub(first) / WARP);
-        let body = self.keys.near(self.head).cast::<Vector>().around(first.wrapping_sub(self.loose) as i32);
+        let body = self.keys.near(self.head).cast::<Vector>().around(first.wrapping_sub(self.unaligned) as i32);
         let mut batch = Batch { codes: Registers::zeroed(), len: opaque(steps * Self::PER_LOAD), first };
         // SAFETY: each load is one of the row's. A vector has whole groups of keys, and no more words than keys.
         unsafe {
             // Each vector waits in the registers of its codes.
             Count::<Codes<Stored>>::most().for_each(|bit| {
-                if bit.is_multiple_of(Self::PER_LOAD) && bit < batch.len && (bit > 0 || first >= self.loose) {
+                if bit.is_multiple_of(Self::PER_LOAD) && bit < batch.len && (bit > 0 || first >= self.unaligned) {
                     let Vector(words) = body.at((bit / Self::PER_LOAD * WARP).into()).load();
                     (0..4).for_each(|word| batch.codes.set(bit + word, words[word as usize]));
                 }
@@ -144,13 +144,13 @@ impl<Stored: Copy> RowLoads<Stored> {
                 if bit.is_multiple_of(Self::PER_LOAD) {
                     (0..4).for_each(|word| words[word as usize] = codes.get(bit + word));
                 }
-                if bit.is_multiple_of(GROUP as u32) {
+                if bit.is_multiple_of(QUAD as u32) {
                     let keys = words.as_ptr().cast::<Stored>().add((bit % Self::PER_LOAD) as usize);
-                    let group = order.codes_of(keys.cast::<[Stored; GROUP]>().read());
-                    (0..GROUP).for_each(|index| codes.set(bit + index as u32, opaque(group[index])));
+                    let quad = order.codes_of(keys.cast::<[Stored; QUAD]>().read());
+                    (0..QUAD).for_each(|index| codes.set(bit + index as u32, opaque(quad[index])));
                 }
             });
-            if first < self.loose {
+            if first < self.unaligned {
                 (1..Self::PER_LOAD).for_each(|bit| batch.codes.set(bit, FILLER));
                 batch.codes.set(0, order.code_of(self.keys.near(self.position(first, 0)).load()));
             }
@@ -168,7 +168,7 @@ impl<Stored: Copy> RowLoads<Stored> {
         batch.for_each(|bit, code| {
             let position = match bit {
                 0 => of_first,
-                _ if bit < Self::PER_LOAD && first < self.loose => FILLER - 1,
+                _ if bit < Self::PER_LOAD && first < self.unaligned => FILLER - 1,
                 _ => of_aligned.wrapping_add(Self::offset(bit)),
             };
             *code = opaque(if *code == tied { position + 1 } else { u32::from(*code > tied) * FILLER });

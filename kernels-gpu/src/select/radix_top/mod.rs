@@ -26,7 +26,7 @@ use super::histogram::bins_for;
 use super::ranked::Ranked;
 use super::ranking;
 use super::shortlist::list_end;
-use super::team::{Alone, Cluster, Posting};
+use super::team::{Alone, Cluster, MailboxTeam};
 use super::tuning::candidate_shape;
 use super::{CheckRows, Numbers, RowSet};
 use crate::access::{Arguments, Uses};
@@ -141,7 +141,7 @@ impl<O: RadixOrder<Code = u32>> KernelBody<O, ()> for RadixTopInCluster {
 
 impl RadixTop {
     #[inline(always)]
-    unsafe fn select<O: RadixOrder<Code = u32>>(&self, order: &O, mut team: impl Posting) {
+    unsafe fn select<O: RadixOrder<Code = u32>>(&self, order: &O, mut team: impl MailboxTeam) {
         let (index, threads) = (team.index(), team.size() * block_dim());
         let in_team = team.member() * block_dim() + thread_idx();
         let start = u64::from(index) * u64::from(self.rows.k);
@@ -161,7 +161,7 @@ impl RadixTop {
                 team.open_mailbox();
                 let (mut top, window) = Top::begin(self, order, task, loads);
                 let bracket = top.search(&mut team, window);
-                top.pick(&team, bracket);
+                top.scatter(&team, bracket);
                 if team.member() == 0 {
                     top.rank(bracket);
                 }

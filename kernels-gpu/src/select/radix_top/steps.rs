@@ -9,7 +9,7 @@ use crate::select::first_window::Sample;
 use crate::select::histogram::{Bins, Window};
 use crate::select::ranking::{Listed, TopTask};
 use crate::select::shortlist::list;
-use crate::select::team::{Posting, find_room};
+use crate::select::team::{MailboxTeam, find_room};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
 use crate::simt::{Shared, highest_bit, opaque, zeroed};
@@ -71,7 +71,7 @@ impl<'a, O: RadixOrder<Code = u32>> Top<'a, O> {
 
     /// Narrows the `window` until the list has room for what must be ranked.
     #[inline(always)]
-    pub unsafe fn search(&mut self, team: &mut impl Posting, mut window: Window<u32>) -> Bracket<u32> {
+    pub unsafe fn search(&mut self, team: &mut impl MailboxTeam, mut window: Window<u32>) -> Bracket<u32> {
         let bins = Bins(Shared::at_offset(self.kernel.layout.workspace));
         let mut known = Window { low: 0, high: self.order.greatest_code() };
         // SAFETY: barriers part the clearing of the bins, the counting and the taking. All blocks get the same sums, so they loop alike.
@@ -91,7 +91,7 @@ impl<'a, O: RadixOrder<Code = u32>> Top<'a, O> {
                     return bracket;
                 }
 
-                known = known.meet(bracket.window);
+                known = known.intersection(bracket.window);
                 if known.low == known.high && self.tied_code.is_none() {
                     self.tied_code = Some(known.low);
                     known = Window { low: 1, high: self.task.len };
@@ -121,7 +121,7 @@ impl<'a, O: RadixOrder<Code = u32>> Top<'a, O> {
     /// The threads first note an [entry](RowLoads::entry) for each such item, so that they can share them evenly, and their writes are
     /// consecutive. One sum counts both kinds, with 16 bits for each.
     #[inline(always)]
-    pub unsafe fn pick(&mut self, team: &impl Posting, bracket: Bracket<u32>) {
+    pub unsafe fn scatter(&mut self, team: &impl MailboxTeam, bracket: Bracket<u32>) {
         let is_sorted = self.kernel.is_sorted != 0;
         let [below, within] = bracket.earlier;
         let [mut place, mut slot] = if is_sorted { [0, below + within] } else { [below, within] };
@@ -136,8 +136,8 @@ impl<'a, O: RadixOrder<Code = u32>> Top<'a, O> {
                 let own = written.count_ones() | (through ^ written).count_ones() << 16;
                 let (before, all) = sums(own, find_room().cast());
                 let [before, all] = [before, all].map(|packed| [packed & 0xFFFF, packed >> 16]);
-                self.note(before[0], written);
-                self.note(all[0] + before[1], through ^ written);
+                self.write_entries(before[0], written);
+                self.write_entries(all[0] + before[1], through ^ written);
                 sync_threads();
 
                 // The last threads list, while the first ones write.
@@ -166,7 +166,7 @@ impl<'a, O: RadixOrder<Code = u32>> Top<'a, O> {
 
     /// Writes an entry for each of these `bits`, from the `first` on.
     #[inline(always)]
-    unsafe fn note(&self, first: u32, mut bits: u32) {
+    unsafe fn write_entries(&self, first: u32, mut bits: u32) {
         let mut next = self.entries().at(first);
         while bits != 0 {
             // SAFETY: the thread has these entries to itself.

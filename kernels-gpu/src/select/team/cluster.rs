@@ -12,7 +12,7 @@
 //! its own go in the output. Histograms use two rooms in turn, so that a pass needs no second barrier.
 
 use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, MOST_BINS, bins_for, has_bins, start_of};
-use super::{Combine, Dealing, Posting, Reading, Team, TeamRoom, find_room, nth_part};
+use super::{MailboxTeam, ReadingTeam, ReduceOp, ScatterTeam, Team, TeamRoom, find_room, nth_part};
 use crate::shared_array;
 use crate::simt::cluster::{Mailbox, publish_to_cluster, sync_cluster};
 use crate::simt::thread::{block_dim, block_idx, for_each_in_block, sync_threads, thread_idx};
@@ -186,7 +186,7 @@ fn mailbox() -> Mailbox {
     Mailbox(shared_array!(TeamRoom, words))
 }
 
-impl Posting for Cluster {
+impl MailboxTeam for Cluster {
     #[inline(always)]
     unsafe fn open_mailbox(&self) {
         if self.member() == 0 && thread_idx() == 0 {
@@ -213,7 +213,7 @@ impl Posting for Cluster {
     }
 }
 
-impl Dealing for Cluster {
+impl ScatterTeam for Cluster {
     const IS_RESIDENT: bool = true;
 
     #[inline(always)]
@@ -238,7 +238,7 @@ impl Dealing for Cluster {
     }
 }
 
-impl Reading for Cluster {
+impl ReadingTeam for Cluster {
     #[inline(always)]
     unsafe fn for_each_part(&mut self, len: u32, mut visit: impl FnMut(u32, u32)) {
         let (start, end) = nth_part(len, (len + self.size() - 1) >> self.log, self.member());
@@ -246,17 +246,17 @@ impl Reading for Cluster {
     }
 
     #[inline(always)]
-    unsafe fn reduce(&mut self, value: u64, combine: Combine) -> u64 {
+    unsafe fn reduce(&mut self, value: u64, op: ReduceOp) -> u64 {
         self.turns += 1;
         // SAFETY: the whole cluster is here. This room was last read before its last barrier.
         unsafe {
-            let of_block = combine.in_block(value);
+            let of_block = op.in_block(value);
             if thread_idx() == 0 {
                 self.published().store(of_block);
             }
             publish_to_cluster();
             let of_peer = if lane_id() < self.size() { self.published().load_from(lane_id()) } else { 0 };
-            combine.in_warp(of_peer)
+            op.in_warp(of_peer)
         }
     }
 

@@ -74,7 +74,7 @@ pub trait Team {
 }
 
 /// A team that deals out its row's items, a piece at a time.
-pub trait Dealing: Reading {
+pub trait ScatterTeam: ReadingTeam {
     /// Whether its blocks all run at once, and each has one part, which is the same in every pass.
     const IS_RESIDENT: bool;
 
@@ -82,31 +82,31 @@ pub trait Dealing: Reading {
     #[inline(always)]
     unsafe fn add_up_each(
         &mut self,
-        topics: u32,
+        queries: u32,
         counts: impl Fn(u32) -> Counts<u32>,
         mut visit: impl FnMut(&mut Self, u32, Self::Sums<u32>),
     ) {
-        for_each_bit(topics, |topic| {
+        for_each_bit(queries, |query| {
             // SAFETY: the whole team is here.
-            let sums = unsafe { self.add_up(counts(topic)) };
-            visit(self, topic, sums)
+            let sums = unsafe { self.add_up(counts(query)) };
+            visit(self, query, sums)
         });
     }
 
     /// Calls `visit` with the start and the end of each piece that this block takes, in order. A barrier follows each call. In a
     /// resident team, it is also told which is the block's last, which may be empty. Any other ends its pass.
     #[inline(always)]
-    unsafe fn for_each_piece(&mut self, len: u32, piece_len: u32, mut visit: impl FnMut(u32, u32, bool)) {
+    unsafe fn for_each_tile(&mut self, len: u32, tile_len: u32, mut visit: impl FnMut(u32, u32, bool)) {
         let visit_part = |mut start: u32, end: u32| {
             loop {
-                let is_last = end - start <= piece_len;
-                visit(start, end.min(start + piece_len), is_last);
+                let is_last = end - start <= tile_len;
+                visit(start, end.min(start + tile_len), is_last);
                 // SAFETY: the whole block loops alike.
                 unsafe { sync_threads() };
                 if is_last {
                     return;
                 }
-                start += piece_len;
+                start += tile_len;
             }
         };
         // SAFETY: the whole team is here.
@@ -129,7 +129,7 @@ pub trait Dealing: Reading {
 }
 
 /// A resident team whose first block gets a known number of items, once.
-pub trait Posting: Team {
+pub trait MailboxTeam: Team {
     /// Comes before the first histogram is added up.
     unsafe fn open_mailbox(&self);
     /// Writes to a `place` in the first block's shared memory, which the caller has to itself.
@@ -140,12 +140,12 @@ pub trait Posting: Team {
 
 /// How a team combines one number from each thread.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Combine {
+pub enum ReduceOp {
     Sum,
     Greatest,
 }
 
-impl Combine {
+impl ReduceOp {
     /// The whole warp calls this.
     #[inline(always)]
     unsafe fn in_warp(self, value: u64) -> u64 {
@@ -169,11 +169,11 @@ impl Combine {
 }
 
 /// A team that reads its row from memory in each pass. Until the next [`Self::for_each_part`], a block keeps its parts.
-pub trait Reading: Team {
+pub trait ReadingTeam: Team {
     /// Shares out a row of `len` items, and calls `visit` with the start and the end of each part that this block takes.
     unsafe fn for_each_part(&mut self, len: u32, visit: impl FnMut(u32, u32));
     /// Combines each thread's `value`, and zero. Barriers surround it.
-    unsafe fn reduce(&mut self, value: u64, combine: Combine) -> u64;
+    unsafe fn reduce(&mut self, value: u64, op: ReduceOp) -> u64;
     /// The sum of all bins of the last histogram.
     unsafe fn total(&self, sums: &Self::Sums<u64>) -> u64;
 }
@@ -207,17 +207,17 @@ impl Team for Alone {
     }
 }
 
-impl Reading for Alone {
+impl ReadingTeam for Alone {
     #[inline(always)]
     unsafe fn for_each_part(&mut self, len: u32, mut visit: impl FnMut(u32, u32)) {
         visit(0, len);
     }
 
     #[inline(always)]
-    unsafe fn reduce(&mut self, value: u64, combine: Combine) -> u64 {
+    unsafe fn reduce(&mut self, value: u64, op: ReduceOp) -> u64 {
         // SAFETY: the whole block is here.
         unsafe {
-            let combined = combine.in_block(value);
+            let combined = op.in_block(value);
             sync_threads();
             combined
         }
@@ -226,11 +226,11 @@ impl Reading for Alone {
     #[inline(always)]
     unsafe fn total(&self, sums: &Counts<u64>) -> u64 {
         // SAFETY: the whole block is here.
-        unsafe { Alone.reduce(sum_of(sums), Combine::Sum) }
+        unsafe { Alone.reduce(sum_of(sums), ReduceOp::Sum) }
     }
 }
 
-impl Posting for Alone {
+impl MailboxTeam for Alone {
     #[inline(always)]
     unsafe fn open_mailbox(&self) {}
 
@@ -247,7 +247,7 @@ impl Posting for Alone {
     }
 }
 
-impl Dealing for Alone {
+impl ScatterTeam for Alone {
     const IS_RESIDENT: bool = true;
 
     #[inline(always)]

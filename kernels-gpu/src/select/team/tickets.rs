@@ -6,7 +6,7 @@
 //! same sums as the others did, and so catches up with them. A team of one block needs no scratch.
 
 use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, bins_for, has_bins};
-use super::{Alone, Combine, Dealing, Reading, Team, TeamRoom, part_of};
+use super::{Alone, ReadingTeam, ReduceOp, ScatterTeam, Team, TeamRoom, part_of};
 use crate::access::addresses;
 use crate::shared_array;
 use crate::simt::thread::{block_dim, block_idx, let_others_run, sync_threads, thread_idx};
@@ -21,9 +21,9 @@ const MOST_PARTS_EACH: u32 = 8;
 
 /// What the scratch of a pass starts with. Its histogram follows.
 #[repr(C, align(64))]
-struct PassHead {
+struct PassHeader {
     tickets: u32,
-    handed_in: u32,
+    parts_done: u32,
     /// For a reduction.
     word: u64,
 }
@@ -54,7 +54,7 @@ impl Teams {
 
     /// The scratch of a pass.
     pub const fn pass_bytes_for(threads: u32, amount_bytes: u32) -> u32 {
-        size_of::<PassHead>() as u32 + bins_for(threads) * amount_bytes
+        size_of::<PassHeader>() as u32 + bins_for(threads) * amount_bytes
     }
 
     /// The most passes in which such blocks narrow a window of this many `bits` to one value.
@@ -95,7 +95,7 @@ impl<'a> Tickets<'a> {
     /// Shares out `parts`, in rising order, and calls `visit` with each that this block takes. It starts with a barrier, and
     /// one follows each call. It comes at most once in a pass.
     #[inline(always)]
-    unsafe fn share_out(&mut self, parts: u32, mut visit: impl FnMut(u32)) {
+    unsafe fn take_parts(&mut self, parts: u32, mut visit: impl FnMut(u32)) {
         self.parts = parts;
         self.taken = 0;
         // SAFETY: the whole block gets the same tickets. One barrier follows the writing of each, and one its reading.
@@ -123,7 +123,7 @@ impl<'a> Tickets<'a> {
 
     /// Adds the thread's own bins to the histogram of a `pass` that is about to end.
     #[inline(always)]
-    unsafe fn hand_in<T: Amount>(&self, pass: u32, counts: Counts<T>) {
+    unsafe fn add_to_histogram<T: Amount>(&self, pass: u32, counts: Counts<T>) {
         for index in 0..BINS_PER_THREAD {
             if counts[index] != T::default() {
                 // SAFETY: only a block that has a part has counted anything, and then the pass hasn't ended.
@@ -151,14 +151,14 @@ impl<'a> Tickets<'a> {
         unsafe {
             sync_threads();
             if self.is_shared() {
-                let handed_in =
-                    self.head(self.pass).near(core::mem::offset_of!(PassHead, handed_in) as u32).cast::<u32>();
+                let parts_done =
+                    self.head(self.pass).near(core::mem::offset_of!(PassHeader, parts_done) as u32).cast::<u32>();
                 self.pass += passes;
                 debug_assert!(self.pass < self.teams.passes);
                 if thread_idx() == 0 {
-                    handed_in.add_and_release(self.taken);
+                    parts_done.add_and_release(self.taken);
                     let ticket = self.head(self.pass).cast::<u32>().atomic_add(1);
-                    handed_in.acquire_when(|parts| parts >= self.parts);
+                    parts_done.acquire_when(|parts| parts >= self.parts);
                     next_ticket().store(ticket);
                     let_others_run();
                 }
@@ -183,14 +183,14 @@ impl<'a> Tickets<'a> {
 
     #[inline(always)]
     fn word(&self, pass: u32) -> Global<u64> {
-        self.head(pass).near(core::mem::offset_of!(PassHead, word) as u32).cast()
+        self.head(pass).near(core::mem::offset_of!(PassHeader, word) as u32).cast()
     }
 
     /// Where one of the thread's bins is. Those of neighbouring threads are neighbours, so that their accesses join up.
     #[inline(always)]
     fn bin<T: Copy>(&self, pass: u32, index: usize) -> Global<T> {
         let bins = bins_for(block_dim());
-        let histogram = self.head(pass).near(size_of::<PassHead>() as u32).cast::<T>();
+        let histogram = self.head(pass).near(size_of::<PassHeader>() as u32).cast::<T>();
         histogram.near(index as u32 * (bins / BINS_PER_THREAD as u32) + thread_idx())
     }
 }
@@ -218,7 +218,7 @@ impl Team for Tickets<'_> {
         }
         // SAFETY: the whole block is here.
         unsafe {
-            self.hand_in(self.pass, counts);
+            self.add_to_histogram(self.pass, counts);
             self.end_passes(1);
             self.sums(self.pass - 1)
         }
@@ -231,7 +231,7 @@ impl Team for Tickets<'_> {
     }
 }
 
-impl Reading for Tickets<'_> {
+impl ReadingTeam for Tickets<'_> {
     #[inline(always)]
     unsafe fn for_each_part(&mut self, len: u32, mut visit: impl FnMut(u32, u32)) {
         let parts = self.parts_for(len);
@@ -240,18 +240,18 @@ impl Reading for Tickets<'_> {
             visit(start, end)
         };
         // SAFETY: the whole block is here.
-        unsafe { self.share_out(parts, visit_part) }
+        unsafe { self.take_parts(parts, visit_part) }
     }
 
     #[inline(always)]
-    unsafe fn reduce(&mut self, value: u64, combine: Combine) -> u64 {
+    unsafe fn reduce(&mut self, value: u64, op: ReduceOp) -> u64 {
         // SAFETY: the whole block is here. Only one that has a part has more than zero, and then the pass hasn't ended.
         unsafe {
-            let of_block = combine.in_block(value);
+            let of_block = op.in_block(value);
             if self.is_shared() && thread_idx() == 0 && of_block != 0 {
-                match combine {
-                    Combine::Sum => of_block.add_to(self.word(self.pass)),
-                    Combine::Greatest => self.word(self.pass).atomic_max(of_block),
+                match op {
+                    ReduceOp::Sum => of_block.add_to(self.word(self.pass)),
+                    ReduceOp::Greatest => self.word(self.pass).atomic_max(of_block),
                 }
             }
             self.end_passes(1);
@@ -266,33 +266,33 @@ impl Reading for Tickets<'_> {
     }
 }
 
-impl Dealing for Tickets<'_> {
+impl ScatterTeam for Tickets<'_> {
     const IS_RESIDENT: bool = false;
 
     /// Each topic takes the scratch of a pass, but the blocks meet only once.
     #[inline(always)]
     unsafe fn add_up_each(
         &mut self,
-        topics: u32,
+        queries: u32,
         counts: impl Fn(u32) -> Counts<u32>,
         mut visit: impl FnMut(&mut Self, u32, Counts<u32>),
     ) {
         let first = self.pass;
-        let pass_of = |topic: u32| first + (topics & !(u32::MAX << topic)).count_ones();
+        let pass_of = |query: u32| first + (queries & !(u32::MAX << query)).count_ones();
         // SAFETY: the whole block is here.
         unsafe {
-            for_each_bit(topics, |topic| self.hand_in(pass_of(topic), counts(topic)));
-            self.end_passes(topics.count_ones());
-            for_each_bit(topics, |topic| visit(self, topic, self.sums(pass_of(topic))));
+            for_each_bit(queries, |query| self.add_to_histogram(pass_of(query), counts(query)));
+            self.end_passes(queries.count_ones());
+            for_each_bit(queries, |query| visit(self, query, self.sums(pass_of(query))));
         }
     }
 
     #[inline(always)]
-    unsafe fn for_each_piece(&mut self, len: u32, piece_len: u32, mut visit: impl FnMut(u32, u32, bool)) {
+    unsafe fn for_each_tile(&mut self, len: u32, tile_len: u32, mut visit: impl FnMut(u32, u32, bool)) {
         // SAFETY: the whole block is here.
         unsafe {
-            self.share_out(len.div_ceil(piece_len), |piece| {
-                visit(piece * piece_len, len.min((piece + 1) * piece_len), false)
+            self.take_parts(len.div_ceil(tile_len), |tile| {
+                visit(tile * tile_len, len.min((tile + 1) * tile_len), false)
             });
             self.end_passes(1);
         }

@@ -21,13 +21,13 @@ use crate::select::ranked::Ranked;
 use crate::select::ranking::TopTask;
 use crate::select::selection::Goal;
 use crate::select::shortlist::list;
-use crate::select::team::{Dealing, find_room};
+use crate::select::team::{ScatterTeam, find_room};
 use crate::simt::thread::{block_dim, for_each_in_block, sync_threads, thread_idx};
 use crate::simt::warp::{WARP, lane_id, warp_id};
 use crate::simt::{Shared, highest_bit};
 
 /// What becomes of a row's items.
-pub struct Deal<B> {
+pub struct Scatter<B> {
     pub bracket: Bracket<B>,
     /// No place from here on is wanted. Of the ties at a rank, only the last before it is.
     pub end: u32,
@@ -35,7 +35,7 @@ pub struct Deal<B> {
     pub listed_len: u32,
 }
 
-impl<B: Bits> Deal<B> {
+impl<B: Bits> Scatter<B> {
     pub const NOTHING: Self = Self {
         bracket: Bracket { window: Window::EMPTY, below: 0, within: 0, earlier: [0; 2] },
         end: 0,
@@ -47,7 +47,7 @@ impl<B: Bits> Deal<B> {
     /// # Safety
     /// The whole team calls this, after the barrier that ends its search or its last dealing.
     #[inline(always)]
-    pub unsafe fn run<O: RadixOrder<Code = B>, Team: Dealing>(
+    pub unsafe fn run<O: RadixOrder<Code = B>, Team: ScatterTeam>(
         &self,
         work: &SelectWork,
         tile: Tile<O>,
@@ -56,13 +56,13 @@ impl<B: Bits> Deal<B> {
         team: &mut Team,
     ) {
         let (goal, bracket, index) = (work.selection.goal, self.bracket, team.index());
-        let piece_len = work.layout.piece_len(block_dim());
+        let tile_len = work.layout.tile_len(block_dim());
         let mut earlier = bracket.earlier;
         let mut is_first = true;
         // SAFETY: barriers part the phases of a piece, and one follows each. The search counted the same codes, so each item has its
         // own place.
         unsafe {
-            team.for_each_piece(task.len, piece_len, |start, end, is_last| {
+            team.for_each_tile(task.len, tile_len, |start, end, is_last| {
                 if !(is_first && is_last) {
                     tile.read(task.keys, [start, end], true, || {}, |_, _, _| {});
                     sync_threads();
@@ -72,7 +72,7 @@ impl<B: Bits> Deal<B> {
                 let own = list_entries(tile, [first_slot, first_slot + end - start], bracket.window, goal);
                 sync_threads();
                 if !Team::IS_RESIDENT {
-                    earlier = look_back(work, index * work.selection.queries + query, start / piece_len, own);
+                    earlier = look_back(work, index * work.selection.queries + query, start / tile_len, own);
                 }
 
                 let places = Places::new(bracket, start, own, earlier);

@@ -2,7 +2,7 @@
 
 use super::ranked::Ranked;
 use super::ranking::Listed;
-use super::shortlist::Listers;
+use super::shortlist::BlockSet;
 use super::walk::Walk;
 use crate::order::{Bits, RadixOrder};
 use crate::simt::Global;
@@ -10,18 +10,18 @@ use crate::simt::thread::thread_idx;
 use crate::simt::warp::{WARP, lane_id};
 
 /// A row, and how it is read.
-pub struct Sieve<'a, O: RadixOrder, const IN_CLUSTER: bool> {
+pub struct Filter<'a, O: RadixOrder, const IN_CLUSTER: bool> {
     pub order: &'a O,
     pub keys: Global<O::Stored>,
     pub len: u32,
     /// That of the list.
     pub capacity: u32,
-    pub blocks: Listers<IN_CLUSTER>,
+    pub blocks: BlockSet<IN_CLUSTER>,
     /// Whether their [`Walk`] is spread.
     pub is_spread: bool,
 }
 
-impl<O: RadixOrder, const IN_CLUSTER: bool> Sieve<'_, O, IN_CLUSTER> {
+impl<O: RadixOrder, const IN_CLUSTER: bool> Filter<'_, O, IN_CLUSTER> {
     #[inline(always)]
     pub fn walk(&self, range: [u32; 2]) -> Walk<O::Stored> {
         Walk::new(self.keys, range, self.blocks, self.is_spread)
@@ -41,7 +41,7 @@ impl<O: RadixOrder, const IN_CLUSTER: bool> Sieve<'_, O, IN_CLUSTER> {
             let mut range = [0, threshold.index.saturating_add(1).min(self.len)];
             // After the threshold's index, its own code no longer passes.
             loop {
-                self.sift(range, bound);
+                self.list_range(range, bound);
                 if range[1] == self.len || bound == O::Code::ZERO {
                     return Listed {
                         len: self.blocks.end(),
@@ -58,7 +58,7 @@ impl<O: RadixOrder, const IN_CLUSTER: bool> Sieve<'_, O, IN_CLUSTER> {
 
     /// Lists the items in a `range` whose code is at most `bound`.
     #[inline(always)]
-    unsafe fn sift(&self, range: [u32; 2], bound: O::Code) {
+    unsafe fn list_range(&self, range: [u32; 2], bound: O::Code) {
         let Self { order, keys, capacity, blocks, .. } = *self;
         let test = order.are_at_most(bound);
         let walk = self.walk(range);
@@ -68,8 +68,8 @@ impl<O: RadixOrder, const IN_CLUSTER: bool> Sieve<'_, O, IN_CLUSTER> {
             for batch in 0..walk.batches {
                 blocks.append(capacity, walk.test(batch, &test), |bit| item(walk.position(batch, bit)));
             }
-            if walk.loose(range[0], 0) < range[1] && blocks.member == 0 && thread_idx() < WARP {
-                let index = walk.loose(range[0], lane_id());
+            if walk.unaligned(range[0], 0) < range[1] && blocks.member == 0 && thread_idx() < WARP {
+                let index = walk.unaligned(range[0], lane_id());
                 blocks.append(capacity, (index < range[1] && test([keys.near(index).load(); _])[0]).into(), |_| {
                     item(index)
                 });
