@@ -1,5 +1,5 @@
-//! Copies rows between a tensor with any strides and a packed array. A tile passes through shared memory, so that each
-//! side is accessed in its own best direction.
+//! Copies rows between a tensor with any strides and a packed array. As in a tiled transpose, the items pass through
+//! shared memory, so that the reads and the writes can each run along their own smaller stride.
 
 use crate::access::{Arguments, Uses};
 use crate::block::Side;
@@ -24,9 +24,9 @@ pub struct MoveRows {
     pub rows: u64,
     /// The number of items from each.
     pub len: u64,
-    /// A tile has two to this power rows, at most one for each thread. Its columns make up [`Self::TILE_LOG`].
+    /// A tile has `2^rows_log` rows, at most one for each thread, and `2^(TILE_LOG - rows_log)` columns.
     pub rows_log: u32,
-    /// Tiles that share the same rows.
+    /// The number of tiles along a row.
     pub tiles_along: u32,
 }
 
@@ -36,7 +36,7 @@ impl Arguments for MoveRows {
     }
 }
 
-/// Where each of the tile's rows starts, on both sides. The tile follows.
+/// The address of the tile's first item in each of its rows, in the source and in the destination. The tile follows.
 #[repr(C)]
 struct SharedLayout {
     from_rows: [Address; MoveRows::THREADS as usize],
@@ -49,7 +49,7 @@ impl MoveRows {
     /// A tile has two to this power items.
     pub const TILE_LOG: u32 = (Self::THREADS * ITEMS as u32).ilog2();
 
-    /// Shared memory for a block. Each row has a spare slot, for the banks' sake.
+    /// Shared memory for a block. Each row is padded by one slot, to avoid bank conflicts.
     pub const fn shared_bytes(item_bytes: u32) -> u32 {
         size_of::<SharedLayout>() as u32 + ((1 << Self::TILE_LOG) + Self::THREADS) * if item_bytes > 4 { 8 } else { 4 }
     }
@@ -62,20 +62,21 @@ impl MoveRows {
         let from_rows = shared_array!(SharedLayout, from_rows);
         let to_rows = shared_array!(SharedLayout, to_rows);
         let columns = (self.len - first_column).min(1 << columns_log) as u32;
-        // The thread's slot and address at `step`, and whether there is an item. If not, the address is that of
-        // another.
+        // The thread's slot and address at `step`, and whether the tile has an item there. If not, the address is that
+        // of some other item, so it is safe to load.
         let place = |side: &Side, starts: Shared<Address>, step: usize| {
             let index = step as u32 * Self::THREADS + thread_idx();
             let fast_log = if side.is_across != 0 { self.rows_log } else { columns_log };
             let slow = index >> fast_log;
             let fast = index & ((1 << fast_log) - 1);
             let (row, column) = if side.is_across != 0 { (fast, slow) } else { (slow, fast) };
-            // SAFETY: a barrier follows the writing of the rows' addresses.
+            // SAFETY: `row` is below `2^rows_log`, and the barrier in `run` follows the writing of that many addresses.
             let start = unsafe { starts.at(row).load() };
             let address = start.at(u64::from(column.min(columns - 1)).wrapping_mul(side.stride));
             (tile.at((row << columns_log) + row + column), address, row < rows && column < columns)
         };
-        // SAFETY: the whole block is here, every address is that of an item of the tile, and each slot has one writer.
+        // SAFETY: all threads of the block call this. Every address is that of an item of the tile, and only real items
+        // are stored. Each slot has one writer, and the barrier separates writing the slots from reading them.
         unsafe {
             let loaded: [From; ITEMS] = core::array::from_fn(|step| place(&self.from, from_rows, step).1.cast().load());
             for step in 0..ITEMS {
@@ -102,7 +103,8 @@ impl KernelBody<(), ()> for MoveRows {
         let first_row = u64::from(block_idx() / along) << self.rows_log;
         let first_column = u64::from(block_idx() % along) << (Self::TILE_LOG - self.rows_log);
         let rows = (self.rows - first_row).min(1 << self.rows_log) as u32;
-        // SAFETY: the whole block branches alike. Spare rows repeat the last, and the barrier follows the tables.
+        // SAFETY: the tables have a slot for each thread, and rows past the end repeat the final row's address. The
+        // barrier separates writing the tables from reading them, and the `match` is uniform across the block.
         unsafe {
             if thread_idx() >> self.rows_log == 0 {
                 let address = |side: &Side| {

@@ -1,4 +1,5 @@
-//! Sorts rows that fit a block. All its groups have the same work, so they share its barrier.
+//! Merge sorts packed rows that fit a block, each by a group of threads. All groups of a block have the same amount of
+//! work, so they can use the block's barrier.
 
 use super::tuning::RowShape;
 use crate::access::{Arguments, Uses};
@@ -13,7 +14,7 @@ use crate::thread::{Count, Item, Registers, Shaped, Slot, Tag, Tile};
 /// Items that a thread stores at once.
 const BATCH: usize = 4;
 
-/// Rows that lie end to end, and the first items of each in sorted order, which do too.
+/// The arguments of a sort of packed rows. The output is packed too, and has the first `keep` items of each sorted row.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Rows {
@@ -31,7 +32,8 @@ pub struct Rows {
     pub width_log: u32,
     /// The number of rows.
     pub count: u64,
-    /// If this says that the keys are even, [`SortRows`] sorts nothing.
+    /// If the probe found the keys evenly distributed, another kernel sorts the rows by code, and [`SortRows`] does
+    /// nothing.
     pub evenness: Evenness,
 }
 
@@ -46,7 +48,8 @@ impl Arguments for SortRows {
     }
 }
 
-/// Sorts rows of narrower keys, as one word each: the code above the index. Its shared memory is as for [`SortRows`].
+/// Sorts rows of 8-bit or 16-bit keys, each packed into one word: the code in the high half, and the index in the low
+/// half. Its shared memory is as for [`SortRows`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SortNarrowRows(pub Rows);
@@ -57,7 +60,8 @@ impl Arguments for SortNarrowRows {
     }
 }
 
-/// Divides numbers below 2^16 by one that is too.
+/// Divides by multiplying with a reciprocal, which is exact while both numbers are below 2^16. The fields are the
+/// divisor and `u32::MAX / divisor`.
 #[derive(Clone, Copy)]
 struct Divisor(u32, u32);
 
@@ -69,6 +73,7 @@ impl Divisor {
 
     #[inline(always)]
     fn quotient_and_rest(self, number: u32) -> (u32, u32) {
+        // The reciprocal is rounded down, which the added 1 makes up for.
         let quotient = multiply_high(number + 1, self.1);
         (quotient, number - quotient * self.0)
     }
@@ -112,18 +117,20 @@ impl<'a, S: Shaped> BlockRows<'a, S> {
         }
     }
 
-    /// What the thread loads at `step`. Spare slots repeat some item.
+    /// The item that the thread loads at `step`. A slot past the end of its row, or of the rows, repeats a real item.
     #[inline(always)]
     fn source_at<Stored: Copy>(&self, step: u32) -> Source<Stored> {
         let (row, column) = self.slots.quotient_and_rest(self.slot(step));
         self.source(row.min(self.count - 1), column.min(self.rows.len - 1))
     }
 
-    /// Ends the loading, sorts every row, and ends with a barrier.
+    /// Waits for the tile to be loaded, and sorts every row. `unusual` is what `load_tile` returned. It ends with a
+    /// barrier.
     #[inline(always)]
     unsafe fn sort<O: DeviceOrder, T: Tag>(&self, order: &O, tile: Tile<O::Key, T>, unusual: bool) {
         let group = Group::within_block(self.rows.width_log);
-        // SAFETY: the whole block is here, and has filled every slot.
+        // SAFETY: all threads of the block call this, and have filled every slot. The barrier in `finish_load`
+        // separates that from the sort, in which each group owns its row's slots.
         unsafe {
             let unusual = Group::of_block().finish_load(order, tile, self.items, unusual);
             let mine = tile.at((thread_idx() - group.rank) * self.items.get());
@@ -152,7 +159,7 @@ impl<'a, S: Shaped> BlockRows<'a, S> {
                     }
                 })
             };
-            // SAFETY: the offsets lie in the block's own part of the output.
+            // SAFETY: each offset is below `len`, so it lies in the block's own rows of the output, and has one writer.
             unsafe {
                 if !to.keys.is_null() {
                     each(&|offset, (key, _)| to.keys.cast().at(start).near(offset).store(key));
@@ -176,7 +183,8 @@ impl<O: DeviceOrder, T: Tag> KernelBody<O, T> for SortRows {
         let share = BlockRows::<RowShape<Slot<O::Key, T>>>::new(&self.0);
         let tile = Tile::<O::Key, T>::start();
         let has_indices = !self.0.from.values.is_null();
-        // SAFETY: the whole block is here, and reads only its own rows. The sort ends with a barrier.
+        // SAFETY: all warps read the same probe, so the early return is uniform across the block. Loads are clamped to
+        // the block's own rows, and the barrier that ends the sort separates it from reading the tile.
         unsafe {
             if self.0.evenness.is_even() == Some(true) {
                 return;
@@ -199,8 +207,9 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for SortNarrowRows {
     unsafe fn run(&self, order: &Narrow<B>) {
         let share = BlockRows::<RowShape<u32>>::new(&self.0);
         let tile = Tile::<u32, ()>::start();
-        // SAFETY: the whole block is here, and reads only its own rows, which are not the output. The sort ends with a
-        // barrier, and its words hold columns of the row.
+        // SAFETY: all threads of the block call this, and loads are clamped to its own rows. The barrier that ends the
+        // sort separates it from reading the tile. Each word's low half is a column of its row, and the input is not
+        // the output, so a key can be read again.
         unsafe {
             let words = Registers::from_fn(share.items, |step| {
                 let source = share.source_at::<B>(step);

@@ -4,7 +4,8 @@ use core::marker::PhantomData;
 
 use crate::thread::{Shape, Shaped};
 
-/// Widths double, and the larger counts fill the lengths between. The smaller ones are for rows that one thread sorts.
+/// The possible numbers of items for each thread. A group's width is a power of two, so the larger counts cover the row
+/// lengths between two widths. The smaller counts are for rows that one thread sorts, or that a wider group shares.
 pub const fn row_shape(item_bytes: usize) -> Shape {
     match item_bytes {
         ..=4 => Shape::new(&[5, 9, 17, 21, 25, 29, 33], 64),

@@ -1,4 +1,5 @@
-//! Reports the first row with a number out of range. The other kernels take such rows as empty, and say nothing.
+//! Reports the first row whose offsets, length, k, share or weights are invalid. The other kernels treat such a row as
+//! empty, and report nothing.
 
 use super::RowSet;
 use super::nucleus::is_share;
@@ -8,16 +9,16 @@ use crate::fault::{self, FaultSlot};
 use crate::simt::Global;
 use crate::simt::thread::{self, block_dim, block_idx, sync_threads_or, thread_idx};
 
-/// The arguments that a report can blame.
+/// The names of the arguments that a report can refer to.
 pub const BAD_ARGUMENTS: [&str; 5] = ["segments", "lengths", "ks", "shares", "weights"];
 
-/// Each row has a thread.
+/// Checks the rows, with one thread for each.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct CheckRows {
     /// The rows. Their keys aren't read.
     pub rows: RowSet,
-    /// Those of a top-p, or null.
+    /// For a top-p, each row's p. Otherwise null.
     pub shares: Global<f32>,
     /// Where to report.
     pub fault: FaultSlot,
@@ -34,7 +35,9 @@ impl KernelBody<(), ()> for CheckRows {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        // SAFETY: the whole block loops alike, and only rows that exist are read. Only the first bad row has none before.
+        // SAFETY: each barrier returns the same vote to all threads, so control flow is uniform across the block. A
+        // block gets past the first only if it has a row, so all earlier rows exist. Only the first bad row's thread
+        // finds no bad row before its own, so at most one thread reports.
         unsafe {
             let mine = if thread::index() < self.rows.count.into() { self.bad_argument(thread::index()) } else { None };
             if !sync_threads_or(mine.is_some()) {
@@ -56,12 +59,13 @@ impl KernelBody<(), ()> for CheckRows {
 }
 
 impl CheckRows {
-    /// The index in [`BAD_ARGUMENTS`] of what is wrong with this row of the launch, if anything is.
+    /// The index in [`BAD_ARGUMENTS`] of the argument that is invalid for this row of the launch, if any is.
     #[inline(always)]
     unsafe fn bad_argument(&self, index: u64) -> Option<u64> {
         let rows = &self.rows;
         let row = rows.first + index;
-        // SAFETY: the caller's row exists.
+        // SAFETY: the caller passes an index below `rows.count`, and each array that isn't null has an entry for each
+        // row.
         unsafe {
             match rows.range(index) {
                 None => Some(0),

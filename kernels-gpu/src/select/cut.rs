@@ -1,5 +1,6 @@
-//! Cuts long rows into pieces, so that they spread over the card. Each piece gives its own k least items, the
-//! *candidates*, and a second launch selects among those.
+//! Cuts long rows into *pieces*, so that a few rows can occupy the whole card. A first launch of
+//! [`TopRows`](super::TopRows) finds the k least items of each piece, the *candidates*, and a second launch selects
+//! among each row's candidates.
 
 use super::RowSet;
 use crate::access::{Arguments, Uses, addresses};
@@ -14,17 +15,17 @@ const NONE: u32 = u32::MAX;
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Cut {
-    /// Room for k keys and `u32` indices for each piece. Those of one row's pieces lie end to end.
+    /// Scratch for k keys and k `u32` indices for each piece. The candidates of one row lie end to end.
     pub candidates: Arrays,
-    /// For segments: the first piece of each. Otherwise null, and every row has room for the most pieces.
+    /// For segments: the number of each one's first piece. Otherwise null, and every row has `most_pieces` numbers.
     pub firsts: Global<u32>,
     /// For segments: the segment of each piece.
     pub owners: Global<u32>,
-    /// For segments: the number of pieces, which starts as zero.
+    /// For segments: a counter that allocates the pieces. It starts as zero.
     pub listed: Global<u64>,
-    /// The pieces that there is room for, in all.
+    /// The number of pieces, of all rows, that the scratch has room for.
     pub room: u32,
-    /// The most for a row. With fewer than two, nothing is cut.
+    /// The most pieces of one row. If it is below two, nothing is cut.
     pub most_pieces: u32,
     /// The shortest piece, except for a row's last: at least k.
     pub least_len: u32,
@@ -51,7 +52,7 @@ impl Cut {
     /// The pieces of this row of `len` items, if it has several.
     ///
     /// # Safety
-    /// The row exists, and any segments are listed.
+    /// The row exists. For segments, [`ListPieces`] has run.
     #[inline(always)]
     pub(super) unsafe fn pieces_of(&self, row: u32, len: u32) -> Option<Pieces> {
         if self.most_pieces < 2 || len <= self.least_len {
@@ -60,16 +61,16 @@ impl Cut {
         let first = if self.firsts.is_null() {
             row * self.most_pieces
         } else {
-            // SAFETY: the listing wrote an entry for each row.
+            // SAFETY: `ListPieces` wrote an entry for each segment that is longer than `least_len`, as this one is.
             unsafe { self.firsts.near(row).load() }
         };
         (first != NONE).then(|| Pieces { first, count: len.div_ceil(self.piece_len(len)), len: self.piece_len(len) })
     }
 
-    /// The pieces of all rows, some of which may be empty.
+    /// The number of pieces of all rows. Some of them may be empty.
     #[inline(always)]
     pub(super) unsafe fn count(&self) -> u32 {
-        // SAFETY: the caller has listed any segments.
+        // SAFETY: with segments, `listed` points to the counter, and the earlier launch of `ListPieces` has ended.
         if self.firsts.is_null() { self.room } else { unsafe { self.listed.load() }.min(self.room.into()) as u32 }
     }
 
@@ -79,12 +80,12 @@ impl Cut {
         if self.firsts.is_null() {
             return Some(piece / self.most_pieces.max(1));
         }
-        // SAFETY: the caller has listed the segments.
+        // SAFETY: `ListPieces` wrote an owner for each piece below the count.
         Some(unsafe { self.owners.near(piece).load() }).filter(|&owner| owner != NONE)
     }
 }
 
-/// Fills the cut's lists for segments. Any number of threads share them.
+/// Allocates the pieces of segments, and fills the cut's `firsts` and `owners`. The grid may have any size.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ListPieces {
@@ -106,7 +107,8 @@ impl KernelBody<(), ()> for ListPieces {
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
         let cut = &self.cut;
-        // SAFETY: the counter gives each segment its own pieces, cut off at the room. Only ranges that overlap reach that.
+        // SAFETY: each segment has one thread, and the atomic counter gives it a range of pieces of its own. No owner
+        // is written at or past `room`, which only overlapping segments can reach.
         thread::for_each_index(self.rows.count.into(), |row| unsafe {
             let len = self.rows.get(row as u32).len;
             if len > cut.least_len {

@@ -4,28 +4,31 @@ use crate::block::Arrays;
 use crate::simt::warp::WARP;
 use crate::simt::{Global, zeroed};
 
+/// One row's part of the output arrays. A *place* is an offset from `start`.
 #[derive(Clone, Copy)]
 pub struct Destination {
     /// The keys and the indices. Either may be null.
     pub arrays: Arrays,
-    /// The size of an index there, or zero.
+    /// The size of an index in bytes: 4, 8, or 0 if there are no indices.
     pub index_bytes: u32,
     /// The first item's position.
     pub start: u64,
 }
 
 impl Destination {
-    /// The same, this many `places` further on.
+    /// The same arrays, starting this many `places` further on.
     #[inline(always)]
     pub fn after(self, places: u32) -> Self {
         Self { start: self.start + u64::from(places), ..self }
     }
 
+    /// Writes one item's key and index, as far as the output has them.
+    ///
     /// # Safety
     /// The destination has this place, which no other thread writes.
     #[inline(always)]
     pub unsafe fn put<Stored: Copy>(self, place: u32, key: Stored, index: u64) {
-        // SAFETY: each array that there is has this place, which is this thread's.
+        // SAFETY: the caller's place is in bounds of each array that is present, and only this thread writes it.
         unsafe {
             if !self.arrays.keys.is_null() {
                 self.arrays.keys.cast().at(self.start).near(place).store(key);
@@ -39,7 +42,8 @@ impl Destination {
         }
     }
 
-    /// Puts items in the `first` place and then in every 32nd, as far as they lie within `len` places from there.
+    /// Writes items to the places `first`, `first + 32` and so on, as long as they are below `first + len`. A warp's
+    /// stores are then coalesced.
     ///
     /// # Safety
     /// As for [`Self::put`].
@@ -55,13 +59,13 @@ impl Destination {
         unsafe fn store<T: Copy, const N: usize>(first: Global<T>, len: u32, item: impl Fn(usize) -> T) {
             for step in 0..N {
                 if step as u32 * WARP < len {
-                    // SAFETY: the place lies within the length.
+                    // SAFETY: the offset is below `len`, so it is one of the places that the caller owns.
                     unsafe { first.at(step as u64 * u64::from(WARP)).store(item(step)) };
                 }
             }
         }
         let Self { arrays, index_bytes, start } = self;
-        // SAFETY: each array that there is has these places, which are this thread's.
+        // SAFETY: the caller's places are in bounds of each array that is present, and only this thread writes them.
         unsafe {
             if !arrays.keys.is_null() {
                 store::<_, N>(arrays.keys.cast().at(start).near(first), len, |step| keys[step]);

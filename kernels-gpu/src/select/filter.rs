@@ -1,4 +1,5 @@
-//! Reads a row once, and lists the items that pass a threshold. Only those cost more than a comparison.
+//! Reads a row once, and appends the items that pass a [threshold](super::threshold) to the [list](super::shortlist). A
+//! key that doesn't pass costs one comparison.
 
 use super::ranked::Ranked;
 use super::ranking::Listed;
@@ -14,10 +15,10 @@ pub struct Filter<'a, O: RadixOrder, const IN_CLUSTER: bool> {
     pub order: &'a O,
     pub keys: Global<O::Stored>,
     pub len: u32,
-    /// That of the list.
+    /// The list's capacity.
     pub capacity: u32,
     pub blocks: BlockSet<IN_CLUSTER>,
-    /// Whether their [`Walk`] is spread.
+    /// Whether the blocks' [`Walk`] is spread.
     pub is_spread: bool,
 }
 
@@ -27,19 +28,21 @@ impl<O: RadixOrder, const IN_CLUSTER: bool> Filter<'_, O, IN_CLUSTER> {
         Walk::new(self.keys, range, self.blocks, self.is_spread)
     }
 
-    /// Lists the items that pass the last of the blocks' thresholds. The first block learns how many do. Its list is only
-    /// complete if they fit.
+    /// Lists the items that pass the greatest of the blocks' thresholds. In the first block, the result's `len` is the
+    /// number that pass. The list is complete only if that is within the capacity.
     ///
     /// # Safety
-    /// All threads of the blocks call this, and a barrier follows any earlier call. It starts and ends with one.
+    /// All threads of the blocks call this, and a barrier separates it from any earlier call. It starts and ends with a
+    /// barrier.
     #[inline(always)]
     pub unsafe fn list_passing(&self, threshold: Ranked<O::Code>) -> Listed {
-        // SAFETY: the caller's contract.
+        // SAFETY: all threads of the blocks call this, and `begin` gives them one threshold, so the loop is uniform
+        // across them. Both ranges lie within `0..len`.
         unsafe {
             let threshold = self.blocks.begin(threshold);
             let mut bound = threshold.code.min(self.order.greatest_code());
             let mut range = [0, threshold.index.saturating_add(1).min(self.len)];
-            // After the threshold's index, its own code no longer passes.
+            // Up to the threshold's index, its own code passes. After that index, only lesser codes do.
             loop {
                 self.list_range(range, bound);
                 if range[1] == self.len || bound == O::Code::ZERO {
@@ -62,7 +65,8 @@ impl<O: RadixOrder, const IN_CLUSTER: bool> Filter<'_, O, IN_CLUSTER> {
         let Self { order, keys, capacity, blocks, .. } = *self;
         let test = order.are_at_most(bound);
         let walk = self.walk(range);
-        // SAFETY: whole warps branch alike, and every position lies in the range. A key that was just read is in the cache.
+        // SAFETY: control flow is uniform across each warp, as `append` needs. Only bits of real keys are set, so every
+        // position lies in the range. Reading a passing key again is cheap, since it is still in the cache.
         unsafe {
             let item = |index: u32| Ranked { index, code: order.code_of(keys.near(index).load()) };
             for batch in 0..walk.batches {

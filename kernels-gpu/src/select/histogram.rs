@@ -1,21 +1,23 @@
-//! The histogram of one pass of a radix selection: a window of values, its bins, and the search for the bin with some rank.
+//! The histogram of one pass of a [radix select](super::bracket): a window of values, its bins, and the search for the
+//! bin that contains a rank.
 
 use crate::order::Bits;
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, Summand, WARP, lane_id, warp_id};
 use crate::simt::{Global, Shared, pin};
 
+/// The most bins of a histogram. Blocks of fewer than 256 threads have fewer.
 pub const MOST_BINS: u32 = 2048;
 
-/// The first threads each look after this many bins.
+/// Each of the block's first threads owns this many consecutive bins, which it clears, reads and scans.
 pub const BINS_PER_THREAD: usize = 8;
 
 /// One thread's bins.
 pub type Counts<T> = [T; BINS_PER_THREAD];
 
-/// A count, or a sum of weights.
+/// What a bin holds: a count (`u32`), or in a top-p a sum of weights (`u64`).
 pub trait Amount: Summand + Ord {
-    /// Adds it to a `sum` that is live, and that only atomics touch meanwhile.
+    /// Adds it atomically to a `sum` that is in bounds, and that only atomics touch meanwhile.
     unsafe fn add_to(self, sum: Global<Self>);
     /// The same in shared memory.
     unsafe fn add_in_block(self, sum: Shared<Self>);
@@ -24,13 +26,13 @@ pub trait Amount: Summand + Ord {
 impl Amount for u32 {
     #[inline(always)]
     unsafe fn add_to(self, sum: Global<Self>) {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller's `sum` is in bounds, and concurrent accesses to it are all atomic.
         unsafe { sum.add(self) }
     }
 
     #[inline(always)]
     unsafe fn add_in_block(self, sum: Shared<Self>) {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller's `sum` is in bounds, and only atomics touch it until the next barrier.
         unsafe { sum.atomic_add(self) };
     }
 }
@@ -38,13 +40,14 @@ impl Amount for u32 {
 impl Amount for u64 {
     #[inline(always)]
     unsafe fn add_to(self, sum: Global<Self>) {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller's `sum` is in bounds, and concurrent accesses to it are all atomic.
         unsafe { sum.atomic_add(self) };
     }
 
     #[inline(always)]
     unsafe fn add_in_block(self, sum: Shared<Self>) {
-        // SAFETY: the caller's contract covers both words. Shared memory adds those much sooner than a whole sum.
+        // Two 32-bit atomics, with the carry added by hand, are much faster in shared memory than one of 64 bits.
+        // SAFETY: both words lie in the caller's `sum`, and only atomics touch them until the next barrier.
         unsafe {
             let before = sum.cast::<u32>().atomic_add(self as u32);
             sum.cast::<u32>().at(1).atomic_add(((self + u64::from(before)) >> 32) as u32);
@@ -64,6 +67,7 @@ pub const fn bins_for(threads: u32) -> u32 {
     if bins < MOST_BINS { bins } else { MOST_BINS }
 }
 
+/// Whether this thread owns any bins. It is uniform across each warp.
 #[inline(always)]
 pub fn has_bins() -> bool {
     thread_idx() < bins_for(block_dim()) / BINS_PER_THREAD as u32
@@ -94,7 +98,7 @@ impl<B: Bits> Window<B> {
         value.wrapping_sub(self.low) <= self.span()
     }
 
-    /// A bin is two to this power wide.
+    /// The base-2 logarithm of a bin's width: the least with which the block's bins cover the window.
     #[inline(always)]
     pub fn shift(self) -> u32 {
         (B::BITS - self.span().leading_zeros()).saturating_sub(bins_for(block_dim()).trailing_zeros())
@@ -106,7 +110,7 @@ impl<B: Bits> Window<B> {
         (value.wrapping_sub(self.low) >> shift).widen() as u32
     }
 
-    /// The values of a bin that has some.
+    /// The window of one `bin`, which must start inside this window.
     #[inline(always)]
     pub fn of_bin(self, bin: u32) -> Self {
         let first = B::truncate(bin.into()) << self.shift();
@@ -120,20 +124,21 @@ impl<B: Bits> Window<B> {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
-    /// The values that both contain. There are some.
+    /// The values that both contain. The two must overlap.
     #[inline(always)]
     pub fn intersection(self, other: Self) -> Self {
         Self { low: self.low.max(other.low), high: self.high.min(other.high) }
     }
 
-    /// Contains nothing, as far as [`Self::hull`] goes.
+    /// The identity of [`Self::hull`].
     pub const EMPTY: Self = Self { low: B::MAX, high: B::ZERO };
 }
 
 /// A block's bins in shared memory.
 ///
 /// # Safety
-/// For every method: barriers part the counting from the clearing and the taking.
+/// For every method: the pointer has [`bins_for`] words, and a barrier separates counting from clearing and from
+/// taking.
 #[derive(Clone, Copy)]
 pub struct Bins(pub Shared<u32>);
 
@@ -141,7 +146,8 @@ impl Bins {
     #[inline(always)]
     pub unsafe fn clear(self) {
         if has_bins() {
-            // SAFETY: a thread that has bins writes only its own, and a barrier follows before any counting.
+            // SAFETY: a thread writes only the bins that it owns, and the caller's barrier separates this from any
+            // counting.
             unsafe { self.0.cast().at(thread_idx()).store([0u32; BINS_PER_THREAD]) };
         }
     }
@@ -155,7 +161,7 @@ impl Bins {
         }
     }
 
-    /// Counts the value. The bins at the window's ends take all that lie beyond it.
+    /// Counts the value. One that lies outside the window counts as the window's nearer end.
     #[inline(always)]
     pub unsafe fn count_clamped<B: Bits>(self, window: Window<B>, shift: u32, value: B) {
         let distance = value.max(window.low).wrapping_sub(window.low).min(window.span());
@@ -163,7 +169,7 @@ impl Bins {
         unsafe { self.0.at((distance >> shift).widen() as u32).increment() };
     }
 
-    /// The thread's own counts, which it clears.
+    /// Returns the counts of the bins that this thread owns, and clears those bins.
     #[inline(always)]
     pub unsafe fn take(self) -> Counts<u32> {
         // SAFETY: a barrier follows the counting, and the thread reads and clears only its own bins.
@@ -175,26 +181,27 @@ impl Bins {
     }
 }
 
-/// The bin that holds a rank.
+/// The bin that contains a rank.
 #[derive(Clone, Copy)]
 pub struct Found<T> {
-    /// [`Self::PAST`] if the rank lies past all of them.
+    /// Its index, or [`Self::PAST`] if the rank lies past all bins.
     pub bin: u32,
-    /// What lies before it.
+    /// The total of everything before the bin, including what lies below the window.
     pub below: T,
-    /// What lies in it.
+    /// The bin's own total.
     pub within: T,
-    /// In a cluster, what the earlier blocks have in the bins before it, and in it.
+    /// In a cluster, the totals that the blocks before this one have in the earlier bins, and in this bin.
     pub earlier: [T; 2],
 }
 
 impl<T: Amount> Found<T> {
     pub const PAST: u32 = u32::MAX;
 
-    /// Leaves it in a [`FindRoom`], for after the next barrier.
+    /// Stores it in a [`FindRoom`], from which all threads load it after the next barrier.
     #[inline(always)]
     unsafe fn store(self, room: Shared<u64>) {
-        // SAFETY: the caller's barrier follows the last reading, and it is the only writer.
+        // SAFETY: these slots lie in the `FindRoom`, after the warps' sums. One thread calls this, and the barrier in
+        // `start_of` separates it from the previous `load`.
         unsafe {
             room.at(WARP).cast().store([self.below, self.within]);
             room.at(WARP + 2).cast().store(self.bin);
@@ -203,7 +210,7 @@ impl<T: Amount> Found<T> {
 
     #[inline(always)]
     unsafe fn load(room: Shared<u64>) -> Self {
-        // SAFETY: the caller's barrier follows the storing.
+        // SAFETY: these slots lie in the `FindRoom`, and the barrier in `find_bin` separates this from `store`.
         unsafe {
             let [below, within]: [T; 2] = room.at(WARP).cast().load();
             Self { bin: room.at(WARP + 2).cast().load(), below, within, earlier: [T::default(); 2] }
@@ -211,18 +218,21 @@ impl<T: Amount> Found<T> {
     }
 }
 
-/// Shared memory for [`find_bin`].
+/// Shared memory for [`find_bin`]: a sum for each warp, and then the result.
 pub type FindRoom = [u64; WARP as usize + 4];
 
-/// In a thread that has bins, the sum of all bins before its own. It holds a barrier.
+/// An exclusive prefix sum over the histogram: in a thread that owns bins, the total of all bins before them. It
+/// contains a barrier.
 ///
 /// # Safety
-/// The whole block calls this, each thread with its own `counts`. A barrier follows the last use of the `room`.
+/// All threads of the block call this, each with its own `counts`. A barrier separates it from the previous use of the
+/// `room`.
 #[inline(always)]
 pub unsafe fn start_of<T: Amount>(counts: &Counts<T>, room: Shared<u64>) -> T {
     let (sums, total) = (room.cast::<T>(), sum_of(counts));
     let mut start = T::default();
-    // SAFETY: whole warps have bins. Each writes its own sum before the barrier, and reads those of earlier warps after it.
+    // SAFETY: `has_bins` is uniform across a warp, so all lanes take part in its sums. Each warp writes its own slot
+    // before the barrier, and reads the slots of earlier warps after it.
     unsafe {
         if has_bins() {
             start = warp::inclusive_sum(total) - total;
@@ -238,14 +248,15 @@ pub unsafe fn start_of<T: Amount>(counts: &Counts<T>, room: Shared<u64>) -> T {
     start
 }
 
-/// Finds the bin that holds `rank`, from 0, given what lies `below` the window, which is at most that. It holds two
-/// barriers.
+/// Finds the bin that contains `rank`, which counts from 0. `below` is the total below the window, and is at most
+/// `rank`. It contains two barriers.
 ///
 /// # Safety
 /// As for [`start_of`].
 #[inline(always)]
 pub unsafe fn find_bin<T: Amount>(counts: &Counts<T>, below: T, rank: T, room: Shared<u64>) -> Found<T> {
-    // SAFETY: the whole block is here. Exactly one thread has the answer, and barriers surround its writing.
+    // SAFETY: all threads of the block call this. Exactly one has the rank in its bins, or is the last and finds it
+    // past them. That thread stores the result between the two barriers.
     unsafe {
         let (start, total) = (below + start_of(counts, room), sum_of(counts));
         let is_last = thread_idx() == bins_for(block_dim()) / BINS_PER_THREAD as u32 - 1;

@@ -1,5 +1,14 @@
-//! The least item of each row, in any layout. Threads side by side take whichever lie closer together: the items of a
-//! row, or the rows.
+//! Top-1: a reduction to the least item of each row, in any layout. To coalesce the loads, neighbouring threads take
+//! neighbouring items of one row, or the same item of neighbouring rows if those are closer in memory.
+//!
+//! A long row is split into *pieces*, each reduced by up to one block, and a second launch reduces the pieces' minima.
+//! With one piece of six keys and two threads:
+//!
+//! ```text
+//! keys        8 3 5 3 9 4
+//! thread 0    8   5   9       its least is 5, at index 2
+//! thread 1      3   3   4     its least is 3, at index 1, which is the result
+//! ```
 
 use super::destination::Destination;
 use super::ranked::Ranked;
@@ -12,8 +21,8 @@ use crate::simt::thread::{block_idx, sync_threads, thread_idx};
 use crate::simt::{Address, Global, Shared};
 use crate::thread::{Count, Registers, Shaped};
 
-/// Writes the least item of each piece of each row. A block has [`Self::THREADS`] threads and [`Self::shared_bytes`], and
-/// takes one piece of as many rows as it has threads for.
+/// Writes the least item of each piece of each row. A block has [`Self::THREADS`] threads and [`Self::shared_bytes`],
+/// and takes one piece of as many rows as it has threads for.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FindLeast {
@@ -29,11 +38,11 @@ pub struct FindLeast {
     pub rows: u32,
     /// Their length.
     pub len: u32,
-    /// The pieces of each, none of which is empty.
+    /// The number of pieces of each row. None is empty.
     pub pieces: u32,
     /// The length of all but the last.
     pub piece_len: u32,
-    /// A piece has two to this power threads.
+    /// The base-2 logarithm of the number of threads that share a piece.
     pub width_log: u32,
 }
 
@@ -54,7 +63,7 @@ impl FindLeast {
 
     #[inline(always)]
     unsafe fn key<Stored: Copy>(&self, row: Address, index: u32) -> Stored {
-        // SAFETY: the caller's index is inside the row.
+        // SAFETY: the caller's index is below the row's length, so this is the address of one of its keys.
         unsafe { row.at(u64::from(index).wrapping_mul(self.from.stride)).cast().load() }
     }
 
@@ -65,7 +74,7 @@ impl FindLeast {
         let mut least = Ranked::NONE;
         while first < end {
             let index = |step: u32| (first + (step << self.width_log)).min(end - 1);
-            // SAFETY: the indices are inside the row, and steps stay below the count.
+            // SAFETY: each index is clamped to `end - 1`, which is inside the row. Steps stay below the batch's count.
             unsafe {
                 let keys = Registers::from_fn(batch, |step| self.key(row, index(step)));
                 batch.for_each(|step| {
@@ -88,7 +97,8 @@ impl<O: RadixOrder> KernelBody<O, ()> for FindLeast {
         let start = piece * self.piece_len;
         // Spare threads repeat the last row.
         let keys = self.from.row(assignment.row.min(self.rows - 1).into());
-        // SAFETY: the whole block is here, and each piece of each row has one first member.
+        // SAFETY: all threads of the block reach the reduction's barriers. Reads are clamped to an existing row, and
+        // only member 0 of an existing row writes its piece's result.
         unsafe {
             let own = self.least(order, keys, start + assignment.member, self.len.min(start + self.piece_len));
             let least = self.least_of_members(own, &assignment);
@@ -99,11 +109,11 @@ impl<O: RadixOrder> KernelBody<O, ()> for FindLeast {
     }
 }
 
-/// A thread's place among those that share a piece of a row.
+/// A thread's row, and its index among the *members*: the threads that share a piece of that row.
 struct Assignment {
     row: u32,
     member: u32,
-    /// The threads from one member to the next.
+    /// The difference in thread index from one member to the next.
     step: u32,
 }
 
@@ -120,11 +130,13 @@ impl FindLeast {
         }
     }
 
-    /// Gives the first member the least of all. The whole block calls this, and it holds a barrier for each level.
+    /// A tree reduction in shared memory, whose result is in member 0. All threads of the block call this, and it
+    /// contains a barrier for each level.
     #[inline(always)]
     unsafe fn least_of_members<B: Bits>(&self, mut least: Ranked<B>, assignment: &Assignment) -> Ranked<B> {
         let mine = Shared::start().at(thread_idx());
-        // SAFETY: in each level, the upper half of the members that are left writes, and the lower half reads.
+        // SAFETY: each thread has a slot. In each level, the upper half of the remaining members writes before the
+        // barrier, and the lower half reads after it. No slot is written twice.
         unsafe {
             for level in (0..self.width_log).rev() {
                 if assignment.member >> level == 1 {
@@ -145,7 +157,7 @@ impl FindLeast {
         let position = u64::from(row) * u64::from(self.len) + u64::from(offset);
         let start = u64::from(row) * u64::from(self.pieces);
         let to = Destination { arrays: self.output, index_bytes: self.index_bytes, start };
-        // SAFETY: the caller's item exists, and it alone writes this piece's place.
+        // SAFETY: the row exists and `offset` is below its length. Only this thread writes the piece's place.
         unsafe {
             let index = if self.indices.is_null() { offset } else { self.indices.at(position).load() };
             to.put::<O::Stored>(piece, self.key(keys, offset), index.into());

@@ -1,9 +1,18 @@
-//! Finds a threshold from the first batch of a spread [`Walk`], which costs no further reads of memory.
+//! Finds a [threshold](super::threshold) from the first batch of a spread [`Walk`]. The filter reads that batch anyway,
+//! so the threshold costs no further traffic to device memory.
 //!
-//! A thread's keys form four *stripes*. At least q items are no greater than the q-th least of the stripes' minima, and if q is well
-//! below their number, not many more of the batch are: about 64 for q = 50 and 128 stripes. Each further batch adds about as many.
+//! Each thread divides its keys of the batch into four *stripes*, and keeps the minimum of each. The *quota* q is the
+//! number of minima that must pass. At least q items are no greater than the q-th least minimum, and if q is well below
+//! the number of stripes, not many more of the batch are: about 64 for q = 50 and 128 stripes. Each further batch adds
+//! about as many.
 //!
-//! With q = k, enough items are sure to pass. With many batches, a [smaller quota](estimated_quota) is almost sure to do.
+//! ```text
+//! stripes    (9 4)  (7 8)  (2 5)  (6 3)
+//! minima      4      7      2      3        for q = 3 the threshold is 4, which 2, 3 and 4 pass
+//! ```
+//!
+//! With q = k, enough items are sure to pass. With many batches, a [smaller quota](estimated_quota) is almost surely
+//! enough, and lets far fewer pass.
 
 use super::bracket::Bracket;
 use super::histogram::Window;
@@ -20,7 +29,7 @@ use crate::simt::warp::{self, WARP, lane_id};
 /// The stripes of each thread.
 pub const STRIPES: usize = 4;
 
-/// Up to this quota, a block of one warp needs only the least of each thread's minima.
+/// Up to this quota, a block of one warp sorts its lanes' least values instead of building a histogram.
 const MOST_IN_A_WARP: u32 = 16;
 
 /// The most minima that may pass, for a `quota` that must. A few spare ones cost less than another pass of the search.
@@ -29,22 +38,24 @@ pub const fn most_minima(quota: u32) -> u32 {
     quota + quota / 8 + 2
 }
 
-/// If it is at most half of `kept`, a quota for the least minimum of each of so many `threads`, among keys of this size in so many
-/// `batches`.
+/// A quota below `kept` for a row of many `batches`, of which the first serves as a sample. It applies to one minimum
+/// for each of the `threads`. `None` unless it is at most half of `kept`, and of `threads`.
 ///
-/// The first batch almost surely has fewer wanted items than that. Where neighbouring keys are alike it may have them all, but then a whole
-/// load passes with each minimum.
+/// The first batch almost surely has fewer of the wanted items than this quota. If neighbouring keys are similar, it
+/// may have all of them. But then a whole load passes with each minimum, so a quota of `kept` over the keys of a load
+/// is enough.
 #[inline(always)]
 pub fn estimated_quota(kept: u32, batches: u32, key_bytes: usize, threads: u32) -> Option<u32> {
     let quota = surely_above(kept as f32 * reciprocal(batches as f32)).max(kept / keys_per_load(key_bytes) + 2);
     (2 * quota <= kept.min(threads)).then_some(quota)
 }
 
-/// A threshold that `kept` of the block's items pass, unless it has too few, or it `may_estimate` and is unlucky. The walk is over
-/// `len` keys.
+/// A threshold that at least `kept` of the block's items pass. Fewer may pass if the block has too few items, or if it
+/// `may_estimate` and the estimate is too low. The walk is over `len` keys.
 ///
 /// # Safety
-/// The whole block calls this, after a barrier. There are more keys than a warp has lanes, so the walk has a batch.
+/// All threads of the block call this, after a barrier. There are more keys than a warp has lanes, so the walk has a
+/// batch.
 #[inline(always)]
 pub unsafe fn threshold<O: RadixOrder>(
     order: &O,
@@ -54,10 +65,12 @@ pub unsafe fn threshold<O: RadixOrder>(
     may_estimate: bool,
 ) -> Ranked<O::Code> {
     let mut quota = kept;
-    // A stripe with no key has the greatest value, which no window contains.
+    // A stripe with no key keeps `MAX`, which no window contains.
     let mut values = [O::Code::MAX; STRIPES];
     let mut tied_code = None;
-    // SAFETY: all threads get the same answers, so they loop alike. Barriers follow the clearing of the bins, and each counting.
+    // SAFETY: the walk has a batch 0. Every branch around a barrier or a shuffle depends only on values that are
+    // uniform across the block. The barrier in `hull` separates clearing the bins from counting, and in each pass
+    // barriers separate counting from taking, and taking from the next counting.
     unsafe {
         let visit = |bit: u32, keys, is_real: bool| {
             if is_real {
@@ -106,7 +119,8 @@ pub unsafe fn threshold<O: RadixOrder>(
                 return Ranked { code, ..Ranked::NONE };
             }
 
-            // Too many tie. So search again among the positions of each thread's first keys that pass.
+            // Too many minima tie with the threshold, or there are too few. So search again for an index that breaks
+            // the tie, among the positions of the first four keys of each thread that pass.
             let mut passing = walk.test(0, &order.are_at_most(code));
             for stripe in 0..STRIPES {
                 let position = || O::Code::truncate(walk.position(0, passing.trailing_zeros()).into());
@@ -119,10 +133,11 @@ pub unsafe fn threshold<O: RadixOrder>(
     }
 }
 
-/// The `quota`-th of the lanes' `least` values, unless many tie with it. A bitonic sort takes far fewer instructions than a histogram.
+/// The `quota`-th least of the lanes' values, or `None` if too many tie with it. A bitonic sort across the warp takes
+/// far fewer instructions than a histogram.
 #[inline(always)]
 unsafe fn in_one_warp<B: Bits>(mut least: B, quota: u32) -> Option<B> {
-    // SAFETY: the whole warp is here.
+    // SAFETY: the block is one warp, all of whose lanes call this, and the loops' bounds are constants.
     unsafe {
         for level in 1..WARP.ilog2() + 1 {
             for step in 0..level {
@@ -137,8 +152,8 @@ unsafe fn in_one_warp<B: Bits>(mut least: B, quota: u32) -> Option<B> {
     }
 }
 
-/// The thread's part of the window to search. If the threads' own least values can fill the `quota`, the others may lie outside,
-/// which makes the bins much narrower.
+/// The thread's contribution to the window that is searched. If the block has at least `quota` threads, the window need
+/// only cover each thread's least value, which makes the bins much narrower.
 #[inline(always)]
 fn own_window<B: Bits>(values: [B; STRIPES], quota: u32) -> Window<B> {
     let real = |value: B| if value == B::MAX { B::ZERO } else { value };

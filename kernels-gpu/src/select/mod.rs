@@ -1,16 +1,28 @@
-//! Selection in rows: top-k, top-p, partition, and the keys at given ranks. The order is always ascending: the largest
-//! keys are the least of a descending order. `bracket.rs` and `radix_select/` have worked examples.
+//! Selection in rows: top-k, top-p, partition, and the keys at given ranks. Every kernel selects the least items: the
+//! largest keys are the least of a descending order.
 //!
 //! | Kernel | For | Method |
 //! | --- | --- | --- |
 //! | [`FindLeast`] | k = 1 | a reduction, on any layout |
-//! | [`RadixTop`], [`RadixTopInCluster`] | keys of up to four bytes: a few rows, or a large k | radix selection, in registers |
-//! | [`TopRows`], [`TopRowsInCluster`] | otherwise, a k far below the row's length | a threshold, one read, and a sort of the few that pass |
-//! | [`RadixSelect`] | any other k, partition and ranks | radix selection that keeps the items' old order, usually with two reads |
-//! | [`SiftRows`] | large k in very long rows | a threshold and one read, which leave that only a few items |
-//! | [`CountNuclei`] | top-p | radix selection, with weights for counts. It gives each row its k. |
+//! | [`RadixTop`], [`RadixTopInCluster`] | keys of up to 4 bytes: few rows, or large k | radix select in registers |
+//! | [`TopRows`], [`TopRowsInCluster`] | otherwise, k far below the row's length | filter by a threshold, then sort |
+//! | [`RadixSelect`] | any other k, partition and ranks | a stable radix select, usually with two reads |
+//! | [`SiftRows`] | large k in very long rows | filter by a threshold, to shorten the input of [`RadixSelect`] |
+//! | [`CountNuclei`] | top-p | radix select on sums of weights, which gives each row its k |
 //!
-//! Samples only ever decide the time. Items rank by their code and then by their index, so no two rank alike.
+//! There are two methods. Radix select (`bracket.rs`) counts the keys into a histogram, finds the bin that contains the
+//! rank, and goes on with that bin's keys. The other (`top.rs`) guesses a threshold that a few more than k items pass,
+//! and sorts only those. Both files have worked examples. Samples decide how long a call takes, but never which items
+//! it selects.
+//!
+//! | Word | Meaning |
+//! | --- | --- |
+//! | *item* | A key with its index. Items rank by code and then by index, so no two have the same rank. |
+//! | *kept* | The number of items that are wanted of one row: k, or fewer if the row is short or has its own limit |
+//! | *team* | The blocks that share a row (`team/`) |
+//! | *part* | A consecutive range of a row that one block of a team reads |
+//! | *list* | The buffer in shared memory that collects the items which one block then ranks (`shortlist.rs`) |
+//! | *place*, *slot* | An offset in a row's output; an offset in an array in shared memory |
 
 mod bracket;
 mod check;

@@ -4,6 +4,7 @@ use core::marker::PhantomData;
 
 use crate::order::{Bits, DeviceOrder};
 
+/// A code with its index. It is packed so that wide codes waste no shared memory.
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
 pub struct Ranked<B> {
@@ -45,7 +46,7 @@ impl<B: Bits> Ranked<B> {
     }
 }
 
-/// The order of such items.
+/// Orders [`Ranked`] items for the merge sort.
 #[derive(Clone, Copy)]
 pub struct ByRank<B>(pub PhantomData<B>);
 

@@ -1,8 +1,8 @@
-//! The last step of a top-k. A block has [listed](super::shortlist) the wanted items of its keys and a few more. It finds the rank
-//! of each, and writes those that are wanted.
+//! The final step of a top-k. A block's [list](super::shortlist) has the wanted items and a few more. The block finds
+//! the rank of each item in the list, and writes the wanted ones to those places of the output.
 //!
-//! The items are counted into bins that share their range equally. An item's rank is its bin's start, plus the items of that bin
-//! which come before it:
+//! The method is a bucket sort. The items are counted into bins of equal width. An item's rank is the start of its bin,
+//! plus the number of items in that bin which come before it:
 //!
 //! ```text
 //! listed codes    31 12 35 17 11
@@ -10,7 +10,7 @@
 //! ranks           3  1  4  2  0
 //! ```
 //!
-//! If a bin is crowded, the list is merge sorted instead.
+//! If a bin has too many items, the list is merge sorted instead. A very short list is ranked by comparing all pairs.
 
 use core::marker::PhantomData;
 
@@ -28,56 +28,60 @@ use crate::simt::warp::{self, WARP, lane_id};
 use crate::simt::{Global, Shared, add_if, highest_bit, keep_loop_rolled, opaque, reciprocal};
 use crate::thread::Count;
 
-/// In a short list, each item is compared with all others, as long as a thread then makes at most this many comparisons.
+/// All pairs are compared if each thread then makes at most this many comparisons.
 const FEW: u32 = WARP;
 
 const BINS_PER_THREAD: usize = 4;
 
-/// A bin with more items than this is crowded.
+/// With more items than this in a bin, comparing all of its pairs is too expensive, and the list is merge sorted.
 const CROWDED: u32 = 96;
 
-/// Shared memory for a block that ranks a list of this `capacity`. After the list come some zeros, the bins, and the items' slots
-/// bin by bin. Earlier, the room of those has a window for each warp.
+/// Shared memory for a block that ranks a list of this `capacity`. After the list come four zeros, which serve as the
+/// end of the bin before the first, then the bins, and then the items' `u16` slot numbers, grouped by bin. Before those
+/// numbers are written, [`hull`] uses their space for a window of each warp.
 pub const fn shared_bytes(threads: u32, capacity: u32, item_bytes: u32) -> u32 {
     let for_windows = threads / WARP * size_of::<Window<u128>>() as u32;
     let for_slots = if 2 * capacity > for_windows { 2 * capacity } else { for_windows };
     list_end(capacity, item_bytes) + 4 * BINS_PER_THREAD as u32 * (1 + threads) + for_slots
 }
 
-/// What a block has listed.
+/// Describes the contents of a block's list.
 #[derive(Clone, Copy)]
 pub struct Listed {
+    /// The number of items in the list.
     pub len: u32,
-    /// That of the list: below 2^16, and no more than the threads can sort.
+    /// The list's capacity: below 2^16, and no more than the block can merge sort.
     pub capacity: u32,
-    /// If many items tie with the last, the greatest index among those, and otherwise the greatest word. It only affects the speed.
+    /// If many items tie for the greatest code, a bound on their indices, by which they are spread over the bins.
+    /// Otherwise `u32::MAX`. It only affects the speed.
     pub last_tie: u32,
-    /// So many of the least are not written.
+    /// This many of the least items are not written.
     pub skipped: u32,
 }
 
-/// One block's work: a row, a piece of one, or a row's candidates.
+/// The input and the output of one selection: a row, a piece of a row, or a row's candidates.
 #[derive(Clone, Copy)]
 pub struct TopTask<Stored> {
     pub keys: Global<Stored>,
-    /// Null to count from `first_index`.
+    /// The keys' indices in their row, or null to count from `first_index`.
     pub indices: Global<u32>,
     pub first_index: u32,
     pub len: u32,
     /// How many items are wanted.
     pub kept: u32,
     pub to: Destination,
-    /// The places to write there.
+    /// The number of places at the destination. Those from `kept` on get blanks.
     pub places: u32,
 }
 
-/// Gives each item a bin, which rises with its rank. An index counts as a fraction of a code, so that ties spread too.
+/// Maps an item to a bin, so that bins never fall as ranks rise. The index counts as a fraction of a code, so that ties
+/// spread over several bins too.
 #[derive(Clone, Copy)]
 struct Binning<B> {
     window: Window<B>,
     per_index: f32,
     per_code: f32,
-    /// The items with the greatest code have the bins from this one on.
+    /// The items with the greatest code, which often tie in large numbers, have the bins from this one on.
     first_for_last: f32,
     per_last_index: f32,
     last_bin: f32,
@@ -87,7 +91,8 @@ impl<B: Bits> Binning<B> {
     /// For items with codes in a `window`, and indices below `len`.
     #[inline(always)]
     fn new(window: Window<B>, len: u32, last_tie: u32) -> Self {
-        /// Below one by more than any rounding here.
+        /// Below one by more than any rounding error here, so that a scaled value stays below the start of the next
+        /// range.
         const ALMOST: f32 = 0.999;
         let bins = (BINS_PER_THREAD as u32 * block_dim()) as f32;
         let for_each_code = bins * reciprocal(window.span().magnitude() + B::UNIT);
@@ -109,17 +114,19 @@ impl<B: Bits> Binning<B> {
         } else {
             (code.wrapping_sub(self.window.low).magnitude() + index as f32 * self.per_index) * self.per_code
         };
-        // SAFETY: no term is negative, and the minimum is a bin.
+        // SAFETY: no term is negative, and `min` returns at most the last bin, so the value fits a `u32`.
         unsafe { bin.min(self.last_bin).to_int_unchecked() }
     }
 }
 
-/// For each method: the whole block calls it, after a barrier. The list has the wanted items.
+/// For each `write` method: all threads of the block call it, after a barrier that follows the filling of the list. The
+/// list has all wanted items.
 impl<Stored: Copy> TopTask<Stored> {
     /// Writes the wanted items in order.
     #[inline(always)]
     pub unsafe fn write_least<O: RadixOrder<Stored = Stored>>(&self, order: &O, listed: Listed) {
-        // SAFETY: the whole block branches alike. Ranks differ, so each place has one writer.
+        // SAFETY: the list's length and the result of `write_by_bins` are uniform across the block. No two items have
+        // the same rank, so each place has one writer.
         unsafe {
             if listed.len * listed.len.next_power_of_two() <= FEW * block_dim() {
                 self.write_by_comparing(order, listed);
@@ -129,13 +136,14 @@ impl<Stored: Copy> TopTask<Stored> {
         }
     }
 
-    /// Each item has a group of lanes, which share the others.
+    /// Ranks by comparing all pairs. Each item gets a power of two lanes, which divide the other items among them.
     #[inline(always)]
     unsafe fn write_by_comparing<O: RadixOrder<Stored = Stored>>(&self, order: &O, listed: Listed) {
         let len = listed.len;
         let log = (highest_bit(block_dim()) - len.next_power_of_two().ilog2()).min(WARP.ilog2());
         let (slot, member) = (thread_idx() >> log, thread_idx() & ((1 << log) - 1));
-        // SAFETY: whole warps branch alike, and read only listed slots.
+        // SAFETY: the early return is uniform across a warp, so all lanes take part in the reduction. Every slot that
+        // is read is below `len`.
         unsafe {
             if (thread_idx() - lane_id()) >> log >= len {
                 return;
@@ -151,7 +159,7 @@ impl<Stored: Copy> TopTask<Stored> {
         }
     }
 
-    /// Writes nothing, and returns false, if a bin with wanted items is crowded.
+    /// Ranks by bucket sort. If a bin with wanted items has more than [`CROWDED`], it writes nothing and returns false.
     #[inline(always)]
     unsafe fn write_by_bins<O: RadixOrder<Stored = Stored>>(&self, order: &O, listed: Listed) -> bool {
         let zeros =
@@ -160,8 +168,9 @@ impl<Stored: Copy> TopTask<Stored> {
         let bins = zeros.at(1).cast::<u32>();
         let slots = zeros.at(1 + block_dim()).cast::<u16>();
         let item = |slot: u32| list::<O::Code>().at(slot);
-        // SAFETY: barriers part the clearing of the bins, the counting, the sum, the placing and the reading. Only atomics touch
-        // a bin that isn't the thread's own, and each place is below the list's length.
+        // SAFETY: all threads of the block call this. Barriers separate clearing the bins, counting, the prefix sum,
+        // scattering the slot numbers and reading them. A bin that isn't the thread's own is changed only by atomics.
+        // The counts add up to the list's length, so each scattered place is below it.
         unsafe {
             let mut window = Window::EMPTY;
             for_each_in_block(listed.len, |slot| window = window.hull(Window::of(item(slot).load().code)));
@@ -189,7 +198,7 @@ impl<Stored: Copy> TopTask<Stored> {
             });
             sync_threads();
 
-            // Each bin now holds its end.
+            // The scatter has advanced each bin's offset to its end, so a bin starts at the previous bin's offset.
             let slot_at = |place: u32| u32::from(slots.at(place).load());
             let mut place = thread_idx();
             while place < listed.len {
@@ -206,13 +215,15 @@ impl<Stored: Copy> TopTask<Stored> {
         }
     }
 
+    /// Ranks by merge sorting the list in place.
     #[inline(always)]
     unsafe fn write_by_merging<O: RadixOrder<Stored = Stored>>(&self, order: &O, listed: Listed) {
         let len = listed.len;
         let count = Count::<CandidateShape<O::Code>>::covering(len, block_dim());
         let mut group = Group::of_block();
         group.width = len.div_ceil(count.get());
-        // SAFETY: the list has room for the spare slots that sorting may read, and a barrier follows their writing.
+        // SAFETY: `list_end` leaves room for the padding that the sort may read past `len`, and the barrier separates
+        // writing the padding from the sort. The sort ends with a barrier, and `kept` is at most `len`.
         unsafe {
             if thread_idx() <= Count::<CandidateShape<O::Code>>::most().get() {
                 list().at(len + thread_idx()).store(Ranked::<O::Code>::NONE);
@@ -224,7 +235,7 @@ impl<Stored: Copy> TopTask<Stored> {
         }
     }
 
-    /// Only this thread has the item's `rank`.
+    /// Writes the item if its `rank` is wanted. No other thread calls this with the same rank.
     #[inline(always)]
     unsafe fn put_if_wanted<O: RadixOrder<Stored = Stored>>(
         &self,
@@ -234,12 +245,13 @@ impl<Stored: Copy> TopTask<Stored> {
         item: Ranked<O::Code>,
     ) {
         if (listed.skipped..self.kept).contains(&rank) {
-            // SAFETY: the destination has the wanted places.
+            // SAFETY: the destination has a place for each rank in `skipped..kept`, and only this thread has this rank.
             unsafe { self.put(order, rank - listed.skipped, item) };
         }
     }
 
-    /// Writes an item, whose index is its position among the task's keys. Only this thread has that `place`.
+    /// Writes an item, whose index is its position among the task's keys. Only this thread writes that `place`. The key
+    /// is decoded from the code if only one bit pattern has that code, and is otherwise read again.
     #[inline(always)]
     pub unsafe fn put<O: RadixOrder<Stored = Stored>>(&self, order: &O, place: u32, item: Ranked<O::Code>) {
         let Ranked { index: position, code } = item;
@@ -256,14 +268,15 @@ impl<Stored: Copy> TopTask<Stored> {
     }
 }
 
-/// How many of the list's items in the `slot` of each place from `first` to `end` come before this one. There is a first.
+/// Counts the list's items that come before `item`, among those in `slot(first)` to `slot(end - 1)`. The range is not
+/// empty.
 #[inline(always)]
 unsafe fn count_before<B: Bits>(item: Ranked<B>, mut first: u32, end: u32, slot: impl Fn(u32) -> u32) -> u32 {
     let mut before = 0;
-    // Two at a time wait for their loads together.
+    // Each iteration takes two items, so that their loads overlap.
     loop {
         keep_loop_rolled();
-        // SAFETY: the caller's slots are listed, and no thread is writing the list.
+        // SAFETY: both arguments of `slot` are below `end`, so they give filled slots. No thread is writing the list.
         let [one, next] = unsafe { [list().at(slot(first)).load(), list().at(slot((first + 1).min(end - 1))).load()] };
         before = add_if(before, Ranked::is_before(one, item), 1);
         before = add_if(before, Ranked::is_before(next, item) & (first + 1 < end), 1);

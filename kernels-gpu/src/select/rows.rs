@@ -6,10 +6,10 @@ use crate::access::addresses;
 use crate::block::{Bounds, Range};
 use crate::simt::{Address, Global};
 
-/// Positions in a row fit a word, with room for spare slots.
+/// The longest row that selection takes. Positions then fit a `u32`, even where a block steps past the row's end.
 pub const LONGEST_ROW: u64 = 3 << 30;
 
-/// A number for each row.
+/// An optional array in device memory with one integer for each row.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Numbers {
@@ -17,14 +17,14 @@ pub struct Numbers {
     pub array: Address,
     /// The size of one: 4 or 8.
     pub bytes: u32,
-    /// The largest that is allowed. It fits their type, so a negative one, read as unsigned, is too large.
+    /// The largest valid number. It fits the array's type, so a negative number, read as unsigned, is too large.
     pub most: u32,
 }
 
 addresses!(Numbers: array);
 
 impl Numbers {
-    /// The row's number, or `otherwise` if there are none. `None` if it is out of range.
+    /// The row's number, or `otherwise` if the array is null. `None` if the number is out of range.
     ///
     /// # Safety
     /// The row exists.
@@ -51,13 +51,13 @@ pub struct RowSet {
     pub k: u32,
     /// The segments, if their `begins` aren't null.
     pub segments: Bounds,
-    /// How many of each row's items count.
+    /// Each row's length, if only its first items take part.
     pub lengths: Numbers,
-    /// How many of those are wanted.
+    /// Each row's own k.
     pub ks: Numbers,
-    /// A second such limit, from [`super::CountNuclei`].
+    /// A second limit on each row's k, which [`super::CountNuclei`] writes for a top-p.
     pub nuclei: Numbers,
-    /// The index of the launch's first row in those four.
+    /// The index of the launch's first row in `segments`, `lengths`, `ks` and `nuclei`.
     pub first: u64,
     /// The number of rows.
     pub count: u32,
@@ -75,7 +75,7 @@ pub(super) struct Row {
 }
 
 impl RowSet {
-    /// Whether rows may differ in how many items they give.
+    /// Whether the rows are *ragged*: their lengths or their numbers of wanted items come from device memory.
     #[inline(always)]
     pub fn is_ragged(&self) -> bool {
         self.segments.begins.get() | self.lengths.array.get() | self.ks.array.get() | self.nuclei.array.get() != 0
@@ -87,7 +87,7 @@ impl RowSet {
         Row { start: u64::from(index) * u64::from(self.width), len: self.width, kept: self.k.min(self.width) }
     }
 
-    /// The launch's row with this `index`. One with a number out of range is empty.
+    /// The launch's row with this `index`. If one of its numbers is out of range, no item of it is wanted.
     ///
     /// # Safety
     /// The index is below the count.
@@ -119,14 +119,14 @@ impl RowSet {
         if self.segments.begins.is_null() {
             return Some(Range { start: index * u64::from(self.width), len: self.width.into() });
         }
-        // SAFETY: the caller's row exists.
+        // SAFETY: the caller's index is below the count, so the segment's offsets are in bounds.
         unsafe { self.segments.checked(self.first + index) }.filter(|range| range.len <= self.width.into())
     }
 
-    /// How much of its `range` a row has, unless that is too much.
+    /// The row's length: its entry in `lengths`, or else its whole `range`. `None` if the entry exceeds the range.
     #[inline(always)]
     pub(super) unsafe fn length(&self, row: u64, range: Range) -> Option<u32> {
-        // SAFETY: the caller's row exists.
+        // SAFETY: the caller's row exists, so `lengths` is null or has an entry for it.
         unsafe { self.lengths.get(row, range.len as u32) }.filter(|&len| u64::from(len) <= range.len)
     }
 }

@@ -1,4 +1,4 @@
-//! What an exact selection is asked for, wherever its rows are kept.
+//! The request that a [`RadixSelect`](super::RadixSelect) serves, whichever kind of team it has.
 
 use super::RowSet;
 use super::destination::Destination;
@@ -32,15 +32,16 @@ pub struct Selection {
     pub rows: RowSet,
     /// The keys and the indices, k for each row. Either may be null.
     pub output: Arrays,
-    /// Null, or room for each row's first position in the output, and then for the end of each row's items.
+    /// Null, or `2 * rows.count` offsets to write: where each row's items begin in the output, and then where each
+    /// row's end. A segmented sort takes them as its segments.
     pub ranges: Global<u64>,
-    /// The size of an index there, or zero.
+    /// The size of an index in the output, or zero.
     pub index_bytes: u32,
     /// What to write.
     pub goal: Goal,
     /// The ranks, from 0, unless the goal is the least items.
     pub ranks: [u32; MOST_RANKS],
-    /// How many of those are wanted: one, unless they are the goal.
+    /// How many of the `ranks` are in use. It is 1 unless the goal is [`Goal::Ranks`].
     pub queries: u32,
 }
 
@@ -51,7 +52,7 @@ impl Arguments for Selection {
 }
 
 impl Selection {
-    /// The rank that a query seeks in a row of which some items are `kept`.
+    /// The rank that this `query` seeks, in a row of which `kept` items are wanted.
     #[inline(always)]
     pub(super) fn rank(&self, kept: u32, query: u32) -> u32 {
         if self.goal == Goal::Least {
@@ -71,7 +72,7 @@ impl Selection {
         }
     }
 
-    /// Writes the blanks and the range of a team's row, if it has them.
+    /// For a top-k, fills the places after the row's wanted items with blanks, and writes its entries of `ranges`.
     ///
     /// # Safety
     /// The row exists, and every thread of its team calls this once.
@@ -82,7 +83,8 @@ impl Selection {
         }
         let (index, to) = (team.index(), row.to);
         let in_team = team.member() * block_dim() + thread_idx();
-        // SAFETY: each of the row's places from `kept` on has one thread, and so has its range.
+        // SAFETY: the team's threads stride over the places `kept..k`, so each has one writer. Only the team's first
+        // thread writes the row's two entries of `ranges`.
         unsafe {
             to.fill_with_blanks::<Stored>(row.kept + in_team, self.rows.k, team.size() * block_dim());
             if in_team == 0 && !self.ranges.is_null() {

@@ -1,4 +1,6 @@
-//! The list in shared memory that gets a top-k's wanted items and a few more, and the blocks that fill it.
+//! The *list*: a buffer in shared memory that collects a top-k's wanted items and a few more, in any order, for
+//! [ranking](super::ranking). The blocks of a cluster all append to the first block's list, through distributed shared
+//! memory.
 
 use super::histogram::Window;
 use super::ranked::Ranked;
@@ -19,7 +21,7 @@ const MOST_CLUSTER_BLOCKS: u32 = 16;
 #[repr(C)]
 pub struct SharedLayout {
     team_room: TeamRoom,
-    /// The number of items that were offered to the list, and then two words for [`hull`].
+    /// The number of items that were offered to the list, a spare word, and two words for [`hull`].
     words: [u32; 4],
     /// Room for the threshold that a block of a cluster proposes.
     proposal: [u128; 2],
@@ -31,22 +33,24 @@ pub fn list<B: Copy>() -> Shared<Ranked<B>> {
     Shared::after::<SharedLayout>()
 }
 
-/// Shared memory up to the end of a list of items that have `item_bytes`, with their indices.
+/// The offset in shared memory of the end of a list whose items, with their indices, have `item_bytes`. It includes the
+/// padding that the merge sort may read.
 #[inline(always)]
 pub const fn list_end(capacity: u32, item_bytes: u32) -> u32 {
     let slots = capacity + candidate_shape(item_bytes as usize).most() + 1;
     (size_of::<SharedLayout>() as u32 + slots * item_bytes).next_multiple_of(16)
 }
 
-/// The smallest window that contains that of each thread.
+/// A block-wide reduction to the smallest window that contains every thread's `window`.
 ///
 /// # Safety
-/// The whole block calls this, and a barrier follows any earlier call. It holds a barrier. For codes of more than a word, the
-/// `room` has a window for each warp.
+/// All threads of the block call this, and a barrier separates it from any earlier call. It contains at least one
+/// barrier. For codes of more than 32 bits, the `room` has a window for each warp.
 #[inline(always)]
 pub unsafe fn hull<B: Bits>(window: Window<B>, room: Shared<Window<B>>) -> Window<B> {
     let words = shared_array!(SharedLayout, words).at(2);
-    // SAFETY: only atomics touch the words between the two barriers.
+    // SAFETY: all threads of the block call this. Thread 0 clears the two words before the first barrier, only atomics
+    // touch them until the second, and they are read after it.
     unsafe {
         if B::BITS > u32::BITS {
             return block_reduce(window, Window::EMPTY, room, Window::hull);
@@ -55,7 +59,8 @@ pub unsafe fn hull<B: Bits>(window: Window<B>, room: Shared<Window<B>>) -> Windo
             words.cast().store([0u32; 2]);
         }
         sync_threads();
-        // The assembler combines a warp's atomics into one, which is much sooner done than shuffles.
+        // ptxas combines a warp's atomics into one, which is much faster than shuffles. The least `low` is found as the
+        // greatest complement, so that both words can start as zero.
         words.atomic_max(!window.low.widen() as u32);
         words.at(1).atomic_max(window.high.widen() as u32);
         sync_threads();
@@ -64,10 +69,11 @@ pub unsafe fn hull<B: Bits>(window: Window<B>, room: Shared<Window<B>>) -> Windo
     }
 }
 
-/// The blocks that fill the list of the first of them: a cluster, or one block.
+/// The blocks that read one range of keys together, and append to the list of the first of them: a cluster, or one
+/// block.
 ///
 /// # Safety
-/// For every method: all their threads call it, unless it says otherwise.
+/// For every method: all threads of all the blocks call it, unless it says otherwise.
 #[derive(Clone, Copy)]
 pub struct BlockSet<const IN_CLUSTER: bool> {
     /// Their number: a power of two.
@@ -86,11 +92,13 @@ impl<const IN_CLUSTER: bool> BlockSet<IN_CLUSTER> {
         shared_array!(SharedLayout, words)
     }
 
-    /// Empties the list, and returns the last of the blocks' thresholds. It holds a barrier of them all.
+    /// Empties the list, and returns the greatest of the blocks' thresholds. It contains a barrier across all the
+    /// blocks.
     #[inline(always)]
     pub unsafe fn begin<B: Bits>(self, threshold: Ranked<B>) -> Ranked<B> {
         let proposal = shared_array!(SharedLayout, proposal).cast::<Ranked<B>>();
-        // SAFETY: the barrier follows the writing, and no block ends before the next.
+        // SAFETY: thread 0 writes the counter and the proposal before the barrier, and they are read after it. The mask
+        // keeps the peer below `size`, and no block exits before the barrier in `end`.
         unsafe {
             if thread_idx() == 0 {
                 Self::listed().store(0);
@@ -107,12 +115,14 @@ impl<const IN_CLUSTER: bool> BlockSet<IN_CLUSTER> {
         }
     }
 
-    /// Lists the item of each of these `bits`, in no particular order, unless that would pass the `capacity`. Any whole warps
-    /// call this, between [`Self::begin`] and [`Self::end`].
+    /// Appends `item(bit)` for each set bit of `bits`, in no particular order. A thread whose items don't all fit the
+    /// `capacity` only counts them. All lanes of a warp call this together, between [`Self::begin`] and [`Self::end`].
     #[inline(always)]
     pub unsafe fn append<B: Bits>(self, capacity: u32, mut bits: u32, item: impl Fn(u32) -> Ranked<B>) {
         let count = bits.count_ones();
-        // SAFETY: the counter gives each item its own slot, and none past the capacity is written.
+        // SAFETY: the atomic counter gives each item its own slot, and none past the capacity is written. All lanes
+        // take part in the vote and the scan. The barriers in `begin` and `end` separate this from other uses of the
+        // list.
         unsafe {
             let mut slot = 0;
             if IN_CLUSTER {
@@ -141,10 +151,12 @@ impl<const IN_CLUSTER: bool> BlockSet<IN_CLUSTER> {
         }
     }
 
-    /// In the first block, the number of items that were offered, which may be more than fit. It starts with a barrier of all.
+    /// In the first block, the number of items that were offered, which may be more than fit. It starts with a barrier
+    /// across all the blocks.
     #[inline(always)]
     pub unsafe fn end(self) -> u32 {
-        // SAFETY: the barrier follows all additions.
+        // SAFETY: all threads of the blocks call this, and the barrier separates every `append` from reading the
+        // counter.
         unsafe {
             if IN_CLUSTER {
                 sync_cluster()

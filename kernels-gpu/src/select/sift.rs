@@ -1,5 +1,7 @@
-//! Shortens long rows of which many least items are wanted. A row's blocks take the same threshold from one sample, read
-//! their parts once, and copy the few items that pass to one list. The selection then reads only that.
+//! *Sifting* shortens very long rows before a radix select of a large k. All blocks of a row compute the same
+//! [threshold](super::threshold) from the same sample. Each then filters its part of the row, and copies the items that
+//! pass, the *candidates*, to one array in global memory, at an offset from a decoupled look-back. The radix select
+//! reads only that array, unless too few passed or too many to fit: then it reads the whole row.
 
 use super::destination::Destination;
 use super::filter::Filter;
@@ -27,7 +29,7 @@ pub struct Sifted {
     pub candidates: Arrays,
     /// One for each row, or null if nothing is sifted.
     pub summaries: Global<SiftSummary>,
-    /// The room of a row.
+    /// The most candidates of one row.
     pub capacity: u32,
 }
 
@@ -37,16 +39,19 @@ addresses!(Sifted: candidates, summaries);
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SiftSummary {
+    /// The counter from which the row's blocks take their parts, in order.
     tickets: u64,
+    /// The number of items that passed the threshold.
     passed: u64,
-    /// The candidates, which may be more than passed, and more than fit.
+    /// The number of candidates. It is more than `passed` if a part was copied whole, and may be more than fit.
     candidates: u64,
 }
 
 global_fields!(SiftSummary: tickets passed candidates);
 
 impl Sifted {
-    /// The task of the row with this `index` on its candidates, if the wanted items are among them, and otherwise on the `whole` row.
+    /// The task for the row with this `index`: on its candidates, if they are complete and include all wanted items,
+    /// and otherwise on the `whole` row.
     ///
     /// # Safety
     /// The row exists, and any sifting has ended.
@@ -66,7 +71,7 @@ impl Sifted {
     }
 }
 
-/// Each row has a block for each of its parts, with [`Self::shared_bytes`] and a power of two threads.
+/// Sifts the rows. Each part of each row has a block, with [`Self::shared_bytes`] and a power of two threads.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SiftRows {
@@ -74,13 +79,14 @@ pub struct SiftRows {
     pub rows: RowSet,
     /// What it writes.
     pub sifted: Sifted,
-    /// A status of zero for each block.
+    /// The look-back's statuses: a zero for each block.
     pub chain: Chain,
     /// The parts of a row.
     pub parts: u32,
     /// The most samples of a row.
     pub samples: u32,
-    /// The length of a block's list, which is no more than the threads can sort. If more pass, its whole part is copied.
+    /// The capacity of a block's list, which is no more than the block can merge sort. If more items pass, the block
+    /// copies its whole part.
     pub capacity: u32,
 }
 
@@ -104,7 +110,9 @@ impl<O: RadixOrder> KernelBody<O, ()> for SiftRows {
     unsafe fn run(&self, order: &O) {
         let index = block_idx() / self.parts.max(1);
         let summary = self.sifted.summaries.near(index);
-        // SAFETY: the whole block is here, and gets the same numbers. The chain gives it its own places in the row's room.
+        // SAFETY: all threads of the block call this, and every branch is on values that are uniform across it. The
+        // ticket is below `parts`, and the look-back gives the block a range of the row's candidates of its own, which
+        // is written only if it fits.
         unsafe {
             let row = self.rows.get(index);
             if row.kept == 0 {
@@ -154,7 +162,7 @@ unsafe fn copy_all<Stored: Copy>(keys: Global<Stored>, len: u32, start: u32, to:
     let mut first = thread_idx();
     while first < len {
         let offset = |step: usize| first + step as u32 * block_dim();
-        // SAFETY: the caller has these keys and places, and each has one thread.
+        // SAFETY: loads are clamped to `len - 1`. The caller owns `len` places, and each offset belongs to one thread.
         unsafe {
             let loaded: [_; BATCH] = core::array::from_fn(|step| keys.near(offset(step).min(len - 1)).load());
             for step in 0..BATCH {
@@ -167,12 +175,12 @@ unsafe fn copy_all<Stored: Copy>(keys: Global<Stored>, len: u32, start: u32, to:
     }
 }
 
-/// A row's `threshold`, for indices that count from `start`. `None` if nothing from there on passes.
+/// The row's threshold, for a part whose indices count from `start`. `None` if no item from there on can pass.
 #[inline(always)]
 fn threshold_from<B: Bits>(start: u32, Ranked { index, code }: Ranked<B>) -> Option<Ranked<B>> {
     if index >= start {
         return Some(Ranked { index: index - start, code });
     }
-    // After the threshold's index, its own code no longer passes.
+    // After the threshold's index, only lesser codes pass.
     (code != B::ZERO).then(|| Ranked { index: u32::MAX, code: code.previous() })
 }

@@ -1,8 +1,10 @@
-//! Finds a threshold that at least k items of a row pass, and not many more.
+//! Finds a *threshold*: a code with an index, which at least k items of a row pass, and not many more. An item *passes*
+//! if it ranks no later than the threshold. The index breaks ties, so even a row of equal keys has a tight threshold.
 //!
-//! Each thread takes a few samples and keeps only their minima, so that a large sample is cheap to search. At least r
-//! samples pass the r-th least minimum. If the sample is the whole row, r is k and nothing can go wrong. Otherwise r lies
-//! far enough above the wanted items' expected share of the sample.
+//! Each thread reads some samples and keeps only four minima of them, so that a large sample is cheap to search. A
+//! [radix select](super::bracket) finds the r-th least of all the minima, which at least r samples pass. If the sample
+//! is the whole row, r is k and the threshold is sure to be high enough. Otherwise r lies several standard deviations
+//! above the number of wanted items that the sample is expected to have.
 
 use super::bracket::Bracket;
 use super::histogram::{Bins, Window, bins_for, rough_root};
@@ -23,25 +25,26 @@ const MINIMA: usize = 4;
 /// Samples come in runs of this many neighbours, which memory delivers for the price of one.
 const RUN: u32 = 4;
 
-/// How far r lies above its expected value: this many deviations, and then more than one run.
+/// r exceeds its expected value by this many standard deviations, and then by more than one run.
 const DEVIATIONS: f32 = 4.3;
 
-/// A number of wanted items that a sample almost surely doesn't have, given how many are `expected`.
+/// A number that the wanted items in a sample almost surely stay below, given how many are `expected`. Their count is
+/// about Poisson distributed, so its standard deviation is the root of its mean.
 #[inline(always)]
 pub fn surely_above(expected: f32) -> u32 {
     (expected + DEVIATIONS * rough_root(expected)) as u32 + RUN + 1
 }
 
-/// The size of a sample, and the rank in it.
+/// The size of a sample, and the rank r to seek in it.
 #[derive(Clone, Copy)]
 pub struct Sampling {
     /// The number of samples.
     pub samples: u32,
-    /// The number of minima that they have.
+    /// The number of minima that the threads keep of the samples.
     pub minima: u32,
-    /// How many of those must pass.
+    /// How many minima must pass the threshold: r.
     pub least: u32,
-    /// How many may.
+    /// How many minima may pass it.
     pub most: u32,
 }
 
@@ -50,7 +53,8 @@ impl Sampling {
     #[inline(always)]
     pub fn new(len: u32, kept: u32, samples: u32, threads: u32) -> Self {
         let share = (kept as f32 * reciprocal(len as f32)).min(1.0);
-        // Too many good samples would hide each other in the minima.
+        // Two wanted samples that share a minimum count as one, so the sample is limited to about two wanted items for
+        // each thread.
         let samples = samples.min(len).min(((2 * threads) as f32 * reciprocal(share)) as u32);
         let samples = if samples < len { samples / RUN * RUN } else { len };
         let least = kept.min(surely_above(share * samples as f32));
@@ -58,17 +62,18 @@ impl Sampling {
     }
 }
 
-/// A block's search in a row. Items pass a threshold unless it ranks before them.
+/// One block's search for a threshold in a row.
 ///
 /// # Safety
-/// For every method: the whole block calls it, after a barrier, and it ends with one.
+/// For every method: the keys are in bounds, and all threads of the block call it. It overwrites the list, so a barrier
+/// separates it from any earlier use of that.
 pub struct Thresholds<'a, O: RadixOrder> {
     pub order: &'a O,
     pub keys: Global<O::Stored>,
     pub len: u32,
 }
 
-/// The bins take the place of the block's list, and room for a window of each warp follows.
+/// The search's histogram. It overlays the block's list, and [`window_room`] follows it.
 #[inline(always)]
 pub fn bins() -> Bins {
     Bins(Shared::after::<SharedLayout>())
@@ -84,12 +89,13 @@ pub fn window_room<B: Bits>() -> Shared<Window<B>> {
     Shared::at_offset(window_room_offset(block_dim()))
 }
 
-/// The shared memory that a search takes.
+/// The end of the shared memory that a search uses.
 pub const fn room_end(threads: u32) -> u32 {
     window_room_offset(threads) + size_of::<Window<u128>>() as u32 * threads / WARP
 }
 
-/// Counts items for one step of the search. It narrows their codes first, and then the indices of one code's items.
+/// Counts items into the histogram of one pass. The search narrows by code first. If too many items tie, it then
+/// narrows by index, among the items with the `tied_code`.
 struct StepCounter<B> {
     window: Window<B>,
     shift: u32,
@@ -103,7 +109,8 @@ impl<B: Bits> StepCounter<B> {
         let code = item.code;
         if (item.index != u32::MAX) & (!self.is_by_index | (code == self.tied_code)) {
             let value = if self.is_by_index { B::truncate(item.index.into()) } else { code };
-            // SAFETY: a barrier follows the clearing of the bins.
+            // SAFETY: `count` skips values outside the window. Barriers separate this from clearing and from taking the
+            // bins.
             unsafe { bins().count(self.window, self.shift, value) };
         }
     }
@@ -117,7 +124,8 @@ impl<O: RadixOrder> Thresholds<'_, O> {
         if sampling.least > sampling.minima {
             return Ranked::NONE;
         }
-        // SAFETY: the type's rule.
+        // SAFETY: all threads of the block call this, with the same sampling. The barrier in `hull` separates clearing
+        // the bins from counting, and the window contains every minimum.
         unsafe {
             let minima = self.minima(sampling.samples, seed);
             let mut window = Window::EMPTY;
@@ -136,7 +144,8 @@ impl<O: RadixOrder> Thresholds<'_, O> {
     #[inline(always)]
     pub unsafe fn exact(&self, kept: u32, most: u32) -> Ranked<O::Code> {
         let whole = Window { low: O::Code::ZERO, high: self.order.greatest_code() };
-        // SAFETY: the type's rule.
+        // SAFETY: all threads of the block call this, and the barrier separates clearing the bins from counting. The
+        // positions that are visited are `0..len`.
         unsafe {
             bins().clear();
             sync_threads();
@@ -144,6 +153,7 @@ impl<O: RadixOrder> Thresholds<'_, O> {
         }
     }
 
+    /// The thread's minima of its share of the samples. One that got no sample is [`Ranked::NONE`].
     #[inline(always)]
     unsafe fn minima(&self, samples: u32, seed: u32) -> [Ranked<O::Code>; MINIMA] {
         let place = |slot: u32| {
@@ -154,7 +164,8 @@ impl<O: RadixOrder> Thresholds<'_, O> {
             }
         };
         let mut minima = [Ranked::NONE; MINIMA];
-        // SAFETY: the places are inside the row.
+        // SAFETY: a sampled run starts at a multiple of `RUN` below `len / RUN * RUN`, and otherwise `samples` is
+        // `len`.
         unsafe {
             self.visit(samples, place, |step, item| {
                 minima[step as usize % MINIMA] = minima[step as usize % MINIMA].min(item)
@@ -163,14 +174,16 @@ impl<O: RadixOrder> Thresholds<'_, O> {
         minima
     }
 
-    /// Calls `visit` with the item at the `place` of each of this thread's share of `slots`, and with its step in a batch.
+    /// The block's threads stride over `0..slots`. For each slot, this calls `visit` with its step in a batch of loads,
+    /// and with the item at position `place(slot)`.
     #[inline(always)]
     unsafe fn visit(&self, slots: u32, place: impl Fn(u32) -> u32, mut visit: impl FnMut(u32, Ranked<O::Code>)) {
         let batch = Count::<LoadShape<O::Code>>::most();
         let mut first = thread_idx();
         while first < slots {
             let slot = |step: u32| first + step * block_dim();
-            // SAFETY: the caller's places are inside the row, and steps stay below the count.
+            // SAFETY: slots are clamped to `slots - 1`, and `place` maps those into the row. Steps stay below the
+            // count.
             unsafe {
                 let places = Registers::from_fn(batch, |step| place(slot(step).min(slots - 1)));
                 let keys = Registers::from_fn(batch, |step| self.keys.near(places.get(step)).load());
@@ -185,7 +198,8 @@ impl<O: RadixOrder> Thresholds<'_, O> {
         }
     }
 
-    /// Narrows the `window`, which has all the items that `count_all` counts, until from `least` to `most` of them pass.
+    /// A radix select for a threshold that from `least` to `most` of the items pass. `count_all` counts the items, and
+    /// the `window` contains all of their codes.
     #[inline(always)]
     unsafe fn search(
         &self,
@@ -198,14 +212,15 @@ impl<O: RadixOrder> Thresholds<'_, O> {
         let mut is_by_index = false;
         let mut tied_code = O::Code::ZERO;
         loop {
-            // SAFETY: the type's rule. All threads get the same answers, so they loop alike.
+            // SAFETY: all threads get the same bracket, so the loop is uniform across the block. The barrier separates
+            // counting from taking, and those in `find_bin` separate taking from the next counting.
             let pass = |Bracket { window, below, .. }: Bracket<O::Code>| unsafe {
                 count_all(&StepCounter { window, shift: window.shift(), is_by_index, tied_code });
                 sync_threads();
                 Alone.find_bin(&bins().take(), below, least - 1)
             };
             bracket = bracket.select(pass, |bracket| bracket.through() <= most);
-            // A sample can have one item twice, so too many may pass even then.
+            // A sample can have one item twice, so even an index may let too many pass. Accept that.
             if is_by_index {
                 return Ranked { code: tied_code, index: bracket.window.high.widen() as u32 };
             }

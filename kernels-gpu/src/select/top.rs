@@ -1,7 +1,17 @@
-//! The k least items of each row, sorted: find a threshold, list what passes it, and rank that.
+//! The sorted top-k for a k far below the row's length. A block finds a [threshold],
+//! [filters](super::filter) the row by it into a list in shared memory, and [ranks](super::ranking) that list:
 //!
-//! In a cluster, the blocks take the row's chunks in turn. Each finds a threshold that its share of k passes, and all use the last of
-//! those. They fill the first block's list, and that block does the rest.
+//! ```text
+//! row, k = 3       31 12 25  7 28 21 44  9
+//! threshold 21        12     7    21     9      four pass, and are listed
+//! ranked            7  9 12
+//! ```
+//!
+//! The first threshold comes from [minima] or from a sample. If fewer than k items pass, or more than the list can
+//! hold, the block filters again: with a sampled threshold after one from minima, and then with an exact one.
+//!
+//! In a cluster, the blocks take the row's chunks in turn. Each finds a threshold that its share of k passes, and all
+//! use the greatest of those. They fill the first block's list, and that block does the rest.
 
 use super::destination::Destination;
 use super::filter::Filter;
@@ -21,7 +31,7 @@ use crate::simt::warp::WARP;
 use crate::simt::{Global, clock, highest_bit};
 use crate::thread::Shaped;
 
-/// Selects in each row, or in each piece. Each has a block with [`Self::shared_bytes`] and a power of two threads.
+/// The top-k of each row, or of each piece. Each has a block, with [`Self::shared_bytes`] and a power of two threads.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct TopRows {
@@ -35,12 +45,13 @@ pub struct TopRows {
     pub index_bytes: u32,
     /// Whether this launch fills the cut's candidates, rather than the output.
     pub is_for_pieces: u32,
-    /// Whether the first threshold comes from the minima of a batch. If that fails, or otherwise, it comes from a sample.
+    /// Whether the first threshold comes from the minima of a batch. If that fails, or otherwise, it comes from a
+    /// sample.
     pub has_minima: u32,
     /// The most samples of a row, up to 2^17.
     pub samples: u32,
-    /// The length of the list: at least k, and no more than the threads can sort. With minima it holds a warp's length of
-    /// items, or a whole task.
+    /// The list's capacity: at least k, and no more than the block can merge sort. With minima, it is also at least 32,
+    /// or at least the length of every task.
     pub capacity: u32,
 }
 
@@ -60,7 +71,8 @@ impl<O: RadixOrder> KernelBody<O, ()> for TopRows {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole block is here, and its task has its own output.
+        // SAFETY: the task depends only on the block's index, so all threads call `select` or none does. The grid has a
+        // block for each row or piece, and no two tasks share any output.
         unsafe {
             let task =
                 if self.is_for_pieces != 0 { self.piece_task(block_idx()) } else { Some(self.row_task(block_idx())) };
@@ -94,7 +106,8 @@ impl<O: RadixOrder> KernelBody<O, ()> for TopRowsInCluster {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let blocks = BlockSet::<true> { size: self.blocks, member: block_idx() & (self.blocks - 1) };
-        // SAFETY: the whole cluster is here, has its own row, and branches alike on its length.
+        // SAFETY: the grid has a cluster for each row. All its threads call this with the same task, so control flow is
+        // uniform across the cluster.
         unsafe {
             let task = self.top.whole_row(block_idx() >> highest_bit(self.blocks));
             // In a short row, some blocks would have too few stripes for their share.
@@ -104,14 +117,16 @@ impl<O: RadixOrder> KernelBody<O, ()> for TopRowsInCluster {
 }
 
 impl TopRows {
-    /// Shared memory for a block whose items have `item_bytes`, with their indices. The list takes the thresholds' room.
+    /// Shared memory for a block whose items, with their indices, have `item_bytes`. The list overlays the histogram of
+    /// the search for a threshold.
     pub const fn shared_bytes(threads: u32, capacity: u32, item_bytes: u32) -> u32 {
         let for_thresholds = threshold::room_end(threads);
         let for_list = ranking::shared_bytes(threads, capacity, item_bytes);
         if for_thresholds > for_list { for_thresholds } else { for_list }
     }
 
-    /// Does a task. Only the first of the `blocks` has the list. It goes on alone, unless a threshold from minima does.
+    /// Does one task. All the `blocks` take part in filtering by a threshold from minima. Only the first block, which
+    /// has the list, takes part in any retry, and in the ranking.
     #[inline(always)]
     unsafe fn select<O: RadixOrder, const IN_CLUSTER: bool>(
         &self,
@@ -124,12 +139,14 @@ impl TopRows {
         let is_enough = |listed: Listed| kept <= listed.len && listed.len <= capacity;
         let needs_all = len <= capacity.min(kept + kept / 2 + WARP);
         let mut listed = Listed { len: 0, capacity, last_tie: u32::MAX, skipped: 0 };
-        // SAFETY: all threads of the blocks are here, and get the same numbers. Each search starts after a barrier.
+        // SAFETY: all threads of the blocks call this with the same task, and `listed` is uniform across the first
+        // block. The others leave only after the cluster's barrier that ends `list_passing`, or without having touched
+        // another block. A barrier separates each search from the previous use of the list.
         unsafe {
             if has_minima && kept > 0 && !needs_all {
                 let filter = Filter { order, keys, len, capacity, blocks, is_spread: true };
                 let quota = if IN_CLUSTER { (kept + blocks.size - 1) >> highest_bit(blocks.size) } else { kept };
-                // The candidates of a row's pieces are in order, so no batch is a fair sample of those.
+                // Each piece's candidates are sorted, so no batch of them is a fair sample.
                 let may_estimate = !IN_CLUSTER && task.indices.is_null();
                 listed =
                     filter.list_passing(minima::threshold(order, &filter.walk([0, len]), len, quota, may_estimate));
@@ -141,7 +158,8 @@ impl TopRows {
                 sync_threads();
                 let filter = Filter { order, keys, len, capacity, blocks: BlockSet::ALONE, is_spread: false };
                 let thresholds = Thresholds { order, keys, len };
-                // No result depends on the samples' places, so they come from the clock, and no input can be built against them.
+                // No result depends on the samples' positions, so they are seeded by the clock, and no input can be
+                // built against them.
                 let mut threshold =
                     if needs_all { Ranked::NONE } else { thresholds.sampled(kept, self.samples, clock()) };
                 loop {
@@ -162,14 +180,14 @@ impl TopRows {
         let k = self.rows.k;
         let to =
             Destination { arrays: self.output, index_bytes: self.index_bytes, start: u64::from(index) * u64::from(k) };
-        // SAFETY: the caller's row exists.
+        // SAFETY: the caller's index is below the number of rows.
         unsafe { self.rows.task(self.rows.get(index), to) }
     }
 
-    /// A row, or its candidates if it was cut.
+    /// The task for a row, or for its candidates if it was cut.
     #[inline(always)]
     unsafe fn row_task<Stored: Copy>(&self, index: u32) -> TopTask<Stored> {
-        // SAFETY: the caller's row exists.
+        // SAFETY: the caller's index is below the number of rows.
         let whole = unsafe { self.whole_row(index) };
         // SAFETY: the row exists, and an earlier launch has listed any pieces.
         let Some(pieces) = (unsafe { self.cut.pieces_of(index, whole.len) }) else { return whole };
@@ -181,6 +199,7 @@ impl TopRows {
         TopTask { keys: keys.cast().at(start), indices: values.cast().at(start), len, ..whole }
     }
 
+    /// The task for a piece, which writes its row's candidates. `None` if no row uses this piece.
     #[inline(always)]
     unsafe fn piece_task<Stored: Copy>(&self, piece: u32) -> Option<TopTask<Stored>> {
         // SAFETY: a piece below the count has an entry, and any owner exists.

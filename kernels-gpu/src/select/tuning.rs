@@ -4,8 +4,8 @@ use core::marker::PhantomData;
 
 use crate::thread::{Shape, Shaped};
 
-/// A thread's slots in the tile of a radix selection, which get a bit each in a word. It reads them in an odd number of accesses, so
-/// that there are no bank conflicts.
+/// A thread's slots in the tile of a radix select. There are fewer than 32, so that a word has a bit for each. A thread
+/// reads them in an odd number of accesses, so that there are no bank conflicts.
 pub const fn select_shape(code_bytes: usize) -> Shape {
     match code_bytes {
         ..=4 => Shape::new(&[4, 12, 20, 28], 64),
@@ -14,7 +14,7 @@ pub const fn select_shape(code_bytes: usize) -> Shape {
     }
 }
 
-/// A thread that sorts candidates holds a code and an index for each.
+/// The items for each thread when a block merge sorts its list. An item is a code and an index.
 #[inline(always)]
 pub const fn candidate_shape(item_bytes: usize) -> Shape {
     match item_bytes {
@@ -38,7 +38,7 @@ impl<Code> Shaped for CandidateShape<Code> {
     const SHAPE: Shape = candidate_shape(size_of::<Code>() + 4);
 }
 
-/// Single keys that a thread has in flight.
+/// The number of scalar loads of keys that a thread has in flight.
 pub struct LoadShape<Code>(PhantomData<Code>);
 
 impl<Code> Shaped for LoadShape<Code> {

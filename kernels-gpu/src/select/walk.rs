@@ -1,7 +1,10 @@
-//! How some blocks read a range of keys once. Keys of up to 4 bytes come 16 bytes at a *load*. A thread has a *batch* of loads in
-//! flight, and a warp's 32 loads of one step are consecutive, a *chunk*.
+//! A *walk* divides a range of keys among the threads of a block or a cluster, so that each key is read once, by
+//! coalesced loads. A *load* is 16 bytes of keys of up to 4 bytes, or one wider key. A thread issues a *batch* of loads
+//! together, one in each step. The 32 loads of a warp in one step are consecutive, and form a *chunk*. The few
+//! *unaligned* keys before the first load and after the last are left to the caller.
 //!
-//! A walk can be *spread*, so that each batch is a fair sample of the range. With two warps, two steps and two batches:
+//! A walk can be *spread*, so that each batch is a fair sample of the whole range. With two warps, two steps and two
+//! batches:
 //!
 //! ```text
 //! chunk          0  1  2  3  4  5  6  7
@@ -22,7 +25,7 @@ pub const fn keys_per_load(key_bytes: usize) -> u32 {
     if key_bytes <= 4 { (size_of::<Vector>() / key_bytes) as u32 } else { 1 }
 }
 
-/// The loads of a batch. Their keys get a bit each in a word.
+/// The possible numbers of loads in a batch. A batch has at most 32 keys, so that a word has a bit for each.
 pub const fn batch_shape(key_bytes: usize) -> Shape {
     match key_bytes {
         1 => Shape::new(&[1, 2], 64),
@@ -33,7 +36,7 @@ pub const fn batch_shape(key_bytes: usize) -> Shape {
     }
 }
 
-/// Narrow keys are visited this many at a time. A wide key fills a group with its copies.
+/// Keys are visited four at a time, as a *quad*. A key of more than 4 bytes fills a quad with copies of itself.
 pub const QUAD: usize = 4;
 
 struct Loads<Stored>(PhantomData<Stored>);
@@ -46,7 +49,7 @@ impl<Stored> Shaped for Loads<Stored> {
 #[derive(Clone, Copy)]
 pub struct Walk<Stored> {
     keys: Global<Stored>,
-    /// Where the first load starts, and the number of loads. A few keys may lie before and after those.
+    /// The position at which the first load starts, and the number of loads. Unaligned keys may lie on either side.
     body_start: u32,
     loads: u32,
     count: Count<Loads<Stored>>,
@@ -59,10 +62,10 @@ pub struct Walk<Stored> {
 
 impl<Stored: Copy> Walk<Stored> {
     const PER_LOAD: u32 = keys_per_load(size_of::<Stored>());
-    /// The keys of a group, without copies.
+    /// The number of distinct keys in a quad.
     pub const IN_A_QUAD: u32 = if Self::PER_LOAD > 1 { QUAD as u32 } else { 1 };
 
-    /// Over the `keys` from `start` to `end`. Each block has a power of two threads.
+    /// A walk over the `keys` from `start` to `end`. Each block has a power of two threads.
     #[inline(always)]
     pub fn new<const IN_CLUSTER: bool>(
         keys: Global<Stored>,
@@ -70,6 +73,7 @@ impl<Stored: Copy> Walk<Stored> {
         blocks: BlockSet<IN_CLUSTER>,
         is_spread: bool,
     ) -> Self {
+        // The number of keys from `start` to the next address at which a load is aligned.
         let misalignment = (keys.near(start).get() as u32 / size_of::<Stored>() as u32).wrapping_neg() % Self::PER_LOAD;
         let body_start = (start + misalignment).min(end);
         let loads = (end - body_start) / Self::PER_LOAD;
@@ -86,7 +90,8 @@ impl<Stored: Copy> Walk<Stored> {
         Self { keys, body_start, loads, count, batches, first, per_step, per_batch }
     }
 
-    /// The position of the key with this `number` among the few that no load has, if it comes after the `start`.
+    /// The position of the unaligned key with this `number`, in the walk that begins at `start`. If there is no such
+    /// key, the result is at or past the walk's end.
     #[inline(always)]
     pub fn unaligned(&self, start: u32, number: u32) -> u32 {
         start + number + if start + number < self.body_start { 0 } else { self.loads * Self::PER_LOAD }
@@ -99,8 +104,9 @@ impl<Stored: Copy> Walk<Stored> {
         self.body_start + load * Self::PER_LOAD + bit % Self::PER_LOAD
     }
 
-    /// Loads the thread's share of a `batch`, and does something `meanwhile`. Then it calls `visit` with the first bit and the keys of each
-    /// [`GROUP`], and with whether those are real. The others fill the batch's spare steps.
+    /// Issues the thread's loads of a `batch`, and calls `meanwhile` while they are in flight. Then it calls `visit`
+    /// for each [`QUAD`], with the bit of its first key, its keys, and whether they are real. A step past the range's
+    /// end repeats the final load, and is not real.
     ///
     /// # Safety
     /// The keys are in bounds, and the batch is one of the walk's.
@@ -116,14 +122,16 @@ impl<Stored: Copy> Walk<Stored> {
         let clamped = |step: u32| (first + step * self.per_step).min(self.loads - 1);
         let left = opaque(self.loads.saturating_sub(first));
         let is_real = |step: u32| step * self.per_step < left;
-        // SAFETY: a walk with a batch has a load. Steps stay below the count, and a vector is aligned and has this many keys.
+        // SAFETY: a walk with a batch has at least one load, and each load is clamped to the final one. `body_start` is
+        // aligned for a vector, and a quad starts below `PER_LOAD`, so it lies in its vector. Steps stay below the
+        // count.
         unsafe {
             if const { Self::PER_LOAD > 1 } {
                 let vectors = Registers::from_fn(self.count, |step| body.cast::<Vector>().near(clamped(step)).load());
                 meanwhile();
                 self.count.for_each(|step| {
                     let vector = vectors.get(step);
-                    // Each group is named, since a loop this long might not unroll.
+                    // The calls are written out, since a loop with so long a body might not be unrolled.
                     let mut quad = |first: u32| {
                         if first < Self::PER_LOAD {
                             let keys =
@@ -156,11 +164,12 @@ impl<Stored: Copy> Walk<Stored> {
             for index in 0..Self::IN_A_QUAD {
                 passing = add_if(passing, passes[index as usize], 1 << (bit + index));
             }
+            // The real loads come first, so their mask is all bits up to the end of the latest one.
             if bit.is_multiple_of(Self::PER_LOAD) && is_real {
                 real = u32::MAX >> (u32::BITS - Self::PER_LOAD - bit);
             }
         };
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller's keys are in bounds, and its batch is below `self.batches`.
         unsafe { self.for_each(batch, || {}, visit) };
         passing & real
     }

@@ -1,4 +1,5 @@
-//! The weights that may be the last of a nucleus, in a list in the shared memory of the team's first block.
+//! The *candidates* of a top-p: the weights among which the nucleus ends. They are listed in the shared memory of the
+//! team's first block.
 
 use super::units::Units;
 use super::weights::{Weights, WholeRow};
@@ -15,11 +16,11 @@ use crate::{shared_array, shared_field};
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(16))]
 pub struct Counters {
-    /// The weights that are greater than the candidates.
+    /// The number of weights that are greater than all candidates, and so are in the nucleus.
     greater: u32,
-    /// The candidates.
+    /// The number of candidates in the list.
     listed: u32,
-    /// Those that are left for [`Candidates::count_last`].
+    /// The number of candidates that remain for [`Candidates::count_last`] to compare.
     last: u32,
     padding: u32,
 }
@@ -30,7 +31,7 @@ macro_rules! counter {
     };
 }
 
-/// The list. Its team is the one block.
+/// The list of candidates. Only the first block reads it, as a team of one.
 pub struct Candidates<B> {
     list: Shared<B>,
     pub len: u32,
@@ -39,16 +40,19 @@ pub struct Candidates<B> {
 impl<B: Bits> Weights<B> for Candidates<B> {
     #[inline(always)]
     unsafe fn for_each_few(&self, _: &mut impl ReadingTeam, mut visit: impl FnMut(&[B])) {
-        // SAFETY: a barrier follows the writing of the list.
+        // SAFETY: the slot is below the list's length, and a barrier in `gather` separates filling the list from this.
         for_each_in_block(self.len, |slot| visit(&[unsafe { self.list.at(slot).load() }]));
     }
 }
 
 impl<B: Bits> Candidates<B> {
-    /// Counts the weights above a `window`. If it `lists` those within, which then fit, it does that too. Only the first block gets either.
+    /// Counts the weights above a `window`, and if `lists` is set, also lists the weights within it. Only the team's
+    /// first block gets the count and the list.
     ///
     /// # Safety
-    /// The whole team calls this. With tickets, it has a list and its length `in_memory`, as zeros. It ends with a barrier of the team.
+    /// All threads of the team call this. If it `lists`, the weights within the window fit the list. With tickets,
+    /// `in_memory` is the team's zeroed list in global memory, followed by its length. It ends with a barrier of the
+    /// team.
     #[inline(always)]
     pub unsafe fn gather<Stored: Bits, Team: ScatterTeam>(
         row: &WholeRow<Stored, B, false>,
@@ -60,7 +64,9 @@ impl<B: Bits> Candidates<B> {
         let list: Shared<B> = shared_array!(SharedLayout, list).cast();
         let listed_in_memory = in_memory.near(LIST_BYTES).cast::<u32>();
         let mut greater = 0;
-        // SAFETY: whole warps branch alike. The counter gives each candidate its own slot, and barriers part its changing from its reading.
+        // SAFETY: control flow is uniform across each warp, so all lanes take part in its votes and scans. The atomic
+        // counter gives each candidate its own slot, and they all fit. The list and the counters are read only after
+        // the team's barrier, or with tickets after the pass has ended.
         unsafe {
             row.for_each_batch(team, |batch| {
                 let (mut above, mut reached) = (0u32, 0u32);
@@ -104,16 +110,17 @@ impl<B: Bits> Candidates<B> {
         }
     }
 
-    /// In the block's first warp, the size of the nucleus. Its `missing` units come from the weights in a `window`, which tie or are
-    /// no more than a warp has lanes.
+    /// Returns the size of the nucleus in the block's first warp, and zero in the others. The weights above the
+    /// `window` fall short of the target by `missing` units. The weights within it all tie, or are at most 32.
     ///
     /// # Safety
-    /// The whole block calls this.
+    /// All threads of the block call this.
     #[inline(always)]
     pub unsafe fn count_last(&self, window: Window<B>, units: Units, missing: u64) -> u64 {
         let last: Shared<B> = shared_array!(SharedLayout, last).cast();
         let is_tied = window.low == window.high;
-        // SAFETY: only atomics touch the counters until the barrier, and they give each weight its own slot. All lanes loop alike.
+        // SAFETY: all threads of the block reach the barrier, and until then only atomics touch the counters. The
+        // counter gives each weight its own slot in `last`, which has 32. All lanes of the first warp reach the ballot.
         unsafe {
             let mut greater = 0;
             for_each_in_block(self.len, |slot| {
@@ -133,7 +140,8 @@ impl<B: Bits> Candidates<B> {
             if is_tied {
                 return greater + missing.div_ceil(units.of(window.low));
             }
-            // Each lane takes a weight, which is in the nucleus if those before it fall short.
+            // Each lane takes one weight, which is in the nucleus if the weights that rank before it sum to less than
+            // `missing`.
             let own = last.at(lane_id().min(len - 1)).load();
             let (mut before, mut slot) = (0, 0);
             while slot < len {

@@ -1,11 +1,20 @@
-//! Top-p: counts the fewest largest weights of each row whose sum reaches a share of the row's. They are its *nucleus*.
+//! Top-p. A row's *nucleus* is the smallest set of its largest weights whose sum reaches the row's *share* p of the
+//! total. This kernel counts the nucleus, and a top-k then selects that many items.
 //!
-//! The search is a [radix selection](super::bracket), with a weight's distance below the row's greatest as its value, and with [masses]
-//! for counts. A row's team usually reads it three times:
+//! The method is a [radix select](super::bracket) whose bins hold sums of weights ([masses]) instead of counts. It
+//! ranks a weight by the distance of its bits below the top of the row's range, so the largest weights come first. A
+//! row's team usually reads the row three times:
 //!
-//! 1. It finds the greatest weight, which sets the size of a [unit](units).
-//! 2. It adds up the masses, and finds the bin in which their sum reaches the share. That bin's weights are the *candidates*.
-//! 3. It counts the greater weights, and lists the candidates in its first block, which goes on alone.
+//! 1. It finds the greatest weight, which sets the size of a fixed-point [unit](units).
+//! 2. It builds the histogram, and finds the bin in which the running sum reaches the share. That bin's weights are the
+//!    *candidates*.
+//! 3. It counts the weights above that bin, and lists the candidates in its first block, which finishes alone.
+//!
+//! ```text
+//! weights, p = 0.75    5 40 12 25 18             the target is 75 of 100
+//! bins of ten          (40) (25) (12 18) (5)     the running sums are 40, 65, 95 and 100
+//! candidates           18 12                     65 + 18 reaches 75, so the nucleus has 2 + 1 weights
+//! ```
 
 mod candidates;
 mod masses;
@@ -35,21 +44,21 @@ use weights::{Weights, WholeRow};
 
 const LIST_BYTES: u32 = 16 << 10;
 
-/// Shared memory starts with this. Any cluster's room follows.
+/// Shared memory starts with this. In a cluster, [`Cluster::room_bytes`] follow.
 #[repr(C, align(16))]
 struct SharedLayout {
     team_room: TeamRoom,
-    /// Those of the bins, and of a spare one for each lane.
+    /// The low words of the bins, and of a spare bin for each lane.
     low_words: [u32; (MOST_BINS + WARP) as usize],
     high_words: [u32; (MOST_BINS + WARP) as usize],
     list: [u8; LIST_BYTES as usize],
-    /// The last few candidates.
+    /// The final candidates, at most one for each lane, which one warp compares.
     last: [u64; WARP as usize],
     counters: Counters,
 }
 
-/// Each row has a team, whose blocks have a power of two threads, at least [`NucleusWork::LEAST_THREADS`], and
-/// [`NucleusWork::shared_bytes`]. A row with a bad weight or share gets a count of -1.
+/// Counts each row's nucleus. Each row has a team, whose blocks have [`NucleusWork::shared_bytes`] and a power of two
+/// threads, at least [`NucleusWork::LEAST_THREADS`]. A row with an invalid weight or share gets a count of -1.
 #[repr(C)]
 pub struct CountNuclei<Team>(pub NucleusWork, pub PhantomData<Team>);
 
@@ -68,7 +77,8 @@ impl<Team> Clone for CountNuclei<Team> {
 
 impl<Team> Copy for CountNuclei<Team> {}
 
-/// Weights that are `Stored` so, and `B` in registers. It takes the place of an order.
+/// The float format of the weights, whose bits are a `Stored` in memory and a `B` in registers. The kernel takes it
+/// where other kernels take an order.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct WeightFormat<Stored, B> {
@@ -77,13 +87,13 @@ pub struct WeightFormat<Stored, B> {
 }
 
 impl<Stored, B> WeightFormat<Stored, B> {
-    /// That in which an infinite weight has these bits.
+    /// The format in which positive infinity has these bits. They tell where the exponent lies.
     pub fn new(infinity: u64) -> Self {
         Self { infinity, types: PhantomData }
     }
 }
 
-/// The arguments of a count.
+/// The arguments of [`CountNuclei`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct NucleusWork {
@@ -91,11 +101,11 @@ pub struct NucleusWork {
     pub teams: Teams,
     /// With tickets: [`Self::LIST_ROOM`] of zeros for each team.
     pub lists: Address,
-    /// Each row's share.
+    /// Each row's p.
     pub shares: Global<f32>,
-    /// What it writes.
+    /// The output: the size of each row's nucleus.
     pub counts: Numbers,
-    /// Whether the next launch may run beside this one.
+    /// Whether the next launch may start while this one runs (programmatic dependent launch).
     pub lets_next_start: u32,
     /// The rows, without nuclei.
     pub rows: RowSet,
@@ -113,7 +123,7 @@ impl<Stored: Bits, B: Bits> KernelBody<WeightFormat<Stored, B>, ()> for NucleiIn
 
     #[inline(always)]
     unsafe fn run(&self, format: &WeightFormat<Stored, B>) {
-        // SAFETY: the whole block is here, and has its own row.
+        // SAFETY: all threads of the block call this, and no other team has the same row.
         unsafe { self.0.count_row(format, Alone) }
     }
 }
@@ -124,7 +134,7 @@ impl<Stored: Bits, B: Bits> KernelBody<WeightFormat<Stored, B>, ()> for NucleiIn
 
     #[inline(always)]
     unsafe fn run(&self, format: &WeightFormat<Stored, B>) {
-        // SAFETY: the whole cluster is here, and has its own row.
+        // SAFETY: all threads of the cluster call this, and no other team has the same row.
         unsafe {
             self.0.count_row(format, Cluster::join(self.0.teams.cluster_log, size_of::<SharedLayout>() as u32, 8))
         }
@@ -136,7 +146,7 @@ impl<Stored: Bits, B: Bits> KernelBody<WeightFormat<Stored, B>, ()> for NucleiBy
 
     #[inline(always)]
     unsafe fn run(&self, format: &WeightFormat<Stored, B>) {
-        // SAFETY: the whole team is here, and has its own row.
+        // SAFETY: all threads of the team call this, and no other team has the same row.
         unsafe { self.0.count_row(format, Tickets::join(&self.0.teams)) }
     }
 }
@@ -147,10 +157,11 @@ pub(super) fn is_share(share: f32) -> bool {
 }
 
 impl NucleusWork {
-    /// With fewer, the bins of one thread could have two scales.
+    /// With fewer threads there are fewer than eight bins for each exponent, so one thread's bins could have two
+    /// scales.
     pub const LEAST_THREADS: u32 = search::OCTAVES as u32;
 
-    /// A list in global memory, and then its length.
+    /// The bytes of one team's list in global memory, and of its length, which follows it.
     pub const LIST_ROOM: u32 = LIST_BYTES + 16;
 
     /// Shared memory for a block, which may be `in_cluster`.
@@ -158,7 +169,8 @@ impl NucleusWork {
         size_of::<SharedLayout>() as u32 + if in_cluster { Cluster::room_bytes(threads, 8) } else { 0 }
     }
 
-    /// The most passes: for the greatest weight, near it, over all bits, and for the list. The last takes a ticket of one more.
+    /// The most passes that need scratch: one for the greatest weight, one over the exponents near it, enough to narrow
+    /// all bits, and one to list the candidates. Ending the final pass takes a ticket from one more.
     pub const fn passes(threads: u32, weight_bytes: u32) -> u32 {
         2 + Teams::passes_for(threads, 8 * weight_bytes) + 2
     }
@@ -171,7 +183,8 @@ impl NucleusWork {
         }
         let index = team.index();
         let among_all = self.rows.first + u64::from(index);
-        // SAFETY: the whole team is here, and only its first thread writes the count. The first pass has a barrier.
+        // SAFETY: all threads of the team call this, its row exists, and only its first thread writes the count. The
+        // barriers of the first reduction separate clearing the bins and the counters from their use.
         unsafe {
             Masses::clear();
             if thread_idx() == 0 {
@@ -198,9 +211,11 @@ impl NucleusWork {
         let stored = self.rows.keys.cast().at(row.start);
         let signed = WholeRow::<Stored, B, true> { stored, len: row.len, bits: PhantomData };
         let weights = WholeRow::<Stored, B, false> { stored, len: row.len, bits: PhantomData };
-        // SAFETY: the whole team is here. All its blocks get the same numbers, so they branch alike until the first goes on alone.
+        // SAFETY: all threads of the team call this, and the row is in bounds. All blocks get the same sums, so control
+        // flow is uniform across the team until `gather`, after which only the first block goes on.
         unsafe {
-            // Bits rise with the weights, and those of NaNs and negative numbers lie above all good ones.
+            // As integers, the bits of valid weights rise with their values. Infinity, NaNs and negative numbers lie
+            // above all of them, so one maximum also finds any invalid weight.
             let mut greatest = B::ZERO;
             signed.for_each_few(team, |few| few.iter().for_each(|&weight| greatest = greatest.max(weight)));
             let greatest = team.reduce(greatest.widen() as u64, ReduceOp::Greatest);

@@ -1,4 +1,4 @@
-//! The passes that narrow a bracket around the last weight of a nucleus.
+//! The radix select of a top-p: passes that narrow a bracket around the least weight of the nucleus.
 
 use super::masses::Masses;
 use super::units::{Units, share_of};
@@ -9,37 +9,40 @@ use crate::select::histogram::{BINS_PER_THREAD, Window};
 use crate::select::team::ReadingTeam;
 use crate::simt::thread::{sync_threads, thread_idx};
 
-/// The first pass's bins share so many exponents, and the last also takes all lesser weights, whose scale is zero.
-/// So the bins of a thread have one scale.
+/// The first pass's bins cover this many exponents, from the greatest weight's down. The last bin also takes all lesser
+/// weights, whose scale is zero. So all the bins that one thread owns have the same scale.
 pub const OCTAVES: u64 = 64;
 
-/// What those passes share.
+/// The state that all passes share. A bracket's values are distances below `top`.
 pub struct Search<B> {
-    /// The greatest weight with the exponent of the row's greatest, from which distances count.
+    /// The greatest float with the same exponent as the row's greatest weight. Counting from here aligns the bins with
+    /// the exponents.
     top: B,
     units: Units,
     share: f32,
-    /// That share of the row's units, once the first pass has added them up.
+    /// The target: `share` of the row's total, in units. It is zero until the first pass has found the total.
     pub wanted: u64,
 }
 
 impl<B: Bits> Search<B> {
-    /// For a row whose `greatest` weight isn't zero. Returns a bracket too, which has all weights but zeros.
+    /// For a row whose `greatest` weight isn't zero. Also returns the first bracket, which contains all weights but
+    /// zeros.
     #[inline(always)]
     pub fn new(greatest: u64, units: Units, share: f32) -> (Self, Bracket<B, u64>) {
         let top = B::truncate((greatest | !(u64::MAX << units.fraction_bits)).into());
         (Self { top, units, share, wanted: 0 }, Bracket::new(Window { low: B::ZERO, high: top.previous() }))
     }
 
+    /// Converts a bracket's window of distances to a window of weights.
     #[inline(always)]
     pub fn weights_in(&self, Bracket { window, .. }: Bracket<B, u64>) -> Window<B> {
         Window { low: self.top.wrapping_sub(window.high), high: self.top.wrapping_sub(window.low) }
     }
 
-    /// Makes a pass or more, until the candidates tie or are surely no more than `most`.
+    /// Makes at least one pass, and goes on until the candidates all tie, or are surely no more than `most`.
     ///
     /// # Safety
-    /// The whole team calls this, after a barrier that follows the clearing of the bins.
+    /// All threads of the team call this, after a barrier that follows the clearing of the bins.
     #[inline(always)]
     pub unsafe fn narrow(
         &mut self,
@@ -49,7 +52,8 @@ impl<B: Bits> Search<B> {
         most: u32,
     ) -> Bracket<B, u64> {
         let near = B::truncate(((OCTAVES << self.units.fraction_bits) - 1).into());
-        // SAFETY: barriers part the adding from the taking. All blocks get the same sums, so they loop alike.
+        // SAFETY: barriers separate adding from taking, and taking from the next pass's adding. All blocks get the same
+        // sums, so the loop is uniform across the team.
         unsafe {
             loop {
                 let (all, is_first) = (bracket.window, self.wanted == 0);
@@ -75,6 +79,8 @@ impl<B: Bits> Search<B> {
                 }
                 bracket = Bracket { window, ..bracket }.narrowed(team.find_bin(&sums, bracket.below, self.wanted - 1));
                 bracket.window.high = if bracket.window.high == window.high { all.high } else { bracket.window.high };
+                // The bins have no counts. But each candidate weighs at least the window's least weight, so the mass
+                // bounds their number.
                 let too_many = self.units.of(self.weights_in(bracket).low).saturating_mul(u64::from(most) + 1);
                 if bracket.is_tied() || bracket.within < too_many {
                     return bracket;

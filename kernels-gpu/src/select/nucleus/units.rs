@@ -1,14 +1,16 @@
-//! Weights as whole *units*, so small that the row's sum just fits 63 bits. Sums of integers are exact in any order, so they repeat.
+//! Converts weights to fixed point. The *unit* is a power of two, chosen so that the row's sum fits 63 bits. Sums of
+//! integers don't depend on the order of the additions, so the results are reproducible.
 
 use crate::order::Bits;
 use crate::simt::shift_right;
 
-/// Turns the bits of weights into units, rounding up. A weight's units are its [amount](Self::amount), shifted left by its
-/// [scale](Self::scale). So the amounts of weights with one exponent can be added up as they are.
+/// Turns the bits of weights into units, rounding up. A weight in units is its [significand](Self::significand),
+/// shifted left by its [scale](Self::scale). The scale depends only on the exponent, so the significands of weights
+/// with one exponent can be added up first, and shifted afterwards.
 #[derive(Clone, Copy)]
 pub struct Units {
     pub fraction_bits: u32,
-    /// The exponent at which a weight's lowest digit is one unit. It may be negative.
+    /// The biased exponent at which the lowest bit of a significand is worth one unit. It may be negative.
     whole_exponent: i32,
 }
 
@@ -22,11 +24,12 @@ impl Units {
         Self { fraction_bits, whole_exponent: (exponent + room_for_sum) as i32 - digits.leading_zeros() as i32 }
     }
 
-    /// That of a weight that isn't zero. It is no wider than the weight.
+    /// The significand of a weight that isn't zero, without any bits that are worth less than a unit, rounded up.
     #[inline(always)]
     pub fn significand<B: Bits>(self, weight: B) -> B {
         let (digits, exponent) = decompose(weight, self.fraction_bits);
         let dropped = (self.whole_exponent - exponent as i32).max(0) as u32;
+        // `((digits - 1) >> dropped) + 1` is a shift that rounds up.
         let kept = match B::BITS {
             32 => B::truncate(shift_right(digits.previous().widen() as u32, dropped).into()),
             _ => digits.previous() >> dropped.min(B::BITS - 1),
@@ -34,28 +37,30 @@ impl Units {
         kept.next()
     }
 
-    /// That of a weight with at most the greatest's exponent.
+    /// The left shift from significand to units, for a weight whose exponent is at most the greatest weight's.
     #[inline(always)]
     pub fn scale<B: Bits>(self, weight: B) -> u32 {
         (decompose(weight, self.fraction_bits).1 as i32 - self.whole_exponent).max(0) as u32
     }
 
-    /// The units of such a weight, unless it is zero.
+    /// The weight in units. It isn't zero, and its exponent is at most the greatest weight's.
     #[inline(always)]
     pub fn of<B: Bits>(self, weight: B) -> u64 {
         (self.significand(weight).widen() as u64) << self.scale(weight)
     }
 }
 
-/// A float that isn't negative as its digits, and the power of two that they are multiplied by, but for a constant.
+/// Splits a float that isn't negative into its significand, with the implicit bit, and its biased exponent. A subnormal
+/// number has the exponent 1 and no implicit bit.
 #[inline(always)]
 fn decompose<B: Bits>(bits: B, fraction_bits: u32) -> (B, u32) {
     let exponent = ((bits >> fraction_bits).widen() as u32).max(1);
     let one = B::ZERO.next() << fraction_bits;
+    // Subtracting `exponent - 1` from the exponent field leaves the implicit bit there, or for a subnormal, zero.
     (bits.wrapping_add(one).wrapping_sub(B::truncate(one.widen() * u128::from(exponent))), exponent)
 }
 
-/// `share` of `total`, rounded up.
+/// `share` times `total`, exactly, rounded up. Neither is zero.
 #[inline(always)]
 pub fn share_of(total: u64, share: f32) -> u64 {
     const FRACTION_BITS: u32 = f32::MANTISSA_DIGITS - 1;

@@ -12,14 +12,15 @@ use crate::simt::{Global, opaque};
 
 /// Weights whose bits are a `B` in registers.
 pub trait Weights<B: Bits> {
-    /// Calls `visit` with the thread's weights, a few at a time. Both zeros have no bit set.
+    /// Calls `visit` with this thread's weights, up to four at a time. Negative zero is passed as zero.
     ///
     /// # Safety
-    /// The whole team calls this, and the weights are in bounds.
+    /// All threads of the team call this, and the weights are in bounds.
     unsafe fn for_each_few(&self, team: &mut impl ReadingTeam, visit: impl FnMut(&[B]));
 }
 
-/// Weights in global memory, where they are `Stored` so. Once none is known to be negative, it is cheaper to drop their signs.
+/// A row of weights in global memory. The first pass `KEEPS_SIGNS`, to detect negative weights. Later passes just mask
+/// the sign off, which is a cheaper way to turn negative zero into zero.
 pub struct WholeRow<Stored, B, const KEEPS_SIGNS: bool> {
     pub stored: Global<Stored>,
     pub len: u32,
@@ -29,16 +30,16 @@ pub struct WholeRow<Stored, B, const KEEPS_SIGNS: bool> {
 impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> Weights<B> for WholeRow<Stored, B, KEEPS_SIGNS> {
     #[inline(always)]
     unsafe fn for_each_few(&self, team: &mut impl ReadingTeam, mut visit: impl FnMut(&[B])) {
-        // SAFETY: the caller's contract.
+        // SAFETY: all threads of the team call this, and the caller's row is in bounds.
         unsafe { self.for_each_batch(team, |batch| batch.for_each_few(|_, few| visit(few))) }
     }
 }
 
 impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> WholeRow<Stored, B, KEEPS_SIGNS> {
-    /// Calls `visit` with each of the thread's batches. Whole warps do.
+    /// Calls `visit` with each of the thread's batches. All lanes of a warp make the same number of calls.
     ///
     /// # Safety
-    /// The whole team calls this, and the weights are in bounds.
+    /// All threads of the team call this, and the weights are in bounds.
     #[inline(always)]
     pub unsafe fn for_each_batch(
         &self,
@@ -55,7 +56,7 @@ impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> WholeRow<Stored, B, KEEPS_S
                 number = opaque(number + 1);
             }
         };
-        // SAFETY: the whole team is here.
+        // SAFETY: all threads of the team call this.
         unsafe { team.for_each_part(self.len, visit_part) }
     }
 
@@ -69,7 +70,8 @@ impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> WholeRow<Stored, B, KEEPS_S
     }
 }
 
-/// Some of a thread's weights, each of which has a bit in a word. After those of a walk comes a batch with any `loose` weight.
+/// Up to 32 of a thread's weights, each identified by a bit of a word. After the walk's batches, the first warp gets
+/// one more, in which each lane has at most one `unaligned` weight.
 pub struct Batch<'a, Stored, B, const KEEPS_SIGNS: bool> {
     row: &'a WholeRow<Stored, B, KEEPS_SIGNS>,
     walk: Walk<Stored>,
@@ -78,11 +80,12 @@ pub struct Batch<'a, Stored, B, const KEEPS_SIGNS: bool> {
 }
 
 impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> Batch<'_, Stored, B, KEEPS_SIGNS> {
-    /// Calls `visit` with the weights, a few at a time, and the bit of the first of those.
+    /// Calls `visit` with the bit of a first weight, and with up to four consecutive weights from that one on.
     #[inline(always)]
     pub fn for_each_few(&self, mut visit: impl FnMut(u32, &[B])) {
         let bits = WholeRow::<Stored, B, KEEPS_SIGNS>::bits;
-        // SAFETY: a batch is made only of weights that are in bounds.
+        // SAFETY: only `for_each_batch` makes a batch, from a part of a row that is in bounds. The number is checked
+        // against the walk's, and an unaligned position is below the part's end.
         unsafe {
             if self.number < self.walk.batches {
                 let visit_quad = |bit, [a, b, c, d]: [Stored; 4], is_real: bool| {
@@ -100,12 +103,12 @@ impl<Stored: Bits, B: Bits, const KEEPS_SIGNS: bool> Batch<'_, Stored, B, KEEPS_
     /// The weight with this `bit`.
     ///
     /// # Safety
-    /// There is one.
+    /// [`Self::for_each_few`] visits a weight with this bit.
     #[inline(always)]
     pub unsafe fn get(&self, bit: u32) -> B {
         let is_unaligned = self.number == self.walk.batches;
         let position = if is_unaligned { self.unaligned.unwrap_or(0) } else { self.walk.position(self.number, bit) };
-        // SAFETY: the caller's contract.
+        // SAFETY: the bit is that of a real weight of this batch, so its position is inside the row.
         WholeRow::<Stored, B, KEEPS_SIGNS>::bits(unsafe { self.row.stored.near(position).load() })
     }
 }

@@ -1,17 +1,20 @@
-//! Selects in rows of any length by [radix selection](super::bracket). A row's team usually reads it twice:
+//! A stable [radix select](super::bracket) in rows of any length, for top-k, partition and the keys at given ranks. A
+//! row's team usually reads it twice:
 //!
-//! 1. `search` counts it into a histogram, and finds the bin that holds the rank. That bin's items are the *candidates*.
-//! 2. `deal` writes the items on either side of that bin to their places, and sends the candidates to the first block.
-//! 3. That block [ranks](super::ranking) them.
+//! 1. `search` counts the row into a histogram, and finds the bin that contains the rank. That bin's items are the
+//!    *candidates*.
+//! 2. `scatter` writes the items on either side of that bin to their places, as far as they are wanted, and sends the
+//!    candidates to the first block's list.
+//! 3. That block [ranks](super::ranking) the candidates.
 //!
 //! ```text
 //! row, k = 4     31 12 25  7 28 21 44      in bins of ten, the fourth least is in the twenties
-//! dealt          12  7  .  .               and the candidates are 25 28 21
+//! scattered      12  7  .  .               and the candidates are 25 28 21
 //! ranked         12  7 21 25
 //! ```
 //!
-//! If the candidates are too many for the list, further passes narrow their bin, until they fit or tie. Ties need no ranking, since
-//! they are dealt in their old order. For a sorted top-k, the items below the bin are listed too.
+//! If the candidates are too many for the list, further passes narrow their bin, until they fit or all tie. Ties need
+//! no ranking, since the scatter is stable. For a sorted top-k, the items below the bin are listed and ranked too.
 
 mod scatter;
 mod search;
@@ -42,7 +45,7 @@ use tile::Tile;
 
 const REGISTERS: u32 = select_shape(0).registers;
 
-/// Each row has a team of blocks with a power of two threads, and the shared memory of the layout.
+/// The kernel. Each row has a team of blocks, each with a power of two threads and the layout's shared memory.
 #[repr(C)]
 pub struct RadixSelect<Team> {
     /// What to do.
@@ -72,21 +75,21 @@ impl<Team> Clone for RadixSelect<Team> {
 
 impl<Team> Copy for RadixSelect<Team> {}
 
-/// The arguments of a radix selection.
+/// The arguments of [`RadixSelect`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SelectWork {
     /// What to do.
     pub selection: Selection,
-    /// The teams. With tickets they have [`Self::passes`], and bins of a word.
+    /// The teams. With tickets they have [`Self::passes`], and bins of 4 bytes.
     pub teams: Teams,
     /// With tickets, for the least items: what [`super::SiftRows`] left, if it ran.
     pub sifted: Sifted,
-    /// With tickets: for each team, room for a list.
+    /// With tickets: for each team, a list in global memory, which its first block copies to shared memory.
     pub lists: Address,
-    /// With tickets: for each query of each team, two chains of zeros.
+    /// With tickets: the zeroed statuses of the scatter's look-back, two chains for each query of each team.
     pub chains: Chain,
-    /// The length of a chain: the most pieces of a row.
+    /// The length of a chain: the most tiles of a row.
     pub chain_len: u32,
     /// Whether a top-k is sorted. The list then has room for k items.
     pub is_sorted: u32,
@@ -94,19 +97,22 @@ pub struct SelectWork {
     pub layout: SelectLayout,
 }
 
-/// Shared memory has the list, any cluster's room, and then what these offsets lead to. Ranking later takes all that follows the list.
+/// A block's shared memory: the list, any cluster's room, the queries, the workspace and the tile. Ranking later reuses
+/// everything after the list.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SelectLayout {
-    /// The length of the list: at least 1, and no more than the threads can sort.
+    /// The list's capacity: at least 1, and no more than the block can merge sort.
     pub capacity: u32,
     /// A thread's slots in the tile: one of the counts of [`select_shape`].
     items: u32,
-    /// The most entries of a piece that can be wanted.
+    /// The most entries of one tile that can be wanted.
     entries: u32,
+    /// The offset of the queries' state.
     queries: u32,
-    /// First the bins of each query, and then the entries.
+    /// The offset of the space that first has each query's bins, and later the scatter's entries.
     workspace: u32,
+    /// The offset of the tile.
     tile: u32,
     /// The size of it all.
     pub bytes: u32,
@@ -133,12 +139,12 @@ impl SelectLayout {
         Self { capacity, items, entries, queries, workspace, tile, bytes }
     }
 
-    /// The slots that a piece of this length needs.
+    /// The slots that a tile of this many items needs.
     pub fn slots_for(tile_len: u32) -> u32 {
         tile_len + tile::SPARE_SLOTS
     }
 
-    /// The most items of a piece.
+    /// The most items of a tile.
     #[inline(always)]
     pub fn tile_len(&self, threads: u32) -> u32 {
         threads * self.items - tile::SPARE_SLOTS
@@ -160,7 +166,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for SelectInBlock {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole block is here, and has its own row.
+        // SAFETY: all threads of the block call this, and no other team has the same row.
         unsafe { self.work.select(order, Alone) }
     }
 }
@@ -172,7 +178,7 @@ impl<O: RadixOrder> KernelBody<O, ()> for SelectInCluster {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let room = list_end(self.work.layout.capacity, size_of::<Ranked<O::Code>>() as u32);
-        // SAFETY: the whole cluster is here, and has its own row.
+        // SAFETY: all threads of the cluster call this, and no other team has the same row.
         unsafe { self.work.select(order, Cluster::join(self.work.teams.cluster_log, room, 4)) }
     }
 }
@@ -182,13 +188,15 @@ impl<O: RadixOrder> KernelBody<O, ()> for SelectByTickets {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole team is here, and has its own row.
+        // SAFETY: all threads of the team call this, and no other team has the same row.
         unsafe { self.work.select(order, Tickets::join(&self.work.teams)) }
     }
 }
 
 impl SelectWork {
-    /// The most meetings of a team: for each query, those of each pass and one after the dealing. The last takes a ticket of one more.
+    /// The most passes of a team with tickets: the first histogram, and for each query its further histograms and its
+    /// scatter. With codes of more than 4 bytes, two reductions may follow each histogram. Ending the final pass takes
+    /// a ticket from one more.
     pub fn passes(threads: u32, queries: u32, code_bytes: u32) -> u32 {
         let for_each_pass = if code_bytes > 4 { 3 } else { 1 };
         1 + queries * (for_each_pass * Teams::passes_for(threads, 8 * code_bytes) + 1) + 1
@@ -198,7 +206,8 @@ impl SelectWork {
     unsafe fn select<O: RadixOrder, Team: ScatterTeam>(&self, order: &O, mut team: Team) {
         let Selection { goal, queries, .. } = self.selection;
         let (is_sorted, capacity) = (self.is_sorted != 0, self.layout.capacity);
-        // SAFETY: the whole team is here, and gets the same numbers. The search and each dealing end with a barrier.
+        // SAFETY: all threads of the team call this, and its row exists. All get the same brackets, so control flow is
+        // uniform across the team. The search and each scatter end with a barrier.
         unsafe {
             let rows = &self.selection.rows;
             let whole = rows.task(rows.get(team.index()), self.selection.destination(team.index()));
@@ -209,7 +218,7 @@ impl SelectWork {
             let task = if Team::IS_RESIDENT { whole } else { self.sifted.instead_of(whole, team.index()) };
             let tile = Tile::new(order, &self.layout);
             let is_enough = |bracket: Bracket<O::Code>| match goal {
-                // Each dealing would read the row again, where a pass serves all queries.
+                // Each query's scatter would read the row again, whereas one more pass serves all queries.
                 _ if queries > 1 => false,
                 _ if is_sorted => bracket.through() <= capacity,
                 _ => bracket.within <= capacity || goal == Goal::Least && bracket.through() == task.kept,
@@ -235,8 +244,8 @@ impl SelectWork {
         }
     }
 
-    /// Writes the key of each of these `queries` whose candidates have the same bits, and returns those. Each lane has its query's
-    /// `bracket`.
+    /// Writes the key of each of these `queries` (a bit mask) whose bracket has narrowed to a code that only one bit
+    /// pattern has, and returns their mask. They need no scatter. Each lane passes its own query's `bracket`.
     #[inline(always)]
     unsafe fn write_known_keys<O: RadixOrder>(
         &self,
@@ -248,7 +257,8 @@ impl SelectWork {
     ) -> u32 {
         let key =
             order.only_key_with(bracket.window.low).filter(|_| bracket.is_tied() && queries >> lane_id() & 1 == 1);
-        // SAFETY: all lanes vote, and each key has one writer.
+        // SAFETY: all lanes take part in the ballot. Only the team's first warp writes, each lane to its own query's
+        // place.
         unsafe {
             if let Some(key) = key.filter(|_| team.member() == 0 && thread_idx() == lane_id()) {
                 task.to.put(lane_id(), order.decode(key), 0);
@@ -257,7 +267,7 @@ impl SelectWork {
         }
     }
 
-    /// What to do with the items, once the search for a `rank` has ended with this `bracket`.
+    /// Decides what to write and what to list, once the search for a `rank` has ended with this `bracket`.
     #[inline(always)]
     fn scatter<Stored, B: Bits>(&self, task: &TopTask<Stored>, bracket: Bracket<B>, rank: u32) -> Scatter<B> {
         let goal = self.selection.goal;
@@ -275,7 +285,8 @@ impl SelectWork {
         Scatter { bracket, end, listed_len }
     }
 
-    /// The first block calls this, after a barrier that follows the dealing.
+    /// Ranks the listed items, and writes the wanted ones. All threads of the team's first block call this, after a
+    /// barrier that follows the scatter.
     #[inline(always)]
     unsafe fn rank_candidates<O: RadixOrder, Team: ScatterTeam>(
         &self,
@@ -285,7 +296,8 @@ impl SelectWork {
         scatter: &Scatter<O::Code>,
     ) {
         let (len, index) = (scatter.listed_len, team.index());
-        // SAFETY: the team has filled the list, here or in global memory, and a barrier follows any copying.
+        // SAFETY: the scatter has filled `len` slots, which is at least 1 and at most the capacity. With tickets they
+        // are in global memory, and the barrier separates copying them from ranking them.
         unsafe {
             if !Team::IS_RESIDENT {
                 for_each_in_block(len, |slot| list().at(slot).store(self.list_of::<O>(index).near(slot).load()));

@@ -1,8 +1,10 @@
-//! Deals a row's items to their places in a stable partition around a bracket: first those below its window, then the candidates, and
-//! then the rest.
+//! Scatters a row's items into a stable three-way partition around a bracket: first the items below its window, then
+//! the candidates, and then the rest.
 //!
-//! A block takes a piece at a time. Each thread has a mask of its items in each class, and one sum counts the classes, 16 bits for each.
-//! The threads list their items' slots class by class, as *entries*, so that the writes are consecutive. With four slots each:
+//! A block takes one tile at a time. Each thread makes a bit mask of its items in each class, and one prefix sum counts
+//! the first two classes, in 16 bits each. The threads then write their items' slot numbers, called *entries*, to
+//! shared memory, grouped by class. Consecutive threads take consecutive entries, so the writes to the output are
+//! coalesced. With two threads of four slots each:
 //!
 //! ```text
 //! codes            7 2 5 1    5 9 3 8     the window is 5..=5
@@ -26,12 +28,13 @@ use crate::simt::thread::{block_dim, for_each_in_block, sync_threads, thread_idx
 use crate::simt::warp::{WARP, lane_id, warp_id};
 use crate::simt::{Shared, highest_bit};
 
-/// What becomes of a row's items.
+/// Says which of a row's items are written, and which are listed for ranking.
 pub struct Scatter<B> {
     pub bracket: Bracket<B>,
-    /// No place from here on is wanted. Of the ties at a rank, only the last before it is.
+    /// No place from here on is wanted. For [`Goal::Ranks`], if the candidates tie, only the item at `end - 1` is
+    /// written.
     pub end: u32,
-    /// So many go to the first block's list: none, the candidates, or for a sorted top-k all that are wanted.
+    /// How many items go to the first block's list: none, the candidates, or for a sorted top-k all before `end`.
     pub listed_len: u32,
 }
 
@@ -42,10 +45,10 @@ impl<B: Bits> Scatter<B> {
         listed_len: 0,
     };
 
-    /// Deals the row of a `query`. It ends with a barrier, after which the first block can read what was listed.
+    /// Scatters the row for one `query`. It ends with a barrier, after which the first block can read the list.
     ///
     /// # Safety
-    /// The whole team calls this, after the barrier that ends its search or its last dealing.
+    /// All threads of the team call this, after the barrier that ends the search or the previous scatter.
     #[inline(always)]
     pub unsafe fn run<O: RadixOrder<Code = B>, Team: ScatterTeam>(
         &self,
@@ -59,10 +62,12 @@ impl<B: Bits> Scatter<B> {
         let tile_len = work.layout.tile_len(block_dim());
         let mut earlier = bracket.earlier;
         let mut is_first = true;
-        // SAFETY: barriers part the phases of a piece, and one follows each. The search counted the same codes, so each item has its
-        // own place.
+        // SAFETY: all threads of the team call this. Barriers separate loading a tile, writing its entries and reading
+        // them, and one follows each tile. The search counted the same codes, so the prefix sums give each item its own
+        // place in the output or slot in the list, within the bracket's counts.
         unsafe {
             team.for_each_tile(task.len, tile_len, |start, end, is_last| {
+                // If a resident block's whole part is one tile, the search has left it in shared memory.
                 if !(is_first && is_last) {
                     tile.read(task.keys, [start, end], true, || {}, |_, _, _| {});
                     sync_threads();
@@ -91,7 +96,7 @@ impl<B: Bits> Scatter<B> {
                         item(first_listed + number),
                     );
                 });
-                // This barrier would wait for any writes to the output.
+                // The cluster's barrier comes before the writes to the output, so that it need not wait for them.
                 if is_last {
                     Team::sync();
                 }
@@ -121,12 +126,14 @@ fn entries<O: RadixOrder>(tile: Tile<O>) -> Shared<u16> {
     Shared::at_offset(tile.layout.workspace)
 }
 
-/// Lists the entries of the piece in these `slots`, as far as the `goal` can need them. Returns the number of its items below the
-/// `window`, and within it. It holds a barrier.
+/// Writes the entries of the tile whose items are in these `slots`, as far as the `goal` can need them. Returns the
+/// numbers of its items below the `window`, and within it. It contains a barrier.
 #[inline(always)]
 unsafe fn list_entries<O: RadixOrder>(tile: Tile<O>, slots: [u32; 2], window: Window<O::Code>, goal: Goal) -> [u32; 2] {
     let mine = thread_idx() * tile.layout.items;
-    // SAFETY: the sums give each item its own entry, and there is room for a thread's items after the most that can be wanted.
+    // SAFETY: all threads of the block call this, after a barrier that follows the loading of the tile. The prefix sums
+    // give each item its own entry. A thread writes candidates only if its first is below `layout.entries`, and the
+    // layout has room for one thread's items past that.
     unsafe {
         let [below, through, any] = tile.classify(slots, window);
         let counts = below.count_ones() | (through ^ below).count_ones() << 16;
@@ -149,7 +156,7 @@ unsafe fn list_entries<O: RadixOrder>(tile: Tile<O>, slots: [u32; 2], window: Wi
     }
 }
 
-/// Where a piece's entries go in the whole partition. Each class is shifted by its own amount.
+/// Maps a tile's entries to places in the row's partition, by adding an offset for each class.
 #[derive(Clone, Copy)]
 struct Places {
     ends: [u32; 2],
@@ -157,7 +164,8 @@ struct Places {
 }
 
 impl Places {
-    /// For the piece at `start`, with its `own` numbers of the first two classes, and those of all `earlier` pieces.
+    /// For the tile at position `start`. `own` has its numbers of items below and within the window, and `earlier` has
+    /// the totals of all tiles before it.
     #[inline(always)]
     fn new<B: Bits>(bracket: Bracket<B>, start: u32, own: [u32; 2], earlier: [u32; 2]) -> Self {
         let ends = [own[0], own[0] + own[1]];
@@ -175,12 +183,14 @@ impl Places {
     }
 }
 
-/// What the pieces before this `number` have in both classes, given its `own`, by this `pair` of chains. It holds a barrier.
+/// A decoupled look-back over this `pair` of chains, one for each of the first two classes. It publishes the `own`
+/// counts of the tile with this `number`, and returns the totals of all earlier tiles. It contains a barrier.
 #[inline(always)]
 unsafe fn look_back(work: &SelectWork, pair: u32, number: u32, own: [u32; 2]) -> [u32; 2] {
     let answers = find_room().cast::<u32>();
     let mut class = warp_id();
-    // SAFETY: pieces go by ticket, and each has one whole warp for each chain. The barrier follows the answers.
+    // SAFETY: tiles are taken by ticket, so every earlier tile belongs to a block that has started. All lanes of one
+    // warp look back along each chain, and the barrier separates writing the answers from reading them.
     unsafe {
         while class < 2 {
             let chain = Chain(work.chains.0.at(u64::from(2 * pair + class) * u64::from(work.chain_len)));

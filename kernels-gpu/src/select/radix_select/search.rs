@@ -1,7 +1,8 @@
-//! Narrows a bracket around each of a few ranks at once. Each rank's search is a *query*, which one lane of every warp keeps.
+//! The passes of a radix select, for up to six ranks at once. The search for one rank is a *query*. In every warp, lane
+//! i keeps the bracket of query i in its registers.
 //!
-//! The first pass has one histogram for all queries, over a [window from a sample](crate::select::first_window). Each later pass has a
-//! histogram for each query.
+//! The first pass has one histogram for all queries, over a [window from a sample](crate::select::first_window). Each
+//! later pass has a histogram for each query that is still *open*: that has too many candidates.
 
 use core::cell::Cell;
 
@@ -18,14 +19,16 @@ use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, for_each_bit, lane_id, warp_id};
 use crate::simt::{Shared, opaque, zeroed};
 
-/// What a pass needs of a query, in shared memory.
+/// A query's state in shared memory, where all threads read it during a pass.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub struct Query<B> {
     window: Window<B>,
     shift: u32,
-    /// For codes of more than a word, which could take many passes: what the block has seen of the candidates. The words are the
-    /// greatest [`top_word`], the greatest complement of one, and one more than the greatest position.
+    /// For codes of more than 32 bits, which could take many passes: the range of the candidates that this block has
+    /// counted, so that the search can skip the bits that they all share. The words are the greatest [`top_word`], the
+    /// greatest complement of a top word, and one more than the greatest position. All three are maxima, so they start
+    /// as zero.
     seen: [u32; 3],
 }
 
@@ -36,38 +39,39 @@ impl<B: Bits> Query<B> {
     }
 }
 
-/// The top word of a code's distance from the start of a `window`, and the number of bits below that word.
+/// The 32 most significant bits of a code's offset in a `window`, and the number of bits that were dropped below them.
 #[inline(always)]
 fn top_word<B: Bits>(window: Window<B>, code: B) -> (u32, u32) {
     let dropped = (B::BITS - window.span().leading_zeros()).saturating_sub(u32::BITS);
     ((code.wrapping_sub(window.low) >> dropped).widen() as u32, dropped)
 }
 
-/// The `value` of the lane that keeps this `query`, of so many. All lanes call this.
+/// Broadcasts the `value` of the lane that keeps this `query`. All lanes of the warp call this.
 #[inline(always)]
 pub unsafe fn of_query<T: Copy>(value: T, query: u32, queries: u32) -> T {
-    // SAFETY: all lanes are here.
+    // SAFETY: all lanes call this, and `queries` is uniform across the warp.
     if queries > 1 { unsafe { warp::shuffle(value, query) } } else { value }
 }
 
 /// A team's search in one row.
 ///
 /// # Safety
-/// For every method: the whole team calls it, and the task's keys are in bounds.
+/// For every method: all threads of the team call it, and the task's keys are in bounds.
 pub struct Search<'a, O: RadixOrder> {
     pub tile: Tile<'a, O>,
     pub task: &'a TopTask<O::Stored>,
     pub goal: Goal,
     pub queries: u32,
-    /// That of the lane's query. Spare lanes repeat the last.
+    /// The rank that this lane's query seeks. Lanes past the final query repeat that query.
     pub rank: u32,
 }
 
 impl<O: RadixOrder> Search<'_, O> {
     const IS_WIDE: bool = O::Code::BITS > u32::BITS;
 
-    /// Returns the lane's bracket, which is tied or `is_enough`, and a bit for each query whose key it has not written. A resident team
-    /// keeps each part that is one piece. It ends with a barrier.
+    /// Narrows each query's bracket until it is tied or `is_enough`. Returns this lane's bracket, and a mask of the
+    /// queries whose keys the search has not already written. In a resident team, a block whose part fits one tile
+    /// leaves it in shared memory for the scatter. It ends with a barrier.
     #[inline(always)]
     pub unsafe fn run(
         &self,
@@ -75,7 +79,8 @@ impl<O: RadixOrder> Search<'_, O> {
         is_enough: impl Fn(Bracket<O::Code>) -> bool,
     ) -> (Bracket<O::Code>, u32) {
         let mut unwritten = (1 << self.queries) - 1;
-        // SAFETY: all blocks of the team see the same sample and the same sums, so they loop alike.
+        // SAFETY: all blocks of the team see the same sample and the same sums, so control flow is uniform across the
+        // team. The barrier that ends each iteration separates reading the queries' state from rewriting it.
         unsafe {
             let mut bracket = self.first_pass(team);
             loop {
@@ -119,18 +124,20 @@ impl<O: RadixOrder> Search<'_, O> {
         self.query(query).cast::<u8>().at(core::mem::offset_of!(Query<O::Code>, seen) as u32).cast()
     }
 
+    /// The query's `shift`, which is the word before `seen`.
     #[inline(always)]
     unsafe fn shift(&self, query: u32) -> u32 {
-        // SAFETY: the caller's barrier follows the writing of the query.
+        // SAFETY: the layout has room for `MOST_RANKS` queries, and a barrier separates writing the query from this.
         unsafe { self.seen(query).previous().load() }
     }
 
-    /// It ends with a barrier.
+    /// Counts the whole row into one histogram, and returns the bracket of this lane's query. It ends with a barrier.
     #[inline(always)]
     unsafe fn first_pass<Team: ScatterTeam>(&self, team: &mut Team) -> Bracket<O::Code> {
         let (tile, task, bins) = (self.tile, self.task, self.bins(0));
-        // SAFETY: the sample lies in the row. Barriers part the clearing from the counting, that from the taking, and one search of
-        // the sums from the next.
+        // SAFETY: the sample and the parts lie in the row, and all threads of a block call `begin` exactly once. Its
+        // barrier separates clearing the bins from counting. Further barriers separate counting from taking, and one
+        // call of `find_bin` from the next.
         unsafe {
             let wanted = if self.goal == Goal::Least { task.kept } else { task.len };
             let sample = if warp_id() == 0 { Sample::load(task.keys, task.len, wanted) } else { zeroed() };
@@ -150,7 +157,8 @@ impl<O: RadixOrder> Search<'_, O> {
                 sync_threads();
                 first_window.set((self.query(0).load_head(), self.shift(0)));
             };
-            // A block that takes tickets may get no part.
+            // A resident block begins while its first keys load. One that takes tickets may get no part, so it begins
+            // here.
             if !Team::IS_RESIDENT {
                 begin();
             }
@@ -187,10 +195,12 @@ impl<O: RadixOrder> Search<'_, O> {
         }
     }
 
-    /// Counts the candidates of the `open` queries, given the `window` of the lane's. It follows a barrier, and ends with one.
+    /// Reads the row, and counts the candidates of each `open` query into that query's histogram. `window` is the
+    /// window of this lane's query. It is called after a barrier, and ends with one.
     #[inline(always)]
     unsafe fn count_candidates(&self, team: &mut impl ScatterTeam, open: u32, window: Window<O::Code>) {
-        // SAFETY: barriers part the writing of the queries from the counting, in which only atomics change anything.
+        // SAFETY: threads 0 to 5 each write one query before the first barrier. Between the two barriers, only atomics
+        // change the bins and `seen`. The parts lie in the row.
         unsafe {
             if thread_idx() < MOST_RANKS as u32 {
                 self.query(thread_idx()).store(Query::of(window));
@@ -212,7 +222,8 @@ impl<O: RadixOrder> Search<'_, O> {
     /// Counts any candidates among the first `len` of these `codes`.
     #[inline(always)]
     unsafe fn count_quad(&self, query: u32, position: u32, codes: [O::Code; QUAD], len: usize) {
-        // SAFETY: a barrier follows the writing of the query, and only atomics touch its bins and what it has seen.
+        // SAFETY: a barrier separates writing the query from this, and until the next barrier only atomics touch its
+        // bins and `seen`.
         unsafe {
             let window: Window<O::Code> = self.query(query).load_head();
             let distances = codes.into_iter().take(len).map(|code| code.wrapping_sub(window.low));
@@ -222,8 +233,9 @@ impl<O: RadixOrder> Search<'_, O> {
             let shift = self.shift(query);
             codes.into_iter().take(len).for_each(|code| self.bins(query).count(window, shift, code));
             if Self::IS_WIDE {
+                // A wide key is loaded alone, so `codes[0]` is the only code, and is a candidate.
                 let (word, _) = top_word(window, codes[0]);
-                // Most change nothing, and their atomics would queue.
+                // Most candidates raise no maximum, so test first: atomics on one word are serialised.
                 let raise = |index: u32, word: u32| {
                     if word > self.seen(query).at(index).atomic_load() {
                         self.seen(query).at(index).atomic_max(word);
@@ -236,10 +248,11 @@ impl<O: RadixOrder> Search<'_, O> {
         }
     }
 
-    /// Writes the key of a query's one candidate, if this block has seen it.
+    /// Writes the key of a query's only candidate, if this is the block that counted it.
     #[inline(always)]
     unsafe fn write_only_candidate(&self, query: u32) {
-        // SAFETY: a barrier follows the counting, and the key has one writer.
+        // SAFETY: a barrier separates the counting from this. Only one block has recorded a position, which is in the
+        // row, and only its first thread writes.
         unsafe {
             if let Some(index) = self.seen(query).at(2).load().checked_sub(1).filter(|_| thread_idx() == 0) {
                 self.task.to.put(query, self.task.keys.near(index).load(), 0);
@@ -247,7 +260,8 @@ impl<O: RadixOrder> Search<'_, O> {
         }
     }
 
-    /// Narrows a `bin`, which has all that a query has counted in its `old` window, to the least and the greatest of those.
+    /// Shrinks a `bin` that contains all candidates of the `old` window to the range that they occupy, as far as their
+    /// top words tell it. So keys with a long common prefix need no pass for each digit of it.
     #[inline(always)]
     unsafe fn within_hull(
         &self,
@@ -256,7 +270,7 @@ impl<O: RadixOrder> Search<'_, O> {
         old: Window<O::Code>,
         bin: Window<O::Code>,
     ) -> Window<O::Code> {
-        // SAFETY: a barrier follows the counting.
+        // SAFETY: all threads of the team make the same two reductions, and a barrier separates the counting from this.
         let mut greatest =
             |index: u32| unsafe { team.reduce(self.seen(query).at(index).load().into(), ReduceOp::Greatest) as u32 };
         let (_, dropped) = top_word(old, old.low);

@@ -1,5 +1,5 @@
-//! Reads some keys as codes, and keeps those of one *piece* in shared memory. There each thread has consecutive slots, so that it can
-//! tell its items apart by the bits of a word, in their old order.
+//! Reads keys as codes, and can keep one tile of them in shared memory. There each thread owns consecutive slots, so
+//! the bits of one word can stand for its items, in their input order.
 
 use super::SelectLayout;
 use crate::order::{Bits, RadixOrder};
@@ -11,9 +11,11 @@ use crate::simt::thread::thread_idx;
 use crate::simt::{Global, Shared, add_if};
 use crate::thread::Count;
 
-/// A piece is this much shorter than the tile. Its first slot is up to 3, so that the keys of aligned loads get aligned slots.
+/// The buffer has this many more slots than a tile has items. The first item may be in any slot up to 3, so that the
+/// keys of an aligned load get aligned slots, and padding follows the final item.
 pub const SPARE_SLOTS: u32 = 16;
 
+/// The block's tile buffer in shared memory.
 pub struct Tile<'a, O: RadixOrder> {
     pub order: &'a O,
     pub layout: &'a SelectLayout,
@@ -29,7 +31,7 @@ impl<O: RadixOrder> Clone for Tile<'_, O> {
 impl<O: RadixOrder> Copy for Tile<'_, O> {}
 
 impl<'a, O: RadixOrder> Tile<'a, O> {
-    /// The codes that move together.
+    /// The number of codes that one access to the buffer moves.
     const QUAD: u32 = Walk::<O::Stored>::IN_A_QUAD;
 
     #[inline(always)]
@@ -42,18 +44,20 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
         Shared::at_offset(self.layout.tile)
     }
 
-    /// The slot of a piece's first key, which is this one.
+    /// The slot of a tile's first key, given that key's address.
     #[inline(always)]
     pub fn first_slot(key: Global<O::Stored>) -> u32 {
         key.get() as u32 / size_of::<O::Stored>() as u32 % Self::QUAD
     }
 
-    /// Calls `visit` with the thread's share of the codes from `start` to `end`: with the position of a group, its codes, and how many of
-    /// those there are. If it `keeps` them, they are a piece, and a barrier must follow. The whole block calls `begin` first, while
-    /// the first keys load.
+    /// Reads this thread's share of the keys from `start` to `end`, and calls `visit` with the position of each quad,
+    /// its codes, and how many of those are distinct keys. If `keeps` is set, the range fits a tile, and the codes are
+    /// also stored in the buffer, which can be read after the next barrier. All threads call `begin` once before any
+    /// `visit`, while their first loads are in flight.
     ///
     /// # Safety
-    /// The whole block calls this, and the keys are in bounds. If it keeps them, a barrier follows the last reading of the tile.
+    /// All threads of the block call this, and the keys are in bounds. If it `keeps` them, a barrier separates it from
+    /// the previous reading of the buffer.
     #[inline(always)]
     pub unsafe fn read(
         self,
@@ -66,7 +70,8 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
         let walk = Walk::new(keys, [start, end], BlockSet::ALONE, false);
         let first_slot = Self::first_slot(keys.near(start));
         let by_position = self.slots().at(first_slot.wrapping_sub(start));
-        // SAFETY: each position of the range has one thread, and its own slot. A group's first slot is aligned.
+        // SAFETY: each position of the range is read by one thread, and has its own slot. `first_slot` aligns each
+        // quad's slots, and `SPARE_SLOTS` covers it and the padding.
         unsafe {
             if walk.batches == 0 {
                 begin();
@@ -101,7 +106,7 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
                 }
                 visit(position, [code; QUAD], 1);
             }
-            // The groups at both ends are read whole.
+            // `classify` loads whole quads, so initialise the slots on either side of the items.
             if keeps && thread_idx() < Self::QUAD {
                 by_position.at(end + thread_idx()).store(O::Code::ZERO);
                 if thread_idx() < first_slot {
@@ -111,10 +116,11 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
         }
     }
 
-    /// A bit for each of the thread's slots: if it has an item below the `window`, if it has one up to its end, and if it has any.
+    /// Three masks with a bit for each of the thread's slots: the items below the `window`, the items below or within
+    /// it, and all items.
     ///
     /// # Safety
-    /// A barrier follows the reading of a piece, whose slots are from `first` to `end`.
+    /// The tile's items are in the slots from `first` to `end`, and a barrier separates [`Self::read`] from this.
     #[inline(always)]
     pub unsafe fn classify(self, [first, end]: [u32; 2], window: Window<O::Code>) -> [u32; 3] {
         let mine = thread_idx() * self.layout.items;
@@ -123,7 +129,7 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
         Count::<SelectShape<O::Code>>::most().for_each(|step| {
             if step % Self::QUAD == 0 && step < left {
                 let slot = self.slots().at(mine + step);
-                // SAFETY: a group that starts before the end is written whole.
+                // SAFETY: this quad starts before `end`, and `read` has written every such quad whole.
                 let codes: [O::Code; QUAD] =
                     unsafe { if Self::QUAD > 1 { slot.cast().load() } else { [slot.load(); QUAD] } };
                 for index in 0..Self::QUAD {

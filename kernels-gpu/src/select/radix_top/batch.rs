@@ -1,7 +1,8 @@
-//! How a team reads a row: 16 bytes at a *load*, with consecutive loads in each warp. A thread holds the codes of a *batch* of loads in
-//! registers, and tells them apart by the bits of a word.
+//! How a team reads a row into registers. A *load* is 16 bytes, and the lanes of a warp make consecutive loads. A
+//! thread keeps the codes of a *batch* of loads, up to 32 keys, and the bits of one word stand for them.
 //!
-//! The few *loose* keys before and after the aligned ones get the first loads, one each. *Fillers* complete those, and rank after all keys.
+//! The few *unaligned* keys before and after the aligned ones take the first loads, one key each. The rest of such a
+//! load is *fillers*, which rank after all keys and are shown as dots:
 //!
 //! ```text
 //! position    0 | 1 2 3 4 | 5 6 7 8 | 9       four keys to a load
@@ -24,7 +25,7 @@ pub const BATCH_LEN: u32 = u32::BITS;
 /// The code and the position of a filler.
 pub const FILLER: u32 = u32::MAX;
 
-/// The keys of any number of loads.
+/// The possible numbers of codes in a batch: those of any whole number of loads.
 struct Codes<Stored>(PhantomData<Stored>);
 
 impl<Stored> Shaped for Codes<Stored> {
@@ -35,14 +36,15 @@ impl<Stored> Shaped for Codes<Stored> {
 #[derive(Clone, Copy)]
 pub struct RowLoads<Stored> {
     keys: Global<Stored>,
-    /// The keys before the first aligned one.
+    /// The number of keys before the first aligned one.
     head: u32,
+    /// The number of unaligned keys at both ends together.
     unaligned: u32,
     /// The number of loads.
     pub len: u32,
     /// The team has two to this power threads.
     threads_log: u32,
-    /// Its blocks, whose warps take turns, and which of them this is.
+    /// The number of the team's blocks, whose warps take turns along the row, and this block's index among them.
     blocks: u32,
     member: u32,
 }
@@ -71,13 +73,13 @@ impl<Stored: Copy> RowLoads<Stored> {
         (((self.len - start - 1) >> self.threads_log) + 1).min(Self::MOST_STEPS)
     }
 
-    /// The first load there of one of the block's warps.
+    /// The first load of this `warp` of the block, in the batch that begins with the load `start`.
     #[inline(always)]
     fn first_of(&self, start: u32, warp: u32) -> u32 {
         start + (warp * self.blocks + self.member) * self.steps(start) * WARP
     }
 
-    /// The position of the key with this `offset` from the start of a `load`.
+    /// The position in the row of the key at this `offset` from the start of a `load`, or [`FILLER`].
     #[inline(always)]
     fn position(&self, load: u32, offset: u32) -> u32 {
         let place = load * Self::PER_LOAD + offset;
@@ -91,13 +93,14 @@ impl<Stored: Copy> RowLoads<Stored> {
         }
     }
 
-    /// The offset of the key with this `bit` from the start of its thread's first load.
+    /// The offset of the key with this `bit` from the start of its thread's first load. The thread's loads are 32
+    /// apart, so this is `bit / PER_LOAD * PER_LOAD * 32 + bit % PER_LOAD`.
     #[inline(always)]
     fn offset(bit: u32) -> u32 {
         (bit - bit % Self::PER_LOAD) * (WARP - 1) + bit
     }
 
-    /// Names the thread's key with this `bit` among the block's, in 16 bits.
+    /// The *entry* of the thread's key with this `bit`: a 16-bit number that identifies it in the block's batch.
     #[inline(always)]
     pub fn entry(bit: u32) -> u16 {
         (warp_id() * WARP * BATCH_LEN + lane_id() * Self::PER_LOAD + Self::offset(bit)) as u16
@@ -116,10 +119,11 @@ impl<Stored: Copy> RowLoads<Stored> {
         places
     }
 
-    /// Reads the thread's share of the team's batch that begins with the load `start`, and does something `meanwhile`.
+    /// Reads the thread's share of the team's batch that begins with the load `start`, and calls `meanwhile` while the
+    /// loads are in flight.
     ///
     /// # Safety
-    /// The keys are in bounds, and so is that load.
+    /// The row's keys are in bounds, and `start` is below `self.len`.
     #[inline(always)]
     pub unsafe fn read<O>(&self, order: &O, start: u32, meanwhile: impl FnOnce()) -> Batch<Stored>
     where
@@ -129,9 +133,10 @@ impl<Stored: Copy> RowLoads<Stored> {
         let steps = self.steps(start).min((self.len + (WARP - 1)).saturating_sub(first) / WARP);
         let body = self.keys.near(self.head).cast::<Vector>().around(first.wrapping_sub(self.unaligned) as i32);
         let mut batch = Batch { codes: Registers::zeroed(), len: opaque(steps * Self::PER_LOAD), first };
-        // SAFETY: each load is one of the row's. A vector has whole groups of keys, and no more words than keys.
+        // SAFETY: `steps` keeps each load below `self.len`, and the loads of unaligned keys are not read as vectors. A
+        // vector has whole quads, and at least four keys, so its four words fit the registers of its codes.
         unsafe {
-            // Each vector waits in the registers of its codes.
+            // Each vector is loaded into the registers that its codes will take.
             Count::<Codes<Stored>>::most().for_each(|bit| {
                 if bit.is_multiple_of(Self::PER_LOAD) && bit < batch.len && (bit > 0 || first >= self.unaligned) {
                     let Vector(words) = body.at((bit / Self::PER_LOAD * WARP).into()).load();
@@ -158,8 +163,8 @@ impl<Stored: Copy> RowLoads<Stored> {
         batch
     }
 
-    /// Gives each key of a `batch` with the `tied` code one more than its position instead. Lesser codes become zero, and greater ones
-    /// [`FILLER`].
+    /// Breaks ties by position: replaces each code of the `batch` that equals `tied` with one more than its position.
+    /// Lesser codes become zero, and greater ones [`FILLER`].
     #[inline(always)]
     pub fn order_ties(&self, batch: &mut Batch<Stored>, tied: u32) {
         let first = batch.first;
@@ -179,7 +184,7 @@ impl<Stored: Copy> RowLoads<Stored> {
 /// One thread's batch.
 pub struct Batch<Stored> {
     codes: Registers<u32, Codes<Stored>>,
-    /// Its keys and fillers.
+    /// The number of its keys and fillers.
     len: u32,
     /// The number of its first load.
     first: u32,
@@ -198,7 +203,7 @@ impl<Stored: Copy> Batch<Stored> {
     /// Calls `visit` with the bit and the code of each key or filler.
     #[inline(always)]
     pub fn for_each(&mut self, mut visit: impl FnMut(u32, &mut u32)) {
-        // SAFETY: bits stay below the count.
+        // SAFETY: each bit is below the batch's length, which is at most the number of registers.
         self.for_each_bit(|codes, bit| unsafe {
             let mut code = codes.get(bit);
             visit(bit, &mut code);
@@ -206,7 +211,7 @@ impl<Stored: Copy> Batch<Stored> {
         });
     }
 
-    /// The bits of the codes below the `window`, and of those up to its end.
+    /// Two masks: the codes below the `window`, and the codes below or within it.
     #[inline(always)]
     pub fn classify(&mut self, window: Window<u32>) -> [u32; 2] {
         let (mut below, mut through) = (0, 0);

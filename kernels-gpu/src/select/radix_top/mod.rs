@@ -1,7 +1,10 @@
-//! The top-k of keys of up to four bytes by [radix selection](super::bracket), in the fewest steps. A row has a block or a cluster.
+//! The top-k of keys of up to four bytes, by a [radix select](super::bracket) that keeps the codes in registers. It is
+//! not stable, and so takes fewer instructions than [`RadixSelect`](super::RadixSelect). Each row has a block or a
+//! cluster.
 //!
-//! 1. It counts the row into a histogram, and finds the bin that holds the k-th item. That bin's items are the *candidates*.
-//! 2. It writes the items below that bin, and lists the candidates in the first block.
+//! 1. The team counts the row into a histogram, and finds the bin that contains the k-th item. That bin's items are the
+//!    *candidates*.
+//! 2. It writes the items below that bin, and sends the candidates to the first block's list.
 //! 3. That block [ranks](super::ranking) them. For a sorted top-k, the items below the bin are listed and ranked too.
 //!
 //! ```text
@@ -10,13 +13,14 @@
 //! ranked          7 12 21 25
 //! ```
 //!
-//! The last [batch] stays in registers between the first two steps, and any others are read again. Items are written in the order of the
-//! threads that hold them, which repeats, but is not their old order.
+//! The final [batch] stays in registers between the first two steps, and any others are read again. Items are written
+//! in the order of the threads that hold them, which is deterministic, but is not their input order.
 //!
-//! If the candidates are too many for the list, further passes narrow their bin. Where they tie, positions then stand for their codes.
+//! If the candidates are too many for the list, further passes narrow their bin. If they all tie, further passes select
+//! among them by position.
 //!
-//! In a top-p of a few rows, it runs beside the launch that counts their nuclei. It writes k items, and at its end blanks those past
-//! the count.
+//! In a top-p of a few rows, this kernel runs at the same time as the one that counts the nuclei. It writes k items,
+//! then waits for the count, and blanks the items past it.
 
 mod batch;
 mod steps;
@@ -45,7 +49,8 @@ const ITEM_BYTES: u32 = size_of::<Ranked<u32>>() as u32;
 
 /// Each row has a block with a power of two threads, and the shared memory of the layout.
 ///
-/// A small launch waits for each cache line of its arguments that it reads, so those that only ragged rows need come last.
+/// A short kernel pays a miss for each cache line of its arguments that it reads, so the fields that only ragged rows
+/// need come last.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct RadixTop {
@@ -57,17 +62,18 @@ pub struct RadixTop {
     pub is_ragged: u32,
     /// The size of an index in the output.
     pub index_bytes: u32,
-    /// Whether the last launch is still counting the `nuclei`. The items are then sorted, and a block has a thread for each row.
+    /// Whether the previous launch may still be counting the `nuclei`. If so, the items are sorted, and a block has at
+    /// least as many threads as there are rows.
     pub is_beside_count: u32,
     /// The keys and the indices, k for each row.
     pub output: Arrays,
     /// The rows.
     pub rows: RowSet,
-    /// What that launch writes.
+    /// If `is_beside_count`: the counts that the previous launch writes.
     pub nuclei: Numbers,
-    /// The shares that it reads.
+    /// If `is_beside_count`: each row's p, to be checked.
     pub shares: Global<f32>,
-    /// Where this one then reports a bad row.
+    /// If `is_beside_count`: where to report an invalid row.
     pub fault: FaultSlot,
 }
 
@@ -76,15 +82,16 @@ pub struct RadixTop {
 #[repr(C)]
 pub struct RadixTopInCluster(pub RadixTop);
 
-/// Shared memory has the list, any cluster's room, the first window, and then the workspace. Ranking later takes all that follows the list.
+/// A block's shared memory: the list, any cluster's room, the first window, and the workspace. Ranking later reuses
+/// everything after the list.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct TopLayout {
     /// A row's blocks are two to this power.
     pub cluster_log: u32,
-    /// The length of the list: at least 1, and no more than the threads can sort.
+    /// The list's capacity: at least 1, and no more than the block can merge sort.
     pub capacity: u32,
-    /// The offset of the bins, and later of the entries that [`Top::pick`] makes.
+    /// The offset of the bins, and later of the entries that [`Top::scatter`] makes.
     workspace: u32,
     /// The size of it all.
     pub bytes: u32,
@@ -121,7 +128,7 @@ impl<O: RadixOrder<Code = u32>> KernelBody<O, ()> for RadixTop {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: the whole block is here, and has its own row.
+        // SAFETY: all threads of the block call this, and no other team has the same row.
         unsafe { self.select(order, Alone) }
     }
 }
@@ -134,7 +141,7 @@ impl<O: RadixOrder<Code = u32>> KernelBody<O, ()> for RadixTopInCluster {
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
         let TopLayout { cluster_log, capacity, .. } = self.0.layout;
-        // SAFETY: the whole cluster is here, and has its own row.
+        // SAFETY: all threads of the cluster call this, and no other team has the same row.
         unsafe { self.0.select(order, Cluster::join(cluster_log, list_end(capacity, ITEM_BYTES), 4)) }
     }
 }
@@ -146,8 +153,9 @@ impl RadixTop {
         let in_team = team.member() * block_dim() + thread_idx();
         let start = u64::from(index) * u64::from(self.rows.k);
         let to = Destination { arrays: self.output, index_bytes: self.index_bytes, start };
-        // SAFETY: the whole team is here, and gets the same numbers. Each place from `kept` on has one thread. A count writes only
-        // the nuclei, and reads none of the output.
+        // SAFETY: all threads of the team call this, and its row exists. All get the same bracket, so control flow is
+        // uniform across the team. Each place from `kept` on has one writer. A count that runs beside this launch
+        // writes only the nuclei and its own scratch, and reads none of the output.
         unsafe {
             if self.is_beside_count == 0 {
                 launch::wait_for_previous();
@@ -178,7 +186,8 @@ impl RadixTop {
     unsafe fn keep_nucleus<Stored: Copy>(&self, index: u32, to: Destination, written: u32) {
         let check =
             CheckRows { rows: RowSet { nuclei: self.nuclei, ..self.rows }, shares: self.shares, fault: self.fault };
-        // SAFETY: the whole block is here, and the barrier follows its writing of those items.
+        // SAFETY: all threads of the block call this, and the first barrier separates writing the items from blanking
+        // them. The counts are read after the wait, and only those of rows that exist.
         unsafe {
             sync_threads();
             launch::wait_for_previous();
@@ -187,7 +196,8 @@ impl RadixTop {
             let [count, of_some_row] = [count_of(index), count_of(thread_idx().min(self.rows.count - 1))];
             let kept = if count > self.nuclei.most.into() { 0 } else { written.min(count as u32) };
             to.fill_with_blanks::<Stored>(kept + thread_idx(), written, block_dim());
-            // A bad weight or share shows in its row's count.
+            // An invalid weight or share shows as a count out of range. Only then, or with ragged rows, is the full
+            // check run.
             if block_idx() == 0 && sync_threads_or(self.is_ragged != 0 || of_some_row > self.nuclei.most.into()) {
                 check.run(&());
             }

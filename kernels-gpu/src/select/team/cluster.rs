@@ -1,5 +1,7 @@
-//! A team that is one of Hopper's clusters. Each block publishes the prefix sums of its histogram in its own shared memory, and again
-//! those at the ends of 32 groups of bins. After one barrier, each block searches all of them in two steps, so it reads few:
+//! A team that is a thread block cluster, whose blocks read each other's histograms through distributed shared memory.
+//! To keep those reads few, the bins form 32 *groups*, and the search has two levels. Each block *publishes* the prefix
+//! sums of its histogram in its own shared memory, and a copy of those at the groups' ends. After one cluster barrier,
+//! each block adds up all blocks' group ends to find the rank's group, and then all blocks' bin starts in that group:
 //!
 //! ```text
 //! rank 9      ends of groups       starts of the bins of group 1
@@ -8,8 +10,8 @@
 //! together    5  14  28 ..         5  8  10 ..       8 items lie below its bin 1, which has the rank
 //! ```
 //!
-//! The same reads tell block 1 that the block before it has 4 items below that bin and none within it, which is where
-//! its own go in the output. Histograms use two rooms in turn, so that a pass needs no second barrier.
+//! The same reads tell block 1 that the block before it has 4 items below that bin and none within it. Those are its
+//! offsets for the scatter. Publishing alternates between two buffers, so a pass needs no second cluster barrier.
 
 use super::super::histogram::{Amount, BINS_PER_THREAD, Counts, Found, MOST_BINS, bins_for, has_bins, start_of};
 use super::{MailboxTeam, ReadingTeam, ReduceOp, ScatterTeam, Team, TeamRoom, find_room, nth_part};
@@ -19,7 +21,7 @@ use crate::simt::thread::{block_dim, block_idx, for_each_in_block, sync_threads,
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 use crate::simt::{Global, Shared, keep_loop_rolled};
 
-/// One block's side of its cluster.
+/// One block's view of its cluster.
 pub struct Cluster {
     /// The number of its blocks is two to this power.
     log: u32,
@@ -27,11 +29,11 @@ pub struct Cluster {
     room: u32,
     /// The size of a bin there.
     amount_bytes: u32,
-    /// How often it has published so far.
+    /// How often it has published so far. The lowest bit picks the buffer.
     turns: u32,
 }
 
-/// Room for the start of each bin of a group, and for its end.
+/// The slots for the start of each bin of a group, for the group's end, and for padding.
 const STARTS: u32 = MOST_BINS / WARP + 4;
 
 /// What follows the starts of a histogram's bins: its end, and padding.
@@ -44,32 +46,33 @@ impl Cluster {
         Self { log, room, amount_bytes, turns: 0 }
     }
 
-    /// The shared memory of a block: the totals of both steps, and two rooms to publish in.
+    /// The shared memory of a block: the cluster's totals for both levels of the search, and two buffers to publish in.
     #[inline(always)]
     pub const fn room_bytes(threads: u32, amount_bytes: u32) -> u32 {
         (WARP + 2 * STARTS + 2 * (WARP + bins_for(threads) + AFTER_BINS)) * amount_bytes
     }
 
-    /// Where each group ends among all blocks' items.
+    /// The prefix sum at the end of each group, over all blocks.
     #[inline(always)]
     fn group_ends<T: Copy>(&self) -> Shared<T> {
         Shared::at_offset(self.room)
     }
 
-    /// Where each bin of the rank's group starts: among all blocks' items, and among the earlier blocks'.
+    /// The prefix sum at the start of each bin of the rank's group: over all blocks, and over the blocks before this
+    /// one.
     #[inline(always)]
     fn bin_starts<T: Copy>(&self) -> Shared<[T; 2]> {
         Shared::at_offset(self.room + WARP * self.amount_bytes)
     }
 
-    /// The ends of the groups in this turn's room. The starts of the bins follow.
+    /// The buffer that was published most recently: 32 group ends, and then the starts of the bins.
     #[inline(always)]
     fn published<T: Copy>(&self) -> Shared<T> {
         let before = WARP + 2 * STARTS + self.turns % 2 * (WARP + bins_for(block_dim()) + AFTER_BINS);
         Shared::at_offset(self.room + before * self.amount_bytes)
     }
 
-    /// The warps share the blocks.
+    /// Divides the cluster's blocks among this block's warps, and calls `visit` with each that this warp gets.
     #[inline(always)]
     fn for_each_peer(&self, mut visit: impl FnMut(u32)) {
         let mut peer = warp_id();
@@ -80,10 +83,10 @@ impl Cluster {
         }
     }
 
-    /// Clears the starts for a search. A barrier parts this from their other uses.
+    /// Clears [`Self::bin_starts`] for a search. A barrier separates this from their other uses.
     #[inline(always)]
     unsafe fn clear_bin_starts<T: Amount>(&self) {
-        // SAFETY: each has one thread.
+        // SAFETY: a group's bins and its end are fewer than `STARTS`, and each slot has one writer.
         for_each_in_block(bins_for(block_dim()) / WARP + 1, |bin| unsafe {
             self.bin_starts().at(bin).store([T::default(); 2])
         });
@@ -91,7 +94,7 @@ impl Cluster {
 }
 
 impl Team for Cluster {
-    /// Where the lane's group ends.
+    /// The cluster's prefix sum at the end of the group that has this lane's number.
     type Sums<T: Amount> = T;
 
     #[inline(always)]
@@ -112,8 +115,9 @@ impl Team for Cluster {
         self.turns += 1;
         let threads_in_group = bins_for(block_dim()) / WARP / BINS_PER_THREAD as u32;
         let starts = self.published::<T>().at(WARP);
-        // SAFETY: the whole cluster is here. This room was last read before its last barrier. Barriers part the clearing of the ends, the
-        // adding and the reading.
+        // SAFETY: all threads of the cluster call this. Peers finished reading this buffer before the previous cluster
+        // barrier. The cluster barrier here separates publishing and clearing the ends from adding them up, and the
+        // block's barrier separates that from reading them.
         unsafe {
             let mut end = start_of(&counts, find_room());
             if has_bins() {
@@ -143,8 +147,9 @@ impl Team for Cluster {
     #[inline(always)]
     unsafe fn find_bin<T: Amount>(&self, &group_end: &T, below: T, rank: T) -> Found<T> {
         let (in_group, starts) = (bins_for(block_dim()) / WARP, self.bin_starts::<T>());
-        // SAFETY: the cluster's barrier follows the publishing, and the rank lies in some bin. Barriers part the clearing of the
-        // starts, the adding and the reading. All lanes vote.
+        // SAFETY: the cluster barrier in `add_up` follows the publishing. The rank lies in some bin, so `group` is
+        // below 32. The two barriers separate clearing the starts, adding them up and reading them. All lanes take part
+        // in the ballots.
         unsafe {
             let count_ended = |end: T| warp::ballot(below + end <= rank).count_ones();
             self.clear_bin_starts::<T>();
@@ -162,6 +167,7 @@ impl Team for Cluster {
                         }
                     }
                 };
+                // A group has up to 64 bins and an end, so each lane reads up to three starts.
                 let bins = [lane_id(), WARP + lane_id(), 2 * WARP + lane_id()];
                 let loaded = [start(bins[0]), start(bins[1]), start(bins[2])];
                 (0..3).for_each(|index| add(bins[index], loaded[index]));
@@ -190,20 +196,22 @@ impl MailboxTeam for Cluster {
     #[inline(always)]
     unsafe fn open_mailbox(&self) {
         if self.member() == 0 && thread_idx() == 0 {
-            // SAFETY: the barrier of the first histogram follows.
+            // SAFETY: one thread opens it, once, and the cluster barrier of the first `add_up` separates this from any
+            // posting.
             unsafe { mailbox().open() }
         }
     }
 
     #[inline(always)]
     unsafe fn post(&self, place: Shared<[u32; 2]>, words: [u32; 2]) {
-        // SAFETY: the mailbox is open, and the caller has this place to itself.
+        // SAFETY: the mailbox was opened before an earlier cluster barrier, and only this thread writes the place.
         unsafe { mailbox().post(place, words) }
     }
 
     #[inline(always)]
     unsafe fn deliver(&self, posted: u32) {
-        // SAFETY: the whole cluster is here. After this barrier, no block reads another's histogram.
+        // SAFETY: all threads of the cluster call this, and have written to other blocks only by the mailbox. After the
+        // barrier, no block reads another's histogram, so the others may exit.
         unsafe {
             publish_to_cluster();
             if self.member() == 0 {
@@ -218,22 +226,22 @@ impl ScatterTeam for Cluster {
 
     #[inline(always)]
     unsafe fn send_to_first<T: Copy>(place: Shared<T>, _: Global<T>, value: T) {
-        // SAFETY: the caller has this place to itself, between two barriers of the cluster.
+        // SAFETY: only this thread writes the place, and cluster barriers separate this from its other uses.
         unsafe { place.store_to(0, value) }
     }
     #[inline(always)]
     unsafe fn add_in_first(counter: Shared<u32>, _: Global<u32>, amount: u32) -> u32 {
-        // SAFETY: only atomics touch the counter, between two barriers of the cluster.
+        // SAFETY: between two cluster barriers, only atomics touch the counter.
         unsafe { counter.atomic_add_in(0, amount) }
     }
     #[inline(always)]
     unsafe fn sync() {
-        // SAFETY: the whole cluster is here.
+        // SAFETY: all threads of the cluster call this.
         unsafe { sync_cluster() }
     }
     #[inline(always)]
     unsafe fn sync_all() {
-        // SAFETY: the whole cluster is here.
+        // SAFETY: all threads of the cluster call this.
         unsafe { sync_cluster() }
     }
 }
@@ -248,7 +256,8 @@ impl ReadingTeam for Cluster {
     #[inline(always)]
     unsafe fn reduce(&mut self, value: u64, op: ReduceOp) -> u64 {
         self.turns += 1;
-        // SAFETY: the whole cluster is here. This room was last read before its last barrier.
+        // SAFETY: all threads of the cluster call this. Peers finished reading this buffer before the previous cluster
+        // barrier, and the one here separates writing it from reading it. Only blocks that exist are read.
         unsafe {
             let of_block = op.in_block(value);
             if thread_idx() == 0 {
@@ -262,7 +271,7 @@ impl ReadingTeam for Cluster {
 
     #[inline(always)]
     unsafe fn total(&self, &group_end: &u64) -> u64 {
-        // SAFETY: whole warps are here.
+        // SAFETY: all lanes of the warp call this.
         unsafe { warp::shuffle(group_end, WARP - 1) }
     }
 }
