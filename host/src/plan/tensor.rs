@@ -13,8 +13,8 @@ use crate::plan::Binding;
 pub struct Layout {
     /// From one item of a row to the next.
     stride: i64,
-    /// The length and the stride of each dimension that numbers the rows, fastest first. None could merge with the
-    /// next.
+    /// The length and the stride of each other dimension, fastest first. Together they number the rows. Neighbouring
+    /// dimensions that act as one are merged.
     dimensions: Vec<(u64, i64)>,
 }
 
@@ -33,7 +33,7 @@ impl Layout {
         Self { stride: if shape[axis] > 1 { strides[axis] as i64 } else { 1 }, dimensions }
     }
 
-    /// The same in row-major order.
+    /// The same, for a contiguous tensor in row-major order.
     pub fn row_major(shape: &[usize], axis: usize) -> Self {
         let mut strides = vec![1; shape.len()];
         (1..shape.len()).rev().for_each(|index| strides[index - 1] = strides[index] * shape[index] as isize);
@@ -53,7 +53,7 @@ impl Layout {
     }
 }
 
-/// One side of a copy.
+/// The rows of an array with some layout, from `first_row` on: the source or the destination of a copy.
 #[derive(Clone, Copy)]
 pub struct StridedRows<'a> {
     pub start: Address,
@@ -69,7 +69,7 @@ impl StridedRows<'_> {
         Self { start: self.start.at(bytes), ..self }
     }
 
-    /// The `bytes` at `offset` in each item.
+    /// Describes these rows to a kernel, which accesses only the `bytes` at `offset` in each item.
     pub fn side(&self, offset: u32, bytes: u32) -> Side {
         let Layout { stride, dimensions: given } = self.layout;
         let in_bytes = |stride: i64| stride.wrapping_mul(self.item_bytes.into()) as u64;
@@ -99,7 +99,8 @@ pub(super) fn move_rows(plan: &mut Plan, from: StridedRows, to: StridedRows, row
     let whole = MoveRows::TILE_LOG;
     let rows_log = (whole - log(len).min(whole / 2)).min(log(rows)).min(MoveRows::THREADS.ilog2());
     let tiles_along = len.div_ceil(1 << (whole - rows_log)) as u32;
-    // Keys that are too wide for one access, or not aligned for it, move in parts.
+    // The unit is the largest power of two, up to 8, that divides both addresses and the item's size. A larger item
+    // moves in several launches.
     let unit = 1 << (from.start.get() | to.start.get() | u64::from(from.item_bytes) | 8).trailing_zeros();
     let grid = Grid {
         blocks: rows.div_ceil(1 << rows_log) as u32 * tiles_along,

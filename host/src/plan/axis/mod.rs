@@ -16,12 +16,13 @@ use super::{Plan, SortData, select};
 /// A batch has at most this many items, unless it is one row. So indices fit a word, and blocks fit a grid.
 const MOST_IN_A_BATCH: u64 = 1 << 31;
 
-/// The scratch that a call may take beyond a tenth more than its data.
+/// A call's scratch is limited to 1.1 times the size of its keys and indices, plus this many bytes. The keys count
+/// twice if they are not part of the output.
 const SCRATCH_ALLOWANCE: u64 = 4_000_000;
 
 /// A task on the rows of a tensor that isn't empty.
 pub struct AxisJob<'a> {
-    /// Its length is that of the whole input. Its input is the first item of the first row.
+    /// Its `len` is the number of items in the whole input, and its input points to the first item of the first row.
     pub data: SortData,
     pub task: Task<'a>,
     /// The length of a row in the input.
@@ -38,7 +39,7 @@ struct RowRange {
 }
 
 impl RowRange {
-    /// Its part of an array of packed rows, unless that is null.
+    /// The address at which these rows start in an array of packed rows. Null stays null.
     fn part_of(self, array: Address, len: u64, item_bytes: u32) -> Address {
         if array.is_null() { array } else { array.at(self.first_row * len * u64::from(item_bytes)) }
     }
@@ -66,6 +67,7 @@ impl AxisJob<'_> {
         self.data.order.stored_bytes as u32
     }
 
+    /// Plans one batch of rows: packs them if they are strided, does the task, and unpacks the results if needed.
     fn batch(&self, plan: &mut Plan, batch: RowRange) {
         let mut data = SortData { len: batch.rows * self.len, ..self.data.clone() };
         let kept = self.task.kept(self.len);
@@ -115,9 +117,10 @@ impl AxisJob<'_> {
         }
     }
 
-    /// Gives the data an output of `len` items in scratch.
+    /// Points the data's output at scratch for `len` items, from which `unpack` later copies the results.
     fn redirect_output(&self, plan: &mut Plan, data: &mut SortData, len: u64) {
-        // Indices grow on the way out, but a blank's -1 wouldn't.
+        // Unpacking widens 4-byte indices with zeros. That would spoil a blank's -1, so ragged tasks keep their index
+        // size.
         if self.len <= 1 << 32 && !self.task.is_ragged() {
             data.index_bytes = data.index_bytes.min(4);
         }
@@ -130,7 +133,8 @@ impl AxisJob<'_> {
         };
     }
 
-    /// Copies the strided `keys` to the data's new input.
+    /// Packs the strided `keys`, and makes the copy the data's input. For a method that works `in_place`, the copy is
+    /// also the keys' output.
     fn pack_input(&self, plan: &mut Plan, data: &mut SortData, keys: StridedRows, in_place: bool) {
         data.in_place = in_place;
         data.input.keys = if in_place && !data.output.keys.is_null() {
@@ -145,7 +149,8 @@ impl AxisJob<'_> {
         move_rows(plan, keys, packed, data.len / self.len, self.len);
     }
 
-    /// Copies these `items` of each row of the data's output, which has `written`, to the real one from this `place` on.
+    /// Copies these `items` of each row of the data's output, whose rows have `written` items, to the call's output
+    /// from this `place` on.
     fn unpack(
         &self,
         plan: &mut Plan,

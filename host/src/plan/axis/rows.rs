@@ -9,10 +9,10 @@ use warpsort_kernels::select::LONGEST_ROW;
 use crate::plan::select::{self, TopK};
 use crate::plan::{DeviceInfo, Grid, Plan, SortData, radix};
 
-/// A large top-k that is sorted is worth selection in rows over this many times as long as k.
+/// A sorted top-k with a large k is worth a selection only in rows that are over this many times as long as k.
 const LEAST_SHRINKING: u64 = 2;
 
-/// A thread that sorts fewer items of a row than this would end no sooner.
+/// A wider group that left each thread fewer items than this would be no faster.
 const FEWEST_ITEMS: u32 = 5;
 
 /// What to do with each row.
@@ -43,12 +43,13 @@ impl Task<'_> {
     }
 }
 
-/// How rows of some length do a task.
+/// The method by which a task is done on packed rows.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum RowMethod {
-    /// Groups of threads sort whole rows.
+    /// The merge sort, with a group of threads for each row.
     Groups,
-    /// They do if the keys turn out uneven, and otherwise blocks sort the rows by their codes.
+    /// A probe on the device decides. If the keys are evenly distributed, blocks sort the rows by code, and otherwise
+    /// groups merge sort them. Both kernels are launched, and one does nothing.
     GroupsOrCodes,
     /// The kernels of `select`.
     Selection,
@@ -101,7 +102,8 @@ impl RowMethod {
         }
     }
 
-    /// How many items it writes of a row of `len`. If they aren't those that the task keeps, they are the row in order.
+    /// How many items the method writes for a row of `len`. If they aren't just those that the task keeps, they are the
+    /// whole row in order.
     pub fn written(self, task: Task, len: u64) -> u64 {
         match (self, task) {
             (Self::Long, _) | (Self::Groups, Task::Ranks(_)) => len,
@@ -109,8 +111,8 @@ impl RowMethod {
         }
     }
 
-    /// Plans the task on rows of `len` items, from this `first_row` of the call on. Only [`Self::Long`] may have its input
-    /// as its output.
+    /// Plans the task on rows of `len` items, from this `first_row` of the call on. Only [`Self::Long`] may have its
+    /// input as its output.
     pub fn plan(self, plan: &mut Plan, data: &SortData, len: u64, task: Task, first_row: u64) {
         let rows = data.len / len;
         match (self, task) {
@@ -130,12 +132,12 @@ impl RowMethod {
     }
 }
 
-/// Whether a single row is sooner sorted by the whole card than partitioned by one cluster, or by a team in several passes.
+/// Whether sorting a single row on the whole card is faster than partitioning it with one cluster, or with tickets.
 fn is_faster_sorted(device: &DeviceInfo, len: u64) -> bool {
     (device.sorted_row_from().into()..device.sorted_row_below().into()).contains(&len)
 }
 
-/// Whether a top-k of rows that a group could sort is sooner done by selection.
+/// Whether selection is faster than sorting, for a top-k of rows that a group could sort.
 fn is_worth_selecting(device: &DeviceInfo, len: u64, k: u64, is_sorted: bool) -> bool {
     let shortest = u64::from(device.top_from());
     match is_sorted {
@@ -153,7 +155,7 @@ fn sort_by_groups(plan: &mut Plan, data: &SortData, count: u64, len: u64, keep: 
     let keep = keep as u32;
     let shape = shapes::row_shape(item_bytes as usize);
     let narrowest = len.div_ceil(shape.most()).next_power_of_two();
-    // A small job waits for one row, so idle threads help with that.
+    // A small job takes as long as one row does, so use otherwise idle threads to widen the groups.
     let idle_threads = u64::from(plan.device.multiprocessors * plan.device.spread_row_threads()) / count;
     let widest = len.div_ceil(FEWEST_ITEMS).next_power_of_two().min(plan.device.spread_row_threads());
     let width = narrowest.max(1 << idle_threads.min(widest.into()).max(1).ilog2());

@@ -1,4 +1,4 @@
-//! The thresholds and launch shapes of the choice of a method for rows.
+//! The crossover points and launch shapes by which a method is chosen for rows.
 
 use crate::plan::device::tuning;
 
@@ -9,19 +9,19 @@ tuning! {
     most_row_threads: 1024,
     /// Few rows have wider groups, until each multiprocessor has this many threads.
     spread_row_threads: 512,
-    /// From this length, rows of even keys are sorted by their codes, unless a key shares a word with its index...
+    /// From this length, rows of evenly distributed keys of more than two bytes are sorted by code...
     radix_rows_from: 280,
-    /// ...in jobs of this many items, for which it pays to find out whether they are even.
+    /// ...in jobs of at least this many items, where the probe for that distribution pays off.
     probe_rows_from: 2_000_000,
-    /// Rows up to this long are sorted instead of partitioned...
+    /// A partition sorts rows of up to this length.
     select_from: 256,
-    /// ...instead of searched for their least items...
+    /// A top-k sorts rows of up to this length...
     top_from: 128,
-    /// ...with this many more for each of a small k...
+    /// ...plus this many times k, if k is small.
     top_from_per_k: 3,
-    /// ...and instead of searched for the key at one rank...
+    /// A search for the key at one rank sorts rows of up to this length...
     ranks_from: 1024,
-    /// ...or up to this many times as long, for those at several.
+    /// ...and a search for several ranks sorts rows up to this many times as long.
     several_ranks_factor: 12,
     /// A single row is sorted instead of partitioned from this length...
     sorted_row_from: 230_000,

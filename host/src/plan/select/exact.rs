@@ -1,4 +1,4 @@
-//! Plans the tasks that radix selection does: a top-k with a large k, a partition, and the keys at some ranks.
+//! Plans the tasks of the stable radix select: a top-k with a large k, a partition, and the keys at given ranks.
 
 use warpsort_kernels::block::{Arrays, Bounds};
 use warpsort_kernels::select::{Goal, MOST_RANKS, RowSet, Selection};
@@ -7,13 +7,13 @@ use warpsort_kernels::simt::Global;
 use super::radix_select::RadixLaunch;
 use crate::plan::{DeviceInfo, Plan, SortData, radix, segmented};
 
-/// The arguments for all of the data's output.
+/// A selection from these `rows` into the data's output, with no ranks yet.
 fn selection(data: &SortData, rows: RowSet, goal: Goal) -> Selection {
     let SortData { output, index_bytes, .. } = *data;
     Selection { rows, output, ranges: Global::NULL, index_bytes, goal, ranks: [0; _], queries: 1 }
 }
 
-/// The one launch that gives the least items of these rows in order, if there is one.
+/// The single launch that both selects and sorts the least items of these rows, if a block can sort k items.
 pub fn sorted_in_one(device: &DeviceInfo, data: &SortData, rows: RowSet) -> Option<RadixLaunch> {
     RadixLaunch::sorted(device, data, selection(data, rows, Goal::Least))
 }
@@ -27,7 +27,7 @@ fn launch(plan: &mut Plan, data: &SortData, selection: Selection) {
     RadixLaunch::unsorted(plan.device, data, selection).plan(plan, data);
 }
 
-/// Writes the least items of each row, and then sorts them where they are, if that is wanted.
+/// Writes the least items of each row. If they must be sorted, further launches sort them in place.
 pub fn least(plan: &mut Plan, data: &SortData, rows: RowSet, is_sorted: bool) {
     let mut selection = selection(data, rows, Goal::Least);
     if !is_sorted {

@@ -11,7 +11,7 @@ use crate::plan::{Grid, Plan, SortData};
 /// A thread has this many items in flight, and should have at least as many in all.
 const ITEMS: u32 = 8;
 
-/// Neighbouring rows that a block takes together at least, where they lie closer than a row's items.
+/// If neighbouring rows are closer in memory than a row's items, a block takes at least this many rows, for coalescing.
 const ROWS_ACROSS: u32 = 64;
 
 /// Writes the least of the `len` items of each of these `rows`, and its index, to the data's output.

@@ -1,5 +1,5 @@
-//! Plans selection in rows that lie end to end, or in segments: which kernel a task gets, from the rows' number and
-//! length.
+//! Plans selection in packed rows or in segments. It chooses a kernel from k, and from the number and length of the
+//! rows. `kernels-gpu/src/select/mod.rs` describes the kernels, and defines their words.
 
 mod exact;
 mod least;
@@ -24,20 +24,20 @@ use crate::plan::Binding;
 /// A launch has at most this many rows, so that they fit a grid.
 const MOST_ROWS: u64 = 1 << 30;
 
-/// Candidates may take this much scratch, and a part in [`KEYS_PER_CANDIDATE_BYTE`] of the input's size.
+/// A top-k may take this many bytes of scratch, plus the size of its keys over [`KEYS_PER_CANDIDATE_BYTE`].
 const SPARE_SCRATCH: u64 = 3 << 20;
 const KEYS_PER_CANDIDATE_BYTE: u64 = 12;
 
 /// A top-k. Its keys and its outputs are those of some [`SortData`].
 #[derive(Clone, Copy)]
 pub struct TopK {
-    /// The rows, except for their keys, their first and their count.
+    /// The rows. `keys`, `first` and `count` are filled in for each launch.
     pub rows: RowSet,
     pub is_sorted: bool,
     pub top_p: Option<TopP>,
 }
 
-/// What makes a top-k a top-p. Its counts are the rows' nuclei.
+/// The further arguments of a top-p. Its counts are written to the rows' `nuclei`.
 #[derive(Clone, Copy)]
 pub struct TopP {
     pub shares: Global<f32>,
@@ -57,7 +57,8 @@ impl TopK {
         }
     }
 
-    /// Plans `count` rows from the `first` on, which are the data's.
+    /// Plans `count` rows of the call, from the `first` on. The data's arrays start at that row, unless the input is
+    /// segments.
     pub(super) fn plan_some(&self, plan: &mut Plan, data: &SortData, first: u64, count: u64) {
         let rows = RowSet { keys: data.input.keys, first, count: count as u32, ..self.rows };
         if let Some(top_p) = self.top_p {
@@ -92,8 +93,8 @@ impl TopK {
         }
     }
 
-    /// Radix selection wins where k is much of a row, since a threshold lets more than k items pass, and sorts them even where no order
-    /// is wanted. That sort is much of a small job's time.
+    /// Radix select is faster where k is a large share of a row, since a threshold lets more than k items pass, and
+    /// sorts them even if no order is wanted. That sort is much of a small job's time.
     fn is_faster_by_radix(&self, device: &DeviceInfo, data: &SortData, rows: &RowSet) -> bool {
         let is_small_job = rows.count <= device.multiprocessors && data.len <= device.small_select_items().into();
         let row_to_k = match self.is_sorted {

@@ -11,13 +11,13 @@ use super::teams::{planned_len, team_size, top_k_scratch};
 use super::{TopP, power_within};
 use crate::plan::{Binding, Grid, Plan, SortData};
 
-/// Gives each of these `rows` its nucleus, and says whether it `lets_next_start`.
+/// Plans the launch that counts each row's nucleus. If it `lets_next_start`, the next launch may run at the same time.
 pub fn count_nuclei(plan: &mut Plan, data: &SortData, rows: RowSet, top_p: TopP, lets_next_start: bool) {
     let device = plan.device;
     let weights = Binding::weights(data.order.stored_bytes, top_p.infinity);
     let weight_bytes = data.order.stored_bytes as u32;
     let len = planned_len(device, data, &rows);
-    // Where each row gets only a few multiprocessors, a team of large blocks has fewer to wait for.
+    // Where each row gets only a few multiprocessors, larger blocks make a smaller team, with fewer blocks to wait for.
     let has_small_teams = (device.multiprocessors / 8 + 1..=device.multiprocessors).contains(&rows.count);
     let each = if rows.count <= device.multiprocessors { device.fewest_reader_items() } else { device.reader_items() };
     let threads = power_within(len / each)
@@ -33,7 +33,7 @@ pub fn count_nuclei(plan: &mut Plan, data: &SortData, rows: RowSet, top_p: TopP,
         rows: RowSet { nuclei: Numbers::default(), ..rows },
     };
 
-    // A cluster's passes are much shorter, so it may have fewer blocks.
+    // A cluster synchronises much faster than a team with tickets, so it is chosen even if it has fewer blocks.
     let blocks = power_within(size).min(device.cluster_blocks);
     let shared_bytes = NucleusWork::shared_bytes(threads, true);
     if blocks > 1

@@ -32,14 +32,14 @@ impl RadixLaunch {
         Self::new(device, data, selection, 0)
     }
 
-    /// One that also sorts each row's k items, if a block can.
+    /// A launch that also sorts each row's k items, if a block can sort that many.
     pub fn sorted(device: &DeviceInfo, data: &SortData, selection: Selection) -> Option<Self> {
         let k = selection.rows.k.min(selection.rows.width).max(1);
         let launch = || Self::new(device, data, selection, k);
         (k <= device.most_sorted_k()).then(launch).filter(|launch| launch.work.layout.capacity >= k)
     }
 
-    /// With room to sort so many items, as far as a block has that.
+    /// A launch whose list has room to sort `sorted` items, or as many as a block can. Zero means unsorted.
     fn new(device: &DeviceInfo, data: &SortData, selection: Selection, sorted: u32) -> Self {
         let (rows, code_bytes) = (&selection.rows, data.order.key_bytes);
         let (team, shape) = (team(device, data, rows), shapes::select_shape(code_bytes));
@@ -50,7 +50,7 @@ impl RadixLaunch {
             Team::Resident(blocks) => (blocks, len.div_ceil(blocks).next_multiple_of(PART_UNIT)),
             Team::Tickets => (1, len),
         };
-        // Where the card isn't full, more threads end sooner.
+        // If each block has a multiprocessor to itself, more threads with fewer items each finish faster.
         let is_one_wave = u64::from(rows.count) * u64::from(blocks) <= device.multiprocessors.into();
         let each = if is_one_wave { device.fewest_select_items().min(shape.most()) } else { shape.most() };
         let most_threads = match team {
@@ -62,7 +62,8 @@ impl RadixLaunch {
         };
         let wanted = part_len.div_ceil(each).max((sorted + sorted / 4).div_ceil(sorted_each));
         let mut threads = wanted.min(most_threads).next_power_of_two().max(32);
-        // Two blocks of a large cluster share a multiprocessor, if another stream's kernel has some of the others.
+        // Two blocks of a large cluster must fit one multiprocessor, in case another stream's kernel occupies some of
+        // the others.
         let most_bytes = if blocks > 8 { device.shared_bytes / 2 - 1024 } else { device.shared_bytes };
         let mut most_items = shape.most();
         loop {
@@ -83,6 +84,7 @@ impl RadixLaunch {
                 };
                 return Self { team, threads, work };
             }
+            // Too much shared memory: first give each thread fewer items, and then halve the threads.
             if 2 * most_items > shape.most() { most_items = shape.most() * 3 / 7 } else { threads /= 2 }
         }
     }
@@ -112,7 +114,7 @@ impl RadixLaunch {
         let for_passes = teams * u64::from(passes * pass_bytes);
         let for_chains = teams * u64::from(2 * queries) * u64::from(work.chain_len) * 8;
         let for_lists = teams * u64::from(work.layout.capacity * (code_bytes + 4));
-        // Each other goal may take what the sort would that it saves.
+        // A partition, or a search for ranks, replaces a sort, and may take as much scratch as a copy of the keys.
         let limit = if goal == Goal::Least { top_k_scratch(data) } else { key_bytes(data) + SPARE_SCRATCH };
         let Some(spare) = limit.checked_sub(for_passes + for_chains + for_lists).filter(|_| size > 1) else {
             return Self { team: Team::Resident(1), ..self }.plan(plan, data);
@@ -120,7 +122,7 @@ impl RadixLaunch {
 
         let grid = Grid { blocks: rows.count * size, ..grid };
         let sifting = Sifting::of(device, data, &rows, grid, spare).filter(|_| goal == Goal::Least);
-        // All that starts as zeros is one array, so that one step fills it.
+        // Everything that must start as zeros is in one array, so that one fill clears it.
         let zeros = plan.filled::<u8>(for_passes + for_chains + sifting.map_or(0, Sifting::zeroed_bytes), 0);
         work.teams = Teams { scratch: zeros, size, passes, pass_bytes, cluster_log: 0 };
         work.chains = Chain(zeros.at(for_passes).cast());
@@ -132,7 +134,8 @@ impl RadixLaunch {
     }
 }
 
-/// Few rows share out the card. A cluster's blocks meet much sooner than those with tickets, so it may have far fewer.
+/// Chooses the kind of team. Only a few long rows get several blocks each. A cluster synchronises much faster than a
+/// team with tickets, so tickets are chosen only if they give a row several times as many blocks.
 fn team(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> Team {
     let len = planned_len(device, data, rows);
     let each_row = device.multiprocessors / rows.count.max(1);

@@ -8,14 +8,14 @@ use super::teams::planned_len;
 use super::{TopP, power_within};
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
-/// One launch.
+/// A launch of [`RadixTop`] or [`RadixTopInCluster`].
 pub struct TopLaunch {
     kernel: RadixTop,
     threads: u32,
 }
 
 impl TopLaunch {
-    /// `None` if the keys are wide, if a block can't sort k items, or if another kernel ends sooner.
+    /// `None` if the keys have more than four bytes, if a block can't sort k items, or if another kernel is faster.
     pub fn of(device: &DeviceInfo, data: &SortData, rows: RowSet, is_sorted: bool) -> Option<Self> {
         let len = planned_len(device, data, &rows);
         let sorted = if is_sorted { rows.k.min(rows.width) } else { 0 };
@@ -26,7 +26,8 @@ impl TopLaunch {
             true => device.most_select_threads().min(device.most_cluster_threads() / blocks),
             false => device.select_threads(),
         };
-        // A few rows wait for the kernel's steps, of which this one has the fewest unless it reads them twice.
+        // A few rows are bound by latency. This kernel has the fewest steps, provided that a block's part fits its
+        // registers.
         let is_small_job = is_one_wave && part_len <= most_threads * device.held_items();
         let leaves_card_idle =
             2 * rows.count * blocks <= device.multiprocessors && part_len > device.longest_idle_part();
@@ -39,7 +40,7 @@ impl TopLaunch {
             return None;
         }
 
-        // Where the card isn't full, more threads end sooner.
+        // If each block has a multiprocessor to itself, more threads with fewer items each finish faster.
         let wanted = if is_one_wave {
             part_len.div_ceil(device.fewest_select_items()).max(sorted)
         } else {
@@ -64,7 +65,7 @@ impl TopLaunch {
         (capacity >= sorted && kernel.layout.bytes <= device.shared_bytes).then_some(Self { kernel, threads })
     }
 
-    /// The launch for a top-p, if the card has room to count the nuclei meanwhile.
+    /// The top-k of a top-p, if the card has room to run it at the same time as the launch that counts the nuclei.
     pub fn beside_count(device: &DeviceInfo, data: &SortData, rows: RowSet, top_p: TopP) -> Option<Self> {
         let uncounted = RowSet { nuclei: Numbers::default(), ..rows };
         let Self { kernel, threads } = (rows.k > 0).then(|| Self::of(device, data, uncounted, true))??;
@@ -85,9 +86,9 @@ impl TopLaunch {
     }
 }
 
-/// A few long rows share out the card.
+/// The number of blocks for each row. A few long rows get clusters that together fill the card.
 fn cluster_blocks(device: &DeviceInfo, rows: u32, len: u32) -> u32 {
-    // A cluster lies within one group of multiprocessors, so some of each group are left over.
+    // A cluster lies within one GPC, so some multiprocessors of each GPC are left over.
     let usable = device.multiprocessors * 7 / 8;
     let to_fill_card = (usable / rows.max(1)).max((device.multiprocessors / rows.max(1)).min(2));
     let blocks = power_within(to_fill_card.min(len / device.least_cluster_part())).min(device.cluster_blocks);

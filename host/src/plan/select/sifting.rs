@@ -7,7 +7,7 @@ use warpsort_kernels::simt::Global;
 use super::top_blocks::{list_room, most_passing};
 use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 
-/// A block that sifts takes a sample for every so many items that it has to read.
+/// A block that sifts takes one sample for this many items of its part.
 const ITEMS_PER_SAMPLE: u32 = 16;
 
 /// The launch that sifts some rows, without its arrays.
@@ -18,8 +18,8 @@ pub struct Sifting {
 }
 
 impl Sifting {
-    /// For a selection with this `grid`, if its rows are long, and so few of their items would pass that they fit the
-    /// `spare` scratch.
+    /// The sifting for a selection with this `grid`. `None` unless its rows are long, and the items that are likely to
+    /// pass fit the `spare` scratch.
     pub fn of(device: &DeviceInfo, data: &SortData, rows: &RowSet, grid: Grid, spare: u64) -> Option<Self> {
         let item_bytes = data.order.key_bytes as u32 + 4;
         let parts = grid.blocks / rows.count;
@@ -33,7 +33,8 @@ impl Sifting {
         let in_part = passing.div_ceil(parts.into());
 
         let shared_bytes = device.shared_bytes / grid.blocks.div_ceil(device.multiprocessors);
-        // Parts differ, since rows are seldom quite even. In an ordered row, a few are copied whole.
+        // Parts differ in how many items pass, so a list has twice the mean. In a sorted row, all that pass lie in a
+        // few parts, which are copied whole.
         let capacity = (2 * in_part + 256).min(list_room(shared_bytes, grid.threads, item_bytes).into()) as u32;
         let affordable = spare / (u64::from(rows.count) * (data.order.stored_bytes as u64 + 4));
         let room = (2 * passing + u64::from(device.whole_parts()) * u64::from(part_len)).min(affordable);
@@ -45,7 +46,7 @@ impl Sifting {
         })
     }
 
-    /// The rows' summaries, and then the chain.
+    /// The scratch that must start as zeros: the rows' summaries, and then the look-back's statuses.
     pub fn zeroed_bytes(self) -> u64 {
         u64::from(self.kernel.rows.count) * size_of::<SiftSummary>() as u64 + u64::from(self.grid.blocks) * 8
     }

@@ -1,4 +1,4 @@
-//! What the planners of radix selection and of top-p share: how many blocks a row gets, if they take tickets.
+//! The sizes of teams and of their scratch, which the planners of radix select and of top-p share.
 
 use warpsort_kernels::select::RowSet;
 
@@ -10,12 +10,14 @@ pub fn planned_len(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> u32 {
     if rows.count <= device.multiprocessors { rows.width } else { usual_len(data, rows) }
 }
 
-/// The blocks for each row of `len` items. Few long rows share out all that are `resident` on the card.
+/// The number of blocks for each row of `len` items, with tickets. A few long rows divide among them the `resident`
+/// blocks that the card can run at once.
 pub fn team_size(device: &DeviceInfo, rows: &RowSet, len: u32, resident: u32) -> u32 {
     let is_worth_it = rows.count <= device.multiprocessors && len > device.team_from();
     if is_worth_it { (resident / rows.count).min(len / device.team_items()).max(1) } else { 1 }
 }
 
+/// The size of all the keys together.
 pub fn key_bytes(data: &SortData) -> u64 {
     data.len * data.order.stored_bytes as u64
 }

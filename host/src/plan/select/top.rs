@@ -1,4 +1,4 @@
-//! Plans the top-k by thresholds: whether rows get clusters or are cut.
+//! Plans the top-k by thresholds: whether each row gets a block, gets a cluster, or is cut into pieces.
 
 use warpsort_kernels::block::Arrays;
 use warpsort_kernels::select::{Cut, ListPieces, RowSet, TopRows, TopRowsInCluster};
@@ -16,7 +16,7 @@ pub struct Launches {
 }
 
 impl Launches {
-    /// `None` if k is too large for a block, or so large that a few rows are done sooner by teams.
+    /// `None` if k is too large for a block's list, or if a radix select by teams is faster for these few rows.
     pub fn of(device: &DeviceInfo, data: &SortData, rows: &RowSet, is_sorted: bool) -> Option<Self> {
         let is_few = 2 * rows.count <= device.multiprocessors;
         let whole = Tasks::new(data, rows.count, usual_len(data, rows), rows.width, rows.k);
@@ -45,7 +45,7 @@ impl Launches {
         let longest = if rows.is_ragged() { candidates.max(cut.least_len) } else { candidates };
         let pieces = Tasks { count: cut.room, usual_len: piece_len, longest: piece_len, ..whole };
         let rest = Tasks { usual_len: whole.usual_len.min(longest), longest, ..whole };
-        // Segments that overlap can find no room for their pieces, and then stay whole.
+        // Overlapping segments may find no room for their pieces, and then stay whole, which only a sample copes with.
         let for_rows = if rows.segments.begins.is_null() { rest.blocks(device) } else { rest.with_samples(device) };
         Some(Self { cut, for_pieces: Some(pieces.blocks(device)?), for_rows: for_rows? })
     }
@@ -99,14 +99,15 @@ fn clusters(device: &DeviceInfo, data: &SortData, rows: &RowSet, tasks: Tasks) -
     let block_bytes = u64::from(rows.width / blocks) * data.order.stored_bytes as u64;
     let is_short = block_bytes <= device.most_cluster_block_bytes().into();
     let is_long = rows.width > device.top_clusters_from();
-    // A cluster lies within one group of multiprocessors, so some of each group are left over, and others get two blocks.
+    // A cluster lies within one GPC, so some multiprocessors of each GPC are left over. If the blocks nearly fill the
+    // card, others must then run two blocks.
     let must_share = blocks > 2 && blocks * rows.count > device.multiprocessors - device.multiprocessors / 8;
     let most_threads = (device.most_cluster_threads() / blocks).min(device.most_top_threads() >> u32::from(must_share));
     let suits = blocks > 1 && is_long && (is_short || blocks == to_fill_card) && rows.segments.begins.is_null();
     suits.then(|| tasks.with_minima(device, blocks, most_threads.max(32)))?
 }
 
-/// The shape of the cut, without its arrays.
+/// How to cut the rows into pieces. The arrays are allocated later.
 fn cut(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> Cut {
     let key_bytes = data.order.stored_bytes as u64;
     let k = u64::from(rows.k);
@@ -144,7 +145,8 @@ fn cut(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> Cut {
     }
 }
 
-/// A small job waits for its blocks' steps rather than for memory, and a block has the fewest if its piece is one batch.
+/// The cut for a small job, which is bound by latency rather than bandwidth. A block has the fewest dependent steps if
+/// its piece is one batch of loads.
 fn cut_to_batches(device: &DeviceInfo, data: &SortData, rows: &RowSet) -> Option<Cut> {
     let longest = |threads: u32| threads * batch_len(data.order.stored_bytes);
     let longest_piece = longest(device.piece_threads());

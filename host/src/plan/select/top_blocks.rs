@@ -7,13 +7,13 @@ use warpsort_kernels::select::{
 use super::power_within;
 use crate::plan::{DeviceInfo, SortData};
 
-/// The most samples that the kernel can place.
+/// The most samples that the kernel can draw: `sample_place` takes up to 2^15 runs, each of four samples.
 const MOST_SAMPLES: u32 = 1 << 17;
 
 /// The blocks of one launch.
 #[derive(Clone, Copy)]
 pub struct TopBlocks {
-    /// How many share a task.
+    /// The number of blocks that share a task.
     pub cluster: u32,
     pub threads: u32,
     pub has_minima: bool,
@@ -22,7 +22,7 @@ pub struct TopBlocks {
     pub shared_bytes: u32,
 }
 
-/// The work of one launch.
+/// The work of one launch. A *task* is a row, a piece of a row, or a row's candidates.
 #[derive(Clone, Copy)]
 pub struct Tasks {
     pub count: u32,
@@ -45,13 +45,14 @@ impl Tasks {
         Self { count, usual_len, longest, k, stored_bytes: data.order.stored_bytes, item_bytes }
     }
 
+    /// Blocks that take their threshold from minima if that works, and otherwise from a sample.
     pub fn blocks(self, device: &DeviceInfo) -> Option<TopBlocks> {
         self.with_minima(device, 1, device.most_top_threads()).or_else(|| self.with_samples(device))
     }
 
     /// The smallest blocks that fill the card, and in which few enough items pass the threshold of the minima.
     pub fn with_minima(self, device: &DeviceInfo, cluster: u32, most_threads: u32) -> Option<TopBlocks> {
-        // Each warp has a fixed cost, so many tasks get few threads. Few tasks get more, so that they end sooner.
+        // Each warp has a fixed cost, so many tasks get few threads. Few tasks get more, so that they finish faster.
         let share = self.usual_len / cluster;
         let most_threads =
             if self.are_few(device, cluster) { most_threads } else { most_threads.min(device.top_threads()) };
@@ -70,6 +71,7 @@ impl Tasks {
         self.count * cluster <= device.multiprocessors
     }
 
+    /// Blocks of so many `threads` that take their threshold from minima. `None` if too many items would pass it.
     fn minima_blocks_of(self, device: &DeviceInfo, cluster: u32, threads: u32, is_largest: bool) -> Option<TopBlocks> {
         let len = self.longest.max(1);
         let k = self.k.min(len);
@@ -80,18 +82,20 @@ impl Tasks {
         if passing_minima > 0.6 * minima {
             return None;
         }
-        // Items that pass can share a stripe. Later batches vary around the first, and a cluster takes its loosest threshold.
+        // Passing items can share a stripe: if q of m minima pass, about -m ln(1 - q/m) items of the batch do. Later
+        // batches vary around the first, and a cluster takes its loosest threshold, so both add deviations.
         let in_batch = -minima * (1.0 - passing_minima / minima).ln();
         let deviations = if batches > 1 { 4.0 } else { 2.0 } + if cluster > 1 { 2.0 } else { 0.0 };
         let passing =
             |deviations: f64| (f64::from(cluster * batches) * (in_batch + deviations * in_batch.sqrt())) as u32;
-        // Where the keys rise or fall, the threshold can be off by a chunk for each batch and each block.
+        // In sorted keys, the threshold can be off by a chunk for each batch and each block.
         let for_order = (cluster + batches - 2).saturating_mul(32 * per_load);
         let for_ties = (5 * k / 2).saturating_mul(batches);
         let room = list_room(device.shared_bytes, threads, self.item_bytes);
         let each = device.minima_list_items() << u32::from(self.are_few(device, cluster));
         let estimate = estimated_quota(k, batches, self.stored_bytes, threads).filter(|_| cluster == 1 && is_largest);
-        // Where the keys rise or fall, as many pass as without an estimate. So only the largest block counts on that.
+        // In sorted keys, as many pass as without an estimate. So the plan relies on one only if no larger block is
+        // left to try.
         let likely = estimate.map_or(passing(0.0), |quota| batches * most_minima(quota));
         if likely > each * threads || passing(deviations) > room {
             return None;
@@ -115,6 +119,8 @@ impl Tasks {
         choices.find_map(|threads| self.sampling_blocks_of(device, threads))
     }
 
+    /// Blocks of so many `threads` that take their threshold from a sample, which is doubled until the items that pass
+    /// fit the list. `None` if the sample would get too large.
     fn sampling_blocks_of(self, device: &DeviceInfo, threads: u32) -> Option<TopBlocks> {
         let room = list_room(device.shared_bytes, threads, self.item_bytes);
         let len = self.longest.max(1);
@@ -143,7 +149,7 @@ pub fn list_room(shared_bytes: u32, threads: u32, item_bytes: u32) -> u32 {
     (threads * shapes::candidate_shape(item_bytes as usize).most()).min(spare_bytes / (item_bytes + 2))
 }
 
-/// A larger sample lets fewer items pass that aren't wanted. At this size, the two cost about the same.
+/// A number of samples at which reading them costs about as much as ranking the unwanted items that still pass.
 fn balanced_samples(len: u32, k: u32) -> u32 {
     let for_few = f64::from(len).sqrt();
     let for_many = (f64::from(len) * f64::from(k)).cbrt();
