@@ -1,19 +1,21 @@
-//! Reads some keys as codes, and keeps those of one *piece* in shared memory. There each thread has consecutive slots, so that it can
-//! tell its items apart by the bits of a word, in their old order.
+//! Reads keys as codes, and can keep one tile of them in shared memory. There each thread owns consecutive slots, so
+//! the bits of one word can stand for its items, in their input order.
 
 use super::SelectLayout;
 use crate::order::{Bits, RadixOrder};
 use crate::select::histogram::Window;
-use crate::select::shortlist::Listers;
+use crate::select::shortlist::BlockSet;
 use crate::select::tuning::SelectShape;
-use crate::select::walk::{GROUP, Walk};
+use crate::select::walk::{QUAD, Walk};
 use crate::simt::thread::thread_idx;
 use crate::simt::{Global, Shared, add_if};
 use crate::thread::Count;
 
-/// A piece is this much shorter than the tile. Its first slot is up to 3, so that the keys of aligned loads get aligned slots.
+/// The buffer has this many more slots than a tile has items. The first item may be in any slot up to 3, so that the
+/// keys of an aligned load get aligned slots, and padding follows the final item.
 pub const SPARE_SLOTS: u32 = 16;
 
+/// The block's tile buffer in shared memory.
 pub struct Tile<'a, O: RadixOrder> {
     pub order: &'a O,
     pub layout: &'a SelectLayout,
@@ -29,8 +31,8 @@ impl<O: RadixOrder> Clone for Tile<'_, O> {
 impl<O: RadixOrder> Copy for Tile<'_, O> {}
 
 impl<'a, O: RadixOrder> Tile<'a, O> {
-    /// The codes that move together.
-    const GROUP: u32 = Walk::<O::Stored>::IN_A_GROUP;
+    /// The number of codes that one access to the buffer moves.
+    const QUAD: u32 = Walk::<O::Stored>::IN_A_QUAD;
 
     #[inline(always)]
     pub fn new(order: &'a O, layout: &'a SelectLayout) -> Self {
@@ -42,18 +44,20 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
         Shared::at_offset(self.layout.tile)
     }
 
-    /// The slot of a piece's first key, which is this one.
+    /// The slot of a tile's first key, given that key's address.
     #[inline(always)]
     pub fn first_slot(key: Global<O::Stored>) -> u32 {
-        key.get() as u32 / size_of::<O::Stored>() as u32 % Self::GROUP
+        key.get() as u32 / size_of::<O::Stored>() as u32 % Self::QUAD
     }
 
-    /// Calls `visit` with the thread's share of the codes from `start` to `end`: with the position of a group, its codes, and how many of
-    /// those there are. If it `keeps` them, they are a piece, and a barrier must follow. The whole block calls `begin` first, while
-    /// the first keys load.
+    /// Reads this thread's share of the keys from `start` to `end`, and calls `visit` with the position of each quad,
+    /// its codes, and how many of those are distinct keys. If `keeps` is set, the range fits a tile, and the codes are
+    /// also stored in the buffer, which can be read after the next barrier. All threads call `begin` once before any
+    /// `visit`, while their first loads are in flight.
     ///
     /// # Safety
-    /// The whole block calls this, and the keys are in bounds. If it keeps them, a barrier follows the last reading of the tile.
+    /// All threads of the block call this, and the keys are in bounds. If it `keeps` them, a barrier separates it from
+    /// the previous reading of the buffer.
     #[inline(always)]
     pub unsafe fn read(
         self,
@@ -61,12 +65,13 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
         [start, end]: [u32; 2],
         keeps: bool,
         begin: impl Fn(),
-        mut visit: impl FnMut(u32, [O::Code; GROUP], usize),
+        mut visit: impl FnMut(u32, [O::Code; QUAD], usize),
     ) {
-        let walk = Walk::new(keys, [start, end], Listers::ALONE, false);
+        let walk = Walk::new(keys, [start, end], BlockSet::ALONE, false);
         let first_slot = Self::first_slot(keys.near(start));
         let by_position = self.slots().at(first_slot.wrapping_sub(start));
-        // SAFETY: each position of the range has one thread, and its own slot. A group's first slot is aligned.
+        // SAFETY: each position of the range is read by one thread, and has its own slot. `first_slot` aligns each
+        // quad's slots, and `SPARE_SLOTS` covers it and the padding.
         unsafe {
             if walk.batches == 0 {
                 begin();
@@ -83,26 +88,26 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
                     }
                     let (position, codes) = (walk.position(batch, bit), self.order.codes_of(keys));
                     match keeps {
-                        true if Self::GROUP > 1 => by_position.at(position).cast().store(codes),
+                        true if Self::QUAD > 1 => by_position.at(position).cast().store(codes),
                         true => by_position.at(position).store(codes[0]),
                         false => {}
                     }
-                    visit(position, codes, Self::GROUP as usize);
+                    visit(position, codes, Self::QUAD as usize);
                 });
             }
-            if Self::GROUP == 1 || (first_slot | (end - start)) % Self::GROUP == 0 && walk.loose(start, 0) >= end {
+            if Self::QUAD == 1 || (first_slot | (end - start)) % Self::QUAD == 0 && walk.unaligned(start, 0) >= end {
                 return;
             }
-            let position = walk.loose(start, thread_idx());
+            let position = walk.unaligned(start, thread_idx());
             if position < end {
                 let code = self.order.code_of(keys.near(position).load());
                 if keeps {
                     by_position.at(position).store(code);
                 }
-                visit(position, [code; GROUP], 1);
+                visit(position, [code; QUAD], 1);
             }
-            // The groups at both ends are read whole.
-            if keeps && thread_idx() < Self::GROUP {
+            // `classify` loads whole quads, so initialise the slots on either side of the items.
+            if keeps && thread_idx() < Self::QUAD {
                 by_position.at(end + thread_idx()).store(O::Code::ZERO);
                 if thread_idx() < first_slot {
                     self.slots().at(thread_idx()).store(O::Code::ZERO);
@@ -111,22 +116,23 @@ impl<'a, O: RadixOrder> Tile<'a, O> {
         }
     }
 
-    /// A bit for each of the thread's slots: if it has an item below the `window`, if it has one up to its end, and if it has any.
+    /// Three masks with a bit for each of the thread's slots: the items below the `window`, the items below or within
+    /// it, and all items.
     ///
     /// # Safety
-    /// A barrier follows the reading of a piece, whose slots are from `first` to `end`.
+    /// The tile's items are in the slots from `first` to `end`, and a barrier separates [`Self::read`] from this.
     #[inline(always)]
     pub unsafe fn classify(self, [first, end]: [u32; 2], window: Window<O::Code>) -> [u32; 3] {
         let mine = thread_idx() * self.layout.items;
         let left = end.saturating_sub(mine).min(self.layout.items);
         let (mut below, mut above) = (0, 0);
         Count::<SelectShape<O::Code>>::most().for_each(|step| {
-            if step % Self::GROUP == 0 && step < left {
+            if step % Self::QUAD == 0 && step < left {
                 let slot = self.slots().at(mine + step);
-                // SAFETY: a group that starts before the end is written whole.
-                let codes: [O::Code; GROUP] =
-                    unsafe { if Self::GROUP > 1 { slot.cast().load() } else { [slot.load(); GROUP] } };
-                for index in 0..Self::GROUP {
+                // SAFETY: this quad starts before `end`, and `read` has written every such quad whole.
+                let codes: [O::Code; QUAD] =
+                    unsafe { if Self::QUAD > 1 { slot.cast().load() } else { [slot.load(); QUAD] } };
+                for index in 0..Self::QUAD {
                     below = add_if(below, codes[index as usize] < window.low, 1 << (step + index));
                     above = add_if(above, codes[index as usize] > window.high, 1 << (step + index));
                 }
