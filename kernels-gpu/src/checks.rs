@@ -10,11 +10,12 @@ use crate::simt::{Global, thread};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ReportFirstBad {
-    /// Zero, or the complement of a number that says which item that is.
+    /// Zero if all items were good, or else the complement of a number that identifies the first bad one.
     pub first_bad: Global<u64>,
-    /// What happened. For [`BAD_STRING`] the number's halves are the details, and otherwise it is the first.
+    /// The kind of fault. For [`BAD_STRING`], the number's high and low halves are the report's two details. For other
+    /// kinds, the number is the first detail.
     pub kind: u64,
-    /// The second detail then.
+    /// The second detail, for those other kinds.
     pub limit: u64,
     /// Where to report.
     pub fault: FaultSlot,
@@ -31,7 +32,7 @@ impl KernelBody<(), ()> for ReportFirstBad {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        // SAFETY: one thread reads the finished search, and reports.
+        // SAFETY: only the grid's first thread runs this, and earlier launches have finished with `first_bad`.
         thread::for_each_index(1, |_| unsafe {
             match !self.first_bad.load() {
                 u64::MAX => {}
@@ -50,7 +51,7 @@ pub struct AddCounts {
     pub lengths: [Length; 2],
     /// Gets their sum, unless it is null.
     pub sum: Global<u64>,
-    /// A greater sum is cut to this.
+    /// A greater sum is clamped to this.
     pub most: u64,
 }
 

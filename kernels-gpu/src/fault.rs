@@ -23,8 +23,8 @@ pub const BAD_STRING: u64 = 8;
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Report {
-    /// The [`FaultSlot::owner`] that made it. Any other value means that there is none. It is written last, so the host can
-    /// look at any time.
+    /// The [`FaultSlot::owner`] that made the report. Any value but the present owner's means that there is no report.
+    /// It is written after the other fields, so the host can poll it at any time.
     pub owner: u64,
     /// What happened.
     pub kind: u64,
@@ -36,21 +36,23 @@ pub struct Report {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct FaultSlot {
-    /// Two reports. The second is for [`SHORT_OUTPUT`], which some programs expect and ignore, so it must not keep out
-    /// the others.
+    /// Two reports. The second is only for [`SHORT_OUTPUT`], which some programs expect and ignore, and which therefore
+    /// must not take the place of another fault's report.
     pub reports: Global<Report>,
-    /// Tells the present owner's reports from late ones of the slot's previous owner.
+    /// Identifies the stream or call that now has the slot, so that late reports for a previous owner are ignored.
     pub owner: u64,
 }
 
 impl FaultSlot {
+    /// Reports a fault with these two details, unless an earlier report is still waiting for the host.
+    ///
     /// # Safety
     /// One thread of the grid calls this.
     #[inline(always)]
     pub(crate) unsafe fn report(self, kind: u64, first: u64, second: u64) {
         let words = self.reports.at((kind == SHORT_OUTPUT).into()).cast::<u64>();
-        // SAFETY: the slot outlives the stream's work. The host reads the other words only once it sees the owner's, and
-        // we write them only after it has cleared that.
+        // SAFETY: the slot outlives the stream's work, and one thread writes it. The host reads the kind and details
+        // only once it sees the owner, and this thread writes them only while the owner isn't set.
         unsafe {
             if words.load() != self.owner {
                 words.at(1).cast().store([kind, first, second]);

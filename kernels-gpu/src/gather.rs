@@ -6,8 +6,9 @@ use crate::entry::KernelBody;
 use crate::simt::thread::{self, block_dim, block_idx, thread_idx};
 use crate::simt::{Address, Global};
 
-/// Copies `from[indices[i]]` to `to[i]`, for every index that is in range. Neighbouring threads move neighbouring
-/// units. If a value is one unit as wide as an index, `to` may be the indices.
+/// Copies `from[indices[i]]` to `to[i]`, for every index that is in range. A value is copied in *units* of one access
+/// each, and neighbouring threads copy neighbouring units. If a value is one unit as wide as an index, `to` may be the
+/// indices' own array.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Gather {
@@ -27,7 +28,7 @@ pub struct Gather {
     pub unit: u32,
     /// Units in a value, which may be none.
     pub units: u32,
-    /// Values that a block moves in one turn.
+    /// Values that a block moves in one iteration of its grid-stride loop.
     pub values_per_block: u32,
 }
 
@@ -51,7 +52,7 @@ impl KernelBody<(), ()> for Gather {
     unsafe fn run(&self, _: &()) {
         let unit = u64::from(self.unit);
         let units = self.units.max(1);
-        // SAFETY: all threads are here, and the call only reads its count.
+        // SAFETY: all threads call this, so the grid's first does, and no kernel is writing the count.
         let len = unsafe { self.len.get_or_report() };
         let mut first = u64::from(block_idx()) * u64::from(self.values_per_block);
         let mut first_bad = 0;
@@ -61,7 +62,8 @@ impl KernelBody<(), ()> for Gather {
             while step < end {
                 let position = first + u64::from(step / units);
                 let offset = |position: u64| (position * u64::from(units) + u64::from(step % units)) * unit;
-                // SAFETY: the position and the index are in range, and each unit has one writer.
+                // SAFETY: the position is below `len`, the index is checked against `self.end`, and each unit has one
+                // writer.
                 unsafe {
                     let index = self.indices.load(position);
                     if index >= self.end {
@@ -82,15 +84,15 @@ impl KernelBody<(), ()> for Gather {
     }
 }
 
-/// The reverse of a gather, for integers: copies `from[i]` to `to[indices[i]]`.
+/// A scatter of integers: copies `from[i]` to `to[indices[i]]`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct PutBack {
     /// The integers.
     pub from: Integers,
-    /// Every position below the length, once.
+    /// A permutation of `0..len`.
     pub indices: Global<u32>,
-    /// Their places.
+    /// The output.
     pub to: Integers,
     /// The length of all three.
     pub len: u64,
@@ -107,7 +109,7 @@ impl KernelBody<(), ()> for PutBack {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        // SAFETY: each index is in range, and occurs once.
+        // SAFETY: the indices are a permutation of `0..len`, so each store is in bounds and has one writer.
         thread::for_each_index(self.len, |position| unsafe {
             self.to.store(self.indices.at(position).load().into(), self.from.load(position));
         });

@@ -10,7 +10,8 @@ use warpsort_kernels::simt::{Address, Global};
 use super::{Grid, Plan, SMALL_THREADS};
 use crate::plan::Binding;
 
-/// The units that a block moves in a turn.
+/// The units that a block moves in one iteration. A unit is the widest access that the values' size and addresses
+/// allow.
 const BLOCK_UNITS: u32 = 1024;
 
 /// `to[i] = from[indices[i]]`.
@@ -27,7 +28,8 @@ pub struct Moves {
 }
 
 impl Moves {
-    /// Reports the first index that is out of range for these `values`.
+    /// Plans the gather, and reports the first index that is out of range. `values` is the length that the report
+    /// names.
     pub fn reporting_bad(self, plan: &mut Plan, values: u64) {
         let first_bad = plan.filled(1, 0);
         self.launch(plan, first_bad);
@@ -35,13 +37,14 @@ impl Moves {
         plan.launch_over(&Binding::plain(), report, 1);
     }
 
-    /// Takes an index that is out of range to mean that there is no item.
+    /// Plans the gather, which silently leaves `to[i]` as it is where the index is out of range.
     pub(super) fn skipping_bad(self, plan: &mut Plan) {
         self.launch(plan, Global::NULL);
     }
 
     fn launch(self, plan: &mut Plan, first_bad: Global<u64>) {
         let Self { from, end, to, indices, len, value_bytes } = self;
+        // The largest power of two, up to 8, that divides the size and both addresses.
         let unit = 1 << (value_bytes | from.get() | to.get() | 8).trailing_zeros();
         let units = value_bytes as u32 / unit;
         let values_per_block = BLOCK_UNITS.div_ceil(units.max(1));

@@ -1,4 +1,5 @@
-//! Bounds in many rows with a few needles each. A sample of a row would cost more than it saves, so each thread searches alone.
+//! Bounds of a few needles in each of one or more haystacks (*rows*). Loading a sample would cost more than it saves,
+//! so each thread does a plain binary search in global memory.
 
 use super::query::Needle;
 use super::{Query, registers};
@@ -7,11 +8,12 @@ use crate::entry::KernelBody;
 use crate::order::DeviceOrder;
 use crate::simt::thread;
 
-/// Answers a query for each row. Fewer than 2^32 threads share the needles, and no fewer than a row has.
+/// Answers a query for each row. The grid has at least as many threads as a row has needles, and fewer than 2^32.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SearchAlone {
-    /// The question for the first row, which has fewer than 2^31 needles. The keys, the needles and the answers of the others follow.
+    /// The query for the first row, which has fewer than 2^31 needles. The keys, needles and results of the other rows
+    /// follow in the same arrays.
     pub query: Query,
     /// The number of rows.
     pub rows: u64,
@@ -28,10 +30,11 @@ impl<O: DeviceOrder> KernelBody<O, ()> for SearchAlone {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: each needle has one thread, and searches only its own row.
+        // SAFETY: rows are clamped to `self.rows`, `in_row` is below the number of needles, and a search stays below
+        // the row's length. Each result has one writer. All threads call `in_use`.
         unsafe {
             let query = self.query.in_use();
-            // A thread keeps its place in the row, so it divides only once.
+            // A thread takes the needle with the same index in each of its rows, so it divides only once.
             let count = (query.count as u32).max(1);
             let (thread, threads) = (thread::index() as u32, thread::count() as u32);
             let (mut row, in_row, rows_at_once) = (u64::from(thread / count), thread % count, threads / count);
@@ -41,7 +44,7 @@ impl<O: DeviceOrder> KernelBody<O, ()> for SearchAlone {
             let index = |row: u64| row * query.needles_in_use.most + u64::from(in_row);
             let load = |row: u64| query.needles.cast::<O::Stored>().at(index(row)).load();
 
-            // Each needle loads during the search for the last.
+            // The next needle is loaded during the search for the current one.
             let mut next = load(row);
             while row < self.rows {
                 let needle = Needle { order, key: order.encode(next), upper: query.upper != 0 };
@@ -55,7 +58,7 @@ impl<O: DeviceOrder> KernelBody<O, ()> for SearchAlone {
     }
 }
 
-/// How many of `len` keys come before the needle. All lanes take the same steps.
+/// The needle's rank among `len` keys. The number of steps depends only on `len`, so the lanes don't diverge.
 #[inline(always)]
 fn rank<O: DeviceOrder>(needle: Needle<O>, mut len: u64, key: impl Fn(u64) -> O::Key) -> u64 {
     let mut rank = 0;

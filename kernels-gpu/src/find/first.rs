@@ -1,4 +1,5 @@
-//! The first item that matches. Blocks sweep the array from the front, and stop once a match lies behind them.
+//! Finds the first item that matches (`find_if`). One wave of blocks reads the array from the front in a grid-stride
+//! loop, and a thread stops once a match is known before its next item.
 
 use core::marker::PhantomData;
 
@@ -42,7 +43,7 @@ pub struct Equal<O: DeviceOrder> {
     pub key: O::Stored,
 }
 
-// SAFETY: `DeviceOrder` requires the same of its keys.
+// SAFETY: `DeviceOrder` requires that `Stored` has no padding and is valid for any bits.
 unsafe impl<O: DeviceOrder> Matcher for Equal<O> {
     type Item = O::Stored;
 
@@ -54,7 +55,8 @@ unsafe impl<O: DeviceOrder> Matcher for Equal<O> {
     }
 }
 
-/// Raises `found`, which starts as zero, to the complement of the first match's index.
+/// Leaves the complement of the first match's index in `found`, which starts as zero. With complements, an atomic
+/// maximum finds the least index, and zero means no match.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FindFirst {
@@ -79,9 +81,9 @@ impl FindFirst {
     }
 }
 
-/// After this many turns, a thread looks at the result so far only once in as many. All of them read that one word, which the
-/// cache serves more slowly than memory does the items.
-const EAGER_TURNS: u32 = 4;
+/// A thread polls `found` in each of its first so many iterations, and then only once in so many. All threads read that
+/// one word, which the cache serves more slowly than memory serves the items.
+const POLL_INTERVAL: u32 = 4;
 
 struct MatchShape<K>(PhantomData<K>);
 
@@ -98,7 +100,7 @@ impl<M: Matcher> KernelBody<M, ()> for FindFirst {
         let turn_len = u64::from(block_dim() * batch.get());
         let mut first =
             u64::from(block_idx()) * turn_len + u64::from((thread_idx() - lane_id()) * batch.get() + lane_id());
-        // SAFETY: every read is below the length, and `found` is only accessed with atomics.
+        // SAFETY: loads are clamped to the items that are `left`, and `found` is accessed only with atomics.
         unsafe {
             let len = self.len.get();
             let mut turn = 0;
@@ -106,15 +108,15 @@ impl<M: Matcher> KernelBody<M, ()> for FindFirst {
                 let items = self.items.cast::<M::Item>().at(first);
                 let left = (len - first).min(turn_len) as u32;
                 let loaded = Registers::from_fn(batch, |step| items.near((step * WARP).min(left - 1)).load());
-                let looks = turn < EAGER_TURNS || turn % EAGER_TURNS == 0;
-                let best = if looks { !self.found.atomic_load() } else { u64::MAX };
+                let polls = turn < POLL_INTERVAL || turn % POLL_INTERVAL == 0;
+                let best = if polls { !self.found.atomic_load() } else { u64::MAX };
                 let mut hit = u32::MAX;
                 batch.for_each(|step| {
                     if (step * WARP < left) & matcher.matches(&loaded.get(step)) {
                         hit = hit.min(step * WARP);
                     }
                 });
-                if hit != u32::MAX && first + u64::from(hit) < if looks { best } else { !self.found.atomic_load() } {
+                if hit != u32::MAX && first + u64::from(hit) < if polls { best } else { !self.found.atomic_load() } {
                     self.found.atomic_max(!(first + u64::from(hit)));
                 }
                 if hit != u32::MAX || best < first {
@@ -127,7 +129,7 @@ impl<M: Matcher> KernelBody<M, ()> for FindFirst {
     }
 }
 
-/// Stores what [`FindFirst`] found, or the length.
+/// Stores the index that [`FindFirst`] found, or the length if nothing matched.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct WriteFirst {
@@ -153,7 +155,7 @@ impl KernelBody<(), ()> for WriteFirst {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        // SAFETY: one thread reads the finished search and writes the one answer.
+        // SAFETY: only the grid's first thread runs this. The previous launch has finished with `found`.
         thread::for_each_index(1, |_| unsafe {
             self.position.store_number(
                 0,

@@ -5,7 +5,7 @@ use crate::access::{Arguments, Uses};
 use crate::entry::KernelBody;
 use crate::simt::{Address, thread};
 
-/// Writes every value of 1 or 2 bytes, in the order of its bits.
+/// Writes every value of 1 or 2 bytes, in unsigned order: item `i` has the bits `i`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ListNeedles {
@@ -37,9 +37,9 @@ impl KernelBody<(), ()> for ListNeedles {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct LookUp {
-    /// The question.
+    /// The needles, and where their results go.
     pub query: Query,
-    /// The answers, by the needle's bits.
+    /// The bound of every possible needle, indexed by the needle's bits.
     pub table: Address,
     /// The size of a needle: 1 or 2.
     pub needle_bytes: u32,
@@ -62,7 +62,7 @@ impl KernelBody<(), ()> for LookUp {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        // SAFETY: all threads are here.
+        // SAFETY: all threads call this, so the grid's first thread does.
         let query = unsafe { self.query.in_use() };
         let stride = query.count.div_ceil(Self::BATCH as u64);
         // SAFETY: indices are clamped to the needles, the table has every value, and each answer has one writer.

@@ -1,21 +1,23 @@
-//! Searches: bounds of *needles* in a sorted *haystack*, the pairs of a join, and the first item that matches.
+//! Searches: the lower or upper bounds of *needles* in a sorted *haystack*, the pairs of a join, and the first item
+//! that matches. A needle's *rank* in an array is its bound there: the number of keys that come before it.
 //!
-//! A binary search waits for memory at every step. So each kernel first searches a *sample* in shared memory, the last key
-//! of each block of 2^`shift` keys, and then only the block that it points to. With a shift of 2, and the needle 14:
+//! A binary search in global memory waits for a load at every step. So most kernels first search a *sample* in shared
+//! memory, which has the last key of each *span* of 2^`shift` consecutive keys, and then search only one span of the
+//! haystack. With a shift of 2, and the needle 14:
 //!
 //! ```text
 //! haystack   1 3 4 8   9 11 15 16   20 21 25 27
-//! sample           8           16            27     one is below 14, so search the second block
+//! sample           8           16            27     one sample is below 14, so search the second span: the rank is 6
 //! ```
 //!
 //! | Kernel | For |
 //! | --- | --- |
-//! | [`Search`], after [`BuildIndex`] | needles in any order. A large haystack gets more levels of samples. Needles that happen to be in order skip them. |
-//! | [`SearchSorted`] | sorted needles: a block samples only the range that its needles span |
-//! | [`SearchRows`] | a batch of haystacks, or one that fits on chip |
-//! | [`SearchAlone`] | a batch of haystacks with a few needles each |
-//! | [`ListNeedles`], [`LookUp`] | many needles of 8 or 16 bits: every possible one is searched once |
-//! | [`ListPairs`] | a join, from each needle's range |
+//! | [`Search`], after [`BuildIndex`] | needles in any order. A large haystack gets a static B-tree below the sample. |
+//! | [`SearchSorted`] | sorted needles: a block samples only the range between its first and last needle |
+//! | [`SearchRows`] | a batch of haystacks, or one that fits in shared memory |
+//! | [`SearchAlone`] | few needles for each haystack: a plain binary search in each thread |
+//! | [`ListNeedles`], [`LookUp`] | many needles of 8 or 16 bits: every possible needle is searched once |
+//! | [`ListPairs`] | a join, from each needle's equal range |
 //! | [`FindFirst`], [`WriteFirst`] | the first match in an unsorted array |
 
 mod alone;
@@ -37,7 +39,8 @@ pub use rows::SearchRows;
 pub use sorted::SearchSorted;
 pub use unsorted::{BuildIndex, SampleTree, Search};
 
-/// The register cap of a search kernel: small keys let a multiprocessor hold all the threads it can.
+/// The register cap of a search kernel. Searches are bound by latency, so small keys get a cap that allows high
+/// occupancy.
 const fn registers(key_bytes: usize) -> u32 {
     match key_bytes {
         ..=4 => 32,
@@ -64,7 +67,7 @@ impl<K> crate::thread::Shaped for SearchShape<K> {
     const SHAPE: crate::thread::Shape = crate::thread::Shape::new(&[batch(size_of::<K>())], registers(size_of::<K>()));
 }
 
-/// The fewest halvings that bring `len` down to at most `most`.
+/// The least `shift` for which `len >> shift` is at most `most`.
 #[inline(always)]
 pub fn halvings(len: u64, most: u64) -> u32 {
     let mut shift = 0;

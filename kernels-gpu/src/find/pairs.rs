@@ -1,11 +1,12 @@
-//! The last step of a join: lists every pair of a needle and a key that ties with it.
+//! The final launch of a join: lists every pair of a needle and a key that ties with it, by a load-balanced search.
 //!
-//! The work is a *path* that takes each needle's pairs, and then one step to leave the needle. Every block has an equal
-//! piece of it, so neither a needle with many pairs nor many needles with none make a block slow (a merge path):
+//! The work is a merge path of pairs and needles. It has one *step* for each of a needle's pairs, and then one that
+//! *finishes* the needle. Every block takes equally many steps, so neither a needle with many pairs nor many needles
+//! with none make a block slow. With needles that have 3, 0 and 2 pairs, and 4 steps for each block:
 //!
 //! ```text
 //! needle    0        1  2
-//! path      p p p .  .  p p .      p is a pair
+//! path      p p p .  .  p p .      p writes a pair, and . finishes a needle
 //! block     0        1
 //! ```
 
@@ -27,7 +28,7 @@ pub struct Pairs {
     pub key_positions: Integers,
     /// Each pair's position among the needles.
     pub needle_positions: Integers,
-    /// How many pairs those have room for. More are reported.
+    /// The capacity of both arrays. If there are more pairs, that is reported as a fault.
     pub room: u64,
     /// The number of pairs.
     pub count: Global<u64>,
@@ -35,20 +36,21 @@ pub struct Pairs {
 
 addresses!(Pairs: key_positions, needle_positions, count);
 
-/// Each piece has a block of at least two warps, with [`Self::shared_bytes`], and there is at least one.
+/// Writes the pairs. The grid has at least one block, and covers the path up to the outputs' capacity. A block has at
+/// least two warps, and [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ListPairs {
     /// The number of needles.
     pub needles: Length,
-    /// The position of each needle's first key.
+    /// Each needle's lower bound.
     pub begins: Integers,
-    /// The number of pairs before each needle, and then that of all.
+    /// The exclusive prefix sum of the needles' numbers of pairs, followed by the total.
     pub offsets: Global<u64>,
     /// What to write.
     pub pairs: Pairs,
-    /// The steps in a piece.
-    pub piece_len: u32,
+    /// The steps of the path that each block takes.
+    pub steps_per_block: u32,
     /// Where to report.
     pub fault: FaultSlot,
 }
@@ -66,11 +68,11 @@ impl Arguments for ListPairs {
 /// The [`ends`] follow this.
 #[repr(C)]
 struct SharedLayout {
-    /// The number of needles that the path has left at each end of the piece.
+    /// The number of needles that are finished before the block's first step, and after its last.
     bounds: [u64; 2],
 }
 
-/// For each needle that the piece leaves, how many of its pairs come before that step.
+/// For each needle that the block finishes, where its pairs end, counted from the block's first pair.
 #[inline(always)]
 fn ends() -> Shared<u32> {
     Shared::after::<SharedLayout>()
@@ -81,15 +83,16 @@ impl KernelBody<(), ()> for ListPairs {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        // SAFETY: the whole block branches alike, and has its own pairs. Offsets never fall, so a piece leaves no more
-        // needles than it has steps. The second barrier follows the writing of their ends.
+        // SAFETY: control flow is uniform across the block, and the blocks' pairs are disjoint and below the capacity.
+        // Offsets never decrease, so a block finishes at most `steps_per_block` needles, for which `ends` has room. The
+        // barrier here separates the writing of `ends` from the searches in it.
         unsafe {
             let needles = self.needles.get();
             let pairs = self.offsets.at(needles).load();
             if thread::index() == 0 {
                 self.write_count(pairs);
             }
-            let start = u64::from(block_idx()) * u64::from(self.piece_len);
+            let start = u64::from(block_idx()) * u64::from(self.steps_per_block);
             let kept = pairs.min(self.pairs.room);
             if start >= needles + kept {
                 return;
@@ -97,9 +100,9 @@ impl KernelBody<(), ()> for ListPairs {
 
             let [first_needle, last_needle] = self.needles_around(start, needles);
             let first_pair = start - first_needle;
-            let end_pair = (start + u64::from(self.piece_len) - last_needle).min(kept);
-            let left = (last_needle - first_needle) as u32;
-            for needle in (thread_idx()..left).step_by(block_dim().max(1) as usize) {
+            let end_pair = (start + u64::from(self.steps_per_block) - last_needle).min(kept);
+            let finished = (last_needle - first_needle) as u32;
+            for needle in (thread_idx()..finished).step_by(block_dim().max(1) as usize) {
                 let end = self.offsets.at(first_needle + u64::from(needle) + 1).load();
                 ends().at(needle).store((end - first_pair) as u32);
             }
@@ -107,13 +110,13 @@ impl KernelBody<(), ()> for ListPairs {
 
             let len = end_pair.saturating_sub(first_pair) as u32;
             for pair in (thread_idx()..len).step_by(block_dim().max(1) as usize) {
-                self.write_pair(first_pair + u64::from(pair), first_needle + u64::from(ended_by(pair, left)));
+                self.write_pair(first_pair + u64::from(pair), first_needle + u64::from(ended_by(pair, finished)));
             }
         }
     }
 }
 
-/// How many of the first `len` ends are at most `pair`.
+/// The upper bound of `pair` in the first `len` of the [`ends`]. That is its needle, counted from the block's first.
 #[inline(always)]
 unsafe fn ended_by(pair: u32, len: u32) -> u32 {
     let mut ended = 0;
@@ -130,13 +133,13 @@ unsafe fn ended_by(pair: u32, len: u32) -> u32 {
 
 impl ListPairs {
     /// Shared memory for a block.
-    pub const fn shared_bytes(piece_len: u32) -> u32 {
-        size_of::<SharedLayout>() as u32 + 4 * piece_len
+    pub const fn shared_bytes(steps_per_block: u32) -> u32 {
+        size_of::<SharedLayout>() as u32 + 4 * steps_per_block
     }
 
     #[inline(always)]
     unsafe fn write_count(&self, pairs: u64) {
-        // SAFETY: one thread of the grid is here.
+        // SAFETY: only the grid's first thread calls this, so the count and the report have one writer.
         unsafe {
             self.pairs.count.store(pairs);
             if pairs > self.pairs.room {
@@ -145,18 +148,22 @@ impl ListPairs {
         }
     }
 
-    /// How many needles the path has left before the piece with this `start`, and after it. It holds one barrier.
+    /// The merge path search: how many needles are finished before step `start`, and before the next block's first
+    /// step. The first two warps find one each. It contains one barrier.
     #[inline(always)]
     unsafe fn needles_around(&self, start: u64, needles: u64) -> [u64; 2] {
         let bounds = shared_array!(SharedLayout, bounds);
-        // SAFETY: a search takes a whole warp, and every needle has an offset after it. All threads reach the barrier.
+        // SAFETY: whole warps search, and `offsets` has `needles + 1` items. All threads reach the barrier, which
+        // separates the writing of `bounds` from its reading.
         unsafe {
             if warp_id() < 2 {
-                let step = start + u64::from(warp_id() * self.piece_len);
-                let is_left = |needle: u64| self.offsets.at(needle + 1).load() + needle < step;
-                let left = warp_partition_point(0, needles.min(step), is_left);
+                let step = start + u64::from(warp_id() * self.steps_per_block);
+                // The step that finishes a needle comes after all pairs up to its own, and one step for each earlier
+                // needle.
+                let is_finished = |needle: u64| self.offsets.at(needle + 1).load() + needle < step;
+                let finished = warp_partition_point(0, needles.min(step), is_finished);
                 if lane_id() == 0 {
-                    bounds.at(warp_id()).store(left);
+                    bounds.at(warp_id()).store(finished);
                 }
             }
             sync_threads();
@@ -166,7 +173,7 @@ impl ListPairs {
 
     #[inline(always)]
     unsafe fn write_pair(&self, pair: u64, needle: u64) {
-        // SAFETY: the caller's pair has room, and belongs to this needle.
+        // SAFETY: `pair` is below the capacity and has one writer. It belongs to `needle`, which is below the count.
         unsafe {
             self.pairs.key_positions.store(pair, self.begins.load(needle) + pair - self.offsets.at(needle).load());
             self.pairs.needle_positions.store(pair, needle);

@@ -1,4 +1,4 @@
-//! What the bound searches share: the question, and a sample of the haystack in shared memory.
+//! What the searches for bounds share: their arguments, the steps of a binary search, and the sample in shared memory.
 
 use super::SearchShape;
 use crate::access::{Arguments, Uses};
@@ -8,7 +8,7 @@ use crate::simt::thread::{block_dim, thread_idx};
 use crate::simt::{Address, Global, Shared};
 use crate::thread::{Count, Registers};
 
-/// For each needle, how many keys of the haystack come before it.
+/// The arguments of a search, which finds how many keys of the haystack come before each needle.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Query {
@@ -20,15 +20,15 @@ pub struct Query {
     pub needles: Address,
     /// The number of needles.
     pub count: u64,
-    /// The answers.
+    /// Gets each needle's bound.
     pub positions: Address,
-    /// Null, or room for the upper bounds too, where the answers are the lower ones.
+    /// Null, or gets the upper bounds where `positions` gets the lower ones, as for `equal_range`.
     pub ends: Address,
-    /// The size of an answer: 4 or 8.
+    /// The size of a position: 4 or 8.
     pub position_bytes: u32,
-    /// Whether keys that tie with the needle count as before it.
+    /// 1 for upper bounds, where keys that tie with the needle count as before it, and 0 for lower bounds.
     pub upper: u32,
-    /// How many of the keys count, where the device decides that.
+    /// The number of keys, which may be a count on the device. Its `most` is the stride between the rows of a batch.
     pub keys_in_use: Length,
     /// The same for the needles.
     pub needles_in_use: Length,
@@ -42,7 +42,7 @@ impl Arguments for Query {
     }
 }
 
-/// One needle, and the side of its ties that is wanted.
+/// One needle, and whether its upper or its lower bound is wanted.
 #[derive(Clone, Copy)]
 pub(super) struct Needle<'a, O: DeviceOrder> {
     pub order: &'a O,
@@ -51,7 +51,7 @@ pub(super) struct Needle<'a, O: DeviceOrder> {
 }
 
 impl Query {
-    /// The question for lower bounds, with nowhere to put them yet.
+    /// A query for lower bounds. The caller fills in the outputs.
     pub fn of(haystack: Address, keys_in_use: Length, needles: Address, needles_in_use: Length) -> Self {
         Self {
             haystack,
@@ -67,10 +67,10 @@ impl Query {
         }
     }
 
-    /// The question about only the keys and the needles in use.
+    /// This query, with `len` and `count` read from any counts on the device.
     ///
     /// # Safety
-    /// The grid's first thread makes this call too.
+    /// The grid's first thread is among the callers, since it reports a bad count.
     #[inline(always)]
     pub(super) unsafe fn in_use(&self) -> Self {
         // SAFETY: no kernel is writing the counts, and only the grid's first thread reports.
@@ -85,10 +85,11 @@ impl Query {
         Needle { order, key: order.encode(unsafe { self.needles.cast().at(index).load() }), upper }
     }
 
-    /// Writes the answer with this `index`, which is a `position` among `len` keys, and any end of the needle's ties.
+    /// Writes `position`, the needle's bound among `len` keys, to output `index`. If the query has `ends`, it also
+    /// gallops from there to the upper bound, and writes that.
     ///
     /// # Safety
-    /// The answer is this thread's, and `key` can read below the length.
+    /// `index` is inside the outputs and no other thread writes it. `key` can read any position below `len`.
     #[inline(always)]
     pub(super) unsafe fn answer<O: DeviceOrder>(
         &self,
@@ -98,7 +99,7 @@ impl Query {
         len: u64,
         key: impl Fn(u64) -> O::Key,
     ) {
-        // SAFETY: each output has this index, which is this thread's. The gallop stays below `len`.
+        // SAFETY: `index` is inside both outputs, and has one writer. The galloping search stays below `len`.
         unsafe {
             self.positions.store_number(index, self.position_bytes, position);
             if !needle.upper && !self.ends.is_null() {
@@ -116,8 +117,8 @@ impl<O: DeviceOrder> Needle<'_, O> {
         if self.upper { !self.order.is_less(&self.key, key) } else { self.order.is_less(key, &self.key) }
     }
 
-    /// The bound among `len` keys, which is at least `rank` and likely to be near it. Steps double until they pass it, and
-    /// then halve.
+    /// A galloping search for the bound among `len` keys, which is at least `rank` and likely to be near it. Steps
+    /// double until they pass the bound, and then halve.
     #[inline(always)]
     fn gallop(&self, mut rank: u64, len: u64, key: impl Fn(u64) -> O::Key) -> u64 {
         let mut step = 1;
@@ -131,7 +132,9 @@ impl<O: DeviceOrder> Needle<'_, O> {
         rank
     }
 
-    /// Refines a rank in `keys[..len]` from a multiple of `2^from` to a multiple of `2^to`, which is at most `len`.
+    /// Some steps of a binary search in `keys[..len]`. Given the needle's `rank` rounded down to a multiple of
+    /// `2^from`, returns it rounded down to a multiple of `2^to`. So with `to` zero, the result is exact. It is at most
+    /// `len`.
     ///
     /// # Safety
     /// `keys[..len]` is in bounds, and `rank` is at most `len`.
@@ -152,7 +155,7 @@ impl<O: DeviceOrder> Needle<'_, O> {
 /// [`Needle::refine`] for several needles whose loads overlap.
 ///
 /// # Safety
-/// As for that function.
+/// `keys[..len]` is in bounds, and each rank is at most `len`.
 #[inline(always)]
 pub(super) unsafe fn refine_all<O: DeviceOrder, const N: usize>(
     needles: &[Needle<O>; N],
@@ -164,7 +167,7 @@ pub(super) unsafe fn refine_all<O: DeviceOrder, const N: usize>(
 ) -> [u64; N] {
     let mut step = if len > 0 { (1u64 << from) / 2 } else { 0 };
     while step >> to > 0 {
-        // SAFETY: there are keys if there are steps, and indices are clamped to them.
+        // SAFETY: the loop runs only if `len` isn't zero, and indices are clamped to `len - 1`.
         let loaded: [O::Stored; N] =
             core::array::from_fn(|index| unsafe { keys.at((ranks[index] + step).min(len) - 1).load() });
         for index in 0..N {
@@ -177,7 +180,7 @@ pub(super) unsafe fn refine_all<O: DeviceOrder, const N: usize>(
     ranks
 }
 
-/// The last key of each whole block of `2^shift` keys, in shared memory.
+/// The last key of each whole span of `2^shift` keys, encoded, in shared memory.
 #[derive(Clone, Copy)]
 pub(super) struct Sample<K> {
     keys: Shared<K>,
@@ -188,7 +191,7 @@ impl<K: Copy> Sample<K> {
     /// Loads `len` samples of `keys`. The block must pass a barrier before it searches them.
     ///
     /// # Safety
-    /// The whole block calls this. `keys[..len << shift]` and `shared[..len]` are in bounds.
+    /// All threads of the block call this. `keys[..len << shift]` and `shared[..len]` are in bounds.
     #[inline(always)]
     pub unsafe fn load<O: DeviceOrder<Key = K>>(
         order: &O,
@@ -201,7 +204,8 @@ impl<K: Copy> Sample<K> {
         let mut first = thread_idx();
         while first < len {
             let slot = |step: u32| first + step * block_dim();
-            // SAFETY: every sample is below `len`, and has one writer.
+            // SAFETY: loads are clamped to the final sample, which is key `(len << shift) - 1`. Each slot below `len`
+            // has one writer.
             unsafe {
                 let loaded =
                     Registers::from_fn(batch, |step| keys.at((u64::from(len.min(slot(step) + 1)) << shift) - 1).load());
@@ -235,10 +239,10 @@ impl<K: Copy> Sample<K> {
         }
         let mut bases = [self.keys; N];
         let mut len = self.len;
-        // SAFETY: `base[..len]` stays inside the sample.
+        // SAFETY: each `base[..len]` stays inside the sample, and the caller's barrier follows its loading.
         unsafe {
             while len > 1 {
-                // Odd steps keep the probes of a level from all falling on one bank.
+                // With steps that are powers of two, all lanes would probe one bank. Odd steps avoid those conflicts.
                 let step = if len > 3 { (len / 2 - 1) | 1 } else { 1 };
                 for (base, needle) in bases.iter_mut().zip(needles) {
                     *base = if needle.follows(&base.at(step).load()) { base.at(step) } else { *base };

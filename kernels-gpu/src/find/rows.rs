@@ -1,4 +1,5 @@
-//! Bounds in haystacks that fit on chip, or nearly: one short haystack, or each row of a batch.
+//! Bounds in one short haystack, or in each haystack (*row*) of a batch. A block loads the row into shared memory, or a
+//! sample of it if the row is too long or has too few needles.
 
 use super::Query;
 use super::query::{Needle, Sample, refine_all};
@@ -8,10 +9,11 @@ use crate::order::DeviceOrder;
 use crate::simt::thread::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
 use crate::simt::{Global, Shared};
 
-/// Stands for the answer of a spare needle in a batch.
+/// The output index of a slot in a thread's batch that lies past the task's needles.
 const NONE: u64 = u64::MAX;
 
-/// A search's last steps share a line of the cache. So needles take those one at a time, before others push the line out.
+/// The final so many steps of a search read about one cache line. A thread does those for one needle at a time, before
+/// other loads evict the line, and interleaves only the earlier steps of its needles.
 const NEAR_LEVELS: u32 = 4;
 
 /// Answers a query for each row. A block takes some of one row's needles as a *task*, and needs shared memory for the row's
@@ -19,13 +21,13 @@ const NEAR_LEVELS: u32 = 4;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SearchRows {
-    /// The question for the first row. The keys, the needles and the answers of the others follow.
+    /// The query for the first row. The keys, needles and results of the other rows follow in the same arrays.
     pub query: Query,
     /// The number of rows.
     pub rows: u64,
-    /// The length of a task.
+    /// The needles in a task.
     pub block_needles: u32,
-    /// The sample has one key in two to this power.
+    /// The sample has one key in `2^shift`.
     pub shift: u32,
 }
 
@@ -47,7 +49,7 @@ impl<O: DeviceOrder> KernelBody<O, ()> for SearchRows {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: all threads are here, and branch alike.
+        // SAFETY: all threads call this, and the branch is uniform across the grid.
         unsafe {
             let search = Self { query: self.query.in_use(), ..*self };
             if self.query.upper != 0 { search.search(order, true) } else { search.search(order, false) }
@@ -66,7 +68,8 @@ impl SearchRows {
             let in_row = (task - row * tasks_per_row) * u64::from(self.block_needles);
             let first = row * query.needles_in_use.most + in_row;
             let len = (query.count - in_row).min(self.block_needles.into()) as u32;
-            // SAFETY: the whole block loops alike, and a barrier parts each sample from the last.
+            // SAFETY: the loop is uniform across the block, and the task lies inside its row. The barrier separates the
+            // searches in this sample from the loading of the next.
             unsafe {
                 if const { Self::batch(size_of::<O::Key>()) == 4 } {
                     self.search_task::<O, 4>(order, upper, self.keys::<O>(row), first, len);
@@ -84,7 +87,7 @@ impl SearchRows {
         self.query.haystack.cast().at(row * self.query.keys_in_use.most)
     }
 
-    /// Answers `len` needles from the `first` on, in the row that has these `keys`. It holds one barrier.
+    /// Answers `len` needles from index `first` on, in the row that has these `keys`. It contains one barrier.
     #[inline(always)]
     unsafe fn search_task<O: DeviceOrder, const BATCH: usize>(
         &self,
@@ -97,10 +100,10 @@ impl SearchRows {
         let Self { query, shift, .. } = self;
         let needles = query.needles.cast::<O::Stored>().at(first);
         let nth = |index: u32, step: usize| index + step as u32 * block_dim();
-        // SAFETY: the whole block is here, and needles are clamped to the task. The barrier follows the loading of the
-        // sample, and a rank never passes the row's length.
+        // SAFETY: all threads of the block call this, and loads of needles are clamped to the task. The barrier
+        // separates the loading of the sample from the searches, and a rank never exceeds the row's length.
         unsafe {
-            // Each batch loads during the search for the last.
+            // The next batch of needles is loaded during the search for the current one.
             let fetch = |index: u32| -> [O::Stored; BATCH] {
                 core::array::from_fn(|step| needles.near(nth(index, step).min(len - 1)).load())
             };
@@ -114,7 +117,8 @@ impl SearchRows {
                 next = fetch(nth(index, BATCH));
                 let ranks = sample.ranks(&batch);
                 if *shift == 0 && query.ends.is_null() && nth(index, BATCH - 1) < len {
-                    // This is the usual case, and short enough for memory to set its pace.
+                    // The usual case: the whole row is in shared memory and the batch is full. This path is short
+                    // enough to be bound by memory bandwidth.
                     let write = |bytes: u32| {
                         let positions = query.positions.at(first * u64::from(bytes));
                         (0..BATCH)
@@ -137,7 +141,8 @@ impl SearchRows {
         }
     }
 
-    /// Writes each needle's position in its row to its place among the `answers`. The row may be in a `whole` sample too.
+    /// Writes each needle's position to the output index in `answers`, and its upper bound if the query has `ends`.
+    /// `whole` is the sample if that has every key of the row, so that galloping can stay in shared memory.
     #[inline(always)]
     unsafe fn answer_all<O: DeviceOrder, const BATCH: usize>(
         &self,
@@ -148,7 +153,8 @@ impl SearchRows {
         whole: Option<Sample<O::Key>>,
     ) {
         let query = &self.query;
-        // SAFETY: the caller's answers are this thread's, and any sample is loaded.
+        // SAFETY: indices other than `NONE` are inside the outputs, and only this thread has them. The caller's barrier
+        // follows the loading of the sample.
         unsafe {
             if query.ends.is_null() {
                 for step in 0..BATCH {
@@ -158,7 +164,8 @@ impl SearchRows {
                 }
                 return;
             }
-            // This loop may be too long to unroll, so each needle moves to the front in turn.
+            // This loop may be too long to unroll, and a variable index would put the arrays in local memory. So it
+            // always takes item 0, and shifts the others down.
             for _ in 0..BATCH {
                 let needle = needles[0];
                 let key = |index: u64| match whole {

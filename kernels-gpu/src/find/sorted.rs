@@ -1,6 +1,6 @@
-//! Bounds of sorted needles. Each block takes some needles, and the *bracket* of the haystack between its first
-//! needle and the next block's: its piece of the merge path. A bracket that fits is searched in shared memory. A longer
-//! one is sampled, and each needle finishes in global memory, so sparse needles don't read the whole haystack.
+//! Bounds of sorted needles, as a merge path split at equal numbers of needles. A block's *bracket* is the range of the
+//! haystack that contains the bounds of all its needles. A bracket that fits is searched in shared memory. A longer one
+//! is sampled, and each search finishes in global memory, so sparse needles don't read the whole haystack.
 
 use super::query::Sample;
 use super::{Query, registers};
@@ -18,9 +18,9 @@ use crate::simt::{Global, Shared};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SearchSorted {
-    /// The question.
+    /// The arrays. This kernel doesn't write `ends`.
     pub query: Query,
-    /// The answer for each block's first needle. Null if each block finds its own bracket.
+    /// The bound of each block's first needle, from an earlier launch. Null if each block finds its own bracket.
     pub brackets: Global<u64>,
     /// Needles for each block.
     pub block_needles: u32,
@@ -51,7 +51,7 @@ impl<O: DeviceOrder> KernelBody<O, ()> for SearchSorted {
 
     #[inline(always)]
     unsafe fn run(&self, order: &O) {
-        // SAFETY: all threads are here, and branch alike.
+        // SAFETY: all threads call this, and the branch is uniform across the grid.
         unsafe {
             let search = Self { query: self.query.in_use(), ..*self };
             if self.query.upper != 0 { search.search(order, true) } else { search.search(order, false) }
@@ -68,10 +68,11 @@ impl SearchSorted {
             return;
         }
         let count = (query.count - first).min(self.block_needles.into()) as u32;
-        // SAFETY: the bracket lies inside the haystack even if nothing is sorted, and needles are clamped to the block's.
-        // The barrier follows the loading of the sample.
+        // SAFETY: the bracket lies inside the haystack even if nothing is sorted, and loads of needles are clamped to
+        // the block's. All threads of the block reach the barrier, which separates the loading of the sample from the
+        // searches.
         unsafe {
-            // Two needles a thread are on their way while the bracket loads, and two more during each search.
+            // Each thread prefetches two needles while the bracket loads, and two more during each search.
             let fetch = |index: u32| {
                 [index, index + block_dim()]
                     .map(|index| query.needle(order, first + u64::from(index.min(count - 1)), upper))
@@ -104,11 +105,14 @@ impl SearchSorted {
         }
     }
 
+    /// The start and end of the bracket of the block whose needles begin at `first`. Without `brackets`, one warp
+    /// searches for the block's first needle and another for its last, and the function contains one barrier.
     #[inline(always)]
     unsafe fn bracket<O: DeviceOrder>(&self, order: &O, first: u64, upper: bool) -> (u64, u64) {
         let query = &self.query;
         let ends = shared_array!(SharedLayout, bracket);
-        // SAFETY: each block with needles has a bracket. A search takes a whole warp, and all threads reach the barrier.
+        // SAFETY: `brackets` has an item for each block with needles. Otherwise whole warps search, and all threads
+        // reach the barrier, which separates the writing of `ends` from its reading.
         unsafe {
             if !self.brackets.is_null() {
                 let mine = self.brackets.at(block_idx().into());

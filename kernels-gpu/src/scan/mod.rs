@@ -1,7 +1,8 @@
-//! The one scan over a whole array, and the kernel that only sums with it.
+//! The device-wide prefix sum.
 //!
-//! A block scans its tile on chip, and learns from a [`Chain`](crate::block::Chain) what all earlier tiles add up to. So one launch reads and
-//! writes each item once. Runs, joins and a table's ties number their items this way too.
+//! A block scans its tile on chip, and gets the sum of all earlier tiles by decoupled look-back through a
+//! [`Chain`](crate::block::Chain). So one launch reads and writes each item once. The kernels for runs and for a
+//! table's ties use the same look-back.
 //!
 //! ```text
 //! lengths   3  0  2  |  4  1

@@ -1,4 +1,4 @@
-//! Turns lengths into offsets.
+//! Turns lengths into offsets: an exclusive prefix sum that checks for negative lengths and for overflow.
 
 use crate::access::{Arguments, Uses};
 use crate::block::{Chain, Integers, Length, ScanRoom, Strip, block_scan, load_strip, strip_bytes};
@@ -12,23 +12,24 @@ use crate::simt::thread::{block_dim, thread_idx};
 use crate::simt::warp::{WARP, lane_id, sync_warp, warp_id};
 use crate::thread::{Count, Shape, Shaped};
 
-/// Lengths to turn into offsets: the sum of the lengths before each, and then that of all.
+/// The arrays of a prefix sum. Offset `i` is the sum of the lengths before `i`, and a final offset is the total.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Sum {
     /// The lengths.
     pub lengths: Integers,
-    /// If these exist, each is first subtracted from its length. They have the same size.
+    /// If these exist, `lengths` has the ends of ranges, and a length is an end less its begin. Both have the same
+    /// integer size.
     pub begins: Integers,
     /// The number of lengths.
     pub len: Length,
-    /// A length above this is negative.
+    /// The greatest valid length. Lengths are read as unsigned, so a negative one is above this.
     pub longest: u64,
     /// The sums.
     pub offsets: Integers,
-    /// Their room: as many as there are lengths, or one more.
+    /// The capacity of `offsets`: the number of lengths, or one more for the total.
     pub room: u64,
-    /// The largest sum that they hold, below [`Chain::MOST`]. A larger one is reported, and cut to this.
+    /// The greatest valid offset, below [`Chain::MOST`]. A greater one is reported, and clamped to this.
     pub most: u64,
 }
 
@@ -40,7 +41,7 @@ pub struct ExclusiveSum {
     pub sum: Sum,
     /// See [`Chain::take_tile`].
     pub tickets: Global<u64>,
-    /// For the tiles' sums.
+    /// The look-back state for the tiles' sums.
     pub chain: Chain,
     /// Where to report.
     pub fault: FaultSlot,
@@ -70,7 +71,7 @@ impl Shaped for ExclusiveSum {
     const SHAPE: Shape = Shape::new(&[Self::ITEMS], 64);
 }
 
-/// A sum that sticks at the chain's limit instead of wrapping.
+/// A sum that saturates at the greatest number that the look-back can carry.
 #[inline(always)]
 fn add(a: u64, b: u64) -> u64 {
     (a + b).min(Chain::MOST)
@@ -81,7 +82,8 @@ impl KernelBody<(), ()> for ExclusiveSum {
 
     #[inline(always)]
     unsafe fn run(&self, _: &()) {
-        // SAFETY: the whole block branches alike, and has its own tile. The last barrier follows the look-back.
+        // SAFETY: control flow is uniform across the block, whose ticket gives it a tile of its own. Stores stay below
+        // `room`. Each warp has its own strip, and warp barriers separate its accesses by step from those by row.
         unsafe {
             let len = self.sum.len.get_or_report();
             let tile = Chain::take_tile(self.tickets, shared_field!(ScanRoom, tile));
@@ -98,6 +100,7 @@ impl KernelBody<(), ()> for ExclusiveSum {
             self.load(&strip, start, len);
             sync_warp();
 
+            // The strip transposes the coalesced loads, so that each lane has a row of consecutive lengths.
             let mut mine = 0;
             Count::<Self>::most().for_each(|index| mine = add(mine, strip.in_row(index).load()));
             let (before, own) = block_scan(mine, 0, shared_array!(ScanRoom, for_scan), add);
@@ -118,8 +121,8 @@ impl KernelBody<(), ()> for ExclusiveSum {
 }
 
 impl ExclusiveSum {
-    /// Fills the strip with the lengths from `start` on. Those past `len` are zero, and a negative one is too large for
-    /// any sum.
+    /// Fills the strip with the lengths from `start` on. Those past `len` become zero. A negative one becomes
+    /// [`Chain::MOST`], so that it is reported as an overflow.
     #[inline(always)]
     unsafe fn load(&self, strip: &Strip<u64, Self>, start: u64, len: u64) {
         let steps = Count::<Self>::most();
@@ -132,7 +135,7 @@ impl ExclusiveSum {
                 let length = if length <= self.sum.longest { length.min(Chain::MOST) } else { Chain::MOST };
                 strip.at_step(step).store(if u64::from(step * WARP + lane_id()) < left { length } else { 0 });
             };
-            // Any begins go first, and wait in the strip.
+            // Pass 0 loads any begins into the strip. Pass 1 loads the lengths, and subtracts what the strip has.
             for pass in if self.sum.begins.exist() { 0 } else { 1 }..if left > 0 { 2 } else { 0 } {
                 let array = if pass == 0 { self.sum.begins.array } else { self.sum.lengths.array };
                 if self.sum.lengths.bytes == 4 {
@@ -146,13 +149,14 @@ impl ExclusiveSum {
         }
     }
 
-    /// Replaces each length in the lane's row with the offset after it, given the `sum` before the row. Only the offsets
-    /// before `end` count.
+    /// Replaces each length in the lane's row with its inclusive sum, given the `sum` before the row. Reports the first
+    /// sum that is too large, if its offset's index is below `end`.
     #[inline(always)]
     unsafe fn sum_row(&self, strip: &Strip<u64, Self>, start: u64, end: u64, mut sum: u64) {
         let fits_at_first = sum <= self.sum.most;
         let mut fitting = 0;
-        // SAFETY: the row is the lane's own. Sums never fall, so only one lane reports.
+        // SAFETY: only this lane accesses its row. Sums never decrease, so at most one lane of the grid sees them cross
+        // the limit, and reports.
         unsafe {
             Count::<Self>::most().for_each(|index| {
                 sum = add(sum, strip.in_row(index).load());

@@ -1,4 +1,4 @@
-//! Plans the searches for bounds.
+//! Plans the searches for lower and upper bounds. `warpsort_kernels::find` describes the kernels.
 
 use warpsort_kernels::block::Length;
 use warpsort_kernels::entry::Kernel;
@@ -11,15 +11,15 @@ use super::needles;
 use crate::plan::Binding;
 use crate::plan::{Grid, Plan, SCRATCH_ALIGN, SMALL_THREADS};
 
-/// Threads for a block of a search, within the register cap.
+/// The `wanted` threads for a block, or as many as 65,536 registers allow at the kernel's register cap.
 fn threads<K: Kernel>(order: &Binding, wanted: u32) -> u32 {
     wanted.min(65536 / order.set.entry(K::NAMES[0]).registers.next_power_of_two())
 }
 
-/// What a caller says of a bound search.
+/// What the planner needs to know besides the query.
 #[derive(Clone, Copy)]
 pub struct Method {
-    /// The number of rows, of which the query has the first.
+    /// The number of haystacks in a batch. The query describes the first.
     pub rows: u64,
     pub are_needles_sorted: bool,
     pub may_use_scratch: bool,
@@ -29,7 +29,7 @@ impl Method {
     pub const ANY_NEEDLES: Self = Self { rows: 1, are_needles_sorted: false, may_use_scratch: true };
 }
 
-/// Answers a query.
+/// Plans the kernels that answer a query.
 pub fn bounds(plan: &mut Plan, order: &Binding, query: Query, method: Method) {
     match method {
         _ if query.count == 0 => plan.check_counts([query.keys_in_use, query.needles_in_use]),
@@ -46,14 +46,14 @@ fn search(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool)
         for query in [query, ends].into_iter().filter(|query| !query.positions.is_null()) {
             plan.phase(|plan| look_up(plan, order, Query { ends: Address::NULL, ..query }));
         }
-    } else if query.count >= plan.device.held_from_needles().into() && query.len <= most_held(plan, order) {
+    } else if query.count >= plan.device.held_from_needles().into() && query.len <= most_keys_in_shared(plan, order) {
         search_rows(plan, order, query, 1);
     } else if may_use_scratch && needles::are_worth_sorting(plan.device, order, &query) {
         needles::search_in_order(plan, order, query, |plan, sorted| search_sorted(plan, order, sorted, true));
     } else if query.count < plan.device.alone_below_needles().into() {
         search_alone(plan, order, query, 1);
     } else {
-        search_every(plan, order, query, Needles::All, may_use_scratch);
+        search_tree(plan, order, query, Needles::All, may_use_scratch);
     }
 }
 
@@ -66,18 +66,19 @@ fn look_up(plan: &mut Plan, order: &Binding, query: Query) {
     let table = plan.scratch(count * u64::from(query.position_bytes));
     plan.launch_over(&plain, ListNeedles { needles, needle_bytes }, count);
     let every_needle = Query { needles, count, needles_in_use: Length::known(count), positions: table, ..query };
-    search_every(plan, order, every_needle, Needles::All, false);
+    search_tree(plan, order, every_needle, Needles::All, false);
     plan.launch_over(&plain, LookUp { query, table, needle_bytes }, query.count.div_ceil(LookUp::BATCH as u64));
 }
 
-/// Whether answering every possible needle pays. Only a built-in order may see keys that are not in the input.
+/// Whether a table of every possible needle pays: it needs at least two needles for each entry. A user's comparator is
+/// promised only keys of the input, so the order must be built in.
 fn can_look_up(plan: &Plan, order: &Binding, count: u64) -> bool {
     let is_narrow = order.code_bits > 0 && order.stored_bytes <= 2;
     is_narrow && count >= u64::from(plan.device.lookup_from_needles()).max(2 << (8 * order.stored_bytes))
 }
 
-/// The most keys of a haystack that a block holds.
-fn most_held(plan: &Plan, order: &Binding) -> u64 {
+/// The longest haystack that a block loads into shared memory whole.
+fn most_keys_in_shared(plan: &Plan, order: &Binding) -> u64 {
     u64::from(plan.device.held_haystack_bytes()) / order.key_bytes as u64
 }
 
@@ -88,21 +89,22 @@ fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     if query.count < device.least_task_needles().into() && !are_rows_few {
         return search_alone(plan, order, query, rows);
     }
-    // Tasks are long, so that loading their sample pays, unless the card would not be full.
+    // A task is one block's share of a row's needles. Tasks are long, so that loading their sample pays, unless there
+    // would be too few to fill the card.
     let batch = SearchRows::batch(order.key_bytes);
-    // The card takes only as many long rows at once as fit well in its cache.
+    // Long rows are searched partly in global memory, so only as many run at once as fit well in the cache.
     let cached_rows =
         u64::from(device.cache_bytes / device.cache_to_rows()) / (query.len * order.stored_bytes as u64).max(1);
-    let rows_at_once = if query.len > most_held(plan, order) { cached_rows.clamp(1, rows) } else { rows };
+    let rows_at_once = if query.len > most_keys_in_shared(plan, order) { cached_rows.clamp(1, rows) } else { rows };
     let spread = (rows_at_once * query.count).div_ceil((2 * device.multiprocessors).into());
     let wanted = (8 * query.len).clamp(1 << 13, 1 << 17).min(spread.max(128));
     let block_needles = query.count.div_ceil(query.count.div_ceil(wanted));
     let samples =
         (block_needles * u64::from(device.row_samples_percent()) / 100).max(device.least_row_samples().into());
-    let shift = halvings(query.len, most_held(plan, order).min(samples));
+    let shift = halvings(query.len, most_keys_in_shared(plan, order).min(samples));
     let shared_bytes = ((query.len >> shift) * order.key_bytes as u64) as u32;
 
-    // A multiprocessor has room for only a few large samples, so those need many threads each.
+    // Only a few blocks with large samples fit a multiprocessor, so those need many threads each for occupancy.
     let most_threads = (shared_bytes / 64).next_power_of_two().clamp(device.row_search_threads(), 1024);
     let threads =
         (block_needles as u32).div_ceil(batch).next_multiple_of(32).min(threads::<SearchRows>(order, most_threads));
@@ -117,28 +119,32 @@ fn search_rows(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     );
 }
 
-/// The same, where each needle has a thread that shares nothing with others.
+/// Answers a query for each of these `rows` with a plain binary search in each thread.
 fn search_alone(plan: &mut Plan, order: &Binding, query: Query, rows: u64) {
     let grid = Grid::new((rows * query.count).div_ceil(SMALL_THREADS.into()), SMALL_THREADS, 0);
-    // Threads take rows in turn, but one row's needles all at once.
+    // The kernel loops over rows, but needs a thread for each needle of one row.
     let most = plan.device.alone_waves() * plan.resident::<SearchAlone>(order, false, grid);
     let blocks = grid.blocks.min(most.max(query.count.div_ceil(SMALL_THREADS.into()) as u32));
     plan.launch(order, false, SearchAlone { query, rows }, Grid { blocks, ..grid });
 }
 
-/// Which items of its array are a query's needles.
+/// Which items of the needles' array are searched for.
 #[derive(Clone, Copy)]
 enum Needles {
     All,
+    /// The first of every so many, for the brackets of a sorted search.
     FirstOfEvery(u32),
+    /// A random one of every so many, for the probes.
     AnyOfEvery(u32),
 }
 
-fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles, may_index: bool) {
+/// Answers a query with a sample in shared memory and, if `may_index` and the haystack is large, a static B-tree below
+/// it.
+fn search_tree(plan: &mut Plan, order: &Binding, query: Query, needles: Needles, may_index: bool) {
     let device = plan.device;
     let key_bytes = order.key_bytes as u64;
     let stored_bytes = order.stored_bytes as u64;
-    // Few needles spread over the card in small blocks.
+    // With few needles, blocks are small, so that all multiprocessors get some.
     let spread = query.count.div_ceil(device.multiprocessors.into()).next_multiple_of(32).max(128);
     let threads = threads::<Search>(order, spread.min(device.search_threads().into()) as u32);
     let resident = plan.resident::<Search>(order, false, Grid::new(0, threads, device.search_top_bytes()));
@@ -173,7 +179,7 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles
             let probes =
                 Query { count, positions: index.probes.cast(), ends: Address::NULL, position_bytes: 8, ..query };
             let stride = (query.count / count).min(u32::MAX.into()) as u32;
-            search_every(plan, order, probes, Needles::AnyOfEvery(stride), false);
+            search_tree(plan, order, probes, Needles::AnyOfEvery(stride), false);
         }
         let build = BuildIndex { haystack: query.haystack, len: query.keys_in_use, index };
         plan.launch_over(order, build, query.len >> leaf_log);
@@ -192,24 +198,25 @@ fn search_every(plan: &mut Plan, order: &Binding, query: Query, needles: Needles
 fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch: bool) {
     let device = plan.device;
     let key_bytes = order.key_bytes as u64;
-    // The order of the needles is no help where they are few, or where their answers can be looked up. The table must fit
-    // this call's limit on scratch.
+    // Sorted needles are no help if they are few, or if their bounds can be looked up in a table. That table may take
+    // at most 1% of the inputs' size, which is this call's limit on scratch.
     let stored_bytes = order.stored_bytes as u64;
     let table_bytes = || ((u64::from(query.position_bytes) + stored_bytes) << (8 * stored_bytes)) + 3 * SCRATCH_ALIGN;
     let table_fits = || 100 * table_bytes() <= (query.len + query.count) * stored_bytes;
     if may_use_scratch && can_look_up(plan, order, query.count / 8) && table_fits() {
         return look_up(plan, order, query);
     }
-    let is_short = query.len <= most_held(plan, order) && query.count >= device.held_from_needles().into();
+    let is_short = query.len <= most_keys_in_shared(plan, order) && query.count >= device.held_from_needles().into();
     if is_short || query.count < device.sorted_from_needles().max(1).into() {
         return search(plan, order, query, false);
     }
     let threads = threads::<SearchSorted>(order, device.sorted_threads());
     let most_keys = u64::from(device.bracket_bytes()) / key_bytes;
+    // Sparse needles get a thread each and a small sample. Dense ones load their whole bracket.
     let (block_needles, capacity) = if query.len * key_bytes / query.count > device.sparse_from_bytes().into() {
         (threads.into(), most_keys.min((threads / device.sparse_needles_per_sample()).into()))
     } else {
-        // Brackets vary, so the average one fills three quarters of the room.
+        // Brackets vary in length, so the average one should fill only three quarters of the shared memory.
         let fitting =
             (3 * most_keys * query.count / (4 * query.len.max(1))).min((threads * device.needles_per_thread()).into());
         let spread = query.count.div_ceil(device.multiprocessors.into()).next_multiple_of(32);
@@ -224,7 +231,7 @@ fn search_sorted(plan: &mut Plan, order: &Binding, query: Query, may_use_scratch
     let mut brackets = Global::NULL;
     if may_use_scratch && blocks > (device.own_bracket_blocks() * device.multiprocessors).into() {
         brackets = plan.scratch(blocks);
-        search_every(
+        search_tree(
             plan,
             order,
             Query { count: blocks, positions: brackets.cast(), position_bytes: 8, ..query },

@@ -10,7 +10,7 @@ use crate::plan::{Binding, Grid, Plan};
 pub fn first(plan: &mut Plan, test: &Binding, items: Address, len: Length, position: Integers) {
     let search = FindFirst { items, len, found: plan.filled(1, 0) };
     let turns = len.most.div_ceil((256 * FindFirst::batch(test.stored_bytes)).into());
-    // One wave, so that the blocks sweep the array from the front together.
+    // One wave, so that all blocks advance from the front together, and can stop soon after the first match.
     plan.launch_in_waves(1, test, false, search, Grid::new(turns, 256, 0));
     plan.launch_over(
         &Binding::plain(),

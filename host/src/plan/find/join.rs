@@ -1,4 +1,5 @@
-//! Plans a join: each needle's range of keys, the sum of their lengths, and then the pairs.
+//! Plans a join: each needle's equal range, a prefix sum of the ranges' lengths, and a load-balanced search that lists
+//! the pairs.
 
 use warpsort_kernels::block::Integers;
 use warpsort_kernels::fault::FaultSlot;
@@ -24,8 +25,13 @@ pub fn join(plan: &mut Plan, order: &Binding, query: Query, pairs: Pairs) {
     let room = query.count + 1;
     scan::exclusive_sum(plan, Sum { lengths: ends, begins, len: needles, longest, offsets: sums, room, most });
 
-    let piece_len = plan.device.join_steps();
-    let pieces = (query.count + pairs.room).div_ceil(piece_len.into()).max(1);
-    let list = ListPairs { needles, begins, offsets, pairs, piece_len, fault: FaultSlot::default() };
-    plan.launch(&Binding::plain(), false, list, Grid::new(pieces, SMALL_THREADS, ListPairs::shared_bytes(piece_len)));
+    let steps_per_block = plan.device.join_steps();
+    let blocks = (query.count + pairs.room).div_ceil(steps_per_block.into()).max(1);
+    let list = ListPairs { needles, begins, offsets, pairs, steps_per_block, fault: FaultSlot::default() };
+    plan.launch(
+        &Binding::plain(),
+        false,
+        list,
+        Grid::new(blocks, SMALL_THREADS, ListPairs::shared_bytes(steps_per_block)),
+    );
 }

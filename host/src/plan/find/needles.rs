@@ -1,4 +1,5 @@
-//! Plans a search of a haystack so large that even its index misses the cache. There it is faster to sort the needles.
+//! Plans a search of a haystack so large that even its index misses the cache. There it is faster to sort the needles
+//! with their indices, search for them in order, and scatter the results back.
 
 use warpsort_kernels::block::{Arrays, Integers};
 use warpsort_kernels::find::Query;
@@ -7,10 +8,11 @@ use warpsort_kernels::gather::PutBack;
 use crate::plan::Binding;
 use crate::plan::{DeviceInfo, Grid, Plan, SMALL_THREADS, SortData, radix};
 
-/// The answers go back in one pass of the radix sort by these top bits of their indices, and then within the cache.
+/// Before the scatter, one radix pass partitions the results by so many top bits of their indices. Then the scatter's
+/// writes stay close together, within the cache.
 const BUCKET_BITS: u32 = 8;
 
-/// The sorted search reads the whole haystack, so there must be a needle for at most this many keys.
+/// The sorted search reads the whole haystack, which pays only with at least one needle for so many keys.
 const MOST_KEYS_PER_NEEDLE: u64 = 16;
 
 pub fn are_worth_sorting(device: &DeviceInfo, order: &Binding, query: &Query) -> bool {
@@ -20,7 +22,7 @@ pub fn are_worth_sorting(device: &DeviceInfo, order: &Binding, query: &Query) ->
     order.code_bits > 0 && order.stored_bytes == 4 && is_plain && is_huge && is_dense
 }
 
-/// `search` answers the query that has the sorted needles.
+/// Sorts the needles, has `search` plan the query for the sorted ones, and puts the results in the original order.
 pub fn search_in_order(plan: &mut Plan, order: &Binding, query: Query, search: impl FnOnce(&mut Plan, Query)) {
     let len = query.count;
     let indices = plan.scratch::<u32>(len);

@@ -1,4 +1,4 @@
-//! Plans the scan over a whole array.
+//! Plans the device-wide prefix sum.
 
 pub mod tuning;
 
@@ -10,9 +10,10 @@ use warpsort_kernels::simt::Global;
 use super::{Grid, Plan};
 use crate::plan::Binding;
 
-/// The counter of tickets and the chains for a launch over these `tiles`, with one fill. A single tile needs none.
+/// The zeroed state for `N` decoupled look-backs in one launch: the counter that hands out tiles, and `N` arrays with a
+/// status for each tile. One fill clears them all. A single tile needs none.
 pub(super) fn chains<const N: usize>(plan: &mut Plan, tiles: u64) -> (Global<u64>, [Chain; N]) {
-    // Every block adds to the counter, so it gets a line of the cache to itself.
+    // Every block adds to the counter, so it gets a cache line to itself: 16 words of 8 bytes.
     const LINE: u64 = 16;
     if tiles == 1 {
         return (Global::NULL, [Chain::default(); N]);
