@@ -5,7 +5,7 @@ use crate::access::{Arguments, Uses};
 use crate::order::DeviceOrder;
 use crate::simt::Global;
 
-/// A table's fields, from the most significant. They are also the order of the last round's codes.
+/// A table's fields, from the most significant. This is also the comparator of the final stage's merge sort.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Fields {
@@ -16,17 +16,19 @@ pub struct Fields {
 
 impl Arguments for Fields {
     fn declare(&mut self, uses: &mut dyn Uses) {
-        // The survey adds to the entries. The columns that those point to are the call's inputs, which nothing writes.
+        // The survey updates the entries. The columns that the entries point to are the call's inputs, which nothing
+        // writes.
         uses.updates(&mut self.entries);
     }
 }
 
-/// A position in a row: a field, and a number of bytes into its string. Later positions are greater.
+/// How far into a row a difference lies: a field's index in the high bits, and an offset into its string in the low
+/// ones. So depths compare as integers.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Depth(pub u64);
 
 impl Depth {
-    /// No array has as many bytes as these bits can count.
+    /// The bits for the offset. No array has 2^45 bytes.
     const BYTE_BITS: u32 = 45;
 
     pub const START: Self = Self(0);
@@ -51,8 +53,8 @@ impl Depth {
 
 impl Fields {
     /// # Safety
-    /// Before any other kernel gets these, [`Describe`](super::Describe) writes `count` entries, of fields with this many
-    /// `rows`.
+    /// Before any other kernel gets these, [`Describe`](super::Describe) writes `count` entries, of fields with this
+    /// many `rows`.
     pub unsafe fn new(entries: Global<FieldEntry>, count: u32, rows: u32) -> Self {
         Self { entries, count, rows }
     }
@@ -65,7 +67,7 @@ impl Fields {
     pub(super) unsafe fn difference(&self, rows: [u32; 2]) -> (Depth, bool) {
         for index in 0..self.count {
             let entry = self.entries.near(index);
-            // SAFETY: the entry is written, and the caller vouches for the rows.
+            // SAFETY: `Describe` wrote every entry below the count, and the caller's rows are in the table.
             unsafe {
                 let field = entry.field().load();
                 let valid = field.are_valid(rows);
@@ -93,11 +95,13 @@ impl Fields {
     }
 }
 
-/// A code of the last round ends in the flag of one that was cut short, and then its row.
+/// Orders the final stage's codes, whose low bits are the flag of a truncated code and then the row. If two codes are
+/// equal but for their rows, and truncated, it compares those rows.
 // SAFETY: both types are plain integers, and a row is checked before it is read.
 unsafe impl DeviceOrder for Fields {
     type Stored = u128;
-    /// A thread holds few keys of this size, so the merge sort's unrolled loops have few copies of the long comparison.
+    /// The code, padded. The merge sort gives a thread few keys of this size, so its unrolled loops have few copies of
+    /// the long comparison.
     type Key = [u128; 3];
 
     #[inline(always)]

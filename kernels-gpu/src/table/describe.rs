@@ -1,4 +1,4 @@
-//! Brings the list of fields to the device, and checks the offsets of strings.
+//! Copies the descriptions of the fields to the device, and checks the offsets of strings.
 
 use super::codes::batches;
 use super::{FieldEntry, Fields};
@@ -8,7 +8,8 @@ use crate::entry::KernelBody;
 use crate::simt::{Global, thread};
 use crate::thread::{Count, Shape, Shaped};
 
-/// Writes some entries of the list. They come as arguments, which a graph keeps. One thread does the work.
+/// Writes some entries of the list of fields, in one thread. They travel as kernel arguments, because a captured graph
+/// keeps a copy of those.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Describe {
@@ -39,20 +40,20 @@ impl KernelBody<Fields, ()> for Describe {
     #[inline(always)]
     unsafe fn run(&self, _: &Fields) {
         if thread::index() == 0 {
-            // SAFETY: there is room, and only this thread writes it.
+            // SAFETY: `to` has room for the whole batch, and only the grid's first thread writes it.
             Count::<Self>::most().for_each(|index| unsafe {
                 let entry = &self.entries[index as usize];
                 let to = self.to.near(index);
                 to.field().store(entry.field);
                 to.coding().store(entry.coding);
                 to.strings().store(entry.strings);
-                to.spread().store(entry.spread);
+                to.stats().store(entry.stats);
             });
         }
     }
 }
 
-/// Finds the first row of a field that is not null, and whose offsets fall or leave the data.
+/// Finds a string field's first row that is not null, and whose offsets decrease or point outside the data.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct CheckStrings {
@@ -60,7 +61,8 @@ pub struct CheckStrings {
     pub entry: Global<FieldEntry>,
     /// The number of rows.
     pub len: Length,
-    /// A word that is zero at first. It gets the complement of the least column and row, which are its two halves.
+    /// Zero at first. It gets the complement of `column << 32 | row` for the first bad string, so that an atomic
+    /// maximum finds that.
     pub first_bad: Global<u64>,
 }
 
@@ -81,7 +83,8 @@ impl KernelBody<Fields, ()> for CheckStrings {
     #[inline(always)]
     unsafe fn run(&self, _: &Fields) {
         let mut first_bad = 0;
-        // SAFETY: the entry is written, rows are in the table, and the word is accessed only with atomics.
+        // SAFETY: `Describe` wrote the entry, rows are clamped to the length, and `first_bad` is accessed only with
+        // atomics.
         unsafe {
             let len = self.len.get();
             let field = self.entry.field().load();

@@ -1,13 +1,14 @@
-//! Gives a field's frequent values short codes. Hashed ids, ratings and mostly-zero columns span their type's whole range, and would
-//! each use up a code's bits though they tell few rows apart.
+//! Order-preserving dictionary encoding of a field's frequent values. Hashed identifiers, ratings and mostly-zero
+//! columns span their type's whole range, and would each use up a code's bits though they tell few rows apart.
 //!
-//! A *dictionary* has the values that a sample of the field met more than once, in order. A value is written as its place among
-//! them: an odd number for one that is there, and for any other an even one, followed by the value in full.
+//! A *dictionary* is the sorted list of the values that occur more than once in a sample of the field. A value is
+//! written as its *id*. Entry `i` has the id `2i + 1`. A value that is missing gets the even id between those of its
+//! neighbours, and then follows in full:
 //!
 //! ```text
-//! dictionary        70      900
-//! value        5    70  81  900  950
-//! written as   0 5  1   2 81  3  4 950
+//! dictionary          70           900
+//! value        5      70   81      900   950
+//! written as   0, 5   1    2, 81   3     4, 950
 //! ```
 //!
 //! That keeps the order whatever the dictionary has, so an unlucky sample costs only time.
@@ -25,21 +26,22 @@ use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared, opaque};
 use crate::{global_fields, shared_array, shared_field};
 
-/// The most values of a dictionary.
+/// The most entries of a dictionary of numbers. Its ids then fit 9 bits.
 const MOST_NUMBERS: u32 = 255;
-/// Strings take longer to compare.
+/// The most entries of a dictionary of strings, which take longer to compare.
 const MOST_STRINGS: u32 = 63;
-/// No longer string is looked for.
+/// Longer strings never enter a dictionary.
 const LONGEST_STRING: u64 = 256;
 
-/// The most samples, and the slots of the table in which they find their equals.
+/// The most samples of a field.
 const MOST_SAMPLES: usize = 1024;
+/// The base-2 logarithm of the slots in the hash table that finds equal samples.
 const SLOTS_LOG: u32 = 12;
 
-/// The slots that a sample tries.
+/// How many hash functions a sample tries.
 const ATTEMPTS: u32 = 2;
 
-/// The length of a dictionary that would not pay.
+/// The `len` that marks a dictionary as unused, because it would not pay.
 const UNUSED: u64 = u64::MAX;
 
 /// One field's dictionary.
@@ -47,7 +49,7 @@ const UNUSED: u64 = u64::MAX;
 #[repr(C)]
 pub struct Dictionary {
     len: u64,
-    /// The code of each number, or a row that has each string.
+    /// The entries, in order: a number's code, or for a string, a row that has it.
     values: [u64; MOST_NUMBERS as usize],
 }
 
@@ -60,15 +62,17 @@ pub(super) struct Lookup {
     len: u32,
 }
 
-/// What a dictionary writes for a value.
-pub(super) struct Place {
+/// A value's id in a dictionary, and the bits that an id takes.
+pub(super) struct DictionaryId {
     pub number: u32,
     pub width: u32,
-    /// Whether the value must follow.
+    /// Whether the value isn't in the dictionary, and so must follow in full.
     pub is_missing: bool,
 }
 
 impl Lookup {
+    /// The dictionary, unless it is marked as unused.
+    ///
     /// # Safety
     /// An earlier launch has made the `dictionary`.
     #[inline(always)]
@@ -78,20 +82,20 @@ impl Lookup {
         (len != UNUSED).then_some(Self { values: Dictionary::values(dictionary), len: len as u32 })
     }
 
-    /// The places of several values or nulls. `compare` compares the one with some index with a value of the
-    /// dictionary. The searches go in step, so that their loads overlap.
+    /// The ids of `N` values, by binary search. `compare(i, entry)` compares value `i` with an entry of the dictionary.
+    /// The searches advance together, so that their loads overlap. A null gets an id below or above all others.
     #[inline(always)]
-    pub fn places<const N: usize>(
+    pub fn ids<const N: usize>(
         self,
         field: &Field,
         are_valid: [bool; N],
         compare: impl Fn(usize, u64) -> Ordering,
-    ) -> [Place; N] {
+    ) -> [DictionaryId; N] {
         let (mut lesser, mut are_found) = ([0; N], [false; N]);
         let mut step = self.len.checked_ilog2().map_or(0, |log| 1 << log);
         while step > 0 {
             for index in 0..N {
-                // SAFETY: the index is below the length.
+                // SAFETY: the index is clamped to the dictionary's length, and an earlier launch wrote the entries.
                 let value = unsafe { self.values.near((lesser[index] + step).min(self.len) - 1).load() };
                 let ordering = compare(index, value);
                 lesser[index] += if ordering.is_gt() { step } else { 0 };
@@ -104,7 +108,7 @@ impl Lookup {
         let null = if field.nulls_first != 0 { 0 } else { greatest };
         core::array::from_fn(|index| {
             let number = 2 * lesser[index].min(self.len) + u32::from(are_found[index]) + (nulls & field.nulls_first);
-            Place {
+            DictionaryId {
                 number: if are_valid[index] { number } else { null },
                 width: u32::BITS - greatest.leading_zeros(),
                 is_missing: are_valid[index] & !are_found[index],
@@ -113,7 +117,7 @@ impl Lookup {
     }
 }
 
-/// How a `text` compares with the string of a dictionary's `row`, in the field's direction.
+/// How `text` compares, in the field's direction, with the string in `row`.
 ///
 /// # Safety
 /// The strings are the field's, and the row is in the table.
@@ -129,21 +133,23 @@ pub(super) unsafe fn compare_strings(field: &Field, strings: &Strings, text: Tex
 
 #[repr(C)]
 struct SharedLayout {
-    /// What tells each sample from others: its code, or a hash of its string.
-    prints: [u64; MOST_SAMPLES],
-    /// The values that are kept, in any order, and their ranks.
+    /// Each sample's fingerprint: a number's code, or a hash of a string.
+    fingerprints: [u64; MOST_SAMPLES],
+    /// The values that enter the dictionary, in any order, and their ranks.
     kept: [u64; MOST_NUMBERS as usize],
     ranks: [u32; MOST_NUMBERS as usize],
+    /// How many frequent values were found, which may be more than are kept.
     listed: u32,
-    /// For each sample that owns a slot, the samples that equal it.
+    /// For each sample that owns a slot, how many samples equal it, itself included.
     copies: [u32; MOST_SAMPLES],
-    /// The complement of the first sample that hashes to each slot.
+    /// The hash table. A slot's *owner* is the first sample that hashes to it, and is stored as a complement, so that
+    /// an atomic maximum finds it.
     owners: [u32; 1 << SLOTS_LOG],
     room_for_sum: [u32; WARP as usize],
 }
 
-/// Makes the dictionaries of the first fields, after the survey. Each has a block with [`Self::SHARED_BYTES`], whose threads take
-/// one sample each.
+/// Makes the dictionaries of the first fields, after the survey. Each field has a block with [`Self::SHARED_BYTES`],
+/// whose threads take one sample each.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct MakeDictionaries {
@@ -151,9 +157,9 @@ pub struct MakeDictionaries {
     pub members: Members,
     /// One for each block.
     pub dictionaries: Global<Dictionary>,
-    /// The size of the first round's codes. If every row fits that, no dictionary is used.
+    /// The bits in a code of the first stage. If every row fits that, no dictionary is used.
     pub code_bits: u32,
-    /// What the samples' places and slots are drawn from.
+    /// Seeds the choice of samples, and the hash table.
     pub seed: u32,
 }
 
@@ -165,9 +171,9 @@ impl Arguments for MakeDictionaries {
 
 /// A thread's sample.
 struct Sample {
-    /// What a dictionary would have of it.
+    /// The dictionary's entry for it: a number's code, or a string's row.
     value: u64,
-    print: u64,
+    fingerprint: u64,
     is_null: bool,
     /// Whether it can be in a dictionary.
     is_wanted: bool,
@@ -180,7 +186,8 @@ impl KernelBody<Fields, ()> for MakeDictionaries {
     unsafe fn run(&self, fields: &Fields) {
         let entry = fields.entries.near(block_idx());
         let dictionary = self.dictionaries.near(block_idx());
-        // SAFETY: the whole block branches alike, and has its own dictionary. The sum's barrier follows the listing.
+        // SAFETY: control flow is uniform across the block, which has its own dictionary. The barrier in `block_reduce`
+        // separates the listing of the kept values from the reading of them and of their count.
         unsafe {
             let field = entry.field().load();
             let mut len = UNUSED;
@@ -208,57 +215,61 @@ impl MakeDictionaries {
     /// Shared memory for a block.
     pub const SHARED_BYTES: u32 = size_of::<SharedLayout>() as u32;
 
+    /// This thread's sample, from a random position in its equal share of the members.
+    ///
     /// # Safety
     /// There are members.
     #[inline(always)]
     unsafe fn draw(&self, entry: Global<FieldEntry>, field: &Field) -> Sample {
-        // SAFETY: the place is below the number of members, whose rows are in the table.
+        // SAFETY: `sample_place` is below the number of members, whose rows are in the table.
         unsafe {
             let row = self.members.row(sample_place(self.members.len.get(), block_dim(), thread_idx(), self.seed));
             let is_null = !field.are_valid([row])[0];
             if field.kind != kind::STRING {
                 let [code] = field.codes(entry.coding().load(), [row]);
-                return Sample { value: code, print: code, is_null, is_wanted: !is_null };
+                return Sample { value: code, fingerprint: code, is_null, is_wanted: !is_null };
             }
             let strings = entry.strings().load();
             let text = strings.get(field, row);
             let is_wanted = !is_null && text.len <= LONGEST_STRING;
-            let (mut print, mut depth) = (text.len, 0);
+            let (mut fingerprint, mut depth) = (text.len, 0);
             while is_wanted && depth < text.len {
+                // The shift drops the bytes past the string's end.
                 let spare_bits = 8 * (8 - (text.len - depth).min(8));
-                print = scramble(print) ^ strings.word(field, text.start + depth) << spare_bits;
+                fingerprint = scramble(fingerprint) ^ strings.word(field, text.start + depth) << spare_bits;
                 depth += 8;
             }
-            Sample { value: row.into(), print, is_null, is_wanted }
+            Sample { value: row.into(), fingerprint, is_null, is_wanted }
         }
     }
 }
 
-/// Mixes all bits of a word into its top ones.
+/// A multiplicative hash: mixes all bits of a word into its top ones.
 #[inline(always)]
 fn scramble(word: u64) -> u64 {
     let once = (word ^ word >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     (once ^ once >> 29).wrapping_mul(0xBF58_476D_1CE4_E5B9)
 }
 
-/// Lists up to `most` values that several samples have. Returns the number of those samples if this thread listed one, and
-/// otherwise zero. A value whose slot another has taken tries again, and is passed over in the end.
+/// Lists up to `most` values that occur in more than one sample. If this thread listed one, it returns how many samples
+/// have that value, and otherwise zero. A sample whose slot is owned by a different value tries again with another
+/// hash, and is left out after [`ATTEMPTS`]. It contains three barriers for each attempt.
 ///
 /// # Safety
-/// The whole block calls this, once.
+/// All threads of the block call this, once.
 #[inline(always)]
 unsafe fn keep_if_frequent(sample: &Sample, most: u32, seed: u32) -> u32 {
-    let (prints, copies) = (shared_array!(SharedLayout, prints), shared_array!(SharedLayout, copies));
+    let (fingerprints, copies) = (shared_array!(SharedLayout, fingerprints), shared_array!(SharedLayout, copies));
     let (owners, listed): (Shared<u32>, _) = (shared_array!(SharedLayout, owners), shared_field!(SharedLayout, listed));
-    // SAFETY: barriers part the phases, and words that threads share change only by atomics. A slot that a sample hashes to has an
-    // owner.
+    // SAFETY: barriers separate clearing the slots, claiming them, counting, and reading the counts. Within a phase,
+    // shared words change only by atomics. A slot that a sample has claimed has an owner, which is a thread's index.
     unsafe {
-        prints.at(thread_idx()).store(sample.print);
+        fingerprints.at(thread_idx()).store(sample.fingerprint);
         copies.at(thread_idx()).store(0);
         if thread_idx() == 0 {
             listed.store(0);
         }
-        let (mut hash, mut is_looking) = (sample.print ^ u64::from(seed), sample.is_wanted);
+        let (mut hash, mut is_looking) = (sample.fingerprint ^ u64::from(seed), sample.is_wanted);
         for _ in 0..opaque(ATTEMPTS) {
             hash = scramble(hash);
             let slot = owners.at((hash >> (u64::BITS - SLOTS_LOG)) as u32);
@@ -268,7 +279,7 @@ unsafe fn keep_if_frequent(sample: &Sample, most: u32, seed: u32) -> u32 {
                 slot.atomic_max(!thread_idx());
             }
             sync_threads();
-            if is_looking && prints.at(!slot.load()).load() == sample.print {
+            if is_looking && fingerprints.at(!slot.load()).load() == sample.fingerprint {
                 copies.at(!slot.load()).increment();
                 is_looking = false;
             }
@@ -286,27 +297,29 @@ unsafe fn keep_if_frequent(sample: &Sample, most: u32, seed: u32) -> u32 {
     }
 }
 
-/// Whether a dictionary of so many values, which `missed` so many samples, would at least halve a number's bits on average. For
-/// strings, it must have three quarters of the samples.
+/// Whether a dictionary of `kept` entries, which lacks `missed` of the samples, is worth using. For numbers it must at
+/// least halve the average bits. For strings it must cover three quarters of the samples.
 #[inline(always)]
 unsafe fn pays(entry: Global<FieldEntry>, field: &Field, kept: u32, missed: u32) -> bool {
     if field.kind == kind::STRING {
         return 4 * missed <= block_dim();
     }
-    // SAFETY: the caller's launch follows the survey.
-    let width = NumberFormat::new(field, unsafe { entry.spread().load() }).width;
-    let place_width = u32::BITS - (2 * kept + 1).leading_zeros();
-    2 * (place_width * block_dim() + width * missed) <= width * block_dim()
+    // SAFETY: the survey, an earlier launch, has finished writing the statistics.
+    let width = NumberFormat::new(field, unsafe { entry.stats().load() }).width;
+    let id_width = u32::BITS - (2 * kept + 1).leading_zeros();
+    2 * (id_width * block_dim() + width * missed) <= width * block_dim()
 }
 
-/// Ranks the `kept` values, which all differ, and writes each `to` its place.
+/// Sorts the `kept` values, which are distinct, into `to`. It ranks them by comparing all pairs, and contains one
+/// barrier.
 ///
 /// # Safety
-/// The whole block calls this, after the barrier that follows their listing.
+/// All threads of the block call this, after a barrier that follows the listing of the values.
 #[inline(always)]
 unsafe fn write_in_order(entry: Global<FieldEntry>, field: &Field, kept: u32, to: Global<u64>) {
     let (values, ranks): (Shared<u64>, _) = (shared_array!(SharedLayout, kept), shared_array!(SharedLayout, ranks));
-    // SAFETY: the caller's contract. The barrier follows the counting, which gives each value a rank of its own.
+    // SAFETY: indices are below `kept`, and the barrier separates the atomic counting of the ranks from their reading.
+    // The values are distinct, so the ranks are a permutation of `0..kept`.
     unsafe {
         let strings = entry.strings().load();
         for_each_in_block(kept * kept, |pair| {

@@ -1,4 +1,4 @@
-//! What kernels know of a field, and how they read its nulls and its numbers.
+//! The description of a field, and how kernels read its nulls and its numbers.
 //!
 //! # Safety
 //! In every function here, an entry is one that [`Describe`](super::Describe) has written, and rows are in the table.
@@ -7,7 +7,7 @@
 use core::mem::offset_of;
 
 use super::Strings;
-use super::spread::Spread;
+use super::stats::FieldStats;
 use crate::order::Coding;
 use crate::simt::{Address, Global};
 
@@ -17,7 +17,7 @@ pub mod kind {
     pub const NUMBER: u32 = 0;
     /// One bit of a bitmap.
     pub const BIT: u32 = 1;
-    /// Which parts of a complex number are NaNs.
+    /// Which parts of a complex number are NaNs. This field precedes the two for the parts, and groups the NaNs.
     pub const NAN_PARTS: u32 = 2;
     /// A string of bytes.
     pub const STRING: u32 = 3;
@@ -31,7 +31,8 @@ pub struct Field {
     pub data: Address,
     /// The bytes from one row to the next, for numbers and for strings of one length.
     pub stride: u64,
-    /// A bit for each row, which is zero for a null. Null if there are no nulls.
+    /// The validity bitmap: a bit for each row, which is zero for a null. The address is null if the field has no
+    /// bitmap.
     pub valid: Address,
     /// One of [`kind`].
     pub kind: u32,
@@ -43,7 +44,7 @@ pub struct Field {
     pub first_valid: u32,
     /// 1 if nulls come before all values, and 0 if after.
     pub nulls_first: u32,
-    /// 1 if great strings come first.
+    /// 1 if strings sort in descending order. A number's direction is in its [`NumberCoding`].
     pub descending: u32,
 }
 
@@ -76,8 +77,8 @@ pub struct FieldEntry {
     pub coding: NumberCoding,
     /// For strings.
     pub strings: Strings,
-    /// Zeros.
-    pub spread: Spread,
+    /// Zero at first. The survey fills it in.
+    pub stats: FieldStats,
 }
 
 impl Global<FieldEntry> {
@@ -102,8 +103,8 @@ impl Global<FieldEntry> {
     }
 
     #[inline(always)]
-    pub(super) fn spread(self) -> Global<Spread> {
-        self.part(offset_of!(FieldEntry, spread))
+    pub(super) fn stats(self) -> Global<FieldStats> {
+        self.part(offset_of!(FieldEntry, stats))
     }
 }
 
@@ -122,12 +123,14 @@ impl Field {
         if self.valid.is_null() { [true; N] } else { unsafe { bits(self.valid, self.first_valid, rows) } }
     }
 
-    /// A number for each row that rises with its value, and is equal for ties. That of a null means nothing.
+    /// The code of each row's value in this field alone: a number that rises in the field's order, and is equal for
+    /// ties. A null's code means nothing.
     #[inline(always)]
     pub(super) unsafe fn codes<const N: usize>(&self, coding: NumberCoding, rows: [u32; N]) -> [u64; N] {
         let coding = coding.get();
         let spare_bits = 64 - 8 * self.bytes;
-        // SAFETY: the module's rule. A complex number has a second part.
+        // SAFETY: the rows are in the table, so the column has a bit or a number for each. With `NAN_PARTS`, the
+        // imaginary part follows each real one.
         unsafe {
             if self.kind == kind::BIT {
                 return bits(self.data, self.first_bit, rows).map(|bit| u64::from(bit) ^ coding.flip & 1);
@@ -138,11 +141,14 @@ impl Field {
             }
             let imaginary = self.numbers(self.data.near(self.bytes), rows);
             let is_nan = |part: u64| u64::from(part << spare_bits & (u64::MAX >> 1) > coding.infinity);
+            // 0 for no NaN, 1 for an imaginary one, 2 for a real one and 3 for both. Where NaNs come first, `nan_code`
+            // is zero, and the XOR reverses those four.
             core::array::from_fn(|index| (2 * is_nan(numbers[index]) + is_nan(imaginary[index])) ^ !coding.nan_code & 3)
         }
     }
 
-    /// The choice of size is outside the loop, so that all loads are under way at once.
+    /// Each row's raw bits, zero-extended. The branch on the size is outside the loop, so that all loads are in flight
+    /// at once.
     #[inline(always)]
     unsafe fn numbers<const N: usize>(&self, first: Address, rows: [u32; N]) -> [u64; N] {
         // SAFETY: the column has a number of this size for each row of the table.

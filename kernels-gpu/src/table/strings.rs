@@ -7,7 +7,8 @@
 use super::Field;
 use crate::simt::Address;
 
-/// The survey reads this many bytes of each string. A code has room for few more, and long strings stay cheap.
+/// The survey reads only this many bytes of each string, so that long strings stay cheap. A code rarely has room for
+/// more.
 pub(super) const SURVEYED_BYTES: u64 = 32;
 
 /// Where a field's strings lie in its data.
@@ -16,11 +17,12 @@ pub(super) const SURVEYED_BYTES: u64 = 32;
 pub struct Strings {
     /// Each string's first position. Null if all have the length of the field's stride.
     pub begins: Address,
-    /// The position after each. For views, the position of each buffer instead, as a `u64`.
+    /// The position after each string. For views, the position of each buffer in the data instead, as a `u64`.
     pub ends: Address,
     /// The size of the data.
     pub len: u64,
-    /// The largest good offset: that size, unless the type ends first. So a negative offset is too large.
+    /// The largest valid offset: `len`, or the largest value of the offsets' type if that is less. Offsets are read as
+    /// unsigned, so a negative one is above this.
     pub limit: u64,
     /// The column that a report names.
     pub column: u64,
@@ -34,8 +36,9 @@ pub(super) struct Text {
 }
 
 impl Strings {
-    /// Offsets of this size are Arrow's *views*, which lie at the start of the data. A view is a length and either up to 12
-    /// bytes, or 4 of them, a buffer and an offset in that. The field's stride is the number of buffers.
+    /// A field whose `bytes` is this has Arrow's string *views* instead of offsets, and they lie at the start of the
+    /// data. A view is a length, and then either up to 12 bytes inline, or a prefix of 4 bytes, a buffer's index and an
+    /// offset in that buffer. The field's `stride` is then the number of buffers.
     pub const VIEW_BYTES: u32 = 16;
 
     /// The row's string, or `None` if its offsets are bad.
@@ -45,7 +48,8 @@ impl Strings {
         if self.begins.is_null() {
             return Some(Text { start: row * field.stride, len: field.stride });
         }
-        // SAFETY: the arrays have an item for each row, and a buffer's number is checked.
+        // SAFETY: the row is in the table, so it has offsets or a view. A buffer's index is checked against their
+        // number.
         let (start, end) = unsafe {
             if field.bytes == Self::VIEW_BYTES {
                 let [len, _, buffer, offset] = self.begins.cast::<[u32; 4]>().at(row).load().map(u64::from);
@@ -69,11 +73,13 @@ impl Strings {
         unsafe { self.checked(field, row).unwrap_or_default() }
     }
 
-    /// The eight bytes of the data from this position, with the first lowest. Those past the data are zero.
+    /// The eight bytes of the data from this position, in little-endian order. Those past the data's end are zero, but
+    /// those past a string's end are not.
     #[inline(always)]
     pub(super) unsafe fn word(&self, field: &Field, position: u64) -> u64 {
         let skipped = field.data.at(position).get() % 8;
-        // SAFETY: both ways read only bytes of the data.
+        // SAFETY: the two aligned words are loaded only if both lie inside the data, and the loop over bytes stops at
+        // its end.
         unsafe {
             if position >= skipped && position - skipped + 16 <= self.len {
                 let words = field.data.at(position - skipped).cast::<u64>();
@@ -90,13 +96,13 @@ impl Strings {
         }
     }
 
-    /// How many bytes two strings have in common at their start, and whether the first is less. `None` if they are equal.
+    /// The length of two strings' common prefix, and whether the first is less. `None` if they are equal.
     #[inline(always)]
     pub(super) unsafe fn difference(&self, field: &Field, [a, b]: [Text; 2]) -> Option<(u64, bool)> {
         let shorter = a.len.min(b.len);
         let mut depth = 0;
         while depth < shorter {
-            // SAFETY: the module's rule.
+            // SAFETY: the field is the one that these strings belong to, and `word` reads only inside its data.
             let (of_a, of_b) = unsafe { (self.word(field, a.start + depth), self.word(field, b.start + depth)) };
             let common = depth + u64::from((of_a ^ of_b).trailing_zeros() / 8);
             if of_a != of_b && common < shorter {

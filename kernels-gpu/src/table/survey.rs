@@ -1,8 +1,8 @@
-//! Finds the range of each field's values, so that a code spends no bits on what doesn't vary.
+//! The survey: finds the range of each field's values, so that a code spends no bits on what doesn't vary.
 
 use super::codes::batches;
 use super::format::NumberFormat;
-use super::spread::{Middle, Spread};
+use super::stats::{FieldStats, Middle};
 use super::strings::SURVEYED_BYTES;
 use super::{Field, FieldEntry, Fields, Members, kind};
 use crate::access::{Arguments, Uses};
@@ -12,7 +12,7 @@ use crate::simt::thread::{sync_threads, thread_idx};
 use crate::simt::warp::WARP;
 use crate::simt::{Global, Shared};
 
-/// Widens each field's spread to cover these rows. A block has [`Self::SHARED_BYTES`].
+/// Extends each field's statistics to cover these rows. A block has [`Self::SHARED_BYTES`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SurveyFields(pub Members);
@@ -29,7 +29,7 @@ impl SurveyFields {
     /// ...and the numbers.
     const NUMBERS: usize = 6;
     /// Shared memory for a block.
-    pub const SHARED_BYTES: u32 = WARP * size_of::<Spread>() as u32;
+    pub const SHARED_BYTES: u32 = WARP * size_of::<FieldStats>() as u32;
 }
 
 impl KernelBody<Fields, ()> for SurveyFields {
@@ -39,17 +39,17 @@ impl KernelBody<Fields, ()> for SurveyFields {
     unsafe fn run(&self, fields: &Fields) {
         for index in 0..fields.count {
             let entry = fields.entries.near(index);
-            // SAFETY: the whole block loops alike, and the barrier frees the room for the next field. Spreads are accessed
-            // only with atomics.
+            // SAFETY: the loop is uniform across the block. The final barrier separates this field's reduction from the
+            // next one's use of shared memory. The statistics are accessed only with atomics.
             unsafe {
                 let field = entry.field().load();
                 let mine = match field.kind {
-                    kind::STRING => self.spread_of_bytes(entry, &field),
-                    _ => self.spread_of_codes(entry, &field),
+                    kind::STRING => self.stats_of_bytes(entry, &field),
+                    _ => self.stats_of_codes(entry, &field),
                 };
-                let all = block_reduce(mine, Spread::default(), Shared::start(), Spread::join);
+                let all = block_reduce(mine, FieldStats::default(), Shared::start(), FieldStats::join);
                 if thread_idx() == 0 {
-                    let words = entry.spread().cast::<u64>();
+                    let words = entry.stats().cast::<u64>();
                     words.atomic_max(all.greatest);
                     words.at(1).atomic_max(all.not_least);
                     words.at(2).atomic_or(all.ones);
@@ -63,7 +63,7 @@ impl KernelBody<Fields, ()> for SurveyFields {
 }
 
 impl SurveyFields {
-    /// This thread's rows. Some may repeat.
+    /// This thread's rows, in batches. Those past the end repeat the final row, which changes no statistic.
     #[inline(always)]
     unsafe fn batches<const N: usize>(&self) -> impl Iterator<Item = [u32; N]> {
         // SAFETY: no kernel of a table's sort writes the count.
@@ -72,42 +72,46 @@ impl SurveyFields {
         batches(len).map(move |members| members.map(|member| unsafe { self.0.row(member.min(len - 1)) }))
     }
 
-    /// It stops once the numbers need all of their type's bits, or all but one, as hashes do. With nulls they could then need one more.
+    /// The statistics of this thread's numbers. Once they need all of their type's bits, or all but one, as hashes do,
+    /// it stops and assumes the whole range. A field with nulls doesn't stop, since the whole range and a null would
+    /// take one more bit than the type has.
     #[inline(always)]
-    unsafe fn spread_of_codes(&self, entry: Global<FieldEntry>, field: &Field) -> Spread {
+    unsafe fn stats_of_codes(&self, entry: Global<FieldEntry>, field: &Field) -> FieldStats {
         let middle = Middle::of(field.bytes);
         let may_stop = field.kind == kind::NUMBER && field.valid.is_null();
-        let mut spread = Spread::default();
-        // SAFETY: the entry is written, and the rows are in the table.
+        let mut stats = FieldStats::default();
+        // SAFETY: `Describe` wrote the entry, and `batches` gives only rows of the table.
         unsafe {
             let coding = entry.coding().load();
             for (turn, rows) in (1u32..).zip(self.batches::<{ Self::NUMBERS }>()) {
                 let codes = field.codes(coding, rows);
                 let are_valid = field.are_valid(rows);
                 if field.valid.is_null() {
-                    (0..Self::NUMBERS).for_each(|index| spread = spread.join(Spread::of(codes[index], middle)));
+                    (0..Self::NUMBERS).for_each(|index| stats = stats.join(FieldStats::of(codes[index], middle)));
                 } else {
                     for index in 0..Self::NUMBERS {
-                        spread = if are_valid[index] { spread.join(Spread::of(codes[index], middle)) } else { spread };
+                        stats = if are_valid[index] { stats.join(FieldStats::of(codes[index], middle)) } else { stats };
                     }
                 }
+                // The test is expensive, so it runs only after 2, 4, 8, ... batches.
                 if may_stop
                     && turn > 1
                     && turn.is_power_of_two()
-                    && NumberFormat::new(field, spread).width + 1 >= 8 * field.bytes
+                    && NumberFormat::new(field, stats).width + 1 >= 8 * field.bytes
                 {
-                    return Spread::of_all(field.bytes);
+                    return FieldStats::of_all(field.bytes);
                 }
             }
         }
-        spread
+        stats
     }
 
+    /// The least and the greatest of the first [`SURVEYED_BYTES`] bytes of this thread's strings.
     #[inline(always)]
-    unsafe fn spread_of_bytes(&self, entry: Global<FieldEntry>, field: &Field) -> Spread {
+    unsafe fn stats_of_bytes(&self, entry: Global<FieldEntry>, field: &Field) -> FieldStats {
         let mut least = u32::from(u8::MAX);
         let mut greatest = 0;
-        // SAFETY: the entry is written, and the rows are in the table.
+        // SAFETY: `Describe` wrote the entry, and `batches` gives only rows of the table.
         unsafe {
             let strings = entry.strings().load();
             for rows in self.batches::<{ Self::BATCH }>() {
@@ -119,6 +123,7 @@ impl SurveyFields {
                     while depth < len {
                         let word = strings.word(field, texts[index].start + u64::from(depth));
                         for position in 0..8 {
+                            // Past the string's end, the word's first byte is taken again.
                             let byte =
                                 u32::from(if depth + position < len { word >> (8 * position) } else { word } as u8);
                             least = least.min(byte);
@@ -129,6 +134,6 @@ impl SurveyFields {
                 }
             }
         }
-        Spread { greatest: greatest.into(), not_least: !u64::from(least), ..Spread::default() }
+        FieldStats { greatest: greatest.into(), not_least: !u64::from(least), ..FieldStats::default() }
     }
 }

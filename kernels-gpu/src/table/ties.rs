@@ -1,4 +1,4 @@
-//! What happens between two rounds: the sorted rows go to their positions, and those that still tie are listed.
+//! What happens between two stages: the sorted rows go to their positions, and those that still tie are listed.
 
 use super::compare::Depth;
 use super::{Codes, Fields, Members};
@@ -12,15 +12,16 @@ use crate::simt::Global;
 use crate::simt::thread::{self, block_dim, block_idx, thread_idx};
 use crate::simt::warp::{self, WARP, lane_id, warp_id};
 
-/// Writes a round's sorted rows to the result, and bits where groups of equal rows end.
+/// Writes a stage's sorted rows to their positions in the result, and optionally tail flags for the runs of equal rows.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct PutRows {
-    /// The round's members.
+    /// The stage's members.
     pub members: Members,
     /// Their sorted codes.
     pub codes: Codes,
-    /// Their sorted rows. Null in the first round, whose sort writes the result itself, and in the last, whose codes have them.
+    /// Their sorted rows. Null in the first stage, whose sort writes the result itself, and in the merge sort's stage,
+    /// whose codes contain them.
     pub rows: Global<u32>,
     /// Null, or for each position, 1 if the next row is known to be greater, and otherwise 0.
     pub ends: Global<u32>,
@@ -41,7 +42,7 @@ impl KernelBody<Fields, ()> for PutRows {
 
     #[inline(always)]
     unsafe fn run(&self, fields: &Fields) {
-        // SAFETY: members are below the length, and each has a position of its own.
+        // SAFETY: members are below the length, and their positions are distinct, so each output has one writer.
         unsafe {
             let len = self.members.len.get();
             thread::for_each_index(len, |member| {
@@ -66,35 +67,37 @@ impl KernelBody<Fields, ()> for PutRows {
     }
 }
 
-/// The groups of a round's members. A group's rows had one code in the last round, and there are at least two.
+/// The groups of a stage's members. A group is two or more rows that had the same truncated code in the previous stage.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Ties {
     /// The number of members, and that of groups.
     pub counts: Global<u64>,
-    /// Each member's group. They rise.
+    /// Each member's group. The numbers are consecutive, and ascend with the members.
     pub groups: Global<u32>,
-    /// For each group, the complement of the depth at which its rows first differ.
+    /// For each group, the complement of the depth at which its rows first differ, so that an atomic maximum finds the
+    /// least depth.
     pub not_depths: Global<u64>,
 }
 
 addresses!(Ties: counts, groups, not_depths);
 
-/// Makes the next round's members. Each tile has a block, with [`Self::SHARED_BYTES`].
+/// Compacts the members that still tie, which are the next stage's, and numbers their groups. Each tile has a block,
+/// with [`Self::SHARED_BYTES`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ListTies {
-    /// This round's members.
+    /// This stage's members.
     pub members: Members,
     /// Their sorted codes.
     pub codes: Codes,
-    /// The next round's positions.
+    /// Gets the positions of the next stage's members.
     pub positions: Global<u32>,
-    /// Its groups, whose depths are left at the end.
+    /// Gets their groups, whose depths start as `Depth::END`.
     pub ties: Ties,
     /// See [`Chain::take_tile`].
     pub tickets: Global<u64>,
-    /// For the tiles' counts.
+    /// The look-back state for the tiles' counts.
     pub chain: Chain,
 }
 
@@ -105,17 +108,17 @@ impl Arguments for ListTies {
     }
 }
 
-/// A word of counts has the number of members in this many bits, below the number of groups. So one scan counts both.
+/// One scan counts both the tied members, in this many low bits of a word, and the groups, in the bits above.
 const MEMBER_BITS: u32 = 31;
 
 impl ListTies {
-    /// The members that a thread takes, which are a warp apart.
+    /// The members that a thread takes, which are 32 apart.
     pub const STEPS: u32 = 16;
     /// Shared memory for a block.
     pub const SHARED_BYTES: u32 = size_of::<ScanRoom>() as u32;
 }
 
-/// Bit `n` of each is for a lane's member at step `n`.
+/// Flags for a lane's members: bit `n` is for its member at step `n`.
 #[derive(Clone, Copy)]
 struct TieBits {
     tied: u32,
@@ -134,7 +137,8 @@ impl KernelBody<Fields, ()> for ListTies {
     #[inline(always)]
     unsafe fn run(&self, fields: &Fields) {
         let tile_len = u64::from(block_dim() * Self::STEPS);
-        // SAFETY: the whole block branches alike, and has its own tile. The last barrier follows the look-back.
+        // SAFETY: control flow is uniform across the block. Only as many blocks take tickets as there are tiles below
+        // the length, so each has one of those to itself. The scan and the look-back contain their own barriers.
         unsafe {
             let are_whole = self.members.positions.is_null() && fields.fit(self.codes.bits());
             let len = if are_whole { 0 } else { self.members.len.get() };
@@ -161,19 +165,21 @@ impl KernelBody<Fields, ()> for ListTies {
 }
 
 impl ListTies {
+    /// Which of the lane's members, from `first` on, have a truncated code that equals a neighbour's.
     #[inline(always)]
     unsafe fn find_ties(&self, first: u64, len: u64) -> TieBits {
         let mut bits = TieBits { tied: 0, heads: 0 };
         let member = |step: u32| first + u64::from(step * WARP);
-        // SAFETY: the members are kept below the length.
-        let is_cut = |step: u32| (member(step) < len) & unsafe { self.codes.is_cut(member(step).min(len - 1)) };
-        let cut = (0..Self::STEPS).fold(0, |cut, step| cut | u32::from(is_cut(step)) << step);
-        for step in (0..Self::STEPS).filter(|step| cut >> step & 1 == 1) {
+        // SAFETY: members are clamped to the length, which isn't zero here.
+        let is_truncated =
+            |step: u32| (member(step) < len) & unsafe { self.codes.is_truncated(member(step).min(len - 1)) };
+        let truncated = (0..Self::STEPS).fold(0, |truncated, step| truncated | u32::from(is_truncated(step)) << step);
+        for step in (0..Self::STEPS).filter(|step| truncated >> step & 1 == 1) {
             let member = member(step);
-            // SAFETY: as above.
-            let [last, own, next] = [member.saturating_sub(1), member, member + 1]
+            // SAFETY: members are clamped to the length.
+            let [previous, own, next] = [member.saturating_sub(1), member, member + 1]
                 .map(|member| unsafe { self.codes.load(member.min(len - 1)) });
-            let follows = (member > 0) & (last == own);
+            let follows = (member > 0) & (previous == own);
             let leads = (member + 1 < len) & (next == own);
             bits.tied |= u32::from(follows | leads) << step;
             bits.heads |= u32::from(leads & !follows) << step;
@@ -187,7 +193,9 @@ impl ListTies {
         for step in 0..Self::STEPS {
             let is_tied = bits.tied >> step & 1 == 1;
             let is_head = bits.heads >> step & 1 == 1;
-            // SAFETY: all lanes are here. The scan gives each tie and each group a number of its own, below the capacity.
+            // SAFETY: all lanes call this, and the loop is uniform. The scan gives each tie and each group a distinct
+            // number. There are at most as many ties as members and half as many groups, which is what the arrays have
+            // room for.
             unsafe {
                 let tied = warp::ballot(is_tied);
                 let heads = warp::ballot(is_head);
@@ -207,7 +215,7 @@ impl ListTies {
 
     #[inline(always)]
     unsafe fn store_counts(&self, counts: u64) {
-        // SAFETY: one thread of the grid is here.
+        // SAFETY: `counts` has two words, and only one thread of the grid calls this.
         unsafe {
             self.ties.counts.store(counts % (1 << MEMBER_BITS));
             self.ties.counts.at(1).store(counts >> MEMBER_BITS);
@@ -215,11 +223,12 @@ impl ListTies {
     }
 }
 
-/// Finds each group's depth, which is the least at which any two of its neighbours differ. A block is whole warps.
+/// Finds each group's depth, the length of its rows' common prefix. That is the least depth at which two neighbouring
+/// members differ. A block is whole warps.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FindDifferences {
-    /// The round's members.
+    /// The stage's members.
     pub members: Members,
     /// Their groups.
     pub ties: Ties,
@@ -239,7 +248,8 @@ impl KernelBody<Fields, ()> for FindDifferences {
 
     #[inline(always)]
     unsafe fn run(&self, fields: &Fields) {
-        // SAFETY: whole warps loop alike, on members below the length. Depths are accessed only with atomics.
+        // SAFETY: the indices are a multiple of 32, so the loop is uniform across each warp. Members are clamped to the
+        // length, and depths are accessed only with atomics.
         unsafe {
             let len = self.members.len.get();
             thread::for_each_index(len.next_multiple_of(WARP.into()), |member| {
@@ -250,10 +260,15 @@ impl KernelBody<Fields, ()> for FindDifferences {
                     depth = fields.difference(pair.map(|member| self.members.row(member))).0;
                 }
 
-                // In a long group, nearly every pair learns from the last lane or from memory that it changes nothing.
-                let of_last_lane = warp::shuffle(depth.0, lane_id().wrapping_sub(1));
+                // In a long group, an atomic for every pair would be slow. A pair skips it if the previous lane, or
+                // memory, already has a depth that is no greater. The first member of a group has `Depth::END`, so it
+                // hides no other group's depth.
+                let of_previous_lane = warp::shuffle(depth.0, lane_id().wrapping_sub(1));
                 let known = self.ties.not_depths.near(groups[1]);
-                if depth != Depth::END && (lane_id() == 0 || depth.0 < of_last_lane) && !depth.0 > known.atomic_load() {
+                if depth != Depth::END
+                    && (lane_id() == 0 || depth.0 < of_previous_lane)
+                    && !depth.0 > known.atomic_load()
+                {
                     known.atomic_max(!depth.0);
                 }
             });

@@ -1,9 +1,9 @@
 //! Plans the sort of a table's rows. `warpsort_kernels::table` explains the method.
 
-mod rounds;
+mod stages;
 pub mod tuning;
 
-use rounds::Rounds;
+use stages::Stages;
 use warpsort_kernels::block::{Arrays, Integers, Length};
 use warpsort_kernels::checks::ReportFirstBad;
 use warpsort_kernels::fault::BAD_STRING;
@@ -24,13 +24,13 @@ pub struct TableJob {
     pub fields: Vec<FieldEntry>,
     /// The number of rows, or with a count, the most.
     pub rows: u64,
-    /// The same, with that count.
+    /// The number of rows, with any count on the device.
     pub len: Length,
     /// How many of the sorted rows are wanted: at most all.
     pub kept: u64,
-    /// Gets those.
+    /// Gets the indices of the wanted rows, in sorted order.
     pub order: Integers,
-    /// The outputs for the groups of equal rows among them, if any are wanted.
+    /// The outputs for the runs of equal rows among them, if any are wanted.
     pub groups: Option<FindRuns>,
 }
 
@@ -40,17 +40,17 @@ impl TableJob {
         let table = self.describe(plan);
         let mut ends = Global::NULL;
         if self.kept > 0 {
-            let stretch_len = self.stretch_len(plan);
-            let is_listed = stretch_len.is_some();
-            let (order, len) = match stretch_len {
-                Some(stretch_len) => self.list_candidates(plan, &table, stretch_len),
+            let chunk_len = self.chunk_len(plan);
+            let is_listed = chunk_len.is_some();
+            let (order, len) = match chunk_len {
+                Some(chunk_len) => self.list_candidates(plan, &table, chunk_len),
                 None if self.kept < self.rows => (Integers { array: plan.scratch(4 * self.rows), bytes: 4 }, self.len),
                 None => (self.order, self.len),
             };
             if self.groups.is_some() {
                 ends = plan.scratch(len.most);
             }
-            plan.phase(|plan| Rounds { table: &table, job: self, order, len, is_listed, ends }.sort(plan));
+            plan.phase(|plan| Stages { table: &table, job: self, order, len, is_listed, ends }.sort(plan));
             if is_listed {
                 plan.copy(order.array, self.order.array, self.kept * u64::from(order.bytes));
             } else if self.kept < self.rows {
@@ -64,7 +64,8 @@ impl TableJob {
         }
     }
 
-    /// Brings the fields to the device, checks their offsets, and returns the kernels for them.
+    /// Copies the fields' descriptions to the device, checks the offsets of strings, and returns the binding of the
+    /// table's kernels.
     fn describe(&self, plan: &mut Plan) -> Binding {
         let entries = plan.scratch::<FieldEntry>(self.fields.len().next_multiple_of(Describe::BATCH) as u64);
         // SAFETY: the next launches write the entries, whose columns all have this many rows.
@@ -87,48 +88,45 @@ impl TableJob {
         table
     }
 
-    /// Room for this many rows, as wide as the result's.
+    /// Scratch for this many indices of rows, as wide as the result's.
     fn list(&self, plan: &mut Plan, len: u64) -> Integers {
         Integers { array: plan.scratch(len * u64::from(self.order.bytes)), ..self.order }
     }
 
-    /// If few enough of a known number of rows are kept, the length of stretch that makes both lists equally short.
-    fn stretch_len(&self, plan: &Plan) -> Option<u64> {
+    /// The length of a chunk, if the limit is small enough for narrowing the table to pay, and the host knows the
+    /// number of rows. About √(rows / kept) makes the two sorts equally short.
+    fn chunk_len(&self, plan: &Plan) -> Option<u64> {
         let ratio = self.rows / self.kept;
         let is_worthwhile = ratio >= plan.device.limit_from_ratio().into() && self.len.count.is_null();
         is_worthwhile.then(|| ratio.isqrt().next_multiple_of(32).min(ratio))
     }
 
-    /// Lists the rows that can be among those kept, in rising order. Returns the list and its length.
-    fn list_candidates(&self, plan: &mut Plan, table: &Binding, stretch_len: u64) -> (Integers, Length) {
-        let stretches = self.rows / stretch_len;
-        let least = self.list(plan, stretches);
-        let find = FindLeastRows { least, stretches: stretches as u32, stretch_len: stretch_len as u32 };
-        plan.launch_over(table, find, 32 * stretches);
-        let rounds = Rounds {
-            table,
-            job: self,
-            order: least,
-            len: Length::known(stretches),
-            is_listed: true,
-            ends: Global::NULL,
-        };
-        plan.phase(|plan| rounds.sort(plan));
+    /// Lists the rows that can be among those kept, by ascending index, so that the sort stays stable. Returns the list
+    /// and its length.
+    fn list_candidates(&self, plan: &mut Plan, table: &Binding, chunk_len: u64) -> (Integers, Length) {
+        let chunks = self.rows / chunk_len;
+        let least = self.list(plan, chunks);
+        let find = FindLeastRows { least, chunks: chunks as u32, chunk_len: chunk_len as u32 };
+        plan.launch_over(table, find, 32 * chunks);
+        let stages =
+            Stages { table, job: self, order: least, len: Length::known(chunks), is_listed: true, ends: Global::NULL };
+        plan.phase(|plan| stages.sort(plan));
 
         let chosen = Arrays { keys: least.array, ..Arrays::default() };
         plan.phase(|plan| radix::sort(plan, &SortData::in_place(Binding::unsigned(least.bytes), self.kept, chosen, 0)));
-        let len = self.kept * stretch_len + self.rows % stretch_len;
+        let len = self.kept * chunk_len + self.rows % chunk_len;
         let list = self.list(plan, len);
         let count = self.kept as u32;
         plan.launch_over(
             table,
-            ListStretches { chosen: least, list, len: len as u32, count, stretch_len: stretch_len as u32 },
+            ListStretches { chosen: least, list, len: len as u32, count, chunk_len: chunk_len as u32 },
             len,
         );
         (list, Length::known(len))
     }
 
-    /// The number of `ends` before a position is that of its group, so groups are the runs of those numbers.
+    /// Writes the runs of equal rows. The exclusive sum of the tail flags in `ends` gives equal rows the same number,
+    /// so their runs are the runs of those numbers.
     fn list_groups(&self, plan: &mut Plan, ends: Global<u32>, len: Length, groups: FindRuns) {
         let numbers = Integers { array: plan.scratch(4 * self.kept), bytes: 4 };
         let lengths = Integers { array: ends.cast(), bytes: 4 };

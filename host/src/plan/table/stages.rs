@@ -1,4 +1,5 @@
-//! Plans the rounds that sort a list of rows. Their number follows from the columns' types and sizes alone.
+//! Plans the stages that sort a list of rows. The host doesn't wait to learn how many rows still tie, so the number of
+//! stages follows from the columns' types and sizes alone, and a stage with no ties does nothing.
 
 use warpsort_kernels::block::{Arrays, Integers, Length};
 use warpsort_kernels::entry::Kernel;
@@ -11,36 +12,37 @@ use super::TableJob;
 use crate::plan::Binding;
 use crate::plan::{Grid, Plan, SMALL_THREADS, SortData, merge_sort, radix, scan};
 
-/// The size of every code but the first.
+/// The bytes of a code in every stage after the first.
 const WIDE_CODE: u32 = 16;
 
-/// A code holds about this much of a string that isn't surveyed.
-const STRING_BYTES_PER_ROUND: u64 = 11;
+/// A code holds about this many bytes of a string outside its surveyed bytes, at 9 bits each.
+const STRING_BYTES_PER_STAGE: u64 = 11;
 
 /// The dictionaries of so many fields take half a MiB.
 const MOST_DICTIONARIES: u64 = 256;
 
-pub struct Rounds<'a> {
+/// The sort of one list of rows: a whole table, or candidates for its first rows.
+pub struct Stages<'a> {
     pub table: &'a Binding,
     pub job: &'a TableJob,
     /// The result.
     pub order: Integers,
-    /// Its length, whose most isn't zero.
+    /// Its length, whose `most` isn't zero.
     pub len: Length,
-    /// Whether it holds the rows to sort, in rising order. Otherwise they are the whole table.
+    /// Whether `order` starts with the rows to sort, by ascending index. Otherwise all rows of the table are sorted.
     pub is_listed: bool,
     /// See [`PutRows::ends`].
     pub ends: Global<u32>,
 }
 
-/// What the types say of a row's bits.
+/// Estimates of a row's bits, from the columns' types and sizes.
 #[derive(Default)]
 struct Widths {
-    /// The most that its numbers can take.
+    /// The most bits that its numbers can take.
     most: u32,
-    /// What they take unless a wide one has a null and both extremes, or a complex one has a NaN.
+    /// The most that they take, unless one of 4 or 8 bytes needs an extra bit for nulls, or a complex one has a NaN.
     likely: u32,
-    /// The rounds that its strings are likely to need.
+    /// The stages that its strings are likely to need, from their average length.
     strings: u32,
 }
 
@@ -58,7 +60,7 @@ impl Widths {
             widths.most += most;
             widths.likely += likely;
             if field.kind == kind::STRING {
-                widths.strings += (strings.len / rows / STRING_BYTES_PER_ROUND).clamp(1, 1000) as u32;
+                widths.strings += (strings.len / rows / STRING_BYTES_PER_STAGE).clamp(1, 1000) as u32;
             }
         }
         widths
@@ -68,8 +70,9 @@ impl Widths {
         if self.strings > 0 { WIDE_CODE } else { self.likely.div_ceil(8).next_power_of_two().clamp(4, WIDE_CODE) }
     }
 
-    /// The rounds after the first. Values mostly need far fewer bits than their types, so few rows get that far.
-    fn further_rounds(&self, most: u32) -> u32 {
+    /// The number of stages after the first, up to `most`. Values mostly need far fewer bits than their types, so it
+    /// allows one stage for every two codes' worth of numbers.
+    fn further_stages(&self, most: u32) -> u32 {
         if self.strings == 0 && self.most <= 8 * self.first_code_bytes() {
             return 0;
         }
@@ -77,16 +80,16 @@ impl Widths {
     }
 }
 
-impl Rounds<'_> {
+impl Stages<'_> {
     pub fn sort(&self, plan: &mut Plan) {
         let widths = Widths::of(&self.job.fields, self.job.rows);
-        let further = widths.further_rounds(plan.device.most_table_rounds());
+        let further = widths.further_stages(plan.device.most_table_rounds());
         let bytes = widths.first_code_bytes();
         let array = plan.scratch(self.len.most * u64::from(if further > 0 { WIDE_CODE } else { bytes }));
         let mut codes = Codes { array, bytes, row_bits: 0 };
         let sorted = Members { order: self.order, positions: Global::NULL, len: self.len };
         let first = self.survey(plan, sorted, codes, further > 0);
-        self.first_round(plan, first, sorted);
+        self.first_stage(plan, first, sorted);
         let mut members = sorted;
         if further == 0 {
             return;
@@ -96,24 +99,25 @@ impl Rounds<'_> {
         let groups = plan.scratch(self.len.most);
         let not_depths = plan.scratch(self.len.most / 2);
         let rows = if further > 1 { plan.scratch(self.len.most) } else { Global::NULL };
-        for round in 1..=further {
+        for stage in 1..=further {
             let ties = Ties { counts: plan.scratch(2), groups, not_depths };
-            members = self.list_ties(plan, members, codes, positions[round as usize % 2], ties);
-            let (row_bits, rows) = if round == further { (Codes::ROW_BITS, Global::NULL) } else { (0, rows) };
+            members = self.list_ties(plan, members, codes, positions[stage as usize % 2], ties);
+            let (row_bits, rows) = if stage == further { (Codes::ROW_BITS, Global::NULL) } else { (0, rows) };
             codes = Codes { array, bytes: WIDE_CODE, row_bits };
-            self.further_round(plan, Encode { members, ties, codes, rows, ..first });
+            self.further_stage(plan, Encode { members, ties, codes, rows, ..first });
         }
     }
 
-    /// Learns how to write each field, and returns the first round's encoding. Dictionaries help only if rows `may_be_cut` short.
-    fn survey(&self, plan: &mut Plan, sorted: Members, codes: Codes, may_be_cut: bool) -> Encode {
+    /// Plans the survey and any dictionaries, and returns the first stage's encoding kernel. Dictionaries help only if
+    /// codes `may_be_truncated`.
+    fn survey(&self, plan: &mut Plan, sorted: Members, codes: Codes, may_be_truncated: bool) -> Encode {
         let members = if self.is_listed { sorted } else { Members { order: Integers::default(), ..sorted } };
         let blocks = self.len.most.div_ceil(u64::from(SMALL_THREADS) * SurveyFields::BATCH as u64);
         let grid = Grid::new(blocks, SMALL_THREADS, SurveyFields::SHARED_BYTES);
         plan.launch_in_waves(1, self.table, false, SurveyFields(members), grid);
 
         let device = plan.device;
-        let is_worthwhile = may_be_cut && self.len.most >= device.dictionaries_from().into();
+        let is_worthwhile = may_be_truncated && self.len.most >= device.dictionaries_from().into();
         let count = if is_worthwhile { MOST_DICTIONARIES.min(self.job.fields.len() as u64) } else { 0 };
         let dictionaries = if is_worthwhile { plan.scratch(count) } else { Global::NULL };
         let make = MakeDictionaries { members, dictionaries, code_bits: 8 * codes.bytes, seed: device.sample_seed };
@@ -131,7 +135,7 @@ impl Rounds<'_> {
         }
     }
 
-    fn first_round(&self, plan: &mut Plan, encode: Encode, sorted: Members) {
+    fn first_stage(&self, plan: &mut Plan, encode: Encode, sorted: Members) {
         let codes = encode.codes;
         self.encode(plan, encode);
         let arrays = Arrays { keys: codes.array, values: self.order.array };
@@ -153,7 +157,7 @@ impl Rounds<'_> {
         }
     }
 
-    /// Returns the next round's members.
+    /// Lists the `members` that still tie, and returns them as the next stage's members.
     fn list_ties(
         &self,
         plan: &mut Plan,
@@ -171,7 +175,7 @@ impl Rounds<'_> {
         Members { positions, len: Length::known(self.len.most).left_in(ties.counts), ..members }
     }
 
-    fn further_round(&self, plan: &mut Plan, encode: Encode) {
+    fn further_stage(&self, plan: &mut Plan, encode: Encode) {
         let Encode { members, ties, codes, rows, .. } = encode;
         self.launch_over(plan, FindDifferences { members, ties }, self.len.most);
         self.encode(plan, encode);
@@ -189,7 +193,8 @@ impl Rounds<'_> {
         self.launch_over(plan, encode, self.len.most.div_ceil(encode.batch() as u64));
     }
 
-    /// Each thread starts by reading the fields, and in further rounds mostly finds no work. So the grid is small, and loops.
+    /// Launches a small grid that loops. Each thread starts by reading the fields, and in later stages mostly finds no
+    /// work, so more blocks would only add cost.
     fn launch_over(&self, plan: &mut Plan, kernel: impl Kernel, threads: u64) {
         let grid = Grid::new(threads.div_ceil(SMALL_THREADS.into()), SMALL_THREADS, 0);
         plan.launch_in_waves(2, self.table, false, kernel, grid);

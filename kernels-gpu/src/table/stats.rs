@@ -1,9 +1,10 @@
-//! What the survey learns of a field, from which it gets its width in a code.
+//! The statistics that the survey gathers for a field, which decide its width in a row's code.
 
-/// What the survey has seen of a field's codes, or of its strings' bytes. It starts as zeros, and only rises.
+/// What the survey has seen of a field's codes, or of its strings' bytes. Minima are stored complemented or negated, so
+/// that every word starts as zero and is merged by an atomic maximum or OR.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(16))]
-pub struct Spread {
+pub struct FieldStats {
     pub greatest: u64,
     /// The complement of the least.
     pub not_least: u64,
@@ -11,20 +12,20 @@ pub struct Spread {
     pub ones: u64,
     /// Those that were 0.
     pub zeros: u64,
-    /// The least distance from the [`Middle`] that isn't zero, negated.
+    /// The least distance from the [`Middle`] other than zero, negated. It is zero if there is none.
     pub minus_nearest: u64,
     /// Shuffles need a type with no padding.
     pub unused: u64,
 }
 
-impl Spread {
+impl FieldStats {
     #[inline(always)]
     pub fn of(code: u64, middle: Middle) -> Self {
         let minus_nearest = middle.distance(code).wrapping_neg();
         Self { greatest: code, not_least: !code, ones: code, zeros: !code, minus_nearest, unused: 0 }
     }
 
-    /// That of every code with this many bytes.
+    /// The statistics of a field in which every code of this many bytes occurs.
     #[inline(always)]
     pub fn of_all(bytes: u32) -> Self {
         let all = u64::MAX;
@@ -58,8 +59,9 @@ impl Spread {
 
 /// The two codes in the middle of a type's, where the zeros of floats are.
 ///
-/// Almost half of all floats are tiny, and data has none of those. So a column with a zero, or with both signs, would
-/// crowd into a sliver of its range. Closing that *gap* keeps the order. With codes of 8 bits:
+/// Almost half of all floats are tiny, and data rarely has any of those. So a column with a zero, or with both signs,
+/// would span a huge range of codes that is mostly unused. Closing that *gap* around the middle keeps the order. With
+/// codes of 8 bits:
 ///
 /// ```text
 /// codes              20   27  127  128  228  240     the nearest are 100 from the middle
@@ -71,7 +73,7 @@ pub struct Middle {
 }
 
 impl Middle {
-    /// For codes of this many bytes. Any middle will do for a field that is no such number.
+    /// For codes of this many bytes. Any middle keeps the order, so this also serves fields of bits and of NaN flags.
     #[inline(always)]
     pub fn of(bytes: u32) -> Self {
         Self { upper: 1 << (8 * bytes.clamp(1, 8) - 1) }
@@ -82,7 +84,7 @@ impl Middle {
         if code >= self.upper { code - self.upper } else { self.upper - 1 - code }
     }
 
-    /// Moves a code towards the middle by the `gap`, unless it is there.
+    /// Moves a code towards the middle by `gap`, unless it is one of the two middle codes.
     #[inline(always)]
     pub fn close(self, gap: u64, code: u64) -> u64 {
         if code > self.upper {
