@@ -1,4 +1,6 @@
-//! The distinct keys of 8 or 16 bits, from how often each code was counted. That needs neither a sort nor a second read.
+//! `unique` for keys of 8 or 16 bits: compacts the bins of their histogram that aren't empty. That needs neither a sort
+//! nor a second read of the keys. A histogram of `0 2 0 1` gives the keys with the codes 1 and 3, and the lengths 2 and
+//! 1.
 
 use crate::access::{Arguments, Uses};
 use crate::block::{Chain, Integers, ScanRoom, sums};
@@ -9,7 +11,8 @@ use crate::simt::thread::{block_dim, grid_dim, thread_idx};
 use crate::simt::{Address, Global};
 use crate::{shared_array, shared_field};
 
-/// Each code has a thread, in blocks of [`Self::THREADS`] with [`Self::SHARED_BYTES`]. Only equal bits may tie.
+/// Each code has a thread, in blocks of [`Self::THREADS`] with [`Self::SHARED_BYTES`]. The keys are rebuilt from their
+/// codes, so the order must be one in which only equal bits tie.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ListCounted {
@@ -17,17 +20,17 @@ pub struct ListCounted {
     pub histogram: Global<u64>,
     /// Each key that occurs, in order.
     pub unique: Address,
-    /// How often it does, if that is wanted.
+    /// Null, or how often each occurs.
     pub lengths: Integers,
-    /// How many keys those two have room for. More are reported.
+    /// How many keys `unique` and `lengths` have room for. If there are more, that is reported as a fault.
     pub room: u64,
     /// The number of distinct keys.
     pub count: Integers,
-    /// The number that had room.
+    /// The number of keys that were written: the lesser of the count and `room`.
     pub written: Integers,
     /// See [`Chain::take_tile`].
     pub tickets: Global<u64>,
-    /// For the blocks' numbers of keys.
+    /// The look-back state for the blocks' numbers of distinct keys.
     pub chain: Chain,
     /// Where to report.
     pub fault: FaultSlot,
@@ -53,8 +56,8 @@ impl<B: Bits> KernelBody<Narrow<B>, ()> for ListCounted {
 
     #[inline(always)]
     unsafe fn run(&self, order: &Narrow<B>) {
-        // SAFETY: the whole block is here, and each code has one thread. The scan gives each key that occurs its own place,
-        // which is written only if it has room.
+        // SAFETY: all threads of the block reach the barriers, and the grid has one thread for each bin. The scan gives
+        // each key that occurs a distinct index, which is checked against `room`.
         unsafe {
             let tile = Chain::take_tile(self.tickets, shared_field!(ScanRoom, tile));
             let code = tile as u32 * block_dim() + thread_idx();

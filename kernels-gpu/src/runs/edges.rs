@@ -1,4 +1,6 @@
-//! Puts together the runs that cross a reduction's stretches.
+//! The fix-up of the segmented reduction: completes the runs that cross from one warp's stretch into another's. A
+//! segmented scan carries the partial totals across the warps of each block, and the block that finishes last does the
+//! same across blocks.
 
 use super::{ReduceRuns, Reducer};
 use crate::block::block_scan;
@@ -6,34 +8,34 @@ use crate::simt::thread::{block_dim, block_idx, sync_threads, sync_threads_or, t
 use crate::simt::warp::{WARP, lane_id};
 use crate::simt::{Global, Shared};
 
-/// Stands for the first run of values in which none ends.
+/// The `first_run` of a range in which no run ends.
 pub const NO_END: u64 = u64::MAX;
 
-/// The room for a scan, at the start of shared memory.
+/// The shared memory for a block scan, which lies at the start.
 pub const SHARED_BYTES: u32 = WARP * size_of::<Carried<u128>>() as u32;
 
-/// What is left to do for some consecutive values.
+/// The partial totals at the two edges of a range of values: a warp's stretch, or all the stretches of a block.
 #[derive(Clone, Copy)]
 pub struct Edges<T> {
-    /// The first run that ends in them, which is the only one that may have started earlier.
+    /// The number of the first run that ends in the range, which is the only one that may have started before it.
     pub first_run: u64,
-    /// The total of their part of that run.
+    /// The total of that run's values inside the range.
     pub lead: T,
-    /// The total after the last end.
+    /// The carry-out: the total of the values after the last run that ends in the range, or of all if none does.
     pub carry: T,
 }
 
-/// What some consecutive values carry into the next.
+/// An item of the segmented scan: the carry-out of a range of values.
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
 struct Carried<T> {
     total: T,
-    /// Whether a run ends in them, so that nothing earlier gets through.
+    /// Whether a run ends in the range. If so, earlier carries don't pass through it.
     has_end: u32,
 }
 
 impl<T: Copy> Edges<T> {
-    /// Those of no values.
+    /// The edges of an empty range.
     #[inline(always)]
     pub fn none(reducer: &impl Reducer<Total = T>) -> Self {
         Self { first_run: NO_END, lead: reducer.neutral(), carry: reducer.neutral() }
@@ -46,23 +48,26 @@ impl<T: Copy> Edges<T> {
 }
 
 impl<T: Copy> Carried<T> {
+    /// The scan's operator: the carry-out of this range followed by a `later` one.
     #[inline(always)]
     fn then(self, later: Self, reducer: &impl Reducer<Total = T>) -> Self {
         let total = if later.has_end != 0 { later.total } else { reducer.combine(self.total, later.total) };
         Self { total, has_end: self.has_end | later.has_end }
     }
 
-    /// What is carried into each thread's values, and out of the block's. It holds one barrier.
+    /// The exclusive scan over the block's threads, and the carry-out of the whole block. It contains one barrier.
     #[inline(always)]
     unsafe fn over_block(self, reducer: &impl Reducer<Total = T>) -> (Self, Self) {
         let neutral = Edges::none(reducer).carried();
-        // SAFETY: the caller brings the whole block, and a barrier follows any earlier scan.
+        // SAFETY: all threads of the block call this, and barriers separate it from any previous scan in the same
+        // shared memory.
         unsafe { block_scan(self, neutral, Shared::start(), |earlier, later| earlier.then(later, reducer)) }
     }
 }
 
 impl ReduceRuns {
-    /// Where a block leaves its edges: the totals come first, since they may need more alignment.
+    /// The addresses of a block's `first_run`, `lead` and `carry` in scratch. All totals come before all run numbers,
+    /// since they may need more alignment.
     #[inline(always)]
     fn of_block<T>(&self, block: u32) -> (Global<u64>, Global<T>, Global<T>) {
         let totals = self.edges.cast::<T>();
@@ -70,18 +75,21 @@ impl ReduceRuns {
         (first_runs.at(block.into()), totals.at(2 * u64::from(block)), totals.at(2 * u64::from(block) + 1))
     }
 
-    /// Writes the results of the stretches' first runs.
+    /// Writes the result of the first run that ends in each stretch.
     ///
     /// # Safety
-    /// All blocks that reduce call this, each warp with the edges of its stretch.
+    /// All threads of all blocks that reduce call this, each warp with the edges of its stretch.
     #[inline(always)]
     pub(super) unsafe fn join_stretches<R: Reducer>(&self, reducer: &R, of_warp: Edges<R::Total>) {
         let mine = if lane_id() == 0 { of_warp } else { Edges::none(reducer) };
         let (first_run, lead, carry) = self.of_block(block_idx());
-        // SAFETY: the caller's contract. At most one thread of the block has its first end.
+        // SAFETY: all threads of the block reach the barriers. Exactly one writes the block's edges: the one with the
+        // block's first end of a run, or thread 0 if there is none. Each run ends in one stretch, so its result has one
+        // writer.
         unsafe {
             let (before, of_block) = mine.carried().over_block(reducer);
             let total = reducer.combine(before.total, mine.lead);
+            // A run that started inside this block is complete. The block's first run may have started earlier.
             if mine.first_run != NO_END && before.has_end != 0 {
                 self.write(reducer, mine.first_run, total);
             } else if mine.first_run != NO_END || (thread_idx() == 0 && of_block.has_end == 0) {
@@ -95,13 +103,16 @@ impl ReduceRuns {
         }
     }
 
-    /// Whether every other block is done. If so, this one can read what they wrote. It holds two barriers.
+    /// Whether this block is the last to arrive here. If so, it can read what all others wrote. It contains two
+    /// barriers.
     #[inline(always)]
     unsafe fn is_last_block(&self) -> bool {
         let arrived = self.heads.counters.cast::<u32>();
         let released = arrived.at(1);
         let mut is_last = false;
-        // SAFETY: the whole block is here. The last to arrive waits only for blocks that have arrived.
+        // SAFETY: all threads of the block call this. The first barrier orders the block's writes before the release,
+        // and the second orders its reads after the acquire. The last block waits only for blocks that have already
+        // arrived.
         unsafe {
             sync_threads();
             if thread_idx() == 0 {
@@ -116,11 +127,13 @@ impl ReduceRuns {
         }
     }
 
+    /// Writes the result of the first run that ends in each block. Each thread takes some consecutive blocks' edges.
     #[inline(always)]
     unsafe fn join_blocks<R: Reducer>(&self, reducer: &R) {
         let each = self.blocks.div_ceil(block_dim().max(1));
         let mine = || thread_idx() * each..self.blocks.min((thread_idx() + 1) * each);
-        // SAFETY: the whole block is here, all edges are written, and each thread has its own.
+        // SAFETY: all threads of the last block call this, after it has acquired every block's edges. Each block's
+        // edges go to one thread, so each result has one writer.
         unsafe {
             let read = |block: u32| {
                 let (first_run, lead, carry) = self.of_block::<R::Total>(block);
@@ -130,7 +143,7 @@ impl ReduceRuns {
                 .fold(Edges::none(reducer).carried(), |carried, block| carried.then(read(block).carried(), reducer));
             let (mut before, _) = own.over_block(reducer);
             for edges in mine().map(read) {
-                // No output has room for `NO_END`.
+                // `write` skips `NO_END`, which is beyond any output's capacity.
                 self.write(reducer, edges.first_run, reducer.combine(before.total, edges.lead));
                 before = before.then(edges.carried(), reducer);
             }

@@ -1,7 +1,8 @@
 //! Finds the runs, and writes their keys, offsets, lengths and numbers, in one pass over the keys.
 //!
-//! A warp takes consecutive keys, 32 at a *step*. A vote gives each step's heads as a mask, which the lane with the step's
-//! number keeps. The position after the last key counts as a head too. It closes the last run, and its number is the count:
+//! A warp takes a strip of consecutive keys, 32 at a step. A ballot gives the head flags of step `s` as a mask, which
+//! lane `s` keeps: that is the *lane's step*. A block scan and a decoupled look-back then number the heads. The
+//! position after the last key counts as a head too. It closes the last run, and its number is the count of runs:
 //!
 //! ```text
 //! key       7  7  9  4  4  4
@@ -9,7 +10,8 @@
 //! number    0     1  2        3
 //! ```
 //!
-//! The warp then lists its heads' positions, and writes the outputs for 32 runs at a time.
+//! The warp then compacts its heads' positions into a list in shared memory, and writes the outputs of 32 runs at a
+//! time, so that the stores coalesce.
 
 use core::marker::PhantomData;
 
@@ -30,7 +32,7 @@ use crate::thread::{Count, Registers, Shape, Shaped};
 struct SharedLayout {
     for_scan: [HeadCount; WARP as usize],
     tile: u64,
-    /// The number of heads before the tile, and the position of the last.
+    /// From the look-backs: the number of heads before the tile, and the position of the last of them.
     before_tile: [u64; 2],
 }
 
@@ -38,21 +40,21 @@ struct SharedLayout {
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Heads {
-    /// A mask for each step, or null.
+    /// The head flags, in one word for each step. Null if there is no reduction.
     pub masks: Global<u32>,
-    /// The number of the run that each *stretch* of steps starts in.
+    /// For each stretch, which is what one warp reduces, the number of the run that its first item is in.
     pub first_runs: Global<u64>,
     /// The steps in a stretch.
     pub stretch_steps: u64,
-    /// Null, or each tile's number of heads. Then no tile waits for another: the first runs count from their tile's, and the
-    /// reduction writes the [runs](super::RunList) too.
+    /// Null, or gets each tile's number of heads. Then there is no look-back: `first_runs` counts only the heads of its
+    /// own tile, and the reduction adds the earlier tiles' counts, and writes the [runs' keys](super::RunList) too.
     pub tile_counts: Global<u32>,
-    /// Two counters for the reduction's blocks, which this launch zeroes.
+    /// The two counters by which the reduction finds its last block. [`FindRuns`] zeroes them, which saves a fill.
     pub counters: Global<[u32; 2]>,
 }
 
-/// Each tile has a block of at least two warps, with [`Self::shared_bytes`]. The tiles cover one more position than there
-/// are keys. Any output but the count may be missing.
+/// Finds the runs. Each tile has a block of at least two warps, with [`Self::shared_bytes`]. The tiles cover one more
+/// position than there are keys. Any output may be null.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct FindRuns {
@@ -64,25 +66,25 @@ pub struct FindRuns {
     pub unique: Address,
     /// Each run's first position.
     pub starts: Integers,
-    /// 1 if those have one more place, for the end of the last run.
+    /// 1 if `starts` has one more item, for the end of the last run, and otherwise 0.
     pub closes: u64,
     /// Each run's length.
     pub lengths: Integers,
-    /// How many runs those three have room for. More are reported.
+    /// How many runs `unique`, `starts` and `lengths` have room for. If there are more, that is reported as a fault.
     pub room: u64,
-    /// Each item's run.
+    /// The number of each item's run.
     pub numbers: Integers,
     /// For a reduction.
     pub heads: Heads,
     /// The number of runs.
     pub count: Integers,
-    /// The number that had room.
+    /// The number of runs that were written: the lesser of the count and `room`.
     pub written: Integers,
     /// See [`Chain::take_tile`].
     pub tickets: Global<u64>,
-    /// For the tiles' numbers of heads.
+    /// The look-back state for the sum of the tiles' numbers of heads.
     pub counts: Chain,
-    /// For the position of their last, which only lengths need.
+    /// The look-back state for the position of the latest head. Only `lengths` needs it.
     pub lasts: Chain,
     /// Where to report.
     pub fault: FaultSlot,
@@ -117,8 +119,8 @@ impl FindRuns {
     }
 }
 
-/// Where the entry with this `index` lies in a list of heads. A spare word after every 32 keeps the lanes on different banks
-/// where nearly every key is a head.
+/// The padded slot of entry `index` in a list of heads. A spare word (two entries) after every 32 entries avoids bank
+/// conflicts where nearly every key is a head.
 #[inline(always)]
 const fn skewed(index: u32) -> u32 {
     index + index / WARP * 2
@@ -137,12 +139,12 @@ impl<K> Shaped for HeadShape<K> {
     const SHAPE: Shape = Shape::new(&[FindRuns::steps(size_of::<K>()).div_ceil(4)], 0);
 }
 
-/// The heads in some of a tile's steps.
+/// An item of the block scan: a summary of the heads in some consecutive steps.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 struct HeadCount {
     count: u32,
-    /// One more than the last one's offset in the tile, or 0.
+    /// One more than the last head's offset in the tile, or 0 if there is no head.
     after_last: u32,
 }
 
@@ -161,22 +163,22 @@ struct WarpPart {
     /// The position of the part's first key.
     start: u64,
     steps: u32,
-    /// The offset of each of its heads from there.
+    /// The warp's list of heads, as offsets from `start`.
     list: Shared<u16>,
 }
 
 /// What a warp knows once the heads are numbered.
 #[derive(Clone, Copy)]
-struct Numbered {
+struct NumberedHeads {
     /// The number of the part's first head.
     first: u64,
-    /// How many it has.
+    /// The heads in the part.
     count: u32,
-    /// The position of the last head before it.
+    /// The position of the last head before the part.
     last_before: u64,
-    /// The heads of the step that this lane keeps.
+    /// The head flags of the lane's step.
     mask: u32,
-    /// How many of the part's heads come before those.
+    /// How many of the part's heads come before the lane's step.
     before_step: u32,
 }
 
@@ -187,7 +189,9 @@ impl<O: DeviceOrder> KernelBody<O, ()> for FindRuns {
     unsafe fn run(&self, order: &O) {
         let steps = Count::<StepShape<O::Key>>::most().get();
         let tile_len = block_dim() * steps;
-        // SAFETY: the whole block branches alike, and has its own tile. Each head has its own number.
+        // SAFETY: control flow is uniform across the block, whose tile no other block has. The scan gives each head a
+        // distinct number, so each output has one writer. `number_heads` ends with the barrier that follows the
+        // listing.
         unsafe {
             let len = self.len.get_or_report();
             self.prefetch::<O>(tile_len, len);
@@ -218,13 +222,14 @@ impl<O: DeviceOrder> KernelBody<O, ()> for FindRuns {
             if self.numbers.exist() {
                 self.write_numbers(part, heads);
             }
-            self.write_kept_step(part, heads);
+            self.write_step_outputs(part, heads);
         }
     }
 }
 
 impl WarpPart {
-    /// Corrects the mask of the lane's step: the first position is a head, and so is the one after the last key.
+    /// Corrects the mask of the lane's step: position 0 is a head, so is the position after the last key, and none is
+    /// beyond that.
     #[inline(always)]
     fn with_both_ends(self, mut mask: u32) -> u32 {
         let step_start = self.start + u64::from(lane_id() * WARP);
@@ -242,13 +247,16 @@ impl WarpPart {
     #[inline(always)]
     unsafe fn list_heads(self, mut mask: u32, mut slot: u32) {
         while mask != 0 {
-            // SAFETY: the caller gives each head its own slot.
+            // SAFETY: the scan gives each head a distinct slot, and the list has room for one at every position of the
+            // part.
             unsafe { self.list.at(skewed(slot)).store((lane_id() * WARP + mask.trailing_zeros()) as u16) };
             mask &= mask - 1;
             slot += 1;
         }
     }
 
+    /// The offset in the part of the head with this `index` in the list.
+    ///
     /// # Safety
     /// A barrier follows the listing of the head with this `index`.
     #[inline(always)]
@@ -257,14 +265,14 @@ impl WarpPart {
         unsafe { self.list.at(skewed(index)).load().into() }
     }
 
-    /// How many of its heads start a run, as all do but the one after the last key.
+    /// How many of the part's heads start a run. All do but the one after the last key.
     #[inline(always)]
-    fn runs(self, heads: Numbered) -> u32 {
+    fn runs(self, heads: NumberedHeads) -> u32 {
         heads.count - u32::from(self.len.wrapping_sub(self.start) < (WARP * self.steps).into())
     }
 }
 
-impl Numbered {
+impl NumberedHeads {
     /// How many of the first `count` heads have a number below `end`.
     #[inline(always)]
     fn below(self, count: u32, end: u64) -> u32 {
@@ -272,13 +280,13 @@ impl Numbered {
     }
 }
 
-/// Writes the number of runs, and the number that had `room`. If some had none, it reports that.
+/// Writes the number of runs, and the number that had `room`. It reports a fault if some had none.
 ///
 /// # Safety
 /// One thread calls this.
 #[inline(always)]
 pub(super) unsafe fn store_count(runs: u64, room: u64, [count, written]: [Integers; 2], slot: FaultSlot) {
-    // SAFETY: the caller's contract.
+    // SAFETY: each output is one integer or null, and only this thread writes them and reports.
     unsafe {
         count.store(0, runs);
         written.store(0, runs.min(room));
@@ -299,7 +307,8 @@ fn for_each_of_lane(end: u32, visit: impl Fn(u32)) {
 }
 
 impl FindRuns {
-    /// The block is likely to get the tile with its own index. Memory works on that while it waits for its ticket.
+    /// Prefetches the tile with the block's own index, which its ticket is likely to name, while the block waits for
+    /// the ticket.
     #[inline(always)]
     unsafe fn prefetch<O: DeviceOrder>(&self, tile_len: u32, len: u64) {
         const LINE_BYTES: u32 = 128;
@@ -312,7 +321,7 @@ impl FindRuns {
         }
     }
 
-    /// Which keys in the step that this lane keeps don't tie with the one before.
+    /// The head flags of the lane's step: which keys don't tie with the previous key.
     #[inline(always)]
     unsafe fn find_heads<O: DeviceOrder>(&self, order: &O, WarpPart { len, start, .. }: WarpPart) -> u32 {
         if start >= len {
@@ -320,14 +329,15 @@ impl FindRuns {
         }
         let lane = lane_id();
         let mut mask = 0;
-        // SAFETY: all lanes are here, and positions are clamped to the keys.
+        // SAFETY: `start` is uniform across the warp, so all lanes shuffle and vote. Positions are clamped to the keys.
         unsafe {
             let all = self.keys.cast::<O::Stored>();
             let keys = load_strip::<_, StepShape<O::Key>>(all.at(start), len - start);
             let mut last = order.encode(all.at((start + u64::from(lane)).min(len).saturating_sub(1)).load());
             Count::<StepShape<O::Key>>::most().for_each(|step| {
                 let key = order.encode(keys.get(step));
-                // The last lane hands the first its key of the last step.
+                // Each lane gets the key of the lane below. Lane 0 wraps around to lane 31, which sends its key of the
+                // previous step.
                 let before = match step {
                     0 => last,
                     _ => warp::shuffle(if lane == WARP - 1 { last } else { key }, lane.wrapping_sub(1)),
@@ -340,9 +350,9 @@ impl FindRuns {
         mask
     }
 
-    /// Scans the heads of the tile and of all before it, and lists the part's. It holds two barriers.
+    /// Numbers the heads by a block scan and a look-back, and lists the part's. It contains two barriers.
     #[inline(always)]
-    unsafe fn number_heads(&self, tile: u64, tile_start: u64, part: WarpPart, mask: u32) -> Numbered {
+    unsafe fn number_heads(&self, tile: u64, tile_start: u64, part: WarpPart, mask: u32) -> NumberedHeads {
         let before_tile = shared_array!(SharedLayout, before_tile);
         let step_in_tile = (part.start - tile_start) as u32 + lane_id() * WARP;
         let mine = HeadCount {
@@ -350,10 +360,12 @@ impl FindRuns {
             after_last: mask.checked_ilog2().map_or(0, |last| step_in_tile + last + 1),
         };
         let last_of = |heads: HeadCount| tile_start + u64::from(heads.after_last) - 1;
-        // SAFETY: the whole block is here, and each chain has one warp. The second barrier follows their results.
+        // SAFETY: all threads of the block call this, and each look-back has one whole warp. The second barrier
+        // separates the writing of `before_tile` and of the lists from their reading.
         unsafe {
             let (before, own) =
                 block_scan(mine, HeadCount::default(), shared_array!(SharedLayout, for_scan), HeadCount::and);
+            // Two look-backs run side by side: warp 0 sums the counts, and warp 1 finds the latest head.
             if warp_id() < 2 {
                 let is_for_counts = warp_id() == 0;
                 let last = if own.count == 0 { 0 } else { last_of(own) };
@@ -373,7 +385,7 @@ impl FindRuns {
             }
             sync_threads();
 
-            Numbered {
+            NumberedHeads {
                 first: before_tile.load() + u64::from(before_part.count),
                 count: warp::shuffle(before_step + mine.count, WARP - 1),
                 last_before: if before_part.count == 0 { before_tile.at(1).load() } else { last_of(before_part) },
@@ -383,16 +395,17 @@ impl FindRuns {
         }
     }
 
-    /// The keys are read again, from the cache, so that no registers hold them while the block waits for others.
+    /// Writes each run's first key. The keys are read again, from the cache, so that they take no registers during the
+    /// look-back.
     #[inline(always)]
-    unsafe fn write_keys<O: DeviceOrder>(&self, part: WarpPart, heads: Numbered) {
+    unsafe fn write_keys<O: DeviceOrder>(&self, part: WarpPart, heads: NumberedHeads) {
         let keys = self.keys.cast::<O::Stored>().at(part.start);
         let unique = self.unique.cast::<O::Stored>().at(heads.first);
         let end = heads.below(part.runs(heads), self.room);
         let batch = Count::<HeadShape<O::Key>>::most();
         let mut first = lane_id();
         while first < end {
-            // SAFETY: indices are clamped to the heads that have a key, and room.
+            // SAFETY: indices are clamped to `end`, and the listed heads below that have a key and room in the output.
             unsafe {
                 let index = |step: u32| first + step * WARP;
                 let loaded = Registers::from_fn(batch, |step| keys.near(part.offset(index(step).min(end - 1))).load());
@@ -407,9 +420,9 @@ impl FindRuns {
     }
 
     #[inline(always)]
-    unsafe fn write_starts(&self, part: WarpPart, heads: Numbered) {
+    unsafe fn write_starts(&self, part: WarpPart, heads: NumberedHeads) {
         let count = if self.closes != 0 { heads.count } else { part.runs(heads) };
-        // SAFETY: these heads are listed, and have room.
+        // SAFETY: a barrier follows the listing of these heads, and their numbers are below the output's capacity.
         for_each_of_lane(heads.below(count, self.room + self.closes), |index| unsafe {
             self.starts.store(heads.first + u64::from(index), part.start + u64::from(part.offset(index)));
         });
@@ -417,9 +430,10 @@ impl FindRuns {
 
     /// Each head writes the length of the run before it.
     #[inline(always)]
-    unsafe fn write_lengths(&self, part: WarpPart, heads: Numbered) {
+    unsafe fn write_lengths(&self, part: WarpPart, heads: NumberedHeads) {
         let end = heads.below(heads.count, self.room + 1);
-        // SAFETY: these heads are listed, and the runs before them have room.
+        // SAFETY: a barrier follows the listing of these heads. Their numbers are at most `room`, so the runs before
+        // them are inside the output.
         unsafe {
             if lane_id() == 0 && end > 0 && heads.first > 0 {
                 self.lengths.store(heads.first - 1, part.start + u64::from(part.offset(0)) - heads.last_before);
@@ -435,12 +449,13 @@ impl FindRuns {
     }
 
     #[inline(always)]
-    unsafe fn write_numbers(&self, part: WarpPart, heads: Numbered) {
+    unsafe fn write_numbers(&self, part: WarpPart, heads: NumberedHeads) {
         for step in 0..opaque(part.steps) {
             let position = part.start + u64::from(step * WARP + lane_id());
-            // SAFETY: all lanes loop alike, and each key has its own number.
+            // SAFETY: the loop is uniform across the warp, and each position below the length has one lane.
             unsafe {
                 let [mask, before_step] = warp::shuffle([heads.mask, heads.before_step], step);
+                // The shift drops the flags of the lanes above this one.
                 let up_to_here = before_step + (mask << (WARP - 1 - lane_id())).count_ones();
                 if position < part.len {
                     self.numbers.store(position, heads.first + u64::from(up_to_here) - 1);
@@ -449,9 +464,9 @@ impl FindRuns {
         }
     }
 
-    /// Writes what a reduction needs of the step that this lane keeps, and the count if that step has the end.
+    /// Writes what a reduction needs of the lane's step, and the count of runs if that step has the closing head.
     #[inline(always)]
-    unsafe fn write_kept_step(&self, part: WarpPart, heads: Numbered) {
+    unsafe fn write_step_outputs(&self, part: WarpPart, heads: NumberedHeads) {
         let Heads { masks, first_runs, stretch_steps, tile_counts, counters } = self.heads;
         let step = part.start / u64::from(WARP) + u64::from(lane_id());
         let last_step = part.len / u64::from(WARP);
@@ -459,7 +474,8 @@ impl FindRuns {
         if lane_id() >= part.steps || step > last_step {
             return;
         }
-        // SAFETY: each step up to the last has one lane, a mask, and a stretch.
+        // SAFETY: each step up to `last_step` belongs to one lane of the grid, and the planner sized `masks` and
+        // `first_runs` for all of them.
         unsafe {
             if !masks.is_null() {
                 masks.at(step).store(heads.mask);

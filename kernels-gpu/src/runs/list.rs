@@ -1,6 +1,7 @@
-//! Lists the runs of a short reduction. Its keys stay in the cache, so reading them twice costs less than the waits of a
-//! [chain](crate::block::Chain), and the launch that clears it. The first launch then only counts each tile's heads, and further
-//! blocks of the reduction write the runs' keys and their number.
+//! Writes the runs' keys in a short reduction, with no look-back. The keys stay in the cache, so reading them twice
+//! costs less than the waits of a [look-back](crate::block::Chain) and the fill that clears its state.
+//! [`FindRuns`](super::FindRuns) then stores only the head flags and counts, and extra blocks of [`ReduceRuns`] write
+//! the runs' keys and their count.
 
 use super::ReduceRuns;
 use super::find::store_count;
@@ -13,7 +14,7 @@ use crate::simt::{Address, Global};
 /// The steps whose keys a lane has in flight.
 const BATCH: usize = 8;
 
-/// What those blocks read and write. See [`FindRuns`](super::FindRuns).
+/// What the extra blocks read and write. The fields are as in [`FindRuns`](super::FindRuns).
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct RunList {
@@ -23,7 +24,7 @@ pub struct RunList {
     pub unique: Address,
     /// The number of runs.
     pub count: Integers,
-    /// The number that had room.
+    /// The number of runs that were written.
     pub written: Integers,
     /// The size of a key, to which both arrays are aligned: 4 or 8.
     pub key_bytes: u32,
@@ -41,13 +42,15 @@ impl Arguments for RunList {
 }
 
 impl ReduceRuns {
-    /// The run that a `stretch` starts in.
+    /// The number of the run that a `stretch` starts in. If there was no look-back, the warp sums the earlier tiles'
+    /// counts itself.
     ///
     /// # Safety
-    /// The whole warp calls this, for a stretch that starts no later than the end.
+    /// All lanes call this, for a stretch whose start is at most the length.
     #[inline(always)]
     pub(super) unsafe fn first_run(&self, stretch: u64) -> u64 {
-        // SAFETY: the caller's contract, so the stretch and all earlier tiles have their numbers.
+        // SAFETY: the previous launch wrote `first_runs` for every stretch up to the length, and the counts of all
+        // earlier tiles. Indices are clamped to those tiles, and all lanes reach the sum.
         unsafe {
             let first_run = self.heads.first_runs.at(stretch).load();
             if self.heads.tile_counts.is_null() {
@@ -65,13 +68,13 @@ impl ReduceRuns {
         }
     }
 
-    /// Writes the keys of the heads in a `stretch`, and the count if it has the end.
+    /// Writes the keys of the heads in a `stretch`, and the count of runs if the stretch has the closing head.
     ///
     /// # Safety
-    /// The whole warp calls this, and has the stretch to itself.
+    /// All lanes call this, and no other warp lists this stretch.
     #[inline(always)]
     pub(super) unsafe fn list_stretch(&self, stretch: u64) {
-        // SAFETY: the caller's contract, and the keys have this size.
+        // SAFETY: all lanes call this and take the same branch, and the keys have the size of the chosen type.
         unsafe {
             if self.list.key_bytes == 4 { self.list_keys::<u32>(stretch) } else { self.list_keys::<u64>(stretch) }
         }
@@ -81,8 +84,8 @@ impl ReduceRuns {
     unsafe fn list_keys<K: Copy + Default>(&self, stretch: u64) {
         let RunList { count, written, fault, .. } = self.list;
         let (keys, unique): (Global<K>, Global<K>) = (self.list.keys.cast(), self.list.unique.cast());
-        // SAFETY: all lanes loop alike. The steps up to the last have masks, and each head below the length has a key and a number
-        // of its own.
+        // SAFETY: control flow is uniform across the warp. Steps up to `last_step` have masks, and keys are read only
+        // below the length. Each head has a distinct number, which is checked against `room`.
         unsafe {
             let len = self.len.get() as u32;
             let (mut first, last_step) = ((stretch * self.heads.stretch_steps) as u32, len / WARP);
@@ -92,6 +95,7 @@ impl ReduceRuns {
             }
             let mask = |step: u32| if step < end { self.heads.masks.near(step).load() } else { 0 };
             let position = |step: u32| step * WARP + lane_id();
+            // The number of the stretch's first head: the run that the stretch starts in, or else the next.
             let mut next = self.first_run(stretch).wrapping_add((!mask(first) & 1).into());
             while first < end {
                 let masks: [u32; BATCH] = core::array::from_fn(|step| mask(first + step as u32));

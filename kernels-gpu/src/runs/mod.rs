@@ -1,4 +1,5 @@
-//! Runs of keys that tie. A run's first item is its *head*.
+//! Run-length encoding and reduction by key. A *run* is a longest range of consecutive keys that tie, its first item is
+//! its *head*, and its *number* is its index among the runs.
 //!
 //! ```text
 //! keys      7  7  9  4  4  4      unique    7  9  4
@@ -6,9 +7,10 @@
 //! values    1  2  5  1  1  2      sums      3  5  4
 //! ```
 //!
-//! One kernel knows the keys and their order. It finds and numbers the heads, and writes all that follows from those. For
-//! a reduction it also leaves one bit an item, which says whether that is a head. A kernel that knows only the values' type
-//! then reduces the runs. So no kernel is compiled for a pair of types.
+//! [`FindRuns`] is compiled for each order on keys. It computes the head flags, scans them to number the runs, and
+//! writes the runs' keys, offsets and lengths. For a reduction it also stores the head flags, one bit for each item.
+//! [`ReduceRuns`], which is compiled for each type of values, then does a segmented reduction with those flags. So no
+//! kernel is compiled for a pair of types.
 
 mod counted;
 mod edges;

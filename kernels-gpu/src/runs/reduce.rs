@@ -1,7 +1,8 @@
-//! Reduces each run's values, given the heads.
+//! A segmented reduction of the values, given the head flags.
 //!
-//! Each warp takes a *stretch* of consecutive values, and writes the result of every run that lies within it. A run that
-//! crosses stretches is put together afterwards, first within each block, and then by the block that ends last:
+//! Each warp takes a *stretch* of consecutive values, and writes the result of every run that ends in it, but for the
+//! first, which may have started earlier. It keeps two partial totals, its [`Edges`], from which those first runs are
+//! completed afterwards: within each block, and then by the block that finishes last. With `|` at the end of each run:
 //!
 //! ```text
 //! stretch    0          1        2
@@ -9,6 +10,8 @@
 //! lead       1+2                 7            up to the first end, if there is one
 //! carry      3          4+5+6    9            after the last end
 //! ```
+//!
+//! Stretch 2 writes the 8 at once. The run before that is completed from two carries and a lead: 3 + 15 + 7.
 //!
 //! The order of the additions depends only on the heads and on the stretches' length, and not on when blocks run.
 
@@ -25,7 +28,7 @@ use crate::simt::warp::{self, WARP, lane_id, sync_warp, warp_id};
 use crate::simt::{Address, Shared};
 use crate::thread::{Count, Registers, Shape, Shaped};
 
-/// Each stretch has a warp, and a block has [`Self::shared_bytes`].
+/// Reduces the runs. Each stretch has a warp, and a block has [`Self::shared_bytes`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct ReduceRuns {
@@ -33,7 +36,7 @@ pub struct ReduceRuns {
     pub values: Address,
     /// Their number.
     pub len: Length,
-    /// The runs. A stretch is a multiple of [`Self::BATCH`] steps.
+    /// The head flags, from [`FindRuns`](super::FindRuns). A stretch is a multiple of [`Self::BATCH`] steps.
     pub heads: Heads,
     /// Each run's result.
     pub results: Address,
@@ -41,9 +44,10 @@ pub struct ReduceRuns {
     pub room: u64,
     /// Room for [`Self::edge_bytes`] for each block.
     pub edges: Address,
-    /// What any further blocks write.
+    /// What the extra blocks write, if there are any.
     pub list: RunList,
-    /// The blocks that reduce. If the heads have tile counts, as many follow that list the runs.
+    /// The number of blocks that reduce. If `heads` has tile counts, as many extra blocks follow, which write the runs'
+    /// keys.
     pub blocks: u32,
     /// Zero.
     pub padding: u32,
@@ -67,11 +71,12 @@ impl ReduceRuns {
         super::edges::SHARED_BYTES + strip_bytes(threads, Self::row_len(total_bytes), total_bytes)
     }
 
-    /// The scratch that a block leaves for the last.
+    /// The scratch for one block's edges: a run's number and two totals.
     pub const fn edge_bytes(total_bytes: u32) -> u32 {
         8 + 2 * total_bytes
     }
 
+    /// The consecutive values that a lane reduces serially, which are its *row* of a strip: 64 bytes of totals.
     #[inline(always)]
     const fn row_len(total_bytes: u32) -> u32 {
         4 * Self::BATCH / total_bytes
@@ -86,12 +91,13 @@ impl ReduceRuns {
     #[inline(always)]
     pub(super) unsafe fn write<R: Reducer>(&self, reducer: &R, run: u64, total: R::Total) {
         if run < self.room {
-            // SAFETY: the caller alone has this run.
+            // SAFETY: `run` is below the capacity, and only the calling thread completes it.
             unsafe { self.results.cast().at(run).store(reducer.result(total)) }
         }
     }
 
-    /// Which of the `count` items from this `position` are the last of their run. Those are the ones before heads.
+    /// The tail flags of the `count` items from `position` on: which are the last of their run. They are the head
+    /// flags, shifted by one.
     #[inline(always)]
     unsafe fn ends(&self, position: u64, count: u32, len: u64) -> u32 {
         let step = position / u64::from(WARP);
@@ -114,7 +120,7 @@ impl<R: Reducer> KernelBody<R, ()> for ReduceRuns {
 
     #[inline(always)]
     unsafe fn run(&self, reducer: &R) {
-        // SAFETY: the whole block is here, and each warp has its own stretch.
+        // SAFETY: the branch is uniform across the block, and each warp has a stretch of its own.
         unsafe {
             let warp_of = |block: u32| u64::from(block * (block_dim() / WARP) + warp_id());
             if block_idx() >= self.blocks {
@@ -126,8 +132,9 @@ impl<R: Reducer> KernelBody<R, ()> for ReduceRuns {
     }
 }
 
-/// Replaces the strip with a list of the totals of the runs that end in it, and returns their number and the next `open`.
-/// That is the total of the run that hasn't ended, and `ends` has a bit for each item of the lane's row.
+/// A segmented reduction of one strip. `ends` has the tail flags of the lane's row, and `open` is the carry-in: the
+/// total so far of the run that the strip starts in. It overwrites the strip with a list of the totals of the runs that
+/// end in it, and returns their number and the carry-out.
 ///
 /// # Safety
 /// All lanes call this, between warp barriers.
@@ -140,7 +147,8 @@ unsafe fn reduce_strip<R: Reducer>(
 ) -> (u32, R::Total) {
     let row = Count::<StripShape<R>>::most();
     let lane = lane_id();
-    // SAFETY: the caller's contract. A barrier follows the reading of the rows, and each end has its own slot in the list.
+    // SAFETY: all lanes call this. The warp barrier separates the reading of the rows from their overwriting by the
+    // list, in which the prefix sum gives each end a distinct slot.
     unsafe {
         let totals = Registers::from_fn(row, |index| strip.in_row(index).load());
         let ended = warp::inclusive_sum(ends.count_ones());
@@ -158,7 +166,8 @@ unsafe fn reduce_strip<R: Reducer>(
             }
         });
 
-        // What is left of a row goes on through the rows with no end, into the first run of one that has.
+        // A segmented scan carries the `rest` of each row, through any rows with no end, into the first run of the next
+        // row that has one. `reach` is the distance down to the nearest lane whose row has an end, or to lane 0.
         let reach = (warp::ballot(ends != 0) << (WARP - 1 - lane)).leading_zeros().min(lane);
         let carried = warp::inclusive_scan(rest, reach, |a, b| reducer.combine(a, b));
         let from_before = warp::shuffle(carried, lane.wrapping_sub(1));
@@ -171,13 +180,15 @@ unsafe fn reduce_strip<R: Reducer>(
 }
 
 impl ReduceRuns {
-    /// Writes the results of the runs that end in the stretch, except for the first.
+    /// Writes the results of the runs that end in the stretch, except for the first, and returns the stretch's edges.
     #[inline(always)]
     unsafe fn reduce_stretch<R: Reducer>(&self, reducer: &R, stretch: u64) -> Edges<R::Total> {
         let row = Count::<StripShape<R>>::most();
         let strip = Strip::<R::Total, StripShape<R>>::new(Shared::at_offset(super::edges::SHARED_BYTES));
         let mut edges = Edges::none(reducer);
-        // SAFETY: a warp loops as one, and has its own strip. A run ends once. Warp barriers part the phases.
+        // SAFETY: control flow is uniform across the warp, which has its own strip. Warp barriers separate filling the
+        // strip, reducing it and reading its list. Loads are clamped to the length, and each run ends in only one
+        // strip.
         unsafe {
             let len = self.len.get();
             let mut start = stretch * self.stretch_len();
@@ -231,7 +242,8 @@ impl ReduceRuns {
         let end = self.room.saturating_sub(first).min(slots.end.into()) as u32;
         let mut slot = slots.start + lane_id();
         while slot < end {
-            // SAFETY: the caller's barrier follows the listing, and these runs have room.
+            // SAFETY: the caller's warp barrier follows the writing of the list, and `end` keeps the runs below the
+            // capacity.
             unsafe { results.near(slot).store(reducer.result(strip.in_list(slot).load())) };
             slot += WARP;
         }

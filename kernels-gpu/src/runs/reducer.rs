@@ -12,20 +12,22 @@ use crate::order::{Bits, Coding, NumberKind, Ordering};
 pub unsafe trait Reducer: Copy {
     /// A value or a result in memory.
     type Value: Copy;
-    /// What some values amount to.
+    /// The accumulator, which may be wider than a value.
     type Total: Copy;
 
-    /// The total of no values.
+    /// The identity of `combine`.
     fn neutral(&self) -> Self::Total;
-    /// The total of one.
+    /// The total of one value.
     fn total(&self, value: Self::Value) -> Self::Total;
-    /// The total of both.
+    /// The total of two adjacent ranges of values.
     fn combine(&self, a: Self::Total, b: Self::Total) -> Self::Total;
     /// The value that stands for a total.
     fn result(&self, total: Self::Total) -> Self::Value;
 }
 
-/// The reductions that work on bits `B`, in a total `T` that is at least as wide: the wrapping sum, and the least code.
+/// The reductions that need only integer operations on the value's bits `B`, in a total `T` that is at least as wide:
+/// the wrapping sum, and the least code. The least code is the minimum in an ascending order, and the maximum in a
+/// descending one.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct BitReducer<B, T> {
@@ -35,7 +37,8 @@ pub struct BitReducer<B, T> {
 }
 
 impl<B: Bits, T> BitReducer<B, T> {
-    /// The first value in this order, or without one, the sum of integers. A NaN comes before all numbers.
+    /// With an `order`, the reducer that finds the value that sorts first, or a NaN if there is any. Without one, the
+    /// sum of integers.
     pub fn new(order: Option<Ordering>) -> Self {
         let plain = Ordering {
             number: NumberKind::Unsigned,
@@ -58,7 +61,7 @@ unsafe impl<B: Bits, T: Bits> Reducer for BitReducer<B, T> {
     }
     #[inline(always)]
     fn total(&self, value: B) -> T {
-        // Among floats, the code 0 is a NaN's in either direction.
+        // A NaN gets the least code, so it propagates. For floats, that code decodes to a NaN in either direction.
         let is_nan = value & !B::SIGN > self.coding.infinity;
         if is_nan { T::ZERO } else { T::truncate(self.coding.lossless_code(value).widen()) }
     }
@@ -76,7 +79,7 @@ unsafe impl<B: Bits, T: Bits> Reducer for BitReducer<B, T> {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FloatSum<F> {
-    /// `-0.0`, which alone leaves every number as it is.
+    /// `-0.0`, the only identity of addition: `0.0` would turn a sum of `-0.0` into `0.0`.
     pub neutral: F,
 }
 
@@ -105,7 +108,9 @@ unsafe impl<F: Copy + Add<Output = F>> Reducer for FloatSum<F> {
 
 /// The sum of `f16` or of `bf16`, which is made in `f32` and rounded once.
 ///
-/// Shifted up to the fraction of an `f32`, the bits of either give its magnitude, but for a power of two.
+/// One kernel serves both types, so it converts by bit operations. If a value's magnitude is shifted until its fraction
+/// lines up with that of an `f32`, it reads as the right number, scaled by the difference of the exponents' biases. One
+/// multiplication by a power of two corrects that, for subnormals too.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct HalfSum {
@@ -157,8 +162,9 @@ unsafe impl Reducer for HalfSum {
     }
     #[inline(always)]
     fn result(&self, total: f32) -> u16 {
-        // A sum is a multiple of the type's least number, so this product is exact even where it is subnormal.
+        // A sum is a multiple of the type's least subnormal, so this product is exact even where it is subnormal.
         let shifted = (total.abs() * Self::with_exponent(Self::F32_BIAS - self.extra_bias)).to_bits();
+        // Add just under half a unit in the last place, or exactly half if the last kept bit is odd, and truncate.
         let to_nearest_even = (1 << self.shift >> 1) - 1 + (shifted >> self.shift & 1);
         let rounded = ((shifted + to_nearest_even) >> self.shift).min(self.infinity);
         (if total.is_nan() { Self::SIGN - 1 } else { rounded | total.to_bits() >> 16 & Self::SIGN }) as u16

@@ -13,7 +13,7 @@ use crate::plan::Binding;
 
 const WARP: u64 = 32;
 
-/// Writes the outputs that `runs` names.
+/// Finds the runs, and writes each output of `runs` that isn't null.
 pub fn find(plan: &mut Plan, order: &Binding, mut runs: FindRuns) {
     let grid = find_grid(plan, order, &runs);
     if runs.lengths.exist() {
@@ -25,14 +25,14 @@ pub fn find(plan: &mut Plan, order: &Binding, mut runs: FindRuns) {
 }
 
 fn find_grid(plan: &Plan, order: &Binding, runs: &FindRuns) -> Grid {
-    // Larger tiles wait less for each other, once they fill the card many times.
+    // With enough keys to fill the card many times, larger tiles spend less time in the look-back.
     let is_long = runs.len.most > u64::from(plan.device.multiprocessors) << 16 && order.key_bytes <= 16;
     let threads = plan.device.run_threads() << u32::from(is_long);
     let tiles = (runs.len.most + 1).div_ceil((threads * FindRuns::steps(order.key_bytes)).into());
     Grid::new(tiles, threads, FindRuns::shared_bytes(threads, order.key_bytes))
 }
 
-/// Whether a reduction's own launch should [list](RunList) the runs.
+/// Whether the reduction's launch should [write the runs' keys](RunList), so that no look-back is needed.
 fn lists_late(plan: &Plan, order: &Binding, runs: &FindRuns) -> bool {
     let bytes = order.stored_bytes as u64;
     let are_words = matches!(bytes, 4 | 8) && (runs.keys.get() | runs.unique.get()).is_multiple_of(bytes);
@@ -42,7 +42,7 @@ fn lists_late(plan: &Plan, order: &Binding, runs: &FindRuns) -> bool {
 
 /// [`find`], which also writes each run's reduced `values` to `results`.
 pub fn reduce(plan: &mut Plan, order: &Binding, runs: FindRuns, reducer: &Binding, [values, results]: [Address; 2]) {
-    // The card has no say in the stretches, so every card adds in the same order.
+    // The stretches don't depend on the card, so every card adds floats in the same order.
     let steps = runs.len.most / WARP + 1;
     let stretch_steps = steps.div_ceil(plan.device.most_stretches().into()).next_multiple_of(ReduceRuns::BATCH.into());
     let stretches = steps.div_ceil(stretch_steps);
@@ -75,8 +75,9 @@ pub fn reduce(plan: &mut Plan, order: &Binding, runs: FindRuns, reducer: &Bindin
     plan.launch(reducer, false, job, grid);
 }
 
-/// Counts narrow keys, or sorts a copy of any others and finds its runs. Their `starts` become indices of the unsorted keys, and `numbers` are
-/// those of the unsorted keys.
+/// Finds the distinct keys of an unsorted array: from a histogram where that suits narrow keys, and otherwise as the
+/// runs of a sorted copy. `runs.starts` gets the index of each distinct key's first occurrence, and `runs.numbers` the
+/// inverse, which is each input key's index among the distinct ones.
 pub fn unique(plan: &mut Plan, order: &Binding, runs: FindRuns) {
     let FindRuns { keys, len, starts: first_indices, numbers: inverse, room, .. } = runs;
     let written = plan.scratch::<u64>(1);
@@ -101,7 +102,8 @@ pub fn unique(plan: &mut Plan, order: &Binding, runs: FindRuns) {
         }
     });
 
-    // A search reads a short table where a scatter would write all over the array, and it needs no indices in the sort.
+    // The inverse is each key's lower bound among the distinct keys. That search reads a short table, where a scatter
+    // would write all over the array, and it needs no indices in the sort.
     if inverse.exist() {
         let query = Query {
             positions: inverse.array,
@@ -122,7 +124,7 @@ fn list_counted(plan: &mut Plan, data: &SortData, runs: FindRuns) {
     plan.launch(&data.order, false, kernel, Grid::new(tiles, ListCounted::THREADS, ListCounted::SHARED_BYTES));
 }
 
-/// The data's sorted keys, in scratch, with their indices unless those have no bytes.
+/// Sorts the keys into scratch, with their indices if `index_bytes` isn't zero.
 fn sort_copy(plan: &mut Plan, mut data: SortData) -> Arrays {
     data.output.keys = plan.scratch(data.len * data.order.stored_bytes as u64);
     if data.index_bytes > 0 {
