@@ -21,28 +21,30 @@ pub trait Bits:
     const MAX: Self;
     /// Only the top bit set.
     const SIGN: Self;
-    /// The [`Self::magnitude`] of one. It leaves room to add two magnitudes, and to take the reciprocal of that.
+    /// The [`Self::magnitude`] of 1. For 128 bits it is less than 1, so that an `f32` can still hold the sum of two
+    /// magnitudes, and the reciprocal of that sum.
     const UNIT: f32 = if Self::BITS <= 64 { 1.0 } else { 1.0 / 256.0 };
 
     /// The low bits of `value`.
     fn truncate(value: u128) -> Self;
     /// The same number in the widest type.
     fn widen(self) -> u128;
-    /// All bits equal to the top one.
+    /// The sign extended over the whole width: all ones if the top bit is set, and otherwise zero.
     fn spread_sign(self) -> Self;
-    /// Clear bits above the highest set one.
+    /// The number of clear bits above the highest set one.
     fn leading_zeros(self) -> u32;
-    /// Clear bits below the lowest set one.
+    /// The number of clear bits below the lowest set one.
     fn trailing_zeros(self) -> u32;
     /// The difference, modulo 2 to the width.
     fn wrapping_sub(self, other: Self) -> Self;
 
-    /// The number of [`Self::UNIT`]s, rounded. It rises with the number.
+    /// The number times [`Self::UNIT`], rounded to an `f32`. It never decreases as the number rises.
     #[inline(always)]
     fn magnitude(self) -> f32 {
         if Self::BITS <= 32 {
             return self.widen() as u32 as f32;
         }
+        // Convert only the top 64 significant bits, and add the number of dropped ones to the scale's exponent.
         let dropped = (Self::BITS - self.leading_zeros()).saturating_sub(u64::BITS);
         let scale = f32::from_bits(Self::UNIT.to_bits() + (dropped << (f32::MANTISSA_DIGITS - 1)));
         (self >> dropped).widen() as u64 as f32 * scale

@@ -2,7 +2,7 @@
 
 use super::Bits;
 
-/// Integer keys ignore this.
+/// Where NaNs and zeros go in the order of floats. Integer keys ignore this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FloatOrder {
@@ -35,7 +35,7 @@ pub struct Ordering {
     pub descending: bool,
     /// Where NaNs and zeros go.
     pub floats: FloatOrder,
-    /// The first bit that counts, and the one after the last.
+    /// The range of bits that the order uses: the lowest, and the one above the highest.
     pub bits: (u32, u32),
 }
 
@@ -45,7 +45,7 @@ impl Ordering {
         self.descending && self.floats == FloatOrder::NanGreatest
     }
 
-    /// The bits to flip so that negated floats ascend.
+    /// The bit that negates a float if the order descends, so that kernels always sort in ascending order.
     pub(super) fn sign_flip<B: Bits>(self) -> B {
         if self.descending { B::SIGN } else { B::ZERO }
     }
@@ -55,19 +55,19 @@ impl Ordering {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Coding<B> {
-    /// Flipped in every key.
+    /// XORed into every key: the sign bit of a signed type, and then all bits if the order descends.
     pub flip: B,
-    /// Flipped in keys whose top bit is set.
+    /// XORed into keys whose top bit is set: for floats, all bits but the sign, which reverses the negative ones.
     pub negative_flip: B,
-    /// Coded as zero bits are: `-0.0`, where zeros tie.
+    /// A key that gets the same code as zero: `-0.0` where the zeros tie, and otherwise zero itself.
     pub negative_zero: B,
-    /// Magnitudes above this get `nan_code`.
+    /// Keys whose bits without the sign are above this are NaNs, and get `nan_code`. All ones if no NaNs tie.
     pub infinity: B,
     /// The code of all NaNs, where they tie.
     pub nan_code: B,
-    /// The bits of a code that count.
+    /// The bits of a code that the order uses.
     pub mask: B,
-    /// The lowest of them.
+    /// The index of the lowest of them.
     pub shift: u32,
 }
 
@@ -102,20 +102,24 @@ impl<B: Bits> Coding<B> {
         }
     }
 
-    /// The key's code, with all its bits.
+    /// The key's code, before `mask` is applied.
     #[inline(always)]
     pub fn code(&self, bits: B) -> B {
         let number = if bits == self.negative_zero { B::ZERO } else { bits };
         if bits & !B::SIGN > self.infinity { self.nan_code } else { self.lossless_code(number) }
     }
 
-    /// The first and the last of the keys whose code, with all its bits, is at most `bound`, if there are any. Keys are
-    /// taken with only their `negative_flip`, and on a circle. There the NaNs of both signs meet, and so do the zeros.
+    /// Turns the test `code(key) <= bound` into a test of a range, which needs no special cases for NaNs and zeros.
+    ///
+    /// Take each key with only `negative_flip` applied, as a point on a circle of wrapping numbers. There the NaNs of
+    /// both signs are adjacent, and so are the zeros, so the keys that pass form one *arc*. This returns its first and
+    /// last point, or `None` if no key passes.
     #[inline(always)]
     pub fn arc_up_to(&self, bound: B) -> Option<[B; 2]> {
         let ends = |a: B, b: B| {
             [self.lossless_code(a).min(self.lossless_code(b)), self.lossless_code(a).max(self.lossless_code(b))]
         };
+        // The arc is first found among lossless codes. It must take both zeros or neither, and all NaNs or none.
         let mut arc = [B::ZERO, bound];
         if self.infinity != B::MAX && bound != B::MAX {
             let [least, greatest] = ends(self.infinity, self.infinity | B::SIGN);
@@ -128,7 +132,8 @@ impl<B: Bits> Coding<B> {
             let last = if first_zero <= bound && bound <= last_zero { around_zero } else { bound };
             arc = [if nan_first { greatest.next() } else { least }, last.max(least.previous()).min(greatest)];
         }
-        // Flipping the sign turns the circle, and flipping the other bits also mirrors it.
+        // Undo `flip`. Flipping the sign bit rotates the circle, and flipping the other bits mirrors it, which swaps
+        // the arc's ends.
         let is_mirrored = self.flip & !B::SIGN != B::ZERO;
         Some(if is_mirrored {
             [arc[1] ^ self.flip, arc[0] ^ self.flip]
@@ -137,7 +142,7 @@ impl<B: Bits> Coding<B> {
         })
     }
 
-    /// The bits of `code` that count, as a number.
+    /// The bits of `code` that the order uses, shifted down to bit 0.
     #[inline(always)]
     pub fn counted(&self, code: B) -> B {
         (code & self.mask) >> self.shift
@@ -149,7 +154,7 @@ impl<B: Bits> Coding<B> {
         self.mask == B::MAX && self.infinity == B::MAX
     }
 
-    /// A code that keeps zeros and NaNs apart.
+    /// An invertible code, in which the two zeros and all NaNs stay distinct. For floats it gives the total order.
     #[inline(always)]
     pub fn lossless_code(&self, bits: B) -> B {
         bits ^ (bits.spread_sign() & self.negative_flip) ^ self.flip

@@ -16,11 +16,11 @@ impl PartBits for u64 {
     type Pair = u128;
 }
 
-/// Complex numbers by real part, then imaginary part, in all three float orders. On chip a key is one integer that
-/// holds the lossless codes of both parts, and so is its own code unless a part is NaN or `-0.0`.
+/// Complex numbers by real part, then imaginary part, in all three float orders. An encoded key is one integer with the
+/// lossless codes of both parts. It equals the key's code unless a part is NaN or `-0.0`.
 ///
-/// Unless the order is total, those with a NaN form three groups after the rest: imaginary NaN, real NaN, both.
-/// Where NaNs come first, the four groups are reversed.
+/// Unless the order is total, numbers with a NaN form three groups after the rest: imaginary NaN, real NaN, both. Where
+/// NaNs come first, the order of all four groups is reversed.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Complex<B>(Coding<B>);
@@ -42,7 +42,8 @@ fn halves<B: PartBits>(pair: B::Pair) -> [B; 2] {
 }
 
 impl<B: PartBits> Complex<B> {
-    /// Whether this lossless code lies beyond those of the infinities, which is so in either direction.
+    /// Whether a part's lossless code is a NaN's. In either direction, those lie beyond the codes of the two
+    /// infinities, which are each other's complements.
     #[inline(always)]
     fn is_nan(&self, part: B) -> bool {
         part.max(!part) > self.0.infinity | B::SIGN
@@ -100,7 +101,7 @@ impl<B: PartBits> RadixOrder for Complex<B> {
         let zero = self.0.lossless_code(B::ZERO);
         let [re, im] = halves::<B>(*key);
         let number = |part: B| if part == negative_zero { zero } else { part };
-        // The groups take the three outermost codes of the real part, which no number has.
+        // The groups of NaNs take the three codes of the real part that are nearest to `nan_code`, which no number has.
         let group = |inwards: u128| self.0.nan_code ^ B::truncate(inwards);
         match (self.is_nan(re), self.is_nan(im)) {
             (false, false) => join(number(re), number(im)),

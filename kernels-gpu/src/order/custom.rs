@@ -15,8 +15,8 @@ pub const MAX_KEY_BYTES: usize = 1024;
 pub trait Comparator<K>: Copy {
     /// Whether `a` sorts strictly before `b`. Both are always keys of the input.
     ///
-    /// Unless this is a strict weak order, the order of the result is unspecified. A sort or a merge still gives every item once,
-    /// with its value.
+    /// Unless this is a strict weak order, the order of the result is unspecified. A sort or a merge still gives every
+    /// item once, with its value.
     fn is_less(&self, a: &K, b: &K) -> bool;
 }
 
@@ -26,7 +26,8 @@ pub trait Predicate<K>: Copy {
     fn test(&self, item: &K) -> bool;
 }
 
-/// A [`Comparator`] or [`Predicate`] reads it with [`get`](Self::get). `Gpu::table` makes one.
+/// A read-only array on the device, which a [`Comparator`] or [`Predicate`] reads with [`get`](Self::get). `Gpu::table`
+/// makes one.
 // The host finds tables in a comparator's state by these two words.
 #[derive(Clone, Copy)]
 #[repr(C)]

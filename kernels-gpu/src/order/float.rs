@@ -65,6 +65,8 @@ unsafe impl<B: FloatBits> DeviceOrder for Float<B> {
     #[inline(always)]
     #[allow(clippy::neg_cmp_op_on_partial_ord, reason = "true for a NaN on either side, in one instruction")]
     fn is_less(&self, a: &B, b: &B) -> bool {
+        // `!(a >= b)` is true if `a < b` or either is a NaN. With NaNs last, a NaN is less than nothing, and with NaNs
+        // first, nothing is less than a NaN.
         let must_be_a_number = if self.nan_first != 0 { b } else { a };
         !(a.value() >= b.value()) & !must_be_a_number.is_nan()
     }
@@ -79,7 +81,8 @@ unsafe impl<B: FloatBits> DeviceOrder for Float<B> {
 }
 
 impl<B: FloatBits> Float<B> {
-    /// The code of a `key` from its `bits`. A negative one's are negated, so both zeros get the code in the middle.
+    /// The code of a float with the sign and magnitude of `key`: the middle code plus or minus the magnitude, so both
+    /// zeros get the middle one. `bits` is `key`, or its integer negation, which gives the code of the negated float.
     #[inline(always)]
     fn code_from(&self, key: B, bits: B) -> B {
         // SAFETY: an integer has no padding.
@@ -98,7 +101,8 @@ impl<B: FloatBits> RadixOrder for Float<B> {
     }
     #[inline(always)]
     fn codes_of(&self, keys: [B; 4]) -> [B; 4] {
-        // Negating a float negates its code. A product does that in the unit of the card that has the least to do.
+        // Negating a float negates its code, so a descending order multiplies the bits by -1. The multiplier is
+        // otherwise idle here, while the unit for logic operations is busy.
         let sign = self.flip.spread_sign().widen() as u32 | 1;
         each(keys, |key| match B::BITS {
             32 => self.code_from(key, B::truncate((key.widen() as u32).wrapping_mul(sign).into())),
@@ -108,6 +112,7 @@ impl<B: FloatBits> RadixOrder for Float<B> {
     #[inline(always)]
     fn rough_codes(&self, keys: [B; 4]) -> [B; 4] {
         each(keys, |key| {
+            // The code in the total order, in this order's direction.
             let total = key ^ (key.spread_sign() & !B::SIGN) ^ (B::SIGN ^ self.flip.spread_sign());
             total.wrapping_sub(circle::start(B::INFINITY, self.nan_first != 0))
         })
@@ -120,7 +125,8 @@ impl<B: FloatBits> RadixOrder for Float<B> {
     }
     #[inline(always)]
     fn are_at_most(&self, bound: B) -> impl Fn([B; 4]) -> [bool; 4] {
-        // A bound below every number becomes a NaN, which no number is at most.
+        // Turn the bound back into a float, and compare floats. A bound below every number becomes a NaN, which no
+        // number is at most.
         let magnitude = if bound >= B::SIGN {
             (bound ^ B::SIGN).min(B::INFINITY)
         } else {
@@ -128,7 +134,7 @@ impl<B: FloatBits> RadixOrder for Float<B> {
         };
         let limit = if bound >= B::SIGN { magnitude } else { magnitude | B::SIGN }.value();
         let takes_nans = self.nan_first != 0 || bound == B::MAX;
-        // A product is negated by another unit of the card than the comparisons need.
+        // A descending order negates by a multiplication, which runs on a different unit than the comparisons do.
         let sign = (B::ONE ^ self.flip).value();
         move |keys| each(keys, |key| (key.value() * sign <= limit) | (key.is_nan() & takes_nans))
     }

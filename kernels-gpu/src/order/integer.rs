@@ -3,7 +3,7 @@
 use super::{Bits, Coding, DeviceOrder, Ordering, RadixOrder, circle, each};
 use crate::simt::{opaque, spread_half_signs};
 
-/// Integers of 32 bits and more, of either sign and in either direction.
+/// Integers of 32 bits and more, of either sign and in either direction. One XOR makes them ascend as unsigned numbers.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Integer<B> {
@@ -59,7 +59,7 @@ impl<B: Bits> RadixOrder for Integer<B> {
     }
 }
 
-/// The total order on floats, and orders on some of an integer's bits.
+/// The total order on floats, and orders on a range of an integer's bits. A key is encoded as its lossless code.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Coded<B>(Coding<B>);
@@ -110,7 +110,8 @@ impl<B: Bits> RadixOrder for Coded<B> {
     }
 }
 
-/// Every key of 8 or 16 bits, in every order. A register holds the code above the original bits.
+/// Every key of 8 or 16 bits, in every order. An encoded key has its code in the high 16 bits, and its original bits in
+/// the low ones.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Narrow<B>(Coding<B>);
@@ -136,6 +137,7 @@ unsafe impl<B: Bits> DeviceOrder for Narrow<B> {
     }
     #[inline(always)]
     fn is_less(&self, a: &u32, b: &u32) -> bool {
+        // Filling the low half of `a` makes this false for equal codes, whatever the original bits are.
         a | 0xFFFF < *b
     }
 }
@@ -169,6 +171,7 @@ impl<B: Bits> RadixOrder for Narrow<B> {
     fn are_at_most(&self, bound: u32) -> impl Fn([B; 4]) -> [bool; 4] {
         let arc = self.0.arc_up_to(B::truncate(bound.into()));
         let [first, last] = arc.unwrap_or([B::ZERO; 2]).map(at_top);
+        // One wrapping comparison tests for the arc. The low bits are set since those of a key's word are arbitrary.
         let span = opaque(last.wrapping_sub(first) | u32::MAX >> B::BITS);
         move |keys| {
             each(self.flipped_at_top(keys, B::ZERO), |place| arc.is_some() & (place.wrapping_sub(first) <= span))
@@ -189,7 +192,7 @@ impl<B: Bits> RadixOrder for Narrow<B> {
     }
 }
 
-/// Words are faster than narrower numbers, so keys go to the top of one.
+/// Moves a key to the top of a 32-bit word. Word arithmetic is faster, and then wraps as the narrow type would.
 #[inline(always)]
 fn at_top<B: Bits>(bits: B) -> u32 {
     (bits.widen() as u32) << (u32::BITS - B::BITS)
@@ -201,16 +204,17 @@ fn joined<B: Bits>(low: B, high: B) -> u32 {
     low.widen() as u32 | (high.widen() as u32) << 16
 }
 
+/// A word with this in both halves.
 #[inline(always)]
 fn both<B: Bits>(half: B) -> u32 {
     joined(half, half)
 }
 
 impl<B: Bits> Narrow<B> {
-    /// The keys with their `negative_flip` and this `flip`, each at the top of a word, above any bits.
+    /// The keys with `negative_flip` and this `flip` applied, each at the top of a word whose lower bits are arbitrary.
     #[inline(always)]
     fn flipped_at_top(&self, keys: [B; 4], flip: B) -> [u32; 4] {
-        // Unless the words are hidden, the compiler goes back to narrow numbers.
+        // Without `opaque`, the compiler would go back to narrow arithmetic.
         if B::BITS < 16 {
             return each(keys, |key| opaque(at_top(key)) ^ at_top(flip));
         }
@@ -219,8 +223,8 @@ impl<B: Bits> Narrow<B> {
         [first << 16, first, second << 16, second]
     }
 
-    /// [`Coding::code`] for two keys, each in one half of a word. Adding to a magnitude carries into the sign's place just if it is
-    /// above some bound.
+    /// [`Coding::code`] for two keys at once, one in each half of a word. Adding `0x7FFF - bound` to a magnitude
+    /// carries into the sign bit exactly if the magnitude is above `bound`, which tests both halves with no branch.
     #[inline(always)]
     fn codes_of_two(&self, a: B, b: B) -> [u32; 2] {
         const MAGNITUDES: u32 = 0x7FFF_7FFF;
@@ -230,8 +234,10 @@ impl<B: Bits> Narrow<B> {
         }
         let word = joined(a, b);
         let magnitudes = word & MAGNITUDES;
+        // With a bound of zero: clear the sign of `-0.0`, if the zeros tie.
         let number = word & ((magnitudes + MAGNITUDES) | !both(negative_zero));
         let codes = number ^ (spread_half_signs(number) & both(negative_flip)) ^ both(flip);
+        // With infinity as the bound: all ones in each half that is a NaN.
         let nans = spread_half_signs(magnitudes + (!both(infinity) & MAGNITUDES));
         let codes = codes & !nans | both(nan_code) & nans;
         [codes & 0xFFFF, codes >> 16]
@@ -242,7 +248,7 @@ impl<B: Bits> Narrow<B> {
         circle::start(self.0.infinity, self.0.nan_code == B::ZERO)
     }
 
-    /// A key with this code, where all bits count.
+    /// An encoded key with this code. The order must use all bits.
     #[inline(always)]
     pub fn key_of(&self, code: u32) -> u32 {
         code << 16 | self.0.bits_of(B::truncate(code.into())).widen() as u32

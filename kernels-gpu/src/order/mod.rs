@@ -1,4 +1,15 @@
-//! Key encodings and comparators. Kernels compare keys with [`DeviceOrder::is_less`], or by the codes of a [`RadixOrder`].
+//! Key encodings and comparators. Kernels compare keys with [`DeviceOrder::is_less`], or by the codes of a
+//! [`RadixOrder`].
+//!
+//! A key has up to three forms. It is *stored* in global memory as the user's bits. On load it is *encoded*,
+//! losslessly, into a form that is cheap to compare. Its *code* is an unsigned number that rises with the order and is
+//! equal for ties, so it may lose information. For `f32` in descending order, with NaNs last:
+//!
+//! ```text
+//! stored     2.0         0.0         -0.0        -2.0        NaN
+//! encoded    -2.0        -0.0        0.0         2.0         NaN
+//! code       0x40000000  0x80000000  0x80000000  0xC0000000  0xFFFFFFFF
+//! ```
 
 mod bits;
 mod circle;
@@ -25,11 +36,14 @@ pub unsafe trait DeviceOrder: Copy {
     /// A key in registers and shared memory.
     type Key: Copy;
 
-    /// If keys that tie are the same bits: a key that none sorts after.
+    /// A key that no other sorts after, which can serve as padding. Only an order in which ties have equal bits may
+    /// give one.
     const GREATEST: Option<Self::Key> = None;
-    /// Whether `is_less` may be no order, as a user's may. Sorts then check that they keep every item.
+    /// Whether `is_less` may fail to be a strict weak order, as a user's may. Sorts then check that they keep every
+    /// item.
     const MAY_BE_BROKEN: bool = false;
-    /// Whether some keys, such as NaNs, make every comparison dearer. Tiles without any then use [`Ordinary`].
+    /// Whether the order has *unusual* keys, such as NaNs, whose handling makes every comparison more expensive. Tiles
+    /// without any then use [`Ordinary`].
     const HAS_UNUSUAL_KEYS: bool = false;
     /// Whether [`DeviceOrder::stand_in`] works, and is worth it wherever a key is compared many times.
     const HAS_STAND_INS: bool = false;
@@ -51,20 +65,22 @@ pub unsafe trait DeviceOrder: Copy {
     fn is_less_if_ordinary(&self, a: &Self::Key, b: &Self::Key) -> bool {
         self.is_less(a, b)
     }
-    /// A value that `is_less_if_ordinary` orders as `is_less` orders the key, however unusual that is.
+    /// A substitute for any key, unusual or not: `is_less_if_ordinary` orders the substitutes as `is_less` orders their
+    /// keys.
     #[inline(always)]
     fn stand_in(&self, key: Self::Key) -> Self::Key {
         key
     }
 }
 
-/// [`array::map`], which on the device may stay a loop over local memory.
+/// [`array::map`] written out, since on the device that may stay a loop over local memory.
 #[inline(always)]
 fn each<T, U>([a, b, c, d]: [T; 4], change: impl Fn(T) -> U) -> [U; 4] {
     [change(a), change(b), change(c), change(d)]
 }
 
-/// An order in which each key has an unsigned code. Codes rise with the keys, and are equal for ties.
+/// An order in which each key has an unsigned code, as a radix sort needs. Codes rise with the keys, and are equal for
+/// ties. An order may use only a range of a key's bits. Some methods require one that uses *all bits*.
 pub trait RadixOrder: DeviceOrder {
     /// At least 32 bits, and as large as a key on chip.
     type Code: Bits;
@@ -78,7 +94,7 @@ pub trait RadixOrder: DeviceOrder {
     fn greatest_code(&self) -> Self::Code {
         Self::Code::MAX
     }
-    /// The codes of four keys, which may be cheaper together. For this and the next three, all bits must count.
+    /// The codes of four stored keys, which may be cheaper together. This and the next three methods require all bits.
     #[inline(always)]
     fn codes_of(&self, keys: [Self::Stored; 4]) -> [Self::Code; 4] {
         each(keys, |key| self.code(&self.encode(key)))
@@ -88,13 +104,14 @@ pub trait RadixOrder: DeviceOrder {
     fn code_of(&self, key: Self::Stored) -> Self::Code {
         self.codes_of([key; 4])[0]
     }
-    /// A test of whether keys' codes are at most `bound`, which is at most the greatest. It may be cheaper than the codes.
+    /// A test of whether keys' codes are at most `bound`, which is at most the greatest. It may be cheaper than the
+    /// codes.
     #[inline(always)]
     fn are_at_most(&self, bound: Self::Code) -> impl Fn([Self::Stored; 4]) -> [bool; 4] {
         move |keys| each(self.codes_of(keys), |code| code <= bound)
     }
-    /// Numbers that rise with the keys, and may be cheaper than the codes, but may differ for ties. Their lowest
-    /// [`Self::ROUGH_SHIFT`] bits are yet to be shifted out.
+    /// *Rough codes*: numbers that rise with the keys and may be cheaper than the codes, but may differ between keys
+    /// that tie. The caller shifts out their lowest [`Self::ROUGH_SHIFT`] bits.
     #[inline(always)]
     fn rough_codes(&self, keys: [Self::Stored; 4]) -> [Self::Code; 4] {
         self.codes_of(keys)
@@ -106,24 +123,26 @@ pub trait RadixOrder: DeviceOrder {
     }
     /// Whether only equal bits tie.
     fn is_lossless(&self) -> bool;
-    /// Whether a key with other bits may have the same code. If not, the order among its ties doesn't show.
+    /// Whether a key with other bits may have the same code as this one. If not, its ties are identical, and their
+    /// order can't be observed.
     #[inline(always)]
     fn may_tie_with_other_bits(&self, _key: &Self::Key) -> bool {
         !self.is_lossless()
     }
-    /// A key with this code, if all bits count. Every order with codes of one word has that.
+    /// A key with this code, or `None` if the order can't rebuild one. It requires all bits. Every order with codes of
+    /// 32 bits can.
     #[inline(always)]
     fn key_with(&self, _code: Self::Code) -> Option<Self::Key> {
         None
     }
-    /// The key with this code, where it is easy to tell that no other bits have it.
+    /// [`Self::key_with`], but only where that key is known to be the only one with this code.
     #[inline(always)]
     fn only_key_with(&self, code: Self::Code) -> Option<Self::Key> {
         self.key_with(code).filter(|key| !self.may_tie_with_other_bits(key))
     }
 }
 
-/// An order, for keys none of which is unusual.
+/// The cheaper form of an order, for keys none of which is [unusual](DeviceOrder::is_unusual).
 #[derive(Clone, Copy)]
 pub struct Ordinary<'a, O>(pub &'a O);
 

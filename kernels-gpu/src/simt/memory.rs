@@ -1,8 +1,8 @@
 //! Typed addresses in global and shared memory. A Rust pointer would compile to slower generic accesses.
 //!
 //! # Safety
-//! For every access, the address is aligned and in bounds, `T` has no padding and is valid for any bits, and no other
-//! thread makes a conflicting access unless a barrier lies between the two or both are atomic.
+//! For every access, the address is aligned and in bounds, and `T` has no padding and is valid for any bits. There is
+//! no *race*: no other thread makes a conflicting access unless a barrier separates the two or both are atomic.
 #![allow(clippy::missing_safety_doc, reason = "the module states the one rule")]
 
 use core::marker::PhantomData;
@@ -80,13 +80,14 @@ impl<T> Global<T> {
 }
 
 impl<T: Copy> Global<T> {
-    /// [`Self::at`] in one instruction, which the optimiser can't mix up with the arithmetic that made `self`.
+    /// [`Self::at`] for a 32-bit index, as one wide multiply-add that the optimiser can't merge with the arithmetic
+    /// that made `self`.
     #[inline(always)]
     pub fn near(self, index: u32) -> Self {
         Self::new(arch::multiply_add(index, size_of::<T>() as u32, self.0))
     }
 
-    /// [`Self::near`], in either direction.
+    /// [`Self::near`] for a signed offset.
     #[inline(always)]
     pub fn around(self, offset: i32) -> Self {
         Self::new(arch::multiply_add_signed(offset, size_of::<T>() as i32, self.0))
@@ -95,28 +96,29 @@ impl<T: Copy> Global<T> {
     /// Reads the item.
     #[inline(always)]
     pub unsafe fn load(self) -> T {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no write races with this.
         unsafe { arch::load_global(self.0) }
     }
 
-    /// Reads the item, and lets the cache drop it first.
+    /// Reads the item with a streaming hint, so that the cache evicts it first.
     #[inline(always)]
     pub unsafe fn load_once(self) -> T {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no write races with this.
         unsafe { arch::load_streaming(self.0) }
     }
 
-    /// Reads an item that is no part of the call's own buffers.
+    /// Reads an item outside the arrays that the kernel declares, such as one of a comparator's table. The emulator
+    /// allows that only here.
     #[inline(always)]
     pub unsafe fn load_unlisted(self) -> T {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no write races with this.
         unsafe { arch::load_unlisted(self.0) }
     }
 
     /// Writes the item.
     #[inline(always)]
     pub unsafe fn store(self, value: T) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no access races with this.
         unsafe { arch::store_global(self.0, value) }
     }
 }
@@ -125,14 +127,14 @@ impl Address {
     /// Starts to bring the memory at this address into the cache.
     #[inline(always)]
     pub unsafe fn prefetch(self) {
-        // SAFETY: the module's rule.
+        // SAFETY: the address is in bounds, and a prefetch changes no data.
         unsafe { arch::prefetch(self.0) }
     }
 
     /// Reads an unsigned integer of 1, 2, 4 or 8 `bytes`.
     #[inline(always)]
     pub unsafe fn load_unit(self, bytes: u32) -> u64 {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no write races with this.
         unsafe {
             match bytes {
                 8 => self.cast::<u64>().load(),
@@ -146,7 +148,7 @@ impl Address {
     /// Writes the low 1, 2, 4 or 8 `bytes` of `value`.
     #[inline(always)]
     pub unsafe fn store_unit(self, bytes: u32, value: u64) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no access races with this.
         unsafe {
             match bytes {
                 8 => self.cast().store(value),
@@ -160,14 +162,14 @@ impl Address {
     /// Reads item `index` of an array of unsigned integers of 4 or 8 `bytes`.
     #[inline(always)]
     pub unsafe fn load_number(self, index: u64, bytes: u32) -> u64 {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no write races with this.
         unsafe { if bytes == 8 { self.cast().at(index).load() } else { self.cast::<u32>().at(index).load().into() } }
     }
 
     /// Writes item `index` of an array of integers of 4 or 8 `bytes`.
     #[inline(always)]
     pub unsafe fn store_number(self, index: u64, bytes: u32, value: u64) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no access races with this.
         unsafe {
             if bytes == 8 { self.cast().at(index).store(value) } else { self.cast().at(index).store(value as u32) }
         }
@@ -178,100 +180,104 @@ impl Global<u64> {
     /// Adds `value`, and returns what was there before.
     #[inline(always)]
     pub unsafe fn atomic_add(self, value: u64) -> u64 {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::add_global(self.0, value) }
     }
 
     /// Raises the item to at least `value`.
     #[inline(always)]
     pub unsafe fn atomic_max(self, value: u64) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::max_global(self.0, value) }
     }
 
     /// Sets the bits of `value`.
     #[inline(always)]
     pub unsafe fn atomic_or(self, value: u64) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::or_global(self.0, value) }
     }
 
     /// Sets the bits of `value`, and returns what was there before.
     #[inline(always)]
     pub unsafe fn atomic_fetch_or(self, value: u64) -> u64 {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::fetch_or_global(self.0, value) }
     }
 
     /// Reads an item that other blocks may be changing with atomics.
     #[inline(always)]
     pub unsafe fn atomic_load(self) -> u64 {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::load_relaxed(self.0) }
     }
 
     /// Writes a word of host memory. Once the host sees it, it also sees this thread's earlier writes.
     #[inline(always)]
     pub unsafe fn release_to_host(self, value: u64) {
-        // SAFETY: the module's rule.
+        // SAFETY: the word is aligned host memory that the device can write.
         unsafe { arch::release_to_host(self.0, value) }
     }
 }
 
 impl Global<u32> {
-    /// Reads the item if that `is_wanted`, with no branch. If not, the address can be any.
+    /// A predicated load: the item if `is_wanted`, and otherwise `otherwise`. The address needs to be valid only if it
+    /// is read.
     #[inline(always)]
     pub unsafe fn load_if(self, is_wanted: bool, otherwise: u32) -> u32 {
-        // SAFETY: the module's rule.
+        // SAFETY: if the item is read, it is in bounds and aligned, and no write races with this.
         unsafe { arch::load_word_if(self.0, is_wanted, otherwise) }
     }
 
     /// Adds `value`, and returns what was there before.
     #[inline(always)]
     pub unsafe fn atomic_add(self, value: u32) -> u32 {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::add_global_word(self.0, value) }
     }
 
-    /// Adds `value` atomically, and doesn't wait for that.
+    /// Adds `value` atomically, without waiting for a result.
     #[inline(always)]
     pub unsafe fn add(self, value: u32) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::add_without_result(self.0, value) }
     }
 
     /// Reads an item that other blocks may be changing with atomics.
     #[inline(always)]
     pub unsafe fn atomic_load(self) -> u32 {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::load_relaxed_word(self.0) }
     }
 
     /// Writes an item that other blocks may be reading with [`Self::atomic_load`].
     #[inline(always)]
     pub unsafe fn atomic_store(self, value: u32) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::store_relaxed_word(self.0, value) }
     }
 
-    /// [`Self::add`], after the accesses that the block made before its last barrier.
+    /// [`Self::add`] with release ordering, which covers this thread's earlier accesses, and those that its block made
+    /// before the previous barrier.
     #[inline(always)]
     pub unsafe fn add_and_release(self, value: u32) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::add_and_release(self.0, value) }
     }
 
-    /// Waits until the item `is_ready`. After its next barrier, the block can read what was released with that.
+    /// Spins until the item `is_ready`, with acquire ordering. After its next barrier, the whole block can read what
+    /// [`Self::add_and_release`] released on this item.
     #[inline(always)]
     pub unsafe fn acquire_when(self, is_ready: impl Fn(u32) -> bool) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         while !is_ready(unsafe { arch::load_and_acquire(self.0) }) {
             arch::let_others_run();
         }
     }
 }
 
-/// Gives a `#[repr(C)]` struct in global memory a function for the address of each of these fields, which are words.
+/// For each of these `u64` fields of a `#[repr(C)]` struct in global memory, defines a function from the struct's
+/// address to the field's.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! global_fields {
@@ -377,36 +383,37 @@ impl<T: Copy> Shared<T> {
     /// Reads the item.
     #[inline(always)]
     pub unsafe fn load(self) -> T {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no write races with this.
         unsafe { self.load_head() }
     }
 
     /// Reads only the `H` that the item starts with.
     #[inline(always)]
     pub unsafe fn load_head<H: Copy>(self) -> H {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no write races with this.
         unsafe { arch::load_shared::<H, T>(self.0) }
     }
 
     /// Writes the item.
     #[inline(always)]
     pub unsafe fn store(self, value: T) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and no access races with this.
         unsafe { arch::store_shared(self.0, value) }
     }
 
-    /// Reads the item in the block of the cluster that has this `rank`. Barriers of the cluster come before and after, so
-    /// that block is running.
+    /// Reads the item at this address in the cluster's block with this `rank`. Cluster barriers must come before and
+    /// after, so that the other block is certain to be running.
     #[inline(always)]
     pub unsafe fn load_from(self, rank: u32) -> T {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds, aligned and free of races, and cluster barriers keep the other block running.
         unsafe { arch::load_from_peer(rank, self.0) }
     }
 
-    /// Writes the item in that block, on the same terms.
+    /// Writes the item at this address in the cluster's block with this `rank`, between cluster barriers as for
+    /// [`Self::load_from`].
     #[inline(always)]
     pub unsafe fn store_to(self, rank: u32, value: T) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds, aligned and free of races, and cluster barriers keep the other block running.
         unsafe { arch::store_to_peer(rank, self.0, value) }
     }
 }
@@ -422,42 +429,43 @@ impl Shared<u32> {
     /// Adds `value`, and returns what was there before.
     #[inline(always)]
     pub unsafe fn atomic_add(self, value: u32) -> u32 {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::add_shared(self.0, value) }
     }
 
-    /// The same in the block of the cluster that has this `rank`, on the terms of [`Self::load_from`].
+    /// [`Self::atomic_add`] in the cluster's block with this `rank`, between cluster barriers as for
+    /// [`Self::load_from`].
     #[inline(always)]
     pub unsafe fn atomic_add_in(self, rank: u32, value: u32) -> u32 {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds, aligned and free of races, and cluster barriers keep the other block running.
         unsafe { arch::add_in_peer(rank, self.0, value) }
     }
 
     /// Adds one. Unlike other atomics, this is fast when many lanes share the address.
     #[inline(always)]
     pub unsafe fn increment(self) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::increment_shared(self.0) }
     }
 
     /// Raises the item to at least `value`.
     #[inline(always)]
     pub unsafe fn atomic_max(self, value: u32) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::max_shared(self.0, value) }
     }
 
     /// Reads an item that other threads may be changing with atomics.
     #[inline(always)]
     pub unsafe fn atomic_load(self) -> u32 {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::load_shared_relaxed(self.0) }
     }
 
     /// Sets the bits of `value`.
     #[inline(always)]
     pub unsafe fn atomic_or(self, value: u32) {
-        // SAFETY: the module's rule.
+        // SAFETY: in bounds and aligned, and any concurrent access is atomic.
         unsafe { arch::or_shared(self.0, value) }
     }
 }

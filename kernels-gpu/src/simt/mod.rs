@@ -1,5 +1,5 @@
-//! The hardware, under CUDA's names. All intrinsics and `asm!` are in `ptx`; `emulated` has the same functions for
-//! the CPU.
+//! The hardware, under CUDA's names. All intrinsics and `asm!` are in `ptx.rs`, and `emulated.rs` has the same
+//! functions for the CPU. The target decides which of them is the module `arch`.
 
 #[cfg(not(any(target_arch = "nvptx64", feature = "emulator")))]
 mod absent;
@@ -36,7 +36,7 @@ struct Words<T>(T, [u8; 3]);
 #[inline(always)]
 pub unsafe fn same_bits<T: Copy>(a: T, b: T) -> bool {
     let (a, b) = (Words(a, [0; 3]), Words(b, [0; 3]));
-    // SAFETY: the caller's contract, and the spare bytes complete the last word.
+    // SAFETY: `T` has no padding, so all its bytes are initialised, and the spare bytes complete its last word.
     let word = |words: &Words<T>, index| unsafe { core::ptr::from_ref(words).cast::<u32>().add(index).read() };
     (0..size_of::<T>().div_ceil(4)).all(|index| word(&a, index) == word(&b, index))
 }
@@ -55,8 +55,8 @@ fn map_words<T: Copy>(value: T, change: impl Fn(u32) -> u32) -> T {
     }
 }
 
-/// Makes the compiler work out a small `value` here. Otherwise it keeps all the inputs of a choice in registers until
-/// the result is used.
+/// Forces the compiler to compute a `value` of up to 32 bytes here. Otherwise it may put off a select until the result
+/// is used, and keep all its inputs in registers until then.
 ///
 /// # Safety
 /// `T` has no padding.
@@ -65,13 +65,14 @@ pub unsafe fn pin<T: Copy>(value: T) -> T {
     if const { cfg!(target_arch = "nvptx64") && size_of::<T>() <= 32 } { map_words(value, opaque) } else { value }
 }
 
-/// A `T` of zero bits that the compiler can't see through, if it is small. Unlike [`pin`], this allows padding.
+/// A `T` of zero bits, which the optimiser can't treat as a constant if it has at most 32 bytes. Unlike [`pin`], this
+/// allows padding.
 ///
 /// # Safety
 /// `T` is valid as zero bits.
 #[inline(always)]
 pub unsafe fn pinned_zeros<T: Copy>() -> T {
-    // SAFETY: the caller's contract, and every word is written before it is read.
+    // SAFETY: `T` is valid as zero bits, and the words that are written lie inside it.
     unsafe {
         let mut value = core::mem::MaybeUninit::<T>::zeroed();
         if const { cfg!(target_arch = "nvptx64") && size_of::<T>() <= 32 } {

@@ -1,4 +1,4 @@
-//! A thread's place in the grid, and barriers. Grids and blocks have one dimension.
+//! A thread's index in the grid, barriers and strided loops. Grids and blocks have one dimension.
 
 use super::arch;
 pub use super::arch::{block_dim, block_idx, grid_dim, thread_idx};
@@ -15,13 +15,13 @@ pub fn count() -> u64 {
     u64::from(grid_dim()) * u64::from(block_dim())
 }
 
-/// Waits for the whole block, and orders its memory accesses.
+/// `__syncthreads`: waits for all threads of the block, and orders their memory accesses.
 ///
 /// # Safety
 /// Every thread of the block makes this call.
 #[inline(always)]
 pub unsafe fn sync_threads() {
-    // SAFETY: the caller's contract.
+    // SAFETY: all threads of the block call this.
     unsafe { arch::sync_threads() }
 }
 
@@ -31,7 +31,7 @@ pub unsafe fn sync_threads() {
 /// Every thread of the block makes this call.
 #[inline(always)]
 pub unsafe fn sync_threads_or(vote: bool) -> bool {
-    // SAFETY: the caller's contract.
+    // SAFETY: all threads of the block call this.
     unsafe { arch::sync_threads_or(vote) }
 }
 
@@ -41,7 +41,7 @@ pub fn let_others_run() {
     arch::let_others_run();
 }
 
-/// Shares the indices below `end` among the threads of the grid, and calls `visit` with this thread's.
+/// A grid-stride loop: calls `visit` with this thread's share of the indices below `end`.
 #[inline(always)]
 pub fn for_each_index(end: u64, mut visit: impl FnMut(u64)) {
     let mut next = index();
@@ -51,7 +51,7 @@ pub fn for_each_index(end: u64, mut visit: impl FnMut(u64)) {
     }
 }
 
-/// Shares the indices below `end` among the threads of the block, and calls `visit` with this thread's.
+/// A block-stride loop: calls `visit` with this thread's share of the indices below `end`.
 #[inline(always)]
 pub fn for_each_in_block(end: u32, mut visit: impl FnMut(u32)) {
     let mut index = thread_idx();
