@@ -22,7 +22,8 @@ pub struct Gather {
     pub indices: Integers,
     /// The number of indices.
     pub len: Length,
-    /// Null, or a word that is zero at first, and gets the complement of the first position whose index is out of range.
+    /// Null, or a word that is zero at first, and gets the complement of the first position whose index is out of
+    /// range.
     pub first_bad: Global<u64>,
     /// The size of an access: 1, 2, 4 or 8.
     pub unit: u32,

@@ -16,8 +16,8 @@ const NONE: u64 = u64::MAX;
 /// other loads evict the line, and interleaves only the earlier steps of its needles.
 const NEAR_LEVELS: u32 = 4;
 
-/// Answers a query for each row. A block takes some of one row's needles as a *task*, and needs shared memory for the row's
-/// sample. Any number of blocks share the tasks.
+/// Answers a query for each row. A block takes some of one row's needles as a *task*, and needs shared memory for the
+/// row's sample. Any number of blocks share the tasks.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SearchRows {
