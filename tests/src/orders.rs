@@ -79,6 +79,16 @@ impl Comparator<[u8; 3]> for ByMiddle {
     }
 }
 
+/// The smallest key there can be, by its high four bits alone.
+#[derive(Clone, Copy)]
+pub struct ByHighBits;
+
+impl Comparator<u8> for ByHighBits {
+    fn is_less(&self, a: &u8, b: &u8) -> bool {
+        a >> 4 < b >> 4
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Above(pub u64);
 
@@ -93,5 +103,6 @@ warpsort::instantiate! {
     broken: Comparator<u32> for Broken,
     pages: Comparator<Page> for ByEnds,
     triples: Comparator<[u8; 3]> for ByMiddle,
+    bytes: Comparator<u8> for ByHighBits,
     above: Predicate<u64> for Above,
 }

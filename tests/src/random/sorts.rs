@@ -11,7 +11,7 @@ use super::skewed;
 use crate::forms::{Arrays, Expected, Form, Payload, Value};
 use crate::host::{self, Budget};
 use crate::keys::{Direction, TestKey};
-use crate::orders::{Above, ByMiddle};
+use crate::orders::{Above, ByHighBits, ByMiddle};
 use crate::rig::Rig;
 use crate::sorts::{self, Problem, chained};
 use crate::{call_form, with_count, with_scratch, with_value};
@@ -270,7 +270,7 @@ pub fn host_sort<K: TestKey>(rig: &mut Rig, most: usize) {
     with_value!(value, V => host::check::<K, V>(rig, direction.order(), &compare, &keys, form, budget))
 }
 
-/// A user's comparator, on keys of an odd size, and a user's predicate.
+/// A user's comparator, on keys of an odd size and of one byte, and a user's predicate.
 pub fn with_comparator(rig: &mut Rig, most: usize) {
     let len = edge(&mut rig.rng, most);
     let numbers = skewed::<u64>(&mut rig.rng, len);
@@ -285,6 +285,8 @@ pub fn with_comparator(rig: &mut Rig, most: usize) {
         sorts::merge_sort_by::<_, V>(rig, ByMiddle, &compare, &keys, form);
         sorts::segmented_by::<_, V, u32>(rig, ByMiddle, &Problem { keys: &keys, ranges: &ranges, compare: &compare, form });
     });
+    let bytes: Vec<_> = keys.iter().map(|key| key[1].rotate_left(4)).collect();
+    sorts::merge_sort_by::<_, u32>(rig, ByHighBits, &|a, b| (a >> 4).cmp(&(b >> 4)), &bytes, form);
 
     let floor = numbers[..any_up_to(&mut rig.rng, len)].iter().copied().max().unwrap_or(0);
     let items = rig.upload(&numbers);

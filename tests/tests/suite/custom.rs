@@ -1,6 +1,6 @@
 //! Users' comparators, through every call that takes an order.
 
-use warpsort_tests::orders::{ByEnds, ByMiddle, ByRank, Page};
+use warpsort_tests::orders::{ByEnds, ByHighBits, ByMiddle, ByRank, Page};
 use warpsort_tests::sorts::{Compare, Item};
 
 use crate::prelude::*;
@@ -54,6 +54,15 @@ tests!(
             rig.tune(tuning);
             let keys = sorts::random_values::<[u8; 3]>(rig, rig.scale(6000, 400_000));
             every_call(rig, ByMiddle, &|a, b| a[1].cmp(&b[1]), &keys);
+        }
+    }
+
+    /// These leave the least room for whatever else borrows the shared memory of their tiles.
+    fn the_smallest_keys(rig: &mut Rig) {
+        for tuning in ["", MINIATURE, &format!("{MINIATURE},{BUCKETS}"), &format!("{MINIATURE},{OVERFULL},{BUCKETS}")] {
+            rig.tune(tuning);
+            let keys = sorts::random_values::<u8>(rig, rig.scale(6000, 400_000));
+            every_call(rig, ByHighBits, &|a, b| (a >> 4).cmp(&(b >> 4)), &keys);
         }
     }
 

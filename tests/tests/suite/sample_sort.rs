@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use warpsort_tests::call_form;
 use warpsort_tests::forms::{Expected, Payload};
-use warpsort_tests::orders::ByMiddle;
+use warpsort_tests::orders::{ByHighBits, ByMiddle};
 use warpsort_tests::random::skew::Skew;
 
 use crate::prelude::*;
@@ -53,6 +53,20 @@ fn every_payload_meets_every_ending() {
     }
 }
 
+/// The round has one digit, so the array is the bucket.
+#[test]
+fn a_bucket_that_just_fills_a_block_is_sorted_by_it() {
+    let rig = &mut Rig::on_emulator("a_bucket_that_just_fills_a_block_is_sorted_by_it");
+    rig.tune(&format!("{OVERFULL},sample_sort_from=0,bucket_threads=32,least_bucket_items=5000"));
+    let capacity = 32 * warpsort_kernels::merge_sort::tuning::shape(3).most() as usize;
+    for len in around([capacity, 2 * capacity]) {
+        let keys = keys(rig, Skew::Plain(Pattern::Random), len);
+        sorts::merge_sort_by::<_, u32>(rig, ByMiddle, &compare, &keys, Form::Keys);
+        let was_merged = rig.take_bytes_stored().get("merge_parts").is_some_and(|&bytes| bytes > 0);
+        assert_eq!(was_merged, len > capacity, "{len} items");
+    }
+}
+
 tests!(
     fn frequent_and_ordered_keys_spread_over_the_buckets(rig: &mut Rig) {
         let plain = [Pattern::Equal, Pattern::Sorted, Pattern::Reversed, Pattern::Random].map(Skew::Plain);
@@ -67,6 +81,14 @@ tests!(
                 }
             }
         }
+    }
+
+    /// The block that samples a bucket first lists its runs, in the room of the sample. Here they are nearly the most that
+    /// it lists, and the keys are the smallest.
+    fn a_bucket_of_bytes_has_many_runs(rig: &mut Rig) {
+        rig.tune(rig.scale("sample_threads=32,round_items=4,most_fan=16", ""));
+        let keys = sorts::random_values::<u8>(rig, rig.scale(12 * 32 * 1024, 100_000_000));
+        sorts::merge_sort_by::<_, u32>(rig, ByHighBits, &|a, b| (a >> 4).cmp(&(b >> 4)), &keys, Form::Keys);
     }
 
     fn long_segments_take_rounds(rig: &mut Rig) {

@@ -110,9 +110,11 @@ impl ChooseDigit {
         }
     }
 
-    /// Shared memory for a block.
+    /// Shared memory for a block. With keys of under four bytes, the locator's table is larger than the sample.
     pub const fn shared_bytes(threads: u32, code_bytes: u32) -> u32 {
-        size_of::<SharedLayout>() as u32 + tile_bytes(threads, sample_shape(code_bytes as usize).most(), code_bytes + 4)
+        let for_sample = tile_bytes(threads, sample_shape(code_bytes as usize).most(), code_bytes + 4);
+        let for_table = Locator::table_bytes(threads);
+        size_of::<SharedLayout>() as u32 + if for_sample > for_table { for_sample } else { for_table }
     }
 
     /// The bucket with this `index`, which may be empty, and where its items are. If it is made of runs, this ends with
@@ -120,8 +122,8 @@ impl ChooseDigit {
     #[inline(always)]
     unsafe fn bucket(&self, index: u32) -> (Bucket, Locator) {
         let Input { children, offsets, .. } = &self.input;
-        // SAFETY: listed children exist, and so do their runs. The table borrows the memory of the sample, which is
-        // large enough for codes or keys of at least four bytes.
+        // SAFETY: listed children exist, and so do their runs. `Self::shared_bytes` has room for the table, which
+        // the sample replaces only after a barrier.
         unsafe {
             if children.entries.is_null() {
                 return (Bucket::of(self.input.range(index)), Locator::consecutive());

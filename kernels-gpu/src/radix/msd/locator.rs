@@ -45,6 +45,11 @@ impl Shaped for One {
 }
 
 impl Locator {
+    /// The most shared memory that the table of a block takes.
+    pub const fn table_bytes(threads: u32) -> u32 {
+        4 * MOST_ENTRIES * threads
+    }
+
     /// For a bucket of consecutive items, in which an item's offset is its position.
     #[inline(always)]
     pub fn consecutive() -> Self {
@@ -54,7 +59,7 @@ impl Locator {
     /// Builds the table for a bucket that has a run in each of so many `tiles`. It ends with a barrier.
     ///
     /// # Safety
-    /// All threads of the block call this. The runs exist, `before` has [`MOST_ENTRIES`] words for each thread, and
+    /// All threads of the block call this. The runs exist, `before` has [`Self::table_bytes`], and
     /// `room` has an entry for each warp.
     #[inline(always)]
     pub unsafe fn of_runs(runs: Runs, tiles: u32, before: Shared<u32>, room: Shared<u64>) -> (Self, Totals) {
