@@ -73,6 +73,19 @@ fn one_key_that_the_sample_misses_still_counts() {
     assert_passes(MINIATURE, &keys, Form::KeysCopy, &ONE_ROUND);
 }
 
+/// The round has one digit, so the array is the bucket. Blocks hold 384 items in the first launch, and 768 in the second.
+#[test]
+fn a_bucket_that_just_fills_a_block_is_sorted_by_it() {
+    let rig = &mut Rig::on_emulator("a_bucket_that_just_fills_a_block_is_sorted_by_it");
+    rig.tune(&format!("{ROUNDS},{OVERFULL},roomy_waves=0,cautious_below=0,least_bucket_items=1000"));
+    for len in around([384, 768]) {
+        sorts::radix_sort::<u64, u32>(rig, Direction::default(), &varying_in(u64::MAX, len), Form::PairsCopy);
+        let stored = rig.take_bytes_stored();
+        let kernel = if len <= 384 { "finish_short_pairs" } else { "finish_pairs" };
+        assert_eq!(stored[kernel], 12 * len as u64, "{len} items: {stored:?}");
+    }
+}
+
 /// The most barriers that a block of the finish passes. They grow with its passes over the bucket.
 fn barriers_in_the_finish(keys: &[u64]) -> u64 {
     let rig = &mut Rig::on_emulator("barriers");

@@ -54,6 +54,24 @@ tests!(
         }
     }
 
+    /// Where ties are too many for the list, their positions are searched. Here the k-th is at one of the row's last positions.
+    fn the_last_ties_of_a_row(rig: &mut Rig) {
+        rig.tune(&format!("{RADIX_TOP},cluster_blocks=1"));
+        for half in [300, 1100] {
+            let tensor = Tensor::new([vec![9u32; half], vec![7; half]].concat(), &[2 * half], 0);
+            check(rig, &tensor, Direction::default(), &[half - 2, half - 1, half, half + 1]);
+        }
+    }
+
+    /// A block of 32 threads lists at most 544 items. Each row has one more candidate than the one before, and they tie.
+    fn candidates_around_the_lists_capacity(rig: &mut Rig) {
+        const LEN: usize = 1024;
+        rig.tune(&format!("{RADIX_TOP},most_select_threads=32,cluster_blocks=1,candidates_each=17"));
+        let key = |index: usize| if index * 37 % LEN < 540 + index / LEN { 1000u32 } else { 1 << 30 };
+        let tensor = Tensor::new((0..9 * LEN).map(key).collect(), &[9, LEN], 1);
+        check(rig, &tensor, Direction::default(), &[2, 100]);
+    }
+
     /// The sample sees none of the keys that most places have. So the k-th lies outside its window, among ties or not.
     fn samples_that_mislead(rig: &mut Rig) {
         const LEN: u64 = 6000;

@@ -102,11 +102,25 @@ tests!(
         assert_eq!(gpu.download(&indices).unwrap(), [1, -1, -1, -1, 2, 0]);
     }
 
+    /// These rows outnumber the threads that one of them needs.
+    fn a_bad_weight_in_the_last_of_many_rows_is_reported(rig: &mut Rig) {
+        const ROWS: usize = 40;
+        rig.tune("multiprocessors=132");
+        let gpu = &rig.gpu;
+        let weights = gpu.upload(&[&[1.0; 2 * ROWS - 1][..], &[f32::NAN]].concat()).unwrap();
+        let shares = gpu.upload(&[0.5; ROWS]).unwrap();
+        let [mut indices, mut counts] = [(); 2].map(|()| gpu.zeros::<i32>(ROWS).unwrap());
+        let rows = DeviceAxisSort::new(gpu, &[ROWS, 2], 1).unwrap();
+        rows.top_p(&weights, &shares, 1, &mut gpu.zeros(ROWS).unwrap(), &mut indices, &mut counts).unwrap();
+        assert_eq!(gpu.synchronize(), Err(Error::BadRow { argument: "weights", row: ROWS - 1 }));
+    }
+
     /// On the larger card, the top-k runs beside the count.
-    fn bad_weights_and_shares_are_reported(rig: &mut Rig) {
+    fn bad_numbers_are_reported(rig: &mut Rig) {
         for tuning in ["multiprocessors=1", "multiprocessors=8"] {
             rig.tune(tuning);
             check_reports(rig);
+            check_reports_of_ragged_rows(rig);
         }
     }
 );
@@ -127,5 +141,20 @@ fn check_reports(rig: &Rig) {
             .unwrap();
         assert_eq!(gpu.synchronize(), Err(Error::BadRow { argument, row: 1 }));
         assert_eq!([gpu.download(&counts).unwrap(), gpu.download(&indices).unwrap()], [[1, -1, -1]; 2]);
+    }
+}
+
+/// A bad length or k doesn't show in its row's count, as a bad weight does.
+fn check_reports_of_ragged_rows(rig: &Rig) {
+    let gpu = &rig.gpu;
+    let (weights, shares) = (gpu.upload(&[1.0f32, 2.0, 4.0, 3.0]).unwrap(), gpu.upload(&[0.5; 2]).unwrap());
+    let mut nuclei = gpu.zeros(2).unwrap();
+    let [mut indices, mut counts] = [(); 2].map(|()| gpu.zeros::<i32>(2).unwrap());
+    for (argument, lengths, ks) in [("lengths", [2, 3], [1, 1]), ("ks", [2, 2], [1, -1])] {
+        let [lengths, ks] = [lengths, ks].map(|numbers| gpu.upload::<i32>(&numbers).unwrap());
+        let rows = DeviceTopK::from(DeviceAxisSort::new(gpu, &[2, 2], 1).unwrap()).lengths(&lengths).ks(&ks);
+        rows.top_p(&weights, &shares, 1, &mut nuclei, &mut indices, &mut counts).unwrap();
+        assert_eq!(gpu.synchronize(), Err(Error::BadRow { argument, row: 1 }));
+        assert_eq!(gpu.download(&indices).unwrap(), [1, -1]);
     }
 }
