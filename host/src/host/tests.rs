@@ -7,7 +7,7 @@ use warpsort_kernels::fault::FaultSlot;
 
 use super::HostSort;
 use crate::kernels::KernelId;
-use crate::plan::Place;
+use crate::plan::Placement;
 use crate::runtime::backend::{Chunk, Device, Footprint, Queue, Replay, Transfer};
 use crate::runtime::emulator::Emulator;
 use crate::runtime::{Planned, Planner, Stream};
@@ -142,7 +142,7 @@ impl Queue for FlakyQueue {
         // SAFETY: the trait's contract.
         unsafe { self.transfer(footprint, transfer) }
     }
-    fn compile(self: Arc<Self>, calls: &[(&Planned, Place)]) -> Result<Box<dyn Replay>> {
+    fn compile(self: Arc<Self>, calls: &[(&Planned, Placement)]) -> Result<Box<dyn Replay>> {
         self.1.clone().compile(calls)
     }
 }

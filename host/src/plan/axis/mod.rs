@@ -53,7 +53,7 @@ impl AxisJob<'_> {
         let key_copies = if data.output.keys.is_null() { 2 } else { 1 };
         let limit =
             data.len * u64::from(key_copies * self.key_bytes() + data.index_bytes) * 11 / 10 + SCRATCH_ALLOWANCE;
-        let mut most = (MOST_IN_A_BATCH / self.len).clamp(1, rows);
+        let mut most = (MOST_IN_A_BATCH / self.len).clamp(1, rows.min(select::MOST_ROWS));
         let first_batch = |rows| move |plan: &mut Plan| self.batch(plan, RowRange { first_row: 0, rows });
         while !plan.phase_within(if most > 1 { limit } else { u64::MAX }, first_batch(most)) {
             most = most.div_ceil(2);

@@ -34,7 +34,10 @@ pub fn bounds(plan: &mut Plan, order: &Binding, query: Query, method: Method) {
     match method {
         _ if query.count == 0 => plan.check_counts([query.keys_in_use, query.needles_in_use]),
         Method { rows: 2.., .. } => search_rows(plan, order, query, method.rows),
-        Method { are_needles_sorted: true, .. } => search_sorted(plan, order, query, method.may_use_scratch),
+        // The kernel for sorted needles finds only one bound.
+        Method { are_needles_sorted: true, .. } if query.ends.is_null() => {
+            search_sorted(plan, order, query, method.may_use_scratch)
+        }
         _ => search(plan, order, query, method.may_use_scratch),
     }
 }

@@ -33,6 +33,8 @@ pub struct Stage {
     pub most_fan: u64,
     pub lens: ChildLens,
     pub is_last: bool,
+    /// Whether rows take three rounds or more. The later ones then have so many buckets that only throughput matters.
+    pub is_deep: bool,
 }
 
 impl Stage {
@@ -121,6 +123,8 @@ impl Stage {
         let has_rows = self.kind == Buckets::Rows;
         let percent = match self.kind {
             Buckets::Rows => 100,
+            // Among so many blocks, one that takes a second tile costs less than one that finds none.
+            Buckets::OfRows if self.is_deep => 100,
             Buckets::OfRows if data.len < plan.device.long_tiles_from().into() => plan.device.small_blocks_percent(),
             Buckets::OfRows => plan.device.blocks_percent(),
             Buckets::OfSegments { .. } => 0,
@@ -164,9 +168,14 @@ impl Stage {
         let device = plan.device;
         let code_bytes = data.order.key_bytes as u32;
         let seed = device.sample_seed;
-        // Where an earlier round's children will need all the digits of the next, they must be as even as the last's.
+        // If an earlier round's children will need all the digits of the next round, their lengths must vary as little as
+        // those of the final round's children.
         let is_tight = self.is_last || 2 * self.usual_fan > device.most_fan().into();
-        let oversampling = if is_tight { device.oversampling() } else { device.early_oversampling() };
+        let oversampling = match self.is_deep {
+            true if self.is_last => device.deep_oversampling(),
+            false if !is_tight => device.early_oversampling(),
+            _ => device.oversampling(),
+        };
         let wanted = oversampling * self.usual_fan as u32;
 
         if let Some(samples) = self.ranked_samples(device, data) {

@@ -96,7 +96,17 @@ impl<'a> Rounds<'a> {
             Buckets::OfRows => SLACK * usual_fan,
             Buckets::OfSegments { .. } => self.class.longest.div_ceil(lens.split),
         };
-        Stage { kind, buckets, len, usual_fan, most_fan: most_fan.min(self.most_fan), lens, is_last: rounds_left == 1 }
+        let is_deep = self.class.rounds > 2 && self.input.row_len.most > 0;
+        Stage {
+            kind,
+            buckets,
+            len,
+            usual_fan,
+            most_fan: most_fan.min(self.most_fan),
+            lens,
+            is_last: rounds_left == 1,
+            is_deep,
+        }
     }
 
     pub fn sort(&self, plan: &mut Plan) {

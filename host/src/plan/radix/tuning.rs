@@ -71,8 +71,10 @@ tuning! {
 
     /// The samples for each child of the last round...
     oversampling: 30,
-    /// ...and of an earlier one, whose children need not be as even.
+    /// ...and of the first of two, whose children may vary more in length...
     early_oversampling: 16,
+    /// ...and of the last of three or more, where thousands of buckets are sampled, and smaller blocks do that faster.
+    deep_oversampling: 20,
     /// The samples for each thread that sorts them, as far as there are threads.
     samples_per_thread: 4,
     /// The most threads that sort a bucket's sample.

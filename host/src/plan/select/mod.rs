@@ -22,7 +22,7 @@ use super::{DeviceInfo, Grid, Plan, SMALL_THREADS, SortData};
 use crate::plan::Binding;
 
 /// A launch has at most this many rows, so that they fit a grid.
-const MOST_ROWS: u64 = 1 << 30;
+pub(super) const MOST_ROWS: u64 = 1 << 30;
 
 /// A top-k may take this many bytes of scratch, plus the size of its keys over [`KEYS_PER_CANDIDATE_BYTE`].
 const SPARE_SCRATCH: u64 = 3 << 20;

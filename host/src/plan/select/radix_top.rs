@@ -17,6 +17,11 @@ pub struct TopLaunch {
 impl TopLaunch {
     /// `None` if the keys have more than four bytes, if a block can't sort k items, or if another kernel is faster.
     pub fn of(device: &DeviceInfo, data: &SortData, rows: RowSet, is_sorted: bool) -> Option<Self> {
+        Self::within(device, data, rows, is_sorted, device.held_items())
+    }
+
+    /// The same, where a few rows with a small k may give each thread up to `most_items`.
+    fn within(device: &DeviceInfo, data: &SortData, rows: RowSet, is_sorted: bool, most_items: u32) -> Option<Self> {
         let len = planned_len(device, data, &rows);
         let sorted = if is_sorted { rows.k.min(rows.width) } else { 0 };
         let blocks = cluster_blocks(device, rows.count, len);
@@ -28,7 +33,7 @@ impl TopLaunch {
         };
         // A few rows are bound by latency. This kernel has the fewest steps, provided that a block's part fits its
         // registers.
-        let is_small_job = is_one_wave && part_len <= most_threads * device.held_items();
+        let is_small_job = is_one_wave && part_len <= most_threads * most_items;
         let leaves_card_idle =
             2 * rows.count * blocks <= device.multiprocessors && part_len > device.longest_idle_part();
         let row_to_k = if is_sorted { device.row_to_sorted_k() } else { device.row_to_unsorted_held_k() };
@@ -68,7 +73,8 @@ impl TopLaunch {
     /// The top-k of a top-p, if the card has room to run it at the same time as the launch that counts the nuclei.
     pub fn beside_count(device: &DeviceInfo, data: &SortData, rows: RowSet, top_p: TopP) -> Option<Self> {
         let uncounted = RowSet { nuclei: Numbers::default(), ..rows };
-        let Self { kernel, threads } = (rows.k > 0).then(|| Self::of(device, data, uncounted, true))??;
+        let Self { kernel, threads } =
+            (rows.k > 0).then(|| Self::within(device, data, uncounted, true, device.top_p_items()))??;
         let blocks = u64::from(rows.count) << kernel.layout.cluster_log;
         let has_room = blocks * u64::from(device.card_to_top_p_blocks()) <= device.multiprocessors.into();
         let kernel = RadixTop { is_beside_count: 1, nuclei: rows.nuclei, shares: top_p.shares, ..kernel };

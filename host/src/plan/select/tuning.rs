@@ -110,6 +110,8 @@ tuning! {
     /// The two launches of a top-p run at the same time if the card has this many multiprocessors for each block of the
     /// top-k.
     card_to_top_p_blocks: 2,
+    /// That top-k is hidden behind the count, so each of its threads may have this many keys, and read them twice.
+    top_p_items: 128,
     /// A top-p takes a cluster rather than a larger team if each block then has at most this many weights.
     most_cluster_weights: 65536,
 }

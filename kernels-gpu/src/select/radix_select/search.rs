@@ -14,7 +14,7 @@ use crate::select::histogram::{Bins, Window, bins_for};
 use crate::select::ranking::TopTask;
 use crate::select::selection::{Goal, MOST_RANKS};
 use crate::select::team::{ReduceOp, ScatterTeam};
-use crate::select::walk::QUAD;
+use crate::select::walk::{QUAD, keys_per_load};
 use crate::simt::thread::{block_dim, sync_threads, thread_idx};
 use crate::simt::warp::{self, WARP, for_each_bit, lane_id, warp_id};
 use crate::simt::{Shared, opaque, zeroed};
@@ -67,7 +67,10 @@ pub struct Search<'a, O: RadixOrder> {
 }
 
 impl<O: RadixOrder> Search<'_, O> {
-    const IS_WIDE: bool = O::Code::BITS > u32::BITS;
+    const IS_WIDE: bool = {
+        assert!(O::Code::BITS <= u32::BITS || keys_per_load(size_of::<O::Stored>()) == 1, "a wide code comes alone");
+        O::Code::BITS > u32::BITS
+    };
 
     /// Narrows each query's bracket until it is tied or `is_enough`. Returns this lane's bracket, and a mask of the
     /// queries whose keys the search has not already written. In a resident team, a block whose part fits one tile
