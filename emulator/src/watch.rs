@@ -1,4 +1,4 @@
-//! The dearer checks on global memory, which a launch can ask for: races, and reads of scratch that nothing wrote.
+//! The more expensive checks on global memory, which a launch can ask for: races, and reads of scratch that nothing wrote.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

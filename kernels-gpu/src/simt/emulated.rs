@@ -29,12 +29,12 @@ pub unsafe fn publish_to_cluster() {
 
 /// Here it is a counter of the bytes that were posted.
 pub unsafe fn open_mailbox(mailbox: u32) {
-    // SAFETY: the caller's contract.
+    // SAFETY: the emulator checks the access, and any bits are a valid integer.
     unsafe { store_shared(mailbox, 0u32) }
 }
 
 pub unsafe fn post(mailbox: u32, address: u32, words: [u32; 2]) {
-    // SAFETY: the caller's contract.
+    // SAFETY: the emulator checks the access, and any bits are a valid integer.
     unsafe {
         store_to_peer(0, address, u64::from(words[1]) << 32 | u64::from(words[0]));
         add_in_peer(0, mailbox, 8);
@@ -43,7 +43,7 @@ pub unsafe fn post(mailbox: u32, address: u32, words: [u32; 2]) {
 }
 
 pub unsafe fn receive(mailbox: u32, bytes: u32) {
-    // SAFETY: the caller's contract.
+    // SAFETY: the emulator checks the access, and any bits are a valid integer.
     let posted = unsafe { load_shared::<u32, u32>(mailbox) };
     assert_eq!(posted, bytes, "a card would wait for other bytes than were posted");
 }
@@ -181,7 +181,7 @@ pub unsafe fn load_global<T: Copy>(address: u64) -> T {
 }
 
 pub unsafe fn load_word_if(address: u64, is_wanted: bool, otherwise: u32) -> u32 {
-    // SAFETY: the caller's contract.
+    // SAFETY: the emulator checks the access, and any bits are a valid integer.
     if is_wanted { unsafe { load_global(address) } } else { otherwise }
 }
 
@@ -245,7 +245,7 @@ pub unsafe fn add_global_word(address: u64, value: u32) -> u32 {
 }
 
 pub unsafe fn add_without_result(address: u64, value: u32) {
-    // SAFETY: the caller's contract.
+    // SAFETY: the emulator checks the access, and any bits are a valid integer.
     unsafe { add_global_word(address, value) };
 }
 
@@ -262,7 +262,7 @@ pub unsafe fn fetch_or_global(address: u64, value: u64) -> u64 {
 }
 
 pub unsafe fn or_global(address: u64, value: u64) {
-    // SAFETY: the caller's contract.
+    // SAFETY: the emulator checks the access, and any bits are a valid integer.
     unsafe { fetch_or_global(address, value) };
 }
 
@@ -282,7 +282,7 @@ pub unsafe fn add_in_peer(rank: u32, address: u32, value: u32) -> u32 {
 }
 
 pub unsafe fn increment_shared(address: u32) {
-    // SAFETY: the caller's contract.
+    // SAFETY: the emulator checks the access, and any bits are a valid integer.
     unsafe { add_shared(address, 1) };
 }
 

@@ -13,11 +13,11 @@ use crate::plan::{DeviceInfo, Grid, Plan, SortData};
 /// What a round's buckets are, and so what the host knows of their lengths.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Buckets {
-    /// It knows them.
+    /// Whole rows, whose length the host knows.
     Rows,
     /// Children of rows have about one length.
     OfRows,
-    /// Segments and their children can have any. Outside the usual [class](super::classes), there may well be none.
+    /// Segments and their children can have any length. Outside the usual [class](super::classes), there may be none.
     OfSegments { is_usual: bool },
 }
 
@@ -28,7 +28,7 @@ pub struct Stage {
     pub buckets: u64,
     /// Their likely length.
     pub len: u64,
-    /// The children of such a bucket, and the most of any.
+    /// The fan-out of a bucket of that length, and the greatest fan-out of any bucket.
     pub usual_fan: u64,
     pub most_fan: u64,
     pub lens: ChildLens,
@@ -77,8 +77,8 @@ impl Stage {
         let shape = shapes::round_shape(data.item_bytes() as usize);
         let tiles = u64::from(device.multiprocessors * device.tiles_percent()).div_ceil(100);
         let wanted = data.len.div_ceil(tiles).min(1 << 16) as u32;
-        // Blocks that take many tiles in turn hide each other's waits better if they are small. And the finish, which is bound
-        // by its instructions, doesn't mind short runs.
+        // Small blocks hide each other's latency better. Their shorter tiles make shorter runs, which matters little
+        // where the fan-out is low, or where the finish follows, since that is bound by instruction issue.
         let is_small = data.len < device.long_tiles_from().into()
             || self.usual_fan <= device.short_tiles_fan().into()
             || data.item_bytes() <= device.short_tiles_bytes()
@@ -88,7 +88,7 @@ impl Stage {
         (threads, threads * shape.round_up(wanted.div_ceil(threads).min(device.round_items())))
     }
 
-    /// The children of a bucket that has the likely length and even keys.
+    /// The children of a bucket that has the likely length and evenly spread keys.
     pub fn likely_fan(&self, device: &DeviceInfo, data: &SortData) -> u64 {
         match self.ranked_samples(device, data) {
             Some(_) => self.most_fan,
@@ -96,7 +96,7 @@ impl Stage {
         }
     }
 
-    /// The size of each row's sample, if the sort is so small that many blocks rank those.
+    /// The size of each row's sample, if the sort is so small that [`RankSample`] ranks it with many blocks.
     fn ranked_samples(&self, device: &DeviceInfo, data: &SortData) -> Option<u32> {
         let fan = self.most_fan as u32;
         let most = device.most_ranked_samples().min(device.shared_bytes / 2 / data.order.key_bytes as u32);
