@@ -47,7 +47,7 @@ impl KernelSet {
         modules.iter().flat_map(|(entries, _)| *entries).chain(own)
     }
 
-    /// The entry of this name, which the set has.
+    /// The entry with this name. Panics if the set has none.
     pub(crate) fn entry(&self, name: &str) -> &'static EntryPoint {
         self.entries().find(|listed| listed.name == name).expect("planners use only the kernels of the set")
     }
@@ -102,7 +102,8 @@ warpsort_kernels::builtin_sets!(sets);
 
 /// The bytes of a kernel parameter, aligned for any type that can be one.
 pub(crate) struct Parameter {
-    /// They start at its first aligned address. The allocator would take far longer to align them itself.
+    /// The parameter starts at the first aligned address in this vector. Asking the allocator for the alignment would
+    /// take far longer.
     room: Vec<MaybeUninit<u8>>,
     bytes: usize,
 }
@@ -110,7 +111,7 @@ pub(crate) struct Parameter {
 impl Clone for Parameter {
     fn clone(&self) -> Self {
         let mut copy = Self::with_room(self.bytes);
-        // SAFETY: both have room for this many bytes.
+        // SAFETY: the two allocations are distinct, and each has `bytes` bytes after its aligned start.
         unsafe { copy.as_mut_ptr().copy_from_nonoverlapping(self.as_ptr(), self.bytes) };
         copy
     }
@@ -138,10 +139,10 @@ pub(crate) struct ParameterRoom(MaybeUninit<[u8; 2048]>);
 impl ParameterRoom {
     pub const EMPTY: Self = Self(MaybeUninit::uninit());
 
-    /// Takes a copy of the parameter, and points to that.
+    /// Copies the parameter into this room, and returns a pointer to the copy.
     pub fn hold(&mut self, parameter: &Parameter) -> *mut u8 {
         let room = self.0.as_mut_ptr().cast::<u8>();
-        // SAFETY: no parameter is larger than the room.
+        // SAFETY: `Parameter::new` asserts at compile time that every parameter fits a `ParameterRoom`.
         unsafe { room.copy_from_nonoverlapping(parameter.as_ptr(), parameter.bytes) };
         room
     }
@@ -180,7 +181,7 @@ impl Parameter {
         self.room.as_mut_ptr().map_addr(|address| address.next_multiple_of(Self::ALIGN)).cast()
     }
 
-    /// The value's bytes. Those of its padding are arbitrary.
+    /// The value's bytes. Any padding bytes have arbitrary values.
     pub fn as_bytes(&self) -> &[u8] {
         // SAFETY: `new` initialised this many bytes.
         unsafe { std::slice::from_raw_parts(self.as_ptr(), self.bytes) }

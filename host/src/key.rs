@@ -54,7 +54,7 @@ keys!(F32, true: num_complex::Complex<f32>);
 #[cfg(feature = "complex")]
 keys!(F64, true: num_complex::Complex<f64>);
 
-/// A type of the weights of a top-p: `f32` and `f64`, and `f16` and `bf16` with the `half` feature.
+/// A type that top-p accepts as weights: `f32` and `f64`, and `f16` and `bf16` with the `half` feature.
 pub trait Weight: sealed::Weight + Key {}
 
 macro_rules! weights {
@@ -68,8 +68,8 @@ weights!(f32, f64);
 #[cfg(feature = "half")]
 weights!(half::f16, half::bf16);
 
-/// A type whose runs have a sum, a minimum and a maximum: every integer, `f32` and `f64`, and `f16` and `bf16` with the
-/// `half` feature.
+/// A value type that [`DeviceRuns::reduce`](crate::DeviceRuns::reduce) accepts: every integer, `f32` and `f64`, and
+/// `f16` and `bf16` with the `half` feature.
 pub trait Number: sealed::Number + Key {}
 
 macro_rules! numbers {
@@ -83,7 +83,7 @@ numbers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f6
 #[cfg(feature = "half")]
 numbers!(half::f16, half::bf16);
 
-/// A built-in key type, as a value. Nothing below the typed API knows more of a key than this.
+/// A run-time description of a built-in key type. The layers below the typed API know keys only by this description.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct KeyType {
     /// The size and the alignment of a key.
@@ -94,7 +94,7 @@ pub struct KeyType {
 }
 
 impl KeyType {
-    /// That of `K`.
+    /// Describes `K`.
     pub fn of<K: Key>() -> Self {
         Self {
             layout: Layout::new::<K>(),
@@ -124,7 +124,7 @@ macro_rules! indices {
 
 indices!(u32, i32, u64, i64, usize);
 
-/// An [`Index`] type, as a value.
+/// A run-time description of an [`Index`] type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct IndexType {
     pub(crate) layout: Layout,
@@ -134,7 +134,7 @@ pub struct IndexType {
 }
 
 impl IndexType {
-    /// That of `I`.
+    /// Describes `I`.
     pub fn of<I: Index>() -> Self {
         Self { layout: Layout::new::<I>(), largest: I::LARGEST, is_signed: I::SIGNED, name: std::any::type_name::<I>() }
     }

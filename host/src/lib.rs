@@ -21,8 +21,9 @@
 //! | Group, count or reduce runs of equal keys | [`DeviceRuns`], or [`unique`] for unsorted keys |
 //! | Apply an argsort; turn lengths into offsets | [`gather`]; [`exclusive_sum`] |
 //!
-//! Every sort is stable and keeps the bits of every key. A call on device arrays only enqueues work on the stream of its [`Gpu`], so a
-//! CUDA graph can capture it: see [`Gpu::capture`]. Calls that share an array run in order, whatever their streams.
+//! Every sort is stable and preserves the bits of every key. A call on device arrays only enqueues work on the stream
+//! of its [`Gpu`], so a CUDA graph can capture it: see [`Gpu::capture`]. If two calls share an array and either writes
+//! it, they run in the order in which you made them, even on different streams.
 //!
 //! | Feature | Adds |
 //! | --- | --- |
@@ -93,7 +94,7 @@ pub use warpsort_kernels::order::FloatOrder;
 pub use warpsort_kernels::order::Table;
 pub use warpsort_kernels::order::{Comparator, MAX_KEY_BYTES, Predicate};
 
-/// Locks a mutex whose data stays valid if a thread panics, as all of ours does.
+/// Locks a mutex, ignoring poisoning: the data behind every mutex in this crate stays valid if a thread panics.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

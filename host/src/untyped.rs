@@ -32,33 +32,38 @@ impl Gpu {
     /// Checks the call, plans it, and enqueues it with scratch from the pool.
     ///
     /// # Safety
-    /// Until its work is done, its arrays are live, nothing else writes them, and nothing reads those that it writes.
+    /// Until the call has finished on the device, its arrays must stay allocated, nothing else may write them, and
+    /// nothing else may read the arrays that it writes.
     pub unsafe fn enqueue(&self, op: &Op) -> Result<()> {
         let job = self.planner.plan(op)?;
         self.take_urgent_report()?;
-        // SAFETY: the caller's contract.
+        // SAFETY: this handle's planner made the job. The caller keeps its arrays allocated, and free of conflicting
+        // accesses, until it has finished.
         unsafe { self.submit(job, Vec::new()) }
     }
 
-    /// This handle, whose long copies often ask `is_interrupted`, on any thread. Once that says yes, they fail with
-    /// [`Cancelled`](crate::Error::Cancelled). A slice that is sorted in place may then lose items, so use the other forms.
+    /// Makes this handle's long copies poll `is_interrupted`, from any thread. Once it returns `true`, they fail with
+    /// [`Cancelled`](crate::Error::Cancelled). A slice that is being sorted in place may then lose items, so use the
+    /// `_copy` methods or `argsort`.
     #[must_use]
     pub fn interruptible(mut self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         self.is_interrupted = Some(Arc::new(is_interrupted));
         self
     }
 
-    /// Gives the pool's idle scratch back to the device, down to about so many bytes.
+    /// Returns the pool's idle scratch to the device, until the pool holds about `bytes`.
     pub fn trim_scratch(&self, bytes: usize) -> Result<()> {
         self.device.trim_pool(bytes)
     }
 
-    /// Whether its context has escaped a reset by another library. If not, the handle must be neither used nor dropped.
+    /// Whether the handle's context still exists, which it doesn't after another library has reset the device. If it is
+    /// gone, the handle must be neither used nor dropped.
     pub fn is_alive(&self) -> Result<bool> {
         self.device.is_alive()
     }
 
-    /// Loads every kernel for these orders, and with `tables`, those of a table's sort. They are compiled side by side.
+    /// Loads every kernel for these orders, and the table sort's kernels too if `tables` is set. From Hopper on, they
+    /// are compiled in parallel.
     pub fn load_all_kernels(&self, orders: &[BuiltIn], tables: bool) -> Result<()> {
         let for_tables: [&KernelSet; _] = [&kernels::table, &kernels::int32, &kernels::int64, &kernels::coded128];
         let sets = orders.iter().copied().map(plan::kernels_of).chain([

@@ -8,8 +8,9 @@ use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Result, Weight};
 
 /// Sorts, partitions or selects in each row of a tensor, along any axis, as NumPy does.
 ///
-/// The input is row-major unless [`strides`](Self::strides) says otherwise. Outputs are always row-major, and have the
-/// input's shape. Indices count along the axis.
+/// A *row* is a 1-d slice along the axis. The input is row-major unless [`strides`](Self::strides) says otherwise.
+/// Outputs are always row-major and have the input's shape, except along the axis for `top_k`, `top_p` and `select`.
+/// Indices are positions along the axis.
 ///
 /// ```
 /// use warpsort::{DeviceAxisSort, Gpu, Top};
@@ -40,8 +41,8 @@ impl<'a> DeviceAxisSort<'a> {
         Ok(Self { caller: Caller::new(gpu), order: KeyOrder::default(), tensor: Tensor::new(shape, axis)? })
     }
 
-    /// Reads the input with these strides, one for each dimension, from the item at `offset`. Both count items, not
-    /// bytes. A stride may be negative or zero. A call fails unless every item lies in its `keys`.
+    /// Reads the input with these strides, one for each dimension, starting from the item at `offset`. Both are in
+    /// items, not bytes. A stride may be negative or zero. A call fails if the tensor reaches outside its `keys`.
     ///
     /// ```
     /// # let gpu = warpsort::Gpu::open()?;
@@ -64,19 +65,19 @@ impl<'a> DeviceAxisSort<'a> {
 
     scratch_option!('a);
 
-    /// The same rows for a top-k that [needn't be sorted](DeviceTopK::unsorted).
+    /// Turns this into a top-k over the same rows, whose results [needn't be sorted](DeviceTopK::unsorted).
     #[must_use]
     pub fn unsorted(self) -> DeviceTopK<'a> {
         DeviceTopK::from(self).unsorted()
     }
 
-    /// The same rows for a top-k, with [a length for each](DeviceTopK::lengths).
+    /// Turns this into a top-k over the same rows, with [a length for each row](DeviceTopK::lengths).
     #[must_use]
     pub fn lengths<I: Index>(self, lengths: &'a impl DeviceRead<I>) -> DeviceTopK<'a> {
         DeviceTopK::from(self).lengths(lengths)
     }
 
-    /// The same rows for a top-k, with [a k for each](DeviceTopK::ks).
+    /// Turns this into a top-k over the same rows, with [a k for each row](DeviceTopK::ks).
     #[must_use]
     pub fn ks<I: Index>(self, ks: &'a impl DeviceRead<I>) -> DeviceTopK<'a> {
         DeviceTopK::from(self).ks(ks)
@@ -108,8 +109,8 @@ impl<'a> DeviceAxisSort<'a> {
         self.run("sort_with_indices", call, AxisTask::Sort, keys, outputs)
     }
 
-    /// Writes each row so that position `kth` has the key that sorts there, none before it sorts after it, and none
-    /// after it sorts before it. A negative `kth` counts from the end.
+    /// Writes each row so that position `kth` has the key that a sort would put there, with no key before it that sorts
+    /// later and no key after it that sorts earlier. A negative `kth` counts from the end.
     ///
     /// The order on either side is unspecified. It is the same each time the same call runs on the same card.
     pub fn partition<K: Key>(
@@ -133,9 +134,9 @@ impl<'a> DeviceAxisSort<'a> {
 
     /// Writes the `k` largest or smallest keys of each row, and their indices. In the outputs the axis has length `k`.
     ///
-    /// They are the first `k` of a descending or an ascending sort, so ties go to the lower index. By default a NaN is
-    /// taken only when the numbers run out. With [`FloatOrder::NanGreatest`](crate::FloatOrder::NanGreatest) it is the
-    /// largest key, as in PyTorch.
+    /// These are the first `k` items of a descending or an ascending sort, so ties go to the lower index. By default a
+    /// NaN is selected only if the row has fewer than `k` other keys. With
+    /// [`FloatOrder::NanGreatest`](crate::FloatOrder::NanGreatest), NaN is the largest key, as in PyTorch.
     pub fn top_k<K: Key, I: Index>(
         &self,
         keys: &impl DeviceRead<K>,
@@ -147,7 +148,8 @@ impl<'a> DeviceAxisSort<'a> {
         self.rows().top_k(&self.caller, top.first_in(self.order), keys, k, keys_out, indices)
     }
 
-    /// Writes the largest weights of each row, up to a share of its sum: see [`DeviceTopK::top_p`].
+    /// Writes the largest weights of each row, until they reach a given fraction of the row's sum: see
+    /// [`DeviceTopK::top_p`].
     pub fn top_p<W: Weight, I: Index>(
         &self,
         weights: &impl DeviceRead<W>,
@@ -160,8 +162,8 @@ impl<'a> DeviceAxisSort<'a> {
         self.rows().top_p(&self.caller, weights, shares, k, weights_out, indices, counts)
     }
 
-    /// Writes, for each row, the keys that sort to these `ranks`, as quantiles need. A negative rank counts from the end. In
-    /// the output the axis has an item for each rank.
+    /// Writes, for each row, the keys at the positions `ranks` of the sorted row, such as for quantiles. A negative
+    /// rank counts from the end. In the output, the axis has one item for each rank.
     ///
     /// ```
     /// # let gpu = warpsort::Gpu::open()?;

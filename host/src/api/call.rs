@@ -1,4 +1,4 @@
-//! What every `Device*` type does with a call: it borrows the arrays, and runs the [`Op`] that it makes of them.
+//! The steps that all `Device*` types share: borrow a call's arrays, then plan and enqueue its [`Op`].
 
 use crate::error::{Error, Result};
 use crate::key::{Index, IndexType};
@@ -45,11 +45,11 @@ impl<'a> IndexLoan<'a> {
 pub struct Call<'a> {
     gpu: &'a Gpu,
     scratch: Option<Array>,
-    /// Where other crates use and free the arrays.
+    /// The streams on which other crates use and free the arrays.
     streams: Vec<Stream>,
     /// Why some array could not be borrowed.
     refusal: Option<Error>,
-    /// Those whose owner must be told when the call is enqueued.
+    /// The loans with a guard, which must be dropped only after the call is enqueued.
     guarded: Vec<Loan<'a>>,
 }
 
@@ -90,12 +90,12 @@ impl<'a> Call<'a> {
         loan.array
     }
 
-    /// The same for indices.
+    /// Like [`Self::add`], for an array of indices.
     pub fn add_indices(&mut self, indices: &IndexLoan) -> Indices {
         Indices { array: self.add(&indices.loan), index_type: indices.index_type }
     }
 
-    /// The same for an option that may not be set.
+    /// Like [`Self::add_indices`], for an option that may not be set.
     pub fn option(&mut self, indices: &Option<IndexLoan>) -> Option<Indices> {
         indices.as_ref().map(|indices| self.add_indices(indices))
     }
@@ -109,7 +109,8 @@ impl<'a> Call<'a> {
         order
     }
 
-    /// Enqueues the call with this name, of its type and its method, unless an earlier one has reported bad data.
+    /// Plans and enqueues `op`. If an earlier call has already reported invalid data, returns that error instead.
+    /// `name` is the public type and method, for the NVTX range.
     pub fn run(&mut self, name: [&str; 2], op: Op) -> Result<()> {
         #[cfg(feature = "nvtx")]
         let _range = nvtx::range!("warpsort::{}", name.join("::"));
@@ -119,12 +120,13 @@ impl<'a> Call<'a> {
         let streams = self.take_streams()?;
         let job = self.gpu.planner.plan(&op)?.with_scratch(self.scratch);
         self.gpu.take_urgent_report()?;
-        // SAFETY: the op has only the arrays that this value has borrowed, and each builder writes only those that it borrowed
-        // for that.
+        // SAFETY: this handle's planner made the job. Its arrays are all borrowed for the call, and the builders pass
+        // only exclusively borrowed arrays as outputs.
         unsafe { self.gpu.submit(job, streams) }
     }
 
-    /// What work on these `operands` touches, if they are the device's. They are among the borrowed arrays.
+    /// The footprint of work on `operands`, which are among the borrowed arrays. Fails unless the device can reach
+    /// them.
     pub fn footprint(&mut self, operands: &Operands) -> Result<Footprint> {
         let streams = self.take_streams()?;
         self.gpu.check_memory(operands.iter())?;
@@ -152,8 +154,9 @@ macro_rules! scratch_option {
 /// The `count` method of a type with a `count` field.
 macro_rules! count_option {
     ($lifetime:lifetime) => {
-        /// Takes only the first items: as many as the one item of `count` says when the call runs on the device. The
-        /// arrays' length is their capacity. Later items stay as they are in place, and are not written otherwise.
+        /// Uses only the first `count[0]` items. `count` is a device array of one item, which is read when the call
+        /// runs, so an earlier kernel can write it. The other arrays' length is then their capacity. Items past the
+        /// count are left unchanged by an in-place call, and are not written to the outputs of any other call.
         ///
         /// If the count is negative or above the capacity, it is taken as zero, and the next
         /// [`Gpu::synchronize`](crate::Gpu::synchronize) returns [`BadCount`](crate::Error::BadCount).

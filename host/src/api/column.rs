@@ -6,8 +6,9 @@ use crate::memory::Loan;
 use crate::op::{self, Cells, Indices};
 use crate::{DeviceRead, FloatOrder, Index, Key};
 
-/// A column for [`DeviceTableSort`](crate::DeviceTableSort), in Arrow's layout, with its order. That is ascending, with NaNs
-/// last and then nulls, unless an option says otherwise. The type has no parameter, so a schema can be built at run time.
+/// A column for [`DeviceTableSort`](crate::DeviceTableSort), in Arrow's layout, together with its order. By default the
+/// order is ascending, with NaNs after all numbers and nulls last. `Column` has no type parameter for its keys, so a
+/// schema can be built at run time.
 ///
 /// ```
 /// # let gpu = warpsort::Gpu::open()?;
@@ -21,7 +22,7 @@ use crate::{DeviceRead, FloatOrder, Index, Key};
 #[must_use]
 pub struct Column<'a> {
     column: op::Column,
-    /// Those of its arrays.
+    /// The loans of the column's arrays.
     loans: Vec<Loan<'a>>,
 }
 
@@ -31,26 +32,27 @@ impl<'a> Column<'a> {
         Self::of(keys.lend(), Cells::Keys(KeyType::of::<K>()))
     }
 
-    /// The same, where the keys are held as plain bytes, which are aligned for `K`.
+    /// A column of keys of type `K` that are stored in a byte array. The array must be aligned for `K`.
     pub fn cast<K: Key>(bytes: &'a impl DeviceRead<u8>) -> Self {
         Self::of(bytes.lend(), Cells::Keys(KeyType::of::<K>()))
     }
 
-    /// `len` booleans, one a bit, from bit `first` on. A byte's lowest bit comes first.
+    /// A column of `len` bit-packed booleans, from bit `first` on. The least significant bit of each byte comes first.
     pub fn bits(bitmap: &'a impl DeviceRead<u8>, first: usize, len: usize) -> Self {
         Self::of(bitmap.lend(), Cells::Bits { first, len })
     }
 
-    /// Strings of `width` bytes each, at least one, which compare as bytes.
+    /// A column of strings of `width` bytes each, which compare as bytes. `width` must be at least 1.
     pub fn fixed_bytes(data: &'a impl DeviceRead<u8>, width: usize) -> Self {
         Self::of(data.lend(), Cells::Fixed { width })
     }
 
-    /// Strings that compare as bytes: row `i` is `data[offsets[i]..offsets[i + 1]]`. For UTF-8 that is the order of code
-    /// points.
+    /// A column of variable-length strings: row `i` is `data[offsets[i]..offsets[i + 1]]`. They compare as bytes, which
+    /// for UTF-8 is code point order.
     ///
-    /// A string whose offsets fall or leave the data is sorted as empty, and the next
-    /// [`Gpu::synchronize`](crate::Gpu::synchronize) returns [`BadString`](crate::Error::BadString) for the first of them.
+    /// A string whose offsets decrease or are out of bounds is sorted as an empty string, and the next
+    /// [`Gpu::synchronize`](crate::Gpu::synchronize) returns [`BadString`](crate::Error::BadString) for the first such
+    /// string.
     pub fn bytes<I: Index>(offsets: &'a impl DeviceRead<I>, data: &'a impl DeviceRead<u8>) -> Self {
         let loan = offsets.lend();
         let offsets = Indices { array: loan.array, index_type: IndexType::of::<I>() };
@@ -66,7 +68,7 @@ impl<'a> Column<'a> {
         self
     }
 
-    /// Puts great values first. It doesn't move the nulls.
+    /// Puts the largest values first. This doesn't change where nulls go.
     pub fn descending(mut self) -> Self {
         self.column.order.descending = true;
         self
@@ -78,7 +80,8 @@ impl<'a> Column<'a> {
         self
     }
 
-    /// Row `i` is null unless bit `first + i` of `bitmap` is set. Nulls tie, whatever values or offsets lie under them.
+    /// Adds a validity bitmap: row `i` is null unless bit `first + i` of `bitmap` is set. All nulls tie, and their
+    /// values and offsets are ignored.
     pub fn valid(mut self, bitmap: &'a impl DeviceRead<u8>, first: usize) -> Self {
         let loan = bitmap.lend();
         self.column.valid = Some((loan.array, first));
@@ -91,7 +94,7 @@ impl<'a> Column<'a> {
         self
     }
 
-    /// Adds its arrays to a call, which it must outlive.
+    /// Adds the column's arrays to a call. The column must outlive the call.
     pub(super) fn add_to(&self, call: &mut Call) -> op::Column {
         self.loans.iter().for_each(|loan| _ = call.add(loan));
         self.column

@@ -25,7 +25,8 @@ macro_rules! instantiate {
         $crate::instantiate! { @impl Test Predicate $name, $key, $state }
     };
     (@impl $trait:ident $kind:ident $name:ident, $key:ty, $state:ty) => {
-        // SAFETY: the emulator's kernels are made here for these types, and PTX must carry their signature.
+        // SAFETY: the emulator's kernels are instantiated here for these types, and the loader refuses PTX that doesn't
+        // carry their signature.
         unsafe impl $crate::$trait<$key> for $state {
             fn erase(&self) -> $crate::__private::AnyOrder {
                 static SET: $crate::__private::KernelSet = $crate::__private::KernelSet::custom(
@@ -35,7 +36,7 @@ macro_rules! instantiate {
                     include_str!(env!("WARPSORT_PTX", "call `warpsort_build::Builder::new(\"<this file>\").build()` in build.rs")),
                     $crate::__emulated!($kind $crate::__private::Custom<$key, $state>),
                 );
-                // SAFETY: as above.
+                // SAFETY: `SET` was just made for this key type and this state.
                 unsafe { $crate::__private::AnyOrder::custom::<$key, Self>(&SET, self) }
             }
         }

@@ -4,9 +4,10 @@ use super::call::{Call, Caller, IndexLoan, scratch_option};
 use crate::op::{Answer, AnyOrder, Find, Op, Search};
 use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Order, Result, Test};
 
-/// Searches: where needles belong in a sorted haystack, in any [`Order`], the pairs of a join, and the first item that matches.
+/// Searches: the positions of *needles* in a sorted *haystack* in any [`Order`], the pairs of a join, and the first
+/// item that matches.
 ///
-/// If a haystack isn't sorted in the order, the positions are unspecified, but at most its length.
+/// If a haystack isn't sorted in the order, the positions are unspecified, but never exceed its length.
 ///
 /// ```
 /// use warpsort::{DeviceFind, Gpu};
@@ -67,17 +68,19 @@ impl<'a, O> DeviceFind<'a, O> {
         DeviceFind { caller, order, rows, may_use_scratch, haystack_count, needle_count }
     }
 
-    /// Takes only the first keys of the haystack, of each of its rows, or of the items to find one among: as many as the
-    /// one item of `count` says when the call runs on the device.
+    /// Searches only the first `count[0]` keys of the haystack, or of each of its rows. It also limits the `items` of
+    /// [`find`](Self::find) and [`find_if`](Self::find_if). `count` is a device array of one item, which is read when
+    /// the call runs.
     ///
-    /// If the count is negative or above their number, it is taken as zero, and the next [`Gpu::synchronize`] returns
-    /// [`BadCount`](crate::Error::BadCount).
+    /// If the count is negative or above the number of keys, it is taken as zero, and the next [`Gpu::synchronize`]
+    /// returns [`BadCount`](crate::Error::BadCount).
     #[must_use]
     pub fn haystack_count<I: Index>(self, count: &'a impl DeviceRead<I>) -> Self {
         Self { haystack_count: Some(IndexLoan::to_read(count)), ..self }
     }
 
-    /// The same for the needles. The positions of later ones are not written.
+    /// Like [`haystack_count`](Self::haystack_count), for the needles. No position is written for a needle past the
+    /// count.
     #[must_use]
     pub fn needle_count<I: Index>(self, count: &'a impl DeviceRead<I>) -> Self {
         Self { needle_count: Some(IndexLoan::to_read(count)), ..self }
@@ -91,8 +94,9 @@ impl<'a, O> DeviceFind<'a, O> {
         Self { may_use_scratch: false, ..self }
     }
 
-    /// Takes the haystack and the needles of the bound searches as this many equal rows each, end to end. Each needle is
-    /// sought in its own row, and its position counts from that row's start, as in `torch.searchsorted`.
+    /// Splits the haystack and the needles of the bound searches into this many consecutive rows of equal length. Each
+    /// needle is searched for in the matching row of the haystack, and its position is relative to that row's start, as
+    /// in `torch.searchsorted`.
     ///
     /// ```
     /// # let gpu = warpsort::Gpu::open()?;
@@ -108,9 +112,9 @@ impl<'a, O> DeviceFind<'a, O> {
     }
 
     bounds! {
-        /// For each needle, the number of keys in `haystack` that sort before it.
+        /// Writes, for each needle, the number of keys in `haystack` that sort before it.
         lower_bound = false, LowerBound;
-        /// For each needle, the number of keys in `haystack` that don't sort after it.
+        /// Writes, for each needle, the number of keys in `haystack` that don't sort after it.
         upper_bound = false, UpperBound;
         /// [`lower_bound`](Self::lower_bound) for needles that are sorted too. In a long haystack of keys of 32 bits
         /// and more, it is much faster.
@@ -137,12 +141,13 @@ impl<'a, O> DeviceFind<'a, O> {
         self.search("equal_range", call, haystack, needles, false, answer)
     }
 
-    /// An inner join: writes both positions of every key in the sorted `haystack` and every needle that tie, ordered by the
-    /// needle's position and then the key's. The one item of `count` gets the number of these pairs.
+    /// An inner join: for each needle and each key of the sorted `haystack` that ties with it, writes both positions.
+    /// The pairs are ordered by the needle's position and then the key's. `count[0]` receives the number of pairs.
     ///
-    /// The two arrays of positions have the same length. If there are more pairs, those that fit and the whole count are
-    /// written, and the next [`Gpu::synchronize`] returns [`ShortOutput`](crate::Error::ShortOutput). A join takes its
-    /// arrays whole and needs scratch, so it refuses [`rows`](Self::rows) and [`without_scratch`](Self::without_scratch).
+    /// The two arrays of positions must have the same length. If there are more pairs than they hold, the call writes
+    /// the pairs that fit and the full count, and the next [`Gpu::synchronize`] returns
+    /// [`ShortOutput`](crate::Error::ShortOutput). A join returns [`BadOption`](crate::Error::BadOption) for
+    /// [`rows`](Self::rows) and [`without_scratch`](Self::without_scratch).
     ///
     /// ```
     /// # let gpu = warpsort::Gpu::open()?;
@@ -173,8 +178,8 @@ impl<'a, O> DeviceFind<'a, O> {
         self.search("join", call, haystack, needles, false, answer)
     }
 
-    /// Writes the index of the first item that meets `predicate`, or the length if none does, to the one item of
-    /// `position`. It stops soon after the first match.
+    /// Writes the index of the first item that satisfies `predicate` to `position[0]`, or the number of items if there
+    /// is no match. It stops soon after the first match.
     pub fn find_if<K, I: Index>(
         &self,
         items: &impl DeviceRead<K>,

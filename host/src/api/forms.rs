@@ -1,12 +1,12 @@
 //! The forms that every sort comes in: keys or pairs, in place or copied, and argsort.
 
-/// Stops the build for a value that is too large to move.
+/// Fails to compile if `V` is larger than the kernels can move.
 pub(crate) const fn check_value<V>() {
     const { assert!(size_of::<V>() <= 1 << 20, "warpsort: a value must be at most 1 MiB") }
 }
 
-/// The sorting methods of a type that has `caller` and `sort::<K>(name, call, form, extra..)`. They take keys
-/// that meet `$bounds`, and end with the `$extra` parameter.
+/// Defines the sorting methods for a type that has a `caller` field and a method `sort::<K>(name, call, form,
+/// extra..)`. `$bounds` is their `where` clause, and `$extra` is an optional final parameter.
 macro_rules! sort_forms {
     ([$($bounds:tt)*] $($extra:ident: $type:ty)?) => {
         /// Sorts `keys` in place.

@@ -7,7 +7,7 @@ use super::forms::check_value;
 use crate::op::{Gather, Op};
 use crate::{DeviceRead, DeviceWrite, Gpu, Index, Result};
 
-/// [`gather`], with options. Its count is that of the indices.
+/// [`gather`], with options. [`count`](Self::count) limits the number of indices.
 pub struct DeviceGather<'a> {
     caller: Caller<'a>,
     count: Option<IndexLoan<'a>>,
@@ -43,8 +43,8 @@ impl<'a> DeviceGather<'a> {
 
 /// Sets `values_out[i]` to `values[indices[i]]`, which applies an argsort or one side of a join to a column.
 ///
-/// An index that is out of range reads and writes nothing, and the next [`Gpu::synchronize`] returns
-/// [`BadIndex`](crate::Error::BadIndex) for the first of them.
+/// If an index is out of range, its output is not written, and the next [`Gpu::synchronize`] returns
+/// [`BadIndex`](crate::Error::BadIndex) for the first such index.
 ///
 /// ```
 /// # let gpu = warpsort::Gpu::open()?;

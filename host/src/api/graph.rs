@@ -10,10 +10,11 @@ use crate::runtime::Purpose;
 use crate::runtime::backend::{Footprint, Replay};
 use crate::{Buffer, Error, Gpu, Result};
 
-/// Calls that were captured once by [`Gpu::capture`], and replay as one CUDA graph. It holds their arrays, `A`.
+/// Calls that were recorded once by [`Gpu::capture`], and are replayed as one CUDA graph. `A` is the arrays that they
+/// use, which the graph holds.
 pub struct Graph<A> {
     replay: Box<dyn Replay>,
-    /// For the calls that brought none.
+    /// The scratch for the calls that were not given their own.
     scratch: Option<Buffer<u8>>,
     /// The memory that the calls use, by the name of the argument.
     used: Vec<(&'static str, Region)>,
@@ -21,8 +22,8 @@ pub struct Graph<A> {
     arrays: A,
 }
 
-/// The arrays that a [`Graph`] holds: `&array` if it only reads that, `&mut array`, a [`Buffer`] by value, or a tuple
-/// of up to eight of these, which may nest.
+/// The arrays that a [`Graph`] holds: `&array` for an array that it only reads, `&mut array`, a [`Buffer`] by value, or
+/// a tuple of up to eight of these, which may nest.
 pub trait GraphArrays: sealed::Lend {}
 
 impl<A: sealed::Lend> GraphArrays for A {}
@@ -72,9 +73,10 @@ impl Gpu {
     /// Captures the sorts and searches that `calls` makes on the `Gpu` it is given. They don't run until
     /// [`Graph::replay`], which enqueues them all for the cost of one launch.
     ///
-    /// The graph holds `arrays`, which must include every array, table and scratch of the calls. Calls without scratch
-    /// of their own get some that the graph keeps. Copies to and from the host are not captured: they happen at once.
-    /// So one that should follow a captured call, such as the download of its output, returns [`Error::Capturing`].
+    /// The graph holds `arrays`, which must include every array, table and scratch buffer that the calls use. Otherwise
+    /// this returns [`Error::NotBorrowed`]. The graph allocates scratch for the calls that were not given any. Copies
+    /// to and from the host are not captured, but run immediately. So a copy that would have to follow a captured call,
+    /// such as a download of its output, returns [`Error::Capturing`].
     ///
     /// ```
     /// let gpu = warpsort::Gpu::open()?;
@@ -131,9 +133,10 @@ impl Gpu {
 }
 
 impl<A: GraphArrays> Graph<A> {
-    /// Enqueues the calls, on whatever the arrays hold by then, on the stream of the `Gpu` that captured them. That
-    /// `Gpu` also gets their reports of bad data. It fails if an array has been replaced by another, or if such a report has
-    /// arrived.
+    /// Enqueues the calls on the stream of the `Gpu` that captured them. They work on the arrays' contents at the time
+    /// that they run, and that `Gpu` returns their deferred errors. Nothing is enqueued if the arrays no longer cover
+    /// the memory that was captured, or if the device has already reported an error other than
+    /// [`ShortOutput`](Error::ShortOutput).
     pub fn replay(&mut self) -> Result<()> {
         let (mut footprint, _loans) = borrow(&self.gpu, &mut self.arrays, &self.used)?;
         footprint.regions.extend(self.scratch.as_ref().map(|scratch| scratch.lend().array.region(true)));

@@ -9,8 +9,8 @@ use crate::runtime::backend::{Footprint, Transfer};
 use crate::runtime::staging::Staging;
 use crate::{Buffer, DeviceRead, DeviceWrite, Error, Gpu, Result, Table, memory};
 
-/// Memory. Unlike sorts and searches, these calls wait for the stream, so a graph can't capture them. Long copies use
-/// several threads, unless the host's side is [`Pinned`](crate::Pinned).
+/// Allocation and copies. Unlike sorts and searches, copies and `zeros` wait for the stream, so a graph can't capture
+/// them. Long copies use several threads, unless the host memory is [`Pinned`](crate::Pinned).
 impl Gpu {
     /// A new buffer of `len` zeroed items.
     pub fn zeros<T: Zeroable + NoUninit>(&self, len: usize) -> Result<Buffer<T>> {
@@ -40,27 +40,31 @@ impl Gpu {
         if size_of_val(items) == 0 {
             return Ok(());
         }
-        // SAFETY: the copy is to the operand, which is as long as `items`.
+        // SAFETY: the footprint is `array`, which is borrowed exclusively, on this device, and as long as `items`.
         unsafe { Staging { gpu: self, footprint, sharers: 1 }.upload(bytemuck::cast_slice(items), loan.array.address) }
     }
 
-    /// Copies `array` into `items`, which has the same length, after a [`synchronize`](Self::synchronize) whose error it
-    /// returns. For a long array this is faster than [`download`](Self::download), whose pages are new.
+    /// Copies `array` into `items`, which has the same length. It first calls [`synchronize`](Self::synchronize), and
+    /// returns any error from that. For a long array this is faster than [`download`](Self::download), which has to
+    /// fault in the pages of a new `Vec`.
     pub fn read<T: Pod>(&self, array: &impl DeviceRead<T>, items: &mut [T]) -> Result<()> {
         let loan = array.lend();
         let footprint = self.footprint_of(&loan, items.len())?;
         self.synchronize()?;
-        // SAFETY: the copy is from the operand, which is as long as `items`, and any bits are valid for those.
+        // SAFETY: the footprint is `array`, which is on this device and as long as `items`. Any bits are valid for a
+        // `Pod` type.
         unsafe { self.copy_to_host(&footprint, loan.array.address, items) }
     }
 
-    /// Copies `array` to the host, after a [`synchronize`](Self::synchronize) whose error it returns.
+    /// Copies `array` into a new `Vec`. It first calls [`synchronize`](Self::synchronize), and returns any error from
+    /// that.
     pub fn download<T: CheckedBitPattern>(&self, array: &impl DeviceRead<T>) -> Result<Vec<T>> {
         let loan = array.lend();
         let footprint = self.footprint_of(&loan, loan.array.len)?;
         self.synchronize()?;
         let mut bits = bytemuck::zeroed_vec::<T::Bits>(loan.array.len);
-        // SAFETY: the copy is from the operand, which is as long as `bits`, and any bits are valid for those.
+        // SAFETY: the footprint is `array`, which is on this device and as long as `bits`. Any bits are valid for
+        // `T::Bits`.
         unsafe { self.copy_to_host(&footprint, loan.array.address, &mut bits) }?;
         if !bits.iter().all(T::is_valid_bit_pattern) {
             return Err(Error::InvalidBits { item_type: std::any::type_name::<T>() });
@@ -69,8 +73,9 @@ impl Gpu {
         Ok(bits.into_iter().map(|bits| unsafe { std::mem::transmute_copy(&bits) }).collect())
     }
 
-    /// Lends `array` to a [`Comparator`](crate::Comparator) or [`Predicate`](crate::Predicate). This doesn't wait. A call
-    /// whose comparator holds the table counts it among the arrays that it reads.
+    /// Makes a [`Table`] of `array`, for a [`Comparator`](crate::Comparator) or [`Predicate`](crate::Predicate) to
+    /// hold. This doesn't wait. A call whose comparator holds the table is ordered with other streams as if `array`
+    /// were one of its inputs.
     pub fn table<'a, T: Pod>(&self, array: &'a impl DeviceRead<T>) -> Result<Table<'a, T>> {
         let loan = array.lend();
         if let [region] = self.footprint_of(&loan, loan.array.len)?.regions[..] {
@@ -80,7 +85,7 @@ impl Gpu {
         Ok(unsafe { Table::from_raw(loan.array.start(), loan.array.len) })
     }
 
-    /// What a copy to or from the array touches, if that is this device's and has `len` items.
+    /// The footprint of a copy to or from the array. Fails unless the array is on this device and has `len` items.
     fn footprint_of(&self, loan: &Loan, len: usize) -> Result<Footprint> {
         let mut call = Call::new(self);
         let mut operands = Operands::default();
@@ -89,13 +94,15 @@ impl Gpu {
     }
 
     /// # Safety
-    /// The footprint has as many items from this address on, and any bits are valid for `T`.
+    /// The footprint is live memory of this device, and covers `to.len()` items from the address `from` on. Any bits
+    /// are valid for `T`.
     unsafe fn copy_to_host<T>(&self, footprint: &Footprint, from: u64, to: &mut [T]) -> Result<()> {
         self.check_copy(footprint)?;
         if size_of_val(to) == 0 {
             return Ok(());
         }
-        // SAFETY: the caller's contract.
+        // SAFETY: the byte slice is exactly `to`, for which any bits are valid. The caller promises that the footprint
+        // covers the source.
         unsafe {
             let to = std::slice::from_raw_parts_mut(to.as_mut_ptr().cast(), size_of_val(to));
             Staging { gpu: self, footprint, sharers: 1 }.download(from, to)

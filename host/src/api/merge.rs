@@ -37,8 +37,9 @@ impl<'a, O> DeviceMerge<'a, O> {
         DeviceMerge { caller: self.caller, order, counts: self.counts }
     }
 
-    /// Takes only the first items of the first array: as many as the one item of `count` says when the call runs on the
-    /// device. The arrays' lengths are their capacities, and the output is written only as far as there are items.
+    /// Merges only the first `count[0]` items of the first array. `count` is a device array of one item, which is read
+    /// when the call runs. The arrays' lengths are then capacities, and the output past the merged items is not
+    /// written.
     ///
     /// If the count is negative or above the capacity, it is taken as zero, and the next [`Gpu::synchronize`] returns
     /// [`BadCount`](crate::Error::BadCount).
@@ -48,7 +49,7 @@ impl<'a, O> DeviceMerge<'a, O> {
         self
     }
 
-    /// The same for the second array.
+    /// Like [`count1`](Self::count1), for the second array.
     #[must_use]
     pub fn count2<I: Index>(mut self, count: &'a impl DeviceRead<I>) -> Self {
         self.counts[1] = Some(IndexLoan::to_read(count));

@@ -7,8 +7,8 @@ use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Order, Result};
 
 /// Stable sort of a whole array, in any [`Order`].
 ///
-/// It takes the fastest method for its order, and every stable sort gives the same result. So a built-in order gets the radix
-/// sort, and a comparator a sample sort whose buckets are merge sorted.
+/// Every stable sort gives the same result, so this uses the fastest method for the order: the radix sort for a
+/// built-in order, and for a comparator, a sample sort whose buckets are merge sorted.
 ///
 /// ```
 /// use warpsort::{Descending, DeviceMergeSort, Gpu};

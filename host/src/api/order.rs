@@ -4,11 +4,12 @@ use crate::FloatOrder;
 use crate::key::{Key, KeyType};
 use crate::op::{AnyOrder, BuiltIn, KeyOrder};
 
-/// An order on keys of type `K`, with kernels to match: [`Ascending`], [`Descending`] or a [`KeyOrder`] for every
-/// [`Key`], and each [`Comparator`](crate::Comparator) that [`instantiate!`](crate::instantiate) names.
+/// An order on keys of type `K` for which kernels exist: [`Ascending`], [`Descending`] or a [`KeyOrder`] for every
+/// [`Key`], and each [`Comparator`](crate::Comparator) that is listed in [`instantiate!`](crate::instantiate).
 ///
 /// # Safety
-/// Don't implement this yourself.
+/// Don't implement this yourself: `instantiate!` does. Calls rely on its kernels having been compiled for `K` and
+/// `Self`, and on `K` having no padding.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is no order on `{K}`",
     note = "for your own types and orders, implement `Comparator`, name it in `warpsort::instantiate!`, and pass it to `by`"
@@ -18,10 +19,11 @@ pub unsafe trait Order<K> {
     fn erase(&self) -> AnyOrder;
 }
 
-/// A [`Predicate`](crate::Predicate) that [`instantiate!`](crate::instantiate) names, and so has kernels.
+/// A [`Predicate`](crate::Predicate) that is listed in [`instantiate!`](crate::instantiate), and so has kernels.
 ///
 /// # Safety
-/// Don't implement this yourself.
+/// Don't implement this yourself: `instantiate!` does. Calls rely on its kernels having been compiled for `K` and
+/// `Self`, and on `K` having no padding.
 #[diagnostic::on_unimplemented(note = "implement `Predicate`, and name it in `warpsort::instantiate!`")]
 pub unsafe trait Test<K> {
     #[doc(hidden)]
@@ -59,7 +61,7 @@ impl KeyOrder {
     }
 }
 
-// SAFETY: the order has the key's own type.
+// SAFETY: the erased order describes `K` itself, so the planner picks kernels for that type. A `Key` has no padding.
 unsafe impl<K: Key> Order<K> for KeyOrder {
     fn erase(&self) -> AnyOrder {
         AnyOrder::BuiltIn(self.on::<K>())
@@ -81,7 +83,7 @@ macro_rules! directions {
             }
         }
 
-        // SAFETY: as for `KeyOrder`.
+        // SAFETY: the erased order describes `K` itself, and a `Key` has no padding.
         unsafe impl<K: Key> Order<K> for $direction {
             fn erase(&self) -> AnyOrder {
                 AnyOrder::BuiltIn(KeyOrder::from(*self).on::<K>())

@@ -1,4 +1,4 @@
-//! [`DeviceRadixSort`], and the functions for those who just want it sorted.
+//! [`DeviceRadixSort`], and the free functions that sort with default options.
 
 use std::ops::Range;
 
@@ -10,8 +10,8 @@ use crate::op::{Form, Op, Scope, Sort};
 use crate::{DeviceRead, DeviceWrite, Gpu, Index, Key, KeyOrder, Order, Result};
 
 /// Stable sort of a whole array of built-in keys. Its output equals [`DeviceMergeSort`](crate::DeviceMergeSort)'s bit
-/// for bit, and it is faster. It hands short arrays to the merge sort. It finds and skips the bytes in which no keys
-/// differ, so small numbers in a wide type need no [`bits`](Self::bits).
+/// for bit. Short arrays are merge sorted. It detects and skips bytes that are the same in all keys, so small numbers
+/// in a wide type don't need [`bits`](Self::bits).
 ///
 /// ```
 /// use warpsort::{DeviceRadixSort, Gpu};
@@ -41,9 +41,9 @@ impl<'a> DeviceRadixSort<'a> {
         Self { order: order.into(), ..self }
     }
 
-    /// Compares only these bits of integer keys, where bit 0 is the lowest. A signed key's top bit still counts as its
-    /// sign. With an empty range all keys tie. A range that runs backwards or past the key, or any range on floats,
-    /// makes the sort fail.
+    /// Compares only these bits of integer keys, where bit 0 is the least significant. A signed key's top bit still
+    /// counts as its sign. With an empty range all keys tie. The sort returns [`BitRange`](crate::Error::BitRange) if
+    /// the range is reversed or goes past the key's width, or if the keys are floats.
     #[must_use]
     pub fn bits(self, bits: Range<u32>) -> Self {
         Self { bits: Some(bits), ..self }

@@ -8,9 +8,9 @@ use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Key, Number, Order, 
 
 /// Finds the runs of adjacent keys that tie in an [`Order`], as after a sort: for group-by, distinct and run-length coding.
 ///
-/// Every call writes the number of runs to the one item of `runs`, from where later calls can take it as their count. The
-/// arrays with an item for each run have the same length, which can be less than that of the keys. If there are more runs,
-/// those that fit and the whole count are written, and the next [`Gpu::synchronize`] returns
+/// Every call writes the number of runs to `runs[0]`, which later calls can use as their count. The outputs with one
+/// item per run must have the same length, which may be less than the number of keys. If there are more runs than they
+/// hold, the call writes the runs that fit and the full count, and the next [`Gpu::synchronize`] returns
 /// [`ShortOutput`](crate::Error::ShortOutput). Items past the count are not written.
 ///
 /// ```
@@ -32,14 +32,15 @@ pub struct DeviceRuns<'a, O = Ascending> {
 }
 
 impl<'a> DeviceRuns<'a> {
-    /// Takes keys as equal if they tie in the default order, as all NaNs do, and both zeros. It uses the stream of `gpu`.
+    /// Finds runs on the stream of `gpu`. Keys are equal if they tie in the default order, so all NaNs are equal, and
+    /// so are `-0.0` and `0.0`.
     pub fn new(gpu: &'a Gpu) -> Self {
         Self { caller: Caller::new(gpu), count: None, order: Ascending }
     }
 }
 
 impl<'a, O> DeviceRuns<'a, O> {
-    /// Takes keys as equal if they tie in this order instead.
+    /// Treats keys as equal if they tie in this order instead.
     pub fn by<P>(self, order: P) -> DeviceRuns<'a, P> {
         DeviceRuns { caller: self.caller, count: self.count, order }
     }
@@ -62,8 +63,9 @@ impl<'a, O> DeviceRuns<'a, O> {
         self.run("keys", call, keys, runs, output)
     }
 
-    /// [`keys`](Self::keys), and where the runs are: run `i` is `offsets[i]..offsets[i + 1]`. So `offsets` has one more item
-    /// than `unique`, and with [`Segments::count`](crate::Segments::count) it makes segments of the runs.
+    /// Like [`keys`](Self::keys), and also writes the runs' offsets: run `i` is `offsets[i]..offsets[i + 1]`, so
+    /// `offsets` has one more item than `unique`. With [`Segments::count`](crate::Segments::count), the offsets turn
+    /// the runs into segments.
     pub fn offsets<K, I: Index, C: Index>(
         &self,
         keys: &impl DeviceRead<K>,
@@ -79,7 +81,7 @@ impl<'a, O> DeviceRuns<'a, O> {
         self.run("offsets", call, keys, runs, output)
     }
 
-    /// [`keys`](Self::keys), and each run's length.
+    /// Like [`keys`](Self::keys), and also writes each run's length.
     pub fn lengths<K, I: Index, C: Index>(
         &self,
         keys: &impl DeviceRead<K>,
@@ -95,7 +97,7 @@ impl<'a, O> DeviceRuns<'a, O> {
         self.run("lengths", call, keys, runs, output)
     }
 
-    /// Writes, for each key, the number of its run, from 0.
+    /// Writes, for each key, the index of its run.
     pub fn numbers<K, I: Index, C: Index>(
         &self,
         keys: &impl DeviceRead<K>,
@@ -110,7 +112,8 @@ impl<'a, O> DeviceRuns<'a, O> {
         self.run("numbers", call, keys, runs, output)
     }
 
-    /// [`keys`](Self::keys), and the sum, the minimum or the maximum of each run's `values`.
+    /// Like [`keys`](Self::keys), and also writes the sum, the minimum or the maximum of each run's `values` to
+    /// `results`.
     pub fn reduce<K, V: Number, C: Index>(
         &self,
         keys: &impl DeviceRead<K>,
@@ -134,7 +137,8 @@ impl<'a, O> DeviceRuns<'a, O> {
         self.run("reduce", call, keys, runs, output)
     }
 
-    /// [`unique`](crate::unique), with this value's options. Unlike the other calls, it takes keys in any arrangement.
+    /// [`unique`](crate::unique), with this builder's options. Unlike the other methods, it also merges equal keys that
+    /// aren't adjacent.
     pub fn unique<K, C: Index>(
         &self,
         keys: &impl DeviceRead<K>,
@@ -173,9 +177,8 @@ impl<'a, O> DeviceRuns<'a, O> {
     }
 }
 
-/// Writes the distinct `keys` to `unique` in ascending order, and their number to the one item of `runs`, as
-/// `numpy.unique` does. The keys need not be sorted, and stay as they are. Of those that tie, such as NaNs, the first is
-/// kept.
+/// Writes the distinct `keys` to `unique` in ascending order, as `numpy.unique` does, and their number to `runs[0]`.
+/// The keys need not be sorted, and are left unchanged. Among keys that tie, such as NaNs, the first is kept.
 ///
 /// `unique` can be shorter than the keys: see [`DeviceRuns`], which also has this call with options.
 ///

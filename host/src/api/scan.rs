@@ -4,7 +4,7 @@ use super::call::{Caller, IndexLoan, count_option, scratch_option};
 use crate::op::{ExclusiveSum, Op};
 use crate::{DeviceRead, DeviceWrite, Gpu, Index, Result};
 
-/// [`exclusive_sum`], with options. Its count is that of the lengths.
+/// [`exclusive_sum`], with options. [`count`](Self::count) limits the number of lengths.
 pub struct DeviceScan<'a> {
     caller: Caller<'a>,
     count: Option<IndexLoan<'a>>,
@@ -35,10 +35,11 @@ impl<'a> DeviceScan<'a> {
     }
 }
 
-/// Turns lengths into offsets: `offsets[i]` is the sum of `lengths[..i]`. With one more offset than lengths, the last is
-/// the total, as [`Segments::offsets`](crate::Segments::offsets) wants it. There may also be just as many.
+/// Turns lengths into offsets: `offsets[i]` is the sum of `lengths[..i]`. `offsets` has either as many items as
+/// `lengths` or one more. The extra item receives the total, as [`Segments::offsets`](crate::Segments::offsets)
+/// expects.
 ///
-/// Nothing wraps. If a length is negative, or an offset would not fit its type or be above 2^62 - 2, the next
+/// Sums never wrap. If a length is negative, or makes an offset exceed its type or 2^62 - 2, the next
 /// [`Gpu::synchronize`] returns [`BadLength`](crate::Error::BadLength) for the first such length.
 ///
 /// ```

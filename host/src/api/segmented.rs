@@ -25,25 +25,27 @@ pub struct Segments<'a, I> {
     begins: &'a dyn DeviceRead<I>,
     /// `None` if each segment ends where the next begins.
     ends: Option<&'a dyn DeviceRead<I>>,
-    /// Any count on the device, and its type.
+    /// The count on the device and its type, if there is one.
     count: Option<(&'a dyn Sealed, IndexType)>,
 }
 
 impl<'a, I: Index> Segments<'a, I> {
-    /// Segment `i` is `offsets[i]..offsets[i + 1]`. Offsets must not fall or leave the array.
+    /// Segment `i` is `offsets[i]..offsets[i + 1]`. The offsets must not decrease or be out of bounds.
     pub fn offsets(offsets: &'a impl DeviceRead<I>) -> Self {
         Self { begins: offsets, ends: None, count: None }
     }
 
     /// Segment `i` is `begins[i]..ends[i]`, and is empty unless it ends after it begins. Ranges can come in any order
-    /// and leave gaps. A sort refuses ranges that overlap, with [`OverlappingSegments`](crate::Error::OverlappingSegments).
-    /// That check costs least where they are in order.
+    /// and leave gaps. A sort reports ranges that overlap as
+    /// [`OverlappingSegments`](crate::Error::OverlappingSegments). The check for overlap is cheapest if the ranges are
+    /// in ascending order.
     pub fn ranges(begins: &'a impl DeviceRead<I>, ends: &'a impl DeviceRead<I>) -> Self {
         Self { begins, ends: Some(ends), count: None }
     }
 
-    /// Takes only the first segments: as many as the one item of `count` says when the call runs on the device, such as
-    /// that of [`DeviceRuns::offsets`](crate::DeviceRuns::offsets). The others are empty, and their offsets aren't read.
+    /// Uses only the first `count[0]` segments. `count` is a device array of one item, such as the `runs` output of
+    /// [`DeviceRuns::offsets`](crate::DeviceRuns::offsets), and is read when the call runs. The other segments are
+    /// empty, and their offsets aren't read.
     ///
     /// If the count is negative or above the number of segments, it is taken as zero, and the next [`Gpu::synchronize`]
     /// returns [`BadCount`](crate::Error::BadCount).
@@ -69,7 +71,7 @@ pub(super) struct Offsets<'a> {
 }
 
 impl Offsets<'_> {
-    /// Adds them to a call, which they must outlive.
+    /// Adds the segments' arrays to a call. `self` must outlive the call.
     pub fn add_to(&self, call: &mut Call) -> op::Segments {
         op::Segments {
             begins: call.add_indices(&self.begins),
@@ -81,8 +83,9 @@ impl Offsets<'_> {
 
 /// Stable sort of each segment of an array, in any [`Order`], for any mix of lengths.
 ///
-/// Items outside every segment stay as they are in place, and are not written by the other forms. If offsets are bad or
-/// ranges overlap, nothing is written, and the next [`Gpu::synchronize`] or [`Gpu::download`] names the segments.
+/// Items outside every segment are left unchanged by an in-place sort, and are not written to the outputs of the other
+/// methods. If offsets are invalid or ranges overlap, nothing is written, and the next [`Gpu::synchronize`] or
+/// [`Gpu::download`] returns an error that names the segments.
 ///
 /// ```
 /// use warpsort::{DeviceSegmentedSort, Gpu, Segments};
@@ -122,8 +125,8 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
     scratch_option!('a);
     sort_forms!([O: Order<K>] segments: Segments<'_, impl Index>);
 
-    /// Makes a sort's checks alone: that the segments lie within `len` items and don't overlap. This only enqueues: the next
-    /// [`Gpu::synchronize`] returns [`BadOffsets`](crate::Error::BadOffsets) or
+    /// Checks that the segments lie within `len` items and don't overlap, without sorting. The check is asynchronous:
+    /// if it fails, the next [`Gpu::synchronize`] returns [`BadOffsets`](crate::Error::BadOffsets) or
     /// [`OverlappingSegments`](crate::Error::OverlappingSegments).
     pub fn check_segments(&self, len: usize, segments: Segments<'_, impl Index>) -> Result<()> {
         let offsets = segments.lend();

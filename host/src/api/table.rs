@@ -5,8 +5,8 @@ use super::column::Column;
 use crate::op::{Groups, Indices, Op, Table};
 use crate::{DeviceWrite, Gpu, Index, Result};
 
-/// Stable sort of a table's rows by several columns, as SQL's `ORDER BY` with a `LIMIT`. It gives the rows' numbers, which
-/// [`gather`](crate::gather) applies to a column. A table has 1 to 4,096 columns, and fewer than 2^31 rows.
+/// Stable sort of a table's rows by several columns, like SQL's `ORDER BY` with a `LIMIT`. It writes the rows' indices,
+/// which [`gather`](crate::gather) can apply to a column. A table has 1 to 4,096 columns, and fewer than 2^31 rows.
 ///
 /// ```
 /// use warpsort::{Column, DeviceTableSort, Gpu};
@@ -31,7 +31,7 @@ pub struct DeviceTableSort<'a> {
 }
 
 impl<'a> DeviceTableSort<'a> {
-    /// Sorts on the stream of `gpu`. It has no column yet.
+    /// Sorts on the stream of `gpu`. Add at least one [`column`](Self::column) before sorting.
     pub fn new(gpu: &'a Gpu) -> Self {
         Self { caller: Caller::new(gpu), columns: Vec::new(), limit: usize::MAX, count: None }
     }
@@ -52,17 +52,17 @@ impl<'a> DeviceTableSort<'a> {
     count_option!('a);
     scratch_option!('a);
 
-    /// Writes the number of the row that sorts to each position. `rows` has an item for each row that is kept.
+    /// Writes the index of the row that sorts to each position. `rows` has one item for each row that the limit keeps.
     pub fn argsort<I: Index>(&self, rows: &mut impl DeviceWrite<I>) -> Result<()> {
         let mut call = self.caller.start();
         let rows = call.write_indices(rows);
         self.run("argsort", call, rows, None)
     }
 
-    /// [`argsort`](Self::argsort), and the groups of rows that tie in every column, for `GROUP BY` and `DISTINCT`. Group `i`
-    /// is `rows[offsets[i]..offsets[i + 1]]`, and the one item of `groups` gets their number.
+    /// Like [`argsort`](Self::argsort), and also finds the groups of rows that tie in every column, for `GROUP BY` and
+    /// `DISTINCT`. Group `i` is `rows[offsets[i]..offsets[i + 1]]`, and `groups[0]` receives the number of groups.
     ///
-    /// If `offsets` has no room for them all and the last one's end, the next [`Gpu::synchronize`] returns
+    /// `offsets` needs one more item than there are groups. If it is shorter, the next [`Gpu::synchronize`] returns
     /// [`ShortOutput`](crate::Error::ShortOutput), as with [`DeviceRuns`](crate::DeviceRuns).
     pub fn argsort_with_groups<I: Index, O: Index, C: Index>(
         &self,

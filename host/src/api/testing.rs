@@ -16,7 +16,8 @@ impl Gpu {
         tuned
     }
 
-    /// The kernels that `calls` would launch, each with the threads in a block. They run nothing, and take placeholders.
+    /// The kernels that `calls` would launch, each with its block size in threads. The calls run nothing, and accept
+    /// placeholders.
     pub fn launches(&self, calls: impl FnOnce(&Gpu) -> crate::Result<()>) -> crate::Result<Vec<(&'static str, u32)>> {
         let jobs = self.jobs_of(calls)?;
         Ok(jobs
@@ -26,14 +27,14 @@ impl Gpu {
             .collect())
     }
 
-    /// Has the emulator, behind all of its handles, also look for races and for reads of scratch that nothing wrote. That takes
-    /// several times as long.
+    /// Makes the emulator also look for races and for reads of unwritten scratch, for all of its handles. Calls then
+    /// take several times as long.
     #[cfg(all(feature = "unstable-tuning", feature = "emulator"))]
     pub fn watch(&self, is_watched: bool) {
         self.device.watch(is_watched)
     }
 
-    /// On the emulator, what each kernel has done since the last call of this.
+    /// On the emulator, what each kernel has done since the previous `take_work`.
     #[cfg(all(feature = "unstable-tuning", feature = "emulator"))]
     pub fn take_work(&self) -> std::collections::HashMap<&'static str, warpsort_emulator::Work> {
         self.device.take_work()

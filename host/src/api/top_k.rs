@@ -24,18 +24,18 @@ pub enum Top {
 }
 
 impl Top {
-    /// The order that puts this end first, and floats as `order` does.
+    /// The order that puts this end first, with the float order of `order`.
     pub(super) fn first_in(self, order: KeyOrder) -> KeyOrder {
         KeyOrder { descending: self == Self::Largest, ..order }
     }
 }
 
-/// Top-k and top-p in rows that may be ragged: in [`Segments`], or along the axis of a
-/// [`DeviceAxisSort`](crate::DeviceAxisSort), whose `unsorted`, `lengths` and `ks` give one of these.
+/// Top-k and top-p in rows that may be ragged. The rows are either [`Segments`], or lie along the axis of a
+/// [`DeviceAxisSort`](crate::DeviceAxisSort), whose methods `unsorted`, `lengths` and `ks` return a `DeviceTopK`.
 ///
-/// Each row has `k` places in the outputs. Those that it has no items for are *blank*: their index is -1, or all bits
-/// set, and their key is zero. A row with a number on the device that is out of range is all blank, and the next
-/// [`Gpu::synchronize`] returns [`BadRow`](crate::Error::BadRow) for the first of them.
+/// Each row has `k` slots in the outputs. If a row has fewer results, its remaining slots are *blank*: the index is -1
+/// (all bits set, for an unsigned type), and the key is zero. A row whose length, k or offsets are out of range is
+/// entirely blank, and the next [`Gpu::synchronize`] returns [`BadRow`](crate::Error::BadRow) for the first such row.
 ///
 /// ```
 /// use warpsort::{DeviceTopK, Gpu, Segments, Top};
@@ -55,8 +55,8 @@ pub struct DeviceTopK<'a> {
 }
 
 impl<'a> DeviceTopK<'a> {
-    /// Takes each of these segments as a row, on the stream of `gpu`. Indices count from the start of their segment, and
-    /// ranges may overlap.
+    /// Treats each of these segments as a row, on the stream of `gpu`. Indices are relative to the start of their
+    /// segment, and ranges may overlap.
     pub fn segments(gpu: &'a Gpu, segments: Segments<'a, impl Index>) -> Self {
         let rows = TopRows::new("DeviceTopK", RowSource::Segments(Box::new(segments.lend())));
         Self { caller: Caller::new(gpu), order: KeyOrder::default(), rows }
@@ -66,29 +66,31 @@ impl<'a> DeviceTopK<'a> {
         Self { caller, order, rows: TopRows::new("DeviceTopK", RowSource::Along(tensor)) }
     }
 
-    /// Takes the [`FloatOrder`](crate::FloatOrder) of this built-in order.
+    /// Uses the [`FloatOrder`](crate::FloatOrder) of this built-in order. Its direction is ignored, since [`Top`] gives
+    /// the direction.
     #[must_use]
     pub fn by(self, order: impl Into<KeyOrder>) -> Self {
         Self { order: order.into(), ..self }
     }
 
-    /// Gives each row's items in an unspecified order, which can be faster. They are the same items, and their order is
-    /// the same each time the same call runs on the same card. Blanks still come last.
+    /// Writes each row's results in an unspecified order, which can be faster. They are the same items, and their order
+    /// is the same each time the same call runs on the same card. Blanks still come last.
     #[must_use]
     pub fn unsorted(mut self) -> Self {
         self.rows.is_sorted = false;
         self
     }
 
-    /// Takes only the first items of each row: as many as its item of `lengths` says when the call runs on the device.
-    /// Rows count in row-major order. Along the last axis of a row-major tensor, the other items aren't read.
+    /// Uses only the first `lengths[i]` items of row `i`, where rows are numbered in row-major order. `lengths` is read
+    /// on the device when the call runs. Along the last axis of a row-major tensor, the other items aren't read.
     #[must_use]
     pub fn lengths<I: Index>(mut self, lengths: &'a impl DeviceRead<I>) -> Self {
         self.rows.lengths = Some(IndexLoan::to_read(lengths));
         self
     }
 
-    /// Gives each row a k of its own, on the device. The call's `k` is the most that any may be.
+    /// Keeps `ks[i]` items of row `i`, which must be at most the call's `k`. `ks` is read on the device when the call
+    /// runs.
     #[must_use]
     pub fn ks<I: Index>(mut self, ks: &'a impl DeviceRead<I>) -> Self {
         self.rows.ks = Some(IndexLoan::to_read(ks));
@@ -110,13 +112,14 @@ impl<'a> DeviceTopK<'a> {
         self.rows.top_k(&self.caller, top.first_in(self.order), keys, k, keys_out, indices)
     }
 
-    /// Finds each row's *nucleus*: its fewest largest weights whose sum reaches its item of `shares`, from 0 to 1, of the
-    /// row's sum. Their number goes to `counts`, and the first `k` of them to the outputs, as from a top-k. A count can be
-    /// above `k`. Weights of zero are never in a nucleus.
+    /// Finds each row's *nucleus*: the smallest set of its largest weights whose sum is at least p times the row's sum.
+    /// `shares` holds each row's p, from 0 to 1. `counts` receives the size of each nucleus, which can exceed `k`. The
+    /// other outputs receive its first `k` weights and their indices, as from a top-k. A weight of zero is never in a
+    /// nucleus.
     ///
-    /// Each weight is rounded up, by less than `len / 2^61` of the row's greatest, and the sums are then exact. So they
-    /// repeat from run to run. A row with a weight that is negative, infinite or NaN, or with a bad share, gets a count of -1
-    /// and is reported.
+    /// The sums are computed in fixed point, so they are the same in every run: each weight is rounded up by less than
+    /// `len / 2^61` times the row's largest weight, and then added exactly. A row with a negative, infinite or NaN
+    /// weight, or a p outside 0 to 1, gets a count of -1 and causes a deferred [`BadRow`](crate::Error::BadRow) error.
     ///
     /// ```
     /// # let gpu = warpsort::Gpu::open()?;

@@ -1,4 +1,4 @@
-//! The rows of a top-k or a top-p, for both types that offer those calls.
+//! The rows of a top-k or a top-p. `DeviceAxisSort` and `DeviceTopK` both make these calls through this module.
 
 use super::call::{Call, Caller, IndexLoan};
 use super::segmented::Offsets;
@@ -11,7 +11,7 @@ pub enum RowSource<'a> {
 }
 
 pub struct TopRows<'a> {
-    /// The name of the type that was called.
+    /// The name of the public type that was called, for the NVTX range.
     pub owner: &'static str,
     pub source: RowSource<'a>,
     pub is_sorted: bool,

@@ -4,7 +4,7 @@ use super::call::{Call, IndexLoan};
 use crate::op::{Array, RunsOutput};
 use crate::{DeviceWrite, Index};
 
-/// The optional outputs of [`unique`](crate::unique), which are NumPy's.
+/// The optional outputs of [`unique`](crate::unique), which match those of `numpy.unique`.
 #[derive(Default)]
 pub struct UniqueExtras<'a> {
     first_indices: Option<IndexLoan<'a>>,
@@ -13,30 +13,31 @@ pub struct UniqueExtras<'a> {
 }
 
 impl<'a> UniqueExtras<'a> {
-    /// None of them.
+    /// Asks for no optional outputs.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Also writes, for each unique key, the index of its first copy among the keys.
+    /// Also writes, for each unique key, the index of its first occurrence in the input.
     #[must_use]
     pub fn first_indices<I: Index>(self, first_indices: &'a mut impl DeviceWrite<I>) -> Self {
         Self { first_indices: Some(IndexLoan::to_write(first_indices)), ..self }
     }
 
-    /// Also writes, for each key, its index among the unique ones. If those don't all fit, this is unspecified.
+    /// Also writes, for each input key, its index among the unique keys. This output is unspecified if the unique keys
+    /// don't all fit theirs.
     #[must_use]
     pub fn inverse<I: Index>(self, inverse: &'a mut impl DeviceWrite<I>) -> Self {
         Self { inverse: Some(IndexLoan::to_write(inverse)), ..self }
     }
 
-    /// Also writes, for each unique key, its number of copies.
+    /// Also writes, for each unique key, how often it occurs.
     #[must_use]
     pub fn counts<I: Index>(self, counts: &'a mut impl DeviceWrite<I>) -> Self {
         Self { counts: Some(IndexLoan::to_write(counts)), ..self }
     }
 
-    /// Adds them to a call, beside the array for its `unique` keys.
+    /// Adds the optional outputs to a call, and combines them with the output for the `unique` keys.
     pub(super) fn add_to(&self, call: &mut Call, unique: Array) -> RunsOutput {
         let [first_indices, inverse, counts] =
             [&self.first_indices, &self.inverse, &self.counts].map(|extra| call.option(extra));

@@ -4,7 +4,7 @@ use std::alloc::Layout;
 
 use crate::key::IndexType;
 
-/// Some items that lie end to end.
+/// A contiguous array in memory that a device can reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Array {
     pub(crate) address: u64,
@@ -16,26 +16,27 @@ pub struct Array {
 /// What is known about the device that holds an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Home {
-    /// The one with this id.
+    /// The array is on the device with this id.
     Device(u64),
     /// The driver has to be asked.
     Unknown,
-    /// None: the array is a placeholder.
+    /// The array is a placeholder, and has no memory.
     Nowhere,
 }
 
 impl Array {
-    /// `len` items of this size and alignment, from a device address on.
+    /// An array of `len` items with the layout `item`, starting at a device address.
     pub fn new(address: u64, len: usize, item: Layout) -> Self {
         Self { address, len, item, home: Home::Unknown }
     }
 
-    /// Its size, or `usize::MAX` if that is more.
+    /// The size in bytes, saturating at `usize::MAX`.
     pub(crate) fn bytes(self) -> usize {
         self.len.saturating_mul(self.item.size())
     }
 
-    /// The address for kernels. They read null as "no such array", and other crates give empty arrays that address.
+    /// The address to pass to kernels. They take null to mean that the argument is absent, but other crates give empty
+    /// arrays a null address, so an empty array gets a dangling, aligned one instead.
     pub(crate) fn start(self) -> u64 {
         if self.bytes() == 0 { self.item.align() as u64 } else { self.address }
     }
@@ -60,7 +61,7 @@ impl Indices {
     }
 }
 
-/// Some bytes of the device, and whether a call may write them.
+/// A range of device addresses, and whether a call may write it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Region {
     pub address: u64,

@@ -1,8 +1,8 @@
-//! A call as a value, with no types left, and the checks on its arguments.
+//! A call as an untyped value, and the checks on its arguments.
 //!
-//! Every front end builds an [`Op`]: the typed builders, the sorts of host memory, and the Python package. Each struct here
-//! has the arguments of some of those builders, under the same names, and they say what the call does. Nothing here knows
-//! of a device.
+//! Every front end builds an [`Op`]: the typed builders, the sorts of host memory, and the Python package. Each struct
+//! here holds the arguments of some of the typed builders under the same names, so see the builders for what a call
+//! does. Nothing here depends on a device.
 #![allow(clippy::large_enum_variant, reason = "a call is made on the stack, and a box would only add to its time")]
 
 mod array;
@@ -42,7 +42,7 @@ pub enum Op {
     /// A sort of pinned host memory, through a copy in scratch. Any values or indices lie after the keys, at the next
     /// multiple of 256 bytes, so that one copy moves both.
     SortPinned(Sort),
-    /// The checks that a sort of so many keys in these segments would make.
+    /// Only the checks that a segmented sort would make, given the number of keys and the segments.
     CheckSegments(usize, Segments),
     Merge(Merge),
     Axis(Axis),
@@ -55,7 +55,7 @@ pub enum Op {
     Table(Table),
 }
 
-/// An [`Op`] whose arguments are good. Only that can be planned.
+/// An [`Op`] that has passed its checks. The planner accepts nothing else.
 pub(crate) struct Checked<'a> {
     op: &'a Op,
     /// Its arrays.
@@ -69,7 +69,7 @@ impl<'a> Checked<'a> {
 }
 
 impl Op {
-    /// Checks all that can be told without a device.
+    /// Makes every check that needs no device.
     pub(crate) fn check(&self) -> Result<Checked<'_>> {
         let mut operands = Operands::default();
         let list = &mut operands;

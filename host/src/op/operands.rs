@@ -3,7 +3,7 @@
 use super::array::{Array, Home, Indices, Region};
 use crate::error::{Error, Result};
 
-/// No array is larger, which keeps all arithmetic on sizes far from overflow.
+/// The limit on an array's size in bytes and on its length. It keeps all arithmetic on sizes far from overflow.
 pub const MOST_BYTES: u64 = 1 << 44;
 
 /// One array that isn't empty, under the name of its argument.
@@ -26,7 +26,7 @@ impl Operands {
         self.add(name, array, true)
     }
 
-    /// Adds an array that gets `len` indices, of which none is above `largest`.
+    /// Adds an output of `len` indices, and checks that its index type can hold `largest`.
     pub fn write_indices(&mut self, name: &'static str, indices: Indices, len: usize, largest: usize) -> Result<()> {
         self.add_indices(name, indices, true)?.with_len(len)?;
         indices.index_type.holds(largest)
@@ -46,7 +46,8 @@ impl Operands {
         Ok(Argument { name, array })
     }
 
-    /// Checks an array that is used beside these, and returns it unless it is empty.
+    /// Checks an array's size and alignment, and that it doesn't conflict with the operands so far. Returns it as an
+    /// operand unless it is empty, but doesn't add it.
     pub fn admit(&self, name: &'static str, array: Array, writable: bool) -> Result<Option<Operand>> {
         let Array { address, len, item, home } = array;
         let region = array.region(writable);
@@ -91,7 +92,7 @@ impl Argument {
         if len == expected { Ok(self) } else { Err(Error::Length { argument: self.name, len, expected }) }
     }
 
-    /// Requires its items to have this size. With typed arrays, the compiler has seen to that.
+    /// Requires its items to have this size. For typed arrays, the compiler has already ensured this.
     pub fn of_size(self, expected: usize) -> Result<Self> {
         let bytes = self.array.item.size();
         if bytes == expected { Ok(self) } else { Err(Error::ItemSize { argument: self.name, bytes, expected }) }

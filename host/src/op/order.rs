@@ -8,7 +8,8 @@ use crate::error::Result;
 use crate::kernels::{KernelSet, Parameter};
 use crate::key::KeyType;
 
-/// A direction together with a [`FloatOrder`], for when either is chosen at run time or isn't the default.
+/// A sort direction together with a [`FloatOrder`]. Use it to choose the direction at run time, or for a float order
+/// other than the default.
 ///
 /// ```
 /// use warpsort::{Descending, FloatOrder, KeyOrder};
@@ -32,7 +33,7 @@ impl KeyOrder {
 /// A built-in order on keys of some type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct BuiltIn {
-    /// The type.
+    /// The type of the keys.
     pub key_type: KeyType,
     /// The order.
     pub order: KeyOrder,
@@ -75,7 +76,7 @@ impl AnyOrder {
         }
     }
 
-    /// Adds the tables that it reads.
+    /// Adds the tables that a user's comparator reads to `operands`.
     pub(super) fn check(&self, operands: &mut Operands) -> Result<()> {
         let Self::Custom(custom) = self else { return Ok(()) };
         custom.tables.iter().try_for_each(|&table| operands.read("table", table).map(drop))

@@ -6,16 +6,17 @@ use super::order::AnyOrder;
 use crate::error::Result;
 use crate::key::KeyType;
 
-/// What [`DeviceRuns::reduce`](crate::DeviceRuns::reduce) makes of a run's values.
+/// The reduction that [`DeviceRuns::reduce`](crate::DeviceRuns::reduce) applies to each run's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduce {
-    /// Their sum. Integers wrap. Floats are added in an order that depends only on the runs and the arrays' length, so the
-    /// same call gives the same bits. `f16` and `bf16` are added as `f32`, and rounded once.
+    /// The sum. Integer sums wrap on overflow. Floats are added in an order that depends only on the runs and the
+    /// arrays' length, so the same call gives the same bits. `f16` and `bf16` are accumulated in `f32`, and rounded
+    /// once.
     Sum,
-    /// The least. It is a NaN if any value is, and `-0.0` is less than `0.0`.
+    /// The minimum. It is NaN if any value is NaN, and `-0.0` counts as less than `0.0`.
     Min,
-    /// The greatest. It is a NaN if any value is, and `0.0` is greater than `-0.0`.
+    /// The maximum. It is NaN if any value is NaN, and `0.0` counts as greater than `-0.0`.
     Max,
 }
 
@@ -30,7 +31,7 @@ pub struct Runs {
     pub output: RunsOutput,
 }
 
-/// What such a call writes, beside the number of runs.
+/// What a [`Runs`] call writes, besides the number of runs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the typed calls' parameters")]
 pub enum RunsOutput {
@@ -55,7 +56,7 @@ pub enum RunsOutput {
         reduce: Reduce,
         results: Array,
     },
-    /// The distinct keys of an array in any arrangement.
+    /// The distinct keys of an array that need not be sorted.
     Unique {
         unique: Array,
         first_indices: Option<Indices>,
@@ -65,7 +66,7 @@ pub enum RunsOutput {
 }
 
 impl Runs {
-    /// Gets each run's first key.
+    /// The output for each run's first key, if the call has one.
     pub(crate) fn unique(&self) -> Option<Array> {
         use RunsOutput::*;
         match self.output {

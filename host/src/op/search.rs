@@ -71,7 +71,7 @@ impl Search {
 pub struct Find {
     /// A user's predicate, or the built-in order in which a match ties with `value`.
     pub test: AnyOrder,
-    /// The bytes of that key, from the first on.
+    /// For a built-in order, the bytes of the key to find, padded with zeros.
     pub value: [u8; 16],
     pub items: Array,
     pub haystack_count: Option<Indices>,

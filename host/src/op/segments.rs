@@ -4,19 +4,19 @@ use super::array::Indices;
 use super::operands::Operands;
 use crate::error::Result;
 
-/// [`Segments`](crate::Segments).
+/// The untyped form of [`Segments`](crate::Segments).
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Segments {
-    /// Where each begins. Without `ends`, a last offset follows.
+    /// The start of each segment. Without `ends`, the end of the final segment follows.
     pub begins: Indices,
-    /// `None` if each ends where the next begins.
+    /// The end of each segment, or `None` if each ends where the next begins.
     pub ends: Option<Indices>,
-    /// How many are in use, if the device decides that.
+    /// A count on the device of the segments that are in use, if there is one.
     pub count: Option<Indices>,
 }
 
 impl Segments {
-    /// How many there are.
+    /// The number of segments. With a count, this is the capacity.
     pub(crate) fn len(&self) -> usize {
         self.begins.len().saturating_sub(self.ends.is_none().into())
     }

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 pub struct Sort {
     /// The order.
     pub order: AnyOrder,
-    /// The only bits of integer keys that it compares.
+    /// If set, the sort compares only these bits of integer keys.
     pub bits: Option<Range<u32>>,
     /// The arrays.
     pub form: Form,
@@ -43,11 +43,11 @@ pub enum Form {
     },
 }
 
-/// Which items are sorted together. A count is one number on the device, and limits the sort to so many.
+/// Which items are sorted together. A `count` is a device array of one item, which says how many items take part.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "as just said")]
 pub enum Scope {
-    /// All, by the fastest method for their order.
+    /// The whole array, by the fastest method for the order.
     Whole {
         count: Option<Indices>,
     },
@@ -109,7 +109,7 @@ pub struct Merge {
     pub order: AnyOrder,
     /// The first input, the second, and the output.
     pub keys: [Array; 3],
-    /// The same for any values.
+    /// The values of the first input, the second and the output, if there are values.
     pub values: Option<[Array; 3]>,
     /// How many items of each input take part, if the device decides that.
     pub counts: [Option<Indices>; 2],

@@ -25,28 +25,28 @@ pub struct Table {
 /// The outputs for the groups of rows that tie.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Groups {
-    /// Where each starts, and the last ends.
+    /// Receives the start of each group, followed by the end of the final one.
     pub offsets: Indices,
-    /// Their number.
+    /// Receives the number of groups.
     pub count: Indices,
 }
 
-/// [`Column`](crate::Column).
+/// The untyped form of [`Column`](crate::Column).
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Column {
     /// Its values.
     pub data: Array,
-    /// How those make rows.
+    /// How `data` is divided into rows.
     pub cells: Cells,
-    /// The bitmap of the rows that aren't null, and the first row's bit.
+    /// The validity bitmap, in which a clear bit marks a null, and the index of the first row's bit.
     pub valid: Option<(Array, usize)>,
     /// The order of its values.
     pub order: KeyOrder,
-    /// Whether nulls come before those.
+    /// Whether nulls sort before all values.
     pub nulls_first: bool,
 }
 
-/// How a column's data makes rows.
+/// How a column's data is divided into rows.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the fields are the parameters of `Column`'s constructors")]
 pub enum Cells {
@@ -61,7 +61,8 @@ pub enum Cells {
     Strings {
         offsets: Indices,
     },
-    /// The data is `len` of Arrow's views, and then their buffers, which begin at these `starts`.
+    /// The data holds `len` Arrow string views, followed by the buffers that they point into. `starts` holds each
+    /// buffer's byte offset in the data.
     Views {
         starts: Array,
         len: usize,
@@ -69,12 +70,12 @@ pub enum Cells {
 }
 
 impl Table {
-    /// The number of rows, or with a count, the most.
+    /// The number of rows. With a count, this is the capacity.
     pub(crate) fn len(&self) -> usize {
         self.columns.first().map_or(0, Column::len)
     }
 
-    /// How many of them are wanted.
+    /// The number of rows that the limit keeps.
     pub(crate) fn kept(&self) -> usize {
         self.limit.min(self.len())
     }
@@ -103,7 +104,7 @@ impl Column {
         Self { data, cells, valid: None, order: KeyOrder::default(), nulls_first: false }
     }
 
-    /// The number of rows, if the arrays are whole.
+    /// The number of rows, ignoring any partial item at the end of the data.
     fn len(&self) -> usize {
         match self.cells {
             Cells::Keys(key_type) => self.data.bytes() / key_type.bytes(),
@@ -113,7 +114,8 @@ impl Column {
         }
     }
 
-    /// Adds its arrays, if they suit the `column` with this number of a table with this many `rows`.
+    /// Adds the column's arrays to `operands`, and checks that they hold `rows` rows. `column` is its index, for
+    /// errors.
     fn check(&self, operands: &mut Operands, column: usize, rows: usize) -> Result<()> {
         if self.len() != rows {
             return Err(Error::ColumnLength { column, len: self.len(), rows });

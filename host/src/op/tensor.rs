@@ -5,7 +5,7 @@ use super::operands::{MOST_BYTES, Operands};
 use super::order::BuiltIn;
 use crate::error::{Error, Result};
 
-/// A shape, an axis of it, and where the items lie.
+/// A tensor's shape and memory layout, and the axis that a call works along.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Tensor {
     pub(crate) shape: Vec<usize>,
@@ -26,7 +26,7 @@ impl Tensor {
         Ok(Self { shape: shape.into(), axis, strides: None, offset: 0 })
     }
 
-    /// The same shape with these strides, from the item at `offset`. Both count items.
+    /// The same shape with these strides, starting from the item at `offset`. Both are in items, not bytes.
     #[must_use]
     pub fn with_strides(self, strides: &[isize], offset: usize) -> Self {
         Self { strides: Some(strides.into()), offset, ..self }
@@ -47,12 +47,14 @@ impl Tensor {
         items_in(&self.shape)
     }
 
-    /// The rank that `kth` names in a row. As in NumPy, any will do for a tensor with no items.
+    /// The rank that `kth` names in a row, or `None` if it is out of range. As in NumPy, an empty tensor accepts any
+    /// `kth`.
     pub(crate) fn rank(&self, kth: isize) -> Option<u64> {
         from_either_end(kth, self.len()).or((self.items() == 0).then_some(0)).map(|rank| rank as u64)
     }
 
-    /// Adds the array with this `name`, which must hold all of the tensor's items.
+    /// Adds `keys` to `operands` under `name`, and checks that its items have this many `bytes` and that the whole
+    /// tensor lies inside it.
     pub(super) fn check(&self, operands: &mut Operands, name: &'static str, keys: Array, bytes: usize) -> Result<()> {
         let argument = operands.read(name, keys)?.of_size(bytes)?;
         let Some(strides) = &self.strides else { return argument.with_len(self.items()).map(drop) };
@@ -78,13 +80,13 @@ pub struct Axis {
     pub order: BuiltIn,
     /// The rows.
     pub tensor: Tensor,
-    /// What to do with each.
+    /// What to do with each row.
     pub task: AxisTask,
     /// The input.
     pub keys: Array,
-    /// Gets the keys, if they are wanted.
+    /// Receives the keys, if they are wanted.
     pub keys_out: Option<Array>,
-    /// Gets their indices, if those are.
+    /// Receives the keys' indices, if they are wanted.
     pub indices: Option<Indices>,
 }
 
@@ -95,7 +97,7 @@ pub enum AxisTask {
     Sort,
     /// Partition it at this rank.
     Partition(isize),
-    /// Keep the keys at these ranks. It has no indices.
+    /// Keep the keys at these ranks. This task can't write indices.
     Select(Vec<isize>),
 }
 
@@ -127,7 +129,7 @@ impl Axis {
     }
 }
 
-/// `index` among `len` things, where negative ones count from the end.
+/// Resolves an index into `0..len`, where a negative index counts from the end. `None` if it is out of range.
 fn from_either_end(index: isize, len: usize) -> Option<usize> {
     if index < 0 { len.checked_add_signed(index) } else { Some(index as usize).filter(|&index| index < len) }
 }

@@ -22,7 +22,7 @@ pub struct TopK {
     pub is_sorted: bool,
     pub lengths: Option<Indices>,
     pub ks: Option<Indices>,
-    /// With this it is a top-p, and the keys are its weights.
+    /// If set, the call is a top-p, and `keys` holds the weights.
     pub top_p: Option<TopP>,
 }
 
@@ -34,12 +34,12 @@ pub enum Rows {
     Segments(Segments),
 }
 
-/// What makes a top-k a top-p.
+/// The further arguments of a top-p.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct TopP {
-    /// Each row's share, as an `f32`.
+    /// Each row's p, as an `f32`.
     pub shares: Array,
-    /// Gets the size of each row's nucleus.
+    /// Receives the size of each row's nucleus.
     pub counts: Indices,
 }
 
