@@ -6,7 +6,8 @@ use crate::key::KeyType;
 use crate::op::{Op, Reduce, Runs, RunsOutput};
 use crate::{Ascending, DeviceRead, DeviceWrite, Gpu, Index, Key, Number, Order, Result};
 
-/// Finds the runs of adjacent keys that tie in an [`Order`], as after a sort: for group-by, distinct and run-length coding.
+/// Finds the runs of adjacent keys that tie in an [`Order`], as after a sort: for group-by, distinct and run-length
+/// coding.
 ///
 /// Every call writes the number of runs to `runs[0]`, which later calls can use as their count. The outputs with one
 /// item per run must have the same length, which may be less than the number of keys. If there are more runs than they

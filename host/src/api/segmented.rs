@@ -115,8 +115,8 @@ impl<'a, O> DeviceSegmentedSort<'a, O> {
         DeviceSegmentedSort { caller: self.caller, order, bits: self.bits }
     }
 
-    /// Compares only these bits of integer keys, as [`DeviceRadixSort::bits`](crate::DeviceRadixSort::bits) does. With a
-    /// comparator, any range makes the sort fail.
+    /// Compares only these bits of integer keys, as [`DeviceRadixSort::bits`](crate::DeviceRadixSort::bits) does. With
+    /// a comparator, any range makes the sort fail.
     #[must_use]
     pub fn bits(self, bits: Range<u32>) -> Self {
         Self { bits: Some(bits), ..self }

@@ -1,4 +1,5 @@
-//! Copies the chunks of a column to the device, end to end: of a slice, only its own rows.
+//! Concatenates the chunks of a column on the device. For a chunk that is a slice of a larger array, only the slice's
+//! rows are copied.
 
 use std::collections::HashMap;
 
@@ -13,10 +14,11 @@ use crate::{Buffer, Gpu, Result};
 
 const VIEW_BYTES: usize = Strings::VIEW_BYTES as usize;
 
-/// A view holds a string of up to this length itself.
+/// A view stores a string of up to this length inline.
 const MOST_INLINE: u32 = 12;
 
-/// Views whose buffers have over this many bytes a row may be a slice. Only then is it worth counting those that they use.
+/// If views' buffers hold more than this many bytes per row, the array may be a slice of a larger one. Only then is it
+/// worth counting the bytes that the views use, to decide whether to compact them.
 const USUAL_BYTES_A_ROW: usize = 64;
 
 pub enum Offsets {
@@ -46,7 +48,8 @@ impl<'a, T: Pod> Appender<'a, T> {
     }
 }
 
-/// One bitmap of each chunk's length and bits. Where it has none, they are all set.
+/// Uploads the concatenation of the chunks' bitmaps, given each chunk's length and bitmap. A chunk without a bitmap has
+/// all its bits set.
 pub fn bits(gpu: &Gpu, chunks: impl Iterator<Item = (usize, Option<BooleanBuffer>)>) -> Result<Buffer<u8>> {
     let mut all = BooleanBufferBuilder::new(0);
     for (len, bits) in chunks {
@@ -58,7 +61,7 @@ pub fn bits(gpu: &Gpu, chunks: impl Iterator<Item = (usize, Option<BooleanBuffer
     gpu.upload(all.as_slice())
 }
 
-/// The values of arrays in which each has this `width`.
+/// Uploads the values of fixed-width arrays, which have `width` bytes each.
 pub fn items(gpu: &Gpu, chunks: &[ArrayRef], width: usize) -> Result<Buffer<u8>> {
     let mut all = Appender::new(gpu, rows(chunks) * width)?;
     for data in chunks.iter().map(|chunk| chunk.to_data()) {
@@ -67,7 +70,7 @@ pub fn items(gpu: &Gpu, chunks: &[ArrayRef], width: usize) -> Result<Buffer<u8>>
     Ok(all.buffer)
 }
 
-/// The strings' bytes, and their offsets in those.
+/// Uploads the strings' bytes, and their offsets into the uploaded bytes.
 pub fn strings<T: ByteArrayType>(gpu: &Gpu, chunks: &[ArrayRef]) -> Result<(Buffer<u8>, Offsets)> {
     let arrays: Vec<_> = chunks.iter().map(|chunk| chunk.as_bytes::<T>()).collect();
     let mut data = Appender::new(gpu, arrays.iter().map(|array| bytes_of(array).len()).sum())?;
@@ -108,7 +111,7 @@ fn offsets<T: ByteArrayType, O: ArrowNativeType + Pod>(
     Ok(all.buffer)
 }
 
-/// The views and then their buffers, and where each of those starts.
+/// Uploads the views followed by their buffers, and the offset at which each buffer starts.
 pub fn views<T: ByteViewType>(gpu: &Gpu, chunks: &[ArrayRef]) -> Result<(Buffer<u8>, Buffer<u64>)> {
     let mut arrays: Vec<_> = chunks.iter().map(|chunk| chunk.as_byte_view::<T>().clone()).collect();
     let bytes = SharedBuffers::of(&arrays).bytes();
@@ -137,10 +140,10 @@ pub fn views<T: ByteViewType>(gpu: &Gpu, chunks: &[ArrayRef]) -> Result<(Buffer<
     Ok((all.buffer, gpu.upload(&starts)?))
 }
 
-/// The buffers of some arrays of views, each once.
+/// The distinct data buffers of some view arrays.
 struct SharedBuffers<'a> {
     buffers: Vec<&'a [u8]>,
-    /// For each array, the place in that list of each of its own.
+    /// For each array, the index in `buffers` of each of its own buffers.
     numbers: Vec<Vec<u32>>,
 }
 
@@ -163,7 +166,7 @@ impl<'a> SharedBuffers<'a> {
     }
 }
 
-/// The view, with the new number of its buffer. That of a null may name no buffer.
+/// The view, with its buffer index translated through `numbers`. A null's view may name a buffer that doesn't exist.
 fn renumbered(view: u128, numbers: &[u32]) -> [u32; 4] {
     let [len, prefix, buffer, offset]: [u32; 4] = bytemuck::cast(view);
     let buffer = if len > MOST_INLINE { numbers.get(buffer as usize).copied().unwrap_or(u32::MAX) } else { buffer };

@@ -1,4 +1,5 @@
-//! Sorts Arrow's arrays, in host memory, with the arguments and the order of `arrow_ord::sort`. These calls wait.
+//! Sorts Arrow arrays in host memory, with the arguments and the order of `arrow_ord::sort`. These calls are
+//! synchronous.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -16,12 +17,12 @@
 //! # Ok::<(), warpsort::Error>(())
 //! ```
 //!
-//! As there, nulls come first by default, and floats are in their [total order](FloatOrder::Total). Unlike there,
-//! rows that tie keep their order.
+//! As in arrow-rs, nulls come first by default, and floats are in their [total order](FloatOrder::Total). These sorts
+//! are also stable, which arrow-rs doesn't promise.
 //!
-//! The types are booleans, integers, floats, decimals, dates, times, timestamps, durations and intervals of months; `Utf8` and
-//! `Binary`, their large and view forms, and fixed-size binary; and dictionaries of those. Any other is an
-//! [`Error::ColumnType`]. The columns, and the sort's scratch, must fit the device.
+//! The supported types are booleans, integers, floats, decimals, dates, times, timestamps, durations and year-month
+//! intervals; `Utf8` and `Binary`, their large and view variants, and fixed-size binary; and dictionaries of any of
+//! these. Any other type gives [`Error::ColumnType`]. The columns and the sort's scratch must fit in device memory.
 
 mod chunks;
 mod upload;
@@ -35,10 +36,10 @@ use upload::Uploaded;
 use crate::op::check_shape;
 use crate::{Buffer, Error, FloatOrder, Gpu, Index, Result};
 
-/// A column that lies in several arrays of one type, as those of a table's batches do.
+/// A column that is split into several arrays of one type, such as one from each record batch of a table.
 #[derive(Clone, Debug)]
 pub struct ChunkedColumn {
-    /// Its rows, end to end. There is at least one array.
+    /// The arrays that hold the column's rows, in order. There must be at least one.
     pub chunks: Vec<ArrayRef>,
     /// Its direction, and where its nulls go.
     pub options: SortOptions,
@@ -46,7 +47,8 @@ pub struct ChunkedColumn {
     pub floats: FloatOrder,
 }
 
-/// The numbers of the rows in sorted order, by several columns. With a `limit`, only that many.
+/// The indices of the rows, sorted by several columns, of which the first is the most significant. With a `limit`,
+/// returns at most that many.
 pub fn lexsort_to_indices(gpu: &Gpu, columns: &[SortColumn], limit: Option<usize>) -> Result<UInt32Array> {
     let columns: Vec<_> = columns
         .iter()
@@ -59,7 +61,7 @@ pub fn lexsort_to_indices(gpu: &Gpu, columns: &[SortColumn], limit: Option<usize
     gpu.checked(|gpu| Ok(gpu.download(&lexsort_chunks::<u32>(gpu, &columns, limit)?)?.into()))
 }
 
-/// The same for one array.
+/// Like [`lexsort_to_indices`], for a single array.
 pub fn sort_to_indices(
     gpu: &Gpu,
     array: &dyn Array,
@@ -69,8 +71,8 @@ pub fn sort_to_indices(
     lexsort_to_indices(gpu, &[SortColumn { values: make_array(array.to_data()), options }], limit)
 }
 
-/// The same for columns in chunks, which are joined as they are copied. The rows' numbers stay on the device, where a
-/// [`gather`](crate::gather) can apply them.
+/// Like [`lexsort_to_indices`], for chunked columns, which are concatenated as they are uploaded. The indices stay on
+/// the device, where [`gather`](crate::gather) can apply them.
 ///
 /// ```
 /// use std::sync::Arc;
@@ -106,7 +108,7 @@ pub fn lexsort_chunks<I: Index>(gpu: &Gpu, columns: &[ChunkedColumn], limit: Opt
     Ok(order)
 }
 
-/// So that `?` works where Arrow's own sort was called.
+/// Lets `?` convert warpsort's errors in a function that returns Arrow's.
 impl From<Error> for ArrowError {
     fn from(error: Error) -> Self {
         Self::ExternalError(Box::new(error))

@@ -1,4 +1,4 @@
-//! Makes a column on the device of each type of Arrow array.
+//! Turns each supported type of Arrow array into a column on the device.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
@@ -43,7 +43,8 @@ impl Buffers {
     }
 }
 
-/// Writes the first rows in the order of these columns, and maybe the offsets and the number of their groups.
+/// Writes the indices of the first `rows.len()` rows in the order of these columns. `groups`, if given, receives the
+/// offsets of the groups of equal rows, and their number.
 pub fn sort<I: Index>(
     gpu: &Gpu,
     columns: &[Uploaded],
@@ -118,7 +119,7 @@ impl Uploaded {
                 }?;
                 (data, Cells::Views { starts: buffers.keep(starts), len })
             }
-            // These are all equal.
+            // Strings of no bytes all tie, as a column of zero bits does.
             DataType::FixedSizeBinary(0) => (gpu.zeros(len.div_ceil(8))?, Cells::Bits { first: 0, len }),
             &DataType::FixedSizeBinary(width) => {
                 (chunks::items(gpu, chunks, width as usize)?, Cells::Fixed { width: width as usize })
@@ -151,13 +152,14 @@ impl Uploaded {
     }
 }
 
-/// No key has 256 bits. With its high byte first and its sign flipped, such a number sorts as a string does.
+/// There is no 256-bit key type. With its sign bit flipped and its bytes in big-endian order, a 256-bit number sorts as
+/// a byte string.
 fn decimals_as_strings(chunks: &[ArrayRef]) -> Vec<[u8; 32]> {
     let numbers = chunks.iter().flat_map(|chunk| chunk.as_primitive::<Decimal256Type>().values());
     numbers.map(|&number| (number ^ i256::MIN).to_be_bytes()).collect()
 }
 
-/// For each row, how many distinct values of all the chunks' dictionaries sort before its own.
+/// The dense rank of each row's value among the values of all the chunks' dictionaries, in the column's direction.
 fn ranks(gpu: &Gpu, column: &ChunkedColumn) -> Result<Vec<u32>> {
     // Neighbouring chunks often share a dictionary.
     let mut dictionaries: Vec<ArrayRef> = Vec::new();

@@ -17,7 +17,8 @@ pub struct Arena<'a> {
 }
 
 impl<'a> Arena<'a> {
-    /// From the pool it comes faster, but stays there afterwards, and only the stream of `gpu` may use it.
+    /// A pooled arena is faster to allocate, but its memory stays in the pool afterwards, and only the stream of `gpu`
+    /// may use it.
     pub fn new(gpu: &'a Gpu, bytes: usize, is_pooled: bool) -> Result<Self> {
         let address = if is_pooled { gpu.queue.take_scratch(bytes) } else { gpu.device.allocate(bytes) }?;
         Ok(Self { gpu, address, bytes, is_pooled })
@@ -51,12 +52,12 @@ impl Drop for Arena<'_> {
     }
 }
 
-/// Arrays of some sizes, and then the scratch of the call that works on them.
+/// The layout of `N` arrays, followed by the scratch of the call that works on them.
 #[derive(Clone, Copy)]
 pub struct ArenaLayout<const N: usize> {
     offsets: [usize; N],
     arrays_end: usize,
-    /// The size of it all, which keeps the next one aligned.
+    /// The total size, rounded up so that a layout after this one is aligned too.
     pub bytes: usize,
 }
 
@@ -68,14 +69,14 @@ pub struct Place {
 }
 
 impl Place {
-    /// The array there.
+    /// The array of `len` items that starts here.
     pub fn of(self, len: usize, item_bytes: usize) -> Array {
         let item = Layout::from_size_align(item_bytes, 1).expect("an item of a slice has a valid size");
         Array { address: self.address, len, item, home: self.home }
     }
 }
 
-/// Makes a call on the arrays at these places.
+/// Builds the `Op` for arrays at these places.
 pub type MakeOp<'a, const N: usize> = &'a dyn Fn([Place; N]) -> Op;
 
 impl<const N: usize> ArenaLayout<N> {
@@ -117,25 +118,26 @@ impl<'a, const N: usize> Workspace<'a, N> {
             |offset| Place { address: self.room.address + offset as u64, home: Home::Device(self.gpu.device.id()) };
         let job =
             self.gpu.planner.plan(&op(offsets.map(at)))?.with_scratch(Some(at(arrays_end).of(bytes - arrays_end, 1)));
-        // SAFETY: the arrays lie in the room, which is this value's, and is freed only after the work on it.
+        // SAFETY: the arrays lie in the room, which only this workspace uses. The arena is freed only after the work on
+        // it has finished.
         unsafe { self.gpu.submit(job, streams.into()) }
     }
 
-    /// Copies to the start of the array with this number.
+    /// Copies to the start of the array with this index.
     pub fn upload(&mut self, array: usize, from: &[u8]) -> Result<()> {
-        // SAFETY: `copy` gives the address of the footprint's bytes.
+        // SAFETY: `copy` passes a footprint of `from.len()` bytes at `to`, inside the live arena.
         self.copy(array, from.len(), |staging, to| unsafe { staging.upload(from, to) })
     }
 
-    /// The same with the `bytes` that `fill` makes.
+    /// Like [`Self::upload`], for the `bytes` bytes that `fill` produces.
     pub fn upload_with(&mut self, array: usize, bytes: usize, fill: Fill) -> Result<()> {
-        // SAFETY: as in `upload`.
+        // SAFETY: `copy` passes a footprint of `bytes` bytes at `to`, inside the live arena.
         self.copy(array, bytes, |staging, to| unsafe { staging.upload_with(fill, bytes, to) })
     }
 
-    /// Copies from the start of the array with this number.
+    /// Copies from the start of the array with this index.
     pub fn download(&mut self, array: usize, to: &mut [u8]) -> Result<()> {
-        // SAFETY: as in `upload`.
+        // SAFETY: `copy` passes a footprint of `to.len()` bytes at `from`, inside the live arena.
         self.copy(array, to.len(), |staging, from| unsafe { staging.download(from, to) })
     }
 

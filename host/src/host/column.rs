@@ -8,7 +8,7 @@ use crate::runtime::staging::copy_uncached;
 pub struct HostArray<'a> {
     pub item_bytes: usize,
     input: Input<'a>,
-    /// Empty if it isn't wanted.
+    /// Empty if the output isn't wanted, as for the keys of an argsort.
     pub output: &'a mut [u8],
 }
 
@@ -21,17 +21,18 @@ enum Input<'a> {
 }
 
 /// # Safety
-/// `T` has no padding, and the output gets only whole items of the input, or indices if it is an array of those.
+/// For every constructor here: the item type has no padding, and the sort leaves only valid items in the output. Those
+/// are whole items of the input, or indices for `numbered`.
 #[allow(clippy::missing_safety_doc, reason = "this block states the one rule")]
 impl<'a> HostArray<'a> {
     pub unsafe fn in_place<T>(items: &'a mut [T]) -> Self {
-        // SAFETY: the block's rule.
+        // SAFETY: `T` has no padding, so all the bytes are initialised, and the sort leaves only valid items in them.
         let output = unsafe { slice::from_raw_parts_mut(items.as_mut_ptr().cast(), size_of_val(items)) };
         Self { item_bytes: size_of::<T>(), input: Input::Output, output }
     }
 
     pub unsafe fn copied<T>(from: &'a [T], to: &'a mut [T]) -> Self {
-        // SAFETY: the block's rule.
+        // SAFETY: `T` has no padding, so all the bytes are initialised, and `to` ends up with whole items of `from`.
         unsafe {
             Self {
                 input: Input::Apart(slice::from_raw_parts(from.as_ptr().cast(), size_of_val(from))),
@@ -41,7 +42,7 @@ impl<'a> HostArray<'a> {
     }
 
     pub unsafe fn numbered<I>(indices: &'a mut [I]) -> Self {
-        // SAFETY: the block's rule.
+        // SAFETY: `I` has no padding, and the output receives only indices of that type.
         Self { input: Input::Numbers, ..unsafe { Self::in_place(indices) } }
     }
 }
@@ -55,7 +56,7 @@ impl HostArray<'_> {
         matches!(self.input, Input::Output)
     }
 
-    /// The input, unless it is only the items' indices.
+    /// The input's bytes, or `None` if the input is the items' own indices.
     pub fn input(&self) -> Option<&[u8]> {
         match self.input {
             Input::Output => Some(self.output),
@@ -64,7 +65,7 @@ impl HostArray<'_> {
         }
     }
 
-    /// Fills `to` with the input from this `offset` on. Among indices, that is the start of one.
+    /// Fills `to` with the input from this byte `offset` on. For indices, the offset must be a multiple of their size.
     pub fn read(&self, offset: usize, to: &mut [u8]) {
         let indices = (offset / self.item_bytes.max(1)) as u64..;
         match self.input() {
@@ -80,7 +81,7 @@ impl HostArray<'_> {
 /// Slices of bytes, read as if they lay end to end.
 pub struct Joined<'a> {
     parts: Vec<&'a [u8]>,
-    /// The offset after each.
+    /// The offset of each part's end.
     ends: Vec<usize>,
 }
 

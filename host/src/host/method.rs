@@ -1,11 +1,12 @@
-//! The choice of a host sort's method, from the memory that it may have.
+//! Chooses a host sort's method from the device memory that it may use.
 
 use super::arena::Arena;
 use super::pieces::Division;
 use super::task::{HostTask, Progress};
 use crate::{Error, Result};
 
-/// Of the free memory, this much and a sixteenth are left for kernels, the driver and other programs.
+/// If device memory is short, a sort leaves this many bytes plus a sixteenth of the free memory for kernels, the driver
+/// and other programs.
 pub(super) const SPARED_BYTES: usize = 32 << 20;
 
 impl<'a> HostTask<'a> {
@@ -28,7 +29,7 @@ impl<'a> HostTask<'a> {
         progress(1.0)
     }
 
-    /// The arena, and the pieces if the whole doesn't fit.
+    /// Allocates the arena. Also returns the division into pieces, if the whole sort doesn't fit.
     fn allocate(&self, budget: Option<usize>) -> Result<(Arena<'a>, Option<Division>)> {
         // Memory that is scarce, or that the caller limits, doesn't stay in the pool.
         let within = |budget: usize| {
@@ -47,7 +48,7 @@ impl<'a> HostTask<'a> {
         })
     }
 
-    /// The size of the arena for the fastest method within the budget, and its pieces.
+    /// The arena size of the fastest method within the budget, and its division into pieces if it has one.
     fn fit(&self, budget: usize) -> Result<(usize, Option<Division>)> {
         let mut least = self.whole_layout()?.bytes;
         if least <= budget {

@@ -1,4 +1,5 @@
-//! Sorts ordinary slices, even those that are larger than the card's memory. Unlike calls on device arrays, these wait.
+//! Sorts ordinary slices, even ones that are larger than the card's memory. Unlike calls on device arrays, these calls
+//! are synchronous.
 //!
 //! ```
 //! let gpu = warpsort::Gpu::open()?;
@@ -32,11 +33,12 @@ use crate::{Ascending, Error, Gpu, Index, Key, Order, Result};
 
 /// Stable sort of host memory, in any [`Order`].
 ///
-/// If the data and the sort's scratch don't fit the device's free memory, or the [`budget`](Self::budget), it is sorted in
-/// pieces. That takes one further copy of the data on the host.
+/// If the data and the sort's scratch don't fit in the device's free memory or the [`budget`](Self::budget), the data
+/// is sorted out of core, a piece at a time. This needs host memory for one more copy of the data.
 ///
-/// After any error but [`ItemsLost`](Error::ItemsLost), a slice that is sorted in place still holds every item once, and
-/// each value is with its key, though they may be in another order. The other forms never write their input.
+/// After any error but [`ItemsLost`](Error::ItemsLost), a slice that was being sorted in place still holds every item
+/// once, and each value is still with its key, though their order may have changed. The `_copy` methods and `argsort`
+/// never write their input.
 ///
 /// ```
 /// use std::ops::ControlFlow;
@@ -74,15 +76,15 @@ impl<'a, O> HostSort<'a, O> {
         HostSort { gpu: self.gpu, order, budget: self.budget, progress: self.progress }
     }
 
-    /// Allocates at most this many bytes on the device. If that is too few, the sort fails at once with
-    /// [`BudgetTooSmall`](Error::BudgetTooSmall), which names the least that will do.
+    /// Allocates at most this many bytes on the device. If the limit is too low, the sort fails before it moves any
+    /// data with [`BudgetTooSmall`](Error::BudgetTooSmall), which gives the minimum.
     #[must_use]
     pub fn budget(self, bytes: usize) -> Self {
         Self { budget: Some(bytes), ..self }
     }
 
-    /// Calls this on the calling thread with the share of the work that is done, which rises from 0 to 1. If it breaks
-    /// before 1, the sort stops with [`Cancelled`](Error::Cancelled).
+    /// Calls `progress` on the calling thread with the fraction of the work that is done, which rises from 0 to 1. If
+    /// it returns [`ControlFlow::Break`] before 1, the sort stops with [`Cancelled`](Error::Cancelled).
     #[must_use]
     pub fn progress(self, progress: impl FnMut(f64) -> ControlFlow<()> + 'a) -> Self {
         Self { progress: Some(RefCell::new(Box::new(progress))), ..self }
@@ -102,7 +104,7 @@ impl<'a, O> HostSort<'a, O> {
         O: Order<K>,
     {
         same_len("values", values, keys)?;
-        // SAFETY: keys that have an order have no padding, and a sort only moves them whole.
+        // SAFETY: keys with an `Order` and `Pod` values have no padding, and a sort only moves whole items.
         self.run::<K>(keys.len(), unsafe { [HostArray::in_place(keys), HostArray::in_place(values)] })
     }
 
@@ -128,7 +130,7 @@ impl<'a, O> HostSort<'a, O> {
         same_len("values", values, keys)?;
         same_len("keys_out", keys_out, keys)?;
         same_len("values_out", values_out, keys)?;
-        // SAFETY: as in `sort_pairs`.
+        // SAFETY: keys with an `Order` and `Pod` values have no padding, and the outputs receive only whole items.
         self.run::<K>(keys.len(), unsafe { [HostArray::copied(keys, keys_out), HostArray::copied(values, values_out)] })
     }
 
@@ -139,7 +141,7 @@ impl<'a, O> HostSort<'a, O> {
     {
         same_len("indices", indices, keys)?;
         IndexType::of::<I>().holds(keys.len().saturating_sub(1))?;
-        // SAFETY: as in `sort_pairs`.
+        // SAFETY: keys with an `Order` have no padding, and are only read. `I` is `Pod`.
         self.run::<K>(keys.len(), unsafe { [HostArray::copied(keys, &mut []), HostArray::numbered(indices)] })
     }
 
@@ -166,7 +168,7 @@ fn same_len<T, K>(argument: &'static str, array: &[T], keys: &[K]) -> Result<()>
     }
 }
 
-/// Sorts a slice in place, ascending. See [`HostSort`] for options, and for what an error leaves.
+/// Sorts a slice in place, ascending. See [`HostSort`] for options, and for what the slice holds after an error.
 pub fn sort<K: Key>(gpu: &Gpu, keys: &mut [K]) -> Result<()> {
     HostSort::new(gpu).sort_keys(keys)
 }

@@ -4,8 +4,9 @@
 //! 2. The output is cut into *pieces*, each of which has a known range of every run: see `splits`. Those ranges are put end
 //!    to end and sorted, which keeps ties in the order of their runs.
 //!
-//! The copy is whole before the output is touched. So if the second pass stops, the copy can undo it. In each pass, a few
-//! workers have a stream and a workspace each, so that copies in both directions and sorts overlap.
+//! The host's copy is complete before the output is touched, so if the second pass fails, a slice that is sorted in
+//! place is restored from the copy. In each pass, a few workers have a stream and a workspace each, so that uploads,
+//! sorts and downloads overlap.
 
 use std::ops::Range;
 use std::panic::resume_unwind;
@@ -23,10 +24,11 @@ use crate::op::Op;
 use crate::runtime::staging::touch_pages;
 use crate::{Error, Gpu, Result, lock};
 
-/// A workspace's array after the keys and the values. Pieces differ in length, but with a count they need the same scratch.
+/// The index of the workspace's array that holds the count, after the keys and the values. Pieces differ in length, but
+/// with a count on the device they all use the same plan and scratch.
 const COUNT: usize = 2;
 
-/// How a sort is cut up.
+/// How a sort is divided into runs and pieces, and the device memory that this needs.
 #[derive(Clone, Copy)]
 pub struct Division {
     splitter: Splitter,
@@ -53,17 +55,17 @@ impl Division {
     }
 }
 
-/// One trip through the device.
+/// A run or a piece, which is uploaded, sorted and downloaded.
 struct Trip<'a> {
     len: usize,
     /// Where its keys and values go. Either is empty if it isn't wanted.
     outputs: [&'a mut [u8]; 2],
 }
 
-/// Uploads an array of a trip, given the number of the trip and that of the array.
+/// Uploads the keys or the values of a trip, given the trip's index and the array's.
 type Upload<'a> = &'a (dyn Fn(&mut Workspace<3>, usize, usize) -> Result<()> + Sync);
 
-/// Puts the sorted runs back over an output that was also the input, unless it is defused.
+/// When dropped, copies the sorted runs back over each output that was also the input, unless it is defused.
 struct Undo<'a, 'b> {
     columns: &'a mut [HostArray<'b>; 2],
     runs: [&'a [u8]; 2],
@@ -120,7 +122,7 @@ impl HostTask<'_> {
     }
 }
 
-/// Most of a copy's cost is in faults on its new pages, so it asks for huge ones.
+/// Allocates the host's copy of the data. Most of the cost is in page faults, so it asks for huge pages.
 fn allocate_copy(gpu: &Gpu, bytes: usize) -> Result<MmapMut> {
     let mut copy = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfHostMemory { bytes })?;
     #[cfg(target_os = "linux")]
@@ -170,10 +172,10 @@ impl Passes<'_> {
         let until_any_fails = |after_each: &dyn Fn() -> Result<()>| {
             work(after_each).inspect_err(|_| has_stopped.store(true, Ordering::Relaxed))
         };
-        // The share stays below 1 until the caller has its result.
+        // The fraction stays below 1 until the caller has its result.
         let report = || progress(done.load(Ordering::Relaxed) as f64 / (2 * sorter.len + 1) as f64);
         thread::scope(|scope| {
-            // Trips are taken as they come, so a thread that can't be started is not missed.
+            // Workers take trips from a shared queue, so the others cover for a thread that can't be started.
             let start = |_| thread::Builder::new().spawn_scoped(scope, || until_any_fails(&|| Ok(()))).ok();
             let others: Vec<_> = (1..workers).filter_map(start).collect();
             let own = until_any_fails(&report);

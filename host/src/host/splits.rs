@@ -1,16 +1,16 @@
-//! Cuts sorted runs on the host into pieces of the output. Only the device compares keys, since a comparator's tables are
-//! there.
+//! Cuts sorted runs on the host into pieces of the output. Only the device compares keys, since a comparator's tables
+//! are there.
 //!
-//! Every `stride`-th key of a run is a sample. The samples are sorted stably, so they rank by key, then run, then position,
-//! as all items do, and every so many of them is a *splitter*. If k samples of a run come before a splitter, that run is cut
-//! between its samples k - 1 and k. So only that *window* of it has to be searched:
+//! Every `stride`-th key of a run is a sample. The samples are sorted stably, so like all items they rank by key, then
+//! run, then position. Evenly spaced samples in that order are the *splitters*. If k samples of a run come before a
+//! splitter, the run is cut between its samples k - 1 and k, so only this *window* of the run has to be searched:
 //!
 //! ```text
 //! run 0    [1] 2 2 [5] 6 8 [9] 9      samples 1 3 4 5 7 9, and the splitter 4 of run 1
 //! run 1    [3] 3 4 [4] 4 7 [7] 8      run 0 is cut in the window 1 2 2, and run 1 at the splitter
 //! ```
 //!
-//! A piece then has at most `stride` items for each of its samples and each run, however the keys repeat or crowd.
+//! A piece then has at most `stride` × (its samples + the number of runs) items, however the keys are distributed.
 
 use std::ops::Range;
 
@@ -20,7 +20,8 @@ use super::task::{HostTask, unsigned};
 use crate::Result;
 use crate::op::{Answer, Op, Search};
 
-/// A piece has between these many samples for each run. With more, pieces are fuller, and windows are shorter.
+/// The limits on the number of samples per run in a piece's capacity. With more, pieces are fuller, and windows are
+/// shorter.
 const SAMPLES_PER_RUN: Range<usize> = 2..32;
 
 /// The sizes of a split.
@@ -31,7 +32,7 @@ pub struct Splitter {
     /// The most items in a run or a piece.
     pub capacity: usize,
     stride: usize,
-    /// The splitters whose windows are searched at once.
+    /// The number of splitters whose windows are searched in one call.
     batch: usize,
     /// The samples, and their order.
     for_samples: ArenaLayout<2>,
@@ -51,7 +52,7 @@ struct Boundary {
 }
 
 impl Splitter {
-    /// `None` if so many runs would be too short.
+    /// The sizes for this many runs, or `None` if the runs would be too short to sample.
     pub fn new(task: &HostTask, runs: usize) -> Option<Self> {
         let capacity = task.len.div_ceil(runs);
         // The samples should take less room than a piece.
@@ -78,7 +79,7 @@ impl Splitter {
         self.for_samples.bytes.max(self.for_windows.bytes)
     }
 
-    /// Their lengths differ by one at most.
+    /// Each run's range of the input. The runs' lengths differ by at most one.
     pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
         (0..self.runs).map(|run| self.run(run))
     }
@@ -93,7 +94,8 @@ impl Splitter {
         (self.run(run).start + sample * self.stride).min(self.run(run).end - 1)
     }
 
-    /// The pieces of these runs of `keys`, in order. They have every item once, whatever the comparator answers.
+    /// Cuts the sorted runs in `keys` into pieces, in output order. The pieces hold every item exactly once, whatever
+    /// the comparator answers.
     pub fn split(&self, task: &HostTask, arena: &mut Arena, keys: &[u8]) -> Result<Vec<RunRanges>> {
         let cuts = self.choose_cuts(task, arena, keys)?;
         let mut workspace = Workspace::new(task.gpu, arena.whole(), self.for_windows, 1);
@@ -106,7 +108,7 @@ impl Splitter {
         let mut starts: Vec<_> = self.runs().map(|run| run.start).collect();
         let mut pieces = Vec::new();
         for ends in ends {
-            // With a real order, this is one piece.
+            // With a consistent comparator, this loop makes at most one piece.
             while starts.iter().zip(&ends).any(|(start, end)| start < end) {
                 let mut room = self.capacity;
                 let take = |(start, &end): (&mut usize, &usize)| {

@@ -1,4 +1,4 @@
-//! A host sort with no types left, and the calls on the device that it is made of.
+//! An untyped host sort, and the device calls that it is made of.
 
 use super::arena::Place;
 use super::column::HostArray;
@@ -10,18 +10,18 @@ use crate::{Gpu, Result};
 pub struct HostTask<'a> {
     pub gpu: &'a Gpu,
     pub order: AnyOrder,
-    /// Where other crates use the tables of that order.
+    /// The streams on which other crates use the order's tables.
     pub streams: Vec<Stream>,
     pub len: usize,
     /// The keys, and the values, whose items may have no bytes.
     pub columns: [HostArray<'a>; 2],
 }
 
-/// Takes the share of the work that is done, and fails to cancel the rest.
+/// Receives the fraction of the work that is done. Returning an error cancels the rest.
 pub type Progress<'a> = &'a dyn Fn(f64) -> Result<()>;
 
 impl HostTask<'_> {
-    /// A task that plans as this one does.
+    /// A task with the same length, item sizes and order, but without the data.
     pub(super) fn without_arrays(&self) -> Self {
         Self {
             gpu: self.gpu,
@@ -55,7 +55,7 @@ impl HostTask<'_> {
     }
 }
 
-/// `len` unsigned integers of 4 or 8 `bytes`.
+/// An array of `len` unsigned integers, of 4 or 8 `bytes` each.
 pub fn unsigned(place: Place, len: usize, bytes: usize) -> Indices {
     let index_type = if bytes == 4 { IndexType::of::<u32>() } else { IndexType::of::<u64>() };
     Indices { array: place.of(len, bytes), index_type }

@@ -131,15 +131,17 @@ impl Queue for FlakyQueue {
         self.0.free(scratch, 0);
     }
     unsafe fn run(&self, call: &Planned, footprint: &Footprint, scratch: Option<u64>, slot: FaultSlot) -> Result<()> {
-        // SAFETY: the trait's contract.
+        // SAFETY: this passes its arguments to the same method of the wrapped queue, which requires what the caller
+        // promised.
         unsafe { self.1.run(call, footprint, scratch, slot) }.and(self.0.call())
     }
     unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()> {
-        // SAFETY: the trait's contract.
+        // SAFETY: this passes its arguments to the same method of the wrapped queue, which requires what the caller
+        // promised.
         unsafe { self.1.transfer(footprint, transfer) }.and(self.0.call())
     }
     unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, _: Chunk) -> Result<()> {
-        // SAFETY: the trait's contract.
+        // SAFETY: `transfer` requires the same footprint, which the caller promises is live and covers the copy.
         unsafe { self.transfer(footprint, transfer) }
     }
     fn compile(self: Arc<Self>, calls: &[(&Planned, Placement)]) -> Result<Box<dyn Replay>> {

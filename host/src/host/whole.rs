@@ -29,7 +29,7 @@ impl HostTask<'_> {
         self.gpu.queue.synchronize()?;
         progress(0.5)?;
 
-        // From here on, the device may have the only whole copy. While it lives, a second try will get that.
+        // From here on, the device may hold the only complete copy, so a failed download is tried once more.
         let mut download = || (0..2).try_for_each(|array| workspace.download(array, self.columns[array].output));
         match download().or_else(|_| download()) {
             Err(cause) if self.columns[0].is_in_place() => Err(Error::ItemsLost { cause: Box::new(cause) }),
@@ -37,8 +37,8 @@ impl HostTask<'_> {
         }
     }
 
-    /// A short sort's time goes to allocating and to waiting. So it is one job, which copies from a chunk to the stream's
-    /// scratch and back. Returns whether the sort was that short.
+    /// Sorts a short input, and returns whether it was short enough. Allocating and waiting dominate its time, so it is
+    /// a single job that copies from a pinned chunk to the stream's scratch, sorts, and copies back.
     pub(super) fn sort_if_short(&mut self) -> Result<bool> {
         let gpu = self.gpu;
         let sizes = self.sizes(self.len);
@@ -48,7 +48,7 @@ impl HostTask<'_> {
             return Ok(false);
         }
         let mut chunks = Chunks::take(gpu, 1)?;
-        // SAFETY: the chunk is idle.
+        // SAFETY: the chunk was just taken, so no work uses it.
         let staged = unsafe { chunks.bytes(0, bytes) };
         for (column, offset) in self.columns.iter().zip(offsets) {
             let input = column.input().unwrap_or_default();
@@ -66,7 +66,7 @@ impl HostTask<'_> {
         gpu.queue.synchronize()?;
         chunks.is_busy = false;
 
-        // SAFETY: the job is done.
+        // SAFETY: the stream has been synchronized, so the job no longer uses the chunk.
         let staged = unsafe { chunks.bytes(0, bytes) };
         for (column, offset) in self.columns.iter_mut().zip(offsets) {
             column.output.copy_from_slice(&staged[offset..][..column.output.len()]);

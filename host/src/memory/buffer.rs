@@ -24,7 +24,7 @@ pub struct Buffer<T>(RawArray, Arc<dyn Device>, PhantomData<T>);
 array_methods!(mut Buffer<T>);
 
 impl<T> Buffer<T> {
-    /// Room for `len` items, with any contents.
+    /// A buffer of `len` items, whose contents are unspecified.
     pub(crate) fn allocate(device: Arc<dyn Device>, len: usize) -> Result<Self> {
         let address = device.allocate(len.saturating_mul(size_of::<T>()).max(1))?;
         Ok(Self(RawArray { address, len, home: Home::Device(device.id()) }, device, PhantomData))

@@ -1,5 +1,6 @@
-//! `cudarc` arrays. `cudarc` orders an array's uses with the stream that it belongs to, and frees it there. So a call
-//! takes the array on that stream, and its own stream joins that one before and after its work.
+//! `cudarc` arrays. `cudarc` orders all uses of an array with the stream that the array belongs to, and frees it there.
+//! So a call borrows the array on that stream. The call's own stream waits for the array's stream before the work, and
+//! the array's stream waits for the call afterwards.
 
 use std::sync::Arc;
 
@@ -23,7 +24,8 @@ impl Drop for SliceGuard<'_> {
     }
 }
 
-/// `cudarc` would make the stream's context current for good, unless it already is. If this fails, it does just that.
+/// Makes the stream's context current until the result is dropped. Otherwise `cudarc` would make it current and leave
+/// it so, which is what happens if this fails.
 fn enter(stream: &Stream) -> Option<Entered> {
     // SAFETY: a `cudarc` stream keeps its context alive.
     unsafe { Driver::system().ok()?.enter(stream.context?).ok() }
@@ -35,7 +37,7 @@ fn lend<'a, T>(owner: &Arc<CudaStream>, len: usize, take: impl FnOnce() -> (u64,
     // SAFETY: the stream is live, and its context has been made current.
     let is_capturing = || unsafe { Driver::system().and_then(|driver| driver.is_capturing(stream.handle)) } == Ok(true);
     if entered.is_some() && owner.context().is_managing_stream_synchronization() && is_capturing() {
-        // `take` would wait for an event from before the capture, which ruins that.
+        // `take` would wait for an event from before the capture, which invalidates the capture.
         let needed = "`disable_event_tracking` or `Gpu::capture`, to capture a `cudarc` array on its own stream";
         let refusal = Error::Unsupported { needed, found: "a context that tracks events".into() };
         return Loan { refusal: Some(refusal.into()), ..Loan::of::<T>(RawArray::foreign(0, len)) };

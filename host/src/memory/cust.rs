@@ -1,5 +1,5 @@
-//! `cust` arrays. Their slices can be copied freely, so only the check at run time keeps them from overlapping. `cust`
-//! fills and reads them on the default stream, so a call on a stream of ours keeps its order with that one.
+//! `cust` arrays. A `DeviceSlice` is `Copy`, so only the run-time check keeps a call's arrays from overlapping. `cust`
+//! copies on the default stream, so a call on a stream that warpsort created is ordered with the default stream.
 
 use std::sync::{Arc, LazyLock};
 

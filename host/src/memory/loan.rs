@@ -1,4 +1,4 @@
-//! What a call takes as an array, and how it borrows one.
+//! The traits for arrays that calls accept, and the loans by which calls borrow them.
 
 use std::alloc::Layout;
 
@@ -27,7 +27,7 @@ pub trait DeviceRead<T>: Sealed {}
 )]
 pub trait DeviceWrite<T>: DeviceRead<T> {}
 
-/// Any array.
+/// Lends an array of any item type. It is sealed, so only this crate implements the array traits.
 pub trait Sealed {
     #[doc(hidden)]
     fn lend(&self) -> Loan<'_>;
@@ -39,11 +39,11 @@ pub trait Sealed {
     }
 }
 
-/// An array for the length of a call.
+/// An array that is borrowed for the duration of a call.
 pub struct Loan<'a> {
     pub(crate) array: Array,
     pub(crate) writable: bool,
-    /// Where another crate orders its own uses of the array, and frees it.
+    /// The streams on which another crate uses and frees the array.
     pub(crate) streams: Vec<Stream>,
     /// Dropped once the call is enqueued, so that the owner can note its use.
     pub(super) guard: Option<Box<dyn Guard + 'a>>,

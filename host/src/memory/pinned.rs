@@ -11,8 +11,8 @@ use crate::error::Result;
 use crate::runtime::Gpu;
 use crate::runtime::backend::Device;
 
-/// A slice in pinned host memory. Transfers to and from it need no staging, and so no other threads. Pinning is slow, so
-/// keep it for many transfers.
+/// A slice in pinned host memory. The device copies it directly, without staging buffers or helper threads. Pinning is
+/// slow, so reuse one slice for many transfers.
 ///
 /// ```
 /// # let gpu = warpsort::Gpu::open()?;
@@ -60,7 +60,8 @@ impl<T> Deref for Pinned<T> {
 
 impl<T> DerefMut for Pinned<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as for `deref`.
+        // SAFETY: the items are aligned and initialised, `self` is borrowed exclusively, and no transfer outlasts its
+        // borrow.
         unsafe { std::slice::from_raw_parts_mut(self.start(), self.len) }
     }
 }

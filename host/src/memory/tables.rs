@@ -1,9 +1,9 @@
 //! Finds the [`Table`](crate::Table)s in a comparator's state, so that a call treats them as it does its other arrays.
 //!
-//! The state is any `Copy` type, and can't be asked for its fields. If comparators had to declare their tables, one that
-//! forgot would still compile, and would lose its order with other streams. But a table is two words, an address and a
-//! size, and it lies within memory that was once passed to `Gpu::table`.
-//! So we list that memory, and look for such words.
+//! The state is any `Copy` type, so its fields can't be listed. If comparators had to declare their tables, one that
+//! forgot would still compile, and its calls would not be ordered with other streams. But a table is two words, an
+//! address and a size, and it lies within memory that was once passed to `Gpu::table`. So this module records that
+//! memory, and scans the state for pairs of words that fall inside it.
 
 use std::sync::{Arc, Mutex, Weak};
 
@@ -12,16 +12,18 @@ use crate::lock;
 use crate::op::{Home, Region};
 use crate::runtime::Stream;
 
-/// Oldest first. A table has no destructor, so an entry goes only when its buffer or its stream does.
+/// The memory that has been passed to `Gpu::table`, oldest first. A table has no destructor, so an entry is removed
+/// only when its buffer or its stream is gone.
 static LENT: Mutex<Vec<Lent>> = Mutex::new(Vec::new());
 
-/// Memory that tables were made of.
+/// A range of memory from which one or more tables were made.
 struct Lent {
     region: Region,
     device: u64,
     /// Whether the memory is a `Buffer`, which no other device can reach.
     is_buffer: bool,
-    /// The stream that another crate frees it on, without the owner, and then the owner. The array keeps that alive.
+    /// The stream on which another crate frees the memory, with its owner split off as a weak reference. The array
+    /// itself keeps the owner alive.
     stream: Option<(Stream, Weak<dyn std::any::Any + Send + Sync>)>,
 }
 
@@ -35,7 +37,7 @@ impl Lent {
     }
 }
 
-/// Notes that `region`, which the loan is for, is now a table on this device.
+/// Records that `region`, the loan's memory, is now a table on this device.
 pub fn lend_as_table(loan: &Loan, region: Region, device: u64) {
     let weakly = |stream: &Stream| Some((Stream { owner: None, ..*stream }, Arc::downgrade(stream.owner.as_ref()?)));
     let mut new = Lent {
@@ -61,7 +63,7 @@ pub fn lend_as_table(loan: &Loan, region: Region, device: u64) {
     lent.push(new);
 }
 
-/// Notes that a buffer has been freed.
+/// Removes the entries inside a buffer that is being freed.
 pub fn forget_tables_in(buffer: Region) {
     lock(&LENT).retain(|lent| !buffer.covers(lent.region));
 }

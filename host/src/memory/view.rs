@@ -53,7 +53,7 @@ impl RawArray {
     }
 }
 
-/// What buffers and both kinds of view have in common. The first field is the array.
+/// The methods that `Buffer`, `View` and `ViewMut` share. Each type's first field is its `RawArray`.
 macro_rules! array_methods {
     (mut $type:ty) => {
         array_methods!($type, {
@@ -123,7 +123,8 @@ impl<T> View<'_, T> {
     /// A view of `len` items at a device address.
     ///
     /// # Safety
-    /// They stay allocated, and nothing writes them, until the calls that take this view have finished on the device.
+    /// The items must stay allocated, and nothing may write them, until the calls that take this view have finished on
+    /// the device.
     pub unsafe fn from_raw(address: u64, len: usize) -> Self {
         Self(RawArray::foreign(address, len), PhantomData)
     }
@@ -133,14 +134,15 @@ impl<T> ViewMut<'_, T> {
     /// An exclusive view of `len` items at a device address.
     ///
     /// # Safety
-    /// They stay allocated, and nothing else accesses them, until the calls that take this view have finished on the
-    /// device.
+    /// The items must stay allocated, and nothing else may read or write them, until the calls that take this view have
+    /// finished on the device.
     pub unsafe fn from_raw(address: u64, len: usize) -> Self {
         Self(RawArray::foreign(address, len), PhantomData)
     }
 
-    /// Stands for an array that isn't allocated yet, inside [`Gpu::scratch_bytes`](crate::Gpu::scratch_bytes) and
-    /// [`Gpu::load_kernels`](crate::Gpu::load_kernels). Other calls refuse it.
+    /// An array with a type and a length but no memory, for the dry runs of
+    /// [`Gpu::scratch_bytes`](crate::Gpu::scratch_bytes) and [`Gpu::load_kernels`](crate::Gpu::load_kernels). A real
+    /// call refuses it, unless it is empty.
     pub fn placeholder(len: usize) -> Self {
         Self(RawArray { address: align_of::<T>() as u64, len, home: Home::Nowhere }, PhantomData)
     }

@@ -18,7 +18,7 @@ pub trait Device: Send + Sync {
     fn id(&self) -> u64;
     fn name(&self) -> &str;
     fn planner(&self) -> Arc<Planner>;
-    /// Whether it has escaped a reset by another library.
+    /// Whether the context still exists, which it doesn't after another library has reset the device.
     #[cfg(feature = "unstable-op")]
     fn is_alive(&self) -> Result<bool> {
         Ok(true)
@@ -37,16 +37,16 @@ pub trait Device: Send + Sync {
     fn take_chunk(&self) -> Result<Chunk>;
     /// Keeps a chunk, which no work uses, for the next transfer.
     fn give_back(&self, chunk: Chunk);
-    /// Waits for the last transfer that was started with the chunk.
+    /// Waits for the most recent transfer that was started with the chunk.
     fn wait_for(&self, chunk: Chunk) -> Result<()>;
-    /// Gives idle scratch back to the device, down to about so much.
+    /// Returns idle scratch to the device, until the pool holds about `kept_bytes`.
     fn trim_pool(&self, kept_bytes: usize) -> Result<()>;
     /// Loads these kernels, unless they are loaded.
     fn load(&self, kernels: &mut dyn Iterator<Item = KernelId>) -> Result<()>;
-    /// Turns the dearer checks on or off, if the device has any.
+    /// Turns the expensive checks on or off, if the device has any.
     #[cfg(all(feature = "unstable-tuning", feature = "emulator"))]
     fn watch(&self, _: bool) {}
-    /// What each entry has done since the last such question, if the device counts that.
+    /// What each kernel has done since the previous `take_work`, if the device counts it.
     #[cfg(all(feature = "unstable-tuning", feature = "emulator"))]
     fn take_work(&self) -> std::collections::HashMap<&'static str, warpsort_emulator::Work> {
         Default::default()
@@ -56,19 +56,20 @@ pub trait Device: Send + Sync {
     fn queue(self: Arc<Self>, stream: Option<Stream>) -> Result<Arc<dyn Queue>>;
 }
 
-/// A stream. Its work starts after any earlier work, on any queue, that uses the same memory in conflict.
+/// A stream. Its work starts after any earlier work, on any queue, that uses the same memory, unless both only read it.
 ///
 /// # Safety
-/// In the `unsafe` methods, the footprint is live memory of this device, and has all of the caller's memory that the
-/// work touches.
+/// In the `unsafe` methods, the footprint must be live memory of this device, and must cover all of the caller's memory
+/// that the work touches.
 pub trait Queue: Send + Sync {
     /// The `CUstream`, or zero.
     fn handle(&self) -> usize;
     /// Where this queue's kernels report bad data.
     fn slot(&self) -> FaultSlot;
-    /// A further slot, for calls that will be waited for. So it fails while the stream is being captured.
+    /// An extra slot, for calls that will be waited for. It fails while the stream is being captured, since no wait is
+    /// possible then.
     fn take_slot(&self) -> Result<FaultSlot>;
-    /// Gives that back, once no work can report there.
+    /// Gives back a slot from [`Self::take_slot`], once no work can report to it.
     fn give_back_slot(&self, slot: FaultSlot);
     /// Whether kernels can use these bytes, as far as can be told.
     fn holds(&self, address: u64, bytes: u64) -> Result<bool>;
@@ -76,14 +77,16 @@ pub trait Queue: Send + Sync {
 
     /// Memory from the pool, for work on this queue.
     fn take_scratch(&self, bytes: usize) -> Result<u64>;
-    /// Gives that back, after the work that is on the queue.
+    /// Gives back memory from [`Self::take_scratch`], after the work that is already on the queue.
     fn give_back(&self, scratch: u64);
 
-    /// Enqueues the call's program, in the caller's `scratch` or else in the pool's. If a kernel can't be loaded, it enqueues nothing.
+    /// Enqueues the call's program, in the caller's `scratch` or else in the pool's. If a kernel can't be loaded, it
+    /// enqueues nothing.
     unsafe fn run(&self, call: &Planned, footprint: &Footprint, scratch: Option<u64>, slot: FaultSlot) -> Result<()>;
     /// Does the transfer, and waits for it.
     unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()>;
-    /// Starts the transfer, whose host memory is in the chunk. Unless this fails, [`Device::wait_for`] then waits for it.
+    /// Starts the transfer, whose host memory is in the chunk. Unless this fails, [`Device::wait_for`] then waits for
+    /// it.
     unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, chunk: Chunk) -> Result<()>;
     /// Makes one graph of the calls' programs. It runs on this queue.
     fn compile(self: Arc<Self>, calls: &[(&Planned, Placement)]) -> Result<Box<dyn Replay>>;
@@ -116,7 +119,7 @@ pub enum Transfer<'a> {
 #[derive(Clone, Copy)]
 pub struct Chunk {
     pub address: u64,
-    /// Follows its last transfer.
+    /// An event that is recorded after the chunk's most recent transfer.
     #[cfg_attr(not(feature = "driver"), allow(dead_code, reason = "the emulator has no events"))]
     pub event: usize,
 }

@@ -16,8 +16,8 @@ pub enum Purpose {
     Capture,
 }
 
-/// The jobs of a `Gpu` and its clones while some closure runs. Afterwards there is no list, so a clone that outlives the
-/// closure runs its calls like any other.
+/// Collects the jobs of a `Gpu` and its clones while a closure runs. Afterwards `jobs` is `None`, so a clone that
+/// outlives the closure enqueues its calls as usual.
 pub struct DryRun {
     jobs: Mutex<Option<Vec<Job>>>,
     purpose: Purpose,
@@ -51,7 +51,8 @@ impl DryRun {
         None
     }
 
-    /// A copy between the host and these `regions` happens at once. So this refuses one that should follow a captured call.
+    /// Refuses a copy between the host and these `regions` if it would have to follow a captured call, since copies run
+    /// immediately.
     pub fn check_copy(&self, regions: &[Region]) -> Result<()> {
         let jobs = lock(&self.jobs);
         let mut captured = jobs.iter().flatten().flat_map(|job| &job.planned.program.operands);

@@ -70,7 +70,7 @@ impl Emulator {
     }
 
     /// # Safety
-    /// The program's arrays are live memory, and so is its place.
+    /// The program's arrays are live memory, and so are the scratch and the slot of `place`.
     unsafe fn execute(&self, program: &Program, place: Placement) -> Result<()> {
         let mut program = program.placed(place);
         let scratch = program.scratch.first().map_or(0, |first| first.region.address);
@@ -87,7 +87,8 @@ impl Emulator {
                 watched.iter().for_each(|scratch| scratch.write(to, bytes as usize));
                 unfinished.clear();
             }
-            // SAFETY: the caller's contract, and device addresses are host addresses.
+            // SAFETY: each step touches only the program's arrays, scratch and slot, which the caller keeps alive.
+            // Device addresses are host addresses.
             unsafe {
                 match *step {
                     Step::Launch(ref launch) => self.launch(launch, &regions, watched.as_ref(), &unfinished)?,
@@ -241,7 +242,8 @@ impl Queue for EmulatedQueue {
     unsafe fn run(&self, call: &Planned, _: &Footprint, scratch: Option<u64>, slot: FaultSlot) -> Result<()> {
         let bytes = if scratch.is_some() { 0 } else { call.program.scratch_bytes };
         let pooled = allocate(bytes)?;
-        // SAFETY: the allocation is new and this large, and the trait's contract covers the rest.
+        // SAFETY: the pooled allocation is new and has `bytes` bytes. The caller keeps the call's arrays, its own
+        // scratch and the slot alive.
         unsafe {
             (pooled.address() as *mut u8).write_bytes(JUNK, bytes);
             self.emulator.execute(&call.program, Placement { scratch: scratch.unwrap_or(pooled.address()), slot })
@@ -249,7 +251,8 @@ impl Queue for EmulatedQueue {
     }
 
     unsafe fn transfer(&self, _: &Footprint, transfer: Transfer) -> Result<()> {
-        // SAFETY: the trait's contract, and device addresses are host addresses.
+        // SAFETY: the caller's footprint is live memory that covers the device's side, and device addresses are host
+        // addresses.
         unsafe {
             match transfer {
                 Transfer::Zero { to, bytes } => (to as *mut u8).write_bytes(0, bytes),
@@ -261,7 +264,7 @@ impl Queue for EmulatedQueue {
     }
 
     unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, _: Chunk) -> Result<()> {
-        // SAFETY: the trait's contract.
+        // SAFETY: the caller's footprint is live memory that covers the device's side of the transfer.
         unsafe { self.transfer(footprint, transfer) }
     }
 
@@ -273,7 +276,7 @@ impl Queue for EmulatedQueue {
 
 impl Replay for EmulatedGraph {
     unsafe fn replay(&self, _: &Footprint) -> Result<()> {
-        // SAFETY: the trait's contract.
+        // SAFETY: the caller keeps the programs' arrays, scratch and slot alive.
         self.programs.iter().try_for_each(|(program, place)| unsafe { self.emulator.execute(program, *place) })
     }
 }

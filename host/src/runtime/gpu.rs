@@ -21,8 +21,8 @@ use crate::op::Operand;
 /// A device, and the stream on it that calls are enqueued on.
 ///
 /// Clones share the stream, and any thread can use one. [`new_stream`](Self::new_stream) gives a handle on another
-/// stream. Calls that share an array run in the order that they were made, whatever their streams. No call changes the
-/// thread's current CUDA context.
+/// stream. If two calls share an array and either writes it, they run in the order in which they were made, even on
+/// different streams. No call changes the thread's current CUDA context.
 ///
 /// ```
 /// use warpsort::{DeviceMergeSort, Gpu};
@@ -43,14 +43,14 @@ pub struct Gpu {
     pub(crate) device: Arc<dyn Device>,
     pub(crate) planner: Arc<Planner>,
     dry_run: Option<Arc<DryRun>>,
-    /// Asked during long copies whether to give up.
+    /// Polled during long copies, which stop if it returns `true`.
     pub(crate) is_interrupted: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
-    /// Where calls report bad data, if not to the queue: see [`Self::checked`].
+    /// The slot to which calls report invalid data instead of the queue's: see [`Self::checked`].
     own_slot: Option<Arc<FaultSlot>>,
 }
 
 impl Gpu {
-    /// Opens CUDA device 0, or the emulator if that is all that warpsort was built with.
+    /// Opens CUDA device 0, or the emulator if warpsort was built without `driver`, `cuda` and `cudarc`.
     pub fn open() -> Result<Self> {
         #[cfg(feature = "driver")]
         return Self::new(0);
@@ -58,8 +58,8 @@ impl Gpu {
         return Ok(Self::emulated());
     }
 
-    /// Opens the primary context of a CUDA device, with a new stream. That stream waits for no other, not even the default
-    /// one, unless their calls share an array.
+    /// Opens the primary context of a CUDA device, with a new non-blocking stream. The stream waits for another stream,
+    /// even the default one, only where their calls share an array.
     #[cfg(feature = "driver")]
     pub fn new(ordinal: usize) -> Result<Self> {
         Self::on(Arc::new(Cuda::primary(Driver::system()?, ordinal)?), None)
@@ -91,7 +91,7 @@ impl Gpu {
         Self::emulated_with_seed(0)
     }
 
-    /// [`emulated`](Self::emulated), with another order of threads and blocks.
+    /// Like [`emulated`](Self::emulated), with threads and blocks scheduled in an order that is drawn from `seed`.
     #[cfg(feature = "emulator")]
     pub fn emulated_with_seed(seed: u64) -> Self {
         Self::on(Arc::new(Emulator::new(seed)), None).expect("the host has memory for a stream")
@@ -119,27 +119,28 @@ impl Gpu {
         self.queue.handle() as _
     }
 
-    /// Waits for the stream. If a call on it met bad data and no later call has returned that error, returns the
-    /// first such one.
+    /// Waits for the stream. If a call on this handle or a clone of it found invalid data on the device, returns the
+    /// first such *deferred* error that no other call has returned yet.
     pub fn synchronize(&self) -> Result<()> {
         self.queue.synchronize()?;
         self.take_report()
     }
 
     fn take_report(&self) -> Result<()> {
-        // SAFETY: this handle keeps its queue and its slot.
+        // SAFETY: the slot belongs to this handle's queue or device, which the handle keeps alive.
         unsafe { reports::take_any(self.slot()) }
     }
 
-    /// Some programs wait elsewhere. So before a call is enqueued, this returns any report that has arrived.
+    /// Returns any deferred error that has already arrived, except `ShortOutput`. Calls check this before they enqueue,
+    /// because a program may do all its waiting through another crate.
     pub(crate) fn take_urgent_report(&self) -> Result<()> {
-        // SAFETY: as in `take_report`.
+        // SAFETY: the slot belongs to this handle's queue or device, which the handle keeps alive.
         if self.is_dry() { Ok(()) } else { unsafe { reports::take_urgent(self.slot()) } }
     }
 
-    /// Makes `calls` on this stream, waits for them, and returns the first error for bad data that *they* met. No other
-    /// wait gets their errors, and those of other calls stay for the next [`synchronize`](Self::synchronize). So threads
-    /// that share a `Gpu` can each tell whether their own call was good.
+    /// Makes `calls` on this stream, waits for them, and returns the first deferred error that *they* caused. No other
+    /// wait returns their errors, and other calls' errors stay for the next [`synchronize`](Self::synchronize). So
+    /// threads that share a `Gpu` can each get the result of their own calls.
     ///
     /// ```
     /// use warpsort::{DeviceSegmentedSort, Error, Gpu, Segments};
@@ -156,7 +157,7 @@ impl Gpu {
         let result = calls(&gpu);
         self.queue.synchronize()?;
         let found = gpu.take_report();
-        // A clone or a graph that `calls` kept can still report there.
+        // If `calls` kept a clone or a graph, it can still report to the slot, so the slot is not given back.
         if let Some(slot) = gpu.own_slot.and_then(Arc::into_inner) {
             self.queue.give_back_slot(slot);
         }
@@ -168,11 +169,11 @@ impl Gpu {
         self.own_slot.as_deref().copied().unwrap_or_else(|| self.queue.slot())
     }
 
-    /// Enqueues the job, or in a dry run, keeps it. Other crates use and free some of its arrays on these `streams`.
+    /// Enqueues the job, or in a dry run, records it. Other crates use and free some of its arrays on these `streams`.
     ///
     /// # Safety
-    /// It was planned for this handle. Its arrays stay allocated until its work is done, or are borrowed from types that see to
-    /// that, and those that it writes are borrowed exclusively.
+    /// The job was planned by this handle's planner. Its arrays stay allocated until its work is done, or are borrowed
+    /// from types that ensure this. The arrays that it writes are borrowed exclusively.
     pub(crate) unsafe fn submit(&self, job: Job, streams: Vec<Stream>) -> Result<()> {
         let job = match &self.dry_run {
             Some(dry_run) => dry_run.keep(job),
@@ -182,7 +183,8 @@ impl Gpu {
         let (arrays, scratch) = job.arrays()?;
         self.check_memory(arrays.clone())?;
         let footprint = Footprint { regions: arrays.map(|array| array.region).collect(), streams };
-        // SAFETY: the caller's contract. The arrays are this device's, and overlap only where all are read.
+        // SAFETY: the caller keeps the arrays allocated, and the footprint lists them all. They were checked to be on
+        // this device, and to overlap only where none is written.
         unsafe { self.queue.run(&job.planned, &footprint, scratch, self.slot()) }
     }
 
@@ -200,8 +202,9 @@ impl Gpu {
         }
     }
 
-    /// The scratch that `calls` would need: the most of any sort or search that it makes on the `Gpu` it is given.
-    /// Those check their arguments but run nothing. They also take [placeholders](crate::ViewMut::placeholder).
+    /// The bytes of scratch that `calls` would need: the maximum over the sorts and searches that it makes on the `Gpu`
+    /// it is given. This is a dry run: the calls check their arguments but launch nothing, and accept
+    /// [placeholders](crate::ViewMut::placeholder).
     ///
     /// ```
     /// use warpsort::{DeviceMergeSort, Gpu, ViewMut};
@@ -216,8 +219,9 @@ impl Gpu {
         Ok(self.jobs_of(calls)?.iter().map(Job::scratch_bytes).max().unwrap_or(0))
     }
 
-    /// Has the driver compile and load every kernel that `calls` would need, side by side, so that the real calls don't
-    /// wait for it. As in [`scratch_bytes`](Self::scratch_bytes), they run nothing, and take placeholders.
+    /// Compiles and loads every kernel that `calls` would need, so that the real calls don't wait for the driver. From
+    /// Hopper on, the kernels are compiled in parallel. As in [`scratch_bytes`](Self::scratch_bytes), the calls launch
+    /// nothing, and accept placeholders.
     ///
     /// Kernels depend on a call's types, options and sizes, but not on its data. So make one call for each power of two
     /// among the sizes that you expect.
@@ -252,8 +256,8 @@ impl Gpu {
         self.dry_run.as_ref().is_some_and(|dry_run| dry_run.is_under_way())
     }
 
-    /// Waits for the stream, and gives the pool's idle scratch back to the device. The pool otherwise keeps it for the
-    /// next call, and keeps 64 MiB of it even when the last handle and buffer of the context are dropped.
+    /// Waits for the stream, and returns the pool's idle scratch to the device. Otherwise the pool keeps its memory for
+    /// later calls, and keeps up to 64 MiB even after the context's last `Gpu` and `Buffer` are dropped.
     pub fn release_scratch(&self) -> Result<()> {
         self.queue.synchronize()?;
         self.device.trim_pool(0)

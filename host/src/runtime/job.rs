@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::op::{Array, Home, Op, Operand, Operands};
 use crate::plan::{self, DeviceInfo, Program, SCRATCH_ALIGN};
 
-/// What all jobs of one call on one device have in common.
+/// A checked and planned call on one device. Jobs for equal calls share it.
 pub struct Planned {
     pub op: Op,
     pub program: Program,
@@ -43,7 +43,8 @@ impl Job {
         Self { planned, scratch: None }
     }
 
-    /// How much scratch it needs from a caller. That may start anywhere, so this has room to align it.
+    /// The bytes of scratch that a caller must supply. The caller's scratch may have any alignment, so this includes
+    /// room to align it.
     pub fn scratch_bytes(&self) -> usize {
         match self.planned.program.scratch_bytes {
             0 => 0,
@@ -51,13 +52,14 @@ impl Job {
         }
     }
 
-    /// Has it use the caller's scratch, which is checked when it is enqueued.
+    /// Makes the job use the caller's scratch, which is checked when the job is enqueued.
     #[must_use]
     pub fn with_scratch(self, scratch: Option<Array>) -> Self {
         Self { scratch, ..self }
     }
 
-    /// Checks any scratch from the caller. Returns all arrays, with that, and where the program's part of it starts.
+    /// Checks the caller's scratch, if there is any. Returns all of the job's arrays, including that scratch, and the
+    /// aligned address at which the program's scratch starts.
     pub(crate) fn arrays(&self) -> Result<(impl Iterator<Item = Operand> + Clone, Option<u64>)> {
         let operands = &self.planned.operands;
         let Some(scratch) = self.scratch else { return Ok((operands.iter().chain(None), None)) };
@@ -72,7 +74,8 @@ impl Job {
     }
 }
 
-/// Checks that the device with this `id` and `name` can reach every array. `holds` asks it about an address and a size.
+/// Checks that the device with this `id` and `name` can reach every array. For an array whose device is unknown,
+/// `holds` asks the device about its address and size.
 pub(super) fn check_memory(
     operands: impl Iterator<Item = Operand>,
     id: u64,

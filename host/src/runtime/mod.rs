@@ -1,5 +1,6 @@
-//! Runs programs: on a GPU through the CUDA driver, or on the emulator. This layer gives each its scratch and its slot for
-//! reports, loads its kernels, and orders it with the work of other streams.
+//! Runs programs: on a GPU through the CUDA driver, or on the emulator. This layer gives each program its scratch and
+//! its *slot*, the host memory to which kernels report invalid data. It also loads the program's kernels, and orders it
+//! with the work of other streams.
 
 pub mod backend;
 #[cfg(feature = "driver")]

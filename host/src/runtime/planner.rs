@@ -1,5 +1,5 @@
-//! Plans calls for one card, and remembers the latest plans. Planning is pure, so an equal [`Op`] would get an equal program, and a
-//! loop that makes the same calls on the same arrays plans each only once.
+//! Plans calls for one card, and caches the latest plans. Planning is pure, so an equal [`Op`] would get an equal
+//! program, and a loop that repeats its calls on the same arrays needn't plan them again.
 
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex};
@@ -12,10 +12,12 @@ use crate::lock;
 use crate::op::Op;
 use crate::plan::DeviceInfo;
 
-/// A call's hash picks one of so many places, and its plan replaces what was there.
+/// The number of entries in the cache, which is direct-mapped: a call's hash picks an entry, and its plan replaces what
+/// was there.
 const PLACES: usize = 256;
 
-/// A longer program isn't kept. That bounds the memory, and its launches take far longer than its planning.
+/// A program with more steps isn't cached. This bounds the cache's memory, and such a program's launches take far
+/// longer than its planning.
 const MOST_STEPS: usize = 32;
 
 pub struct Planner {

@@ -16,39 +16,39 @@ use crate::lock;
 
 pub const SLOT_BYTES: usize = 2 * size_of::<Report>();
 
-/// A slot at `address` with a new owner. Whatever an earlier owner left there isn't taken for this one's report.
+/// Gives the slot at `address` a new owner id, so that a report left by a previous owner is ignored.
 pub fn claim_slot(address: u64) -> FaultSlot {
     static NEXT_OWNER: AtomicU64 = AtomicU64::new(1);
     FaultSlot { reports: Global::new(address), owner: NEXT_OWNER.fetch_add(1, Ordering::Relaxed) }
 }
 
-/// Takes a report that has arrived, unless it is of a short output. Programs expect that one at their wait.
+/// Takes any report that has arrived, except `ShortOutput`, which programs expect only from a wait.
 pub unsafe fn take_urgent(slot: FaultSlot) -> Result<()> {
-    // SAFETY: the module's rule.
+    // SAFETY: the caller keeps the slot's host memory alive, and it holds reports 0 and 1.
     unsafe { take(slot, 0) }
 }
 
-/// Takes any report. If there are two, that of a short output stays for the next time.
+/// Takes any report. If there are two, the `ShortOutput` stays for the next time.
 pub unsafe fn take_any(slot: FaultSlot) -> Result<()> {
-    // SAFETY: the module's rule.
+    // SAFETY: the caller keeps the slot's host memory alive, and it holds reports 0 and 1.
     unsafe { take(slot, 0).and_then(|()| take(slot, 1)) }
 }
 
 #[cfg(feature = "driver")]
 pub unsafe fn has_report(slot: FaultSlot) -> bool {
-    // SAFETY: the module's rule.
+    // SAFETY: the caller keeps the slot's host memory alive, and it holds reports 0 and 1.
     (0..2).any(|index| unsafe { words(slot, index) }[0].load(Ordering::Acquire) == slot.owner)
 }
 
 unsafe fn words<'a>(slot: FaultSlot, index: u64) -> &'a [AtomicU64; 4] {
-    // SAFETY: the module's rule, and a report is four aligned words.
+    // SAFETY: the caller keeps the slot's host memory alive, `index` is 0 or 1, and a report is four aligned words.
     unsafe { &*(slot.reports.at(index).get() as *const _) }
 }
 
 unsafe fn take(slot: FaultSlot, index: u64) -> Result<()> {
-    /// Keeps one thread from clearing a report that came after the one that another took.
+    /// Without this lock, two threads could take the same report, and the second could then clear a newer one.
     static TAKING: Mutex<()> = Mutex::new(());
-    // SAFETY: the module's rule.
+    // SAFETY: the caller keeps the slot's host memory alive, and it holds reports 0 and 1.
     let [owner, kind, first, second] = unsafe { words(slot, index) };
     let has_arrived = || owner.load(Ordering::Acquire) == slot.owner;
     let Some(_taking) = has_arrived().then(|| lock(&TAKING)).filter(|_| has_arrived()) else { return Ok(()) };

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::sync::Arc;
 
 /// A CUDA stream for [`Gpu::from_stream`](crate::Gpu::from_stream) and [`Gpu::with_stream`](crate::Gpu::with_stream).
-/// An `Arc` of a `cust` or `cudarc` stream converts into one. That of `cust` must be of a primary context, since nothing
-/// could keep another alive.
+/// An `Arc` of a `cust` or `cudarc` stream converts into one. A `cust` stream must belong to a primary context, because
+/// warpsort can't keep any other `cust` context alive.
 ///
 /// ```
 /// # #[cfg(feature = "driver")] {
@@ -28,14 +28,15 @@ pub struct Stream {
 
 #[cfg(feature = "driver")]
 impl Stream {
-    /// The handle that stands for any blocking stream, and so for the order with the default stream. `cust` copies there.
+    /// A pseudo-handle that asks for ordering with the default stream, on which `cust` copies. A blocking stream
+    /// provides that ordering.
     pub(crate) const BLOCKING: usize = usize::MAX;
 
-    /// Wraps a `CUstream`. A default stream, null included, means that of the context which is current when the `Gpu`
-    /// is made.
+    /// Wraps a `CUstream`. The handle of a default stream, including null, names the default stream of the context that
+    /// is current when the `Gpu` is made.
     ///
     /// # Safety
-    /// The stream and its context outlive every `Gpu` and `Buffer` that is made with it.
+    /// The stream and its context must outlive every `Gpu`, `Graph`, `Buffer` and `Pinned` that is made with it.
     pub unsafe fn from_raw(handle: *mut std::ffi::c_void) -> Self {
         Self { handle: handle as usize, context: None, owner: None }
     }

@@ -33,8 +33,8 @@ pub struct Context {
     pub pool: Pool,
     pub pinned: PinnedPool,
     pub timelines: Timelines,
-    /// The driver's number for the first page of slots. No other allocation of the process ever has it, and the page
-    /// goes when the context does, so it tells this context from a later one with the same handle.
+    /// The driver's buffer id for the first page of slots. No other allocation of the process ever has this id, and the
+    /// page is freed with the context, so the id tells this context from a later one with the same handle.
     pub id: u64,
     pub slots: Slots,
     /// Allocations that were dropped while their last use could not be waited for.
@@ -112,9 +112,9 @@ impl Context {
         })
     }
 
-    /// Makes the context current. Only those who keep it alive have this entry.
+    /// Makes the context current.
     pub fn enter(&self) -> Result<Entered> {
-        // SAFETY: as just stated.
+        // SAFETY: this is called only through a `Cuda` or a `LentStream`, during whose life the context is live.
         unsafe { self.driver.enter(self.handle) }
     }
 
@@ -123,14 +123,16 @@ impl Context {
         std::ptr::eq(self.driver, driver) && self.handle == handle
     }
 
-    /// Frees any plain allocation that is given, once every call that uses it has finished. The driver's own free needn't
-    /// wait. If a capture forbids the wait, the memory stays until the next time.
+    /// Frees the plain allocation `region`, if given, and any whose free was put off. It first waits for every call
+    /// that uses the memory, since the driver's own free needn't wait. If the wait fails, as during a capture, the free
+    /// is put off until the next call of this function.
     pub fn free(&self, region: Option<Region>) {
         let _entered = self.enter();
         let unfreed = std::mem::take(&mut *lock(&self.unfreed));
         for region in unfreed.into_iter().chain(region) {
             if self.timelines.wait_for_uses(region).is_ok() {
-                // SAFETY: the memory is plain, and idle. Its address names its context, so this works even if entering failed.
+                // SAFETY: the memory is plain, and idle. Its address names its context, so this works even if entering
+                // failed.
                 _ = unsafe { self.pool.free(region.address) };
             } else {
                 lock(&self.unfreed).push(region);
@@ -166,7 +168,8 @@ impl Context {
 /// The most blocks in a cluster on a whole card.
 fn cluster_blocks(major: i32, multiprocessors: u32) -> u32 {
     match (major, multiprocessors) {
-        // A cluster runs within one of the card's eight groups of multiprocessors, of which one has at least 16 here.
+        // A cluster runs within one of the card's eight GPCs, and with this many multiprocessors, some GPC has at least
+        // 16.
         (9 | 10, 128..) => 16,
         (9.., 16..) => PORTABLE_CLUSTER_BLOCKS,
         _ => 1,

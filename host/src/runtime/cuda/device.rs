@@ -52,7 +52,7 @@ impl Device for Cuda {
 
     fn free_pinned(&self, address: u64) {
         let _entered = self.context.enter();
-        // SAFETY: the trait's rule.
+        // SAFETY: callers pass only an address from `allocate_pinned` that no work uses.
         unsafe { self.context.pinned.free(address) }
     }
 
@@ -64,7 +64,7 @@ impl Device for Cuda {
     fn give_back(&self, chunk: Chunk) {
         if let Some(spare) = self.context.pinned.keep(chunk) {
             let _entered = self.context.enter();
-            // SAFETY: the trait's rule.
+            // SAFETY: callers give back only a chunk from `take_chunk` that no work uses.
             unsafe { self.context.pinned.destroy(spare) }
         }
     }

@@ -30,7 +30,7 @@ pub(super) use call;
 /// A loaded driver.
 pub struct Driver {
     pub(super) functions: Functions,
-    /// That of CUDA, such as 12080 for 12.8.
+    /// The CUDA version that the driver supports, such as 12080 for 12.8.
     pub(super) version: i32,
     /// Whether this is the library that `cust` is linked to.
     #[cfg(feature = "cuda")]
@@ -50,7 +50,7 @@ pub struct Entered {
 }
 
 impl Driver {
-    /// The system's driver. The first call that succeeds loads it, for good.
+    /// The system's driver. The first call that succeeds loads it, and it is never unloaded.
     pub fn system() -> Result<&'static Self> {
         static SYSTEM: OnceLock<(Driver, Library)> = OnceLock::new();
         if let Some((driver, _)) = SYSTEM.get() {
@@ -115,7 +115,8 @@ impl Driver {
     pub unsafe fn enter(&'static self, context: Handle) -> Result<Entered> {
         let mut entered = Entered { driver: self, pushed: false, capture_mode: None };
         let mut mode = table::CAPTURE_RELAXED;
-        // SAFETY: the caller's contract, and `Entered` undoes each change.
+        // SAFETY: the caller keeps the context alive, the calls write only their results, and `Entered` undoes each
+        // change.
         unsafe {
             if context != call!(self, cuCtxGetCurrent(out))? {
                 call!(self, cuCtxPushCurrent_v2(context))?;
@@ -133,7 +134,7 @@ impl Driver {
     /// The context is live.
     pub(super) unsafe fn multiprocessors_of(&self, context: Handle) -> Option<u32> {
         let mut share = Share::default();
-        // SAFETY: the caller's contract, and the call only writes its result.
+        // SAFETY: the caller keeps the context alive, and the call writes only `share`.
         let code =
             unsafe { self.functions.cuCtxGetDevResource?(context, &raw mut share, table::RESOURCE_MULTIPROCESSORS) };
         (code == 0).then_some(share.multiprocessors)
@@ -145,7 +146,7 @@ impl Driver {
     /// The stream is live, and its context is current.
     pub unsafe fn is_capturing(&self, stream: Handle) -> Result<bool> {
         let mut status = 0;
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller keeps the stream alive and its context current, and the call writes only `status`.
         unsafe { call!(self, cuStreamIsCapturing(stream, &raw mut status)) }?;
         Ok(status != 0)
     }

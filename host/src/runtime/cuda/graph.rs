@@ -53,7 +53,8 @@ impl Replay for CudaGraph {
             if is_captured {
                 return Err(Error::Capturing { stream: "the stream of this graph" });
             }
-            // SAFETY: the trait's contract, and the graph and the stream are live.
+            // SAFETY: the caller keeps all memory that the graph uses alive, and `self` keeps the graph and the stream
+            // alive.
             unsafe { call!(self.queue.context().driver, cuGraphLaunch(self.runnable, self.queue.handle)) }
         })
     }

@@ -6,8 +6,8 @@ use crate::error::Result;
 use crate::kernels::ParameterRoom;
 use crate::plan::{Grid, Launch, Placement, Program, Step};
 
-/// Enqueues the program, whose launches have these `functions`. In a graph, launches follow closely anyway, so kernels that are
-/// captured never start early.
+/// Enqueues the program, whose launches have these `functions`. Captured kernels never start early, since a graph
+/// already leaves little gap between launches.
 ///
 /// # Safety
 /// The functions' context is current, the stream is live, and so is the program's memory when the work runs.
@@ -20,7 +20,8 @@ pub unsafe fn enqueue(
     is_captured: bool,
 ) -> Result<()> {
     let mut functions = functions.iter().copied();
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller has made the context current, and keeps the stream and the program's memory alive. Each step
+    // touches only that memory.
     program.steps.iter().try_for_each(|step| unsafe {
         match *step {
             Step::Launch(ref kernel) => {
@@ -50,8 +51,9 @@ unsafe fn launch(
     let parameters = parameters.as_ptr();
     let cluster_blocks = launch.attributes.cluster_blocks;
     let starts_early = launch.attributes.starts_early && !is_captured;
-    // SAFETY: as for `enqueue`, and the signature of the kernel's PTX covers its parameters. A launch starts early only on
-    // the cards whose modules have the wait, and has clusters only where the driver has the newer function.
+    // SAFETY: the context is current, the stream and the program's memory are live, and the signature of the kernel's
+    // PTX covers its parameters. A launch starts early only on cards whose kernels wait for the previous launch, and
+    // has clusters only if the driver has `cuLaunchKernelEx`.
     unsafe {
         match driver.functions.cuLaunchKernelEx {
             Some(launch_with) if starts_early || cluster_blocks > 1 => {

@@ -15,8 +15,8 @@ use crate::plan::Placement;
 use crate::runtime::job::{Job, check_memory};
 use crate::runtime::reports;
 
-/// A caller's stream, for one call. Unlike a [`Gpu`](crate::Gpu), this orders nothing with other streams, allocates no device
-/// memory, and leaves nothing behind that refers to the stream. It is cheap to make.
+/// A caller's stream, for one call. Unlike a [`Gpu`](crate::Gpu), this orders nothing with other streams, allocates no
+/// device memory, and leaves nothing behind that refers to the stream. It is cheap to make.
 pub struct LentStream {
     context: Arc<Context>,
     handle: Handle,
@@ -24,19 +24,20 @@ pub struct LentStream {
 }
 
 impl LentStream {
-    /// The `CUstream` with this handle, on the device with this ordinal. A default stream is that of the current context, if
-    /// that is on the device, and otherwise that of the primary one.
+    /// The `CUstream` with this handle, on the device with this ordinal. A default stream belongs to the current
+    /// context if that context is on the device, and otherwise to the device's primary context.
     ///
     /// # Safety
     /// The stream and its context outlive the result.
     pub unsafe fn new(ordinal: usize, handle: usize) -> Result<Self> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller keeps the stream and its context alive for as long as the result.
         unsafe { Self::with_driver(Driver::system()?, ordinal, handle) }
     }
 
     pub(super) unsafe fn with_driver(driver: &'static Driver, ordinal: usize, handle: usize) -> Result<Self> {
         let mut primary = None;
-        // SAFETY: the caller's contract, and the calls only write their results.
+        // SAFETY: the caller keeps the stream and its context alive, `primary` holds any other context that is entered,
+        // and the calls write only their results.
         unsafe {
             let mut context = 0;
             if handle > table::STREAM_PER_THREAD {
@@ -60,24 +61,27 @@ impl LentStream {
     /// Enqueues the job. If an earlier one on this stream has met bad data, it returns that error instead.
     ///
     /// # Safety
-    /// The job is this stream's, and has its scratch if it needs any. Until its work is done, its arrays are live, nothing else
-    /// writes them, and nothing reads those that it writes.
+    /// The job must come from this stream's [`plan`](Self::plan), and have its scratch if it needs any. Until it has
+    /// finished on the device, its arrays must stay allocated, nothing else may write them, and nothing else may read
+    /// the arrays that it writes.
     pub unsafe fn enqueue(&self, job: Job) -> Result<()> {
         let entered = self.context.enter()?;
         let slot = self.context.slots.shared_by(self.handle)?;
-        // SAFETY: the caller's contract, and the slot lives as long as the context.
+        // SAFETY: the caller keeps the job's arrays allocated and free of conflicting accesses, and the slot lives as
+        // long as the context.
         unsafe { reports::take_urgent(slot).and_then(|()| self.launch(&entered, job, slot)) }
     }
 
-    /// Enqueues the job, waits for it, and returns any error for its own bad data. While the stream is being captured, it only
-    /// enqueues.
+    /// Enqueues the job, waits for it, and returns any deferred error that it caused. While the stream is being
+    /// captured, it only enqueues.
     ///
     /// # Safety
     /// As for [`Self::enqueue`].
     pub unsafe fn run(&self, job: Job) -> Result<()> {
         let Context { driver, slots, .. } = &*self.context;
         let entered = self.context.enter()?;
-        // SAFETY: the caller's contract. The slot is given back only once the work is done.
+        // SAFETY: the stream is live, its context is current, and the caller keeps the job's arrays allocated and free
+        // of conflicting accesses. The slot is given back only once the work is done.
         unsafe {
             if driver.is_capturing(self.handle)? {
                 return self.enqueue(job);
@@ -100,7 +104,8 @@ impl LentStream {
         check_memory(arrays, context.id, &context.name, |address, bytes| context.holds(address, bytes, is_capturing))?;
         let functions = context.modules.functions_of(&job.planned)?;
         let place = Placement { scratch: scratch.unwrap_or_default(), slot };
-        // SAFETY: the contract of `enqueue`.
+        // SAFETY: the context is current, the stream is live, and the caller keeps the job's arrays and scratch
+        // allocated until it has finished.
         unsafe { launch::enqueue(context.driver, self.handle, &job.planned.program, functions, place, is_capturing()?) }
     }
 }

@@ -1,8 +1,9 @@
-//! Loads each kernel on first use, as a module of its own, so that the driver compiles only what runs. A module is never
-//! unloaded: it goes with its context.
+//! Loads each kernel on first use, as a module of its own, so that the driver compiles only what runs. A module stays
+//! loaded until its context is destroyed.
 //!
-//! The driver compiles one module at a time, however many threads load PTX. Its linker has no such lock, and shares its cache.
-//! So the kernels that a call lacks go through the linker side by side, and its machine code is loaded.
+//! The driver compiles one module at a time, however many threads load PTX. Its linker has no such lock, and uses the
+//! same cache. So from Hopper on, the kernels that a call lacks go through the linker in parallel, and the resulting
+//! machine code is loaded.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -21,7 +22,7 @@ use crate::lock;
 use crate::plan::DeviceInfo;
 use crate::runtime::Planned;
 
-/// A kernel must ask for leave to have larger clusters.
+/// The largest cluster that a kernel may have without opting in to non-portable sizes.
 pub const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
 
 /// The kernels of one context, which is live during every call.
@@ -36,7 +37,7 @@ pub struct Modules {
 #[derive(Default)]
 struct Kernel {
     function: OnceLock<Handle>,
-    /// Held while it is compiled, so that other threads wait for that instead of doing the same.
+    /// Held while the kernel is compiled, so that other threads wait instead of compiling it again.
     loading: Mutex<()>,
 }
 
@@ -66,7 +67,7 @@ impl Modules {
         }
     }
 
-    /// Loads those of these kernels that aren't loaded, side by side.
+    /// Loads, in parallel, each of these kernels that isn't loaded yet.
     pub fn load(&self, wanted: &mut dyn Iterator<Item = KernelId>) -> Result<()> {
         let mut kernels = lock(&self.kernels);
         let wanted = wanted.map(|id| (key(id), (id, kernels.entry(key(id)).or_default().clone())));
@@ -76,7 +77,8 @@ impl Modules {
         let threads = missing.len().min(self.driver.compile_threads);
         let missing = Mutex::new(missing.into_values());
         let work = || {
-            // SAFETY: the type's rule.
+            // SAFETY: only a handle that keeps the context alive can reach its modules, and the threads end before this
+            // call does.
             let _entered = unsafe { self.driver.enter(self.context) }?;
             for (id, kernel) in std::iter::from_fn(|| lock(&missing).next()) {
                 let _loading = lock(&kernel.loading);
@@ -87,7 +89,7 @@ impl Modules {
             Ok(())
         };
         thread::scope(|scope| {
-            // Kernels are taken as they come, so a thread that can't be started is not missed.
+            // Threads take kernels from a shared queue, so the others cover for a thread that can't be started.
             let others: Vec<_> =
                 (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
             let own = work();
@@ -102,8 +104,8 @@ impl Modules {
         let text = as_c(module_text(set, entry, self.info.target)?)?;
         let module = match self.info.target {
             Target::Hopper | Target::RecentHopper => load_module(driver, &compile(driver, &symbol, &text)?),
-            // Warp operations are calls on older cards, and in the linker's relocatable code any call makes a kernel spill. So
-            // there it only explains a failure.
+            // Warp operations are calls on older cards, and in the linker's relocatable code any call makes a kernel
+            // spill. So on those cards the linker runs only after a failure, to get the compiler's log.
             Target::Turing => load_module(driver, text.as_bytes_with_nul())
                 .map_err(|error| compile(driver, &symbol, &text).err().unwrap_or(error)),
         }?;
@@ -131,7 +133,8 @@ fn compile(driver: &Driver, name: &CStr, ptx: &CStr) -> Result<Vec<u8>> {
     let options = [table::JIT_ERROR_LOG, table::JIT_ERROR_LOG_BYTES];
     let mut values = [log.as_mut_ptr() as usize, log.len() - 1];
     let ptx = ptx.to_bytes_with_nul();
-    // SAFETY: the options outlive the linker, which leaves the log's last byte zero. Its output is copied before it goes.
+    // SAFETY: the options outlive the linker, which leaves the log's last byte zero. Its output is copied before it
+    // goes.
     let mut code = unsafe {
         let mut linker = 0;
         call!(driver, cuLinkCreate_v2(2, options.as_ptr(), values.as_mut_ptr(), &raw mut linker))?;

@@ -59,7 +59,7 @@ fn open(driver: &'static Driver, handle: Handle) -> Result<Arc<Context>> {
     Ok(context)
 }
 
-/// The stream's context. That of a default stream is the current one, unless its owner says otherwise.
+/// The stream's context. A default stream belongs to the current context, unless its owner names another.
 pub(super) fn context_of(driver: &Driver, stream: &Stream) -> Result<Handle> {
     let mut context = 0;
     match stream.context {

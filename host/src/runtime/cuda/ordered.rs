@@ -1,5 +1,5 @@
-//! The stream of a `Gpu`. All work passes through [`OrderedStream::in_order`], which places it among the work of other
-//! streams.
+//! The stream of a `Gpu`. All work passes through [`OrderedStream::in_order`], which orders it with the conflicting
+//! work of other streams.
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
@@ -27,22 +27,23 @@ pub struct OrderedStream {
     timeline: Arc<Timeline>,
     /// Held while a call is enqueued, so that other threads' launches don't come between its own.
     turn: Mutex<Turn>,
-    /// The caller's stream. If there is none, the stream is ours to destroy.
+    /// The caller's stream. If there is none, warpsort created the stream, and destroys it.
     adopted: Option<Stream>,
     device: Arc<Cuda>,
 }
 
 #[derive(Default)]
 struct Turn {
-    /// Joins other crates' streams to this one, once a call has needed that.
+    /// The event by which this stream waits for other crates' streams. It is created on first use.
     join_event: Option<Handle>,
-    /// A stream that the default one and this wait for each other through, once a call has needed that.
+    /// A blocking stream, through which this stream and the default stream wait for each other. It is created on first
+    /// use.
     bridge: Option<Handle>,
-    /// For each timeline of the context, the last of its calls that this stream waits for.
+    /// For each timeline of the context, the latest of its calls that this stream already waits for.
     awaited: Vec<u64>,
     /// Whether the stream follows all calls on its timeline, those of an earlier `Gpu` included.
     has_caught_up: bool,
-    /// The thread that enqueued last, if the handle means another stream in each.
+    /// For the per-thread default stream, the thread that enqueued most recently.
     last_thread: Option<ThreadId>,
     /// Whether a caller's graph has some of this stream's launches, and may report to its slot at any time.
     was_captured: bool,
@@ -60,7 +61,8 @@ impl OrderedStream {
             None => unsafe { call!(driver, cuStreamCreate(out, table::STREAM_NON_BLOCKING)) }?,
         };
         let opened = context.timelines.open(driver, handle, adopted.is_some()).and_then(|(timeline, left)| {
-            // A slot is left on a timeline only by a stream of ours, and another gets that only once its calls have finished.
+            // Only a stream that warpsort created leaves a slot on its timeline, and such a timeline is reused only
+            // once its calls have finished. So the slot is idle.
             left.slot.into_iter().for_each(|slot| context.slots.give_back(slot));
             let slot = if adopted.is_some() { context.slots.inherit(handle) } else { context.slots.take() };
             let unopened = Leftovers { slot: None, ..left };
@@ -81,8 +83,8 @@ impl OrderedStream {
     }
 
     /// Calls `enqueue`, whose work then runs after all earlier work that conflicts with the footprint, and before all
-    /// later such work. `enqueue` is told whether the caller is capturing the stream. Then nothing runs now, and the
-    /// order of the graph's replays is up to the caller.
+    /// later conflicting work. `enqueue` is told whether the caller is capturing the stream. In a capture nothing runs
+    /// now, and the caller must order the graph's launches.
     pub fn in_order(&self, footprint: &Footprint, enqueue: impl FnOnce(bool) -> Result<()>) -> Result<()> {
         let _entered = self.context().enter()?;
         let turn = &mut *lock(&self.turn);
@@ -99,7 +101,7 @@ impl OrderedStream {
         // Even if this fails, some of the work may be on the stream.
         let enqueued = enqueue(false);
         self.timeline.note(&footprint.regions);
-        // Other threads can't reach this thread's own stream to record the event when they need it.
+        // Other threads can't record an event on this thread's per-thread stream when they need one, so record it now.
         let needs_event = !foreign.is_empty() || self.handle == table::STREAM_PER_THREAD;
         enqueued.and(if needs_event { self.hand_over(&foreign) } else { Ok(()) })
     }
@@ -119,15 +121,16 @@ impl OrderedStream {
     /// Gives scratch back to the pool, after the work that is on the stream.
     pub fn give_back(&self, scratch: u64) {
         let _entered = self.context().enter();
-        // Other threads have put work on the stream, which may be other streams with the same handle.
+        // If the handle is the per-thread default stream, other threads' work on the scratch is on other streams, so
+        // wait for those first.
         _ = self.catch_up(&mut lock(&self.turn));
-        // SAFETY: only that work uses the scratch.
+        // SAFETY: the scratch is from the pool, and this stream now follows all work that uses it.
         _ = unsafe { self.context().pool.give_back(self.handle, scratch) };
     }
 
-    /// The context is current.
+    /// Whether the stream is being captured. Its context must be current.
     pub fn is_capturing(&self) -> Result<bool> {
-        // SAFETY: as just stated, and the stream is live.
+        // SAFETY: the stream lives as long as `self`, and the caller has made its context current.
         unsafe { self.context().driver.is_capturing(self.handle) }
     }
 
@@ -145,7 +148,7 @@ impl OrderedStream {
 
     fn wait_for_other_timelines(&self, turn: &mut Turn, footprint: &Footprint) -> Result<()> {
         let timelines = self.context().timelines.all();
-        // Each thread's own stream has waited for different calls.
+        // With the per-thread default stream, each thread's stream has waited for different calls.
         if turn.last_thread.is_some() {
             turn.awaited.clear();
         }
@@ -184,10 +187,11 @@ impl OrderedStream {
         Ok(foreign)
     }
 
-    /// Makes this stream wait for all that is on another crate's.
+    /// Makes this stream wait for all work that is enqueued on another crate's stream.
     fn wait_for_stream(&self, turn: &mut Turn, stream: Handle) -> Result<()> {
         let driver = self.context().driver;
-        // SAFETY: both streams are live in the current context, and the turn keeps the event to this thread.
+        // SAFETY: both streams are live in the current context, and holding the turn keeps other threads from using the
+        // event.
         unsafe {
             if driver.is_capturing(stream)? {
                 return Err(Error::Capturing { stream: "the stream that one of the arrays belongs to" });
@@ -201,8 +205,8 @@ impl OrderedStream {
         }
     }
 
-    /// Records the timeline's event, and makes the `foreign` streams wait for it. If that fails, the host waits instead,
-    /// so that nothing is freed under the work.
+    /// Records the timeline's event, and makes the `foreign` streams wait for it. If that fails, the host waits
+    /// instead, so that no other crate frees memory that the work still uses.
     fn hand_over(&self, foreign: &[Handle]) -> Result<()> {
         // SAFETY: the streams are live, and `wait_for_stream` found that they aren't being captured.
         let join = |&stream: &Handle| unsafe { self.timeline.join(stream) };
@@ -229,8 +233,8 @@ impl Drop for OrderedStream {
         let context = self.context();
         let _entered = context.enter();
         let mut left = Leftovers { slot: None, scratch: self.kept.get().copied() };
-        // Nothing of ours may go into a capture. The scratch then stays for the next `Gpu`, and the event is recorded when some
-        // call needs it.
+        // The cleanup must not be recorded in a caller's capture. In a capture, the scratch stays for the next `Gpu`,
+        // and the event is recorded when some call needs it.
         if self.is_capturing() != Ok(true) {
             _ = self.catch_up(&mut lock(&self.turn));
             left.scratch.take().into_iter().for_each(|scratch| self.give_back(scratch));

@@ -11,12 +11,13 @@ use crate::error::{Error, Result};
 use crate::lock;
 use crate::runtime::backend::Chunk;
 
-/// As many as one transfer or sort uses at most. Concurrent ones pin more, for as long as they last.
+/// The most idle chunks that are kept, which is the most that one transfer or sort uses. Concurrent transfers pin more,
+/// and free them afterwards.
 const MOST_IDLE: usize = 64;
 
 pub struct PinnedPool {
     driver: &'static Driver,
-    /// They go when the context does.
+    /// Idle chunks are freed with the context.
     idle: Mutex<Vec<Chunk>>,
 }
 
@@ -36,7 +37,7 @@ impl PinnedPool {
     /// # Safety
     /// The address is from [`Self::allocate`], and nothing uses it.
     pub unsafe fn free(&self, address: u64) {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller promises that the address is from `cuMemHostAlloc`, and that nothing uses it.
         _ = unsafe { call!(self.driver, cuMemFreeHost(address)) };
     }
 
@@ -65,7 +66,7 @@ impl PinnedPool {
     /// # Safety
     /// The chunk is from [`Self::take_chunk`], and nothing uses it.
     pub unsafe fn destroy(&self, chunk: Chunk) {
-        // SAFETY: the caller's contract.
+        // SAFETY: `take_chunk` made the event and the memory, and the caller promises that nothing uses them.
         unsafe {
             _ = call!(self.driver, cuEventDestroy_v2(chunk.event));
             self.free(chunk.address);

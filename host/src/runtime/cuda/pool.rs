@@ -9,7 +9,8 @@ use super::table::{self, Handle, PoolProperties};
 use crate::error::{Error, Result};
 use crate::lock;
 
-/// What the pool may keep while no `Gpu` is open. A program that opens one for each call then finds small scratch ready.
+/// What the pool may keep while no `Gpu` is open. A program that opens one for each call then finds small scratch
+/// ready.
 const IDLE_BYTES: usize = 64 << 20;
 
 pub struct Pool {
@@ -42,7 +43,8 @@ impl Pool {
         Ok(())
     }
 
-    /// Counts one user less. After the last, idle memory goes back now, and the rest at the program's next wait.
+    /// Counts one user fewer. After the final user, the pool shrinks to `IDLE_BYTES`: idle memory is released now, and
+    /// the rest at the program's next wait.
     pub fn close(&self) {
         let mut users = lock(&self.users);
         *users -= 1;
@@ -73,7 +75,7 @@ impl Pool {
     /// # Safety
     /// The address is from [`Self::allocate`], and no work uses it.
     pub unsafe fn free(&self, address: u64) -> Result<()> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller promises that the address is from `cuMemAlloc`, and that no work uses it.
         unsafe { call!(self.driver, cuMemFree_v2(address)) }
     }
 
@@ -83,7 +85,8 @@ impl Pool {
     /// The stream is live.
     pub unsafe fn take(&self, stream: Handle, bytes: usize) -> Result<u64> {
         let Some(pool) = self.handle else { return self.allocate(bytes) };
-        // SAFETY: the caller's contract, and the pool is live.
+        // SAFETY: the caller keeps the stream alive, the pool lives as long as `self`, and the call writes only its
+        // result.
         unsafe { call!(self.driver, cuMemAllocFromPoolAsync(out, bytes, pool, stream)) }
             .map_err(|error| naming_the_size(error, bytes))
     }
@@ -91,7 +94,8 @@ impl Pool {
     /// # Safety
     /// The address is from [`Self::take`], and only work that is already on `stream` uses it.
     pub unsafe fn give_back(&self, stream: Handle, address: u64) -> Result<()> {
-        // SAFETY: the caller's contract. A plain free needn't wait, so we do.
+        // SAFETY: only work that is already on the stream uses the memory. An asynchronous free is ordered after that
+        // work. A plain free needn't wait for it, so the host waits first.
         unsafe {
             let wait_and_free = || call!(self.driver, cuStreamSynchronize(stream)).and_then(|()| self.free(address));
             if self.handle.is_none() {

@@ -13,7 +13,7 @@ use crate::plan::Placement;
 use crate::runtime::Planned;
 use crate::runtime::backend::{Chunk, Footprint, Queue, Replay, Transfer};
 
-/// A stream keeps this much scratch, since for a small call the pool takes longer than the launches.
+/// A stream keeps this much scratch, since for a small call, allocating from the pool takes longer than the launches.
 const KEPT_BYTES: usize = 1 << 20;
 
 impl OrderedStream {
@@ -22,7 +22,7 @@ impl OrderedStream {
     unsafe fn enqueue_transfer(&self, transfer: Transfer, is_captured: bool) -> Result<()> {
         let driver = self.context().driver;
         let stream = self.handle;
-        // SAFETY: the caller's contract.
+        // SAFETY: the stream is live, and the caller keeps the memory on both sides alive until the transfer is done.
         unsafe {
             match transfer {
                 _ if is_captured => Err(CAPTURING),
@@ -89,7 +89,8 @@ impl Queue for OrderedStream {
         let pool = &context.pool;
         let functions = context.modules.functions_of(call)?;
         let bytes = call.program.scratch_bytes;
-        // SAFETY: the trait's contract covers the arrays. The stream's order keeps the scratch to this call's work.
+        // SAFETY: the caller's footprint is live memory that covers the call's arrays, and `in_order` makes the context
+        // current. Other users of the kept or pooled scratch are ordered before or after this call.
         self.in_order(footprint, |is_captured| unsafe {
             let enqueue = |scratch| {
                 launch::enqueue(
@@ -118,13 +119,15 @@ impl Queue for OrderedStream {
     }
 
     unsafe fn transfer(&self, footprint: &Footprint, transfer: Transfer) -> Result<()> {
-        // SAFETY: the trait's contract, and the host's slices outlive the wait.
+        // SAFETY: the caller's footprint is live memory that covers the device's side, and the host's slice stays
+        // borrowed until the wait below has ended.
         let enqueued = self.in_order(footprint, |is_captured| unsafe { self.enqueue_transfer(transfer, is_captured) });
         enqueued.and(self.synchronize())
     }
 
     unsafe fn start(&self, footprint: &Footprint, transfer: Transfer, chunk: Chunk) -> Result<()> {
-        // SAFETY: the trait's contract, and the event lives as long as its chunk.
+        // SAFETY: the caller's footprint is live memory that covers the device's side. The host's side is in the chunk,
+        // which the caller holds until the transfer is done, and the event lives as long as its chunk.
         self.in_order(footprint, |is_captured| unsafe {
             self.enqueue_transfer(transfer, is_captured)?;
             call!(self.context().driver, cuEventRecord(chunk.event, self.handle))

@@ -1,5 +1,5 @@
-//! A driver for tests, which runs nothing. It records what would happen before what, keeps count of every resource, notes
-//! each breach of the real driver's rules, and can fail any one call.
+//! A driver for tests, which runs nothing. It records what would happen before what, keeps count of every resource,
+//! notes each breach of the real driver's rules, and can fail any one call.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -122,7 +122,7 @@ pub fn thread_is_as_before() -> bool {
 impl Answers for Recorder {
     unsafe fn answer(name: &'static str, arguments: &[u64]) -> i32 {
         if name == "cuGetErrorString" {
-            // SAFETY: the caller's contract.
+            // SAFETY: the second argument of `cuGetErrorString` is the address of a string pointer.
             return unsafe { put(arguments[1], c"an error".as_ptr()) };
         }
         let card = CARD.with_borrow(Arc::clone);
@@ -135,7 +135,7 @@ impl Answers for Recorder {
             return table::NOT_INITIALIZED;
         }
         card.check_rules(name);
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller passes the arguments of the driver function with this name.
         unsafe { card.answer(name, arguments) }
     }
 }
@@ -178,7 +178,7 @@ impl Card {
         })
     }
 
-    /// The number of calls whose name starts so.
+    /// The number of calls whose name begins with `start`.
     pub fn count(&self, start: &str) -> usize {
         self.calls.iter().filter(|call| call.starts_with(start)).count()
     }

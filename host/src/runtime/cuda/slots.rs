@@ -1,4 +1,4 @@
-//! A context's slots for reports of bad data. They are pinned host memory, which goes when the context does.
+//! A context's slots for reports of invalid data. They are pinned host memory, which is freed with the context.
 
 use std::sync::Mutex;
 
@@ -18,8 +18,8 @@ pub struct Slots {
     /// The address of the first page.
     pub first_page: u64,
     unused: Mutex<Vec<u64>>,
-    /// The slots of callers' streams that no `Gpu` has now. Work or a graph may still report there, and the next to use
-    /// that stream gets those reports.
+    /// The slots of callers' streams that no `Gpu` holds now. Unfinished work or a graph may still report to them, and
+    /// the next `Gpu` on the same stream gets those reports.
     of_streams: Mutex<Vec<(Handle, FaultSlot)>>,
 }
 
@@ -44,7 +44,8 @@ impl Slots {
         lock(&self.unused).push(slot.reports.get());
     }
 
-    /// A slot for a new `Gpu` on a caller's stream: one that holds a report for that stream, or the last that was left.
+    /// A slot for a new `Gpu` on a caller's stream. Among the slots that were left for the stream, it prefers one that
+    /// holds a report, and then the most recent. If there are none, it takes an unused slot.
     pub fn inherit(&self, stream: Handle) -> Result<FaultSlot> {
         let mut left = lock(&self.of_streams);
         let candidates = left.iter().enumerate().filter(|(_, (other, _))| *other == stream);
@@ -55,7 +56,7 @@ impl Slots {
         }
     }
 
-    /// Keeps the slot of a `Gpu` that is gone, for the next on its stream.
+    /// Keeps the slot of a dropped `Gpu` for the next `Gpu` on its stream.
     pub fn leave(&self, stream: Handle, slot: FaultSlot) {
         lock(&self.of_streams).push((stream, slot));
     }

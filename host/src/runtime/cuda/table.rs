@@ -47,7 +47,7 @@ constants! {
     FUNCTION_DYNAMIC_SHARED: i32 = 8, CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     FUNCTION_LARGE_CLUSTERS: i32 = 14, CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
     LAUNCH_CLUSTER_BLOCKS: i32 = 4, CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-    /// The kernel may start before the last one on its stream has ended.
+    /// The kernel may start before the previous one on its stream has ended (programmatic dependent launch).
     LAUNCH_STARTS_EARLY: i32 = 6, CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
 
     INPUT_PTX: i32 = 1, CUjitInputType::CU_JIT_INPUT_PTX;
@@ -64,7 +64,7 @@ constants! {
 
 /// The two handles of the default stream.
 pub const STREAM_LEGACY: [Handle; 2] = [0, 1];
-/// The handle that means another stream in each thread.
+/// The handle of the per-thread default stream, which names a different stream in each thread.
 pub const STREAM_PER_THREAD: Handle = 2;
 
 /// `CUmemPoolProps`.
@@ -179,7 +179,8 @@ macro_rules! functions {
             /// # Safety
             /// The library is the CUDA driver, and is never unloaded.
             pub unsafe fn of(library: &Library) -> Result<Self, libloading::Error> {
-                // SAFETY: the caller's contract, and the types are those of the driver's header.
+                // SAFETY: the caller promises that the library is the CUDA driver and stays loaded, and the types match
+                // the driver's header.
                 unsafe {
                     Ok(Self {
                         $($name: *library.get(stringify!($name))?,)*

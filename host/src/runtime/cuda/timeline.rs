@@ -1,8 +1,8 @@
 //! Orders work across streams by the memory that it uses.
 //!
-//! Each stream notes on its timeline which bytes its calls read and write, and forgets them once they are known to have
-//! finished. A call that conflicts with a note on another timeline makes its stream wait for an event on that one. The event
-//! is recorded only then, so a program with one stream and a few arrays makes no driver call here.
+//! Each stream has a *timeline*, on which it notes the bytes that its calls read and write, until the calls are known
+//! to have finished. A call that conflicts with a note on another timeline makes its stream wait for that timeline's
+//! event. The event is recorded only then, so a program with one stream and a few arrays makes no driver call here.
 //!
 //! The context is current in every call here.
 
@@ -18,15 +18,15 @@ use crate::error::{Error, Result};
 use crate::lock;
 use crate::op::Region;
 
-/// After this many new notes, a timeline asks its event which of the older ones it can forget. A program that waits
-/// elsewhere would otherwise pile them up.
+/// After this many new notes, a timeline queries its event to learn which older notes it can forget. Otherwise they
+/// would pile up in a program that does its waiting through another crate.
 const NOTES_BETWEEN_QUERIES: usize = 64;
 
 /// All timelines of a context.
 #[derive(Default)]
 pub struct Timelines {
     all: RwLock<Vec<Arc<Timeline>>>,
-    /// Those whose `Gpu` is gone, oldest first.
+    /// The timelines whose `Gpu` has been dropped, oldest first.
     closed: Mutex<VecDeque<Arc<Timeline>>>,
 }
 
@@ -39,7 +39,8 @@ pub struct Timeline {
     state: Mutex<State>,
 }
 
-/// What a `Gpu` leaves for the next on its timeline. It is free once the timeline's calls have finished.
+/// The resources that a dropped `Gpu` leaves for the next one on its timeline. They are idle once the timeline's calls
+/// have finished.
 #[derive(Default)]
 pub struct Leftovers {
     pub slot: Option<FaultSlot>,
@@ -51,14 +52,14 @@ struct State {
     stream: Handle,
     reach: Reach,
     leftovers: Leftovers,
-    // Calls count from 1. These are the numbers of the last that was enqueued, that the event follows, and that is
-    // known to have finished.
+    // Calls are numbered from 1. These are the latest call that was enqueued, the latest that the event follows, and
+    // the latest that is known to have finished.
     enqueued: u64,
     marked: u64,
     finished: u64,
     /// Oldest first.
     uses: Vec<Use>,
-    /// How many were added since the event was last asked.
+    /// The number of uses that were added since the event was last queried.
     new_uses: usize,
 }
 
@@ -67,13 +68,14 @@ struct State {
 pub enum Reach {
     /// A `Gpu` has it.
     Open,
-    /// A caller has it, as long as this owner lives. Without one, it may be destroyed at any time.
+    /// The stream is a caller's, and is valid as long as this owner lives. Without an owner, it may be destroyed at any
+    /// time.
     Callers(Option<Weak<dyn Any + Send + Sync>>),
     #[default]
     Destroyed,
 }
 
-/// Memory, and the last call that used it.
+/// A region, and the latest call that used it.
 #[derive(Clone, Copy)]
 struct Use {
     region: Region,
@@ -85,8 +87,8 @@ impl Timelines {
         self.all.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A timeline for a new `Gpu` on `stream`. If it has unfinished calls, they were on a caller's stream with the same
-    /// handle, and the new one must [`Timeline::join`] it.
+    /// A timeline for a new `Gpu` on `stream`. If the timeline has unfinished calls, they were on a caller's stream
+    /// with the same handle, and `stream` must wait for them with [`Timeline::join`].
     pub fn open(
         &self,
         driver: &'static Driver,
@@ -105,7 +107,7 @@ impl Timelines {
         Ok((timeline, leftovers))
     }
 
-    /// Takes the timeline of a `Gpu` that is gone.
+    /// Takes back the timeline of a dropped `Gpu`.
     pub fn close(&self, timeline: &Arc<Timeline>, reach: Reach, leftovers: Leftovers) {
         let mut state = lock(&timeline.state);
         state.reach = reach;
@@ -155,7 +157,7 @@ impl Timelines {
 }
 
 impl Timeline {
-    /// The number of the last call.
+    /// The number of the latest call.
     pub fn enqueued(&self) -> u64 {
         lock(&self.state).enqueued
     }
@@ -219,12 +221,13 @@ impl Timeline {
     /// # Safety
     /// The stream is live, and isn't being captured.
     pub unsafe fn join(&self, waiter: Handle) -> Result<()> {
-        // SAFETY: the caller's contract, and the event lives as long as the context.
+        // SAFETY: the caller promises that `waiter` is live and isn't being captured, and the event lives as long as
+        // the context.
         if self.is_busy() { unsafe { call!(self.driver, cuStreamWaitEvent(waiter, self.event, 0)) } } else { Ok(()) }
     }
 
-    /// Makes the event follow each call after number `awaited` that conflicts with `regions`. If there is such a call, and it
-    /// may be unfinished, returns the last call that the event follows.
+    /// Looks for a call after number `awaited` that conflicts with `regions` and may be unfinished. If there is one,
+    /// makes sure that the event follows it, and returns the number of the latest call that the event follows.
     pub fn mark_conflicts(&self, regions: &[Region], awaited: u64) -> Result<Option<u64>> {
         let mut state = lock(&self.state);
         let mut unawaited = state.uses.iter().rev().take_while(|earlier| earlier.call > awaited);
@@ -239,7 +242,8 @@ impl Timeline {
         // SAFETY: the stream is used only if it is live, and `owner` keeps it so.
         unsafe {
             if !is_live || state.stream == table::STREAM_PER_THREAD {
-                // Its `Gpu` could not record the event, and the stream is out of reach.
+                // The stream's `Gpu` could not record the event, and this thread can't use the stream, so wait for the
+                // whole context.
                 call!(self.driver, cuCtxSynchronize())?;
                 let last = state.enqueued;
                 state.forget_through(last);

@@ -1,7 +1,8 @@
 //! Copies between ordinary host memory and the device, at the speed of the bus.
 //!
-//! The device can only copy pinned memory, and one thread can't fill that fast enough. So several threads take turns at the
-//! array, each with a few pinned chunks: it fills or empties one while the device copies the next.
+//! The device can copy only pinned memory, and one thread can't fill pinned memory fast enough. So several threads take
+//! parts of the array in turn. Each has a few pinned *chunks*, and fills or empties one while the device copies
+//! another.
 
 pub mod tuning;
 mod uncached;
@@ -17,11 +18,11 @@ use super::gpu::Gpu;
 use crate::error::{Error, Result};
 use crate::lock;
 
-/// More than this many can't make the bus faster, even in both directions.
+/// More threads than this can't make the bus faster, even with copies in both directions.
 const MOST_THREADS: usize = 16;
 
-/// The device writes a chunk at half its speed while that is still in the cache of the core that emptied it. So a thread that
-/// downloads goes round this many, which is more than that cache holds.
+/// The device writes a chunk at half speed while the chunk is still in the cache of the core that emptied it. So a
+/// thread that downloads cycles through this many chunks, which is more than that cache holds.
 const MOST_DOWNLOAD_CHUNKS: usize = 4;
 
 /// Writes the bytes that belong at some offset of an upload.
@@ -30,11 +31,11 @@ pub type Fill<'a> = &'a (dyn Fn(usize, &mut [u8]) + Sync);
 /// Copies on a `Gpu`'s stream, and waits for it.
 ///
 /// # Safety
-/// In every method, the bytes on the device are in the footprint, which is live memory of this device.
+/// In every method, the footprint must be live memory of this device, and must cover the device's side of the copy.
 pub struct Staging<'a> {
     pub gpu: &'a Gpu,
     pub footprint: &'a Footprint,
-    /// How many such copies run side by side, and so share the cores.
+    /// How many copies run concurrently, and so share the cores.
     pub sharers: usize,
 }
 
@@ -62,7 +63,8 @@ impl<'a> Chunks<'a> {
     /// # Safety
     /// No work uses that chunk.
     pub unsafe fn bytes(&mut self, turn: usize, len: usize) -> &mut [u8] {
-        // SAFETY: the caller's contract. The driver's pages are initialised, whatever they hold.
+        // SAFETY: the chunk has `Chunk::BYTES` bytes, and the caller promises that no work uses it. The driver's pages
+        // are initialised, whatever they hold.
         unsafe { &mut std::slice::from_raw_parts_mut(self.get(turn).address as *mut u8, Chunk::BYTES)[..len] }
     }
 }
@@ -78,9 +80,10 @@ impl Drop for Chunks<'_> {
 
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
-/// Runs `work` on this thread, and on as many of the others as can be had. Returns the first error.
+/// Runs `work` on this thread and on up to `threads - 1` helper threads. Returns the first error.
 ///
-/// Starting a thread takes as long as copying half a megabyte, so they are kept. They are our own, since they block.
+/// Starting a thread takes as long as copying half a megabyte, so the helpers are kept. They block, so they have a pool
+/// of their own.
 fn on_threads(threads: usize, work: impl Fn() -> Result<()> + Sync) -> Result<()> {
     static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
         ThreadPoolBuilder::new()
@@ -99,8 +102,8 @@ fn on_threads(threads: usize, work: impl Fn() -> Result<()> + Sync) -> Result<()
     failure.into_inner().map_or(Ok(()), Err)
 }
 
-/// Has the system provide the pages of new memory, each on one thread. That is faster than during a copy, in which several
-/// threads reach one huge page together.
+/// Faults in the pages of new memory, with each part on one thread. This is faster than faulting them during a copy, in
+/// which several threads reach one huge page together.
 pub fn touch_pages(gpu: &Gpu, memory: &mut [u8]) -> Result<()> {
     const PAGE_BYTES: usize = 4096;
     const SHARE_BYTES: usize = 8 << 20;
@@ -118,7 +121,7 @@ pub fn touch_pages(gpu: &Gpu, memory: &mut [u8]) -> Result<()> {
 #[allow(clippy::missing_safety_doc, reason = "the type states the one rule")]
 impl Staging<'_> {
     pub unsafe fn upload(&self, from: &[u8], to: u64) -> Result<()> {
-        // SAFETY: the type's rule.
+        // SAFETY: the caller's footprint is live device memory that covers `from.len()` bytes at `to`.
         unsafe {
             if self.is_direct(from)? {
                 return self.gpu.queue.transfer(self.footprint, Transfer::Upload { from, to });
@@ -140,7 +143,8 @@ impl Staging<'_> {
                 if turn >= 2 {
                     self.gpu.device.wait_for(chunk)?;
                 }
-                // SAFETY: the type's rule. The chunk's last copy is done, and it isn't touched again before this one is.
+                // SAFETY: the part lies in the caller's footprint. The chunk's previous copy is done, and the chunk
+                // isn't touched again until this copy is done too.
                 unsafe {
                     let from = chunks.bytes(turn, part_len.min(bytes - offset));
                     fill(offset, from);
@@ -158,7 +162,7 @@ impl Staging<'_> {
         // Python hears of a signal only on the caller's thread, which may get no part of the copy.
         self.gpu.check_interrupt()?;
         if self.is_direct(to)? {
-            // SAFETY: the type's rule.
+            // SAFETY: the caller's footprint is live device memory that covers `to.len()` bytes at `from`.
             return unsafe { self.gpu.queue.transfer(self.footprint, Transfer::Download { from, to }) };
         }
         let (threads, part_len) = self.shape(to.len());
@@ -171,7 +175,8 @@ impl Staging<'_> {
             let mut started: Option<&mut [u8]> = None;
             for turn in 1.. {
                 let next = lock(&parts).next();
-                // SAFETY: the type's rule. This turn's chunk is empty, and the last turn's is read after its copy.
+                // SAFETY: the part lies in the caller's footprint. This turn's chunk is idle, and the previous turn's
+                // chunk is read only after the wait for its copy.
                 unsafe {
                     if let Some((part, from)) = &next {
                         let chunk = chunks.get(turn);
@@ -194,8 +199,8 @@ impl Staging<'_> {
 
     /// Starts the copy of a chunk, when no other thread holds the `starter`.
     ///
-    /// The queue has a lock of its own, on which threads would sleep. Waking one can take longer than copying its part, and
-    /// then all of them line up behind it. So they wait here, awake.
+    /// The queue has a lock of its own, on which threads would sleep. Waking a thread can take longer than copying its
+    /// part, and the other threads then queue behind it. So they spin here instead.
     unsafe fn start(&self, starter: &Mutex<()>, transfer: Transfer, chunk: Chunk) -> Result<()> {
         self.gpu.check_interrupt()?;
         let _turn = loop {
@@ -204,17 +209,19 @@ impl Staging<'_> {
                 turn => break turn,
             }
         };
-        // SAFETY: the type's rule, and the caller leaves the chunk alone until its copy is done.
+        // SAFETY: the transfer lies in the footprint, which is live device memory, and the caller leaves the chunk
+        // alone until its copy is done.
         unsafe { self.gpu.queue.start(self.footprint, transfer, chunk) }
     }
 
-    /// Whether the driver alone copies this as fast: it is short, or it is pinned.
+    /// Whether the driver copies `host` as fast without staging, because it is short or already pinned.
     fn is_direct(&self, host: &[u8]) -> Result<bool> {
         Ok(host.len() <= self.gpu.planner.info.direct_bytes() as usize
             || self.gpu.queue.holds(host.as_ptr() as u64, host.len() as u64)?)
     }
 
-    /// The number of threads, and the length of a part. A thread should have two, or it would wait for half of its time.
+    /// The number of threads, and the length of a part. Each thread should have at least two parts, or it would spend
+    /// half of its time waiting.
     fn shape(&self, bytes: usize) -> (usize, usize) {
         let info = &self.gpu.planner.info;
         let shortest = info.shortest_part_bytes() as usize;

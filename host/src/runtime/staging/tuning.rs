@@ -3,11 +3,12 @@
 use crate::plan::tuning;
 
 tuning! {
-    /// The driver copies up to this much ordinary host memory by itself. A host sort of as much takes one wait.
+    /// Up to this much pageable host memory is copied by the driver, without staging. A host sort of this size is a
+    /// single job with one wait.
     direct_bytes: 512 << 10,
     /// The most threads that copy one array.
     copy_threads: 12,
-    /// They take parts of at least this size...
+    /// Each thread copies parts of at least this size...
     shortest_part_bytes: 256 << 10,
     /// ...and at most this.
     longest_part_bytes: 1 << 20,

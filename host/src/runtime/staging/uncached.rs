@@ -1,7 +1,7 @@
 //! A copy whose result goes straight to memory.
 //!
-//! The bus moves a chunk at half its speed while that is in some core's own cache, and an ordinary store first reads the line
-//! that it replaces. Streaming stores avoid both.
+//! The bus moves a chunk at half speed while the chunk is in some core's private cache, and an ordinary store first
+//! reads the line that it replaces. Streaming stores avoid both costs.
 
 /// Like `to.copy_from_slice(from)`, for bytes that this core won't read soon.
 #[cfg(not(target_arch = "x86_64"))]
@@ -16,7 +16,8 @@ pub fn copy_uncached(from: &[u8], to: &mut [u8]) {
 
     const LINE_BYTES: usize = 64;
     const PAGE_BYTES: usize = 4096;
-    /// A core's prefetcher stops at the end of a page, so it keeps more lines under way if several pages are read in turn.
+    /// A core's prefetcher stops at the end of a page, so it keeps more lines under way if several pages are read in
+    /// turn.
     const BLOCK_BYTES: usize = 4 * PAGE_BYTES;
     const AHEAD_BYTES: usize = 4 * LINE_BYTES;
 
@@ -28,8 +29,8 @@ pub fn copy_uncached(from: &[u8], to: &mut [u8]) {
 
     let from = from.as_ptr();
     let to = to.as_mut_ptr();
-    // SAFETY: each line is inside both slices, and is aligned in `to`. A prefetch may name any address. The fence puts the
-    // streaming stores before all later accesses.
+    // SAFETY: each line is inside both slices, and is aligned in `to`. A prefetch may name any address. The fence puts
+    // the streaming stores before all later accesses.
     unsafe {
         for block in (start..end).step_by(BLOCK_BYTES) {
             for in_page in (0..PAGE_BYTES).step_by(LINE_BYTES) {
