@@ -151,3 +151,13 @@ def test_a_call_does_not_wait() -> None:
     result = function(late)
     assert not late.is_ready()
     assert_trees_same(result, jax.lax.top_k(late, 50)[0])
+
+
+def test_promotion_without_64_bits_keeps_integers_apart() -> None:
+    unsigned, signed = np.array([1, 2**31 + 5], np.uint32), np.array([-1, 7], np.int32)
+    with jax.enable_x64(False):
+        for a, v in [(unsigned, signed), (signed, unsigned)]:
+            assert jax.jit(warpsort.searchsorted)(a, v).tolist() == np.searchsorted(a, v).tolist()
+        weak = jnp.full(2, 300)
+        assert warpsort.searchsorted(weak, jnp.array([100], jnp.int8)).tolist() == [0]
+        assert warpsort.searchsorted(jnp.array([100], jnp.int8), weak).tolist() == [1, 1]

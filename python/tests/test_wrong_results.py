@@ -115,3 +115,26 @@ def test_reports_stay_with_their_call(home: Home) -> None:
     with ThreadPoolExecutor(3) as pool:
         for future in [pool.submit(work) for work in (bad, good, good)]:
             future.result()
+
+
+@pytest.mark.parametrize(
+    "types",
+    [("uint64", "int64"), ("uint64", "int8"), ("int32", "float32"), ("int16", "float16"), ("int64", "float16")],
+    ids="-".join,
+)
+def test_promotion_keeps_integers_apart(home: Home, types: tuple[str, str]) -> None:
+    if home.library == "torch" and "uint64" in types:
+        pytest.skip("PyTorch has no common type for these")
+
+    def around_powers(dtype: str) -> Any:
+        limits: Any = np.finfo(dtype) if "float" in dtype else np.iinfo(dtype)
+        powers = [0, 7, 11, 15, 24, 31, *[60, 63, 64] * ("uint64" in types)]
+        numbers = {sign * 2**power + step for sign in (-1, 1) for power in powers for step in range(-2, 3)}
+        return np.array(sorted(number for number in numbers if int(limits.min) <= number <= int(limits.max)), dtype)
+
+    sides: Any = [("left", bisect.bisect_left), ("right", bisect.bisect_right)]
+    for a, v in [map(around_powers, types), map(around_powers, types[::-1])]:
+        for side, reference in sides:
+            expected = [reference(a.tolist(), needle) for needle in v.tolist()]
+            assert_same(home.get(warpsort.searchsorted(home.put(a), home.put(v), side)), expected)
+            assert_same(home.get(warpsort.searchsorted(home.put(a), home.put(v[-1, ...]), side)), expected[-1])

@@ -23,12 +23,17 @@ class Jax(NumPyLike):
     name = "JAX"
     sort_floats = "nan_greatest"
     top_floats = "total"
+    rounds_integers = True
 
     def index_type(self) -> Any:
         return jax.dtypes.canonicalize_dtype(jnp.int64)
 
     def widest_float(self) -> Any:
         return jax.dtypes.canonicalize_dtype(jnp.float64)
+
+    def common_type(self, a: Any, b: Any) -> Any:
+        # A weakly typed array would take the other's type, however narrow. Only a lone float should, as Python's own does.
+        return jnp.result_type(a.dtype, b if b.ndim == 0 and self.is_float(b) else b.dtype)
 
     def copy(self, x: Any) -> Any:
         # Arrays never change. XLA copies one itself before a call works on it in place.

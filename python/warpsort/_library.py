@@ -30,6 +30,8 @@ class Library(abc.ABC):
     # Where the library's own sort puts NaNs, and where its top-k does.
     sort_floats: FloatOrder = "nan_last"
     top_floats: FloatOrder = "nan_last"
+    # Whether the common type of integers and floats is that of the floats, however narrow.
+    rounds_integers = False
 
     @abc.abstractmethod
     def index_type(self) -> Any:

@@ -34,8 +34,8 @@ def searchsorted(
     pass the indices that sort it as `sorter`. If `a` has more than one dimension, each row of `v` is searched for in the
     corresponding row of `a`, as in `torch.searchsorted`.
 
-    Arrays of different dtypes are promoted to a common one. If `a` holds integers, Python numbers in `v` are compared
-    exactly, even if they don't fit its dtype.
+    Arrays of different dtypes are promoted to a common one, as in NumPy. Integers are always compared exactly with each
+    other. If `a` holds integers, so are Python numbers in `v`, even if they don't fit its dtype.
     """
     library = library_of(a)
     haystack = library.checked(a)
@@ -59,8 +59,33 @@ def search(library: Library, haystack: Any, needles: Any, floats: str, is_right:
         check_batch(haystack, needles)
     if haystack.dtype != needles.dtype:
         dtype = library.common_type(haystack, needles)
+        ours, theirs = library.integer_limits(haystack), library.integer_limits(needles)
+        if ours and theirs:
+            greatest_signed = library.xp.iinfo(library.index_type()).max
+            if min(ours[0], theirs[0]) < 0 and max(ours[1], theirs[1]) > greatest_signed:
+                return search_across_signs(library, haystack, needles, min(ours[1], theirs[1]), floats, is_right)
+        elif (ours or theirs) and library.rounds_integers:
+            dtype = wide_enough(library, dtype, haystack if ours else needles)
         haystack, needles = library.as_type(haystack, dtype), library.as_type(needles, dtype)
     return library.run(Search(is_right, False, floats), haystack, needles)[0]
+
+
+def search_across_signs(
+    library: Library, haystack: Any, needles: Any, greatest: int, floats: str, is_right: bool
+) -> Any:
+    """No type holds both signed integers and the widest unsigned ones. They share only those from 0 to `greatest`."""
+    fitted = library.as_type(needles.clip(0, greatest), haystack.dtype)
+    positions = search(library, haystack, fitted, floats, is_right)
+    positions = library.xp.where(needles > greatest, haystack.shape[-1], positions)
+    return library.xp.where(needles < 0, 0, positions)
+
+
+def wide_enough(library: Library, dtype: Any, integers: Any) -> Any:
+    """The type in which NumPy would compare these integers with floats of this type."""
+    size = integers.dtype.itemsize
+    if size == 1:
+        return dtype
+    return library.xp.promote_types(dtype, library.xp.float32 if size == 2 else library.widest_float())
 
 
 def search_among_integers(

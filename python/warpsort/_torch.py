@@ -60,6 +60,7 @@ class Torch(Library):
     name = "PyTorch"
     sort_floats = "nan_greatest"
     top_floats = "nan_greatest"
+    rounds_integers = True
     xp = torch
 
     def index_type(self) -> Any:
