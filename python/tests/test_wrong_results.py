@@ -138,3 +138,12 @@ def test_promotion_keeps_integers_apart(home: Home, types: tuple[str, str]) -> N
             expected = [reference(a.tolist(), needle) for needle in v.tolist()]
             assert_same(home.get(warpsort.searchsorted(home.put(a), home.put(v), side)), expected)
             assert_same(home.get(warpsort.searchsorted(home.put(a), home.put(v[-1, ...]), side)), expected[-1])
+
+
+def test_quantiles_of_halves_round_once(home: Home) -> None:
+    rows = np.array([[-1000, 1000], [2**-24, 5 * 2**-24], [-65504, 65504]], np.float16)
+    shares = [0.5, 0.5 + 2**-12]
+    expected = np.quantile(rows.astype(np.float64), shares, 1).astype(np.float16)
+    assert_same(home.get(warpsort.quantile(home.put(rows), shares, 1)), expected)
+    endless = home.put(np.array([[-np.inf, 1], [1, np.inf]], np.float16))
+    assert home.get(warpsort.quantile(endless, [1e-9, 1 - 1e-9], 1)).tolist() == [[-math.inf, math.inf]] * 2

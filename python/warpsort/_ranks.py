@@ -66,13 +66,19 @@ def quantile(
     last = [rows.length - 1] if is_float else []
     ranks = sorted({rank for low, high, _ in places for rank in (low, high)}.union(last))
     (selected,) = library.run(Select(rows.axis, tuple(ranks), "nan_last"), rows.keys)
-    if not is_float and method in ("linear", "midpoint"):
+    is_half = is_float and selected.dtype.itemsize == 2
+    if is_half:
+        # Rounding the weights and the products to 16 bits could lose every digit of the result.
+        selected = library.as_type(selected, xp.float32)
+    elif not is_float and method in ("linear", "midpoint"):
         selected = library.as_type(selected, library.widest_float())
     items = dict(zip(ranks, xp.moveaxis(selected, rows.axis, 0), strict=True))
 
     results = xp.stack([between(xp, items[low], items[high], weight) for low, high, weight in places])
     if is_float:
         results = xp.where(xp.isnan(items[last[0]]), items[last[0]], results)
+    if is_half:
+        results = library.as_type(results, rows.keys.dtype)
     shape = list(rows.other_lengths())
     if keepdims:
         shape = list(library.checked(x).shape)
