@@ -147,3 +147,13 @@ def test_quantiles_of_halves_round_once(home: Home) -> None:
     assert_same(home.get(warpsort.quantile(home.put(rows), shares, 1)), expected)
     endless = home.put(np.array([[-np.inf, 1], [1, np.inf]], np.float16))
     assert home.get(warpsort.quantile(endless, [1e-9, 1 - 1e-9], 1)).tolist() == [[-math.inf, math.inf]] * 2
+
+
+def test_p_is_rounded_down_and_no_further(home: Home) -> None:
+    """The first weight falls just short of `p`, or just reaches it."""
+    for p in (0.5, 0.75, 0.8, 0.9, 0.95, 0.99):
+        floor = math.floor(p * 2**24) / 2**24
+        firsts = [floor, floor - 2**-24 * (p > 0.5) - 2**-25 * (p == 0.5)]
+        weights = home.put(np.array([[first, (1 - first) / 2, (1 - first) / 2] for first in firsts]))
+        for given in (p, [p, p], home.put(np.array([p, p]))):
+            assert_same(home.get(warpsort.topp(weights, given).counts), [1, 2])

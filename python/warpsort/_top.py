@@ -1,5 +1,6 @@
 """Top-k and top-p along an axis."""
 
+import math
 from typing import Any, Generic, NamedTuple
 
 from . import _calls
@@ -91,21 +92,22 @@ def topp(
     single = library.xp.float32
     like = library.empty(rows.keys, [0], single)
     if isinstance(p, PLAIN_TYPES):
-        shares = library.asarray(like, lowered(p), single)
+        shares = library.asarray(like, lowered(p, math), single)
     else:
         shares = array_like(library, like, p)
-        shares = library.as_type(lowered(shares) if shares.dtype == library.xp.float64 else shares, single)
+        shares = library.as_type(lowered(shares, library.xp) if shares.dtype == library.xp.float64 else shares, single)
     shares = for_each(rows, "p", shares)
     call = _calls.TopP(rows.axis, rows.length if k is None else checked_k(rows, k), bool(check))
     values, indices, counts = library.run(call, rows.keys, shares)
     return TopP(rows.shaped(values), rows.shaped(indices), counts)
 
 
-def lowered(p: Any) -> Any:
-    """Shares whose nearest float32 is no greater than they were. Otherwise a sum that just reaches one would fall short."""
+def lowered(p: Any, xp: Any) -> Any:
+    """Shares whose nearest float32 is what they round down to. Otherwise a sum that just reaches one would fall short."""
     if isinstance(p, list | tuple | range):
-        return [lowered(share) for share in p]
-    return p - p * (p < 1) * 2**-24
+        return [lowered(share, xp) for share in p]
+    would_round_up = xp.frexp(p)[0] * 2**24 % 1 >= 0.5
+    return p - p * (p < 1) * would_round_up * 2**-24
 
 
 def checked_k(rows: Rows, k: int) -> int:
