@@ -236,3 +236,47 @@ def test_bad_arguments_name_their_cause() -> None:
             warpsort.lexsort(data, sort_keys=keys)
     with pytest.raises(TypeError, match="but got dict"):
         warpsort.sort_table({"a": [1]}, "a")
+
+
+def test_keys_in_other_containers() -> None:
+    rows = table()
+    directions = {"day": "descending", "word": "ascending"}
+    assert warpsort.lexsort(rows, sort_keys=directions) == pc.sort_indices(rows, list(directions.items()))
+    assert warpsort.lexsort(rows, sort_keys=np.array([2])) == pc.sort_indices(rows, [("day", "ascending")])
+    with pytest.raises(TypeError, match="must have an order"):
+        warpsort.sort_table(rows, {"day", "word"})
+    with pytest.raises(TypeError, match="False is no column"):
+        warpsort.sort_table(rows, ("day", False))
+
+
+@pytest.mark.filterwarnings("ignore:The DataFrame has column names of mixed type")
+@pytest.mark.parametrize("labels", [[1, 0], [1, "a"], [2.5, 0.5], [("x", "a"), ("x", "b")]])
+def test_labels_of_pandas_are_names(labels: list[Any]) -> None:
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame([[3, 2], [1, 3], [2, 1]], columns=pandas.Index(labels))
+    for label in labels:
+        expected = frame.sort_values(label).index.tolist()
+        assert warpsort.lexsort(frame, sort_keys=[label]).to_pylist() == expected
+        assert warpsort.lexsort(frame, sort_keys=[(label, "descending")]).to_pylist() == expected[::-1]
+
+
+@pytest.mark.parametrize("name", [None, "id", "price"])
+def test_a_range_in_the_metadata_moves_with_its_rows(name: str | None) -> None:
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"price": [3, 1, 2]}, pandas.RangeIndex(10, 4, -2, name=name))
+    for data in (frame, pa.table(frame), pa.RecordBatch.from_pandas(frame)):
+        pandas.testing.assert_frame_equal(warpsort.sort_table(data, "price").to_pandas(), frame.iloc[[1, 2, 0]])
+
+
+def test_extension_types_sort_as_their_values() -> None:
+    floats = pa.array([1.0, None, np.nan, -1.0, 0.0])
+    pairs = pa.StructArray.from_arrays([pa.array([1, 0, 1, 0, 0]), pa.array([5, 4, 3, 2, 1])], ["left", "right"])
+    flags = pa.array([5, 0, -1, None, 1], pa.int8())
+    for data_type, storage, values in [
+        (pa.opaque(floats.type, "length", "tests"), floats, floats),
+        (pa.opaque(pairs.type, "interval", "tests"), pairs, pairs),
+        (pa.bool8(), flags, flags.cast(pa.bool_())),
+    ]:
+        wrapped = pa.table({"key": pa.ExtensionArray.from_storage(data_type, storage)})
+        expected = pc.sort_indices(pa.table({"key": values}), [("key", "ascending", "at_start")])
+        assert warpsort.lexsort(wrapped, sort_keys="key", null_placement="at_start") == expected

@@ -157,3 +157,11 @@ def test_p_is_rounded_down_and_no_further(home: Home) -> None:
         weights = home.put(np.array([[first, (1 - first) / 2, (1 - first) / 2] for first in firsts]))
         for given in (p, [p, p], home.put(np.array([p, p]))):
             assert_same(home.get(warpsort.topp(weights, given).counts), [1, 2])
+
+
+def test_directions_need_an_order(home: Home) -> None:
+    keys = [home.put(np.arange(2))] * 2
+    wrong: Any
+    for wrong in ({0: True, 1: True}, {True, False}):
+        with pytest.raises(TypeError, match="one flag or a sequence"):
+            warpsort.lexsort(keys, descending=wrong)

@@ -1,7 +1,8 @@
 """Sorts any table that has Arrow's stream interface, in pyarrow's order. Only this module needs pyarrow."""
 
+import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from ._core import sort_rows, sorted_columns
 from ._library import float_order_or
+from ._plain import integer, is_many
 
 # Strings of these types have 32-bit offsets, which don't reach through every column.
 WIDER_TYPES = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
@@ -31,12 +33,17 @@ class Exported:
 
 class TableSort:
     def __init__(
-        self, frame: object, sort_keys: Any, null_placement: str | None, limit: int | None, float_order: str | None
+        self, frame: Any, sort_keys: Any, null_placement: str | None, limit: int | None, float_order: str | None
     ) -> None:
         self.table = table_of(frame)
+        # pyarrow makes a string of each of pandas' column labels.
+        self.labels = {label: index for index, label in enumerate(frame.columns)} if is_pandas(frame) else {}
         self.floats = float_order_or(float_order, "nan_last")
         self.kept = self.table.num_rows if limit is None else min(limit, self.table.num_rows)
-        given = [sort_keys] if isinstance(sort_keys, str | int | pc.Expression) else list(sort_keys)
+        if isinstance(sort_keys, set | frozenset) and len(sort_keys) > 1:
+            raise TypeError("sort_keys must have an order, so give a list and not a set")
+        sort_keys = sort_keys.items() if isinstance(sort_keys, Mapping) else sort_keys
+        given = list(sort_keys) if is_many(sort_keys) else [sort_keys]
         if not given:
             raise ValueError("a sort needs at least one key")
         keys = [self.parsed(key, null_placement) for key in given]
@@ -48,7 +55,7 @@ class TableSort:
 
     def parsed(self, key: Any, null_placement: str | None) -> Key:
         """A key is a column, or a tuple of that, a direction, and maybe a placement."""
-        parts = list(key) if isinstance(key, tuple | list) else [key]
+        parts = list(key) if isinstance(key, tuple | list) and self.labelled(key) is None else [key]
         if not 1 <= len(parts) <= 3:
             raise ValueError(f"a sort key is (column, direction) or (column, direction, null_placement), not {key!r}")
         column, direction, placement = parts + ["ascending", "at_end"][len(parts) - 1 :]
@@ -59,6 +66,16 @@ class TableSort:
             raise ValueError(f"null_placement must be 'at_end' or 'at_start', not {placement!r}")
         return self.column(column), direction == "descending", placement == "at_start"
 
+    def labelled(self, reference: Any) -> int | None:
+        """The index of the column of a pandas frame that has this label, which is no string."""
+        if isinstance(reference, str):
+            return None
+        try:
+            return self.labels.get(reference)
+        except TypeError:
+            # What has no hash is no label.
+            return None
+
     def column(self, reference: Any) -> Any:
         """It is a name, a number, a path of those into structs as a tuple or as ".a.b", or an expression."""
         table, names = self.table, self.table.column_names
@@ -66,9 +83,14 @@ class TableSort:
             import pyarrow.dataset
 
             return pyarrow.dataset.dataset(table).to_table(columns={"key": reference}).column(0)
+        if isinstance(reference, bool):
+            raise TypeError(f"{reference} is no column; give a direction as (column, 'ascending' or 'descending')")
+        if (index := self.labelled(reference)) is not None:
+            return table.column(index)
         if isinstance(reference, str) and reference.startswith(".") and reference not in names:
             reference = tuple(reference[1:].split("."))
         first, *path = reference if isinstance(reference, tuple) else [reference]
+        first = first if isinstance(first, str) else integer(first)
         if isinstance(first, str) and names.count(first) != 1:
             raise ValueError(f"the table must have one column named {first!r}, but its columns are {names}")
         if isinstance(first, int) and not 0 <= first < len(names):
@@ -89,15 +111,33 @@ class TableSort:
         return pa.Table.from_arrays(arrays, schema=self.table.schema)
 
 
+def is_pandas(frame: object) -> bool:
+    return isinstance(frame, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
 def table_of(frame: Any) -> Any:
     """The frame as a pyarrow table, in which any row labels of pandas are a column, and so move with their rows."""
-    pandas = sys.modules.get("pandas")
-    if pandas is not None and isinstance(frame, pandas.DataFrame):
-        # By default pyarrow stores a `RangeIndex` as metadata, which would give the sorted rows the labels in their old
-        # order. That is right only for the default index, which just numbers the rows.
-        is_default = frame.index.name is None and frame.index.equals(pandas.RangeIndex(len(frame)))
-        return pa.Table.from_pandas(frame, preserve_index=None if is_default else True)
-    return frame if isinstance(frame, pa.Table) else pa.table(frame)
+    table = frame if isinstance(frame, pa.Table) else pa.table(frame)
+    # pyarrow stores a `RangeIndex` as metadata, even in files, which would give the sorted rows the labels in their old
+    # order. That is right only for the default index, which just numbers the rows.
+    metadata = table.schema.pandas_metadata or {}
+    match metadata.get("index_columns"):
+        case [{"kind": "range", "name": name, "start": start, "stop": stop, "step": step}]:
+            labels = range(start, stop, step)
+        case _:
+            return table
+    # pyarrow ignores a range of another length.
+    if len(labels) != table.num_rows or (name is None and labels == range(table.num_rows)):
+        return table
+    fields = [str(name)] * (name is not None) + [f"__index_level_{level}__" for level in range(table.num_columns + 1)]
+    field = next(field for field in fields if field not in table.column_names)
+    metadata["index_columns"] = [field]
+    metadata["columns"].append(
+        {"name": name, "field_name": field, "pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    )
+    steps = pa.repeat(pa.scalar(step, pa.int64()), len(labels))
+    table = table.append_column(field, pc.add(pc.subtract(pc.cumulative_sum(steps), step), start))
+    return table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(metadata)})
 
 
 def chunks_of(column: Any) -> list[tuple[object, object]]:
@@ -107,7 +147,12 @@ def chunks_of(column: Any) -> list[tuple[object, object]]:
 def plain_keys(key: Key, nans_follow_nulls: bool) -> Iterator[Key]:
     """Keys that the core can sort, and that together give this one's order."""
     column, descends, nulls_first = key
-    if pa.types.is_struct(column.type):
+    if isinstance(column.type, pa.BaseExtensionType):
+        storage = pa.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
+        # Any byte but 0 is true.
+        storage = pc.not_equal(storage, 0) if column.type.extension_name == "arrow.bool8" else storage
+        yield from plain_keys((storage, descends, nulls_first), nans_follow_nulls)
+    elif pa.types.is_struct(column.type):
         for field in column.flatten():
             yield from plain_keys((field, descends, nulls_first), nans_follow_nulls)
     elif pa.types.is_dictionary(column.type) and column.type.ordered:

@@ -1,6 +1,6 @@
 """Sorts by several keys, of arrays and of tables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from ._calls import Lexsort
@@ -60,7 +60,8 @@ def sort_table(
     `sort_keys` is one column, or a list of keys as in `pyarrow.compute.sort_indices`, so the *first* is the most significant.
     A key is a column, ``(column, direction)`` or ``(column, direction, placement)``. A column is a name, an index or a
     `pyarrow.compute.field`. The direction is ``"ascending"`` or ``"descending"``, and the placement of nulls is ``"at_end"``
-    or ``"at_start"``. `null_placement` overrides the placement of every key.
+    or ``"at_start"``. `null_placement` overrides the placement of every key. A dict stands for its ``(column, direction)``
+    items. An integer that labels a column of a pandas frame is that column's name, and not an index.
 
     Without a `float_order`, NaNs come between the numbers and the nulls. An ordered dictionary sorts in the order of its
     categories.
@@ -90,6 +91,8 @@ def sort_arrays(keys: Any, descending: Any, limit: int | None, float_order: str 
     if any(column.ndim != 1 or column.shape != columns[0].shape for column in columns):
         shapes = [tuple(column.shape) for column in columns]
         raise ValueError(f"keys must have one dimension and one length, but have the shapes {shapes}")
+    if isinstance(descending, Mapping | set | frozenset):
+        raise TypeError(f"descending must be one flag or a sequence of them, not a {type(descending).__name__}")
     directions = [
         flag("descending", each) for each in (descending if is_many(descending) else [descending] * len(columns))
     ]
