@@ -115,3 +115,53 @@ def test_reports_stay_with_their_call(home: Home) -> None:
     with ThreadPoolExecutor(3) as pool:
         for future in [pool.submit(work) for work in (bad, good, good)]:
             future.result()
+
+
+@pytest.mark.parametrize(
+    "types",
+    [("uint64", "int64"), ("uint64", "int8"), ("int32", "float32"), ("int16", "float16"), ("int64", "float16")],
+    ids="-".join,
+)
+def test_promotion_keeps_integers_apart(home: Home, types: tuple[str, str]) -> None:
+    if home.library == "torch" and "uint64" in types:
+        pytest.skip("PyTorch has no common type for these")
+
+    def around_powers(dtype: str) -> Any:
+        limits: Any = np.finfo(dtype) if "float" in dtype else np.iinfo(dtype)
+        powers = [0, 7, 11, 15, 24, 31, *[60, 63, 64] * ("uint64" in types)]
+        numbers = {sign * 2**power + step for sign in (-1, 1) for power in powers for step in range(-2, 3)}
+        return np.array(sorted(number for number in numbers if int(limits.min) <= number <= int(limits.max)), dtype)
+
+    sides: Any = [("left", bisect.bisect_left), ("right", bisect.bisect_right)]
+    for a, v in [map(around_powers, types), map(around_powers, types[::-1])]:
+        for side, reference in sides:
+            expected = [reference(a.tolist(), needle) for needle in v.tolist()]
+            assert_same(home.get(warpsort.searchsorted(home.put(a), home.put(v), side)), expected)
+            assert_same(home.get(warpsort.searchsorted(home.put(a), home.put(v[-1, ...]), side)), expected[-1])
+
+
+def test_quantiles_of_halves_round_once(home: Home) -> None:
+    rows = np.array([[-1000, 1000], [2**-24, 5 * 2**-24], [-65504, 65504]], np.float16)
+    shares = [0.5, 0.5 + 2**-12]
+    expected = np.quantile(rows.astype(np.float64), shares, 1).astype(np.float16)
+    assert_same(home.get(warpsort.quantile(home.put(rows), shares, 1)), expected)
+    endless = home.put(np.array([[-np.inf, 1], [1, np.inf]], np.float16))
+    assert home.get(warpsort.quantile(endless, [1e-9, 1 - 1e-9], 1)).tolist() == [[-math.inf, math.inf]] * 2
+
+
+def test_p_is_rounded_down_and_no_further(home: Home) -> None:
+    """The first weight falls just short of `p`, or just reaches it."""
+    for p in (0.5, 0.75, 0.8, 0.9, 0.95, 0.99):
+        floor = math.floor(p * 2**24) / 2**24
+        firsts = [floor, floor - 2**-24 * (p > 0.5) - 2**-25 * (p == 0.5)]
+        weights = home.put(np.array([[first, (1 - first) / 2, (1 - first) / 2] for first in firsts]))
+        for given in (p, [p, p], home.put(np.array([p, p]))):
+            assert_same(home.get(warpsort.topp(weights, given).counts), [1, 2])
+
+
+def test_directions_need_an_order(home: Home) -> None:
+    keys = [home.put(np.arange(2))] * 2
+    wrong: Any
+    for wrong in ({0: True, 1: True}, {True, False}):
+        with pytest.raises(TypeError, match="one flag or a sequence"):
+            warpsort.lexsort(keys, descending=wrong)
