@@ -58,6 +58,11 @@ impl SortData {
         self.order.key_bytes as u32 + if self.tagged() { 4 } else { 0 }
     }
 
+    /// The size of a key with its value or index in the output.
+    pub(super) fn stored_item_bytes(&self) -> u64 {
+        self.order.stored_bytes as u64 + self.value_bytes + u64::from(self.index_bytes)
+    }
+
     /// The expected size of the data, for choosing a method. With a count on the device, the method should suit arrays
     /// from half full to full.
     pub(super) fn likely_bytes(&self) -> u64 {

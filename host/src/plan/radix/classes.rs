@@ -26,7 +26,7 @@ pub struct LengthClass {
 /// The classes of `count` segments from the `shortest` length on, in rising order. A comparator has only the usual one.
 pub fn length_classes(device: &DeviceInfo, data: &SortData, count: u64, mut shortest: u64) -> Vec<LengthClass> {
     let ending = Ending::new(device, data);
-    let fan = most_fan(device, data);
+    let fan = ending.most_fan(device, data, data.len);
     let average = data.len / count;
     let longest_of_all = data.len.min(Rounds::LONGEST);
     let usual_rounds = ending.rounds_for(device, fan, average.min(longest_of_all));
@@ -53,11 +53,4 @@ pub fn length_classes(device: &DeviceInfo, data: &SortData, count: u64, mut shor
         }
     }
     classes
-}
-
-/// The greatest fan-out for segments. Every tile has an offset for each value of the digit. For keys of one byte
-/// without values, 256 offsets would exceed the limit on scratch.
-pub(super) fn most_fan(device: &DeviceInfo, data: &SortData) -> u64 {
-    let has_bare_bytes = data.order.stored_bytes == 1 && !data.tagged();
-    device.most_fan().min(if has_bare_bytes { 128 } else { u32::MAX }).into()
 }

@@ -1,6 +1,8 @@
 //! Chooses the kernel that sorts the final round's children. Its capacity decides how long those should be, and so how
 //! many rounds a sort takes.
 
+use warpsort_kernels::radix::tuning as shapes;
+
 use super::buckets::BucketBlocks;
 use super::finish::FinishBlocks;
 use crate::plan::{DeviceInfo, SortData};
@@ -74,5 +76,22 @@ impl Ending {
     /// The number of rounds that `len` items take, with a fan-out of up to `fan`.
     pub fn rounds_for(self, device: &DeviceInfo, fan: u64, len: u64) -> u32 {
         (1..).find(|&rounds| len / fan.pow(rounds) <= self.longest_child(device, rounds)).unwrap_or(1)
+    }
+
+    /// The greatest fan-out for rows or segments of up to `len` items. In every round, each tile has an offset for each
+    /// value of the digit. Beside items of a few bytes, 256 offsets could exceed the limit on scratch.
+    pub fn most_fan(self, device: &DeviceInfo, data: &SortData, len: u64) -> u64 {
+        /// A round's other tables take about as much for each tile as this many offsets.
+        const OTHER_TABLES: u64 = 32;
+        /// The share of the items' size that all rounds' tables may take, in percent.
+        const TABLES_PERCENT: u64 = 9;
+        let tile_len = 256 * u64::from(shapes::round_shape(data.item_bytes() as usize).most());
+        let offsets_per_tile = tile_len * data.stored_item_bytes() * TABLES_PERCENT / 100 / size_of::<u16>() as u64;
+        let fits = |fan| u64::from(self.rounds_for(device, fan, len)) * (fan + OTHER_TABLES) <= offsets_per_tile;
+        let mut fan = device.most_fan().into();
+        while fan > 16 && !fits(fan) {
+            fan = fan * 7 / 8;
+        }
+        fan
     }
 }

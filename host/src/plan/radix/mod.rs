@@ -67,9 +67,9 @@ pub(super) fn sort_array(plan: &mut Plan, data: &SortData) {
     let sweeps = match data.len {
         len if len > Rounds::LONGEST => return merge_sort::sort_array(plan, data),
         len if bytes <= 4 && !data.tagged() && len < device.only_sweeps_below().into() && !suits_rounds() => {
-            Sweeps::new(data, 4)
+            Sweeps::new(device, data, 4)
         }
-        len if len >= sweeps_from.into() => Sweeps::new(data, device.most_sweeps()),
+        len if len >= sweeps_from.into() => Sweeps::new(device, data, device.most_sweeps()),
         len if len >= device.radix_from_items().into() => None,
         _ => return merge_sort::sort_array(plan, data),
     };

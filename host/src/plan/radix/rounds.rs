@@ -11,7 +11,7 @@ use warpsort_kernels::block::{Length, RangeList};
 use warpsort_kernels::radix::{FirstRound, Gate, Input, Zeros};
 use warpsort_kernels::simt::Global;
 
-use super::classes::{self, LengthClass};
+use super::classes::LengthClass;
 use super::ending::{ChildLens, Ending};
 use super::round::{Buckets, Stage};
 use super::sweeps::Sweeps;
@@ -38,7 +38,8 @@ impl<'a> Rounds<'a> {
 
     /// The rounds for rows of `row_len`. New indices count from the start of their row.
     pub fn of_rows(device: &'a DeviceInfo, data: &'a SortData, row_len: Length) -> Self {
-        let (ending, most_fan, len) = (Ending::new(device, data), device.most_fan().into(), row_len.most);
+        let (ending, len) = (Ending::new(device, data), row_len.most);
+        let most_fan = ending.most_fan(device, data, len);
         let rounds = ending.rounds_for(device, most_fan, len);
         let ending = ending.smaller_if_enough(device, data, most_fan, len);
         let class = LengthClass { rounds, longest: len, most: data.len / len, likely_len: len, is_usual: true };
@@ -54,7 +55,8 @@ impl<'a> Rounds<'a> {
         segments: RangeList,
         counters: Global<u64>,
     ) -> Self {
-        let (mut ending, most_fan) = (Ending::new(device, data), classes::most_fan(device, data));
+        let mut ending = Ending::new(device, data);
+        let most_fan = ending.most_fan(device, data, data.len);
         if class.is_usual {
             ending = ending.smaller_if_enough(device, data, most_fan, SLACK * class.likely_len);
         }

@@ -13,10 +13,14 @@ pub struct Sweeps {
 }
 
 impl Sweeps {
-    /// `None` if the array is too long.
-    pub fn new(data: &SortData, most: u32) -> Option<Self> {
+    /// `None` if the array is too long, or if its items are so small that the tiles' statuses would exceed the limit on
+    /// scratch.
+    pub fn new(device: &DeviceInfo, data: &SortData, most: u32) -> Option<Self> {
         let places = data.order.code_bits.div_ceil(8).max(1);
-        (data.len <= Sweep::MOST_ITEMS).then_some(Self { places, most_varying: most.min(places) })
+        let status_bytes = data.len / u64::from(tile_len(device, data)) * u64::from(4 * FAN);
+        let fits =
+            data.len <= Sweep::MOST_ITEMS && status_bytes <= data.len * data.stored_item_bytes() / 10 + (3 << 20);
+        fits.then_some(Self { places, most_varying: most.min(places) })
     }
 
     /// Whether the sweeps sort the array whatever its keys are, so that no rounds need follow.
@@ -49,7 +53,7 @@ impl Sweeps {
         let rounds = rounds.filter(|_| !has_gate).unwrap_or_default();
         let mut gate = Gate::default();
         let threads = threads(device, data);
-        let tile_len = threads * shapes::sweep_shape(data.item_bytes() as usize).most();
+        let tile_len = tile_len(device, data);
         let tiles = data.len.div_ceil(tile_len.into());
         plan.phase(|plan| {
             let state = SweepState {
@@ -93,4 +97,8 @@ fn threads(device: &DeviceInfo, data: &SortData) -> u32 {
         len if len < device.widest_sweeps_from().into() => most.min(512),
         _ => most,
     }
+}
+
+fn tile_len(device: &DeviceInfo, data: &SortData) -> u32 {
+    threads(device, data) * shapes::sweep_shape(data.item_bytes() as usize).most()
 }

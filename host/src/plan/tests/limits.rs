@@ -24,6 +24,38 @@ fn no_sort_of_any_size_reads_what_it_overwrites() {
     }
 }
 
+/// Rounds and sweeps keep a table for each tile, which is largest beside the narrowest items.
+#[test]
+fn sorts_of_narrow_items_keep_within_their_scratch() {
+    type Sort = fn(usize, Scope) -> Op;
+    let sorts: [(Sort, usize); _] = [
+        (sort::<u8, ()>, 1),
+        (sort::<u16, ()>, 2),
+        (sort::<u8, u8>, 2),
+        (sort::<u16, u8>, 3),
+        (sort::<u16, u16>, 4),
+        (sort::<f32, ()>, 4),
+        (sort::<u8, u32>, 5),
+        (sort::<u32, u8>, 5),
+        (by_comparator::<u8, ()>, 1),
+        (by_comparator::<u16, ()>, 2),
+        (by_comparator::<u8, u8>, 2),
+        (by_comparator::<[u8; 3], ()>, 3),
+        (by_comparator::<u16, u16>, 4),
+        (by_comparator::<u32, ()>, 4),
+    ];
+    for (len, device) in sizes().skip_while(|&len| len < 1 << 22).flat_map(|len| [(len, &H100), (len, &T4)]) {
+        for (index, (sort, item_bytes)) in sorts.into_iter().enumerate() {
+            for count in [0, 8, 1000, len / 20_000] {
+                let op = sort(len, if count == 0 { WHOLE } else { segments(count) });
+                let bytes = plan(&op.check().unwrap(), device).scratch_bytes;
+                let limit = len * item_bytes * 11 / 10 + 8 * count + (4 << 20);
+                assert!(bytes <= limit, "sort {index} of {len} items in {count} segments takes {bytes} bytes");
+            }
+        }
+    }
+}
+
 /// A cluster waits until one group of multiprocessors has room for all its blocks.
 #[test]
 fn no_cluster_needs_more_than_half_a_group_of_multiprocessors() {
