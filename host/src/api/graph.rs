@@ -105,6 +105,10 @@ impl Gpu {
         mut arrays: A,
         calls: impl FnOnce(&Gpu, &mut A) -> Result<()>,
     ) -> Result<Graph<A>> {
+        // The graph would go on reporting to `checked` after that has returned, and so to nobody.
+        if self.is_checked() {
+            return Err(Error::BadOption { option: "checked", call: "capture" });
+        }
         let jobs = self.dry_run(Purpose::Capture, |gpu| calls(gpu, &mut arrays))?;
         let mut used = Vec::new();
         let mut own_scratch = Vec::new();

@@ -102,10 +102,12 @@ pub fn lexsort_chunks<I: Index>(gpu: &Gpu, columns: &[ChunkedColumn], limit: Opt
         }
     }
 
-    let uploaded = columns.iter().map(|column| Uploaded::new(gpu, column)).collect::<Result<Vec<_>>>()?;
-    let mut order = gpu.zeros(limit.map_or(rows, |limit| limit.min(rows)))?;
-    upload::sort(gpu, &uploaded, &mut order, None)?;
-    Ok(order)
+    gpu.checked(|gpu| {
+        let uploaded = columns.iter().map(|column| Uploaded::new(gpu, column)).collect::<Result<Vec<_>>>()?;
+        let mut order = gpu.zeros(limit.map_or(rows, |limit| limit.min(rows)))?;
+        upload::sort(gpu, &uploaded, &mut order, None)?;
+        Ok(order)
+    })
 }
 
 /// Lets `?` convert warpsort's errors in a function that returns Arrow's.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::op::MOST_BYTES;
 use crate::runtime::Gpu;
 use crate::runtime::backend::Device;
 
@@ -40,8 +41,11 @@ impl<T> Pinned<T> {
 impl Gpu {
     /// A new slice of `len` zeroed items in pinned host memory.
     pub fn pinned<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
-        let allocation =
-            self.device.allocate_pinned(len.saturating_mul(size_of::<T>()).saturating_add(align_of::<T>()))?;
+        let bytes = len.saturating_mul(size_of::<T>()).saturating_add(align_of::<T>());
+        if bytes as u64 > MOST_BYTES {
+            return Err(Error::OutOfHostMemory { bytes });
+        }
+        let allocation = self.device.allocate_pinned(bytes)?;
         let pinned = Pinned::<T> { allocation, len, device: self.device.clone(), item: PhantomData };
         // SAFETY: the allocation has room for the items and their alignment.
         unsafe { pinned.start().write_bytes(0, len) };

@@ -20,6 +20,7 @@ mod top_k;
 pub use array::{Array, Indices};
 pub(crate) use array::{Home, Region};
 pub use gather::{ExclusiveSum, Gather};
+pub(crate) use operands::MOST_BYTES;
 pub(crate) use operands::{Operand, Operands};
 pub use order::{AnyOrder, BuiltIn, Custom, KeyOrder};
 pub use runs::{Reduce, Runs, RunsOutput};
@@ -32,7 +33,7 @@ pub use table::{Cells, Column, Groups, Table};
 pub use tensor::{Axis, AxisTask, Tensor};
 pub use top_k::{Rows, TopK, TopP};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// One call on arrays that a device can reach.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -75,6 +76,7 @@ impl Op {
         let list = &mut operands;
         match self {
             Self::Sort(sort) | Self::SortPinned(sort) => sort.check(list),
+            &Self::CheckSegments(len, _) if len as u64 > MOST_BYTES => Err(Error::TooLarge { argument: "keys", len }),
             Self::CheckSegments(_, segments) => segments.check(list),
             Self::Merge(merge) => merge.check(list),
             Self::Axis(axis) => axis.check(list),

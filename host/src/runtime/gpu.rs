@@ -119,7 +119,7 @@ impl Gpu {
         self.queue.handle() as _
     }
 
-    /// Waits for the stream. If a call on this handle or a clone of it found invalid data on the device, returns the
+    /// Waits for the stream. If a call on it found invalid data on the device, returns the
     /// first such *deferred* error that no other call has returned yet.
     pub fn synchronize(&self) -> Result<()> {
         self.queue.synchronize()?;
@@ -157,11 +157,15 @@ impl Gpu {
         let result = calls(&gpu);
         self.queue.synchronize()?;
         let found = gpu.take_report();
-        // If `calls` kept a clone or a graph, it can still report to the slot, so the slot is not given back.
+        // If `calls` kept a clone, that can still report to the slot, so the slot is not given back.
         if let Some(slot) = gpu.own_slot.and_then(Arc::into_inner) {
             self.queue.give_back_slot(slot);
         }
         found.and(result)
+    }
+
+    pub(crate) fn is_checked(&self) -> bool {
+        self.own_slot.is_some()
     }
 
     /// Where this handle's calls report bad data.

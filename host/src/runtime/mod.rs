@@ -21,5 +21,6 @@ pub use gpu::Gpu;
 pub use job::Job;
 #[cfg(any(test, feature = "driver"))]
 pub use job::Planned;
+#[cfg(any(test, feature = "driver", feature = "unstable-tuning"))]
 pub use planner::Planner;
 pub use stream::Stream;

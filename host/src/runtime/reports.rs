@@ -34,12 +34,6 @@ pub unsafe fn take_any(slot: FaultSlot) -> Result<()> {
     unsafe { take(slot, 0).and_then(|()| take(slot, 1)) }
 }
 
-#[cfg(feature = "driver")]
-pub unsafe fn has_report(slot: FaultSlot) -> bool {
-    // SAFETY: the caller keeps the slot's host memory alive, and it holds reports 0 and 1.
-    (0..2).any(|index| unsafe { words(slot, index) }[0].load(Ordering::Acquire) == slot.owner)
-}
-
 unsafe fn words<'a>(slot: FaultSlot, index: u64) -> &'a [AtomicU64; 4] {
     // SAFETY: the caller keeps the slot's host memory alive, `index` is 0 or 1, and a report is four aligned words.
     unsafe { &*(slot.reports.at(index).get() as *const _) }

@@ -285,6 +285,11 @@ tests!(
             DeviceFind::new(gpu).rows(3).find(&three, 1, &mut positions),
             Err(Error::BadOption { option: "rows", call: "find" })
         );
+        assert_eq!(gpu.pinned::<u64>(usize::MAX).map(drop), Err(Error::OutOfHostMemory { bytes: usize::MAX }));
+        assert_eq!(
+            DeviceSegmentedSort::new(gpu).check_segments(usize::MAX, Segments::ranges(&three, &three)),
+            Err(Error::TooLarge { argument: "keys", len: usize::MAX })
+        );
         assert_eq!(gpu.write(&[1], &mut four), length("array", 4, 1));
         assert_eq!(three.slice(2..5).unwrap_err(), Error::Range { start: 2, end: 5, len: 3 });
         assert_eq!(three.slice(Range { start: 2, end: 1 }).unwrap_err(), Error::Range { start: 2, end: 1, len: 3 });

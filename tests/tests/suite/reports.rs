@@ -47,6 +47,24 @@ tests!(
         assert_eq!([graph.replay(), gpu.synchronize()], [BAD_OFFSETS, Ok(())]);
     }
 
+    /// A graph outlives the closure, which could then not return its reports.
+    fn a_checked_call_makes_no_graph(rig: &mut Rig) {
+        let graph = rig.gpu.checked(|gpu| gpu.capture(bad_job(gpu), sort_segments));
+        assert_eq!(graph.map(drop), Err(Error::BadOption { option: "checked", call: "capture" }));
+    }
+
+    fn a_sort_of_arrow_chunks_leaves_other_reports(rig: &mut Rig) {
+        let gpu = &rig.gpu;
+        let mut job = bad_job(gpu);
+        sort_segments(gpu, &mut job).unwrap();
+        wait_elsewhere(gpu, &job.0);
+
+        let chunks = vec![std::sync::Arc::new(arrow_array::Int32Array::from(vec![5, 3])) as _];
+        let column = arrow::ChunkedColumn { chunks, options: Default::default(), floats: Default::default() };
+        let order = arrow::lexsort_chunks::<u32>(gpu, &[column], None).unwrap();
+        assert_eq!((gpu.synchronize(), gpu.download(&order)), (BAD_OFFSETS, Ok(vec![1, 0])));
+    }
+
     fn a_short_output_stays_for_the_wait_and_hides_no_other_report(rig: &mut Rig) {
         let gpu = &rig.gpu;
         let mut job = bad_job(gpu);
@@ -57,6 +75,18 @@ tests!(
         sort_segments(gpu, &mut job).unwrap();
         let short = Err(Error::ShortOutput { needed: 2, capacity: 1 });
         assert_eq!([(); 3].map(|()| gpu.synchronize()), [BAD_OFFSETS, short, Ok(())]);
+    }
+
+    #[gpu]
+    fn handles_of_one_stream_share_its_reports(rig: &mut Rig) {
+        #[cfg(feature = "driver")]
+        {
+            let stream = warpsort_tests::cuda::in_context(&rig.gpu, warpsort_tests::cuda::new_stream);
+            let [first, second] = [stream.clone(), stream].map(|stream| Gpu::from_stream(stream).unwrap());
+            sort_segments(&first, &mut bad_job(&rig.gpu)).unwrap();
+            assert_eq!([second.synchronize(), first.synchronize()], [BAD_OFFSETS, Ok(())]);
+        }
+        assert_eq!(rig.gpu.synchronize(), Ok(()));
     }
 
     #[gpu]

@@ -64,7 +64,7 @@ impl OrderedStream {
             // Only a stream that warpsort created leaves a slot on its timeline, and such a timeline is reused only
             // once its calls have finished. So the slot is idle.
             left.slot.into_iter().for_each(|slot| context.slots.give_back(slot));
-            let slot = if adopted.is_some() { context.slots.inherit(handle) } else { context.slots.take() };
+            let slot = if adopted.is_some() { context.slots.shared_by(handle) } else { context.slots.take() };
             let unopened = Leftovers { slot: None, ..left };
             let slot = slot.inspect_err(|_| context.timelines.close(&timeline, reach_of(&adopted), unopened))?;
             Ok((timeline, slot, left.scratch))
@@ -244,10 +244,7 @@ impl Drop for OrderedStream {
         }
 
         let turn = lock(&self.turn);
-        match self.adopted {
-            Some(_) => context.slots.leave(self.handle, self.slot),
-            None => left.slot = Some(self.slot).filter(|_| !turn.was_captured),
-        }
+        left.slot = Some(self.slot).filter(|_| self.adopted.is_none() && !turn.was_captured);
         context.timelines.close(&self.timeline, reach_of(&self.adopted), left);
         // SAFETY: the event and the streams are ours, and the driver lets their work finish.
         unsafe {

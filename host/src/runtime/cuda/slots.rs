@@ -8,7 +8,7 @@ use super::driver::{Driver, call};
 use super::table::{self, Handle};
 use crate::error::Result;
 use crate::lock;
-use crate::runtime::reports::{self, SLOT_BYTES, claim_slot};
+use crate::runtime::reports::{SLOT_BYTES, claim_slot};
 
 /// Slots are allocated this many at a time.
 const SLOTS_PER_PAGE: usize = 64;
@@ -18,8 +18,8 @@ pub struct Slots {
     /// The address of the first page.
     pub first_page: u64,
     unused: Mutex<Vec<u64>>,
-    /// The slots of callers' streams that no `Gpu` holds now. Unfinished work or a graph may still report to them, and
-    /// the next `Gpu` on the same stream gets those reports.
+    /// The slot of each caller's stream. It stays when the stream's last `Gpu` goes, since unfinished work or a graph may
+    /// still report there.
     of_streams: Mutex<Vec<(Handle, FaultSlot)>>,
 }
 
@@ -44,30 +44,12 @@ impl Slots {
         lock(&self.unused).push(slot.reports.get());
     }
 
-    /// A slot for a new `Gpu` on a caller's stream. Among the slots that were left for the stream, it prefers one that
-    /// holds a report, and then the most recent. If there are none, it takes an unused slot.
-    pub fn inherit(&self, stream: Handle) -> Result<FaultSlot> {
-        let mut left = lock(&self.of_streams);
-        let candidates = left.iter().enumerate().filter(|(_, (other, _))| *other == stream);
-        // SAFETY: the slots live as long as this value.
-        match candidates.max_by_key(|(_, (_, slot))| unsafe { reports::has_report(*slot) }) {
-            Some((index, _)) => Ok(left.remove(index).1),
-            None => self.take(),
-        }
-    }
-
-    /// Keeps the slot of a dropped `Gpu` for the next `Gpu` on its stream.
-    pub fn leave(&self, stream: Handle, slot: FaultSlot) {
-        lock(&self.of_streams).push((stream, slot));
-    }
-
-    /// The slot that all calls on a stream share, if they have no `Gpu`.
-    #[cfg(feature = "unstable-op")]
+    /// The slot that all calls on a caller's stream share, whichever `Gpu` makes them.
     pub fn shared_by(&self, stream: Handle) -> Result<FaultSlot> {
-        let mut left = lock(&self.of_streams);
-        match left.iter().find(|(other, _)| *other == stream) {
+        let mut slots = lock(&self.of_streams);
+        match slots.iter().find(|(other, _)| *other == stream) {
             Some(&(_, slot)) => Ok(slot),
-            None => self.take().inspect(|&slot| left.push((stream, slot))),
+            None => self.take().inspect(|&slot| slots.push((stream, slot))),
         }
     }
 }
