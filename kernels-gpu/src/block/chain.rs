@@ -173,6 +173,7 @@ mod tests {
                 seed: 0,
                 regions: &[Region { address, bytes: size_of_val(&statuses) as u64, writable: true }],
                 watched: None,
+                unfinished: None,
             };
             let chain = Chain(Global::new(address));
             // SAFETY: the statuses outlive the launch, which is one whole warp.
