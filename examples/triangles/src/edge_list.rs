@@ -15,7 +15,7 @@ struct Line<'a> {
     fields: Vec<&'a str>,
 }
 
-/// Columns are parted by commas, semicolons, tabs or spaces. `#` and `%` start comments. There may be a header, and titles
+/// Columns are separated by commas, semicolons, tabs or spaces. `#` and `%` start comments. There may be a header, and titles
 /// above it. A first column with no name holds row numbers, as pandas saves them.
 pub fn parse(text: &str) -> Result<Vec<[u64; 2]>> {
     let lines = text.trim_start_matches('\u{FEFF}').lines().flat_map(|line| line.split('\r'));
@@ -41,7 +41,14 @@ impl<'a> Line<'a> {
         let is_broken = BROKEN_CELLS.iter().any(|cell| text.trim_start().starts_with(cell));
         let content = if is_broken { text } else { text.split(['#', '%']).next().unwrap_or_default() };
         let fields: Vec<_> = match content.trim().chars().find(|c| ";,\t".contains(*c)) {
-            Some(separator @ (';' | ',')) => content.split(separator).collect(),
+            Some(separator @ (';' | ',')) => {
+                let mut is_quoted = false;
+                let ends_field = |c| {
+                    is_quoted ^= c == '"';
+                    c == separator && !is_quoted
+                };
+                content.split(ends_field).collect()
+            }
             _ if content.starts_with('\t') && content.trim_start().starts_with(char::is_alphabetic) => {
                 content.split('\t').collect()
             }
@@ -57,7 +64,8 @@ impl<'a> Line<'a> {
     /// Whether it names columns. Those that pandas was given no names for are `0` and `1`, after the one for row numbers.
     fn is_header(&self) -> bool {
         let is_a_name = |field: &&str| field.parse::<f64>().is_err();
-        let has_names = self.fields.iter().take(2).all(is_a_name) && self.text.contains(char::is_alphabetic);
+        let mut names = self.fields.iter().take(2);
+        let has_names = names.clone().all(is_a_name) && names.any(|name| name.contains(char::is_alphabetic));
         has_names || self.fields.starts_with(&["", "0", "1"])
     }
 
@@ -67,6 +75,11 @@ impl<'a> Line<'a> {
             let field = fields.get(first_column + column).copied().unwrap_or_default();
             match (field.parse::<u64>(), field.parse::<f64>()) {
                 (Ok(node), _) => Ok(node),
+                _ if may_have_grouped_digits(field) => {
+                    bail!(
+                        "line {number} is `{text}`, but `{field}` may have a thousands separator: save nodes as plain digits"
+                    )
+                }
                 (_, Ok(float)) if float.is_finite() && float >= FIRST_INEXACT => {
                     bail!(
                         "line {number} is `{text}`, but `{field}` is too large to be exact: save it as an integer below 2^64"
@@ -78,6 +91,14 @@ impl<'a> Line<'a> {
         };
         Ok([node(0)?, node(1)?])
     }
+}
+
+/// As in `1,200`, or `1.000`, which is one in some countries and a thousand in others.
+fn may_have_grouped_digits(field: &str) -> bool {
+    let mut groups = field.split([',', '.', ' ', '\u{A0}']);
+    let is_a_number = |digits: &str| digits.parse::<u16>().is_ok();
+    let first = groups.next().unwrap_or_default();
+    first.len() <= 3 && is_a_number(first) && groups.all(|group| group.len() == 3 && is_a_number(group))
 }
 
 #[cfg(test)]
@@ -116,6 +137,9 @@ mod tests {
             ("x 1\n1 2\n", "line 1 is `x 1`"),
             ("0 nan\n", "line 1 is `0 nan`"),
             ("1e+17 1\n", "line 1 is `1e+17 1`, but `1e+17` is too large"),
+            ("0,1\n\"1,200\",3\n", "line 2 is `\"1,200\",3`, but `1,200` may have a thousands separator"),
+            ("a,b,c\n\"1,200\",\"3,400\",x\n0,1,y\n", "line 2 is"),
+            ("0;1\n2.000;3\n", "line 2 is `2.000;3`, but `2.000` may have a thousands separator"),
             ("1,,2\n", "line 1 is `1,,2`"),
         ] {
             let message = parse(text).unwrap_err().to_string();
