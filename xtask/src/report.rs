@@ -56,10 +56,10 @@ fn ratio(ratio: f64) -> String {
 fn summary(rows: &[Row]) -> Result<String> {
     let mut table = String::from(
         "\n## Summary\n\nThe speed-up over each case's fastest peer. Cases against warpsort itself are left out, as are those whose peer \
-         is too quick to time.\n\n| Family | Cases | Geometric mean | Worst | Worst case |\n| --- | --: | --: | --: | --- |\n",
+         takes under a microsecond, which is too quick to time.\n\n| Family | Cases | Geometric mean | Worst | Worst case |\n| --- | --: | --: | --: | --- |\n",
     );
     let is_against_us = |row: &Row| row.peer.starts_with("warpsort") || row.family() == "growth";
-    let rows: Vec<_> = rows.iter().filter(|row| !is_against_us(row) && row.peer_ms > 0.0).collect();
+    let rows: Vec<_> = rows.iter().filter(|row| !is_against_us(row) && row.peer_ms >= 0.001).collect();
     for family in rows.chunk_by(|a, b| a.family() == b.family()) {
         let cases = family.len();
         let mean = (family.iter().map(|row| row.speedup().ln()).sum::<f64>() / cases as f64).exp();
