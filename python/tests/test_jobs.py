@@ -123,14 +123,14 @@ def test_reduce_by_key(home: Home, dtype: str) -> None:
     keys = random_keys("float32", (LENGTH,))
     values = np.random.default_rng(0).integers(1, 120, LENGTH).astype(dtype)
     distinct, groups = np.unique(keys, return_index=True, return_inverse=True)[1:]
+    nothing = home.put(values[:0])
     reductions: Any = [("sum", np.add), ("min", np.minimum), ("max", np.maximum)]
     for name, function in reductions:
         wide = "int64" if name == "sum" and dtype != "float64" else dtype
         expected = [function.reduce(values[groups == group], dtype=wide) for group in range(len(distinct))]
         actual = warpsort.reduce_by_key(home.put(keys), home.put(values), name)
         assert_all_same(home, actual, [keys[distinct], expected])
-    nothing = home.put(values[:0])
-    assert_all_same(home, warpsort.reduce_by_key(nothing, nothing, "min"), [values[:0]] * 2)
+        assert_all_same(home, warpsort.reduce_by_key(nothing, nothing, name), [values[:0], values[:0].astype(wide)])
 
 
 @everywhere
