@@ -54,7 +54,7 @@ impl Unfinished {
     /// Checks an access by a thread that has not waited.
     pub(crate) fn check(&self, progress: Progress, address: u64, access: Access) -> Result<(), FaultKind> {
         let arrays = &self.0.borrow().arrays;
-        let mut uses = arrays.iter().filter(|array| (array.address..array.address + array.bytes).contains(&address));
+        let mut uses = arrays.iter().filter(|array| array.holds(address, 1));
         let is_ordered = match access {
             Access::AtomicLoad => true,
             Access::Load => progress == Progress::Fenced && !uses.any(|array| array.writable),

@@ -78,6 +78,8 @@ impl Gpu {
     /// to and from the host are not captured, but run immediately. So a copy that would have to follow a captured call,
     /// such as a download of its output, returns [`Error::Capturing`].
     ///
+    /// Inside [`Gpu::checked`], this returns [`Error::BadOption`], since the graph's deferred errors would be lost.
+    ///
     /// ```
     /// let gpu = warpsort::Gpu::open()?;
     /// let mut keys = gpu.zeros::<u32>(3)?;
